@@ -1,0 +1,1 @@
+//! Memory models and litmus tests for cohesim.

@@ -1,0 +1,1 @@
+//! The cohesim timing model.

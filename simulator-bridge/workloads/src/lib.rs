@@ -1,0 +1,1 @@
+//! Workload generators and trace readers for cohesim.

@@ -1,0 +1,7 @@
+//! Rebuilds the embedded library when one of its files changes.
+
+fn main() {
+    for folder in ["protocols", "systems", "litmus"] {
+        println!("cargo::rerun-if-changed={folder}");
+    }
+}

@@ -1,0 +1,37 @@
+//! The protocols, systems and litmus tests that ship with cohesim, as text.
+
+use include_dir::{Dir, include_dir};
+
+/// The built-in `.coh` files.
+pub static PROTOCOLS: Shelf = Shelf::new(include_dir!("$CARGO_MANIFEST_DIR/protocols"), "coh");
+/// The built-in system files.
+pub static SYSTEMS: Shelf = Shelf::new(include_dir!("$CARGO_MANIFEST_DIR/systems"), "toml");
+/// The litmus suite.
+pub static LITMUS: Shelf = Shelf::new(include_dir!("$CARGO_MANIFEST_DIR/litmus"), "litmus");
+
+/// The built-in files of one kind, each named by its file stem.
+pub struct Shelf {
+    folder: Dir<'static>,
+    extension: &'static str,
+}
+
+impl Shelf {
+    const fn new(folder: Dir<'static>, extension: &'static str) -> Self {
+        Self { folder, extension }
+    }
+
+    /// Every name with its text, in file name order.
+    pub fn iter(&'static self) -> impl Iterator<Item = (&'static str, &'static str)> {
+        self.folder
+            .files()
+            .filter(|file| file.path().extension() == Some(self.extension.as_ref()))
+            .filter_map(|file| Some((file.path().file_stem()?.to_str()?, file.contents_utf8()?)))
+    }
+
+    /// The text of the file called `name`, in any letter case.
+    pub fn get(&'static self, name: &str) -> Option<&'static str> {
+        self.iter()
+            .find(|(stem, _)| stem.eq_ignore_ascii_case(name))
+            .map(|(_, text)| text)
+    }
+}

@@ -1,0 +1,1 @@
+//! Write a multi-GPU coherence protocol once, model-check it, and time it.
