@@ -1,0 +1,116 @@
+//! Counting a workload without timing it.
+
+use std::collections::{HashMap, VecDeque};
+
+use cohesim_protocols::OpKind;
+
+use crate::{Error, Instruction, Kernel, Step, Steps, Warp};
+
+/// What a workload does on ideal memory, where every access takes effect at once.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Census {
+    /// The bytes of all its buffers.
+    pub footprint: u64,
+    /// Bytes that the host copies in.
+    pub copied_in: u64,
+    /// Bytes that the host copies out.
+    pub copied_out: u64,
+    /// Launches.
+    pub kernels: u64,
+    /// Thread blocks.
+    pub blocks: u64,
+    /// Warps, idle ones included.
+    pub warps: u64,
+    /// Instructions that are not global accesses, fences or barriers.
+    pub compute: u64,
+    /// Global load instructions.
+    pub loads: u64,
+    /// Global store instructions.
+    pub stores: u64,
+    /// Global atomic instructions.
+    pub atomics: u64,
+    /// Fences and barriers.
+    pub synchronisations: u64,
+    /// Line requests.
+    pub requests: u64,
+}
+
+impl Census {
+    /// Runs `steps` to their end.
+    pub fn of(steps: Steps) -> Result<Self, Error> {
+        let mut census = Self::default();
+        let mut memory = HashMap::new();
+        for step in steps {
+            match step? {
+                Step::Allocate(buffer) => census.footprint += buffer.bytes,
+                Step::CopyIn(copy) => census.copied_in += copy.bytes,
+                Step::CopyOut(copy) => census.copied_out += copy.bytes,
+                Step::Kernel(kernel) => census.launch(&kernel, &mut memory)?,
+            }
+        }
+        Ok(census)
+    }
+
+    /// Global loads, stores and atomics.
+    pub fn memory_instructions(&self) -> u64 {
+        self.loads + self.stores + self.atomics
+    }
+
+    fn launch(&mut self, kernel: &Kernel, memory: &mut HashMap<u64, u32>) -> Result<(), Error> {
+        self.kernels += 1;
+        self.blocks += kernel.blocks();
+        let mut warp = Warp::default();
+        let mut paused = VecDeque::new();
+        for block in 0..kernel.blocks() {
+            for index in 0..kernel.warps_per_block() {
+                self.warps += 1;
+                kernel.start(block, index, &mut warp);
+                if self.run(&mut warp, memory)? {
+                    paused.push_back(std::mem::take(&mut warp));
+                }
+            }
+        }
+        while let Some(mut warp) = paused.pop_front() {
+            if self.run(&mut warp, memory)? {
+                paused.push_back(warp);
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs a warp until it ends, or (giving true) has made a tracked access: it may be spinning on
+    /// another warp, so they take turns.
+    fn run(&mut self, warp: &mut Warp, memory: &mut HashMap<u64, u32>) -> Result<bool, Error> {
+        while let Some(instruction) = warp.advance()? {
+            match instruction {
+                Instruction::Compute(count) => self.compute += u64::from(count),
+                Instruction::Fence { .. } | Instruction::Barrier => self.synchronisations += 1,
+                Instruction::Idle(_) | Instruction::Wait { .. } => {}
+                Instruction::Memory(access) => {
+                    self.requests += warp.requests().len() as u64;
+                    match access.kind {
+                        OpKind::Load => self.loads += 1,
+                        OpKind::Store => self.stores += 1,
+                        _ => self.atomics += 1,
+                    }
+                    if access.tracked {
+                        perform(warp, memory);
+                        return Ok(true);
+                    }
+                }
+            }
+        }
+        Ok(false)
+    }
+}
+
+fn perform(warp: &mut Warp, memory: &mut HashMap<u64, u32>) {
+    for index in 0..warp.requests().len() {
+        let request = warp.requests()[index];
+        let address = request.address + 4 * u64::from(request.words.trailing_zeros());
+        let word = memory.entry(address).or_default();
+        warp.deliver(index, *word);
+        *word = warp.update(index).apply(*word);
+    }
+}

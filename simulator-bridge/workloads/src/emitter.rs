@@ -1,0 +1,169 @@
+//! Where programs write instructions, and the coalescer.
+
+use cohesim_protocols::{OpKind, Order, Scope};
+
+use crate::{Access, Instruction, Request, Update};
+
+/// A short batch of one warp's instructions. An access is written as the bytes that it touches and
+/// then its kind: `out.span(address, 256).load().wait()`.
+#[derive(Default)]
+pub(crate) struct Emitter {
+    /// Each with the end of its part of `requests`.
+    pub instructions: Vec<(Instruction, u32)>,
+    pub requests: Vec<Request>,
+    /// Runs beside `requests`, as far as the last tracked one.
+    pub updates: Vec<Update>,
+    /// Where the requests of the access being written begin.
+    open: usize,
+    line_bytes: u64,
+}
+
+impl Emitter {
+    pub fn set_line_bytes(&mut self, line_bytes: u32) {
+        self.line_bytes = line_bytes.into();
+    }
+
+    pub fn clear(&mut self) {
+        self.instructions.clear();
+        self.requests.clear();
+        self.updates.clear();
+        self.open = 0;
+    }
+
+    /// Touches consecutive bytes, in no line below one that this access has touched.
+    #[inline]
+    pub fn span(&mut self, address: u64, bytes: u64) -> &mut Self {
+        self.cover(address, bytes, |open, line| {
+            open.last_mut().filter(|last| last.address == line)
+        })
+    }
+
+    /// Touches consecutive bytes anywhere.
+    #[inline]
+    pub fn scatter(&mut self, address: u64, bytes: u64) -> &mut Self {
+        self.cover(address, bytes, |open, line| {
+            open.iter_mut().rfind(|old| old.address == line)
+        })
+    }
+
+    /// Touches `count` pieces of `bytes` each, `stride` apart, under the same rule as `span`.
+    #[inline]
+    pub fn strided(&mut self, address: u64, bytes: u64, stride: u64, count: u64) -> &mut Self {
+        let offset = address & (self.line_bytes - 1);
+        if count == 0 {
+            return self;
+        } else if stride <= bytes {
+            return self.span(address, (count - 1) * stride + bytes);
+        } else if stride & (self.line_bytes - 1) == 0 && offset + bytes <= self.line_bytes {
+            // Every piece has a line of its own, and the same words in it.
+            let words = word_mask(offset, offset + bytes - 1);
+            self.span(address, bytes);
+            let lines = (1..count).map(|piece| address - offset + piece * stride);
+            self.requests
+                .extend(lines.map(|address| Request { address, words }));
+            return self;
+        }
+        for piece in 0..count {
+            self.span(address + piece * stride, bytes);
+        }
+        self
+    }
+
+    #[inline]
+    fn cover(
+        &mut self,
+        mut address: u64,
+        bytes: u64,
+        find: impl Fn(&mut [Request], u64) -> Option<&mut Request>,
+    ) -> &mut Self {
+        let end = address + bytes;
+        while address < end {
+            let line = address & !(self.line_bytes - 1);
+            let stop = end.min(line + self.line_bytes);
+            let words = word_mask(address - line, stop - 1 - line);
+            match find(&mut self.requests[self.open..], line) {
+                Some(request) => request.words |= words,
+                None => self.requests.push(Request {
+                    address: line,
+                    words,
+                }),
+            }
+            address = stop;
+        }
+        self
+    }
+
+    #[inline]
+    pub fn load(&mut self) -> &mut Self {
+        self.access(OpKind::Load, Order::Weak, Scope::Sys)
+    }
+
+    #[inline]
+    pub fn store(&mut self) -> &mut Self {
+        self.access(OpKind::Store, Order::Weak, Scope::Sys)
+    }
+
+    /// Ends the access being written. One that touches nothing is left out.
+    #[inline]
+    pub fn access(&mut self, kind: OpKind, order: Order, scope: Scope) -> &mut Self {
+        if self.open == self.requests.len() {
+            return self;
+        }
+        self.push(Instruction::Memory(Access {
+            kind,
+            order,
+            scope,
+            tracked: false,
+        }))
+    }
+
+    /// Accesses one word of a tracked buffer. The program's next call has the result.
+    pub fn tracked(
+        &mut self,
+        (kind, order, scope): (OpKind, Order, Scope),
+        address: u64,
+        update: Update,
+    ) -> &mut Self {
+        self.updates.resize(self.requests.len(), Update::Keep);
+        self.updates.push(update);
+        self.span(address, 4);
+        self.push(Instruction::Memory(Access {
+            kind,
+            order,
+            scope,
+            tracked: true,
+        }))
+    }
+
+    #[inline]
+    pub fn compute(&mut self, count: u32) -> &mut Self {
+        if count == 0 {
+            self
+        } else {
+            self.push(Instruction::Compute(count))
+        }
+    }
+
+    /// Waits for every load and atomic so far.
+    #[inline]
+    pub fn wait(&mut self) -> &mut Self {
+        self.push(Instruction::Wait { pending: 0 })
+    }
+
+    pub fn barrier(&mut self) -> &mut Self {
+        self.push(Instruction::Barrier)
+    }
+
+    #[inline]
+    pub fn push(&mut self, instruction: Instruction) -> &mut Self {
+        self.open = self.requests.len();
+        self.instructions.push((instruction, self.open as u32));
+        self
+    }
+}
+
+/// The words that hold a line's bytes from `first` to `last`.
+#[inline]
+fn word_mask(first: u64, last: u64) -> u64 {
+    (u64::MAX << (first / 4)) & (u64::MAX >> (63 - last / 4))
+}

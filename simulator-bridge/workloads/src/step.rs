@@ -1,0 +1,92 @@
+//! The host's side of a workload: buffers, copies and launches.
+
+use crate::{Error, Kernel, Target};
+
+/// One action of the host. Each ends before the next begins.
+#[derive(Clone, Debug)]
+pub enum Step {
+    /// Names a range of addresses; buffers never overlap. A trace may also touch addresses outside
+    /// every buffer, and those start in GPU memory.
+    Allocate(Buffer),
+    /// The host supplies these bytes.
+    CopyIn(Transfer),
+    /// The host reads these bytes.
+    CopyOut(Transfer),
+    /// One launch over all the GPUs that have a share of its blocks.
+    Kernel(Kernel),
+}
+
+/// The steps of one run. Nothing follows an error, and the run's figures are then void.
+pub struct Steps(Box<dyn Iterator<Item = Result<Step, Error>> + Send>);
+
+impl Steps {
+    pub(crate) fn new(steps: impl Iterator<Item = Result<Step, Error>> + Send + 'static) -> Self {
+        Self(Box::new(steps))
+    }
+}
+
+impl Iterator for Steps {
+    type Item = Result<Step, Error>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let step = self.0.next();
+        if let Some(Err(_)) = step {
+            self.0 = Box::new(std::iter::empty());
+        }
+        step
+    }
+}
+
+/// A named range of virtual addresses.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Buffer {
+    /// Its name in reports.
+    pub name: String,
+    /// Its first byte. Generated buffers share no page; a trace's buffers may.
+    pub address: u64,
+    /// Its length, at least one.
+    pub bytes: u64,
+    /// Where the workload's host program puts it.
+    pub distribution: Distribution,
+    /// Whether its values flow through the protocol. Its words start at zero, it is never copied
+    /// in, and every access to it is [tracked](crate::Access::tracked).
+    pub tracked: bool,
+}
+
+/// Where a workload puts a buffer, on a system that leaves placement to the program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Distribution {
+    /// One contiguous run of pages for each GPU, with the remainder on the last.
+    Split,
+    /// Wholly on this GPU.
+    Gpu(u32),
+    /// In pinned host memory, under every placement.
+    Host,
+}
+
+impl Buffer {
+    /// The GPU that the distribution gives to `address`, or `None` for the host.
+    pub fn gpu_of(&self, address: u64, target: &Target) -> Option<u32> {
+        match self.distribution {
+            Distribution::Host => None,
+            Distribution::Gpu(gpu) => Some(gpu),
+            Distribution::Split => {
+                let last = u64::from(target.gpus - 1);
+                let run = self.bytes.div_ceil(target.page_bytes) / (last + 1);
+                let page = address.saturating_sub(self.address) / target.page_bytes;
+                Some(page.checked_div(run).map_or(last, |gpu| gpu.min(last)) as u32)
+            }
+        }
+    }
+}
+
+/// The bytes of one copy between the host and the GPUs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Transfer {
+    /// The first byte, on the GPUs' side.
+    pub address: u64,
+    /// The length, at least one.
+    pub bytes: u64,
+}

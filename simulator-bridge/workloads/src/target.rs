@@ -1,0 +1,56 @@
+//! The little that a workload must know of the machine.
+
+use crate::Error;
+
+/// The shape of the machine for which a workload is opened.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Target {
+    /// How many GPUs there are.
+    pub gpus: u32,
+    /// Compute units in each GPU.
+    pub cus: u32,
+    /// Lanes in a generated warp. A trace keeps the warps that it was recorded with.
+    pub lanes: u32,
+    /// The unit into which accesses are coalesced.
+    pub line_bytes: u32,
+    /// Generated buffers start on a page boundary.
+    pub page_bytes: u64,
+}
+
+impl Target {
+    /// Checks a shape: `cus` is per GPU, and the last three are powers of two.
+    pub fn new(
+        gpus: u32,
+        cus: u32,
+        lanes: u32,
+        line_bytes: u32,
+        page_bytes: u64,
+    ) -> Result<Self, Error> {
+        for (what, count) in [("GPUs", gpus), ("CUs in a GPU", cus)] {
+            if !(1..=4096).contains(&count) {
+                let cause = format!("workloads need from 1 to 4096 {what}, not {count}");
+                return Err(Error::BadTarget(cause));
+            }
+        }
+        let line = u64::from(line_bytes);
+        for (what, value, least, most) in [
+            ("lanes in a warp", u64::from(lanes), 1, 64),
+            ("bytes in a line", line, 4, 256),
+            ("bytes in a page", page_bytes, line, 1 << 30),
+        ] {
+            if !value.is_power_of_two() || !(least..=most).contains(&value) {
+                return Err(Error::BadTarget(format!(
+                    "the {what} must be a power of two from {least} to {most}, not {value}"
+                )));
+            }
+        }
+        Ok(Self {
+            gpus,
+            cus,
+            lanes,
+            line_bytes,
+            page_bytes,
+        })
+    }
+}

@@ -1,0 +1,95 @@
+//! Finding a workload, setting its parameters and opening it.
+
+use crate::generators::{GENERATORS, Generator, Plan};
+use crate::{Error, Parameter, Steps, Target, parameter::Settings};
+
+/// A generator or a trace, with its parameters. It can be opened any number of times, from any
+/// thread, and gives the same steps each time.
+#[derive(Clone, Debug)]
+pub struct Workload {
+    source: Source,
+    settings: Settings,
+}
+
+#[derive(Clone, Debug)]
+enum Source {
+    Generator(&'static Generator),
+}
+
+impl Workload {
+    /// The built-in workloads, at their default sizes.
+    pub fn catalogue() -> impl Iterator<Item = Self> {
+        GENERATORS.iter().map(|generator| Self {
+            source: Source::Generator(generator),
+            settings: Settings::new(generator.name, generator.parameters),
+        })
+    }
+
+    /// The workloads of a first, quick comparison, at small sizes: each makes at least 100,000
+    /// requests of 64 B.
+    pub fn quick_suite() -> impl Iterator<Item = Self> {
+        Self::catalogue().filter_map(|mut workload| {
+            let Source::Generator(generator) = workload.source;
+            workload.settings.put("size", generator.small_size?);
+            Some(workload)
+        })
+    }
+
+    /// The built-in workload of this name, or else the trace at this path.
+    pub fn find(name: &str) -> Result<Self, Error> {
+        if let Some(workload) = Self::catalogue().find(|workload| workload.name() == name) {
+            return Ok(workload);
+        }
+        let lower = name.to_lowercase();
+        let distances = GENERATORS
+            .iter()
+            .map(|g| (strsim::osa_distance(g.name, &lower), g.name));
+        let fix = match distances.min() {
+            Some((0..=2, near)) => format!("did you mean `{near}`?"),
+            _ => "check the path, or see `cohesim list` for the names".to_owned(),
+        };
+        Err(Error::UnknownWorkload {
+            name: name.to_owned(),
+            fix,
+        })
+    }
+
+    /// The built-in name, or the path as it was given.
+    pub fn name(&self) -> &str {
+        &self.settings.workload
+    }
+
+    /// One line on what it is.
+    pub fn summary(&self) -> &'static str {
+        match &self.source {
+            Source::Generator(generator) => generator.summary,
+        }
+    }
+
+    /// The keys that [`Workload::set`] takes.
+    pub fn parameters(&self) -> &'static [Parameter] {
+        self.settings.parameters
+    }
+
+    /// Whether `key` is one of its parameters.
+    pub fn takes(&self, key: &str) -> bool {
+        self.settings.position(key).is_some()
+    }
+
+    /// Sets one parameter from the user's text.
+    pub fn set(&mut self, key: &str, value: &str) -> Result<(), Error> {
+        self.settings.set(key, value)
+    }
+
+    /// Every parameter's present value, as [`Workload::set`] would take it.
+    pub fn settings(&self) -> impl Iterator<Item = (&'static str, String)> {
+        self.settings.shown()
+    }
+
+    /// Begins a run on `target`.
+    pub fn open(&self, target: &Target) -> Result<Steps, Error> {
+        match &self.source {
+            Source::Generator(generator) => (generator.open)(&self.settings, Plan::new(target)),
+        }
+    }
+}
