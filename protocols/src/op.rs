@@ -1,4 +1,4 @@
-//! What a warp asks of the memory system, and which of its requests may overlap.
+//! What a warp asks of the memory system.
 
 /// The four things that a warp can ask for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -39,4 +39,158 @@ pub enum Scope {
     Gpu,
     /// The whole system.
     Sys,
+}
+
+impl OpKind {
+    /// Every kind.
+    pub const ALL: [Self; 4] = [Self::Load, Self::Store, Self::Atomic, Self::Fence];
+
+    /// The spelling in a `.coh` file.
+    pub fn name(self) -> &'static str {
+        ["load", "store", "atomic", "fence"][self as usize]
+    }
+
+    /// Whether it returns a value from memory.
+    pub fn reads(self) -> bool {
+        matches!(self, Self::Load | Self::Atomic)
+    }
+
+    /// Whether it changes memory.
+    pub fn writes(self) -> bool {
+        matches!(self, Self::Store | Self::Atomic)
+    }
+}
+
+impl Order {
+    /// Every order.
+    pub const ALL: [Self; 6] = [
+        Self::Weak,
+        Self::Relaxed,
+        Self::Acquire,
+        Self::Release,
+        Self::AcqRel,
+        Self::Sc,
+    ];
+
+    /// The spelling in PTX.
+    pub fn name(self) -> &'static str {
+        ["weak", "relaxed", "acquire", "release", "acq_rel", "sc"][self as usize]
+    }
+
+    /// Whether later operations stay after it.
+    pub fn acquires(self) -> bool {
+        matches!(self, Self::Acquire | Self::AcqRel | Self::Sc)
+    }
+
+    /// Whether earlier operations stay before it.
+    pub fn releases(self) -> bool {
+        matches!(self, Self::Release | Self::AcqRel | Self::Sc)
+    }
+}
+
+impl Scope {
+    /// Every scope, narrowest first.
+    pub const ALL: [Self; 3] = [Self::Cta, Self::Gpu, Self::Sys];
+
+    /// The spelling in PTX and in a `.coh` file.
+    pub fn name(self) -> &'static str {
+        ["cta", "gpu", "sys"][self as usize]
+    }
+}
+
+/// All that a protocol can learn about an operation, apart from its words.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct OpClass {
+    /// What it does.
+    pub kind: OpKind,
+    /// How strongly it is ordered.
+    pub order: Order,
+    /// With whom it synchronises; `Cta` for a weak access.
+    pub scope: Scope,
+}
+
+impl OpClass {
+    /// An ordinary access of the given kind.
+    pub fn weak(kind: OpKind) -> Self {
+        Self {
+            kind,
+            order: Order::Weak,
+            scope: Scope::Cta,
+        }
+    }
+
+    /// Every class that a program can contain, weakest first within a kind.
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..72).map(Self::from_index).filter(|class| class.exists())
+    }
+
+    /// A number below 72 that identifies the class.
+    pub fn index(self) -> u8 {
+        self.kind as u8 * 18 + self.order as u8 * 3 + self.scope as u8
+    }
+
+    /// The inverse of [`OpClass::index`].
+    pub fn from_index(index: u8) -> Self {
+        let index = usize::from(index);
+        Self {
+            kind: OpKind::ALL[index / 18 % 4],
+            order: Order::ALL[index / 3 % 6],
+            scope: Scope::ALL[index % 3],
+        }
+    }
+
+    fn exists(self) -> bool {
+        match (self.kind, self.order) {
+            (OpKind::Fence, order) => order > Order::Relaxed,
+            (_, Order::Weak) => self.scope == Scope::Cta && self.kind != OpKind::Atomic,
+            (OpKind::Load, order) => matches!(order, Order::Relaxed | Order::Acquire),
+            (OpKind::Store, order) => matches!(order, Order::Relaxed | Order::Release),
+            (OpKind::Atomic, order) => order != Order::Sc,
+        }
+    }
+
+    /// The nearest class among [`OpClass::all`] that orders at least as much as the words ask.
+    pub fn new(kind: OpKind, order: Order, scope: Scope) -> Self {
+        let order = match (kind, order) {
+            (OpKind::Fence, Order::Weak | Order::Relaxed) => Order::AcqRel,
+            (OpKind::Atomic, Order::Weak) => Order::Relaxed,
+            (OpKind::Atomic, Order::Sc) => Order::AcqRel,
+            (OpKind::Fence | OpKind::Atomic, _) | (_, Order::Relaxed) => order,
+            (_, Order::Weak) => return Self::weak(kind),
+            (OpKind::Load, _) => Order::Acquire,
+            (OpKind::Store, _) => Order::Release,
+        };
+        Self { kind, order, scope }
+    }
+}
+
+impl std::fmt::Display for OpClass {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.order {
+            Order::Weak => f.write_str(self.kind.name()),
+            order => write!(
+                f,
+                "{}.{}.{}",
+                self.kind.name(),
+                order.name(),
+                self.scope.name()
+            ),
+        }
+    }
+}
+
+/// A set of classes. Every question that a protocol asks of an operation lowers to one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ClassSet(u128);
+
+impl ClassSet {
+    pub(crate) fn matching(test: impl Fn(OpClass) -> bool) -> Self {
+        let members = OpClass::all().filter(|&class| test(class));
+        Self(members.fold(0, |bits, class| bits | 1 << class.index()))
+    }
+
+    /// Whether `class` is a member.
+    pub fn contains(self, class: OpClass) -> bool {
+        self.0 >> class.index() & 1 == 1
+    }
 }

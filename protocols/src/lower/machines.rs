@@ -1,0 +1,232 @@
+//! The chain of machines, and each one's states, variables and queues.
+
+use super::{DECLARATION_LIMIT, Lowered, Lowering, RESERVED, fresh, keyword};
+use crate::diagnostic::{Problem, Span};
+use crate::ir::{Level, Machine, Queue, State, StateSet, Type, Variable};
+use crate::syntax::ast::{self, Item, Member, Name};
+
+impl Lowering<'_> {
+    pub fn machines(&mut self, items: &ast::File) {
+        let mut machines: Vec<(Level, &ast::Machine)> = Vec::new();
+        for written in items {
+            if let Item::Machine(machine) = &written.item {
+                let level = level(machine, &machines);
+                machines.extend(self.note(level).map(|level| (level, machine)));
+            }
+        }
+        machines.sort_by_key(|&(level, _)| level);
+        for (end, role) in [
+            (Level::Cu, "takes the warps' operations"),
+            (Level::System, "is the home of memory"),
+        ] {
+            if self.errors.is_empty() && machines.iter().all(|&(level, _)| level != end) {
+                let span = machines
+                    .first()
+                    .map_or_else(Span::default, |(_, machine)| machine.name.span);
+                let problem =
+                    Problem::new(span, format!("there is no machine `per {}`", end.name()));
+                self.errors
+                    .push(problem.hint(format!("add one: it {role}")));
+            }
+        }
+        for &(level, machine) in &machines {
+            self.machine(level, machine);
+        }
+        if self.errors.is_empty() {
+            for (id, (_, machine)) in machines.into_iter().enumerate() {
+                self.handlers(id, machine);
+            }
+        }
+    }
+
+    fn machine(&mut self, level: Level, written: &ast::Machine) {
+        let mut machine = Machine {
+            name: written.name.text.clone(),
+            level,
+            banked: written.banked,
+            states: Vec::new(),
+            variables: Vec::new(),
+            queues: Vec::new(),
+            tick_period: None,
+            table: Vec::new(),
+        };
+        if let Some(extra) = written.members.get(DECLARATION_LIMIT) {
+            return self.errors.push(Problem::new(
+                extra.text,
+                format!("more than {DECLARATION_LIMIT} members"),
+            ));
+        }
+        let mut taken: Vec<String> = self
+            .protocol
+            .params
+            .iter()
+            .map(|(name, _)| name.clone())
+            .collect();
+        for member in &written.members {
+            let Some(name) = member.item.name() else {
+                continue;
+            };
+            let result =
+                fresh(name, taken.iter().map(String::as_str).chain(RESERVED)).and_then(|()| {
+                    match &member.item {
+                        Member::State(state) => self.state(&mut machine, state),
+                        Member::Variable { field, per } => {
+                            self.variable(&mut machine, field, per.as_ref())
+                        }
+                        _ => {
+                            self.declare(&machine.name, name, "called");
+                            Ok(())
+                        }
+                    }
+                });
+            self.note(result);
+            taken.push(name.text.clone());
+        }
+        for member in &written.members {
+            if let Member::State(state) = &member.item {
+                for field in &state.fields {
+                    self.note(fresh(
+                        &field.name,
+                        taken.iter().map(String::as_str).chain(RESERVED),
+                    ));
+                }
+            }
+        }
+        if machine.states.is_empty() && self.errors.is_empty() {
+            let problem = Problem::new(written.name.span, "this machine has no state");
+            self.errors.push(
+                problem.hint("declare one, such as `state Invalid`; the first means \"not here\""),
+            );
+        }
+        let columns = |trigger| {
+            if self.protocol.has_line(trigger) {
+                machine.states.len()
+            } else {
+                1
+            }
+        };
+        machine.table = self
+            .protocol
+            .triggers()
+            .map(|trigger| vec![Vec::new(); columns(trigger)])
+            .collect();
+        self.protocol.machines.push(machine);
+    }
+
+    fn state(&mut self, machine: &mut Machine, state: &ast::State) -> Lowered<()> {
+        let ast::State {
+            name,
+            transient,
+            readable,
+            writable,
+            ..
+        } = state;
+        let fields = self.fields(&state.fields)?;
+        if machine.states.len() == StateSet::BITS as usize {
+            return Err(Problem::new(
+                name.span,
+                format!("more than {} states", StateSet::BITS),
+            ));
+        }
+        if !machine.states.is_empty() {
+            self.declare(&machine.name, name, "entered");
+        } else if *transient || fields.iter().any(|field| field.ty == Type::Op) {
+            let problem = Problem::new(
+                name.span,
+                "the first state can neither be transient nor hold an operation",
+            );
+            return Err(
+                problem.hint("every line starts in it; declare a state such as `Invalid` first")
+            );
+        }
+        let name = name.text.clone();
+        machine.states.push(State {
+            name,
+            fields,
+            transient: *transient,
+            readable: *readable,
+            writable: *writable,
+        });
+        Ok(())
+    }
+
+    fn variable(
+        &mut self,
+        machine: &mut Machine,
+        field: &ast::Field,
+        per: Option<&Name>,
+    ) -> Lowered<()> {
+        const TYPES: [(&str, Option<Type>); 8] = [
+            ("bool", Some(Type::Bool)),
+            ("count", Some(Type::Count)),
+            ("time", Some(Type::Time)),
+            ("clock", Some(Type::Time)),
+            ("mask", Some(Type::Mask)),
+            ("node", Some(Type::Node)),
+            ("set", Some(Type::Set)),
+            ("queue", None),
+        ];
+        if matches!(field.ty.text.as_str(), "data" | "op") {
+            let problem = Problem::new(
+                field.ty.span,
+                format!("a variable cannot hold `{}`", field.ty.text),
+            );
+            return Err(problem.hint("make it a field of the states that need it"));
+        }
+        let name = field.name.text.clone();
+        self.declare(&machine.name, &field.name, "used");
+        let Some(ty) = keyword(&field.ty, "type", &TYPES)? else {
+            per.map(|per| keyword(per, "key of a queue", &[("line", ())]))
+                .transpose()?;
+            machine.queues.push(Queue {
+                name,
+                per_line: per.is_some(),
+            });
+            return Ok(());
+        };
+        if let Some(per) = per {
+            keyword(per, "key of a variable", &[("warp", ())])?;
+            if machine.level != Level::Cu {
+                return Err(Problem::new(
+                    per.span,
+                    "only the `per cu` machine has warps",
+                ));
+            }
+        }
+        self.protocol.uses.time |= ty == Type::Time;
+        machine.variables.push(Variable {
+            name,
+            ty,
+            clock: field.ty.text == "clock",
+            per_warp: per.is_some(),
+        });
+        Ok(())
+    }
+}
+
+fn level(machine: &ast::Machine, earlier: &[(Level, &ast::Machine)]) -> Lowered<Level> {
+    fresh(
+        &machine.name,
+        earlier
+            .iter()
+            .map(|(_, machine)| machine.name.text.as_str()),
+    )?;
+    let Some(name) = &machine.level else {
+        let problem = Problem::new(machine.name.span, "this machine has no level");
+        return Err(problem.hint("add `per cu`, `per module`, `per gpu` or `per system`"));
+    };
+    let level = keyword(name, "level", &Level::NAMES)?;
+    if earlier.iter().any(|&(taken, _)| taken == level) {
+        return Err(
+            Problem::new(name.span, format!("a second machine `per {}`", name.text))
+                .hint("each level has one"),
+        );
+    }
+    if level == Level::Cu && machine.banked {
+        return Err(Problem::new(
+            name.span,
+            "the `per cu` machine cannot be banked",
+        ));
+    }
+    Ok(level)
+}

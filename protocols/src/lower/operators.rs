@@ -1,0 +1,136 @@
+//! What each operator means for each type.
+
+use super::expressions::{Typed, binary, convert, number, unary};
+use super::scope::Scope;
+use super::{Lowered, fold};
+use crate::diagnostic::{Problem, Span};
+use crate::ir::{Binary, Expr, Type, Unary};
+use crate::syntax::ast::Operator;
+
+impl Scope<'_, '_> {
+    pub fn operate(
+        &mut self,
+        operator: Operator,
+        left: Typed,
+        right: Typed,
+        at: Span,
+    ) -> Lowered<Typed> {
+        let (left_type, right_type) = (left.1, right.1);
+        let lowered = match operator {
+            Operator::Plus | Operator::Minus | Operator::Times => {
+                arithmetic(operator, left, right, at)?
+            }
+            Operator::In if (left_type, right_type) == (Type::Node, Type::Set) => {
+                Some((binary(Binary::Member, left.0, right.0), Type::Bool))
+            }
+            _ => unify(left, right, at)
+                .and_then(|(ty, a, b)| test(operator, ty, a, b))
+                .map(|test| (test, Type::Bool)),
+        };
+        lowered.ok_or_else(|| {
+            let (left, right) = (left_type.name(), right_type.name());
+            let problem = Problem::new(
+                at,
+                format!(
+                    "`{}` does not apply to {left} and {right}",
+                    operator.spelling()
+                ),
+            );
+            match (left_type, right_type) {
+                (Type::Time, _) | (_, Type::Time) => {
+                    problem.hint("times allow only comparison, `max` and `+ constant`")
+                }
+                (Type::Data, _) | (_, Type::Data) => {
+                    problem.hint("data is opaque: copy it, `merge` it or `perform` on it")
+                }
+                (Type::Node, Type::Node) => {
+                    problem.hint("nodes are only compared with `==` and `!=`")
+                }
+                _ => problem,
+            }
+        })
+    }
+}
+
+fn unify(left: Typed, right: Typed, at: Span) -> Option<(Type, Expr, Expr)> {
+    [left.1, right.1].into_iter().find_map(|ty| {
+        Some((
+            ty,
+            convert(left.clone(), ty, at).ok()?,
+            convert(right.clone(), ty, at).ok()?,
+        ))
+    })
+}
+
+fn arithmetic(operator: Operator, left: Typed, right: Typed, at: Span) -> Lowered<Option<Typed>> {
+    let adds = operator == Operator::Plus;
+    let (function, ty, left, right) = match (left, right) {
+        ((Expr::Const(a, _), Type::Count), (Expr::Const(b, _), Type::Count)) => {
+            return fold(operator, a as i64, b as i64, at).map(|value| Some(number(value)));
+        }
+        _ if operator == Operator::Times => return Ok(None),
+        ((time, Type::Time), (Expr::Const(by, _), Type::Count))
+        | ((Expr::Const(by, _), Type::Count), (time, Type::Time))
+            if adds =>
+        {
+            return match by as i64 {
+                ..0 => Err(Problem::new(
+                    at,
+                    format!("this adds {} to a time, which can only grow", by as i64),
+                )),
+                0 => Ok(Some((time, Type::Time))),
+                _ => Ok(Some((unary(Unary::Later(by), time), Type::Time))),
+            };
+        }
+        ((set, Type::Set), (node, Type::Node)) => (
+            [Binary::Without, Binary::Union],
+            Type::Set,
+            set,
+            unary(Unary::Singleton, node),
+        ),
+        (left, right) => match unify(left, right, at) {
+            Some((ty @ Type::Count, a, b)) => ([Binary::Subtract, Binary::Add], ty, a, b),
+            Some((ty @ Type::Set, a, b)) => ([Binary::Without, Binary::Union], ty, a, b),
+            Some((ty @ Type::Mask, a, b)) => ([Binary::MaskWithout, Binary::MaskUnion], ty, a, b),
+            _ => return Ok(None),
+        },
+    };
+    Ok(Some((binary(function[usize::from(adds)], left, right), ty)))
+}
+
+fn test(operator: Operator, ty: Type, a: Expr, b: Expr) -> Option<Expr> {
+    let not = |test: Expr| unary(Unary::Not, test);
+    let is_empty = |set: Expr| binary(Binary::Equal, unary(Unary::Size, set), number(0).0);
+    Some(match (operator, ty) {
+        (Operator::And, Type::Bool) => binary(Binary::And, a, b),
+        (Operator::Or, Type::Bool) => binary(Binary::Or, a, b),
+        (Operator::AtMost, Type::Count) => binary(Binary::AtMost, a, b),
+        (Operator::AtMost, Type::Time) => binary(Binary::NotAfter, a, b),
+        (Operator::AtLeast, _) => test(Operator::AtMost, ty, b, a)?,
+        (Operator::Less, _) => not(test(Operator::AtMost, ty, b, a)?),
+        (Operator::Greater, _) => not(test(Operator::AtMost, ty, a, b)?),
+        (Operator::In, Type::Set) => is_empty(binary(Binary::Without, a, b)),
+        (Operator::In, Type::Mask) => binary(
+            Binary::Equal,
+            binary(Binary::MaskWithout, a, b),
+            Expr::Const(0, ty),
+        ),
+        (Operator::Equal, Type::Set) if b == Expr::Const(0, ty) => is_empty(a),
+        // A host may represent equal times or sets by different words.
+        (Operator::Equal, Type::Time | Type::Set) => {
+            let within = if ty == Type::Set {
+                Operator::In
+            } else {
+                Operator::AtMost
+            };
+            binary(
+                Binary::And,
+                test(within, ty, a.clone(), b.clone())?,
+                test(within, ty, b, a)?,
+            )
+        }
+        (Operator::Equal, _) if ty != Type::Data => binary(Binary::Equal, a, b),
+        (Operator::NotEqual, _) => not(test(Operator::Equal, ty, a, b)?),
+        _ => return None,
+    })
+}

@@ -1,0 +1,418 @@
+//! Lowering statements.
+
+use super::scope::{Flow, Scope};
+use super::{Lowered, position};
+use crate::diagnostic::{Problem, Span};
+use crate::ir::{Expr, Field, Place, QueueId, Slot, Stmt, Trigger, Type};
+use crate::syntax::ast::{self, Call, ExprKind, Name, Operator, StmtKind, Value};
+
+impl Scope<'_, '_> {
+    pub fn block(&mut self, at: Span, block: &[ast::Stmt]) -> Lowered<Vec<Stmt>> {
+        self.nested(at, |scope| {
+            let mut lowered = Vec::new();
+            for stmt in block {
+                match scope.counted(stmt.span, |scope| scope.statement(stmt, &mut lowered)) {
+                    Err(problem) if scope.lowering.budget == 0 => return Err(problem),
+                    result => scope.lowering.note(result),
+                };
+            }
+            Ok(lowered)
+        })
+    }
+
+    fn statement(&mut self, stmt: &ast::Stmt, out: &mut Vec<Stmt>) -> Lowered<()> {
+        let at = stmt.span;
+        let lowered = match &stmt.kind {
+            StmtKind::Let(name, value) => {
+                let value = self.value(value, out);
+                let place = Place::Local(self.slot(at)?);
+                self.bind(
+                    name,
+                    value.as_ref().ok().map(|&(_, ty)| ty),
+                    place.clone(),
+                    None,
+                )?;
+                let (value, ty) = value?;
+                Stmt::Assign(place, ty, value)
+            }
+            StmtKind::Assign(target, operator, value) => {
+                self.assignment(target, *operator, value, at, out)?
+            }
+            StmtKind::Send(send) => self.send(send, None)?,
+            StmtKind::Perform { op, on, at: time } => {
+                self.need_line(at, "`perform`")?;
+                self.lowering.performs[usize::from(time.is_some())].get_or_insert(at);
+                self.may_perform();
+                let time = time
+                    .as_ref()
+                    .map(|time| self.typed(time, Type::Time))
+                    .transpose()?;
+                Stmt::Perform {
+                    op: self.typed(op, Type::Op)?,
+                    on: self.data_place(on)?,
+                    at: time,
+                }
+            }
+            StmtKind::Patch { place, op } => {
+                self.need_line(at, "`patch`")?;
+                self.lowering.protocol.uses.early_values = true;
+                Stmt::Patch(self.data_place(place)?, self.typed(op, Type::Op)?)
+            }
+            StmtKind::Complete(op) => {
+                if self.machine != 0 {
+                    let problem = Problem::new(at, "only the `per cu` machine can answer a warp");
+                    return Err(problem.hint("send it a message, and `complete` there"));
+                }
+                Stmt::Complete(self.typed(op, Type::Op)?)
+            }
+            StmtKind::Goto(call) => {
+                self.need_line(at, "`goto`")?;
+                let state = self.state(&call.name)?;
+                self.mark_used(&call.name.text);
+                self.flow.moved = true;
+                Stmt::Goto(
+                    state,
+                    self.arguments(call, &self.machine().states[state].fields.clone())?,
+                )
+            }
+            StmtKind::If(condition, then, otherwise) => {
+                self.choice(at, condition, then, otherwise)?
+            }
+            StmtKind::Each(states, body) => self.each(at, states, body)?,
+            StmtKind::Assert(condition, text) => {
+                let text = text
+                    .clone()
+                    .unwrap_or_else(|| self.lowering.sources.text(condition.span).to_owned());
+                Stmt::Assert(self.typed(condition, Type::Bool)?, text)
+            }
+            StmtKind::Call(call) => return self.inline(call, out),
+            StmtKind::Stall if self.flow.had_effect || self.in_each => {
+                let problem = Problem::new(
+                    at,
+                    "a stall changes nothing, but an effect can come before this one",
+                );
+                return Err(
+                    problem.hint("stall first, or keep the effects with `requeue` or `park in`")
+                );
+            }
+            StmtKind::Stall => Stmt::Stall,
+            StmtKind::Requeue => {
+                if self.in_each
+                    || !matches!(
+                        self.trigger,
+                        Trigger::Message(_) | Trigger::Finish | Trigger::Launch
+                    )
+                {
+                    let problem = Problem::new(
+                        at,
+                        "only a message, `finish` or `launch` can be requeued, outside `each`",
+                    );
+                    return Err(
+                        problem.hint("hold an operation with `park in` or in a state's field")
+                    );
+                }
+                Stmt::Requeue
+            }
+            StmtKind::Park(queue) => {
+                if self.in_each || !matches!(self.trigger, Trigger::Message(_) | Trigger::Op(_)) {
+                    return Err(Problem::new(
+                        at,
+                        "only an operation or a message can be parked, outside `each`",
+                    ));
+                }
+                Stmt::Park(self.queue(queue)?)
+            }
+            StmtKind::Retry(name) => self.retry(name)?,
+        };
+        self.emit(lowered, out);
+        Ok(())
+    }
+
+    fn emit(&mut self, stmt: Stmt, out: &mut Vec<Stmt>) {
+        let (has_effect, stays_in_line) = match &stmt {
+            Stmt::Assign(Place::Local(_), ..)
+            | Stmt::If(..)
+            | Stmt::Assert(..)
+            | Stmt::Stall
+            | Stmt::Requeue => (false, true),
+            Stmt::Assign(Place::Field(..) | Place::Memory, ..)
+            | Stmt::Goto(..)
+            | Stmt::Patch(..) => (true, true),
+            _ => (true, false),
+        };
+        self.flow.had_effect |= has_effect;
+        // A local from outside `each` carries a value from one line to the next.
+        let is_shared = !stays_in_line || matches!(stmt, Stmt::Assign(Place::Local(_), ..));
+        self.lowering.protocol.uses.line_order |= self.in_each && is_shared;
+        out.push(stmt);
+    }
+
+    /// Notes that an access may be performed here. If that can happen twice in one step, the
+    /// checker has to settle each store's value when it is issued.
+    fn may_perform(&mut self) {
+        self.lowering.protocol.uses.early_values |= self.flow.performed || self.in_each;
+        self.flow.performed = true;
+    }
+
+    fn value(&mut self, value: &Value, out: &mut Vec<Stmt>) -> Lowered<(Expr, Type)> {
+        match value {
+            Value::Expr(expr) => self.expr(expr),
+            Value::Send(send) => {
+                let copies = self.slot(send.message.name.span)?;
+                let send = self.send(send, Some(copies))?;
+                self.emit(send, out);
+                Ok((Expr::Local(copies), Type::Count))
+            }
+        }
+    }
+
+    fn assignment(
+        &mut self,
+        target: &ast::Expr,
+        operator: Option<Operator>,
+        value: &Value,
+        at: Span,
+        out: &mut Vec<Stmt>,
+    ) -> Lowered<Stmt> {
+        let (place, ty) = self.place(target)?;
+        let mut lowered = self.value(value, out)?;
+        if let Some(operator) = operator {
+            lowered = self.operate(
+                operator,
+                (super::expressions::read(&place), ty),
+                lowered,
+                at,
+            )?;
+        }
+        let span = if let Value::Expr(expr) = value {
+            expr.span
+        } else {
+            at
+        };
+        Ok(Stmt::Assign(
+            place,
+            ty,
+            super::expressions::convert(lowered, ty, span)?,
+        ))
+    }
+
+    /// Something that is about to be changed.
+    fn place(&mut self, target: &ast::Expr) -> Lowered<(Place, Type)> {
+        let (value, ty) = self.expr(target)?;
+        let bound = if let ExprKind::Name(name) = &target.kind {
+            self.binding(name)
+        } else {
+            None
+        };
+        let place = match (bound, value) {
+            (Some(binding), _) => binding.place.clone(),
+            (None, Expr::Variable(id, op)) => Place::Variable(id, op),
+            (None, Expr::Memory) => Place::Memory,
+            _ => {
+                return Err(Problem::new(target.span, "this cannot be changed")
+                    .hint("name a field or a variable"));
+            }
+        };
+        if matches!(place, Place::Field(..)) && self.flow.moved {
+            let problem = Problem::new(
+                target.span,
+                "the line may have left the state that has this field",
+            );
+            return Err(problem.hint("change it before `goto` or `each`"));
+        }
+        Ok((place, ty))
+    }
+
+    fn data_place(&mut self, target: &ast::Expr) -> Lowered<Place> {
+        self.typed(target, Type::Data)?;
+        Ok(self.place(target)?.0)
+    }
+
+    fn send(&mut self, send: &ast::Send, copies: Option<Slot>) -> Lowered<Stmt> {
+        let (name, messages) = (&send.message.name, &self.lowering.protocol.messages);
+        let message = position(
+            name,
+            "message",
+            messages.iter().map(|message| message.name.as_str()),
+        )?;
+        let declared = messages[message].clone();
+        self.lowering.mark_used("message", &name.text);
+        if declared.has_line {
+            self.need_line(name.span, &format!("`{}`", name.text))?;
+        }
+        let args = self.arguments(&send.message, &declared.fields)?;
+        match self.expr(&send.to)? {
+            (to, ty @ (Type::Node | Type::Set)) => Ok(Stmt::Send {
+                message,
+                args,
+                to,
+                multicast: ty == Type::Set,
+                copies,
+            }),
+            (_, ty) => Err(Problem::new(
+                send.to.span,
+                format!("expected a node or a set, found {}", ty.name()),
+            )),
+        }
+    }
+
+    fn arguments(&mut self, call: &Call, fields: &[Field]) -> Lowered<Vec<Expr>> {
+        check_arity(call, fields)?;
+        call.args
+            .iter()
+            .zip(fields)
+            .map(|(arg, field)| self.typed(arg, field.ty))
+            .collect()
+    }
+
+    fn choice(
+        &mut self,
+        at: Span,
+        condition: &ast::Expr,
+        then: &[ast::Stmt],
+        otherwise: &[ast::Stmt],
+    ) -> Lowered<Stmt> {
+        let condition = self.typed(condition, Type::Bool)?;
+        let before = self.flow;
+        let then = self.block(at, then)?;
+        let after = std::mem::replace(&mut self.flow, before);
+        let otherwise = self.block(at, otherwise)?;
+        if !matches!(then.last(), Some(Stmt::Stall | Stmt::Requeue)) {
+            self.flow.moved |= after.moved;
+            self.flow.had_effect |= after.had_effect;
+            self.flow.performed |= after.performed;
+        }
+        Ok(Stmt::If(condition, then, otherwise))
+    }
+
+    fn each(&mut self, at: Span, states: &[Name], body: &[ast::Stmt]) -> Lowered<Stmt> {
+        if self.in_each {
+            return Err(Problem::new(at, "`each` cannot be inside another"));
+        }
+        // One line's data must never reach another, and the outer line's fields are not current.
+        let outer = self.bindings.clone();
+        self.bindings.retain(|binding| {
+            binding.ty != Some(Type::Data) && matches!(binding.place, Place::Local(_))
+        });
+        let had_line = std::mem::replace(&mut self.has_line, true);
+        self.in_each = true;
+        let arms = states.iter().map(|name| {
+            self.nested(name.span, |scope| {
+                let state = scope.present_state(name)?;
+                scope.flow.moved = false;
+                scope.bind_fields(state, name.span, true)?;
+                Ok((state, scope.block(at, body)?))
+            })
+        });
+        let arms = arms.collect::<Lowered<_>>();
+        (self.bindings, self.has_line, self.in_each) = (outer, had_line, false);
+        self.flow = Flow {
+            moved: true,
+            had_effect: true,
+            ..self.flow
+        };
+        Ok(Stmt::Each(self.next_slot, arms?))
+    }
+
+    fn queue(&mut self, name: &Name) -> Lowered<QueueId> {
+        let queue = position(
+            name,
+            "queue",
+            self.machine()
+                .queues
+                .iter()
+                .map(|queue| queue.name.as_str()),
+        )?;
+        if self.machine().queues[queue].per_line {
+            self.need_line(name.span, &format!("`{}`", name.text))?;
+        }
+        self.mark_used(&name.text);
+        Ok(queue)
+    }
+
+    fn retry(&mut self, name: &Name) -> Lowered<Stmt> {
+        self.may_perform();
+        if self.binding(&name.text).is_none() {
+            self.may_perform();
+            return self.queue(name).map(Stmt::RetryQueue);
+        }
+        if self.machine != 0 {
+            return Err(Problem::new(
+                name.span,
+                "only the `per cu` machine handles operations",
+            ));
+        }
+        let op = ast::Expr {
+            kind: ExprKind::Name(name.text.clone()),
+            span: name.span,
+        };
+        self.typed(&op, Type::Op).map(Stmt::RetryOp)
+    }
+
+    /// Writes a procedure in at its call. Data is passed in place, so that `perform` changes it.
+    fn inline(&mut self, call: &Call, out: &mut Vec<Stmt>) -> Lowered<()> {
+        let names = self
+            .procedures
+            .iter()
+            .map(|procedure| procedure.name.text.as_str());
+        let procedure = self.procedures[position(&call.name, "procedure", names)?];
+        if self.calls.contains(&call.name.text) {
+            return Err(Problem::new(
+                call.name.span,
+                "a procedure cannot call itself",
+            ));
+        }
+        self.mark_used(&call.name.text);
+        let fields = self.lowering.fields(&procedure.params)?;
+        check_arity(call, &fields)?;
+        self.nested(call.name.span, |scope| {
+            let mut places = Vec::new();
+            for (arg, field) in call.args.iter().zip(&fields) {
+                let value = scope.typed(arg, field.ty)?;
+                places.push(match scope.place(arg) {
+                    Ok((place, Type::Data)) => place,
+                    _ => {
+                        let place = Place::Local(scope.slot(arg.span)?);
+                        out.push(Stmt::Assign(place.clone(), field.ty, value));
+                        place
+                    }
+                });
+            }
+            let callers = std::mem::take(&mut scope.bindings);
+            scope.calls.push(call.name.text.clone());
+            let mut params = procedure.params.iter().zip(&fields).zip(places);
+            let body = params
+                .try_for_each(|((param, field), place)| {
+                    scope.bind(&param.name, Some(field.ty), place, None)
+                })
+                .and_then(|()| scope.block(call.name.span, &procedure.body));
+            scope.calls.pop();
+            scope.bindings = callers;
+            out.extend(body?);
+            Ok(())
+        })
+    }
+}
+
+fn check_arity(call: &Call, fields: &[Field]) -> Lowered<()> {
+    if call.args.len() == fields.len() {
+        return Ok(());
+    }
+    let name = &call.name.text;
+    let declared: Vec<String> = fields
+        .iter()
+        .map(|field| format!("{}: {}", field.name, field.ty.name()))
+        .collect();
+    let problem = Problem::new(
+        call.name.span,
+        format!(
+            "`{name}` takes {} values, found {}",
+            fields.len(),
+            call.args.len()
+        ),
+    );
+    Err(problem.hint(format!(
+        "it is declared as `{name}({})`",
+        declared.join(", ")
+    )))
+}

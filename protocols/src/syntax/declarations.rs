@@ -1,0 +1,207 @@
+//! The grammar of a file and of a machine's members.
+
+use super::ast::{Field, File, Handler, Item, Machine, Member, Message, Pattern, Procedure, State};
+use super::lexer::Kind;
+use super::parser::{Parsed, Parser};
+use crate::diagnostic::Problem;
+use crate::network::Delivery;
+
+const ITEMS: [&str; 8] = [
+    "protocol", "promises", "issue", "param", "verify", "network", "message", "machine",
+];
+const MEMBERS: [&str; 5] = ["state", "transient", "var", "proc", "on"];
+
+impl Parser<'_> {
+    pub fn file(&mut self) -> File {
+        let mut items = self.sequence(Self::item);
+        while self.peek(0) == "}" {
+            self.complain(Problem::new(self.span(), "this `}` closes nothing").hint("remove it"));
+            self.advance();
+            items.extend(self.sequence(Self::item));
+        }
+        items
+    }
+
+    fn item(&mut self) -> Parsed<Item> {
+        let keyword = self.peek(0);
+        if !ITEMS.contains(&keyword) {
+            return Err(self.expected_keyword("a declaration", &ITEMS));
+        }
+        self.advance();
+        Ok(match keyword {
+            "protocol" => Item::Protocol(self.dashed_name()?),
+            "promises" => Item::Promises(self.name("a memory model")?),
+            "issue" => Item::Issue(self.name("a rule of issue")?),
+            "param" => {
+                let name = self.name("the parameter's name")?;
+                self.expect("=")?;
+                Item::Param(name, self.expr()?)
+            }
+            "verify" => Item::Verify(
+                self.separated(|p| Ok((p.name("a dimension such as `gpus`")?, p.number()?)))?,
+            ),
+            "network" => Item::Network(self.name("the network's name")?, self.delivery()?),
+            "message" => Item::Message(self.message()?),
+            _ => Item::Machine(self.machine()?),
+        })
+    }
+
+    /// A protocol's name, which may contain dashes.
+    fn dashed_name(&mut self) -> Parsed<super::ast::Name> {
+        let mut name = self.name("a protocol's name")?;
+        while self.span().start == name.span.end
+            && (self.peek(0) == "-" || matches!(self.token(0).kind, Kind::Word | Kind::Number))
+        {
+            name.text += self.peek(0);
+            name.span.end = self.span().end;
+            self.advance();
+        }
+        Ok(name)
+    }
+
+    fn delivery(&mut self) -> Parsed<Delivery> {
+        if self.eat("unordered") {
+            Ok(Delivery::Unordered)
+        } else if !self.eat("fifo") {
+            Err(self.expected_keyword("the network's order", &["unordered", "fifo"]))
+        } else if !self.eat("per") {
+            Ok(Delivery::Fifo)
+        } else if self.eat("line") {
+            Ok(Delivery::FifoPerLine)
+        } else if self.eat("receiver") {
+            Ok(Delivery::FifoPerReceiver)
+        } else {
+            Err(self.expected("`line` or `receiver`"))
+        }
+    }
+
+    fn field(&mut self) -> Parsed<Field> {
+        let name = self.name("a name")?;
+        self.expect(":").map_err(|problem| {
+            problem.hint(format!("give its type, as in `{}: data`", name.text))
+        })?;
+        Ok(Field {
+            name,
+            ty: self.name("a type")?,
+        })
+    }
+
+    fn message(&mut self) -> Parsed<Message> {
+        let name = self.name("the message's name")?;
+        let fields = self.arguments(Self::field)?;
+        self.expect("on")
+            .map_err(|problem| problem.hint("name its network, as in `message Ack on down`"))?;
+        let network = self.name("a network")?;
+        let has_line = !self.eat("without");
+        if !has_line {
+            self.expect("line")?;
+        }
+        Ok(Message {
+            name,
+            fields,
+            network,
+            has_line,
+        })
+    }
+
+    fn machine(&mut self) -> Parsed<Machine> {
+        let name = self.name("the machine's name")?;
+        let level = self
+            .eat("per")
+            .then(|| self.name("a level such as `cu`"))
+            .transpose()?;
+        let banked = self.eat("banked");
+        let mut base = None;
+        if self.eat("extends") {
+            let protocol = self.dashed_name()?;
+            self.expect(".")
+                .map_err(|problem| problem.hint("write `extends protocol.machine`"))?;
+            base = Some((protocol, self.name("a machine")?));
+        }
+        let bodiless = base.is_some()
+            && matches!((self.peek(0), self.peek(1)), ("\n" | "", next) if next != "{");
+        let members = if bodiless {
+            Vec::new()
+        } else {
+            self.braced(Self::member)?
+        };
+        Ok(Machine {
+            name,
+            level,
+            banked,
+            base,
+            members,
+        })
+    }
+
+    fn member(&mut self) -> Parsed<Member> {
+        // A state may be called `state`: what follows a handler's first word tells them apart.
+        let starts_handler = self.peek(0) == "on" || matches!(self.peek(1), "on" | ",");
+        if starts_handler {
+            return self.handler().map(Member::Handler);
+        }
+        if self.eat("var") {
+            let field = self.field()?;
+            let per = self
+                .eat("per")
+                .then(|| self.name("`warp` or `line`"))
+                .transpose()?;
+            Ok(Member::Variable { field, per })
+        } else if self.eat("proc") {
+            let name = self.name("the procedure's name")?;
+            Ok(Member::Procedure(Procedure {
+                name,
+                params: self.arguments(Self::field)?,
+                body: self.block()?,
+            }))
+        } else if let keyword @ ("state" | "transient") = self.peek(0) {
+            self.advance();
+            let name = self.name("the state's name")?;
+            let fields = self.arguments(Self::field)?;
+            let readable = self.eat("readable");
+            let writable = self.eat("writable");
+            let transient = keyword == "transient";
+            Ok(Member::State(State {
+                name,
+                fields,
+                transient,
+                readable: readable || writable,
+                writable,
+            }))
+        } else {
+            Err(self.expected_keyword(
+                "a declaration, or a handler such as `Valid on load(r) { … }`",
+                &MEMBERS,
+            ))
+        }
+    }
+
+    fn handler(&mut self) -> Parsed<Handler> {
+        let start = self.span();
+        let states = if self.peek(0) == "on" {
+            Vec::new()
+        } else {
+            self.separated(|p| p.name("a state"))?
+        };
+        self.expect("on")?;
+        let events = self.separated(|p| {
+            let event = p.name("an event")?;
+            let bindings = p
+                .eat("(")
+                .then(|| p.until(")", |p| p.name("a name for the field")))
+                .transpose()?;
+            Ok(Pattern { event, bindings })
+        })?;
+        let period = self.eat("every").then(|| self.expr()).transpose()?;
+        let guard = self.eat_below("when").then(|| self.expr()).transpose()?;
+        let heading = self.since(start);
+        Ok(Handler {
+            states,
+            events,
+            period,
+            guard,
+            body: self.block()?,
+            heading,
+        })
+    }
+}

@@ -1,0 +1,106 @@
+//! The grammar of expressions.
+
+use super::ast::{Expr, ExprKind, Operator};
+use super::lexer::Kind;
+use super::parser::{Parsed, Parser};
+
+/// `not` binds more loosely than a comparison, and more tightly than `and`.
+const NOT_POWER: u8 = 3;
+
+impl Parser<'_> {
+    pub fn expr(&mut self) -> Parsed<Expr> {
+        self.tighter_than(0)
+    }
+
+    fn tighter_than(&mut self, power: u8) -> Parsed<Expr> {
+        let (start, depth) = (self.span(), self.depth);
+        self.deeper()?;
+        let mut left = if self.eat("not") || self.eat("!") {
+            let kind = ExprKind::Not(Box::new(self.tighter_than(NOT_POWER)?));
+            Expr {
+                kind,
+                span: self.since(start),
+            }
+        } else {
+            self.operand()?
+        };
+        while let Some(&(_, operator, binds)) = Operator::SPELLINGS
+            .iter()
+            .find(|entry| entry.0 == self.peek(0) && entry.2 > power)
+        {
+            self.deeper()?;
+            self.advance();
+            self.skip_newlines();
+            let kind = ExprKind::Binary(
+                operator,
+                Box::new(left),
+                Box::new(self.tighter_than(binds)?),
+            );
+            left = Expr {
+                kind,
+                span: self.since(start),
+            };
+        }
+        self.depth = depth;
+        Ok(left)
+    }
+
+    pub fn operand(&mut self) -> Parsed<Expr> {
+        let start = self.span();
+        let mut kind = self.primary()?;
+        let inner = self.since(start);
+        if self.eat(".") {
+            kind = ExprKind::Attribute(
+                Box::new(Expr { kind, span: inner }),
+                self.name("an attribute")?,
+            );
+        } else if self.eat("is") {
+            kind = ExprKind::Is(
+                Box::new(Expr { kind, span: inner }),
+                self.name("a kind of operation")?,
+            );
+        }
+        Ok(Expr {
+            kind,
+            span: self.since(start),
+        })
+    }
+
+    fn primary(&mut self) -> Parsed<ExprKind> {
+        let start = self.span();
+        if self.token(0).kind == Kind::Number {
+            self.number().map(ExprKind::Number)
+        } else if self.eat("-") {
+            let zero = Expr {
+                kind: ExprKind::Number(0),
+                span: start,
+            };
+            Ok(ExprKind::Binary(
+                Operator::Minus,
+                Box::new(zero),
+                Box::new(self.tighter_than(u8::MAX)?),
+            ))
+        } else if self.eat("(") {
+            self.skip_newlines();
+            let inner = self.expr()?;
+            self.skip_newlines();
+            self.expect(")")?;
+            Ok(inner.kind)
+        } else if self.eat("{") {
+            self.until("}", Self::expr).map(ExprKind::Set)
+        } else if self.peek(0) == "any" && self.token(1).kind == Kind::Word {
+            self.advance();
+            self.name("a state").map(ExprKind::Any)
+        } else if self.peek(1) == "(" {
+            self.call("a value").map(ExprKind::Call)
+        } else {
+            let name = self.name("a value")?;
+            if !self.eat("[") {
+                return Ok(ExprKind::Name(name.text));
+            }
+            let index = self.expr()?;
+            self.expect("]")?;
+            Ok(ExprKind::Index(name, Box::new(index)))
+        }
+    }
+}

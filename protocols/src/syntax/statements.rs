@@ -1,0 +1,141 @@
+//! The grammar of statements.
+
+use super::ast::{Call, Operator, Send, Stmt, StmtKind, Value};
+use super::lexer::Kind;
+use super::parser::{Parsed, Parser};
+
+const STATEMENTS: [&str; 13] = [
+    "send", "goto", "perform", "complete", "stall", "let", "if", "each", "patch", "assert", "park",
+    "retry", "requeue",
+];
+
+impl Parser<'_> {
+    pub fn block(&mut self) -> Parsed<Vec<Stmt>> {
+        self.deeper()?;
+        let block = self.braced(Self::statement)?;
+        self.depth -= 1;
+        Ok(block.into_iter().map(|written| written.item).collect())
+    }
+
+    fn statement(&mut self) -> Parsed<Stmt> {
+        let start = self.span();
+        let keyword = self.peek(0);
+        let kind = if matches!(self.peek(1), "=" | "+=" | "-=" | "[") {
+            self.assignment()?
+        } else if STATEMENTS.contains(&keyword) {
+            self.advance();
+            self.after_keyword(keyword)?
+        } else if self.peek(1) == "(" {
+            StmtKind::Call(self.call("a procedure")?)
+        } else {
+            return Err(self.expected_keyword("a statement", &STATEMENTS));
+        };
+        Ok(Stmt {
+            kind,
+            span: self.since(start),
+        })
+    }
+
+    fn after_keyword(&mut self, keyword: &str) -> Parsed<StmtKind> {
+        Ok(match keyword {
+            "send" => StmtKind::Send(self.send()?),
+            "goto" => StmtKind::Goto(self.call("a state")?),
+            "perform" => {
+                let op = self.expr()?;
+                self.expect("on")
+                    .map_err(|problem| problem.hint("name the data, as in `perform r on d`"))?;
+                StmtKind::Perform {
+                    op,
+                    on: self.expr()?,
+                    at: self.eat("at").then(|| self.expr()).transpose()?,
+                }
+            }
+            "complete" => StmtKind::Complete(self.expr()?),
+            "stall" => StmtKind::Stall,
+            "let" => {
+                let name = self.name("a name")?;
+                self.expect("=")?;
+                StmtKind::Let(name, self.value()?)
+            }
+            "if" => StmtKind::If(self.expr()?, self.block()?, self.otherwise()?),
+            "each" => StmtKind::Each(self.separated(|p| p.name("a state"))?, self.block()?),
+            "patch" => {
+                let place = self.expr()?;
+                self.expect("with")?;
+                StmtKind::Patch {
+                    place,
+                    op: self.expr()?,
+                }
+            }
+            "assert" => StmtKind::Assert(
+                self.expr()?,
+                self.eat(",").then(|| self.quoted()).transpose()?,
+            ),
+            "park" => {
+                self.expect("in")?;
+                StmtKind::Park(self.name("a queue")?)
+            }
+            "retry" => StmtKind::Retry(self.name("a queue or an operation")?),
+            _ => StmtKind::Requeue,
+        })
+    }
+
+    fn otherwise(&mut self) -> Parsed<Vec<Stmt>> {
+        if !self.eat_below("else") {
+            Ok(Vec::new())
+        } else if self.peek(0) == "if" {
+            self.deeper()?;
+            Ok(vec![self.statement()?])
+        } else {
+            self.block()
+        }
+    }
+
+    fn quoted(&mut self) -> Parsed<String> {
+        if self.token(0).kind != Kind::Text {
+            return Err(self.expected("a message in double quotes"));
+        }
+        let text = self.peek(0).trim_matches('"').to_owned();
+        self.advance();
+        Ok(text)
+    }
+
+    fn assignment(&mut self) -> Parsed<StmtKind> {
+        let place = self.operand()?;
+        let operator = if self.eat("+=") {
+            Some(Operator::Plus)
+        } else if self.eat("-=") {
+            Some(Operator::Minus)
+        } else {
+            self.expect("=")?;
+            None
+        };
+        Ok(StmtKind::Assign(place, operator, self.value()?))
+    }
+
+    fn value(&mut self) -> Parsed<Value> {
+        if self.peek(0) == "send" && self.token(1).kind == Kind::Word {
+            self.advance();
+            Ok(Value::Send(Box::new(self.send()?)))
+        } else {
+            self.expr().map(Value::Expr)
+        }
+    }
+
+    fn send(&mut self) -> Parsed<Send> {
+        let message = self.call("a message")?;
+        self.expect("to")
+            .map_err(|problem| problem.hint("name the receiver, as in `send Ack to sender`"))?;
+        Ok(Send {
+            message,
+            to: self.expr()?,
+        })
+    }
+
+    pub fn call(&mut self, what: &str) -> Parsed<Call> {
+        Ok(Call {
+            name: self.name(what)?,
+            args: self.arguments(Self::expr)?,
+        })
+    }
+}

@@ -1,0 +1,169 @@
+//! The instances of a protocol's machines in a system of a given size, and who is whose parent.
+
+use std::ops::Range;
+
+use crate::ir::{Level, MachineId, Protocol};
+use crate::step::{Line, Word};
+
+/// One instance of a machine, all its banks together: what a `node` names.
+pub type UnitId = usize;
+/// One bank of one unit: what holds state and runs handlers.
+pub type ControllerId = usize;
+
+/// An instance of a machine.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Unit {
+    /// What it is an instance of.
+    pub machine: MachineId,
+    /// The compute units beneath it. A compute unit's number is its L1's [`UnitId`].
+    pub cus: Range<usize>,
+    /// The unit above; the last machine has none.
+    pub parent: Option<UnitId>,
+    /// The units below.
+    pub children: Range<UnitId>,
+    /// Its banks.
+    pub controllers: Range<ControllerId>,
+    /// A name such as `gpu1.cu0.cache`, without the levels that have only one member.
+    pub name: String,
+}
+
+/// Every unit and controller of a system, numbered machine by machine from the L1s up.
+#[derive(Clone, Debug)]
+pub struct Topology {
+    units: Vec<Unit>,
+    unit_of: Vec<UnitId>,
+}
+
+/// A `node` value. It names a unit, and one of its banks if it is the sender of a message without
+/// a line; otherwise a message's line picks the bank.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Node {
+    /// The unit.
+    pub unit: UnitId,
+    /// The bank, counted within the unit.
+    pub bank: Option<usize>,
+}
+
+impl Node {
+    /// The value that names all of `unit`.
+    pub fn whole(unit: UnitId) -> Word {
+        Self { unit, bank: None }.word()
+    }
+
+    /// The value that handlers see.
+    pub fn word(self) -> Word {
+        (self.unit as Word + 1) | self.bank.map_or(0, |bank| (bank as Word + 1) << 32)
+    }
+
+    /// The node that `word` names, unless it is `none`.
+    pub fn from_word(word: Word) -> Option<Self> {
+        let unit = (word as u32 as usize).checked_sub(1)?;
+        Some(Self {
+            unit,
+            bank: ((word >> 32) as usize).checked_sub(1),
+        })
+    }
+}
+
+impl Topology {
+    /// Lays out `gpus` GPUs of `modules` modules of `cus` compute units. Each banked machine gets
+    /// the number of banks that `banks` gives for it.
+    pub fn new(
+        protocol: &Protocol,
+        [gpus, modules, cus]: [usize; 3],
+        banks: impl Fn(MachineId) -> usize,
+    ) -> Self {
+        let all_cus = gpus * modules * cus;
+        let tiers = [
+            (Level::Gpu, gpus, modules * cus),
+            (Level::Module, modules, cus),
+            (Level::Cu, cus, 1),
+        ];
+        let mut topology = Self {
+            units: Vec::new(),
+            unit_of: Vec::new(),
+        };
+        let mut below = 0..0;
+        for (id, machine) in protocol.machines.iter().enumerate() {
+            let tier = tiers.iter().find(|tier| tier.0 == machine.level);
+            let span = tier.map_or(all_cus, |tier| tier.2);
+            let (first, count) = (topology.units.len(), all_cus / span);
+            let fan_in = below.len() / count;
+            for instance in 0..count {
+                let children =
+                    below.start + instance * fan_in..below.start + (instance + 1) * fan_in;
+                for child in children.clone() {
+                    topology.units[child].parent = Some(first + instance);
+                }
+                let cu = instance * span;
+                let path = tiers
+                    .iter()
+                    .filter(|&&(level, members, _)| level >= machine.level && members > 1)
+                    .map(|&(level, members, span)| {
+                        format!("{}{}.", level.name(), cu / span % members)
+                    });
+                let start = topology.unit_of.len();
+                let end = start + if machine.banked { banks(id) } else { 1 };
+                topology.unit_of.resize(end, first + instance);
+                topology.units.push(Unit {
+                    machine: id,
+                    cus: cu..cu + span,
+                    parent: None,
+                    children,
+                    controllers: start..end,
+                    name: path.chain([machine.name.clone()]).collect(),
+                });
+            }
+            below = first..first + count;
+        }
+        topology
+    }
+
+    /// Every unit, by [`UnitId`].
+    pub fn units(&self) -> &[Unit] {
+        &self.units
+    }
+
+    /// How many controllers there are.
+    pub fn controller_count(&self) -> usize {
+        self.unit_of.len()
+    }
+
+    /// The unit of which `controller` is a bank.
+    pub fn unit_of(&self, controller: ControllerId) -> UnitId {
+        self.unit_of[controller]
+    }
+
+    /// The `sender` of a message that `controller` sends.
+    pub fn sender(&self, controller: ControllerId, line: Option<Line>) -> Word {
+        let unit = self.unit_of[controller];
+        let banks = &self.units[unit].controllers;
+        let bank = (line.is_none() && banks.len() > 1).then(|| controller - banks.start);
+        Node { unit, bank }.word()
+    }
+
+    /// The controllers that get a message sent to `node`. A message with a line goes to one bank,
+    /// which `bank_of(line, banks)` picks.
+    pub fn receivers(
+        &self,
+        node: Node,
+        line: Option<Line>,
+        bank_of: impl FnOnce(Line, usize) -> usize,
+    ) -> Range<ControllerId> {
+        let banks = self.units[node.unit].controllers.clone();
+        match line.map(|line| bank_of(line, banks.len())).or(node.bank) {
+            Some(bank) => banks.start + bank..banks.start + bank + 1,
+            None => banks,
+        }
+    }
+
+    /// A name such as `gpu1.l2[3]`.
+    pub fn controller_name(&self, controller: ControllerId) -> String {
+        let unit = &self.units[self.unit_of[controller]];
+        match unit.controllers.len() {
+            1 => unit.name.clone(),
+            _ => format!("{}[{}]", unit.name, controller - unit.controllers.start),
+        }
+    }
+}

@@ -1,0 +1,297 @@
+//! The language, from text to protocol or diagnostics.
+
+use std::hash::{BuildHasher, RandomState};
+
+use cohesim_protocols::{Diagnostic, LoadError, Protocol, Source};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+fn library_text(name: &str) -> String {
+    Source::open(name).unwrap().standalone()
+}
+
+fn errors(text: &str) -> Vec<Diagnostic> {
+    match Protocol::parse(text) {
+        Err(LoadError::Invalid(errors)) => errors,
+        other => panic!(
+            "expected diagnostics, got {:?}",
+            other.map(|protocol| protocol.name)
+        ),
+    }
+}
+
+fn same_meaning(a: &Protocol, b: &Protocol) -> bool {
+    let hasher = RandomState::new();
+    hasher.hash_one(a) == hasher.hash_one(b)
+}
+
+#[test]
+fn the_library_compiles_without_warnings() {
+    for name in Source::built_in() {
+        let source = Source::open(name).unwrap_or_else(|error| panic!("{error}"));
+        let compiled = source
+            .compile(&[])
+            .unwrap_or_else(|error| panic!("{error}"));
+        assert_eq!(compiled.protocol.name, name);
+        assert!(compiled.warnings.is_empty(), "{}", compiled.warnings[0]);
+        assert!(!source.summary().is_empty());
+    }
+}
+
+#[test]
+fn a_standalone_file_means_the_same() {
+    for name in Source::built_in() {
+        let text = library_text(name);
+        assert!(
+            !text
+                .lines()
+                .any(|line| line.starts_with("machine") && line.contains("extends"))
+        );
+        assert!(
+            same_meaning(
+                &Protocol::parse(&text).unwrap(),
+                &Protocol::load(name).unwrap()
+            ),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn layout_does_not_change_the_meaning_but_a_parameter_does() {
+    let text = library_text("lease");
+    let clean = Protocol::parse(&text).unwrap();
+    for variant in [
+        format!("\u{feff}{text}"),
+        text.replace('\n', "\r\n"),
+        text.replace('\n', "\r"),
+        text.replace("\n", "\n\n\t"),
+    ] {
+        assert!(same_meaning(&Protocol::parse(&variant).unwrap(), &clean));
+    }
+    let longer = Source::open("lease")
+        .unwrap()
+        .compile(&[("lease".into(), 20)])
+        .unwrap();
+    assert!(!same_meaning(&longer.protocol, &clean));
+}
+
+#[test]
+fn each_mistake_gets_its_line_cause_and_fix() {
+    let text = library_text("lease");
+    let cases = [
+        (
+            "goto Writing }",
+            "goto Writng }",
+            "unknown state `Writng`",
+            "did you mean `Writing`?",
+        ),
+        (
+            "send Read(cts) to",
+            "send Read to",
+            "takes 1 values, found 0",
+            "`Read(t: time)`",
+        ),
+        (
+            "send Read(cts) to parent",
+            "send Read(cts) parent",
+            "expected `to`",
+            "name the receiver",
+        ),
+        (
+            "send Read(cts) to",
+            "send Read(3) to",
+            "expected time, found count",
+            "only constant time",
+        ),
+        (
+            "t + lease",
+            "t - lease",
+            "`-` does not apply",
+            "times allow only",
+        ),
+        (
+            "when cts <= until",
+            "when d == d",
+            "`==` does not apply",
+            "data is opaque",
+        ),
+        (
+            "on d at cts",
+            "on d",
+            "has no `at`",
+            "all of them or on none",
+        ),
+        (
+            "promises sc",
+            "promises SC",
+            "unknown memory model",
+            "did you mean `sc`?",
+        ),
+        (
+            "network up",
+            "netwrok up",
+            "expected a declaration",
+            "did you mean `network`?",
+        ),
+        (
+            "Writing on Ack(w, t)",
+            "Writing on Ack(w, cts)",
+            "already taken",
+            "choose another",
+        ),
+        (
+            "Writing on Ack(w, t)",
+            "Writing on Ack(w)",
+            "has 2 fields",
+            "`_`",
+        ),
+        (
+            "on fence(f) { complete f }",
+            "on fence(f) { complete f; stall }",
+            "a stall changes nothing",
+            "requeue",
+        ),
+        (
+            "on fence(f) { complete f }",
+            "on fence(f) { goto Invalid }",
+            "needs a line",
+            "each",
+        ),
+        (
+            "on tick every 100",
+            "on tick",
+            "needs a period",
+            "every 100",
+        ),
+        (
+            "Valid on evict { goto Invalid }",
+            "Valid on evict { goto Invalid; d = d }",
+            "may have left",
+            "before `goto`",
+        ),
+        (
+            "until = from",
+            "complete w",
+            "only the `per cu` machine",
+            "send it a message",
+        ),
+    ];
+    for (old, new, cause, fix) in cases {
+        let line = text.lines().position(|line| line.contains(old)).unwrap() + 1;
+        let found = errors(&text.replacen(old, new, 1));
+        assert_eq!(found.len(), 1, "{new}: {found:?}");
+        let shown = found[0].to_string();
+        assert_eq!(found[0].origin.line, line, "{shown}");
+        assert!(
+            shown.contains(cause) && shown.contains(fix) && shown.contains('^'),
+            "{shown}"
+        );
+    }
+}
+
+#[test]
+fn parsing_goes_on_after_an_error() {
+    let text = library_text("lease")
+        .replace("goto Reading(r, cts)", "goto (")
+        .replace("until = from", "until = = from");
+    assert_eq!(errors(&text).len(), 2);
+}
+
+#[test]
+fn an_unused_name_only_warns() {
+    let text = library_text("lease").replace("send Ack(w, from) to sender", "");
+    let compiled = Source::from_text("a.coh", &text)
+        .unwrap()
+        .compile(&[])
+        .unwrap();
+    let warnings: Vec<&str> = compiled
+        .warnings
+        .iter()
+        .map(|warning| warning.message.as_str())
+        .collect();
+    assert_eq!(warnings, ["`Ack` is never sent"]);
+}
+
+#[test]
+fn depth_and_inlining_are_bounded() {
+    let text = library_text("lease");
+    for deep in [
+        "(".repeat(100_000),
+        "not ".repeat(100_000),
+        "cts + ".repeat(100_000),
+        "-".repeat(100_000),
+    ] {
+        assert!(
+            errors(&text.replace("when cts", &format!("when {deep}cts")))[0]
+                .message
+                .contains("nests more than")
+        );
+    }
+    let doubling: String = (0..40)
+        .map(|n| format!("proc p{n} {{ p{}(); p{}() }}\n", n + 1, n + 1))
+        .collect();
+    let bomb = text.replace(
+        "on fence(f) {",
+        &format!("{doubling}proc p40 {{ cts = cts }}\non fence(f) {{ p0();"),
+    );
+    assert!(errors(&bomb)[0].message.contains("too large"));
+}
+
+#[test]
+fn a_file_beside_the_protocol_is_extended_before_the_built_in_one() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(
+        folder.path().join("lease.coh"),
+        library_text("lease").replace("lease = 10", "lease = 7"),
+    )
+    .unwrap();
+    let text = "protocol mine\npromises sc\nmachine cache extends lease.cache\nmachine home extends lease.home\n";
+    let mine = folder.path().join("mine.coh");
+    std::fs::write(&mine, text).unwrap();
+    assert_eq!(
+        Protocol::load(&mine).unwrap().params,
+        [("lease".to_owned(), 7)]
+    );
+    std::fs::write(&mine, text.replace("lease.", "mine.")).unwrap();
+    assert!(
+        Protocol::load(&mine)
+            .unwrap_err()
+            .to_string()
+            .contains("extends itself")
+    );
+}
+
+fn compiles_or_explains(text: &str) -> Result<(), TestCaseError> {
+    if let Err(error) = Protocol::parse(text) {
+        prop_assert!(
+            error.to_string().contains("protocol.coh") || error.to_string().contains(".coh:"),
+            "{error}"
+        );
+    }
+    Ok(())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 600, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn any_text_gives_a_protocol_or_diagnostics(text in "(\\PC|[\n\r\t\0{}()\"]){0,80}") {
+        compiles_or_explains(&text)?;
+    }
+
+    #[test]
+    fn shuffled_words_give_a_protocol_or_diagnostics(
+        name in prop::sample::select(Source::built_in().collect::<Vec<_>>()),
+        edits in prop::collection::vec(any::<(prop::sample::Index, prop::sample::Index)>(), 1..4),
+    ) {
+        let text = library_text(name);
+        let code: String = text.lines().flat_map(|line| [line.split("//").next().unwrap(), "\n"]).collect();
+        let mut words: Vec<&str> = code.split_inclusive([' ', '\n', '(', ')', ',']).collect();
+        for (to, from) in edits {
+            let (to, from) = (to.index(words.len()), from.index(words.len()));
+            words[to] = words[from];
+        }
+        compiles_or_explains(&words.concat())?;
+    }
+}
