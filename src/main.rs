@@ -1,3 +1,7 @@
-//! The command line.
+//! The `cohesim` command.
 
-fn main() {}
+mod cli;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -1,0 +1,67 @@
+//! Arguments and terminal output. Each command is a module with its `Args` and a `run`.
+
+mod export;
+mod list;
+mod new;
+mod settings;
+#[allow(dead_code)]
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use terminal::Terminal;
+
+/// Write a multi-GPU coherence protocol once, model-check it, and time it.
+#[derive(Parser)]
+#[command(
+    name = "cohesim",
+    version,
+    after_help = "Exit status: 0 holds or done, 1 violation, 2 bad input, 3 incomplete."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print one JSON object on standard output
+    #[arg(long, global = true)]
+    json: bool,
+    /// Log to standard error; repeat for more
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    verbose: u8,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List the built-in protocols, systems and workloads
+    List,
+    /// Start a protocol of your own from an existing one
+    New(new::Args),
+    /// Write a protocol in another form
+    Export(export::Args),
+}
+
+/// How a command ended. Any error that a command returns is `BadInput`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[allow(dead_code)]
+enum Status {
+    Done = 0,
+    Violation = 1,
+    BadInput = 2,
+    Incomplete = 3,
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let terminal = Terminal::new(cli.json, cli.verbose);
+    let result = match cli.command {
+        Command::List => list::run(&terminal),
+        Command::New(args) => new::run(&args, &terminal),
+        Command::Export(args) => export::run(&args, &terminal),
+    };
+    let status = result.unwrap_or_else(|error| {
+        terminal.error(&error);
+        Status::BadInput
+    });
+    ExitCode::from(status as u8)
+}

@@ -1,0 +1,124 @@
+//! Standard output, standard error, progress and Ctrl-C, the same way for every command.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use cohesim_protocols::LoadError;
+use indicatif::{ProgressBar, ProgressFinish};
+use serde::Serialize;
+use tracing::Level;
+
+use super::Status;
+
+/// The version of every command's JSON output.
+const SCHEMA: u32 = 1;
+
+pub struct Terminal {
+    json: bool,
+    /// Set by Ctrl-C; long work watches it and ends as incomplete.
+    pub interrupted: Arc<AtomicBool>,
+}
+
+impl Terminal {
+    pub fn new(json: bool, verbosity: u8) -> Self {
+        if verbosity > 0 {
+            let level = if verbosity == 1 {
+                Level::INFO
+            } else {
+                Level::DEBUG
+            };
+            tracing_subscriber::fmt()
+                .with_max_level(level)
+                .with_target(false)
+                .with_writer(io::stderr)
+                .init();
+        }
+        let interrupted = Arc::new(AtomicBool::new(false));
+        let flag = Arc::clone(&interrupted);
+        // If no handler can be set, Ctrl-C still ends the process.
+        let _ = ctrlc::set_handler(move || {
+            if flag.swap(true, Ordering::Relaxed) {
+                std::process::exit(Status::Incomplete as i32);
+            }
+        });
+        Self { json, interrupted }
+    }
+
+    /// Prints a command's result: the fields of `json` under `--json`, and `text` otherwise.
+    pub fn result(&self, json: &impl Serialize, text: impl Display) -> Result<()> {
+        #[derive(Serialize)]
+        struct Versioned<T> {
+            schema: u32,
+            #[serde(flatten)]
+            fields: T,
+        }
+        let output = if self.json {
+            serde_json::to_string_pretty(&Versioned {
+                schema: SCHEMA,
+                fields: json,
+            })?
+        } else {
+            text.to_string()
+        };
+        match writeln!(
+            io::stdout().lock(),
+            "{}",
+            output.strip_suffix('\n').unwrap_or(&output)
+        ) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            written => written.context("cannot write to standard output"),
+        }
+    }
+
+    /// Prints a warning or a remark on standard error.
+    pub fn note(&self, text: impl Display) {
+        let _ = writeln!(io::stderr(), "{text}");
+    }
+
+    pub fn error(&self, error: &anyhow::Error) {
+        match error.downcast_ref() {
+            Some(diagnostics @ LoadError::Invalid(_)) => self.note(diagnostics),
+            _ => self.note(format_args!("error: {error:#}")),
+        }
+        if self.json {
+            let _ = self.result(&serde_json::json!({ "error": format!("{error:#}") }), "");
+        }
+    }
+
+    /// A spinner that shows only on a terminal, and vanishes when dropped.
+    pub fn progress(&self) -> ProgressBar {
+        let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
+        if !spinner.is_hidden() {
+            spinner.enable_steady_tick(Duration::from_millis(100));
+        }
+        spinner
+    }
+}
+
+/// Whether [`write_file`] may replace a file.
+#[derive(Clone, Copy)]
+pub enum Existing {
+    Replace,
+    Keep,
+}
+
+/// Writes a file whole or not at all.
+pub fn write_file(path: &Path, contents: &[u8], existing: Existing) -> Result<()> {
+    let write = || -> io::Result<()> {
+        let folder = path.parent().unwrap_or(Path::new("."));
+        let mut file =
+            tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
+        file.write_all(contents)?;
+        match existing {
+            Existing::Replace => file.persist(path)?,
+            Existing::Keep => file.persist_noclobber(path)?,
+        };
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}

@@ -1,0 +1,45 @@
+//! The command line, end to end.
+
+mod library;
+
+use std::time::Duration;
+
+use assert_cmd::Command;
+use serde_json::Value;
+
+/// The binary, with a certificate cache that the tests of one build share.
+fn cohesim(args: &[&str]) -> Command {
+    let mut command = assert_cmd::cargo_bin_cmd!("cohesim");
+    command.env(
+        "COHESIM_CACHE",
+        concat!(env!("CARGO_TARGET_TMPDIR"), "/certificates"),
+    );
+    command.args(args).timeout(Duration::from_secs(240));
+    command
+}
+
+/// Runs with `--json`, and checks the exit status and the schema.
+fn json(args: &[&str], status: i32) -> Value {
+    let run = cohesim(args).arg("--json").assert().code(status);
+    let value: Value = serde_json::from_slice(&run.get_output().stdout).unwrap();
+    assert_eq!(value["schema"], 1);
+    value
+}
+
+/// Standard output, after checking the exit status.
+fn text(args: &[&str], status: i32) -> String {
+    String::from_utf8(
+        cohesim(args)
+            .assert()
+            .code(status)
+            .get_output()
+            .stdout
+            .clone(),
+    )
+    .unwrap()
+}
+
+/// Standard error, after checking that the input was refused.
+fn refusal(args: &[&str]) -> String {
+    String::from_utf8(cohesim(args).assert().code(2).get_output().stderr.clone()).unwrap()
+}
