@@ -1,1 +1,56 @@
 //! Memory models and litmus tests for cohesim.
+//!
+//! Every dialect is read into one form, the [`Test`]. A [`Model`] is a few axioms over execution
+//! graphs; [`Model::judge`] enumerates the graphs that satisfy them. To run a test on something
+//! else, step its threads with a [`Cursor`] and compare each [`FinalState::outcome`] with
+//! [`Model::allowed`].
+//!
+//! ```
+//! use cohesim_models::{Limits, Model, Test, Verdict};
+//!
+//! let test = Test::parse(
+//!     r"X86 SB { }
+//!        P0          | P1          ;
+//!        MOV [x],$1  | MOV [y],$1  ;
+//!        MOV EAX,[y] | MOV EAX,[x] ;
+//!       exists (0:EAX=0 /\ 1:EAX=0)",
+//! )?;
+//! assert_eq!(Model::Sc.judge(&test, Limits::default()).verdict, Verdict::Fails);
+//! assert_eq!(Model::Tso.judge(&test, Limits::default()).verdict, Verdict::Holds);
+//! # Ok::<(), cohesim_models::ParseError>(())
+//! ```
+
+mod axioms;
+mod condition;
+mod explain;
+mod graph;
+mod herd;
+mod instruction;
+mod judge;
+mod limits;
+mod litmus;
+mod meeting;
+mod parse;
+mod path;
+mod race;
+mod relation;
+mod running;
+mod search;
+mod spelling;
+mod svg;
+mod termination;
+mod unroll;
+mod write;
+
+pub use axioms::{Model, UnknownModel};
+pub use condition::{Condition, Quantifier, Side, Variable};
+pub use explain::{Edge, Explanation};
+pub use instruction::{
+    Alu, Barrier, Comparison, Instruction, Location, Operand, Register, Update, Value,
+};
+pub use judge::{Judgement, Verdict};
+pub use limits::{Incomplete, Limits};
+pub use litmus::{Cell, FinalState, Outcome, Placement, Test, Thread};
+pub use parse::{MAX_FILE_BYTES, ParseError};
+pub use relation::MAX_EVENTS;
+pub use running::{Arrivals, Cursor};

@@ -1,0 +1,362 @@
+//! Why a model forbids an outcome: the axiom that its execution breaks, and the cycle.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use cohesim_protocols::Order;
+use itertools::Itertools;
+use petgraph::algo::astar;
+use petgraph::graphmap::DiGraphMap;
+
+use crate::axioms::{Judge, Named, Quiet, ptx};
+use crate::graph::{Execution, Values};
+use crate::judge::{FinalStates, finished};
+use crate::limits::Budget;
+use crate::path::Action;
+use crate::relation::members;
+use crate::search::{Kind, Program, Stop, found};
+use crate::spelling::{ORDERS, SCOPES};
+use crate::{Condition, Incomplete, Limits, Model, Outcome, Quantifier, Test};
+
+const MAX_EXPLANATIONS: usize = 8;
+/// Once there is something to show, this many more executions are tried for a better one.
+const MAX_RIVALS: usize = 2000;
+
+/// An execution that a model forbids. Of those with its outcome, it passes the most axioms.
+///
+/// It prints as text, and [`Explanation::to_svg`] draws it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Explanation {
+    /// The model that forbids it.
+    pub model: Model,
+    /// The outcome in herd7's spelling.
+    pub outcome: String,
+    /// The name of the axiom that is broken.
+    pub axiom: &'static str,
+    /// The axiom, such as `irreflexive(cause ; fr)`.
+    pub definition: String,
+    /// Each edge starts where the one before it ends.
+    pub cycle: Vec<Edge>,
+    /// Each event's thread, unless it is an initial write, and its description.
+    pub events: Vec<(Option<usize>, String)>,
+    pub(crate) threads: Vec<String>,
+    pub(crate) reads_from: Vec<(usize, usize)>,
+}
+
+/// A step of a cycle, between two of [`Explanation::events`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Edge {
+    /// Where it starts.
+    pub from: usize,
+    /// Its relation's name, such as `po` or `fr`.
+    pub relation: &'static str,
+    /// Where it ends.
+    pub to: usize,
+}
+
+impl Model {
+    /// Explains the forbidden outcomes that the test asks about, eight at most: those that satisfy
+    /// its condition, or under `forall` violate it. An outcome that no choice of sources for the
+    /// reads could give is forbidden by no axiom, and is left out.
+    pub fn explain(self, test: &Test, limits: Limits) -> Result<Vec<Explanation>, Incomplete> {
+        let asked = match test.quantifier {
+            Quantifier::ForAll => Condition::Not(Box::new(test.condition.clone())),
+            _ => test.condition.clone(),
+        };
+        self.explain_where(test, &asked, &self.allowed(test, limits)?, limits)
+    }
+
+    /// Explains one outcome, or gives `None` if it is allowed or no execution has it.
+    pub fn explain_outcome(
+        self,
+        test: &Test,
+        outcome: &Outcome,
+        limits: Limits,
+    ) -> Result<Option<Explanation>, Incomplete> {
+        if self.allows(test, outcome, limits)? {
+            return Ok(None);
+        }
+        Ok(self
+            .explain_where(test, &outcome.to_condition(), &BTreeSet::new(), limits)?
+            .pop())
+    }
+
+    fn explain_where(
+        self,
+        test: &Test,
+        asked: &Condition,
+        allowed: &BTreeSet<Outcome>,
+        limits: Limits,
+    ) -> Result<Vec<Explanation>, Incomplete> {
+        let states = FinalStates::new(test);
+        // Values out of thin air make no outcome.
+        let mut best = BTreeMap::<Option<Outcome>, (_, Explanation)>::new();
+        let mut rivals = 0;
+        let mut consider = |execution: &Execution, values: &Values, budget: &mut Budget| {
+            let mut outcomes = Vec::new();
+            states.each(execution, values, budget, |state| {
+                outcomes.extend(
+                    Some(state.outcome(&states.observed))
+                        .filter(|o| asked.holds(state) && !allowed.contains(o))
+                        .map(Some),
+                );
+                Ok(())
+            })?;
+            if members(execution.graph.reads).any(|read| values.of_event(read).is_none()) {
+                outcomes = if allowed.iter().any(|outcome| outcome.satisfies(asked)) {
+                    Vec::new()
+                } else {
+                    vec![None]
+                };
+            }
+            for outcome in outcomes {
+                let mut critic = Critic {
+                    execution,
+                    passed: 0,
+                    broken: None,
+                };
+                self.check(execution, &mut critic);
+                let Some((axiom, definition, cycle)) = critic.broken else {
+                    continue;
+                };
+                let merit = (critic.passed, Reverse(cycle.len()));
+                if best
+                    .get(&outcome)
+                    .map_or(best.len() < MAX_EXPLANATIONS, |(known, _)| merit > *known)
+                {
+                    let explanation = Explanation {
+                        model: self,
+                        outcome: outcome
+                            .as_ref()
+                            .map_or("A value out of thin air".to_owned(), |outcome| {
+                                test.spell(outcome)
+                            }),
+                        axiom,
+                        definition,
+                        cycle,
+                        events: (0..execution.graph.size())
+                            .map(|event| describe(execution, values, event))
+                            .collect(),
+                        threads: (0..test.threads.len())
+                            .map(|thread| test.spell_thread(thread))
+                            .collect(),
+                        reads_from: execution.rf.pairs().collect(),
+                    };
+                    best.insert(outcome, (merit, explanation));
+                }
+            }
+            rivals += usize::from(best.keys().any(Option::is_some));
+            if rivals > MAX_RIVALS {
+                Err(Stop::Found)
+            } else {
+                Ok(())
+            }
+        };
+        let mut budget = Budget::new(limits);
+        let program = Program::new(test, self, 0, &mut budget)?;
+        let searched = found(program.search(
+            Kind::Candidates,
+            finished,
+            Some(asked),
+            &mut budget,
+            &mut consider,
+        ));
+        if best.is_empty() {
+            searched?;
+        } else if best.len() > 1 {
+            best.remove(&None);
+        }
+        Ok(best
+            .into_values()
+            .map(|(_, explanation)| explanation)
+            .collect())
+    }
+}
+
+fn describe(execution: &Execution, values: &Values, index: usize) -> (Option<usize>, String) {
+    let graph = execution.graph;
+    let (thread, event) = graph.events[index];
+    let order = match (event.order, event.action) {
+        (Order::AcqRel, Action::Read(..)) => Order::Acquire,
+        (Order::AcqRel, Action::Write(..)) => Order::Release,
+        (Order::Release, Action::Read(..)) | (Order::Acquire, Action::Write(..)) => Order::Relaxed,
+        (order, _) => order,
+    };
+    let how = match order {
+        Order::Weak => String::new(),
+        _ => format!(".{}.{}", ORDERS.write(order), SCOPES.write(event.scope)),
+    };
+    let value = values
+        .of_event(index)
+        .map_or("?".to_owned(), |value| value.to_string());
+    let text = match event.action {
+        Action::Read(location, _) => {
+            format!("R{how} {}={value}", graph.test.locations[location.0].name)
+        }
+        Action::Write(location, _) => {
+            format!("W{how} {}={value}", graph.test.locations[location.0].name)
+        }
+        Action::Fence => format!("F{how}"),
+        Action::Barrier(barrier) => format!("Barrier {}", barrier.instance),
+    };
+    (thread, text)
+}
+
+/// A judge that keeps the first broken axiom and its shortest cycle.
+struct Critic<'e> {
+    execution: &'e Execution<'e>,
+    passed: usize,
+    broken: Option<(&'static str, String, Vec<Edge>)>,
+}
+
+/// A move of an automaton over relations: from a stage, along a relation, to a stage.
+type Move<'r> = (usize, Named<'r>, usize);
+
+impl Judge for Critic<'_> {
+    fn acyclic(&mut self, axiom: &'static str, union: &[Named]) -> Option<()> {
+        let moves = union
+            .iter()
+            .flat_map(|&named| [(0, named, 1), (1, named, 1)])
+            .collect_vec();
+        let definition = format!(
+            "acyclic({})",
+            union.iter().map(|named| named.0).format(" | ")
+        );
+        self.hear(Quiet.acyclic(axiom, union), axiom, definition, &moves, 1)
+    }
+
+    fn irreflexive(&mut self, axiom: &'static str, sequence: &[Named]) -> Option<()> {
+        let moves = sequence
+            .iter()
+            .enumerate()
+            .map(|(stage, &named)| (stage, named, stage + 1))
+            .collect_vec();
+        let definition = format!(
+            "irreflexive({})",
+            sequence.iter().map(|named| named.0).format(" ; ")
+        );
+        self.hear(
+            Quiet.irreflexive(axiom, sequence),
+            axiom,
+            definition,
+            &moves,
+            sequence.len(),
+        )
+    }
+}
+
+impl Critic<'_> {
+    fn hear(
+        &mut self,
+        holds: Option<()>,
+        axiom: &'static str,
+        definition: String,
+        moves: &[Move],
+        last: usize,
+    ) -> Option<()> {
+        if holds.is_some() {
+            self.passed += 1;
+            return holds;
+        }
+        let stages = stages(moves);
+        let cycles = (0..self.execution.graph.size())
+            .filter_map(|event| shortest(&stages, (event, 0), (event, last)));
+        let cycle = cycles
+            .min_by_key(Vec::len)?
+            .into_iter()
+            .flat_map(|edge| self.spell_out(edge))
+            .collect();
+        self.broken = Some((axiom, definition, cycle));
+        None
+    }
+
+    /// Replaces a step of `cause` by the steps that make it.
+    fn spell_out(&self, edge: Edge) -> Vec<Edge> {
+        if edge.relation != "cause" {
+            return vec![edge];
+        }
+        let Execution {
+            graph, sc, barrier, ..
+        } = self.execution;
+        let ptx::Causality { obs, sw, .. } = &ptx::causality(self.execution);
+        let (po, po_loc) = (("po", &graph.po), graph.po_loc());
+        let [start, observed, unsynchronised, done] = [0, 1, 2, 3];
+        let mut moves = vec![
+            (start, ("obs", obs), observed),
+            (start, po, unsynchronised),
+            (observed, po, unsynchronised),
+            (observed, ("po-loc", &po_loc), 4),
+            (done, po, done),
+        ];
+        for stage in [start, observed, unsynchronised, done] {
+            moves.extend(
+                [("sw", sw), ("sc", sc), ("bar", barrier)].map(|named| (stage, named, done)),
+            );
+        }
+        let stages = stages(&moves);
+        [done, 4]
+            .into_iter()
+            .filter_map(|last| shortest(&stages, (edge.from, start), (edge.to, last)))
+            .min_by_key(Vec::len)
+            .unwrap_or(vec![edge])
+    }
+}
+
+/// Nodes are (event, stage).
+type Stages = DiGraphMap<(usize, usize), &'static str>;
+
+fn stages(moves: &[Move]) -> Stages {
+    let edges = moves.iter().flat_map(|&(from, (name, relation), to)| {
+        relation
+            .pairs()
+            .map(move |(a, b)| ((a, from), (b, to), name))
+    });
+    edges.collect()
+}
+
+fn shortest(stages: &Stages, from: (usize, usize), to: (usize, usize)) -> Option<Vec<Edge>> {
+    let (_, nodes) = astar(stages, from, |node| node == to, |_| 1, |_| 0)?;
+    Some(
+        nodes
+            .into_iter()
+            .tuple_windows()
+            .map(|(a, b)| Edge {
+                from: a.0,
+                relation: stages[(a, b)],
+                to: b.0,
+            })
+            .collect(),
+    )
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(
+            out,
+            "{} is forbidden under {} by {}: {}",
+            self.outcome, self.model, self.axiom, self.definition
+        )?;
+        let name = |event: usize| match &self.events[event] {
+            (Some(thread), text) => format!("P{thread}: {text}"),
+            (None, text) => format!("init: {text}"),
+        };
+        let width = self
+            .cycle
+            .iter()
+            .map(|edge| name(edge.from).len())
+            .max()
+            .unwrap_or(0);
+        self.cycle.iter().try_for_each(|edge| {
+            writeln!(
+                out,
+                "  {:width$}  {:^10}  {}",
+                name(edge.from),
+                format!("-{}->", edge.relation),
+                name(edge.to)
+            )
+        })
+    }
+}

@@ -1,0 +1,256 @@
+//! A litmus test in the one form that all dialects share.
+
+use cohesim_protocols::Scope;
+use itertools::Itertools;
+
+use crate::{Condition, Instruction, Location, Quantifier, Register, Value, Variable};
+
+/// A small concurrent program and a claim about its final states.
+///
+/// Read one with [`Test::parse`] or build one from [`Test::new`]; `to_string` writes it back.
+/// Indices must be in range, as [`Test::location`] and [`Thread::register`] make them.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Test {
+    /// One word.
+    pub name: String,
+    /// What the test is for; may be empty.
+    pub summary: String,
+    /// Shared memory.
+    pub locations: Vec<Cell>,
+    /// `P0`, `P1` and so on.
+    pub threads: Vec<Thread>,
+    /// Variables to show besides those of the condition.
+    pub shown: Vec<Variable>,
+    /// Runs that end in a state that fails this do not count.
+    pub filter: Option<Condition>,
+    /// How many final states are claimed to satisfy the condition.
+    pub quantifier: Quantifier,
+    /// What is asked of a final state.
+    pub condition: Condition,
+}
+
+/// A register or a location.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Cell {
+    /// An identifier.
+    pub name: String,
+    /// Its value at the start.
+    pub initial: Value,
+}
+
+/// Where a thread runs. CTAs are numbered within their GPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Placement {
+    /// The GPU's number.
+    pub gpu: usize,
+    /// The CTA's number.
+    pub cta: usize,
+}
+
+/// One column of a test.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Thread {
+    /// `None` if it may run anywhere, as x86 threads do: only `sys` scope is sure to cover it.
+    pub placement: Option<Placement>,
+    /// Its registers, including any that lowering added.
+    pub registers: Vec<Cell>,
+    /// It has finished once it steps past the last instruction.
+    pub code: Vec<Instruction>,
+}
+
+/// Every register and location at the end of a run.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct FinalState {
+    /// By thread, then by [`Register`].
+    pub registers: Vec<Vec<Value>>,
+    /// By [`Location`].
+    pub memory: Vec<Value>,
+}
+
+/// The final values of a test's observed variables. [`Test::spell`] prints one.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Outcome(Vec<(Variable, Value)>);
+
+fn intern(cells: &mut Vec<Cell>, name: &str) -> usize {
+    cells
+        .iter()
+        .position(|cell| cell.name == name)
+        .unwrap_or_else(|| {
+            cells.push(Cell {
+                name: name.to_owned(),
+                initial: 0,
+            });
+            cells.len() - 1
+        })
+}
+
+impl Test {
+    /// A test with no threads, which claims `forall true`.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            summary: String::new(),
+            locations: Vec::new(),
+            threads: Vec::new(),
+            shown: Vec::new(),
+            filter: None,
+            quantifier: Quantifier::ForAll,
+            condition: Condition::All(Vec::new()),
+        }
+    }
+
+    /// The location called `name`, which starts at 0 if it is new.
+    pub fn location(&mut self, name: &str) -> Location {
+        Location(intern(&mut self.locations, name))
+    }
+
+    /// The variables of an outcome, in herd7's order: registers by thread, then locations.
+    pub fn observed(&self) -> Vec<Variable> {
+        const X86_ORDER: [&str; 8] = ["ax", "bx", "cx", "dx", "si", "di", "bp", "sp"];
+        let mut observed = self.condition.variables();
+        observed.extend(&self.shown);
+        observed.sort_by_key(|&variable| match variable {
+            Variable::Register(thread, register) => {
+                let name = self.threads[thread].registers[register.0].name.as_str();
+                let tail = name.get(1..).unwrap_or_default();
+                let x86 = X86_ORDER
+                    .iter()
+                    .position(|known| known.eq_ignore_ascii_case(tail));
+                (thread, x86.unwrap_or(X86_ORDER.len() + name.len()), name)
+            }
+            Variable::Memory(location) => (usize::MAX, 0, self.locations[location.0].name.as_str()),
+        });
+        observed.dedup();
+        observed
+    }
+
+    /// Whether a run that ends in `state` counts.
+    pub fn passes_filter(&self, state: &FinalState) -> bool {
+        self.filter
+            .as_ref()
+            .is_none_or(|filter| filter.holds(state))
+    }
+
+    /// The same test with every run counted, and the filter's variables shown.
+    pub fn without_filter(&self) -> Self {
+        let mut test = self.clone();
+        test.shown
+            .extend(test.filter.take().iter().flat_map(Condition::variables));
+        test
+    }
+
+    /// Whether `scope`, named by thread `from`, includes thread `to`.
+    pub fn covers(&self, scope: Scope, from: usize, to: usize) -> bool {
+        match (
+            scope,
+            self.threads[from].placement,
+            self.threads[to].placement,
+        ) {
+            (Scope::Sys, ..) => true,
+            (Scope::Gpu, Some(a), Some(b)) => a.gpu == b.gpu,
+            (Scope::Cta, Some(a), Some(b)) => a == b,
+            _ => from == to,
+        }
+    }
+
+    /// Whether some thread has a loop or a barrier, and so might not finish.
+    pub fn loops_or_waits(&self) -> bool {
+        let waits = |thread: &Thread| {
+            thread
+                .code
+                .iter()
+                .any(|i| matches!(i, Instruction::Barrier(_)))
+        };
+        self.threads
+            .iter()
+            .any(|thread| waits(thread) || thread.loop_heads().next().is_some())
+    }
+
+    /// An outcome as herd7 spells it: `0:EAX=1; [x]=2;`.
+    pub fn spell(&self, outcome: &Outcome) -> String {
+        outcome
+            .0
+            .iter()
+            .map(|&(variable, value)| format!("{}={value};", self.name_of(variable)))
+            .join(" ")
+    }
+
+    pub(crate) fn name_of(&self, variable: Variable) -> String {
+        match variable {
+            Variable::Register(thread, register) => format!(
+                "{thread}:{}",
+                self.threads[thread].registers[register.0].name
+            ),
+            Variable::Memory(location) => format!("[{}]", self.locations[location.0].name),
+        }
+    }
+}
+
+impl Thread {
+    /// A thread with no code.
+    pub fn new(placement: Option<Placement>) -> Self {
+        Self {
+            placement,
+            ..Self::default()
+        }
+    }
+
+    /// The register called `name`, which starts at 0 if it is new.
+    pub fn register(&mut self, name: &str) -> Register {
+        Register(intern(&mut self.registers, name))
+    }
+
+    /// The targets of backward jumps; every loop passes through one.
+    pub(crate) fn loop_heads(&self) -> impl Iterator<Item = usize> {
+        self.code
+            .iter()
+            .enumerate()
+            .filter_map(|(pc, instruction)| instruction.target().filter(|&target| target <= pc))
+    }
+}
+
+impl FinalState {
+    /// The value of one variable.
+    pub fn get(&self, variable: Variable) -> Value {
+        match variable {
+            Variable::Register(thread, register) => self.registers[thread][register.0],
+            Variable::Memory(location) => self.memory[location.0],
+        }
+    }
+
+    /// What can be seen of it, given a test's [`observed`](Test::observed) variables.
+    pub fn outcome(&self, observed: &[Variable]) -> Outcome {
+        Outcome(
+            observed
+                .iter()
+                .map(|&variable| (variable, self.get(variable)))
+                .collect(),
+        )
+    }
+}
+
+impl Outcome {
+    /// Each observed variable with its value.
+    pub fn values(&self) -> &[(Variable, Value)] {
+        &self.0
+    }
+
+    /// Whether it satisfies a condition over observed variables, such as its test's own.
+    pub fn satisfies(&self, condition: &Condition) -> bool {
+        let known = |wanted| {
+            self.0
+                .iter()
+                .find(|(variable, _)| *variable == wanted)
+                .map(|&(_, value)| value)
+        };
+        condition.decide(&known) == Some(true)
+    }
+
+    /// The condition that only this outcome satisfies.
+    pub fn to_condition(&self) -> Condition {
+        Condition::equalities(self.0.iter().copied())
+    }
+}

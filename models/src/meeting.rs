@@ -1,0 +1,106 @@
+//! Which barrier events of an execution meet, and whom each one waits for.
+
+use cohesim_protocols::Scope;
+use itertools::Itertools;
+
+use crate::graph::{Graph, Values};
+use crate::path::{Action, End};
+use crate::relation::{Relation, members};
+use crate::{Arrivals, Barrier, Value};
+
+struct Arrival {
+    event: usize,
+    thread: usize,
+    barrier: Barrier<Value>,
+    round: usize,
+}
+
+/// The ways in which the barriers can open: one for each choice of quorums, and none if a path
+/// passes a barrier that stays shut, waits at one that opens, or waits for others in a cycle.
+/// `None` stands for a choice that failed, so that the caller can count the work.
+pub(crate) fn meetings<'a>(
+    graph: &'a Graph,
+    values: &Values,
+) -> Option<impl Iterator<Item = Option<Relation>> + 'a> {
+    let mut arrivals = Arrivals::default();
+    let mut groups: Vec<Vec<Arrival>> = Vec::new();
+    for event in members(graph.barriers) {
+        let (Some(thread), Action::Barrier(open)) =
+            (graph.events[event].0, graph.events[event].1.action)
+        else {
+            continue;
+        };
+        let id = match open.id {
+            Some(id) => Some(values.of_term(thread, id)?),
+            None => None,
+        };
+        let barrier = Barrier {
+            instance: open.instance,
+            id,
+            quorum: open.quorum,
+            waits: open.waits,
+        };
+        arrivals.arrive(thread, barrier);
+        let arrival = Arrival {
+            event,
+            thread,
+            barrier,
+            round: arrivals.count(thread, barrier),
+        };
+        let name =
+            |arrival: &Arrival| (arrival.barrier.instance, arrival.barrier.id, arrival.round);
+        match groups.iter_mut().find(|group| {
+            name(&group[0]) == name(&arrival)
+                && graph.test.covers(Scope::Cta, thread, group[0].thread)
+        }) {
+            Some(group) => group.push(arrival),
+            None => groups.push(vec![arrival]),
+        }
+    }
+
+    for Arrival {
+        event,
+        thread,
+        barrier,
+        round,
+    } in groups
+        .iter()
+        .flatten()
+        .filter(|arrival| arrival.barrier.waits)
+    {
+        let is_stuck = graph.paths[*thread].end == End::Waits && graph.po.after(*event) == 0;
+        if is_stuck
+            == arrivals.opens_round(graph.test, *thread, *barrier, *round, |other| {
+                graph.paths[other].pc
+            })
+        {
+            return None;
+        }
+    }
+
+    // A larger quorum than asked for would only add edges, and so allow nothing new.
+    let choices = groups.iter().map(|group| {
+        let quorum = group
+            .iter()
+            .filter_map(|arrival| arrival.barrier.quorum)
+            .min()
+            .unwrap_or(usize::MAX);
+        (0..group.len()).combinations(quorum.min(group.len()))
+    });
+    let choices = choices.collect_vec().into_iter().multi_cartesian_product();
+    Some(choices.map(move |chosen| {
+        let mut edges = Relation::empty(graph.size());
+        for (group, chosen) in groups.iter().zip(chosen) {
+            for waiter in group.iter().filter(|arrival| arrival.barrier.waits) {
+                for (member, arrival) in group.iter().enumerate() {
+                    if arrival.event != waiter.event
+                        && (waiter.barrier.quorum.is_none() || chosen.contains(&member))
+                    {
+                        edges.insert(arrival.event, waiter.event);
+                    }
+                }
+            }
+        }
+        edges.then(&graph.po).is_acyclic().then_some(edges)
+    }))
+}

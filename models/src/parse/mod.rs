@@ -1,0 +1,374 @@
+//! Reads the X86, X86_64 and PTX dialects of `.litmus` files.
+
+mod claim;
+mod ptx;
+mod text;
+mod x86;
+
+use itertools::Itertools;
+
+use self::text::{Fault, Parsed, is_identifier, malformed, number, unsupported};
+use crate::{Instruction, Location, Placement, Register, Test, Thread, Variable};
+
+/// The longest file that is read, in bytes.
+pub const MAX_FILE_BYTES: usize = 1 << 20;
+const MAX_THREADS: usize = 32;
+const MAX_ROWS: usize = 256;
+const MAX_CELLS: usize = 256;
+
+/// Why a file gave no [`Test`].
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ParseError {
+    /// It is not a litmus test, or it is past a limit.
+    #[error("line {line}: {message}")]
+    #[non_exhaustive]
+    Malformed {
+        /// Counted from 1.
+        line: usize,
+        /// The cause and a likely fix.
+        message: String,
+    },
+    /// It uses something that is not modelled.
+    #[error("line {line}: unsupported {what}")]
+    #[non_exhaustive]
+    Unsupported {
+        /// Counted from 1.
+        line: usize,
+        /// The name on the test's first line.
+        test: String,
+        /// The instruction or feature, by name.
+        what: String,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Dialect {
+    X86,
+    X86_64,
+    Ptx,
+}
+
+/// A test as far as it has been read. Every `&str` is a slice of the file, so it knows its line.
+struct Reader<'a> {
+    dialect: Dialect,
+    test: Test,
+    /// Registers that start with the address of a location. They may only be dereferenced.
+    pointers: Vec<(usize, Register, Location)>,
+    /// The width at which each location has been accessed.
+    widths: Vec<(Location, u8)>,
+    /// The current thread's jumps, with the labels that they name.
+    jumps: Vec<(usize, &'a str)>,
+}
+
+impl Test {
+    /// Reads the text of a `.litmus` file.
+    pub fn parse(source: &str) -> Result<Self, ParseError> {
+        if source.len() > MAX_FILE_BYTES {
+            let message = format!(
+                "the file is over the limit of {MAX_FILE_BYTES} bytes; is it a litmus test?"
+            );
+            return Err(ParseError::Malformed { line: 1, message });
+        }
+        let (text, summary) = text::without_remarks(source)?;
+        let mut reader = Reader {
+            dialect: Dialect::Ptx,
+            test: Test::new(""),
+            pointers: Vec::new(),
+            widths: Vec::new(),
+            jumps: Vec::new(),
+        };
+        reader.test.summary = summary;
+        match reader.file(&text) {
+            Ok(()) => Ok(reader.test),
+            Err(fault) => Err(Fault::locate(fault, &text, reader.test.name)),
+        }
+    }
+}
+
+impl<'a> Reader<'a> {
+    fn file(&mut self, text: &'a str) -> Parsed<'a, ()> {
+        self.title(text)?;
+        let Some((_, rest)) = text.split_once('{') else {
+            return malformed(
+                text::end(text),
+                "there is no initial state; add `{ }` before the threads",
+            );
+        };
+        let Some((initial, rest)) = rest.split_once('}') else {
+            return malformed(&rest[..0], "the initial state is never closed; add `}`");
+        };
+        let (program, claim) = rest.split_at(claim::start(rest));
+        let mut rows = program.split(';').filter(|row| !row.trim().is_empty());
+        let Some(header) = rows.next() else {
+            return malformed(claim, "there are no threads; add a row such as `P0 | P1 ;`");
+        };
+        self.header(header)?;
+        for item in initial
+            .split(';')
+            .map(str::trim)
+            .filter(|item| !item.is_empty())
+        {
+            self.initial(item)?;
+        }
+        let mut columns = vec![Vec::new(); self.test.threads.len()];
+        for (count, row) in rows.enumerate() {
+            let cells = cells(row)?;
+            if count == MAX_ROWS {
+                return malformed(
+                    row.trim(),
+                    format!("the program is over the limit of {MAX_ROWS} rows; shorten it"),
+                );
+            }
+            if cells.len() != columns.len() {
+                let (found, wanted) = (cells.len(), columns.len());
+                return malformed(
+                    row.trim(),
+                    format!(
+                        "expected {wanted} cells, found {found}; give each thread one cell, with `|` between them and `;` at the end"
+                    ),
+                );
+            }
+            columns
+                .iter_mut()
+                .zip(cells)
+                .for_each(|(column, cell)| column.push(cell));
+        }
+        for (thread, column) in columns.iter().enumerate() {
+            self.column(thread, column)?;
+        }
+        self.claim(claim)
+    }
+
+    fn title(&mut self, text: &'a str) -> Parsed<'a, ()> {
+        const OTHERS: [&str; 13] = [
+            "AARCH64", "ARM", "PPC", "RISCV", "MIPS", "C", "LISA", "BPF", "OPENCL", "VULKAN",
+            "GPU_PTX", "JAVA", "ASL",
+        ];
+        let line = text.trim_start().split(['\n', '{']).next().unwrap_or(text);
+        let mut words = line.split_whitespace();
+        let architecture = words.next().unwrap_or(line);
+        self.test.name = words.next().unwrap_or_default().to_owned();
+        self.dialect = match architecture.to_ascii_uppercase().as_str() {
+            "X86" => Dialect::X86,
+            "X86_64" => Dialect::X86_64,
+            "PTX" => Dialect::Ptx,
+            other if OTHERS.contains(&other) => return unsupported(architecture, "dialect"),
+            _ => {
+                return text::expected(architecture, "`X86`, `X86_64` or `PTX` and the test's name");
+            }
+        };
+        if self.test.name.is_empty() {
+            return malformed(
+                line,
+                format!("the test has no name; write `{architecture} NAME`"),
+            );
+        }
+        Ok(())
+    }
+
+    fn header(&mut self, row: &'a str) -> Parsed<'a, ()> {
+        for (index, cell) in cells(row)?.into_iter().enumerate() {
+            if index == MAX_THREADS {
+                return malformed(
+                    cell,
+                    format!("the test is over the limit of {MAX_THREADS} threads; remove some"),
+                );
+            }
+            let (name, place) = cell
+                .split_once('@')
+                .map_or((cell, None), |(name, place)| (name, Some(place)));
+            if thread_index(name) != Some(index) {
+                return text::expected(cell, &format!("thread `P{index}`"));
+            }
+            self.test
+                .threads
+                .push(Thread::new(place.map(placement).transpose()?));
+        }
+        Ok(())
+    }
+
+    fn initial(&mut self, item: &'a str) -> Parsed<'a, ()> {
+        if item.contains(['@', '*', '&'])
+            || item
+                .split_once('[')
+                .is_some_and(|(name, _)| name.ends_with(char::is_alphanumeric))
+        {
+            return unsupported(item, "alias, pointer or array");
+        }
+        let (mut name, value) = item.split_once('=').map_or((item, None), |(name, value)| {
+            (name.trim(), Some(value.trim()))
+        });
+        while let Some((word, rest)) = name.split_once(char::is_whitespace)
+            && is_type(word)
+        {
+            name = rest.trim_start();
+        }
+        match (self.variable(name)?, value) {
+            (_, None) => {}
+            (Variable::Register(thread, register), Some(value))
+                if is_identifier(value) && self.dialect != Dialect::Ptx =>
+            {
+                let location = self.location(value)?;
+                self.pointers.push((thread, register, location));
+            }
+            (_, Some(value)) if is_identifier(value) => {
+                return unsupported(item, "address as a value");
+            }
+            (Variable::Register(thread, register), Some(value)) => {
+                self.test.threads[thread].registers[register.0].initial = number(value)?
+            }
+            (Variable::Memory(location), Some(value)) => {
+                self.test.locations[location.0].initial = number(value)?
+            }
+        }
+        Ok(())
+    }
+
+    fn column(&mut self, thread: usize, cells: &[&'a str]) -> Parsed<'a, ()> {
+        let reads_flags = self.dialect != Dialect::Ptx
+            && cells
+                .iter()
+                .any(|cell| x86::reads_flags(split_label(cell).1));
+        let mut labels: Vec<(&str, usize)> = Vec::new();
+        for cell in cells {
+            let (label, instruction) = split_label(cell);
+            if let Some(label) = label {
+                if labels.iter().any(|(known, _)| *known == label) {
+                    return malformed(
+                        label,
+                        format!("P{thread} has two labels `{label}`; rename one"),
+                    );
+                }
+                labels.push((label, self.test.threads[thread].code.len()));
+            }
+            match self.dialect {
+                _ if instruction.is_empty() => {}
+                Dialect::Ptx => self.ptx(thread, instruction)?,
+                _ => self.x86(thread, instruction, reads_flags)?,
+            }
+        }
+        for (pc, label) in self.jumps.drain(..) {
+            let Some(&(_, place)) = labels.iter().find(|(known, _)| *known == label) else {
+                return malformed(
+                    label,
+                    format!("P{thread} has no label `{label}`; add `{label}:` to its column"),
+                );
+            };
+            if let Instruction::Branch { target, .. } | Instruction::Jump { target } =
+                &mut self.test.threads[thread].code[pc]
+            {
+                *target = place;
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes that the thread's next instruction jumps to `label`, and gives a target for now.
+    fn jump_to(&mut self, thread: usize, label: &'a str) -> usize {
+        self.jumps
+            .push((self.test.threads[thread].code.len(), label));
+        0
+    }
+
+    /// `x`, `[x]`, `0:reg` or `P0:reg`.
+    fn variable(&mut self, text: &'a str) -> Parsed<'a, Variable> {
+        let Some((thread, register)) = text.split_once(':') else {
+            return self
+                .location(text::inside(text, '[', ']').unwrap_or(text))
+                .map(Variable::Memory);
+        };
+        match thread_index(thread).filter(|&index| index < self.test.threads.len()) {
+            Some(thread) => Ok(Variable::Register(
+                thread,
+                self.register(thread, register.trim())?,
+            )),
+            None => text::expected(
+                thread,
+                &format!("a thread from P0 to P{}", self.test.threads.len() - 1),
+            ),
+        }
+    }
+
+    fn location(&mut self, name: &'a str) -> Parsed<'a, Location> {
+        if !is_identifier(name) {
+            return text::expected(name, "a location such as `x`");
+        }
+        let location = self.test.location(name);
+        within_limit(location.0, name).map(|()| location)
+    }
+
+    fn register(&mut self, thread: usize, text: &'a str) -> Parsed<'a, Register> {
+        let name = text.trim_start_matches('%');
+        let name = match self.dialect {
+            Dialect::Ptx => is_identifier(name).then_some(name),
+            dialect => x86::register(dialect, name).map(|(name, _)| name),
+        };
+        let Some(name) = name else {
+            return text::expected(text, "a register");
+        };
+        let register = self.test.threads[thread].register(name);
+        within_limit(register.0, text).map(|()| register)
+    }
+
+    fn pointee(&self, thread: usize, register: Register) -> Option<Location> {
+        self.pointers
+            .iter()
+            .find(|pointer| (pointer.0, pointer.1) == (thread, register))
+            .map(|pointer| pointer.2)
+    }
+}
+
+fn within_limit(index: usize, name: &str) -> Parsed<'_, ()> {
+    if index < MAX_CELLS {
+        return Ok(());
+    }
+    malformed(
+        name,
+        format!(
+            "`{name}` is over the limit of {MAX_CELLS} locations, or registers in a thread; remove some"
+        ),
+    )
+}
+
+fn cells(row: &str) -> Parsed<'_, Vec<&str>> {
+    let cells = row.split('|').map(str::trim).collect_vec();
+    match cells.iter().find(|cell| cell.contains('\n')) {
+        Some(cell) => malformed(cell, "the row runs into the next line; end it with `;`"),
+        None => Ok(cells),
+    }
+}
+
+fn split_label(cell: &str) -> (Option<&str>, &str) {
+    match cell.split_once(':') {
+        Some((label, rest)) if is_identifier(label.trim().trim_start_matches('.')) => {
+            (Some(label.trim()), rest.trim())
+        }
+        _ => (None, cell),
+    }
+}
+
+fn thread_index(name: &str) -> Option<usize> {
+    let name = name.trim();
+    name.strip_prefix(['P', 'p']).unwrap_or(name).parse().ok()
+}
+
+fn is_type(word: &str) -> bool {
+    word.ends_with("_t") || ["int", "long", "unsigned", "signed", "volatile"].contains(&word)
+}
+
+/// `cta 0,gpu 1`, in either order.
+fn placement(text: &str) -> Parsed<'_, Placement> {
+    let level = |wanted: &str| {
+        text.split(',').find_map(|part| {
+            let (name, number) = part.trim().split_at_checked(wanted.len())?;
+            name.eq_ignore_ascii_case(wanted)
+                .then(|| number.trim().parse().ok())?
+        })
+    };
+    match (level("cta"), level("gpu"), text.split(',').count()) {
+        (Some(cta), Some(gpu), 2) => Ok(Placement { gpu, cta }),
+        (Some(_), Some(_), _) => unsupported(text, "placement"),
+        _ => text::expected(text, "a placement such as `cta 0,gpu 0`"),
+    }
+}

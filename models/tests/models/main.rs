@@ -1,0 +1,3 @@
+//! The models crate, tested through its public API.
+
+mod published;
