@@ -69,6 +69,21 @@ impl Emitter {
         self
     }
 
+    /// Touches, as a whole access, the chosen ones of 64 words that begin at a line boundary.
+    #[inline]
+    pub fn words(&mut self, mut address: u64, mut chosen: u64) -> &mut Self {
+        let line_words = (self.line_bytes / 4) as u32;
+        while chosen != 0 {
+            let words = chosen & (u64::MAX >> (64 - line_words));
+            if words != 0 {
+                self.requests.push(Request { address, words });
+            }
+            chosen = chosen.unbounded_shr(line_words);
+            address += self.line_bytes;
+        }
+        self
+    }
+
     #[inline]
     fn cover(
         &mut self,

@@ -26,6 +26,8 @@ pub(crate) enum Split {
     Contiguous,
     /// Block `b` on GPU `b` modulo their number.
     RoundRobin,
+    /// Every block must run on this GPU.
+    Single(u32),
     /// GPU `g` must run the blocks from `ends[g - 1]` up to `ends[g]`.
     Pinned { ends: Vec<u64> },
     /// Block `b` must run on CU `b`, counting through each GPU in turn.
@@ -56,10 +58,23 @@ impl Kernel {
         Self { split, ..self }
     }
 
-    pub(crate) fn on_gpu(self, only: u32) -> Self {
-        let ends = (0..self.target.gpus).map(|gpu| if gpu < only { 0 } else { self.blocks });
-        let ends = ends.collect();
-        self.split(Split::Pinned { ends })
+    pub(crate) fn on_gpu(self, gpu: u32) -> Self {
+        self.split(Split::Single(gpu))
+    }
+
+    pub(crate) fn named(self, name: &str) -> Self {
+        Self {
+            name: name.into(),
+            ..self
+        }
+    }
+
+    /// Pads each block to at least `warps` warps.
+    pub(crate) fn with_warps(self, warps: u32) -> Self {
+        Self {
+            warps_per_block: self.warps_per_block.max(warps),
+            ..self
+        }
     }
 
     pub(crate) fn using(self, shared_bytes: u32, registers: u32) -> Self {
@@ -98,7 +113,7 @@ impl Kernel {
     /// Whether the place of each block is the point of the workload. If so, a scheduler must follow
     /// [`Kernel::block_of`] and [`Kernel::cu_of`]; if not, it may use any rule.
     pub fn is_pinned(&self) -> bool {
-        matches!(self.split, Split::Pinned { .. } | Split::BlockPerCu)
+        !matches!(self.split, Split::Contiguous | Split::RoundRobin)
     }
 
     /// The `nth` block that the workload's own split gives to `gpu`, if it has that many.
@@ -119,6 +134,7 @@ impl Kernel {
         (match &self.split {
             Split::Contiguous => contiguous_share(block, self.blocks, self.target.gpus),
             Split::RoundRobin => block % gpus,
+            Split::Single(gpu) => u64::from(*gpu),
             Split::Pinned { ends } => ends.partition_point(|&end| end <= block) as u64,
             Split::BlockPerCu => block / u64::from(self.target.cus),
         }) as u32
@@ -137,15 +153,24 @@ impl Kernel {
     fn first_block(&self, gpu: u32) -> u64 {
         match &self.split {
             Split::Pinned { ends } => gpu.checked_sub(1).map_or(0, |before| ends[before as usize]),
+            Split::Single(only) => {
+                if gpu > *only {
+                    self.blocks
+                } else {
+                    0
+                }
+            }
             Split::BlockPerCu => (u64::from(gpu) * u64::from(self.target.cus)).min(self.blocks),
-            _ => (u64::from(gpu) * self.blocks).div_ceil(u64::from(self.target.gpus)),
+            _ => {
+                (u128::from(gpu) * u128::from(self.blocks)).div_ceil(self.target.gpus.into()) as u64
+            }
         }
     }
 }
 
 /// The GPU whose contiguous share of `blocks` holds `block`.
 pub(crate) fn contiguous_share(block: u64, blocks: u64, gpus: u32) -> u64 {
-    block * u64::from(gpus) / blocks
+    (u128::from(block) * u128::from(gpus) / u128::from(blocks)) as u64
 }
 
 impl fmt::Debug for Kernel {

@@ -27,8 +27,6 @@
 //! # Ok::<(), cohesim_workloads::Error>(())
 //! ```
 
-#![allow(dead_code)]
-
 mod census;
 mod emitter;
 mod error;
@@ -38,6 +36,7 @@ mod kernel;
 mod parameter;
 mod step;
 mod target;
+mod traces;
 mod warp;
 mod workload;
 

@@ -2,7 +2,7 @@
 
 use std::{ops::Range, sync::Arc};
 
-use crate::{Error, Instruction, Request, Target, Update, emitter::Emitter};
+use crate::{Error, Instruction, Request, Target, Update, emitter::Emitter, traces::ReplayState};
 
 /// A kernel's code. Each call emits a warp's next few instructions, say one turn of a loop, so that
 /// thousands of resident warps stay small.
@@ -32,6 +32,7 @@ pub(crate) struct Cursor {
     pub locals: [u64; 4],
     /// What the last tracked load or atomic returned, by request.
     pub results: Vec<u32>,
+    pub replay: ReplayState,
 }
 
 /// The instruction stream of one warp. Keep one for each hardware slot and give it to

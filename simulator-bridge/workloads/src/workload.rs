@@ -1,7 +1,9 @@
 //! Finding a workload, setting its parameters and opening it.
 
-use crate::generators::{GENERATORS, Generator, Plan};
-use crate::{Error, Parameter, Steps, Target, parameter::Settings};
+use std::path::{Path, PathBuf};
+
+use crate::generators::{self, Generator, Plan};
+use crate::{Error, Parameter, Steps, Target, parameter::Settings, traces};
 
 /// A generator or a trace, with its parameters. It can be opened any number of times, from any
 /// thread, and gives the same steps each time.
@@ -14,22 +16,33 @@ pub struct Workload {
 #[derive(Clone, Debug)]
 enum Source {
     Generator(&'static Generator),
+    Trace(PathBuf),
 }
 
 impl Workload {
     /// The built-in workloads, at their default sizes.
     pub fn catalogue() -> impl Iterator<Item = Self> {
-        GENERATORS.iter().map(|generator| Self {
+        generators::all().map(Self::built_in)
+    }
+
+    /// The twelve benchmarks of the TSM study, at their default sizes.
+    pub fn benchmarks() -> impl Iterator<Item = Self> {
+        generators::BENCHMARKS.iter().map(Self::built_in)
+    }
+
+    fn built_in(generator: &'static Generator) -> Self {
+        let settings = Settings::new(generator.name, generator.parameters);
+        Self {
             source: Source::Generator(generator),
-            settings: Settings::new(generator.name, generator.parameters),
-        })
+            settings,
+        }
     }
 
     /// The workloads of a first, quick comparison, at small sizes: each makes at least 100,000
     /// requests of 64 B.
     pub fn quick_suite() -> impl Iterator<Item = Self> {
-        Self::catalogue().filter_map(|mut workload| {
-            let Source::Generator(generator) = workload.source;
+        generators::all().filter_map(|generator| {
+            let mut workload = Self::built_in(generator);
             workload.settings.put("size", generator.small_size?);
             Some(workload)
         })
@@ -40,11 +53,19 @@ impl Workload {
         if let Some(workload) = Self::catalogue().find(|workload| workload.name() == name) {
             return Ok(workload);
         }
+        if let Some(path) = traces::locate(Path::new(name)) {
+            let settings = Settings::new(name, traces::PARAMETERS);
+            return Ok(Self {
+                source: Source::Trace(path),
+                settings,
+            });
+        }
         let lower = name.to_lowercase();
-        let distances = GENERATORS
-            .iter()
-            .map(|g| (strsim::osa_distance(g.name, &lower), g.name));
+        let distances = generators::all().map(|g| (strsim::osa_distance(g.name, &lower), g.name));
         let fix = match distances.min() {
+            _ if Path::new(name).is_dir() => {
+                "the folder has no kernelslist.g: name a trace in it".to_owned()
+            }
             Some((0..=2, near)) => format!("did you mean `{near}`?"),
             _ => "check the path, or see `cohesim list` for the names".to_owned(),
         };
@@ -63,6 +84,7 @@ impl Workload {
     pub fn summary(&self) -> &'static str {
         match &self.source {
             Source::Generator(generator) => generator.summary,
+            Source::Trace(_) => "a trace, recognised by its content",
         }
     }
 
@@ -90,6 +112,7 @@ impl Workload {
     pub fn open(&self, target: &Target) -> Result<Steps, Error> {
         match &self.source {
             Source::Generator(generator) => (generator.open)(&self.settings, Plan::new(target)),
+            Source::Trace(path) => traces::open(path, &self.settings, target),
         }
     }
 }

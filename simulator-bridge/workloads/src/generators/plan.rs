@@ -164,6 +164,28 @@ pub(crate) struct Items {
     pub count: u64,
 }
 
+impl Items {
+    /// The items as pieces of rows that are `width` long: row, first column and length.
+    #[inline]
+    pub fn rows(self, width: u64) -> impl Iterator<Item = (u64, u64, u64)> {
+        let (mut row, mut column, mut left) = (self.first / width, self.first % width, self.count);
+        iter::from_fn(move || {
+            let piece = (row, column, left.min(width - column));
+            (row, column, left) = (row + 1, 0, left - piece.2);
+            (piece.2 > 0).then_some(piece)
+        })
+    }
+
+    /// The same lanes, numbered within a block of `block_items`.
+    #[inline]
+    pub fn local(self, block_items: u64) -> Self {
+        Self {
+            first: self.first % block_items,
+            ..self
+        }
+    }
+}
+
 impl Grid {
     pub fn blocks(&self) -> u64 {
         self.items.div_ceil(self.block_items)

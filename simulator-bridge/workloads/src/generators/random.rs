@@ -1,0 +1,10 @@
+//! Input data that is the same in every run, on every platform and in every release.
+
+use xxhash_rust::xxh3::xxh3_64;
+
+/// A number below `bound` that depends only on `key`.
+#[inline]
+pub(super) fn draw(key: [u64; 2], bound: u64) -> u64 {
+    let hash = xxh3_64(key.map(u64::to_le_bytes).as_flattened());
+    ((u128::from(hash) * u128::from(bound)) >> 64) as u64
+}

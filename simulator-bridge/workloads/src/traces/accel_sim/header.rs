@@ -1,0 +1,127 @@
+//! The `-key = value` lines that begin a kernel file.
+
+use crate::Error;
+use crate::traces::tokens::{decimal, hexadecimal, key_and_value, triple};
+use crate::traces::{Fault, lines::Lines};
+
+const BLOCK_LIMIT: u64 = 1 << 32;
+const THREAD_LIMIT: u64 = 2048;
+/// The length of the shared and of the local window in the generic address space.
+const WINDOW_BYTES: u64 = 16 << 20;
+
+#[derive(Default)]
+pub(super) struct Header {
+    pub name: String,
+    pub grid: [u64; 3],
+    pub blocks: u64,
+    pub warps: u64,
+    pub shared_bytes: u32,
+    pub registers: u32,
+    pub version: u64,
+    pub line_numbers: bool,
+    /// Where the shared and the local window begin, or 0.
+    windows: [u64; 2],
+}
+
+pub(in crate::traces) fn is_header_line(line: &[u8]) -> bool {
+    matches!(line, [b'-', first, ..] if first.is_ascii_alphabetic()) && line.contains(&b'=')
+}
+
+impl Header {
+    /// Reads up to the first line of the body, and tells whether there is one.
+    pub fn read(lines: &mut Lines) -> Result<(Self, bool), Error> {
+        let mut header = Self {
+            name: "kernel".to_owned(),
+            ..Self::default()
+        };
+        let mut has_body = false;
+        while !has_body && lines.advance()? {
+            match lines.line() {
+                [b'-', entry @ ..] => header.set(entry).map_err(|fault| lines.fault(fault))?,
+                line => has_body = line == b"#BEGIN_TB" || !line.starts_with(b"#"),
+            }
+        }
+        for (key, count) in [("grid dim", header.blocks), ("block dim", header.warps)] {
+            if count == 0 {
+                return Err(lines.fault(Fault::new(
+                    format!("the header ends without `-{key} = (x,y,z)`"),
+                    "check that this is a whole Accel-Sim kernel file",
+                )));
+            }
+        }
+        Ok((header, has_body))
+    }
+
+    fn set(&mut self, entry: &[u8]) -> Result<(), Fault> {
+        let (key, value) =
+            key_and_value(entry).ok_or_else(|| Fault::expected("`key = value`", entry))?;
+        let number = |text| {
+            let number = decimal(text).and_then(|number| u32::try_from(number).ok());
+            number.ok_or_else(|| Fault::expected("a whole number", value))
+        };
+        let address = || hexadecimal(value).ok_or_else(|| Fault::expected("an address", value));
+        match key {
+            b"kernel name" => self.name = String::from_utf8_lossy(value).into_owned(),
+            b"grid dim" => (self.grid, self.blocks) = dimensions(value, "blocks", BLOCK_LIMIT)?,
+            b"block dim" => self.warps = dimensions(value, "threads", THREAD_LIMIT)?.1.div_ceil(32),
+            b"shmem" => self.shared_bytes = number(value)?,
+            b"nregs" => self.registers = number(value)?,
+            b"shmem base_addr" => self.windows[0] = address()?,
+            b"local mem base_addr" => self.windows[1] = address()?,
+            b"enable lineinfo" => self.line_numbers = number(value)? != 0,
+            b"accelsim tracer version" => {
+                let whole = value.split(|&byte| byte == b'.').next().unwrap_or_default();
+                self.version = number(whole)?.into();
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// The number of a block, with x running fastest.
+    #[inline]
+    pub fn block(&self, [x, y, z]: [u64; 3]) -> Result<u64, Fault> {
+        let [width, height, depth] = self.grid;
+        if x < width && y < height && z < depth {
+            return Ok(x + width * (y + height * z));
+        }
+        Err(Fault::damaged(format!(
+            "block {x},{y},{z} is outside the header's grid of ({width},{height},{depth})"
+        )))
+    }
+
+    #[inline]
+    pub fn warp(&self, warp: u64) -> Result<u32, Fault> {
+        if warp < self.warps {
+            return Ok(warp as u32);
+        }
+        let cause = format!(
+            "there is no warp {warp} in the header's blocks of {} warps",
+            self.warps
+        );
+        Err(Fault::damaged(cause))
+    }
+
+    pub fn is_global(&self, generic_address: u64) -> bool {
+        let inside = |base: u64| base != 0 && generic_address.wrapping_sub(base) < WINDOW_BYTES;
+        !self.windows.into_iter().any(inside)
+    }
+}
+
+fn dimensions(text: &[u8], unit: &str, limit: u64) -> Result<([u64; 3], u64), Fault> {
+    let sides = triple(text).filter(|sides| !sides.contains(&0));
+    let sides = sides.ok_or_else(|| Fault::expected("`(x,y,z)`, each at least 1", text))?;
+    match sides
+        .iter()
+        .try_fold(1u64, |product, &side| product.checked_mul(side))
+    {
+        Some(product) if product <= limit => Ok((sides, product)),
+        _ => Err(Fault::new(
+            format!(
+                "({},{},{}) is past the limit of {limit} {unit}",
+                sides[0], sides[1], sides[2]
+            ),
+            "correct the header, or trace a smaller launch",
+        )),
+    }
+}

@@ -1,0 +1,230 @@
+//! One instruction line of a kernel file.
+
+use cohesim_protocols::OpKind;
+
+use super::header::Header;
+use crate::emitter::Emitter;
+use crate::traces::Fault;
+use crate::traces::opcode::{Meaning, Opcode};
+use crate::traces::record::{Action, Record};
+use crate::traces::recorder::Lanes;
+use crate::traces::tokens::{
+    Tokens, decimal, hexadecimal, signed, within_limit, without_hex_prefix,
+};
+
+/// The most registers on either side of an instruction.
+const OPERAND_LIMIT: u64 = 64;
+/// Reads as zero and is never written.
+const ZERO_REGISTER: u64 = 255;
+
+/// Parses instruction lines, from after any block and warp ids.
+pub(super) struct Parser<'h> {
+    header: &'h Header,
+    /// Whether a load into shared memory has both of its lines, as in raw files.
+    paired: bool,
+    /// The decimal columns before the PC, once the first line has shown how many there are.
+    leading: Option<u8>,
+    registers: Vec<u8>,
+}
+
+impl<'h> Parser<'h> {
+    pub fn new(header: &'h Header, paired: bool) -> Self {
+        Self {
+            header,
+            paired,
+            leading: None,
+            registers: Vec::new(),
+        }
+    }
+
+    /// Gives the line's record, having put its global addresses in `touched`.
+    #[inline]
+    pub fn parse(
+        &mut self,
+        mut tokens: Tokens,
+        touched: &mut Emitter,
+    ) -> Result<(Record<'_>, Lanes), Fault> {
+        let leading = *self
+            .leading
+            .get_or_insert_with(|| count_leading(self.header, &tokens));
+        let mask = read_mask(&mut tokens, leading)?;
+        self.registers.clear();
+        self.read_registers(&mut tokens)?;
+        let mut written = self.registers.len();
+        let opcode = tokens.parse("an opcode", Opcode::new)?;
+        let meaning = opcode.meaning();
+        if let (Meaning::Global(_) | Meaning::Generic(_), 1) = (meaning, written) {
+            // The trace names only the first register of a wide result.
+            let first = self.registers[0];
+            let rest = (1..opcode.width() / 4).filter_map(|next| first.checked_add(next as u8));
+            self.registers.extend(rest);
+            written = self.registers.len();
+        }
+        self.read_registers(&mut tokens)?;
+        let has_addresses = tokens.parse("the bytes per lane", decimal)? != 0;
+
+        let accesses = matches!(
+            meaning,
+            Meaning::Global(_) | Meaning::Generic(_) | Meaning::LoadToShared
+        );
+        if mask != 0 && has_addresses {
+            let addresses = Addresses::read(&mut tokens, mask.count_ones() as usize)?;
+            let elsewhere =
+                matches!(meaning, Meaning::Generic(_)) && !self.header.is_global(addresses.first());
+            if accesses && !elsewhere {
+                addresses.touch(opcode.width(), touched)?;
+            }
+        } else if mask != 0 && accesses {
+            return Err(Fault::damaged(
+                "this memory instruction has active lanes but no addresses",
+            ));
+        }
+
+        let operation = |kind| {
+            let (order, scope) = opcode.ordering(kind);
+            Action::Operation(kind, order, scope)
+        };
+        let action = match meaning {
+            Meaning::LoadToShared if self.paired => Action::Paired,
+            _ if mask == 0 => Action::Compute(1),
+            Meaning::Global(kind) | Meaning::Generic(kind) => operation(kind),
+            Meaning::LoadToShared => operation(OpKind::Load),
+            Meaning::Fence => operation(OpKind::Fence),
+            Meaning::AwaitLoads => Action::AwaitLoads,
+            Meaning::Barrier => Action::Barrier,
+            Meaning::Other | Meaning::Exit => Action::Compute(1),
+        };
+        let lanes = Lanes {
+            ran: mask,
+            exited: if meaning == Meaning::Exit { mask } else { 0 },
+        };
+        Ok((
+            Record {
+                action,
+                registers: &self.registers,
+                written: written as u8,
+            },
+            lanes,
+        ))
+    }
+
+    #[inline(always)]
+    fn read_registers(&mut self, tokens: &mut Tokens) -> Result<(), Fault> {
+        let count = |word| decimal(word).filter(|&count| count <= OPERAND_LIMIT);
+        for _ in 0..tokens.parse("a count of registers", count)? {
+            // Uniform and predicate registers never hold a global load's result.
+            let number = tokens.parse("a register", |word| match word {
+                [b'R', digits @ ..] => Some(decimal(digits).unwrap_or(ZERO_REGISTER)),
+                [b'A'..=b'Z', ..] => Some(ZERO_REGISTER),
+                _ => None,
+            })?;
+            if number < ZERO_REGISTER {
+                self.registers.push(number as u8);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A tracer switch adds the SM and the warp slot without saying so in the header.
+#[cold]
+fn count_leading(header: &Header, tokens: &Tokens) -> u8 {
+    let announced = u8::from(header.line_numbers);
+    let fits = |&leading: &u8| read_mask(&mut tokens.clone(), leading).is_ok();
+    [announced, announced + 2]
+        .into_iter()
+        .find(fits)
+        .unwrap_or(announced)
+}
+
+#[inline(always)]
+fn read_mask(tokens: &mut Tokens, leading: u8) -> Result<u32, Fault> {
+    for _ in 0..leading {
+        tokens.parse("a decimal number before the PC", decimal)?;
+    }
+    tokens.parse("an instruction's PC in hexadecimal", hexadecimal)?;
+    let mask = |word: &[u8]| hexadecimal(word).filter(|_| word.len() == 8);
+    Ok(tokens.parse("a mask of 8 hexadecimal digits", mask)? as u32)
+}
+
+/// The addresses of the active lanes.
+#[expect(
+    clippy::large_enum_variant,
+    reason = "it lives on the stack for one line"
+)]
+enum Addresses {
+    Strided {
+        base: u64,
+        stride: i64,
+        count: usize,
+    },
+    Listed {
+        addresses: [u64; 32],
+        count: usize,
+    },
+}
+
+impl Addresses {
+    #[inline]
+    fn read(tokens: &mut Tokens, count: usize) -> Result<Self, Fault> {
+        let address = |word| without_hex_prefix(word).and(hexadecimal(word));
+        let mode = tokens.parse("address mode 0, 1 or 2", |word| {
+            decimal(word).filter(|&m| m <= 2)
+        })?;
+        let base = tokens.parse("an address that starts with 0x", address)?;
+        if mode == 1 {
+            return Ok(Self::Strided {
+                base,
+                stride: tokens.parse("a stride", signed)?,
+                count,
+            });
+        }
+        let mut addresses = [base; 32];
+        for lane in 1..count {
+            addresses[lane] = if mode == 0 {
+                tokens.parse("an address for each active lane", address)?
+            } else {
+                let delta = tokens.parse("a delta for each active lane after the first", signed)?;
+                addresses[lane - 1].wrapping_add_signed(delta)
+            };
+        }
+        Ok(Self::Listed { addresses, count })
+    }
+
+    fn first(&self) -> u64 {
+        match self {
+            Self::Strided { base, .. }
+            | Self::Listed {
+                addresses: [base, ..],
+                ..
+            } => *base,
+        }
+    }
+
+    #[inline]
+    fn touch(&self, width: u64, touched: &mut Emitter) -> Result<(), Fault> {
+        match *self {
+            Self::Strided {
+                base,
+                stride,
+                count,
+            } => {
+                let reach = stride.checked_mul(count as i64 - 1);
+                let last = reach.and_then(|reach| base.checked_add_signed(reach));
+                let last =
+                    last.ok_or_else(|| Fault::damaged("the stride leaves the address space"))?;
+                within_limit(base.max(last))?;
+                touched.strided(base.min(last), width, stride.unsigned_abs(), count as u64);
+            }
+            Self::Listed {
+                ref addresses,
+                count,
+            } => {
+                for &address in &addresses[..count] {
+                    touched.scatter(within_limit(address)?, width);
+                }
+            }
+        }
+        Ok(())
+    }
+}

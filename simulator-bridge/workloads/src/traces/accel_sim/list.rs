@@ -1,0 +1,148 @@
+//! A kernel list: the host's copies and launches, in program order.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use crate::traces::tokens::{decimal, hexadecimal, within_limit};
+use crate::traces::{Fault, Options, lines::Lines, quoted};
+use crate::{Buffer, Distribution, Error, Step, Steps, Transfer};
+
+const COPY: &[u8] = b"MemcpyHtoD";
+const KERNEL: &[u8] = b"kernel";
+const COPY_LIMIT: u64 = 1 << 40;
+
+enum Command {
+    Copy(Transfer),
+    Launch(PathBuf),
+}
+
+pub(in crate::traces) fn is_command(line: &[u8]) -> bool {
+    let names_a_trace = memchr::memmem::find(line, b".trace").is_some();
+    line.starts_with(COPY) || (line.starts_with(KERNEL) && names_a_trace)
+}
+
+pub(in crate::traces) fn read_list(mut lines: Lines, options: Options) -> Result<Steps, Error> {
+    // A first pass, so that a missing file is found before hours of simulation and not after.
+    let mut launches = false;
+    while let Some(command) = next_command(&mut lines)? {
+        launches |= matches!(command, Command::Launch(_));
+    }
+    if !launches {
+        return Err(lines.fault(Fault::damaged("the list names no kernel file")));
+    }
+    let mut lines = Lines::open(lines.path())?;
+    let mut named = BTreeMap::new();
+    let commands = std::iter::from_fn(move || next_command(&mut lines).transpose());
+    Ok(Steps::new(commands.flat_map(
+        move |command| match command {
+            Ok(Command::Copy(copy)) => {
+                let buffers = name_new_bytes(&mut named, copy)
+                    .into_iter()
+                    .map(Step::Allocate);
+                buffers.chain([Step::CopyIn(copy)]).map(Ok).collect()
+            }
+            Ok(Command::Launch(path)) => {
+                let kernel = Lines::open(&path).and_then(|file| super::body::read(file, &options));
+                vec![kernel.map(Step::Kernel)]
+            }
+            Err(error) => vec![Err(error)],
+        },
+    )))
+}
+
+fn next_command(lines: &mut Lines) -> Result<Option<Command>, Error> {
+    while lines.advance()? {
+        let line = lines.line();
+        let command = if line.starts_with(COPY) {
+            read_copy(line).map(|copy| (copy.bytes > 0).then_some(Command::Copy(copy)))
+        } else if line.starts_with(KERNEL) {
+            find_kernel(lines.path(), line).map(|path| Some(Command::Launch(path)))
+        } else if lines.is_unterminated() && (COPY.starts_with(line) || KERNEL.starts_with(line)) {
+            Err(Fault::expected("a whole command", line))
+        } else {
+            Ok(None)
+        };
+        if let Some(command) = command.map_err(|fault| lines.fault(fault))? {
+            return Ok(Some(command));
+        }
+    }
+    Ok(None)
+}
+
+fn read_copy(line: &[u8]) -> Result<Transfer, Fault> {
+    let mut fields = line
+        .split(|&byte| byte == b',')
+        .skip(1)
+        .map(<[u8]>::trim_ascii);
+    let fields = fields
+        .next()
+        .and_then(hexadecimal)
+        .zip(fields.next().and_then(decimal));
+    let (address, bytes) =
+        fields.ok_or_else(|| Fault::expected("`MemcpyHtoD,0xADDRESS,BYTES`", line))?;
+    if bytes > COPY_LIMIT {
+        return Err(Fault::damaged(format!(
+            "a copy of {bytes} bytes is past the limit of 1 TiB"
+        )));
+    }
+    Ok(Transfer {
+        address: within_limit(address)?,
+        bytes,
+    })
+}
+
+/// Lists are often left as they were when their kernel files were compressed or unpacked.
+fn find_kernel(list: &Path, line: &[u8]) -> Result<PathBuf, Fault> {
+    let name = String::from_utf8_lossy(line);
+    let stem = name
+        .strip_suffix(".xz")
+        .or(name.strip_suffix(".gz"))
+        .unwrap_or(&name);
+    let names = [
+        name.to_string(),
+        stem.to_owned(),
+        format!("{stem}.xz"),
+        format!("{stem}.gz"),
+    ];
+    let mut paths = names.iter().map(|name| list.with_file_name(name));
+    paths.find(|path| path.is_file()).ok_or_else(|| {
+        Fault::new(
+            format!("the kernel file {} is missing", quoted(line)),
+            "put it in the list's folder, plain or with .xz or .gz after its name",
+        )
+    })
+}
+
+/// Makes a buffer of each part of `copy` that no earlier copy covered. `named` maps the end of each
+/// buffer to its start.
+fn name_new_bytes(named: &mut BTreeMap<u64, u64>, copy: Transfer) -> Vec<Buffer> {
+    let end = copy.address + copy.bytes;
+    let overlapping = named
+        .range(copy.address + 1..)
+        .map(|(&end, &start)| start..end);
+    let mut buffers = Vec::new();
+    let mut address = copy.address;
+    for old in overlapping
+        .take_while(|old| old.start < end)
+        .chain(std::iter::once(end..end))
+    {
+        if address < old.start {
+            let (name, bytes) = (format!("{address:#x}"), old.start - address);
+            let distribution = Distribution::Split;
+            buffers.push(Buffer {
+                name,
+                address,
+                bytes,
+                distribution,
+                tracked: false,
+            });
+        }
+        address = old.end;
+    }
+    named.extend(
+        buffers
+            .iter()
+            .map(|new| (new.address + new.bytes, new.address)),
+    );
+    buffers
+}

@@ -1,0 +1,17 @@
+//! Accel-Sim's kernel lists and kernel files.
+
+mod body;
+mod header;
+mod instruction;
+mod list;
+
+pub(super) use header::is_header_line;
+pub(super) use list::{is_command, read_list};
+
+use super::{Options, lines::Lines};
+use crate::{Error, Step, Steps};
+
+pub(super) fn read_kernel(lines: Lines, options: Options) -> Result<Steps, Error> {
+    let kernel = body::read(lines, &options)?;
+    Ok(Steps::new(std::iter::once(Ok(Step::Kernel(kernel)))))
+}

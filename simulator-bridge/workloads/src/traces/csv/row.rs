@@ -1,0 +1,226 @@
+//! One row of a CSV: one memory instruction of one warp.
+
+use cohesim_protocols::{OpKind, Order, Scope};
+
+use super::KERNEL_LIMIT;
+use super::columns::{COLUMNS, Column, Columns};
+use crate::traces::tokens::{ADDRESS_LIMIT, decimal, integer};
+use crate::traces::{Fault, quoted};
+
+const SIZE_LIMIT: u64 = 4096;
+
+const KINDS: &[(OpKind, &[&str])] = &[
+    (OpKind::Load, &["load", "ld", "read", "r"]),
+    (OpKind::Store, &["store", "st", "write", "w"]),
+    (OpKind::Atomic, &["atomic", "atom", "rmw"]),
+    (OpKind::Fence, &["fence", "membar"]),
+];
+const ORDERS: &[(Order, &[&str])] = &[
+    (Order::Weak, &["weak"]),
+    (Order::Relaxed, &["relaxed", "rlx"]),
+    (Order::Acquire, &["acquire", "acq"]),
+    (Order::Release, &["release", "rel"]),
+    (Order::AcqRel, &["acq_rel", "acqrel"]),
+    (Order::Sc, &["sc", "seq_cst"]),
+];
+const SCOPES: &[(Scope, &[&str])] = &[
+    (Scope::Cta, &["cta", "block"]),
+    (Scope::Gpu, &["gpu", "device"]),
+    (Scope::Sys, &["sys", "system"]),
+];
+
+pub(super) struct Row {
+    pub kernel: u32,
+    pub gpu: u32,
+    pub warp: u32,
+    pub kind: OpKind,
+    pub address: u64,
+    /// None for a fence.
+    pub bytes: u64,
+    pub order: Order,
+    pub scope: Scope,
+    pub delay: u32,
+}
+
+impl Row {
+    pub fn is_row<'a>(cells: impl Iterator<Item = &'a [u8]>) -> bool {
+        let mut cells = cells.map(<[u8]>::trim_ascii).map(|cell| {
+            cell.strip_prefix(b"\"")
+                .and_then(|rest| rest.strip_suffix(b"\""))
+                .unwrap_or(cell)
+        });
+        let numbered = [(); 2].map(|()| cells.next().and_then(decimal).is_some());
+        numbered == [true; 2]
+            && cells
+                .next()
+                .is_some_and(|cell| look_up(KINDS, cell).is_some())
+    }
+
+    /// Gives `None` for a row of empty cells.
+    pub fn parse<'a>(
+        columns: &Columns,
+        cells: impl Iterator<Item = &'a [u8]>,
+        gpus: u32,
+    ) -> Result<Option<Self>, Fault> {
+        let mut values = Values([&[]; COLUMNS]);
+        let (mut count, mut blank) = (0, true);
+        for cell in cells {
+            match columns.layout.get(count) {
+                Some(&Some(column)) => values.0[column as usize] = cell,
+                None if !cell.is_empty() => {
+                    let cause = format!("the cell {} is past the last column", quoted(cell));
+                    return Err(Fault::new(
+                        cause,
+                        "write numbers without separators, and name every column",
+                    ));
+                }
+                _ => {}
+            }
+            count += 1;
+            blank &= cell.is_empty();
+        }
+        if blank {
+            return Ok(None);
+        }
+        let kind = values.word(Column::Operation, KINDS);
+        if count < columns.least && !matches!(kind, Ok(Some(OpKind::Fence))) {
+            let cause = format!(
+                "the row has {count} of the {} cells that it needs",
+                columns.least
+            );
+            return Err(Fault::new(
+                cause,
+                "complete or remove the row; if it is the last, the file may be cut",
+            ));
+        }
+        let any = 0..=u64::from(u32::MAX);
+        let gpu = required(Column::Gpu, values.number(Column::Gpu, any.clone())?)?;
+        if gpu >= u64::from(gpus) {
+            return Err(Fault::new(
+                format!("the row names GPU {gpu}, but the system has {gpus}, numbered from 0"),
+                format!("renumber the GPUs, or use --set gpus={}", gpu + 1),
+            ));
+        }
+        let kind = required(Column::Operation, kind?)?;
+        let (address, bytes) = match kind {
+            OpKind::Fence => (0, 0),
+            _ => (
+                values.address()?,
+                values.number(Column::Size, 1..=SIZE_LIMIT)?.unwrap_or(4),
+            ),
+        };
+        Ok(Some(Self {
+            kernel: values
+                .number(Column::Kernel, 0..=KERNEL_LIMIT - 1)?
+                .unwrap_or(0) as u32,
+            gpu: gpu as u32,
+            warp: required(Column::Warp, values.number(Column::Warp, any.clone())?)? as u32,
+            kind,
+            address,
+            bytes,
+            order: values.order(kind)?,
+            scope: values.word(Column::Scope, SCOPES)?.unwrap_or(Scope::Sys),
+            delay: values.number(Column::Delay, any)?.unwrap_or(0) as u32,
+        }))
+    }
+}
+
+/// A row's cells, by column.
+struct Values<'a>([&'a [u8]; COLUMNS]);
+
+impl Values<'_> {
+    fn number(
+        &self,
+        column: Column,
+        range: std::ops::RangeInclusive<u64>,
+    ) -> Result<Option<u64>, Fault> {
+        let cell = self.0[column as usize];
+        // Data frames write whole numbers so. `.000` is left out: it may be a thousand.
+        let whole = cell
+            .strip_suffix(b".0")
+            .or(cell.strip_suffix(b".00"))
+            .unwrap_or(cell);
+        match integer(whole) {
+            _ if cell.is_empty() => Ok(None),
+            Some(number) if range.contains(&number) => Ok(Some(number)),
+            _ => Err(Fault::new(
+                format!(
+                    "the {} {} is not a whole number from {} to {}",
+                    column.name(),
+                    quoted(cell),
+                    range.start(),
+                    range.end()
+                ),
+                "write plain digits, or hexadecimal after 0x; in a spreadsheet, format the column as text",
+            )),
+        }
+    }
+
+    fn address(&self) -> Result<u64, Fault> {
+        if let cell @ [b'0', b'0'..=b'9', ..] = self.0[Column::Address as usize] {
+            let cause = format!(
+                "the address {} could be decimal or hexadecimal",
+                quoted(cell)
+            );
+            return Err(Fault::new(
+                cause,
+                "put 0x before it, or drop the leading zeros",
+            ));
+        }
+        required(
+            Column::Address,
+            self.number(Column::Address, 0..=ADDRESS_LIMIT - 1)?,
+        )
+    }
+
+    fn word<T: Copy>(&self, column: Column, table: &[(T, &[&str])]) -> Result<Option<T>, Fault> {
+        match self.0[column as usize] {
+            [] => Ok(None),
+            cell => look_up(table, cell).map(Some).ok_or_else(|| {
+                let known: Vec<_> = table.iter().map(|(_, names)| names[0]).collect();
+                let cause = format!("the {} {} is not known", column.name(), quoted(cell));
+                Fault::new(cause, format!("use one of {}", known.join(", ")))
+            }),
+        }
+    }
+
+    fn order(&self, kind: OpKind) -> Result<Order, Fault> {
+        use Order::{AcqRel, Acquire, Relaxed, Release, Sc, Weak};
+        // The default comes first.
+        let allowed: &[Order] = match kind {
+            OpKind::Load => &[Weak, Relaxed, Acquire],
+            OpKind::Store => &[Weak, Relaxed, Release],
+            OpKind::Atomic => &[Relaxed, Acquire, Release, AcqRel],
+            OpKind::Fence => &[Sc, AcqRel, Acquire, Release],
+        };
+        let order = self.word(Column::Order, ORDERS)?.unwrap_or(allowed[0]);
+        if allowed.contains(&order) {
+            return Ok(order);
+        }
+        let known = ORDERS.iter().filter(|(order, _)| allowed.contains(order));
+        let known: Vec<_> = known.map(|(_, names)| names[0]).collect();
+        let [order, kind] = [Column::Order, Column::Operation].map(|c| quoted(self.0[c as usize]));
+        let cause = format!("the order {order} does not go with the operation {kind}");
+        Err(Fault::new(
+            cause,
+            format!("use one of {}", known.join(", ")),
+        ))
+    }
+}
+
+fn look_up<T: Copy>(table: &[(T, &[&str])], cell: &[u8]) -> Option<T> {
+    let is_named = |names: &[&str]| {
+        names
+            .iter()
+            .any(|name| cell.eq_ignore_ascii_case(name.as_bytes()))
+    };
+    table
+        .iter()
+        .find(|(_, names)| is_named(names))
+        .map(|&(value, _)| value)
+}
+
+fn required<T>(column: Column, value: Option<T>) -> Result<T, Fault> {
+    let fix = "fill in the cell, or remove the row";
+    value.ok_or_else(|| Fault::new(format!("the row has no {}", column.name()), fix))
+}

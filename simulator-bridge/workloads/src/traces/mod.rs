@@ -1,0 +1,153 @@
+//! Readers of other tools' traces.
+//!
+//! A reader checks a whole kernel while it turns the text into compact records (`record`), which are
+//! sorted by warp in bounded memory (`recorder`) and then replayed in any order (`replay`).
+
+mod accel_sim;
+mod csv;
+mod dram;
+mod lines;
+mod nvbit;
+mod opcode;
+mod record;
+mod recorder;
+mod replay;
+mod scratch;
+mod tokens;
+
+use std::path::{Path, PathBuf};
+
+use crate::{Error, Parameter, Steps, Target, kernel::Split, parameter::Settings};
+use lines::Lines;
+
+pub(crate) use replay::ReplayState;
+
+pub(crate) const PARAMETERS: &[Parameter] = &[
+    Parameter::choice(
+        "spread",
+        "how blocks are shared among GPUs",
+        &["contiguous", "round-robin", "single"],
+    ),
+    Parameter::number(
+        "window",
+        "loads that a warp keeps in flight if the trace has no registers; 0 for the format's own",
+        0,
+        [0, 4096],
+    ),
+    Parameter::choice(
+        "partial",
+        "what to do with an Accel-Sim kernel that lacks blocks or exits",
+        &["refuse", "accept"],
+    ),
+];
+
+/// What every reader is told.
+#[derive(Clone)]
+struct Options {
+    target: Target,
+    split: Split,
+    window: Option<u32>,
+    accept_partial: bool,
+}
+
+/// The trace at `path`: the file itself, or the kernel list in a folder.
+pub(crate) fn locate(path: &Path) -> Option<PathBuf> {
+    if !path.is_dir() {
+        return path.exists().then(|| path.to_owned());
+    }
+    ["kernelslist.g", "kernelslist"]
+        .iter()
+        .map(|name| path.join(name))
+        .find(|list| list.is_file())
+}
+
+pub(crate) fn open(path: &Path, settings: &Settings, target: &Target) -> Result<Steps, Error> {
+    let options = Options {
+        target: *target,
+        split: match settings.text("spread").as_str() {
+            "round-robin" => Split::RoundRobin,
+            "single" => Split::Single(0),
+            _ => Split::Contiguous,
+        },
+        window: Some(settings.number("window") as u32).filter(|&window| window > 0),
+        accept_partial: settings.text("partial") == "accept",
+    };
+    let mut lines = Lines::open(path)?;
+    match recognise(lines.peek()?) {
+        Some(read) => read(lines, options),
+        None if lines.peek()?.trim_ascii().is_empty() => Err(lines.fault(Fault::new(
+            "the file is empty",
+            "record or export the trace again",
+        ))),
+        None => Err(lines.fault(Fault::new(
+            "this is not a trace in a known format",
+            "give an Accel-Sim kernel list or kernel file, NVBit mem_trace output, a Ramulator or \
+             DRAMsim3 trace, or a CSV with the columns gpu, warp, operation and address; \
+             plain, xz or gzip",
+        ))),
+    }
+}
+
+type Reader = fn(Lines, Options) -> Result<Steps, Error>;
+
+/// Chooses a reader from the start of the text.
+fn recognise(start: &[u8]) -> Option<Reader> {
+    let lines = || {
+        start
+            .split(|byte| b"\r\n".contains(byte))
+            .map(<[u8]>::trim_ascii)
+    };
+    let first = lines().find(|line| !line.is_empty() && !line.starts_with(b"#"));
+    Some(if nvbit::recognises(start) {
+        nvbit::read
+    } else if first.is_some_and(accel_sim::is_header_line) {
+        accel_sim::read_kernel
+    } else if lines().any(csv::is_header) || first.is_some_and(csv::is_row) {
+        csv::read
+    } else if lines().any(accel_sim::is_command) {
+        accel_sim::read_list
+    } else if first.is_some_and(dram::is_request) {
+        dram::read
+    } else {
+        return None;
+    })
+}
+
+/// What is wrong with a line; [`Lines::fault`] adds the place.
+#[derive(Debug)]
+struct Fault(Box<(String, String)>);
+
+impl Fault {
+    #[cold]
+    fn new(cause: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self(Box::new((cause.into(), fix.into())))
+    }
+
+    /// A fault in a file that a tool wrote.
+    #[cold]
+    fn damaged(cause: impl Into<String>) -> Self {
+        Self::new(
+            cause,
+            "the file looks cut or damaged: copy or record it again",
+        )
+    }
+
+    #[cold]
+    fn expected(what: &str, found: &[u8]) -> Self {
+        Self::damaged(format!("expected {what}, found {}", quoted(found)))
+    }
+}
+
+/// Users' bytes made short and safe for a message.
+fn quoted(text: &[u8]) -> String {
+    const SHOWN: usize = 48;
+    if text.is_empty() {
+        return "nothing".to_owned();
+    }
+    let start = String::from_utf8_lossy(&text[..text.len().min(SHOWN)]);
+    format!(
+        "`{}{}`",
+        start.escape_debug(),
+        if text.len() > SHOWN { "…" } else { "" }
+    )
+}

@@ -1,0 +1,8 @@
+//! Tests of the workloads through their public interface.
+
+mod accel_sim;
+mod generators;
+mod other_formats;
+mod properties;
+mod public_traces;
+mod support;
