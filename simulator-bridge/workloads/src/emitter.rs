@@ -33,15 +33,13 @@ impl Emitter {
     /// Touches consecutive bytes, in no line below one that this access has touched.
     #[inline]
     pub fn span(&mut self, address: u64, bytes: u64) -> &mut Self {
-        self.cover(address, bytes, |open, line| {
-            open.last_mut().filter(|last| last.address == line)
-        })
+        self.cover(address, bytes, u64::MAX, find_last)
     }
 
     /// Touches consecutive bytes anywhere.
     #[inline]
     pub fn scatter(&mut self, address: u64, bytes: u64) -> &mut Self {
-        self.cover(address, bytes, |open, line| {
+        self.cover(address, bytes, u64::MAX, |open, line| {
             open.iter_mut().rfind(|old| old.address == line)
         })
     }
@@ -62,6 +60,14 @@ impl Emitter {
             self.requests
                 .extend(lines.map(|address| Request { address, words }));
             return self;
+        } else if stride.is_power_of_two()
+            && stride < self.line_bytes
+            && (address | bytes).is_multiple_of(4)
+        {
+            // Every line has the same comb of words, cut off at the two ends of the access.
+            let teeth = u64::MAX / word_mask(0, stride - 1) * word_mask(0, bytes - 1);
+            let comb = teeth.rotate_left((offset / 4) as u32);
+            return self.cover(address, (count - 1) * stride + bytes, comb, find_last);
         }
         for piece in 0..count {
             self.span(address + piece * stride, bytes);
@@ -84,18 +90,20 @@ impl Emitter {
         self
     }
 
+    /// Touches, in each line of a range of bytes, the words that `comb` selects.
     #[inline]
     fn cover(
         &mut self,
         mut address: u64,
         bytes: u64,
+        comb: u64,
         find: impl Fn(&mut [Request], u64) -> Option<&mut Request>,
     ) -> &mut Self {
         let end = address + bytes;
         while address < end {
             let line = address & !(self.line_bytes - 1);
             let stop = end.min(line + self.line_bytes);
-            let words = word_mask(address - line, stop - 1 - line);
+            let words = comb & word_mask(address - line, stop - 1 - line);
             match find(&mut self.requests[self.open..], line) {
                 Some(request) => request.words |= words,
                 None => self.requests.push(Request {
@@ -175,6 +183,11 @@ impl Emitter {
         self.instructions.push((instruction, self.open as u32));
         self
     }
+}
+
+#[inline]
+fn find_last(open: &mut [Request], line: u64) -> Option<&mut Request> {
+    open.last_mut().filter(|last| last.address == line)
 }
 
 /// The words that hold a line's bytes from `first` to `last`.

@@ -2,7 +2,8 @@
 
 use std::{io, path::PathBuf};
 
-/// Why a workload cannot be opened or go on. All but [`Error::WrongValue`] are bad input.
+/// Why a workload cannot be opened or go on. All are bad input, but for [`Error::Interrupted`]
+/// and [`Error::WrongValue`].
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -62,6 +63,9 @@ pub enum Error {
     /// The temporary file that holds a long kernel failed.
     #[error("cannot use a temporary file: {0}; point TMPDIR at a folder with free space")]
     Scratch(io::Error),
+    /// The caller asked to stop.
+    #[error("interrupted while reading the trace")]
+    Interrupted,
     /// A value that came back through the protocol is one that correct memory cannot return.
     #[error("the workload read {found} from {what}, where correct memory returns {expected}")]
     WrongValue {

@@ -1,6 +1,7 @@
 //! Finding a workload, setting its parameters and opening it.
 
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, atomic::AtomicBool};
 
 use crate::generators::{self, Generator, Plan};
 use crate::{Error, Parameter, Steps, Target, parameter::Settings, traces};
@@ -110,9 +111,15 @@ impl Workload {
 
     /// Begins a run on `target`.
     pub fn open(&self, target: &Target) -> Result<Steps, Error> {
+        self.open_until(target, &Arc::default())
+    }
+
+    /// The same, but reading a trace ends with [`Error::Interrupted`] soon after `stop` is set. One
+    /// step can take minutes, since a traced kernel is read whole before it runs.
+    pub fn open_until(&self, target: &Target, stop: &Arc<AtomicBool>) -> Result<Steps, Error> {
         match &self.source {
             Source::Generator(generator) => (generator.open)(&self.settings, Plan::new(target)),
-            Source::Trace(path) => traces::open(path, &self.settings, target),
+            Source::Trace(path) => traces::open(path, &self.settings, target, stop),
         }
     }
 }

@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
@@ -18,6 +20,7 @@ const CHUNK: usize = 128 << 10;
 
 pub(super) struct Lines {
     path: PathBuf,
+    stop: Arc<AtomicBool>,
     source: Box<dyn Read + Send>,
     buffer: Vec<u8>,
     unread: Range<usize>,
@@ -28,7 +31,7 @@ pub(super) struct Lines {
 }
 
 impl Lines {
-    pub fn open(path: &Path) -> Result<Self, Error> {
+    pub fn open(path: &Path, stop: &Arc<AtomicBool>) -> Result<Self, Error> {
         let unreadable = |cause| Error::Unreadable {
             path: path.to_owned(),
             cause,
@@ -48,6 +51,7 @@ impl Lines {
             .build(bytes);
         Ok(Self {
             path: path.to_owned(),
+            stop: Arc::clone(stop),
             source: Box::new(text),
             buffer: vec![0; CHUNK],
             unread: 0..0,
@@ -129,6 +133,9 @@ impl Lines {
     }
 
     fn fill(&mut self) -> Result<(), Error> {
+        if self.stop.load(Ordering::Relaxed) {
+            return Err(Error::Interrupted);
+        }
         if self.unread.start > 0 {
             self.buffer.copy_within(self.unread.clone(), 0);
         }

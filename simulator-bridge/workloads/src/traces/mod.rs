@@ -16,6 +16,7 @@ mod scratch;
 mod tokens;
 
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, atomic::AtomicBool};
 
 use crate::{Error, Parameter, Steps, Target, kernel::Split, parameter::Settings};
 use lines::Lines;
@@ -48,6 +49,7 @@ struct Options {
     split: Split,
     window: Option<u32>,
     accept_partial: bool,
+    stop: Arc<AtomicBool>,
 }
 
 /// The trace at `path`: the file itself, or the kernel list in a folder.
@@ -61,7 +63,12 @@ pub(crate) fn locate(path: &Path) -> Option<PathBuf> {
         .find(|list| list.is_file())
 }
 
-pub(crate) fn open(path: &Path, settings: &Settings, target: &Target) -> Result<Steps, Error> {
+pub(crate) fn open(
+    path: &Path,
+    settings: &Settings,
+    target: &Target,
+    stop: &Arc<AtomicBool>,
+) -> Result<Steps, Error> {
     let options = Options {
         target: *target,
         split: match settings.text("spread").as_str() {
@@ -71,8 +78,9 @@ pub(crate) fn open(path: &Path, settings: &Settings, target: &Target) -> Result<
         },
         window: Some(settings.number("window") as u32).filter(|&window| window > 0),
         accept_partial: settings.text("partial") == "accept",
+        stop: Arc::clone(stop),
     };
-    let mut lines = Lines::open(path)?;
+    let mut lines = Lines::open(path, stop)?;
     match recognise(lines.peek()?) {
         Some(read) => read(lines, options),
         None if lines.peek()?.trim_ascii().is_empty() => Err(lines.fault(Fault::new(

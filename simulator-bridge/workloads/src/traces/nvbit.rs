@@ -93,10 +93,15 @@ impl Launches {
         let mut tokens = Tokens(line);
         let [label, context, _, what] = [(); 4].map(|()| tokens.word());
         let context = || hexadecimal(context).ok_or_else(|| Fault::expected("a context", context));
+        let names_a_launch = || {
+            [b"_launch_id", b" launch id"]
+                .iter()
+                .any(|id| memmem::find(line, *id).is_some())
+        };
         match (label, what) {
             (b"CTX", b"grid_launch_id") => self.read_access(context()?, tokens, touched).map(Some),
             (b"CTX", b"LAUNCH") => self.read_launch(context()?, line).map(|()| None),
-            _ if unterminated && (label == b"CTX" || b"CTX".starts_with(label)) => {
+            _ if (unterminated && b"CTX".starts_with(label)) || names_a_launch() => {
                 Err(Fault::expected("a launch or an access", line))
             }
             _ => Ok(None),

@@ -1,7 +1,8 @@
 use std::fmt::Write as _;
 use std::io::Write as _;
+use std::sync::{Arc, atomic::Ordering};
 
-use cohesim_workloads::{Instruction, Workload};
+use cohesim_workloads::{Error, Instruction, Workload};
 
 use crate::support::*;
 
@@ -157,6 +158,7 @@ fn faults_name_their_line_and_cause() {
     );
     assert_refused("MemcpyHtoD,0x1000,64\nkernel-9.traceg\n", 2, "is missing");
     assert_refused("MemcpyHtoD,0x1000,64\n", 1, "no kernel");
+    assert_refused("memcpyhtod,0x1000,64\nmoved/away.traceg\n", 2, "is missing");
     assert_refused("", 1, "empty");
     assert_refused("{\"traceEvents\": []}", 1, "not a trace");
     assert!(Workload::find("no/such/file").is_err());
@@ -191,4 +193,14 @@ fn a_raw_kernel_too_long_for_memory_keeps_each_warps_order() {
         },
     );
     assert_eq!(loads, 200 * LOADS);
+}
+
+#[test]
+fn reading_stops_when_asked() {
+    let stop = Arc::default();
+    let list = workload(&sample("kernelslist.g"), "");
+    let mut steps = list.open_until(&target(4, 32, 64), &stop).unwrap();
+    assert!(steps.next().unwrap().is_ok());
+    stop.store(true, Ordering::Relaxed);
+    assert!(matches!(steps.last(), Some(Err(Error::Interrupted))));
 }

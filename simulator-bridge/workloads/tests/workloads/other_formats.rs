@@ -18,6 +18,11 @@ gpu0 0.0 Wait { pending: 0 }
         .replace("launch id 2", "launch id 1");
     assert_eq!(read(&older).unwrap(), expected);
     assert_eq!(read(newer).unwrap(), expected);
+    assert_refused(
+        older.replace(" - grid_launch_id", " -grid_launch_id"),
+        3,
+        "a launch or an access",
+    );
     let last = older.rfind("MEMTRACE").unwrap();
     for length in last + 1..older.rfind(" \n").unwrap() {
         assert!(read(&older[..length]).is_err(), "cut to {length} bytes");
@@ -101,6 +106,7 @@ fn a_doubtful_csv_is_refused() {
         ("4096,128", "4096,0", 5, "from 1 to 4096"),
         ("acquire", "release", 3, "does not go with"),
         ("atomic", "prefetch", 7, "operation `prefetch`"),
+        ("3,2,", "#N/A,2,", 7, "`#N/A`"),
         ("3,2,", "4,2,", 7, "GPU 4"),
         (",0x2004,4,,,20,1\n", "", 7, "3 of the 4 cells"),
         (",0x2004", ",\"0x2004", 7, "inside a quoted cell"),

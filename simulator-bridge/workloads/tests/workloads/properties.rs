@@ -98,9 +98,9 @@ proptest! {
 
     #[test]
     fn coalescing_matches_a_count_of_bytes(
-        base in 1u64 << 20..1 << 21,
-        stride in prop_oneof![-40i64..40, (-8i64..8).prop_map(|lines| 64 * lines), -600i64..600],
-        jitter in prop::option::of(prop::collection::vec(0u64..700, 32)),
+        base in prop_oneof![1u64 << 20..1 << 21, (1u64 << 18..1 << 19).prop_map(|word| 4 * word)],
+        stride in prop_oneof![-40i64..40, (2..8).prop_map(|bit| 1i64 << bit), (-8i64..8).prop_map(|lines| 64 * lines), -600i64..600],
+        jitter in prop::option::weighted(0.25, prop::collection::vec(0u64..700, 32)),
         lanes in 1usize..=32,
         width in select(vec![1u64, 2, 4, 8, 16, 32]),
         line_bytes in select(vec![4u32, 32, 64, 128, 256]),

@@ -17,8 +17,19 @@ enum Command {
 }
 
 pub(in crate::traces) fn is_command(line: &[u8]) -> bool {
-    let names_a_trace = memchr::memmem::find(line, b".trace").is_some();
-    line.starts_with(COPY) || (line.starts_with(KERNEL) && names_a_trace)
+    is_copy(line) || (line.starts_with(KERNEL) && names_a_trace(line))
+}
+
+fn is_copy(line: &[u8]) -> bool {
+    line.get(..COPY.len())
+        .is_some_and(|start| start.eq_ignore_ascii_case(COPY))
+}
+
+/// A kernel file that was renamed or moved must not be skipped as an unknown command.
+fn names_a_trace(line: &[u8]) -> bool {
+    !line.starts_with(b"#")
+        && !line.contains(&b',')
+        && memchr::memmem::find(line, b".trace").is_some()
 }
 
 pub(in crate::traces) fn read_list(mut lines: Lines, options: Options) -> Result<Steps, Error> {
@@ -30,7 +41,7 @@ pub(in crate::traces) fn read_list(mut lines: Lines, options: Options) -> Result
     if !launches {
         return Err(lines.fault(Fault::damaged("the list names no kernel file")));
     }
-    let mut lines = Lines::open(lines.path())?;
+    let mut lines = Lines::open(lines.path(), &options.stop)?;
     let mut named = BTreeMap::new();
     let commands = std::iter::from_fn(move || next_command(&mut lines).transpose());
     Ok(Steps::new(commands.flat_map(
@@ -42,7 +53,8 @@ pub(in crate::traces) fn read_list(mut lines: Lines, options: Options) -> Result
                 buffers.chain([Step::CopyIn(copy)]).map(Ok).collect()
             }
             Ok(Command::Launch(path)) => {
-                let kernel = Lines::open(&path).and_then(|file| super::body::read(file, &options));
+                let kernel = Lines::open(&path, &options.stop)
+                    .and_then(|file| super::body::read(file, &options));
                 vec![kernel.map(Step::Kernel)]
             }
             Err(error) => vec![Err(error)],
@@ -53,9 +65,9 @@ pub(in crate::traces) fn read_list(mut lines: Lines, options: Options) -> Result
 fn next_command(lines: &mut Lines) -> Result<Option<Command>, Error> {
     while lines.advance()? {
         let line = lines.line();
-        let command = if line.starts_with(COPY) {
+        let command = if is_copy(line) {
             read_copy(line).map(|copy| (copy.bytes > 0).then_some(Command::Copy(copy)))
-        } else if line.starts_with(KERNEL) {
+        } else if line.starts_with(KERNEL) || names_a_trace(line) {
             find_kernel(lines.path(), line).map(|path| Some(Command::Launch(path)))
         } else if lines.is_unterminated() && (COPY.starts_with(line) || KERNEL.starts_with(line)) {
             Err(Fault::expected("a whole command", line))

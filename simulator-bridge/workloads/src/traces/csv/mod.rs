@@ -60,7 +60,8 @@ pub(super) fn read(mut lines: Lines, options: Options) -> Result<Steps, Error> {
 
     let mut recorder = Recorder::new(&options.target);
     while more {
-        if !lines.line().starts_with(b"#") {
+        // A comment needs its blank, or a row that begins with `#N/A` would be dropped unseen.
+        if !matches!(lines.line(), [b'#'] | [b'#', b' ', ..]) {
             cells.read(&mut lines)?;
             // Files that were joined end to end repeat their header.
             let row = match Row::parse(&columns, cells.iter(), options.target.gpus) {

@@ -35,7 +35,7 @@ pub(super) struct Row {
     pub warp: u32,
     pub kind: OpKind,
     pub address: u64,
-    /// None for a fence.
+    /// Zero for a fence.
     pub bytes: u64,
     pub order: Order,
     pub scope: Scope,
@@ -151,7 +151,7 @@ impl Values<'_> {
                     range.start(),
                     range.end()
                 ),
-                "write plain digits, or hexadecimal after 0x; in a spreadsheet, format the column as text",
+                "write plain digits, or hexadecimal after 0x; in a spreadsheet, format the column as text, so that it is not rounded",
             )),
         }
     }
