@@ -40,12 +40,12 @@ pub struct Explanation {
     /// Each edge starts where the one before it ends.
     pub cycle: Vec<Edge>,
     /// Each event's thread, unless it is an initial write, and its description.
-    pub events: Vec<(Option<usize>, String)>,
+    pub(crate) events: Vec<(Option<usize>, String)>,
     pub(crate) threads: Vec<String>,
     pub(crate) reads_from: Vec<(usize, usize)>,
 }
 
-/// A step of a cycle, between two of [`Explanation::events`].
+/// A step of a cycle, between two events that [`Explanation::event_name`] names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Edge {
@@ -332,6 +332,16 @@ fn shortest(stages: &Stages, from: (usize, usize), to: (usize, usize)) -> Option
     )
 }
 
+impl Explanation {
+    /// An end of an [`Edge`] with its thread, such as `P1: R.acquire.gpu y=1`.
+    pub fn event_name(&self, event: usize) -> String {
+        match &self.events[event] {
+            (Some(thread), text) => format!("P{thread}: {text}"),
+            (None, text) => format!("init: {text}"),
+        }
+    }
+}
+
 impl fmt::Display for Explanation {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(
@@ -339,10 +349,7 @@ impl fmt::Display for Explanation {
             "{} is forbidden under {} by {}: {}",
             self.outcome, self.model, self.axiom, self.definition
         )?;
-        let name = |event: usize| match &self.events[event] {
-            (Some(thread), text) => format!("P{thread}: {text}"),
-            (None, text) => format!("init: {text}"),
-        };
+        let name = |event| self.event_name(event);
         let width = self
             .cycle
             .iter()

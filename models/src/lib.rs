@@ -23,6 +23,8 @@
 mod axioms;
 mod condition;
 mod explain;
+mod file;
+mod generate;
 mod graph;
 mod herd;
 mod instruction;
@@ -45,12 +47,14 @@ mod write;
 pub use axioms::{Model, UnknownModel};
 pub use condition::{Condition, Quantifier, Side, Variable};
 pub use explain::{Edge, Explanation};
+pub use file::{ReadError, TestFile};
+pub use generate::{CycleError, Generator};
 pub use instruction::{
     Alu, Barrier, Comparison, Instruction, Location, Operand, Register, Update, Value,
 };
 pub use judge::{Judgement, Verdict};
 pub use limits::{Incomplete, Limits};
 pub use litmus::{Cell, FinalState, Outcome, Placement, Test, Thread};
-pub use parse::{MAX_FILE_BYTES, ParseError};
+pub use parse::ParseError;
 pub use relation::MAX_EVENTS;
 pub use running::{Arrivals, Cursor};

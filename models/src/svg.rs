@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use crate::Explanation;
+use itertools::Itertools;
+
+use crate::{Edge, Explanation};
 
 const ROW: f64 = 84.0;
 const TOP: f64 = 124.0;
@@ -53,6 +55,40 @@ impl Picture<'_> {
         Some((self.column(thread), TOP + row as f64 * ROW))
     }
 
+    /// The least bent curve between two columns that passes through no box.
+    fn across(&self, a: Point, b: Point) -> [Point; 3] {
+        let side = (b.0 - a.0).signum();
+        let (start, end) = (
+            (a.0 + side * self.half_width, a.1),
+            (b.0 - side * self.half_width, b.1),
+        );
+        let bent = |bend: f64| {
+            [
+                start,
+                ((start.0 + end.0) / 2.0, (a.1 + b.1) / 2.0 - side * bend),
+                end,
+            ]
+        };
+        let boxes = (0..self.explanation.events.len()).filter_map(|event| self.centre(event));
+        let boxes: Vec<_> = boxes
+            .filter(|centre| centre.0 != a.0 && centre.0 != b.0)
+            .collect();
+        let collisions = |route: &[Point; 3]| {
+            let points = (1..60).map(|step| along(*route, f64::from(step) / 60.0));
+            let is_inside = |(x, y): Point, centre: &Point| {
+                (x - centre.0).abs() < self.half_width + 6.0
+                    && (y - centre.1).abs() < HALF_HEIGHT + 6.0
+            };
+            points
+                .filter(|&point| boxes.iter().any(|centre| is_inside(point, centre)))
+                .count()
+        };
+        // Along a row it always bends, to leave room for an edge that comes back.
+        let bends = (i32::from(a.1 == b.1)..8)
+            .flat_map(|step| [1, -1].map(|sign| f64::from(sign * step) * 24.0));
+        bends.map(bent).min_by_key(collisions).unwrap_or(bent(0.0))
+    }
+
     fn arrow(
         &self,
         out: &mut fmt::Formatter<'_>,
@@ -64,38 +100,28 @@ impl Picture<'_> {
         let (Some(a), Some(b)) = (self.centre(from), self.centre(to)) else {
             return Ok(());
         };
-        let (start, control, end) = if a.0 == b.0 && b.1 - a.1 == ROW {
-            (
-                (a.0, a.1 + HALF_HEIGHT),
-                (a.0, a.1 + ROW / 2.0),
-                (b.0, b.1 - HALF_HEIGHT),
-            )
-        } else if a.0 == b.0 {
-            // Down the left of the column, and back up its right.
-            let side = if b.1 > a.1 { -1.0 } else { 1.0 };
-            let x = a.0 + side * self.half_width;
-            ((x, a.1), (x + side * 64.0, (a.1 + b.1) / 2.0), (x, b.1))
-        } else {
-            // An edge along a row bends, to clear the boxes in it and any edge that comes back.
-            let side = (b.0 - a.0).signum();
-            let far = (b.0 - a.0).abs() > self.column(1);
-            let bend = if far {
-                84.0
-            } else if a.1 == b.1 {
-                28.0
-            } else {
-                0.0
-            };
-            let (start, end) = (
-                (a.0 + side * self.half_width, a.1),
-                (b.0 - side * self.half_width, b.1),
-            );
-            (
-                start,
-                ((start.0 + end.0) / 2.0, (a.1 + b.1) / 2.0 - side * bend),
-                end,
-            )
+        let goes_down_too = || {
+            self.explanation
+                .cycle
+                .iter()
+                .any(|edge| (edge.from, edge.to) == (to, from))
         };
+        let route = if a.0 != b.0 {
+            self.across(a, b)
+        } else if b.1 - a.1 == ROW || a.1 - b.1 == ROW && !goes_down_too() {
+            let inset = (b.1 - a.1).signum() * HALF_HEIGHT;
+            [
+                (a.0, a.1 + inset),
+                (a.0, (a.1 + b.1) / 2.0),
+                (b.0, b.1 - inset),
+            ]
+        } else {
+            // Down the left of the column, and back up its right.
+            let side = (a.1 - b.1).signum();
+            let x = a.0 + side * self.half_width;
+            [(x, a.1), (x + side * 64.0, (a.1 + b.1) / 2.0), (x, b.1)]
+        };
+        let [start, control, end] = route;
         let curve = format!(
             "M{:.0},{:.0} Q{:.0},{:.0} {:.0},{:.0}",
             start.0, start.1, control.0, control.1, end.0, end.1
@@ -119,14 +145,7 @@ impl Picture<'_> {
         )?;
 
         // Edges that cross do so half-way, so the label goes before that.
-        let t: f64 = if a.0 == b.0 || a.1 == b.1 { 0.5 } else { 0.28 };
-        let along = |start: f64, control: f64, end: f64| {
-            (1.0 - t).powi(2) * start + 2.0 * t * (1.0 - t) * control + t * t * end
-        };
-        let (x, y) = (
-            along(start.0, control.0, end.0),
-            along(start.1, control.1, end.1),
-        );
+        let (x, y) = along(route, if a.0 == b.0 { 0.5 } else { 0.3 });
         let width = label.len() as f64 * CHARACTER + 6.0;
         writeln!(
             out,
@@ -136,6 +155,16 @@ impl Picture<'_> {
         )?;
         text(out, (x, y), colour, label)
     }
+}
+
+/// A point of a quadratic Bézier curve.
+fn along([start, control, end]: [Point; 3], t: f64) -> Point {
+    let blend =
+        |a: f64, b: f64, c: f64| (1.0 - t).powi(2) * a + 2.0 * t * (1.0 - t) * b + t * t * c;
+    (
+        blend(start.0, control.0, end.0),
+        blend(start.1, control.1, end.1),
+    )
 }
 
 fn text(out: &mut fmt::Formatter<'_>, (x, y): Point, colour: &str, text: &str) -> fmt::Result {
@@ -218,7 +247,14 @@ impl fmt::Display for Picture<'_> {
             )?;
             text(out, (x, y), "black", description)?;
         }
-        for edge in cycle {
+        // Long edges go first, so that they pass under the labels of short ones.
+        let span = |edge: &&Edge| {
+            events[edge.from]
+                .0
+                .unwrap_or(0)
+                .abs_diff(events[edge.to].0.unwrap_or(0))
+        };
+        for edge in cycle.iter().sorted_by_key(span).rev() {
             self.arrow(out, edge.from, edge.to, edge.relation, RED)?;
         }
         writeln!(out, "</svg>")

@@ -1,7 +1,9 @@
 //! Arguments and terminal output. Each command is a module with its `Args` and a `run`.
 
 mod export;
+mod generate;
 mod list;
+mod litmus;
 mod new;
 mod settings;
 #[allow(dead_code)]
@@ -37,6 +39,10 @@ enum Command {
     List,
     /// Start a protocol of your own from an existing one
     New(new::Args),
+    /// Judge litmus tests under a memory model
+    Litmus(litmus::Args),
+    /// Build litmus tests from cycles of relations
+    Generate(generate::Args),
     /// Write a protocol in another form
     Export(export::Args),
 }
@@ -57,6 +63,8 @@ pub fn main() -> ExitCode {
     let result = match cli.command {
         Command::List => list::run(&terminal),
         Command::New(args) => new::run(&args, &terminal),
+        Command::Litmus(args) => litmus::run(&args, &terminal),
+        Command::Generate(args) => generate::run(&args, &terminal),
         Command::Export(args) => export::run(&args, &terminal),
     };
     let status = result.unwrap_or_else(|error| {

@@ -1,6 +1,7 @@
 //! The command line, end to end.
 
 mod library;
+mod litmus;
 
 use std::time::Duration;
 

@@ -20,7 +20,7 @@ pub(super) fn start(text: &str) -> usize {
                 "forall",
                 "final",
                 "~",
-                "not",
+                "not exists",
                 "scopes",
                 "regions",
             ]

@@ -1,6 +1,7 @@
 //! Reads the X86, X86_64 and PTX dialects of `.litmus` files.
 
 mod claim;
+mod lowering;
 mod ptx;
 mod text;
 mod x86;
@@ -11,7 +12,7 @@ use self::text::{Fault, Parsed, is_identifier, malformed, number, unsupported};
 use crate::{Instruction, Location, Placement, Register, Test, Thread, Variable};
 
 /// The longest file that is read, in bytes.
-pub const MAX_FILE_BYTES: usize = 1 << 20;
+pub(crate) const MAX_FILE_BYTES: usize = 1 << 20;
 const MAX_THREADS: usize = 32;
 const MAX_ROWS: usize = 256;
 const MAX_CELLS: usize = 256;
@@ -79,7 +80,7 @@ impl Test {
             jumps: Vec::new(),
         };
         reader.test.summary = summary;
-        match reader.file(&text) {
+        match reader.file(text.trim_end()) {
             Ok(()) => Ok(reader.test),
             Err(fault) => Err(Fault::locate(fault, &text, reader.test.name)),
         }
@@ -91,7 +92,7 @@ impl<'a> Reader<'a> {
         self.title(text)?;
         let Some((_, rest)) = text.split_once('{') else {
             return malformed(
-                text::end(text),
+                &text[text.len()..],
                 "there is no initial state; add `{ }` before the threads",
             );
         };
@@ -99,7 +100,7 @@ impl<'a> Reader<'a> {
             return malformed(&rest[..0], "the initial state is never closed; add `}`");
         };
         let (program, claim) = rest.split_at(claim::start(rest));
-        let mut rows = program.split(';').filter(|row| !row.trim().is_empty());
+        let mut rows = rows(program).into_iter();
         let Some(header) = rows.next() else {
             return malformed(claim, "there are no threads; add a row such as `P0 | P1 ;`");
         };
@@ -155,7 +156,10 @@ impl<'a> Reader<'a> {
             "PTX" => Dialect::Ptx,
             other if OTHERS.contains(&other) => return unsupported(architecture, "dialect"),
             _ => {
-                return text::expected(architecture, "`X86`, `X86_64` or `PTX` and the test's name");
+                return text::expected(
+                    architecture,
+                    "`X86`, `X86_64` or `PTX` and the test's name",
+                );
             }
         };
         if self.test.name.is_empty() {
@@ -329,6 +333,24 @@ fn within_limit(index: usize, name: &str) -> Parsed<'_, ()> {
             "`{name}` is over the limit of {MAX_CELLS} locations, or registers in a thread; remove some"
         ),
     )
+}
+
+/// A `;` ends a row, except in x86's `lock; inc`.
+fn rows(program: &str) -> Vec<&str> {
+    let (mut rows, mut start) = (Vec::new(), 0);
+    for (end, _) in program.match_indices(';') {
+        let last_cell = program[start..end]
+            .rsplit(['|', ':', ';'])
+            .next()
+            .unwrap_or_default();
+        if !last_cell.trim().eq_ignore_ascii_case("lock") {
+            rows.push(&program[start..end]);
+            start = end + 1;
+        }
+    }
+    rows.push(&program[start..]);
+    rows.retain(|row| !row.trim().is_empty());
+    rows
 }
 
 fn cells(row: &str) -> Parsed<'_, Vec<&str>> {

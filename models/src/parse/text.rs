@@ -64,12 +64,6 @@ fn excerpt(text: &str) -> String {
         .collect()
 }
 
-/// The empty slice after the last thing in `text`.
-pub(super) fn end(text: &str) -> &str {
-    let text = text.trim_end();
-    &text[text.len()..]
-}
-
 pub(super) fn inside(text: &str, open: char, close: char) -> Option<&str> {
     Some(text.strip_prefix(open)?.strip_suffix(close)?.trim())
 }

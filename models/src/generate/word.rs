@@ -1,0 +1,122 @@
+//! The words of a cycle. Edges are named as in the diy tools.
+
+use cohesim_protocols::{Order, Scope};
+
+use super::{CycleError, refuse};
+use crate::spelling::{ORDERS, SCOPES};
+
+pub(super) enum Word {
+    Link(Link),
+    /// The order, and perhaps the scope, of the access between two edges.
+    Access(Order, Option<Scope>),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Link {
+    pub kind: Kind,
+    pub from_write: bool,
+    pub to_write: bool,
+    pub changes_location: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    /// `rf`, `fr` or `co` to another thread, which may be placed.
+    External(Option<Scope>),
+    /// The same within a thread.
+    Internal,
+    Program,
+    Fence(Order, Option<Scope>),
+    Data,
+    Control,
+    Atomic,
+}
+
+impl Link {
+    pub fn is_external(self) -> bool {
+        matches!(self.kind, Kind::External(_))
+    }
+
+    pub fn communicates(self) -> bool {
+        matches!(self.kind, Kind::External(_) | Kind::Internal)
+    }
+
+    /// Whether `next` fits after this edge, and the two say more than one would.
+    pub fn leads_to(self, next: Self) -> bool {
+        let is_plain = |link: Self| matches!(link.kind, Kind::Program | Kind::Fence(..));
+        let communicates = self.communicates() && next.communicates();
+        let composes = communicates && next.to_write && (next.from_write || self.from_write);
+        let one_would_do = composes || is_plain(self) && is_plain(next);
+        self.to_write == next.from_write && !one_would_do
+    }
+}
+
+impl Word {
+    pub fn read(text: &str) -> Result<Self, CycleError> {
+        let lower = text.to_ascii_lowercase();
+        let mut parts = lower.split('.').peekable();
+        let name = parts.next().unwrap_or_default();
+        let order = parts
+            .peek()
+            .and_then(|part| ORDERS.read(part))
+            .inspect(|_| _ = parts.next());
+        let scope = parts
+            .peek()
+            .and_then(|part| SCOPES.read(part))
+            .inspect(|_| _ = parts.next());
+        let word = match ORDERS.read(name) {
+            _ if parts.next().is_some() => None,
+            Some(Order::Sc) => None,
+            Some(access) => order.is_none().then_some(Self::Access(access, scope)),
+            None => link(name, order, scope).map(Self::Link),
+        };
+        word.map_or_else(
+            || refuse(format!("`{text}` is not an edge or an order; write one like Rfe, Fre.sys, Coi, PodWR, PosRR, FencedWR.sc.gpu, DatadRW, CtrldRW, Rmw or release.gpu")),
+            Ok,
+        )
+    }
+}
+
+fn link(name: &str, order: Option<Order>, scope: Option<Scope>) -> Option<Link> {
+    let bare = order.is_none() && scope.is_none();
+    let (kind, ends) = match name.as_bytes() {
+        b"rmw" if bare => (Kind::Atomic, *b"srw"),
+        [first, second, side] => {
+            let kind = match side {
+                b'e' if order.is_none() => Kind::External(scope),
+                b'i' if bare => Kind::Internal,
+                _ => return None,
+            };
+            match &[*first, *second] {
+                b"rf" => (kind, *b"swr"),
+                b"fr" => (kind, *b"srw"),
+                b"co" | b"ws" => (kind, *b"sww"),
+                _ => return None,
+            }
+        }
+        [
+            stem @ ..,
+            place @ (b's' | b'd'),
+            from @ (b'r' | b'w'),
+            to @ (b'r' | b'w'),
+        ] => {
+            let kind = match (stem, from, to) {
+                (b"po", ..) if bare => Kind::Program,
+                (b"fence" | b"mfence", ..) if order.is_none_or(|order| order > Order::Relaxed) => {
+                    Kind::Fence(order.unwrap_or(Order::Sc), scope)
+                }
+                (b"data", b'r', b'w') if bare => Kind::Data,
+                (b"ctrl", b'r', _) if bare => Kind::Control,
+                _ => return None,
+            };
+            (kind, [*place, *from, *to])
+        }
+        _ => return None,
+    };
+    Some(Link {
+        kind,
+        changes_location: ends[0] == b'd',
+        from_write: ends[1] == b'w',
+        to_write: ends[2] == b'w',
+    })
+}
