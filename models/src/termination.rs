@@ -47,14 +47,15 @@ impl Model {
                 Ok(())
             }
         };
-        if found(program.search(
-            Kind::Allowed,
-            |_, end| end != End::Cut,
-            None,
-            budget,
-            &mut hangs,
-        ))? {
-            return Ok(true);
+        for first_stuck in 0..test.threads.len() {
+            let ends = |thread: usize, end| match end {
+                End::Finished => thread != first_stuck,
+                End::Spins(_) | End::Waits => thread >= first_stuck,
+                End::Cut => false,
+            };
+            if found(program.search(Kind::Allowed, ends, None, budget, &mut hangs))? {
+                return Ok(true);
+            }
         }
         program.cut.map_or(Ok(false), Err)
     }
@@ -74,7 +75,7 @@ impl Model {
     }
 }
 
-/// Some thread has not finished, and those that spin have already seen the last writes.
+/// The threads that spin have already seen the last writes.
 fn is_stuck(execution: &Execution) -> bool {
     let graph = execution.graph;
     let spinning = graph
@@ -88,8 +89,7 @@ fn is_stuck(execution: &Execution) -> bool {
             _ => set,
         });
     let fr = execution.fr();
-    graph.paths.iter().any(|path| path.end != End::Finished)
-        && members(spinning).all(|event| fr.after(event) & !spinning == 0)
+    members(spinning).all(|event| fr.after(event) & !spinning == 0)
 }
 
 /// The threads running in turn on one memory.

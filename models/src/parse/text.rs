@@ -102,6 +102,10 @@ pub(super) fn without_remarks(source: &str) -> Result<(String, String), ParseErr
     let mut summary = None;
     let mut in_preamble = true;
     let mut rest = source.trim_start_matches('\u{feff}');
+    let after_title = rest
+        .trim_start()
+        .split_once('\n')
+        .map_or(0, |(_, after)| after.len());
     while let Some(at) = rest.find(['(', '<', '"', '{', '=', '/']) {
         kept.push_str(&rest[..at]);
         rest = &rest[at..];
@@ -110,7 +114,7 @@ pub(super) fn without_remarks(source: &str) -> Result<(String, String), ParseErr
             [b'(', b'*', ..] => (comment_length(rest), "*)"),
             [b'<', b'<', ..] => (rest.find(">>").map(|end| end + 2), ">>"),
             [b'"', ..] if in_preamble => (rest[1..].find('"').map(|end| end + 2), "\""),
-            [b'=', ..] if in_preamble && kept.trim_start().contains('\n') => (line_end(rest), ""),
+            [b'=', ..] if in_preamble && rest.len() <= after_title => (line_end(rest), ""),
             [b'/', b'/', ..] => (line_end(rest), ""),
             _ => {
                 in_preamble &= !rest.starts_with('{');
