@@ -1,1 +1,31 @@
 //! The cohesim model checker.
+//!
+//! [`check`] drives a protocol with every program at once and gives a [`Report`]. [`certify`] gives
+//! the [`Certified`] that the timing model asks for.
+
+mod certificate;
+mod check;
+mod counterexample;
+mod display;
+mod fabric;
+mod narrate;
+mod native;
+mod options;
+mod progress;
+mod reference;
+mod replay;
+mod report;
+mod search;
+mod shapes;
+mod symmetry;
+mod system;
+mod zones;
+
+pub use certificate::{Certified, CertifyError, certify};
+pub use check::check;
+pub use options::{Engine, Listener, Options, Progress};
+pub use replay::{Observed, ReplayError, replay};
+pub use report::{
+    CheckError, Consistency, Kind, Report, ShapeReport, Timestamps, TraceStep, Uncovered, Verdict,
+    Violation,
+};

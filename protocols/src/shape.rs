@@ -40,8 +40,8 @@ impl Default for Shape {
 impl Shape {
     pub(crate) const KEYS: [&str; 7] =
         ["gpus", "modules", "cus", "warps", "lines", "words", "banks"];
-    /// The most of any one thing.
-    pub const MOST: usize = 8;
+    /// The most of any one thing on a `verify` line.
+    pub(crate) const MOST: usize = 8;
 
     /// Each dimension's name and size.
     pub fn dimensions(mut self) -> impl Iterator<Item = (&'static str, usize)> {

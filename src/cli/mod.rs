@@ -1,11 +1,14 @@
 //! Arguments and terminal output. Each command is a module with its `Args` and a `run`.
 
+#[allow(dead_code)]
+mod check;
 mod export;
 mod generate;
 mod list;
 mod litmus;
 mod new;
 mod settings;
+mod shape;
 #[allow(dead_code)]
 mod terminal;
 
@@ -37,6 +40,8 @@ struct Cli {
 enum Command {
     /// List the built-in protocols, systems and workloads
     List,
+    /// Model-check a protocol against every program at once
+    Check(check::Args),
     /// Start a protocol of your own from an existing one
     New(new::Args),
     /// Judge litmus tests under a memory model
@@ -62,6 +67,7 @@ pub fn main() -> ExitCode {
     let terminal = Terminal::new(cli.json, cli.verbose);
     let result = match cli.command {
         Command::List => list::run(&terminal),
+        Command::Check(args) => check::run(&args, &terminal),
         Command::New(args) => new::run(&args, &terminal),
         Command::Litmus(args) => litmus::run(&args, &terminal),
         Command::Generate(args) => generate::run(&args, &terminal),

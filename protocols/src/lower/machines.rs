@@ -48,6 +48,7 @@ impl Lowering<'_> {
             variables: Vec::new(),
             queues: Vec::new(),
             tick_period: None,
+            couples_lines: false,
             table: Vec::new(),
         };
         if let Some(extra) = written.members.get(DECLARATION_LIMIT) {
@@ -110,6 +111,8 @@ impl Lowering<'_> {
             .triggers()
             .map(|trigger| vec![Vec::new(); columns(trigger)])
             .collect();
+        machine.couples_lines = machine.variables.iter().any(|variable| !variable.clock)
+            || machine.queues.iter().any(|queue| !queue.per_line);
         self.protocol.machines.push(machine);
     }
 

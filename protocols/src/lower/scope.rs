@@ -66,7 +66,8 @@ impl Scope<'_, '_> {
     }
 
     /// A state whose lines can be listed: lines that are "not here" are countless.
-    pub fn present_state(&self, name: &Name) -> Lowered<StateId> {
+    pub fn present_state(&mut self, name: &Name) -> Lowered<StateId> {
+        self.lowering.protocol.machines[self.machine].couples_lines = true;
         match self.state(name)? {
             0 => Err(Problem::new(
                 name.span,

@@ -1,0 +1,166 @@
+//! The evidence that a protocol passed a full check, and its cache.
+
+use std::hash::Hash;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use cohesim_protocols::Protocol;
+use cohesim_protocols::ir::HandlerId;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::Xxh3;
+
+use crate::options::Options;
+use crate::report::{CheckError, Consistency, Report, Timestamps};
+
+/// The version of the cached file. One of another version is ignored, and the check is run again.
+const FORMAT: u32 = 1;
+/// Rises whenever a check comes to mean more within one version of the crate.
+const REVISION: u32 = 1;
+
+/// A protocol that has passed a full check. Only [`certify`] makes one.
+#[derive(Clone, Debug)]
+pub struct Certified {
+    protocol: Protocol,
+    certificate: Certificate,
+}
+
+impl Certified {
+    /// The protocol, with the parameters that were checked.
+    pub fn protocol(&self) -> &Protocol {
+        &self.protocol
+    }
+
+    /// Whether a handler fired in the check.
+    pub fn covers(&self, handler: HandlerId) -> bool {
+        self.certificate.covered.get(handler) == Some(&true)
+    }
+
+    /// How far the promise is established.
+    pub fn consistency(&self) -> Consistency {
+        self.certificate.consistency
+    }
+
+    /// Which timestamps the safety result covers.
+    pub fn timestamps(&self) -> Timestamps {
+        self.certificate.timestamps
+    }
+
+    /// The shapes that were checked, as on `verify` lines.
+    pub fn shapes(&self) -> &[String] {
+        &self.certificate.shapes
+    }
+
+    /// The hash of the lowered protocol, its parameters, the litmus suite and the checker's version.
+    pub fn hash(&self) -> &str {
+        &self.certificate.hash
+    }
+}
+
+/// Why a protocol is not certified.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum CertifyError {
+    /// The check could not start.
+    #[error(transparent)]
+    Check(#[from] CheckError),
+    /// The check failed, was cut short, or was too small to certify.
+    #[error("{0}")]
+    Refused(Box<Report>),
+}
+
+/// Takes the protocol's certificate from the cache, or else runs the check that earns one.
+pub fn certify(protocol: &Protocol, options: &Options) -> Result<Certified, CertifyError> {
+    let certificate = match Certificate::cached(protocol, options) {
+        Some(certificate) => certificate,
+        None => {
+            let (report, certificate) = crate::check::run(protocol, options)?;
+            certificate.ok_or_else(|| CertifyError::Refused(Box::new(report)))?
+        }
+    };
+    Ok(Certified {
+        protocol: protocol.clone(),
+        certificate,
+    })
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Certificate {
+    format: u32,
+    hash: String,
+    protocol: String,
+    shapes: Vec<String>,
+    consistency: Consistency,
+    timestamps: Timestamps,
+    covered: Vec<bool>,
+}
+
+impl Certificate {
+    /// A cache that cannot be written costs only time, so that is no error.
+    pub fn issue(
+        protocol: &Protocol,
+        report: &Report,
+        covered: Vec<bool>,
+        options: &Options,
+    ) -> Self {
+        let certificate = Self {
+            format: FORMAT,
+            hash: hash(protocol),
+            protocol: protocol.name.clone(),
+            shapes: report
+                .shapes
+                .iter()
+                .map(|run| run.shape.to_string())
+                .collect(),
+            consistency: report.consistency,
+            timestamps: report.timestamps,
+            covered,
+        };
+        if let Some(Err(error)) = options
+            .cache
+            .as_deref()
+            .map(|folder| certificate.store(folder))
+        {
+            tracing::warn!(%error, "the certificate was not cached");
+        }
+        certificate
+    }
+
+    fn store(&self, folder: &Path) -> std::io::Result<()> {
+        std::fs::create_dir_all(folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(&serde_json::to_vec(self)?)?;
+        file.persist(path(folder, &self.hash))?;
+        Ok(())
+    }
+
+    fn cached(protocol: &Protocol, options: &Options) -> Option<Self> {
+        let hash = hash(protocol);
+        let bytes = std::fs::read(path(options.cache.as_deref()?, &hash)).ok()?;
+        let found: Self = serde_json::from_slice(&bytes).ok()?;
+        Some(found).filter(|found| {
+            found.format == FORMAT
+                && found.hash == hash
+                && found.covered.len() == protocol.handlers.len()
+        })
+    }
+}
+
+/// Forgets the certificate of a protocol that a larger check has refuted.
+pub(crate) fn revoke(protocol: &Protocol, options: &Options) {
+    if let Some(folder) = &options.cache {
+        let _ = std::fs::remove_file(path(folder, &hash(protocol)));
+    }
+}
+
+fn path(folder: &Path, hash: &str) -> PathBuf {
+    folder.join(format!("{hash}.json"))
+}
+
+fn hash(protocol: &Protocol) -> String {
+    let mut hasher = Xxh3::new();
+    (env!("CARGO_PKG_VERSION"), REVISION, protocol).hash(&mut hasher);
+    cohesim_specs::LITMUS
+        .iter()
+        .for_each(|test| test.hash(&mut hasher));
+    format!("{:032x}", hasher.digest128())
+}

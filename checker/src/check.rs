@@ -1,0 +1,201 @@
+//! A check from start to finish: each shape's searches, and the verdict.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use cohesim_protocols::Protocol;
+use cohesim_protocols::ir::Promise;
+
+use crate::certificate::{self, Certificate};
+use crate::options::{Engine, Options, Watch};
+use crate::report::{
+    CheckError, Consistency, Report, ShapeReport, Timestamps, Uncovered, Verdict, Violation,
+};
+use crate::search::Ending;
+use crate::system::{Move, System};
+use crate::zones::{Abandon, Finding};
+use crate::{counterexample, native, reference, shapes, zones};
+
+/// Checks a protocol. One that earns a certificate has it cached, and one that fails loses it.
+///
+/// ```
+/// use cohesim_checker::{Options, Verdict, check};
+/// use cohesim_protocols::{Protocol, Shape};
+///
+/// let mut options = Options::default();
+/// options.shape = Shape::default().with("gpus", 2);
+/// assert_eq!(check(&Protocol::load("msi")?, &options)?.verdict, Verdict::Holds);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn check(protocol: &Protocol, options: &Options) -> Result<Report, CheckError> {
+    run(protocol, options).map(|(report, _)| report)
+}
+
+/// Why a check does not hold.
+enum Setback {
+    Violated(Box<Violation>),
+    Incomplete(String),
+}
+
+pub(crate) fn run(
+    protocol: &Protocol,
+    options: &Options,
+) -> Result<(Report, Option<Certificate>), CheckError> {
+    let started = Instant::now();
+    let shapes = options
+        .shape
+        .map_or_else(|| shapes::defaults(protocol), |shape| vec![shape]);
+    let systems = shapes
+        .iter()
+        .map(|&shape| System::new(protocol, shape, options).map(Arc::new));
+    let systems: Vec<Arc<System>> = systems.collect::<Result<_, _>>()?;
+    let mut check = Check {
+        options,
+        runs: Vec::new(),
+        fired: vec![false; protocol.handlers.len()],
+    };
+    let outcome = systems.iter().try_for_each(|system| check.shape(system));
+    let Check { runs, fired, .. } = check;
+
+    let mut report = Report {
+        protocol: protocol.name.clone(),
+        promises: protocol.promise.name(),
+        verdict: Verdict::Holds,
+        certified: false,
+        reason: None,
+        consistency: Consistency::None,
+        timestamps: match protocol.uses.time {
+            false => Timestamps::None,
+            true if runs.iter().all(|run| run.zones.is_some()) => Timestamps::Unbounded,
+            true => Timestamps::Bounded,
+        },
+        progress: !options.only_safety,
+        states: runs.iter().map(|run| run.states).sum(),
+        transitions: runs.iter().map(|run| run.transitions).sum(),
+        shapes: runs,
+        seconds: started.elapsed().as_secs_f64(),
+        uncovered: Vec::new(),
+        violation: None,
+    };
+    match outcome {
+        Err(Setback::Incomplete(reason)) => {
+            (report.verdict, report.reason) = (Verdict::Incomplete, Some(reason))
+        }
+        Err(Setback::Violated(violation)) => {
+            (report.verdict, report.violation) = (Verdict::Violated, Some(*violation));
+            certificate::revoke(protocol, options);
+        }
+        Ok(()) => {
+            if protocol.promise == Promise::Sc {
+                report.consistency = Consistency::Proved;
+            }
+            report.uncovered = uncovered(protocol, &fired);
+            report.reason = weakness(protocol, options)
+                .map(str::to_owned)
+                .or_else(|| shapes::lack(protocol, &shapes));
+            report.certified = report.reason.is_none();
+        }
+    }
+    let certificate = report
+        .certified
+        .then(|| Certificate::issue(protocol, &report, fired, options));
+    Ok((report, certificate))
+}
+
+/// What makes these options less than a full, exact check.
+fn weakness(protocol: &Protocol, options: &Options) -> Option<&'static str> {
+    if options.only_safety {
+        Some("only safety was checked")
+    } else if options.engine != Engine::Native {
+        Some("stateright keeps only a fingerprint of each state")
+    } else if protocol.uses.time && (!options.zones || options.time_bound.is_some()) {
+        Some("the bounds on timestamps were changed")
+    } else {
+        None
+    }
+}
+
+fn uncovered(protocol: &Protocol, fired: &[bool]) -> Vec<Uncovered> {
+    let idle = protocol
+        .handlers
+        .iter()
+        .zip(fired)
+        .filter(|&(_, &fired)| !fired);
+    idle.map(|(handler, _)| Uncovered {
+        machine: protocol.machines[handler.machine].name.clone(),
+        handler: handler.heading.clone(),
+        source: handler.origin.to_string(),
+    })
+    .collect()
+}
+
+struct Check<'a> {
+    options: &'a Options,
+    runs: Vec<ShapeReport>,
+    fired: Vec<bool>,
+}
+
+impl Check<'_> {
+    fn shape(&mut self, system: &Arc<System>) -> Result<(), Setback> {
+        let (shape, has_times) = (system.fabric.shape, system.fabric.protocol.uses.time);
+        let _span = tracing::info_span!("shape", %shape).entered();
+        let watch = Watch::new(self.options, "searching", shape);
+        let searched = match self.options.engine {
+            Engine::Native => native::search(system, watch),
+            Engine::Stateright => reference::search(system, watch),
+        };
+        tracing::info!(
+            searched.states,
+            searched.transitions,
+            searched.depth,
+            "searched"
+        );
+        self.fired
+            .iter_mut()
+            .zip(&searched.fired)
+            .for_each(|(ever, now)| *ever |= now);
+        let (states, transitions, depth) = (searched.states, searched.transitions, searched.depth);
+        let mut run = ShapeReport {
+            shape,
+            states,
+            transitions,
+            depth,
+            time_bound: has_times.then_some(system.time_bound),
+            zones: None,
+        };
+        let mut outcome = match searched.ending {
+            Ending::Clean => Ok(()),
+            Ending::Halted(halt) => {
+                self.runs.push(run);
+                return Err(Setback::Incomplete(halt.to_string()));
+            }
+            Ending::Flawed(path) => Err(replayed(
+                system,
+                path.and_then(|path| counterexample::with_failing_move(system, path)),
+            )),
+            Ending::Doomed(path) => Err(replayed(system, path)),
+        };
+        // Where the bounded run does not carry over to the real constants, zones may find one that does.
+        if has_times && self.options.zones && !matches!(outcome, Err(Setback::Violated(_))) {
+            match zones::search(system, watch.doing("proving for all timestamps")) {
+                Ok(Finding::Proved(zones)) => run.zones = Some(zones),
+                Err(Abandon::TooManyTimes) => {}
+                Ok(Finding::Alarm(path)) => outcome = Err(replayed(system, Some(path))),
+                Err(Abandon::Undecided) => outcome = Err(replayed(system, None)),
+                Err(Abandon::Halted(halt)) => outcome = Err(Setback::Incomplete(halt.to_string())),
+            }
+            tracing::info!(run.zones, "searched zones");
+        }
+        self.runs.push(run);
+        outcome
+    }
+}
+
+fn replayed(system: &System, plan: Option<Vec<Move>>) -> Setback {
+    match plan.and_then(|plan| counterexample::realise(system, &plan)) {
+        Some(violation) => Setback::Violated(Box::new(violation)),
+        None => Setback::Incomplete(
+            "a failure was suspected but could not be replayed with the protocol's own constants; it may need other leases, so try `--set`".to_owned(),
+        ),
+    }
+}

@@ -1,0 +1,311 @@
+//! From the moves that a search found to a run of the plain step function, with the protocol's own
+//! constants, that really fails. Nothing is reported that has not been through here.
+
+use std::collections::BTreeSet;
+
+use cohesim_protocols::Word;
+use cohesim_protocols::ir::Type;
+use indexmap::IndexSet;
+
+use crate::fabric::Concrete;
+use crate::narrate::Narrator;
+use crate::report::{Failure, Kind, Violation};
+use crate::system::{Clock, Move, Part, RouteKind, State, Step, Stimulus, System};
+
+/// The most jumps of clocks that one trace may need.
+const MOST_JUMPS: usize = 5;
+/// The most steps to try while looking for integers that fit, or through the states of a livelock.
+const BUDGET: usize = 200_000;
+
+/// Adds the failing move to a path of the bounded search, unless its last state is the failure.
+pub fn with_failing_move(system: &System, mut path: Vec<Move>) -> Option<Vec<Move>> {
+    let mut state = system.initial();
+    for made in &path {
+        let mut steps = system.steps(&state, system.bounded_times()).into_iter();
+        let same = |step: &Step| {
+            step.made.route.source == made.route.source
+                && (&step.made.offer, step.made.value) == (&made.offer, made.value)
+        };
+        state = steps.find(same)?.next?.ok()?;
+    }
+    let steps = system.steps(&state, system.bounded_times());
+    if system.state_failure(&state, &steps).is_none() {
+        let failing = steps
+            .into_iter()
+            .filter_map(|step| Some((step.failure()?.kind, step.made)));
+        path.push(failing.min_by_key(|&(kind, _)| kind)?.1);
+    }
+    Some(path)
+}
+
+/// Follows `plan`, whose times need not be real ones, letting clocks jump where it takes that.
+pub fn realise(system: &System, plan: &[Move]) -> Option<Violation> {
+    let without_ticks: Vec<Move> = plan
+        .iter()
+        .filter(|made| made.offer.stimulus != Stimulus::Tick)
+        .cloned()
+        .collect();
+    let with_jumps = |plan| (1..=MOST_JUMPS).map(move |jumps| (plan, jumps));
+    let mut attempts = [(plan, 0)]
+        .into_iter()
+        .chain(with_jumps(&without_ticks[..]))
+        .chain(with_jumps(plan));
+    attempts.find_map(|(plan, jumps)| {
+        let mut finder = Finder {
+            system,
+            entries: Vec::new(),
+            budget: BUDGET,
+            cycle: None,
+        };
+        let (failure, last) = finder.follow(&system.initial(), plan, jumps)?;
+        Some(finder.violation(failure, &last))
+    })
+}
+
+enum Entry {
+    Jump(Clock, Word),
+    Step(Box<Step>),
+}
+
+struct Finder<'a> {
+    system: &'a System,
+    /// Each with the state before it.
+    entries: Vec<(State, Entry)>,
+    budget: usize,
+    cycle: Option<usize>,
+}
+
+impl Finder<'_> {
+    fn follow(&mut self, state: &State, plan: &[Move], jumps: usize) -> Option<(Failure, State)> {
+        let Some((wanted, rest)) = plan.split_first() else {
+            return self.conclude(state);
+        };
+        self.budget = self.budget.checked_sub(1)?;
+        let (system, route, so_far) = (self.system, wanted.route, self.entries.len());
+        let same_route = |other: &crate::system::Route| {
+            (other.source, other.controller, other.kind)
+                == (route.source, route.controller, route.kind)
+        };
+        for step in system.steps_along(state, Concrete::REAL, same_route) {
+            if step.made.value != wanted.value || self.untimed(&step.made) != self.untimed(wanted) {
+                continue;
+            }
+            let (failure, next) = (step.failure().cloned(), step.state().cloned());
+            self.entries
+                .push((state.clone(), Entry::Step(Box::new(step))));
+            let found = failure
+                .map(|failure| (failure, state.clone()))
+                .or_else(|| self.follow(&next?, rest, jumps));
+            if found.is_some() {
+                return found;
+            }
+            self.entries.truncate(so_far);
+        }
+        let jumps = jumps.checked_sub(1)?;
+        for (clock, time, raised) in self.jumps(state, route.controller) {
+            self.entries.push((state.clone(), Entry::Jump(clock, time)));
+            if let found @ Some(_) = self.follow(&raised, plan, jumps) {
+                return found;
+            }
+            self.entries.truncate(so_far);
+        }
+        None
+    }
+
+    fn untimed(&self, made: &Move) -> Stimulus {
+        let mut stimulus = made.offer.stimulus.clone();
+        if let Stimulus::Deliver(packet) = &mut stimulus {
+            self.system.fabric.visit_packet(packet, &mut |ty, word| {
+                *word = if ty == Type::Time { 0 } else { *word }
+            });
+        }
+        stimulus
+    }
+
+    /// A clock matters only by how it compares with other times, so it jumps to one or just past it.
+    fn jumps(&self, state: &State, id: usize) -> Vec<(Clock, Word, State)> {
+        let system = self.system;
+        let mut times = BTreeSet::new();
+        for (part, value) in state.clone().iter_mut().enumerate() {
+            system.visit_times(part, value, &mut |time| times.extend([*time, *time + 1]));
+        }
+        let is_free = |clock: &&Clock| {
+            clock.controller == id
+                && clock
+                    .held_by
+                    .is_none_or(|warp| !system.summary(warp, &state[warp]).unfinished)
+        };
+        let pairs = itertools::iproduct!(system.clocks.iter().filter(is_free), &times);
+        let raise = |(&clock, &time): (&Clock, &Word)| {
+            let (mut raised, warp) = (state.clone(), clock.warp.unwrap_or(0));
+            let Part::Controller(controller) = &mut raised[id] else {
+                return None;
+            };
+            let rises = system.fabric.variable(id, controller, clock.variable, warp) < time;
+            system
+                .fabric
+                .set_variable(id, controller, clock.variable, warp, time);
+            rises.then_some((clock, time, raised))
+        };
+        pairs.filter_map(raise).collect()
+    }
+
+    fn conclude(&mut self, state: &State) -> Option<(Failure, State)> {
+        let failure = self
+            .system
+            .state_failure(state, &self.system.steps(state, Concrete::REAL));
+        failure
+            .map(|failure| (failure, state.clone()))
+            .or_else(|| self.livelock(state))
+    }
+
+    /// If no deliveries lead from `start` to a quiet state, follows some until they repeat.
+    fn livelock(&mut self, start: &State) -> Option<(Failure, State)> {
+        let system = self.system;
+        let is_internal = |step: &Step| step.made.route.kind.is_internal();
+        let mut reached = IndexSet::from([start.clone()]);
+        for index in 0.. {
+            let Some(state) = reached.get_index(index) else {
+                break;
+            };
+            self.budget = self.budget.checked_sub(1)?;
+            let steps = system.steps(state, Concrete::REAL);
+            if system.is_quiet(state, &steps) {
+                return None;
+            }
+            reached.extend(
+                steps
+                    .into_iter()
+                    .filter(is_internal)
+                    .filter_map(|step| step.next?.ok()),
+            );
+        }
+        let (mut walk, mut state, first) = (IndexSet::new(), start.clone(), self.entries.len());
+        while walk.insert(state.clone()) {
+            let step = system
+                .steps(&state, Concrete::REAL)
+                .into_iter()
+                .filter(is_internal)
+                .find(|step| step.state().is_some())?;
+            let next = step.state()?.clone();
+            self.entries.push((
+                std::mem::replace(&mut state, next),
+                Entry::Step(Box::new(step)),
+            ));
+        }
+        self.cycle = walk.get_index_of(&state).map(|index| first + index);
+        Some((
+            Failure::new(
+                Kind::Livelock,
+                "messages keep moving, but the work that is left can never finish",
+            ),
+            state,
+        ))
+    }
+
+    fn violation(self, failure: Failure, last: &State) -> Violation {
+        let system = self.system;
+        let mut narrator = Narrator::new(&system.fabric);
+        for (state, entry) in &self.entries {
+            match entry {
+                Entry::Jump(clock, time) => {
+                    narrator.jump(clock.controller, clock.variable, clock.warp, *time)
+                }
+                Entry::Step(step) => match &step.made.offer.stimulus {
+                    Stimulus::EndKernel => narrator.remark("the kernel ends"),
+                    stimulus => {
+                        let id = step.made.route.controller;
+                        let after = step.controller.as_ref().unwrap_or(&state[id]);
+                        if let (Part::Controller(before), Part::Controller(after), Some(event)) =
+                            (&state[id], after, system.event(stimulus))
+                        {
+                            narrator.step(id, event, [before, after], &step.reaction);
+                        }
+                    }
+                },
+            }
+        }
+        let is_stuck = matches!(failure.kind, Kind::Deadlock | Kind::Livelock);
+        let waiting = if is_stuck {
+            waiting(system, &narrator, last)
+        } else {
+            Vec::new()
+        };
+        Violation {
+            waiting,
+            cycle: self.cycle,
+            ..narrator.violation(failure)
+        }
+    }
+}
+
+/// What is left undone in a state.
+fn waiting(system: &System, narrator: &Narrator<'_>, state: &State) -> Vec<String> {
+    let mut lines = IndexSet::new();
+    for part in state {
+        if let Part::Warp(warp) = part {
+            lines.extend(warp.0.iter().map(|entry| {
+                let missing = if entry.completed {
+                    "performed"
+                } else {
+                    "completed"
+                };
+                let l1 = system
+                    .fabric
+                    .topology
+                    .controller_name(system.fabric.l1_of(entry.op.warp.into()));
+                format!("{} at {l1} is never {missing}", narrator.op(entry.op))
+            }));
+        }
+    }
+    let has_unfinished = !lines.is_empty();
+    for step in system
+        .steps(state, Concrete::REAL)
+        .iter()
+        .filter(|step| step.next.is_none())
+    {
+        let route = step.made.route;
+        let matters = route.kind.is_internal() || route.kind == RouteKind::Issue && !has_unfinished;
+        if let (true, Part::Controller(controller), Some(event)) = (
+            matters,
+            &state[route.controller],
+            system.event(&step.made.offer.stimulus),
+        ) {
+            lines.insert(narrator.stall(route.controller, event, controller, &step.reaction));
+        }
+    }
+    for route in system
+        .routes
+        .iter()
+        .filter(|route| route.kind == RouteKind::Deliver)
+    {
+        if let Part::Channel(channel) = &state[route.source] {
+            let heads: Vec<usize> = channel.deliverable(&system.fabric).collect();
+            let queued = channel.0.iter().enumerate().filter(|(index, packet)| {
+                !heads.contains(index) && system.fabric.lane(packet).1.is_some()
+            });
+            lines.extend(queued.map(|(_, packet)| {
+                let (what, at) = (
+                    narrator.event(system.fabric.arrival(packet)),
+                    system.fabric.topology.controller_name(route.controller),
+                );
+                format!("{what} is queued behind another message to {at}")
+            }));
+        }
+    }
+    for (id, part) in state.iter().enumerate() {
+        if let Part::Controller(controller) = part {
+            lines.extend(controller.parked.iter().map(|(queue, _, held)| {
+                let (at, queue) = (
+                    system.fabric.topology.controller_name(id),
+                    &system.fabric.machine(id).queues[*queue].name,
+                );
+                format!(
+                    "{} is parked in {queue} at {at}",
+                    narrator.event(held.event())
+                )
+            }));
+        }
+    }
+    lines.into_iter().collect()
+}

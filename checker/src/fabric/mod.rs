@@ -1,0 +1,145 @@
+//! A protocol's controllers and networks at a small size, without anything that drives them.
+
+mod channel;
+mod controller;
+mod host;
+mod values;
+
+use cohesim_protocols::ir::{Machine, MachineId, Trigger};
+use cohesim_protocols::{ControllerId, Event, Line, Protocol, Shape, Topology, Word};
+
+pub use channel::{Channel, Packet};
+pub use controller::Controller;
+pub use host::{Effect, Reaction};
+pub use values::{Concrete, Op, Times, value_of};
+
+use crate::report::CheckError;
+use controller::Layout;
+
+/// The most controllers or warps: sets of them are single words.
+const MOST_NODES: usize = 64;
+/// The most lines or words: a word's value is a byte of its line's data.
+const MOST_WORDS: usize = 8;
+
+pub struct Fabric {
+    pub protocol: Protocol,
+    pub shape: Shape,
+    pub topology: Topology,
+    /// The largest count that this size can explain: one for each controller, or two operations of
+    /// each warp.
+    pub count_limit: u64,
+    layouts: Vec<Layout>,
+}
+
+impl Fabric {
+    pub fn new(protocol: &Protocol, shape: Shape) -> Result<Self, CheckError> {
+        let refuse = |limit: String| Err(CheckError::Shape { shape, limit });
+        for (key, size) in shape.dimensions() {
+            let most = if matches!(key, "lines" | "words" | "banks") {
+                MOST_WORDS
+            } else {
+                MOST_NODES
+            };
+            if !(1..=most).contains(&size) {
+                return refuse(format!("`{key}` must be from 1 to {most}"));
+            }
+        }
+        let warps = shape.gpus * shape.modules * shape.cus * shape.warps;
+        if warps > MOST_NODES {
+            return refuse(format!(
+                "it has {warps} warps, and the limit is {MOST_NODES}"
+            ));
+        }
+        let topology = Topology::new(protocol, [shape.gpus, shape.modules, shape.cus], |_| {
+            shape.banks
+        });
+        let controllers = topology.controller_count();
+        if controllers > MOST_NODES {
+            return refuse(format!(
+                "it has {controllers} controllers, and the limit is {MOST_NODES}"
+            ));
+        }
+        let layouts = (0..protocol.machines.len())
+            .map(|id| Layout::new(protocol, id, shape))
+            .collect();
+        Ok(Self {
+            protocol: protocol.clone(),
+            shape,
+            topology,
+            count_limit: controllers.max(2 * warps) as u64,
+            layouts,
+        })
+    }
+
+    pub fn controllers(&self) -> std::ops::Range<ControllerId> {
+        0..self.topology.controller_count()
+    }
+
+    /// Warps are numbered across the system, one compute unit after another.
+    pub fn warps(&self) -> std::ops::Range<usize> {
+        0..self.shape.gpus * self.shape.modules * self.shape.cus * self.shape.warps
+    }
+
+    /// The L1 of a warp.
+    pub fn l1_of(&self, warp: usize) -> ControllerId {
+        warp / self.shape.warps
+    }
+
+    pub fn machine_id(&self, controller: ControllerId) -> MachineId {
+        self.topology.units()[self.topology.unit_of(controller)].machine
+    }
+
+    pub fn machine(&self, controller: ControllerId) -> &Machine {
+        &self.protocol.machines[self.machine_id(controller)]
+    }
+
+    /// The lines that fall in this controller's bank.
+    pub fn lines_of(&self, controller: ControllerId) -> impl Iterator<Item = Line> + use<> {
+        let banks = &self.topology.units()[self.topology.unit_of(controller)].controllers;
+        ((controller - banks.start) as Line..self.shape.lines as Line).step_by(banks.len())
+    }
+
+    /// How many messages may wait in one place before they are taken to grow without end.
+    pub fn backlog_limit(&self) -> usize {
+        4 + self.count_limit as usize * self.shape.lines
+    }
+
+    /// The arrival of `packet`.
+    pub fn arrival<'a>(&self, packet: &'a Packet) -> Event<'a> {
+        let sender = packet
+            .sender
+            .map_or(0, |sender| self.topology.sender(sender, packet.line));
+        Event {
+            trigger: Trigger::Message(packet.message),
+            line: packet.line,
+            sender,
+            args: &packet.args,
+        }
+    }
+
+    /// The arrival at its L1 of the operation that `op` encodes.
+    pub fn request<'a>(&self, op: &'a Word) -> Event<'a> {
+        let decoded = Op::decode(*op);
+        let trigger = Trigger::Op(decoded.class.kind);
+        let line = self
+            .protocol
+            .has_line(trigger)
+            .then_some(decoded.line.into());
+        Event {
+            trigger,
+            line,
+            sender: 0,
+            args: std::slice::from_ref(op),
+        }
+    }
+}
+
+/// An event that carries nothing.
+pub fn signal(trigger: Trigger, line: Option<Line>) -> Event<'static> {
+    Event {
+        trigger,
+        line,
+        sender: 0,
+        args: &[],
+    }
+}

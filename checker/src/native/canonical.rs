@@ -1,0 +1,232 @@
+//! One representative for each set of states that differ only in names.
+//!
+//! Siblings are sorted by a signature that is free of names. Only those that tie are then
+//! permuted, and the least result is taken, so the reduction is exact.
+
+use foldhash::HashMap;
+
+use super::grid::Grid;
+use super::tables::{Id, Miss, Tables};
+use crate::symmetry::{self, MOST_LEAVES, Renaming, Tier};
+use crate::system::{PartId, System};
+
+/// For each leaf, a hash of how a part, or a whole state, looks from there.
+pub type Signature = [u16; MOST_LEAVES];
+
+/// A renaming packed as four bits for each leaf's new place.
+type Places = u64;
+
+pub struct Orbits {
+    tiers: Vec<Tier>,
+    leaves: usize,
+    views: Vec<Renaming>,
+    /// By part and id.
+    signatures: Vec<Vec<Signature>>,
+    numbers: HashMap<Places, u32>,
+    renamings: Vec<Renaming>,
+    /// For each part, its new id by renaming and id.
+    images: Vec<Grid>,
+    /// For each tier, the renaming that swaps each node with the next; meaningless for a last child.
+    swaps: Vec<Vec<u32>>,
+}
+
+/// Room for one thread's work.
+#[derive(Default)]
+pub struct Scratch {
+    ties: Vec<u32>,
+    /// The states found so far by permuting ties, end to end.
+    orbit: Vec<Id>,
+}
+
+impl Orbits {
+    /// `None` if the system has no symmetry.
+    pub fn new(system: &System) -> Option<Self> {
+        let tiers = Some(symmetry::tiers(system)).filter(|tiers| !tiers.is_empty())?;
+        let leaves = system.fabric.warps().len();
+        let mut orbits = Self {
+            tiers: tiers.clone(),
+            leaves,
+            views: (0..leaves)
+                .map(|leaf| Renaming::view_from(system, leaf))
+                .collect(),
+            signatures: vec![Vec::new(); system.roles.len()],
+            numbers: HashMap::default(),
+            renamings: Vec::new(),
+            images: system.roles.iter().map(|_| Grid::default()).collect(),
+            swaps: Vec::new(),
+        };
+        let pack = |place: &dyn Fn(usize) -> usize| {
+            (0..leaves).fold(0, |places, leaf| {
+                places | (place(leaf) as Places) << (4 * leaf)
+            })
+        };
+        orbits.number(system, pack(&|leaf| leaf));
+        for Tier { siblings, span } in tiers {
+            let swap = |node: usize| {
+                pack(&|leaf| match (leaf / span).wrapping_sub(node) {
+                    _ if node % siblings == siblings - 1 => leaf,
+                    0 => leaf + span,
+                    1 => leaf - span,
+                    _ => leaf,
+                })
+            };
+            let swaps = (0..leaves / span)
+                .map(|node| orbits.number(system, swap(node)))
+                .collect();
+            orbits.swaps.push(swaps);
+        }
+        Some(orbits)
+    }
+
+    pub fn number(&mut self, system: &System, places: Places) -> u32 {
+        *self.numbers.entry(places).or_insert_with(|| {
+            let warps = (0..self.leaves)
+                .map(|leaf| (places >> (4 * leaf) & 15) as usize)
+                .collect();
+            self.renamings.push(Renaming::new(system, warps));
+            self.renamings.len() as u32 - 1
+        })
+    }
+
+    pub fn fill_image(&mut self, tables: &mut Tables<'_>, number: u32, part: PartId, id: Id) {
+        let renaming = &self.renamings[number as usize];
+        let image = renaming.part(tables.system, part, tables.value(part, id));
+        self.images[part].insert(number, id, tables.intern(renaming.parts[part], image));
+    }
+
+    pub fn fill_signatures(&mut self, tables: &Tables<'_>, part: PartId) {
+        for value in &tables.columns[part].values[self.signatures[part].len()..] {
+            let seen = |leaf| {
+                self.views.get(leaf).map_or(0, |view: &Renaming| {
+                    view.signature(tables.system, part, value) as u16
+                })
+            };
+            self.signatures[part].push(std::array::from_fn(seen));
+        }
+    }
+
+    #[inline]
+    fn signature_of(&self, part: PartId, id: Id) -> Result<&Signature, Miss> {
+        self.signatures[part]
+            .get(id as usize)
+            .ok_or(Miss::Signature { part })
+    }
+
+    pub fn signature(&self, ids: &[Id]) -> Result<Signature, Miss> {
+        let mut sum = Signature::default();
+        for (part, &id) in ids.iter().enumerate() {
+            let term = self.signature_of(part, id)?;
+            sum = std::array::from_fn(|leaf| sum[leaf].wrapping_add(term[leaf]));
+        }
+        Ok(sum)
+    }
+
+    /// A state's signature after one of its parts has changed.
+    #[inline]
+    pub fn updated(
+        &self,
+        sum: Signature,
+        part: PartId,
+        old: Id,
+        new: Id,
+    ) -> Result<Signature, Miss> {
+        let (old, new) = (self.signature_of(part, old)?, self.signature_of(part, new)?);
+        Ok(std::array::from_fn(|leaf| {
+            sum[leaf].wrapping_sub(old[leaf]).wrapping_add(new[leaf])
+        }))
+    }
+
+    /// Writes the representative of `ids` to `least`.
+    pub fn canonical(
+        &self,
+        ids: &[Id],
+        signature: &Signature,
+        least: &mut [Id],
+        scratch: &mut Scratch,
+    ) -> Result<(), Miss> {
+        let places = self.sort(signature, &mut scratch.ties);
+        match *self.numbers.get(&places).ok_or(Miss::Renaming { places })? {
+            0 => least.copy_from_slice(ids),
+            number => self.rename(number, ids, least)?,
+        }
+        if scratch.ties.is_empty() {
+            return Ok(());
+        }
+        // Swaps of tied neighbours generate every order of the ties, and most change nothing.
+        let (orbit, len) = (&mut scratch.orbit, ids.len());
+        orbit.clear();
+        orbit.extend_from_slice(least);
+        let mut next = 0;
+        while next < orbit.len() {
+            for &swap in &scratch.ties {
+                self.rename(swap, &orbit[next..next + len], least)?;
+                if orbit.chunks_exact(len).all(|known| known != least) {
+                    orbit.extend_from_slice(least);
+                }
+            }
+            next += len;
+        }
+        least.copy_from_slice(orbit.chunks_exact(len).min().unwrap_or(ids));
+        Ok(())
+    }
+
+    /// The renaming that sorts all siblings, and the swaps of neighbours that then tie.
+    #[inline]
+    fn sort(&self, signature: &Signature, ties: &mut Vec<u32>) -> Places {
+        let mut keys: [u64; MOST_LEAVES] = signature.map(u64::from);
+        let mut places: Places = 0;
+        // For each tier, a bit at the first leaf of every node that ties with the one before it.
+        let mut tied = [0_u64; 4];
+        for (depth, &Tier { siblings, span }) in self.tiers.iter().enumerate().rev() {
+            let spread = (Places::MAX / 15) >> (64 - 4 * span);
+            for family in 0..self.leaves / (span * siblings) {
+                let first = family * siblings;
+                let members = &keys[first..first + siblings];
+                let mut sum = 0_u64;
+                for (index, &key) in members.iter().enumerate() {
+                    let smaller = members.iter().filter(|&&other| other < key).count();
+                    let equal = members[..index]
+                        .iter()
+                        .filter(|&&other| other == key)
+                        .count();
+                    places += (((smaller + equal) * span) as Places * spread)
+                        << (4 * (first + index) * span);
+                    tied[depth] |= u64::from(equal > 0) << ((first + index) * span);
+                    sum = sum.wrapping_add(super::key::mix(key ^ 0x9e37_79b9_7f4a_7c15));
+                }
+                keys[family] = sum;
+            }
+        }
+        ties.clear();
+        for ((tier, swaps), mut leaves) in self.tiers.iter().zip(&self.swaps).zip(tied) {
+            while leaves != 0 {
+                let place = (places >> (4 * leaves.trailing_zeros()) & 15) as usize;
+                ties.push(swaps[place / tier.span - 1]);
+                leaves &= leaves - 1;
+            }
+        }
+        places
+    }
+
+    #[inline]
+    fn rename(&self, renaming: u32, ids: &[Id], renamed: &mut [Id]) -> Result<(), Miss> {
+        let targets = &self.renamings[renaming as usize].parts;
+        for (part, ((&id, images), &target)) in
+            ids.iter().zip(&self.images).zip(targets).enumerate()
+        {
+            renamed[target] = images
+                .get(renaming, id)
+                .ok_or(Miss::Image { renaming, part, id })?;
+        }
+        Ok(())
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.signatures
+            .iter()
+            .map(|column| size_of_val(&column[..]))
+            .sum::<usize>()
+            + self.images.iter().map(Grid::bytes).sum::<usize>()
+            + self.renamings.len() * 24 * self.images.len()
+    }
+}

@@ -1,0 +1,87 @@
+//! A state packed into as few bits as its parts' ids need.
+
+use super::tables::Id;
+
+/// Where one part's id is in a key. It never straddles two words.
+#[derive(Clone, Copy)]
+pub struct Field {
+    pub word: u32,
+    pub shift: u32,
+    pub mask: u64,
+    /// A state's hash is the sum of its ids times their weights. That is cheap to update, and it
+    /// does not change when fields are widened.
+    pub weight: u64,
+}
+
+#[derive(Clone)]
+pub struct Packing {
+    pub fields: Vec<Field>,
+    pub words: usize,
+    /// The bytes of a stored key, which leaves out the unused end of its last word.
+    pub bytes: usize,
+}
+
+impl Packing {
+    pub fn new(widths: &[u32]) -> Self {
+        let mut used: Vec<u32> = vec![0];
+        let mut fields = Vec::new();
+        for (part, &width) in widths.iter().enumerate() {
+            let word = used
+                .iter()
+                .position(|&bits| bits + width <= u64::BITS)
+                .unwrap_or_else(|| {
+                    used.push(0);
+                    used.len() - 1
+                });
+            let weight = mix(mix(part as u64 + 1) ^ 0x2545_f491_4f6c_dd1d) | 1;
+            fields.push(Field {
+                word: word as u32,
+                shift: used[word] % u64::BITS,
+                mask: (1 << width) - 1,
+                weight,
+            });
+            used[word] += width;
+        }
+        let last = used.len() - 1;
+        Self {
+            fields,
+            words: used.len(),
+            bytes: 8 * last + used[last].div_ceil(8).max(1) as usize,
+        }
+    }
+
+    pub fn widths(&self) -> impl Iterator<Item = u32> {
+        self.fields.iter().map(|field| field.mask.count_ones())
+    }
+
+    /// Writes `ids` into a zeroed key, and gives their sum.
+    #[inline]
+    pub fn pack(&self, ids: &[Id], key: &mut [u64]) -> u64 {
+        let mut sum = 0_u64;
+        for (field, &id) in self.fields.iter().zip(ids) {
+            key[field.word as usize] |= u64::from(id) << field.shift;
+            sum = sum.wrapping_add(u64::from(id).wrapping_mul(field.weight));
+        }
+        sum
+    }
+
+    /// Reads the ids of a key, and gives their sum.
+    #[inline]
+    pub fn unpack(&self, key: &[u64], ids: &mut [Id]) -> u64 {
+        let mut sum = 0_u64;
+        for (field, id) in self.fields.iter().zip(ids) {
+            let value = key[field.word as usize] >> field.shift & field.mask;
+            *id = value as Id;
+            sum = sum.wrapping_add(value.wrapping_mul(field.weight));
+        }
+        sum
+    }
+}
+
+/// Spreads a sum over all the bits of a hash.
+#[inline]
+pub fn mix(sum: u64) -> u64 {
+    let once = (sum ^ sum >> 32).wrapping_mul(0xd6e8_feb8_6659_fd93);
+    let twice = (once ^ once >> 32).wrapping_mul(0xd6e8_feb8_6659_fd93);
+    twice ^ twice >> 32
+}

@@ -1,0 +1,163 @@
+//! What to check, and with which means.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use cohesim_protocols::Shape;
+
+/// Which search explores the states.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Engine {
+    /// The table-driven one.
+    #[default]
+    Native,
+    /// Stateright, driving the plain step function on one thread. It keeps only a fingerprint of
+    /// each state, so it never certifies.
+    Stateright,
+}
+
+/// How far a check has come.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Progress<'a> {
+    /// What is being done.
+    pub task: &'a str,
+    /// The shape on which.
+    pub shape: Shape,
+    /// The states that this task has reached.
+    pub states: u64,
+}
+
+/// A listener to [`Progress`]. It is called often, so it should be quick.
+pub type Listener = Arc<dyn Fn(Progress<'_>) + Send + Sync>;
+
+/// The settings of a check. The default is the full check, on all cores.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Options {
+    /// A shape to check in place of the protocol's `verify` lines.
+    pub shape: Option<Shape>,
+    /// Check only safety, deadlock and the order witness.
+    pub only_safety: bool,
+    /// Explore one of each set of states that differ only in the names of caches and warps.
+    pub symmetry: bool,
+    /// Use partial order reduction on litmus tests.
+    pub partial_order: bool,
+    /// Leave out operations, words and lines that the protocol cannot tell from others.
+    pub collapse: bool,
+    /// Prove safety for unbounded timestamps, as well as checking bounded ones.
+    pub zones: bool,
+    /// The largest timestamp of the bounded search, if not the default for the shape.
+    pub time_bound: Option<u64>,
+    /// The search.
+    pub engine: Engine,
+    /// How many threads search.
+    pub threads: usize,
+    /// The bytes past which a search stops as incomplete; by default, most of what is free.
+    pub max_memory: Option<u64>,
+    /// Where certificates are kept; by default `$COHESIM_CACHE`, or else the user's cache folder.
+    pub cache: Option<PathBuf>,
+    /// Once this is set, the check ends as incomplete.
+    pub interrupted: Arc<AtomicBool>,
+    /// Who hears of progress.
+    pub listener: Option<Listener>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let named = std::env::var_os("COHESIM_CACHE")
+            .filter(|folder| !folder.is_empty())
+            .map(PathBuf::from);
+        Self {
+            shape: None,
+            only_safety: false,
+            symmetry: true,
+            partial_order: true,
+            collapse: true,
+            zones: true,
+            time_bound: None,
+            engine: Engine::Native,
+            threads: std::thread::available_parallelism().map_or(1, usize::from),
+            max_memory: None,
+            cache: named.or_else(|| Some(dirs::cache_dir()?.join("cohesim"))),
+            interrupted: Arc::default(),
+            listener: None,
+        }
+    }
+}
+
+impl Options {
+    /// With every lease shrunk to 1, 3 leaves room for a write after a read. Each further line or
+    /// cache multiplies the states, so larger shapes get less.
+    pub(crate) fn time_bound_for(&self, shape: Shape) -> u64 {
+        let is_small = shape.gpus * shape.modules * shape.cus * shape.warps * shape.lines <= 2;
+        self.time_bound.unwrap_or(if is_small { 3 } else { 2 })
+    }
+}
+
+/// Why a search ended before it was done.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Halt {
+    #[error("interrupted")]
+    Interrupted,
+    #[error("the memory limit of {} MiB was reached; raise --max-memory or check a smaller shape", .0.div_ceil(1 << 20))]
+    Memory(u64),
+    #[error("the system refused more memory or threads; check a smaller shape")]
+    Refused,
+}
+
+/// A running task's limits, and its line to the listener.
+#[derive(Clone, Copy)]
+pub(crate) struct Watch<'a> {
+    pub options: &'a Options,
+    pub task: &'a str,
+    pub shape: Shape,
+    pub max_memory: u64,
+}
+
+impl<'a> Watch<'a> {
+    pub fn new(options: &'a Options, task: &'a str, shape: Shape) -> Self {
+        Self {
+            options,
+            task,
+            shape,
+            max_memory: options.max_memory.unwrap_or_else(most_of_free_memory),
+        }
+    }
+
+    pub fn doing(self, task: &'a str) -> Self {
+        Self { task, ..self }
+    }
+
+    /// Reports progress, and says whether the task may go on with `bytes` in use.
+    pub fn poll(&self, states: u64, bytes: u64) -> Result<(), Halt> {
+        if let Some(listener) = &self.options.listener {
+            listener(Progress {
+                task: self.task,
+                shape: self.shape,
+                states,
+            });
+        }
+        if self.options.interrupted.load(Ordering::Relaxed) {
+            Err(Halt::Interrupted)
+        } else if bytes > self.max_memory {
+            Err(Halt::Memory(self.max_memory))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+fn most_of_free_memory() -> u64 {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory();
+    let container = system.cgroup_limits().map_or(u64::MAX, |limits| {
+        limits.total_memory.saturating_sub(limits.rss)
+    });
+    match system.available_memory() {
+        0 => u64::MAX,
+        free => free.min(container) / 5 * 4,
+    }
+}

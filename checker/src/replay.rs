@@ -1,0 +1,102 @@
+//! Confirming that a run seen elsewhere, such as in the timing model, is a path of the checker.
+
+use std::collections::BTreeSet;
+
+use cohesim_protocols::ir::{HandlerId, Trigger};
+use cohesim_protocols::{ControllerId, Line, OpClass, Protocol, Shape};
+
+use crate::fabric::{Concrete, Op};
+use crate::options::Options;
+use crate::report::CheckError;
+use crate::system::{RouteKind, State, Step, Stimulus, System};
+
+/// One step that did not stall. Controllers are numbered as in [`cohesim_protocols::Topology`],
+/// and line `l` is in bank `l % banks`.
+#[derive(Clone, Debug)]
+pub struct Observed {
+    /// Who took it.
+    pub controller: ControllerId,
+    /// The kind of event.
+    pub trigger: Trigger,
+    /// The event's line, if it has one.
+    pub line: Option<Line>,
+    /// For an operation: its warp within the compute unit, its class and the mask of its words.
+    pub op: Option<(usize, OpClass, u8)>,
+    /// The handlers that fired, in order.
+    pub fired: Vec<HandlerId>,
+}
+
+/// Why a run is no path of the checker.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ReplayError {
+    /// The shape is past a limit.
+    #[error(transparent)]
+    Check(#[from] CheckError),
+    /// The step with this index is not a move of any state that the earlier ones can reach.
+    #[error("step {0} is not a move that the checker has")]
+    Diverges(usize),
+}
+
+/// Follows `run` on the plain step function, with real times.
+pub fn replay(protocol: &Protocol, shape: Shape, run: &[Observed]) -> Result<(), ReplayError> {
+    let system = System::new(
+        protocol,
+        shape,
+        &Options {
+            collapse: false,
+            ..Options::default()
+        },
+    )?;
+    // Two messages may look alike from outside, so every state that fits is kept.
+    let mut states = BTreeSet::from([system.initial()]);
+    for (index, observed) in run.iter().enumerate() {
+        if matches!(observed.trigger, Trigger::Finish | Trigger::Launch) {
+            let ended = states.iter().flat_map(|state| {
+                system.steps_along(state, Concrete::REAL, |route| {
+                    route.kind == RouteKind::EndKernel
+                })
+            });
+            states.extend(ended.filter_map(successor).collect::<Vec<_>>());
+        }
+        let steps = states.iter().flat_map(|state| {
+            system.steps_along(state, Concrete::REAL, |route| {
+                route.controller == observed.controller
+            })
+        });
+        states = steps
+            .filter(|step| matches(&system, step, observed))
+            .filter_map(successor)
+            .collect();
+        if states.is_empty() {
+            return Err(ReplayError::Diverges(index));
+        }
+    }
+    Ok(())
+}
+
+fn successor(step: Step) -> Option<State> {
+    step.next?.ok()
+}
+
+/// Only the witness's run in which every write is 0 is followed: the others make the same moves.
+fn matches(system: &System, step: &Step, observed: &Observed) -> bool {
+    let op = if let Stimulus::Issue(op) = step.made.offer.stimulus {
+        Some(Op::decode(op))
+    } else {
+        None
+    };
+    step.made.value == 0
+        && op.is_none_or(|op| op.value == 0)
+        && op.map(|op| {
+            (
+                usize::from(op.warp) % system.fabric.shape.warps,
+                op.class,
+                op.words,
+            )
+        }) == observed.op
+        && step.reaction.fired[..] == observed.fired
+        && system
+            .event(&step.made.offer.stimulus)
+            .is_some_and(|event| (event.trigger, event.line) == (observed.trigger, observed.line))
+}

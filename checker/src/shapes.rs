@@ -1,0 +1,100 @@
+//! Which shapes a check runs, and which a certificate needs.
+
+use cohesim_protocols::ir::Level;
+use cohesim_protocols::{Delivery, Protocol, Shape, Topology};
+
+/// The protocol's `verify` lines, or if it has none the least that certify it.
+pub fn defaults(protocol: &Protocol) -> Vec<Shape> {
+    let mut shapes = protocol.shapes.clone();
+    if shapes.is_empty() {
+        let is_flat = protocol.machines.len() == 2;
+        let base = if is_flat {
+            doubled(&["gpus"])
+        } else {
+            Shape::default()
+        };
+        shapes.extend(
+            fan_outs(protocol)
+                .filter(|_| !is_flat)
+                .map(|key| doubled(&[key])),
+        );
+        shapes.extend([&["warps"][..], &["lines", "words"]].map(|keys| double(base, keys)));
+    }
+    if let Some(twin) = missing_bank_twin(protocol, &shapes) {
+        shapes.push(twin);
+    }
+    shapes
+}
+
+/// What `shapes` lack for a certificate, if anything.
+pub fn lack(protocol: &Protocol, shapes: &[Shape]) -> Option<String> {
+    let has = |test: &dyn Fn(&Shape) -> bool| shapes.iter().any(test);
+    for (below, key) in fan_outs(protocol).enumerate() {
+        let has_siblings = |shape: &Shape| {
+            let topology = Topology::new(protocol, [shape.gpus, shape.modules, shape.cus], |_| 1);
+            topology
+                .units()
+                .iter()
+                .any(|unit| unit.machine == below + 1 && unit.children.len() > 1)
+        };
+        if !has(&has_siblings) {
+            let [child, parent] =
+                [below, below + 1].map(|machine| &protocol.machines[machine].name);
+            return Some(format!(
+                "no shape has two of `{child}` under one `{parent}` (`{key} 2`)"
+            ));
+        }
+    }
+    let lacking = ["warps", "lines", "words"]
+        .into_iter()
+        .find(|&key| !has(&|shape| shape.dimensions().any(|size| size.0 == key && size.1 > 1)));
+    let twin = || {
+        missing_bank_twin(protocol, shapes)
+            .map(|twin| format!("two lines are needed in one bank and in two (`{twin}`)"))
+    };
+    lacking
+        .map(|key| format!("no shape has `{key} 2`"))
+        .or_else(twin)
+}
+
+/// For each machine but the last, a dimension that puts several of it under one parent.
+fn fan_outs(protocol: &Protocol) -> impl Iterator<Item = &'static str> {
+    protocol
+        .machines
+        .windows(2)
+        .map(|pair| match (pair[0].level, pair[1].level) {
+            (_, Level::System) => "gpus",
+            (Level::Cu, _) => "cus",
+            _ => "modules",
+        })
+}
+
+/// Where lines affect each other within a bank but not across banks, two lines must be seen both
+/// together and apart.
+fn missing_bank_twin(protocol: &Protocol, shapes: &[Shape]) -> Option<Shape> {
+    let orders_across_lines = protocol
+        .networks
+        .iter()
+        .any(|network| matches!(network.delivery, Delivery::Fifo | Delivery::FifoPerReceiver));
+    let banks_matter = protocol
+        .machines
+        .iter()
+        .any(|machine| machine.banked && (machine.couples_lines || orders_across_lines));
+    let mut with_lines = shapes
+        .iter()
+        .filter(|shape| banks_matter && shape.lines > 1);
+    let first = *with_lines.next()?;
+    let is_banked = first.banks > 1;
+    first
+        .with("banks", if is_banked { 1 } else { 2 })
+        .filter(|_| with_lines.all(|other| (other.banks > 1) == is_banked))
+}
+
+fn doubled(keys: &[&str]) -> Shape {
+    double(Shape::default(), keys)
+}
+
+fn double(shape: Shape, keys: &[&str]) -> Shape {
+    keys.iter()
+        .fold(shape, |shape, key| shape.with(key, 2).unwrap_or(shape))
+}

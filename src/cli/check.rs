@@ -1,0 +1,139 @@
+//! `cohesim check`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use cohesim_checker::{Certified, CertifyError, Engine, Options, Report, Verdict};
+use cohesim_protocols::Protocol;
+use indicatif::{HumanCount, ProgressBar};
+
+use super::Status;
+use super::settings::Settings;
+use super::shape::ShapeArgs;
+use super::terminal::Terminal;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A built-in name or a .coh file
+    protocol: PathBuf,
+    /// Check less: safety, deadlock and the SC order witness
+    #[arg(long, value_name = "WHAT", ignore_case = true)]
+    only: Option<Only>,
+    /// Explore states that differ only in the names of caches and warps
+    #[arg(long)]
+    no_symmetry: bool,
+    /// Run the litmus suite without partial order reduction
+    #[arg(long)]
+    no_por: bool,
+    /// Explore operations, words and lines that the protocol cannot tell apart
+    #[arg(long)]
+    no_collapse: bool,
+    /// Skip the proof for unbounded timestamps
+    #[arg(long)]
+    no_zones: bool,
+    /// The largest timestamp of the bounded search [default: 3, or 2 on larger shapes]
+    #[arg(long, value_name = "T", value_parser = clap::value_parser!(u64).range(1..=1000))]
+    time_bound: Option<u64>,
+    /// The search
+    #[arg(long, default_value = "native", ignore_case = true)]
+    engine: EngineName,
+    /// Threads of the native search [default: every core]
+    #[arg(short = 'j', long = "jobs", value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
+    jobs: Option<u16>,
+    /// Stop as incomplete past this much memory, such as 2G [default: most of what is free]
+    #[arg(long, value_name = "SIZE", value_parser = bytes)]
+    max_memory: Option<u64>,
+    #[command(flatten)]
+    settings: Settings,
+    #[command(flatten)]
+    shape: ShapeArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Only {
+    Safety,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum EngineName {
+    /// Table-driven and parallel
+    Native,
+    /// Stateright on the plain step function, with one thread; slow, and never certifies
+    Stateright,
+}
+
+fn bytes(text: &str) -> Result<u64, String> {
+    parse_size::Config::new()
+        .with_binary()
+        .parse_size(text)
+        .map_err(|_| "expected a size such as 500M or 2G".to_owned())
+}
+
+pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
+    let (_, protocol) = args.settings.open(&args.protocol, terminal)?;
+    let (mut options, spinner) = watched(&protocol, terminal);
+    options.shape = args.shape.shape();
+    options.only_safety = args.only.is_some();
+    options.symmetry = !args.no_symmetry;
+    options.partial_order = !args.no_por;
+    options.collapse = !args.no_collapse;
+    options.zones = !args.no_zones;
+    options.time_bound = args.time_bound;
+    options.threads = args.jobs.map_or(options.threads, usize::from);
+    options.max_memory = args.max_memory;
+    options.engine = match args.engine {
+        EngineName::Native => Engine::Native,
+        EngineName::Stateright => Engine::Stateright,
+    };
+    let report = cohesim_checker::check(&protocol, &options);
+    spinner.finish_and_clear();
+    let report = report?;
+    terminal.result(&report, &report)?;
+    Ok(status(&report))
+}
+
+pub fn status(report: &Report) -> Status {
+    match report.verdict {
+        Verdict::Holds => Status::Done,
+        Verdict::Violated => Status::Violation,
+        Verdict::Incomplete => Status::Incomplete,
+    }
+}
+
+/// The protocol's certificate, made now if none is cached, or the report of the check that failed.
+pub fn certified(
+    protocol: &Protocol,
+    terminal: &Terminal,
+) -> Result<Result<Certified, Box<Report>>> {
+    let (options, _spinner) = watched(protocol, terminal);
+    match cohesim_checker::certify(protocol, &options) {
+        Ok(certified) => Ok(Ok(certified)),
+        Err(CertifyError::Refused(report)) if report.verdict == Verdict::Holds => bail!(
+            "`{}` cannot be certified: {}; add a `verify` line, or time it with --unverified",
+            protocol.name,
+            report.reason.unwrap_or_default()
+        ),
+        Err(CertifyError::Refused(report)) => Ok(Err(report)),
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// Default options that show progress and stop on Ctrl-C.
+fn watched(protocol: &Protocol, terminal: &Terminal) -> (Options, ProgressBar) {
+    let spinner = terminal.progress();
+    let mut options = Options::default();
+    options.interrupted = Arc::clone(&terminal.interrupted);
+    if !spinner.is_hidden() {
+        let (spinner, name) = (spinner.clone(), protocol.name.clone());
+        options.listener = Some(Arc::new(move |now| {
+            spinner.set_message(format!(
+                "{name} on {}: {}, {} states",
+                now.shape,
+                now.task,
+                HumanCount(now.states)
+            ));
+        }));
+    }
+    (options, spinner)
+}
