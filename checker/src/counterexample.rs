@@ -10,7 +10,7 @@ use indexmap::IndexSet;
 use crate::fabric::Concrete;
 use crate::narrate::Narrator;
 use crate::report::{Failure, Kind, Violation};
-use crate::system::{Clock, Move, Part, RouteKind, State, Step, Stimulus, System};
+use crate::system::{Clock, Move, Part, RouteKind, State, Step, Stimulus, Stop, System};
 
 /// The most jumps of clocks that one trace may need.
 const MOST_JUMPS: usize = 5;
@@ -42,7 +42,7 @@ pub fn with_failing_move(system: &System, mut path: Vec<Move>) -> Option<Vec<Mov
 pub fn realise(system: &System, plan: &[Move]) -> Option<Violation> {
     let without_ticks: Vec<Move> = plan
         .iter()
-        .filter(|made| made.offer.stimulus != Stimulus::Tick)
+        .filter(|made| !matches!(made.offer.stimulus, Stimulus::Tick | Stimulus::Elapse))
         .cloned()
         .collect();
     let with_jumps = |plan| (1..=MOST_JUMPS).map(move |jumps| (plan, jumps));
@@ -64,6 +64,8 @@ pub fn realise(system: &System, plan: &[Move]) -> Option<Violation> {
 
 enum Entry {
     Jump(Clock, Word),
+    /// The physical clock jumps.
+    Elapse(Word),
     Step(Box<Step>),
 }
 
@@ -102,8 +104,8 @@ impl Finder<'_> {
             self.entries.truncate(so_far);
         }
         let jumps = jumps.checked_sub(1)?;
-        for (clock, time, raised) in self.jumps(state, route.controller) {
-            self.entries.push((state.clone(), Entry::Jump(clock, time)));
+        for (entry, raised) in self.jumps(state, route.controller) {
+            self.entries.push((state.clone(), entry));
             if let found @ Some(_) = self.follow(&raised, plan, jumps) {
                 return found;
             }
@@ -123,7 +125,7 @@ impl Finder<'_> {
     }
 
     /// A clock matters only by how it compares with other times, so it jumps to one or just past it.
-    fn jumps(&self, state: &State, id: usize) -> Vec<(Clock, Word, State)> {
+    fn jumps(&self, state: &State, id: usize) -> Vec<(Entry, State)> {
         let system = self.system;
         let mut times = BTreeSet::new();
         for (part, value) in state.clone().iter_mut().enumerate() {
@@ -145,9 +147,21 @@ impl Finder<'_> {
             system
                 .fabric
                 .set_variable(id, controller, clock.variable, warp, time);
-            rises.then_some((clock, time, raised))
+            rises.then_some((Entry::Jump(clock, time), raised))
         };
-        pairs.filter_map(raise).collect()
+        let elapse = |&time: &Word| {
+            let mut later = state.clone();
+            for (id, part) in later.iter_mut().enumerate() {
+                if let Part::Controller(controller) = part {
+                    system.fabric.set_now(id, controller, time);
+                }
+            }
+            (Entry::Elapse(time), later)
+        };
+        let future = times
+            .iter()
+            .filter(|&&time| system.fabric.protocol.uses.now && time > system.now(state));
+        pairs.filter_map(raise).chain(future.map(elapse)).collect()
     }
 
     fn conclude(&mut self, state: &State) -> Option<(Failure, State)> {
@@ -170,7 +184,9 @@ impl Finder<'_> {
             };
             self.budget = self.budget.checked_sub(1)?;
             let steps = system.steps(state, Concrete::REAL);
-            if system.is_quiet(state, &steps) {
+            let waits_for_the_clock =
+                |step: &Step| is_internal(step) && matches!(step.next, Some(Err(Stop::Cut)));
+            if system.is_quiet(state, &steps) || steps.iter().any(waits_for_the_clock) {
                 return None;
             }
             reached.extend(
@@ -211,8 +227,12 @@ impl Finder<'_> {
                 Entry::Jump(clock, time) => {
                     narrator.jump(clock.controller, clock.variable, clock.warp, *time)
                 }
+                Entry::Elapse(time) => narrator.remark(&format!("now = {time}")),
                 Entry::Step(step) => match &step.made.offer.stimulus {
                     Stimulus::EndKernel => narrator.remark("the kernel ends"),
+                    Stimulus::Elapse => {
+                        narrator.remark(&format!("now = {}", system.now(state) + 1))
+                    }
                     stimulus => {
                         let id = step.made.route.controller;
                         let after = step.controller.as_ref().unwrap_or(&state[id]);
@@ -265,7 +285,7 @@ fn waiting(system: &System, narrator: &Narrator<'_>, state: &State) -> Vec<Strin
         .filter(|step| step.next.is_none())
     {
         let route = step.made.route;
-        let matters = route.kind.is_internal() || route.kind == RouteKind::Issue && !has_unfinished;
+        let matters = match route.kind { RouteKind::Deliver | RouteKind::Stage => true, RouteKind::Issue => !has_unfinished, _ => false };
         if let (true, Part::Controller(controller), Some(event)) = (
             matters,
             &state[route.controller],

@@ -36,8 +36,14 @@ pub fn tiers(system: &System) -> Vec<Tier> {
         .iter()
         .rev()
         .unique_by(|unit| unit.machine);
+    // `local` tells the modules apart, so then only what is inside each may be permuted.
+    let most_cus = if fabric.protocol.uses.local {
+        fabric.shape.cus
+    } else {
+        usize::MAX
+    };
     let spans = units
-        .map(|unit| unit.cus.len() * fabric.shape.warps)
+        .map(|unit| unit.cus.len().min(most_cus) * fabric.shape.warps)
         .chain([1])
         .dedup();
     let tiers = spans.tuple_windows().map(|(above, span)| Tier {

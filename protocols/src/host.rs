@@ -38,9 +38,14 @@ pub trait Host {
     fn parent(&self) -> Word;
     /// The set of units below.
     fn children(&mut self) -> Word;
+    /// Whether a line's home is in this unit's GPU, for a machine `per gpu`, or in its module, for
+    /// one below that.
+    fn is_local(&self, line: Line) -> bool;
     /// The largest magnitude that a stored count may have.
     fn count_limit(&self) -> u64;
 
+    /// The physical clock, which all controllers share; a timing model counts it in cycles.
+    fn now(&self) -> Word;
     /// Whether time `a` is at most `b`.
     fn not_after(&mut self, a: Word, b: Word) -> bool;
     /// The later of two times.

@@ -98,6 +98,10 @@ pub struct Uses {
     pub early_values: bool,
     /// The order in which `each` visits lines may matter.
     pub line_order: bool,
+    /// A handler reads the physical clock, with `now` or `stall until`.
+    pub now: bool,
+    /// A handler asks where a line's home is, with `local`.
+    pub local: bool,
     /// Every question that is asked of an operation.
     pub op_tests: Vec<ClassSet>,
 }
@@ -466,6 +470,8 @@ pub enum Stmt {
     Assert(Expr, String),
     /// Leaves the event queued. Nothing that has an effect comes before it.
     Stall,
+    /// Stalls unless the physical clock has reached this time.
+    StallUntil(Expr),
     /// Keeps the effects so far, and leaves the event queued.
     Requeue,
     /// Moves the event to a queue.
@@ -510,6 +516,10 @@ pub enum Expr {
     Parent,
     /// The set of units below.
     Children,
+    /// The physical clock.
+    Now,
+    /// Whether the current line's home is in this GPU or module.
+    IsLocal,
     /// The mask of a whole line.
     EveryWord,
     /// Whether any line is in one of these states.

@@ -82,6 +82,8 @@ pub enum Outcome {
     Done,
     /// It stays queued, and nothing changed. An `evict` or a `tick` with no handler ends so too.
     Stalled,
+    /// As `Stalled`, until the physical clock reaches this time or the controller changes.
+    StalledUntil(Word),
     /// It stays queued, but its handler had effects.
     Requeued,
 }
@@ -188,10 +190,16 @@ impl Interpreter {
                 }
                 Retry::Queue(queue, line) => {
                     for held in host.unpark(queue, line) {
-                        if self.handle(protocol, machine, host, held.event(), depth + 1)?
-                            != Outcome::Done
-                        {
-                            host.park(queue, line, held.event());
+                        match self.handle(protocol, machine, host, held.event(), depth + 1)? {
+                            Outcome::Done => {}
+                            Outcome::StalledUntil(_) => {
+                                return misuse(
+                                    "a retried event waits for the clock, which wakes no parked event",
+                                );
+                            }
+                            Outcome::Stalled | Outcome::Requeued => {
+                                host.park(queue, line, held.event())
+                            }
                         }
                     }
                 }
@@ -337,6 +345,12 @@ impl<H: Host> Run<'_, H> {
                     }
                 }
                 Stmt::Stall => return Ok(Outcome::Stalled),
+                Stmt::StallUntil(time) => {
+                    let time = self.eval(time);
+                    if !self.host.not_after(time, self.host.now()) {
+                        return Ok(Outcome::StalledUntil(time));
+                    }
+                }
                 Stmt::Requeue => return Ok(Outcome::Requeued),
                 Stmt::Park(queue) => self.host.park(*queue, self.queue_line(*queue), self.event),
                 Stmt::RetryQueue(queue) => {
@@ -502,6 +516,8 @@ impl<H: Host> Run<'_, H> {
             Expr::Here => self.host.here(),
             Expr::Parent => self.host.parent(),
             Expr::Children => self.host.children(),
+            Expr::Now => self.host.now(),
+            Expr::IsLocal => self.host.is_local(self.current_line()).into(),
             Expr::EveryWord => self.host.every_word(),
             Expr::Any(states) => self.host.any_line_in(*states).into(),
             Expr::Unary(function, operand) => {

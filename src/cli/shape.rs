@@ -1,11 +1,13 @@
 //! The flags that give a shape.
 
+use std::num::NonZeroUsize;
+
 use cohesim_protocols::Shape;
 
 /// Any of these replaces the protocol's `verify` lines, and those left out are 1.
 #[derive(clap::Args)]
 #[command(
-    next_help_heading = "Shape (any of these replaces the file's `verify` lines; the rest are 1)"
+    next_help_heading = "Shape (any of these replaces the file's `verify` lines; sizes left out are 1, and buffers unlimited)"
 )]
 pub struct ShapeArgs {
     /// GPUs
@@ -29,23 +31,34 @@ pub struct ShapeArgs {
     /// Banks of each banked machine
     #[arg(long, value_name = "B")]
     banks: Option<usize>,
+    /// Messages of one network that can wait for one controller; a full queue stalls the sender
+    #[arg(long, value_name = "Q")]
+    queue: Option<NonZeroUsize>,
+    /// Lines that fit in each controller that can evict
+    #[arg(long, value_name = "N")]
+    ways: Option<NonZeroUsize>,
+    /// Lines that each controller can have in transient states
+    #[arg(long, value_name = "N")]
+    mshrs: Option<NonZeroUsize>,
 }
 
 impl ShapeArgs {
     pub fn shape(&self) -> Option<Shape> {
         let sizes = [
-            self.gpus,
-            self.modules,
-            self.cus,
-            self.warps,
-            self.lines,
-            self.words,
-            self.banks,
+            ("gpus", self.gpus),
+            ("modules", self.modules),
+            ("cus", self.cus),
+            ("warps", self.warps),
+            ("lines", self.lines),
+            ("words", self.words),
+            ("banks", self.banks),
+            ("queue", self.queue.map(usize::from)),
+            ("ways", self.ways.map(usize::from)),
+            ("mshrs", self.mshrs.map(usize::from)),
         ];
-        let given = Shape::default()
-            .dimensions()
-            .zip(sizes)
-            .filter_map(|((key, _), size)| Some((key, size?)));
+        let given = sizes
+            .into_iter()
+            .filter_map(|(key, size)| Some((key, size?)));
         given.fold(None, |shape: Option<Shape>, (key, size)| {
             shape.unwrap_or_default().with(key, size)
         })

@@ -14,11 +14,12 @@ pub struct Controller {
     pub parked: Vec<(QueueId, Option<Line>, HeldEvent)>,
 }
 
-/// Where things are among a controller's words: each line's state and fields, the variables, and
-/// in the last machine each line's memory.
+/// Where things are among a controller's words: each line's state and fields, the variables, a
+/// copy of the physical clock if the protocol reads it, and in the last machine each line's memory.
 pub(super) struct Layout {
     pub line_stride: usize,
     pub variables: Vec<usize>,
+    now: Option<usize>,
     pub memory: usize,
     len: usize,
 }
@@ -33,10 +34,13 @@ impl Layout {
             variables.push(memory);
             memory += if variable.per_warp { shape.warps } else { 1 };
         }
+        let now = protocol.uses.now.then_some(memory);
+        memory += usize::from(now.is_some());
         let is_home = id + 1 == protocol.machines.len();
         Self {
             line_stride,
             variables,
+            now,
             memory,
             len: memory + if is_home { shape.lines } else { 0 },
         }
@@ -81,6 +85,35 @@ impl Fabric {
             .words
             .get(self.layout(id).memory + line as usize)
             .copied()
+    }
+
+    /// The physical clock. Every controller holds a copy, so that a step reads only its controller.
+    pub fn now(&self, id: ControllerId, controller: &Controller) -> Word {
+        self.layout(id).now.map_or(0, |at| controller.words[at])
+    }
+
+    /// Advances one copy of the physical clock; a move must advance them all.
+    pub fn set_now(&self, id: ControllerId, controller: &mut Controller, time: Word) {
+        if let Some(at) = self.layout(id).now {
+            controller.words[at] = time;
+        }
+    }
+
+    /// Whether a controller's lines fit in the shape's ways and MSHRs.
+    pub fn has_room(&self, id: ControllerId, controller: &Controller) -> bool {
+        let machine = self.machine(id);
+        let fit = |room: usize, counts: &dyn Fn(StateId) -> bool| {
+            room == 0
+                || self
+                    .lines_of(id)
+                    .filter(|&line| counts(self.line(id, controller, line).0))
+                    .count()
+                    <= room
+        };
+        fit(self.shape.mshrs, &|state| machine.states[state].transient)
+            && fit(self.shape.ways, &|state| {
+                state != 0 && machine.handles(Trigger::Evict)
+            })
     }
 
     /// Where a variable is; `warp` matters only if it is `per warp`.
@@ -162,6 +195,9 @@ impl Fabric {
         for (variable, warp) in self.variables(id) {
             let at = self.variable_index(id, variable, warp.unwrap_or(0));
             visit(machine.variables[variable].ty, &mut controller.words[at]);
+        }
+        if let Some(at) = self.layout(id).now {
+            visit(Type::Time, &mut controller.words[at]);
         }
         for (_, _, event) in &mut controller.parked {
             visit(Type::Node, &mut event.sender);

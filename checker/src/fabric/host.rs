@@ -179,6 +179,17 @@ impl Host for Bound<'_> {
             .fold(0, |set, child| set | 1 << child)
     }
 
+    /// Line `l` has its home in module `l`, counted round all the modules of the system.
+    fn is_local(&self, line: Line) -> bool {
+        let (shape, cus) = (self.fabric.shape, &self.unit().cus);
+        let modules = cus.start / shape.cus..cus.end.div_ceil(shape.cus);
+        modules.contains(&(line as usize % (shape.gpus * shape.modules)))
+    }
+
+    fn now(&self) -> Word {
+        self.fabric.now(self.id, self.controller)
+    }
+
     fn count_limit(&self) -> u64 {
         self.fabric.count_limit
     }

@@ -78,6 +78,11 @@ pub trait Times {
         if self.not_after(a, b) { b } else { a }
     }
 
+    /// The physical clock after some time has passed.
+    fn elapse(&mut self, now: Word) -> Word {
+        self.later(now, 1)
+    }
+
     /// Whether a time has gone past the bound, so that the step does not count.
     fn passed_bound(&self) -> bool {
         false

@@ -1,6 +1,6 @@
 //! A state's successors and its own checks, from the tables alone.
 
-use super::tables::{Id, Miss, PRUNED, Tables};
+use super::tables::{FULL, Id, Miss, PRUNED, Tables};
 use crate::report::Kind;
 use crate::system::{PartId, RouteKind, Summary};
 
@@ -90,16 +90,22 @@ impl Expander {
                         .absorbed
                         .get(batch, id)
                         .ok_or(Miss::Absorb { part, id, batch })?;
+                    if next == FULL {
+                        refuses |= route.kind == RouteKind::Issue;
+                        continue 'edges;
+                    }
                     if next >= PRUNED {
+                        moves_on |= internal;
                         // Where a move chooses the value, the same move with the other one goes on.
                         found.settles |=
                             internal && tables.system.fabric.protocol.uses.early_values;
-                        failure = failure.min((next - PRUNED).wrapping_sub(1));
+                        failure = failure.min(next.checked_sub(FULL + 1).unwrap_or(u32::MAX));
                         continue 'edges;
                     }
                     self.changes[count % MOST_CHANGES] = (feed.part, next);
                     count += 1;
                 }
+                moves_on |= internal;
                 found.transitions += 1;
                 sink.successor(&self.changes[..count])?;
             }

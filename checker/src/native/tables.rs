@@ -11,11 +11,13 @@ use crate::system::{Change, Input, Part, PartId, Stop, Summary, System};
 /// A value of one part. Each part's initial value is 0.
 pub type Id = u32;
 
-/// What a table holds in place of an id when the move leads nowhere: this, or above it a failure.
+/// What a table holds in place of an id when the move leads nowhere: this, [`FULL`], or above
+/// those a failure.
 pub const PRUNED: u32 = u32::MAX - 64;
+pub const FULL: u32 = PRUNED + 1;
 
 pub fn failure_code(kind: Kind) -> u32 {
-    PRUNED + 1 + kind as u32
+    FULL + 1 + kind as u32
 }
 
 /// A table entry that is yet to be worked out.
@@ -61,7 +63,7 @@ pub struct Group {
     pub edges: u16,
     /// Moves that change nothing, and so need no edge.
     pub idle: u16,
-    /// Some offer is taken.
+    /// Some offer is taken without making an edge.
     pub moves: bool,
     /// Some offer is stalled.
     pub stalls: bool,
@@ -152,12 +154,12 @@ impl<'a> Tables<'a> {
                     .fired
                     .iter()
                     .for_each(|&handler| self.fired[handler] = true);
-                group.moves |= response.change.is_some();
+
                 match response
                     .change
                     .map(|change| self.edge(route_index, source, change?))
                 {
-                    None => group.stalls = true,
+                    None | Some(Err(Stop::Full)) => group.stalls = true,
                     Some(Ok(edge))
                         if (edge.source, edge.controller, edge.feeds)
                             == (source, controller, 0) =>
@@ -183,6 +185,7 @@ impl<'a> Tables<'a> {
                 }
             }
         }
+        group.moves = group.idle != 0 || group.escapes || group.failure != 0;
         self.routes[route_index].insert(source, controller, self.groups.len() as u32);
         self.groups.push(group);
     }
@@ -197,7 +200,7 @@ impl<'a> Tables<'a> {
         for (_, input) in &own {
             let part = rest.get_or_insert_with(|| self.value(route.source, source).clone());
             self.system
-                .absorb(part, input, &mut self.system.bounded_times())?;
+                .absorb(route.source, part, input, &mut self.system.bounded_times())?;
         }
         let first_feed = self.feeds.len() as u32;
         for (part, inputs) in &others.into_iter().chunk_by(|&(part, _)| part) {
@@ -222,10 +225,11 @@ impl<'a> Tables<'a> {
         let mut inputs = self.columns[part].batches[batch as usize].iter();
         let result = match inputs.try_for_each(|input| {
             self.system
-                .absorb(&mut value, input, &mut self.system.bounded_times())
+                .absorb(part, &mut value, input, &mut self.system.bounded_times())
         }) {
             Ok(()) => self.intern(part, value),
             Err(Stop::Pruned | Stop::Cut) => PRUNED,
+            Err(Stop::Full) => FULL,
             Err(Stop::Failed(failure)) => failure_code(failure.kind),
         };
         self.columns[part].absorbed.insert(batch, id, result);

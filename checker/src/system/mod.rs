@@ -54,8 +54,13 @@ pub enum RouteKind {
     Issue,
     /// A message arrives.
     Deliver,
-    /// A line is evicted, or a tick fires.
-    Spontaneous,
+    /// A line is evicted.
+    Evict,
+    /// A line is evicted where ways are finite, so that the system does it when it must.
+    Reclaim,
+    Tick,
+    /// The physical clock advances. Controller 0 stands for all.
+    Elapse,
     /// The kernel ends, once every operation has completed. No controller takes part.
     EndKernel,
     /// A controller takes its `finish` or `launch`.
@@ -65,7 +70,7 @@ pub enum RouteKind {
 impl RouteKind {
     /// Whether the system makes such a move by itself, so that progress may rely on it.
     pub fn is_internal(self) -> bool {
-        matches!(self, Self::Deliver | Self::Stage)
+        matches!(self, Self::Deliver | Self::Stage | Self::Reclaim)
     }
 }
 
@@ -141,7 +146,8 @@ impl System {
         };
         // Where lines are interchangeable, whatever can go wrong on one can go wrong on line 0.
         let evenly_banked = shape.lines <= shape.banks || shape.lines.is_multiple_of(shape.banks);
-        let interchangeable = options.collapse && evenly_banked && !protocol.uses.line_order;
+        let interchangeable =
+            options.collapse && evenly_banked && !protocol.uses.line_order && !protocol.uses.local;
         let watched_lines = if interchangeable { 1 } else { shape.lines };
         let clocks = protocol.machines[0]
             .variables
@@ -154,7 +160,8 @@ impl System {
 
         let mut roles: Vec<Role> = fabric.controllers().map(Role::Controller).collect();
         roles.extend(fabric.controllers().map(Role::Inbox));
-        for unit in fabric.topology.units() {
+        // A finite queue is counted in one place.
+        for unit in fabric.topology.units().iter().filter(|_| shape.queue == 0) {
             roles.extend(unit.children.clone().flat_map(|child| {
                 unit.controllers
                     .clone()
@@ -222,11 +229,22 @@ impl System {
             };
             match role {
                 Role::Controller(id) => {
-                    if [Trigger::Evict, Trigger::Tick]
-                        .into_iter()
-                        .any(|trigger| self.fabric.machine(id).handles(trigger))
-                    {
-                        add(id, RouteKind::Spontaneous);
+                    let machine = self.fabric.machine(id);
+                    if machine.handles(Trigger::Evict) {
+                        add(
+                            id,
+                            if self.fabric.shape.ways == 0 {
+                                RouteKind::Evict
+                            } else {
+                                RouteKind::Reclaim
+                            },
+                        );
+                    }
+                    if machine.handles(Trigger::Tick) {
+                        add(id, RouteKind::Tick);
+                    }
+                    if id == 0 && self.fabric.protocol.uses.now {
+                        add(id, RouteKind::Elapse);
                     }
                 }
                 Role::Inbox(to) | Role::Uplink(_, to) => add(to, RouteKind::Deliver),

@@ -15,6 +15,8 @@ pub enum Stimulus {
     Deliver(Packet),
     Evict(Line),
     Tick,
+    /// The physical clock advances.
+    Elapse,
     EndKernel,
     /// `finish` or `launch`.
     Stage(Trigger),
@@ -71,13 +73,16 @@ impl System {
                 };
                 channel.deliverable(&self.fabric).map(take).collect()
             }
-            (Part::Controller(_), _) => self
-                .fabric
-                .lines_of(route.controller)
-                .map(Stimulus::Evict)
-                .chain([Stimulus::Tick])
-                .map(offer)
-                .collect(),
+            (Part::Controller(_), _) => match route.kind {
+                RouteKind::Tick => vec![offer(Stimulus::Tick)],
+                RouteKind::Elapse => vec![offer(Stimulus::Elapse)],
+                _ => self
+                    .fabric
+                    .lines_of(route.controller)
+                    .map(Stimulus::Evict)
+                    .map(offer)
+                    .collect(),
+            },
             (Part::Boundary { due: 0, .. }, _) if route.kind == RouteKind::EndKernel => {
                 vec![Offer {
                     stimulus: Stimulus::EndKernel,
@@ -125,7 +130,7 @@ impl System {
             Stimulus::Evict(line) => signal(Trigger::Evict, Some(*line)),
             Stimulus::Tick => signal(Trigger::Tick, None),
             Stimulus::Stage(trigger) => signal(*trigger, None),
-            Stimulus::EndKernel => return None,
+            Stimulus::Elapse | Stimulus::EndKernel => return None,
         })
     }
 
@@ -159,9 +164,14 @@ impl System {
         let reaction = event
             .map(|event| self.fabric.run(id, &mut after, event, times, &mut writer))
             .unwrap_or_default();
+        let elapsed =
+            (offer.stimulus == Stimulus::Elapse).then(|| times.elapse(self.fabric.now(id, before)));
+        elapsed.inspect(|&time| self.fabric.set_now(id, &mut after, time));
         let change = match &reaction.outcome {
-            Ok(Outcome::Stalled) => None,
             _ if times.passed_bound() => Some(Err(Stop::Cut)),
+            Ok(Outcome::StalledUntil(_)) => Some(Err(Stop::Cut)),
+            Ok(Outcome::Stalled) => None,
+            Ok(_) if !self.fabric.has_room(id, &after) => None,
             Err(fault) => Some(Err(Stop::Failed(fault.as_ref().into()))),
             Ok(outcome) => Some(
                 self.within_backlog(after.parked.len())
@@ -174,6 +184,9 @@ impl System {
                             let parts = self.warp_part(0)..=self.witness_part();
                             inputs.extend(parts.map(|part| (part, Input::Launch)));
                         }
+                        let others = self.fabric.controllers().filter(|&other| other != id);
+                        inputs
+                            .extend(others.filter_map(|other| Some((other, Input::Now(elapsed?)))));
                         inputs.sort_by_key(|&(part, _)| part);
                         Change {
                             controller: Part::Controller(after),

@@ -37,6 +37,8 @@ pub enum Input {
     Intend(u8, u8),
     Access(Access),
     Launch,
+    /// The physical clock advances to this time.
+    Now(Word),
 }
 
 /// Why a move leads nowhere.
@@ -44,8 +46,10 @@ pub enum Input {
 pub enum Stop {
     /// It contradicts the witness's guess. The same move with the other guess is explored.
     Pruned,
-    /// It takes a time past the bound.
+    /// It takes a time past the bound, or waits for a time that will come.
     Cut,
+    /// It sends to a full queue, and so stalls.
+    Full,
     Failed(Failure),
 }
 
@@ -78,14 +82,31 @@ impl System {
 
     pub fn absorb(
         &self,
+        id: PartId,
         part: &mut Part,
         input: &Input,
         times: &mut dyn Times,
     ) -> Result<(), Stop> {
         let result = match (part, input) {
             (Part::Channel(channel), Input::Send(packet)) => {
+                let network = self.fabric.lane(packet).0;
+                let waiting = channel
+                    .0
+                    .iter()
+                    .filter(|other| self.fabric.lane(other).0 == network);
+                if self.fabric.shape.queue != 0 && waiting.count() == self.fabric.shape.queue {
+                    return Err(Stop::Full);
+                }
                 channel.push(&self.fabric, packet.clone());
-                self.within_backlog(channel.0.len())
+                if self.fabric.shape.queue == 0 {
+                    self.within_backlog(channel.0.len())
+                } else {
+                    Ok(())
+                }
+            }
+            (Part::Controller(controller), &Input::Now(time)) => {
+                self.fabric.set_now(id, controller, time);
+                Ok(())
             }
             (Part::Warp(warp), &Input::Issue(op, clock)) => {
                 warp.issue(op, clock);
@@ -117,7 +138,9 @@ impl System {
         }
         Err(Failure::new(
             Kind::Overflow,
-            format!("{waiting} messages wait for one controller, and nothing holds more back"),
+            format!(
+                "{waiting} messages wait for one controller, and nothing holds more back; if that is meant, give the shape a finite `queue`"
+            ),
         ))
     }
 
@@ -155,6 +178,7 @@ impl System {
     pub fn visit_input_times(&self, input: &mut Input, visit: &mut impl FnMut(&mut Word)) {
         match input {
             Input::Send(packet) => self.fabric.visit_packet(packet, &mut only_times(visit)),
+            Input::Now(time) => visit(time),
             Input::Issue(_, time)
             | Input::Perform(_, time)
             | Input::Complete(_, time)

@@ -1,5 +1,7 @@
 //! Whole states and their moves, with nothing tabulated. Stateright and every replay use these.
 
+use itertools::Itertools;
+
 use super::moves::Offer;
 use super::parts::{Part, Stop};
 use super::{Route, RouteKind, Summary, System};
@@ -44,6 +46,14 @@ impl System {
         (0..self.roles.len())
             .map(|part| self.initial_part(part))
             .collect()
+    }
+
+    /// The physical clock.
+    pub fn now(&self, state: &State) -> u64 {
+        match &state[0] {
+            Part::Controller(controller) => self.fabric.now(0, controller),
+            _ => 0,
+        }
     }
 
     pub fn summarise(&self, state: &State) -> Summary {
@@ -109,11 +119,17 @@ impl System {
             if let Some(rest) = change.source {
                 next[source] = rest;
             }
-            for (part, input) in &change.inputs {
-                self.absorb(&mut next[*part], input, &mut times)?;
+            // In the order of the native tables, so that the same stop is met first.
+            for (part, input) in change
+                .inputs
+                .iter()
+                .sorted_by_key(|&&(part, _)| part != source)
+            {
+                self.absorb(*part, &mut next[*part], input, &mut times)?;
             }
             Ok(next)
         });
+        let next = next.filter(|next| !matches!(next, Err(Stop::Full)));
         (
             Step {
                 made,

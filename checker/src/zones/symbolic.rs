@@ -133,8 +133,8 @@ impl<'a> Symbolic<'a> {
                 system.react(route.controller, &before, &offer, value, times)
             })? {
                 let result = match response.change.filter(|_| value == 0 || response.chose) {
-                    None | Some(Err(Stop::Pruned | Stop::Cut)) => continue,
                     Some(Err(Stop::Failed(_))) => None,
+                    None | Some(Err(_)) => continue,
                     Some(Ok(change)) => Some(self.written(route.controller, route.source, change)),
                 };
                 paths.push((
@@ -193,11 +193,11 @@ impl<'a> Symbolic<'a> {
             let mut value = before.clone();
             inputs
                 .iter()
-                .try_for_each(|input| system.absorb(&mut value, input, times))
+                .try_for_each(|input| system.absorb(part, &mut value, input, times))
                 .map(|()| value)
         })?;
         let paths = ways.into_iter().filter_map(|(ops, result)| match result {
-            Err(Stop::Pruned | Stop::Cut) => None,
+            Err(Stop::Pruned | Stop::Cut | Stop::Full) => None,
             Err(Stop::Failed(_)) => Some(Path { ops, result: None }),
             Ok(value) => {
                 let parts = smallvec::smallvec![self.intern(part, value)];
@@ -297,6 +297,10 @@ impl Times for Recorder {
         self.zone.assume(low, high, !answer);
         self.ops.push(TimeOp::Assume(low, high, !answer));
         answer
+    }
+
+    fn elapse(&mut self, now: Word) -> Word {
+        self.later(now, u64::MAX)
     }
 
     fn later(&mut self, time: Word, by: u64) -> Word {

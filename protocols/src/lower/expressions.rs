@@ -125,6 +125,16 @@ impl Scope<'_, '_> {
             ("none", _) => Ok((Expr::Const(0, Type::Node), Type::Node)),
             ("nothing", _) => Ok((Expr::Const(0, Type::Data), Type::Data)),
             ("every_word", _) => Ok((Expr::EveryWord, Type::Mask)),
+            ("now", _) => {
+                self.use_now();
+                Ok((Expr::Now, Type::Time))
+            }
+            ("local", _) if is_home => refuse("every line's home is the `per system` machine"),
+            ("local", _) => {
+                self.lowering.protocol.uses.local = true;
+                self.need_line(at, "`local`")
+                    .map(|()| (Expr::IsLocal, Type::Bool))
+            }
             ("self", _) => Ok((Expr::Here, Type::Node)),
             ("sender", Trigger::Message(id)) => {
                 self.lowering.protocol.messages[id].sender_is_read = true;

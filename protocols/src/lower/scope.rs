@@ -183,6 +183,11 @@ impl Scope<'_, '_> {
         result
     }
 
+    pub fn use_now(&mut self) {
+        let uses = &mut self.lowering.protocol.uses;
+        (uses.now, uses.time) = (true, true);
+    }
+
     pub fn need_line(&self, at: Span, what: &str) -> Lowered<()> {
         if self.has_line {
             return Ok(());

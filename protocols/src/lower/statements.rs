@@ -86,7 +86,7 @@ impl Scope<'_, '_> {
                 Stmt::Assert(self.typed(condition, Type::Bool)?, text)
             }
             StmtKind::Call(call) => return self.inline(call, out),
-            StmtKind::Stall if self.flow.had_effect || self.in_each => {
+            StmtKind::Stall(_) if self.flow.had_effect || self.in_each => {
                 let problem = Problem::new(
                     at,
                     "a stall changes nothing, but an effect can come before this one",
@@ -95,7 +95,11 @@ impl Scope<'_, '_> {
                     problem.hint("stall first, or keep the effects with `requeue` or `park in`")
                 );
             }
-            StmtKind::Stall => Stmt::Stall,
+            StmtKind::Stall(None) => Stmt::Stall,
+            StmtKind::Stall(Some(time)) => {
+                self.use_now();
+                Stmt::StallUntil(self.typed(time, Type::Time)?)
+            }
             StmtKind::Requeue => {
                 if self.in_each
                     || !matches!(
@@ -134,6 +138,7 @@ impl Scope<'_, '_> {
             | Stmt::If(..)
             | Stmt::Assert(..)
             | Stmt::Stall
+            | Stmt::StallUntil(_)
             | Stmt::Requeue => (false, true),
             Stmt::Assign(Place::Field(..) | Place::Memory, ..)
             | Stmt::Goto(..)

@@ -143,7 +143,8 @@ pub enum StmtKind {
     Each(Vec<Name>, Vec<Stmt>),
     Assert(Expr, Option<String>),
     Call(Call),
-    Stall,
+    /// With the time after `until`.
+    Stall(Option<Expr>),
     Requeue,
     Park(Name),
     Retry(Name),

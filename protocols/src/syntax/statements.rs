@@ -51,7 +51,7 @@ impl Parser<'_> {
                 }
             }
             "complete" => StmtKind::Complete(self.expr()?),
-            "stall" => StmtKind::Stall,
+            "stall" => StmtKind::Stall(self.eat("until").then(|| self.expr()).transpose()?),
             "let" => {
                 let name = self.name("a name")?;
                 self.expect("=")?;
