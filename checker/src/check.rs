@@ -195,7 +195,7 @@ fn replayed(system: &System, plan: Option<Vec<Move>>) -> Setback {
     match plan.and_then(|plan| counterexample::realise(system, &plan)) {
         Some(violation) => Setback::Violated(Box::new(violation)),
         None => Setback::Incomplete(
-            "a failure was suspected but could not be replayed with the protocol's own constants; it may need other leases, so try `--set`".to_owned(),
+            "a failure was suspected but could not be replayed with the protocol's own constants; it may need other leases (try `--set`), or rest on how two sums compare, which zones do not know (write `t = max(t, u + k)`)".to_owned(),
         ),
     }
 }

@@ -15,7 +15,7 @@ use crate::system::{Clock, Move, Part, RouteKind, State, Step, Stimulus, Stop, S
 /// The most jumps of clocks that one trace may need.
 const MOST_JUMPS: usize = 5;
 /// The most steps to try while looking for integers that fit, or through the states of a livelock.
-const BUDGET: usize = 200_000;
+const BUDGET: usize = 50_000;
 
 /// Adds the failing move to a path of the bounded search, unless its last state is the failure.
 pub fn with_failing_move(system: &System, mut path: Vec<Move>) -> Option<Vec<Move>> {
@@ -69,6 +69,17 @@ enum Entry {
     Step(Box<Step>),
 }
 
+impl Entry {
+    /// The variable that jumps, or `Some(None)` for the physical clock.
+    fn clock(&self) -> Option<Option<Clock>> {
+        match self {
+            Self::Jump(clock, _) => Some(Some(*clock)),
+            Self::Elapse(_) => Some(None),
+            Self::Step(_) => None,
+        }
+    }
+}
+
 struct Finder<'a> {
     system: &'a System,
     /// Each with the state before it.
@@ -105,6 +116,14 @@ impl Finder<'_> {
         }
         let jumps = jumps.checked_sub(1)?;
         for (entry, raised) in self.jumps(state, route.controller) {
+            // Two jumps of one clock in a row are one jump.
+            if self
+                .entries
+                .last()
+                .is_some_and(|(_, last)| last.clock().is_some() && last.clock() == entry.clock())
+            {
+                continue;
+            }
             self.entries.push((state.clone(), entry));
             if let found @ Some(_) = self.follow(&raised, plan, jumps) {
                 return found;
@@ -285,7 +304,11 @@ fn waiting(system: &System, narrator: &Narrator<'_>, state: &State) -> Vec<Strin
         .filter(|step| step.next.is_none())
     {
         let route = step.made.route;
-        let matters = match route.kind { RouteKind::Deliver | RouteKind::Stage => true, RouteKind::Issue => !has_unfinished, _ => false };
+        let matters = match route.kind {
+            RouteKind::Deliver | RouteKind::Stage => true,
+            RouteKind::Issue => !has_unfinished,
+            _ => false,
+        };
         if let (true, Part::Controller(controller), Some(event)) = (
             matters,
             &state[route.controller],

@@ -34,9 +34,12 @@ pub fn search(system: &Arc<System>, watch: Watch<'_>) -> Searched {
     .spawn_bfs()
     .join();
     let model = checker.model();
+    // Rebuilding a path calls the model again, which must not count.
+    let transitions = model.log().transitions;
+    let discovery = checker.discovery(PROPERTY);
     let mut log = std::mem::take(&mut *model.log());
     let moves_to = |path: &[State]| retrace(system, &path[1..], |state| model.canonical(state));
-    let ending = if let Some(path) = checker.discovery(PROPERTY) {
+    let ending = if let Some(path) = discovery {
         Ending::Flawed(moves_to(
             &path.into_states().into_iter().flatten().collect::<Vec<_>>(),
         ))
@@ -52,7 +55,7 @@ pub fn search(system: &Arc<System>, watch: Watch<'_>) -> Searched {
     let (states, depth) = (checker.unique_state_count() as u64, checker.max_depth());
     Searched {
         states,
-        transitions: log.transitions,
+        transitions,
         depth,
         fired: std::mem::take(&mut log.fired),
         ending,

@@ -19,6 +19,8 @@ type Places = u64;
 pub struct Orbits {
     tiers: Vec<Tier>,
     leaves: usize,
+    /// What no renaming changes of each leaf's place: the first leaf of its top family.
+    fixed: Places,
     views: Vec<Renaming>,
     /// By part and id.
     signatures: Vec<Vec<Signature>>,
@@ -46,6 +48,7 @@ impl Orbits {
         let mut orbits = Self {
             tiers: tiers.clone(),
             leaves,
+            fixed: 0,
             views: (0..leaves)
                 .map(|leaf| Renaming::view_from(system, leaf))
                 .collect(),
@@ -60,6 +63,8 @@ impl Orbits {
                 places | (place(leaf) as Places) << (4 * leaf)
             })
         };
+        let family = tiers[0].siblings * tiers[0].span;
+        orbits.fixed = pack(&|leaf| leaf / family * family);
         orbits.number(system, pack(&|leaf| leaf));
         for Tier { siblings, span } in tiers {
             let swap = |node: usize| {
@@ -174,7 +179,7 @@ impl Orbits {
     #[inline]
     fn sort(&self, signature: &Signature, ties: &mut Vec<u32>) -> Places {
         let mut keys: [u64; MOST_LEAVES] = signature.map(u64::from);
-        let mut places: Places = 0;
+        let mut places = self.fixed;
         // For each tier, a bit at the first leaf of every node that ties with the one before it.
         let mut tied = [0_u64; 4];
         for (depth, &Tier { siblings, span }) in self.tiers.iter().enumerate().rev() {

@@ -108,13 +108,13 @@ impl Summary {
 }
 
 /// A clock that accesses to other lines may raise.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Clock {
     pub controller: ControllerId,
     pub variable: VariableId,
     /// Its warp, if it is `per warp`.
     pub warp: Option<usize>,
-    /// The part of the only warp that could raise it, which cannot while it is busy.
+    /// If only one warp could raise it, that warp's part: it cannot while it is busy.
     pub held_by: Option<PartId>,
 }
 
@@ -203,7 +203,9 @@ impl System {
             variables.filter(|&(id, (variable, _))| fabric.machine(id).variables[variable].clock);
         let clock =
             |(controller, (variable, warp)): (ControllerId, (VariableId, Option<usize>))| {
-                let has_one_warp = fabric.machine_id(controller) == 0 && fabric.shape.warps == 1;
+                let ticks = fabric.machine(controller).handles(Trigger::Tick);
+                let has_one_warp =
+                    fabric.machine_id(controller) == 0 && fabric.shape.warps == 1 && !ticks;
                 let owner = warp
                     .or(has_one_warp.then_some(controller))
                     .filter(|_| fabric.protocol.issue == Issue::InOrder);
