@@ -95,4 +95,7 @@ pub trait Host {
     fn complete(&mut self, op: Word);
     /// Notes that a handler was chosen, even if it goes on to stall.
     fn fired(&mut self, handler: HandlerId);
+    /// Notes that the effects from here on are those of a retried event: the operation given, or
+    /// else the next event of the latest [`Host::unpark`] that has any left.
+    fn retrying(&mut self, _op: Option<Word>) {}
 }

@@ -360,7 +360,8 @@ impl Trigger {
         ("launch", Self::Launch),
     ];
 
-    pub(crate) fn index(self) -> usize {
+    /// Its place among [`Protocol::triggers`].
+    pub fn index(self) -> usize {
         match self {
             Self::Op(kind) => kind as usize,
             Self::Evict => 4,

@@ -151,6 +151,26 @@ impl Interpreter {
         self.handle(protocol, &protocol.machines[machine], host, event, 0)
     }
 
+    /// Which of [`Machine::rules`] a step would take now. Nothing changes.
+    pub fn choose<H: Host>(
+        &mut self,
+        protocol: &Protocol,
+        machine: MachineId,
+        host: &mut H,
+        event: Event<'_>,
+    ) -> Option<usize> {
+        let mut run = Run {
+            scratch: self,
+            protocol,
+            machine: &protocol.machines[machine],
+            host,
+            event,
+            line: event.line,
+            foreign: false,
+        };
+        run.choose().1
+    }
+
     fn handle<H: Host>(
         &mut self,
         protocol: &Protocol,
@@ -176,6 +196,7 @@ impl Interpreter {
             }
             match self.retries[index] {
                 Retry::Op(op) => {
+                    host.retrying(Some(op));
                     let kind = host.op_class(op).kind;
                     let line = (kind != OpKind::Fence).then(|| host.op_line(op));
                     let again = Event {
@@ -190,6 +211,7 @@ impl Interpreter {
                 }
                 Retry::Queue(queue, line) => {
                     for held in host.unpark(queue, line) {
+                        host.retrying(None);
                         match self.handle(protocol, machine, host, held.event(), depth + 1)? {
                             Outcome::Done => {}
                             Outcome::StalledUntil(_) => {
@@ -229,17 +251,25 @@ struct Run<'a, H> {
 }
 
 impl<H: Host> Run<'_, H> {
-    fn dispatch(&mut self) -> Result<Outcome, Box<Fault>> {
+    /// Fills the frame, and gives the line's state and the first rule whose guard holds.
+    #[inline(always)]
+    fn choose(&mut self) -> (StateId, Option<usize>) {
         let (state, fields) = self.line.map_or((0, 0), |line| self.load_fields(line, 0));
         for (slot, &arg) in self.scratch.frame[fields..].iter_mut().zip(self.event.args) {
             *slot = arg;
         }
         let rules = self.machine.rules(self.event.trigger, state);
-        let rule = rules.iter().find(|rule| {
+        let rule = rules.iter().position(|rule| {
             rule.guard
                 .as_ref()
                 .is_none_or(|guard| self.eval(guard) != 0)
         });
+        (state, rule)
+    }
+
+    fn dispatch(&mut self) -> Result<Outcome, Box<Fault>> {
+        let (state, rule) = self.choose();
+        let rule = rule.map(|index| &self.machine.rules(self.event.trigger, state)[index]);
         let outcome = match (rule, self.event.trigger) {
             (Some(rule), _) => {
                 self.host.fired(rule.handler);

@@ -1,1 +1,27 @@
-//! The cohesim timing model.
+//! The cohesim timing model: a protocol's own handlers, run on a [`System`] by a workload.
+//!
+//! It is deterministic and event-driven, at the level of warps and cache lines, and it only
+//! chooses among the moves that the checker has.
+
+mod address;
+mod binding;
+mod calendar;
+mod engine;
+mod error;
+mod fabric;
+mod journey;
+mod lines;
+mod needs;
+mod pool;
+mod run;
+mod server;
+mod simulation;
+mod system;
+mod tally;
+mod values;
+
+pub use error::{Error, SystemError};
+pub use journey::{Cause, Served};
+pub use run::{HitRates, Latencies, Latency, LinkUse, Run, Traffic};
+pub use simulation::{Move, Options, Simulation};
+pub use system::System;

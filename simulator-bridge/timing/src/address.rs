@@ -1,0 +1,186 @@
+//! Where a line lives: its GPU, its bank and its set.
+//!
+//! A [`Line`] is the number of a virtual line, with the GPU whose memory holds it in the top bits.
+
+use std::collections::BTreeMap;
+
+use cohesim_protocols::Line;
+use cohesim_workloads::{Buffer, Target};
+use foldhash::HashMap;
+
+use crate::Error;
+use crate::system::{Placement, Spec};
+
+/// What stands in for the line of an event that has none.
+pub(crate) const NO_LINE: Line = Line::MAX;
+const GPU_SHIFT: u32 = 52;
+const ADDRESS_BITS: u32 = 56;
+
+/// The number of the virtual line.
+#[inline]
+pub(crate) fn number(line: Line) -> u64 {
+    line & ((1 << GPU_SHIFT) - 1)
+}
+
+/// A divisor that is usually a power of two.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Divisor {
+    value: u64,
+    shift: Option<u32>,
+}
+
+impl Divisor {
+    pub fn new(value: u64) -> Self {
+        let shift = value.is_power_of_two().then(|| value.ilog2());
+        Self { value, shift }
+    }
+
+    /// The quotient and the remainder.
+    #[inline]
+    pub fn divide(self, number: u64) -> (u64, u64) {
+        match self.shift {
+            Some(shift) => (number >> shift, number & (self.value - 1)),
+            None => (number / self.value, number % self.value),
+        }
+    }
+}
+
+/// Runs of lines, dealt round-robin.
+#[derive(Clone, Copy, Debug)]
+struct Deal {
+    run_shift: u32,
+    hands: Divisor,
+}
+
+impl Deal {
+    fn new(run_lines: u64, hands: u32) -> Self {
+        Self {
+            run_shift: run_lines.ilog2(),
+            hands: Divisor::new(hands.into()),
+        }
+    }
+
+    /// Who gets a line, and its number among those that they get.
+    #[inline]
+    fn deal(self, line: u64) -> (u32, u64) {
+        let (round, hand) = self.hands.divide(line >> self.run_shift);
+        let offset = line & ((1 << self.run_shift) - 1);
+        (hand as u32, round << self.run_shift | offset)
+    }
+}
+
+/// How lines are spread over the banks of one unit.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Spread {
+    pages: Deal,
+    banks: Deal,
+    /// The banks of each GPU, if a line goes to those of the GPU that owns it, and otherwise 0.
+    stride: u32,
+}
+
+impl Spread {
+    /// Over the banks of a cache that may hold any line.
+    pub fn over(spec: &Spec, banks: u32, interleave: u64) -> Self {
+        Self {
+            pages: Deal::new(1, 1),
+            banks: Deal::new(interleave / spec.line, banks),
+            stride: 0,
+        }
+    }
+
+    /// Over `banks` banks in each GPU, which hold only what is in that GPU's memory.
+    pub fn by_owner(spec: &Spec, banks: u32, interleave: u64) -> Self {
+        let interleaved = spec.placement == Placement::Interleave;
+        Self {
+            pages: Deal::new(spec.page / spec.line, if interleaved { spec.gpus } else { 1 }),
+            stride: banks,
+            ..Self::over(spec, banks, interleave)
+        }
+    }
+
+    /// A line's bank, and its number among the lines of that bank.
+    #[inline]
+    pub fn locate(&self, line: Line) -> (u32, u64) {
+        let (bank, index) = self.banks.deal(self.pages.deal(number(line)).1);
+        ((line >> GPU_SHIFT) as u32 * self.stride + bank, index)
+    }
+}
+
+/// Which GPU's memory holds each page.
+pub(crate) struct Pages {
+    placement: Placement,
+    target: Target,
+    gpus: Divisor,
+    buffers: BTreeMap<u64, Buffer>,
+    owners: HashMap<u64, u32>,
+    allocated: u64,
+    capacity: u64,
+}
+
+impl Pages {
+    pub fn new(spec: &Spec, target: Target) -> Self {
+        Self {
+            placement: spec.placement,
+            target,
+            gpus: Divisor::new(spec.gpus.into()),
+            buffers: BTreeMap::new(),
+            owners: HashMap::default(),
+            allocated: 0,
+            capacity: u64::from(spec.gpus * spec.dram.banks) * spec.dram.size,
+        }
+    }
+
+    pub fn allocate(&mut self, buffer: Buffer) -> Result<(), Error> {
+        self.allocated = self.allocated.saturating_add(buffer.bytes);
+        if self.allocated > self.capacity {
+            return Err(Error::Unfit(format!(
+                "with buffer `{}` the workload needs {} bytes, but the system's DRAM has {}; \
+                 lower `size` or raise `dram.size`",
+                buffer.name, self.allocated, self.capacity
+            )));
+        }
+        self.buffers.insert(buffer.address, buffer);
+        Ok(())
+    }
+
+    /// The line at `address`, which `gpu` is touching.
+    #[inline]
+    pub fn translate(&mut self, address: u64, gpu: u32) -> Result<Line, Box<Error>> {
+        if address >> ADDRESS_BITS != 0 {
+            return Err(too_wide(address));
+        }
+        let page = address >> self.target.page_bytes.trailing_zeros();
+        let interleaved = self.gpus.divide(page).1 as u32;
+        let owner = match self.placement {
+            Placement::Interleave => interleaved,
+            Placement::FirstTouch => *self.owners.entry(page).or_insert(gpu),
+            Placement::Split => *self.owners.entry(page).or_insert_with(|| {
+                let buffer = buffer_at(&self.buffers, address);
+                let owner = buffer.and_then(|buffer| buffer.gpu_of(address, &self.target));
+                owner.unwrap_or(interleaved)
+            }),
+        };
+        Ok(address >> self.target.line_bytes.trailing_zeros() | u64::from(owner) << GPU_SHIFT)
+    }
+
+    /// A line as a user knows it, such as `0x1040 (input + 64)`.
+    pub fn describe(&self, line: Line) -> String {
+        let address = number(line) * u64::from(self.target.line_bytes);
+        match buffer_at(&self.buffers, address) {
+            Some(at) => format!("{address:#x} ({} + {})", at.name, address - at.address),
+            None => format!("{address:#x}"),
+        }
+    }
+}
+
+fn buffer_at(buffers: &BTreeMap<u64, Buffer>, address: u64) -> Option<&Buffer> {
+    let (start, buffer) = buffers.range(..=address).next_back()?;
+    (address - start < buffer.bytes).then_some(buffer)
+}
+
+#[cold]
+fn too_wide(address: u64) -> Box<Error> {
+    Box::new(Error::Unfit(format!(
+        "the address {address:#x} has more than {ADDRESS_BITS} bits; clear its top bits"
+    )))
+}

@@ -1,0 +1,274 @@
+//! A protocol bound to a system: which array each machine lives in, and where that is.
+
+use cohesim_protocols::ir::{Field, Level, Machine, MachineId, StateId, StateSet, Trigger, Type};
+use cohesim_protocols::{ControllerId, Delivery, Protocol, Topology};
+
+use crate::address::Spread;
+use crate::fabric::{Fabric, NodeId};
+use crate::lines::Geometry;
+use crate::needs::Needs;
+use crate::system::{Cache, Spec};
+use crate::values::Handles;
+use crate::{Cause, Error, System};
+
+pub(crate) struct Binding<'a> {
+    pub protocol: &'a Protocol,
+    pub spec: &'a Spec,
+    pub fabric: &'a Fabric,
+    pub topology: Topology,
+    pub machines: Vec<Housing>,
+    /// By [`Trigger::index`].
+    pub events: Vec<EventKind>,
+    /// Whether the L2 banks, having no machine in them, cache memory behind the home.
+    pub memory_side_l2: bool,
+    /// The mask of a whole line.
+    pub every_word: u32,
+}
+
+/// A machine in its array.
+pub(crate) struct Housing {
+    pub cache: Cache,
+    pub geometry: Geometry,
+    /// What its lookups count as.
+    pub cause: Cause,
+    /// Whether any state has data.
+    pub holds_data: bool,
+    pub transient: StateSet,
+    /// The stable states that handle `evict`.
+    pub evictable: StateSet,
+    /// By state.
+    pub handles: Vec<Handles>,
+    /// Where each variable begins among a controller's words, and then their number.
+    pub variables: Vec<usize>,
+    /// By trigger and then by state.
+    needs: Vec<Needs>,
+    /// The same, for each rule alone.
+    rule_needs: Vec<Vec<Needs>>,
+    states: usize,
+    first_node: NodeId,
+    /// The nodes of one unit; a machine that is not banked uses only the first.
+    nodes: u32,
+}
+
+pub(crate) struct EventKind {
+    pub trigger: Trigger,
+    pub handles: Handles,
+    pub delivery: Delivery,
+    pub network: usize,
+    /// The bytes that do not depend on the values.
+    pub bytes: u32,
+    pub has_data: bool,
+}
+
+impl<'a> Binding<'a> {
+    pub fn new(protocol: &'a Protocol, system: &'a System) -> Result<Self, Error> {
+        let (spec, fabric) = (&system.spec, &*system.fabric);
+        let caches_at = |level| {
+            let machines = protocol.machines.iter();
+            machines.filter(move |machine| machine.level == level && holds_data(machine))
+        };
+        let unfit = |cause: String| {
+            let (protocol, system) = (&protocol.name, system.name());
+            Err(Error::Unfit(format!(
+                "`{protocol}` cannot run on `{system}`: {cause}"
+            )))
+        };
+        for level in [Level::Module, Level::Gpu] {
+            if caches_at(level).count() > 1 {
+                let level = level.name();
+                return unfit(format!(
+                    "several of its machines cache data `per {level}`, and they cannot share one \
+                     array; merge them"
+                ));
+            }
+        }
+        let in_module = |machine: &&Machine| machine.level == Level::Module;
+        if let (Some(machine), None) = (protocol.machines.iter().find(in_module), spec.l15) {
+            return unfit(format!(
+                "its machine `{}` is `per module`; give the system an [l15] section",
+                machine.name
+            ));
+        }
+        let l2_taken = caches_at(Level::Gpu).next().is_some();
+        let house = |machine| Housing::new(protocol, machine, system, l2_taken);
+        let machines: Vec<_> = protocol.machines.iter().map(house).collect();
+        let shape = [spec.gpus, spec.modules, spec.cus / spec.modules];
+        let topology = Topology::new(protocol, shape.map(|count| count as usize), |machine| {
+            machines[machine].nodes as usize
+        });
+        let event = |trigger| EventKind::new(protocol, spec, trigger);
+        Ok(Self {
+            protocol,
+            spec,
+            fabric,
+            topology,
+            memory_side_l2: !l2_taken && caches_at(Level::System).next().is_none(),
+            machines,
+            events: protocol.triggers().map(event).collect(),
+            every_word: u32::MAX >> (32 - spec.line / 4),
+        })
+    }
+
+    pub fn machine_of(&self, controller: ControllerId) -> MachineId {
+        self.topology.units()[self.topology.unit_of(controller)].machine
+    }
+
+    pub fn node_of(&self, controller: ControllerId) -> NodeId {
+        let unit = &self.topology.units()[self.topology.unit_of(controller)];
+        let housing = &self.machines[unit.machine];
+        let instance = (unit.cus.start / unit.cus.len()) as u32;
+        housing.first_node + instance * housing.nodes + (controller - unit.controllers.start) as u32
+    }
+
+    pub fn controllers_of(&self, machine: MachineId) -> std::ops::Range<ControllerId> {
+        let units = self.topology.units();
+        let first = units.partition_point(|unit| unit.machine < machine);
+        let end = units.partition_point(|unit| unit.machine <= machine);
+        units[first].controllers.start..units[end - 1].controllers.end
+    }
+}
+
+fn has_data(fields: &[Field]) -> bool {
+    fields.iter().any(|field| field.ty == Type::Data)
+}
+
+fn holds_data(machine: &Machine) -> bool {
+    machine.states.iter().any(|state| has_data(&state.fields))
+}
+
+impl Housing {
+    fn new(protocol: &Protocol, machine: &Machine, system: &System, l2_taken: bool) -> Self {
+        let (spec, sites) = (&system.spec, system.fabric.sites);
+        let holds_data = holds_data(machine);
+        // The array whose banks it follows, and the first of their nodes.
+        let (array, first_node) = match (machine.level, spec.l15) {
+            (Level::Cu, _) => (spec.l1, 0),
+            (Level::Module, Some(l15)) => (l15, sites.l15),
+            (Level::System, _) if l2_taken => {
+                let beside_dram = Cache {
+                    banks: spec.dram.banks,
+                    interleave: spec.dram.interleave,
+                    ..spec.home
+                };
+                (beside_dram, sites.dram)
+            }
+            _ => (spec.l2, sites.l2),
+        };
+        let is_home = machine.level == Level::System;
+        let (cache, cause) = match machine.level {
+            Level::Cu => (array, Cause::L1),
+            _ if holds_data && !(is_home && l2_taken) => (array, Cause::L2),
+            _ => {
+                let in_a_gpu = match machine.level {
+                    Level::Module => array.banks * spec.modules,
+                    _ => array.banks,
+                };
+                let lines = spec.home.lines / u64::from(in_a_gpu);
+                (Cache { lines, ..spec.home }, Cause::Home)
+            }
+        };
+        let nodes = array.banks * if is_home { spec.gpus } else { 1 };
+        let (spread, merged) = match (machine.banked, is_home) {
+            (false, _) => (Spread::over(spec, 1, spec.line), nodes),
+            (true, false) => (Spread::over(spec, array.banks, array.interleave), 1),
+            (true, true) => (Spread::by_owner(spec, array.banks, array.interleave), 1),
+        };
+        let states = 0..machine.states.len();
+        let set_of = |test: &dyn Fn(StateId) -> bool| {
+            let members = states.clone().filter(|&state| state != 0 && test(state));
+            members.fold(0, |set: StateSet, state| set | 1 << state)
+        };
+        let transient = set_of(&|state| machine.states[state].transient);
+        let evictable = !transient & set_of(&|s| !machine.rules(Trigger::Evict, s).is_empty());
+        let sets = cache.lines * u64::from(merged) / u64::from(cache.ways);
+        // A machine that can give up no line has to keep them all.
+        let (sets, ways) = match evictable {
+            0 => (1, 0),
+            _ => (sets.max(1), cache.ways),
+        };
+        let mut variables = vec![0];
+        for variable in &machine.variables {
+            let copies = if variable.per_warp { spec.cu.warps } else { 1 };
+            variables.push(variables[variables.len() - 1] + copies as usize);
+        }
+        let cells = protocol.triggers().flat_map(|trigger| {
+            states.clone().map(move |state| {
+                let column = if protocol.has_line(trigger) { state } else { 0 };
+                (column, machine.rules(trigger, column))
+            })
+        });
+        let needs = cells.clone().map(|(state, rules)| Needs::of(machine, state, rules));
+        let rule_needs = cells.map(|(state, rules)| {
+            let alone = rules.chunks(1);
+            alone.map(|rule| Needs::of(machine, state, rule)).collect()
+        });
+        let handles = machine.states.iter();
+        Self {
+            cache: Cache {
+                mshrs: cache.mshrs * merged,
+                ..cache
+            },
+            geometry: Geometry { spread, sets, ways },
+            cause,
+            holds_data,
+            transient,
+            evictable,
+            handles: handles.map(|state| Handles::of(&state.fields)).collect(),
+            variables,
+            needs: needs.collect(),
+            rule_needs: rule_needs.collect(),
+            states: states.len(),
+            first_node,
+            nodes,
+        }
+    }
+
+    #[inline]
+    pub fn needs(&self, trigger: usize, state: StateId) -> &Needs {
+        &self.needs[trigger * self.states + state]
+    }
+
+    pub fn rule_needs(&self, trigger: usize, state: StateId) -> &[Needs] {
+        &self.rule_needs[trigger * self.states + state]
+    }
+
+    #[inline]
+    pub fn is_transient(&self, state: StateId) -> bool {
+        self.transient >> state & 1 == 1
+    }
+}
+
+impl EventKind {
+    fn new(protocol: &Protocol, spec: &Spec, trigger: Trigger) -> Self {
+        let Trigger::Message(id) = trigger else {
+            return Self {
+                trigger,
+                handles: match trigger {
+                    Trigger::Op(_) => Handles::one(Type::Op),
+                    _ => Handles::default(),
+                },
+                delivery: Delivery::Unordered,
+                network: 0,
+                bytes: 0,
+                has_data: false,
+            };
+        };
+        let (message, sizes) = (&protocol.messages[id], spec.messages);
+        let field_bits = |field: &Field| match field.ty {
+            Type::Bool => 1,
+            Type::Time => 8 * sizes.timestamp,
+            Type::Mask => spec.line as u32 / 4,
+            Type::Data | Type::Set => 0,
+            _ => 8 * sizes.id,
+        };
+        let bits: u32 = message.fields.iter().map(field_bits).sum();
+        Self {
+            trigger,
+            handles: Handles::of(&message.fields),
+            delivery: protocol.delivery(id),
+            network: message.network,
+            bytes: sizes.header + u32::from(message.has_line) * sizes.address + bits.div_ceil(8),
+            has_data: has_data(&message.fields),
+        }
+    }
+}

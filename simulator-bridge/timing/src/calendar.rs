@@ -1,0 +1,160 @@
+//! The event queue: a ring with a bucket for each of the next cycles, and a heap for the rest.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+const BUCKETS: usize = 1 << 14;
+
+/// Events come out by time, and those of one cycle in the order in which they went in.
+pub(crate) struct Calendar<T> {
+    now: u64,
+    /// The events of the present cycle, of which `taken` are gone.
+    today: Vec<T>,
+    taken: usize,
+    buckets: Vec<Vec<T>>,
+    occupied: [u64; BUCKETS / 64],
+    in_buckets: usize,
+    /// Emptied buckets are used again at once, while they are still in the processor's cache.
+    spare: Vec<Vec<T>>,
+    distant: BinaryHeap<Reverse<(u64, u64, T)>>,
+    distant_serial: u64,
+}
+
+impl<T: Copy + Ord> Calendar<T> {
+    pub fn new() -> Self {
+        Self {
+            now: 0,
+            today: Vec::new(),
+            taken: 0,
+            buckets: vec![Vec::new(); BUCKETS],
+            occupied: [0; BUCKETS / 64],
+            in_buckets: 0,
+            spare: Vec::new(),
+            distant: BinaryHeap::new(),
+            distant_serial: 0,
+        }
+    }
+
+    #[inline]
+    pub fn now(&self) -> u64 {
+        self.now
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.taken == self.today.len() && self.in_buckets == 0 && self.distant.is_empty()
+    }
+
+    #[inline]
+    pub fn schedule(&mut self, time: u64, event: T) {
+        debug_assert!(time >= self.now);
+        if time == self.now {
+            self.today.push(event);
+        } else if time - self.now < BUCKETS as u64 {
+            self.file(time, event);
+        } else {
+            self.distant_serial += 1;
+            self.distant
+                .push(Reverse((time, self.distant_serial, event)));
+        }
+    }
+
+    #[inline]
+    fn file(&mut self, time: u64, event: T) {
+        let index = time as usize % BUCKETS;
+        let bucket = &mut self.buckets[index];
+        if bucket.is_empty() {
+            *bucket = self.spare.pop().unwrap_or_default();
+            self.occupied[index / 64] |= 1 << (index % 64);
+            self.in_buckets += 1;
+        }
+        bucket.push(event);
+    }
+
+    /// The next event of the present cycle.
+    #[inline]
+    pub fn pop(&mut self) -> Option<T> {
+        let event = *self.today.get(self.taken)?;
+        self.taken += 1;
+        Some(event)
+    }
+
+    /// Once the present cycle has no more events, moves to the next that has any, or to `limit`.
+    pub fn advance(&mut self, limit: u64) {
+        debug_assert!(self.taken == self.today.len() && limit > self.now);
+        self.now = self.next_time().map_or(limit, |time| time.min(limit));
+        while let Some(&Reverse((time, _, event))) = self.distant.peek()
+            && time - self.now < BUCKETS as u64
+        {
+            self.distant.pop();
+            self.file(time, event);
+        }
+        self.today.clear();
+        self.taken = 0;
+        let index = self.now as usize % BUCKETS;
+        if !self.buckets[index].is_empty() {
+            let events = std::mem::take(&mut self.buckets[index]);
+            self.spare.push(std::mem::replace(&mut self.today, events));
+            self.occupied[index / 64] &= !(1 << (index % 64));
+            self.in_buckets -= 1;
+        }
+    }
+
+    fn next_time(&self) -> Option<u64> {
+        if self.in_buckets == 0 {
+            return self.distant.peek().map(|first| first.0.0);
+        }
+        let mut time = self.now + 1;
+        loop {
+            let index = time as usize % BUCKETS;
+            match self.occupied[index / 64] >> (index % 64) {
+                0 => time += 64 - index as u64 % 64,
+                bits => return Some(time + u64::from(bits.trailing_zeros())),
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 32,
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        /// Each event that comes out schedules two more.
+        #[test]
+        fn events_come_out_by_time_and_then_by_age(
+            delays in prop::collection::vec(
+                prop_oneof![0..3u64, 16_382..16_387u64, 0..100_000u64], 1..200)
+        ) {
+            let mut calendar = Calendar::new();
+            let mut delays = delays.into_iter().enumerate();
+            let (mut expected, mut seen) = (Vec::new(), Vec::new());
+            loop {
+                for (id, delay) in delays.by_ref().take(2) {
+                    expected.push((calendar.now() + delay, id));
+                    calendar.schedule(calendar.now() + delay, id);
+                }
+                if calendar.is_empty() {
+                    break;
+                }
+                let id = loop {
+                    match calendar.pop() {
+                        Some(id) => break id,
+                        None => calendar.advance(calendar.now() + 30_000),
+                    }
+                };
+                seen.push((calendar.now(), id));
+            }
+            expected.sort_unstable();
+            prop_assert_eq!(seen, expected);
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! One controller: its lines and variables, and the events that wait at it.
+
+use std::collections::VecDeque;
+
+use cohesim_protocols::ir::{MachineId, QueueId, StateSet};
+use cohesim_protocols::{ControllerId, HeldEvent, Line, Node, UnitId, Word};
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+use super::packet::PacketId;
+use crate::binding::Binding;
+use crate::fabric::NodeId;
+use crate::journey::Journey;
+use crate::lines::{Found, Lines, SetId};
+use crate::needs::Parts;
+use crate::server::Server;
+
+pub(super) struct Controller {
+    pub machine: MachineId,
+    pub unit: UnitId,
+    pub parent: Word,
+    /// The set of units below, once it has been asked for.
+    pub children: Option<Word>,
+    pub node: NodeId,
+    pub port: Server,
+    pub lines: Lines,
+    pub variables: Vec<Word>,
+    /// By state.
+    pub population: Vec<u32>,
+    /// The states that have any line.
+    pub populated: StateSet,
+    /// Below zero after an overflow.
+    pub free_mshrs: i64,
+    pub waits: Waits,
+    pub parked: HashMap<(QueueId, Line), Vec<(HeldEvent, Journey)>>,
+    /// Lines whose data is still on its way from memory.
+    pub filling: HashMap<Line, u32>,
+}
+
+impl Controller {
+    pub fn new(binding: &Binding<'_>, id: ControllerId) -> Self {
+        let (unit, machine) = (binding.topology.unit_of(id), binding.machine_of(id));
+        let (housing, declared) = (&binding.machines[machine], &binding.protocol.machines[machine]);
+        Self {
+            machine,
+            unit,
+            parent: binding.topology.units()[unit].parent.map_or(0, Node::whole),
+            children: None,
+            node: binding.node_of(id),
+            port: Server::default(),
+            lines: Lines::new(housing.geometry, declared.line_width()),
+            variables: vec![0; housing.variables[declared.variables.len()]],
+            population: vec![0; declared.states.len()],
+            populated: 0,
+            free_mshrs: housing.cache.mshrs.into(),
+            waits: Waits::default(),
+            parked: HashMap::default(),
+            filling: HashMap::default(),
+        }
+    }
+}
+
+/// Events that wait for an MSHR, or for a way of one set, oldest first.
+#[derive(Default)]
+pub(super) struct Queue {
+    pub packets: VecDeque<PacketId>,
+    /// Whether it has stood still since the watchdog last looked.
+    pub still: bool,
+}
+
+/// The wait lists. An event is tried again only when something that it reads has changed.
+#[derive(Default)]
+pub(super) struct Waits {
+    /// Stalled events by line; those with no line are under `NO_LINE`.
+    stalled: HashMap<Line, SmallVec<[PacketId; 6]>>,
+    /// The lines whose stalled events also read these other parts of the controller.
+    watchers: Vec<Line>,
+    watched: Parts,
+    pub for_mshr: Queue,
+    pub for_way: HashMap<SetId, Queue>,
+    /// Sets with a queue, in which a line has changed.
+    pub stirred: VecDeque<SetId>,
+}
+
+impl Waits {
+    #[inline]
+    pub fn stall(&mut self, packet: PacketId, line: Line, reads: Parts) {
+        self.stalled.entry(line).or_default().push(packet);
+        if reads != 0 {
+            self.watched |= reads;
+            if self.watchers.last() != Some(&line) {
+                self.watchers.push(line);
+            }
+        }
+    }
+
+    pub fn any_stalled(&self) -> bool {
+        !self.stalled.is_empty()
+    }
+
+    #[inline]
+    pub fn line_changed(&mut self, found: Found, ready: &mut VecDeque<PacketId>) {
+        if !self.stalled.is_empty() {
+            self.wake(found.line, ready);
+        }
+        if !self.for_way.is_empty()
+            && self.for_way.contains_key(&found.set)
+            && !self.stirred.contains(&found.set)
+        {
+            self.stirred.push_back(found.set);
+        }
+    }
+
+    #[inline]
+    pub fn parts_changed(&mut self, parts: Parts, ready: &mut VecDeque<PacketId>) {
+        if self.watched & parts != 0 {
+            self.watched = 0;
+            for index in 0..self.watchers.len() {
+                self.wake(self.watchers[index], ready);
+            }
+            self.watchers.clear();
+        }
+    }
+
+    fn wake(&mut self, line: Line, ready: &mut VecDeque<PacketId>) {
+        if let Some(packets) = self.stalled.remove(&line) {
+            ready.extend(packets);
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Thread blocks: giving them to CUs, their barriers, and their end.
+
+use cohesim_workloads::Kernel;
+
+use super::{Engine, Fallible, Wake};
+use crate::Error;
+use crate::pool::Pool;
+use crate::system::Scheduling;
+
+#[derive(Default)]
+struct Block {
+    warps: Vec<u32>,
+    /// Warps that have neither ended nor reached the barrier.
+    running: u32,
+    at_barrier: Vec<u32>,
+}
+
+/// One GPU's dispatcher. It goes round the CUs, one block at a time.
+#[derive(Clone, Default)]
+struct Dispatcher {
+    given: u64,
+    next_cu: u32,
+    /// Whether it waits for a block to end.
+    blocked: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Grid {
+    kernel: Option<Kernel>,
+    dispatchers: Vec<Dispatcher>,
+    blocks: Pool<Block>,
+}
+
+impl Engine<'_> {
+    pub(super) fn start_grid(&mut self, kernel: Kernel) -> Fallible {
+        let spec = self.binding.spec;
+        let (warps, bytes) = (kernel.warps_per_block(), kernel.shared_bytes());
+        for (needs, has, what, key) in [
+            (warps.into(), spec.cu.warps.into(), "warps", "cu.warps"),
+            (
+                u64::from(bytes),
+                spec.cu.shared_memory,
+                "bytes of shared memory",
+                "cu.shared_memory",
+            ),
+        ] {
+            if needs > has {
+                return Err(Box::new(Error::Unfit(format!(
+                    "a block of kernel `{}` needs {needs} {what}, but a CU has {has}; raise `{key}`",
+                    kernel.name()
+                ))));
+            }
+        }
+        self.outstanding = kernel.blocks();
+        self.grid.kernel = Some(kernel);
+        self.grid.dispatchers = vec![Dispatcher::default(); spec.gpus as usize];
+        for gpu in 0..spec.gpus {
+            self.calendar.schedule(self.calendar.now(), Wake::Dispatcher(gpu));
+        }
+        Ok(())
+    }
+
+    pub(super) fn dispatch(&mut self, gpu: u32) {
+        let (spec, now) = (self.binding.spec, self.calendar.now());
+        let Some(kernel) = &self.grid.kernel else {
+            return;
+        };
+        let dispatcher = &mut self.grid.dispatchers[gpu as usize];
+        let Some(number) = nth_block(kernel, spec.scheduling, [gpu, spec.gpus], dispatcher.given)
+        else {
+            return;
+        };
+        let (warps, bytes) = (kernel.warps_per_block(), u64::from(kernel.shared_bytes()));
+        let candidates = match kernel.cu_of(number) {
+            Some(cu) => cu..cu + 1,
+            None => dispatcher.next_cu..dispatcher.next_cu + spec.cus,
+        };
+        let wrapped = candidates.map(|cu| if cu < spec.cus { cu } else { cu - spec.cus });
+        let Some(cu) = wrapped.into_iter().find(|cu| {
+            let core = &self.cores[(gpu * spec.cus + cu) as usize];
+            core.free_slots.len() >= warps as usize && core.free_shared_bytes >= bytes
+        }) else {
+            dispatcher.blocked = true;
+            return;
+        };
+        (dispatcher.given, dispatcher.next_cu) = (dispatcher.given + 1, cu + 1);
+        let core = &mut self.cores[(gpu * spec.cus + cu) as usize];
+        core.free_shared_bytes -= bytes;
+        let id = self.grid.blocks.take();
+        let block = &mut self.grid.blocks[id];
+        block.running = warps;
+        let first = core.free_slots.len() - warps as usize;
+        block.warps.extend(core.free_slots.drain(first..).rev());
+        for (index, &warp) in (0..).zip(&block.warps) {
+            let slot = &mut self.slots[warp as usize];
+            kernel.start(number, index, &mut slot.stream);
+            (slot.block, slot.may_spin) = (id, false);
+            if let Some(audit) = &mut self.values.audit {
+                audit.start_warp(warp);
+            }
+            self.calendar.schedule(now, Wake::Warp(warp));
+        }
+        if nth_block(kernel, spec.scheduling, [gpu, spec.gpus], dispatcher.given).is_some() {
+            let next = now + spec.host.dispatch;
+            self.calendar.schedule(next, Wake::Dispatcher(gpu));
+        }
+    }
+
+    /// A warp with nothing outstanding has ended, or else reached a barrier.
+    pub(super) fn leave_running(&mut self, warp: u32, ended: bool) {
+        let now = self.calendar.now();
+        let slot = &self.slots[warp as usize];
+        let block = &mut self.grid.blocks[slot.block];
+        block.running -= 1;
+        if ended {
+            self.watchdog.progress();
+        } else {
+            block.at_barrier.push(warp);
+        }
+        if block.running > 0 {
+            return;
+        }
+        block.running = block.at_barrier.len() as u32;
+        for warp in block.at_barrier.drain(..) {
+            self.calendar.schedule(now, Wake::Warp(warp));
+        }
+        if block.running > 0 {
+            return;
+        }
+        let core = &mut self.cores[slot.cu as usize];
+        core.free_slots.extend(block.warps.drain(..).rev());
+        core.free_shared_bytes += u64::from(self.grid.kernel.as_ref().map_or(0, Kernel::shared_bytes));
+        self.grid.blocks.give_back(slot.block);
+        self.outstanding -= 1;
+        if std::mem::take(&mut self.grid.dispatchers[core.gpu as usize].blocked) {
+            self.calendar.schedule(now, Wake::Dispatcher(core.gpu));
+        }
+    }
+}
+
+fn nth_block(kernel: &Kernel, rule: Scheduling, [gpu, gpus]: [u32; 2], nth: u64) -> Option<u64> {
+    let (blocks, index, count) = (kernel.blocks(), u64::from(gpu), u64::from(gpus));
+    match rule {
+        _ if kernel.is_pinned() => kernel.block_of(gpu, nth),
+        Scheduling::Workload => kernel.block_of(gpu, nth),
+        Scheduling::RoundRobin => Some(nth * count + index).filter(|&block| block < blocks),
+        Scheduling::Contiguous => {
+            let first = |gpu: u64| (gpu * blocks).div_ceil(count);
+            Some(first(index) + nth).filter(|&block| block < first(index + 1))
+        }
+    }
+}

@@ -1,0 +1,292 @@
+//! A controller's door: which events go in, and where the others wait.
+//!
+//! An event that its handler stalls waits for what the handler reads to change. One that needs a
+//! way or an MSHR waits in a queue, but only if it comes from below: a reply or a forwarded request
+//! may be the very thing that frees one. The watchdog lets in the head of a queue that stands
+//! still, so finite resources add no deadlock to a protocol.
+
+use cohesim_protocols::ir::Trigger;
+use cohesim_protocols::{Event, Line, Outcome, Word};
+
+use super::packet::{PacketId, Phase};
+use super::{Engine, Fallible};
+use crate::address::NO_LINE;
+use crate::lines::SetId;
+use crate::needs::{ANY_LINE, Parts};
+use crate::{Cause, Served};
+
+/// What an event is held for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Shortage {
+    Mshr,
+    Way(SetId),
+}
+
+impl Engine<'_> {
+    /// An event has had its turn at the port.
+    #[inline]
+    pub(super) fn knock(&mut self, id: PacketId) -> Fallible {
+        let packet = &mut self.packets[id];
+        if packet.follows {
+            packet.phase = Phase::Behind;
+            return Ok(());
+        }
+        let controller = packet.to;
+        self.admit(id)?;
+        self.settle(controller)
+    }
+
+    /// Tries everything at a controller that its last steps have woken.
+    #[inline]
+    pub(super) fn settle(&mut self, controller: u32) -> Fallible {
+        loop {
+            if let Some(id) = self.ready.pop_front() {
+                self.admit(id)?;
+                continue;
+            }
+            let at = &mut self.controllers[controller as usize];
+            let queued = !at.waits.stirred.is_empty() || !at.waits.for_mshr.packets.is_empty();
+            if !queued || at.free_mshrs <= 0 {
+                self.values.sweep();
+                return Ok(());
+            }
+            self.serve_queue(controller)?;
+        }
+    }
+
+    /// Tries the head of one queue. It keeps its place if it is short of the same thing again.
+    fn serve_queue(&mut self, controller: u32) -> Fallible {
+        let waits = &mut self.controllers[controller as usize].waits;
+        let set = waits.stirred.front().copied();
+        let (queue, shortage) = match set {
+            Some(set) => (waits.for_way.entry(set).or_default(), Shortage::Way(set)),
+            None => (&mut waits.for_mshr, Shortage::Mshr),
+        };
+        let head = queue.packets.front().copied();
+        let short = head.map(|id| self.attempt(id)).transpose()?.flatten();
+        let waits = &mut self.controllers[controller as usize].waits;
+        let queue = match set {
+            Some(set) => waits.for_way.entry(set).or_default(),
+            None => &mut waits.for_mshr,
+        };
+        let stays = short == Some(shortage) || short == Some(Shortage::Mshr);
+        if !stays {
+            queue.packets.pop_front();
+            queue.still = false;
+        }
+        if let Some(set) = set {
+            let empty = queue.packets.is_empty();
+            if empty {
+                waits.for_way.remove(&set);
+            }
+            if empty || short == Some(shortage) {
+                waits.stirred.pop_front();
+            }
+        }
+        if let (Some(id), Some(short), false) = (head, short, stays) {
+            self.hold(id, short);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn admit(&mut self, id: PacketId) -> Fallible {
+        if let Some(shortage) = self.attempt(id)? {
+            self.hold(id, shortage);
+        }
+        Ok(())
+    }
+
+    fn hold(&mut self, id: PacketId, shortage: Shortage) {
+        let waits = &mut self.controllers[self.packets[id].to as usize].waits;
+        let queue = match shortage {
+            Shortage::Mshr => &mut waits.for_mshr,
+            Shortage::Way(set) => waits.for_way.entry(set).or_default(),
+        };
+        queue.packets.push_back(id);
+    }
+
+    /// Handles an event or stalls it, unless it is short of something.
+    fn attempt(&mut self, id: PacketId) -> Fallible<Option<Shortage>> {
+        let binding = self.binding;
+        let packet = &mut self.packets[id];
+        match packet.phase {
+            Phase::Admitted => {}
+            Phase::Held => packet.journey.spend_until(Cause::Capacity, self.calendar.now()),
+            _ => packet.journey.spend_until(Cause::Coherence, self.calendar.now()),
+        }
+        let (to, line, kind) = (packet.to, packet.line(), usize::from(packet.event));
+        let controller = &mut self.controllers[to as usize];
+        let housing = &binding.machines[controller.machine];
+        let found = line.map(|line| controller.lines.find(line));
+        let slot = found.and_then(|found| found.slot);
+        let state = slot.map_or(0, |slot| controller.lines.state(slot));
+        let needs = housing.needs(kind, state);
+        let filling = !controller.filling.is_empty() && controller.filling.contains_key(&packet.line);
+        if filling || needs.always_stalls.is_some() {
+            if let Some(handler) = needs.always_stalls {
+                self.tally.fired[handler] = true;
+            }
+            self.stall(id, 0);
+            return Ok(None);
+        }
+        if let Some(slot) = slot {
+            controller.lines.touch(slot);
+        }
+        let trigger = binding.events[kind].trigger;
+        let sender = match trigger {
+            Trigger::Message(_) => binding.topology.sender(packet.from as usize, line),
+            _ => 0,
+        };
+        let args = std::mem::take(&mut packet.args);
+        let event = Event {
+            trigger,
+            line,
+            sender,
+            args: &args,
+        };
+        let urgent = packet.urgent;
+        if let Some(found) = found
+            && ((needs.mshr && controller.free_mshrs <= 0)
+                || (needs.way && !controller.lines.has_room(found.set)))
+            && let Some(shortage) = self.provide(to, event, found.set, urgent)?
+        {
+            let packet = &mut self.packets[id];
+            (packet.phase, packet.args) = (Phase::Held, args);
+            return Ok(Some(shortage));
+        }
+        self.count_step()?;
+        match self.step(to, event, self.packets[id].journey)? {
+            Outcome::Done => self.consume(id, &args),
+            outcome => {
+                self.packets[id].args = args;
+                if outcome == Outcome::Stalled {
+                    self.stall(id, needs.reads);
+                } else if self.effects.changed == 0 {
+                    self.stall(id, Parts::MAX);
+                } else {
+                    self.packets[id].phase = Phase::Stalled;
+                    self.ready.push_back(id);
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    fn stall(&mut self, id: PacketId, reads: Parts) {
+        let packet = &mut self.packets[id];
+        packet.phase = Phase::Stalled;
+        packet.journey.reach(Served::Merged);
+        // A boundary event is rare, and may look at anything.
+        let boundary = [Trigger::Finish, Trigger::Launch].map(Trigger::index);
+        let everything = Parts::from(boundary.contains(&packet.event.into())) * ANY_LINE;
+        let waits = &mut self.controllers[packet.to as usize].waits;
+        waits.stall(id, packet.line, reads | everything);
+    }
+
+    #[inline]
+    fn consume(&mut self, id: PacketId, args: &[Word]) {
+        let kind = &self.binding.events[usize::from(self.packets[id].event)];
+        self.values.release_all(&kind.handles, args);
+        match kind.trigger {
+            Trigger::Message(_) => self.leave_lane(id),
+            Trigger::Finish | Trigger::Launch => self.outstanding -= 1,
+            _ => {}
+        }
+        self.retire(id);
+    }
+
+    /// Finds the way and the MSHR that an event needs, or says which it must wait for.
+    fn provide(
+        &mut self,
+        to: u32,
+        event: Event<'_>,
+        set: SetId,
+        urgent: bool,
+    ) -> Fallible<Option<Shortage>> {
+        let controller = &self.controllers[to as usize];
+        let housing = &self.binding.machines[controller.machine];
+        let state = controller.lines.state_of(event.line.unwrap_or(NO_LINE));
+        let needs = match housing.rule_needs(event.trigger.index(), state) {
+            [only] => *only,
+            _ => self.exact_needs(to, event),
+        };
+        let no_mshr = |engine: &Self| needs.mshr && engine.controllers[to as usize].free_mshrs <= 0;
+        if needs.way
+            && (urgent || !no_mshr(self))
+            && let Some(shortage) = self.make_room(to, set, urgent)?
+        {
+            return Ok(Some(shortage));
+        }
+        let short = no_mshr(self);
+        self.tally.overdrafts += u64::from(short && urgent);
+        Ok((short && !urgent).then_some(Shortage::Mshr))
+    }
+
+    /// Evicts, least recently used first, until the set has a free way. If no line can go and none
+    /// is about to change, the new line will spill.
+    fn make_room(&mut self, to: u32, set: SetId, urgent: bool) -> Fallible<Option<Shortage>> {
+        let housing = &self.binding.machines[self.controllers[to as usize].machine];
+        let mut passed = 0;
+        // An eviction may lead to another stable state, such as a clean one, and need another.
+        let mut tries = housing.handles.len() * housing.geometry.ways as usize;
+        loop {
+            let controller = &self.controllers[to as usize];
+            let lines = &controller.lines;
+            if lines.has_room(set) {
+                return Ok(None);
+            }
+            let victim = lines.oldest(set, housing.evictable, passed);
+            let Some((rank, slot)) = victim.filter(|_| tries > 0) else {
+                let busy = lines.oldest(set, housing.transient, 0).is_some();
+                return Ok((busy && !urgent).then_some(Shortage::Way(set)));
+            };
+            tries -= 1;
+            let needs = housing.needs(Trigger::Evict.index(), lines.state(slot));
+            if needs.mshr && controller.free_mshrs <= 0 {
+                if !urgent {
+                    return Ok(Some(Shortage::Mshr));
+                }
+                self.tally.overdrafts += 1;
+            }
+            let line: Line = lines.line(slot);
+            if self.prompt(to, Trigger::Evict, Some(line))? == Outcome::Stalled {
+                passed = rank;
+            } else if needs.mshr {
+                // A line on its way out waits in its MSHR, and its way is free at once.
+                let lines = &mut self.controllers[to as usize].lines;
+                if housing.is_transient(lines.state_of(line)) {
+                    lines.put_outside(lines.find(line));
+                }
+            }
+        }
+    }
+
+    /// Lets in the head of each queue that has not moved since the last call, or with `at_once`, of
+    /// every queue. Gives whether there was any.
+    pub(super) fn force_queues(&mut self, at_once: bool) -> Fallible<bool> {
+        let mut any = false;
+        for controller in 0..self.controllers.len() {
+            let waits = &mut self.controllers[controller].waits;
+            let mut heads = Vec::new();
+            for queue in waits.for_way.values_mut().chain([&mut waits.for_mshr]) {
+                if std::mem::replace(&mut queue.still, !queue.packets.is_empty()) || at_once {
+                    heads.extend(queue.packets.pop_front());
+                    queue.still = false;
+                }
+            }
+            if heads.is_empty() {
+                continue;
+            }
+            any = true;
+            // The map's own order differs from run to run.
+            heads.sort_unstable();
+            for id in heads {
+                self.packets[id].urgent = true;
+                self.ready.push_back(id);
+            }
+            self.settle(controller as u32)?;
+        }
+        Ok(any)
+    }
+}

@@ -1,0 +1,461 @@
+//! The timing model's side of the step function.
+
+use std::collections::VecDeque;
+
+use cohesim_protocols::ir::{
+    HandlerId, MessageId, QueueId, StateId, StateSet, Trigger, Type, VariableId,
+};
+use cohesim_protocols::{Event, HeldEvent, Host, Line, Node, OpClass, UnitId, Word};
+use smallvec::SmallVec;
+
+use super::controller::Controller;
+use super::packet::{Packet, PacketId};
+use crate::address::NO_LINE;
+use crate::binding::{Binding, EventKind, Housing};
+use crate::journey::Journey;
+use crate::needs::{ANY_LINE, POPULATION, Parts, variable_part};
+use crate::pool::Pool;
+use crate::values::{Breach, OpId, Sets, Values, data};
+use crate::{Cause, Served};
+
+/// What a step did that the rest of the system must now learn.
+#[derive(Default)]
+pub(super) struct Effects {
+    /// Each with whether it waits for memory.
+    pub sent: Vec<(PacketId, bool)>,
+    pub touches: Vec<Touch>,
+    pub completed: Vec<(OpId, Journey)>,
+    pub changed: Parts,
+    pub trouble: Option<Trouble>,
+    /// The handlers that fired, if steps are being recorded.
+    pub handlers: Option<Vec<HandlerId>>,
+    /// The journeys of the parked events that are about to be retried, the next one last.
+    unparked: Vec<Journey>,
+}
+
+pub(super) enum Trouble {
+    Fault(&'static str),
+    Audit(OpId, Breach),
+}
+
+/// A step's use of one line of memory.
+#[derive(Default)]
+pub(super) struct Touch {
+    pub line: Line,
+    pub journey: Journey,
+    pub read: bool,
+    /// Whether what was read goes anywhere but back into memory.
+    pub used: bool,
+    pub written: u32,
+    /// The first and last of the messages that wait for it.
+    pub waiting: [PacketId; 2],
+}
+
+pub(super) struct StepHost<'a> {
+    pub binding: &'a Binding<'a>,
+    pub housing: &'a Housing,
+    pub id: u32,
+    pub controller: &'a mut Controller,
+    pub values: &'a mut Values,
+    pub packets: &'a mut Pool<Packet>,
+    pub effects: &'a mut Effects,
+    pub ready: &'a mut VecDeque<PacketId>,
+    pub fired: &'a mut [bool],
+    /// That of the event being handled.
+    pub journey: Journey,
+    /// The operation that is the event, until its journey has been kept.
+    pub arriving: OpId,
+    /// The words that the latest `perform`, `patch` or `merge` wrote.
+    pub fresh: u32,
+}
+
+impl StepHost<'_> {
+    #[inline]
+    pub fn keep_journey(&mut self) {
+        let op = std::mem::take(&mut self.arriving);
+        if op != 0 && !self.values.ops[op].completed {
+            self.values.accept(op, &self.journey);
+        }
+    }
+
+    /// An operation that another's event moves on has been waiting for that one.
+    #[inline]
+    fn journey_of(&self, op: OpId) -> Journey {
+        if self.values.ops[op].serial == self.journey.op {
+            self.journey
+        } else {
+            self.resumed(self.values.accepted(op))
+        }
+    }
+
+    fn resumed(&self, mut journey: Journey) -> Journey {
+        journey.spend_until(Cause::Coherence, self.journey.time);
+        journey.reach(Served::Merged);
+        journey
+    }
+
+    #[inline]
+    fn changed(&mut self, parts: Parts) {
+        self.effects.changed |= parts;
+        self.controller.waits.parts_changed(parts, self.ready);
+    }
+
+    #[inline]
+    fn variable_index(&self, id: VariableId, op: Option<Word>) -> usize {
+        let slot = |op| self.values.ops[op as OpId].warp % self.binding.spec.cu.warps;
+        self.housing.variables[id] + op.map_or(0, slot) as usize
+    }
+
+    #[inline]
+    fn touch(&mut self, line: Line) -> &mut Touch {
+        let touches = &mut self.effects.touches;
+        if touches.last().is_none_or(|touch| touch.line != line) {
+            touches.push(Touch {
+                line,
+                journey: self.journey,
+                ..Touch::default()
+            });
+        }
+        let last = touches.len() - 1;
+        &mut touches[last]
+    }
+
+    /// A message's size, and whether it carries any words of memory.
+    #[inline]
+    fn measure(&self, kind: &EventKind, args: &[Word]) -> (u32, bool) {
+        let whole = self.binding.every_word;
+        let mask_bytes = |words| u32::from(words != whole) * whole.count_ones().div_ceil(8);
+        let (mut bytes, mut carries) = (kind.bytes, kind.has_data);
+        for (ty, word) in kind.handles.among(args) {
+            bytes += match ty {
+                Type::Data => 4 * data::words(word).count_ones() + mask_bytes(data::words(word)),
+                Type::Set => self.values.sets.size(word) as u32 * self.binding.spec.messages.id,
+                _ => {
+                    let op = &self.values.ops[word as OpId];
+                    let payload = 4 * op.words.count_ones();
+                    match (op.performed, op.class.kind) {
+                        (false, kind) if kind.writes() => payload + mask_bytes(op.words),
+                        (true, access) if access.reads() && !op.completed && !kind.has_data => {
+                            carries = true;
+                            payload
+                        }
+                        _ => 0,
+                    }
+                }
+            };
+        }
+        (bytes, carries)
+    }
+
+    /// Makes a message wait for the memory that this step has just touched, if it tells of that.
+    #[inline]
+    fn defer(&mut self, id: PacketId, line: Option<Line>, carries: bool) -> bool {
+        let Some(touch) = self.effects.touches.last_mut() else {
+            return false;
+        };
+        if line.is_some_and(|line| line != touch.line) || !(carries || touch.written != 0) {
+            return false;
+        }
+        touch.used |= carries;
+        match std::mem::replace(&mut touch.waiting[1], id) {
+            0 => touch.waiting[0] = id,
+            last => self.packets[last].next = id,
+        }
+        true
+    }
+}
+
+impl Host for StepHost<'_> {
+    #[inline]
+    fn line(&self, line: Line) -> (StateId, &[Word]) {
+        let lines = &self.controller.lines;
+        let slot = lines.find(line).slot;
+        slot.map_or((0, &[]), |slot| (lines.state(slot), lines.fields(slot)))
+    }
+
+    fn set_line(&mut self, line: Line, state: StateId, fields: &[Word]) {
+        let (housing, controller) = (self.housing, &mut *self.controller);
+        let found = controller.lines.find(line);
+        self.values.retain_all(&housing.handles[state], fields);
+        let old = found.slot.map_or(0, |slot| {
+            let old = controller.lines.state(slot);
+            let fields = controller.lines.fields(slot);
+            self.values.release_all(&housing.handles[old], fields);
+            old
+        });
+        let transient = housing.is_transient(state);
+        controller.lines.put(found, state, fields, !transient);
+        controller.free_mshrs += i64::from(housing.is_transient(old)) - i64::from(transient);
+        let populated = controller.populated;
+        if old != 0 {
+            controller.population[old] -= 1;
+            controller.populated &= !(StateSet::from(controller.population[old] == 0) << old);
+        }
+        if state != 0 {
+            controller.population[state] += 1;
+            controller.populated |= 1 << state;
+        }
+        controller.waits.line_changed(found, self.ready);
+        let same = populated == controller.populated;
+        self.changed(ANY_LINE | if same { 0 } else { POPULATION });
+    }
+
+    fn set_field(&mut self, line: Line, index: usize, value: Word) {
+        let (state, held) = self.line(line);
+        let machine = &self.binding.protocol.machines[self.controller.machine];
+        let mut fields = SmallVec::<[Word; 8]>::from_slice(held);
+        fields.resize(machine.states[state].fields.len(), 0);
+        if std::mem::replace(&mut fields[index], value) != value {
+            self.set_line(line, state, &fields);
+        }
+    }
+
+    fn lines_in(&self, states: StateSet, lines: &mut Vec<Line>) {
+        let (store, first) = (&self.controller.lines, lines.len());
+        if self.any_line_in(states) {
+            lines.extend(store.in_states(states).map(|slot| store.line(slot)));
+        }
+        if self.binding.protocol.uses.line_order {
+            lines[first..].sort_unstable();
+        }
+    }
+
+    fn any_line_in(&self, states: StateSet) -> bool {
+        self.controller.populated & states != 0
+    }
+
+    #[inline]
+    fn variable(&self, id: VariableId, op: Option<Word>) -> Word {
+        self.controller.variables[self.variable_index(id, op)]
+    }
+
+    fn set_variable(&mut self, id: VariableId, op: Option<Word>, value: Word) {
+        let index = self.variable_index(id, op);
+        let old = std::mem::replace(&mut self.controller.variables[index], value);
+        if old != value {
+            let ty = self.binding.protocol.machines[self.controller.machine].variables[id].ty;
+            self.values.retain(ty, value);
+            self.values.release(ty, old);
+            self.changed(variable_part(id));
+        }
+    }
+
+    fn memory(&mut self, line: Line) -> Word {
+        self.touch(line).read = true;
+        self.values.memory(line)
+    }
+
+    fn set_memory(&mut self, line: Line, data: Word) {
+        let (fresh, whole) = (self.fresh, self.binding.every_word);
+        let touch = self.touch(line);
+        touch.written |= if touch.read && fresh != 0 {
+            fresh
+        } else {
+            whole
+        };
+        self.values.set_memory(line, data);
+    }
+
+    fn park(&mut self, queue: QueueId, line: Option<Line>, event: Event<'_>) {
+        let kind = &self.binding.events[event.trigger.index()];
+        self.values.retain_all(&kind.handles, event.args);
+        let parked = self.controller.parked.entry((queue, line.unwrap_or(NO_LINE)));
+        parked.or_default().push((event.into(), self.journey));
+    }
+
+    fn unpark(&mut self, queue: QueueId, line: Option<Line>) -> Vec<HeldEvent> {
+        let key = (queue, line.unwrap_or(NO_LINE));
+        let parked = self.controller.parked.remove(&key).unwrap_or_default();
+        for (event, journey) in parked.iter().rev() {
+            let kind = &self.binding.events[event.trigger.index()];
+            self.values.release_all(&kind.handles, &event.args);
+            self.effects.unparked.push(*journey);
+        }
+        parked.into_iter().map(|(event, _)| event).collect()
+    }
+
+    fn retrying(&mut self, op: Option<Word>) {
+        self.keep_journey();
+        if let Some(op) = op {
+            self.journey = self.journey_of(op as OpId);
+        } else if let Some(journey) = self.effects.unparked.pop()
+            && (journey.op != self.journey.op || journey.op == 0)
+        {
+            self.journey = self.resumed(journey);
+        }
+    }
+
+    fn here(&self) -> Word {
+        Node::whole(self.controller.unit)
+    }
+
+    fn parent(&self) -> Word {
+        self.controller.parent
+    }
+
+    fn children(&mut self) -> Word {
+        let unit = &self.binding.topology.units()[self.controller.unit];
+        *self.controller.children.get_or_insert_with(|| {
+            let set = self.values.sets.of(unit.children.clone());
+            self.values.retain(Type::Set, set);
+            set
+        })
+    }
+
+    fn count_limit(&self) -> u64 {
+        u32::MAX.into()
+    }
+
+    fn not_after(&mut self, a: Word, b: Word) -> bool {
+        a <= b
+    }
+
+    fn max(&mut self, a: Word, b: Word) -> Word {
+        a.max(b)
+    }
+
+    fn later(&mut self, time: Word, by: u64) -> Word {
+        time.saturating_add(by)
+    }
+
+    fn singleton(&mut self, unit: UnitId) -> Word {
+        Sets::singleton(unit)
+    }
+
+    fn set_union(&mut self, a: Word, b: Word) -> Word {
+        self.values.sets.union(a, b)
+    }
+
+    fn set_without(&mut self, a: Word, b: Word) -> Word {
+        self.values.sets.without(a, b)
+    }
+
+    fn set_contains(&self, set: Word, unit: UnitId) -> bool {
+        self.values.sets.contains(set, unit)
+    }
+
+    fn set_size(&self, set: Word) -> usize {
+        self.values.sets.size(set)
+    }
+
+    fn set_members(&self, set: Word, nodes: &mut Vec<Word>) {
+        let sets = &self.values.sets;
+        sets.for_each(set, |unit| nodes.push(Node::whole(unit)));
+    }
+
+    fn every_word(&self) -> Word {
+        self.binding.every_word.into()
+    }
+
+    fn data_words(&self, data: Word) -> Word {
+        data::words(data).into()
+    }
+
+    fn merge(&mut self, under: Word, over: Word) -> Word {
+        self.fresh = data::words(over);
+        self.values.contents.merge(under, over)
+    }
+
+    fn only(&mut self, data: Word, mask: Word) -> Word {
+        self.values.contents.only(data, mask as u32)
+    }
+
+    fn patch(&mut self, op: Word, data: Word) -> Word {
+        self.fresh = self.values.ops[op as OpId].words;
+        self.values.patch(op as OpId, data)
+    }
+
+    #[inline]
+    fn op_class(&self, op: Word) -> OpClass {
+        self.values.ops[op as OpId].class
+    }
+
+    #[inline]
+    fn op_line(&self, op: Word) -> Line {
+        self.values.ops[op as OpId].line
+    }
+
+    #[inline]
+    fn op_words(&self, op: Word) -> Word {
+        self.values.ops[op as OpId].words.into()
+    }
+
+    #[inline]
+    fn owns(&self, op: Word) -> bool {
+        self.values.ops[op as OpId].cu as usize == self.controller.unit
+    }
+
+    fn send(&mut self, to: Node, message: MessageId, line: Option<Line>, args: &[Word]) -> usize {
+        let binding = self.binding;
+        let event = Trigger::Message(message).index();
+        let kind = &binding.events[event];
+        let (bytes, carries) = self.measure(kind, args);
+        let housing = &binding.machines[binding.topology.units()[to.unit].machine];
+        let bank = |line, _| housing.geometry.spread.locate(line).0 as usize;
+        let receivers = binding.topology.receivers(to, line, bank);
+        let mut journey = self.journey;
+        if carries && self.controller.machine == 0 && self.id != journey.cu {
+            journey.reach(Served::Peer);
+        }
+        for receiver in receivers.clone() {
+            self.values.retain_all(&kind.handles, args);
+            let id = self.packets.insert(Packet {
+                journey,
+                line: line.unwrap_or(NO_LINE),
+                args: SmallVec::from_slice(args),
+                from: self.id,
+                to: receiver as u32,
+                at: self.controller.node,
+                bytes,
+                event: event as u16,
+                ..Packet::default()
+            });
+            let waits = self.defer(id, line, carries);
+            self.effects.sent.push((id, waits));
+        }
+        receivers.len()
+    }
+
+    #[inline]
+    fn perform(&mut self, id: Word, data: Word, at: Option<Word>) -> Word {
+        let op = &mut self.values.ops[id as OpId];
+        if std::mem::replace(&mut op.performed, true) {
+            self.effects.trouble = Some(Trouble::Fault("an access is performed twice"));
+        }
+        self.fresh = op.words;
+        if let Some(touch) = self.effects.touches.last_mut() {
+            touch.used |= op.class.kind.reads();
+        }
+        if !op.valued {
+            return data | Word::from(op.words);
+        }
+        let performed = self.values.perform(id as OpId, data, at);
+        performed.unwrap_or_else(|breach| {
+            let trouble = Trouble::Audit(id as OpId, breach);
+            self.effects.trouble.get_or_insert(trouble);
+            data
+        })
+    }
+
+    #[inline]
+    fn complete(&mut self, id: Word) {
+        let op = &mut self.values.ops[id as OpId];
+        let fault = if std::mem::replace(&mut op.completed, true) {
+            "an operation is completed twice"
+        } else if op.class.kind.reads() && !op.performed {
+            "a load or an atomic is completed before it is performed"
+        } else {
+            let journey = self.journey_of(id as OpId);
+            return self.effects.completed.push((id as OpId, journey));
+        };
+        self.effects.trouble = Some(Trouble::Fault(fault));
+    }
+
+    #[inline]
+    fn fired(&mut self, handler: HandlerId) {
+        self.fired[handler] = true;
+        if let Some(handlers) = &mut self.effects.handlers {
+            handlers.push(handler);
+        }
+    }
+}

@@ -1,0 +1,244 @@
+//! The event loop, and the host's side of a run: copies, launches and kernel boundaries.
+//!
+//! An operation goes from `warps` through `issue` to an L1's `door`, where `step` runs its handler
+//! against `host`. Messages cross the network in `transport`, after waiting for `memory` if they
+//! tell of it.
+
+mod controller;
+mod dispatch;
+mod door;
+mod host;
+mod issue;
+mod memory;
+mod packet;
+mod step;
+mod transport;
+mod warps;
+mod watchdog;
+
+use std::collections::{BTreeMap, VecDeque};
+
+use cohesim_protocols::Interpreter;
+use cohesim_protocols::ir::{Promise, Trigger};
+use cohesim_workloads::{Kernel, Step, Steps, Target};
+use foldhash::HashMap;
+
+use crate::address::{NO_LINE, Pages};
+use crate::binding::Binding;
+use crate::calendar::Calendar;
+use crate::journey::Journey;
+use crate::pool::Pool;
+use crate::run::LinkUse;
+use crate::tally::Tally;
+use crate::values::{Audit, Values};
+use crate::{Error, Move, Options};
+use controller::Controller;
+use dispatch::Grid;
+use host::Effects;
+use memory::Memory;
+use packet::{Packet, PacketId};
+use transport::{LaneKey, Wire};
+use warps::{Core, Slot};
+use watchdog::Watchdog;
+
+/// The error is boxed to keep the hot path's results small.
+type Fallible<T = ()> = Result<T, Box<Error>>;
+
+/// Whose time has come.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Wake {
+    Packet(PacketId),
+    Warp(u32),
+    Dispatcher(u32),
+}
+
+pub(crate) struct Engine<'a> {
+    binding: &'a Binding<'a>,
+    options: &'a Options<'a>,
+    calendar: Calendar<Wake>,
+    watchdog: Watchdog,
+    /// The blocks of the kernel, or the events of the boundary's stage, that have yet to end.
+    outstanding: u64,
+
+    grid: Grid,
+    cores: Vec<Core>,
+    slots: Vec<Slot>,
+    pages: Pages,
+    /// That of the latest operation.
+    serial: u32,
+
+    interpreter: Interpreter,
+    controllers: Vec<Controller>,
+    pub values: Values,
+    effects: Effects,
+    /// Events of one controller that are to be tried again in this cycle.
+    ready: VecDeque<PacketId>,
+
+    packets: Pool<Packet>,
+    /// The last message of each lane that has any.
+    lanes: HashMap<LaneKey, PacketId>,
+    wires: Vec<Wire>,
+    memory: Memory,
+
+    pub tally: Tally,
+    pub moves: Vec<Move>,
+}
+
+impl<'a> Engine<'a> {
+    pub fn new(
+        binding: &'a Binding<'a>,
+        target: Target,
+        options: &'a Options<'a>,
+        records_moves: bool,
+    ) -> Self {
+        let (spec, topology) = (binding.spec, &binding.topology);
+        let cus = spec.gpus * spec.cus;
+        let warps = cus * spec.cu.warps;
+        let witness = binding.protocol.promise == Promise::Sc;
+        let audit = options.audit.then(|| Audit::new(witness, warps as usize));
+        let controllers = 0..topology.controller_count();
+        let mut effects = Effects::default();
+        effects.handlers = records_moves.then(Vec::new);
+        Self {
+            binding,
+            options,
+            calendar: Calendar::new(),
+            watchdog: Watchdog::new(binding),
+            outstanding: 0,
+            grid: Grid::default(),
+            cores: (0..cus).map(|cu| Core::new(spec, cu)).collect(),
+            slots: (0..warps).map(|warp| Slot::new(spec, warp)).collect(),
+            pages: Pages::new(spec, target),
+            serial: 0,
+            interpreter: Interpreter::default(),
+            controllers: controllers.map(|id| Controller::new(binding, id)).collect(),
+            values: Values::new(topology.units().len(), binding.every_word, audit),
+            effects,
+            ready: VecDeque::new(),
+            packets: Pool::default(),
+            lanes: HashMap::default(),
+            wires: vec![Wire::default(); binding.fabric.links.len()],
+            memory: Memory::new(binding),
+            tally: Tally::new(binding.protocol),
+            moves: Vec::new(),
+        }
+    }
+
+    /// Runs a workload to its end, and gives the cycles that it took.
+    pub fn run(&mut self, steps: Steps) -> Fallible<u64> {
+        for step in steps {
+            match step.map_err(Error::from)? {
+                Step::Allocate(buffer) => self.pages.allocate(buffer)?,
+                Step::CopyIn(copy) | Step::CopyOut(copy) => {
+                    if let Some((latency, byte)) = self.binding.spec.host.copy {
+                        let transfer = byte.cycles(copy.bytes).ceil().min(1e15);
+                        self.pause(latency + transfer as u64)?;
+                    }
+                }
+                Step::Kernel(kernel) => self.launch(kernel)?,
+            }
+            self.report_progress()?;
+        }
+        Ok(self.calendar.now())
+    }
+
+    fn launch(&mut self, kernel: Kernel) -> Fallible {
+        let start = self.calendar.now();
+        tracing::debug!(kernel = kernel.name(), cycle = start, "launch");
+        self.pause(self.binding.spec.host.launch)?;
+        self.watchdog.restart(self.calendar.now());
+        // The first kernel finds the machines in their first state, as the checker's does.
+        if self.values.kernel > 0 {
+            self.boundary(Trigger::Launch)?;
+        }
+        self.values.kernel += 1;
+        self.start_grid(kernel)?;
+        self.work()?;
+        self.boundary(Trigger::Finish)?;
+        self.tally.kernel_cycles += self.calendar.now() - start;
+        Ok(())
+    }
+
+    /// Runs the stages of a kernel boundary that have this trigger.
+    fn boundary(&mut self, trigger: Trigger) -> Fallible {
+        let stages = self.binding.protocol.boundary_stages().into_iter();
+        for (machine, _) in stages.filter(|stage| stage.1 == trigger) {
+            let time = self.calendar.now() + self.binding.machines[machine].cache.latency;
+            for controller in self.binding.controllers_of(machine) {
+                let packet = Packet::local(trigger, NO_LINE, controller as u32, Journey::at(time));
+                let id = self.packets.insert(packet);
+                self.calendar.schedule(time, Wake::Packet(id));
+                self.outstanding += 1;
+            }
+            self.work()?;
+        }
+        Ok(())
+    }
+
+    /// Runs until nothing is outstanding.
+    fn work(&mut self) -> Fallible {
+        let mut timer = self.watchdog.next_timer();
+        loop {
+            self.run_cycle()?;
+            if self.outstanding == 0 {
+                self.watchdog.progress();
+                return Ok(());
+            }
+            if self.calendar.is_empty() {
+                self.when_quiet()?;
+                if !self.calendar.is_empty() || self.outstanding == 0 {
+                    continue;
+                }
+            }
+            self.calendar.advance(timer);
+            if self.calendar.now() == timer {
+                self.run_timers()?;
+                timer = self.watchdog.next_timer();
+            }
+        }
+    }
+
+    /// Lets time pass on the host, while what is still in the network goes on.
+    fn pause(&mut self, cycles: u64) -> Fallible {
+        let end = self.calendar.now() + cycles;
+        while self.calendar.now() < end {
+            self.calendar.advance(end);
+            self.run_cycle()?;
+        }
+        Ok(())
+    }
+
+    fn run_cycle(&mut self) -> Fallible {
+        while let Some(wake) = self.calendar.pop() {
+            match wake {
+                Wake::Packet(id) => self.wake_packet(id)?,
+                Wake::Warp(warp) => self.run_warp(warp)?,
+                Wake::Dispatcher(gpu) => self.dispatch(gpu),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn link_use(&self) -> BTreeMap<String, LinkUse> {
+        let fabric = self.binding.fabric;
+        let mut classes = vec![LinkUse::default(); fabric.classes.len()];
+        for (link, wire) in fabric.links.iter().zip(&self.wires) {
+            let class = &mut classes[link.class as usize];
+            class.bytes += wire.bytes;
+            if let Some(byte) = link.byte {
+                let share = byte.cycles(wire.bytes) / self.tally.kernel_cycles.max(1) as f64;
+                class.utilisation = Some(share.max(class.utilisation.unwrap_or(0.0)));
+            }
+        }
+        fabric.classes.iter().cloned().zip(classes).collect()
+    }
+
+    pub fn overflows(&self) -> u64 {
+        let spills = self.controllers.iter().map(|it| it.lines.spills);
+        self.tally.overdrafts + spills.sum::<u64>()
+    }
+
+    pub fn peak_objects(&self) -> u64 {
+        (self.packets.peak() + self.values.peak()) as u64
+    }
+}

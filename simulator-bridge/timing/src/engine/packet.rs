@@ -1,0 +1,102 @@
+//! Packets: operations on their way to an L1, messages, and accesses to memory.
+
+use cohesim_protocols::ir::Trigger;
+use cohesim_protocols::{Line, Word};
+use smallvec::SmallVec;
+
+use crate::address::NO_LINE;
+use crate::fabric::NodeId;
+use crate::journey::Journey;
+
+/// 0 means none.
+pub(super) type PacketId = u32;
+
+/// What a packet is going to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Stop {
+    /// A handler of controller `to`.
+    #[default]
+    Controller,
+    /// Its own warp: a load that the store buffer answers.
+    Warp,
+    /// A lookup in the memory-side L2.
+    Cache,
+    Dram,
+    /// The memory-side L2, with a line from DRAM.
+    Refill,
+    /// Controller `to`, which touched memory.
+    Return,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Phase {
+    #[default]
+    Travelling,
+    /// It has paid its stop's latency, and needs the port.
+    Arrived,
+    /// It has a turn at the port.
+    Admitted,
+    /// An earlier message of its lane is not yet handled.
+    Behind,
+    /// The protocol has stalled it.
+    Stalled,
+    /// It waits for an MSHR or a way.
+    Held,
+}
+
+/// What an access to memory does.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Access {
+    pub reads: bool,
+    /// How many words it writes.
+    pub writes: u8,
+    /// Whether it is a dirty victim, for which nothing waits.
+    pub writeback: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Packet {
+    pub journey: Journey,
+    pub line: Line,
+    pub args: SmallVec<[Word; 4]>,
+    /// The controller that sent it.
+    pub from: u32,
+    pub to: u32,
+    pub at: NodeId,
+    pub destination: NodeId,
+    pub bytes: u32,
+    /// The next message of its lane.
+    pub follower: PacketId,
+    /// The next of the messages that wait for an access to memory; for the access, the first.
+    pub next: PacketId,
+    /// A [`Trigger::index`].
+    pub event: u16,
+    pub stop: Stop,
+    pub phase: Phase,
+    pub access: Access,
+    /// Whether an earlier message of its lane is not yet handled.
+    pub follows: bool,
+    /// Whether it may not be held for an MSHR or a way.
+    pub urgent: bool,
+}
+
+impl Packet {
+    /// An event that comes to a controller over no link.
+    #[inline]
+    pub fn local(trigger: Trigger, line: Line, controller: u32, journey: Journey) -> Self {
+        Self {
+            journey,
+            line,
+            from: controller,
+            to: controller,
+            event: trigger.index() as u16,
+            phase: Phase::Arrived,
+            ..Self::default()
+        }
+    }
+
+    #[inline]
+    pub fn line(&self) -> Option<Line> {
+        (self.line != NO_LINE).then_some(self.line)
+    }
+}

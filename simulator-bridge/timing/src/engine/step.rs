@@ -1,0 +1,147 @@
+//! Running one handler, and passing on what it did.
+
+use cohesim_protocols::ir::Trigger;
+use cohesim_protocols::{Event, Interpreter, Line, Outcome};
+
+use super::host::{StepHost, Trouble};
+use super::{Engine, Fallible};
+use crate::journey::Journey;
+use crate::needs::Needs;
+use crate::values::OpId;
+use crate::{Error, Move};
+
+impl Engine<'_> {
+    #[inline(always)]
+    fn host(&mut self, id: u32, journey: Journey) -> (&mut Interpreter, StepHost<'_>) {
+        let controller = &mut self.controllers[id as usize];
+        let host = StepHost {
+            binding: self.binding,
+            housing: &self.binding.machines[controller.machine],
+            id,
+            controller,
+            values: &mut self.values,
+            packets: &mut self.packets,
+            effects: &mut self.effects,
+            ready: &mut self.ready,
+            fired: &mut self.tally.fired,
+            journey,
+            arriving: 0,
+            fresh: 0,
+        };
+        (&mut self.interpreter, host)
+    }
+
+    /// What the rule that would now take `event` may need.
+    pub(super) fn exact_needs(&mut self, id: u32, event: Event<'_>) -> Needs {
+        let protocol = self.binding.protocol;
+        let controller = &self.controllers[id as usize];
+        let state = event.line.map_or(0, |line| controller.lines.state_of(line));
+        let machine = controller.machine;
+        let (interpreter, mut host) = self.host(id, Journey::default());
+        let chosen = interpreter.choose(protocol, machine, &mut host, event);
+        self.effects.touches.clear();
+        let housing = &self.binding.machines[machine];
+        chosen.map_or_else(Needs::default, |rule| {
+            housing.rule_needs(event.trigger.index(), state)[rule]
+        })
+    }
+
+    /// Takes an event that the timing model itself chooses: an `evict` or a `tick`.
+    pub(super) fn prompt(
+        &mut self,
+        id: u32,
+        trigger: Trigger,
+        line: Option<Line>,
+    ) -> Fallible<Outcome> {
+        let event = Event {
+            trigger,
+            line,
+            sender: 0,
+            args: &[],
+        };
+        self.step(id, event, Journey::at(self.calendar.now()))
+    }
+
+    /// Handles an event at a controller. Whatever that wakes is left in `ready`.
+    pub(super) fn step(&mut self, id: u32, event: Event<'_>, journey: Journey) -> Fallible<Outcome> {
+        let protocol = self.binding.protocol;
+        self.effects.changed = 0;
+        let (interpreter, mut host) = self.host(id, journey);
+        if let Trigger::Op(_) = event.trigger {
+            host.arriving = event.args[0] as OpId;
+        }
+        let machine = host.controller.machine;
+        let result = interpreter.step(protocol, machine, &mut host, event);
+        host.keep_journey();
+        let outcome = match result {
+            Ok(outcome) if self.effects.trouble.is_none() => outcome,
+            result => {
+                let fault = result.err().map(|fault| fault.to_string());
+                return Err(self.failure(id, event, fault));
+            }
+        };
+        if self.effects.handlers.is_some() {
+            self.record(id, event, outcome);
+        }
+        if outcome == Outcome::Stalled {
+            self.effects.touches.clear();
+            return Ok(outcome);
+        }
+        for index in 0..self.effects.sent.len() {
+            let (packet, waits) = self.effects.sent[index];
+            self.post(packet, waits);
+        }
+        self.effects.sent.clear();
+        if !self.effects.touches.is_empty() {
+            self.access_memory(id);
+        }
+        for index in 0..self.effects.completed.len() {
+            let (op, journey) = self.effects.completed[index];
+            self.complete(op, &journey);
+        }
+        self.effects.completed.clear();
+        Ok(outcome)
+    }
+
+    #[cold]
+    fn record(&mut self, id: u32, event: Event<'_>, outcome: Outcome) {
+        let handlers = self.effects.handlers.replace(Vec::new());
+        if outcome == Outcome::Stalled {
+            return;
+        }
+        let op = matches!(event.trigger, Trigger::Op(_)).then(|| {
+            let op = &self.values.ops[event.args[0] as OpId];
+            let warp = op.warp % self.binding.spec.cu.warps;
+            (warp as usize, op.class, op.words.into())
+        });
+        self.moves.push(Move {
+            controller: id as usize,
+            trigger: event.trigger,
+            line: event.line.map(crate::address::number),
+            op,
+            handlers: handlers.unwrap_or_default(),
+        });
+    }
+
+    #[cold]
+    fn failure(&mut self, id: u32, event: Event<'_>, fault: Option<String>) -> Box<Error> {
+        let cycle = self.calendar.now();
+        let controller = self.binding.topology.controller_name(id as usize);
+        let cause = match self.effects.trouble.take() {
+            Some(Trouble::Audit(op, breach)) => {
+                let access = self.describe_op(&self.values.ops[op]);
+                let cause = format!("{access}, at {controller}, {breach}");
+                return Box::new(Error::Audit { cycle, cause });
+            }
+            Some(Trouble::Fault(cause)) => cause.to_owned(),
+            None => fault.unwrap_or_default(),
+        };
+        let event = self.describe_event(event.trigger, event.line);
+        let place = format!("{controller} on {event}");
+        Box::new(Error::Fault {
+            cycle,
+            place,
+            cause,
+        })
+    }
+}

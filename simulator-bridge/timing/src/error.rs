@@ -1,0 +1,91 @@
+//! Why there is no system, or no run.
+
+use std::io;
+use std::path::PathBuf;
+
+/// Why there is no system.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SystemError {
+    /// It is neither built in nor a file.
+    #[error("`{name}` is neither a built-in system nor a file; {hint}")]
+    NotFound {
+        /// What was asked for.
+        name: String,
+        /// A likely fix.
+        hint: String,
+    },
+    /// The file cannot be read, or is past the size limit.
+    #[error("cannot read {}: {cause}", .path.display())]
+    Unreadable {
+        /// The file.
+        path: PathBuf,
+        /// Why.
+        cause: io::Error,
+    },
+    /// A key is unknown or missing, or its value is impossible.
+    #[error("{place}: {cause}")]
+    Invalid {
+        /// The file and the line, or `--set`.
+        place: String,
+        /// What is wrong, and a likely fix.
+        cause: String,
+    },
+}
+
+/// Why a run gave no figures.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The workload could not be opened or go on.
+    #[error(transparent)]
+    Workload(#[from] cohesim_workloads::Error),
+    /// The workload or the protocol does not fit the system.
+    #[error("{0}")]
+    Unfit(String),
+    /// A handler did something that no protocol may do.
+    #[error("at cycle {cycle}, {place}: {cause}")]
+    Fault {
+        /// When.
+        cycle: u64,
+        /// The controller, its event and the line.
+        place: String,
+        /// What it did.
+        cause: String,
+    },
+    /// An access broke the kernel-boundary rule or the order witness.
+    #[error("the audit fails at cycle {cycle}: {cause}")]
+    Audit {
+        /// When.
+        cycle: u64,
+        /// The access, and what is wrong with it.
+        cause: String,
+    },
+    /// The run has stopped making progress.
+    #[error("no progress at cycle {cycle}: {cause}{}", .waits.iter().map(|wait| format!("\n  {wait}")).collect::<String>())]
+    Stuck {
+        /// When that was seen.
+        cycle: u64,
+        /// How it was seen.
+        cause: String,
+        /// Who waits for whom.
+        waits: Vec<String>,
+    },
+    /// The caller asked it to stop.
+    #[error("the run was interrupted")]
+    Interrupted,
+}
+
+impl Error {
+    /// Whether the protocol is at fault, rather than the input.
+    pub fn is_violation(&self) -> bool {
+        use cohesim_workloads::Error::WrongValue;
+        matches!(
+            self,
+            Self::Fault { .. }
+                | Self::Audit { .. }
+                | Self::Stuck { .. }
+                | Self::Workload(WrongValue { .. })
+        )
+    }
+}

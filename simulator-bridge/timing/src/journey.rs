@@ -1,0 +1,121 @@
+//! Where a request's time goes.
+
+use serde::Serialize;
+
+/// Where part of a request's latency was spent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Cause {
+    /// The CU's memory pipeline and store buffer.
+    #[default]
+    Pipeline,
+    /// Lookups in an L1.
+    L1,
+    /// Lookups in an L1.5 or L2 bank.
+    L2,
+    /// Lookups in a directory or timestamp store.
+    Home,
+    /// Crossing links and switches.
+    Link,
+    /// Waiting for a link.
+    LinkQueue,
+    /// Waiting for a DRAM bank, and its access.
+    Dram,
+    /// Waiting for an MSHR or a way.
+    Capacity,
+    /// Stalled or parked by the protocol, or behind another request for the same line.
+    Coherence,
+}
+
+impl Cause {
+    pub(crate) const ALL: [Self; 9] = [
+        Self::Pipeline,
+        Self::L1,
+        Self::L2,
+        Self::Home,
+        Self::Link,
+        Self::LinkQueue,
+        Self::Dram,
+        Self::Capacity,
+        Self::Coherence,
+    ];
+
+    /// Its name in a table.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pipeline => "pipeline",
+            Self::L1 => "L1",
+            Self::L2 => "L2",
+            Self::Home => "home",
+            Self::Link => "link",
+            Self::LinkQueue => "link queue",
+            Self::Dram => "DRAM",
+            Self::Capacity => "MSHR or way",
+            Self::Coherence => "coherence wait",
+        }
+    }
+}
+
+/// The farthest place that a request needed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Served {
+    /// Its own L1 or store buffer, at once.
+    #[default]
+    L1,
+    /// Its own L1, after waiting there for another request.
+    Merged,
+    /// A cache beyond the L1.
+    L2,
+    /// Another L1.
+    Peer,
+    /// DRAM.
+    Dram,
+}
+
+impl Served {
+    pub(crate) const ALL: [Self; 5] = [Self::L1, Self::Merged, Self::L2, Self::Peer, Self::Dram];
+}
+
+/// The account of a chain of events, each caused by the one before. A message inherits a copy
+/// from the event that sent it, so the event that completes a request brings its critical path.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Journey {
+    /// The time up to which it is accounted for. For a packet this is its own present.
+    pub time: u64,
+    pub parts: [u32; Cause::ALL.len()],
+    /// The serial number of the operation that began it, or 0.
+    pub op: u32,
+    /// That operation's CU.
+    pub cu: u32,
+    pub served: Served,
+}
+
+impl Journey {
+    /// One that no operation began.
+    pub fn at(time: u64) -> Self {
+        Self {
+            time,
+            ..Self::default()
+        }
+    }
+
+    #[inline]
+    pub fn spend(&mut self, cause: Cause, cycles: u64) {
+        let part = &mut self.parts[cause as usize];
+        *part = part.wrapping_add(cycles as u32);
+        self.time += cycles;
+    }
+
+    #[inline]
+    pub fn spend_until(&mut self, cause: Cause, time: u64) {
+        self.spend(cause, time - self.time);
+    }
+
+    #[inline]
+    pub fn reach(&mut self, place: Served) {
+        self.served = self.served.max(place);
+    }
+}

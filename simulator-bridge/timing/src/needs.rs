@@ -1,0 +1,92 @@
+//! What a handler may need, and what can end its stall, read off the lowered form.
+
+use cohesim_protocols::ir::{Expr, HandlerId, Machine, Place, Rule, StateId, Stmt, VariableId};
+
+/// Parts of a controller, other than an event's own line, as bits.
+pub(crate) type Parts = u64;
+/// Whether any line is in some state.
+pub(crate) const POPULATION: Parts = 1 << 63;
+/// Any line at all.
+pub(crate) const ANY_LINE: Parts = 1 << 62;
+
+pub(crate) fn variable_part(id: VariableId) -> Parts {
+    1 << id.min(61)
+}
+
+/// What some rules may do to a line in one state.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Needs {
+    pub way: bool,
+    pub mshr: bool,
+    /// What they read.
+    pub reads: Parts,
+    /// The handler, if the first rule stalls whatever happens.
+    pub always_stalls: Option<HandlerId>,
+}
+
+impl Needs {
+    pub fn of(machine: &Machine, state: StateId, rules: &[Rule]) -> Self {
+        let mut scan = Scan {
+            machine,
+            state,
+            needs: Self::default(),
+        };
+        for rule in rules {
+            rule.guard.iter().for_each(|guard| scan.expr(guard));
+            scan.block(&rule.body, true);
+        }
+        let stalls = |rule: &&Rule| rule.guard.is_none() && rule.body == [Stmt::Stall];
+        match rules.first().filter(stalls) {
+            Some(rule) => Self {
+                always_stalls: Some(rule.handler),
+                ..Self::default()
+            },
+            None => scan.needs,
+        }
+    }
+}
+
+struct Scan<'a> {
+    machine: &'a Machine,
+    state: StateId,
+    needs: Needs,
+}
+
+impl Scan<'_> {
+    fn block(&mut self, block: &[Stmt], own_line: bool) {
+        for stmt in block {
+            match stmt {
+                Stmt::Goto(next, _) if own_line => {
+                    let transient = |state: StateId| self.machine.states[state].transient;
+                    self.needs.way |= self.state == 0 && *next != 0;
+                    self.needs.mshr |= !transient(self.state) && transient(*next);
+                }
+                Stmt::If(condition, then, otherwise) => {
+                    self.expr(condition);
+                    self.block(then, own_line);
+                    self.block(otherwise, own_line);
+                }
+                Stmt::Each(_, arms) => {
+                    self.needs.reads |= ANY_LINE;
+                    arms.iter().for_each(|arm| self.block(&arm.1, false));
+                }
+                Stmt::Assign(Place::Local(_), _, value) => self.expr(value),
+                // The rest have effects, so they cannot come before a stall.
+                _ => {}
+            }
+        }
+    }
+
+    fn expr(&mut self, expr: &Expr) {
+        match expr {
+            Expr::Variable(id, op) => {
+                self.needs.reads |= variable_part(*id);
+                op.iter().for_each(|op| self.expr(op));
+            }
+            Expr::Any(_) => self.needs.reads |= POPULATION,
+            Expr::Unary(_, operand) => self.expr(operand),
+            Expr::Binary(_, operands) => operands.iter().for_each(|operand| self.expr(operand)),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! The way in: a protocol and a system, ready to run workloads.
+
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::time::Instant;
+
+use cohesim_protocols::ir::{HandlerId, Trigger};
+use cohesim_protocols::{ControllerId, Line, OpClass, Protocol, Word};
+use cohesim_workloads::{Target, Workload};
+
+use crate::binding::Binding;
+use crate::engine::Engine;
+use crate::{Error, Run, System};
+
+/// How to run.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Options<'a> {
+    /// Whether to carry values through the protocol and judge every access.
+    pub audit: bool,
+    /// How many handlers may run with no sign of progress before the run is given up as stuck.
+    pub patience: u64,
+    /// Once this is set, the run soon ends with [`Error::Interrupted`].
+    pub interrupted: Option<&'a AtomicBool>,
+    /// The run adds its line requests to this as it goes.
+    pub requests: Option<&'a AtomicU64>,
+}
+
+impl Default for Options<'_> {
+    fn default() -> Self {
+        Self {
+            audit: false,
+            patience: 50_000_000,
+            interrupted: None,
+            requests: None,
+        }
+    }
+}
+
+/// One step that a run took, in the checker's terms.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Move {
+    /// Who took it.
+    pub controller: ControllerId,
+    /// The kind of its event.
+    pub trigger: Trigger,
+    /// The event's line: its address, divided by the size of a line.
+    pub line: Option<Line>,
+    /// For an operation: its warp's slot in the CU, its class and its words.
+    pub op: Option<(usize, OpClass, Word)>,
+    /// The handlers that fired, in order.
+    pub handlers: Vec<HandlerId>,
+}
+
+/// A protocol bound to a system. Any number of threads may run workloads on it.
+pub struct Simulation<'a> {
+    binding: Binding<'a>,
+    system: &'a System,
+    /// By handler, whether it fired in the check; nothing if there was no check.
+    covered: Option<Vec<bool>>,
+}
+
+impl<'a> Simulation<'a> {
+    /// Binds a protocol that has no certificate. Every run says so.
+    pub fn unverified(protocol: &'a Protocol, system: &'a System) -> Result<Self, Error> {
+        Ok(Self {
+            binding: Binding::new(protocol, system)?,
+            system,
+            covered: None,
+        })
+    }
+
+    /// Runs a workload from cold caches.
+    pub fn run(&self, workload: &Workload, options: &Options<'_>) -> Result<Run, Error> {
+        Ok(self.simulate(workload, options, false)?.0)
+    }
+
+    /// Runs a workload and keeps every step, so it should be a small one.
+    pub fn moves(&self, workload: &Workload) -> Result<Vec<Move>, Error> {
+        Ok(self.simulate(workload, &Options::default(), true)?.1)
+    }
+
+    fn simulate(
+        &self,
+        workload: &Workload,
+        options: &Options<'_>,
+        records_moves: bool,
+    ) -> Result<(Run, Vec<Move>), Error> {
+        let started = Instant::now();
+        let Binding { protocol, spec, .. } = self.binding;
+        let target = Target::new(spec.gpus, spec.cus, spec.cu.lanes, spec.line as u32, spec.page)?;
+        let steps = workload.open(&target)?;
+        let mut engine = Engine::new(&self.binding, target, options, records_moves);
+        let cycles = engine.run(steps).map_err(|error| *error)?;
+        let (tally, links) = (&engine.tally, engine.link_use());
+        let unchecked = self.covered.iter().flat_map(|covered| {
+            let handlers = protocol.handlers.iter().enumerate();
+            handlers.filter(|&(id, _)| tally.fired[id] && !covered[id])
+        });
+        let unchecked = unchecked.map(|(_, it)| format!("{}: {}", it.origin, it.heading));
+        let limited = links.values().filter(|link| link.utilisation.is_some());
+        let names = protocol.messages.iter().map(|it| it.name.clone());
+        let parameters = workload.settings();
+        let run = Run {
+            workload: workload.name().to_owned(),
+            system: self.system.name().to_owned(),
+            protocol: protocol.name.clone(),
+            verified: self.covered.is_some(),
+            unchecked_handlers: unchecked.collect(),
+            audited: engine.values.audit.as_ref().map(|audit| audit.reads),
+            workload_parameters: parameters.map(|(key, it)| (key.to_owned(), it)).collect(),
+            nanoseconds: spec.clock.nanoseconds(cycles as f64),
+            kernel_nanoseconds: spec.clock.nanoseconds(tally.kernel_cycles as f64),
+            kernels: engine.values.kernel,
+            memory_instructions: tally.memory_instructions,
+            requests: tally.requests,
+            latency: tally.latencies(spec.clock),
+            hit_rates: tally.hit_rates(),
+            link_bytes: limited.map(|link| link.bytes).sum(),
+            links,
+            messages: names.zip(tally.messages.iter().cloned()).collect(),
+            dram_accesses: tally.dram_accesses,
+            overflows: engine.overflows(),
+            peak_objects: engine.peak_objects(),
+            seconds: started.elapsed().as_secs_f64(),
+        };
+        tracing::info!(run.workload, run.protocol, run.requests, run.seconds, "timed");
+        Ok((run, engine.moves))
+    }
+}

@@ -1,0 +1,277 @@
+//! The parameters of a system, in cycles and bytes, and the keys that they are read from.
+
+use super::entries::Reader;
+use super::units::{self, Clock, bytes, choice, count, power_of_two_bytes};
+use crate::server::Cost;
+
+/// The version of the file format.
+const VERSION: &str = "1";
+const MOST_CUS: u64 = 1 << 16;
+const MOST_WARPS: u64 = 1 << 22;
+const MOST_BANKS: u64 = 1 << 14;
+const MOST_LINES: u64 = 1 << 26;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Spec {
+    pub protocol: String,
+    pub gpus: u32,
+    /// In each GPU.
+    pub modules: u32,
+    /// In each GPU.
+    pub cus: u32,
+    pub clock: Clock,
+    pub line: u64,
+    pub page: u64,
+    pub placement: Placement,
+    pub scheduling: Scheduling,
+    pub cu: Cu,
+    pub l1: Cache,
+    pub l15: Option<Cache>,
+    pub l2: Cache,
+    /// As one bank that holds a GPU's share of the entries.
+    pub home: Cache,
+    pub dram: Dram,
+    pub host: Host,
+    pub messages: Messages,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Placement {
+    #[default]
+    Interleave,
+    Split,
+    FirstTouch,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Scheduling {
+    #[default]
+    Workload,
+    RoundRobin,
+    Contiguous,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cu {
+    pub lanes: u32,
+    pub warps: u32,
+    pub simds: u32,
+    pub alu: u64,
+    pub shared_memory: u64,
+    pub pipeline: u64,
+    pub rate: Cost,
+    pub in_flight: u32,
+    pub store_buffer: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cache {
+    pub banks: u32,
+    pub interleave: u64,
+    /// In each bank.
+    pub lines: u64,
+    pub ways: u32,
+    pub mshrs: u32,
+    pub latency: u64,
+    pub return_latency: u64,
+    pub rate: Cost,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Dram {
+    pub banks: u32,
+    pub size: u64,
+    pub interleave: u64,
+    pub latency: u64,
+    pub bandwidth: Cost,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Host {
+    pub launch: u64,
+    pub dispatch: u64,
+    /// The fixed time of a copy and the cost of each byte, unless copies are free.
+    pub copy: Option<(u64, Cost)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Messages {
+    pub header: u32,
+    pub address: u32,
+    pub timestamp: u32,
+    pub id: u32,
+}
+
+impl Spec {
+    pub(super) fn read_version(keys: &mut Reader<'_>) {
+        keys.required("version", |text| match text {
+            VERSION => Ok(()),
+            _ => Err(format!("this cohesim reads version {VERSION}")),
+        });
+    }
+
+    pub(super) fn read(keys: &mut Reader<'_>) -> Self {
+        let clock = keys.required("clock", Clock::parse);
+        // A line's words must fit a 32-bit mask.
+        let line = keys.required("line", power_of_two_bytes(16..=128)).max(16);
+        let placements = [
+            ("interleave", Placement::Interleave),
+            ("split", Placement::Split),
+            ("first_touch", Placement::FirstTouch),
+        ];
+        let schedules = [
+            ("workload", Scheduling::Workload),
+            ("round_robin", Scheduling::RoundRobin),
+            ("contiguous", Scheduling::Contiguous),
+        ];
+        let has_l15 = !keys.children("l15").is_empty();
+        let mut size = |key| keys.required(key, bytes(0..=256)) as u32;
+        let messages = Messages {
+            header: size("messages.header"),
+            address: size("messages.address"),
+            timestamp: size("messages.timestamp"),
+            id: size("messages.id"),
+        };
+        Self {
+            protocol: keys.required("protocol", units::name),
+            gpus: keys.required("gpus", count(1..=1024)),
+            modules: keys.optional("modules", count(1..=64)).unwrap_or(1),
+            cus: keys.required("cus", count(1..=4096)),
+            clock,
+            line,
+            page: keys.required("page", power_of_two_bytes(line..=1 << 30)),
+            placement: keys.required("placement", choice(&placements)),
+            scheduling: keys.required("scheduling", choice(&schedules)),
+            cu: Cu::read(keys, clock),
+            l1: Cache::read(keys, "l1", clock, line),
+            l15: has_l15.then(|| Cache::read(keys, "l15", clock, line)),
+            l2: Cache::read(keys, "l2", clock, line),
+            home: Cache::read(keys, "home", clock, line),
+            dram: Dram {
+                banks: keys.required("dram.banks", count(1..=1024)),
+                size: keys.required("dram.size", bytes(line..=1 << 42)),
+                interleave: keys.required("dram.interleave", power_of_two_bytes(line..=1 << 30)),
+                latency: keys.required("dram.latency", clock.cycles(0)),
+                bandwidth: keys.required("dram.bandwidth", clock.bandwidth()),
+            },
+            host: Host::read(keys, clock),
+            messages,
+        }
+    }
+
+    /// Refuses what is wrong with the values together, each being right alone.
+    pub(super) fn validate(&self, keys: &mut Reader<'_>) {
+        if self.cus % self.modules != 0 {
+            let cause = format!("a GPU's {} CUs must divide evenly among them", self.cus);
+            keys.refuse("modules", cause);
+        }
+        let [gpus, modules, cus] = [self.gpus, self.modules, self.cus].map(u64::from);
+        let copies = [
+            ("l1", Some(self.l1), cus),
+            ("l15", self.l15, modules),
+            ("l2", Some(self.l2), 1),
+            ("home", Some(self.home), 1),
+        ];
+        let (mut lines, mut banks) = (0, u64::from(self.dram.banks));
+        for (name, cache, copies) in copies {
+            let Some(cache) = cache else { continue };
+            if cache.lines % u64::from(cache.ways) != 0 {
+                let cause = format!(
+                    "{} lines do not make whole sets of that many; change the ways or the size",
+                    cache.lines
+                );
+                keys.refuse(&format!("{name}.ways"), cause);
+            }
+            lines += copies * u64::from(cache.banks) * cache.lines;
+            if name != "l1" {
+                banks += copies * u64::from(cache.banks);
+            }
+        }
+        for (what, count, most) in [
+            ("CUs", cus, MOST_CUS),
+            ("warps", cus * u64::from(self.cu.warps), MOST_WARPS),
+            ("banks", banks, MOST_BANKS),
+            ("cache lines", lines, MOST_LINES),
+        ] {
+            if gpus * count > most {
+                let cause = format!(
+                    "with {count} {what} in each, the system has more than the limit of {most}"
+                );
+                keys.refuse("gpus", cause);
+            }
+        }
+    }
+}
+
+impl Cu {
+    fn read(keys: &mut Reader<'_>, clock: Clock) -> Self {
+        Self {
+            lanes: keys.required("cu.lanes", |text| match count(1..=64)(text)? {
+                lanes if lanes.is_power_of_two() => Ok(lanes),
+                _ => Err("expected a power of two".to_owned()),
+            }),
+            warps: keys.required("cu.warps", count(1..=1024)),
+            simds: keys.required("cu.simds", count(1..=64)),
+            alu: keys.required("cu.alu", |text| match clock.cycles(1)(text)? {
+                cycles @ ..=1024 => Ok(cycles),
+                _ => Err("expected at most 1024 cycles".to_owned()),
+            }),
+            shared_memory: keys.required("cu.shared_memory", bytes(0..=1 << 30)),
+            pipeline: keys.required("cu.pipeline", clock.cycles(0)),
+            rate: keys.required("cu.rate", units::rate),
+            in_flight: keys.required("cu.in_flight", count(1..=1 << 16)),
+            store_buffer: keys.required("cu.store_buffer", count(1..=1024)),
+        }
+    }
+}
+
+impl Cache {
+    fn read(keys: &mut Reader<'_>, section: &str, clock: Clock, line: u64) -> Self {
+        let key = |name| format!("{section}.{name}");
+        let (mut banks, mut interleave) = (1, line);
+        if matches!(section, "l15" | "l2") {
+            banks = keys.required(&key("banks"), count(1..=1024));
+            interleave = keys.required(&key("interleave"), power_of_two_bytes(line..=1 << 30));
+        }
+        let latency = keys.required(&key("latency"), clock.cycles(1));
+        let (lines, return_latency) = if section == "home" {
+            let entries = keys.required(&key("entries"), count(1..=MOST_LINES as u32));
+            (entries.into(), latency)
+        } else {
+            let lines = keys.required(&key("size"), |text| match bytes(line..=1 << 32)(text)? {
+                size if size % line == 0 => Ok(size / line),
+                _ => Err(format!("expected a whole number of {line} B lines")),
+            });
+            let return_latency = keys.required(&key("return_latency"), clock.cycles(1));
+            (lines, return_latency)
+        };
+        Self {
+            banks,
+            interleave,
+            lines,
+            ways: keys.required(&key("ways"), count(1..=1024)),
+            mshrs: keys.required(&key("mshrs"), count(1..=1 << 16)),
+            latency,
+            return_latency,
+            rate: keys.required(&key("rate"), units::rate),
+        }
+    }
+}
+
+impl Host {
+    fn read(keys: &mut Reader<'_>, clock: Clock) -> Self {
+        let charged = keys.required("host.copies", choice(&[("free", false), ("charged", true)]));
+        let latency = keys.optional("host.copy_latency", clock.cycles(0));
+        let bandwidth = keys.optional("host.copy_bandwidth", clock.bandwidth());
+        let copy = latency.zip(bandwidth).filter(|_| charged);
+        if charged && copy.is_none() {
+            let cause = "this also needs `host.copy_latency` and `host.copy_bandwidth`";
+            keys.refuse("host.copies", cause.to_owned());
+        }
+        Self {
+            launch: keys.required("host.launch", clock.cycles(0)),
+            dispatch: keys.required("host.dispatch", clock.cycles(0)),
+            copy,
+        }
+    }
+}

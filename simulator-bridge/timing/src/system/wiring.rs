@@ -1,0 +1,201 @@
+//! The `[switches]` and `[links]` of a system file, laid out for its number of GPUs.
+
+use std::ops::Range;
+
+use super::entries::{Reader, suggest};
+use super::spec::Spec;
+use super::units::{self, bytes, choice, count};
+use crate::fabric::{Fabric, Link, NodeId, Sites};
+
+const MOST_LINKS: usize = 1 << 20;
+
+/// Nodes of one name. Each `span` modules have `copies` of them.
+struct Kind {
+    name: String,
+    span: u32,
+    copies: u32,
+    latency: u64,
+}
+
+/// How the switches of one name are joined to each other.
+#[derive(Clone, Copy)]
+enum Pattern {
+    Chain,
+    Ring,
+    Mesh,
+    All,
+}
+
+struct Rule {
+    name: String,
+    ends: [String; 2],
+    pattern: Option<Pattern>,
+    link: Link,
+}
+
+pub(super) struct Wiring {
+    /// The CUs, the L1.5 banks, the L2 banks, the DRAM banks, and then the switches.
+    kinds: Vec<Kind>,
+    rules: Vec<Rule>,
+}
+
+impl Wiring {
+    pub fn read(keys: &mut Reader<'_>, spec: &Spec) -> Self {
+        let modules = spec.modules;
+        let endpoints = [
+            ("cu", 1, spec.cus / modules),
+            ("l15", 1, spec.l15.map_or(0, |cache| cache.banks)),
+            ("l2", modules, spec.l2.banks),
+            ("dram", modules, spec.dram.banks),
+        ];
+        let mut kinds = Vec::from(endpoints.map(|(name, span, copies)| Kind {
+            name: name.to_owned(),
+            span,
+            copies,
+            latency: 0,
+        }));
+        for name in keys.children("switches") {
+            let key = |key| format!("switches.{name}.{key}");
+            if endpoints.iter().any(|endpoint| endpoint.0 == name) {
+                keys.refuse(&key("per"), format!("`{name}` is taken; rename the switch"));
+            }
+            let spans = [
+                ("module", 1),
+                ("gpu", modules),
+                ("system", spec.gpus * modules),
+            ];
+            let span = keys.required(&key("per"), choice(&spans));
+            kinds.push(Kind {
+                name: name.to_owned(),
+                span: span * keys.optional(&key("group"), count(1..=1024)).unwrap_or(1),
+                copies: 1,
+                latency: keys.required(&key("latency"), spec.clock.cycles(0)),
+            });
+        }
+        let patterns = [
+            ("chain", Pattern::Chain),
+            ("ring", Pattern::Ring),
+            ("mesh", Pattern::Mesh),
+            ("all", Pattern::All),
+        ];
+        let mut rules = Vec::new();
+        for (class, name) in keys.children("links").into_iter().enumerate() {
+            let key = |key| format!("links.{name}.{key}");
+            rules.push(Rule {
+                name: name.to_owned(),
+                ends: ["from", "to"].map(|end| keys.required(&key(end), units::name).to_lowercase()),
+                pattern: keys.optional(&key("pattern"), choice(&patterns)),
+                link: Link {
+                    to: 0,
+                    class: class as u32,
+                    latency: keys.required(&key("latency"), spec.clock.cycles(0)),
+                    byte: keys.optional(&key("bandwidth"), spec.clock.bandwidth()),
+                    overhead: keys.optional(&key("overhead"), bytes(0..=256)).unwrap_or(0) as u32,
+                },
+            });
+        }
+        Self { kinds, rules }
+    }
+
+    /// Gives nothing only after it has refused a key.
+    pub fn lay_out(&self, keys: &mut Reader<'_>, spec: &Spec) -> Option<Fabric> {
+        let mut nodes: Vec<Range<NodeId>> = Vec::new();
+        for kind in &self.kinds {
+            let first = nodes.last().map_or(0, |last| last.end);
+            let groups = (spec.gpus * spec.modules).div_ceil(kind.span);
+            nodes.push(first..first + groups * kind.copies);
+        }
+        let mut links = Vec::new();
+        for rule in &self.rules {
+            let [from, to] = [0, 1].map(|end| self.kind(keys, rule, end));
+            let (from, to) = (from?, to?);
+            let key = |key| format!("links.{}.{key}", rule.name);
+            let pairs: Box<dyn Iterator<Item = (u32, u32)>> = match (from == to, rule.pattern) {
+                (true, Some(pattern)) => Box::new(pattern.pairs(nodes[from].len() as u32)),
+                (false, None) => Box::new(self.overlapping(from, to, &nodes)),
+                _ => {
+                    let cause = "a link has a `pattern` (chain, ring, mesh or all) exactly when \
+                                 `from` and `to` are the same";
+                    keys.refuse(&key("to"), cause.to_owned());
+                    return None;
+                }
+            };
+            for (a, b) in pairs {
+                if links.len() == 2 * MOST_LINKS {
+                    let cause = format!("the system has more than the limit of {MOST_LINKS} links");
+                    keys.refuse(&key("to"), cause);
+                    return None;
+                }
+                links.extend([(to, b), (from, a)].map(|(kind, index)| Link {
+                    to: nodes[kind].start + index,
+                    latency: rule.link.latency + self.kinds[kind].latency,
+                    ..rule.link
+                }));
+            }
+        }
+        let sites = Sites {
+            l15: nodes[1].start,
+            l2: nodes[2].start,
+            dram: nodes[3].start,
+        };
+        let classes = self.rules.iter().map(|rule| rule.name.clone()).collect();
+        let fabric = Fabric::new(nodes.last()?.end, links, classes, sites);
+        if let Some(node) = fabric.unreachable(0..nodes[3].end) {
+            let kind = nodes.iter().position(|nodes| nodes.contains(&node))?;
+            let Kind {
+                name, span, copies, ..
+            } = &self.kinds[kind];
+            let gpu = (node - nodes[kind].start) / copies * span / spec.modules;
+            let cause = format!(
+                "no route joins the first `cu` of GPU 0 to a `{name}` of GPU {gpu}; \
+                 add a link under [links]"
+            );
+            keys.refuse("links", cause);
+            return None;
+        }
+        Some(fabric)
+    }
+
+    fn kind(&self, keys: &mut Reader<'_>, rule: &Rule, end: usize) -> Option<usize> {
+        let name = &rule.ends[end];
+        let present = |kind: &&Kind| kind.copies > 0;
+        let mut kinds = self.kinds.iter();
+        let found = kinds.position(|kind| kind.name == *name && present(&kind));
+        if found.is_none() {
+            let known = self.kinds.iter().filter(present).map(|kind| &*kind.name);
+            let cause = format!("nothing has this name; {}", suggest(name, known.collect()));
+            keys.refuse(&format!("links.{}.{}", rule.name, ["from", "to"][end]), cause);
+        }
+        found
+    }
+
+    /// The pairs of nodes that serve a module in common, each counted within its kind.
+    fn overlapping(
+        &self,
+        from: usize,
+        to: usize,
+        nodes: &[Range<NodeId>],
+    ) -> impl Iterator<Item = (u32, u32)> {
+        let (near, far) = (&self.kinds[from], &self.kinds[to]);
+        let far_count = nodes[to].len() as u32;
+        (0..nodes[from].len() as u32).flat_map(move |a| {
+            let first = a / near.copies * near.span;
+            let groups = first / far.span..(first + near.span).div_ceil(far.span);
+            let others = groups.start * far.copies..(groups.end * far.copies).min(far_count);
+            others.map(move |b| (a, b))
+        })
+    }
+}
+
+impl Pattern {
+    fn pairs(self, nodes: u32) -> impl Iterator<Item = (u32, u32)> {
+        let width = f64::from(nodes).sqrt().ceil() as u32;
+        let all = (0..nodes).flat_map(move |a| (a + 1..nodes).map(move |b| (a, b)));
+        all.filter(move |&(a, b)| match self {
+            Self::Chain => b == a + 1,
+            Self::Ring => b == a + 1 || b - a == nodes - 1,
+            Self::Mesh => b == a + width || (b == a + 1 && b % width != 0),
+            Self::All => true,
+        })
+    }
+}
