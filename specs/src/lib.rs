@@ -9,6 +9,12 @@ pub static SYSTEMS: Shelf = Shelf::new(include_dir!("$CARGO_MANIFEST_DIR/systems
 /// The litmus suite.
 pub static LITMUS: Shelf = Shelf::new(include_dir!("$CARGO_MANIFEST_DIR/litmus"), "litmus");
 
+/// The protocols that `compare` runs when none is named.
+pub fn compared() -> impl Iterator<Item = &'static str> {
+    let lines = include_str!("../compare.txt").lines();
+    lines.filter(|line| !line.starts_with('#'))
+}
+
 /// The built-in files of one kind, each named by its file stem.
 pub struct Shelf {
     folder: Dir<'static>,

@@ -4,6 +4,8 @@ use std::fmt::Write;
 
 use anyhow::Result;
 use cohesim_protocols::Source;
+use cohesim_timing::System;
+use cohesim_workloads::Workload;
 use serde::Serialize;
 
 use super::Status;
@@ -34,10 +36,17 @@ pub fn run(terminal: &Terminal) -> Result<Status> {
             promises,
         })
     });
+    let entry = |name: &str, summary: &str| Entry {
+        name: name.to_owned(),
+        summary: summary.to_owned(),
+        promises: None,
+    };
+    let systems = System::built_in().map(|name| Ok(entry(name, System::open(name)?.summary())));
+    let workloads = Workload::catalogue().map(|it| entry(it.name(), it.summary()));
     let library = Library {
         protocols: protocols.collect::<Result<_>>()?,
-        systems: Vec::new(),
-        workloads: Vec::new(),
+        systems: systems.collect::<Result<_>>()?,
+        workloads: workloads.collect(),
     };
     let mut text = String::new();
     for (title, entries) in [

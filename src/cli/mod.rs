@@ -1,7 +1,7 @@
 //! Arguments and terminal output. Each command is a module with its `Args` and a `run`.
 
-#[allow(dead_code)]
 mod check;
+mod compare;
 mod export;
 mod generate;
 mod list;
@@ -9,6 +9,7 @@ mod litmus;
 mod new;
 mod settings;
 mod shape;
+mod sim;
 #[allow(dead_code)]
 mod terminal;
 
@@ -42,6 +43,10 @@ enum Command {
     List,
     /// Model-check a protocol against every program at once
     Check(check::Args),
+    /// Time one workload with a checked protocol
+    Sim(sim::Args),
+    /// Check protocols, time them side by side, and print a table
+    Compare(compare::Args),
     /// Start a protocol of your own from an existing one
     New(new::Args),
     /// Judge litmus tests under a memory model
@@ -68,6 +73,8 @@ pub fn main() -> ExitCode {
     let result = match cli.command {
         Command::List => list::run(&terminal),
         Command::Check(args) => check::run(&args, &terminal),
+        Command::Sim(args) => sim::run(&args, &terminal),
+        Command::Compare(args) => compare::run(&args, &terminal),
         Command::New(args) => new::run(&args, &terminal),
         Command::Litmus(args) => litmus::run(&args, &terminal),
         Command::Generate(args) => generate::run(&args, &terminal),

@@ -92,7 +92,10 @@ impl Spread {
     pub fn by_owner(spec: &Spec, banks: u32, interleave: u64) -> Self {
         let interleaved = spec.placement == Placement::Interleave;
         Self {
-            pages: Deal::new(spec.page / spec.line, if interleaved { spec.gpus } else { 1 }),
+            pages: Deal::new(
+                spec.page / spec.line,
+                if interleaved { spec.gpus } else { 1 },
+            ),
             stride: banks,
             ..Self::over(spec, banks, interleave)
         }

@@ -197,7 +197,9 @@ impl Housing {
                 (column, machine.rules(trigger, column))
             })
         });
-        let needs = cells.clone().map(|(state, rules)| Needs::of(machine, state, rules));
+        let needs = cells
+            .clone()
+            .map(|(state, rules)| Needs::of(machine, state, rules));
         let rule_needs = cells.map(|(state, rules)| {
             let alone = rules.chunks(1);
             alone.map(|rule| Needs::of(machine, state, rule)).collect()

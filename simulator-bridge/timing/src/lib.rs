@@ -23,5 +23,5 @@ mod values;
 pub use error::{Error, SystemError};
 pub use journey::{Cause, Served};
 pub use run::{HitRates, Latencies, Latency, LinkUse, Run, Traffic};
-pub use simulation::{Move, Options, Simulation};
+pub use simulation::{Options, Simulation};
 pub use system::System;

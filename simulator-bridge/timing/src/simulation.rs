@@ -1,10 +1,11 @@
 //! The way in: a protocol and a system, ready to run workloads.
 
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Instant;
 
-use cohesim_protocols::ir::{HandlerId, Trigger};
-use cohesim_protocols::{ControllerId, Line, OpClass, Protocol, Word};
+use cohesim_checker::{Certified, Observed};
+use cohesim_protocols::Protocol;
 use cohesim_workloads::{Target, Workload};
 
 use crate::binding::Binding;
@@ -20,7 +21,7 @@ pub struct Options<'a> {
     /// How many handlers may run with no sign of progress before the run is given up as stuck.
     pub patience: u64,
     /// Once this is set, the run soon ends with [`Error::Interrupted`].
-    pub interrupted: Option<&'a AtomicBool>,
+    pub interrupted: Option<&'a Arc<AtomicBool>>,
     /// The run adds its line requests to this as it goes.
     pub requests: Option<&'a AtomicU64>,
 }
@@ -36,38 +37,49 @@ impl Default for Options<'_> {
     }
 }
 
-/// One step that a run took, in the checker's terms.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Move {
-    /// Who took it.
-    pub controller: ControllerId,
-    /// The kind of its event.
-    pub trigger: Trigger,
-    /// The event's line: its address, divided by the size of a line.
-    pub line: Option<Line>,
-    /// For an operation: its warp's slot in the CU, its class and its words.
-    pub op: Option<(usize, OpClass, Word)>,
-    /// The handlers that fired, in order.
-    pub handlers: Vec<HandlerId>,
-}
-
 /// A protocol bound to a system. Any number of threads may run workloads on it.
 pub struct Simulation<'a> {
     binding: Binding<'a>,
     system: &'a System,
+    label: &'a str,
     /// By handler, whether it fired in the check; nothing if there was no check.
     covered: Option<Vec<bool>>,
 }
 
 impl<'a> Simulation<'a> {
+    /// Binds a protocol that has passed its check.
+    pub fn new(certified: &'a Certified, system: &'a System) -> Result<Self, Error> {
+        let protocol = certified.protocol();
+        let covered = (0..protocol.handlers.len()).map(|handler| certified.covers(handler));
+        Ok(Self {
+            covered: Some(covered.collect()),
+            ..Self::unverified(protocol, system)?
+        })
+    }
+
     /// Binds a protocol that has no certificate. Every run says so.
     pub fn unverified(protocol: &'a Protocol, system: &'a System) -> Result<Self, Error> {
         Ok(Self {
             binding: Binding::new(protocol, system)?,
             system,
+            label: &protocol.name,
             covered: None,
         })
+    }
+
+    /// Gives the protocol another name in runs.
+    pub fn labelled(self, label: &'a str) -> Self {
+        Self { label, ..self }
+    }
+
+    /// The protocol's name in runs.
+    pub fn label(&self) -> &str {
+        self.label
+    }
+
+    /// Its system.
+    pub fn system(&self) -> &System {
+        self.system
     }
 
     /// Runs a workload from cold caches.
@@ -75,8 +87,9 @@ impl<'a> Simulation<'a> {
         Ok(self.simulate(workload, options, false)?.0)
     }
 
-    /// Runs a workload and keeps every step, so it should be a small one.
-    pub fn moves(&self, workload: &Workload) -> Result<Vec<Move>, Error> {
+    /// Runs a workload and keeps every step, for [`cohesim_checker::replay`]. That can follow a
+    /// run only if its lines, words and warps are within a shape.
+    pub fn moves(&self, workload: &Workload) -> Result<Vec<Observed>, Error> {
         Ok(self.simulate(workload, &Options::default(), true)?.1)
     }
 
@@ -85,13 +98,25 @@ impl<'a> Simulation<'a> {
         workload: &Workload,
         options: &Options<'_>,
         records_moves: bool,
-    ) -> Result<(Run, Vec<Move>), Error> {
+    ) -> Result<(Run, Vec<Observed>), Error> {
         let started = Instant::now();
         let Binding { protocol, spec, .. } = self.binding;
-        let target = Target::new(spec.gpus, spec.cus, spec.cu.lanes, spec.line as u32, spec.page)?;
-        let steps = workload.open(&target)?;
+        let target = Target::new(
+            spec.gpus,
+            spec.cus,
+            spec.cu.lanes,
+            spec.line as u32,
+            spec.page,
+        )?;
+        let stop = options.interrupted.cloned().unwrap_or_default();
+        let explain = |error| match stop.load(Ordering::Relaxed) {
+            true => Error::Interrupted,
+            false => error,
+        };
+        let steps = workload.open_until(&target, &stop);
+        let steps = steps.map_err(|error| explain(error.into()))?;
         let mut engine = Engine::new(&self.binding, target, options, records_moves);
-        let cycles = engine.run(steps).map_err(|error| *error)?;
+        let cycles = engine.run(steps).map_err(|error| explain(*error))?;
         let (tally, links) = (&engine.tally, engine.link_use());
         let unchecked = self.covered.iter().flat_map(|covered| {
             let handlers = protocol.handlers.iter().enumerate();
@@ -104,7 +129,7 @@ impl<'a> Simulation<'a> {
         let run = Run {
             workload: workload.name().to_owned(),
             system: self.system.name().to_owned(),
-            protocol: protocol.name.clone(),
+            protocol: self.label.to_owned(),
             verified: self.covered.is_some(),
             unchecked_handlers: unchecked.collect(),
             audited: engine.values.audit.as_ref().map(|audit| audit.reads),
@@ -124,7 +149,13 @@ impl<'a> Simulation<'a> {
             peak_objects: engine.peak_objects(),
             seconds: started.elapsed().as_secs_f64(),
         };
-        tracing::info!(run.workload, run.protocol, run.requests, run.seconds, "timed");
+        tracing::info!(
+            run.workload,
+            run.protocol,
+            run.requests,
+            run.seconds,
+            "timed"
+        );
         Ok((run, engine.moves))
     }
 }

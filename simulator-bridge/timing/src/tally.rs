@@ -83,7 +83,8 @@ impl Tally {
 
     pub fn hit_rates(&self) -> HitRates {
         let [l1, merged, l2, peer, dram] = self.kinds[OpKind::Load as usize].served;
-        let share = |hits, misses| (hits + misses > 0).then(|| hits as f64 / (hits + misses) as f64);
+        let share =
+            |hits, misses| (hits + misses > 0).then(|| hits as f64 / (hits + misses) as f64);
         HitRates {
             l1: share(l1 + merged, l2 + peer + dram),
             l2: share(l2 + peer, dram),

@@ -40,7 +40,10 @@ pub(super) struct Controller {
 impl Controller {
     pub fn new(binding: &Binding<'_>, id: ControllerId) -> Self {
         let (unit, machine) = (binding.topology.unit_of(id), binding.machine_of(id));
-        let (housing, declared) = (&binding.machines[machine], &binding.protocol.machines[machine]);
+        let (housing, declared) = (
+            &binding.machines[machine],
+            &binding.protocol.machines[machine],
+        );
         Self {
             machine,
             unit,

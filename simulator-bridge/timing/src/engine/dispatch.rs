@@ -55,7 +55,8 @@ impl Engine<'_> {
         self.grid.kernel = Some(kernel);
         self.grid.dispatchers = vec![Dispatcher::default(); spec.gpus as usize];
         for gpu in 0..spec.gpus {
-            self.calendar.schedule(self.calendar.now(), Wake::Dispatcher(gpu));
+            self.calendar
+                .schedule(self.calendar.now(), Wake::Dispatcher(gpu));
         }
         Ok(())
     }
@@ -129,7 +130,8 @@ impl Engine<'_> {
         }
         let core = &mut self.cores[slot.cu as usize];
         core.free_slots.extend(block.warps.drain(..).rev());
-        core.free_shared_bytes += u64::from(self.grid.kernel.as_ref().map_or(0, Kernel::shared_bytes));
+        core.free_shared_bytes +=
+            u64::from(self.grid.kernel.as_ref().map_or(0, Kernel::shared_bytes));
         self.grid.blocks.give_back(slot.block);
         self.outstanding -= 1;
         if std::mem::take(&mut self.grid.dispatchers[core.gpu as usize].blocked) {

@@ -112,8 +112,12 @@ impl Engine<'_> {
         let packet = &mut self.packets[id];
         match packet.phase {
             Phase::Admitted => {}
-            Phase::Held => packet.journey.spend_until(Cause::Capacity, self.calendar.now()),
-            _ => packet.journey.spend_until(Cause::Coherence, self.calendar.now()),
+            Phase::Held => packet
+                .journey
+                .spend_until(Cause::Capacity, self.calendar.now()),
+            _ => packet
+                .journey
+                .spend_until(Cause::Coherence, self.calendar.now()),
         }
         let (to, line, kind) = (packet.to, packet.line(), usize::from(packet.event));
         let controller = &mut self.controllers[to as usize];
@@ -122,7 +126,8 @@ impl Engine<'_> {
         let slot = found.and_then(|found| found.slot);
         let state = slot.map_or(0, |slot| controller.lines.state(slot));
         let needs = housing.needs(kind, state);
-        let filling = !controller.filling.is_empty() && controller.filling.contains_key(&packet.line);
+        let filling =
+            !controller.filling.is_empty() && controller.filling.contains_key(&packet.line);
         if filling || needs.always_stalls.is_some() {
             if let Some(handler) = needs.always_stalls {
                 self.tally.fired[handler] = true;

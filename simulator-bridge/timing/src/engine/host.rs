@@ -259,7 +259,10 @@ impl Host for StepHost<'_> {
     fn park(&mut self, queue: QueueId, line: Option<Line>, event: Event<'_>) {
         let kind = &self.binding.events[event.trigger.index()];
         self.values.retain_all(&kind.handles, event.args);
-        let parked = self.controller.parked.entry((queue, line.unwrap_or(NO_LINE)));
+        let parked = self
+            .controller
+            .parked
+            .entry((queue, line.unwrap_or(NO_LINE)));
         parked.or_default().push((event.into(), self.journey));
     }
 

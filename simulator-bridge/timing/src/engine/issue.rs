@@ -71,7 +71,8 @@ impl Window {
         if self.filter[word] & bit == 0 {
             return None;
         }
-        let shares = |it: &&Open| it.address == request.address && it.words & request.words as u32 != 0;
+        let shares =
+            |it: &&Open| it.address == request.address && it.words & request.words as u32 != 0;
         let age = |it: &&Open| self.instruction.wrapping_sub(it.instruction);
         self.open.iter().filter(shares).min_by_key(age).copied()
     }
@@ -247,10 +248,13 @@ impl Engine<'_> {
         let packet = &mut self.packets[id];
         let pipeline = &mut self.cores[packet.to as usize].pipeline;
         let (turn, _) = pipeline.serve(self.calendar.now(), spec.cu.rate);
-        packet.journey.spend_until(Cause::Pipeline, turn + spec.cu.pipeline);
+        packet
+            .journey
+            .spend_until(Cause::Pipeline, turn + spec.cu.pipeline);
         if packet.stop == Stop::Controller {
             packet.journey.spend(Cause::L1, spec.l1.latency);
         }
-        self.calendar.schedule(packet.journey.time, Wake::Packet(id));
+        self.calendar
+            .schedule(packet.journey.time, Wake::Packet(id));
     }
 }

@@ -67,7 +67,8 @@ impl Memory {
 impl Engine<'_> {
     /// Starts an access for each line of memory that the last step touched.
     pub(super) fn access_memory(&mut self, controller: u32) {
-        let caches = self.binding.machines[self.controllers[controller as usize].machine].holds_data;
+        let caches =
+            self.binding.machines[self.controllers[controller as usize].machine].holds_data;
         for index in 0..self.effects.touches.len() {
             let touch = &self.effects.touches[index];
             let at = &mut self.controllers[controller as usize];
@@ -132,7 +133,8 @@ impl Engine<'_> {
             }
             _ => {}
         }
-        self.calendar.schedule(packet.journey.time, Wake::Packet(id));
+        self.calendar
+            .schedule(packet.journey.time, Wake::Packet(id));
     }
 
     pub(super) fn serve_memory(&mut self, id: PacketId) -> Fallible {
@@ -158,7 +160,8 @@ impl Engine<'_> {
                 let (to, line, reads) = (packet.to, packet.line, packet.access.reads);
                 self.release_messages(id);
                 let controller = &mut self.controllers[to as usize];
-                if let (Entry::Occupied(mut fills), true) = (controller.filling.entry(line), reads) {
+                if let (Entry::Occupied(mut fills), true) = (controller.filling.entry(line), reads)
+                {
                     *fills.get_mut() -= 1;
                     if *fills.get() == 0 {
                         fills.remove();
@@ -181,7 +184,9 @@ impl Engine<'_> {
         let bank = &mut self.memory.dram[(packet.at - self.binding.fabric.sites.dram) as usize];
         let cost = spec.dram.bandwidth.times(lines * spec.line as u32);
         let (_, end) = bank.serve(self.calendar.now(), cost);
-        packet.journey.spend_until(Cause::Dram, end + spec.dram.latency);
+        packet
+            .journey
+            .spend_until(Cause::Dram, end + spec.dram.latency);
         packet.journey.reach(Served::Dram);
         if access.writeback {
             self.retire(id);
@@ -231,7 +236,11 @@ impl Engine<'_> {
         let (line, node) = (packet.line, packet.at);
         let lines = &mut self.memory.banks[bank].lines;
         let found = lines.find(line);
-        let mut state = if packet.access.writes == 0 { CLEAN } else { DIRTY };
+        let mut state = if packet.access.writes == 0 {
+            CLEAN
+        } else {
+            DIRTY
+        };
         let mut dirty_victim = None;
         if let Some(slot) = found.slot {
             state = state.max(lines.state(slot));

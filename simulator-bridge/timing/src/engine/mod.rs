@@ -18,6 +18,7 @@ mod watchdog;
 
 use std::collections::{BTreeMap, VecDeque};
 
+use cohesim_checker::Observed;
 use cohesim_protocols::Interpreter;
 use cohesim_protocols::ir::{Promise, Trigger};
 use cohesim_workloads::{Kernel, Step, Steps, Target};
@@ -31,7 +32,7 @@ use crate::pool::Pool;
 use crate::run::LinkUse;
 use crate::tally::Tally;
 use crate::values::{Audit, Values};
-use crate::{Error, Move, Options};
+use crate::{Error, Options};
 use controller::Controller;
 use dispatch::Grid;
 use host::Effects;
@@ -81,7 +82,7 @@ pub(crate) struct Engine<'a> {
     memory: Memory,
 
     pub tally: Tally,
-    pub moves: Vec<Move>,
+    pub moves: Vec<Observed>,
 }
 
 impl<'a> Engine<'a> {

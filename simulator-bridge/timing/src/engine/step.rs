@@ -1,14 +1,15 @@
 //! Running one handler, and passing on what it did.
 
+use cohesim_checker::Observed;
 use cohesim_protocols::ir::Trigger;
 use cohesim_protocols::{Event, Interpreter, Line, Outcome};
 
 use super::host::{StepHost, Trouble};
 use super::{Engine, Fallible};
+use crate::Error;
 use crate::journey::Journey;
 use crate::needs::Needs;
 use crate::values::OpId;
-use crate::{Error, Move};
 
 impl Engine<'_> {
     #[inline(always)]
@@ -63,7 +64,12 @@ impl Engine<'_> {
     }
 
     /// Handles an event at a controller. Whatever that wakes is left in `ready`.
-    pub(super) fn step(&mut self, id: u32, event: Event<'_>, journey: Journey) -> Fallible<Outcome> {
+    pub(super) fn step(
+        &mut self,
+        id: u32,
+        event: Event<'_>,
+        journey: Journey,
+    ) -> Fallible<Outcome> {
         let protocol = self.binding.protocol;
         self.effects.changed = 0;
         let (interpreter, mut host) = self.host(id, journey);
@@ -112,14 +118,14 @@ impl Engine<'_> {
         let op = matches!(event.trigger, Trigger::Op(_)).then(|| {
             let op = &self.values.ops[event.args[0] as OpId];
             let warp = op.warp % self.binding.spec.cu.warps;
-            (warp as usize, op.class, op.words.into())
+            (warp as usize, op.class, u8::try_from(op.words).unwrap_or(0))
         });
-        self.moves.push(Move {
+        self.moves.push(Observed {
             controller: id as usize,
             trigger: event.trigger,
             line: event.line.map(crate::address::number),
             op,
-            handlers: handlers.unwrap_or_default(),
+            fired: handlers.unwrap_or_default(),
         });
     }
 

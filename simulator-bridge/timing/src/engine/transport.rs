@@ -40,7 +40,8 @@ impl Engine<'_> {
         let (from, to) = (packet.from as usize, packet.to as usize);
         packet.destination = self.controllers[to].node;
         packet.urgent = self.controllers[from].machine >= self.controllers[to].machine;
-        let traffic = &mut self.tally.messages[usize::from(packet.event) - Trigger::Message(0).index()];
+        let traffic =
+            &mut self.tally.messages[usize::from(packet.event) - Trigger::Message(0).index()];
         traffic.count += 1;
         traffic.bytes += u64::from(packet.bytes);
         self.enlist(id);

@@ -74,7 +74,9 @@ impl Core {
             ops: 0,
             packets: 0,
             crowded: VecDeque::new(),
-            free_slots: (cu * spec.cu.warps..(cu + 1) * spec.cu.warps).rev().collect(),
+            free_slots: (cu * spec.cu.warps..(cu + 1) * spec.cu.warps)
+                .rev()
+                .collect(),
             free_shared_bytes: spec.cu.shared_memory,
         }
     }
@@ -119,7 +121,11 @@ impl Engine<'_> {
                     }
                     // The workload needs a tracked result before it can go on.
                     let slot = &mut self.slots[warp as usize];
-                    slot.doing = if slot.tracked { Doing::Wait(0) } else { Doing::Fetch };
+                    slot.doing = if slot.tracked {
+                        Doing::Wait(0)
+                    } else {
+                        Doing::Fetch
+                    };
                     continue;
                 }
                 Doing::Wait(pending) if slot.window.loads_in_flight() <= pending as usize => {}
@@ -225,7 +231,8 @@ impl Engine<'_> {
         if core.in_flight() < self.binding.spec.cu.in_flight
             && let Some(warp) = core.crowded.pop_front()
         {
-            self.calendar.schedule(self.calendar.now(), Wake::Warp(warp));
+            self.calendar
+                .schedule(self.calendar.now(), Wake::Warp(warp));
         }
     }
 }

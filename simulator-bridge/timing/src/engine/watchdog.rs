@@ -101,7 +101,8 @@ impl Engine<'_> {
 
     pub(super) fn report_progress(&mut self) -> Fallible {
         if let Some(requests) = self.options.requests {
-            let before = std::mem::replace(&mut self.watchdog.requests_reported, self.tally.requests);
+            let before =
+                std::mem::replace(&mut self.watchdog.requests_reported, self.tally.requests);
             requests.fetch_add(self.tally.requests - before, Ordering::Relaxed);
         }
         match self.options.interrupted {
@@ -187,7 +188,9 @@ impl Engine<'_> {
                 (Phase::Behind, _) => "behind an earlier message of its lane".to_owned(),
                 (Phase::Held, _) => "for an MSHR or a way".to_owned(),
                 (Phase::Stalled, None) => "stalled".to_owned(),
-                (Phase::Stalled, Some(line)) => format!("stalled in state {}", state_at(to, line).name),
+                (Phase::Stalled, Some(line)) => {
+                    format!("stalled in state {}", state_at(to, line).name)
+                }
                 _ => "on its way".to_owned(),
             };
             let trigger = self.binding.events[usize::from(packet.event)].trigger;

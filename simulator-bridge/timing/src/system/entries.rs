@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use cohesim_protocols::nearest;
-use cohesim_specs::SYSTEMS;
+use cohesim_specs::{PROTOCOLS, SYSTEMS};
 use toml::de::{DeTable, DeValue};
 
 use super::units::Parsed;
@@ -71,6 +71,11 @@ impl Entries {
             values: BTreeMap::new(),
         };
         entries.flatten("", table.get_ref(), &place)?;
+        if let Some(Entry { text, .. }) = entries.values.get_mut("protocol")
+            && PROTOCOLS.get(text).is_none()
+        {
+            *text = folder.join(&text).to_string_lossy().into_owned();
+        }
         if let Some(Entry { text, place }) = entries.values.remove("extends") {
             let invalid = |cause| SystemError::Invalid { place, cause };
             if depth == DEEPEST_EXTENSION {

@@ -69,8 +69,8 @@ impl System {
     }
 
     /// The protocol to run when none is named: a built-in name or a path.
-    pub fn default_protocol(&self) -> &str {
-        &self.spec.protocol
+    pub fn default_protocol(&self) -> &Path {
+        Path::new(&self.spec.protocol)
     }
 
     /// The keys that [`System::with`] can change.

@@ -161,7 +161,7 @@ impl Spec {
 
     /// Refuses what is wrong with the values together, each being right alone.
     pub(super) fn validate(&self, keys: &mut Reader<'_>) {
-        if self.cus % self.modules != 0 {
+        if !self.cus.is_multiple_of(self.modules) {
             let cause = format!("a GPU's {} CUs must divide evenly among them", self.cus);
             keys.refuse("modules", cause);
         }

@@ -127,9 +127,8 @@ impl Clock {
                 ("GiB/s", byte_a_second * KIB.powi(3)),
                 ("TiB/s", byte_a_second * KIB.powi(4)),
             ];
-            let rate = quantity(text, &units).ok_or(
-                "expected bytes in a unit of time, such as \"32 GB/s\" or \"64 B/cycle\"",
-            )?;
+            let rate = quantity(text, &units)
+                .ok_or("expected bytes in a unit of time, such as \"32 GB/s\" or \"64 B/cycle\"")?;
             cost(rate, "bytes")
         }
     }

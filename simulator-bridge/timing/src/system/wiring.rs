@@ -83,7 +83,8 @@ impl Wiring {
             let key = |key| format!("links.{name}.{key}");
             rules.push(Rule {
                 name: name.to_owned(),
-                ends: ["from", "to"].map(|end| keys.required(&key(end), units::name).to_lowercase()),
+                ends: ["from", "to"]
+                    .map(|end| keys.required(&key(end), units::name).to_lowercase()),
                 pattern: keys.optional(&key("pattern"), choice(&patterns)),
                 link: Link {
                     to: 0,
@@ -164,7 +165,10 @@ impl Wiring {
         if found.is_none() {
             let known = self.kinds.iter().filter(present).map(|kind| &*kind.name);
             let cause = format!("nothing has this name; {}", suggest(name, known.collect()));
-            keys.refuse(&format!("links.{}.{}", rule.name, ["from", "to"][end]), cause);
+            keys.refuse(
+                &format!("links.{}.{}", rule.name, ["from", "to"][end]),
+                cause,
+            );
         }
         found
     }

@@ -17,8 +17,8 @@ use smallvec::SmallVec;
 
 use crate::journey::Journey;
 use crate::pool::Shared;
-pub(crate) use audit::{Audit, Breach};
 use audit::History;
+pub(crate) use audit::{Audit, Breach};
 use data::{Contents, Write};
 pub(crate) use sets::Sets;
 
@@ -264,7 +264,10 @@ impl Values {
         payload.result = old.unwrap_or(0);
         let write = payload.store.clone().or_else(|| {
             let value = payload.update.map_or(0, |it| it.apply(payload.result));
-            op.class.kind.writes().then(|| new_write(value, self.kernel))
+            op.class
+                .kind
+                .writes()
+                .then(|| new_write(value, self.kernel))
         });
         if let Some(audit) = &mut self.audit {
             let time = audit.place(op, at)?;

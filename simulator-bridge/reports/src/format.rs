@@ -1,0 +1,95 @@
+//! Numbers and tables as text.
+
+use std::fmt;
+
+use cohesim_timing::Run;
+
+/// What marks every output of a protocol that has no certificate.
+pub(crate) const UNVERIFIED: &str = "UNVERIFIED";
+
+/// Three or more digits of `value`, in the largest unit that leaves a whole part.
+fn scaled(mut value: f64, units: &[&str]) -> String {
+    let mut unit = 0;
+    while value >= 999.5 && unit + 1 < units.len() {
+        value /= 1000.0;
+        unit += 1;
+    }
+    let decimals = match value {
+        _ if unit == 0 => 0,
+        ..9.995 => 2,
+        ..99.95 => 1,
+        _ => 0,
+    };
+    format!("{value:.decimals$} {}", units[unit])
+}
+
+pub(crate) fn time(nanoseconds: f64) -> String {
+    scaled(nanoseconds, &["ns", "us", "ms", "s"])
+}
+
+pub(crate) fn bytes(bytes: u64) -> String {
+    scaled(bytes as f64, &["B", "kB", "MB", "GB", "TB"])
+}
+
+pub(crate) fn percent(share: Option<f64>) -> String {
+    share.map_or("-".to_owned(), |share| format!("{:.1}%", 100.0 * share))
+}
+
+/// What a reader must know before trusting a run's figures.
+pub(crate) fn caveats(run: &Run) -> impl Iterator<Item = String> {
+    let unchecked = run.unchecked_handlers.iter();
+    let unchecked =
+        unchecked.map(|it| format!("a handler fired that the check never reached: {it}"));
+    unchecked.chain((run.overflows > 0).then(|| {
+        let count = run.overflows;
+        format!("{count} events took a way or an MSHR beyond those that the system has")
+    }))
+}
+
+/// Rows under a heading. The first `labels` columns are set left, and the rest right.
+pub(crate) struct Table {
+    labels: usize,
+    rows: Vec<Vec<String>>,
+}
+
+impl Table {
+    pub fn new(labels: usize, heading: &[&str]) -> Self {
+        let rows = vec![heading.iter().map(|&cell| cell.to_owned()).collect()];
+        Self { labels, rows }
+    }
+
+    pub fn row(&mut self, cells: impl IntoIterator<Item = String>) {
+        self.rows.push(cells.into_iter().collect());
+    }
+}
+
+impl fmt::Display for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let width = |column: usize| {
+            let cells = self.rows.iter().filter_map(|row| row.get(column));
+            cells.map(|cell| cell.chars().count()).max().unwrap_or(0)
+        };
+        let widths: Vec<_> = (0..self.rows[0].len()).map(width).collect();
+        for row in &self.rows {
+            let mut line = String::new();
+            for (column, (cell, &width)) in row.iter().zip(&widths).enumerate() {
+                line += &match column < self.labels {
+                    true => format!("{cell:<width$}  "),
+                    false => format!("{cell:>width$}  "),
+                };
+            }
+            writeln!(f, "{}", line.trim_end())?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn rounding_up_moves_to_the_next_unit() {
+        let shown = [0.0, 999.4, 999.6, 9_996.0, 12_345.0, 999_600.0].map(super::time);
+        let expected = ["0 ns", "999 ns", "1.00 us", "10.0 us", "12.3 us", "1.00 ms"];
+        assert_eq!(shown, expected);
+    }
+}

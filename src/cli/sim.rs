@@ -1,0 +1,149 @@
+//! `cohesim sim`, and what it shares with `compare`.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use anyhow::Result;
+use cohesim_protocols::Source;
+use cohesim_reports::{Failure, Summary};
+use cohesim_timing::{Error, Options, Simulation, System};
+use cohesim_workloads::Workload;
+use indicatif::HumanCount;
+use serde::Serialize;
+
+use super::settings::Settings;
+use super::terminal::Terminal;
+use super::{Status, check};
+
+pub const DEFAULT_SYSTEM: &str = "tsm";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A built-in name or the path of a trace
+    workload: String,
+    /// A built-in name or a .toml file
+    #[arg(long, default_value = DEFAULT_SYSTEM)]
+    system: PathBuf,
+    /// A built-in name or a .coh file [default: the system's own]
+    #[arg(long)]
+    protocol: Option<PathBuf>,
+    #[command(flatten)]
+    timing: TimingArgs,
+}
+
+#[derive(clap::Args)]
+pub struct TimingArgs {
+    #[command(flatten)]
+    pub settings: Settings,
+    /// Carry values through the protocol, and judge every load
+    #[arg(long)]
+    audit: bool,
+    /// Time a protocol without checking it, and mark the output so
+    #[arg(long)]
+    pub unverified: bool,
+}
+
+impl TimingArgs {
+    /// Opens a system, with the settings that name its keys.
+    pub fn system(&self, name: &Path) -> Result<System> {
+        let system = System::open(name)?;
+        let pairs = self.settings.pairs.iter();
+        let own = pairs.filter(|(key, _)| system.keys().any(|known| known == key));
+        Ok(system.with(own.map(|(key, value)| (key.as_str(), value.as_str())))?)
+    }
+
+    /// Gives the workloads their settings, and refuses any that nothing takes.
+    pub fn configure(
+        &self,
+        workloads: &mut [Workload],
+        systems: &[System],
+        sources: &[Source],
+    ) -> Result<()> {
+        let parameters = workloads.iter().flat_map(Workload::parameters);
+        let mut known: Vec<&str> = parameters.map(|parameter| parameter.key).collect();
+        known.extend(sources.iter().flat_map(Source::parameters));
+        known.extend(systems.iter().flat_map(System::keys));
+        self.settings.require_known(&known)?;
+        for (key, value) in &self.settings.pairs {
+            for workload in workloads.iter_mut().filter(|workload| workload.takes(key)) {
+                workload.set(key, value)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Does `work` with options that show progress and stop on Ctrl-C.
+    pub fn watched<T>(&self, terminal: &Terminal, work: impl FnOnce(&Options<'_>) -> T) -> T {
+        let (requests, spinner) = (&AtomicU64::new(0), terminal.progress());
+        let mut options = Options::default();
+        options.audit = self.audit;
+        options.interrupted = Some(&terminal.interrupted);
+        options.requests = Some(requests);
+        std::thread::scope(|scope| {
+            let (_working, done) = mpsc::channel::<()>();
+            scope.spawn(move || {
+                while done.recv_timeout(Duration::from_millis(100))
+                    == Err(RecvTimeoutError::Timeout)
+                {
+                    let count = HumanCount(requests.load(Ordering::Relaxed));
+                    spinner.set_message(format!("timing: {count} requests"));
+                }
+            });
+            work(&options)
+        })
+    }
+}
+
+/// Ends a command whose runs were cut short by Ctrl-C or by bad input.
+pub fn cut_short(error: Error, terminal: &Terminal) -> Result<Status> {
+    if !matches!(error, Error::Interrupted) {
+        return Err(error.into());
+    }
+    let json = serde_json::json!({ "verdict": "incomplete", "reason": error.to_string() });
+    terminal.result(&json, format_args!("incomplete: {error}"))?;
+    Ok(Status::Incomplete)
+}
+
+pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
+    let timing = &args.timing;
+    let systems = [timing.system(&args.system)?];
+    let default = systems[0].default_protocol();
+    let sources = [Source::open(args.protocol.as_deref().unwrap_or(default))?];
+    let mut workloads = [Workload::find(&args.workload)?];
+    timing.configure(&mut workloads, &systems, &sources)?;
+    let ([system], [workload]) = (&systems, &workloads);
+    let protocol = timing.settings.compile(&sources[0], terminal)?;
+
+    // A protocol that does not fit the system is refused before a check that may be long.
+    let mut simulation = Simulation::unverified(&protocol, system)?;
+    let certified;
+    if !timing.unverified {
+        certified = match check::certified(&protocol, terminal)? {
+            Ok(certified) => certified,
+            Err(report) => {
+                terminal.result(&report, &report)?;
+                terminal.note("The protocol is not timed; --unverified would time it anyway.");
+                return Ok(check::status(&report));
+            }
+        };
+        simulation = Simulation::new(&certified, system)?;
+    }
+    match timing.watched(terminal, |options| simulation.run(workload, options)) {
+        Ok(run) => terminal.result(&run, Summary(&run))?,
+        Err(error) if error.is_violation() => {
+            #[derive(Serialize)]
+            struct Violated<'a> {
+                verdict: &'a str,
+                #[serde(flatten)]
+                failure: &'a Failure,
+            }
+            let (verdict, failure) = ("violated", &Failure::new(&simulation, workload, &error));
+            terminal.result(&Violated { verdict, failure }, failure)?;
+            return Ok(Status::Violation);
+        }
+        Err(error) => return cut_short(error, terminal),
+    }
+    Ok(Status::Done)
+}
