@@ -1,7 +1,7 @@
 //! A protocol bound to a system: which array each machine lives in, and where that is.
 
 use cohesim_protocols::ir::{Field, Level, Machine, MachineId, StateId, StateSet, Trigger, Type};
-use cohesim_protocols::{ControllerId, Delivery, Protocol, Topology};
+use cohesim_protocols::{ControllerId, Delivery, Line, Protocol, Topology, UnitId};
 
 use crate::address::Spread;
 use crate::fabric::{Fabric, NodeId};
@@ -23,6 +23,8 @@ pub(crate) struct Binding<'a> {
     pub memory_side_l2: bool,
     /// The mask of a whole line.
     pub every_word: u32,
+    /// A GPU's pages go round its modules.
+    modules: Spread,
 }
 
 /// A machine in its array.
@@ -105,8 +107,17 @@ impl<'a> Binding<'a> {
             memory_side_l2: !l2_taken && caches_at(Level::System).next().is_none(),
             machines,
             events: protocol.triggers().map(event).collect(),
+            modules: Spread::by_owner(spec, spec.modules, spec.page),
             every_word: u32::MAX >> (32 - spec.line / 4),
         })
+    }
+
+    /// Whether a line's home is in a unit's module, or in any that the unit spans.
+    pub fn is_local(&self, unit: UnitId, line: Line) -> bool {
+        let in_a_module = (self.spec.cus / self.spec.modules) as usize;
+        let first = self.modules.locate(line).0 as usize * in_a_module;
+        let cus = &self.topology.units()[unit].cus;
+        cus.start < first + in_a_module && first < cus.end
     }
 
     pub fn machine_of(&self, controller: ControllerId) -> MachineId {

@@ -9,8 +9,11 @@ pub(crate) const POPULATION: Parts = 1 << 63;
 /// Any line at all.
 pub(crate) const ANY_LINE: Parts = 1 << 62;
 
+/// The physical clock, other than through `stall until`.
+pub(crate) const CLOCK: Parts = 1 << 61;
+
 pub(crate) fn variable_part(id: VariableId) -> Parts {
-    1 << id.min(61)
+    1 << id.min(60)
 }
 
 /// What some rules may do to a line in one state.
@@ -70,7 +73,9 @@ impl Scan<'_> {
                     self.needs.reads |= ANY_LINE;
                     arms.iter().for_each(|arm| self.block(&arm.1, false));
                 }
-                Stmt::Assign(Place::Local(_), _, value) => self.expr(value),
+                Stmt::Assign(Place::Local(_), _, value) | Stmt::StallUntil(value) => {
+                    self.expr(value)
+                }
                 // The rest have effects, so they cannot come before a stall.
                 _ => {}
             }
@@ -83,6 +88,7 @@ impl Scan<'_> {
                 self.needs.reads |= variable_part(*id);
                 op.iter().for_each(|op| self.expr(op));
             }
+            Expr::Now => self.needs.reads |= CLOCK,
             Expr::Any(_) => self.needs.reads |= POPULATION,
             Expr::Unary(_, operand) => self.expr(operand),
             Expr::Binary(_, operands) => operands.iter().for_each(|operand| self.expr(operand)),

@@ -9,11 +9,14 @@ use cohesim_protocols::ir::Trigger;
 use cohesim_protocols::{Event, Line, Outcome, Word};
 
 use super::packet::{PacketId, Phase};
-use super::{Engine, Fallible};
+use super::{Engine, Fallible, Wake};
 use crate::address::NO_LINE;
 use crate::lines::SetId;
-use crate::needs::{ANY_LINE, Parts};
+use crate::needs::{ANY_LINE, CLOCK, Parts};
 use crate::{Cause, Served};
+
+/// A guard that reads `now` does not say when it will pass, so its stall ends after so many cycles.
+const CLOCK_RETRY: u64 = 16;
 
 /// What an event is held for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -165,8 +168,14 @@ impl Engine<'_> {
             Outcome::Done => self.consume(id, &args),
             outcome => {
                 self.packets[id].args = args;
-                if outcome == Outcome::Stalled {
+                if let Outcome::StalledUntil(time) = outcome {
                     self.stall(id, needs.reads);
+                    self.set_alarm(to, line, time);
+                } else if outcome == Outcome::Stalled {
+                    self.stall(id, needs.reads);
+                    if needs.reads & CLOCK != 0 {
+                        self.set_alarm(to, line, self.calendar.now() + CLOCK_RETRY);
+                    }
                 } else if self.effects.changed == 0 {
                     self.stall(id, Parts::MAX);
                 } else {
@@ -176,6 +185,21 @@ impl Engine<'_> {
             }
         }
         Ok(None)
+    }
+
+    /// At `time`, wakes what waits for a line or for its set.
+    fn set_alarm(&mut self, controller: u32, line: Option<Line>, time: u64) {
+        let alarm = self.alarms.insert((controller, line.unwrap_or(NO_LINE)));
+        self.calendar.schedule(time, Wake::Alarm(alarm));
+    }
+
+    pub(super) fn ring(&mut self, alarm: u32) -> Fallible {
+        let (to, line) = self.alarms[alarm];
+        self.alarms.give_back(alarm);
+        let controller = &mut self.controllers[to as usize];
+        let found = controller.lines.find(line);
+        controller.waits.line_changed(found, &mut self.ready);
+        self.settle(to)
     }
 
     fn stall(&mut self, id: PacketId, reads: Parts) {
@@ -233,6 +257,8 @@ impl Engine<'_> {
     fn make_room(&mut self, to: u32, set: SetId, urgent: bool) -> Fallible<Option<Shortage>> {
         let housing = &self.binding.machines[self.controllers[to as usize].machine];
         let mut passed = 0;
+        // The first victim that the physical clock will set free.
+        let mut soonest: Option<(u64, Line)> = None;
         // An eviction may lead to another stable state, such as a clean one, and need another.
         let mut tries = housing.handles.len() * housing.geometry.ways as usize;
         loop {
@@ -244,7 +270,10 @@ impl Engine<'_> {
             let victim = lines.oldest(set, housing.evictable, passed);
             let Some((rank, slot)) = victim.filter(|_| tries > 0) else {
                 let busy = lines.oldest(set, housing.transient, 0).is_some();
-                return Ok((busy && !urgent).then_some(Shortage::Way(set)));
+                if let Some((time, line)) = soonest {
+                    self.set_alarm(to, Some(line), time);
+                }
+                return Ok(((busy || soonest.is_some()) && !urgent).then_some(Shortage::Way(set)));
             };
             tries -= 1;
             let needs = housing.needs(Trigger::Evict.index(), lines.state(slot));
@@ -255,7 +284,11 @@ impl Engine<'_> {
                 self.tally.overdrafts += 1;
             }
             let line: Line = lines.line(slot);
-            if self.prompt(to, Trigger::Evict, Some(line))? == Outcome::Stalled {
+            let outcome = self.prompt(to, Trigger::Evict, Some(line))?;
+            if let Outcome::StalledUntil(time) = outcome {
+                passed = rank;
+                soonest = Some(soonest.map_or((time, line), |it| it.min((time, line))));
+            } else if outcome == Outcome::Stalled {
                 passed = rank;
             } else if needs.mshr {
                 // A line on its way out waits in its MSHR, and its way is free at once.

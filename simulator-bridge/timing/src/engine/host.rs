@@ -305,6 +305,14 @@ impl Host for StepHost<'_> {
         })
     }
 
+    fn is_local(&self, line: Line) -> bool {
+        self.binding.is_local(self.controller.unit, line)
+    }
+
+    fn now(&self) -> Word {
+        self.journey.time
+    }
+
     fn count_limit(&self) -> u64 {
         u32::MAX.into()
     }

@@ -19,8 +19,8 @@ mod watchdog;
 use std::collections::{BTreeMap, VecDeque};
 
 use cohesim_checker::Observed;
-use cohesim_protocols::Interpreter;
 use cohesim_protocols::ir::{Promise, Trigger};
+use cohesim_protocols::{Interpreter, Line};
 use cohesim_workloads::{Kernel, Step, Steps, Target};
 use foldhash::HashMap;
 
@@ -51,6 +51,7 @@ enum Wake {
     Packet(PacketId),
     Warp(u32),
     Dispatcher(u32),
+    Alarm(u32),
 }
 
 pub(crate) struct Engine<'a> {
@@ -74,6 +75,8 @@ pub(crate) struct Engine<'a> {
     effects: Effects,
     /// Events of one controller that are to be tried again in this cycle.
     ready: VecDeque<PacketId>,
+    /// The controller and the line of each stall that waits for the physical clock.
+    alarms: Pool<(u32, Line)>,
 
     packets: Pool<Packet>,
     /// The last message of each lane that has any.
@@ -116,6 +119,7 @@ impl<'a> Engine<'a> {
             values: Values::new(topology.units().len(), binding.every_word, audit),
             effects,
             ready: VecDeque::new(),
+            alarms: Pool::default(),
             packets: Pool::default(),
             lanes: HashMap::default(),
             wires: vec![Wire::default(); binding.fabric.links.len()],
@@ -215,6 +219,7 @@ impl<'a> Engine<'a> {
                 Wake::Packet(id) => self.wake_packet(id)?,
                 Wake::Warp(warp) => self.run_warp(warp)?,
                 Wake::Dispatcher(gpu) => self.dispatch(gpu),
+                Wake::Alarm(alarm) => self.ring(alarm)?,
             }
         }
         Ok(())

@@ -89,7 +89,7 @@ impl Engine<'_> {
         if self.effects.handlers.is_some() {
             self.record(id, event, outcome);
         }
-        if outcome == Outcome::Stalled {
+        if matches!(outcome, Outcome::Stalled | Outcome::StalledUntil(_)) {
             self.effects.touches.clear();
             return Ok(outcome);
         }
@@ -112,7 +112,7 @@ impl Engine<'_> {
     #[cold]
     fn record(&mut self, id: u32, event: Event<'_>, outcome: Outcome) {
         let handlers = self.effects.handlers.replace(Vec::new());
-        if outcome == Outcome::Stalled {
+        if matches!(outcome, Outcome::Stalled | Outcome::StalledUntil(_)) {
             return;
         }
         let op = matches!(event.trigger, Trigger::Op(_)).then(|| {
