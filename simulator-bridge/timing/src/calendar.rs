@@ -70,6 +70,13 @@ impl<T: Copy + Ord> Calendar<T> {
         bucket.push(event);
     }
 
+    /// The next few events of the present cycle.
+    #[inline]
+    pub fn upcoming(&self, most: usize) -> &[T] {
+        let rest = &self.today[self.taken..];
+        &rest[..rest.len().min(most)]
+    }
+
     /// The next event of the present cycle.
     #[inline]
     pub fn pop(&mut self) -> Option<T> {

@@ -82,14 +82,15 @@ impl Served {
 /// The account of a chain of events, each caused by the one before. A message inherits a copy
 /// from the event that sent it, so the event that completes a request brings its critical path.
 #[derive(Clone, Copy, Debug, Default)]
+#[repr(C, packed(4))]
 pub(crate) struct Journey {
     /// The time up to which it is accounted for. For a packet this is its own present.
     pub time: u64,
     pub parts: [u32; Cause::ALL.len()],
-    /// The serial number of the operation that began it, or 0.
+    /// The operation that began it, or 0. That may be over, and its number in use again.
     pub op: u32,
     /// That operation's CU.
-    pub cu: u32,
+    pub cu: u16,
     pub served: Served,
 }
 
@@ -100,6 +101,13 @@ impl Journey {
             time,
             ..Self::default()
         }
+    }
+
+    /// Its operation and the low bits of that one's time of issue, which together name it.
+    #[inline]
+    pub fn origin(&self) -> (u32, u32) {
+        let since = |time: u32, part: &u32| time.wrapping_sub(*part);
+        (self.op, self.parts.iter().fold(self.time as u32, since))
     }
 
     #[inline]

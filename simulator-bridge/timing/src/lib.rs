@@ -13,6 +13,7 @@ mod journey;
 mod lines;
 mod needs;
 mod pool;
+mod prefetch;
 mod run;
 mod server;
 mod simulation;

@@ -8,6 +8,23 @@ use cohesim_protocols::{Line, Word};
 use foldhash::HashMap;
 
 use crate::address::{Divisor, NO_LINE, Spread};
+use crate::prefetch::prefetch;
+
+/// All that a search needs of a slot, so that a set of 16 ways fills one cache line of the host.
+/// From the top: its rank by age within the set, a hash of its line, and its state, which for a
+/// free way is 0.
+type Mark = u32;
+const STATE: Mark = (1 << 6) - 1;
+const OLDER: Mark = 1 << 22;
+const HASH: Mark = (OLDER - 1) & !STATE;
+/// Sets whose records have at most this many words are prefetched whole.
+const SMALL_SET: usize = 24;
+
+#[inline]
+fn hash(line: Line) -> Mark {
+    // The lowest bit is set, so that no line matches a free way.
+    (line.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 42) as Mark & HASH | (STATE + 1)
+}
 
 /// The shape of an array. With no ways it holds any number of lines.
 #[derive(Clone, Copy, Debug)]
@@ -47,12 +64,10 @@ pub(crate) struct Lines {
     ways: usize,
     /// The slots below this are the ways.
     array: usize,
-    width: usize,
-    tags: Vec<Line>,
-    /// The time of last use, above the state in the low byte. A free slot has 0.
-    marks: Vec<u64>,
-    fields: Vec<Word>,
-    uses: u64,
+    marks: Vec<Mark>,
+    /// For each slot, its line and then its fields.
+    records: Vec<Word>,
+    stride: usize,
     /// Lines that hold no way: in state 0 with fields, on their way out in an MSHR, or spilled.
     outside: HashMap<Line, Slot>,
     free_outside: Vec<Slot>,
@@ -77,11 +92,11 @@ impl Lines {
             sets: Divisor::new(geometry.sets),
             ways: geometry.ways as usize,
             array,
-            width,
-            tags: vec![NO_LINE; array],
-            marks: vec![0; array],
-            fields: vec![0; array * width],
-            uses: 0,
+            marks: (0..array)
+                .map(|slot| (slot % geometry.ways as usize) as Mark * OLDER)
+                .collect(),
+            records: vec![0; array * (1 + width)],
+            stride: 1 + width,
             outside: HashMap::default(),
             free_outside: Vec::new(),
             spilled: HashMap::default(),
@@ -100,14 +115,45 @@ impl Lines {
     }
 
     fn search(&self, line: Line) -> Found {
-        let set = self.sets.divide(self.spread.locate(line).1).1 as SetId;
-        let slot = self.way_of(set, line).or_else(|| {
-            let any = !self.outside.is_empty();
-            any.then(|| self.outside.get(&line).copied())?
-        });
+        let set = self.set_of(line);
+        let mut ways = self.ways_of(set);
+        let slot = loop {
+            match self.first_way(ways.clone(), HASH, hash(line)) {
+                Some(way) if self.line(way) != line => ways.start = way + 1,
+                None if !self.outside.is_empty() => break self.outside.get(&line).copied(),
+                way => break way,
+            }
+        };
         let found = Found { line, set, slot };
         self.last.set(found);
         found
+    }
+
+    #[inline]
+    pub fn prefetch_set(&self, line: Line) {
+        let ways = self.ways_of(self.set_of(line));
+        prefetch(&self.marks[ways.clone()]);
+        if self.ways * self.stride <= SMALL_SET {
+            prefetch(&self.records[ways.start * self.stride..ways.end * self.stride]);
+        }
+    }
+
+    /// Prefetches the way that a line has, or else the one that it is likely to take.
+    #[inline]
+    pub fn prefetch_way(&self, line: Line) {
+        if self.ways * self.stride > SMALL_SET {
+            let ways = self.ways_of(self.set_of(line));
+            let oldest = (self.ways as Mark - 1) * OLDER;
+            let way = self.first_way(ways.clone(), HASH, hash(line));
+            if let Some(way) = way.or_else(|| self.first_way(ways, !(OLDER - 1), oldest)) {
+                prefetch(&self.records[way * self.stride..][..self.stride]);
+            }
+        }
+    }
+
+    #[inline]
+    fn set_of(&self, line: Line) -> SetId {
+        self.sets.divide(self.spread.locate(line).1).1 as SetId
     }
 
     #[inline]
@@ -115,26 +161,47 @@ impl Lines {
         set as usize * self.ways..(set as usize + 1) * self.ways
     }
 
+    /// The first of `ways` whose mark has `value` in the bits of `part`.
     #[inline]
-    fn way_of(&self, set: SetId, line: Line) -> Option<Slot> {
-        let ways = self.ways_of(set);
-        let way = self.tags[ways.clone()].iter().position(|&tag| tag == line);
+    fn first_way(&self, ways: Range<Slot>, part: Mark, value: Mark) -> Option<Slot> {
+        /// With a known length there is no branch to mispredict.
+        #[inline(always)]
+        fn among<const N: usize>(marks: &[Mark; N], part: Mark, value: Mark) -> Option<usize> {
+            let hits = (0..N).fold(0, |hits, way| {
+                hits | u32::from(marks[way] & part == value) << way
+            });
+            (hits != 0).then(|| hits.trailing_zeros() as usize)
+        }
+        let marks = &self.marks[ways.clone()];
+        let way = match (marks.try_into(), marks.try_into()) {
+            (Ok(marks), _) => among::<4>(marks, part, value),
+            (_, Ok(marks)) => among::<16>(marks, part, value),
+            _ => marks.iter().position(|mark| mark & part == value),
+        };
         way.map(|way| ways.start + way)
     }
 
     #[inline]
+    fn free_way(&self, set: SetId) -> Option<Slot> {
+        // Ways are first filled in the order in which they would be replaced.
+        let oldest = (self.ways as Mark - 1) * OLDER;
+        let way = self.first_way(self.ways_of(set), Mark::MAX, oldest);
+        way.or_else(|| self.first_way(self.ways_of(set), STATE, 0))
+    }
+
+    #[inline]
     pub fn has_room(&self, set: SetId) -> bool {
-        self.ways == 0 || self.way_of(set, NO_LINE).is_some()
+        self.ways == 0 || self.first_way(self.ways_of(set), STATE, 0).is_some()
     }
 
     #[inline]
     pub fn line(&self, slot: Slot) -> Line {
-        self.tags[slot]
+        self.records[slot * self.stride]
     }
 
     #[inline]
     pub fn state(&self, slot: Slot) -> StateId {
-        (self.marks[slot] & 0xff) as StateId
+        (self.marks[slot] & STATE) as StateId
     }
 
     #[inline]
@@ -144,34 +211,30 @@ impl Lines {
 
     #[inline]
     pub fn fields(&self, slot: Slot) -> &[Word] {
-        &self.fields[slot * self.width..][..self.width]
+        &self.records[slot * self.stride + 1..(slot + 1) * self.stride]
     }
 
+    /// Makes a line the most recently used of its set.
     #[inline]
-    pub fn fields_mut(&mut self, slot: Slot) -> &mut [Word] {
-        &mut self.fields[slot * self.width..][..self.width]
-    }
-
-    /// Makes a line the most recently used.
-    #[inline]
-    pub fn touch(&mut self, slot: Slot) {
-        self.uses += 1 << 8;
-        self.marks[slot] = self.uses | self.marks[slot] & 0xff;
-    }
-
-    /// The least recently used line of a set that is in one of `states` and whose rank is above
-    /// `above`, with its own rank.
-    #[inline]
-    pub fn oldest(&self, set: SetId, states: StateSet, above: u64) -> Option<(u64, Slot)> {
-        let ways = self.ways_of(set);
-        let mut best = (u64::MAX, 0);
-        for (&mark, slot) in self.marks[ways.clone()].iter().zip(ways) {
-            let eligible = mark > above && states >> (mark & 63) & 1 == 1;
-            if eligible && mark < best.0 {
-                best = (mark, slot);
+    pub fn touch(&mut self, set: SetId, slot: Slot) {
+        let rank = self.marks[slot] & !(OLDER - 1);
+        if rank != 0 {
+            let ways = self.ways_of(set);
+            for mark in &mut self.marks[ways] {
+                *mark += Mark::from(*mark < rank) * OLDER;
             }
+            self.marks[slot] -= rank;
         }
-        (best.0 != u64::MAX).then_some(best)
+    }
+
+    /// The least recently used line of a set that is in one of `states` and whose rank is below
+    /// `below`, with its own rank.
+    #[inline]
+    pub fn oldest(&self, set: SetId, states: StateSet, below: u32) -> Option<(u32, Slot)> {
+        (0..below.min(self.ways as u32)).rev().find_map(|rank| {
+            let slot = self.first_way(self.ways_of(set), !(OLDER - 1), rank * OLDER)?;
+            (states >> self.state(slot) & 1 == 1).then_some((rank, slot))
+        })
     }
 
     pub fn in_states(&self, states: StateSet) -> impl Iterator<Item = Slot> {
@@ -196,8 +259,9 @@ impl Lines {
                 self.insert(found, state != 0)
             }
         };
-        self.marks[slot] = self.marks[slot] & !0xff | state as u64;
-        for (field, &value) in self.fields_mut(slot).iter_mut().zip(fields) {
+        self.marks[slot] = self.marks[slot] & !STATE | state as Mark;
+        let record = &mut self.records[slot * self.stride + 1..];
+        for (field, &value) in record.iter_mut().zip(fields) {
             *field = value;
         }
     }
@@ -213,7 +277,7 @@ impl Lines {
 
     fn insert(&mut self, Found { line, set, .. }: Found, wants_way: bool) -> Slot {
         let wants_way = wants_way && self.ways != 0;
-        let way = wants_way.then(|| self.way_of(set, NO_LINE)).flatten();
+        let way = wants_way.then(|| self.free_way(set)).flatten();
         let slot = way.unwrap_or_else(|| {
             if wants_way {
                 self.spills += 1;
@@ -221,8 +285,9 @@ impl Lines {
             }
             self.outside_slot(line)
         });
-        self.tags[slot] = line;
-        self.touch(slot);
+        self.records[slot * self.stride] = line;
+        self.marks[slot] |= hash(line);
+        self.touch(set, slot);
         self.last.set(Found {
             line,
             set,
@@ -233,10 +298,9 @@ impl Lines {
 
     fn outside_slot(&mut self, line: Line) -> Slot {
         let slot = self.free_outside.pop().unwrap_or_else(|| {
-            self.tags.push(NO_LINE);
             self.marks.push(0);
-            self.fields.resize(self.tags.len() * self.width, 0);
-            self.tags.len() - 1
+            self.records.resize(self.marks.len() * self.stride, 0);
+            self.marks.len() - 1
         });
         self.outside.insert(line, slot);
         slot
@@ -267,8 +331,7 @@ impl Lines {
             self.free_outside.push(outside);
             slot = outside;
         }
-        self.tags[slot] = NO_LINE;
-        self.marks[slot] = 0;
+        self.marks[slot] &= !(OLDER - 1);
     }
 
     #[cold]
@@ -282,9 +345,8 @@ impl Lines {
     }
 
     fn copy(&mut self, from: Slot, to: Slot) {
-        self.tags[to] = self.tags[from];
-        self.marks[to] = self.marks[from];
-        let fields = from * self.width..(from + 1) * self.width;
-        self.fields.copy_within(fields, to * self.width);
+        self.marks[to] = self.marks[to] & !(OLDER - 1) | self.marks[from] & (OLDER - 1);
+        let record = from * self.stride..(from + 1) * self.stride;
+        self.records.copy_within(record, to * self.stride);
     }
 }

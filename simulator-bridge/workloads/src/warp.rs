@@ -83,6 +83,16 @@ impl Warp {
         Ok(Some(instruction))
     }
 
+    /// The next instruction and its first request, if the program has already made them.
+    #[inline]
+    pub fn peek(&self) -> (Option<Instruction>, Option<Request>) {
+        let instruction = self.batch.instructions.get(self.next).map(|it| it.0);
+        (
+            instruction,
+            self.batch.requests.get(self.requests.end).copied(),
+        )
+    }
+
     /// The line requests of the instruction that [`Warp::advance`] last returned.
     #[inline]
     pub fn requests(&self) -> &[Request] {

@@ -138,8 +138,8 @@ impl Engine<'_> {
             self.stall(id, 0);
             return Ok(None);
         }
-        if let Some(slot) = slot {
-            controller.lines.touch(slot);
+        if let (Some(found), Some(slot)) = (found, slot) {
+            controller.lines.touch(found.set, slot);
         }
         let trigger = binding.events[kind].trigger;
         let sender = match trigger {
@@ -256,7 +256,7 @@ impl Engine<'_> {
     /// is about to change, the new line will spill.
     fn make_room(&mut self, to: u32, set: SetId, urgent: bool) -> Fallible<Option<Shortage>> {
         let housing = &self.binding.machines[self.controllers[to as usize].machine];
-        let mut passed = 0;
+        let mut passed = u32::MAX;
         // The first victim that the physical clock will set free.
         let mut soonest: Option<(u64, Line)> = None;
         // An eviction may lead to another stable state, such as a clean one, and need another.
@@ -269,7 +269,7 @@ impl Engine<'_> {
             }
             let victim = lines.oldest(set, housing.evictable, passed);
             let Some((rank, slot)) = victim.filter(|_| tries > 0) else {
-                let busy = lines.oldest(set, housing.transient, 0).is_some();
+                let busy = lines.oldest(set, housing.transient, u32::MAX).is_some();
                 if let Some((time, line)) = soonest {
                     self.set_alarm(to, Some(line), time);
                 }

@@ -81,7 +81,7 @@ impl StepHost<'_> {
     /// An operation that another's event moves on has been waiting for that one.
     #[inline]
     fn journey_of(&self, op: OpId) -> Journey {
-        if self.values.ops[op].serial == self.journey.op {
+        if (op, self.values.ops[op].issued as u32) == self.journey.origin() {
             self.journey
         } else {
             self.resumed(self.values.accepted(op))
@@ -282,7 +282,7 @@ impl Host for StepHost<'_> {
         if let Some(op) = op {
             self.journey = self.journey_of(op as OpId);
         } else if let Some(journey) = self.effects.unparked.pop()
-            && (journey.op != self.journey.op || journey.op == 0)
+            && journey.origin() != self.journey.origin()
         {
             self.journey = self.resumed(journey);
         }
@@ -405,7 +405,7 @@ impl Host for StepHost<'_> {
         let bank = |line, _| housing.geometry.spread.locate(line).0 as usize;
         let receivers = binding.topology.receivers(to, line, bank);
         let mut journey = self.journey;
-        if carries && self.controller.machine == 0 && self.id != journey.cu {
+        if carries && self.controller.machine == 0 && self.id != u32::from(journey.cu) {
             journey.reach(Served::Peer);
         }
         for receiver in receivers.clone() {
@@ -417,7 +417,7 @@ impl Host for StepHost<'_> {
                 from: self.id,
                 to: receiver as u32,
                 at: self.controller.node,
-                bytes,
+                bytes: u16::try_from(bytes).unwrap_or(u16::MAX),
                 event: event as u16,
                 ..Packet::default()
             });

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use cohesim_protocols::ir::Trigger;
 use cohesim_protocols::{Issue, OpClass, OpKind};
 use cohesim_workloads::Request;
+use smallvec::SmallVec;
 
 use super::packet::{Packet, PacketId, Stop};
 use super::{Engine, Fallible, Wake};
@@ -25,23 +26,36 @@ struct Open {
 /// What a warp has outstanding.
 #[derive(Default)]
 pub(super) struct Window {
+    pub status: Status,
     instruction: u32,
-    /// Operations, by kind.
-    counts: [u32; 4],
-    /// The load and atomic instructions from the oldest in flight on, with their open requests.
-    loads: VecDeque<(u32, u32)>,
     /// The accesses that a later one could overlap.
     open: Vec<Open>,
     /// A bit for the hash of each line that has been in `open` since it was last empty.
     filter: [u64; 4],
-    /// The access that shares a word with the next instruction.
-    blocker: OpId,
     /// Stores that have yet to go to the L1, with their instructions.
     buffer: VecDeque<(u32, PacketId)>,
+}
+
+/// What every completion touches, in one cache line of the host.
+#[derive(Default)]
+#[repr(align(64))]
+pub(super) struct Status {
+    /// Operations, by kind.
+    counts: [u32; 4],
+    /// The load and atomic instructions from the oldest in flight on, with their open requests.
+    loads: SmallVec<[(u32, u32); 2]>,
+    /// The access that shares a word with the next instruction.
+    blocker: OpId,
     /// Store instructions in the buffer or on their way from it.
     buffered: u32,
     /// Stores that have gone from the buffer and not completed.
     draining: u32,
+    /// Whether `open` has any.
+    any_open: bool,
+    /// Whether a completion must wake the warp. If not, the calendar, a barrier or its CU will.
+    pub asleep: bool,
+    /// Whether the warp has ever seen a value, and so might be spinning.
+    pub may_spin: bool,
 }
 
 #[inline]
@@ -52,16 +66,16 @@ fn filter_bit(address: u64) -> (usize, u64) {
 
 impl Window {
     pub fn is_empty(&self) -> bool {
-        self.counts == [0; 4]
+        self.status.counts == [0; 4]
     }
 
     pub fn loads_in_flight(&self) -> usize {
-        self.loads.len()
+        self.status.loads.len()
     }
 
     #[inline]
     pub fn can_drain(&self) -> bool {
-        self.draining == 0 && !self.buffer.is_empty()
+        self.status.draining == 0 && self.status.buffered > 0
     }
 
     /// The newest open access that shares a word with `request`.
@@ -81,27 +95,29 @@ impl Window {
     #[inline]
     pub fn complete(&mut self, id: OpId, op: &Op) -> bool {
         let kind = op.class.kind;
-        self.counts[kind as usize] -= 1;
-        let mut wakes = self.counts[kind as usize] == 0 || self.blocker == id;
-        if let Some(index) = self.open.iter().position(|open| open.op == id) {
+        self.status.counts[kind as usize] -= 1;
+        let mut wakes = self.status.counts[kind as usize] == 0 || self.status.blocker == id;
+        if self.status.any_open
+            && let Some(index) = self.open.iter().position(|open| open.op == id)
+        {
             self.open.swap_remove(index);
             if self.open.is_empty() {
-                self.filter = [0; 4];
+                (self.filter, self.status.any_open) = ([0; 4], false);
             }
         }
         if kind.reads() {
-            let mut loads = self.loads.iter_mut();
+            let mut loads = self.status.loads.iter_mut();
             if let Some(load) = loads.find(|load| load.0 == op.instruction) {
                 load.1 -= 1;
             }
-            while self.loads.front().is_some_and(|load| load.1 == 0) {
-                self.loads.pop_front();
+            while self.status.loads.first().is_some_and(|load| load.1 == 0) {
+                self.status.loads.remove(0);
                 wakes = true;
             }
-        } else if kind == OpKind::Store && self.draining > 0 {
-            self.draining -= 1;
-            if self.draining == 0 {
-                self.buffered -= 1;
+        } else if kind == OpKind::Store && self.status.draining > 0 {
+            self.status.draining -= 1;
+            if self.status.draining == 0 {
+                self.status.buffered -= 1;
                 wakes = true;
             }
         }
@@ -115,14 +131,14 @@ impl Engine<'_> {
         let rule = self.binding.protocol.issue;
         let slot = &mut self.slots[warp as usize];
         let window = &mut slot.window;
-        window.blocker = 0;
+        window.status.blocker = 0;
         if window.is_empty() {
             return true;
         }
         // A store only joins the buffer, which keeps it behind the earlier ones.
         let buffers = rule == Issue::StoreBuffer && class.kind == OpKind::Store;
         let passes = |earlier: OpKind| {
-            window.counts[earlier as usize] == 0
+            window.status.counts[earlier as usize] == 0
                 || rule.overlaps(earlier, class.kind, false)
                 || (buffers && earlier == OpKind::Store)
         };
@@ -130,13 +146,13 @@ impl Engine<'_> {
             return false;
         }
         if buffers {
-            return window.buffered < self.binding.spec.cu.store_buffer;
+            return window.status.buffered < self.binding.spec.cu.store_buffer;
         }
         for request in slot.stream.requests() {
             if let Some(earlier) = window.sharer(request)
                 && !(rule == Issue::StoreBuffer && request.words as u32 & !earlier.words == 0)
             {
-                window.blocker = earlier.op;
+                window.status.blocker = earlier.op;
                 return false;
             }
         }
@@ -154,12 +170,12 @@ impl Engine<'_> {
         };
         let instruction = slot.window.instruction.wrapping_add(1);
         slot.window.instruction = instruction;
-        slot.window.counts[kind as usize] += count;
+        slot.window.status.counts[kind as usize] += count;
         if kind.reads() {
-            slot.window.loads.push_back((instruction, count));
+            slot.window.status.loads.push((instruction, count));
         }
         let buffers = rule == Issue::StoreBuffer && kind == OpKind::Store;
-        slot.window.buffered += u32::from(buffers);
+        slot.window.status.buffered += u32::from(buffers);
         self.cores[cu as usize].ops += count;
         let gpu = self.cores[cu as usize].gpu;
         for index in 0..count as usize {
@@ -167,12 +183,12 @@ impl Engine<'_> {
             let request = (kind != OpKind::Fence).then(|| slot.stream.requests()[index]);
             let line = request.map_or(Ok(NO_LINE), |it| self.pages.translate(it.address, gpu))?;
             let words = request.map_or(0, |request| request.words as u32);
-            self.serial = self.serial.wrapping_add(1).max(1);
+
             let op = self.values.ops.insert_held(Op {
                 line,
                 issued: now,
                 words,
-                serial: self.serial,
+
                 warp,
                 cu,
                 instruction,
@@ -183,8 +199,8 @@ impl Engine<'_> {
             // The warp is one holder, and the packet another.
             self.values.ops.retain(op);
             let journey = Journey {
-                op: self.serial,
-                cu,
+                op,
+                cu: cu as u16,
                 ..Journey::at(now)
             };
             let mut packet = Packet::local(Trigger::Op(kind), line, cu, journey);
@@ -206,6 +222,7 @@ impl Engine<'_> {
                 if buffers || rule == Issue::Relaxed {
                     let (word, bit) = filter_bit(request.address);
                     window.filter[word] |= bit;
+                    window.status.any_open = true;
                     window.open.push(Open {
                         address: request.address,
                         words,
@@ -237,7 +254,7 @@ impl Engine<'_> {
                 return;
             };
             window.buffer.pop_front();
-            window.draining += 1;
+            window.status.draining += 1;
             self.enter_pipeline(id);
         }
     }

@@ -41,6 +41,10 @@ pub(super) struct Memory {
 }
 
 impl Memory {
+    pub fn lines(&self, bank: u32) -> &Lines {
+        &self.banks[bank as usize].lines
+    }
+
     pub fn new(binding: &Binding<'_>) -> Self {
         let (spec, l2) = (binding.spec, binding.spec.l2);
         let geometry = Geometry {
@@ -116,7 +120,7 @@ impl Engine<'_> {
             }
         };
         (packet.stop, packet.destination) = (stop, destination);
-        packet.bytes = spec.messages.header + bytes;
+        packet.bytes = (spec.messages.header + bytes) as u16;
         self.travel(id);
     }
 
@@ -244,9 +248,9 @@ impl Engine<'_> {
         let mut dirty_victim = None;
         if let Some(slot) = found.slot {
             state = state.max(lines.state(slot));
-            lines.touch(slot);
+            lines.touch(found.set, slot);
         } else if !lines.has_room(found.set)
-            && let Some((_, slot)) = lines.oldest(found.set, StateSet::MAX, 0)
+            && let Some((_, slot)) = lines.oldest(found.set, StateSet::MAX, u32::MAX)
         {
             dirty_victim = (lines.state(slot) == DIRTY).then(|| lines.line(slot));
             lines.put(found.neighbour(lines, slot), 0, &[], true);
@@ -275,7 +279,7 @@ impl Engine<'_> {
         self.retire(access);
         while id != 0 {
             let message = &mut self.packets[id];
-            if message.journey.op == journey.op {
+            if message.journey.origin() == journey.origin() {
                 message.journey = journey;
             } else {
                 message.journey.spend_until(Cause::Coherence, journey.time);

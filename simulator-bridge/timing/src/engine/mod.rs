@@ -9,6 +9,7 @@ mod dispatch;
 mod door;
 mod host;
 mod issue;
+mod lookahead;
 mod memory;
 mod packet;
 mod step;
@@ -45,6 +46,9 @@ use watchdog::Watchdog;
 /// The error is boxed to keep the hot path's results small.
 type Fallible<T = ()> = Result<T, Box<Error>>;
 
+/// How many events are prefetched together.
+const BATCH: usize = 48;
+
 /// Whose time has come.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Wake {
@@ -66,8 +70,6 @@ pub(crate) struct Engine<'a> {
     cores: Vec<Core>,
     slots: Vec<Slot>,
     pages: Pages,
-    /// That of the latest operation.
-    serial: u32,
 
     interpreter: Interpreter,
     controllers: Vec<Controller>,
@@ -113,7 +115,7 @@ impl<'a> Engine<'a> {
             cores: (0..cus).map(|cu| Core::new(spec, cu)).collect(),
             slots: (0..warps).map(|warp| Slot::new(spec, warp)).collect(),
             pages: Pages::new(spec, target),
-            serial: 0,
+
             interpreter: Interpreter::default(),
             controllers: controllers.map(|id| Controller::new(binding, id)).collect(),
             values: Values::new(topology.units().len(), binding.every_word, audit),
@@ -214,15 +216,22 @@ impl<'a> Engine<'a> {
     }
 
     fn run_cycle(&mut self) -> Fallible {
-        while let Some(wake) = self.calendar.pop() {
-            match wake {
-                Wake::Packet(id) => self.wake_packet(id)?,
-                Wake::Warp(warp) => self.run_warp(warp)?,
-                Wake::Dispatcher(gpu) => self.dispatch(gpu),
-                Wake::Alarm(alarm) => self.ring(alarm)?,
+        loop {
+            let batch = self.calendar.upcoming(BATCH);
+            if batch.is_empty() {
+                return Ok(());
+            }
+            self.look_ahead(batch);
+            for _ in 0..batch.len() {
+                match self.calendar.pop() {
+                    Some(Wake::Packet(id)) => self.wake_packet(id)?,
+                    Some(Wake::Warp(warp)) => self.run_warp(warp)?,
+                    Some(Wake::Dispatcher(gpu)) => self.dispatch(gpu),
+                    Some(Wake::Alarm(alarm)) => self.ring(alarm)?,
+                    None => {}
+                }
             }
         }
-        Ok(())
     }
 
     pub fn link_use(&self) -> BTreeMap<String, LinkUse> {

@@ -55,16 +55,17 @@ pub(super) struct Access {
 }
 
 #[derive(Clone, Debug, Default)]
+#[repr(align(64))]
 pub(super) struct Packet {
     pub journey: Journey,
     pub line: Line,
-    pub args: SmallVec<[Word; 4]>,
+    pub args: SmallVec<[Word; 3]>,
     /// The controller that sent it.
     pub from: u32,
     pub to: u32,
     pub at: NodeId,
     pub destination: NodeId,
-    pub bytes: u32,
+    pub bytes: u16,
     /// The next message of its lane.
     pub follower: PacketId,
     /// The next of the messages that wait for an access to memory; for the access, the first.
@@ -79,6 +80,9 @@ pub(super) struct Packet {
     /// Whether it may not be held for an MSHR or a way.
     pub urgent: bool,
 }
+
+// Two cache lines of the host.
+const _: () = assert!(size_of::<Packet>() <= 128);
 
 impl Packet {
     /// An event that comes to a controller over no link.

@@ -73,7 +73,7 @@ impl Engine<'_> {
         while packet.at != packet.destination {
             let next = fabric.next_link(packet.at, packet.destination, packet.line) as usize;
             let (link, wire) = (&fabric.links[next], &mut self.wires[next]);
-            let bytes = packet.bytes + link.overhead;
+            let bytes = u32::from(packet.bytes) + link.overhead;
             if let Some(byte) = link.byte {
                 if journey.time > now {
                     packet.phase = Phase::Travelling;

@@ -31,11 +31,11 @@ pub(super) enum Doing {
 
 /// A place for one warp. Those of a CU are numbered together.
 #[derive(Default)]
+#[repr(align(64))]
 pub(super) struct Slot {
     pub stream: Warp,
     pub doing: Doing,
-    /// Whether a completion must wake it. If not, the calendar, a barrier or its CU will.
-    asleep: bool,
+
     pub cu: u32,
     simd: u32,
     pub block: u32,
@@ -43,8 +43,7 @@ pub(super) struct Slot {
     pub classes: SmallVec<[OpClass; 3]>,
     /// Whether the present instruction is tracked.
     pub tracked: bool,
-    /// Whether it has ever seen a value, and so might be spinning.
-    pub may_spin: bool,
+
     pub window: Window,
 }
 
@@ -108,7 +107,7 @@ impl Engine<'_> {
                 Doing::Issue => {
                     while let Some(&class) = self.slots[warp as usize].classes.last() {
                         if !self.may_issue(warp, class) {
-                            self.slots[warp as usize].asleep = true;
+                            self.slots[warp as usize].window.status.asleep = true;
                             return Ok(());
                         }
                         let core = &mut self.cores[self.slots[warp as usize].cu as usize];
@@ -135,7 +134,7 @@ impl Engine<'_> {
                     return Ok(());
                 }
                 _ => {
-                    slot.asleep = true;
+                    slot.window.status.asleep = true;
                     return Ok(());
                 }
             }
@@ -178,7 +177,7 @@ impl Engine<'_> {
             slot.classes.extend(protocol.issue.split(class));
             slot.classes.reverse();
             (slot.doing, slot.tracked) = (Doing::Issue, tracked);
-            slot.may_spin |= tracked;
+            slot.window.status.may_spin |= tracked;
         }
     }
 
@@ -194,10 +193,10 @@ impl Engine<'_> {
                 slot.stream.deliver(op.request.into(), payload.result);
             }
         }
-        if !slot.may_spin {
+        if !slot.window.status.may_spin {
             self.watchdog.progress();
         }
-        if slot.window.complete(id, &op) && std::mem::take(&mut slot.asleep) {
+        if slot.window.complete(id, &op) && std::mem::take(&mut slot.window.status.asleep) {
             self.calendar.schedule(now, Wake::Warp(op.warp));
         }
         if slot.window.can_drain() {
@@ -221,7 +220,7 @@ impl Engine<'_> {
         self.packets.give_back(id);
         if op != 0 {
             self.cores[cu as usize].packets -= 1;
-            self.relieve(cu);
+            self.relieve(cu.into());
         }
     }
 

@@ -168,7 +168,7 @@ impl Engine<'_> {
             &protocol.machines[controller.machine].states[controller.lines.state_of(line)]
         };
         let open = self.values.ops.live().filter(|op| !op.completed);
-        let oldest = open.min_by_key(|op| (op.issued, op.serial));
+        let oldest = open.min_by_key(|op| (op.issued, op.warp, op.request));
         let line = oldest.map_or(NO_LINE, |op| op.line);
         let mut waits = Vec::new();
         if let Some(op) = oldest {

@@ -75,7 +75,7 @@ struct LineRecord {
 
 /// An access that is not yet performed, and the times that its warp's others leave open to it.
 struct Open {
-    serial: u32,
+    request: u16,
     instruction: u32,
     earliest: u64,
     before: u64,
@@ -123,7 +123,7 @@ impl Audit {
         if self.witness {
             let thread = &mut self.threads[op.warp as usize];
             thread.open.push(Open {
-                serial: op.serial,
+                request: op.request,
                 instruction: op.instruction,
                 earliest: thread.latest,
                 before: u64::MAX,
@@ -136,7 +136,11 @@ impl Audit {
         self.performs += 1;
         let time = at.unwrap_or(self.performs);
         let thread = &mut self.threads[op.warp as usize];
-        let Some(index) = thread.open.iter().position(|it| it.serial == op.serial) else {
+        let Some(index) = thread
+            .open
+            .iter()
+            .position(|it| (it.instruction, it.request) == (op.instruction, op.request))
+        else {
             return Ok(time);
         };
         let open = thread.open.swap_remove(index);

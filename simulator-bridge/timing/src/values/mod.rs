@@ -30,8 +30,7 @@ pub(crate) struct Op {
     pub line: Line,
     pub issued: u64,
     pub words: u32,
-    /// Tells it from the others that have had its [`OpId`]. Never 0.
-    pub serial: u32,
+
     pub warp: u32,
     pub cu: u32,
     /// The number of its instruction within the warp.
@@ -51,7 +50,7 @@ impl Default for Op {
             line: 0,
             issued: 0,
             words: 0,
-            serial: 0,
+
             warp: 0,
             cu: 0,
             instruction: 0,
