@@ -1,7 +1,9 @@
 //! The command line, end to end.
 
+mod compare;
 mod library;
 mod litmus;
+mod sim;
 
 use std::time::Duration;
 

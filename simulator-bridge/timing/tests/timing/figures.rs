@@ -1,0 +1,170 @@
+//! Unloaded latencies and saturated bandwidths, worked out from `tsm.toml`.
+
+use cohesim_timing::{Cause, Served, System};
+
+use crate::{run, run_script, tsm, workload};
+
+const LAUNCH: f64 = 1600.0;
+/// The CU's pipeline and the L1's lookup.
+const L1_HIT: f64 = 66.0 + 60.0;
+/// Two links and the crossbar.
+const ON_CHIP: f64 = 2.0 + 1.0 + 2.0;
+/// A reply at either cache.
+const RETURN: f64 = 2.0;
+const L2_HIT: f64 = L1_HIT + ON_CHIP + 10.0 + ON_CHIP + RETURN;
+const HOME: f64 = 4.0;
+const DRAM: f64 = 100.0 + 1.0;
+/// Two links of 32 B a cycle and the central switch, for up to 32 B and for 65 to 96 B.
+const REQUEST: f64 = 2.0 * (1.0 + 5.0) + 10.0;
+const REPLY: f64 = 2.0 * (3.0 + 5.0) + 10.0;
+const MISS: f64 = L2_HIT + REQUEST + HOME + DRAM + REPLY + RETURN;
+
+#[test]
+fn a_miss_is_the_sum_of_its_stages() {
+    for name in ["halcone", "msi"] {
+        let run = run_script(name, &tsm(""), "0,0,0,0,load,0");
+        let load = &run.latency.load;
+        assert_eq!(
+            (load.mean, load.p50, load.p99),
+            (MISS, MISS, MISS),
+            "{name}"
+        );
+        assert_eq!(run.nanoseconds, LAUNCH + MISS);
+        let spent = load.causes.iter().filter(|part| *part.1 > 0.0);
+        let spent: Vec<_> = spent.map(|(&cause, &part)| (cause, part)).collect();
+        let expected = [
+            (Cause::Pipeline, 66.0),
+            (Cause::L1, 60.0 + RETURN),
+            (Cause::L2, 10.0 + RETURN),
+            (Cause::Home, HOME),
+            (Cause::Link, 2.0 * ON_CHIP + REQUEST + REPLY),
+            (Cause::Dram, DRAM),
+        ];
+        assert_eq!(spent, expected, "{name}");
+    }
+}
+
+#[test]
+fn hits_stop_at_their_level() {
+    let run = run_script(
+        "halcone",
+        &tsm(""),
+        "0,0,0,0,load,0 0,0,0,0,load,4 0,1,0,400,load,8",
+    );
+    let load = &run.latency.load;
+    assert_eq!(load.mean, (MISS + L1_HIT + L2_HIT) / 3.0);
+    assert_eq!(
+        [Served::L1, Served::L2, Served::Dram].map(|it| load.served[&it]),
+        [1; 3]
+    );
+    assert_eq!(
+        (run.hit_rates.l1, run.hit_rates.l2),
+        (Some(1.0 / 3.0), Some(0.5))
+    );
+}
+
+#[test]
+fn a_directory_on_another_gpu_costs_a_second_trip() {
+    let latency = |placement: &str| {
+        let system = tsm(&format!("placement={placement}"));
+        run_script("msi", &system, "0,0,0,0,load,4096")
+            .latency
+            .load
+            .mean
+    };
+    assert_eq!(latency("interleave"), MISS + REQUEST + REPLY);
+    assert_eq!(latency("first_touch"), MISS);
+}
+
+#[test]
+fn a_dirty_line_comes_from_its_owner() {
+    let run = run_script("msi", &tsm(""), "0,0,0,0,store,0 0,1,0,1000,load,0");
+    let load = &run.latency.load;
+    assert_eq!(load.mean, L1_HIT + 3.0 * ON_CHIP + HOME + 2.0 * RETURN);
+    assert_eq!(load.served[&Served::Peer], 1);
+}
+
+#[test]
+fn a_message_is_as_large_as_its_fields() {
+    let run = run_script("halcone", &tsm(""), "0,0,0,0,load,0 0,0,0,0,store,64,8");
+    let size = |name: &str| run.messages[name].bytes / run.messages[name].count;
+    let (header, time, tag, mask) = (4 + 8, 2, 2, 2);
+    assert_eq!(size("Read"), header + time);
+    assert_eq!(size("Write"), header + tag + mask + 8 + time);
+    assert_eq!(size("Fill"), header + 64 + 2 * time);
+    assert_eq!(
+        run.link_bytes,
+        2 * (size("Read") + size("Write") + 2 * size("Fill"))
+    );
+}
+
+#[test]
+fn a_stream_runs_at_the_rate_of_its_narrowest_part() {
+    let lines = 8192.0;
+    for (name, narrow, least) in [
+        (
+            "halcone",
+            "links.l2.bandwidth=2GB/s",
+            lines * 80.0 / (8.0 * 2.0),
+        ),
+        ("halcone", "links.dram.bandwidth=1GB/s", lines * 80.0 / 16.0),
+        ("halcone", "dram.bandwidth=1GB/s", lines * 64.0 / 16.0),
+        (
+            "msi",
+            "links.l2.bandwidth=2GB/s",
+            lines * 68.0 / (8.0 * 2.0),
+        ),
+        ("halcone", "l2.mshrs=1", lines * (MISS - L2_HIT) / 8.0),
+    ] {
+        let system = tsm(&format!(
+            "gpus=1 l2.interleave=64B dram.interleave=64B {narrow}"
+        ));
+        let time = run(name, &system, &workload("stream", "size=128K")).nanoseconds - LAUNCH;
+        assert!(
+            (least..least * 1.03).contains(&time),
+            "{narrow}: {time}, not {least}"
+        );
+    }
+}
+
+#[test]
+fn a_faster_clock_leaves_times_in_nanoseconds_alone() {
+    let run = run_script(
+        "halcone",
+        &tsm("clock=2GHz"),
+        "0,0,0,0,load,0 0,0,0,0,load,0",
+    );
+    assert_eq!(run.latency.load.p50, L1_HIT / 2.0);
+    // At 16 B a cycle a request takes one cycle on a link, and a reply five.
+    let links = ON_CHIP + 2.0 * (0.5 + 2.5) + 4.0 * 5.0 + 2.0 * 10.0;
+    assert_eq!(run.latency.load.causes[&Cause::Link], links / 2.0);
+}
+
+#[test]
+fn copies_cost_what_the_system_says() {
+    let copy = workload("copy-to-gpu", "size=1000000");
+    assert_eq!(run("msi", &tsm(""), &copy).nanoseconds, 0.0);
+    let charged = tsm("host.copies=charged host.copy_latency=5us host.copy_bandwidth=16GB/s");
+    let run = run("msi", &charged, &copy);
+    assert_eq!(
+        (run.nanoseconds, run.kernel_nanoseconds),
+        (5000.0 + 62_500.0, 0.0)
+    );
+}
+
+#[test]
+fn routes_follow_the_pattern_of_the_switches() {
+    let text = "extends = 'tsm'\ngpus = 9\nswitches.central.per = 'gpu'\n\
+                [links.between]\nfrom = 'central'\nto = 'central'\npattern = 'all'\nlatency = '90 ns'";
+    let system = System::from_text("hubs", text).unwrap();
+    // From GPU 0 to the memory of GPU 8.
+    for (pattern, hops) in [("all", 1.0), ("ring", 1.0), ("mesh", 4.0), ("chain", 8.0)] {
+        let system = system.with([("links.between.pattern", pattern)]).unwrap();
+        let run = run_script("halcone", &system, "0,0,0,0,load,0x8000");
+        assert_eq!(
+            run.latency.load.mean,
+            MISS + 2.0 * hops * 100.0,
+            "{pattern}"
+        );
+    }
+}

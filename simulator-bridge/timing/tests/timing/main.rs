@@ -1,0 +1,64 @@
+//! The timing model, through its public interface.
+
+mod faults;
+mod figures;
+mod issue;
+mod properties;
+mod systems;
+
+use cohesim_protocols::{Protocol, Source};
+use cohesim_timing::{Error, Options, Run, Simulation, System};
+use cohesim_workloads::Workload;
+use tempfile::NamedTempFile;
+
+/// Each word of `settings` is a `key=value`.
+fn pairs(settings: &str) -> impl Iterator<Item = (&str, &str)> {
+    let words = settings.split_whitespace();
+    words.map(|word| word.split_once('=').unwrap())
+}
+
+fn tsm(settings: &str) -> System {
+    System::open("tsm").unwrap().with(pairs(settings)).unwrap()
+}
+
+fn protocol(name: &str) -> Protocol {
+    Protocol::load(name).unwrap()
+}
+
+/// A built-in protocol with one piece of its text replaced.
+fn edited(name: &str, old: &str, new: &str) -> Protocol {
+    let text = Source::open(name).unwrap().standalone();
+    assert!(text.contains(old), "{name} has no `{old}`");
+    Protocol::parse(&text.replacen(old, new, 1)).unwrap()
+}
+
+fn workload(name: &str, settings: &str) -> Workload {
+    let mut workload = Workload::find(name).unwrap();
+    pairs(settings).for_each(|(key, value)| workload.set(key, value).unwrap());
+    workload
+}
+
+/// Rows of `gpu,warp,kernel,delay,operation,address,size,order`, between blanks.
+fn script(rows: &str, settings: &str) -> (Workload, NamedTempFile) {
+    let file = NamedTempFile::new().unwrap();
+    let rows: Vec<_> = rows.split_whitespace().collect();
+    let heading = "gpu,warp,kernel,delay,operation,address,size,order";
+    std::fs::write(&file, format!("{heading}\n{}\n", rows.join("\n"))).unwrap();
+    (workload(file.path().to_str().unwrap(), settings), file)
+}
+
+/// Runs with the audit.
+fn try_run(protocol: &Protocol, system: &System, workload: &Workload) -> Result<Run, Error> {
+    let mut options = Options::default();
+    (options.audit, options.patience) = (true, 200_000);
+    Simulation::unverified(protocol, system)?.run(workload, &options)
+}
+
+fn run(name: &str, system: &System, workload: &Workload) -> Run {
+    let run = try_run(&protocol(name), system, workload);
+    run.unwrap_or_else(|error| panic!("{name} on {}: {error}", workload.name()))
+}
+
+fn run_script(name: &str, system: &System, rows: &str) -> Run {
+    run(name, system, &script(rows, "").0)
+}

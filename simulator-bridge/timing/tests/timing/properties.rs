@@ -1,0 +1,106 @@
+//! What holds of every run.
+
+use cohesim_checker::replay;
+use cohesim_protocols::ir::Level;
+use cohesim_protocols::{Issue, Shape, Source};
+use cohesim_timing::{Options, Simulation};
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::RngSeed;
+
+use crate::{protocol, run, script, tsm, workload};
+
+fn config(cases: u32) -> ProptestConfig {
+    ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    }
+}
+
+fn protocols() -> impl Strategy<Value = &'static str> {
+    select(Source::built_in().collect::<Vec<_>>())
+}
+
+/// The rows of each of two warps on each of two GPUs, over two kernels.
+fn programs(lines: u64, length: usize) -> impl Strategy<Value = Vec<Vec<String>>> {
+    let kinds = select(&["load", "load", "store", "store", "atomic", "fence"][..]);
+    let row = (0..4u32, 0..400u32, kinds, 0..lines, 0..2u64);
+    let row = row.prop_map(|(late, delay, kind, line, word)| {
+        format!("{},{delay},{kind},{}", late / 3, 16 * line + 4 * word)
+    });
+    prop::collection::vec(prop::collection::vec(row, 1..=length), 4)
+}
+
+fn rows(programs: &[Vec<String>], length: usize) -> String {
+    let rows = programs.iter().enumerate().flat_map(|(warp, rows)| {
+        let rows = rows.iter().take(length);
+        rows.map(move |row| format!("{},{warp},{row} ", warp / 2))
+    });
+    rows.collect()
+}
+
+/// Two GPUs with one CU each, whose caches hold one line. A page is a line.
+fn tiny(l2_banks: usize, mshrs: u32) -> cohesim_timing::System {
+    tsm(&format!(
+        "gpus=2 cus=1 cu.warps=2 line=16B page=16B l1.size=16B l1.ways=1 l1.mshrs={mshrs} \
+         l2.banks={l2_banks} l2.size=16B l2.ways=1 l2.interleave=16B l2.mshrs={mshrs} \
+         home.entries=1 home.ways=1 dram.banks=1"
+    ))
+}
+
+proptest! {
+    #![proptest_config(config(96))]
+
+    #[test]
+    fn a_run_is_the_same_twice_and_its_parts_add_up(
+        name in protocols(), programs in programs(6, 12), mshrs in 1..3u32
+    ) {
+        let (workload, _file) = script(&rows(&programs, usize::MAX), "window=4");
+        let (protocol, system) = (protocol(name), tiny(1, mshrs));
+        let audited = run(name, &system, &workload);
+        let simulation = Simulation::unverified(&protocol, &system).unwrap();
+        let mut plain = simulation.run(&workload, &Options::default()).unwrap();
+        // The audit changes no figure.
+        (plain.seconds, plain.audited) = (audited.seconds, audited.audited);
+        plain.peak_objects = audited.peak_objects;
+        prop_assert_eq!(&plain, &audited);
+        let all = [&plain.latency.load, &plain.latency.store, &plain.latency.atomic];
+        prop_assert_eq!(all.iter().map(|kind| kind.count).sum::<u64>(), plain.requests);
+        for kind in all.into_iter().chain([&plain.latency.fence]) {
+            prop_assert!((kind.causes.values().sum::<f64>() - kind.mean).abs() < 1e-6);
+        }
+    }
+
+    #[test]
+    fn a_timed_run_is_a_path_of_the_checker(
+        name in protocols(), programs in programs(3, 4), mshrs in 1..3u32
+    ) {
+        let protocol = protocol(name);
+        // The checker lets a warp have two operations unfinished.
+        let length = if protocol.issue == Issue::InOrder { usize::MAX } else { 2 };
+        let (workload, _file) = script(&rows(&programs, length), "window=4");
+        // Every banked machine gets two banks, with the odd lines in the second.
+        let has_l2 = protocol.machines.iter().any(|machine| machine.level == Level::Gpu);
+        let system = tiny(if has_l2 { 2 } else { 1 }, mshrs);
+        let sizes = [("gpus", 2), ("warps", 2), ("lines", 3), ("words", 2), ("banks", 2)];
+        let grow = |shape: Shape, (key, size)| shape.with(key, size).unwrap();
+        let shape = sizes.into_iter().fold(Shape::default(), grow);
+        let mut moves = Simulation::unverified(&protocol, &system).unwrap().moves(&workload).unwrap();
+        let replayed = replay(&protocol, shape, &moves);
+        prop_assert!(replayed.is_ok(), "{replayed:?} in {moves:#?}");
+        // The replay can fail: an operation does not happen at the home.
+        moves[0].controller = 2;
+        prop_assert!(replay(&protocol, shape, &moves).is_err());
+    }
+}
+
+#[test]
+fn memory_does_not_grow_with_the_length_of_a_run() {
+    for name in ["msi", "halcone", "software"] {
+        let peak = |size| run(name, &tsm("gpus=2 cus=4"), &workload("lock", size)).peak_objects;
+        let (short, long) = (peak("size=32"), peak("size=320"));
+        assert!(long < 2 * short, "{name}: {short}, then {long}");
+    }
+}

@@ -1,0 +1,121 @@
+//! `sim`.
+
+use crate::{json, refusal, text};
+
+/// The text of `msi`, with a sharer that keeps its copy when told to drop it.
+pub fn broken_msi(folder: &tempfile::TempDir) -> String {
+    let source = text(&["export", "msi", "--to", "source"], 0);
+    let path = folder.path().join("broken.coh");
+    let kept = "S on Inv(who) { send InvAck to who";
+    std::fs::write(&path, source.replace(&format!("{kept}; goto I"), kept)).unwrap();
+    path.to_str().unwrap().to_owned()
+}
+
+#[test]
+fn the_json_has_the_fields_of_the_contract() {
+    let run = json(
+        &[
+            "sim",
+            "relu",
+            "--protocol",
+            "msi",
+            "--set",
+            "size=4K",
+            "--set",
+            "gpus=2",
+        ],
+        0,
+    );
+    assert_eq!(
+        [&run["workload"], &run["system"], &run["protocol"]],
+        ["relu", "tsm", "msi"]
+    );
+    assert_eq!([&run["memory_instructions"], &run["requests"]], [128, 512]);
+    assert_eq!(run["verified"], true);
+    assert_eq!(run["nanoseconds"], run["kernel_nanoseconds"]);
+    assert!(run["seconds"].as_f64().unwrap() > 0.0);
+    for figure in ["mean", "p50", "p99"] {
+        assert!(run["latency"]["load"][figure].as_f64().unwrap() > 303.0);
+    }
+}
+
+#[test]
+fn a_protocol_that_fails_its_check_is_timed_only_on_request_and_marked() {
+    let folder = tempfile::tempdir().unwrap();
+    let broken = broken_msi(&folder);
+    let args = ["sim", "xtreme3", "--set", "size=8K", "--protocol", &broken];
+    let refused = json(&args, 1);
+    assert_eq!(refused["verdict"], "violated");
+    assert!(refused.get("nanoseconds").is_none());
+
+    let args = [&args[..], &["--unverified"]].concat();
+    assert_eq!(json(&args, 0)["verified"], false);
+    assert!(text(&args, 0).contains("UNVERIFIED"));
+    assert!(text(&[&args[..], &["--audit"]].concat(), 1).contains("kernel-boundary rule"));
+}
+
+#[test]
+fn a_handler_that_the_check_never_reached_is_reported() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("wide.coh");
+    let wide = "protocol wide\npromises sc\nissue in_order\n\
+                verify gpus 2, warps 2\nverify gpus 2, lines 2, words 2\n\
+                machine cache extends msi.cache { }\n\
+                machine directory extends msi.directory {\n\
+                S on GetS when size(sharers) >= 5 { send Data(memory, 0) to sender; sharers += sender }\n}";
+    std::fs::write(&path, wide).unwrap();
+    let run = json(
+        &[
+            "sim",
+            "lock",
+            "--set",
+            "size=128",
+            "--protocol",
+            path.to_str().unwrap(),
+        ],
+        0,
+    );
+    let unchecked = run["unchecked_handlers"].to_string();
+    assert!(unchecked.contains("wide.coh:8: S on GetS"), "{unchecked}");
+}
+
+#[test]
+fn settings_reach_the_protocol_the_system_and_the_workload() {
+    let time = |setting| {
+        let args = [
+            "sim",
+            "xtreme1",
+            "--unverified",
+            "--set",
+            "size=8K",
+            "--set",
+            setting,
+        ];
+        json(&args, 0)["nanoseconds"].as_f64().unwrap()
+    };
+    let stock = time("gpus=4");
+    assert!(time("read_lease=1000") != stock);
+    assert!(time("dram.latency=1us") > stock);
+    assert!(time("repeats=1") < stock);
+}
+
+#[test]
+fn bad_input_is_refused_with_a_fix() {
+    assert!(refusal(&["sim", "fir", "--set", "gpsu=2"]).contains("did you mean `gpus`?"));
+    assert!(refusal(&["sim", "fir", "--set", "gpus=0"]).contains("from 1 to"));
+    assert!(refusal(&["sim", "fir", "--system", "tms"]).contains("did you mean `tsm`?"));
+    assert!(refusal(&["sim", "fri"]).contains("did you mean `fir`?"));
+}
+
+#[test]
+fn list_has_the_systems_and_the_workloads() {
+    let library = json(&["list"], 0);
+    for (shelf, name) in [("systems", "tsm"), ("workloads", "xtreme3")] {
+        let entries = library[shelf].as_array().unwrap();
+        assert!(
+            entries
+                .iter()
+                .any(|it| it["name"] == name && it["summary"] != "")
+        );
+    }
+}
