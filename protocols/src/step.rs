@@ -117,6 +117,8 @@ pub struct Interpreter {
     frame: [Word; FRAME_SLOTS],
     lines: Vec<Line>,
     nodes: Vec<Word>,
+    /// The fields of the message or the state that is being made.
+    values: Vec<Word>,
     retries: Vec<Retry>,
 }
 
@@ -132,6 +134,7 @@ impl Default for Interpreter {
             frame: [0; FRAME_SLOTS],
             lines: Vec::new(),
             nodes: Vec::new(),
+            values: Vec::new(),
             retries: Vec::new(),
         }
     }
@@ -354,8 +357,9 @@ impl<H: Host> Run<'_, H> {
                     self.host.complete(op);
                 }
                 Stmt::Goto(state, args) => {
-                    let fields = self.values(args, &self.machine.states[*state].fields)?;
-                    self.host.set_line(self.current_line(), *state, &fields);
+                    self.values(args, &self.machine.states[*state].fields)?;
+                    self.host
+                        .set_line(self.current_line(), *state, &self.scratch.values);
                 }
                 Stmt::If(condition, then, otherwise) => {
                     let taken = if self.eval(condition) != 0 {
@@ -408,14 +412,14 @@ impl<H: Host> Run<'_, H> {
         multicast: bool,
     ) -> Result<usize, Box<Fault>> {
         let declared = &self.protocol.messages[message];
-        let args = self.values(args, &declared.fields)?;
+        self.values(args, &declared.fields)?;
         let line = self.line.filter(|_| declared.has_line);
         let to = self.eval(to);
         if !multicast {
             let Some(node) = Node::from_word(to) else {
                 return misuse("a message is sent to `none`");
             };
-            return Ok(self.host.send(node, message, line, &args));
+            return Ok(self.host.send(node, message, line, &self.scratch.values));
         }
         self.scratch.nodes.clear();
         self.host.set_members(to, &mut self.scratch.nodes);
@@ -425,7 +429,7 @@ impl<H: Host> Run<'_, H> {
             .iter()
             .filter_map(|&word| Node::from_word(word));
         Ok(members
-            .map(|node| self.host.send(node, message, line, &args))
+            .map(|node| self.host.send(node, message, line, &self.scratch.values))
             .sum())
     }
 
@@ -467,16 +471,14 @@ impl<H: Host> Run<'_, H> {
         }
     }
 
-    fn values(
-        &mut self,
-        args: &[Expr],
-        fields: &[crate::ir::Field],
-    ) -> Result<SmallVec<[Word; 8]>, Box<Fault>> {
-        let mut values = SmallVec::new();
+    #[inline(always)]
+    fn values(&mut self, args: &[Expr], fields: &[crate::ir::Field]) -> Result<(), Box<Fault>> {
+        self.scratch.values.clear();
         for (arg, field) in args.iter().zip(fields) {
-            values.push(self.stored(arg, field.ty)?);
+            let value = self.stored(arg, field.ty)?;
+            self.scratch.values.push(value);
         }
-        Ok(values)
+        Ok(())
     }
 
     /// Evaluates a value that is about to be kept.

@@ -13,7 +13,7 @@ mod journey;
 mod lines;
 mod needs;
 mod pool;
-mod prefetch;
+mod processor;
 mod run;
 mod server;
 mod simulation;

@@ -8,7 +8,7 @@ use cohesim_protocols::{Line, Word};
 use foldhash::HashMap;
 
 use crate::address::{Divisor, NO_LINE, Spread};
-use crate::prefetch::prefetch;
+use crate::processor::{first_of, prefetch};
 
 /// All that a search needs of a slot, so that a set of 16 ways fills one cache line of the host.
 /// From the top: its rank by age within the set, a hash of its line, and its state, which for a
@@ -46,18 +46,6 @@ pub(crate) struct Found {
     pub slot: Option<Slot>,
 }
 
-impl Found {
-    /// The line in another way of the same set.
-    #[inline]
-    pub fn neighbour(self, lines: &Lines, slot: Slot) -> Self {
-        Self {
-            line: lines.line(slot),
-            set: self.set,
-            slot: Some(slot),
-        }
-    }
-}
-
 pub(crate) struct Lines {
     spread: Spread,
     sets: Divisor,
@@ -65,6 +53,8 @@ pub(crate) struct Lines {
     /// The slots below this are the ways.
     array: usize,
     marks: Vec<Mark>,
+    /// The free ways of each set.
+    vacancies: Vec<u16>,
     /// For each slot, its line and then its fields.
     records: Vec<Word>,
     stride: usize,
@@ -95,6 +85,7 @@ impl Lines {
             marks: (0..array)
                 .map(|slot| (slot % geometry.ways as usize) as Mark * OLDER)
                 .collect(),
+            vacancies: vec![geometry.ways as u16; geometry.sets as usize],
             records: vec![0; array * (1 + width)],
             stride: 1 + width,
             outside: HashMap::default(),
@@ -112,6 +103,18 @@ impl Lines {
             return last;
         }
         self.search(line)
+    }
+
+    /// The line in a way, which need then not be searched for.
+    #[inline]
+    pub fn find_in(&self, set: SetId, way: Slot) -> Found {
+        let found = Found {
+            line: self.line(way),
+            set,
+            slot: Some(way),
+        };
+        self.last.set(found);
+        found
     }
 
     fn search(&self, line: Line) -> Found {
@@ -162,20 +165,12 @@ impl Lines {
     }
 
     /// The first of `ways` whose mark has `value` in the bits of `part`.
-    #[inline]
+    #[inline(always)]
     fn first_way(&self, ways: Range<Slot>, part: Mark, value: Mark) -> Option<Slot> {
-        /// With a known length there is no branch to mispredict.
-        #[inline(always)]
-        fn among<const N: usize>(marks: &[Mark; N], part: Mark, value: Mark) -> Option<usize> {
-            let hits = (0..N).fold(0, |hits, way| {
-                hits | u32::from(marks[way] & part == value) << way
-            });
-            (hits != 0).then(|| hits.trailing_zeros() as usize)
-        }
         let marks = &self.marks[ways.clone()];
         let way = match (marks.try_into(), marks.try_into()) {
-            (Ok(marks), _) => among::<4>(marks, part, value),
-            (_, Ok(marks)) => among::<16>(marks, part, value),
+            (Ok(marks), _) => first_of::<4>(marks, part, value),
+            (_, Ok(marks)) => first_of::<16>(marks, part, value),
             _ => marks.iter().position(|mark| mark & part == value),
         };
         way.map(|way| ways.start + way)
@@ -191,7 +186,7 @@ impl Lines {
 
     #[inline]
     pub fn has_room(&self, set: SetId) -> bool {
-        self.ways == 0 || self.first_way(self.ways_of(set), STATE, 0).is_some()
+        self.ways == 0 || self.vacancies[set as usize] > 0
     }
 
     #[inline]
@@ -285,6 +280,7 @@ impl Lines {
             }
             self.outside_slot(line)
         });
+        self.vacancies[set as usize] -= u16::from(way.is_some());
         self.records[slot * self.stride] = line;
         self.marks[slot] |= hash(line);
         self.touch(set, slot);
@@ -331,6 +327,7 @@ impl Lines {
             self.free_outside.push(outside);
             slot = outside;
         }
+        self.vacancies[set as usize] += u16::from(slot < self.array);
         self.marks[slot] &= !(OLDER - 1);
     }
 

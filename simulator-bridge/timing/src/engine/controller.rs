@@ -94,6 +94,12 @@ impl Waits {
             if self.watchers.last() != Some(&line) {
                 self.watchers.push(line);
             }
+            // A line that its own change has woken stays on the list.
+            if self.watchers.len() > 2 * self.stalled.len() + 64 {
+                self.watchers.retain(|line| self.stalled.contains_key(line));
+                self.watchers.sort_unstable();
+                self.watchers.dedup();
+            }
         }
     }
 

@@ -283,7 +283,7 @@ impl Engine<'_> {
                 }
                 self.tally.overdrafts += 1;
             }
-            let line: Line = lines.line(slot);
+            let line = lines.find_in(set, slot).line;
             let outcome = self.prompt(to, Trigger::Evict, Some(line))?;
             if let Outcome::StalledUntil(time) = outcome {
                 passed = rank;

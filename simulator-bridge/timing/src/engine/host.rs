@@ -410,17 +410,11 @@ impl Host for StepHost<'_> {
         }
         for receiver in receivers.clone() {
             self.values.retain_all(&kind.handles, args);
-            let id = self.packets.insert(Packet {
-                journey,
-                line: line.unwrap_or(NO_LINE),
-                args: SmallVec::from_slice(args),
-                from: self.id,
-                to: receiver as u32,
-                at: self.controller.node,
-                bytes: u16::try_from(bytes).unwrap_or(u16::MAX),
-                event: event as u16,
-                ..Packet::default()
-            });
+            let id = self.packets.take();
+            let packet = &mut self.packets[id];
+            packet.renew(event, line.unwrap_or(NO_LINE), &journey, args);
+            (packet.from, packet.to, packet.at) = (self.id, receiver as u32, self.controller.node);
+            packet.bytes = u16::try_from(bytes).unwrap_or(u16::MAX);
             let waits = self.defer(id, line, carries);
             self.effects.sent.push((id, waits));
         }

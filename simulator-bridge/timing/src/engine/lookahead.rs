@@ -8,7 +8,7 @@ use super::packet::{Packet, Phase, Stop};
 use super::{Engine, Wake};
 use crate::address::NO_LINE;
 use crate::lines::Lines;
-use crate::prefetch::prefetch;
+use crate::processor::prefetch;
 
 /// Fewer events than this have no loads to overlap.
 const FEWEST: usize = 3;

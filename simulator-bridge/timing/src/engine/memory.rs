@@ -253,7 +253,7 @@ impl Engine<'_> {
             && let Some((_, slot)) = lines.oldest(found.set, StateSet::MAX, u32::MAX)
         {
             dirty_victim = (lines.state(slot) == DIRTY).then(|| lines.line(slot));
-            lines.put(found.neighbour(lines, slot), 0, &[], true);
+            lines.put(lines.find_in(found.set, slot), 0, &[], true);
         }
         lines.put(found, state, &[], true);
         self.head_for(id, Stop::Return);

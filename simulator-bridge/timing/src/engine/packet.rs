@@ -99,6 +99,21 @@ impl Packet {
         }
     }
 
+    /// Makes a used packet a new event, in place and with no call to copy its fields.
+    #[inline(always)]
+    pub fn renew(&mut self, event: usize, line: Line, journey: &Journey, args: &[Word]) {
+        (self.event, self.line, self.journey) = (event as u16, line, *journey);
+        (self.stop, self.phase) = (Stop::Controller, Phase::Travelling);
+        (self.follower, self.next, self.follows, self.urgent) = (0, 0, false, false);
+        self.args = match *args {
+            [] => SmallVec::new(),
+            [a] => SmallVec::from_buf_and_len([a, 0, 0], 1),
+            [a, b] => SmallVec::from_buf_and_len([a, b, 0], 2),
+            [a, b, c] => SmallVec::from_buf([a, b, c]),
+            _ => SmallVec::from_slice(args),
+        };
+    }
+
     #[inline]
     pub fn line(&self) -> Option<Line> {
         (self.line != NO_LINE).then_some(self.line)

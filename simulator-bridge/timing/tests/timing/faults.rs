@@ -109,7 +109,7 @@ fn a_spin_that_never_sees_the_write_is_stopped() {
     let error = try_run(
         &still,
         &tsm("gpus=2 cus=1"),
-        &workload("producer-consumer", "size=16"),
+        &workload("producer-consumer", "size=256"),
     );
     assert!(matches!(error, Err(Error::Stuck { .. })), "{error:?}");
 }
