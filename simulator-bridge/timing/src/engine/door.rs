@@ -168,13 +168,10 @@ impl Engine<'_> {
             Outcome::Done => self.consume(id, &args),
             outcome => {
                 self.packets[id].args = args;
-                if let Outcome::StalledUntil(time) = outcome {
+                if outcome != Outcome::Requeued {
                     self.stall(id, needs.reads);
-                    self.set_alarm(to, line, time);
-                } else if outcome == Outcome::Stalled {
-                    self.stall(id, needs.reads);
-                    if needs.reads & CLOCK != 0 {
-                        self.set_alarm(to, line, self.calendar.now() + CLOCK_RETRY);
+                    if let Some(time) = self.time_to_retry(outcome, needs.reads) {
+                        self.set_alarm(to, line, time);
                     }
                 } else if self.effects.changed == 0 {
                     self.stall(id, Parts::MAX);
@@ -187,15 +184,30 @@ impl Engine<'_> {
         Ok(None)
     }
 
+    /// When the physical clock alone may end a stall.
+    fn time_to_retry(&self, outcome: Outcome, reads: Parts) -> Option<u64> {
+        match outcome {
+            Outcome::StalledUntil(time) => Some(time),
+            Outcome::Stalled if reads & CLOCK != 0 => {
+                Some((self.calendar.now() + 1).next_multiple_of(CLOCK_RETRY))
+            }
+            _ => None,
+        }
+    }
+
     /// At `time`, wakes what waits for a line or for its set.
     fn set_alarm(&mut self, controller: u32, line: Option<Line>, time: u64) {
-        let alarm = self.alarms.insert((controller, line.unwrap_or(NO_LINE)));
-        self.calendar.schedule(time, Wake::Alarm(alarm));
+        let line = line.unwrap_or(NO_LINE);
+        if self.alarms_set.insert((controller, line, time)) {
+            let alarm = self.alarms.insert((controller, line));
+            self.calendar.schedule(time, Wake::Alarm(alarm));
+        }
     }
 
     pub(super) fn ring(&mut self, alarm: u32) -> Fallible {
         let (to, line) = self.alarms[alarm];
         self.alarms.give_back(alarm);
+        self.alarms_set.remove(&(to, line, self.calendar.now()));
         let controller = &mut self.controllers[to as usize];
         let found = controller.lines.find(line);
         controller.waits.line_changed(found, &mut self.ready);
@@ -285,7 +297,7 @@ impl Engine<'_> {
             }
             let line = lines.find_in(set, slot).line;
             let outcome = self.prompt(to, Trigger::Evict, Some(line))?;
-            if let Outcome::StalledUntil(time) = outcome {
+            if let Some(time) = self.time_to_retry(outcome, needs.reads) {
                 passed = rank;
                 soonest = Some(soonest.map_or((time, line), |it| it.min((time, line))));
             } else if outcome == Outcome::Stalled {

@@ -23,7 +23,7 @@ use cohesim_checker::Observed;
 use cohesim_protocols::ir::{Promise, Trigger};
 use cohesim_protocols::{Interpreter, Line};
 use cohesim_workloads::{Kernel, Step, Steps, Target};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::address::{NO_LINE, Pages};
 use crate::binding::Binding;
@@ -79,6 +79,8 @@ pub(crate) struct Engine<'a> {
     ready: VecDeque<PacketId>,
     /// The controller and the line of each stall that waits for the physical clock.
     alarms: Pool<(u32, Line)>,
+    /// The same with their times, so that none is set twice.
+    alarms_set: HashSet<(u32, Line, u64)>,
 
     packets: Pool<Packet>,
     /// The last message of each lane that has any.
@@ -122,6 +124,7 @@ impl<'a> Engine<'a> {
             effects,
             ready: VecDeque::new(),
             alarms: Pool::default(),
+            alarms_set: HashSet::default(),
             packets: Pool::default(),
             lanes: HashMap::default(),
             wires: vec![Wire::default(); binding.fabric.links.len()],

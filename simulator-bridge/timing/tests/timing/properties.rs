@@ -78,6 +78,8 @@ proptest! {
         name in protocols(), programs in programs(3, 4), mshrs in 1..3u32
     ) {
         let protocol = protocol(name);
+        // The steps that a replay follows do not say what the physical clock read.
+        prop_assume!(!protocol.uses.now);
         // The checker lets a warp have two operations unfinished.
         let length = if protocol.issue == Issue::InOrder { usize::MAX } else { 2 };
         let (workload, _file) = script(&rows(&programs, length), "window=4");
