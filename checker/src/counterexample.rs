@@ -14,6 +14,8 @@ use crate::system::{Clock, Move, Part, RouteKind, State, Step, Stimulus, Stop, S
 
 /// The most jumps of clocks that one trace may need.
 const MOST_JUMPS: usize = 5;
+/// Further than sums of small constants reach.
+const FAR: Word = 1000;
 /// The most steps to try while looking for integers that fit, or through the states of a livelock.
 const BUDGET: usize = 50_000;
 
@@ -143,13 +145,15 @@ impl Finder<'_> {
         stimulus
     }
 
-    /// A clock matters only by how it compares with other times, so it jumps to one or just past it.
+    /// A clock matters only by how it compares with other times, so it jumps to one, just past one, or
+    /// far past all.
     fn jumps(&self, state: &State, id: usize) -> Vec<(Entry, State)> {
         let system = self.system;
         let mut times = BTreeSet::new();
         for (part, value) in state.clone().iter_mut().enumerate() {
             system.visit_times(part, value, &mut |time| times.extend([*time, *time + 1]));
         }
+        times.extend(times.last().map(|latest| FAR + 2 * latest));
         let is_free = |clock: &&Clock| {
             clock.controller == id
                 && clock

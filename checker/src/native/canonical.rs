@@ -27,7 +27,7 @@ pub struct Orbits {
     numbers: HashMap<Places, u32>,
     renamings: Vec<Renaming>,
     /// For each part, its new id by renaming and id.
-    images: Vec<Grid>,
+    images: Vec<Grid<Id>>,
     /// For each tier, the renaming that swaps each node with the next; meaningless for a last child.
     swaps: Vec<Vec<u32>>,
 }

@@ -2,6 +2,9 @@
 
 use super::tables::Id;
 
+/// A shape has at most 258 parts, and any two ids fit in a word.
+pub const MOST_WORDS: usize = 129;
+
 /// Where one part's id is in a key. It never straddles two words.
 #[derive(Clone, Copy)]
 pub struct Field {
@@ -33,12 +36,12 @@ impl Packing {
                     used.push(0);
                     used.len() - 1
                 });
-            let weight = mix(mix(part as u64 + 1) ^ 0x2545_f491_4f6c_dd1d) | 1;
+
             fields.push(Field {
                 word: word as u32,
                 shift: used[word] % u64::BITS,
                 mask: (1 << width) - 1,
-                weight,
+                weight: weight(part),
             });
             used[word] += width;
         }
@@ -52,6 +55,37 @@ impl Packing {
 
     pub fn widths(&self) -> impl Iterator<Item = u32> {
         self.fields.iter().map(|field| field.mask.count_ones())
+    }
+
+    /// Tables for [`add_up`] that give a stored key's sum.
+    pub fn sums(&self) -> ByteTables {
+        self.by_bytes(|ids| self.pack(ids, &mut vec![0; self.words]))
+    }
+
+    /// For each word of a key under `new`, tables for [`add_up`] that give it from a stored key.
+    pub fn conversion_to(&self, new: &Self) -> Vec<ByteTables> {
+        let word_of = |word: usize, ids: &[Id]| {
+            let mut key = vec![0; new.words];
+            new.pack(ids, &mut key);
+            key[word]
+        };
+        (0..new.words)
+            .map(|word| self.by_bytes(|ids| word_of(word, ids)))
+            .collect()
+    }
+
+    /// Tabulates a linear function of the ids by each byte of a stored key and each value of it.
+    fn by_bytes(&self, function: impl Fn(&[Id]) -> u64) -> ByteTables {
+        let mut tables = vec![[0_u64; 256]; self.bytes];
+        let mut ids = vec![0; self.fields.len()];
+        for bit in 0..8 * self.bytes {
+            let mut key = vec![0; self.words];
+            key[bit / 64] = 1 << (bit % 64);
+            self.unpack(&key, &mut ids);
+            let (table, step, gain) = (&mut tables[bit / 8], 1 << (bit % 8), function(&ids));
+            (0..step).for_each(|byte| table[step + byte] = table[byte].wrapping_add(gain));
+        }
+        tables
     }
 
     /// Writes `ids` into a zeroed key, and gives their sum.
@@ -76,6 +110,20 @@ impl Packing {
         }
         sum
     }
+}
+
+pub type ByteTables = Vec<[u64; 256]>;
+
+/// A function of a stored key, without unpacking it.
+#[inline(always)]
+pub fn add_up(key: &[u8], tables: &ByteTables) -> u64 {
+    key.iter().zip(tables).fold(0, |sum, (&byte, table)| {
+        sum.wrapping_add(table[usize::from(byte)])
+    })
+}
+
+pub fn weight(part: usize) -> u64 {
+    mix(mix(part as u64 + 1) ^ 0x2545_f491_4f6c_dd1d) | 1
 }
 
 /// Spreads a sum over all the bits of a hash.

@@ -99,16 +99,20 @@ impl<'a> Search<'a> {
     fn new(system: &'a System, watch: Watch<'a>, threads: usize) -> Result<Self, Halt> {
         let parts = system.roles.len();
         let packing = Packing::new(&vec![0; parts]);
+        let tables = Tables::new(system);
         let orbits = Orbits::new(system).filter(|_| watch.options.symmetry);
         Ok(Self {
             shards: (0..threads)
                 .map(|_| Shard::new(&packing))
                 .collect::<Result<_, _>>()?,
-            workers: (0..threads).map(|_| Worker::new(threads, parts)).collect(),
+            workers: (0..threads)
+                .map(|_| Worker::new(threads, &tables))
+                .collect(),
             shared: Shared {
-                tables: Tables::new(system),
+                tables,
                 orbits,
                 packing,
+                spare: Default::default(),
             },
             watch,
             transitions: 0,
@@ -125,7 +129,7 @@ impl<'a> Search<'a> {
         worker::post(
             &self.shared.packing,
             &initial,
-            &mut self.workers[0].outboxes,
+            &mut self.workers[0].candidates,
         );
         self.deliver()?;
         loop {
@@ -164,7 +168,7 @@ impl<'a> Search<'a> {
         }
         tracing::debug!(
             key_bytes = self.shared.packing.bytes,
-            groups = self.shared.tables.groups.len(),
+            edges = self.shared.tables.edges.len(),
             "tables"
         );
         if self.watch.options.only_safety {
@@ -189,6 +193,7 @@ impl<'a> Search<'a> {
                     Err(_) => tally.postponed.push((index, position)),
                 }
             }
+            worker.sort_out(&shared.packing);
             tally
         };
         let tallies: Vec<Tally> = match self.workers.len() {
@@ -209,7 +214,7 @@ impl<'a> Search<'a> {
         };
         for mut tally in tallies {
             for place in std::mem::take(&mut tally.postponed) {
-                tally.add(self.expand_filling::<false>(place)?, place);
+                tally.add(self.expand_filling(place)?, place);
             }
             self.transitions += tally.transitions;
             self.flaw = self.flaw.into_iter().chain(tally.flaw).min();
@@ -217,28 +222,30 @@ impl<'a> Search<'a> {
         self.deliver()
     }
 
-    /// Expands a state into the first worker's outboxes, making any table entries that it needs.
-    fn expand_filling<const ONLY_INTERNAL: bool>(
-        &mut self,
-        (shard, position): Place,
-    ) -> Result<Expansion, Halt> {
-        loop {
-            match self.workers[0].expand::<ONLY_INTERNAL>(
-                &self.shared,
-                &self.shards[shard],
-                position,
-            ) {
-                Ok(found) => return Ok(found),
-                Err(miss) => {
-                    self.shared.fill(miss);
-                    self.widen()?;
-                }
+    /// Expands a state into the first worker's candidates, making any table entries that it needs.
+    fn expand_filling(&mut self, (shard, position): Place) -> Result<Expansion, Halt> {
+        let (found, mut successors) = loop {
+            let worker = &mut self.workers[0];
+            worker.load(&self.shared.packing, &self.shards[shard], position);
+            match worker.list(&self.shared.tables) {
+                Ok(listed) => break listed,
+                Err(miss) => self.shared.fill(miss),
             }
+        };
+        let parts = self.shared.packing.fields.len();
+        successors
+            .chunks_exact_mut(parts)
+            .for_each(|ids| self.shared.make_canonical(ids));
+        self.widen()?;
+        for ids in successors.chunks_exact(parts) {
+            worker::post(&self.shared.packing, ids, &mut self.workers[0].candidates);
         }
+        Ok(found)
     }
 
     /// Moves every outbox into its shard.
     fn deliver(&mut self) -> Result<(), Halt> {
+        self.workers[0].sort_out(&self.shared.packing);
         let (workers, packing) = (&self.workers, &self.shared.packing);
         let incoming = |index: usize| {
             workers
@@ -268,15 +275,11 @@ impl<'a> Search<'a> {
                 .enumerate()
                 .try_for_each(insert)?,
         }
-        self.clear_outboxes();
-        Ok(())
-    }
-
-    fn clear_outboxes(&mut self) {
         self.workers
             .iter_mut()
             .flat_map(|worker| &mut worker.outboxes)
             .for_each(Vec::clear);
+        Ok(())
     }
 
     /// Makes room in the keys for any ids that have outgrown their fields.

@@ -1,5 +1,6 @@
 //! Questions about the stored states: how one is reached, and whether each can settle.
 
+use super::expand::Expansion;
 use super::tables::Id;
 use super::worker::{self, owner};
 use super::{Place, Search};
@@ -25,6 +26,22 @@ impl Search<'_> {
             .flat_map(|(shard, range)| range.map(move |position| (shard, position)))
     }
 
+    /// Leaves a stored state's successors as the first worker's only candidates. The search has met
+    /// them all, so no table entry that is still missing makes a new id.
+    fn expand_again<const ONLY_INTERNAL: bool>(&mut self, (shard, position): Place) -> Expansion {
+        loop {
+            self.workers[0].candidates.clear();
+            match self.workers[0].expand::<ONLY_INTERNAL>(
+                &self.shared,
+                &self.shards[shard],
+                position,
+            ) {
+                Ok(found) => return found,
+                Err(miss) => self.shared.fill(miss),
+            }
+        }
+    }
+
     /// A broken invariant in the newest level. It is as near as a failing move of the level before,
     /// and says more.
     pub(super) fn newest_conflict(&mut self) -> Option<Place> {
@@ -44,18 +61,15 @@ impl Search<'_> {
         let mut path = Vec::new();
         for depth in (0..depth).rev() {
             let ids = self.ids(place);
-            let mut wanted = vec![Vec::new()];
+            let mut wanted = Vec::new();
             worker::post(&self.shared.packing, &ids, &mut wanted);
-            let (wanted, inbox) = (&wanted[0], place.0);
-            let parent = self.level(depth).find(|&(shard, position)| {
-                let worker = &mut self.workers[0];
-                worker.outboxes.iter_mut().for_each(Vec::clear);
-                worker
-                    .expand::<false>(&self.shared, &self.shards[shard], position)
-                    .is_ok()
-                    && worker.outboxes[inbox]
-                        .chunks_exact(wanted.len())
-                        .any(|candidate| candidate == wanted)
+
+            let parent = self.level(depth).find(|&place| {
+                self.expand_again::<false>(place);
+                self.workers[0]
+                    .candidates
+                    .chunks_exact(wanted.len())
+                    .any(|candidate| candidate == wanted)
             });
             self.watch.doing("tracing").poll(self.states(), 0)?;
             let Some(parent) = parent else {
@@ -70,12 +84,13 @@ impl Search<'_> {
             shared.tables.system,
             &path,
             |state: &State| {
-                let ids = state
+                let mut ids: Vec<Id> = state
                     .iter()
                     .enumerate()
                     .map(|(part, value)| shared.tables.intern(part, value.clone()))
                     .collect();
-                shared.canonical(ids)
+                shared.make_canonical(&mut ids);
+                ids
             },
         ))
     }
@@ -101,21 +116,21 @@ impl Search<'_> {
 impl Graph for Search<'_> {
     fn settles(&mut self, node: usize, successors: &mut Vec<usize>) -> Result<bool, Halt> {
         let shards = self.shards.len();
-        self.workers[0].outboxes.iter_mut().for_each(Vec::clear);
         if self
-            .expand_filling::<true>((node % shards, node / shards))?
+            .expand_again::<true>((node % shards, node / shards))
             .settles
         {
             return Ok(true);
         }
-        for outbox in &self.workers[0].outboxes {
-            for candidate in outbox.chunks_exact(1 + self.shared.packing.words) {
-                let shard = owner(candidate[0], shards);
-                let position = self.shards[shard]
-                    .find(candidate[0], &candidate[1..])
-                    .expect("the search stored every successor");
-                successors.push(position * shards + shard);
-            }
+        for candidate in self.workers[0]
+            .candidates
+            .chunks_exact(1 + self.shared.packing.words)
+        {
+            let shard = owner(candidate[0], shards);
+            let position = self.shards[shard]
+                .position(candidate[0], &candidate[1..])
+                .expect("the search stored every successor");
+            successors.push(position * shards + shard);
         }
         Ok(false)
     }

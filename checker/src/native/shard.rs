@@ -4,40 +4,137 @@
 //! queue and the means to rebuild a trace. The hash table holds only positions in the log.
 
 use memmap2::MmapMut;
+use wide::i32x8;
 
-use super::key::{Packing, mix};
+use super::key::{Packing, add_up, mix};
 use crate::options::Halt;
 
-const FIRST_BITS: u32 = 12;
+const FIRST_ENTRIES: usize = 1 << 14;
 /// Keys are read and written as whole words, so the log runs on past its last one.
 const SLACK: usize = 8;
-/// How many candidates ahead the table is prefetched; the log is prefetched half as far.
-const LOOKAHEAD: usize = 16;
+/// How many candidates are prefetched for at a time.
+const BATCH: usize = 32;
+/// Entries that are compared at once. A bucket fills from the front.
+const BUCKET: usize = 8;
+type Bucket = [u32; BUCKET];
 
 pub struct Shard {
     log: Vec<u8>,
     len: usize,
-    key_bytes: usize,
-    /// The bits of a key's last word that are stored.
-    last_mask: u64,
-    /// `1 << bits` entries. An entry's low `bits` are a position plus 1, or 0 if it is free; the
-    /// rest are bits of the hash, which spare most comparisons of keys.
     table: MmapMut,
-    bits: u32,
+    form: Form,
     /// Where each level of the search starts in the log.
     pub levels: Vec<usize>,
 }
 
+/// How keys and entries are laid out. It is copied into the hot loops, to stay in registers.
+#[derive(Clone, Copy)]
+struct Form {
+    key_bytes: usize,
+    /// The bits of a key's last word that are stored.
+    last_mask: u64,
+    /// The number of entries, less 1. These bits of an entry are a position plus 1, or 0 if it is
+    /// free; the rest are bits of the hash, which spare most comparisons of keys.
+    low: u32,
+}
+
+impl Form {
+    fn new(packing: &Packing, low: u32) -> Self {
+        Self {
+            key_bytes: packing.bytes,
+            last_mask: u64::MAX >> (8 * (8 * packing.words - packing.bytes)),
+            low,
+        }
+    }
+
+    /// The first bucket to look in, and the hash's bits that go into an entry.
+    #[inline(always)]
+    fn home(self, hash: u64) -> (usize, u32) {
+        (
+            (hash as u32 & self.low) as usize / BUCKET,
+            (hash >> 20) as u32 & !self.low,
+        )
+    }
+
+    /// A bit for each entry of a bucket that has this tag.
+    #[inline(always)]
+    fn tagged(self, bucket: &Bucket, tag: u32) -> u32 {
+        let tags = i32x8::from_array(bytemuck::cast(*bucket)) & i32x8::splat(!self.low as i32);
+        tags.simd_eq(i32x8::splat(tag as i32)).to_bitmask()
+    }
+
+    #[inline(always)]
+    fn words(self, log: &[u8], position: usize, words: usize) -> impl Iterator<Item = u64> {
+        let stored = log[position * self.key_bytes..][..8 * words]
+            .as_chunks()
+            .0
+            .iter()
+            .enumerate();
+        stored.map(move |(index, &bytes)| {
+            u64::from_le_bytes(bytes)
+                & if index + 1 == words {
+                    self.last_mask
+                } else {
+                    u64::MAX
+                }
+        })
+    }
+
+    /// The key's position in the log, or else the bucket and the free entry where it belongs.
+    #[inline(always)]
+    fn find(
+        self,
+        buckets: &[Bucket],
+        log: &[u8],
+        hash: u64,
+        key: &[u64],
+    ) -> Result<usize, (usize, usize)> {
+        let (mut index, tag) = self.home(hash);
+        loop {
+            let bucket = &buckets[index];
+            let free = free(bucket);
+            let mut tagged = self.tagged(bucket, tag) & !free;
+            while tagged != 0 {
+                let position = (bucket[first(tagged)] & self.low) as usize - 1;
+                if self
+                    .words(log, position, key.len())
+                    .zip(key)
+                    .fold(0, |difference, (a, b)| difference | a ^ b)
+                    == 0
+                {
+                    return Ok(position);
+                }
+                tagged &= tagged - 1;
+            }
+            if free != 0 {
+                return Err((index, first(free)));
+            }
+            index = (index + 1) & (buckets.len() - 1);
+        }
+    }
+}
+
+/// A bit for each free entry.
+#[inline(always)]
+fn free(bucket: &Bucket) -> u32 {
+    i32x8::from_array(bytemuck::cast(*bucket))
+        .simd_eq(i32x8::splat(0))
+        .to_bitmask()
+}
+
+#[inline(always)]
+fn first(entries: u32) -> usize {
+    entries.trailing_zeros() as usize % BUCKET
+}
+
 impl Shard {
     pub fn new(packing: &Packing) -> Result<Self, Halt> {
-        let (table, key_bytes) = (allocate(FIRST_BITS)?, packing.bytes);
+        let (table, low) = allocate(FIRST_ENTRIES)?;
         Ok(Self {
             log: vec![0; SLACK],
             len: 0,
-            key_bytes,
-            last_mask: last_mask(packing),
             table,
-            bits: FIRST_BITS,
+            form: Form::new(packing, low),
             levels: vec![0],
         })
     }
@@ -48,103 +145,76 @@ impl Shard {
 
     /// The memory that it will use once it has room for `more` states.
     pub fn bytes_with(&self, more: usize) -> usize {
-        (self.len + more) * self.key_bytes + (4 << self.bits_with(more))
+        (self.len + more) * self.form.key_bytes + 4 * self.entries_with(more)
     }
 
-    fn bits_with(&self, more: usize) -> u32 {
-        self.bits.max(
-            ((self.len + more) / 3 * 4 + 4)
-                .next_power_of_two()
-                .trailing_zeros(),
-        )
+    /// The table is at most four fifths full.
+    fn entries_with(&self, more: usize) -> usize {
+        (self.table.len() / 4).max(((self.len + more) / 4 * 5 + 5).next_power_of_two())
     }
 
-    #[inline]
-    fn word(&self, at: usize) -> u64 {
-        self.log[at..]
-            .first_chunk()
-            .map_or(0, |bytes| u64::from_le_bytes(*bytes))
-    }
-
-    #[inline]
+    #[inline(always)]
     pub fn read(&self, position: usize, key: &mut [u64]) {
-        for (index, word) in key.iter_mut().enumerate() {
-            *word = self.word(position * self.key_bytes + 8 * index);
-        }
-        key[key.len() - 1] &= self.last_mask;
+        let words = self.form.words(&self.log, position, key.len());
+        key.iter_mut()
+            .zip(words)
+            .for_each(|(place, word)| *place = word);
     }
 
-    #[inline]
-    fn holds(&self, position: usize, key: &[u64]) -> bool {
-        let (at, last) = (position * self.key_bytes, key.len() - 1);
-        let tail = (self.word(at + 8 * last) & self.last_mask) ^ key[last];
-        (0..last).fold(tail, |difference, index| {
-            difference | self.word(at + 8 * index) ^ key[index]
-        }) == 0
-    }
-
-    #[inline]
-    fn entries(&self) -> &[u32] {
-        bytemuck::cast_slice(&self.table)
-    }
-
-    /// The first entry to look at, and the hash's bits that go into an entry.
-    #[inline]
-    fn home(&self, hash: u64) -> (usize, u32) {
-        let low = (1_u64 << self.bits) - 1;
-        ((hash & low) as usize, (hash >> 20 & !low) as u32)
-    }
-
-    /// The key's position in the log, or else the free entry where it belongs.
-    #[inline]
-    pub fn find(&self, hash: u64, key: &[u64]) -> Result<usize, usize> {
-        let entries = self.entries();
-        let low = entries.len() - 1;
-        let (mut index, tag) = self.home(hash);
-        loop {
-            let entry = entries[index & low];
-            if entry == 0 {
-                return Err(index & low);
-            }
-            let position = ((entry ^ tag) as usize).wrapping_sub(1);
-            if position < low && self.holds(position, key) {
-                return Ok(position);
-            }
-            index += 1;
-        }
+    pub fn position(&self, hash: u64, key: &[u64]) -> Option<usize> {
+        self.form
+            .find(bytemuck::cast_slice(&self.table), &self.log, hash, key)
+            .ok()
     }
 
     /// Adds those of `candidates` that are new. Each is a hash followed by a key.
     pub fn insert(&mut self, candidates: &[u64], packing: &Packing) -> Result<(), Halt> {
-        let stride = 1 + packing.words;
-        self.reserve(candidates.len() / stride, packing)?;
-        for (index, candidate) in candidates.chunks_exact(stride).enumerate() {
-            if let Some(&hash) = candidates.get((index + LOOKAHEAD) * stride) {
-                prefetch(self.entries(), self.home(hash).0);
-            }
-            if let Some(&hash) = candidates.get((index + LOOKAHEAD / 2) * stride) {
-                let (home, tag) = self.home(hash);
-                let position = ((self.entries()[home] ^ tag) as usize).wrapping_sub(1);
-                prefetch(&self.log, position.min(self.len) * self.key_bytes);
-            }
-            let (hash, key) = (candidate[0], &candidate[1..]);
-            if let Err(free) = self.find(hash, key) {
-                self.write(self.len, key);
-                self.len += 1;
-                bytemuck::cast_slice_mut::<u8, u32>(&mut self.table[4 * free..4 * free + 4])[0] =
-                    self.home(hash).1 | self.len as u32;
-            }
+        self.reserve(candidates.len() / (1 + packing.words), packing)?;
+        // A constant lets the loops over a key's words be unrolled.
+        match packing.words {
+            1 => self.insert_keys(candidates, 1),
+            2 => self.insert_keys(candidates, 2),
+            words => self.insert_keys(candidates, words),
         }
         Ok(())
     }
 
-    /// Writes whole words, and so may overwrite the start of the next key.
-    #[inline]
-    fn write(&mut self, position: usize, key: &[u64]) {
-        let bytes = &mut self.log[position * self.key_bytes..][..8 * key.len()];
-        for (place, word) in bytes.chunks_exact_mut(8).zip(key) {
-            place.copy_from_slice(&word.to_le_bytes());
+    /// Three batches are under way: one's buckets are fetched, one's keys, and one is inserted.
+    #[inline(always)]
+    fn insert_keys(&mut self, candidates: &[u64], words: usize) {
+        let (form, mut len, stride) = (self.form, self.len, 1 + words);
+        let (buckets, log): (&mut [Bucket], &mut [u8]) =
+            (bytemuck::cast_slice_mut(&mut self.table), &mut self.log);
+        let batch = |number: usize| {
+            candidates
+                .chunks(BATCH * stride)
+                .nth(number)
+                .unwrap_or_default()
+                .chunks_exact(stride)
+        };
+        for number in 0..candidates.len().div_ceil(BATCH * stride) + 2 {
+            batch(number).for_each(|candidate| prefetch(buckets, form.home(candidate[0]).0));
+            for candidate in batch(number.wrapping_sub(1)) {
+                let (home, tag) = form.home(candidate[0]);
+                let tagged = form.tagged(&buckets[home], tag);
+                let entry = buckets[home][first(tagged)] & form.low;
+                let position = entry.saturating_sub(1) as usize * usize::from(tagged != 0);
+                prefetch(log, position * form.key_bytes);
+            }
+            for candidate in batch(number.wrapping_sub(2)) {
+                let (hash, key) = (candidate[0], &candidate[1..stride]);
+                if let Err((bucket, entry)) = form.find(buckets, log, hash, key) {
+                    let place = log[len * form.key_bytes..][..8 * words].as_chunks_mut().0;
+                    place
+                        .iter_mut()
+                        .zip(key)
+                        .for_each(|(place, word)| *place = word.to_le_bytes());
+                    len += 1;
+                    buckets[bucket][entry] = form.home(hash).1 | len as u32;
+                }
+            }
         }
+        self.len = len;
     }
 
     fn extend_log(&mut self, bytes: usize) -> Result<(), Halt> {
@@ -156,29 +226,28 @@ impl Shard {
     }
 
     fn reserve(&mut self, more: usize, packing: &Packing) -> Result<(), Halt> {
-        self.extend_log((self.len + more) * self.key_bytes)?;
-        let bits = self.bits_with(more);
-        if bits == self.bits {
+        self.extend_log((self.len + more) * self.form.key_bytes)?;
+        if self.entries_with(more) == self.table.len() / 4 {
             return Ok(());
         }
         // The new table is rebuilt from the log, so the old one goes before a page of it is touched.
-        (self.table, self.bits) = (allocate(bits)?, bits);
-        let (mut key, mut ids) = (vec![0; packing.words], vec![0; packing.fields.len()]);
-        let mut pending = [(0, 0); LOOKAHEAD];
-        for position in 0..self.len + LOOKAHEAD {
-            let (mut index, entry) = std::mem::take(&mut pending[position % LOOKAHEAD]);
-            if position < self.len {
-                self.read(position, &mut key);
-                let (home, tag) = self.home(mix(packing.unpack(&key, &mut ids)));
-                prefetch(self.entries(), home);
-                pending[position % LOOKAHEAD] = (home, tag | (position as u32 + 1));
-            }
-            if entry != 0 {
-                let entries: &mut [u32] = bytemuck::cast_slice_mut(&mut self.table);
-                while entries[index] != 0 {
-                    index = (index + 1) & (entries.len() - 1);
+        (self.table, self.form.low) = allocate(self.entries_with(more))?;
+        let (form, sums) = (self.form, packing.sums());
+        let buckets: &mut [Bucket] = bytemuck::cast_slice_mut(&mut self.table);
+        let (mut homes, mut entry) = (Vec::new(), 0);
+        for keys in self.log[..self.len * form.key_bytes].chunks(4 * BATCH * form.key_bytes) {
+            homes.extend(
+                keys.chunks_exact(form.key_bytes)
+                    .map(|key| form.home(mix(add_up(key, &sums))))
+                    .inspect(|home| prefetch(buckets, home.0)),
+            );
+            for (mut index, tag) in homes.drain(..) {
+                while free(&buckets[index]) == 0 {
+                    index = (index + 1) & (buckets.len() - 1);
                 }
-                entries[index] = entry;
+                entry += 1;
+                let place = first(free(&buckets[index]));
+                buckets[index][place] = tag | entry;
             }
         }
         Ok(())
@@ -187,43 +256,33 @@ impl Shard {
     /// Rewrites every key with wider fields, in place. Hashes and positions stay as they are.
     pub fn repack(&mut self, old: &Packing, new: &Packing) -> Result<(), Halt> {
         self.extend_log(self.len * new.bytes)?;
-        let (mut from, mut to, mut ids) = (
-            vec![0; old.words],
-            vec![0; new.words],
-            vec![0; old.fields.len()],
-        );
+        let (tables, mut key) = (old.conversion_to(new), vec![0_u64; new.words]);
         for step in 0..self.len {
             let position = if new.bytes > old.bytes {
                 self.len - 1 - step
             } else {
                 step
             };
-            self.read(position, &mut from);
-            old.unpack(&from, &mut ids);
-            to.fill(0);
-            new.pack(&ids, &mut to);
-            to.iter_mut().for_each(|word| *word = word.to_le());
+            let bytes = &self.log[position * old.bytes..][..old.bytes];
+            key.iter_mut()
+                .zip(&tables)
+                .for_each(|(word, tables)| *word = add_up(bytes, tables).to_le());
             self.log[position * new.bytes..][..new.bytes]
-                .copy_from_slice(&bytemuck::cast_slice(&to)[..new.bytes]);
+                .copy_from_slice(&bytemuck::cast_slice(&key)[..new.bytes]);
         }
-        (self.key_bytes, self.last_mask) = (new.bytes, last_mask(new));
+        self.form = Form::new(new, self.form.low);
         Ok(())
     }
 }
 
-fn last_mask(packing: &Packing) -> u64 {
-    u64::MAX >> (8 * (8 * packing.words - packing.bytes))
-}
-
-fn allocate(bits: u32) -> Result<MmapMut, Halt> {
-    if bits > u32::BITS {
-        return Err(Halt::Refused);
-    }
-    let table = MmapMut::map_anon(4 << bits).map_err(|_| Halt::Refused)?;
+/// A table of this many free entries, and the largest index in it.
+fn allocate(entries: usize) -> Result<(MmapMut, u32), Halt> {
+    let low = u32::try_from(entries - 1).map_err(|_| Halt::Refused)?;
+    let table = MmapMut::map_anon(4 * entries).map_err(|_| Halt::Refused)?;
     // Huge pages only make it faster, so a refusal does not matter.
     #[cfg(target_os = "linux")]
     let _ = table.advise(memmap2::Advice::HugePage);
-    Ok(table)
+    Ok((table, low))
 }
 
 #[inline(always)]

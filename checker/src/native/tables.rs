@@ -5,8 +5,9 @@ use indexmap::IndexSet;
 use itertools::Itertools;
 
 use super::grid::Grid;
+use super::key::weight;
 use crate::report::Kind;
-use crate::system::{Change, Input, Part, PartId, Stop, Summary, System};
+use crate::system::{Change, Input, Part, PartId, Route, RouteKind, Stop, Summary, System};
 
 /// A value of one part. Each part's initial value is 0.
 pub type Id = u32;
@@ -53,32 +54,90 @@ pub struct Column {
     /// The lists of inputs that one move can give this part.
     batches: IndexSet<Vec<Input>, RandomState>,
     /// By batch and id.
-    pub absorbed: Grid,
+    pub absorbed: Grid<Id>,
 }
 
-/// The moves of one route, for one value of its source and one of its controller.
+/// The moves of one route, for one value of its source and one of its controller, in one word:
+/// where its edges start, how many there are, how many moves change nothing, and flags.
 #[derive(Clone, Copy, Default)]
-pub struct Group {
-    pub first_edge: u32,
-    pub edges: u16,
-    /// Moves that change nothing, and so need no edge.
-    pub idle: u16,
-    /// Some offer is taken without making an edge.
-    pub moves: bool,
-    /// Some offer is stalled.
-    pub stalls: bool,
-    /// Some move is cut by the time bound, or pruned.
-    pub escapes: bool,
-    /// The code of the first kind of failure among the moves, or 0.
-    pub failure: u8,
+pub struct Group(pub u64);
+
+impl Group {
+    const EDGE: u64 = 1 << 32;
+    const IDLE: u64 = 1 << 48;
+    const MOST_IDLE: u64 = 15;
+    /// An internal move is made.
+    pub const MOVES_ON: u64 = 1 << 52;
+    /// An operation stalls.
+    pub const REFUSES: u64 = 1 << 53;
+    /// An internal move is cut by the time bound, or waits for the clock.
+    pub const ESCAPES: u64 = 1 << 54;
+    /// From here up, a bit for each kind of failure that a move can have.
+    pub const FAILURES_AT: u32 = 55;
+
+    #[inline(always)]
+    pub fn first_edge(self) -> u32 {
+        self.0 as u32
+    }
+
+    #[inline(always)]
+    pub fn edges(self) -> usize {
+        (self.0 / Self::EDGE) as u16 as usize
+    }
+
+    #[inline(always)]
+    pub fn idle(self) -> u64 {
+        (self.0 / Self::IDLE) & Self::MOST_IDLE
+    }
+}
+
+/// A part's id before and after a move. A part that the move leaves alone may have one too.
+#[derive(Clone, Copy)]
+pub struct Update {
+    pub part: u32,
+    pub old: Id,
+    pub new: Id,
+}
+
+impl Update {
+    /// What it adds to a state's weighted sum.
+    #[inline(always)]
+    pub fn gain(self, weight: u64) -> u64 {
+        u64::from(self.new)
+            .wrapping_sub(self.old.into())
+            .wrapping_mul(weight)
+    }
 }
 
 #[derive(Clone, Copy)]
 pub struct Edge {
-    pub source: Id,
-    pub controller: Id,
-    pub first_feed: u32,
-    pub feeds: u32,
+    /// Of the source and the controller.
+    pub own: [Update; 2],
+    /// Their gains together.
+    pub gain: u64,
+    /// One that changes nothing, if it has no other.
+    pub feed: Feed,
+    /// The start and end of any further feeds in [`Tables::feeds`].
+    pub more: (u32, u32),
+    /// [`Group::MOVES_ON`] if it is internal, [`Group::REFUSES`] if it is an issue.
+    pub role: u64,
+}
+
+impl Edge {
+    /// The flags that it adds if a feed gives `code`, which is above [`PRUNED`].
+    #[cold]
+    pub fn stopped(&self, code: u32) -> u64 {
+        match code.checked_sub(FULL + 1) {
+            None => self.role & Group::REFUSES,
+            Some(kind) => self.role & Group::MOVES_ON | 1 << (Group::FAILURES_AT + kind),
+        }
+    }
+}
+
+/// A route with its groups, by source and controller.
+pub struct Lookup {
+    pub route: Route,
+    pub groups: Grid<u64>,
 }
 
 /// A batch of inputs for a part that is neither an edge's source nor its controller.
@@ -91,9 +150,7 @@ pub struct Feed {
 pub struct Tables<'a> {
     pub system: &'a System,
     pub columns: Vec<Column>,
-    /// For each route, an index into `groups` by source and controller.
-    pub routes: Vec<Grid>,
-    pub groups: Vec<Group>,
+    pub lookups: Vec<Lookup>,
     pub edges: Vec<Edge>,
     pub feeds: Vec<Feed>,
     /// Which handlers have fired. Entries are only made for states that were reached.
@@ -105,8 +162,14 @@ impl<'a> Tables<'a> {
         let mut tables = Self {
             system,
             columns: system.roles.iter().map(|_| Column::default()).collect(),
-            routes: system.routes.iter().map(|_| Grid::default()).collect(),
-            groups: Vec::new(),
+            lookups: system
+                .routes
+                .iter()
+                .map(|&route| Lookup {
+                    route,
+                    groups: Grid::default(),
+                })
+                .collect(),
             edges: Vec::new(),
             feeds: Vec::new(),
             fired: vec![false; system.fabric.protocol.handlers.len()],
@@ -135,10 +198,13 @@ impl<'a> Tables<'a> {
     pub fn fill_group(&mut self, route_index: usize, source: Id, controller: Id) {
         let system = self.system;
         let route = system.routes[route_index];
-        let mut group = Group {
-            first_edge: self.edges.len() as u32,
-            ..Group::default()
+        let role = match route.kind {
+            RouteKind::Issue => Group::REFUSES,
+            kind if kind.is_internal() => Group::MOVES_ON,
+            _ => 0,
         };
+        let moves_on = role & Group::MOVES_ON;
+        let mut group = Group(self.edges.len() as u64);
         for offer in system.offers(route, self.value(route.source, source)) {
             for value in [0, 1] {
                 let before = self.value(route.controller, controller);
@@ -154,30 +220,24 @@ impl<'a> Tables<'a> {
                     .fired
                     .iter()
                     .for_each(|&handler| self.fired[handler] = true);
-
                 match response
                     .change
-                    .map(|change| self.edge(route_index, source, change?))
+                    .map(|change| self.edge(route, role, [source, controller], change?))
                 {
-                    None | Some(Err(Stop::Full)) => group.stalls = true,
-                    Some(Ok(edge))
-                        if (edge.source, edge.controller, edge.feeds)
-                            == (source, controller, 0) =>
-                    {
-                        group.idle += 1
+                    None | Some(Err(Stop::Full)) => group.0 |= role & Group::REFUSES,
+                    Some(Ok((_, true))) if group.idle() < Group::MOST_IDLE => {
+                        group.0 = (group.0 + Group::IDLE) | moves_on
                     }
-                    Some(Ok(edge)) => {
+                    Some(Ok((edge, _))) => {
                         self.edges.push(edge);
-                        group.edges += 1;
+                        group.0 += Group::EDGE;
                     }
-                    Some(Err(Stop::Pruned | Stop::Cut)) => group.escapes = true,
+                    Some(Err(Stop::Pruned | Stop::Cut)) if moves_on != 0 => {
+                        group.0 |= moves_on | Group::ESCAPES
+                    }
+                    Some(Err(Stop::Pruned | Stop::Cut)) => {}
                     Some(Err(Stop::Failed(failure))) => {
-                        let code = failure.kind as u8 + 1;
-                        group.failure = if group.failure == 0 {
-                            code
-                        } else {
-                            group.failure.min(code)
-                        };
+                        group.0 |= moves_on | 1 << (Group::FAILURES_AT + failure.kind as u32)
                     }
                 }
                 if !response.chose {
@@ -185,13 +245,19 @@ impl<'a> Tables<'a> {
                 }
             }
         }
-        group.moves = group.idle != 0 || group.escapes || group.failure != 0;
-        self.routes[route_index].insert(source, controller, self.groups.len() as u32);
-        self.groups.push(group);
+        self.lookups[route_index]
+            .groups
+            .insert(source, controller, group.0);
     }
 
-    fn edge(&mut self, route: usize, source: Id, change: Change) -> Result<Edge, Stop> {
-        let route = self.system.routes[route];
+    /// The edge of a move, and whether it changes nothing.
+    fn edge(
+        &mut self,
+        route: Route,
+        role: u64,
+        [source, controller]: [Id; 2],
+        change: Change,
+    ) -> Result<(Edge, bool), Stop> {
         let (own, others): (Vec<_>, Vec<_>) = change
             .inputs
             .into_iter()
@@ -202,22 +268,50 @@ impl<'a> Tables<'a> {
             self.system
                 .absorb(route.source, part, input, &mut self.system.bounded_times())?;
         }
-        let first_feed = self.feeds.len() as u32;
-        for (part, inputs) in &others.into_iter().chunk_by(|&(part, _)| part) {
-            let (batch, _) = self.columns[part]
-                .batches
-                .insert_full(inputs.map(|(_, input)| input).collect());
-            self.feeds.push(Feed {
-                part: part as u32,
-                batch: batch as u32,
-            });
+        let own = [
+            Update {
+                part: route.source as u32,
+                old: source,
+                new: rest.map_or(source, |rest| self.intern(route.source, rest)),
+            },
+            Update {
+                part: route.controller as u32,
+                old: controller,
+                new: self.intern(route.controller, change.controller),
+            },
+        ];
+        let is_idle = others.is_empty() && own.iter().all(|update| update.old == update.new);
+        let by_part = others.into_iter().chunk_by(|&(part, _)| part);
+        let feeds = by_part
+            .into_iter()
+            .map(|(part, inputs)| self.batch(part, inputs.map(|(_, input)| input).collect()))
+            .collect_vec();
+        let feed = feeds
+            .first()
+            .copied()
+            .unwrap_or_else(|| self.batch(self.columns.len() - 1, Vec::new()));
+        let start = self.feeds.len() as u32;
+        self.feeds.extend(feeds.iter().skip(1));
+        let gain = own.iter().fold(0, |sum: u64, update| {
+            sum.wrapping_add(update.gain(weight(update.part as PartId)))
+        });
+        Ok((
+            Edge {
+                own,
+                gain,
+                feed,
+                more: (start, self.feeds.len() as u32),
+                role,
+            },
+            is_idle,
+        ))
+    }
+
+    fn batch(&mut self, part: PartId, inputs: Vec<Input>) -> Feed {
+        Feed {
+            part: part as u32,
+            batch: self.columns[part].batches.insert_full(inputs).0 as u32,
         }
-        Ok(Edge {
-            source: rest.map_or(source, |rest| self.intern(route.source, rest)),
-            controller: self.intern(route.controller, change.controller),
-            first_feed,
-            feeds: self.feeds.len() as u32 - first_feed,
-        })
     }
 
     pub fn fill_absorb(&mut self, part: PartId, id: Id, batch: u32) {
@@ -242,8 +336,11 @@ impl<'a> Tables<'a> {
             (column.values.len() + column.batches.len()) * per_value + column.absorbed.bytes()
         };
         self.columns.iter().map(column).sum::<usize>()
-            + self.routes.iter().map(Grid::bytes).sum::<usize>()
-            + size_of_val(&self.groups[..])
+            + self
+                .lookups
+                .iter()
+                .map(|lookup| lookup.groups.bytes())
+                .sum::<usize>()
             + size_of_val(&self.edges[..])
             + size_of_val(&self.feeds[..])
     }

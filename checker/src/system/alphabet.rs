@@ -90,7 +90,10 @@ fn classes(protocol: &Protocol, collapse: bool) -> Vec<OpClass> {
 fn masks(protocol: &Protocol, words: usize, may_disturb_watched: bool, collapse: bool) -> Vec<u8> {
     let every_word = u8::MAX >> (8 - words);
     if protocol.uses.masks || !collapse {
-        return (1..=every_word).collect();
+        // Two words show every way for masks to meet, so with more, not every subset is issued.
+        return (1..=every_word)
+            .filter(|mask| mask.is_power_of_two() || *mask == every_word)
+            .collect();
     }
     let distinct = match protocol.issue {
         Issue::InOrder => 1 + usize::from(may_disturb_watched),
