@@ -7,12 +7,15 @@ use cohesim_protocols::Protocol;
 use cohesim_protocols::ir::Promise;
 
 use crate::certificate::{self, Certificate};
-use crate::options::{Engine, Options, Watch};
+use crate::counterexample::Goal;
+use crate::liveness::spin;
+use crate::liveness::starvation::{self, Starvation};
+use crate::options::{Engine, Halt, Options, Watch};
 use crate::report::{
     CheckError, Consistency, Report, ShapeReport, Timestamps, Uncovered, Verdict, Violation,
 };
 use crate::search::Ending;
-use crate::system::{Move, System};
+use crate::system::{Move, Order, System};
 use crate::zones::{Abandon, Finding};
 use crate::{counterexample, native, reference, shapes, zones};
 
@@ -37,6 +40,12 @@ enum Setback {
     Incomplete(String),
 }
 
+impl From<Halt> for Setback {
+    fn from(halt: Halt) -> Self {
+        Self::Incomplete(halt.to_string())
+    }
+}
+
 pub(crate) fn run(
     protocol: &Protocol,
     options: &Options,
@@ -54,7 +63,23 @@ pub(crate) fn run(
         runs: Vec::new(),
         fired: vec![false; protocol.handlers.len()],
     };
-    let outcome = systems.iter().try_for_each(|system| check.shape(system));
+    // Under a physical order, safety already says that a load sees every write before it.
+    let spins =
+        !options.only_safety && systems.iter().any(|system| system.order != Order::Physical);
+    let pairs = spin::pairs(&shapes).into_iter().filter(|_| spins);
+    let spinning: Vec<System> = pairs
+        .map(|shape| System::spinning(protocol, shape, options))
+        .collect::<Result<_, _>>()?;
+    let outcome = systems
+        .iter()
+        .try_for_each(|system| check.shape(system))
+        .and_then(|()| spinning.iter().try_for_each(|system| check.spins(system)))
+        .and_then(|()| {
+            systems
+                .iter()
+                .filter(|_| options.fair && !options.only_safety)
+                .try_for_each(|system| check.fairness(system))
+        });
     let Check { runs, fired, .. } = check;
 
     let mut report = Report {
@@ -70,6 +95,7 @@ pub(crate) fn run(
             true => Timestamps::Bounded,
         },
         progress: !options.only_safety,
+        fair: options.fair && !options.only_safety,
         states: runs.iter().map(|run| run.states).sum(),
         transitions: runs.iter().map(|run| run.transitions).sum(),
         shapes: runs,
@@ -167,32 +193,56 @@ impl Check<'_> {
             Ending::Clean => Ok(()),
             Ending::Halted(halt) => {
                 self.runs.push(run);
-                return Err(Setback::Incomplete(halt.to_string()));
+                return Err(halt.into());
             }
             Ending::Flawed(path) => Err(replayed(
                 system,
                 path.and_then(|path| counterexample::with_failing_move(system, path)),
+                Goal::Failure,
             )),
-            Ending::Doomed(path) => Err(replayed(system, path)),
+            Ending::Doomed(path) => Err(replayed(system, path, Goal::Failure)),
         };
         // Where the bounded run does not carry over to the real constants, zones may find one that does.
         if has_times && self.options.zones && !matches!(outcome, Err(Setback::Violated(_))) {
             match zones::search(system, watch.doing("proving for all timestamps")) {
                 Ok(Finding::Proved(zones)) => run.zones = Some(zones),
                 Err(Abandon::TooManyTimes) => {}
-                Ok(Finding::Alarm(path)) => outcome = Err(replayed(system, Some(path))),
-                Err(Abandon::Undecided) => outcome = Err(replayed(system, None)),
-                Err(Abandon::Halted(halt)) => outcome = Err(Setback::Incomplete(halt.to_string())),
+                Ok(Finding::Alarm(path)) => {
+                    outcome = Err(replayed(system, Some(path), Goal::Failure))
+                }
+                Err(Abandon::Undecided) => outcome = Err(replayed(system, None, Goal::Failure)),
+                Err(Abandon::Halted(halt)) => outcome = Err(halt.into()),
             }
             tracing::info!(run.zones, "searched zones");
         }
         self.runs.push(run);
         outcome
     }
+
+    fn spins(&self, system: &System) -> Result<(), Setback> {
+        let found = spin::search(
+            system,
+            Watch::new(self.options, "checking spins", system.fabric.shape),
+        )?;
+        tracing::info!(shape = %system.fabric.shape, "checked spins");
+        found.map_or(Ok(()), |(path, load)| {
+            Err(replayed(system, Some(path), Goal::Spin(load)))
+        })
+    }
+
+    fn fairness(&self, system: &System) -> Result<(), Setback> {
+        let found = starvation::search(
+            system,
+            Watch::new(self.options, "checking fairness", system.fabric.shape),
+        )?;
+        found.map_or(Ok(()), |Starvation { op, moves, cycle }| {
+            Err(replayed(system, Some(moves), Goal::Starvation(op, cycle)))
+        })
+    }
 }
 
-fn replayed(system: &System, plan: Option<Vec<Move>>) -> Setback {
-    match plan.and_then(|plan| counterexample::realise(system, &plan)) {
+fn replayed(system: &System, plan: Option<Vec<Move>>, goal: Goal) -> Setback {
+    match plan.and_then(|plan| counterexample::realise(system, &plan, goal)) {
         Some(violation) => Setback::Violated(Box::new(violation)),
         None => Setback::Incomplete(
             "a failure was suspected but could not be replayed with the protocol's own constants; it may need other leases (try `--set`), or rest on how two sums compare, which zones do not know (write `t = max(t, u + k)`)".to_owned(),

@@ -73,10 +73,12 @@ impl Report {
         }
         row(
             "progress",
-            if self.progress {
-                "every pending operation can still complete"
-            } else {
-                "no deadlock; the rest was not checked"
+            match (self.progress, self.fair) {
+                (true, true) => {
+                    "every pending operation completes under fair scheduling, and spins see writes"
+                }
+                (true, false) => "every pending operation can still complete, and spins see writes",
+                (false, _) => "no deadlock; the rest was not checked",
             },
         )?;
         match self.uncovered.len() {

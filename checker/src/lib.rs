@@ -8,6 +8,7 @@ mod check;
 mod counterexample;
 mod display;
 mod fabric;
+mod liveness;
 mod narrate;
 mod native;
 mod options;

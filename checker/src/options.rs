@@ -41,6 +41,8 @@ pub struct Options {
     pub shape: Option<Shape>,
     /// Check only safety, deadlock and the order witness.
     pub only_safety: bool,
+    /// Also check that no operation starves under fair scheduling.
+    pub fair: bool,
     /// Explore one of each set of states that differ only in the names of caches and warps.
     pub symmetry: bool,
     /// Use partial order reduction on litmus tests.
@@ -73,6 +75,7 @@ impl Default for Options {
         Self {
             shape: None,
             only_safety: false,
+            fair: false,
             symmetry: true,
             partial_order: true,
             collapse: true,

@@ -78,6 +78,10 @@ pub enum Kind {
     Deadlock,
     /// Messages keep moving, but some work can never finish.
     Livelock,
+    /// A repeated strong load never sees a strong write.
+    Spin,
+    /// An operation stays unfinished for ever under fair scheduling.
+    Starvation,
 }
 
 macro_rules! display_in_lower_case {
@@ -111,6 +115,8 @@ pub struct Report {
     pub timestamps: Timestamps,
     /// Whether progress was checked as well as safety and deadlock.
     pub progress: bool,
+    /// Whether starvation under fair scheduling was checked too.
+    pub fair: bool,
     /// The shapes that were searched, up to the one that failed.
     pub shapes: Vec<ShapeReport>,
     /// The sum over the shapes.

@@ -20,6 +20,9 @@ pub struct Args {
     /// Check less: safety, deadlock and the SC order witness
     #[arg(long, value_name = "WHAT", ignore_case = true)]
     only: Option<Only>,
+    /// Also check that no operation starves under fair scheduling
+    #[arg(long, conflicts_with = "only")]
+    fair: bool,
     /// Explore states that differ only in the names of caches and warps
     #[arg(long)]
     no_symmetry: bool,
@@ -75,6 +78,7 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     let (mut options, spinner) = watched(&protocol, terminal);
     options.shape = args.shape.shape();
     options.only_safety = args.only.is_some();
+    options.fair = args.fair;
     options.symmetry = !args.no_symmetry;
     options.partial_order = !args.no_por;
     options.collapse = !args.no_collapse;

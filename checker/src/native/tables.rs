@@ -7,7 +7,9 @@ use itertools::Itertools;
 use super::grid::Grid;
 use super::key::weight;
 use crate::report::Kind;
-use crate::system::{Change, Input, Part, PartId, Route, RouteKind, Stop, Summary, System};
+use crate::system::{
+    Change, Input, Part, PartId, Route, RouteKind, Stimulus, Stop, Summary, System,
+};
 
 /// A value of one part. Each part's initial value is 0.
 pub type Id = u32;
@@ -52,7 +54,7 @@ pub struct Column {
     pub values: IndexSet<Part, RandomState>,
     pub summaries: Vec<Summary>,
     /// The lists of inputs that one move can give this part.
-    batches: IndexSet<Vec<Input>, RandomState>,
+    pub batches: IndexSet<Vec<Input>, RandomState>,
     /// By batch and id.
     pub absorbed: Grid<Id>,
 }
@@ -72,8 +74,10 @@ impl Group {
     pub const REFUSES: u64 = 1 << 53;
     /// An internal move is cut by the time bound, or waits for the clock.
     pub const ESCAPES: u64 = 1 << 54;
+    /// A move of any kind is cut, or waits for the clock.
+    pub const CUT: u64 = 1 << 55;
     /// From here up, a bit for each kind of failure that a move can have.
-    pub const FAILURES_AT: u32 = 55;
+    pub const FAILURES_AT: u32 = 56;
 
     #[inline(always)]
     pub fn first_edge(self) -> u32 {
@@ -121,6 +125,8 @@ pub struct Edge {
     pub more: (u32, u32),
     /// [`Group::MOVES_ON`] if it is internal, [`Group::REFUSES`] if it is an issue.
     pub role: u64,
+    /// Twice its index in [`Tables::stimuli`], plus the value that it writes.
+    pub choice: u32,
 }
 
 impl Edge {
@@ -153,6 +159,7 @@ pub struct Tables<'a> {
     pub lookups: Vec<Lookup>,
     pub edges: Vec<Edge>,
     pub feeds: Vec<Feed>,
+    pub stimuli: IndexSet<Stimulus, RandomState>,
     /// Which handlers have fired. Entries are only made for states that were reached.
     pub fired: Vec<bool>,
 }
@@ -172,6 +179,7 @@ impl<'a> Tables<'a> {
                 .collect(),
             edges: Vec::new(),
             feeds: Vec::new(),
+            stimuli: IndexSet::default(),
             fired: vec![false; system.fabric.protocol.handlers.len()],
         };
         for (part, value) in system.initial().into_iter().enumerate() {
@@ -229,13 +237,15 @@ impl<'a> Tables<'a> {
                         group.0 = (group.0 + Group::IDLE) | moves_on
                     }
                     Some(Ok((edge, _))) => {
-                        self.edges.push(edge);
+                        let choice = 2 * self.stimuli.insert_full(offer.stimulus.clone()).0 as u32
+                            + u32::from(value);
+                        self.edges.push(Edge { choice, ..edge });
                         group.0 += Group::EDGE;
                     }
-                    Some(Err(Stop::Pruned | Stop::Cut)) if moves_on != 0 => {
-                        group.0 |= moves_on | Group::ESCAPES
+                    Some(Err(Stop::Pruned | Stop::Cut)) => {
+                        group.0 |=
+                            Group::CUT | moves_on | (u64::from(moves_on != 0) * Group::ESCAPES)
                     }
-                    Some(Err(Stop::Pruned | Stop::Cut)) => {}
                     Some(Err(Stop::Failed(failure))) => {
                         group.0 |= moves_on | 1 << (Group::FAILURES_AT + failure.kind as u32)
                     }
@@ -302,6 +312,7 @@ impl<'a> Tables<'a> {
                 feed,
                 more: (start, self.feeds.len() as u32),
                 role,
+                choice: 0,
             },
             is_idle,
         ))

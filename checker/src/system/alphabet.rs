@@ -6,14 +6,29 @@ use itertools::Itertools;
 
 use crate::fabric::Op;
 
+/// Every class that an L1 can see, weakest first.
+pub fn reaching_l1(protocol: &Protocol) -> Vec<OpClass> {
+    OpClass::all()
+        .flat_map(|class| protocol.issue.split(class))
+        .sorted()
+        .dedup()
+        .collect()
+}
+
+/// With `collapse`, the first of `classes` stands for all that are like it.
 pub fn operations(
     protocol: &Protocol,
     shape: Shape,
+    classes: Vec<OpClass>,
     watched_lines: usize,
     collapse: bool,
 ) -> Vec<Op> {
     let mut ops = Vec::new();
-    for class in classes(protocol, collapse) {
+    for class in if collapse {
+        distinct(protocol, classes)
+    } else {
+        classes
+    } {
         let blank = Op {
             warp: 0,
             class,
@@ -49,14 +64,7 @@ pub fn operations(
 }
 
 /// One class of each group that the handlers treat alike.
-fn classes(protocol: &Protocol, collapse: bool) -> Vec<OpClass> {
-    let reaching_l1 = OpClass::all()
-        .flat_map(|class| protocol.issue.split(class))
-        .sorted()
-        .dedup();
-    if !collapse {
-        return reaching_l1.collect();
-    }
+fn distinct(protocol: &Protocol, classes: Vec<OpClass>) -> Vec<OpClass> {
     let answers = |class: OpClass| -> Vec<bool> {
         protocol
             .uses
@@ -65,7 +73,8 @@ fn classes(protocol: &Protocol, collapse: bool) -> Vec<OpClass> {
             .map(|test| test.contains(class))
             .collect()
     };
-    let mut classes: Vec<OpClass> = reaching_l1
+    let mut classes: Vec<OpClass> = classes
+        .into_iter()
         .unique_by(|&class| (class.kind, answers(class)))
         .collect();
     // An atomic that is handled just like a store must pass all of a store's checks, and more.

@@ -13,12 +13,12 @@ mod warp;
 mod witness;
 
 use cohesim_protocols::ir::{MachineId, Promise, Trigger, VariableId};
-use cohesim_protocols::{ControllerId, Issue, Protocol, Shape, UnitId};
+use cohesim_protocols::{ControllerId, Issue, OpClass, Protocol, Scope, Shape, UnitId};
 
-pub use moves::{Change, Stimulus};
+pub use moves::{Change, Offer, Stimulus};
 pub use parts::{Input, Part, Stop};
 pub use plain::{Move, State, Step};
-pub use witness::Order;
+pub use witness::{Order, Witness};
 
 use crate::fabric::{Concrete, Fabric, Op, Packet};
 use crate::options::Options;
@@ -177,7 +177,13 @@ impl System {
         );
 
         let mut system = Self {
-            alphabet: alphabet::operations(protocol, shape, watched_lines, options.collapse),
+            alphabet: alphabet::operations(
+                protocol,
+                shape,
+                alphabet::reaching_l1(protocol),
+                watched_lines,
+                options.collapse,
+            ),
             fabric,
             roles,
             routes: Vec::new(),
@@ -192,6 +198,37 @@ impl System {
         system.routes = system.list_routes();
         system.clocks = system.list_clocks();
         Ok(system)
+    }
+
+    /// The system in which spins are checked. Every write is strong and reaches every warp, and the
+    /// witness only notes whether the guessed one has happened.
+    pub fn spinning(
+        protocol: &Protocol,
+        shape: Shape,
+        options: &Options,
+    ) -> Result<Self, CheckError> {
+        let mut system = Self {
+            order: Order::Unchecked,
+            warp_clock: None,
+            ..Self::new(protocol, shape, options)?
+        };
+        let mut classes = alphabet::reaching_l1(protocol);
+        classes.retain(|&class| !class.kind.writes() || system.spans_shape(class));
+        classes.sort_by_key(|&class| !system.spans_shape(class));
+        system.alphabet = alphabet::operations(protocol, shape, classes, 1, options.collapse);
+        Ok(system)
+    }
+
+    /// Whether an operation of this class is strong, with a scope that covers every warp.
+    pub fn spans_shape(&self, class: OpClass) -> bool {
+        let needed = match self.fabric.shape {
+            Shape { gpus: 2.., .. } => Scope::Sys,
+            Shape {
+                modules: 1, cus: 1, ..
+            } => Scope::Cta,
+            _ => Scope::Gpu,
+        };
+        class.order != cohesim_protocols::Order::Weak && class.scope >= needed
     }
 
     fn list_clocks(&self) -> Vec<Clock> {

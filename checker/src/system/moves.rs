@@ -8,7 +8,7 @@ use super::witness::{Access, Order};
 use super::{PartId, Role, Route, RouteKind, System};
 use crate::fabric::{Controller, Effect, Op, Packet, Reaction, Times, signal, value_of};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Stimulus {
     /// An encoded [`Op`].
     Issue(Word),

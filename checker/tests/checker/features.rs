@@ -225,3 +225,31 @@ fn a_handler_that_never_fires_is_listed() {
     assert!(idle("gpus 1").contains(&"S on Inv(who)".to_owned()));
     assert!(!idle("gpus 2").contains(&"S on Inv(who)".to_owned()));
 }
+
+#[test]
+fn an_operation_that_can_always_complete_may_still_starve() {
+    let fairly =
+        |protocol: &Protocol, shape| check_on(protocol, shape, |options| options.fair = true);
+    assert_eq!(
+        fairly(&Protocol::load("msi").unwrap(), "gpus 2")
+            .verdict
+            .to_string(),
+        "holds"
+    );
+
+    // The home serves whoever reserved it last, and tells the others to start again.
+    let stealing = include_str!("uncached.coh")
+        .replace("message Done", "message Reserve(o: op) on wire\nmessage Held(o: op) on wire\nmessage Lost(o: op) on wire\nmessage Done")
+        .replace("{ send Ask(o) to parent }", "{ send Reserve(o) to parent }\n on Held(o) { send Ask(o) to parent }\n on Lost(o) { send Reserve(o) to parent }")
+        .replace("state Ready", "state Ready(holder: node)\n Ready on Reserve(o) { holder = sender; send Held(o) to sender }\n Ready on Ask(o) when holder != sender { send Lost(o) to sender }");
+    let protocol = Protocol::parse(&stealing).unwrap();
+    assert!(check_on(&protocol, "gpus 2", |_| {}).violation.is_none());
+    let violation = fairly(&protocol, "gpus 2").violation.unwrap();
+    assert_eq!(violation.kind, Kind::Starvation);
+    assert!(
+        violation.steps[violation.cycle.unwrap()..]
+            .iter()
+            .any(|step| step.event == "Lost"),
+        "{violation}"
+    );
+}

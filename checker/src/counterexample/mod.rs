@@ -1,16 +1,18 @@
 //! From the moves that a search found to a run of the plain step function, with the protocol's own
 //! constants, that really fails. Nothing is reported that has not been through here.
 
+mod endings;
+mod waiting;
+
 use std::collections::BTreeSet;
 
 use cohesim_protocols::Word;
 use cohesim_protocols::ir::Type;
-use indexmap::IndexSet;
 
-use crate::fabric::Concrete;
+use crate::fabric::{Concrete, Op};
 use crate::narrate::Narrator;
 use crate::report::{Failure, Kind, Violation};
-use crate::system::{Clock, Move, Part, RouteKind, State, Step, Stimulus, Stop, System};
+use crate::system::{Clock, Move, Part, State, Step, Stimulus, System};
 
 /// The most jumps of clocks that one trace may need.
 const MOST_JUMPS: usize = 5;
@@ -40,8 +42,19 @@ pub fn with_failing_move(system: &System, mut path: Vec<Move>) -> Option<Vec<Mov
     Some(path)
 }
 
+/// What a plan is claimed to lead to.
+#[derive(Clone, Copy)]
+pub enum Goal {
+    /// A failing move, a state that is wrong, or one that cannot settle.
+    Failure,
+    /// A state from which repeating this load never shows the guessed write.
+    Spin(Word),
+    /// The state that it was in after this many moves, with the operation still unfinished.
+    Starvation(Op, usize),
+}
+
 /// Follows `plan`, whose times need not be real ones, letting clocks jump where it takes that.
-pub fn realise(system: &System, plan: &[Move]) -> Option<Violation> {
+pub fn realise(system: &System, plan: &[Move], goal: Goal) -> Option<Violation> {
     let without_ticks: Vec<Move> = plan
         .iter()
         .filter(|made| !matches!(made.offer.stimulus, Stimulus::Tick | Stimulus::Elapse))
@@ -55,6 +68,7 @@ pub fn realise(system: &System, plan: &[Move]) -> Option<Violation> {
     attempts.find_map(|(plan, jumps)| {
         let mut finder = Finder {
             system,
+            goal,
             entries: Vec::new(),
             budget: BUDGET,
             cycle: None,
@@ -84,6 +98,7 @@ impl Entry {
 
 struct Finder<'a> {
     system: &'a System,
+    goal: Goal,
     /// Each with the state before it.
     entries: Vec<(State, Entry)>,
     budget: usize,
@@ -187,61 +202,6 @@ impl Finder<'_> {
         pairs.filter_map(raise).chain(future.map(elapse)).collect()
     }
 
-    fn conclude(&mut self, state: &State) -> Option<(Failure, State)> {
-        let failure = self
-            .system
-            .state_failure(state, &self.system.steps(state, Concrete::REAL));
-        failure
-            .map(|failure| (failure, state.clone()))
-            .or_else(|| self.livelock(state))
-    }
-
-    /// If no deliveries lead from `start` to a quiet state, follows some until they repeat.
-    fn livelock(&mut self, start: &State) -> Option<(Failure, State)> {
-        let system = self.system;
-        let is_internal = |step: &Step| step.made.route.kind.is_internal();
-        let mut reached = IndexSet::from([start.clone()]);
-        for index in 0.. {
-            let Some(state) = reached.get_index(index) else {
-                break;
-            };
-            self.budget = self.budget.checked_sub(1)?;
-            let steps = system.steps(state, Concrete::REAL);
-            let waits_for_the_clock =
-                |step: &Step| is_internal(step) && matches!(step.next, Some(Err(Stop::Cut)));
-            if system.is_quiet(state, &steps) || steps.iter().any(waits_for_the_clock) {
-                return None;
-            }
-            reached.extend(
-                steps
-                    .into_iter()
-                    .filter(is_internal)
-                    .filter_map(|step| step.next?.ok()),
-            );
-        }
-        let (mut walk, mut state, first) = (IndexSet::new(), start.clone(), self.entries.len());
-        while walk.insert(state.clone()) {
-            let step = system
-                .steps(&state, Concrete::REAL)
-                .into_iter()
-                .filter(is_internal)
-                .find(|step| step.state().is_some())?;
-            let next = step.state()?.clone();
-            self.entries.push((
-                std::mem::replace(&mut state, next),
-                Entry::Step(Box::new(step)),
-            ));
-        }
-        self.cycle = walk.get_index_of(&state).map(|index| first + index);
-        Some((
-            Failure::new(
-                Kind::Livelock,
-                "messages keep moving, but the work that is left can never finish",
-            ),
-            state,
-        ))
-    }
-
     fn violation(self, failure: Failure, last: &State) -> Violation {
         let system = self.system;
         let mut narrator = Narrator::new(&system.fabric);
@@ -270,7 +230,7 @@ impl Finder<'_> {
         }
         let is_stuck = matches!(failure.kind, Kind::Deadlock | Kind::Livelock);
         let waiting = if is_stuck {
-            waiting(system, &narrator, last)
+            waiting::waiting(system, &narrator, last)
         } else {
             Vec::new()
         };
@@ -280,79 +240,4 @@ impl Finder<'_> {
             ..narrator.violation(failure)
         }
     }
-}
-
-/// What is left undone in a state.
-fn waiting(system: &System, narrator: &Narrator<'_>, state: &State) -> Vec<String> {
-    let mut lines = IndexSet::new();
-    for part in state {
-        if let Part::Warp(warp) = part {
-            lines.extend(warp.0.iter().map(|entry| {
-                let missing = if entry.completed {
-                    "performed"
-                } else {
-                    "completed"
-                };
-                let l1 = system
-                    .fabric
-                    .topology
-                    .controller_name(system.fabric.l1_of(entry.op.warp.into()));
-                format!("{} at {l1} is never {missing}", narrator.op(entry.op))
-            }));
-        }
-    }
-    let has_unfinished = !lines.is_empty();
-    for step in system
-        .steps(state, Concrete::REAL)
-        .iter()
-        .filter(|step| step.next.is_none())
-    {
-        let route = step.made.route;
-        let matters = match route.kind {
-            RouteKind::Deliver | RouteKind::Stage => true,
-            RouteKind::Issue => !has_unfinished,
-            _ => false,
-        };
-        if let (true, Part::Controller(controller), Some(event)) = (
-            matters,
-            &state[route.controller],
-            system.event(&step.made.offer.stimulus),
-        ) {
-            lines.insert(narrator.stall(route.controller, event, controller, &step.reaction));
-        }
-    }
-    for route in system
-        .routes
-        .iter()
-        .filter(|route| route.kind == RouteKind::Deliver)
-    {
-        if let Part::Channel(channel) = &state[route.source] {
-            let heads: Vec<usize> = channel.deliverable(&system.fabric).collect();
-            let queued = channel.0.iter().enumerate().filter(|(index, packet)| {
-                !heads.contains(index) && system.fabric.lane(packet).1.is_some()
-            });
-            lines.extend(queued.map(|(_, packet)| {
-                let (what, at) = (
-                    narrator.event(system.fabric.arrival(packet)),
-                    system.fabric.topology.controller_name(route.controller),
-                );
-                format!("{what} is queued behind another message to {at}")
-            }));
-        }
-    }
-    for (id, part) in state.iter().enumerate() {
-        if let Part::Controller(controller) = part {
-            lines.extend(controller.parked.iter().map(|(queue, _, held)| {
-                let (at, queue) = (
-                    system.fabric.topology.controller_name(id),
-                    &system.fabric.machine(id).queues[*queue].name,
-                );
-                format!(
-                    "{} is parked in {queue} at {at}",
-                    narrator.event(held.event())
-                )
-            }));
-        }
-    }
-    lines.into_iter().collect()
 }

@@ -1,0 +1,4 @@
+//! Progress properties that follow one warp, and so run without symmetry.
+
+pub mod spin;
+pub mod starvation;
