@@ -9,6 +9,7 @@ mod counterexample;
 mod display;
 mod fabric;
 mod liveness;
+mod mutate;
 mod narrate;
 mod native;
 mod options;
@@ -24,6 +25,7 @@ mod zones;
 
 pub use certificate::{Certified, CertifyError, certify};
 pub use check::check;
+pub use mutate::{Fate, Mutations, mutate};
 pub use options::{Engine, Listener, Options, Progress};
 pub use replay::{Observed, ReplayError, replay};
 pub use report::{

@@ -8,6 +8,7 @@ use cohesim_specs::PROTOCOLS;
 
 use crate::diagnostic::{Diagnostic, Problem, Sources, Span, nearest};
 use crate::ir::Protocol;
+use crate::mutation::{self, Mutant};
 use crate::syntax::ast::{self, Item};
 use crate::{inherit, lower, syntax};
 
@@ -135,6 +136,17 @@ impl Source {
             }),
             Err(errors) => Err(LoadError::Invalid(diagnostics(&self.sources, errors, true))),
         }
+    }
+
+    /// The name of its file, as diagnostics give it.
+    pub fn file(&self) -> &str {
+        &self.sources.0[0].0
+    }
+
+    /// Its single edits, with the parameters of `compiled`: each `send`, `perform`, `patch` or
+    /// assignment dropped, each condition dropped, and each ordered network unordered.
+    pub fn mutants(&self, compiled: &Protocol) -> Vec<Mutant> {
+        mutation::mutants(&self.sources, &self.items, &compiled.params)
     }
 
     /// One file that stands alone and means the same.

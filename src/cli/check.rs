@@ -41,16 +41,29 @@ pub struct Args {
     /// The search
     #[arg(long, default_value = "native", ignore_case = true)]
     engine: EngineName,
-    /// Threads of the native search [default: every core]
+    #[command(flatten)]
+    resources: Resources,
+    #[command(flatten)]
+    settings: Settings,
+    #[command(flatten)]
+    shape: ShapeArgs,
+}
+
+#[derive(clap::Args)]
+pub struct Resources {
+    /// Threads [default: every core]
     #[arg(short = 'j', long = "jobs", value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     jobs: Option<u16>,
     /// Stop as incomplete past this much memory, such as 2G [default: most of what is free]
     #[arg(long, value_name = "SIZE", value_parser = bytes)]
     max_memory: Option<u64>,
-    #[command(flatten)]
-    settings: Settings,
-    #[command(flatten)]
-    shape: ShapeArgs,
+}
+
+impl Resources {
+    pub fn apply(&self, options: &mut Options) {
+        options.threads = self.jobs.map_or(options.threads, usize::from);
+        options.max_memory = self.max_memory;
+    }
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -84,8 +97,7 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     options.collapse = !args.no_collapse;
     options.zones = !args.no_zones;
     options.time_bound = args.time_bound;
-    options.threads = args.jobs.map_or(options.threads, usize::from);
-    options.max_memory = args.max_memory;
+    args.resources.apply(&mut options);
     options.engine = match args.engine {
         EngineName::Native => Engine::Native,
         EngineName::Stateright => Engine::Stateright,
@@ -124,7 +136,7 @@ pub fn certified(
 }
 
 /// Default options that show progress and stop on Ctrl-C.
-fn watched(protocol: &Protocol, terminal: &Terminal) -> (Options, ProgressBar) {
+pub fn watched(protocol: &Protocol, terminal: &Terminal) -> (Options, ProgressBar) {
     let spinner = terminal.progress();
     let mut options = Options::default();
     options.interrupted = Arc::clone(&terminal.interrupted);

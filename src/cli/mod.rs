@@ -6,6 +6,7 @@ mod export;
 mod generate;
 mod list;
 mod litmus;
+mod mutate;
 mod new;
 mod settings;
 mod shape;
@@ -43,6 +44,8 @@ enum Command {
     List,
     /// Model-check a protocol against every program at once
     Check(check::Args),
+    /// List the single edits of a protocol that no check catches
+    Mutate(mutate::Args),
     /// Time one workload with a checked protocol
     Sim(sim::Args),
     /// Check protocols, time them side by side, and print a table
@@ -75,6 +78,7 @@ pub fn main() -> ExitCode {
         Command::Check(args) => check::run(&args, &terminal),
         Command::Sim(args) => sim::run(&args, &terminal),
         Command::Compare(args) => compare::run(&args, &terminal),
+        Command::Mutate(args) => mutate::run(&args, &terminal),
         Command::New(args) => new::run(&args, &terminal),
         Command::Litmus(args) => litmus::run(&args, &terminal),
         Command::Generate(args) => generate::run(&args, &terminal),

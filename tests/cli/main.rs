@@ -1,5 +1,6 @@
 //! The command line, end to end.
 
+mod check;
 mod compare;
 mod library;
 mod litmus;

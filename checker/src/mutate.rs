@@ -1,0 +1,127 @@
+//! Checking each single edit of a protocol, to find those that no check notices.
+
+use std::fmt::{self, Display, Formatter};
+
+use cohesim_protocols::Mutant;
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::check::check;
+use crate::options::{Options, Watch};
+use crate::report::{CheckError, Kind, Verdict};
+
+/// What the check made of one edit.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Fate {
+    /// The file and line of the edit.
+    pub source: String,
+    /// What the edit is.
+    pub edit: String,
+    /// `Holds` if it survives.
+    pub verdict: Verdict,
+    /// The failure that catches it.
+    pub kind: Option<Kind>,
+    /// Why its check is incomplete.
+    pub reason: Option<String>,
+}
+
+/// The fates of a protocol's edits. It displays as the list of those that were not caught.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Mutations {
+    /// In the order of the text.
+    pub mutants: Vec<Fate>,
+    /// How many were caught.
+    pub caught: usize,
+    /// How many pass the check.
+    pub survived: usize,
+    /// How many were not decided.
+    pub incomplete: usize,
+}
+
+/// Checks every mutant, several at a time, and caches no certificate. `done` hears of each.
+pub fn mutate(
+    mutants: &[Mutant],
+    options: &Options,
+    done: impl Fn(&Fate) + Sync,
+) -> Result<Mutations, CheckError> {
+    let share =
+        Watch::new(options, "", Default::default()).max_memory / options.threads.max(1) as u64;
+    let each = Options {
+        threads: 1,
+        max_memory: Some(share),
+        cache: None,
+        listener: None,
+        ..options.clone()
+    };
+    let fate = |mutant: &Mutant| {
+        let report = check(&mutant.protocol, &each)?;
+        let fate = Fate {
+            source: mutant.origin.to_string(),
+            edit: mutant.edit.clone(),
+            verdict: report.verdict,
+            kind: report.violation.map(|violation| violation.kind),
+            reason: report
+                .reason
+                .filter(|_| report.verdict == Verdict::Incomplete),
+        };
+        done(&fate);
+        Ok(fate)
+    };
+    let fates: Result<Vec<Fate>, CheckError> = match rayon::ThreadPoolBuilder::new()
+        .num_threads(options.threads)
+        .build()
+    {
+        Ok(pool) => pool.install(|| mutants.par_iter().with_max_len(1).map(fate).collect()),
+        Err(_) => mutants.iter().map(fate).collect(),
+    };
+    let mutants = fates?;
+    let count = |verdict| {
+        mutants
+            .iter()
+            .filter(|fate| fate.verdict == verdict)
+            .count()
+    };
+    Ok(Mutations {
+        caught: count(Verdict::Violated),
+        survived: count(Verdict::Holds),
+        incomplete: count(Verdict::Incomplete),
+        mutants,
+    })
+}
+
+impl Display for Mutations {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        for fate in self
+            .mutants
+            .iter()
+            .filter(|fate| fate.verdict != Verdict::Violated)
+        {
+            match &fate.reason {
+                None => writeln!(f, "survives    {}  {}", fate.source, fate.edit)?,
+                Some(reason) => {
+                    writeln!(f, "incomplete  {}  {} ({reason})", fate.source, fate.edit)?
+                }
+            }
+        }
+        let Self {
+            caught,
+            survived,
+            incomplete,
+            mutants,
+        } = self;
+        writeln!(
+            f,
+            "{} edits: {caught} caught, {survived} survive, {incomplete} incomplete",
+            mutants.len()
+        )?;
+        if *survived > 0 {
+            writeln!(
+                f,
+                "A survivor is needless, or there only for speed, or needs a larger shape to matter."
+            )?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,120 @@
+//! `check` and `mutate`.
+
+use serde_json::json;
+
+use crate::{json, refusal, text};
+
+fn written(folder: &tempfile::TempDir, protocol: &str, old: &str, new: &str) -> String {
+    let source = text(&["export", protocol, "--to", "source"], 0);
+    assert!(source.contains(old));
+    let path = folder.path().join("mine.coh");
+    std::fs::write(&path, source.replace(old, new)).unwrap();
+    path.to_str().unwrap().to_owned()
+}
+
+#[test]
+fn a_shape_flag_replaces_the_verify_lines() {
+    let report = json(&["check", "mesi", "--cus", "3"], 0);
+    for (field, value) in [
+        ("verdict", json!("holds")),
+        ("certified", json!(false)),
+        ("consistency", json!("proved")),
+        ("timestamps", json!("none")),
+        ("states", json!(8494)),
+        ("violation", json!(null)),
+    ] {
+        assert_eq!(report[field], value, "{field}");
+    }
+    let shapes = report["shapes"].as_array().unwrap();
+    assert_eq!(
+        (shapes.len(), &shapes[0]["cus"], &shapes[0]["gpus"]),
+        (1, &json!(3), &json!(1))
+    );
+}
+
+#[test]
+fn a_plain_check_certifies() {
+    let report = json(&["check", "lease"], 0);
+    assert_eq!(
+        (
+            &report["certified"],
+            &report["timestamps"],
+            &report["uncovered"]
+        ),
+        (&json!(true), &json!("unbounded"), &json!([]))
+    );
+}
+
+#[test]
+fn a_violation_comes_with_its_steps_and_their_lines() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = written(&folder, "msi", "send InvAck to who; goto I }", "goto I }");
+    let violation = &json(&["check", &file], 1)["violation"];
+    assert_eq!(violation["kind"], "deadlock");
+    let steps = violation["steps"].as_array().unwrap();
+    assert!(
+        steps
+            .iter()
+            .all(|step| step["source"].as_str().unwrap().contains("mine.coh:"))
+    );
+    assert!(text(&["check", &file], 1).contains("is never completed"));
+}
+
+#[test]
+fn a_search_past_the_memory_limit_is_incomplete() {
+    let report = json(&["check", "mesi", "--cus", "6", "--max-memory", "2M"], 3);
+    assert_eq!(
+        (&report["verdict"], &report["certified"]),
+        (&json!("incomplete"), &json!(false))
+    );
+    assert!(report["states"].as_u64().unwrap() > 100);
+}
+
+#[test]
+fn bad_input_is_refused_with_its_cause() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = written(&folder, "msi", "goto SI_A }", "goto SIA }");
+    let message = refusal(&["check", &file]);
+    assert!(
+        message.contains("mine.coh:54") && message.contains("did you mean `SI_A`?"),
+        "{message}"
+    );
+    for (flag, value, cause) in [
+        ("--cus", "0", "from 1 to"),
+        ("--lines", "9", "from 1 to 8"),
+        ("--cus", "64", "limit is 64"),
+        ("--max-memory", "lots", "such as"),
+        ("-j", "0", "1..=256"),
+    ] {
+        assert!(
+            refusal(&["check", "msi", flag, value]).contains(cause),
+            "{flag} {value}"
+        );
+    }
+    assert!(refusal(&["check", folder.path().to_str().unwrap()]).contains("cannot read"));
+}
+
+#[test]
+fn mutate_lists_what_is_needless() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = written(
+        &folder,
+        "msi",
+        "sharers += sender }",
+        "sharers += sender; sharers += sender }",
+    );
+    let found = json(&["mutate", &file, "--gpus", "3"], 0);
+    let survivors = found["mutants"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|mutant| mutant["verdict"] == "holds");
+    let edits: Vec<&str> = survivors
+        .map(|mutant| mutant["edit"].as_str().unwrap())
+        .collect();
+    assert_eq!(
+        edits,
+        ["drop `sharers += sender`", "drop `sharers += sender`"]
+    );
+    assert!(found["caught"].as_u64().unwrap() > 30);
+}
