@@ -8,7 +8,13 @@ use serde::Deserialize;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Mutants {
+pub struct Mutants {
+    /// Look for starvation too.
+    #[serde(default)]
+    fair: bool,
+    /// Check the first `verify` line alone, as shape flags would.
+    #[serde(skip)]
+    pub one_shape: bool,
     mutant: Vec<Mutant>,
 }
 
@@ -42,46 +48,53 @@ pub fn files(folder: &str) -> Vec<PathBuf> {
     files
 }
 
-/// What went wrong with each mutant in `file` that does not fail as it should.
-pub fn missed(original: &Source, file: &Path) -> Vec<String> {
-    let Mutants { mutant } = toml::from_str(&std::fs::read_to_string(file).unwrap()).unwrap();
-    let miss = |mutant: &Mutant| {
-        let shown = judge(original.standalone(), mutant).err()?;
-        Some(format!("{}: {}\n{shown}", file.display(), mutant.name))
-    };
-    mutant.iter().filter_map(miss).collect()
-}
+impl Mutants {
+    pub fn read(file: &Path) -> Self {
+        toml::from_str(&std::fs::read_to_string(file).unwrap()).unwrap()
+    }
 
-/// Checks a protocol without touching the user's certificates.
-pub fn report(text: &str) -> Result<Report, String> {
-    let protocol = Protocol::parse(text).map_err(|error| error.to_string())?;
-    let mut options = Options::default();
-    options.cache = None;
-    check(&protocol, &options).map_err(|error| error.to_string())
-}
+    /// What went wrong with each one that does not fail as it should.
+    pub fn missed(&self, original: &Source) -> Vec<String> {
+        let miss = |mutant: &Mutant| {
+            let shown = self.judge(original.standalone(), mutant).err()?;
+            Some(format!("{}\n{shown}", mutant.name))
+        };
+        self.mutant.iter().filter_map(miss).collect()
+    }
 
-fn judge(mut text: String, mutant: &Mutant) -> Result<(), String> {
-    for [old, new] in &mutant.edits {
-        if !text.contains(old) {
-            return Err(format!("the protocol has no `{old}`"));
+    /// Checks a protocol without touching the user's certificates.
+    pub fn report(&self, text: &str) -> Result<Report, String> {
+        let protocol = Protocol::parse(text).map_err(|error| error.to_string())?;
+        let mut options = Options::default();
+        options.cache = None;
+        options.fair = self.fair;
+        options.shape = protocol.shapes.first().copied().filter(|_| self.one_shape);
+        check(&protocol, &options).map_err(|error| error.to_string())
+    }
+
+    fn judge(&self, mut text: String, mutant: &Mutant) -> Result<(), String> {
+        for [old, new] in &mutant.edits {
+            if !text.contains(old) {
+                return Err(format!("the protocol has no `{old}`"));
+            }
+            text = text.replace(old, new);
         }
-        text = text.replace(old, new);
-    }
-    if let Some(shape) = &mutant.verify {
-        text = format!("{}\nverify {shape}", text.replace("\nverify ", "\n// "));
-    }
-    let report = report(&text)?;
-    let shown = report.to_string();
-    let caught = report.violation.is_some_and(|violation| {
-        violation.kind.to_string() == mutant.kind
-            && mutant
-                .steps
-                .is_none_or(|steps| steps == violation.steps.len())
-    });
-    let is_explained = mutant.shows.iter().all(|part| shown.contains(part));
-    if report.verdict == Verdict::Violated && !report.certified && caught && is_explained {
-        Ok(())
-    } else {
-        Err(shown)
+        if let Some(shape) = &mutant.verify {
+            text = format!("{}\nverify {shape}", text.replace("\nverify ", "\n// "));
+        }
+        let report = self.report(&text)?;
+        let shown = report.to_string();
+        let caught = report.violation.is_some_and(|violation| {
+            violation.kind.to_string() == mutant.kind
+                && mutant
+                    .steps
+                    .is_none_or(|steps| steps == violation.steps.len())
+        });
+        let is_explained = mutant.shows.iter().all(|part| shown.contains(part));
+        if report.verdict == Verdict::Violated && !report.certified && caught && is_explained {
+            Ok(())
+        } else {
+            Err(shown)
+        }
     }
 }

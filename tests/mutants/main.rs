@@ -10,7 +10,7 @@ fn every_mutant_is_caught() {
     let mut missed = Vec::new();
     for file in judge::files("mutants") {
         let original = Source::open(file.file_stem().unwrap()).unwrap();
-        missed.extend(judge::missed(&original, &file));
+        missed.extend(judge::Mutants::read(&file).missed(&original));
     }
     assert!(missed.is_empty(), "{}", missed.join("\n"));
 }
