@@ -1,6 +1,7 @@
-//! Where a line lives: its GPU, its bank and its set.
+//! Where a line lives: its module, its bank and its set.
 //!
-//! A [`Line`] is the number of a virtual line, with the GPU whose memory holds it in the top bits.
+//! A [`Line`] is the number of a virtual line, with its owner in the top bits: the module, counted
+//! over all GPUs, whose memory holds it.
 
 use std::collections::BTreeMap;
 
@@ -13,13 +14,18 @@ use crate::system::{Placement, Spec};
 
 /// What stands in for the line of an event that has none.
 pub(crate) const NO_LINE: Line = Line::MAX;
-const GPU_SHIFT: u32 = 52;
+const OWNER_SHIFT: u32 = 52;
 const ADDRESS_BITS: u32 = 56;
 
 /// The number of the virtual line.
 #[inline]
 pub(crate) fn number(line: Line) -> u64 {
-    line & ((1 << GPU_SHIFT) - 1)
+    line & ((1 << OWNER_SHIFT) - 1)
+}
+
+#[inline]
+pub(crate) fn owner(line: Line) -> u32 {
+    (line >> OWNER_SHIFT) as u32
 }
 
 /// A divisor that is usually a power of two.
@@ -74,7 +80,7 @@ impl Deal {
 pub(crate) struct Spread {
     pages: Deal,
     banks: Deal,
-    /// The banks of each GPU, if a line goes to those of the GPU that owns it, and otherwise 0.
+    /// The banks of each module, if a line goes to those of its owner, and otherwise 0.
     stride: u32,
 }
 
@@ -88,13 +94,14 @@ impl Spread {
         }
     }
 
-    /// Over `banks` banks in each GPU, which hold only what is in that GPU's memory.
+    /// Over `banks` banks in each GPU, which hold only what is in their own module's memory.
     pub fn by_owner(spec: &Spec, banks: u32, interleave: u64) -> Self {
         let interleaved = spec.placement == Placement::Interleave;
+        let banks = banks / spec.modules;
         Self {
             pages: Deal::new(
                 spec.page / spec.line,
-                if interleaved { spec.gpus } else { 1 },
+                if interleaved { spec.all_modules() } else { 1 },
             ),
             stride: banks,
             ..Self::over(spec, banks, interleave)
@@ -105,15 +112,19 @@ impl Spread {
     #[inline]
     pub fn locate(&self, line: Line) -> (u32, u64) {
         let (bank, index) = self.banks.deal(self.pages.deal(number(line)).1);
-        ((line >> GPU_SHIFT) as u32 * self.stride + bank, index)
+        (owner(line) * self.stride + bank, index)
     }
 }
 
-/// Which GPU's memory holds each page.
+/// Which module's memory holds each page.
 pub(crate) struct Pages {
     placement: Placement,
     target: Target,
-    gpus: Divisor,
+    all_modules: Divisor,
+    /// In each GPU.
+    modules: u32,
+    /// In each module.
+    cus: u32,
     buffers: BTreeMap<u64, Buffer>,
     owners: HashMap<u64, u32>,
     allocated: u64,
@@ -125,7 +136,9 @@ impl Pages {
         Self {
             placement: spec.placement,
             target,
-            gpus: Divisor::new(spec.gpus.into()),
+            all_modules: Divisor::new(spec.all_modules().into()),
+            modules: spec.modules,
+            cus: spec.cus / spec.modules,
             buffers: BTreeMap::new(),
             owners: HashMap::default(),
             allocated: 0,
@@ -146,24 +159,26 @@ impl Pages {
         Ok(())
     }
 
-    /// The line at `address`, which `gpu` is touching.
+    /// The line at `address`, which `cu` is touching.
     #[inline]
-    pub fn translate(&mut self, address: u64, gpu: u32) -> Result<Line, Box<Error>> {
+    pub fn translate(&mut self, address: u64, cu: u32) -> Result<Line, Box<Error>> {
         if address >> ADDRESS_BITS != 0 {
             return Err(too_wide(address));
         }
         let page = address >> self.target.page_bytes.trailing_zeros();
-        let interleaved = self.gpus.divide(page).1 as u32;
+        let interleaved = self.all_modules.divide(page).1 as u32;
         let owner = match self.placement {
             Placement::Interleave => interleaved,
-            Placement::FirstTouch => *self.owners.entry(page).or_insert(gpu),
+            Placement::FirstTouch => *self.owners.entry(page).or_insert_with(|| cu / self.cus),
             Placement::Split => *self.owners.entry(page).or_insert_with(|| {
                 let buffer = buffer_at(&self.buffers, address);
-                let owner = buffer.and_then(|buffer| buffer.gpu_of(address, &self.target));
-                owner.unwrap_or(interleaved)
+                let gpu = buffer.and_then(|buffer| buffer.gpu_of(address, &self.target));
+                // The low bits of a page pick its bank, so they must not pick its module too.
+                let hash = (page.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32;
+                gpu.map_or(interleaved, |gpu| gpu * self.modules + hash % self.modules)
             }),
         };
-        Ok(address >> self.target.line_bytes.trailing_zeros() | u64::from(owner) << GPU_SHIFT)
+        Ok(address >> self.target.line_bytes.trailing_zeros() | u64::from(owner) << OWNER_SHIFT)
     }
 
     /// A line as a user knows it, such as `0x1040 (input + 64)`.

@@ -3,13 +3,14 @@
 use cohesim_protocols::ir::{Field, Level, Machine, MachineId, StateId, StateSet, Trigger, Type};
 use cohesim_protocols::{ControllerId, Delivery, Line, Protocol, Topology, UnitId};
 
-use crate::address::Spread;
+use crate::address::{Spread, owner};
+use crate::arrays::{Arrays, Share, has_data, holds_data};
 use crate::fabric::{Fabric, NodeId};
 use crate::lines::Geometry;
 use crate::needs::Needs;
 use crate::system::{Cache, Spec};
 use crate::values::Handles;
-use crate::{Cause, Error, System};
+use crate::{Cause, System};
 
 pub(crate) struct Binding<'a> {
     pub protocol: &'a Protocol,
@@ -19,12 +20,12 @@ pub(crate) struct Binding<'a> {
     pub machines: Vec<Housing>,
     /// By [`Trigger::index`].
     pub events: Vec<EventKind>,
-    /// Whether the L2 banks, having no machine in them, cache memory behind the home.
+    /// Whether the L2 banks cache memory behind the home.
     pub memory_side_l2: bool,
+    /// What that cache has of them.
+    pub l2_share: Cache,
     /// The mask of a whole line.
     pub every_word: u32,
-    /// A GPU's pages go round its modules.
-    modules: Spread,
 }
 
 /// A machine in its array.
@@ -63,59 +64,38 @@ pub(crate) struct EventKind {
 }
 
 impl<'a> Binding<'a> {
-    pub fn new(protocol: &'a Protocol, system: &'a System) -> Result<Self, Error> {
+    pub fn new(protocol: &'a Protocol, system: &'a System) -> Self {
         let (spec, fabric) = (&system.spec, &*system.fabric);
-        let caches_at = |level| {
-            let machines = protocol.machines.iter();
-            machines.filter(move |machine| machine.level == level && holds_data(machine))
-        };
-        let unfit = |cause: String| {
-            let (protocol, system) = (&protocol.name, system.name());
-            Err(Error::Unfit(format!(
-                "`{protocol}` cannot run on `{system}`: {cause}"
-            )))
-        };
-        for level in [Level::Module, Level::Gpu] {
-            if caches_at(level).count() > 1 {
-                let level = level.name();
-                return unfit(format!(
-                    "several of its machines cache data `per {level}`, and they cannot share one \
-                     array; merge them"
-                ));
-            }
-        }
-        let in_module = |machine: &&Machine| machine.level == Level::Module;
-        if let (Some(machine), None) = (protocol.machines.iter().find(in_module), spec.l15) {
-            return unfit(format!(
-                "its machine `{}` is `per module`; give the system an [l15] section",
-                machine.name
-            ));
-        }
-        let l2_taken = caches_at(Level::Gpu).next().is_some();
-        let house = |machine| Housing::new(protocol, machine, system, l2_taken);
-        let machines: Vec<_> = protocol.machines.iter().map(house).collect();
+        let arrays = Arrays::new(protocol, system);
+        let house = |(machine, share)| Housing::new(protocol, machine, spec, share);
+        let machines: Vec<_> = protocol
+            .machines
+            .iter()
+            .zip(arrays.shares)
+            .map(house)
+            .collect();
         let shape = [spec.gpus, spec.modules, spec.cus / spec.modules];
         let topology = Topology::new(protocol, shape.map(|count| count as usize), |machine| {
             machines[machine].nodes as usize
         });
         let event = |trigger| EventKind::new(protocol, spec, trigger);
-        Ok(Self {
+        Self {
             protocol,
             spec,
             fabric,
             topology,
-            memory_side_l2: !l2_taken && caches_at(Level::System).next().is_none(),
+            memory_side_l2: arrays.memory_side_l2,
+            l2_share: arrays.l2_share,
             machines,
             events: protocol.triggers().map(event).collect(),
-            modules: Spread::by_owner(spec, spec.modules, spec.page),
             every_word: u32::MAX >> (32 - spec.line / 4),
-        })
+        }
     }
 
     /// Whether a line's home is in a unit's module, or in any that the unit spans.
     pub fn is_local(&self, unit: UnitId, line: Line) -> bool {
         let in_a_module = (self.spec.cus / self.spec.modules) as usize;
-        let first = self.modules.locate(line).0 as usize * in_a_module;
+        let first = owner(line) as usize * in_a_module;
         let cus = &self.topology.units()[unit].cus;
         cus.start < first + in_a_module && first < cus.end
     }
@@ -139,50 +119,19 @@ impl<'a> Binding<'a> {
     }
 }
 
-fn has_data(fields: &[Field]) -> bool {
-    fields.iter().any(|field| field.ty == Type::Data)
-}
-
-fn holds_data(machine: &Machine) -> bool {
-    machine.states.iter().any(|state| has_data(&state.fields))
-}
-
 impl Housing {
-    fn new(protocol: &Protocol, machine: &Machine, system: &System, l2_taken: bool) -> Self {
-        let (spec, sites) = (&system.spec, system.fabric.sites);
-        let holds_data = holds_data(machine);
-        // The array whose banks it follows, and the first of their nodes.
-        let (array, first_node) = match (machine.level, spec.l15) {
-            (Level::Cu, _) => (spec.l1, 0),
-            (Level::Module, Some(l15)) => (l15, sites.l15),
-            (Level::System, _) if l2_taken => {
-                let beside_dram = Cache {
-                    banks: spec.dram.banks,
-                    interleave: spec.dram.interleave,
-                    ..spec.home
-                };
-                (beside_dram, sites.dram)
-            }
-            _ => (spec.l2, sites.l2),
-        };
+    fn new(protocol: &Protocol, machine: &Machine, spec: &Spec, share: Share) -> Self {
+        let Share {
+            cache,
+            first_node,
+            cause,
+        } = share;
         let is_home = machine.level == Level::System;
-        let (cache, cause) = match machine.level {
-            Level::Cu => (array, Cause::L1),
-            _ if holds_data && !(is_home && l2_taken) => (array, Cause::L2),
-            _ => {
-                let in_a_gpu = match machine.level {
-                    Level::Module => array.banks * spec.modules,
-                    _ => array.banks,
-                };
-                let lines = spec.home.lines / u64::from(in_a_gpu);
-                (Cache { lines, ..spec.home }, Cause::Home)
-            }
-        };
-        let nodes = array.banks * if is_home { spec.gpus } else { 1 };
+        let nodes = cache.banks * if is_home { spec.gpus } else { 1 };
         let (spread, merged) = match (machine.banked, is_home) {
             (false, _) => (Spread::over(spec, 1, spec.line), nodes),
-            (true, false) => (Spread::over(spec, array.banks, array.interleave), 1),
-            (true, true) => (Spread::by_owner(spec, array.banks, array.interleave), 1),
+            (true, false) => (Spread::over(spec, cache.banks, cache.interleave), 1),
+            (true, true) => (Spread::by_owner(spec, cache.banks, cache.interleave), 1),
         };
         let states = 0..machine.states.len();
         let set_of = |test: &dyn Fn(StateId) -> bool| {
@@ -223,7 +172,7 @@ impl Housing {
             },
             geometry: Geometry { spread, sets, ways },
             cause,
-            holds_data,
+            holds_data: holds_data(machine),
             transient,
             evictable,
             handles: handles.map(|state| Handles::of(&state.fields)).collect(),

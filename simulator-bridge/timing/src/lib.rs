@@ -4,6 +4,7 @@
 //! chooses among the moves that the checker has.
 
 mod address;
+mod arrays;
 mod binding;
 mod calendar;
 mod engine;

@@ -60,7 +60,7 @@ impl<'a> Simulation<'a> {
     /// Binds a protocol that has no certificate. Every run says so.
     pub fn unverified(protocol: &'a Protocol, system: &'a System) -> Result<Self, Error> {
         Ok(Self {
-            binding: Binding::new(protocol, system)?,
+            binding: Binding::new(protocol, system),
             system,
             label: &protocol.name,
             covered: None,

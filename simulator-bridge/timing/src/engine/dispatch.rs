@@ -15,7 +15,7 @@ struct Block {
     at_barrier: Vec<u32>,
 }
 
-/// One GPU's dispatcher. It goes round the CUs, one block at a time.
+/// The dispatcher of one GPU, or of one module. It goes round its CUs, one block at a time.
 #[derive(Clone, Default)]
 struct Dispatcher {
     given: u64,
@@ -28,6 +28,8 @@ struct Dispatcher {
 pub(super) struct Grid {
     kernel: Option<Kernel>,
     dispatchers: Vec<Dispatcher>,
+    /// Of each dispatcher.
+    cus: u32,
     blocks: Pool<Block>,
 }
 
@@ -52,40 +54,45 @@ impl Engine<'_> {
             }
         }
         self.outstanding = kernel.blocks();
+        let dispatchers = match spec.scheduling {
+            Scheduling::Contiguous if !kernel.is_pinned() => spec.all_modules(),
+            _ => spec.gpus,
+        };
         self.grid.kernel = Some(kernel);
-        self.grid.dispatchers = vec![Dispatcher::default(); spec.gpus as usize];
-        for gpu in 0..spec.gpus {
+        self.grid.dispatchers = vec![Dispatcher::default(); dispatchers as usize];
+        self.grid.cus = spec.gpus * spec.cus / dispatchers;
+        for index in 0..dispatchers {
             self.calendar
-                .schedule(self.calendar.now(), Wake::Dispatcher(gpu));
+                .schedule(self.calendar.now(), Wake::Dispatcher(index));
         }
         Ok(())
     }
 
-    pub(super) fn dispatch(&mut self, gpu: u32) {
+    pub(super) fn dispatch(&mut self, index: u32) {
         let (spec, now) = (self.binding.spec, self.calendar.now());
         let Some(kernel) = &self.grid.kernel else {
             return;
         };
-        let dispatcher = &mut self.grid.dispatchers[gpu as usize];
-        let Some(number) = nth_block(kernel, spec.scheduling, [gpu, spec.gpus], dispatcher.given)
-        else {
+        let (cus, share) = (self.grid.cus, [index, self.grid.dispatchers.len() as u32]);
+        let dispatcher = &mut self.grid.dispatchers[index as usize];
+        let Some(number) = nth_block(kernel, spec.scheduling, share, dispatcher.given) else {
             return;
         };
         let (warps, bytes) = (kernel.warps_per_block(), u64::from(kernel.shared_bytes()));
         let candidates = match kernel.cu_of(number) {
             Some(cu) => cu..cu + 1,
-            None => dispatcher.next_cu..dispatcher.next_cu + spec.cus,
+            None => dispatcher.next_cu..dispatcher.next_cu + cus,
         };
-        let wrapped = candidates.map(|cu| if cu < spec.cus { cu } else { cu - spec.cus });
+        let wrapped = candidates.map(|cu| if cu < cus { cu } else { cu - cus });
         let Some(cu) = wrapped.into_iter().find(|cu| {
-            let core = &self.cores[(gpu * spec.cus + cu) as usize];
+            let core = &self.cores[(index * cus + cu) as usize];
             core.free_slots.len() >= warps as usize && core.free_shared_bytes >= bytes
         }) else {
             dispatcher.blocked = true;
             return;
         };
         (dispatcher.given, dispatcher.next_cu) = (dispatcher.given + 1, cu + 1);
-        let core = &mut self.cores[(gpu * spec.cus + cu) as usize];
+        let core = &mut self.cores[(index * cus + cu) as usize];
         core.free_shared_bytes -= bytes;
         let id = self.grid.blocks.take();
         let block = &mut self.grid.blocks[id];
@@ -101,9 +108,9 @@ impl Engine<'_> {
             }
             self.calendar.schedule(now, Wake::Warp(warp));
         }
-        if nth_block(kernel, spec.scheduling, [gpu, spec.gpus], dispatcher.given).is_some() {
+        if nth_block(kernel, spec.scheduling, share, dispatcher.given).is_some() {
             let next = now + spec.host.dispatch;
-            self.calendar.schedule(next, Wake::Dispatcher(gpu));
+            self.calendar.schedule(next, Wake::Dispatcher(index));
         }
     }
 
@@ -134,20 +141,21 @@ impl Engine<'_> {
             u64::from(self.grid.kernel.as_ref().map_or(0, Kernel::shared_bytes));
         self.grid.blocks.give_back(slot.block);
         self.outstanding -= 1;
-        if std::mem::take(&mut self.grid.dispatchers[core.gpu as usize].blocked) {
-            self.calendar.schedule(now, Wake::Dispatcher(core.gpu));
+        let index = slot.cu / self.grid.cus;
+        if std::mem::take(&mut self.grid.dispatchers[index as usize].blocked) {
+            self.calendar.schedule(now, Wake::Dispatcher(index));
         }
     }
 }
 
-fn nth_block(kernel: &Kernel, rule: Scheduling, [gpu, gpus]: [u32; 2], nth: u64) -> Option<u64> {
-    let (blocks, index, count) = (kernel.blocks(), u64::from(gpu), u64::from(gpus));
+fn nth_block(kernel: &Kernel, rule: Scheduling, [which, of]: [u32; 2], nth: u64) -> Option<u64> {
+    let (blocks, index, count) = (kernel.blocks(), u64::from(which), u64::from(of));
     match rule {
-        _ if kernel.is_pinned() => kernel.block_of(gpu, nth),
-        Scheduling::Workload => kernel.block_of(gpu, nth),
+        _ if kernel.is_pinned() => kernel.block_of(which, nth),
+        Scheduling::Workload => kernel.block_of(which, nth),
         Scheduling::RoundRobin => Some(nth * count + index).filter(|&block| block < blocks),
         Scheduling::Contiguous => {
-            let first = |gpu: u64| (gpu * blocks).div_ceil(count);
+            let first = |index: u64| (index * blocks).div_ceil(count);
             Some(first(index) + nth).filter(|&block| block < first(index + 1))
         }
     }

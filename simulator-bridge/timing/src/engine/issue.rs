@@ -177,11 +177,10 @@ impl Engine<'_> {
         let buffers = rule == Issue::StoreBuffer && kind == OpKind::Store;
         slot.window.status.buffered += u32::from(buffers);
         self.cores[cu as usize].ops += count;
-        let gpu = self.cores[cu as usize].gpu;
         for index in 0..count as usize {
             let slot = &mut self.slots[warp as usize];
             let request = (kind != OpKind::Fence).then(|| slot.stream.requests()[index]);
-            let line = request.map_or(Ok(NO_LINE), |it| self.pages.translate(it.address, gpu))?;
+            let line = request.map_or(Ok(NO_LINE), |it| self.pages.translate(it.address, cu))?;
             let words = request.map_or(0, |request| request.words as u32);
 
             let op = self.values.ops.insert_held(Op {

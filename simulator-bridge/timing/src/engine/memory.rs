@@ -46,10 +46,10 @@ impl Memory {
     }
 
     pub fn new(binding: &Binding<'_>) -> Self {
-        let (spec, l2) = (binding.spec, binding.spec.l2);
+        let (spec, l2) = (binding.spec, binding.l2_share);
         let geometry = Geometry {
             spread: Spread::by_owner(spec, l2.banks, l2.interleave),
-            sets: l2.lines / u64::from(l2.ways),
+            sets: (l2.lines / u64::from(l2.ways)).max(1),
             ways: l2.ways,
         };
         let bank = |_| Bank {

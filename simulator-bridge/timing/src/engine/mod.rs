@@ -229,7 +229,7 @@ impl<'a> Engine<'a> {
                 match self.calendar.pop() {
                     Some(Wake::Packet(id)) => self.wake_packet(id)?,
                     Some(Wake::Warp(warp)) => self.run_warp(warp)?,
-                    Some(Wake::Dispatcher(gpu)) => self.dispatch(gpu),
+                    Some(Wake::Dispatcher(index)) => self.dispatch(index),
                     Some(Wake::Alarm(alarm)) => self.ring(alarm)?,
                     None => {}
                 }
@@ -239,16 +239,21 @@ impl<'a> Engine<'a> {
 
     pub fn link_use(&self) -> BTreeMap<String, LinkUse> {
         let fabric = self.binding.fabric;
-        let mut classes = vec![LinkUse::default(); fabric.classes.len()];
+        let mut classes = BTreeMap::<&str, LinkUse>::new();
         for (link, wire) in fabric.links.iter().zip(&self.wires) {
-            let class = &mut classes[link.class as usize];
+            let class = classes
+                .entry(&fabric.classes[link.class as usize])
+                .or_default();
             class.bytes += wire.bytes;
             if let Some(byte) = link.byte {
                 let share = byte.cycles(wire.bytes) / self.tally.kernel_cycles.max(1) as f64;
                 class.utilisation = Some(share.max(class.utilisation.unwrap_or(0.0)));
             }
         }
-        fabric.classes.iter().cloned().zip(classes).collect()
+        classes
+            .into_iter()
+            .map(|(name, it)| (name.to_owned(), it))
+            .collect()
     }
 
     pub fn overflows(&self) -> u64 {

@@ -49,7 +49,6 @@ pub(super) struct Slot {
 
 /// A compute unit.
 pub(super) struct Core {
-    pub gpu: u32,
     /// When each SIMD is next free.
     simds: Vec<u64>,
     pub pipeline: Server,
@@ -67,7 +66,6 @@ pub(super) struct Core {
 impl Core {
     pub fn new(spec: &Spec, cu: u32) -> Self {
         Self {
-            gpu: cu / spec.cus,
             simds: vec![0; spec.cu.simds as usize],
             pipeline: Server::default(),
             ops: 0,

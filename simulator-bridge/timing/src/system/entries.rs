@@ -76,6 +76,8 @@ impl Entries {
         {
             *text = folder.join(&text).to_string_lossy().into_owned();
         }
+        let without = entries.values.remove("without");
+        let mut inherited = BTreeMap::new();
         if let Some(Entry { text, place }) = entries.values.remove("extends") {
             let invalid = |cause| SystemError::Invalid { place, cause };
             if depth == DEEPEST_EXTENSION {
@@ -85,9 +87,13 @@ impl Entries {
                 Err(error @ SystemError::NotFound { .. }) => Err(invalid(error.to_string())),
                 base => base,
             };
-            for (key, entry) in base?.values {
-                entries.values.entry(key).or_insert(entry);
-            }
+            inherited = base?.values;
+        }
+        if let Some(without) = without {
+            leave_out(&mut inherited, without)?;
+        }
+        for (key, entry) in inherited {
+            entries.values.entry(key).or_insert(entry);
         }
         Ok(entries)
     }
@@ -113,6 +119,13 @@ impl Entries {
                 DeValue::String(text) => text.trim().to_owned(),
                 DeValue::Integer(number) => i64::from_str_radix(number.as_str(), number.radix())
                     .map_or_else(|_| number.to_string(), |number| number.to_string()),
+                DeValue::Array(names) if key == "without" => {
+                    let names = names.iter().map(|name| name.get_ref().as_str());
+                    let names: Option<Vec<_>> = names.collect();
+                    names
+                        .ok_or_else(|| invalid("`without` lists keys, each in quotes".to_owned()))?
+                        .join(",")
+                }
                 DeValue::Float(number) => number.to_string(),
                 _ => return Err(invalid(format!("`{key}` must be a number or a string"))),
             };
@@ -132,6 +145,28 @@ impl Entries {
         };
         self.values.insert(key.to_owned(), entry);
     }
+}
+
+/// Drops the keys and sections that `without` names.
+fn leave_out(values: &mut BTreeMap<String, Entry>, without: Entry) -> Result<(), SystemError> {
+    for name in without
+        .text
+        .to_lowercase()
+        .split_terminator(',')
+        .map(str::trim)
+    {
+        let (before, section) = (values.len(), format!("{name}."));
+        values.retain(|key, _| key != name && !key.starts_with(&section));
+        if values.len() == before {
+            return Err(SystemError::Invalid {
+                place: without.place,
+                cause: format!(
+                    "`without` names `{name}`, which `extends` does not bring; remove it"
+                ),
+            });
+        }
+    }
+    Ok(())
 }
 
 fn read(path: &Path) -> io::Result<String> {

@@ -6,6 +6,8 @@ use crate::server::Cost;
 
 /// The version of the file format.
 const VERSION: &str = "1";
+/// A line has 12 bits for its owner.
+const MOST_MODULES: u64 = 1 << 11;
 const MOST_CUS: u64 = 1 << 16;
 const MOST_WARPS: u64 = 1 << 22;
 const MOST_BANKS: u64 = 1 << 14;
@@ -30,6 +32,8 @@ pub(crate) struct Spec {
     pub l2: Cache,
     /// As one bank that holds a GPU's share of the entries.
     pub home: Cache,
+    /// Whether the home stays in the L2 banks even when a cache of the protocol is there too.
+    pub home_beside_l2: bool,
     pub dram: Dram,
     pub host: Host,
     pub messages: Messages,
@@ -103,6 +107,10 @@ pub(crate) struct Messages {
 }
 
 impl Spec {
+    pub fn all_modules(&self) -> u32 {
+        self.gpus * self.modules
+    }
+
     pub(super) fn read_version(keys: &mut Reader<'_>) {
         keys.required("version", |text| match text {
             VERSION => Ok(()),
@@ -147,6 +155,9 @@ impl Spec {
             l15: has_l15.then(|| Cache::read(keys, "l15", clock, line)),
             l2: Cache::read(keys, "l2", clock, line),
             home: Cache::read(keys, "home", clock, line),
+            home_beside_l2: keys
+                .optional("home.beside", choice(&[("dram", false), ("l2", true)]))
+                .unwrap_or(false),
             dram: Dram {
                 banks: keys.required("dram.banks", count(1..=1024)),
                 size: keys.required("dram.size", bytes(line..=1 << 42)),
@@ -161,9 +172,15 @@ impl Spec {
 
     /// Refuses what is wrong with the values together, each being right alone.
     pub(super) fn validate(&self, keys: &mut Reader<'_>) {
-        if !self.cus.is_multiple_of(self.modules) {
-            let cause = format!("a GPU's {} CUs must divide evenly among them", self.cus);
-            keys.refuse("modules", cause);
+        for (key, count) in [
+            ("cus", self.cus),
+            ("l2.banks", self.l2.banks),
+            ("dram.banks", self.dram.banks),
+        ] {
+            if !count.is_multiple_of(self.modules) {
+                let cause = format!("a GPU's `{key}`, {count}, must divide evenly among them");
+                keys.refuse("modules", cause);
+            }
         }
         let [gpus, modules, cus] = [self.gpus, self.modules, self.cus].map(u64::from);
         let copies = [
@@ -188,6 +205,7 @@ impl Spec {
             }
         }
         for (what, count, most) in [
+            ("modules", modules, MOST_MODULES),
             ("CUs", cus, MOST_CUS),
             ("warps", cus * u64::from(self.cu.warps), MOST_WARPS),
             ("banks", banks, MOST_BANKS),

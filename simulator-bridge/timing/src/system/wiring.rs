@@ -30,6 +30,8 @@ struct Rule {
     name: String,
     ends: [String; 2],
     pattern: Option<Pattern>,
+    /// The pattern is laid out afresh for every so many modules.
+    within: u32,
     link: Link,
 }
 
@@ -45,8 +47,8 @@ impl Wiring {
         let endpoints = [
             ("cu", 1, spec.cus / modules),
             ("l15", 1, spec.l15.map_or(0, |cache| cache.banks)),
-            ("l2", modules, spec.l2.banks),
-            ("dram", modules, spec.dram.banks),
+            ("l2", 1, spec.l2.banks / modules),
+            ("dram", 1, spec.dram.banks / modules),
         ];
         let mut kinds = Vec::from(endpoints.map(|(name, span, copies)| Kind {
             name: name.to_owned(),
@@ -54,16 +56,16 @@ impl Wiring {
             copies,
             latency: 0,
         }));
+        let spans = [
+            ("module", 1),
+            ("gpu", modules),
+            ("system", spec.all_modules()),
+        ];
         for name in keys.children("switches") {
             let key = |key| format!("switches.{name}.{key}");
             if endpoints.iter().any(|endpoint| endpoint.0 == name) {
                 keys.refuse(&key("per"), format!("`{name}` is taken; rename the switch"));
             }
-            let spans = [
-                ("module", 1),
-                ("gpu", modules),
-                ("system", spec.gpus * modules),
-            ];
             let span = keys.required(&key("per"), choice(&spans));
             kinds.push(Kind {
                 name: name.to_owned(),
@@ -86,6 +88,9 @@ impl Wiring {
                 ends: ["from", "to"]
                     .map(|end| keys.required(&key(end), units::name).to_lowercase()),
                 pattern: keys.optional(&key("pattern"), choice(&patterns)),
+                within: keys
+                    .optional(&key("within"), choice(&spans))
+                    .unwrap_or(spec.all_modules()),
                 link: Link {
                     to: 0,
                     class: class as u32,
@@ -103,7 +108,7 @@ impl Wiring {
         let mut nodes: Vec<Range<NodeId>> = Vec::new();
         for kind in &self.kinds {
             let first = nodes.last().map_or(0, |last| last.end);
-            let groups = (spec.gpus * spec.modules).div_ceil(kind.span);
+            let groups = spec.all_modules().div_ceil(kind.span);
             nodes.push(first..first + groups * kind.copies);
         }
         let mut links = Vec::new();
@@ -112,7 +117,18 @@ impl Wiring {
             let (from, to) = (from?, to?);
             let key = |key| format!("links.{}.{key}", rule.name);
             let pairs: Box<dyn Iterator<Item = (u32, u32)>> = match (from == to, rule.pattern) {
-                (true, Some(pattern)) => Box::new(pattern.pairs(nodes[from].len() as u32)),
+                (true, Some(pattern)) => {
+                    let Kind { span, copies, .. } = self.kinds[from];
+                    let (all, run) = (
+                        nodes[from].len() as u32,
+                        rule.within.div_ceil(span) * copies,
+                    );
+                    Box::new((0..all).step_by(run as usize).flat_map(move |first| {
+                        pattern
+                            .pairs(run.min(all - first))
+                            .map(move |(a, b)| (first + a, first + b))
+                    }))
+                }
                 (false, None) => Box::new(self.overlapping(from, to, &nodes)),
                 _ => {
                     let cause = "a link has a `pattern` (chain, ring, mesh or all) exactly when \

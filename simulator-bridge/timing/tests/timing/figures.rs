@@ -1,23 +1,23 @@
-//! Unloaded latencies and saturated bandwidths, worked out from `tsm.toml`.
+//! Unloaded latencies and saturated bandwidths, worked out from the system files.
 
 use cohesim_timing::{Cause, Served, System};
 
-use crate::{run, run_script, tsm, workload};
+use crate::{run, run_script, system, tsm, workload};
 
-const LAUNCH: f64 = 1600.0;
+pub const LAUNCH: f64 = 1600.0;
 /// The CU's pipeline and the L1's lookup.
-const L1_HIT: f64 = 66.0 + 60.0;
+pub const L1_HIT: f64 = 66.0 + 60.0;
 /// Two links and the crossbar.
-const ON_CHIP: f64 = 2.0 + 1.0 + 2.0;
+pub const ON_CHIP: f64 = 2.0 + 1.0 + 2.0;
 /// A reply at either cache.
-const RETURN: f64 = 2.0;
-const L2_HIT: f64 = L1_HIT + ON_CHIP + 10.0 + ON_CHIP + RETURN;
-const HOME: f64 = 4.0;
-const DRAM: f64 = 100.0 + 1.0;
+pub const RETURN: f64 = 2.0;
+pub const L2_HIT: f64 = L1_HIT + ON_CHIP + 10.0 + ON_CHIP + RETURN;
+pub const HOME: f64 = 4.0;
+pub const DRAM: f64 = 100.0 + 1.0;
 /// Two links of 32 B a cycle and the central switch, for up to 32 B and for 65 to 96 B.
-const REQUEST: f64 = 2.0 * (1.0 + 5.0) + 10.0;
-const REPLY: f64 = 2.0 * (3.0 + 5.0) + 10.0;
-const MISS: f64 = L2_HIT + REQUEST + HOME + DRAM + REPLY + RETURN;
+pub const REQUEST: f64 = 2.0 * (1.0 + 5.0) + 10.0;
+pub const REPLY: f64 = 2.0 * (3.0 + 5.0) + 10.0;
+pub const MISS: f64 = L2_HIT + REQUEST + HOME + DRAM + REPLY + RETURN;
 
 #[test]
 fn a_miss_is_the_sum_of_its_stages() {
@@ -166,5 +166,54 @@ fn routes_follow_the_pattern_of_the_switches() {
             MISS + 2.0 * hops * 100.0,
             "{pattern}"
         );
+    }
+}
+
+/// The L2's own link to a DRAM bank, there and back, for a request and a line.
+const OWN_DRAM: f64 = (1.0 + 5.0) + DRAM + (3.0 + 5.0);
+
+#[test]
+fn a_peer_is_two_trips_over_pcie_away() {
+    let local = L2_HIT + HOME + OWN_DRAM + RETURN;
+    // To each engine and from it, with the engine or the far crossbar, and the switch.
+    let one_way = 4.0 * 3.0 + 1.0 + 140.0;
+    // With 24 B more, a request takes 2 cycles on each of two links, and a line 4.
+    let remote = local + 2.0 * one_way + 2.0 * (2.0 + 4.0);
+    let load = |rows| run_script("msi", &system("rdma", ""), rows).latency.load;
+    assert_eq!(load("0,0,0,0,load,0").mean, local);
+    assert_eq!(load("0,0,0,0,load,4096").mean, remote);
+    // The owner's L2 keeps the line, and the requester's does not.
+    let twice = load("0,0,0,0,load,4096 0,1,0,1000,load,4096");
+    assert_eq!(twice.mean, remote - (OWN_DRAM + RETURN) / 2.0);
+}
+
+#[test]
+fn a_remote_stream_runs_at_the_rate_of_its_link() {
+    for (name, settings, link, overhead) in [
+        // Each GPU gets a quarter of the lines from the other, and a request for as many.
+        ("rdma", "gpus=2 links.pcie.bandwidth=1GB/s", "pcie", 24),
+        (
+            "mcm",
+            "modules=2 cus=64 placement=interleave links.module.bandwidth=1GB/s",
+            "module",
+            0,
+        ),
+    ] {
+        let run = run(
+            "gpu-vi",
+            &system(name, settings),
+            &workload("stream", "size=128K"),
+        );
+        let sizes = run
+            .messages
+            .values()
+            .map(|it| it.bytes + overhead * it.count);
+        let least = sizes.sum::<u64>() as f64 / 4.0;
+        let time = run.kernel_nanoseconds - LAUNCH;
+        assert!(
+            (least..least * 1.03).contains(&time),
+            "{name}: {time}, not {least}"
+        );
+        assert!(run.links[link].utilisation > Some(0.95));
     }
 }

@@ -3,6 +3,8 @@
 mod faults;
 mod figures;
 mod issue;
+mod library;
+mod modules;
 mod properties;
 mod systems;
 
@@ -18,7 +20,11 @@ fn pairs(settings: &str) -> impl Iterator<Item = (&str, &str)> {
 }
 
 fn tsm(settings: &str) -> System {
-    System::open("tsm").unwrap().with(pairs(settings)).unwrap()
+    system("tsm", settings)
+}
+
+fn system(name: &str, settings: &str) -> System {
+    System::open(name).unwrap().with(pairs(settings)).unwrap()
 }
 
 fn protocol(name: &str) -> Protocol {

@@ -1,7 +1,6 @@
 //! What holds of every run.
 
 use cohesim_checker::replay;
-use cohesim_protocols::ir::Level;
 use cohesim_protocols::{Issue, Shape, Source};
 use cohesim_timing::{Options, Simulation};
 use proptest::prelude::*;
@@ -84,7 +83,7 @@ proptest! {
         let length = if protocol.issue == Issue::InOrder { usize::MAX } else { 2 };
         let (workload, _file) = script(&rows(&programs, length), "window=4");
         // Every banked machine gets two banks, with the odd lines in the second.
-        let has_l2 = protocol.machines.iter().any(|machine| machine.level == Level::Gpu);
+        let has_l2 = protocol.machines.len() > 2;
         let system = tiny(if has_l2 { 2 } else { 1 }, mshrs);
         let sizes = [("gpus", 2), ("warps", 2), ("lines", 3), ("words", 2), ("banks", 2)];
         let grow = |shape: Shape, (key, size)| shape.with(key, size).unwrap();

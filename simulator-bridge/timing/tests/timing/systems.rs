@@ -59,6 +59,12 @@ fn a_bad_file_is_refused_with_its_line_and_a_fix() {
         ),
         ("links.l2.to = 'l2'", "a link has a `pattern`"),
         ("gpus = 1024\ncus = 4096", "more than the limit"),
+        ("modules = 16", "`l2.banks`, 8, must divide evenly"),
+        (
+            "without = ['links.l3']",
+            "my.toml:2: `without` names `links.l3`",
+        ),
+        ("without = ['l1.ways']", "`l1.ways` is missing"),
         ("modules = 5", "must divide evenly"),
         ("host.copies = 'charged'", "also needs `host.copy_latency`"),
         ("[l15]\nways = 4", "my.toml: `l15.banks` is missing"),

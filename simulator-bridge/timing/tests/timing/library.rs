@@ -1,0 +1,32 @@
+//! Every built-in protocol, on every built-in system.
+
+use cohesim_protocols::Source;
+use cohesim_timing::System;
+
+use crate::{protocol, system, try_run, workload};
+
+const SHARING: [(&str, &str); 4] = [
+    ("lock", "size=32"),
+    ("producer-consumer", "size=64"),
+    ("work-queue", "size=128"),
+    ("false-sharing", "size=256"),
+];
+
+#[test]
+fn every_protocol_passes_the_audit_on_the_sharing_workloads() {
+    let small = "gpus=2 cus=4 cu.warps=8 l1.size=1KiB l2.size=4KiB home.entries=512";
+    let mut systems = vec![system("tsm", small)];
+    let in_modules = format!("{small} modules=2");
+    systems.extend(System::built_in().map(|name| system(name, &in_modules)));
+    for name in Source::built_in() {
+        let protocol = protocol(name);
+        for (sharing, size) in SHARING {
+            for system in &systems {
+                let run = try_run(&protocol, system, &workload(sharing, size));
+                let place = format!("{sharing} on {} with {name}", system.name());
+                let run = run.unwrap_or_else(|error| panic!("{place}: {error}"));
+                assert!(run.audited > Some(0), "{place}");
+            }
+        }
+    }
+}
