@@ -8,11 +8,12 @@ use cohesim_protocols::{ControllerId, Line, OpClass, Protocol, Shape};
 use crate::fabric::{Concrete, Op};
 use crate::options::Options;
 use crate::report::CheckError;
-use crate::system::{RouteKind, State, Step, Stimulus, System};
+use crate::system::{Part, RouteKind, State, Step, Stimulus, System};
 
 /// One step that did not stall. Controllers are numbered as in [`cohesim_protocols::Topology`],
 /// and line `l` is in bank `l % banks`.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Observed {
     /// Who took it.
     pub controller: ControllerId,
@@ -24,6 +25,22 @@ pub struct Observed {
     pub op: Option<(usize, OpClass, u8)>,
     /// The handlers that fired, in order.
     pub fired: Vec<HandlerId>,
+    /// The physical clock, which may not go back.
+    pub now: u64,
+}
+
+impl Observed {
+    /// A step with no line and no operation, at time 0.
+    pub fn new(controller: ControllerId, trigger: Trigger, fired: Vec<HandlerId>) -> Self {
+        Self {
+            controller,
+            trigger,
+            line: None,
+            op: None,
+            fired,
+            now: 0,
+        }
+    }
 }
 
 /// Why a run is no path of the checker.
@@ -51,6 +68,10 @@ pub fn replay(protocol: &Protocol, shape: Shape, run: &[Observed]) -> Result<(),
     // Two messages may look alike from outside, so every state that fits is kept.
     let mut states = BTreeSet::from([system.initial()]);
     for (index, observed) in run.iter().enumerate() {
+        if protocol.uses.now {
+            let elapse = |state| elapse(&system, state, observed.now);
+            states = states.into_iter().filter_map(elapse).collect();
+        }
         if matches!(observed.trigger, Trigger::Finish | Trigger::Launch) {
             let ended = states.iter().flat_map(|state| {
                 system.steps_along(state, Concrete::REAL, |route| {
@@ -73,6 +94,19 @@ pub fn replay(protocol: &Protocol, shape: Shape, run: &[Observed]) -> Result<(),
         }
     }
     Ok(())
+}
+
+/// Makes as many of the checker's moves of the clock as bring it to `now`.
+fn elapse(system: &System, mut state: State, now: u64) -> Option<State> {
+    if now < system.now(&state) {
+        return None;
+    }
+    for (id, part) in state.iter_mut().enumerate() {
+        if let Part::Controller(controller) = part {
+            system.fabric.set_now(id, controller, now);
+        }
+    }
+    Some(state)
 }
 
 fn successor(step: Step) -> Option<State> {

@@ -33,6 +33,14 @@ impl fmt::Display for Summary<'_> {
         )?;
         let (l1, l2) = (percent(run.hit_rates.l1), percent(run.hit_rates.l2));
         writeln!(f, "load hits  L1 {l1}, L2 {l2}")?;
+        if run.rollovers > 0 {
+            let held = time(run.rollover_nanoseconds);
+            writeln!(
+                f,
+                "rollovers  {}, which held the warps for {held}",
+                run.rollovers
+            )?;
+        }
         if let Some(reads) = run.audited {
             writeln!(
                 f,

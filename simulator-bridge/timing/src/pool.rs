@@ -39,6 +39,10 @@ impl<T: Default> Pool<T> {
         self.free.push(id);
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.free.len() == self.peak()
+    }
+
     /// The most items that it has held at once.
     pub fn peak(&self) -> usize {
         self.items.len() - 1

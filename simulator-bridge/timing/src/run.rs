@@ -50,6 +50,10 @@ pub struct Run {
     pub dram_accesses: u64,
     /// How often a controller took more ways or MSHRs than it has, because waiting was no help.
     pub overflows: u64,
+    /// How often the timestamps outgrew their width, and the caches were emptied.
+    pub rollovers: u64,
+    /// Simulated time for which those held the warps.
+    pub rollover_nanoseconds: f64,
     /// The most messages, operations, sets and copies of data that the simulator held.
     pub peak_objects: u64,
 }

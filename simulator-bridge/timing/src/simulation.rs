@@ -88,7 +88,7 @@ impl<'a> Simulation<'a> {
     }
 
     /// Runs a workload and keeps every step, for [`cohesim_checker::replay`]. That can follow a
-    /// run only if its lines, words and warps are within a shape.
+    /// run only if its lines, words and warps are within a shape, and if it has no rollover.
     pub fn moves(&self, workload: &Workload) -> Result<Vec<Observed>, Error> {
         Ok(self.simulate(workload, &Options::default(), true)?.1)
     }
@@ -146,6 +146,8 @@ impl<'a> Simulation<'a> {
             messages: names.zip(tally.messages.iter().cloned()).collect(),
             dram_accesses: tally.dram_accesses,
             overflows: engine.overflows(),
+            rollovers: engine.rollover.count,
+            rollover_nanoseconds: spec.clock.nanoseconds(engine.rollover.cycles as f64),
             peak_objects: engine.peak_objects(),
             seconds: started.elapsed().as_secs_f64(),
         };

@@ -2,6 +2,7 @@
 
 use cohesim_workloads::Kernel;
 
+use super::warps::Doing;
 use super::{Engine, Fallible, Wake};
 use crate::Error;
 use crate::pool::Pool;
@@ -117,8 +118,11 @@ impl Engine<'_> {
     /// A warp with nothing outstanding has ended, or else reached a barrier.
     pub(super) fn leave_running(&mut self, warp: u32, ended: bool) {
         let now = self.calendar.now();
-        let slot = &self.slots[warp as usize];
-        let block = &mut self.grid.blocks[slot.block];
+        let (id, cu) = (
+            self.slots[warp as usize].block,
+            self.slots[warp as usize].cu,
+        );
+        let block = &mut self.grid.blocks[id];
         block.running -= 1;
         if ended {
             self.watchdog.progress();
@@ -130,18 +134,19 @@ impl Engine<'_> {
         }
         block.running = block.at_barrier.len() as u32;
         for warp in block.at_barrier.drain(..) {
+            self.slots[warp as usize].fence_then(Doing::Fetch);
             self.calendar.schedule(now, Wake::Warp(warp));
         }
         if block.running > 0 {
             return;
         }
-        let core = &mut self.cores[slot.cu as usize];
+        let core = &mut self.cores[cu as usize];
         core.free_slots.extend(block.warps.drain(..).rev());
         core.free_shared_bytes +=
             u64::from(self.grid.kernel.as_ref().map_or(0, Kernel::shared_bytes));
-        self.grid.blocks.give_back(slot.block);
+        self.grid.blocks.give_back(id);
         self.outstanding -= 1;
-        let index = slot.cu / self.grid.cus;
+        let index = cu / self.grid.cus;
         if std::mem::take(&mut self.grid.dispatchers[index as usize].blocked) {
             self.calendar.schedule(now, Wake::Dispatcher(index));
         }

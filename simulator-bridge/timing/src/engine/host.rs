@@ -326,7 +326,9 @@ impl Host for StepHost<'_> {
     }
 
     fn later(&mut self, time: Word, by: u64) -> Word {
-        time.saturating_add(by)
+        let later = time.saturating_add(by);
+        self.values.latest_time = self.values.latest_time.max(later);
+        later
     }
 
     fn singleton(&mut self, unit: UnitId) -> Word {

@@ -233,6 +233,9 @@ impl Engine<'_> {
             let id = self.packets.insert(packet);
             if buffers {
                 slot.window.buffer.push_back((instruction, id));
+            } else if slot.after_fence.is_some() {
+                // A barrier has no address to coalesce and no line to look up.
+                self.calendar.schedule(now, Wake::Packet(id));
             } else {
                 self.enter_pipeline(id);
             }

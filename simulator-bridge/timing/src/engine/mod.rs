@@ -12,6 +12,7 @@ mod issue;
 mod lookahead;
 mod memory;
 mod packet;
+mod rollover;
 mod step;
 mod transport;
 mod warps;
@@ -39,6 +40,7 @@ use dispatch::Grid;
 use host::Effects;
 use memory::Memory;
 use packet::{Packet, PacketId};
+use rollover::Rollover;
 use transport::{LaneKey, Wire};
 use warps::{Core, Slot};
 use watchdog::Watchdog;
@@ -63,6 +65,7 @@ pub(crate) struct Engine<'a> {
     options: &'a Options<'a>,
     calendar: Calendar<Wake>,
     watchdog: Watchdog,
+    pub rollover: Rollover,
     /// The blocks of the kernel, or the events of the boundary's stage, that have yet to end.
     outstanding: u64,
 
@@ -112,6 +115,7 @@ impl<'a> Engine<'a> {
             options,
             calendar: Calendar::new(),
             watchdog: Watchdog::new(binding),
+            rollover: Rollover::new(binding),
             outstanding: 0,
             grid: Grid::default(),
             cores: (0..cus).map(|cu| Core::new(spec, cu)).collect(),
@@ -156,14 +160,20 @@ impl<'a> Engine<'a> {
         let start = self.calendar.now();
         tracing::debug!(kernel = kernel.name(), cycle = start, "launch");
         self.pause(self.binding.spec.host.launch)?;
-        self.watchdog.restart(self.calendar.now());
         // The first kernel finds the machines in their first state, as the checker's does.
         if self.values.kernel > 0 {
             self.boundary(Trigger::Launch)?;
         }
         self.values.kernel += 1;
         self.start_grid(kernel)?;
-        self.work()?;
+        self.run_cycle()?;
+        while self.outstanding > 0 {
+            if self.must_roll_over() {
+                self.roll_over()?;
+            }
+            self.work_until(|it| it.outstanding == 0 || it.must_roll_over())?;
+        }
+        self.watchdog.progress();
         self.boundary(Trigger::Finish)?;
         self.tally.kernel_cycles += self.calendar.now() - start;
         Ok(())
@@ -180,23 +190,23 @@ impl<'a> Engine<'a> {
                 self.calendar.schedule(time, Wake::Packet(id));
                 self.outstanding += 1;
             }
-            self.work()?;
+            self.work_until(|it| it.outstanding == 0)?;
+            self.watchdog.progress();
         }
         Ok(())
     }
 
-    /// Runs until nothing is outstanding.
-    fn work(&mut self) -> Fallible {
+    /// Runs whole cycles until `done`.
+    fn work_until(&mut self, done: impl Fn(&Self) -> bool) -> Fallible {
         let mut timer = self.watchdog.next_timer();
         loop {
             self.run_cycle()?;
-            if self.outstanding == 0 {
-                self.watchdog.progress();
+            if done(self) {
                 return Ok(());
             }
             if self.calendar.is_empty() {
                 self.when_quiet()?;
-                if !self.calendar.is_empty() || self.outstanding == 0 {
+                if !self.calendar.is_empty() || done(self) {
                     continue;
                 }
             }
@@ -215,6 +225,7 @@ impl<'a> Engine<'a> {
             self.calendar.advance(end);
             self.run_cycle()?;
         }
+        self.watchdog.restart(end);
         Ok(())
     }
 
@@ -228,7 +239,10 @@ impl<'a> Engine<'a> {
             for _ in 0..batch.len() {
                 match self.calendar.pop() {
                     Some(Wake::Packet(id)) => self.wake_packet(id)?,
-                    Some(Wake::Warp(warp)) => self.run_warp(warp)?,
+                    Some(Wake::Warp(warp)) => match &mut self.rollover.held {
+                        Some(held) => held.push(warp),
+                        None => self.run_warp(warp)?,
+                    },
                     Some(Wake::Dispatcher(index)) => self.dispatch(index),
                     Some(Wake::Alarm(alarm)) => self.ring(alarm)?,
                     None => {}

@@ -120,13 +120,10 @@ impl Engine<'_> {
             let warp = op.warp % self.binding.spec.cu.warps;
             (warp as usize, op.class, u8::try_from(op.words).unwrap_or(0))
         });
-        self.moves.push(Observed {
-            controller: id as usize,
-            trigger: event.trigger,
-            line: event.line.map(crate::address::number),
-            op,
-            fired: handlers.unwrap_or_default(),
-        });
+        let mut observed = Observed::new(id as usize, event.trigger, handlers.unwrap_or_default());
+        observed.line = event.line.map(crate::address::number);
+        (observed.op, observed.now) = (op, self.calendar.now());
+        self.moves.push(observed);
     }
 
     #[cold]

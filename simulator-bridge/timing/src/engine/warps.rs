@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use cohesim_protocols::{OpClass, OpKind};
+use cohesim_protocols::{OpClass, OpKind, Order, Scope};
 use cohesim_workloads::{Instruction, Warp};
 use smallvec::SmallVec;
 
@@ -43,6 +43,8 @@ pub(super) struct Slot {
     pub classes: SmallVec<[OpClass; 3]>,
     /// Whether the present instruction is tracked.
     pub tracked: bool,
+    /// Whether it is one of a barrier's fences, and then what follows it.
+    pub after_fence: Option<Doing>,
 
     pub window: Window,
 }
@@ -85,6 +87,13 @@ impl Core {
 }
 
 impl Slot {
+    /// A barrier reaches the protocol as a fence on each side of the meeting.
+    pub fn fence_then(&mut self, next: Doing) {
+        self.classes
+            .push(OpClass::new(OpKind::Fence, Order::AcqRel, Scope::Cta));
+        (self.doing, self.tracked, self.after_fence) = (Doing::Issue, false, Some(next));
+    }
+
     pub fn new(spec: &Spec, warp: u32) -> Self {
         Self {
             cu: warp / spec.cu.warps,
@@ -121,7 +130,7 @@ impl Engine<'_> {
                     slot.doing = if slot.tracked {
                         Doing::Wait(0)
                     } else {
-                        Doing::Fetch
+                        slot.after_fence.take().unwrap_or_default()
                     };
                     continue;
                 }
@@ -164,7 +173,7 @@ impl Engine<'_> {
                     continue;
                 }
                 Some(Instruction::Barrier) => {
-                    slot.doing = Doing::Barrier;
+                    slot.fence_then(Doing::Barrier);
                     continue;
                 }
                 None => {

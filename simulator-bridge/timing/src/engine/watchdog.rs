@@ -55,7 +55,6 @@ impl Watchdog {
         for (_, period, due) in &mut self.ticks {
             *due = now.saturating_add(*period);
         }
-        self.progress();
     }
 
     pub fn next_timer(&self) -> u64 {

@@ -90,6 +90,8 @@ struct Thread {
 pub(crate) struct Audit {
     witness: bool,
     performs: u64,
+    /// Added to logical times, to put those after a rollover after all before it.
+    pub epoch: u64,
     /// Loads and atomics that have been judged.
     pub reads: u64,
     lines: HashMap<Line, LineRecord>,
@@ -101,6 +103,7 @@ impl Audit {
         Self {
             witness,
             performs: 0,
+            epoch: 0,
             reads: 0,
             lines: HashMap::default(),
             threads: (0..warps).map(|_| Thread::default()).collect(),
@@ -134,7 +137,7 @@ impl Audit {
     /// Places an access in its warp's order, and gives its time.
     pub fn place(&mut self, op: &Op, at: Option<u64>) -> Result<u64, Breach> {
         self.performs += 1;
-        let time = at.unwrap_or(self.performs);
+        let time = at.map_or(self.performs, |at| at.saturating_add(self.epoch));
         let thread = &mut self.threads[op.warp as usize];
         let Some(index) = thread
             .open

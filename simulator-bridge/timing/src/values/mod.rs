@@ -112,6 +112,8 @@ pub(crate) struct Values {
     pub kernel: u64,
     /// How many tracked words have changed.
     pub changes: u64,
+    /// The largest time that a handler has made since the last rollover.
+    pub latest_time: u64,
 }
 
 fn entry<T: Clone + Default>(table: &mut Vec<T>, op: OpId) -> &mut T {
@@ -134,6 +136,7 @@ impl Values {
             audit,
             kernel: 0,
             changes: 0,
+            latest_time: 0,
         }
     }
 

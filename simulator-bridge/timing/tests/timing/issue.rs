@@ -1,8 +1,9 @@
 //! What a warp overlaps under each rule of issue.
 
-use cohesim_timing::{Run, Served};
+use cohesim_protocols::{OpClass, OpKind, Order, Scope};
+use cohesim_timing::{Run, Served, Simulation};
 
-use crate::{run, script, tsm};
+use crate::{protocol, run, script, tsm, workload};
 
 const MISS: f64 = 303.0;
 
@@ -64,4 +65,34 @@ fn a_relaxed_warp_splits_off_its_fences() {
     let rows = "0,0,0,0,atomic,0,4,acq_rel";
     assert_eq!(overlapped("software", rows).latency.fence.count, 2);
     assert_eq!(overlapped("mesi", rows).latency.fence.count, 0);
+}
+
+#[test]
+fn a_barrier_is_a_fence_on_each_side_of_the_meeting() {
+    let (protocol, system) = (protocol("g-tsc"), tsm("gpus=1 cus=1 cu.lanes=32"));
+    // One block of two warps.
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("kernel-1.traceg");
+    let load = "0000 ffffffff 1 R2 LDG.E 1 R4 4 1 0x1000 0";
+    let meet = "0010 ffffffff 0 BAR.SYNC 0 0\n0020 ffffffff 0 EXIT 0 0";
+    let text = format!(
+        "-kernel name = k\n-grid dim = (1,1,1)\n-block dim = (64,1,1)\n-accelsim tracer version = 3\n\
+         #traces format\n#BEGIN_TB\nthread block = 0,0,0\nwarp = 0\ninsts = 3\n{load}\n{meet}\n\
+         warp = 1\ninsts = 2\n{meet}\n#END_TB\n"
+    );
+    std::fs::write(&path, text).unwrap();
+    let simulation = Simulation::unverified(&protocol, &system).unwrap();
+    let moves = simulation
+        .moves(&workload(path.to_str().unwrap(), ""))
+        .unwrap();
+    let fence = OpClass::new(OpKind::Fence, Order::AcqRel, Scope::Cta);
+    let fences = moves.iter().filter_map(|step| {
+        step.op
+            .filter(|op| op.1 == fence)
+            .map(|op| (op.0, step.now))
+    });
+    let mut fences: Vec<_> = fences.collect();
+    fences.sort_unstable();
+    let (start, met) = (1600, 1600 + MISS as u64);
+    assert_eq!(fences, [(0, met), (0, met), (1, start), (1, met)]);
 }

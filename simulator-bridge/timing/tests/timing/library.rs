@@ -5,7 +5,7 @@ use cohesim_timing::System;
 
 use crate::{protocol, system, try_run, workload};
 
-const SHARING: [(&str, &str); 4] = [
+pub const SHARING: [(&str, &str); 4] = [
     ("lock", "size=32"),
     ("producer-consumer", "size=64"),
     ("work-queue", "size=128"),

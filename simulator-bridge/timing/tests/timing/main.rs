@@ -6,6 +6,7 @@ mod issue;
 mod library;
 mod modules;
 mod properties;
+mod rollover;
 mod systems;
 
 use cohesim_protocols::{Protocol, Source};

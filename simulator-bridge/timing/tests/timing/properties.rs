@@ -77,8 +77,6 @@ proptest! {
         name in protocols(), programs in programs(3, 4), mshrs in 1..3u32
     ) {
         let protocol = protocol(name);
-        // The steps that a replay follows do not say what the physical clock read.
-        prop_assume!(!protocol.uses.now);
         // The checker lets a warp have two operations unfinished.
         let length = if protocol.issue == Issue::InOrder { usize::MAX } else { 2 };
         let (workload, _file) = script(&rows(&programs, length), "window=4");
@@ -95,6 +93,23 @@ proptest! {
         moves[0].controller = 2;
         prop_assert!(replay(&protocol, shape, &moves).is_err());
     }
+}
+
+#[test]
+fn a_replay_holds_a_run_to_the_physical_clock() {
+    let (protocol, system) = (protocol("tc-strong"), tiny(1, 1));
+    // The store waits out the lease of the load.
+    let (workload, _file) = script("0,0,0,0,load,0 1,1,0,400,store,0", "");
+    let simulation = Simulation::unverified(&protocol, &system).unwrap();
+    let mut moves = simulation.moves(&workload).unwrap();
+    let shape = Shape::default()
+        .with("gpus", 2)
+        .unwrap()
+        .with("warps", 2)
+        .unwrap();
+    replay(&protocol, shape, &moves).unwrap();
+    moves.iter_mut().for_each(|step| step.now /= 2);
+    assert!(replay(&protocol, shape, &moves).is_err());
 }
 
 #[test]
