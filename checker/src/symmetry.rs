@@ -87,7 +87,8 @@ pub fn every_renaming(system: &System) -> Option<Vec<Renaming>> {
 }
 
 pub struct Renaming {
-    warps: Vec<usize>,
+    /// Where each warp goes.
+    pub warps: Vec<usize>,
     units: Vec<UnitId>,
     controllers: Vec<ControllerId>,
     /// Where each part goes.

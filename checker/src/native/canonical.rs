@@ -16,6 +16,14 @@ pub type Signature = [u16; MOST_LEAVES];
 /// A renaming packed as four bits for each leaf's new place.
 type Places = u64;
 
+fn pack(leaves: usize, place: impl Fn(usize) -> usize) -> Places {
+    (0..leaves).fold(0, |places, leaf| {
+        places | (place(leaf) as Places) << (4 * leaf)
+    })
+}
+
+const MOST_PRODUCTS: usize = 720;
+
 pub struct Orbits {
     tiers: Vec<Tier>,
     leaves: usize,
@@ -30,6 +38,8 @@ pub struct Orbits {
     images: Vec<Grid<Id>>,
     /// For each tier, the renaming that swaps each node with the next; meaningless for a last child.
     swaps: Vec<Vec<u32>>,
+    /// A renaming, and the earlier one and the swap that make it.
+    products: Vec<[u32; 3]>,
 }
 
 /// Room for one thread's work.
@@ -57,18 +67,14 @@ impl Orbits {
             renamings: Vec::new(),
             images: system.roles.iter().map(|_| Grid::default()).collect(),
             swaps: Vec::new(),
-        };
-        let pack = |place: &dyn Fn(usize) -> usize| {
-            (0..leaves).fold(0, |places, leaf| {
-                places | (place(leaf) as Places) << (4 * leaf)
-            })
+            products: Vec::new(),
         };
         let family = tiers[0].siblings * tiers[0].span;
-        orbits.fixed = pack(&|leaf| leaf / family * family);
-        orbits.number(system, pack(&|leaf| leaf));
+        orbits.fixed = pack(leaves, |leaf| leaf / family * family);
+        orbits.number(system, pack(leaves, |leaf| leaf));
         for Tier { siblings, span } in tiers {
             let swap = |node: usize| {
-                pack(&|leaf| match (leaf / span).wrapping_sub(node) {
+                pack(leaves, |leaf| match (leaf / span).wrapping_sub(node) {
                     _ if node % siblings == siblings - 1 => leaf,
                     0 => leaf + span,
                     1 => leaf - span,
@@ -80,6 +86,7 @@ impl Orbits {
                 .collect();
             orbits.swaps.push(swaps);
         }
+        orbits.list_products(system);
         Some(orbits)
     }
 
@@ -93,10 +100,55 @@ impl Orbits {
         })
     }
 
-    pub fn fill_image(&mut self, tables: &mut Tables<'_>, number: u32, part: PartId, id: Id) {
-        let renaming = &self.renamings[number as usize];
-        let image = renaming.part(tables.system, part, tables.value(part, id));
-        self.images[part].insert(number, id, tables.intern(renaming.parts[part], image));
+    /// Lists every renaming as a swap after an earlier one, unless there are too many.
+    fn list_products(&mut self, system: &System) {
+        let families = |tier: &Tier| self.leaves / (tier.span * tier.siblings);
+        let choices = self
+            .tiers
+            .iter()
+            .flat_map(|tier| (0..families(tier)).flat_map(|_| 1..=tier.siblings));
+        if choices.fold(1, usize::saturating_mul) > MOST_PRODUCTS {
+            return;
+        }
+        let swaps = self.swaps.concat();
+        let mut earlier = 0;
+        while earlier < self.renamings.len() {
+            for &swap in &swaps {
+                let (first, then) = (&self.renamings[earlier], &self.renamings[swap as usize]);
+                let places = pack(self.leaves, |leaf| then.warps[first.warps[leaf]]);
+                if !self.numbers.contains_key(&places) {
+                    let product = self.number(system, places);
+                    self.products.push([product, earlier as u32, swap]);
+                }
+            }
+            earlier += 1;
+        }
+    }
+
+    /// A value soon meets most renamings, and a miss is dear, so all its images are made at once.
+    pub fn fill_images(&mut self, tables: &mut Tables<'_>, number: u32, part: PartId, id: Id) {
+        for index in 0..self.products.len() {
+            let [product, earlier, swap] = self.products[index];
+            let halfway = self.image(tables, earlier, part, id);
+            let image = self.image(
+                tables,
+                swap,
+                self.renamings[earlier as usize].parts[part],
+                halfway,
+            );
+            self.images[part].insert(product, id, image);
+        }
+        self.image(tables, number, part, id);
+    }
+
+    fn image(&mut self, tables: &mut Tables<'_>, number: u32, part: PartId, id: Id) -> Id {
+        self.images[part].get(number, id).unwrap_or_else(|| {
+            let renaming = &self.renamings[number as usize];
+            let value = renaming.part(tables.system, part, tables.value(part, id));
+            let image = tables.intern(renaming.parts[part], value);
+            self.images[part].insert(number, id, image);
+            image
+        })
     }
 
     pub fn fill_signatures(&mut self, tables: &Tables<'_>, part: PartId) {
@@ -154,10 +206,10 @@ impl Orbits {
             0 => least.copy_from_slice(ids),
             number => self.rename(number, ids, least)?,
         }
-        if scratch.ties.is_empty() {
+        // Swaps of tied neighbours generate every order of the ties, and most change nothing.
+        if scratch.ties.iter().all(|&swap| self.keeps(swap, least)) {
             return Ok(());
         }
-        // Swaps of tied neighbours generate every order of the ties, and most change nothing.
         let (orbit, len) = (&mut scratch.orbit, ids.len());
         orbit.clear();
         orbit.extend_from_slice(least);
@@ -211,6 +263,16 @@ impl Orbits {
             }
         }
         places
+    }
+
+    /// Whether a renaming is known to leave a state as it is.
+    #[inline]
+    fn keeps(&self, renaming: u32, ids: &[Id]) -> bool {
+        let targets = &self.renamings[renaming as usize].parts;
+        ids.iter()
+            .zip(&self.images)
+            .zip(targets)
+            .all(|((&id, images), &target)| images.get(renaming, id) == Some(ids[target]))
     }
 
     #[inline]

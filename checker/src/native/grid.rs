@@ -23,7 +23,7 @@ pub struct Grid<T> {
     /// Row after row, or nothing once that would be too many.
     cells: Vec<T>,
     columns: u32,
-    rows: usize,
+    /// Everything, once the cells are gone.
     entries: HashMap<(u32, u32), T>,
 }
 
@@ -48,21 +48,44 @@ impl<T: Cell> Grid<T> {
     }
 
     pub fn insert(&mut self, row: u32, column: u32, value: T) {
-        self.entries.insert((row, column), value);
-        let columns = self.columns.max((column + 1).next_power_of_two());
-        let rows = self.rows.max((row as usize + 1).next_power_of_two());
-        if (columns, rows) != (self.columns, self.rows) {
-            (self.columns, self.rows, self.cells) = (columns, rows, Vec::new());
-            if rows * columns as usize <= MOST_CELLS {
-                let mut cells = vec![T::FREE; rows * columns as usize];
-                self.entries
-                    .iter()
-                    .for_each(|(&(row, column), &value)| cells[self.index(row, column)] = value);
-                self.cells = cells;
+        if self.entries.is_empty()
+            && (column >= self.columns || self.index(row, column) >= self.cells.len())
+        {
+            self.grow(row, column);
+        }
+        let index = self.index(row, column);
+        match self.cells.get_mut(index) {
+            Some(cell) => *cell = value,
+            None => self.entries.extend([((row, column), value)]),
+        }
+    }
+
+    fn grow(&mut self, row: u32, column: u32) {
+        let (old, old_columns) = (
+            std::mem::take(&mut self.cells),
+            self.columns.max(1) as usize,
+        );
+        let rows = (old.len() / old_columns).max((row as usize + 1).next_power_of_two());
+        self.columns = self.columns.max((column + 1).next_power_of_two());
+        let old_rows = old.chunks_exact(old_columns);
+        if rows * self.columns as usize <= MOST_CELLS {
+            self.cells = vec![T::FREE; rows * self.columns as usize];
+            for (new, old) in self
+                .cells
+                .chunks_exact_mut(self.columns as usize)
+                .zip(old_rows)
+            {
+                new[..old_columns].copy_from_slice(old);
             }
-        } else if !self.cells.is_empty() {
-            let index = self.index(row, column);
-            self.cells[index] = value;
+        } else {
+            for (row, old) in (0..).zip(old_rows) {
+                self.entries.extend(
+                    (0..)
+                        .zip(old)
+                        .filter(|&(_, &value)| value != T::FREE)
+                        .map(|(column, &value)| ((row, column), value)),
+                );
+            }
         }
     }
 

@@ -91,11 +91,17 @@ impl Packing {
     /// Writes `ids` into a zeroed key, and gives their sum.
     #[inline]
     pub fn pack(&self, ids: &[Id], key: &mut [u64]) -> u64 {
-        let mut sum = 0_u64;
+        let (mut sum, mut word, mut bits) = (0_u64, 0, 0);
         for (field, &id) in self.fields.iter().zip(ids) {
-            key[field.word as usize] |= u64::from(id) << field.shift;
+            // Neighbours mostly share a word, which then stays in a register.
+            if field.word != word {
+                key[word as usize] |= std::mem::take(&mut bits);
+                word = field.word;
+            }
+            bits |= u64::from(id) << field.shift;
             sum = sum.wrapping_add(u64::from(id).wrapping_mul(field.weight));
         }
+        key[word as usize] |= bits;
         sum
     }
 

@@ -30,7 +30,7 @@ impl Shared<'_> {
                 orbits.number(self.tables.system, places);
             }
             (Miss::Image { renaming, part, id }, Some(orbits)) => {
-                orbits.fill_image(&mut self.tables, renaming, part, id)
+                orbits.fill_images(&mut self.tables, renaming, part, id)
             }
             (Miss::Signature { part }, Some(orbits)) => orbits.fill_signatures(&self.tables, part),
             (_, None) => unreachable!("{miss:?} without symmetry"),
