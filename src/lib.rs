@@ -1,1 +1,26 @@
 //! Write a multi-GPU coherence protocol once, model-check it, and time it.
+//!
+//! This library is for testing a protocol from Rust. [`Protocol::load`] reads one. [`check`] searches
+//! every program on small systems, [`litmus`] searches every run of given programs, and [`stress`]
+//! samples larger ones. For a property test of your own, draw from [`programs`] and [`schedules`]:
+//!
+//! ```
+//! use cohesim::proptest::prelude::*;
+//! use cohesim::{Protocol, Size, assert_keeps_promise, programs, schedules};
+//!
+//! let protocol = Protocol::load("mesi-tso")?;
+//! proptest!(ProptestConfig::with_cases(8), |(program in programs(Size::default()), schedule in schedules())| {
+//!     assert_keeps_promise(&protocol, &program, schedule);
+//! });
+//! # Ok::<(), cohesim::LoadError>(())
+//! ```
+
+pub use cohesim_checker::{
+    Bounds, CheckError, Consistency, Kind, LitmusReport, Options, Report, Schedule, Shrunk, Size,
+    Standard, Stress, StressReport, Trial, Verdict, Violation, assert_keeps_promise, check, litmus,
+    programs, schedules, stress,
+};
+pub use cohesim_models::{Model, ParseError, Test, Verdict as ClaimVerdict};
+pub use cohesim_protocols::{LoadError, Protocol, Shape};
+/// The version of proptest that the strategies are made with.
+pub use proptest;

@@ -15,7 +15,7 @@ use crate::report::{CheckError, Consistency, Report, Timestamps};
 /// The version of the cached file. One of another version is ignored, and the check is run again.
 const FORMAT: u32 = 1;
 /// Rises whenever a check comes to mean more within one version of the crate.
-const REVISION: u32 = 1;
+const REVISION: u32 = 2;
 
 /// A protocol that has passed a full check. Only [`certify`] makes one.
 #[derive(Clone, Debug)]

@@ -8,6 +8,7 @@ use cohesim_protocols::ir::Promise;
 
 use crate::certificate::{self, Certificate};
 use crate::counterexample::Goal;
+use crate::litmus::{SuiteReport, run_suite};
 use crate::liveness::spin;
 use crate::liveness::starvation::{self, Starvation};
 use crate::options::{Engine, Halt, Options, Watch};
@@ -35,7 +36,7 @@ pub fn check(protocol: &Protocol, options: &Options) -> Result<Report, CheckErro
 }
 
 /// Why a check does not hold.
-enum Setback {
+pub(crate) enum Setback {
     Violated(Box<Violation>),
     Incomplete(String),
 }
@@ -81,6 +82,11 @@ pub(crate) fn run(
                 .try_for_each(|system| check.fairness(system))
         });
     let Check { runs, fired, .. } = check;
+    let is_full = options.shape.is_none() || shapes::lack(protocol, &shapes).is_none();
+    let mut suite = (outcome.is_ok() && is_full && !options.only_safety).then(SuiteReport::default);
+    let outcome = suite
+        .as_mut()
+        .map_or(outcome, |suite| run_suite(protocol, options, suite));
 
     let mut report = Report {
         protocol: protocol.name.clone(),
@@ -100,6 +106,7 @@ pub(crate) fn run(
         transitions: runs.iter().map(|run| run.transitions).sum(),
         shapes: runs,
         seconds: started.elapsed().as_secs_f64(),
+        litmus: suite,
         uncovered: Vec::new(),
         violation: None,
     };
@@ -114,6 +121,8 @@ pub(crate) fn run(
         Ok(()) => {
             if protocol.promise == Promise::Sc {
                 report.consistency = Consistency::Proved;
+            } else if protocol.promise != Promise::None && report.litmus.is_some() {
+                report.consistency = Consistency::Tested;
             }
             report.uncovered = uncovered(protocol, &fired);
             report.reason = weakness(protocol, options)

@@ -63,6 +63,13 @@ impl Report {
             Consistency::None => format!("{} was not checked", self.promises),
         };
         row("consistency", &consistency)?;
+        if let Some(suite) = &self.litmus {
+            let text = format!(
+                "{} tests in {} placements, cold and with up to {} warm copies; {} placements disturbed too",
+                suite.tests, suite.placements, suite.bounds.warm, suite.disturbed
+            );
+            row("litmus", &text)?;
+        }
         match self.timestamps {
             Timestamps::None => {}
             Timestamps::Unbounded => row(

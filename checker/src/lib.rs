@@ -8,6 +8,7 @@ mod check;
 mod counterexample;
 mod display;
 mod fabric;
+mod litmus;
 mod liveness;
 mod mutate;
 mod narrate;
@@ -19,16 +20,21 @@ mod replay;
 mod report;
 mod search;
 mod shapes;
+mod stress;
 mod symmetry;
 mod system;
 mod zones;
 
 pub use certificate::{Certified, CertifyError, certify};
 pub use check::check;
+pub use litmus::{Bounds, LitmusReport, Standard, SuiteReport, Trial, UnknownStandard, litmus};
 pub use mutate::{Fate, Mutations, mutate};
 pub use options::{Engine, Listener, Options, Progress};
 pub use replay::{Observed, ReplayError, replay};
 pub use report::{
     CheckError, Consistency, Kind, Report, ShapeReport, Timestamps, TraceStep, Uncovered, Verdict,
     Violation,
+};
+pub use stress::{
+    Schedule, Shrunk, Size, Stress, StressReport, assert_keeps_promise, programs, schedules, stress,
 };

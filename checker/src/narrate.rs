@@ -11,7 +11,32 @@ pub fn line_name(line: Line) -> &'static str {
     ["x", "y", "z", "a", "b", "c", "d", "e"][line as usize % 8]
 }
 
+/// A program's own names for lines, and the values that bytes of data stand for.
+#[derive(Default)]
+pub struct Legend {
+    pub lines: Vec<String>,
+    pub values: Vec<i64>,
+}
+
+impl Legend {
+    fn line(&self, line: Line) -> &str {
+        self.lines
+            .get(line as usize)
+            .map_or(line_name(line), String::as_str)
+    }
+
+    fn value(&self, data: Word, word: usize) -> Option<i64> {
+        let byte = value_of(data, word)?;
+        Some(
+            self.values
+                .get(usize::from(byte))
+                .map_or(byte.into(), |&value| value),
+        )
+    }
+}
+
 pub struct Narrator<'a> {
+    legend: Legend,
     fabric: &'a Fabric,
     steps: Vec<TraceStep>,
     /// Each message in flight, with its receiver and its sender, which a packet may not record.
@@ -21,10 +46,15 @@ pub struct Narrator<'a> {
 impl<'a> Narrator<'a> {
     pub fn new(fabric: &'a Fabric) -> Self {
         Self {
+            legend: Legend::default(),
             fabric,
             steps: Vec::new(),
             in_flight: Vec::new(),
         }
+    }
+
+    pub fn with_legend(self, legend: Legend) -> Self {
+        Self { legend, ..self }
     }
 
     pub fn violation(self, failure: Failure) -> Violation {
@@ -163,7 +193,7 @@ impl<'a> Narrator<'a> {
         let values = |data| {
             (0..8)
                 .filter(|word| op.words >> word & 1 == 1)
-                .filter_map(|word| value_of(data, word))
+                .filter_map(|word| self.legend.value(data, word))
                 .join(" ")
         };
         let read = op
@@ -244,8 +274,8 @@ impl<'a> Narrator<'a> {
     }
 
     /// A line's name, where there is more than one.
-    fn line(&self, line: Line) -> Option<&'static str> {
-        (self.fabric.shape.lines > 1).then(|| line_name(line))
+    fn line(&self, line: Line) -> Option<&str> {
+        (self.fabric.shape.lines > 1).then(|| self.legend.line(line))
     }
 
     fn variable(&self, id: ControllerId, variable: VariableId, warp: Option<usize>) -> String {
@@ -302,7 +332,7 @@ impl<'a> Narrator<'a> {
             op.class.to_string()
         };
         if op.class.kind != OpKind::Fence {
-            text += &format!(" {}", line_name(op.line.into()));
+            text += &format!(" {}", self.legend.line(op.line.into()));
             if shape.words > 1 {
                 text += &self.value(Type::Mask, op.words.into());
             }
@@ -322,7 +352,9 @@ impl<'a> Narrator<'a> {
                 let values = words
                     .clone()
                     .map(|index| {
-                        value_of(word, index).map_or("_".to_owned(), |value| value.to_string())
+                        self.legend
+                            .value(word, index)
+                            .map_or("_".to_owned(), |value| value.to_string())
                     })
                     .join(" ");
                 if words.len() == 1 {

@@ -125,6 +125,8 @@ pub struct Report {
     pub transitions: u64,
     /// The time that it took.
     pub seconds: f64,
+    /// The litmus suite, if the check came to it.
+    pub litmus: Option<crate::SuiteReport>,
     /// The handlers that never fired, if every search finished.
     pub uncovered: Vec<Uncovered>,
     /// The failure, if the verdict is `Violated`.

@@ -62,6 +62,32 @@ pub struct Judgement {
     pub incomplete: Option<Incomplete>,
 }
 
+impl Judgement {
+    /// The judgement on outcomes that something other than a model has shown. Each counts as one
+    /// execution.
+    pub fn of_outcomes(
+        test: &Test,
+        outcomes: BTreeSet<Outcome>,
+        incomplete: Option<Incomplete>,
+    ) -> Self {
+        let satisfies = |outcome: &&Outcome| outcome.satisfies(&test.condition);
+        let satisfying = outcomes.iter().filter(satisfies).count() as u64;
+        let violating = outcomes.len() as u64 - satisfying;
+        Self {
+            verdict: Verdict::of(
+                test.quantifier,
+                satisfying > 0,
+                violating > 0,
+                incomplete.is_none(),
+            ),
+            outcomes,
+            satisfying,
+            violating,
+            incomplete,
+        }
+    }
+}
+
 impl Model {
     /// Finds every outcome of `test` that the model allows.
     pub fn judge(self, test: &Test, limits: Limits) -> Judgement {

@@ -45,6 +45,12 @@ pub enum Incomplete {
     /// A thread branches too much, or computes for too long.
     #[error("a thread has more than {MAX_PATHS} paths, or a path of more instructions than that")]
     Paths,
+    /// A search of a machine's states reached this many.
+    #[error("the search reached its limit of {0} states")]
+    States(u64),
+    /// A machine cannot run the test to its end, for this reason.
+    #[error("{0}")]
+    Size(&'static str),
     /// [`Limits::cancel`].
     #[error("the search was interrupted")]
     Cancelled,

@@ -3,7 +3,7 @@
 use cohesim_protocols::Scope;
 use itertools::Itertools;
 
-use crate::{Condition, Instruction, Location, Quantifier, Register, Value, Variable};
+use crate::{Condition, Instruction, Location, Quantifier, Register, Value, Variable, unroll};
 
 /// A small concurrent program and a claim about its final states.
 ///
@@ -164,9 +164,32 @@ impl Test {
                 .iter()
                 .any(|i| matches!(i, Instruction::Barrier(_)))
         };
+        self.loops() || self.threads.iter().any(waits)
+    }
+
+    /// Whether some thread can jump back.
+    pub fn loops(&self) -> bool {
         self.threads
             .iter()
-            .any(|thread| waits(thread) || thread.loop_heads().next().is_some())
+            .any(|thread| thread.loop_heads().next().is_some())
+    }
+
+    /// Whether every location that is read in a loop has only morally strong accesses, so that
+    /// even scoped caches must let a spin see its writes.
+    pub fn spins_only_on_coherent_locations(&self) -> bool {
+        let bodies = self.threads.iter().flat_map(|thread| {
+            let jumps = thread.code.iter().enumerate();
+            jumps.filter_map(|(pc, jump)| thread.code.get(jump.target()?..pc))
+        });
+        bodies
+            .flatten()
+            .filter_map(|instruction| instruction.output().and(instruction.location()))
+            .all(|location| unroll::is_coherent(self, location))
+    }
+
+    /// For each instruction of a thread, and for its end, which registers can still matter.
+    pub fn live_registers(&self, thread: usize) -> Vec<Vec<bool>> {
+        unroll::live_registers(self, thread)
     }
 
     /// An outcome as herd7 spells it: `0:EAX=1; [x]=2;`.

@@ -44,6 +44,8 @@ pub struct Args {
     #[command(flatten)]
     resources: Resources,
     #[command(flatten)]
+    junit: super::junit::Junit,
+    #[command(flatten)]
     settings: Settings,
     #[command(flatten)]
     shape: ShapeArgs,
@@ -106,6 +108,7 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     spinner.finish_and_clear();
     let report = report?;
     terminal.result(&report, &report)?;
+    args.junit.write_check(&report)?;
     Ok(status(&report))
 }
 

@@ -4,6 +4,7 @@ mod check;
 mod compare;
 mod export;
 mod generate;
+mod junit;
 mod list;
 mod litmus;
 mod mutate;
@@ -11,6 +12,7 @@ mod new;
 mod settings;
 mod shape;
 mod sim;
+mod stress;
 #[allow(dead_code)]
 mod terminal;
 
@@ -52,8 +54,10 @@ enum Command {
     Compare(compare::Args),
     /// Start a protocol of your own from an existing one
     New(new::Args),
-    /// Judge litmus tests under a memory model
+    /// Judge litmus tests under a memory model, or run them on a protocol
     Litmus(litmus::Args),
+    /// Run random programs on a protocol, and shrink a failure to a litmus test
+    Stress(stress::Args),
     /// Build litmus tests from cycles of relations
     Generate(generate::Args),
     /// Write a protocol in another form
@@ -81,6 +85,7 @@ pub fn main() -> ExitCode {
         Command::Mutate(args) => mutate::run(&args, &terminal),
         Command::New(args) => new::run(&args, &terminal),
         Command::Litmus(args) => litmus::run(&args, &terminal),
+        Command::Stress(args) => stress::run(&args, &terminal),
         Command::Generate(args) => generate::run(&args, &terminal),
         Command::Export(args) => export::run(&args, &terminal),
     };

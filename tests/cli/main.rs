@@ -4,6 +4,7 @@ mod check;
 mod compare;
 mod library;
 mod litmus;
+mod on_protocols;
 mod sim;
 
 use std::time::Duration;

@@ -64,6 +64,20 @@ impl Fabric {
         }
     }
 
+    /// Gives a word of DRAM its first value, if this controller is a home.
+    pub fn preset(
+        &self,
+        id: ControllerId,
+        controller: &mut Controller,
+        line: usize,
+        word: usize,
+        value: u8,
+    ) {
+        if let Some(data) = controller.words.get_mut(self.layout(id).memory + line) {
+            *data = with_value(*data, word, value);
+        }
+    }
+
     /// A line's state and fields.
     pub fn line<'a>(
         &self,

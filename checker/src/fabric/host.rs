@@ -179,11 +179,10 @@ impl Host for Bound<'_> {
             .fold(0, |set, child| set | 1 << child)
     }
 
-    /// Line `l` has its home in module `l`, counted round all the modules of the system.
     fn is_local(&self, line: Line) -> bool {
         let (shape, cus) = (self.fabric.shape, &self.unit().cus);
         let modules = cus.start / shape.cus..cus.end.div_ceil(shape.cus);
-        modules.contains(&(line as usize % (shape.gpus * shape.modules)))
+        modules.contains(&self.fabric.homes[line as usize])
     }
 
     fn now(&self) -> Word {

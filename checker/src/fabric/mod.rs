@@ -28,6 +28,8 @@ pub struct Fabric {
     /// The largest count that this size can explain: one for each controller, or two operations of
     /// each warp.
     pub count_limit: u64,
+    /// The module of each line's home, counted across the system.
+    pub homes: Vec<usize>,
     layouts: Vec<Layout>,
 }
 
@@ -67,6 +69,9 @@ impl Fabric {
             shape,
             topology,
             count_limit: controllers.max(2 * warps) as u64,
+            homes: (0..shape.lines)
+                .map(|line| line % (shape.gpus * shape.modules))
+                .collect(),
             layouts,
         })
     }

@@ -3,6 +3,8 @@
 mod agreement;
 mod certificates;
 mod features;
+mod litmus;
+mod stress;
 
 use cohesim_checker::{Options, Report, check};
 use cohesim_protocols::{Protocol, Shape, Source};

@@ -1,0 +1,321 @@
+//! Which events can lead to which, and which cannot be swapped.
+//!
+//! A protocol names its receivers at run time, so this is learnt from the steps that a search meets.
+//! A reduced search is only trusted if it taught nothing new. That is enough: take a run of the
+//! full system up to its first step that does something not yet learnt. Everything before that step
+//! obeys what was learnt, so the reduction keeps a run that reaches the same step, and learns it.
+
+use std::ops::BitOrAssign;
+
+use cohesim_protocols::ir::{StateId, Trigger};
+use cohesim_protocols::{ControllerId, Issue, Line, OpKind};
+use itertools::Itertools;
+use smallvec::SmallVec;
+
+use super::footprint::{self, Footprints, Parts, SHARED, always_stalls, line_part};
+use super::program::Tag;
+use super::tables::{Id, Interner};
+use super::world::World;
+
+/// Past this many kinds of event, several share a bit, which only adds dependencies.
+const BITS: usize = 512;
+const UNKNOWN: Id = Id::MAX;
+
+/// A set of kinds of event.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Events([u64; BITS / 64]);
+
+impl Events {
+    pub fn one(bit: usize) -> Self {
+        let mut events = Self::default();
+        events.0[bit % BITS / 64] = 1 << (bit % 64);
+        events
+    }
+
+    #[inline]
+    pub fn has(&self, bit: usize) -> bool {
+        self.0[bit % BITS / 64] >> (bit % 64) & 1 == 1
+    }
+
+    #[inline]
+    pub fn meets(&self, other: &Self) -> bool {
+        let common = self.0.iter().zip(&other.0).map(|(a, b)| a & b);
+        common.fold(0, |all, word| all | word) != 0
+    }
+}
+
+impl BitOrAssign for Events {
+    fn bitor_assign(&mut self, other: Self) {
+        (self.0.iter_mut().zip(other.0)).for_each(|(word, more)| *word |= more);
+    }
+}
+
+/// A kind of letter, and all that it has been seen to touch.
+struct Known {
+    bit: usize,
+    to: ControllerId,
+    event: Option<(Trigger, Option<Line>)>,
+    reads: Parts,
+    writes: Parts,
+}
+
+/// All that decides what a step conflicts with.
+#[derive(PartialEq, Eq, Hash)]
+struct Signature {
+    to: ControllerId,
+    reads: Parts,
+    writes: Parts,
+    /// The line that it reads, with its state.
+    line: Option<(Line, StateId)>,
+    /// The bits of loads that it stops from reading the store buffer.
+    forwards: SmallVec<[usize; 1]>,
+}
+
+/// The bits of a thread's piece.
+#[derive(Clone, Copy, Default)]
+struct Bits {
+    issue: Option<usize>,
+    /// It is performed or completed.
+    answer: usize,
+    /// A load of its location reads the thread's store buffer.
+    forward: Option<usize>,
+}
+
+pub struct Causes<'a> {
+    footprints: &'a Footprints,
+    /// Rises whenever something is learnt.
+    pub lessons: u64,
+    bits: usize,
+    /// By bit: what it can lead to, itself included.
+    reach: Vec<Events>,
+    known: Vec<Known>,
+    /// By kind, an index into `known`.
+    index_of_kind: Vec<Id>,
+    pieces: Vec<Vec<Bits>>,
+    /// By thread and piece: what it can lead to, and what the code from it on can.
+    futures: Vec<Vec<[Events; 2]>>,
+    futures_as_of: u64,
+    signatures: Interner<Signature>,
+    signature_of_step: Vec<Id>,
+    /// By signature, with the lessons that they take in.
+    conflicts: Vec<(u64, Events)>,
+}
+
+impl<'a> Causes<'a> {
+    pub fn new(footprints: &'a Footprints, world: &mut World) -> Self {
+        let mut causes = Self {
+            footprints,
+            lessons: 1,
+            bits: 0,
+            reach: (0..BITS).map(Events::one).collect(),
+            known: Vec::new(),
+            index_of_kind: Vec::new(),
+            pieces: Vec::new(),
+            futures: Vec::new(),
+            futures_as_of: 0,
+            signatures: Interner::default(),
+            signature_of_step: Vec::new(),
+            conflicts: Vec::new(),
+        };
+        for thread in 0..world.runners.len() {
+            let bits = causes.bits_of(world, thread);
+            causes.pieces.push(bits);
+        }
+        causes
+    }
+
+    fn bits_of(&mut self, world: &mut World, thread: usize) -> Vec<Bits> {
+        let mut pieces = vec![Bits::default(); world.runners[thread].program.code.len()];
+        for (tag, bits) in pieces.iter_mut().enumerate() {
+            if let Some(letter) = world.request_of(thread, tag as Tag, None) {
+                bits.issue = Some(self.bit_of(world, letter));
+                bits.answer = self.fresh_bit();
+            }
+        }
+        let program = &world.runners[thread].program;
+        let accesses = program.code.iter().enumerate();
+        let accesses = accesses.filter_map(|(tag, piece)| {
+            Some((piece.instruction.location()?, (tag, piece.class?.kind)))
+        });
+        for (_, group) in accesses.into_group_map().into_iter().sorted() {
+            let stores = group.iter().any(|access| access.1 == OpKind::Store);
+            if stores && program.issue == Issue::StoreBuffer {
+                let bit = self.fresh_bit();
+                (group.iter()).for_each(|&(tag, _)| pieces[tag].forward = Some(bit));
+            }
+        }
+        pieces
+    }
+
+    fn fresh_bit(&mut self) -> usize {
+        self.bits += 1;
+        (self.bits - 1) % BITS
+    }
+
+    #[inline]
+    fn index_of(&mut self, world: &World, letter: Id) -> usize {
+        let kind = world.tables.marks[letter as usize].kind as usize;
+        match self.index_of_kind.get(kind) {
+            Some(&index) if index != UNKNOWN => index as usize,
+            _ => self.meet(world, letter, kind),
+        }
+    }
+
+    #[cold]
+    fn meet(&mut self, world: &World, letter: Id, kind: usize) -> usize {
+        let (fabric, letter) = (world.fabric(), &world.tables.letters[letter as usize]);
+        let event = (letter.event(fabric)).map(|event| (event.trigger, event.line));
+        let machine = fabric.machine_id(letter.to);
+        let known = Known {
+            bit: self.fresh_bit(),
+            to: letter.to,
+            event,
+            reads: event.map_or(SHARED, |event| self.footprints.reads(machine, event, &[])),
+            writes: 0,
+        };
+        (self.index_of_kind).resize(self.index_of_kind.len().max(kind + 1), UNKNOWN);
+        self.index_of_kind[kind] = self.known.len() as Id;
+        self.known.push(known);
+        self.lessons += 1;
+        self.known.len() - 1
+    }
+
+    #[inline]
+    pub fn bit_of(&mut self, world: &World, letter: Id) -> usize {
+        let index = self.index_of(world, letter);
+        self.known[index].bit
+    }
+
+    #[inline]
+    pub fn learn(&mut self, world: &World, step: Id) {
+        if (self.signature_of_step.get(step as usize)).is_none_or(|&known| known == UNKNOWN) {
+            self.study(world, step as usize);
+        }
+    }
+
+    #[cold]
+    fn study(&mut self, world: &World, id: usize) {
+        let (tables, fabric) = (&world.tables, world.fabric());
+        let step = &tables.steps[id];
+        let index = self.index_of(world, step.letter);
+        let Known { bit, to, event, .. } = self.known[index];
+        let writes = footprint::writes(tables, to, step);
+        let text = |event| (self.footprints).reads(fabric.machine_id(to), event, &step.fired);
+        let reads = writes | event.map_or(0, text);
+        let known = &mut self.known[index];
+        if reads & !known.reads | writes & !known.writes != 0 {
+            (known.reads, known.writes) = (known.reads | reads, known.writes | writes);
+            self.lessons += 1;
+        }
+        for &letter in &step.sends {
+            let effect = self.bit_of(world, letter);
+            self.link(bit, effect);
+        }
+        let mut forwards = SmallVec::new();
+        for answer in &step.answers {
+            if let Some(thread) = world.thread_of(answer.op) {
+                let piece = self.pieces[thread][usize::from(answer.op.tag)];
+                self.link(bit, piece.answer);
+                let drains = answer.found.is_none() && answer.op.class.kind == OpKind::Store;
+                forwards.extend(piece.forward.filter(|_| drains));
+            }
+        }
+        let line = event.and_then(|(_, line)| line.filter(|_| reads & line_part(line) != 0));
+        let state = |line| fabric.line(to, tables.controller(to, step.before), line).0;
+        let (signature, _) = self.signatures.insert_full(Signature {
+            to,
+            reads,
+            writes,
+            line: line.map(|line| (line, state(line))),
+            forwards,
+        });
+        (self.conflicts).resize(self.signatures.len(), Default::default());
+        (self.signature_of_step).resize(tables.steps.len(), UNKNOWN);
+        self.signature_of_step[id] = signature as Id;
+    }
+
+    fn link(&mut self, cause: usize, effect: usize) {
+        if self.reach[cause].has(effect) {
+            return;
+        }
+        let more = self.reach[effect];
+        let used = self.reach.iter_mut().take(self.bits);
+        (used.filter(|reach| reach.has(cause))).for_each(|reach| *reach |= more);
+        self.lessons += 1;
+    }
+
+    /// Brings what [`Causes::conflicts`] gives for a step that was learnt up to date.
+    #[inline]
+    pub fn refresh_step(&mut self, world: &World, step: Id) {
+        let signature = self.signature_of_step[step as usize] as usize;
+        if self.conflicts[signature].0 != self.lessons {
+            self.conflicts[signature] = (self.lessons, self.find_conflicts(world, signature));
+        }
+    }
+
+    #[cold]
+    fn find_conflicts(&self, world: &World, signature: usize) -> Events {
+        let step = &self.signatures[signature];
+        let mut events = Events::default();
+        for other in &self.known {
+            let is_here = other.to == step.to;
+            let overlap = step.writes & other.reads | step.reads & other.writes;
+            let is_held = match (other.event, step.line) {
+                (Some((trigger, Some(line))), Some((own, state))) if is_here && line == own => {
+                    always_stalls(world.fabric().machine(step.to), trigger, state)
+                }
+                _ => false,
+            };
+            if overlap & if is_here { Parts::MAX } else { SHARED } != 0 && !is_held {
+                events |= Events::one(other.bit);
+            }
+        }
+        (step.forwards.iter()).for_each(|&bit| events |= Events::one(bit));
+        events
+    }
+
+    /// Brings [`Causes::future`] up to date.
+    #[inline]
+    pub fn refresh_futures(&mut self, world: &World) {
+        if std::mem::replace(&mut self.futures_as_of, self.lessons) == self.lessons {
+            return;
+        }
+        self.futures.resize(self.pieces.len(), Vec::new());
+        for (thread, pieces) in self.pieces.iter().enumerate() {
+            let (program, futures) = (&world.runners[thread].program, &mut self.futures[thread]);
+            futures.resize(pieces.len() + 1, Default::default());
+            for (tag, bits) in pieces.iter().enumerate().rev() {
+                let mut own = bits.issue.map_or(Events::default(), |bit| self.reach[bit]);
+                if (program.code[tag].class).is_some_and(|class| class.kind == OpKind::Load) {
+                    (bits.forward.iter()).for_each(|&bit| own |= Events::one(bit));
+                }
+                futures[tag] = [own, futures[tag + 1][1]];
+                futures[tag][1] |= own;
+            }
+            for at in 0..pieces.len() {
+                futures[at][1] = futures[program.earliest_after(at)][1];
+            }
+        }
+    }
+
+    /// The events that can change what a step does, or whose effect it can change.
+    #[inline]
+    pub fn conflicts(&self, step: Id) -> &Events {
+        &self.conflicts[self.signature_of_step[step as usize] as usize].1
+    }
+
+    #[inline]
+    pub fn reach(&self, bit: usize) -> &Events {
+        &self.reach[bit]
+    }
+
+    /// What a thread's piece can lead to, and what the code from it on can.
+    #[inline]
+    pub fn future(&self, thread: u8, at: u8) -> &[Events; 2] {
+        &self.futures[usize::from(thread)][usize::from(at)]
+    }
+
+    pub fn answer_bit(&self, thread: u8, tag: Tag) -> usize {
+        self.pieces[usize::from(thread)][usize::from(tag)].answer
+    }
+}

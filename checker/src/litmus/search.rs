@@ -1,0 +1,436 @@
+//! Every run of a test in one placement: cold, then warm, then disturbed.
+
+use std::collections::BTreeMap;
+
+use cohesim_models::{Incomplete, Outcome, Variable};
+use foldhash::HashSet;
+use itertools::Itertools;
+
+use super::Bounds;
+use super::causes::Causes;
+use super::errands::{End, Warming};
+use super::footprint::Footprints;
+use super::graph::{Edge, Graph, NodeId, Trap, Visit};
+use super::standard::Expectation;
+use super::stubborn;
+use super::tables::Id;
+use super::trace::{Log, Scene};
+use super::world::{Agent, State, Stop, World};
+use crate::options::{Halt, Watch};
+use crate::report::{Failure, Kind, Violation};
+
+/// How many states go by between two looks at the limits.
+const POLL: u64 = 4096;
+/// How many times the allowance may be spent on disturbing a cold start, rather than none.
+const COLD_LEEWAY: u64 = 8;
+/// A test without loops has run away if one run has more steps than this.
+const LONGEST_RUN: usize = 5000;
+pub const RUNAWAY: Incomplete = Incomplete::Size("a run goes on for more than 5000 steps");
+
+/// What the runs of one placement showed.
+#[derive(Default)]
+pub struct Findings {
+    /// Each with a run to it, unless it is known to be allowed.
+    pub outcomes: BTreeMap<Outcome, Option<Violation>>,
+    /// A failure of the protocol, which ends the search.
+    pub failure: Option<Violation>,
+    /// A fair run in which a thread spins or waits for ever.
+    pub endless: Option<Violation>,
+    pub incomplete: Option<Incomplete>,
+    /// Whether all runs without a disturbance were seen.
+    pub has_all_undisturbed: bool,
+    /// The most warming accesses after which every disturbance was tried, if any was.
+    pub disturbed_after: Option<usize>,
+    pub states: u64,
+}
+
+pub struct Task<'a> {
+    pub footprints: &'a Footprints,
+    pub expectation: &'a Expectation,
+    pub bounds: Bounds,
+    /// Whether one forbidden outcome is enough.
+    pub stops_early: bool,
+    pub watch: Watch<'a>,
+    /// Counts states for the listener, and gives the total.
+    pub tally: &'a (dyn Fn(u64) -> u64 + Sync),
+}
+
+/// A state in which the test starts.
+struct Start {
+    state: State,
+    warmings: Vec<Warming>,
+}
+
+/// The search has ended early, and its findings say why.
+struct Ended;
+
+pub fn search(mut world: World, task: &Task) -> Findings {
+    let mut search = Search {
+        causes: Causes::new(task.footprints, &mut world),
+        named: world.test.without_filter().observed(),
+        world,
+        task,
+        graph: Graph::default(),
+        starts: Vec::new(),
+        roots: Vec::new(),
+        disturbances: Vec::new(),
+        reduces: false,
+        has_cycle: false,
+        ends: HashSet::default(),
+        findings: Findings::default(),
+        agents: Vec::new(),
+        state: State::new(),
+        next: State::new(),
+    };
+    let _ = search.run();
+    if let Err(limit) = search.world.tables.has_room() {
+        // Values have been mixed up, so nothing that was seen counts.
+        return Findings {
+            incomplete: Some(limit),
+            states: search.findings.states,
+            ..Findings::default()
+        };
+    }
+    search.findings
+}
+
+struct Search<'a> {
+    world: World<'a>,
+    task: &'a Task<'a>,
+    causes: Causes<'a>,
+    named: Vec<Variable>,
+    graph: Graph,
+    starts: Vec<Start>,
+    /// By start, as far as this pass has come.
+    roots: Vec<NodeId>,
+    disturbances: Vec<Id>,
+    reduces: bool,
+    has_cycle: bool,
+    /// What mattered of each last state that has been judged.
+    ends: HashSet<State>,
+    findings: Findings,
+    agents: Vec<Agent>,
+    state: State,
+    next: State,
+}
+
+impl Search<'_> {
+    fn run(&mut self) -> Result<(), Ended> {
+        self.poll()?;
+        self.find_starts()?;
+        let may_reduce = self.task.watch.options.partial_order && !self.world.runs_on_a_clock();
+        // Whether a loop ends is judged on every move, and with no help from disturbances.
+        self.reduces = may_reduce && !self.world.test.loops();
+        self.explore()?;
+        self.findings.has_all_undisturbed = true;
+
+        self.reduces = may_reduce;
+        let most = self.task.bounds.disturbances;
+        let menus = (0..most).map(|spare| self.world.disturbances(spare));
+        let menus = menus.collect_vec();
+        let kinds = menus.first().map_or(0, Vec::len);
+        let Some(warm) = self.affordable_warmth(kinds).filter(|_| most > 0) else {
+            return Ok(());
+        };
+        self.starts.retain(|start| start.warmings.len() <= warm);
+        for count in 1..=most {
+            for picks in (0..kinds).combinations_with_replacement(count) {
+                self.disturbances = (menus.iter().zip(picks).map(|(menu, it)| menu[it])).collect();
+                self.explore()?;
+            }
+        }
+        self.findings.disturbed_after = Some(warm);
+        Ok(())
+    }
+
+    /// Each kind of disturbance costs about as much again as the search without it. Roots are
+    /// numbered in the order of their starts, so the last search tells what fewer starts would cost.
+    fn affordable_warmth(&self, kinds: usize) -> Option<usize> {
+        let Bounds {
+            warm, allowance, ..
+        } = self.task.bounds;
+        let cost = |warm: usize| {
+            let starts = self.starts.iter().zip(&self.roots);
+            let later = starts.filter(|(start, _)| start.warmings.len() > warm);
+            let states = later.map(|(_, &root)| root as usize).next();
+            (states.unwrap_or(self.graph.nodes.len()) * kinds) as u64
+        };
+        let most = self.starts.last().map_or(0, |start| start.warmings.len());
+        let fits = |warm: &usize| {
+            let leeway = if *warm == 0 { COLD_LEEWAY } else { 1 };
+            allowance.is_none_or(|states| cost(*warm) <= states.saturating_mul(leeway))
+        };
+        let found = (0..=most).rev().find(fits);
+        found.map(|found| if found == most { warm } else { found })
+    }
+
+    /// The distinct states that up to so many warming accesses leave, fewest accesses first.
+    fn find_starts(&mut self) -> Result<(), Ended> {
+        let menu = self.world.warmings();
+        let mut seen = HashSet::from_iter([self.world.cold()]);
+        self.starts.push(Start {
+            state: self.world.cold(),
+            warmings: Vec::new(),
+        });
+        let mut index = 0;
+        while let Some(start) = self.starts.get(index) {
+            let (state, so_far) = (start.state.clone(), start.warmings.clone());
+            index += 1;
+            let is_open =
+                |it: &&Warming| so_far.len() < self.task.bounds.warm && so_far.last() < Some(it);
+            for &warming in menu.iter().filter(is_open).collect_vec() {
+                let (mut state, warmings) = (state.clone(), [&so_far[..], &[warming]].concat());
+                self.count_state()?;
+                if let Err(stop) = self.world.warm(&mut state, warming, &mut { Log::OFF }) {
+                    let (state, log, _) = self.world.begin(&warmings);
+                    return self.stop(stop, log, &state);
+                } else if seen.insert(state.clone()) {
+                    self.starts.push(Start { state, warmings });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Searches from every start, again and again until a pass teaches the reduction nothing.
+    fn explore(&mut self) -> Result<(), Ended> {
+        loop {
+            let lessons = self.causes.lessons;
+            self.graph.clear();
+            self.roots.clear();
+            self.has_cycle = false;
+            for index in 0..self.starts.len() {
+                let mut state = self.starts[index].state.clone();
+                (self.disturbances.iter()).for_each(|&letter| self.world.post(&mut state, letter));
+                let root = self.graph.intern(&state);
+                self.roots.push(root);
+                self.descend(root)?;
+            }
+            if self.causes.lessons == lessons {
+                break;
+            }
+        }
+        if self.has_cycle {
+            for trap in self
+                .graph
+                .traps(!self.reduces && self.disturbances.is_empty())
+            {
+                self.judge_trap(&trap)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn descend(&mut self, root: NodeId) -> Result<(), Ended> {
+        let mut path = Vec::new();
+        let mut next = Some(root);
+        loop {
+            if let Some(node) = next
+                && self.graph.nodes[node as usize].visit == Visit::Waiting
+            {
+                self.graph.nodes[node as usize].visit = Visit::OnPath;
+                self.expand(node)?;
+                path.push((node, 0));
+                if path.len() == LONGEST_RUN && !self.world.may_run_long() {
+                    self.findings.incomplete = Some(RUNAWAY);
+                    return Err(Ended);
+                }
+            }
+            let Some((node, tried)) = path.last_mut() else {
+                return Ok(());
+            };
+            next = self.graph.edges(*node).get(*tried).map(|edge| edge.to);
+            *tried += 1;
+            if next.is_none() {
+                self.graph.nodes[*node as usize].visit = Visit::Done;
+                path.pop();
+            }
+        }
+    }
+
+    fn expand(&mut self, node: NodeId) -> Result<(), Ended> {
+        self.count_state()?;
+        self.state.clear();
+        self.state.extend_from_slice(self.graph.state(node));
+        self.world.agents(&self.state, &mut self.agents);
+        let chosen = match self.reduces {
+            true => stubborn::choose(&mut self.causes, &self.world, &self.agents),
+            false => None,
+        };
+        let is_chosen = |index: usize| chosen.is_none_or(|set| set >> index & 1 == 1);
+        // Round a cycle the other moves could be put off for ever, so there all are made.
+        if self.follow(node, is_chosen)? {
+            self.has_cycle = true;
+            self.follow(node, |index| !is_chosen(index))?;
+        }
+        match self.graph.edges(node) {
+            [] => self.conclude(node),
+            _ => Ok(()),
+        }
+    }
+
+    /// Makes some moves, and says whether one closes a cycle.
+    fn follow(&mut self, node: NodeId, wanted: impl Fn(usize) -> bool) -> Result<bool, Ended> {
+        let mut closes_cycle = false;
+        for index in 0..self.agents.len() {
+            let agent = self.agents[index];
+            if !agent.enabled || !wanted(index) {
+                continue;
+            }
+            self.next.clone_from(&self.state);
+            if let Err(stop) = self.world.apply(&mut self.next, agent) {
+                let (mut state, mut log) = self.retrace(|it| it == node);
+                let _ = self.world.play(&mut state, agent, &mut log);
+                return self.stop(stop, log, &state).map(|()| false);
+            }
+            let (to, label) = (self.graph.intern(&self.next), self.world.label(agent));
+            self.graph.link(node, Edge { to, label });
+            closes_cycle |= self.graph.nodes[to as usize].visit == Visit::OnPath;
+        }
+        Ok(closes_cycle)
+    }
+
+    fn conclude(&mut self, node: NodeId) -> Result<(), Ended> {
+        let reads_memory = (self.named.iter()).any(|it| matches!(it, Variable::Memory(_)));
+        let matters = &self.state[if reads_memory {
+            0
+        } else {
+            self.world.first_warp
+        }..];
+        if self.ends.contains(matters) {
+            return Ok(());
+        }
+        self.ends.insert(matters.to_vec());
+        let (test, expectation) = (self.world.test, self.task.expectation);
+        let end = (self.world).end(&mut self.state, &self.named, &mut { Log::OFF });
+        let outcome = match &end {
+            Ok(End::Finished(end)) if !test.passes_filter(end) => return Ok(()),
+            Ok(End::Stranded) if self.findings.endless.is_some() => return Ok(()),
+            Ok(End::Finished(end)) => Some(end.outcome(&expectation.observed)),
+            _ => None,
+        };
+        if let Some(outcome) = &outcome
+            && (expectation.surely_allows(outcome) || self.findings.outcomes.contains_key(outcome))
+        {
+            self.findings.outcomes.entry(outcome.clone()).or_default();
+            return Ok(());
+        }
+        let (mut state, mut log) = self.retrace(|it| it == node);
+        let _ = self.world.end(&mut state, &self.named, &mut log);
+        match (end, outcome) {
+            (Err(stop), _) => self.stop(stop, log, &state),
+            (_, Some(outcome)) => {
+                let failure = expectation.failure(test, &outcome);
+                let run = self.world.tell(log, &state, failure);
+                self.findings.outcomes.insert(outcome, Some(run));
+                match self.task.stops_early {
+                    true => Err(Ended),
+                    false => Ok(()),
+                }
+            }
+            (_, None) => {
+                let failure = Failure::new(Kind::Deadlock, "a thread waits at a barrier for ever");
+                self.findings.endless = Some(self.world.tell(log, &state, failure));
+                Ok(())
+            }
+        }
+    }
+
+    fn judge_trap(&mut self, trap: &Trap) -> Result<(), Ended> {
+        let (world, threads) = (&self.world, 0..self.world.runners.len());
+        let states = || trap.nodes.iter().map(|&node| self.graph.state(node));
+        let is_starved = |thread: usize| {
+            states().map(|it| it[world.first_warp + thread]).all_equal()
+                && states().all(|state| world.is_waiting(state, thread))
+        };
+        let all_finished =
+            (threads.clone()).all(|it| states().all(|state| world.has_finished(state, it)));
+        let (is_failure, message) =
+            match (threads.clone().find(|&it| is_starved(it)), trap.is_closed) {
+                (Some(thread), true) => (
+                    true,
+                    format!("an operation of P{thread} can never complete"),
+                ),
+                (None, true) if all_finished => (true, "messages never come to rest".to_owned()),
+                (Some(thread), false) => (false, format!("P{thread} starves")),
+                (None, _) => (false, "a thread spins for ever".to_owned()),
+            };
+        if !is_failure && (self.findings.endless.is_some() || !world.test.loops()) {
+            return Ok(());
+        }
+        let (mut state, mut log) = self.retrace(|node| trap.nodes.contains(&node));
+        log.push(|| Scene::Cycle);
+        let entry = self.graph.intern(&state);
+        self.replay(&mut state, &self.graph.tour(trap, entry), &mut log);
+        let failure = Failure::new(Kind::Livelock, message);
+        if is_failure {
+            return self.stop(failure.into(), log, &state);
+        }
+        self.findings.endless = Some(self.world.tell(log, &state, failure));
+        Ok(())
+    }
+
+    /// Logs a shortest run to a goal.
+    fn retrace(&mut self, is_goal: impl Fn(NodeId) -> bool) -> (State, Log) {
+        let path = (self.graph).path(self.roots.iter().copied(), |_| true, is_goal);
+        let (root, edges) = path.expect("every node was reached from a root");
+        let start = self.roots.iter().position(|&it| it == root).unwrap_or(0);
+        let (_, mut log, _) = self.world.begin(&self.starts[start].warmings);
+        let mut state = self.graph.state(root).to_vec();
+        self.replay(&mut state, &edges, &mut log);
+        (state, log)
+    }
+
+    fn replay(&mut self, state: &mut State, edges: &[Edge], log: &mut Log) {
+        let mut agents = Vec::new();
+        for edge in edges {
+            self.world.agents(state, &mut agents);
+            let leads_there = |agent: &&Agent| {
+                let mut next = state.clone();
+                (agent.enabled && self.world.label(**agent) == edge.label)
+                    && self.world.apply(&mut next, **agent).is_ok()
+                    && next == self.graph.state(edge.to)
+            };
+            let agent = agents.iter().find(leads_there);
+            let _ = (self.world).play(state, *agent.expect("an edge is some agent's move"), log);
+        }
+    }
+
+    fn stop(&mut self, stop: Stop, log: Log, state: &[Id]) -> Result<(), Ended> {
+        match stop {
+            Stop::Failed(failure) => {
+                self.findings.failure = Some(self.world.tell(log, state, *failure))
+            }
+            Stop::Limit(limit) => self.findings.incomplete = Some(limit),
+        }
+        Err(Ended)
+    }
+
+    #[inline]
+    fn count_state(&mut self) -> Result<(), Ended> {
+        self.findings.states += 1;
+        if self.graph.nodes.len().max(self.starts.len()) as u64 > self.task.bounds.states {
+            self.findings.incomplete = Some(Incomplete::States(self.task.bounds.states));
+            return Err(Ended);
+        }
+        match self.findings.states % POLL {
+            0 => self.poll(),
+            _ => Ok(()),
+        }
+    }
+
+    fn poll(&mut self) -> Result<(), Ended> {
+        let bytes = self.graph.bytes() + self.world.bytes() + 100 * self.ends.len();
+        let total = (self.task.tally)(self.findings.states.min(POLL));
+        let watch = Watch {
+            shape: self.world.fabric().shape,
+            ..self.task.watch
+        };
+        let polled = watch.poll(total, bytes as u64).map_err(|halt| match halt {
+            Halt::Interrupted => Incomplete::Cancelled,
+            _ => Incomplete::Size("its search reached the memory limit"),
+        });
+        self.findings.incomplete = polled.and(self.world.tables.has_room()).err();
+        self.findings.incomplete.map_or(Ok(()), |_| Err(Ended))
+    }
+}

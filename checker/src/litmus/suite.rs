@@ -1,0 +1,67 @@
+//! The built-in suite, as part of a full check.
+
+use cohesim_models::{Test, TestFile};
+use cohesim_protocols::Protocol;
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::{Bench, Bounds, LitmusReport, Trial, on_threads};
+use crate::check::Setback;
+use crate::options::Options;
+
+/// The allowance for disturbances that a test's placements share, which keeps a check short.
+const ALLOWANCE: u64 = 30_000;
+
+/// How far the litmus suite was run in a check.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct SuiteReport {
+    /// The tests that passed, up to the first that did not.
+    pub tests: usize,
+    /// Their placements, each run from cold and warm caches.
+    pub placements: usize,
+    /// The placements that were run with disturbances too.
+    pub disturbed: usize,
+    /// The bounds.
+    pub bounds: Bounds,
+    /// The sum over the placements. A check's own count leaves these out.
+    pub states: u64,
+}
+
+pub(crate) fn run_suite(
+    protocol: &Protocol,
+    options: &Options,
+    summary: &mut SuiteReport,
+) -> Result<(), Setback> {
+    let tests = TestFile::suite().into_iter().map(|file| file.read());
+    let tests: Vec<Test> = (tests.collect::<Result<_, _>>())
+        .map_err(|error| Setback::Incomplete(format!("the litmus suite is unreadable: {error}")))?;
+    summary.bounds.allowance = Some(ALLOWANCE);
+    let trial = Trial {
+        bounds: summary.bounds,
+        ..Trial::default()
+    };
+    let mut bench = Bench::new(protocol, trial, options);
+    (bench.stops_early, bench.shares_allowance) = (true, true);
+    let run = |test: &Test| bench.run(test, &format!("litmus test {}", test.name));
+    // A few at a time, so that a failure ends the check soon and always at the same test.
+    for tests in tests.chunks(4 * options.threads.max(1)) {
+        let reports: Vec<LitmusReport> =
+            on_threads(options, || tests.par_iter().map(run).collect());
+        for (test, mut report) in tests.iter().zip(reports) {
+            if !report.violations.is_empty() {
+                return Err(Setback::Violated(Box::new(report.violations.remove(0))));
+            } else if let Some(limit) = report.shown.incomplete {
+                return Err(Setback::Incomplete(format!(
+                    "in the litmus test {}, {limit}",
+                    test.name
+                )));
+            }
+            summary.tests += 1;
+            summary.placements += report.placements;
+            summary.disturbed += report.disturbed;
+            summary.states += report.states;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,132 @@
+//! One program under random schedules, judged by a standard.
+
+use cohesim_models::{Incomplete, Limits, Model, Outcome, Test};
+use cohesim_protocols::Protocol;
+use fastrand::Rng;
+use foldhash::HashMap;
+
+use crate::litmus::{Standard, Stop, Walker, forbidden};
+use crate::report::Violation;
+
+/// Runs in one placement share its tables.
+const RUNS_PER_PLACEMENT: u32 = 25;
+
+/// Some random runs of a program. The seed decides where its threads and lines are, what the caches
+/// hold at first, what disturbs each run, and the order of all steps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Schedule {
+    /// Equal seeds give equal runs.
+    pub seed: u64,
+    /// How many runs.
+    pub runs: u32,
+}
+
+impl Schedule {
+    /// Fifty runs.
+    pub fn new(seed: u64) -> Self {
+        Self { seed, runs: 50 }
+    }
+}
+
+#[derive(Default)]
+pub struct Sample {
+    pub runs: u64,
+    pub steps: u64,
+    /// The runs that passed a limit, with the first such limit.
+    pub unjudged: (u64, Option<Incomplete>),
+    /// With the outcome, if that is what is wrong.
+    pub failure: Option<(Violation, Option<Outcome>)>,
+}
+
+impl Sample {
+    fn skip(&mut self, limit: Incomplete) {
+        self.unjudged = (self.unjudged.0 + 1, self.unjudged.1.or(Some(limit)));
+    }
+}
+
+pub fn sample(
+    protocol: &Protocol,
+    test: &Test,
+    (standard, limits): (Standard, Limits),
+    schedule: Schedule,
+) -> Sample {
+    let (mut sample, mut rng) = (Sample::default(), Rng::with_seed(schedule.seed));
+    let mut judge = Judge {
+        standard,
+        limits,
+        is_owed: None,
+        answers: HashMap::default(),
+    };
+    for first in (0..schedule.runs).step_by(RUNS_PER_PLACEMENT as usize) {
+        let mut walker = Walker::new(protocol, test, &mut rng);
+        for _ in 0..RUNS_PER_PLACEMENT.min(schedule.runs - first) {
+            if (limits.cancel).is_some_and(|flag| flag.load(std::sync::atomic::Ordering::Relaxed)) {
+                sample.skip(Incomplete::Cancelled);
+                return sample;
+            }
+            sample.runs += 1;
+            let walker = match &mut walker {
+                Ok(walker) => walker,
+                Err(limit) => {
+                    sample.skip(*limit);
+                    continue;
+                }
+            };
+            let (seed, run) = {
+                let seed = rng.u64(..);
+                (seed, walker.run(seed))
+            };
+            sample.steps += std::mem::take(&mut walker.steps);
+            match run {
+                Err(Stop::Failed(failure)) => {
+                    sample.failure = Some((walker.tell(seed, *failure), None))
+                }
+                Err(Stop::Limit(limit)) => sample.skip(limit),
+                Ok(None) => {}
+                Ok(Some(outcome)) => match judge.allows(test, &outcome) {
+                    Ok(true) => {}
+                    Ok(false) => {
+                        let run = walker.tell(seed, forbidden(standard, test, &outcome));
+                        sample.failure = Some((run, Some(outcome)));
+                    }
+                    Err(limit) => sample.skip(limit),
+                },
+            }
+            if sample.failure.is_some() {
+                return sample;
+            }
+        }
+    }
+    sample
+}
+
+struct Judge<'a> {
+    standard: Standard,
+    limits: Limits<'a>,
+    /// Under `drf`, whether the test is well synchronised. Finding out is slow, and seldom needed.
+    is_owed: Option<Result<bool, Incomplete>>,
+    answers: HashMap<Outcome, Result<bool, Incomplete>>,
+}
+
+impl Judge<'_> {
+    fn allows(&mut self, test: &Test, outcome: &Outcome) -> Result<bool, Incomplete> {
+        if let Some(&answer) = self.answers.get(outcome) {
+            return answer;
+        }
+        let by = |model: Model| model.allows(test, outcome, self.limits);
+        let answer = match self.standard {
+            Standard::None => Ok(true),
+            Standard::Model(Model::Sc) => by(Model::Sc),
+            // Most outcomes are sequentially consistent, and those are found soonest.
+            _ if self.is_owed == Some(Ok(false)) || by(Model::Sc) == Ok(true) => Ok(true),
+            Standard::Model(model) => by(model),
+            // A well synchronised test has no outcome under PTX that it lacks under SC.
+            Standard::Drf => by(Model::Ptx).and_then(|allowed| {
+                let is_owed = || test.is_well_synchronised(self.limits);
+                Ok(allowed || !(*self.is_owed.get_or_insert_with(is_owed))?)
+            }),
+        };
+        *self.answers.entry(outcome.clone()).or_insert(answer)
+    }
+}

@@ -1,0 +1,183 @@
+//! `cohesim stress`.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use clap::builder::RangedU64ValueParser;
+use cohesim_checker::{Bounds, Shrunk, Size, Standard, Stress, StressReport, Verdict};
+use serde::Serialize;
+
+use super::Status;
+use super::junit::{Junit, case};
+use super::settings::Settings;
+use super::terminal::{Existing, Terminal, write_file};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A built-in name or a .coh file
+    protocol: PathBuf,
+    /// Picks the programs and their schedules
+    #[arg(long, value_name = "N", default_value_t = Stress::default().seed)]
+    seed: u64,
+    /// How many programs to run
+    #[arg(long, value_name = "N", default_value_t = Stress::default().programs, value_parser = clap::value_parser!(u64).range(1..))]
+    programs: u64,
+    /// How many runs of each
+    #[arg(long, value_name = "N", default_value_t = Stress::default().runs, value_parser = clap::value_parser!(u32).range(1..))]
+    runs: u32,
+    /// The memory model [default: the protocol's promise]
+    #[arg(long, value_name = "sc|tso|ptx")]
+    model: Option<Standard>,
+    /// Where to write a failure's litmus test [default: PROTOCOL-stress-SEED.litmus]
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Threads of the search [default: every core]
+    #[arg(short = 'j', long = "jobs", value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
+    jobs: Option<u16>,
+    #[command(flatten)]
+    junit: Junit,
+    #[command(flatten)]
+    settings: Settings,
+    #[command(flatten)]
+    size: SizeArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "The most that a program has")]
+struct SizeArgs {
+    /// GPUs
+    #[arg(long, value_name = "G", default_value_t = Size::default().gpus, value_parser = up_to(16))]
+    gpus: usize,
+    /// Compute units in each GPU
+    #[arg(long, value_name = "C", default_value_t = Size::default().cus, value_parser = up_to(16))]
+    cus: usize,
+    /// Threads on each compute unit
+    #[arg(long, value_name = "W", default_value_t = Size::default().warps, value_parser = up_to(16))]
+    warps: usize,
+    /// Threads in all
+    #[arg(long, value_name = "T", default_value_t = Size::default().threads, value_parser = up_to(32))]
+    threads: usize,
+    /// Operations of each thread
+    #[arg(long, value_name = "N", default_value_t = Size::default().operations, value_parser = up_to(32))]
+    operations: usize,
+    /// Locations, besides a lock and the data that it guards
+    #[arg(long, value_name = "L", default_value_t = Size::default().locations, value_parser = up_to(6))]
+    locations: usize,
+}
+
+fn up_to(most: u64) -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(1..=most)
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    #[serde(flatten)]
+    report: &'a StressReport,
+    /// The shrunk test.
+    file: Option<String>,
+    /// The arguments with which cohesim finds the failure in it.
+    reproduce: Option<Vec<String>>,
+}
+
+pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
+    let (_, protocol) = args.settings.open(&args.protocol, terminal)?;
+    let (mut settings, mut size) = (Stress::default(), Size::default());
+    let SizeArgs {
+        gpus, cus, warps, ..
+    } = args.size;
+    ensure!(
+        gpus * cus * (warps + 1) <= 64,
+        "--gpus {gpus} --cus {cus} --warps {warps} is past the limit of 64 warps, counting a spare one on each compute unit; lower one of them"
+    );
+    (size.gpus, size.cus, size.warps, size.threads) = (gpus, cus, warps, args.size.threads);
+    (size.operations, size.locations) = (args.size.operations, args.size.locations);
+    (settings.seed, settings.programs, settings.runs) = (args.seed, args.programs, args.runs);
+    (settings.size, settings.standard) = (size, args.model);
+    let (mut options, spinner) = super::check::watched(&protocol, terminal);
+    options.threads = args.jobs.map_or(options.threads, usize::from);
+    let report = cohesim_checker::stress(&protocol, settings, &options);
+    spinner.finish_and_clear();
+
+    let mut text = report.to_string();
+    let (mut file, mut reproduce) = (None, None);
+    if let Some(shrunk) = &report.shrunk {
+        // The failure matters more than its file, and the text has the whole test.
+        match save(shrunk, args.out.as_deref()) {
+            Ok(path) => file = Some(path.display().to_string()),
+            Err(error) => terminal.note(format_args!("warning: {error:#}")),
+        }
+        if let Some(file) = &file {
+            reproduce = shrunk.bounds.map(|bounds| args.reproduce(file, bounds));
+            match &reproduce {
+                Some(words) => writeln!(text, "  to reproduce it: cohesim {}", words.join(" "))?,
+                None => writeln!(
+                    text,
+                    "  saved in {file}; a short search did not find the failure again"
+                )?,
+            }
+        }
+    }
+    let name = format!("seed {}", report.seed);
+    let mut case = case(&name, report.violation.as_ref(), report.reason.as_deref());
+    case.set_system_out(&text);
+    let report = &report;
+    terminal.result(
+        &Report {
+            report,
+            file,
+            reproduce,
+        },
+        text,
+    )?;
+    (args.junit).write(
+        &format!("stress.{}", report.protocol),
+        report.seconds,
+        [case],
+    )?;
+    Ok(match report.verdict {
+        Verdict::Holds => Status::Done,
+        Verdict::Violated => Status::Violation,
+        Verdict::Incomplete => Status::Incomplete,
+    })
+}
+
+/// Without `--out`, a file that holds something else is never replaced.
+fn save(shrunk: &Shrunk, out: Option<&Path>) -> Result<PathBuf> {
+    let (text, name) = (shrunk.test.to_string(), &shrunk.test.name);
+    let mut path = out.map_or(format!("{name}.litmus").into(), Path::to_owned);
+    for copy in 2.. {
+        if out.is_some()
+            || !path.exists()
+            || std::fs::read(&path).is_ok_and(|old| old == text.as_bytes())
+        {
+            break;
+        }
+        path = format!("{name}-{copy}.litmus").into();
+    }
+    write_file(&path, text.as_bytes(), Existing::Replace).map(|()| path)
+}
+
+impl Args {
+    fn reproduce(&self, file: &str, bounds: Bounds) -> Vec<String> {
+        let raised = [
+            ("--sharing", bounds.sharing),
+            ("--warm", bounds.warm),
+            ("--disturbances", bounds.disturbances),
+        ];
+        let mut flags = vec![("--protocol", self.protocol.display().to_string())];
+        flags.extend(self.model.map(|model| ("--model", model.to_string())));
+        flags.extend(
+            (self.settings.pairs.iter()).map(|(key, value)| ("--set", format!("{key}={value}"))),
+        );
+        let raised = raised.into_iter().filter(|_| bounds != Bounds::default());
+        flags.extend(raised.map(|(flag, bound)| (flag, bound.to_string())));
+        let flags = flags
+            .into_iter()
+            .flat_map(|(flag, value)| [flag.to_owned(), value]);
+        ["litmus".to_owned(), file.to_owned()]
+            .into_iter()
+            .chain(flags)
+            .collect()
+    }
+}
