@@ -96,7 +96,7 @@ fn a_larger_check_that_fails_takes_the_certificate_away() {
     let folder = tempfile::tempdir().unwrap();
     let cache = |options: &mut Options| options.cache = Some(folder.path().to_owned());
     let counting =
-        "var callers: set\n on Ask { callers += sender; assert size(callers) < 3; requeue }\n";
+        "var callers: set\n on Ask { callers += sender; assert size(callers) < 4; requeue }\n";
     let text = include_str!("uncached.coh").replace(
         "  Ready on Ask(o) {",
         &format!(
@@ -116,7 +116,7 @@ fn a_larger_check_that_fails_takes_the_certificate_away() {
     certify(&protocol, &cached).unwrap();
     assert_eq!(folder.path().read_dir().unwrap().count(), 1);
     assert_eq!(
-        check_on(&protocol, "gpus 3", cache).verdict,
+        check_on(&protocol, "gpus 4", cache).verdict,
         Verdict::Violated
     );
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
