@@ -26,6 +26,11 @@ pub fn defaults(protocol: &Protocol) -> Vec<Shape> {
     shapes
 }
 
+/// The one shape of an export or an exploration.
+pub fn first(protocol: &Protocol, options: &crate::Options) -> Shape {
+    options.shape.unwrap_or_else(|| defaults(protocol)[0])
+}
+
 /// What `shapes` lack for a certificate, if anything.
 pub fn lack(protocol: &Protocol, shapes: &[Shape]) -> Option<String> {
     let has = |test: &dyn Fn(&Shape) -> bool| shapes.iter().any(test);

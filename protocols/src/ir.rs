@@ -398,6 +398,13 @@ impl Protocol {
         }
     }
 
+    /// Every rule that a machine has for `trigger`, whatever the state.
+    pub fn rules_for(&self, machine: MachineId, trigger: Trigger) -> impl Iterator<Item = &Rule> {
+        self.machines[machine].table[trigger.index()]
+            .iter()
+            .flatten()
+    }
+
     /// The order of the network that carries `message`.
     pub fn delivery(&self, message: MessageId) -> Delivery {
         self.networks[self.messages[message].network].delivery
@@ -427,6 +434,23 @@ pub struct Rule {
     pub guard: Option<Expr>,
     /// What it does.
     pub body: Vec<Stmt>,
+}
+
+impl Rule {
+    /// Every statement of its body, with those inside `if` and `each`.
+    pub fn statements(&self) -> Vec<&Stmt> {
+        let mut all: Vec<&Stmt> = self.body.iter().collect();
+        let mut next = 0;
+        while let Some(&stmt) = all.get(next) {
+            match stmt {
+                Stmt::If(_, then, otherwise) => all.extend(then.iter().chain(otherwise)),
+                Stmt::Each(_, arms) => all.extend(arms.iter().flat_map(|arm| &arm.1)),
+                _ => {}
+            }
+            next += 1;
+        }
+        all
+    }
 }
 
 /// A statement.

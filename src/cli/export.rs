@@ -3,9 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use cohesim_checker::Options;
 
 use super::Status;
 use super::settings::Settings;
+use super::shape::ShapeArgs;
 use super::terminal::Terminal;
 
 #[derive(clap::Args)]
@@ -15,12 +17,19 @@ pub struct Args {
     /// What to write on standard output
     #[arg(long, value_name = "FORM", ignore_case = true)]
     to: Form,
+    /// The largest timestamp of a Murphi model [default: as for `check`]
+    #[arg(long, value_name = "T", value_parser = clap::value_parser!(u64).range(1..=1000))]
+    time_bound: Option<u64>,
     #[command(flatten)]
     settings: Settings,
+    #[command(flatten)]
+    shape: ShapeArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Form {
+    /// A model for Rumur, of the given shape or else the protocol's first
+    Murphi,
     /// One .coh file that stands alone, with what it extends written in
     Source,
 }
@@ -28,6 +37,12 @@ enum Form {
 pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     let (source, protocol) = args.settings.open(&args.protocol, terminal)?;
     let text = match args.to {
+        Form::Murphi => {
+            let mut options = Options::default();
+            options.shape = args.shape.shape();
+            options.time_bound = args.time_bound;
+            cohesim_checker::to_murphi(&protocol, &options)?
+        }
         Form::Source => source.with_parameters(&protocol),
     };
     terminal.result(

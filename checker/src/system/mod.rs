@@ -18,6 +18,7 @@ use cohesim_protocols::{ControllerId, Issue, OpClass, Protocol, Scope, Shape, Un
 pub use moves::{Change, Offer, Stimulus};
 pub use parts::{Input, Part, Stop};
 pub use plain::{Move, State, Step};
+pub use warp::OVERLAP;
 pub use witness::{Order, Witness};
 
 use crate::fabric::{Concrete, Fabric, Op, Packet};

@@ -17,6 +17,7 @@ fn finding(edits: &[Edits<'_>], shape: &str) -> Option<Kind> {
         },
     );
     let protocol = Protocol::parse(&text).unwrap_or_else(|error| panic!("{error}"));
+    crate::rumur::agree_if_asked(&protocol, shape);
     let [native, stateright] = [Engine::Native, Engine::Stateright]
         .map(|engine| check_on(&protocol, shape, |options| options.engine = engine));
     assert_eq!(native.verdict, stateright.verdict);

@@ -5,6 +5,7 @@ mod certificates;
 mod features;
 mod litmus;
 mod stress;
+mod rumur;
 
 use cohesim_checker::{Options, Report, check};
 use cohesim_protocols::{Protocol, Shape, Source};

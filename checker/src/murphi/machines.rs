@@ -1,0 +1,234 @@
+//! A machine's routines, and the functions that pick among the machines by controller.
+
+use cohesim_protocols::ir::{MachineId, State, Stmt, Trigger};
+use itertools::Itertools;
+
+use super::Model;
+use super::names::{type_name, zero};
+use super::text::{routine, switch, table, within};
+
+const HANDLER_PARAMETERS: &str = "here: controller_t; var event: event_t; var effects: effects_t";
+
+impl Model<'_> {
+    pub(super) fn machine(&mut self, id: MachineId) -> String {
+        let machine = &self.protocol.machines[id];
+        let mut text: String = (0..machine.states.len())
+            .map(|state| self.goto(id, state))
+            .collect();
+        for index in machine
+            .variables
+            .iter()
+            .positions(|variable| variable.per_warp)
+        {
+            text += &self.per_warp_reader(id, index);
+        }
+        for trigger in self
+            .protocol
+            .triggers()
+            .filter(|&trigger| machine.handles(trigger))
+        {
+            let function = self.member(id, "on", self.protocol.trigger_name(trigger));
+            let line = self
+                .protocol
+                .has_line(trigger)
+                .then(|| format!("var line: {}; ", self.member(id, "line", "t")));
+            let parameters = format!("{}{HANDLER_PARAMETERS}", line.unwrap_or_default());
+            text += &self.handler(
+                id,
+                trigger,
+                &format!("function {function}({parameters}): outcome_t"),
+            );
+        }
+        text
+    }
+
+    fn dispatch(&mut self, id: MachineId) -> String {
+        let cases = self.protocol.triggers().map(|trigger| {
+            if !self.protocol.machines[id].handles(trigger) {
+                return (self.kind(trigger), self.unmatched(id, trigger));
+            }
+            let function = self.member(id, "on", self.protocol.trigger_name(trigger));
+            let line = self
+                .protocol
+                .has_line(trigger)
+                .then(|| format!("{}[here].line[event.line], ", self.instances(id)));
+            (
+                self.kind(trigger),
+                format!(
+                    "return {function}({}here, event, effects);\n",
+                    line.unwrap_or_default()
+                ),
+            )
+        });
+        switch("event.kind", cases, None)
+    }
+
+    /// What becomes of an event that no handler takes.
+    pub(super) fn unmatched(&self, id: MachineId, trigger: Trigger) -> String {
+        let (machine, event) = (
+            &self.protocol.machines[id].name,
+            self.protocol.trigger_name(trigger),
+        );
+        match trigger {
+            Trigger::Evict | Trigger::Tick => "return stalled;\n".to_owned(),
+            Trigger::Finish | Trigger::Launch => "return consumed;\n".to_owned(),
+            _ => format!("error \"unhandled: no handler of {machine} takes {event}\";\n"),
+        }
+    }
+
+    fn goto(&mut self, id: MachineId, state: usize) -> String {
+        let State { name, fields, .. } = &self.protocol.machines[id].states[state];
+        let mut parameters = format!("var line: {}", self.member(id, "line", "t"));
+        let mut body = format!("undefine line;\nline.state := {};\n", self.state(id, state));
+        for field in fields {
+            let name = self.names.field(field);
+            parameters += &format!("; {name}: {}", type_name(field.ty));
+            body += &format!("line.{name} := {name};\n");
+        }
+        routine(
+            &format!("procedure {}({parameters})", self.member(id, "goto", name)),
+            &[],
+            &body,
+        )
+    }
+
+    fn per_warp_reader(&mut self, id: MachineId, index: usize) -> String {
+        let variable = &self.protocol.machines[id].variables[index];
+        let function = self.member(id, "get", &variable.name);
+        let heading = format!(
+            "function {function}(here: controller_t; op: op_t): {}",
+            type_name(variable.ty)
+        );
+        let foreign = format!("move.foreign := true;\nreturn {};\n", zero(variable.ty));
+        let own = format!(
+            "return {}[here].{}[own_warp(here, op)];\n",
+            self.instances(id),
+            self.variable(id, index)
+        );
+        routine(
+            &heading,
+            &[],
+            &(within("if !owns(here, op) then", &foreign) + &own),
+        )
+    }
+
+    /// A function whose body depends on the machine of the controller `here`.
+    fn by_machine(
+        &mut self,
+        heading: &str,
+        locals: &[String],
+        mut body: impl FnMut(&mut Self, MachineId) -> String,
+    ) -> String {
+        let cases = (0..self.protocol.machines.len())
+            .map(|id| (self.controllers_of(id).join(", "), body(self, id)));
+        routine(
+            &format!("function {heading}"),
+            locals,
+            &switch("here", cases, None),
+        )
+    }
+
+    /// Whether the line `address` of the controller `here` is in a state that passes `test`.
+    fn is_in(&mut self, id: MachineId, test: impl Fn(usize, &State) -> bool) -> Option<String> {
+        let states = self.protocol.machines[id].states.iter().enumerate();
+        let states = states
+            .filter(|&(index, state)| test(index, state))
+            .collect_vec();
+        let line = format!("{}[here].line[address]", self.instances(id));
+        let mut tests = states
+            .iter()
+            .map(|&(state, _)| format!("{line}.state = {}", self.state(id, state)));
+        Some(tests.join("\n  | ")).filter(|tests| !tests.is_empty())
+    }
+
+    fn room(&mut self, id: MachineId) -> String {
+        let shape = self.system.fabric.shape;
+        let evicts = self.protocol.machines[id].handles(Trigger::Evict);
+        let limits = [
+            (
+                "MSHRS",
+                self.is_in(id, |_, state| shape.mshrs > 0 && state.transient),
+            ),
+            (
+                "WAYS",
+                self.is_in(id, |index, _| shape.ways > 0 && evicts && index > 0),
+            ),
+        ];
+        let checks = limits.into_iter().filter_map(|(limit, counts)| {
+            let count = within(&format!("if {} then", counts?), "total := total + 1;\n");
+            let count = within("for address: line_t do", &count);
+            Some(format!(
+                "total := 0;\n{count}if total > {limit} then return false; end;\n"
+            ))
+        });
+        checks.collect::<String>() + "return true;\n"
+    }
+
+    pub(super) fn controllers(&mut self) -> String {
+        let protocol = self.protocol;
+        let mut text = self.by_machine(
+            &format!("dispatch({HANDLER_PARAMETERS}): outcome_t"),
+            &[],
+            Self::dispatch,
+        );
+        for (name, trigger) in [("evicts", Trigger::Evict), ("ticks", Trigger::Tick)] {
+            text += &self.by_machine(
+                &format!("{name}(here: controller_t): boolean"),
+                &[],
+                |_, id| format!("return {};\n", protocol.machines[id].handles(trigger)),
+            );
+        }
+        for (name, writing) in [("is_readable", false), ("is_writable", true)] {
+            text += &self.by_machine(
+                &format!("{name}(here: controller_t; address: line_t): boolean"),
+                &[],
+                |model, id| {
+                    let test = model.is_in(id, |_, state| {
+                        if writing {
+                            state.writable
+                        } else {
+                            state.readable
+                        }
+                    });
+                    format!("return {};\n", test.as_deref().unwrap_or("false"))
+                },
+            );
+        }
+        text += &self.by_machine(
+            "has_room(here: controller_t): boolean",
+            &["total: 0..LINES".to_owned()],
+            Self::room,
+        );
+
+        let clock = self.system.warp_clock.map_or("0".to_owned(), |clock| {
+            let index = if protocol.machines[0].variables[clock].per_warp {
+                "[place]"
+            } else {
+                ""
+            };
+            format!(
+                "{}[here].{}{index}",
+                self.instances(0),
+                self.variable(0, clock)
+            )
+        });
+        text += &routine(
+            "function warp_clock(here: controller_t; place: own_warp_t): time_t",
+            &[],
+            &format!("return {clock};\n"),
+        );
+
+        let rows = protocol.triggers().map(|trigger| {
+            let rules = (0..protocol.machines.len()).flat_map(|id| protocol.rules_for(id, trigger));
+            let mut statements = rules.flat_map(|rule| rule.statements());
+            let performs = statements.any(|stmt| {
+                matches!(
+                    stmt,
+                    Stmt::Perform { .. } | Stmt::RetryOp(_) | Stmt::RetryQueue(_)
+                )
+            });
+            (self.kind(trigger), performs)
+        });
+        text + &table("may_perform(kind: kind_t): boolean", "kind", rows)
+    }
+}

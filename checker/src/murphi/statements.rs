@@ -1,0 +1,270 @@
+//! A handler's statements in Murphi.
+
+use cohesim_protocols::ir::{Expr, Field, Place, QueueId, Slot, StateId, Stmt, Type};
+
+use super::handlers::Compiler;
+use super::names::{inert, type_name};
+use super::text::{indent, switch, within};
+
+/// The places that a block's effects take. Each statement has its own, in order.
+pub fn effect_count(block: &[Stmt], lines: usize) -> usize {
+    let of = |stmt: &Stmt| match stmt {
+        Stmt::Send { .. }
+        | Stmt::Perform { .. }
+        | Stmt::Complete(_)
+        | Stmt::RetryOp(_)
+        | Stmt::RetryQueue(_) => 1,
+        Stmt::If(_, then, otherwise) => effect_count(then, lines) + effect_count(otherwise, lines),
+        Stmt::Each(_, arms) => lines * widest_arm(arms, lines),
+        _ => 0,
+    };
+    block.iter().map(of).sum()
+}
+
+fn widest_arm(arms: &[(StateId, Vec<Stmt>)], lines: usize) -> usize {
+    arms.iter()
+        .map(|arm| effect_count(&arm.1, lines))
+        .max()
+        .unwrap_or(0)
+}
+
+impl Compiler<'_, '_> {
+    pub fn block(&mut self, block: &[Stmt]) -> String {
+        block.iter().map(|stmt| self.statement(stmt)).collect()
+    }
+
+    fn statement(&mut self, stmt: &Stmt) -> String {
+        let protocol = self.model.protocol;
+        let [line, address] = self.line();
+        match stmt {
+            Stmt::Assign(place, ty, value) => {
+                let value = self.stored(value, *ty);
+                self.assign(place, *ty, &value)
+            }
+            Stmt::Send {
+                message,
+                args,
+                to,
+                multicast,
+                copies,
+            } => {
+                let declared = &protocol.messages[*message];
+                let address = if declared.has_line {
+                    format!(", {address}")
+                } else {
+                    String::new()
+                };
+                let (maker, args) = (
+                    self.model.maker(*message),
+                    self.arguments(args, &declared.fields),
+                );
+                let (effect, whom) = (self.effect(), if *multicast { "all" } else { "one" });
+                let sending = format!(
+                    "{maker}({effect}{address}{args}, {whom}({}));\n",
+                    self.expr(to)
+                );
+                let counting = copies.map(|slot| {
+                    self.assign(
+                        &Place::Local(slot),
+                        Type::Count,
+                        &format!("copies({effect})"),
+                    )
+                });
+                sending + &counting.unwrap_or_default()
+            }
+            Stmt::Perform { op, on, at } => {
+                let (op, (data, through)) = (self.expr(op), self.place(on));
+                let at = at.as_ref().map_or("0".to_owned(), |at| self.expr(at));
+                format!(
+                    "perform({}, {op}, {address}, {data}, {at});\n{through}",
+                    self.effect()
+                )
+            }
+            Stmt::Patch(place, op) => {
+                let (op, (data, through)) = (self.expr(op), self.place(place));
+                format!("patch({op}, {address}, {data});\n{through}")
+            }
+            Stmt::Complete(op) => format!(
+                "answer({}, completing, here, {});\n",
+                self.effect(),
+                self.expr(op)
+            ),
+            Stmt::Goto(state, args) => {
+                let state = &protocol.machines[self.machine].states[*state];
+                let goto = self.model.member(self.machine, "goto", &state.name);
+                format!("{goto}({line}{});\n", self.arguments(args, &state.fields))
+            }
+            Stmt::If(condition, then, otherwise) => {
+                let mut text = format!(
+                    "if {} then\n{}",
+                    self.expr(condition),
+                    indent(&self.block(then))
+                );
+                if !otherwise.is_empty() {
+                    text += &format!("else\n{}", indent(&self.block(otherwise)));
+                }
+                text + "end;\n"
+            }
+            Stmt::Each(base, arms) => self.each(*base, arms),
+            Stmt::Assert(condition, text) => format!(
+                "assert {} \"assertion: {}\";\n",
+                self.expr(condition),
+                inert(text)
+            ),
+            Stmt::Stall => "return stalled;\n".to_owned(),
+            Stmt::StallUntil(time) => format!(
+                "if now < {} then return waits_for_clock; end;\n",
+                self.operand(time)
+            ),
+            Stmt::Requeue => "return requeued;\n".to_owned(),
+            Stmt::Park(queue) => self.with_queue(*queue, "park(parked[here]", ", event"),
+            Stmt::RetryQueue(queue) => {
+                let call = format!("retry({}", self.effect());
+                self.with_queue(*queue, &call, "")
+            }
+            Stmt::RetryOp(op) => format!(
+                "answer({}, retrying_op, here, {});\n",
+                self.effect(),
+                self.expr(op)
+            ),
+            _ => unreachable!("{stmt:?} has no Murphi form"),
+        }
+    }
+
+    /// The next place among the handler's effects.
+    fn effect(&mut self) -> String {
+        self.turn += 1;
+        match self.stride {
+            Some(stride) => format!("effects[{} + {stride} * address]", self.turn - 1),
+            None => format!("effects[{}]", self.turn - 1),
+        }
+    }
+
+    fn with_queue(&self, id: QueueId, before: &str, after: &str) -> String {
+        let queue = &self.model.protocol.machines[self.machine].queues[id];
+        let line = if queue.per_line { self.line()[1] } else { "0" };
+        format!(
+            "{before}, {id} * LINES + {line}{after}); -- {}\n",
+            queue.name
+        )
+    }
+
+    /// Each with a comma before it.
+    fn arguments(&mut self, args: &[Expr], fields: &[Field]) -> String {
+        args.iter()
+            .zip(fields)
+            .map(|(arg, field)| format!(", {}", self.stored(arg, field.ty)))
+            .collect()
+    }
+
+    /// A value that is about to be kept, and so must be in range.
+    fn stored(&mut self, value: &Expr, ty: Type) -> String {
+        let is_in_range = match value {
+            Expr::Const(number, _) => {
+                (*number as i64).unsigned_abs() <= self.model.system.fabric.count_limit
+            }
+            Expr::Local(_) | Expr::Variable(..) => true,
+            _ => ty != Type::Count,
+        };
+        let value = self.expr(value);
+        if is_in_range {
+            value
+        } else {
+            format!("counted({value})")
+        }
+    }
+
+    /// What names a place, and the statement that must follow a change to it.
+    fn place(&mut self, place: &Place) -> (String, String) {
+        match place {
+            Place::Local(slot) | Place::Field(slot, _) => {
+                let text = self.expr(&Expr::Local(*slot));
+                let through = self.frame[*slot]
+                    .mirrors
+                    .as_ref()
+                    .map(|field| format!("{field} := {text};\n"));
+                (text, through.unwrap_or_default())
+            }
+            Place::Variable(id, op) => {
+                let index = op
+                    .as_ref()
+                    .map(|op| format!("[own_warp(here, {})]", self.expr(op)));
+                let name = self.model.variable(self.machine, *id);
+                (
+                    format!("{}.{name}{}", self.this(), index.unwrap_or_default()),
+                    String::new(),
+                )
+            }
+            Place::Memory => (self.expr(&Expr::Memory), String::new()),
+            _ => unreachable!("{place:?} has no Murphi form"),
+        }
+    }
+
+    /// A local of the function, for a slot that `let`, a procedure or this module needs.
+    fn local(&mut self, label: &str, ty: Type) -> String {
+        let name = self
+            .model
+            .names
+            .get("local", &format!("{}_{label}", ty.name()));
+        self.declare(&name, &type_name(ty));
+        name
+    }
+
+    fn assign(&mut self, place: &Place, ty: Type, value: &str) -> String {
+        if let Place::Local(slot) = *place
+            && slot >= self.first_local
+        {
+            let name = self.local(&(slot - self.first_local + 1).to_string(), ty);
+            self.bind(slot, name);
+        }
+        let (target, through) = self.place(place);
+        let variables = &self.model.protocol.machines[self.machine].variables;
+        match place {
+            // The value comes first: one that is past the time bound ends the move.
+            Place::Variable(id, op) if variables[*id].clock || op.is_some() => {
+                let new = self.local("new", ty);
+                let rises = variables[*id].clock.then(|| {
+                    format!("assert {target} <= {new} \"misuse: a clock is set back\";\n")
+                });
+                format!(
+                    "{new} := {value};\n{}{target} := {new};\n",
+                    rises.unwrap_or_default()
+                )
+            }
+            _ => format!("{target} := {value};\n{through}"),
+        }
+    }
+
+    fn each(&mut self, base: Slot, arms: &[(StateId, Vec<Stmt>)]) -> String {
+        let states = &self.model.protocol.machines[self.machine].states;
+        let (first, lines) = (self.turn, self.model.system.fabric.shape.lines);
+        let stride = widest_arm(arms, lines);
+        self.stride = Some(stride);
+        let mut cases = Vec::new();
+        for (state, body) in arms {
+            let mut copies = Vec::new();
+            for (slot, field) in (base..).zip(&states[*state].fields) {
+                let name = self.model.names.field(field);
+                self.bind(slot, format!("visited.{name}"));
+                self.used.remove(&slot);
+                let copy = self.model.names.get(
+                    &format!("each {}", field.ty.name()),
+                    &format!("each_{name}"),
+                );
+                copies.push(self.copy(slot, copy, field.ty, true));
+            }
+            self.turn = first;
+            let block = self.block(body);
+            let label = self.model.state(self.machine, *state);
+            if cases.iter().all(|(earlier, _)| *earlier != label) {
+                cases.push((label, self.loads(copies) + &block));
+            }
+        }
+        (self.stride, self.turn) = (None, first + lines * stride);
+        let visit = within(
+            &format!("alias visited: {}.line[address] do", self.this()),
+            &switch("visited.state", cases, Some("")),
+        );
+        within("for address: line_t do", &visit)
+    }
+}
