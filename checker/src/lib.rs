@@ -4,9 +4,11 @@
 //! the [`Certified`] that the timing model asks for.
 
 mod certificate;
+mod chart;
 mod check;
 mod counterexample;
 mod display;
+mod explorer;
 mod fabric;
 mod litmus;
 mod liveness;
@@ -29,6 +31,7 @@ mod zones;
 pub use certificate::{Certified, CertifyError, certify};
 pub use check::check;
 pub use litmus::{Bounds, LitmusReport, Standard, SuiteReport, Trial, UnknownStandard, litmus};
+pub use explorer::{ExploreError, Explorer};
 pub use murphi::to_murphi;
 pub use mutate::{Fate, Mutations, mutate};
 pub use options::{Engine, Listener, Options, Progress};

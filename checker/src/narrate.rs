@@ -78,6 +78,40 @@ impl<'a> Narrator<'a> {
         }
     }
 
+    pub fn steps(&self) -> &[TraceStep] {
+        &self.steps
+    }
+
+    /// All that a controller holds.
+    pub fn contents(&self, id: ControllerId, controller: &Controller) -> String {
+        let (fabric, machine) = (self.fabric, self.fabric.machine(id));
+        let lines = fabric.lines_of(id).map(|line| {
+            let name = self.line(line).map(|name| format!("{name}: "));
+            let memory = fabric
+                .memory(id, controller, line)
+                .map(|data| format!(", memory = {}", self.value(Type::Data, data)));
+            name.unwrap_or_default()
+                + &self.state(id, controller, line)
+                + &memory.unwrap_or_default()
+        });
+        let variables = fabric.variables(id).map(|(variable, warp)| {
+            let value = fabric.variable(id, controller, variable, warp.unwrap_or(0));
+            format!(
+                "{} = {}",
+                self.variable(id, variable, warp),
+                self.value(machine.variables[variable].ty, value)
+            )
+        });
+        let parked = controller.parked.iter().map(|(queue, _, held)| {
+            format!(
+                "{} parked in {}",
+                self.event(held.event()),
+                machine.queues[*queue].name
+            )
+        });
+        lines.chain(variables).chain(parked).join("; ")
+    }
+
     /// Something that no controller takes part in.
     pub fn remark(&mut self, event: &str) {
         self.steps.push(TraceStep {

@@ -308,6 +308,15 @@ pub struct Handler {
     pub heading: String,
     /// Where it is.
     pub origin: Origin,
+    pub(crate) guard: GuardText,
+}
+
+/// A handler's `when` as it was written. It does not count towards a protocol's hash.
+#[derive(Clone, Debug)]
+pub(crate) struct GuardText(pub Option<String>);
+
+impl Hash for GuardText {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
 }
 
 /// A line of a source file. It does not count towards a protocol's hash.

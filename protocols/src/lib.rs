@@ -5,6 +5,7 @@
 //! a [`Host`], which is all that differs between the checker and the timing model.
 
 mod diagnostic;
+mod diagrams;
 mod host;
 mod inherit;
 pub mod ir;

@@ -27,6 +27,11 @@ pub struct Lane {
 }
 
 impl Delivery {
+    /// The spelling in a `.coh` file.
+    pub fn name(self) -> &'static str {
+        ["unordered", "fifo per line", "fifo", "fifo per receiver"][self as usize]
+    }
+
     /// The queue that a message joins at its receiver, or `None` if it may pass any other.
     pub fn lane(self, sender: ControllerId, line: Option<Line>) -> Option<Lane> {
         match self {

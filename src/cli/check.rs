@@ -11,7 +11,7 @@ use indicatif::{HumanCount, ProgressBar};
 use super::Status;
 use super::settings::Settings;
 use super::shape::ShapeArgs;
-use super::terminal::Terminal;
+use super::terminal::{Existing, Terminal, write_file};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -41,6 +41,9 @@ pub struct Args {
     /// The search
     #[arg(long, default_value = "native", ignore_case = true)]
     engine: EngineName,
+    /// Save a counterexample as a message sequence chart
+    #[arg(long, value_name = "FILE.svg", value_parser = svg_file)]
+    chart: Option<PathBuf>,
     #[command(flatten)]
     resources: Resources,
     #[command(flatten)]
@@ -81,6 +84,21 @@ enum EngineName {
     Stateright,
 }
 
+/// Refused before the search, and so that a slip cannot replace a protocol.
+fn svg_file(text: &str) -> Result<PathBuf, &'static str> {
+    let path = PathBuf::from(text);
+    if !path
+        .extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("svg"))
+    {
+        Err("the name must end in .svg")
+    } else if !path.with_file_name(".").is_dir() {
+        Err("there is no such folder")
+    } else {
+        Ok(path)
+    }
+}
+
 fn bytes(text: &str) -> Result<u64, String> {
     parse_size::Config::new()
         .with_binary()
@@ -107,6 +125,16 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     let report = cohesim_checker::check(&protocol, &options);
     spinner.finish_and_clear();
     let report = report?;
+    match (&args.chart, &report.violation) {
+        (Some(path), Some(violation)) => {
+            write_file(path, violation.to_svg().as_bytes(), Existing::Replace)?
+        }
+        (Some(path), None) => terminal.note(format_args!(
+            "{} was not written: there is no counterexample",
+            path.display()
+        )),
+        (None, _) => {}
+    }
     terminal.result(&report, &report)?;
     args.junit.write_check(&report)?;
     Ok(status(&report))

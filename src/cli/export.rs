@@ -30,6 +30,12 @@ pub struct Args {
 enum Form {
     /// A model for Rumur, of the given shape or else the protocol's first
     Murphi,
+    /// The state diagrams and the graph of which message waits on which, for Graphviz
+    Dot,
+    /// Those graphs as one picture
+    Svg,
+    /// The state-by-event tables
+    Markdown,
     /// One .coh file that stands alone, with what it extends written in
     Source,
 }
@@ -43,6 +49,9 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
             options.time_bound = args.time_bound;
             cohesim_checker::to_murphi(&protocol, &options)?
         }
+        Form::Dot => protocol.to_dot(),
+        Form::Svg => protocol.to_svg(),
+        Form::Markdown => protocol.to_markdown(),
         Form::Source => source.with_parameters(&protocol),
     };
     terminal.result(

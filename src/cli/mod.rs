@@ -2,6 +2,7 @@
 
 mod check;
 mod compare;
+mod explore;
 mod export;
 mod generate;
 mod junit;
@@ -62,6 +63,8 @@ enum Command {
     Generate(generate::Args),
     /// Write a protocol in another form
     Export(export::Args),
+    /// Step through a protocol in a browser
+    Explore(explore::Args),
 }
 
 /// How a command ended. Any error that a command returns is `BadInput`.
@@ -87,6 +90,7 @@ pub fn main() -> ExitCode {
         Command::Litmus(args) => litmus::run(&args, &terminal),
         Command::Stress(args) => stress::run(&args, &terminal),
         Command::Generate(args) => generate::run(&args, &terminal),
+        Command::Explore(args) => explore::run(&args, &terminal),
         Command::Export(args) => export::run(&args, &terminal),
     };
     let status = result.unwrap_or_else(|error| {

@@ -2,6 +2,7 @@
 
 mod check;
 mod compare;
+mod exports;
 mod library;
 mod litmus;
 mod on_protocols;

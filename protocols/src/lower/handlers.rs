@@ -3,8 +3,16 @@
 use super::scope::{Flow, Scope};
 use super::{Lowered, Lowering, position};
 use crate::diagnostic::Problem;
-use crate::ir::{Handler, HandlerId, MachineId, Place, Rule, StateId, Trigger, Type};
+use crate::ir::{GuardText, Handler, HandlerId, MachineId, Place, Rule, StateId, Trigger, Type};
 use crate::syntax::ast::{self, Member, Pattern, Procedure};
+
+/// Source text without its comments and line breaks.
+fn one_line(text: &str) -> String {
+    let code = text.lines().filter_map(|line| line.split("//").next());
+    code.flat_map(str::split_whitespace)
+        .collect::<Vec<_>>()
+        .join(" ")
+}
 
 impl Lowering<'_> {
     pub fn handlers(&mut self, machine: MachineId, written: &ast::Machine) {
@@ -33,6 +41,12 @@ impl Lowering<'_> {
             self.protocol.handlers.push(Handler {
                 machine,
                 heading,
+                guard: GuardText(
+                    handler
+                        .guard
+                        .as_ref()
+                        .map(|guard| one_line(self.sources.text(guard.span))),
+                ),
                 origin: self.sources.origin(handler.heading),
             });
             for pattern in &handler.events {

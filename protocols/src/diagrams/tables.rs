@@ -1,0 +1,247 @@
+//! The state-by-event tables, in Markdown.
+
+use itertools::Itertools;
+
+use super::graphs::{self, Wait};
+use crate::ir::{Expr, Field, Machine, MachineId, Place, Protocol, Rule, StateId, Stmt, Trigger};
+
+impl Protocol {
+    /// Markdown tables: the messages, what each machine does by state and event, and what waits.
+    pub fn to_markdown(&self) -> String {
+        let (name, promise, issue) = (code(&self.name), self.promise.name(), self.issue.name());
+        let mut text = format!("# {name}\n\nIt promises `{promise}`, with `issue {issue}`.\n\n");
+        let messages = self.messages.iter().map(|message| {
+            let network = &self.networks[message.network];
+            vec![
+                declared(&message.name, &message.fields),
+                code(&network.name),
+                network.delivery.name().to_owned(),
+            ]
+        });
+        text += &table(
+            ["Message", "Network", "Order"].map(String::from).into(),
+            messages,
+        );
+        for id in 0..self.machines.len() {
+            text += &self.machine_tables(id);
+        }
+        let waits = graphs::waits(self);
+        let held = waits
+            .raw_edges()
+            .iter()
+            .filter(|edge| edge.weight.wait == Wait::Held)
+            .map(|edge| {
+                let [held, awaited] = [edge.source(), edge.target()]
+                    .map(|node| code(&self.messages[node.index()].name));
+                vec![
+                    held,
+                    awaited,
+                    edge.weight
+                        .places
+                        .iter()
+                        .map(|place| code(place))
+                        .join(", "),
+                ]
+            });
+        let held = table(
+            ["Message", "Is held until", "In"].map(String::from).into(),
+            held,
+        );
+        if !held.is_empty() {
+            text += &format!("## Waiting\n\n{held}");
+        }
+        text.trim_end().to_owned() + "\n"
+    }
+
+    fn machine_tables(&self, id: MachineId) -> String {
+        let machine = &self.machines[id];
+        let banked = if machine.banked { ", banked" } else { "" };
+        let mut text = format!(
+            "## {}, per {}{banked}\n\n",
+            code(&machine.name),
+            machine.level.name()
+        );
+        let handled = self.triggers().filter(|&trigger| machine.handles(trigger));
+        let (by_state, whole): (Vec<_>, Vec<_>) =
+            handled.partition(|&trigger| self.has_line(trigger));
+        let cell = |trigger, state| {
+            Cell {
+                protocol: self,
+                machine,
+                trigger,
+                state,
+            }
+            .text()
+        };
+        let (messages, others): (Vec<_>, Vec<_>) = by_state
+            .into_iter()
+            .partition(|trigger| matches!(trigger, Trigger::Message(_)));
+        for triggers in [others, messages]
+            .into_iter()
+            .filter(|triggers| !triggers.is_empty())
+        {
+            // Events that are treated alike share a column.
+            let mut columns: Vec<(String, Vec<String>)> = Vec::new();
+            for trigger in triggers {
+                let cells = (0..machine.states.len())
+                    .map(|state| cell(trigger, state))
+                    .collect_vec();
+                let name = code(self.trigger_name(trigger));
+                match columns.iter_mut().find(|column| column.1 == cells) {
+                    Some(column) => column.0 += &format!(", {name}"),
+                    None => columns.push((name, cells)),
+                }
+            }
+            let header = ["State".to_owned()]
+                .into_iter()
+                .chain(columns.iter().map(|column| column.0.clone()));
+            let rows = machine.states.iter().enumerate().map(|(index, state)| {
+                let marks = [
+                    (state.transient, " transient"),
+                    (state.writable, " writable"),
+                    (state.readable && !state.writable, " readable"),
+                ];
+                let marks: String = marks
+                    .into_iter()
+                    .filter(|mark| mark.0)
+                    .map(|mark| mark.1)
+                    .collect();
+                let cells = columns.iter().map(|column| column.1[index].clone());
+                [declared(&state.name, &state.fields) + &marks]
+                    .into_iter()
+                    .chain(cells)
+                    .collect()
+            });
+            text += &table(header.collect(), rows);
+        }
+        let rows = whole
+            .into_iter()
+            .map(|trigger| vec![code(self.trigger_name(trigger)), cell(trigger, 0)]);
+        text + &table(["Event", "In any state"].map(String::from).into(), rows)
+    }
+}
+
+/// What a machine does with one event in one state.
+#[derive(Clone, Copy)]
+struct Cell<'a> {
+    protocol: &'a Protocol,
+    machine: &'a Machine,
+    trigger: Trigger,
+    state: StateId,
+}
+
+impl Cell<'_> {
+    fn text(self) -> String {
+        let rule = |(index, rule): (usize, &Rule)| {
+            let condition = match &self.protocol.handlers[rule.handler].guard.0 {
+                Some(guard) => format!("when {}: ", code(guard)),
+                None if index > 0 => "otherwise: ".to_owned(),
+                None => String::new(),
+            };
+            condition + &self.block(&rule.body).unwrap_or("ignore".to_owned())
+        };
+        self.machine
+            .rules(self.trigger, self.state)
+            .iter()
+            .enumerate()
+            .map(rule)
+            .join("<br>")
+    }
+
+    fn block(self, block: &[Stmt]) -> Option<String> {
+        let text = block
+            .iter()
+            .filter_map(|stmt| self.action(stmt))
+            .dedup()
+            .join(", ");
+        Some(text.replace(", →", " →")).filter(|text| !text.is_empty())
+    }
+
+    fn action(self, stmt: &Stmt) -> Option<String> {
+        let (machine, state) = (self.machine, |id: StateId| {
+            code(&self.machine.states[id].name)
+        });
+        Some(match stmt {
+            Stmt::Assign(Place::Field(_, index), ..) => format!(
+                "set {}",
+                code(&machine.states[self.state].fields[*index].name)
+            ),
+            Stmt::Assign(Place::Variable(id, _), ..) => {
+                format!("set {}", code(&machine.variables[*id].name))
+            }
+            Stmt::Assign(Place::Memory, ..) => "write memory".to_owned(),
+            Stmt::Assign(..) | Stmt::Assert(..) => return None,
+            Stmt::Send {
+                message,
+                to,
+                multicast,
+                ..
+            } => {
+                let whom = match to {
+                    Expr::Parent => " to parent",
+                    Expr::Sender => " to sender",
+                    Expr::Children => " to children",
+                    _ if *multicast => " to a set",
+                    _ => "",
+                };
+                format!(
+                    "send {}{whom}",
+                    code(&self.protocol.messages[*message].name)
+                )
+            }
+            Stmt::Perform { .. } => "perform".to_owned(),
+            Stmt::Patch(..) => "patch".to_owned(),
+            Stmt::Complete(_) => "complete".to_owned(),
+            Stmt::Goto(next, _) => format!("→ **{}**", state(*next)),
+            Stmt::If(_, then, otherwise) => match (self.block(then), self.block(otherwise)) {
+                (Some(then), Some(otherwise)) => format!("either ({then}) or ({otherwise})"),
+                (then, otherwise) => format!("perhaps ({})", then.or(otherwise)?),
+            },
+            Stmt::Each(_, arms) => {
+                let arm = |(id, body): &(StateId, Vec<Stmt>)| {
+                    Some(format!(
+                        "each {} ({})",
+                        state(*id),
+                        Self { state: *id, ..self }.block(body)?
+                    ))
+                };
+                Some(arms.iter().filter_map(arm).join(", ")).filter(|text| !text.is_empty())?
+            }
+            Stmt::Stall => "stall".to_owned(),
+            Stmt::StallUntil(_) => "wait for the clock".to_owned(),
+            Stmt::Requeue => "requeue".to_owned(),
+            Stmt::Park(queue) => format!("park in {}", code(&machine.queues[*queue].name)),
+            Stmt::RetryQueue(queue) => format!("retry {}", code(&machine.queues[*queue].name)),
+            Stmt::RetryOp(_) => "retry the operation".to_owned(),
+        })
+    }
+}
+
+/// Names and guards hold no backtick, so nothing in them is read as markup.
+fn code(text: &str) -> String {
+    format!("`{}`", text.replace('|', "\\|"))
+}
+
+fn declared(name: &str, fields: &[Field]) -> String {
+    match fields {
+        [] => code(name),
+        _ => code(&format!(
+            "{name}({})",
+            fields.iter().map(|field| &field.name).format(", ")
+        )),
+    }
+}
+
+/// Nothing, if there are no rows.
+fn table(header: Vec<String>, rows: impl Iterator<Item = Vec<String>>) -> String {
+    let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
+    let (rule, rows) = (
+        "|---".repeat(header.len()),
+        rows.map(line).collect::<String>(),
+    );
+    if rows.is_empty() {
+        rows
+    } else {
+        format!("{}{rule}|\n{rows}\n", line(header))
+    }
+}
