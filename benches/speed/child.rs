@@ -1,0 +1,61 @@
+//! Running a child process, and what it cost.
+
+use std::io::{ErrorKind, read_to_string};
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use wait4::Wait4;
+
+use crate::Missing;
+
+pub struct Run {
+    pub output: String,
+    /// User and system time.
+    pub seconds: f64,
+    /// Peak resident memory.
+    pub bytes: f64,
+}
+
+impl Run {
+    pub fn json(&self) -> Result<Value> {
+        Ok(serde_json::from_str(&self.output)?)
+    }
+
+    pub fn number(&self, field: &str) -> Result<f64> {
+        self.json()?[field]
+            .as_f64()
+            .with_context(|| format!("the output has no `{field}`"))
+    }
+}
+
+pub fn run(command: &mut Command) -> Result<Run> {
+    let mut child = match command.stdout(Stdio::piped()).spawn() {
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            Err(Missing(format!("`{}`", command.get_program().display())))?
+        }
+        spawned => spawned?,
+    };
+    let output = read_to_string(child.stdout.take().context("no pipe")?)?;
+    let ended = child.wait4()?;
+    ensure!(
+        ended.status.success(),
+        "{command:?} ended with {}",
+        ended.status
+    );
+    Ok(Run {
+        output,
+        seconds: (ended.rusage.utime + ended.rusage.stime).as_secs_f64(),
+        bytes: ended.rusage.maxrss as f64,
+    })
+}
+
+/// The binary with these words, keeping its certificates in `folder`.
+pub fn cohesim(folder: &Path, words: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_cohesim"));
+    command
+        .env("COHESIM_CACHE", folder)
+        .args(words.split_whitespace());
+    command
+}
