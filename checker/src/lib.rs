@@ -30,8 +30,8 @@ mod zones;
 
 pub use certificate::{Certified, CertifyError, certify};
 pub use check::check;
-pub use litmus::{Bounds, LitmusReport, Standard, SuiteReport, Trial, UnknownStandard, litmus};
 pub use explorer::{ExploreError, Explorer};
+pub use litmus::{Bounds, LitmusReport, Standard, SuiteReport, Trial, UnknownStandard, litmus};
 pub use murphi::to_murphi;
 pub use mutate::{Fate, Mutations, mutate};
 pub use options::{Engine, Listener, Options, Progress};

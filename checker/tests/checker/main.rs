@@ -4,8 +4,8 @@ mod agreement;
 mod certificates;
 mod features;
 mod litmus;
-mod stress;
 mod rumur;
+mod stress;
 
 use cohesim_checker::{Options, Report, check};
 use cohesim_protocols::{Protocol, Shape, Source};
