@@ -11,7 +11,7 @@ use crate::child::{Run, cohesim, run};
 use crate::{Missing, at_least, shared, verdict};
 
 /// Each protocol, at a shape that Rumur finishes in under a minute.
-const TWO_LEVEL: [&str; 2] = ["halcone --gpus 2 --time-bound 3", "mesi-gpu --cus 3"];
+const TWO_LEVEL: [&str; 2] = ["halcone --gpus 2 --time-bound 3", "mesi-gpu --gpus 2"];
 /// Rumur's job: safety and deadlock on one thread, with bounded times.
 const SAFETY: &str = "--only safety --no-por --no-zones -j 1 --json";
 
@@ -113,7 +113,7 @@ pub fn rate(folder: &Path) -> Result<()> {
         }
         baseline => best = best.max(baseline?.rate()),
     }
-    let ours = native(folder, "msi --cus 4", false)?;
+    let ours = native(folder, "msi --cus 5", false)?;
     ensure!(ours.states >= 1e6, "the shape has too few states");
     at_least(ours.rate() / best, "Rumur's best rate", 20.0);
     Ok(())
