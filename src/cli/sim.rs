@@ -33,7 +33,7 @@ pub struct Args {
     timing: TimingArgs,
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Clone)]
 pub struct TimingArgs {
     #[command(flatten)]
     pub settings: Settings,

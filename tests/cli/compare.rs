@@ -62,3 +62,61 @@ fn a_protocol_that_fails_its_check_is_not_timed() {
     let runs = all["runs"].as_array().unwrap();
     assert!(runs.len() == 2 && runs.iter().all(|run| run["protocol"] == "msi"));
 }
+
+#[test]
+fn a_sweep_reaches_the_system_the_protocol_and_the_workload() {
+    let folder = tempfile::tempdir().unwrap();
+    let csv = folder.path().join("grid.csv");
+    let sweep = "compare --unverified --workloads relu,fir --protocols halcone,msi --sweep gpus=2,1 \
+                 --sweep read_lease=10,1 --sweep size=2K,4K --csv";
+    let args: Vec<_> = sweep.split(' ').chain(csv.to_str()).collect();
+    let mut all = json(&args, 0);
+    let standings = all["protocols"].as_array().unwrap();
+    let names: Vec<_> = standings.iter().map(|it| &it["name"]).collect();
+    assert_eq!(
+        names,
+        ["halcone read_lease=10", "msi", "halcone read_lease=1"]
+    );
+    let runs = all["runs"].as_array_mut().unwrap();
+    assert_eq!(runs.len(), 32);
+    let alone = "sim fir --unverified --set gpus=1 --set read_lease=1 --set size=4K";
+    let alone = json(&alone.split(' ').collect::<Vec<_>>(), 0);
+    let values = runs[30].as_object_mut().unwrap().remove("sweep").unwrap();
+    assert_eq!(
+        values,
+        serde_json::json!({"gpus": "1", "read_lease": "1", "size": "4K"})
+    );
+    (runs[30]["seconds"], runs[30]["schema"]) = (alone["seconds"].clone(), 1.into());
+    assert_eq!(runs[30], alone);
+
+    let rows = std::fs::read_to_string(&csv).unwrap();
+    let rows: Vec<_> = rows.lines().collect();
+    let heading =
+        "workload,system,protocol,sweep.gpus,sweep.read_lease,sweep.size,verified,nanoseconds,";
+    let time = alone["nanoseconds"].as_f64().unwrap();
+    assert!(rows.len() == 33 && rows[0].starts_with(heading));
+    assert!(rows[31].starts_with(&format!("fir,tsm,halcone,1,1,4K,false,{time},")));
+}
+
+#[test]
+fn a_bad_sweep_is_refused_before_anything_runs() {
+    let many = (0..40)
+        .map(|it| it.to_string())
+        .collect::<Vec<_>>()
+        .join(",");
+    for (flags, expected) in [
+        ("--sweep gpus=2,0", "gpus = 0: expected"),
+        ("--sweep gpu=2,4", "did you mean `gpus`"),
+        ("--sweep gpus=2 --sweep gpus=4", "swept twice"),
+        ("--sweep gpus=2 --set gpus=4", "both set and swept"),
+        ("--csv no/such/grid.csv", "no folder"),
+        (
+            &format!("--sweep gpus={many} --sweep cus={many}"),
+            "limit of 1024",
+        ),
+    ] {
+        let args: Vec<_> = ["compare"].into_iter().chain(flags.split(' ')).collect();
+        let error = json(&args, 2)["error"].to_string();
+        assert!(error.contains(expected), "{error}");
+    }
+}

@@ -1,11 +1,13 @@
 //! Protocols and systems side by side.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use cohesim_checker::{Certified, Consistency, Report, Timestamps, Verdict};
 use cohesim_protocols::Protocol;
 use cohesim_timing::{Error, Options, Run, Simulation};
 use cohesim_workloads::Workload;
+use itertools::Itertools;
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -87,6 +89,9 @@ pub struct Failure {
     pub system: String,
     /// The protocol's name.
     pub protocol: String,
+    /// In a sweep, the value of each key that it varies.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub sweep: BTreeMap<String, String>,
     /// What went wrong.
     pub violation: String,
 }
@@ -98,6 +103,7 @@ impl Failure {
             workload: workload.name().to_owned(),
             system: simulation.system().name().to_owned(),
             protocol: simulation.label().to_owned(),
+            sweep: BTreeMap::new(),
             violation: error.to_string(),
         }
     }
@@ -108,9 +114,39 @@ impl fmt::Display for Failure {
         let (workload, system, protocol) = (&self.workload, &self.system, &self.protocol);
         write!(
             f,
-            "violated: {workload} on {system} with {protocol}\n{}",
+            "violated: {workload} on {system} with {protocol}{}\n{}",
+            settings(&self.sweep),
             self.violation
         )
+    }
+}
+
+fn settings(values: &BTreeMap<String, String>) -> String {
+    values
+        .iter()
+        .map(|(key, value)| format!(" {key}={value}"))
+        .join("")
+}
+
+/// One point of a sweep. A plain comparison has one, with no values.
+pub struct Point<'a> {
+    values: BTreeMap<String, String>,
+    contenders: Vec<Simulation<'a>>,
+    workloads: &'a [Workload],
+}
+
+impl<'a> Point<'a> {
+    /// The contenders and the workloads have already been given these values.
+    pub fn new(
+        values: BTreeMap<String, String>,
+        contenders: Vec<Simulation<'a>>,
+        workloads: &'a [Workload],
+    ) -> Self {
+        Self {
+            values,
+            contenders,
+            workloads,
+        }
     }
 }
 
@@ -120,37 +156,47 @@ impl fmt::Display for Failure {
 pub struct Comparison {
     /// Every protocol that was asked for, timed or not.
     pub protocols: Vec<Standing>,
-    /// By workload, and then by contender.
+    /// By workload, by point of the sweep, and then by contender.
     pub runs: Vec<Run>,
     /// The runs that gave no figures.
     pub failures: Vec<Failure>,
 }
 
 impl Comparison {
-    /// Makes the runs on all cores. Fails only for bad input or an interruption.
+    /// Makes the runs on all cores. Fails only for bad input or an interruption. The points list
+    /// their workloads in the same order.
     pub fn run(
         protocols: Vec<Standing>,
-        contenders: &[Simulation<'_>],
-        workloads: &[Workload],
+        points: &[Point<'_>],
         options: &Options<'_>,
     ) -> Result<Self, Error> {
-        let pairs = workloads.iter().flat_map(|workload| {
-            contenders
+        let jobs = points.iter().flat_map(|point| {
+            let pairs = point
+                .workloads
                 .iter()
-                .map(move |contender| (workload, contender))
+                .enumerate()
+                .cartesian_product(&point.contenders);
+            pairs.map(|(workload, contender)| (workload, contender, &point.values))
         });
-        let pairs: Vec<_> = pairs.collect();
-        let results = pairs
-            .into_par_iter()
-            .with_max_len(1)
-            .map(
-                |(workload, contender)| match contender.run(workload, options) {
-                    Err(error) if error.is_violation() => {
-                        Ok(Err(Failure::new(contender, workload, &error)))
-                    }
-                    result => result.map(Ok),
-                },
-            );
+        let jobs = jobs
+            .sorted_by_key(|((position, _), ..)| *position)
+            .collect_vec();
+        let results =
+            jobs.into_par_iter()
+                .with_max_len(1)
+                .map(
+                    |((_, workload), contender, values)| match contender.run(workload, options) {
+                        Ok(mut run) => {
+                            run.sweep.clone_from(values);
+                            Ok(Ok(run))
+                        }
+                        Err(error) if error.is_violation() => Ok(Err(Failure {
+                            sweep: values.clone(),
+                            ..Failure::new(contender, workload, &error)
+                        })),
+                        Err(error) => Err(error),
+                    },
+                );
         let (mut runs, mut failures) = (Vec::new(), Vec::new());
         for result in results.collect::<Result<Vec<_>, _>>()? {
             match result {
@@ -174,6 +220,7 @@ impl Comparison {
         if self.runs.iter().any(|other| other.system != run.system) {
             name += &format!(" on {}", run.system);
         }
+        name += &settings(&run.sweep);
         if !run.verified {
             name += &format!(" ({UNVERIFIED})");
         }
@@ -182,8 +229,11 @@ impl Comparison {
 
     /// The geometric mean of a contender's times over the best, if it ran every workload.
     fn overall(&self, contender: &Run) -> Option<f64> {
-        let same =
-            |run: &&Run| run.protocol == contender.protocol && run.system == contender.system;
+        let same = |run: &&Run| {
+            run.protocol == contender.protocol
+                && run.system == contender.system
+                && run.sweep == contender.sweep
+        };
         let logs = self
             .workloads()
             .map(|runs| Some(slowdown(runs.iter().find(same)?, runs).ln()));

@@ -2,7 +2,10 @@
 
 mod comparison;
 mod format;
+mod spreadsheet;
 mod summary;
+mod sweep;
 
-pub use comparison::{Comparison, Failure, Standing};
+pub use comparison::{Comparison, Failure, Point, Standing};
 pub use summary::Summary;
+pub use sweep::{Axis, SweepError, grid};

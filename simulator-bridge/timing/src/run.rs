@@ -24,6 +24,9 @@ pub struct Run {
     pub audited: Option<u64>,
     /// The workload's parameters.
     pub workload_parameters: BTreeMap<String, String>,
+    /// In a sweep, the value of each key that it varies.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub sweep: BTreeMap<String, String>,
     /// Simulated time, copies included.
     pub nanoseconds: f64,
     /// Simulated time from each launch to the end of its `finish`.

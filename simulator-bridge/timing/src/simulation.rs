@@ -1,5 +1,6 @@
 //! The way in: a protocol and a system, ready to run workloads.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Instant;
@@ -134,6 +135,7 @@ impl<'a> Simulation<'a> {
             unchecked_handlers: unchecked.collect(),
             audited: engine.values.audit.as_ref().map(|audit| audit.reads),
             workload_parameters: parameters.map(|(key, it)| (key.to_owned(), it)).collect(),
+            sweep: BTreeMap::new(),
             nanoseconds: spec.clock.nanoseconds(cycles as f64),
             kernel_nanoseconds: spec.clock.nanoseconds(tally.kernel_cycles as f64),
             kernels: engine.values.kernel,

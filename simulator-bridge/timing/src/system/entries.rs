@@ -57,12 +57,13 @@ impl Entries {
     pub fn parse(file: &str, text: &str, folder: &Path, depth: usize) -> Result<Self, SystemError> {
         let ends: Vec<usize> = text.match_indices('\n').map(|end| end.0).collect();
         let place = |offset| format!("{file}:{}", ends.partition_point(|&end| end < offset) + 1);
-        let table = DeTable::parse(text).map_err(|error| SystemError::Invalid {
-            place: place(error.span().map_or(0, |span| span.start)),
-            cause: format!(
-                "{}; write `key = value`, with quotes around a value that has a unit",
-                error.message()
-            ),
+        let table = DeTable::parse(text).map_err(|error| {
+            let offset = error.span().map_or(0, |span| span.start);
+            let line = text.lines().nth(ends.partition_point(|&end| end < offset));
+            SystemError::Invalid {
+                place: place(offset),
+                cause: format!("{}; {}", error.message(), repair(line.unwrap_or_default())),
+            }
         })?;
         let comment = text.lines().next().and_then(|line| line.strip_prefix('#'));
         let mut entries = Self {
@@ -144,6 +145,21 @@ impl Entries {
             place: "--set".to_owned(),
         };
         self.values.insert(key.to_owned(), entry);
+    }
+}
+
+/// The likely fix for a line that is not TOML. Pasted text brings marks that are hard to see.
+fn repair(line: &str) -> String {
+    let code = line.split('#').next().unwrap_or_default();
+    let pasted = |c: &char| !c.is_ascii() && (c.is_whitespace() || "‘’“”".contains(*c));
+    match code.chars().find(pasted) {
+        Some(mark) => format!(
+            "the line has U+{:04X}, so retype its spaces and quotes",
+            u32::from(mark)
+        ),
+        None if code.starts_with("```") => "remove this Markdown fence".to_owned(),
+        None if line.contains('\r') => "save the file with LF or CRLF line ends".to_owned(),
+        None => "write `key = value`, with quotes around a value that has a unit".to_owned(),
     }
 }
 

@@ -217,3 +217,53 @@ fn a_remote_stream_runs_at_the_rate_of_its_link() {
         assert!(run.links[link].utilisation > Some(0.95));
     }
 }
+
+#[test]
+fn each_network_adds_its_hops_at_any_size() {
+    // A link, which a request and a line each cross in a cycle, and the switch that it leads to.
+    let (near, far) = (1.0 + 5.0 + 10.0, 1.0 + 50.0 + 10.0);
+    // One way, from the first GPU to the memory of the last.
+    for (name, extra) in [
+        ("tsm", [0.0; 5]),
+        ("tsm-ring", [0.0, near, near, near, near]),
+        (
+            "tsm-mesh",
+            [0.0, 1.0, 2.0, 6.0, 7.0].map(|hops| hops * near),
+        ),
+        ("tsm-tree", [0.0, 0.0, 2.0 * near, 2.0 * near, 2.0 * near]),
+        ("tsm-interposers", [0.0, 0.0, far, far, far]),
+    ] {
+        for (gpus, extra) in [1, 2, 5, 16, 33].into_iter().zip(extra) {
+            let system = system(
+                name,
+                &format!("gpus={gpus} cus=1 l2.size=16KiB home.entries=256"),
+            );
+            let rows = format!("0,0,0,0,load,{}", (gpus - 1) * 4096);
+            let latency = run_script("halcone", &system, &rows).latency.load.mean;
+            assert_eq!(latency, MISS + 2.0 * extra, "{gpus} GPUs in {name}");
+        }
+    }
+}
+
+#[test]
+fn a_network_saturates_at_its_narrowest_cut() {
+    // Each way across the middle go a quarter of the lines, and requests for as many.
+    let bytes = 8192.0 / 4.0 * (80.0 + 14.0);
+    for (name, gpus, least) in [
+        ("tsm-ring", 2, bytes),
+        ("tsm-tree", 4, bytes),
+        ("tsm-interposers", 8, bytes + 8192.0 / 4.0 * 2.0 * 16.0),
+    ] {
+        // With 64 CUs in all, every one has a part of the stream.
+        let settings = format!(
+            "gpus={gpus} cus={} links.network.bandwidth=1GB/s",
+            64 / gpus
+        );
+        let system = system(name, &settings);
+        let time = run("halcone", &system, &workload("stream", "size=128K")).nanoseconds - LAUNCH;
+        assert!(
+            (least..least * 1.03).contains(&time),
+            "{name}: {time}, not {least}"
+        );
+    }
+}

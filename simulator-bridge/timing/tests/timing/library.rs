@@ -1,7 +1,6 @@
-//! Every built-in protocol, on every built-in system.
+//! Every built-in protocol, with and without modules.
 
 use cohesim_protocols::Source;
-use cohesim_timing::System;
 
 use crate::{protocol, system, try_run, workload};
 
@@ -17,7 +16,7 @@ fn every_protocol_passes_the_audit_on_the_sharing_workloads() {
     let small = "gpus=2 cus=4 cu.warps=8 l1.size=1KiB l2.size=4KiB home.entries=512";
     let mut systems = vec![system("tsm", small)];
     let in_modules = format!("{small} modules=2");
-    systems.extend(System::built_in().map(|name| system(name, &in_modules)));
+    systems.extend(["tsm", "rdma", "mcm"].map(|name| system(name, &in_modules)));
     for name in Source::built_in() {
         let protocol = protocol(name);
         for (sharing, size) in SHARING {

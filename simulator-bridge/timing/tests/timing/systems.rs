@@ -65,6 +65,9 @@ fn a_bad_file_is_refused_with_its_line_and_a_fix() {
             "my.toml:2: `without` names `links.l3`",
         ),
         ("without = ['l1.ways']", "`l1.ways` is missing"),
+        ("gpus =\u{a0}2", "the line has U+00A0"),
+        ("clock = “1 GHz”", "the line has U+201C"),
+        ("```", "Markdown fence"),
         ("modules = 5", "must divide evenly"),
         ("host.copies = 'charged'", "also needs `host.copy_latency`"),
         ("[l15]\nways = 4", "my.toml: `l15.banks` is missing"),
@@ -100,6 +103,18 @@ fn the_first_version_of_the_format_still_reads_as_windows_saves_it() {
             .mean,
         303.0
     );
+}
+
+#[test]
+fn the_first_version_of_the_optional_keys_still_reads() {
+    let path = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/timing/version-1-optional.toml"
+    );
+    let run = crate::run_script("msi", &System::open(path).unwrap(), "0,0,0,0,load,4096");
+    // Over the link between two modules, a request takes 2 cycles and a line 6.
+    let between = 2.0 * (20.0 + 1.0) + 2.0 + 6.0;
+    assert_eq!(run.latency.load.mean, 303.0 - 48.0 + between);
 }
 
 #[test]
