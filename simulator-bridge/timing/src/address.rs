@@ -202,3 +202,54 @@ fn too_wide(address: u64) -> Box<Error> {
         "the address {address:#x} has more than {ADDRESS_BITS} bits; clear its top bits"
     )))
 }
+
+/// Finds a line's set within its bank.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum SetIndex {
+    /// Every divisor is a power of two, so the set is three runs of the line's bits, each with its
+    /// shift and its mask.
+    Bits([(u32, u32); 3]),
+    Divided(Spread, Divisor),
+}
+
+impl SetIndex {
+    pub fn new(spread: Spread, sets: u64) -> Self {
+        let sets = Divisor::new(sets);
+        let divided = Self::Divided(spread, sets);
+        let shifts = (
+            spread.pages.hands.shift,
+            spread.banks.hands.shift,
+            sets.shift,
+        );
+        let (Some(_), Some(_), Some(_)) = shifts else {
+            return divided;
+        };
+        // Each of the two deals takes one run of bits out, which leaves three.
+        let mut runs = BTreeMap::<u32, u32>::new();
+        for bit in 0..u64::BITS {
+            let set = divided.of(1 << bit);
+            if set != 0 {
+                *runs.entry(bit - set.ilog2()).or_default() |= set;
+            }
+        }
+        let mut runs = runs.into_iter();
+        let first = std::array::from_fn(|_| runs.next().unwrap_or_default());
+        runs.next().map_or(Self::Bits(first), |_| divided)
+    }
+
+    #[inline(always)]
+    pub fn of(&self, line: Line) -> u32 {
+        match self {
+            Self::Bits(runs) => {
+                let run = |index: usize| (line >> runs[index].0) as u32 & runs[index].1;
+                run(0) | run(1) | run(2)
+            }
+            Self::Divided(spread, sets) => divided_set(spread, *sets, line),
+        }
+    }
+}
+
+#[inline(never)]
+fn divided_set(spread: &Spread, sets: Divisor, line: Line) -> u32 {
+    sets.divide(spread.locate(line).1).1 as u32
+}

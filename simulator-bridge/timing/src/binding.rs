@@ -18,6 +18,8 @@ pub(crate) struct Binding<'a> {
     pub fabric: &'a Fabric,
     pub topology: Topology,
     pub machines: Vec<Housing>,
+    /// By controller.
+    pub seats: Vec<Seat>,
     /// By [`Trigger::index`].
     pub events: Vec<EventKind>,
     /// Whether the L2 banks cache memory behind the home.
@@ -26,6 +28,14 @@ pub(crate) struct Binding<'a> {
     pub l2_share: Cache,
     /// The mask of a whole line.
     pub every_word: u32,
+}
+
+/// What the other end of a message needs to know of a controller.
+#[derive(Clone, Copy)]
+pub(crate) struct Seat {
+    pub node: NodeId,
+    pub unit: u32,
+    pub machine: u32,
 }
 
 /// A machine in its array.
@@ -79,8 +89,9 @@ impl<'a> Binding<'a> {
             machines[machine].nodes as usize
         });
         let event = |trigger| EventKind::new(protocol, spec, trigger);
-        Self {
+        let mut binding = Self {
             protocol,
+            seats: Vec::new(),
             spec,
             fabric,
             topology,
@@ -89,7 +100,14 @@ impl<'a> Binding<'a> {
             machines,
             events: protocol.triggers().map(event).collect(),
             every_word: u32::MAX >> (32 - spec.line / 4),
-        }
+        };
+        let seat = |id| Seat {
+            node: binding.node_of(id),
+            unit: binding.topology.unit_of(id) as u32,
+            machine: binding.machine_of(id) as u32,
+        };
+        binding.seats = (0..binding.topology.controller_count()).map(seat).collect();
+        binding
     }
 
     /// Whether a line's home is in a unit's module, or in any that the unit spans.

@@ -11,7 +11,7 @@ pub(crate) struct Calendar<T> {
     /// The events of the present cycle, of which `taken` are gone.
     today: Vec<T>,
     taken: usize,
-    buckets: Vec<Vec<T>>,
+    buckets: Box<[Vec<T>; BUCKETS]>,
     occupied: [u64; BUCKETS / 64],
     in_buckets: usize,
     /// Emptied buckets are used again at once, while they are still in the processor's cache.
@@ -26,7 +26,7 @@ impl<T: Copy + Ord> Calendar<T> {
             now: 0,
             today: Vec::new(),
             taken: 0,
-            buckets: vec![Vec::new(); BUCKETS],
+            buckets: (vec![Vec::new(); BUCKETS].try_into().ok()).expect("the length is right"),
             occupied: [0; BUCKETS / 64],
             in_buckets: 0,
             spare: Vec::new(),
@@ -44,9 +44,20 @@ impl<T: Copy + Ord> Calendar<T> {
         self.taken == self.today.len() && self.in_buckets == 0 && self.distant.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn schedule(&mut self, time: u64, event: T) {
         debug_assert!(time >= self.now);
+        // A bucket that is not in use, as the present cycle's never is, has no capacity.
+        let bucket = &mut self.buckets[time as usize % BUCKETS];
+        if time - self.now < BUCKETS as u64 && bucket.len() < bucket.capacity() {
+            bucket.push(event);
+        } else {
+            self.schedule_slowly(time, event);
+        }
+    }
+
+    #[inline(never)]
+    fn schedule_slowly(&mut self, time: u64, event: T) {
         if time == self.now {
             self.today.push(event);
         } else if time - self.now < BUCKETS as u64 {

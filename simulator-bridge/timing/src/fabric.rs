@@ -43,8 +43,8 @@ pub(crate) struct Fabric {
     pub sites: Sites,
     /// Its edges are numbered as `links` is.
     graph: DiGraph<(), ()>,
-    /// For a node with one link. Most are such, and need no table of routes.
-    only_link: Vec<Option<LinkId>>,
+    /// The one link into a node, and its other end. Most nodes are such, and need no routes.
+    only_link: Vec<Option<(LinkId, NodeId)>>,
     /// By destination, each made when it is first needed.
     routes: Vec<OnceLock<Routes>>,
 }
@@ -52,8 +52,36 @@ pub(crate) struct Fabric {
 /// For each node, the links that begin a quickest path to one destination.
 #[derive(Debug)]
 struct Routes {
-    starts: Vec<u32>,
+    /// How many there are, and the link itself if there is one, or else its place in `links`.
+    choices: Vec<(u32, u32)>,
     links: Vec<LinkId>,
+}
+
+/// The way to one destination from anywhere.
+pub(crate) struct Approach<'a> {
+    routes: &'a Routes,
+    /// If the destination has only one link, that link and its other end, where `routes` lead.
+    last: Option<(LinkId, NodeId)>,
+}
+
+impl Approach<'_> {
+    /// The link to take from `at`. Lines spread over equally quick paths, each keeping to its own.
+    #[inline(always)]
+    pub fn next_link(&self, at: NodeId, line: Line) -> LinkId {
+        if let Some((link, gateway)) = self.last
+            && gateway == at
+        {
+            return link;
+        }
+        let (count, first) = self.routes.choices[at as usize];
+        if count == 1 {
+            return first;
+        }
+        // Each node hashes differently, or a second choice would repeat the first.
+        let hash = line.wrapping_mul(0x9e37_79b9_7f4a_7c15_u64.wrapping_mul(2 * u64::from(at) + 1));
+        let choice = ((hash >> 32) * u64::from(count)) >> 32;
+        self.routes.links[first as usize + choice as usize]
+    }
 }
 
 impl Fabric {
@@ -67,7 +95,8 @@ impl Fabric {
         }
         let only_link = |node| {
             let mut edges = graph.edges(node).map(|edge| edge.id().index() as LinkId);
-            edges.next().filter(|_| edges.next().is_none())
+            let link = edges.next().filter(|_| edges.next().is_none())?;
+            Some((link ^ 1, links[link as usize].to))
         };
         Self {
             only_link: graph.node_indices().map(only_link).collect(),
@@ -85,24 +114,14 @@ impl Fabric {
         nodes.find(|&node| !reached.contains_key(&NodeIndex::from(node)))
     }
 
-    /// The link to take from `at`. Lines spread over equally quick paths, each keeping to its own.
-    #[inline]
-    pub fn next_link(&self, at: NodeId, mut destination: NodeId, line: Line) -> LinkId {
-        if let Some(link) = self.only_link[at as usize] {
-            return link;
+    #[inline(always)]
+    pub fn approach(&self, destination: NodeId) -> Approach<'_> {
+        let last = self.only_link[destination as usize];
+        let goal = last.map_or(destination, |(_, gateway)| gateway);
+        Approach {
+            routes: self.routes[goal as usize].get_or_init(|| self.routes_to(goal)),
+            last,
         }
-        if let Some(link) = self.only_link[destination as usize] {
-            destination = self.links[link as usize].to;
-            if destination == at {
-                return link ^ 1;
-            }
-        }
-        let routes = self.routes[destination as usize].get_or_init(|| self.routes_to(destination));
-        let [start, end] = [at, at + 1].map(|node| routes.starts[node as usize]);
-        // Each node hashes differently, or a second choice would repeat the first.
-        let hash = line.wrapping_mul(0x9e37_79b9_7f4a_7c15_u64.wrapping_mul(2 * u64::from(at) + 1));
-        let choice = ((hash >> 32) * u64::from(end - start)) >> 32;
-        routes.links[start as usize + choice as usize]
     }
 
     fn routes_to(&self, destination: NodeId) -> Routes {
@@ -112,16 +131,24 @@ impl Fabric {
             cost(edge.id().index() ^ 1)
         });
         let mut routes = Routes {
-            starts: vec![0],
+            choices: Vec::new(),
             links: Vec::new(),
         };
         for node in self.graph.node_indices() {
+            let start = routes.links.len();
             if let Some(&here) = distance.get(&node) {
                 let edges = self.graph.edges(node);
                 let best = edges.filter(|e| distance[&e.target()] + cost(e.id().index()) == here);
                 routes.links.extend(best.map(|e| e.id().index() as LinkId));
             }
-            routes.starts.push(routes.links.len() as u32);
+            let choice = match routes.links[start..] {
+                [only] => {
+                    routes.links.pop();
+                    (1, only)
+                }
+                ref links => (links.len() as u32, start as u32),
+            };
+            routes.choices.push(choice);
         }
         routes
     }

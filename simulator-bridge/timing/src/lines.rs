@@ -7,8 +7,8 @@ use cohesim_protocols::ir::{StateId, StateSet};
 use cohesim_protocols::{Line, Word};
 use foldhash::HashMap;
 
-use crate::address::{Divisor, NO_LINE, Spread};
-use crate::processor::{first_of, prefetch};
+use crate::address::{NO_LINE, SetIndex, Spread};
+use crate::processor::{first_of, prefetch_at};
 
 /// All that a search needs of a slot, so that a set of 16 ways fills one cache line of the host.
 /// From the top: its rank by age within the set, a hash of its line, and its state, which for a
@@ -24,6 +24,14 @@ const SMALL_SET: usize = 24;
 fn hash(line: Line) -> Mark {
     // The lowest bit is set, so that no line matches a free way.
     (line.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 42) as Mark & HASH | (STATE + 1)
+}
+
+/// Ages the marks that are younger than `rank`.
+#[inline(always)]
+fn age(marks: &mut [Mark], rank: Mark) {
+    for mark in marks {
+        *mark += Mark::from(*mark < rank) * OLDER;
+    }
 }
 
 /// The shape of an array. With no ways it holds any number of lines.
@@ -47,8 +55,7 @@ pub(crate) struct Found {
 }
 
 pub(crate) struct Lines {
-    spread: Spread,
-    sets: Divisor,
+    index: SetIndex,
     ways: usize,
     /// The slots below this are the ways.
     array: usize,
@@ -66,6 +73,8 @@ pub(crate) struct Lines {
     pub spills: u64,
     /// A step asks for the same line again and again.
     last: Cell<Found>,
+    /// The latest line that was missed. A miss asks for it again after evicting another.
+    absent: Cell<Found>,
 }
 
 const NOTHING: Found = Found {
@@ -77,14 +86,12 @@ const NOTHING: Found = Found {
 impl Lines {
     pub fn new(geometry: Geometry, width: usize) -> Self {
         let array = geometry.sets as usize * geometry.ways as usize;
+        let ranks: Vec<_> = (0..geometry.ways).map(|way| way * OLDER).collect();
         Self {
-            spread: geometry.spread,
-            sets: Divisor::new(geometry.sets),
+            index: SetIndex::new(geometry.spread, geometry.sets),
             ways: geometry.ways as usize,
             array,
-            marks: (0..array)
-                .map(|slot| (slot % geometry.ways as usize) as Mark * OLDER)
-                .collect(),
+            marks: ranks.repeat(geometry.sets as usize),
             vacancies: vec![geometry.ways as u16; geometry.sets as usize],
             records: vec![0; array * (1 + width)],
             stride: 1 + width,
@@ -93,16 +100,16 @@ impl Lines {
             spilled: HashMap::default(),
             spills: 0,
             last: Cell::new(NOTHING),
+            absent: Cell::new(NOTHING),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, line: Line) -> Found {
-        let last = self.last.get();
-        if last.line == line {
-            return last;
+        if self.last.get().line != line {
+            self.search(line);
         }
-        self.search(line)
+        self.last.get()
     }
 
     /// The line in a way, which need then not be searched for.
@@ -117,46 +124,69 @@ impl Lines {
         found
     }
 
-    fn search(&self, line: Line) -> Found {
+    /// Leaves its answer in `last`.
+    #[inline(never)]
+    fn search(&self, line: Line) {
+        if self.absent.get().line == line {
+            return self.last.set(self.absent.get());
+        }
         let set = self.set_of(line);
-        let mut ways = self.ways_of(set);
-        let slot = loop {
-            match self.first_way(ways.clone(), HASH, hash(line)) {
-                Some(way) if self.line(way) != line => ways.start = way + 1,
-                None if !self.outside.is_empty() => break self.outside.get(&line).copied(),
-                way => break way,
-            }
+        let slot = match self.first_way(self.ways_of(set), HASH, hash(line)) {
+            Some(way) if self.line(way) == line => Some(way),
+            None if self.outside.is_empty() => None,
+            alike => self.search_further(line, set, alike.is_some()),
         };
         let found = Found { line, set, slot };
         self.last.set(found);
-        found
+        if slot.is_none() {
+            self.absent.set(found);
+        }
     }
 
-    #[inline]
-    pub fn prefetch_set(&self, line: Line) {
+    /// Looks outside the ways, and with `alike`, past another line that has the same hash.
+    #[inline(never)]
+    fn search_further(&self, line: Line, set: SetId, alike: bool) -> Option<Slot> {
+        let holds = |&way: &Slot| self.state(way) != 0 && self.line(way) == line;
+        let way = alike.then(|| self.ways_of(set).find(holds)).flatten();
+        way.or_else(|| self.outside.get(&line).copied())
+    }
+
+    /// Gives the set's first way if [`Self::prefetch_way`] has more to load.
+    #[inline(always)]
+    pub fn prefetch_set(&self, line: Line) -> Option<Slot> {
         let ways = self.ways_of(self.set_of(line));
-        prefetch(&self.marks[ways.clone()]);
-        if self.ways * self.stride <= SMALL_SET {
-            prefetch(&self.records[ways.start * self.stride..ways.end * self.stride]);
+        prefetch_at(&self.marks, ways.start);
+        prefetch_at(&self.marks, ways.end.wrapping_sub(1));
+        if !(1..=SMALL_SET).contains(&(self.ways * self.stride)) {
+            return Some(ways.start);
         }
+        let (first, last) = (ways.start * self.stride, ways.end * self.stride - 1);
+        for word in [first, first + 8, last] {
+            prefetch_at(&self.records, word);
+        }
+        None
     }
 
-    /// Prefetches the way that a line has, or else the one that it is likely to take.
-    #[inline]
-    pub fn prefetch_way(&self, line: Line) {
-        if self.ways * self.stride > SMALL_SET {
-            let ways = self.ways_of(self.set_of(line));
-            let oldest = (self.ways as Mark - 1) * OLDER;
+    /// Prefetches the slot that a line has, or else the way that it is likely to take.
+    #[inline(always)]
+    pub fn prefetch_way(&self, line: Line, first: Slot) {
+        let slot = if self.ways == 0 {
+            let slot = self.outside.get(&line).copied();
+            slot.inspect(|&slot| prefetch_at(&self.marks, slot))
+        } else {
+            let (ways, oldest) = (first..first + self.ways, (self.ways as Mark - 1) * OLDER);
             let way = self.first_way(ways.clone(), HASH, hash(line));
-            if let Some(way) = way.or_else(|| self.first_way(ways, !(OLDER - 1), oldest)) {
-                prefetch(&self.records[way * self.stride..][..self.stride]);
-            }
+            way.or_else(|| self.first_way(ways, !(OLDER - 1), oldest))
+        };
+        if let Some(slot) = slot {
+            prefetch_at(&self.records, slot * self.stride);
+            prefetch_at(&self.records, (slot + 1) * self.stride - 1);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn set_of(&self, line: Line) -> SetId {
-        self.sets.divide(self.spread.locate(line).1).1 as SetId
+        self.index.of(line)
     }
 
     #[inline]
@@ -215,8 +245,12 @@ impl Lines {
         let rank = self.marks[slot] & !(OLDER - 1);
         if rank != 0 {
             let ways = self.ways_of(set);
-            for mark in &mut self.marks[ways] {
-                *mark += Mark::from(*mark < rank) * OLDER;
+            let marks = &mut self.marks[ways];
+            // Known lengths become a few vector instructions.
+            match marks.len() {
+                4 => age(&mut marks[..4], rank),
+                16 => age(&mut marks[..16], rank),
+                _ => age(marks, rank),
             }
             self.marks[slot] -= rank;
         }
@@ -249,7 +283,10 @@ impl Lines {
             None => {
                 self.remove(found);
                 if state == 0 && fields.iter().all(|&field| field == 0) {
-                    return;
+                    return self.last.set(Found {
+                        slot: None,
+                        ..found
+                    });
                 }
                 self.insert(found, state != 0)
             }
@@ -271,6 +308,7 @@ impl Lines {
     }
 
     fn insert(&mut self, Found { line, set, .. }: Found, wants_way: bool) -> Slot {
+        self.absent.set(NOTHING);
         let wants_way = wants_way && self.ways != 0;
         let way = wants_way.then(|| self.free_way(set)).flatten();
         let slot = way.unwrap_or_else(|| {

@@ -19,12 +19,15 @@ impl<T: Default> Default for Pool<T> {
 
 impl<T: Default> Pool<T> {
     /// A place, which still holds whatever its last user left.
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self) -> u32 {
-        self.free.pop().unwrap_or_else(|| {
-            self.items.push(T::default());
-            self.items.len() as u32 - 1
-        })
+        self.free.pop().unwrap_or_else(|| self.grow())
+    }
+
+    #[cold]
+    fn grow(&mut self) -> u32 {
+        self.items.push(T::default());
+        self.items.len() as u32 - 1
     }
 
     #[inline]
@@ -114,7 +117,7 @@ impl<T: Default> Shared<T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn sweep(&mut self) {
         while let Some(id) = self.doubtful.pop() {
             if self.pool[id].0 == 0 {

@@ -14,6 +14,12 @@ pub(crate) fn prefetch<T: ?Sized>(item: &T) {
     }
 }
 
+/// Starts to load the cache line in which an item begins. The index need not be in range.
+#[inline(always)]
+pub(crate) fn prefetch_at<T>(items: &[T], index: usize) {
+    prefetch_line(items.as_ptr().wrapping_add(index).cast());
+}
+
 #[inline(always)]
 #[allow(unsafe_code)]
 fn prefetch_line(_address: *const i8) {

@@ -6,7 +6,7 @@
 //! still, so finite resources add no deadlock to a protocol.
 
 use cohesim_protocols::ir::Trigger;
-use cohesim_protocols::{Event, Line, Outcome, Word};
+use cohesim_protocols::{Event, Line, Node, Outcome, Word};
 
 use super::packet::{PacketId, Phase};
 use super::{Engine, Fallible, Wake};
@@ -40,7 +40,7 @@ impl Engine<'_> {
     }
 
     /// Tries everything at a controller that its last steps have woken.
-    #[inline]
+    #[inline(always)]
     pub(super) fn settle(&mut self, controller: u32) -> Fallible {
         loop {
             if let Some(id) = self.ready.pop_front() {
@@ -58,6 +58,7 @@ impl Engine<'_> {
     }
 
     /// Tries the head of one queue. It keeps its place if it is short of the same thing again.
+    #[inline(never)]
     fn serve_queue(&mut self, controller: u32) -> Fallible {
         let waits = &mut self.controllers[controller as usize].waits;
         let set = waits.stirred.front().copied();
@@ -92,7 +93,7 @@ impl Engine<'_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn admit(&mut self, id: PacketId) -> Fallible {
         if let Some(shortage) = self.attempt(id)? {
             self.hold(id, shortage);
@@ -100,6 +101,7 @@ impl Engine<'_> {
         Ok(())
     }
 
+    #[inline(never)]
     fn hold(&mut self, id: PacketId, shortage: Shortage) {
         let waits = &mut self.controllers[self.packets[id].to as usize].waits;
         let queue = match shortage {
@@ -143,6 +145,9 @@ impl Engine<'_> {
         }
         let trigger = binding.events[kind].trigger;
         let sender = match trigger {
+            Trigger::Message(_) if line.is_some() => {
+                Node::whole(binding.seats[packet.from as usize].unit as usize)
+            }
             Trigger::Message(_) => binding.topology.sender(packet.from as usize, line),
             _ => 0,
         };
@@ -164,7 +169,8 @@ impl Engine<'_> {
             return Ok(Some(shortage));
         }
         self.count_step()?;
-        match self.step(to, event, self.packets[id].journey)? {
+        self.effects.journey = self.packets[id].journey;
+        match self.step(to, event)? {
             Outcome::Done => self.consume(id, &args),
             outcome => {
                 self.packets[id].args = args;
@@ -238,6 +244,7 @@ impl Engine<'_> {
     }
 
     /// Finds the way and the MSHR that an event needs, or says which it must wait for.
+    #[inline(never)]
     fn provide(
         &mut self,
         to: u32,

@@ -2,54 +2,20 @@
 
 use std::collections::VecDeque;
 
-use cohesim_protocols::ir::{
-    HandlerId, MessageId, QueueId, StateId, StateSet, Trigger, Type, VariableId,
-};
+use cohesim_protocols::ir::{HandlerId, MessageId, QueueId, StateId, StateSet, Type, VariableId};
 use cohesim_protocols::{Event, HeldEvent, Host, Line, Node, OpClass, UnitId, Word};
 use smallvec::SmallVec;
 
 use super::controller::Controller;
+use super::effects::{Effects, Touch, Trouble};
 use super::packet::{Packet, PacketId};
 use crate::address::NO_LINE;
-use crate::binding::{Binding, EventKind, Housing};
+use crate::binding::{Binding, Housing};
 use crate::journey::Journey;
 use crate::needs::{ANY_LINE, POPULATION, Parts, variable_part};
 use crate::pool::Pool;
-use crate::values::{Breach, OpId, Sets, Values, data};
+use crate::values::{OpId, Sets, Values, data};
 use crate::{Cause, Served};
-
-/// What a step did that the rest of the system must now learn.
-#[derive(Default)]
-pub(super) struct Effects {
-    /// Each with whether it waits for memory.
-    pub sent: Vec<(PacketId, bool)>,
-    pub touches: Vec<Touch>,
-    pub completed: Vec<(OpId, Journey)>,
-    pub changed: Parts,
-    pub trouble: Option<Trouble>,
-    /// The handlers that fired, if steps are being recorded.
-    pub handlers: Option<Vec<HandlerId>>,
-    /// The journeys of the parked events that are about to be retried, the next one last.
-    unparked: Vec<Journey>,
-}
-
-pub(super) enum Trouble {
-    Fault(&'static str),
-    Audit(OpId, Breach),
-}
-
-/// A step's use of one line of memory.
-#[derive(Default)]
-pub(super) struct Touch {
-    pub line: Line,
-    pub journey: Journey,
-    pub read: bool,
-    /// Whether what was read goes anywhere but back into memory.
-    pub used: bool,
-    pub written: u32,
-    /// The first and last of the messages that wait for it.
-    pub waiting: [PacketId; 2],
-}
 
 pub(super) struct StepHost<'a> {
     pub binding: &'a Binding<'a>,
@@ -61,8 +27,6 @@ pub(super) struct StepHost<'a> {
     pub effects: &'a mut Effects,
     pub ready: &'a mut VecDeque<PacketId>,
     pub fired: &'a mut [bool],
-    /// That of the event being handled.
-    pub journey: Journey,
     /// The operation that is the event, until its journey has been kept.
     pub arriving: OpId,
     /// The words that the latest `perform`, `patch` or `merge` wrote.
@@ -74,22 +38,22 @@ impl StepHost<'_> {
     pub fn keep_journey(&mut self) {
         let op = std::mem::take(&mut self.arriving);
         if op != 0 && !self.values.ops[op].completed {
-            self.values.accept(op, &self.journey);
+            self.values.accept(op, &self.effects.journey);
         }
     }
 
     /// An operation that another's event moves on has been waiting for that one.
     #[inline]
     fn journey_of(&self, op: OpId) -> Journey {
-        if (op, self.values.ops[op].issued as u32) == self.journey.origin() {
-            self.journey
+        if (op, self.values.ops[op].issued as u32) == self.effects.journey.origin() {
+            self.effects.journey
         } else {
             self.resumed(self.values.accepted(op))
         }
     }
 
     fn resumed(&self, mut journey: Journey) -> Journey {
-        journey.spend_until(Cause::Coherence, self.journey.time);
+        journey.spend_until(Cause::Coherence, self.effects.journey.time);
         journey.reach(Served::Merged);
         journey
     }
@@ -112,61 +76,17 @@ impl StepHost<'_> {
         if touches.last().is_none_or(|touch| touch.line != line) {
             touches.push(Touch {
                 line,
-                journey: self.journey,
+                journey: self.effects.journey,
                 ..Touch::default()
             });
         }
         let last = touches.len() - 1;
         &mut touches[last]
     }
-
-    /// A message's size, and whether it carries any words of memory.
-    #[inline]
-    fn measure(&self, kind: &EventKind, args: &[Word]) -> (u32, bool) {
-        let whole = self.binding.every_word;
-        let mask_bytes = |words| u32::from(words != whole) * whole.count_ones().div_ceil(8);
-        let (mut bytes, mut carries) = (kind.bytes, kind.has_data);
-        for (ty, word) in kind.handles.among(args) {
-            bytes += match ty {
-                Type::Data => 4 * data::words(word).count_ones() + mask_bytes(data::words(word)),
-                Type::Set => self.values.sets.size(word) as u32 * self.binding.spec.messages.id,
-                _ => {
-                    let op = &self.values.ops[word as OpId];
-                    let payload = 4 * op.words.count_ones();
-                    match (op.performed, op.class.kind) {
-                        (false, kind) if kind.writes() => payload + mask_bytes(op.words),
-                        (true, access) if access.reads() && !op.completed && !kind.has_data => {
-                            carries = true;
-                            payload
-                        }
-                        _ => 0,
-                    }
-                }
-            };
-        }
-        (bytes, carries)
-    }
-
-    /// Makes a message wait for the memory that this step has just touched, if it tells of that.
-    #[inline]
-    fn defer(&mut self, id: PacketId, line: Option<Line>, carries: bool) -> bool {
-        let Some(touch) = self.effects.touches.last_mut() else {
-            return false;
-        };
-        if line.is_some_and(|line| line != touch.line) || !(carries || touch.written != 0) {
-            return false;
-        }
-        touch.used |= carries;
-        match std::mem::replace(&mut touch.waiting[1], id) {
-            0 => touch.waiting[0] = id,
-            last => self.packets[last].next = id,
-        }
-        true
-    }
 }
 
 impl Host for StepHost<'_> {
-    #[inline]
+    #[inline(always)]
     fn line(&self, line: Line) -> (StateId, &[Word]) {
         let lines = &self.controller.lines;
         let slot = lines.find(line).slot;
@@ -263,7 +183,9 @@ impl Host for StepHost<'_> {
             .controller
             .parked
             .entry((queue, line.unwrap_or(NO_LINE)));
-        parked.or_default().push((event.into(), self.journey));
+        parked
+            .or_default()
+            .push((event.into(), self.effects.journey));
     }
 
     fn unpark(&mut self, queue: QueueId, line: Option<Line>) -> Vec<HeldEvent> {
@@ -280,11 +202,11 @@ impl Host for StepHost<'_> {
     fn retrying(&mut self, op: Option<Word>) {
         self.keep_journey();
         if let Some(op) = op {
-            self.journey = self.journey_of(op as OpId);
+            self.effects.journey = self.journey_of(op as OpId);
         } else if let Some(journey) = self.effects.unparked.pop()
-            && journey.origin() != self.journey.origin()
+            && journey.origin() != self.effects.journey.origin()
         {
-            self.journey = self.resumed(journey);
+            self.effects.journey = self.resumed(journey);
         }
     }
 
@@ -310,7 +232,7 @@ impl Host for StepHost<'_> {
     }
 
     fn now(&self) -> Word {
-        self.journey.time
+        self.effects.journey.time
     }
 
     fn count_limit(&self) -> u64 {
@@ -398,29 +320,9 @@ impl Host for StepHost<'_> {
         self.values.ops[op as OpId].cu as usize == self.controller.unit
     }
 
+    #[inline]
     fn send(&mut self, to: Node, message: MessageId, line: Option<Line>, args: &[Word]) -> usize {
-        let binding = self.binding;
-        let event = Trigger::Message(message).index();
-        let kind = &binding.events[event];
-        let (bytes, carries) = self.measure(kind, args);
-        let housing = &binding.machines[binding.topology.units()[to.unit].machine];
-        let bank = |line, _| housing.geometry.spread.locate(line).0 as usize;
-        let receivers = binding.topology.receivers(to, line, bank);
-        let mut journey = self.journey;
-        if carries && self.controller.machine == 0 && self.id != u32::from(journey.cu) {
-            journey.reach(Served::Peer);
-        }
-        for receiver in receivers.clone() {
-            self.values.retain_all(&kind.handles, args);
-            let id = self.packets.take();
-            let packet = &mut self.packets[id];
-            packet.renew(event, line.unwrap_or(NO_LINE), &journey, args);
-            (packet.from, packet.to, packet.at) = (self.id, receiver as u32, self.controller.node);
-            packet.bytes = u16::try_from(bytes).unwrap_or(u16::MAX);
-            let waits = self.defer(id, line, carries);
-            self.effects.sent.push((id, waits));
-        }
-        receivers.len()
+        self.send_copies(to, message, line, args)
     }
 
     #[inline]

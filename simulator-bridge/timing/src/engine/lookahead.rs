@@ -5,7 +5,7 @@
 //! here changes the simulation.
 
 use super::packet::{Packet, Phase, Stop};
-use super::{Engine, Wake};
+use super::{BATCH, Engine, Wake};
 use crate::address::NO_LINE;
 use crate::lines::Lines;
 use crate::processor::prefetch;
@@ -15,7 +15,7 @@ const FEWEST: usize = 3;
 
 impl Engine<'_> {
     /// Each pass follows the pointers that the one before it loaded.
-    #[inline]
+    #[inline(never)]
     pub(super) fn look_ahead(&self, events: &[Wake]) {
         if events.len() < FEWEST {
             return;
@@ -27,13 +27,24 @@ impl Engine<'_> {
                 _ => {}
             }
         }
+        // The operations that may complete, and the lines whose ways are yet to be loaded.
+        let (mut ops, mut op_count) = ([0; BATCH], 0);
+        let (mut searches, mut search_count) = ([(0, 0); BATCH], 0);
         for &wake in events {
             match wake {
                 Wake::Packet(id) => {
                     let packet = &self.packets[id];
-                    if let Some(lines) = self.lines_for(packet) {
-                        lines.prefetch_set(packet.line);
+                    let Some(lines) = self.lines_for(packet) else {
+                        continue;
+                    };
+                    if let Some(first) = lines.prefetch_set(packet.line) {
+                        searches[search_count] = (id, first as u32);
+                        search_count += 1;
+                    }
+                    if packet.stop == Stop::Controller {
                         prefetch(&self.values.ops[packet.journey.op]);
+                        ops[op_count] = packet.journey.op;
+                        op_count += usize::from((packet.to as usize) < self.cores.len());
                     }
                 }
                 Wake::Warp(warp) => {
@@ -42,22 +53,19 @@ impl Engine<'_> {
                 _ => {}
             }
         }
-        for &wake in events {
-            let Wake::Packet(id) = wake else { continue };
+        for &(id, first) in &searches[..search_count] {
             let packet = &self.packets[id];
-            let Some(lines) = self.lines_for(packet) else {
-                continue;
-            };
-            if packet.stop == Stop::Controller && (packet.to as usize) < self.cores.len() {
-                let warp = self.values.ops[packet.journey.op].warp;
-                prefetch(&self.slots[warp as usize].window.status);
+            if let Some(lines) = self.lines_for(packet) {
+                lines.prefetch_way(packet.line, first as usize);
             }
-            lines.prefetch_way(packet.line);
+        }
+        for &op in &ops[..op_count] {
+            prefetch(&self.slots[self.values.ops[op].warp as usize].window.status);
         }
     }
 
     /// The array in which a packet is about to look up its line.
-    #[inline]
+    #[inline(always)]
     fn lines_for(&self, packet: &Packet) -> Option<&Lines> {
         match packet.stop {
             _ if packet.phase == Phase::Travelling || packet.line == NO_LINE => None,

@@ -84,15 +84,11 @@ impl Engine<'_> {
             if caches && access.reads {
                 *at.filling.entry(touch.line).or_default() += 1;
             }
-            let id = self.packets.insert(Packet {
-                journey: touch.journey,
-                line: touch.line,
-                to: controller,
-                at: at.node,
-                next: touch.waiting[0],
-                access,
-                ..Packet::default()
-            });
+            let id = self.packets.take();
+            let packet = &mut self.packets[id];
+            packet.renew(0, touch.line, &touch.journey, &[]);
+            (packet.from, packet.to, packet.at) = (0, controller, at.node);
+            (packet.next, packet.access) = (touch.waiting[0], access);
             self.enlist(id);
             let cached = self.binding.memory_side_l2;
             self.head_for(id, if cached { Stop::Cache } else { Stop::Dram });

@@ -7,12 +7,14 @@
 mod controller;
 mod dispatch;
 mod door;
+mod effects;
 mod host;
 mod issue;
 mod lookahead;
 mod memory;
 mod packet;
 mod rollover;
+mod send;
 mod step;
 mod transport;
 mod warps;
@@ -37,7 +39,7 @@ use crate::values::{Audit, Values};
 use crate::{Error, Options};
 use controller::Controller;
 use dispatch::Grid;
-use host::Effects;
+use effects::Effects;
 use memory::Memory;
 use packet::{Packet, PacketId};
 use rollover::Rollover;
@@ -108,8 +110,10 @@ impl<'a> Engine<'a> {
         let witness = binding.protocol.promise == Promise::Sc;
         let audit = options.audit.then(|| Audit::new(witness, warps as usize));
         let controllers = 0..topology.controller_count();
-        let mut effects = Effects::default();
-        effects.handlers = records_moves.then(Vec::new);
+        let effects = Effects {
+            handlers: records_moves.then(Vec::new),
+            ..Effects::default()
+        };
         Self {
             binding,
             options,
@@ -131,7 +135,7 @@ impl<'a> Engine<'a> {
             alarms_set: HashSet::default(),
             packets: Pool::default(),
             lanes: HashMap::default(),
-            wires: vec![Wire::default(); binding.fabric.links.len()],
+            wires: binding.fabric.links.iter().map(Wire::new).collect(),
             memory: Memory::new(binding),
             tally: Tally::new(binding.protocol),
             moves: Vec::new(),

@@ -4,7 +4,8 @@ use cohesim_checker::Observed;
 use cohesim_protocols::ir::Trigger;
 use cohesim_protocols::{Event, Interpreter, Line, Outcome};
 
-use super::host::{StepHost, Trouble};
+use super::effects::Trouble;
+use super::host::StepHost;
 use super::{Engine, Fallible};
 use crate::Error;
 use crate::journey::Journey;
@@ -13,7 +14,7 @@ use crate::values::OpId;
 
 impl Engine<'_> {
     #[inline(always)]
-    fn host(&mut self, id: u32, journey: Journey) -> (&mut Interpreter, StepHost<'_>) {
+    fn host(&mut self, id: u32) -> (&mut Interpreter, StepHost<'_>) {
         let controller = &mut self.controllers[id as usize];
         let host = StepHost {
             binding: self.binding,
@@ -25,7 +26,6 @@ impl Engine<'_> {
             effects: &mut self.effects,
             ready: &mut self.ready,
             fired: &mut self.tally.fired,
-            journey,
             arriving: 0,
             fresh: 0,
         };
@@ -38,7 +38,8 @@ impl Engine<'_> {
         let controller = &self.controllers[id as usize];
         let state = event.line.map_or(0, |line| controller.lines.state_of(line));
         let machine = controller.machine;
-        let (interpreter, mut host) = self.host(id, Journey::default());
+        self.effects.journey = Journey::default();
+        let (interpreter, mut host) = self.host(id);
         let chosen = interpreter.choose(protocol, machine, &mut host, event);
         self.effects.touches.clear();
         let housing = &self.binding.machines[machine];
@@ -60,19 +61,16 @@ impl Engine<'_> {
             sender: 0,
             args: &[],
         };
-        self.step(id, event, Journey::at(self.calendar.now()))
+        self.effects.journey = Journey::at(self.calendar.now());
+        self.step(id, event)
     }
 
-    /// Handles an event at a controller. Whatever that wakes is left in `ready`.
-    pub(super) fn step(
-        &mut self,
-        id: u32,
-        event: Event<'_>,
-        journey: Journey,
-    ) -> Fallible<Outcome> {
+    /// Handles an event, whose journey is in `effects`. Whatever that wakes is left in `ready`.
+    #[inline(always)]
+    pub(super) fn step(&mut self, id: u32, event: Event<'_>) -> Fallible<Outcome> {
         let protocol = self.binding.protocol;
         self.effects.changed = 0;
-        let (interpreter, mut host) = self.host(id, journey);
+        let (interpreter, mut host) = self.host(id);
         if let Trigger::Op(_) = event.trigger {
             host.arriving = event.args[0] as OpId;
         }

@@ -5,22 +5,35 @@ use cohesim_protocols::ir::Trigger;
 
 use super::packet::{Packet, PacketId, Phase, Stop};
 use super::{Engine, Fallible, Wake};
+use crate::fabric::Link;
 use crate::server::Server;
 use crate::values::OpId;
 use crate::{Cause, Served};
 
 /// One direction of a link.
-#[derive(Clone, Default)]
+#[repr(align(64))]
 pub(super) struct Wire {
+    /// A copy, so that a hop touches one cache line of the host.
+    link: Link,
     server: Server,
     pub bytes: u64,
+}
+
+impl Wire {
+    pub fn new(link: &Link) -> Self {
+        Self {
+            link: *link,
+            server: Server::default(),
+            bytes: 0,
+        }
+    }
 }
 
 /// A receiver, a network, and a lane of that.
 pub(super) type LaneKey = (u32, u32, Lane);
 
 impl Engine<'_> {
-    #[inline]
+    #[inline(always)]
     fn lane(&self, packet: &Packet) -> Option<LaneKey> {
         let kind = &self.binding.events[usize::from(packet.event)];
         let lane = kind.delivery.lane(packet.from as usize, packet.line())?;
@@ -36,10 +49,7 @@ impl Engine<'_> {
             self.packets[last].follower = id;
             self.packets[id].follows = true;
         }
-        let packet = &mut self.packets[id];
-        let (from, to) = (packet.from as usize, packet.to as usize);
-        packet.destination = self.controllers[to].node;
-        packet.urgent = self.controllers[from].machine >= self.controllers[to].machine;
+        let packet = &self.packets[id];
         let traffic =
             &mut self.tally.messages[usize::from(packet.event) - Trigger::Message(0).index()];
         traffic.count += 1;
@@ -70,28 +80,37 @@ impl Engine<'_> {
         let (fabric, now) = (self.binding.fabric, self.calendar.now());
         let packet = &mut self.packets[id];
         let journey = &mut packet.journey;
-        while packet.at != packet.destination {
-            let next = fabric.next_link(packet.at, packet.destination, packet.line) as usize;
-            let (link, wire) = (&fabric.links[next], &mut self.wires[next]);
-            let bytes = u32::from(packet.bytes) + link.overhead;
-            if let Some(byte) = link.byte {
-                if journey.time > now {
-                    packet.phase = Phase::Travelling;
-                    return self.calendar.schedule(journey.time, Wake::Packet(id));
+        if packet.at != packet.destination {
+            let approach = fabric.approach(packet.destination);
+            let (mut at, mut time, mut queued) = (packet.at, journey.time, 0);
+            while at != packet.destination {
+                let wire = &mut self.wires[approach.next_link(at, packet.line) as usize];
+                let bytes = u32::from(packet.bytes) + wire.link.overhead;
+                if let Some(byte) = wire.link.byte {
+                    if time > now {
+                        break;
+                    }
+                    let (start, end) = wire.server.serve(now, byte.times(bytes));
+                    queued += start - now;
+                    time += end - now;
                 }
-                let (start, end) = wire.server.serve(now, byte.times(bytes));
-                journey.spend(Cause::LinkQueue, start - now);
-                journey.spend(Cause::Link, end - start);
+                time += wire.link.latency;
+                wire.bytes += u64::from(bytes);
+                at = wire.link.to;
             }
-            journey.spend(Cause::Link, link.latency);
-            wire.bytes += u64::from(bytes);
-            packet.at = link.to;
+            journey.spend(Cause::LinkQueue, queued);
+            journey.spend_until(Cause::Link, time);
+            packet.at = at;
+            if at != packet.destination {
+                packet.phase = Phase::Travelling;
+                return self.calendar.schedule(time, Wake::Packet(id));
+            }
         }
         packet.phase = Phase::Arrived;
         if packet.stop != Stop::Controller {
             return self.reach_memory(id);
         }
-        let machine = self.controllers[packet.to as usize].machine;
+        let machine = self.binding.seats[packet.to as usize].machine as usize;
         let housing = &self.binding.machines[machine];
         let latency = match packet.urgent {
             true => housing.cache.return_latency,

@@ -105,6 +105,7 @@ impl Slot {
 
 impl Engine<'_> {
     /// Runs a warp until it has to wait.
+    #[inline(never)]
     pub(super) fn run_warp(&mut self, warp: u32) -> Fallible {
         let (protocol, now) = (self.binding.protocol, self.calendar.now());
         loop {
@@ -221,7 +222,7 @@ impl Engine<'_> {
         self.cores[journey.cu as usize].packets += u32::from(journey.op != 0);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn retire(&mut self, id: PacketId) {
         let Journey { op, cu, .. } = self.packets[id].journey;
         self.packets.give_back(id);

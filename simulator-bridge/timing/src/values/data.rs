@@ -70,6 +70,9 @@ impl Contents {
 
     #[inline]
     pub fn only(&mut self, data: Word, mask: u32) -> Word {
+        if handle(data).is_none() {
+            return data & Word::from(mask);
+        }
         let mut runs = Runs::from(self.runs(data));
         keep(&mut runs, mask);
         self.store(words(data) & mask, runs)

@@ -13,7 +13,6 @@ use cohesim_protocols::ir::{Field, Type};
 use cohesim_protocols::{Line, OpClass, OpKind, Word};
 use cohesim_workloads::Update;
 use foldhash::HashMap;
-use smallvec::SmallVec;
 
 use crate::journey::Journey;
 use crate::pool::Shared;
@@ -76,24 +75,36 @@ pub(crate) struct Payload {
 
 /// Which of a list of fields may be handles.
 #[derive(Clone, Default)]
-pub(crate) struct Handles(SmallVec<[(u8, Type); 4]>);
+pub(crate) struct Handles {
+    pub ops: Box<[usize]>,
+    /// Sets and data.
+    pub others: Box<[(usize, Type)]>,
+}
 
 impl Handles {
     pub fn of(fields: &[Field]) -> Self {
-        let types = (0..).zip(fields.iter().map(|field| field.ty));
-        let may_be = |(_, ty): &(u8, Type)| matches!(ty, Type::Op | Type::Set | Type::Data);
-        Self(types.filter(may_be).collect())
+        Self::among(fields.iter().map(|field| field.ty))
     }
 
     pub fn one(ty: Type) -> Self {
-        Self(SmallVec::from_slice(&[(0, ty)]))
+        Self::among(std::iter::once(ty))
     }
 
-    #[inline]
-    pub fn among(&self, fields: &[Word]) -> impl Iterator<Item = (Type, Word)> {
-        let handles = self.0.iter();
-        handles.map(|&(index, ty)| (ty, fields[usize::from(index)]))
+    fn among(types: impl Iterator<Item = Type> + Clone) -> Self {
+        let fields = types.enumerate();
+        let ops = fields.clone().filter(|field| field.1 == Type::Op);
+        let others = fields.filter(|field| matches!(field.1, Type::Set | Type::Data));
+        Self {
+            ops: ops.map(|field| field.0).collect(),
+            others: others.collect(),
+        }
     }
+}
+
+/// No set or data that is a handle fits the low half of its word.
+#[inline(always)]
+fn may_be_handle(word: Word) -> bool {
+    word >> 32 != 0
 }
 
 pub(crate) struct Values {
@@ -140,7 +151,7 @@ impl Values {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn retain(&mut self, ty: Type, word: Word) {
         match (ty, sets::handle(word), data::handle(word)) {
             (Type::Op, ..) if word != 0 => self.ops.retain(word as OpId),
@@ -150,7 +161,7 @@ impl Values {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn release(&mut self, ty: Type, word: Word) {
         match (ty, sets::handle(word), data::handle(word)) {
             (Type::Op, ..) if word != 0 => self.ops.release(word as OpId),
@@ -160,22 +171,36 @@ impl Values {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn retain_all(&mut self, handles: &Handles, fields: &[Word]) {
-        for (ty, word) in handles.among(fields) {
-            self.retain(ty, word);
+        for &index in &handles.ops {
+            if fields[index] != 0 {
+                self.ops.retain(fields[index] as OpId);
+            }
+        }
+        for &(index, ty) in &handles.others {
+            if may_be_handle(fields[index]) {
+                self.retain(ty, fields[index]);
+            }
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn release_all(&mut self, handles: &Handles, fields: &[Word]) {
-        for (ty, word) in handles.among(fields) {
-            self.release(ty, word);
+        for &index in &handles.ops {
+            if fields[index] != 0 {
+                self.ops.release(fields[index] as OpId);
+            }
+        }
+        for &(index, ty) in &handles.others {
+            if may_be_handle(fields[index]) {
+                self.release(ty, fields[index]);
+            }
         }
     }
 
     /// Frees what has no holder. No step may be under way.
-    #[inline]
+    #[inline(always)]
     pub fn sweep(&mut self) {
         self.ops.sweep();
         self.sets.large.sweep();

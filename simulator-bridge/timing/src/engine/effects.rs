@@ -1,0 +1,44 @@
+//! What a step leaves for the engine to pass on.
+
+use cohesim_protocols::Line;
+use cohesim_protocols::ir::HandlerId;
+
+use super::packet::PacketId;
+use crate::journey::Journey;
+use crate::needs::Parts;
+use crate::values::{Breach, OpId};
+
+/// What a step did that the rest of the system must now learn.
+#[derive(Default)]
+pub(super) struct Effects {
+    /// That of the event being handled.
+    pub journey: Journey,
+    /// Each with whether it waits for memory.
+    pub sent: Vec<(PacketId, bool)>,
+    pub touches: Vec<Touch>,
+    pub completed: Vec<(OpId, Journey)>,
+    pub changed: Parts,
+    pub trouble: Option<Trouble>,
+    /// The handlers that fired, if steps are being recorded.
+    pub handlers: Option<Vec<HandlerId>>,
+    /// The journeys of the parked events that are about to be retried, the next one last.
+    pub unparked: Vec<Journey>,
+}
+
+pub(super) enum Trouble {
+    Fault(&'static str),
+    Audit(OpId, Breach),
+}
+
+/// A step's use of one line of memory.
+#[derive(Default)]
+pub(super) struct Touch {
+    pub line: Line,
+    pub journey: Journey,
+    pub read: bool,
+    /// Whether what was read goes anywhere but back into memory.
+    pub used: bool,
+    pub written: u32,
+    /// The first and last of the messages that wait for it.
+    pub waiting: [PacketId; 2],
+}

@@ -1,0 +1,97 @@
+//! Making the packets of a handler's `send`.
+
+use cohesim_protocols::ir::{MessageId, Trigger, Type};
+use cohesim_protocols::{Line, Node, Word};
+
+use super::host::StepHost;
+use super::packet::PacketId;
+use crate::Served;
+use crate::address::NO_LINE;
+use crate::binding::EventKind;
+use crate::values::{OpId, data};
+
+impl StepHost<'_> {
+    /// Makes a packet for each receiver, and gives their number.
+    pub fn send_copies(
+        &mut self,
+        to: Node,
+        message: MessageId,
+        line: Option<Line>,
+        args: &[Word],
+    ) -> usize {
+        let binding = self.binding;
+        let event = Trigger::Message(message).index();
+        let kind = &binding.events[event];
+        let (bytes, carries) = self.measure(kind, args);
+        let unit = &binding.topology.units()[to.unit];
+        let receivers = if unit.controllers.len() == 1 {
+            unit.controllers.clone()
+        } else {
+            let spread = &binding.machines[unit.machine].geometry.spread;
+            let bank = |line, _| spread.locate(line).0 as usize;
+            binding.topology.receivers(to, line, bank)
+        };
+        let machine = self.controller.machine;
+        let from_peer = carries && machine == 0 && self.id != u32::from(self.effects.journey.cu);
+        for receiver in receivers.clone() {
+            self.values.retain_all(&kind.handles, args);
+            let id = self.packets.take();
+            let packet = &mut self.packets[id];
+            packet.renew(event, line.unwrap_or(NO_LINE), &self.effects.journey, args);
+            if from_peer {
+                packet.journey.reach(Served::Peer);
+            }
+            (packet.from, packet.to) = (self.id, receiver as u32);
+            (packet.at, packet.destination) = (self.controller.node, binding.seats[receiver].node);
+            packet.urgent = machine >= unit.machine;
+            packet.bytes = u16::try_from(bytes).unwrap_or(u16::MAX);
+            let waits = self.defer(id, line, carries);
+            self.effects.sent.push((id, waits));
+        }
+        receivers.len()
+    }
+
+    /// A message's size, and whether it carries any words of memory.
+    #[inline]
+    fn measure(&self, kind: &EventKind, args: &[Word]) -> (u32, bool) {
+        let spec = self.binding.spec;
+        let masked = |words: u32| match words == self.binding.every_word {
+            true => spec.line as u32,
+            false => 4 * words.count_ones() + (spec.line as u32 / 4).div_ceil(8),
+        };
+        let (mut bytes, mut carries) = (kind.bytes, kind.has_data);
+        for &(index, ty) in &kind.handles.others {
+            bytes += match ty {
+                Type::Data => masked(data::words(args[index])),
+                _ => self.values.sets.size(args[index]) as u32 * spec.messages.id,
+            };
+        }
+        for &index in &kind.handles.ops {
+            let op = &self.values.ops[args[index] as OpId];
+            if !op.performed && op.class.kind.writes() {
+                bytes += masked(op.words);
+            } else if op.performed && op.class.kind.reads() && !op.completed && !kind.has_data {
+                carries = true;
+                bytes += 4 * op.words.count_ones();
+            }
+        }
+        (bytes, carries)
+    }
+
+    /// Makes a message wait for the memory that this step has just touched, if it tells of that.
+    #[inline]
+    fn defer(&mut self, id: PacketId, line: Option<Line>, carries: bool) -> bool {
+        let Some(touch) = self.effects.touches.last_mut() else {
+            return false;
+        };
+        if line.is_some_and(|line| line != touch.line) || !(carries || touch.written != 0) {
+            return false;
+        }
+        touch.used |= carries;
+        match std::mem::replace(&mut touch.waiting[1], id) {
+            0 => touch.waiting[0] = id,
+            last => self.packets[last].next = id,
+        }
+        true
+    }
+}
