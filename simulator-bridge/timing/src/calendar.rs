@@ -88,6 +88,12 @@ impl<T: Copy + Ord> Calendar<T> {
         &rest[..rest.len().min(most)]
     }
 
+    /// The events so far of the cycle after the present one.
+    #[inline]
+    pub fn tomorrow(&self) -> &[T] {
+        &self.buckets[(self.now + 1) as usize % BUCKETS]
+    }
+
     /// The next event of the present cycle.
     #[inline]
     pub fn pop(&mut self) -> Option<T> {

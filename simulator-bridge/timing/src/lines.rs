@@ -240,7 +240,7 @@ impl Lines {
     }
 
     /// Makes a line the most recently used of its set.
-    #[inline]
+    #[inline(always)]
     pub fn touch(&mut self, set: SetId, slot: Slot) {
         let rank = self.marks[slot] & !(OLDER - 1);
         if rank != 0 {
@@ -272,7 +272,7 @@ impl Lines {
 
     /// Moves a line to a state, giving it a way or taking its way as need be. Only a line in a
     /// `settled` state seeks a way again after it has been put outside.
-    #[inline]
+    #[inline(always)]
     pub fn put(&mut self, found: Found, state: StateId, fields: &[Word], settled: bool) {
         let stays = found.slot.filter(|&slot| {
             state != 0
@@ -281,7 +281,9 @@ impl Lines {
         let slot = match stays {
             Some(slot) => slot,
             None => {
-                self.remove(found);
+                if let Some(slot) = found.slot {
+                    self.remove(found, slot);
+                }
                 if state == 0 && fields.iter().all(|&field| field == 0) {
                     return self.last.set(Found {
                         slot: None,
@@ -307,6 +309,7 @@ impl Lines {
         }
     }
 
+    #[inline(never)]
     fn insert(&mut self, Found { line, set, .. }: Found, wants_way: bool) -> Slot {
         self.absent.set(NOTHING);
         let wants_way = wants_way && self.ways != 0;
@@ -340,9 +343,8 @@ impl Lines {
         slot
     }
 
-    #[inline]
-    fn remove(&mut self, found: Found) {
-        let Some(slot) = found.slot else { return };
+    #[inline(never)]
+    fn remove(&mut self, found: Found, slot: Slot) {
         if slot >= self.array {
             self.outside.remove(&found.line);
             self.free_outside.push(slot);

@@ -71,11 +71,29 @@ pub(super) struct Queue {
     pub still: bool,
 }
 
+/// Lines counted by a small hash.
+struct Counts([u32; 64]);
+
+impl Default for Counts {
+    fn default() -> Self {
+        Self([0; 64])
+    }
+}
+
+impl Counts {
+    #[inline]
+    fn of(&mut self, line: Line) -> &mut u32 {
+        &mut self.0[(line.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58) as usize]
+    }
+}
+
 /// The wait lists. An event is tried again only when something that it reads has changed.
 #[derive(Default)]
 pub(super) struct Waits {
     /// Stalled events by line; those with no line are under `NO_LINE`.
     stalled: HashMap<Line, SmallVec<[PacketId; 6]>>,
+    /// How many of those lines have each hash, so that most changes need not ask the map.
+    stalled_hashes: Counts,
     /// The lines whose stalled events also read these other parts of the controller.
     watchers: Vec<Line>,
     watched: Parts,
@@ -88,7 +106,9 @@ pub(super) struct Waits {
 impl Waits {
     #[inline]
     pub fn stall(&mut self, packet: PacketId, line: Line, reads: Parts) {
-        self.stalled.entry(line).or_default().push(packet);
+        let packets = self.stalled.entry(line).or_default();
+        *self.stalled_hashes.of(line) += u32::from(packets.is_empty());
+        packets.push(packet);
         if reads != 0 {
             self.watched |= reads;
             if self.watchers.last() != Some(&line) {
@@ -109,7 +129,7 @@ impl Waits {
 
     #[inline]
     pub fn line_changed(&mut self, found: Found, ready: &mut VecDeque<PacketId>) {
-        if !self.stalled.is_empty() {
+        if !self.stalled.is_empty() && *self.stalled_hashes.of(found.line) != 0 {
             self.wake(found.line, ready);
         }
         if !self.for_way.is_empty()
@@ -133,7 +153,8 @@ impl Waits {
 
     fn wake(&mut self, line: Line, ready: &mut VecDeque<PacketId>) {
         if let Some(packets) = self.stalled.remove(&line) {
-            ready.extend(packets);
+            *self.stalled_hashes.of(line) -= 1;
+            ready.extend(packets.as_slice());
         }
     }
 }

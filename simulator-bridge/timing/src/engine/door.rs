@@ -5,7 +5,7 @@
 //! may be the very thing that frees one. The watchdog lets in the head of a queue that stands
 //! still, so finite resources add no deadlock to a protocol.
 
-use cohesim_protocols::ir::Trigger;
+use cohesim_protocols::ir::{StateId, Trigger};
 use cohesim_protocols::{Event, Line, Node, Outcome, Word};
 
 use super::packet::{PacketId, Phase};
@@ -13,6 +13,7 @@ use super::{Engine, Fallible, Wake};
 use crate::address::NO_LINE;
 use crate::lines::SetId;
 use crate::needs::{ANY_LINE, CLOCK, Parts};
+use crate::processor::prefetch;
 use crate::{Cause, Served};
 
 /// A guard that reads `now` does not say when it will pass, so its stall ends after so many cycles.
@@ -36,6 +37,9 @@ impl Engine<'_> {
         }
         let controller = packet.to;
         self.admit(id)?;
+        if self.ready.len() > 1 {
+            self.look_at_ready();
+        }
         self.settle(controller)
     }
 
@@ -77,6 +81,9 @@ impl Engine<'_> {
         if !stays {
             queue.packets.pop_front();
             queue.still = false;
+            if let Some(&next) = queue.packets.front() {
+                prefetch(&self.packets[next]);
+            }
         }
         if let Some(set) = set {
             let empty = queue.packets.is_empty();
@@ -162,7 +169,7 @@ impl Engine<'_> {
         if let Some(found) = found
             && ((needs.mshr && controller.free_mshrs <= 0)
                 || (needs.way && !controller.lines.has_room(found.set)))
-            && let Some(shortage) = self.provide(to, event, found.set, urgent)?
+            && let Some(shortage) = self.provide(to, &event, (found.set, state), urgent)?
         {
             let packet = &mut self.packets[id];
             (packet.phase, packet.args) = (Phase::Held, args);
@@ -202,6 +209,7 @@ impl Engine<'_> {
     }
 
     /// At `time`, wakes what waits for a line or for its set.
+    #[cold]
     fn set_alarm(&mut self, controller: u32, line: Option<Line>, time: u64) {
         let line = line.unwrap_or(NO_LINE);
         if self.alarms_set.insert((controller, line, time)) {
@@ -220,6 +228,7 @@ impl Engine<'_> {
         self.settle(to)
     }
 
+    #[inline(never)]
     fn stall(&mut self, id: PacketId, reads: Parts) {
         let packet = &mut self.packets[id];
         packet.phase = Phase::Stalled;
@@ -248,16 +257,15 @@ impl Engine<'_> {
     fn provide(
         &mut self,
         to: u32,
-        event: Event<'_>,
-        set: SetId,
+        event: &Event<'_>,
+        (set, state): (SetId, StateId),
         urgent: bool,
     ) -> Fallible<Option<Shortage>> {
         let controller = &self.controllers[to as usize];
         let housing = &self.binding.machines[controller.machine];
-        let state = controller.lines.state_of(event.line.unwrap_or(NO_LINE));
         let needs = match housing.rule_needs(event.trigger.index(), state) {
             [only] => *only,
-            _ => self.exact_needs(to, event),
+            _ => self.exact_needs(to, *event),
         };
         let no_mshr = |engine: &Self| needs.mshr && engine.controllers[to as usize].free_mshrs <= 0;
         if needs.way
@@ -273,6 +281,7 @@ impl Engine<'_> {
 
     /// Evicts, least recently used first, until the set has a free way. If no line can go and none
     /// is about to change, the new line will spill.
+    #[inline(never)]
     fn make_room(&mut self, to: u32, set: SetId, urgent: bool) -> Fallible<Option<Shortage>> {
         let housing = &self.binding.machines[self.controllers[to as usize].machine];
         let mut passed = u32::MAX;

@@ -122,6 +122,9 @@ impl Host for StepHost<'_> {
 
     fn set_field(&mut self, line: Line, index: usize, value: Word) {
         let (state, held) = self.line(line);
+        if held.get(index) == Some(&value) {
+            return;
+        }
         let machine = &self.binding.protocol.machines[self.controller.machine];
         let mut fields = SmallVec::<[Word; 8]>::from_slice(held);
         fields.resize(machine.states[state].fields.len(), 0);

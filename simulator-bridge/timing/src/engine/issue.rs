@@ -7,7 +7,7 @@ use cohesim_protocols::{Issue, OpClass, OpKind};
 use cohesim_workloads::Request;
 use smallvec::SmallVec;
 
-use super::packet::{Packet, PacketId, Stop};
+use super::packet::{PacketId, Phase, Stop};
 use super::{Engine, Fallible, Wake};
 use crate::Cause;
 use crate::address::NO_LINE;
@@ -202,8 +202,10 @@ impl Engine<'_> {
                 cu: cu as u16,
                 ..Journey::at(now)
             };
-            let mut packet = Packet::local(Trigger::Op(kind), line, cu, journey);
-            packet.args.push(op.into());
+            let id = self.packets.take();
+            let packet = &mut self.packets[id];
+            packet.renew(Trigger::Op(kind).index(), line, &journey, &[op.into()]);
+            (packet.from, packet.to, packet.phase) = (cu, cu, Phase::Arrived);
             if let Some(request) = request {
                 let window = &mut slot.window;
                 let forwards = rule == Issue::StoreBuffer && kind == OpKind::Load;
@@ -230,7 +232,6 @@ impl Engine<'_> {
                     });
                 }
             }
-            let id = self.packets.insert(packet);
             if buffers {
                 slot.window.buffer.push_back((instruction, id));
             } else if slot.after_fence.is_some() {

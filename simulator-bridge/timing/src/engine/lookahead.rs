@@ -4,6 +4,8 @@
 //! from the processor's caches. Waiting for them one by one took most of a run's time. Nothing
 //! here changes the simulation.
 
+use cohesim_protocols::OpKind;
+
 use super::packet::{Packet, Phase, Stop};
 use super::{BATCH, Engine, Wake};
 use crate::address::NO_LINE;
@@ -14,6 +16,26 @@ use crate::processor::prefetch;
 const FEWEST: usize = 3;
 
 impl Engine<'_> {
+    /// Loads the packets of the next cycle while those of this one are handled.
+    #[inline]
+    pub(super) fn look_to_tomorrow(&self) {
+        for &wake in self.calendar.tomorrow().iter().take(4 * BATCH) {
+            if let Wake::Packet(id) = wake {
+                prefetch(&self.packets[id]);
+            }
+        }
+    }
+
+    /// Loads what the events that a step has woken will touch. They have waited for long.
+    #[inline(never)]
+    pub(super) fn look_at_ready(&self) {
+        let ready = || self.ready.iter().take(BATCH).map(|&id| &self.packets[id]);
+        ready().for_each(prefetch);
+        let ops = || ready().map(|packet| &self.values.ops[packet.journey.op]);
+        ops().for_each(prefetch);
+        ops().for_each(|op| prefetch(&self.slots[op.warp as usize].window.status));
+    }
+
     /// Each pass follows the pointers that the one before it loaded.
     #[inline(never)]
     pub(super) fn look_ahead(&self, events: &[Wake]) {
@@ -21,10 +43,8 @@ impl Engine<'_> {
             return;
         }
         for &wake in events {
-            match wake {
-                Wake::Packet(id) => prefetch(&self.packets[id]),
-                Wake::Warp(warp) => prefetch(&self.slots[warp as usize]),
-                _ => {}
+            if let Wake::Warp(warp) = wake {
+                prefetch(&self.slots[warp as usize]);
             }
         }
         // The operations that may complete, and the lines whose ways are yet to be loaded.
@@ -43,6 +63,13 @@ impl Engine<'_> {
                     }
                     if packet.stop == Stop::Controller {
                         prefetch(&self.values.ops[packet.journey.op]);
+                        let controller = &self.controllers[packet.to as usize];
+                        if usize::from(packet.event) < OpKind::ALL.len() {
+                            self.values.prefetch_accepted(packet.journey.op);
+                        } else if let Some(&head) = controller.waits.for_mshr.packets.front() {
+                            // This message may free the MSHR that it waits for.
+                            prefetch(&self.packets[head]);
+                        }
                         ops[op_count] = packet.journey.op;
                         op_count += usize::from((packet.to as usize) < self.cores.len());
                     }

@@ -234,6 +234,7 @@ impl<'a> Engine<'a> {
     }
 
     fn run_cycle(&mut self) -> Fallible {
+        self.look_to_tomorrow();
         loop {
             let batch = self.calendar.upcoming(BATCH);
             if batch.is_empty() {

@@ -41,7 +41,7 @@ impl Engine<'_> {
     }
 
     /// Takes charge of a message that a step has sent.
-    #[inline]
+    #[inline(always)]
     pub(super) fn post(&mut self, id: PacketId, waits_for_memory: bool) {
         if let Some(lane) = self.lane(&self.packets[id])
             && let Some(last) = self.lanes.insert(lane, id)

@@ -16,6 +16,7 @@ use foldhash::HashMap;
 
 use crate::journey::Journey;
 use crate::pool::Shared;
+use crate::processor::prefetch;
 use audit::History;
 pub(crate) use audit::{Audit, Breach};
 use data::{Contents, Write};
@@ -215,6 +216,14 @@ impl Values {
     #[inline]
     pub fn accept(&mut self, op: OpId, journey: &Journey) {
         *entry(&mut self.accepted, op) = *journey;
+    }
+
+    #[inline]
+    pub fn prefetch_accepted(&self, op: OpId) {
+        self.accepted
+            .get(op as usize)
+            .into_iter()
+            .for_each(prefetch);
     }
 
     pub fn accepted(&self, op: OpId) -> Journey {
