@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use cohesim_protocols::{Diagnostic, LoadError, Protocol, Source};
+use cohesim_protocols::{Diagnostic, LoadError, OpClass, OpKind, Order, Protocol, Scope, Source};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -294,4 +294,27 @@ proptest! {
         }
         compiles_or_explains(&words.concat())?;
     }
+}
+
+#[test]
+fn a_test_of_kind_narrows_the_questions_after_it() {
+    let text = library_text("software-flat").replace(
+        "Ready on Access(a) {",
+        "Ready on Access(a) when a is load && a.scope == sys { stall }\n  Ready on Access(a) {",
+    );
+    let tests = Protocol::parse(&text).unwrap().uses.op_tests;
+    let answers = |kind, scope| -> Vec<bool> {
+        let class = OpClass::new(kind, Order::Relaxed, scope);
+        tests.iter().map(|test| test.contains(class)).collect()
+    };
+    let tells_apart = |kind| answers(kind, Scope::Gpu) != answers(kind, Scope::Sys);
+    assert!(tells_apart(OpKind::Load));
+    assert!(!tells_apart(OpKind::Store));
+}
+
+#[test]
+fn a_retried_queue_settles_values_early_only_in_a_machine_that_performs() {
+    let is_early = |name| Protocol::load(name).unwrap().uses.early_values;
+    assert!(is_early("software-flat"));
+    assert!(!is_early("denovo"));
 }

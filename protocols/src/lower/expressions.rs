@@ -53,6 +53,11 @@ pub fn convert((expr, found): Typed, wanted: Type, at: Span) -> Lowered<Expr> {
     }
 }
 
+fn operation_kind(name: &Name) -> Lowered<OpKind> {
+    let kinds = OpKind::ALL.map(|kind| (kind.name(), kind));
+    keyword(name, "kind of operation", &kinds)
+}
+
 impl Scope<'_, '_> {
     pub fn typed(&mut self, expr: &ast::Expr, wanted: Type) -> Lowered<Expr> {
         convert(self.expr(expr)?, wanted, expr.span)
@@ -68,11 +73,7 @@ impl Scope<'_, '_> {
             ExprKind::Index(name, op) => scope.per_warp(name, op),
             ExprKind::Attribute(subject, name) => scope.attribute(subject, name),
             ExprKind::Is(op, kind) => {
-                let kind = keyword(
-                    kind,
-                    "kind of operation",
-                    &OpKind::ALL.map(|kind| (kind.name(), kind)),
-                )?;
+                let kind = operation_kind(kind)?;
                 scope.op_test(op, |class| class.kind == kind)
             }
             ExprKind::Any(state) => Ok((Expr::Any(1 << scope.present_state(state)?), Type::Bool)),
@@ -84,12 +85,30 @@ impl Scope<'_, '_> {
                 ExprKind::Attribute(op, name) if name.text == "scope" => {
                     scope.scope_test(op, *operator, right)
                 }
+                ExprKind::Is(op, kind) if *operator == Operator::And => {
+                    let left = scope.expr(left)?;
+                    let right = scope.knowing_kind(op, operation_kind(kind)?, right)?;
+                    scope.operate(*operator, left, right, at)
+                }
                 _ => {
                     let (left, right) = (scope.expr(left)?, scope.expr(right)?);
                     scope.operate(*operator, left, right, at)
                 }
             },
         })
+    }
+
+    /// Lowers `expr`, which is evaluated only if `op` is of this kind.
+    fn knowing_kind(&mut self, op: &ast::Expr, kind: OpKind, expr: &ast::Expr) -> Lowered<Typed> {
+        let outer = self.bindings.clone();
+        for binding in &mut self.bindings {
+            if matches!(&op.kind, ExprKind::Name(name) if *name == binding.name) {
+                binding.kind = Some(kind);
+            }
+        }
+        let lowered = self.expr(expr);
+        self.bindings = outer;
+        lowered
     }
 
     fn name(&mut self, name: &str, at: Span) -> Lowered<Typed> {

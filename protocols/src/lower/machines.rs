@@ -37,6 +37,8 @@ impl Lowering<'_> {
                 self.handlers(id, machine);
             }
         }
+        // A retried queue runs several handlers in one step.
+        self.protocol.uses.early_values |= !self.performing.is_disjoint(&self.retrying);
     }
 
     fn machine(&mut self, level: Level, written: &ast::Machine) {

@@ -68,6 +68,8 @@ pub fn protocol(
         errors: Vec::new(),
         declared: Vec::new(),
         used: HashSet::new(),
+        performing: HashSet::default(),
+        retrying: HashSet::default(),
         performs: [None; 2],
         budget: 1_000_000,
     };
@@ -97,6 +99,9 @@ struct Lowering<'a> {
     used: HashSet<String>,
     /// A `perform` without `at`, and one with it.
     performs: [Option<Span>; 2],
+    /// The machines that may perform an access, and those that retry a queue.
+    performing: HashSet<usize>,
+    retrying: HashSet<usize>,
     /// How many more statements and expressions may be made, since inlining multiplies them.
     budget: usize,
 }

@@ -157,6 +157,7 @@ impl Scope<'_, '_> {
     fn may_perform(&mut self) {
         self.lowering.protocol.uses.early_values |= self.flow.performed || self.in_each;
         self.flow.performed = true;
+        self.lowering.performing.insert(self.machine);
     }
 
     fn value(&mut self, value: &Value, out: &mut Vec<Stmt>) -> Lowered<(Expr, Type)> {
@@ -336,11 +337,11 @@ impl Scope<'_, '_> {
     }
 
     fn retry(&mut self, name: &Name) -> Lowered<Stmt> {
-        self.may_perform();
         if self.binding(&name.text).is_none() {
-            self.may_perform();
+            self.lowering.retrying.insert(self.machine);
             return self.queue(name).map(Stmt::RetryQueue);
         }
+        self.may_perform();
         if self.machine != 0 {
             return Err(Problem::new(
                 name.span,
