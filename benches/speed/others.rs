@@ -16,7 +16,15 @@ const HERD7_SECONDS: f64 = 2.4;
 /// MGPUSim's median line requests per CPU second on such a core, by the number of GPUs. It also
 /// executes every instruction.
 const MGPUSIM_RATES: [(usize, f64); 2] = [(1, 3100.0), (4, 1900.0)];
-const SIMULATED: [&str; 5] = ["relu", "fir", "bs", "atax", "xtreme3"];
+/// Each at a size that takes about a second. Of an even number, the lower median counts.
+const SIMULATED: [&str; 6] = [
+    "relu",
+    "fir --set size=256K",
+    "bs --set size=64K",
+    "xtreme1 --set size=256K",
+    "xtreme2 --set size=1M",
+    "xtreme3 --set size=1M",
+];
 /// Makes this program the child that parses a trace.
 pub const PARSE: &str = "--parse";
 /// How many kernels of about a megabyte the parsed trace has.
@@ -55,14 +63,14 @@ pub fn sim(folder: &Path) -> Result<()> {
             let [count, rate] = [requests, requests / run.seconds]
                 .map(|number| HumanCount(number as u64).to_string());
             println!(
-                "  {workload:8} gpus={gpus} {count:>11} requests {:6.2} s {rate:>10} a second",
+                "  {workload:24} gpus={gpus} {count:>11} requests {:6.2} s {rate:>10} a second",
                 run.seconds
             );
             rates.push(requests / run.seconds);
         }
         rates.sort_by(f64::total_cmp);
         at_least(
-            rates[rates.len() / 2] / theirs,
+            rates[(rates.len() - 1) / 2] / theirs,
             &format!("MGPUSim's recorded {theirs} a second, by medians"),
             300.0,
         );

@@ -62,7 +62,7 @@ fn a_violation_comes_with_its_steps_and_their_lines() {
 
 #[test]
 fn a_search_past_the_memory_limit_is_incomplete() {
-    let report = json(&["check", "mesi", "--cus", "6", "--max-memory", "2M"], 3);
+    let report = json(&["check", "mesi", "--cus", "6", "--max-memory", "32M"], 3);
     assert_eq!(
         (&report["verdict"], &report["certified"]),
         (&json!("incomplete"), &json!(false))
