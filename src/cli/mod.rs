@@ -14,7 +14,6 @@ mod settings;
 mod shape;
 mod sim;
 mod stress;
-#[allow(dead_code)]
 mod terminal;
 
 use std::process::ExitCode;
@@ -69,7 +68,6 @@ enum Command {
 
 /// How a command ended. Any error that a command returns is `BadInput`.
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[allow(dead_code)]
 enum Status {
     Done = 0,
     Violation = 1,

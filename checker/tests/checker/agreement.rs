@@ -1,6 +1,6 @@
 //! The engines agree, and no reduction or thread count changes an answer.
 
-use cohesim_checker::{Engine, Report, Timestamps, Verdict};
+use cohesim_checker::{Engine, Options, Report, Timestamps, Verdict};
 use cohesim_protocols::{Protocol, Source};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -49,6 +49,52 @@ fn both_engines_count_the_same_states_with_and_without_symmetry() {
             reduced.states < plain.states,
             !shape.starts_with("lines"),
             "{name} on {shape}"
+        );
+    }
+}
+
+#[test]
+fn every_built_in_gets_one_answer_from_each_engine_reduction_and_thread_count() {
+    for name in Source::built_in() {
+        let protocol = Protocol::load(name).unwrap();
+        let run = |(shape, bound): (&str, u64), adjust: &dyn Fn(&mut Options)| {
+            check_on(&protocol, shape, |options| {
+                (options.only_safety, options.zones, options.time_bound) =
+                    (true, false, Some(bound));
+                adjust(options);
+            })
+        };
+        // The first shape that stateright finishes in a moment.
+        let shapes = [
+            ("gpus 2", 2),
+            ("gpus 2", 1),
+            ("cus 2", 1),
+            ("warps 2", 1),
+            ("gpus 1", 2),
+        ];
+        let mut runs = shapes.into_iter().map(|shape| (shape, run(shape, &|_| {})));
+        let (shape, native) = runs
+            .find(|(_, report)| report.verdict == Verdict::Holds && report.states < 4000)
+            .expect(name);
+        assert_eq!(
+            counts(&run(shape, &|options| options.engine = Engine::Stateright)),
+            counts(&native),
+            "{name}"
+        );
+        assert_eq!(
+            counts(&run(shape, &|options| options.threads = 3)),
+            counts(&native),
+            "{name}"
+        );
+        assert_eq!(
+            run(shape, &|options| options.symmetry = false).verdict,
+            Verdict::Holds,
+            "{name}"
+        );
+        assert_eq!(
+            run(shape, &|options| options.collapse = false).verdict,
+            Verdict::Holds,
+            "{name}"
         );
     }
 }
