@@ -37,7 +37,7 @@ fn the_race_free_tests_are_known() {
     assert_eq!(
         those(synchronised),
         "2+2W+fences-gpu Atomicity-gpu Atomicity-sys Barrier CoRR CoWR CoWW IRIW+fences-gpu ISA2+cta-gpu ISA2+gpu-sys \
-         MP+rel-acq-cta MP+rel-acq-gpu MP+rel-acq-sys S+rel-acq-sys TryLock WRC+rel-acq-gpu"
+         MP+neighbour-store MP+rel-acq-cta MP+rel-acq-gpu MP+rel-acq-sys S+rel-acq-sys TryLock WRC+rel-acq-gpu"
     );
     assert_eq!(
         those(|test| test.is_race_free(Limits::default()).unwrap() && !synchronised(test)),
