@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::check::check;
+use crate::litmus::on_threads;
 use crate::options::{Options, Watch};
 use crate::report::{CheckError, Kind, Verdict};
 
@@ -69,14 +70,8 @@ pub fn mutate(
         done(&fate);
         Ok(fate)
     };
-    let fates: Result<Vec<Fate>, CheckError> = match rayon::ThreadPoolBuilder::new()
-        .num_threads(options.threads)
-        .build()
-    {
-        Ok(pool) => pool.install(|| mutants.par_iter().with_max_len(1).map(fate).collect()),
-        Err(_) => mutants.iter().map(fate).collect(),
-    };
-    let mutants = fates?;
+    let fates = || mutants.par_iter().with_max_len(1).map(fate).collect();
+    let mutants = on_threads::<Result<Vec<Fate>, CheckError>>(options, fates)?;
     let count = |verdict| {
         mutants
             .iter()
