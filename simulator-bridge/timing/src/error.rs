@@ -40,6 +40,9 @@ pub enum Error {
     /// The workload could not be opened or go on.
     #[error(transparent)]
     Workload(#[from] cohesim_workloads::Error),
+    /// The [`Observer`](crate::Observer) failed.
+    #[error("{0}")]
+    Observer(io::Error),
     /// The workload or the protocol does not fit the system.
     #[error("{0}")]
     Unfit(String),

@@ -1,15 +1,19 @@
 //! Where a request's time goes.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// Where part of a request's latency was spent.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Cause {
     /// The CU's memory pipeline and store buffer.
     #[default]
     Pipeline,
+    /// TLB misses and page walks.
+    Translation,
+    /// Waiting for the driver to bring or map a page.
+    PageFault,
     /// Lookups in an L1.
     L1,
     /// Lookups in an L1.5 or L2 bank.
@@ -29,8 +33,11 @@ pub enum Cause {
 }
 
 impl Cause {
-    pub(crate) const ALL: [Self; 9] = [
+    /// Every cause.
+    pub const ALL: [Self; 11] = [
         Self::Pipeline,
+        Self::Translation,
+        Self::PageFault,
         Self::L1,
         Self::L2,
         Self::Home,
@@ -45,6 +52,8 @@ impl Cause {
     pub fn name(self) -> &'static str {
         match self {
             Self::Pipeline => "pipeline",
+            Self::Translation => "translation",
+            Self::PageFault => "page fault",
             Self::L1 => "L1",
             Self::L2 => "L2",
             Self::Home => "home",
@@ -58,7 +67,7 @@ impl Cause {
 }
 
 /// The farthest place that a request needed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Served {
@@ -73,10 +82,20 @@ pub enum Served {
     Peer,
     /// DRAM.
     Dram,
+    /// The host's own memory.
+    Host,
 }
 
 impl Served {
-    pub(crate) const ALL: [Self; 5] = [Self::L1, Self::Merged, Self::L2, Self::Peer, Self::Dram];
+    /// Every place, from the nearest.
+    pub const ALL: [Self; 6] = [
+        Self::L1,
+        Self::Merged,
+        Self::L2,
+        Self::Peer,
+        Self::Dram,
+        Self::Host,
+    ];
 }
 
 /// The account of a chain of events, each caused by the one before. A message inherits a copy

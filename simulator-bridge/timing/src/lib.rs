@@ -13,6 +13,7 @@ mod fabric;
 mod journey;
 mod lines;
 mod needs;
+mod observe;
 mod pool;
 mod processor;
 mod run;
@@ -24,6 +25,7 @@ mod values;
 
 pub use error::{Error, SystemError};
 pub use journey::{Cause, Served};
+pub use observe::{Completed, Miss, Observer};
 pub use run::{HitRates, Latencies, Latency, LinkUse, Run, Traffic};
 pub use simulation::{Options, Simulation};
 pub use system::System;

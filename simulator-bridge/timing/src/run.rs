@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{Cause, Served};
 
 /// What one protocol did with one workload on one system.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Run {
     /// The workload's name.
@@ -25,7 +25,7 @@ pub struct Run {
     /// The workload's parameters.
     pub workload_parameters: BTreeMap<String, String>,
     /// In a sweep, the value of each key that it varies.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub sweep: BTreeMap<String, String>,
     /// Simulated time, copies included.
     pub nanoseconds: f64,
@@ -62,7 +62,7 @@ pub struct Run {
 }
 
 /// The latency of each kind of operation.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Latencies {
     /// Of loads.
@@ -76,7 +76,7 @@ pub struct Latencies {
 }
 
 /// The latencies of some requests, in nanoseconds; all are 0 if there were none.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Latency {
     /// How many requests there were.
@@ -96,7 +96,7 @@ pub struct Latency {
 }
 
 /// Shares from 0 to 1, or nothing where no load came.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct HitRates {
     /// Of all loads, those that did not leave their L1.
@@ -106,7 +106,7 @@ pub struct HitRates {
 }
 
 /// What the links of one name carried.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct LinkUse {
     /// In both directions.
@@ -116,7 +116,7 @@ pub struct LinkUse {
 }
 
 /// The messages of one name.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Traffic {
     /// How many were sent.

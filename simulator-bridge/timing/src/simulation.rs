@@ -11,7 +11,7 @@ use cohesim_workloads::{Target, Workload};
 
 use crate::binding::Binding;
 use crate::engine::Engine;
-use crate::{Error, Run, System};
+use crate::{Error, Observer, Run, System};
 
 /// How to run.
 #[derive(Clone, Copy, Debug)]
@@ -85,13 +85,23 @@ impl<'a> Simulation<'a> {
 
     /// Runs a workload from cold caches.
     pub fn run(&self, workload: &Workload, options: &Options<'_>) -> Result<Run, Error> {
-        Ok(self.simulate(workload, options, false)?.0)
+        Ok(self.simulate(workload, options, false, None)?.0)
+    }
+
+    /// Runs a workload, with the same result, and tells `observer` of every request.
+    pub fn observe(
+        &self,
+        workload: &Workload,
+        options: &Options<'_>,
+        observer: &mut dyn Observer,
+    ) -> Result<Run, Error> {
+        Ok(self.simulate(workload, options, false, Some(observer))?.0)
     }
 
     /// Runs a workload and keeps every step, for [`cohesim_checker::replay`]. That can follow a
     /// run only if its lines, words and warps are within a shape, and if it has no rollover.
     pub fn moves(&self, workload: &Workload) -> Result<Vec<Observed>, Error> {
-        Ok(self.simulate(workload, &Options::default(), true)?.1)
+        Ok(self.simulate(workload, &Options::default(), true, None)?.1)
     }
 
     fn simulate(
@@ -99,6 +109,7 @@ impl<'a> Simulation<'a> {
         workload: &Workload,
         options: &Options<'_>,
         records_moves: bool,
+        observer: Option<&mut dyn Observer>,
     ) -> Result<(Run, Vec<Observed>), Error> {
         let started = Instant::now();
         let Binding { protocol, spec, .. } = self.binding;
@@ -116,7 +127,8 @@ impl<'a> Simulation<'a> {
         };
         let steps = workload.open_until(&target, &stop);
         let steps = steps.map_err(|error| explain(error.into()))?;
-        let mut engine = Engine::new(&self.binding, target, options, records_moves);
+        let observer = observer.map(|observer| observer as &mut dyn Observer);
+        let mut engine = Engine::new(&self.binding, target, options, records_moves, observer);
         let cycles = engine.run(steps).map_err(|error| explain(*error))?;
         let (tally, links) = (&engine.tally, engine.link_use());
         let unchecked = self.covered.iter().flat_map(|covered| {

@@ -82,7 +82,8 @@ impl Tally {
     }
 
     pub fn hit_rates(&self) -> HitRates {
-        let [l1, merged, l2, peer, dram] = self.kinds[OpKind::Load as usize].served;
+        let [l1, merged, l2, peer, dram, host] = self.kinds[OpKind::Load as usize].served;
+        let dram = dram + host;
         let share =
             |hits, misses| (hits + misses > 0).then(|| hits as f64 / (hits + misses) as f64);
         HitRates {

@@ -45,7 +45,10 @@ impl Census {
             match step? {
                 Step::Allocate(buffer) => census.footprint += buffer.bytes,
                 Step::CopyIn(copy) => census.copied_in += copy.bytes,
-                Step::CopyOut(copy) => census.copied_out += copy.bytes,
+                Step::Think(_) => {}
+                Step::CopyOut(copy) | Step::CopyOutFor { copy, .. } => {
+                    census.copied_out += copy.bytes
+                }
                 Step::Kernel(kernel) => census.launch(&kernel, &mut memory)?,
             }
         }

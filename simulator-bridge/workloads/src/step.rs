@@ -12,6 +12,15 @@ pub enum Step {
     CopyIn(Transfer),
     /// The host reads these bytes.
     CopyOut(Transfer),
+    /// The host uses only some of these bytes, but a program that copies would fetch them all.
+    CopyOutFor {
+        /// What a program that copies fetches.
+        copy: Transfer,
+        /// What the host then touches.
+        touched: Vec<Transfer>,
+    },
+    /// The host computes for this many nanoseconds, while the GPUs wait.
+    Think(u64),
     /// One launch over all the GPUs that have a share of its blocks.
     Kernel(Kernel),
 }

@@ -71,6 +71,12 @@ impl Warp {
         self.clear_batch();
     }
 
+    /// Its block, and its number in that.
+    #[inline]
+    pub fn place(&self) -> (u64, u32) {
+        (self.cursor.block, self.cursor.warp)
+    }
+
     /// The next instruction, or `None` once the warp has ended. Its accesses may still be in flight.
     #[inline]
     pub fn advance(&mut self) -> Result<Option<Instruction>, Error> {

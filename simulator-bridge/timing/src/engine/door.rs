@@ -6,7 +6,7 @@
 //! still, so finite resources add no deadlock to a protocol.
 
 use cohesim_protocols::ir::{StateId, Trigger};
-use cohesim_protocols::{Event, Line, Node, Outcome, Word};
+use cohesim_protocols::{Event, Line, Node, OpKind, Outcome, Word};
 
 use super::packet::{PacketId, Phase};
 use super::{Engine, Fallible, Wake};
@@ -14,6 +14,7 @@ use crate::address::NO_LINE;
 use crate::lines::SetId;
 use crate::needs::{ANY_LINE, CLOCK, Parts};
 use crate::processor::prefetch;
+use crate::values::OpId;
 use crate::{Cause, Served};
 
 /// A guard that reads `now` does not say when it will pass, so its stall ends after so many cycles.
@@ -137,6 +138,13 @@ impl Engine<'_> {
         let found = line.map(|line| controller.lines.find(line));
         let slot = found.and_then(|found| found.slot);
         let state = slot.map_or(0, |slot| controller.lines.state(slot));
+        if let Some(watch) = &mut self.watch
+            && line.is_some()
+            && kind < OpKind::ALL.len()
+        {
+            let op = packet.args[0] as OpId;
+            watch.arrived(op, &self.values.ops[op], state);
+        }
         let needs = housing.needs(kind, state);
         let filling =
             !controller.filling.is_empty() && controller.filling.contains_key(&packet.line);

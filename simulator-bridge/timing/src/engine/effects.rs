@@ -1,7 +1,7 @@
 //! What a step leaves for the engine to pass on.
 
 use cohesim_protocols::Line;
-use cohesim_protocols::ir::HandlerId;
+use cohesim_protocols::ir::{HandlerId, StateId};
 
 use super::packet::PacketId;
 use crate::journey::Journey;
@@ -23,6 +23,8 @@ pub(super) struct Effects {
     pub handlers: Option<Vec<HandlerId>>,
     /// The journeys of the parked events that are about to be retried, the next one last.
     pub unparked: Vec<Journey>,
+    /// The lines that changed state, from which and to which, if the run is observed.
+    pub transitions: Option<Vec<(Line, [StateId; 2])>>,
 }
 
 pub(super) enum Trouble {

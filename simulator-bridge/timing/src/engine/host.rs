@@ -103,6 +103,11 @@ impl Host for StepHost<'_> {
             self.values.release_all(&housing.handles[old], fields);
             old
         });
+        if let Some(transitions) = &mut self.effects.transitions
+            && controller.machine == 0
+        {
+            transitions.push((line, [old, state]));
+        }
         let transient = housing.is_transient(state);
         controller.lines.put(found, state, fields, !transient);
         controller.free_mshrs += i64::from(housing.is_transient(old)) - i64::from(transient);

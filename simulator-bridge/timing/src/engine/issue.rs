@@ -195,6 +195,9 @@ impl Engine<'_> {
                 class,
                 ..Op::default()
             });
+            if let Some(watch) = &mut self.watch {
+                watch.issued(op, slot.begun.wrapping_sub(1));
+            }
             // The warp is one holder, and the packet another.
             self.values.ops.retain(op);
             let journey = Journey {

@@ -18,6 +18,7 @@ mod send;
 mod step;
 mod transport;
 mod warps;
+mod watch;
 mod watchdog;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -36,7 +37,7 @@ use crate::pool::Pool;
 use crate::run::LinkUse;
 use crate::tally::Tally;
 use crate::values::{Audit, Values};
-use crate::{Error, Options};
+use crate::{Error, Observer, Options};
 use controller::Controller;
 use dispatch::Grid;
 use effects::Effects;
@@ -45,6 +46,7 @@ use packet::{Packet, PacketId};
 use rollover::Rollover;
 use transport::{LaneKey, Wire};
 use warps::{Core, Slot};
+use watch::Watch;
 use watchdog::Watchdog;
 
 /// The error is boxed to keep the hot path's results small.
@@ -95,6 +97,7 @@ pub(crate) struct Engine<'a> {
 
     pub tally: Tally,
     pub moves: Vec<Observed>,
+    watch: Option<Box<Watch<'a>>>,
 }
 
 impl<'a> Engine<'a> {
@@ -103,6 +106,7 @@ impl<'a> Engine<'a> {
         target: Target,
         options: &'a Options<'a>,
         records_moves: bool,
+        observer: Option<&'a mut dyn Observer>,
     ) -> Self {
         let (spec, topology) = (binding.spec, &binding.topology);
         let cus = spec.gpus * spec.cus;
@@ -112,6 +116,7 @@ impl<'a> Engine<'a> {
         let controllers = 0..topology.controller_count();
         let effects = Effects {
             handlers: records_moves.then(Vec::new),
+            transitions: observer.is_some().then(Vec::new),
             ..Effects::default()
         };
         Self {
@@ -139,6 +144,7 @@ impl<'a> Engine<'a> {
             memory: Memory::new(binding),
             tally: Tally::new(binding.protocol),
             moves: Vec::new(),
+            watch: observer.map(|observer| Box::new(Watch::new(binding, observer))),
         }
     }
 
@@ -146,8 +152,14 @@ impl<'a> Engine<'a> {
     pub fn run(&mut self, steps: Steps) -> Fallible<u64> {
         for step in steps {
             match step.map_err(Error::from)? {
-                Step::Allocate(buffer) => self.pages.allocate(buffer)?,
-                Step::CopyIn(copy) | Step::CopyOut(copy) => {
+                Step::Allocate(buffer) => {
+                    self.tell(|observer| observer.buffer(&buffer))?;
+                    self.pages.allocate(buffer)?;
+                }
+                Step::Think(nanoseconds) => self.pause(
+                    (nanoseconds as f64 * self.binding.spec.clock.gigahertz).min(1e15) as u64,
+                )?,
+                Step::CopyIn(copy) | Step::CopyOut(copy) | Step::CopyOutFor { copy, .. } => {
                     if let Some((latency, byte)) = self.binding.spec.host.copy {
                         let transfer = byte.cycles(copy.bytes).ceil().min(1e15);
                         self.pause(latency + transfer as u64)?;
@@ -160,9 +172,14 @@ impl<'a> Engine<'a> {
         Ok(self.calendar.now())
     }
 
+    fn tell(&mut self, news: impl FnOnce(&mut dyn Observer) -> std::io::Result<()>) -> Fallible {
+        self.watch.as_mut().map_or(Ok(()), |watch| watch.tell(news))
+    }
+
     fn launch(&mut self, kernel: Kernel) -> Fallible {
         let start = self.calendar.now();
         tracing::debug!(kernel = kernel.name(), cycle = start, "launch");
+        self.tell(|observer| observer.kernel_began(kernel.name(), start))?;
         self.pause(self.binding.spec.host.launch)?;
         // The first kernel finds the machines in their first state, as the checker's does.
         if self.values.kernel > 0 {
@@ -179,8 +196,9 @@ impl<'a> Engine<'a> {
         }
         self.watchdog.progress();
         self.boundary(Trigger::Finish)?;
-        self.tally.kernel_cycles += self.calendar.now() - start;
-        Ok(())
+        let end = self.calendar.now();
+        self.tally.kernel_cycles += end - start;
+        self.tell(|observer| observer.kernel_ended(end))
     }
 
     /// Runs the stages of a kernel boundary that have this trigger.
@@ -238,7 +256,10 @@ impl<'a> Engine<'a> {
         loop {
             let batch = self.calendar.upcoming(BATCH);
             if batch.is_empty() {
-                return Ok(());
+                return self
+                    .watch
+                    .as_mut()
+                    .map_or(Ok(()), |it| it.pass_on_full_batch());
             }
             self.look_ahead(batch);
             for _ in 0..batch.len() {

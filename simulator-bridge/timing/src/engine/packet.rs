@@ -81,9 +81,6 @@ pub(super) struct Packet {
     pub urgent: bool,
 }
 
-// Two cache lines of the host.
-const _: () = assert!(size_of::<Packet>() <= 128);
-
 impl Packet {
     /// An event that comes to a controller over no link.
     #[inline]

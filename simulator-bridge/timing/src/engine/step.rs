@@ -84,6 +84,11 @@ impl Engine<'_> {
                 return Err(self.failure(id, event, fault));
             }
         };
+        if let (Some(watch), Some(transitions)) = (&mut self.watch, &mut self.effects.transitions) {
+            for (line, states) in transitions.drain(..) {
+                watch.changed(id, line, states, event.trigger);
+            }
+        }
         if self.effects.handlers.is_some() {
             self.record(id, event, outcome);
         }

@@ -39,6 +39,8 @@ pub(super) struct Slot {
     pub cu: u32,
     simd: u32,
     pub block: u32,
+    /// How many accesses, fences and barriers it has begun.
+    pub begun: u32,
     /// What remains to be issued of the present instruction, the next one last.
     pub classes: SmallVec<[OpClass; 3]>,
     /// Whether the present instruction is tracked.
@@ -174,6 +176,7 @@ impl Engine<'_> {
                     continue;
                 }
                 Some(Instruction::Barrier) => {
+                    slot.begun = slot.begun.wrapping_add(1);
                     slot.fence_then(Doing::Barrier);
                     continue;
                 }
@@ -182,6 +185,7 @@ impl Engine<'_> {
                     continue;
                 }
             };
+            slot.begun = slot.begun.wrapping_add(1);
             slot.classes.extend(protocol.issue.split(class));
             slot.classes.reverse();
             (slot.doing, slot.tracked) = (Doing::Issue, tracked);
@@ -195,6 +199,14 @@ impl Engine<'_> {
         let (op, now) = (self.values.ops[id], self.calendar.now());
         self.tally.complete(op.class.kind, now - op.issued, journey);
         let slot = &mut self.slots[op.warp as usize];
+        if let Some(watch) = &mut self.watch {
+            watch.completed(
+                self.binding,
+                (id, &op),
+                slot,
+                (journey.parts, journey.served),
+            );
+        }
         if op.valued && op.class.kind.reads() {
             let payload = &self.values.payloads[id as usize];
             if payload.update.is_some() {

@@ -139,6 +139,21 @@ impl Entries {
         Ok(())
     }
 
+    pub fn source(&self) -> String {
+        let line = |(key, entry): (&String, &Entry)| {
+            let bare = key
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+            let key = if bare {
+                key.clone()
+            } else {
+                toml::Value::from(key.as_str()).to_string()
+            };
+            format!("{key} = {}\n", toml::Value::from(entry.text.as_str()))
+        };
+        format!("# {}\n", self.summary) + &self.values.iter().map(line).collect::<String>()
+    }
+
     pub fn set(&mut self, key: &str, text: &str) {
         let entry = Entry {
             text: text.trim().to_owned(),

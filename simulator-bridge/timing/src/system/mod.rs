@@ -73,6 +73,21 @@ impl System {
         Path::new(&self.spec.protocol)
     }
 
+    /// Its clock, in whose cycles an [`Observer`](crate::Observer) is told of times.
+    pub fn gigahertz(&self) -> f64 {
+        self.spec.clock.gigahertz
+    }
+
+    /// The size of its lines.
+    pub fn line_bytes(&self) -> u64 {
+        self.spec.line
+    }
+
+    /// A file that stands alone and gives this system, with what it extends and every setting.
+    pub fn source(&self) -> String {
+        self.entries.source()
+    }
+
     /// The keys that [`System::with`] can change.
     pub fn keys(&self) -> impl Iterator<Item = &str> {
         self.keys.iter().map(String::as_str)

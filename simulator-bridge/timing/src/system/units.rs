@@ -78,7 +78,7 @@ pub(super) fn name(text: &str) -> Parsed<String> {
 /// The clock by which everything is counted.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Clock {
-    gigahertz: f64,
+    pub gigahertz: f64,
 }
 
 impl Clock {

@@ -147,3 +147,13 @@ fn what_does_not_fit_is_bad_input() {
         );
     }
 }
+
+#[test]
+fn a_systems_source_gives_the_same_system() {
+    for name in System::built_in() {
+        let system = System::open(name).unwrap().with([("gpus", "2")]).unwrap();
+        let copy = System::from_text(name, &system.source()).unwrap();
+        assert_eq!(copy.source(), system.source());
+        assert!(copy.source().contains("gpus = \"2\""));
+    }
+}

@@ -73,7 +73,10 @@ pub fn listing(workload: &Workload) -> Result<String, Error> {
         match step? {
             Step::Allocate(new) => text += &format!("buffer {:#x} {}\n", new.address, new.bytes),
             Step::CopyIn(copy) => text += &format!("in {:#x} {}\n", copy.address, copy.bytes),
-            Step::CopyOut(copy) => text += &format!("out {:#x} {}\n", copy.address, copy.bytes),
+            Step::Think(nanoseconds) => text += &format!("think {nanoseconds}\n"),
+            Step::CopyOut(copy) | Step::CopyOutFor { copy, .. } => {
+                text += &format!("out {:#x} {}\n", copy.address, copy.bytes)
+            }
             Step::Kernel(kernel) => {
                 text += &format!("kernel {}\n", kernel.name());
                 walk(&kernel, |block, index, instruction, warp| {

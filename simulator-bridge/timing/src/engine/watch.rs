@@ -1,0 +1,140 @@
+//! What the engine keeps only for an [`Observer`].
+
+use std::io;
+
+use cohesim_protocols::ir::{StateSet, Trigger, Type};
+use cohesim_protocols::{Line, OpKind, Order};
+use foldhash::HashMap;
+
+use super::Fallible;
+use super::warps::Slot;
+use crate::address::{NO_LINE, number, owner};
+use crate::binding::Binding;
+use crate::values::{Op, OpId};
+use crate::{Cause, Completed, Error, Miss, Observer, Served};
+
+/// How many requests the observer gets at once, or a few more.
+const BATCH: usize = 1024;
+
+pub(super) struct Watch<'a> {
+    observer: &'a mut dyn Observer,
+    batch: Vec<Completed>,
+    /// The L1's states that have data, and those of them that have a time too.
+    with_data: StateSet,
+    with_time: StateSet,
+    /// By CU: how each line that it lacks was lost, unless that was by eviction.
+    lost: Vec<HashMap<Line, Miss>>,
+    /// By operation: its instruction, and what its L1 had for it.
+    ops: Vec<(u32, Miss)>,
+}
+
+impl<'a> Watch<'a> {
+    pub fn new(binding: &Binding<'_>, observer: &'a mut dyn Observer) -> Self {
+        let states = &binding.protocol.machines[0].states;
+        let with = |ty| {
+            let has = |&state: &usize| states[state].fields.iter().any(|field| field.ty == ty);
+            let members = (0..states.len()).filter(has);
+            members.fold(0, |set: StateSet, state| set | 1 << state)
+        };
+        Self {
+            observer,
+            batch: Vec::new(),
+            with_data: with(Type::Data),
+            with_time: with(Type::Data) & with(Type::Time),
+            lost: vec![HashMap::default(); (binding.spec.gpus * binding.spec.cus) as usize],
+            ops: Vec::new(),
+        }
+    }
+
+    /// Tells the observer something, after the requests that came before it.
+    pub fn tell(&mut self, news: impl FnOnce(&mut dyn Observer) -> io::Result<()>) -> Fallible {
+        if !self.batch.is_empty() {
+            self.observer
+                .requests(&self.batch)
+                .map_err(Error::Observer)?;
+            self.batch.clear();
+        }
+        Ok(news(self.observer).map_err(Error::Observer)?)
+    }
+
+    #[inline]
+    pub fn pass_on_full_batch(&mut self) -> Fallible {
+        match self.batch.len() {
+            ..BATCH => Ok(()),
+            _ => self.tell(|_| Ok(())),
+        }
+    }
+
+    pub fn issued(&mut self, id: OpId, instruction: u32) {
+        if self.ops.len() <= id as usize {
+            self.ops.resize(id as usize + 1, (0, Miss::None));
+        }
+        self.ops[id as usize] = (instruction, Miss::None);
+    }
+
+    /// An access has come to its L1, where its line is in `state`.
+    pub fn arrived(&mut self, id: OpId, op: &Op, state: usize) {
+        let plain_load = op.class.kind == OpKind::Load && op.class.order == Order::Weak;
+        let miss = &mut self.ops[id as usize].1;
+        if *miss != Miss::None {
+            return;
+        }
+        *miss = if self.with_data >> state & 1 == 0 {
+            let lost = self.lost[op.cu as usize].get(&op.line);
+            lost.copied().unwrap_or(Miss::Absent)
+        } else if plain_load && self.with_time >> state & 1 == 1 {
+            Miss::Expired
+        } else {
+            Miss::Insufficient
+        };
+    }
+
+    /// An L1's line has changed state, on `trigger`.
+    pub fn changed(&mut self, cu: u32, line: Line, [old, new]: [usize; 2], trigger: Trigger) {
+        let lost = &mut self.lost[cu as usize];
+        let how = match ([old, new].map(|it| self.with_data >> it & 1 == 1), trigger) {
+            ([false, true], _) => {
+                lost.remove(&line);
+                return;
+            }
+            ([true, true] | [false, false], _) | (_, Trigger::Evict) => return,
+            (_, Trigger::Message(_)) => Miss::Invalidated,
+            (_, Trigger::Op(OpKind::Load)) if self.with_time >> old & 1 == 1 => Miss::Expired,
+            (_, Trigger::Op(kind)) if kind != OpKind::Fence => Miss::Displaced,
+            _ => Miss::Flushed,
+        };
+        lost.insert(line, how);
+    }
+
+    pub fn completed(
+        &mut self,
+        binding: &Binding<'_>,
+        (id, op): (OpId, &Op),
+        slot: &Slot,
+        (parts, served): ([u32; Cause::ALL.len()], Served),
+    ) {
+        let (spec, (instruction, miss)) = (binding.spec, self.ops[id as usize]);
+        let line = Some(op.line).filter(|&line| line != NO_LINE);
+        let (block, warp) = slot.stream.place();
+        let owner = line.map(|line| owner(line) / spec.modules);
+        self.batch.push(Completed {
+            issued: op.issued,
+            address: line.map_or(0, |line| number(line) * spec.line),
+            block,
+            warp,
+            instruction,
+            words: op.words,
+            gpu: (op.cu / spec.cus) as u16,
+            cu: (op.cu % spec.cus) as u16,
+            owner: owner.filter(|&gpu| gpu < spec.gpus).map(|gpu| gpu as u16),
+            class: op.class,
+            served,
+            miss: if served == Served::L1 {
+                Miss::None
+            } else {
+                miss
+            },
+            parts,
+        });
+    }
+}
