@@ -33,6 +33,11 @@ impl fmt::Display for Summary<'_> {
         )?;
         let (l1, l2) = (percent(run.hit_rates.l1), percent(run.hit_rates.l2));
         writeln!(f, "load hits  L1 {l1}, L2 {l2}")?;
+        if !run.workload_counts.is_empty() {
+            let counts = run.workload_counts.iter();
+            let counts: Vec<_> = counts.map(|(name, it)| format!("{name} {it}")).collect();
+            writeln!(f, "counts     {}", counts.join(", "))?;
+        }
         if run.rollovers > 0 {
             let held = time(run.rollover_nanoseconds);
             writeln!(

@@ -24,6 +24,9 @@ pub struct Run {
     pub audited: Option<u64>,
     /// The workload's parameters.
     pub workload_parameters: BTreeMap<String, String>,
+    /// What the workload counted of its own work, such as commits and aborts.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub workload_counts: BTreeMap<String, u64>,
     /// In a sweep, the value of each key that it varies.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub sweep: BTreeMap<String, String>,

@@ -127,6 +127,7 @@ impl<'a> Simulation<'a> {
         };
         let steps = workload.open_until(&target, &stop);
         let steps = steps.map_err(|error| explain(error.into()))?;
+        let counts = steps.counts();
         let observer = observer.map(|observer| observer as &mut dyn Observer);
         let mut engine = Engine::new(&self.binding, target, options, records_moves, observer);
         let cycles = engine.run(steps).map_err(|error| explain(*error))?;
@@ -147,6 +148,7 @@ impl<'a> Simulation<'a> {
             unchecked_handlers: unchecked.collect(),
             audited: engine.values.audit.as_ref().map(|audit| audit.reads),
             workload_parameters: parameters.map(|(key, it)| (key.to_owned(), it)).collect(),
+            workload_counts: counts.read(),
             sweep: BTreeMap::new(),
             nanoseconds: spec.clock.nanoseconds(cycles as f64),
             kernel_nanoseconds: spec.clock.nanoseconds(tally.kernel_cycles as f64),

@@ -28,6 +28,7 @@
 //! ```
 
 mod census;
+mod counts;
 mod emitter;
 mod error;
 mod generators;
@@ -41,6 +42,7 @@ mod warp;
 mod workload;
 
 pub use census::Census;
+pub use counts::Counts;
 pub use error::Error;
 pub use instruction::{Access, Instruction, Request, Update};
 pub use kernel::Kernel;

@@ -1,6 +1,6 @@
 //! The host's side of a workload: buffers, copies and launches.
 
-use crate::{Error, Kernel, Target};
+use crate::{Counts, Error, Kernel, Target};
 
 /// One action of the host. Each ends before the next begins.
 #[derive(Clone, Debug)]
@@ -26,11 +26,28 @@ pub enum Step {
 }
 
 /// The steps of one run. Nothing follows an error, and the run's figures are then void.
-pub struct Steps(Box<dyn Iterator<Item = Result<Step, Error>> + Send>);
+pub struct Steps {
+    steps: Box<dyn Iterator<Item = Result<Step, Error>> + Send>,
+    counts: Counts,
+}
 
 impl Steps {
     pub(crate) fn new(steps: impl Iterator<Item = Result<Step, Error>> + Send + 'static) -> Self {
-        Self(Box::new(steps))
+        Self {
+            steps: Box::new(steps),
+            counts: Counts::default(),
+        }
+    }
+
+    /// Reports `counts`, to which the workload adds as it runs.
+    #[allow(dead_code)]
+    pub(crate) fn counting(self, counts: Counts) -> Self {
+        Self { counts, ..self }
+    }
+
+    /// What the workload counts of its own work. Most count nothing.
+    pub fn counts(&self) -> Counts {
+        self.counts.clone()
     }
 }
 
@@ -38,9 +55,9 @@ impl Iterator for Steps {
     type Item = Result<Step, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let step = self.0.next();
+        let step = self.steps.next();
         if let Some(Err(_)) = step {
-            self.0 = Box::new(std::iter::empty());
+            self.steps = Box::new(std::iter::empty());
         }
         step
     }
