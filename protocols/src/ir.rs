@@ -35,6 +35,8 @@ pub struct Protocol {
     pub name: String,
     /// The memory model that it claims.
     pub promise: Promise,
+    /// Whether the timing model is to give every access the latest value, at no cost.
+    pub assumes_coherence: bool,
     /// What a warp overlaps.
     pub issue: Issue,
     /// Each parameter with the value in force.

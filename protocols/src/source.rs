@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use cohesim_specs::PROTOCOLS;
+use cohesim_specs::{PROTOCOLS, YARDSTICKS};
 
 use crate::diagnostic::{Diagnostic, Problem, Sources, Span, nearest};
 use crate::ir::Protocol;
@@ -69,7 +69,7 @@ impl Source {
     pub fn open(name_or_path: impl AsRef<Path>) -> Result<Self, LoadError> {
         let path = name_or_path.as_ref();
         let name = path.to_string_lossy();
-        if let Some(text) = PROTOCOLS.get(&name) {
+        if let Some(text) = PROTOCOLS.get(&name).or_else(|| YARDSTICKS.get(&name)) {
             return Self::from_text(&format!("{}.coh", name.to_lowercase()), text);
         }
         match read(path) {

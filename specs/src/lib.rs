@@ -4,6 +4,8 @@ use include_dir::{Dir, include_dir};
 
 /// The built-in `.coh` files.
 pub static PROTOCOLS: Shelf = Shelf::new(include_dir!("$CARGO_MANIFEST_DIR/protocols"), "coh");
+/// `.coh` files that are there to be compared with, and are no protocols.
+pub static YARDSTICKS: Shelf = Shelf::new(include_dir!("$CARGO_MANIFEST_DIR/yardsticks"), "coh");
 /// The built-in system files.
 pub static SYSTEMS: Shelf = Shelf::new(include_dir!("$CARGO_MANIFEST_DIR/systems"), "toml");
 /// The litmus suite.

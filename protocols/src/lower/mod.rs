@@ -56,6 +56,7 @@ pub fn protocol(
         protocol: Protocol {
             name: String::new(),
             promise: Promise::None,
+            assumes_coherence: false,
             issue: Issue::InOrder,
             params: Vec::new(),
             shapes: Vec::new(),
@@ -133,6 +134,12 @@ impl Lowering<'_> {
                     name,
                     keyword(name, "memory model", &Promise::NAMES)
                         .map(|p| self.protocol.promise = p),
+                ),
+                Item::Assumes(name) => (
+                    "assumes",
+                    name,
+                    keyword(name, "assumption", &[("coherence", true)])
+                        .map(|it| self.protocol.assumes_coherence = it),
                 ),
                 Item::Issue(name) => (
                     "issue",

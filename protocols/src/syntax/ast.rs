@@ -22,6 +22,7 @@ pub type File = Vec<Written<Item>>;
 pub enum Item {
     Protocol(Name),
     Promises(Name),
+    Assumes(Name),
     Issue(Name),
     Param(Name, Expr),
     Verify(Vec<(Name, i64)>),

@@ -6,8 +6,8 @@ use super::parser::{Parsed, Parser};
 use crate::diagnostic::Problem;
 use crate::network::Delivery;
 
-const ITEMS: [&str; 8] = [
-    "protocol", "promises", "issue", "param", "verify", "network", "message", "machine",
+const ITEMS: [&str; 9] = [
+    "protocol", "promises", "assumes", "issue", "param", "verify", "network", "message", "machine",
 ];
 const MEMBERS: [&str; 5] = ["state", "transient", "var", "proc", "on"];
 
@@ -31,6 +31,7 @@ impl Parser<'_> {
         Ok(match keyword {
             "protocol" => Item::Protocol(self.dashed_name()?),
             "promises" => Item::Promises(self.name("a memory model")?),
+            "assumes" => Item::Assumes(self.name("`coherence`")?),
             "issue" => Item::Issue(self.name("a rule of issue")?),
             "param" => {
                 let name = self.name("the parameter's name")?;

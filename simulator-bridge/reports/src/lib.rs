@@ -2,6 +2,7 @@
 
 mod comparison;
 mod format;
+mod paging;
 mod spreadsheet;
 mod summary;
 mod sweep;

@@ -52,6 +52,16 @@ impl fmt::Display for Summary<'_> {
                 "audit      passed, with {reads} loads and atomics judged"
             )?;
         }
+        if let Some(cpu) = &run.cpu_latency {
+            writeln!(
+                f,
+                "CPU loads  {:.0} ns on average, and {:.0} at p99",
+                cpu.mean, cpu.p99
+            )?;
+        }
+        if let Some(paging) = &run.paging {
+            write!(f, "{}", crate::paging::PagingView(paging))?;
+        }
         self.latencies(f)?;
 
         let mut links = Table::new(1, &["links", "bytes", "busiest"]);

@@ -6,16 +6,13 @@
 use std::collections::BTreeMap;
 
 use cohesim_protocols::Line;
-use cohesim_workloads::{Buffer, Target};
-use foldhash::HashMap;
 
-use crate::Error;
-use crate::system::{Placement, Spec};
+use crate::system::{Placement, Residence, Spec};
 
 /// What stands in for the line of an event that has none.
 pub(crate) const NO_LINE: Line = Line::MAX;
 const OWNER_SHIFT: u32 = 52;
-const ADDRESS_BITS: u32 = 56;
+pub(crate) const ADDRESS_BITS: u32 = 56;
 
 /// The number of the virtual line.
 #[inline]
@@ -26,6 +23,12 @@ pub(crate) fn number(line: Line) -> u64 {
 #[inline]
 pub(crate) fn owner(line: Line) -> u32 {
     (line >> OWNER_SHIFT) as u32
+}
+
+/// The same virtual line, with another owner.
+#[inline]
+pub(crate) fn owned_by(line: Line, module: u32) -> Line {
+    number(line) | u64::from(module) << OWNER_SHIFT
 }
 
 /// A divisor that is usually a power of two.
@@ -81,10 +84,18 @@ pub(crate) struct Spread {
     pages: Deal,
     banks: Deal,
     /// The banks of each module, if a line goes to those of its owner, and otherwise 0.
-    stride: u32,
+    pub stride: u32,
 }
 
 impl Spread {
+    pub fn one_bank() -> Self {
+        Self {
+            pages: Deal::new(1, 1),
+            banks: Deal::new(1, 1),
+            stride: 0,
+        }
+    }
+
     /// Over the banks of a cache that may hold any line.
     pub fn over(spec: &Spec, banks: u32, interleave: u64) -> Self {
         Self {
@@ -94,9 +105,13 @@ impl Spread {
         }
     }
 
-    /// Over `banks` banks in each GPU, which hold only what is in their own module's memory.
-    pub fn by_owner(spec: &Spec, banks: u32, interleave: u64) -> Self {
-        let interleaved = spec.placement == Placement::Interleave;
+    /// Over `banks` banks in each GPU, of which a line goes to its owner's. With `copies` they hold
+    /// other modules' lines too.
+    pub fn by_owner(spec: &Spec, banks: u32, interleave: u64, copies: bool) -> Self {
+        // A module that may hold any page must use all its banks and sets for every run of them.
+        let interleaved = spec.placement == Placement::Interleave
+            && spec.residence != Residence::Copied
+            && !copies;
         let banks = banks / spec.modules;
         Self {
             pages: Deal::new(
@@ -114,93 +129,6 @@ impl Spread {
         let (bank, index) = self.banks.deal(self.pages.deal(number(line)).1);
         (owner(line) * self.stride + bank, index)
     }
-}
-
-/// Which module's memory holds each page.
-pub(crate) struct Pages {
-    placement: Placement,
-    target: Target,
-    all_modules: Divisor,
-    /// In each GPU.
-    modules: u32,
-    /// In each module.
-    cus: u32,
-    buffers: BTreeMap<u64, Buffer>,
-    owners: HashMap<u64, u32>,
-    allocated: u64,
-    capacity: u64,
-}
-
-impl Pages {
-    pub fn new(spec: &Spec, target: Target) -> Self {
-        Self {
-            placement: spec.placement,
-            target,
-            all_modules: Divisor::new(spec.all_modules().into()),
-            modules: spec.modules,
-            cus: spec.cus / spec.modules,
-            buffers: BTreeMap::new(),
-            owners: HashMap::default(),
-            allocated: 0,
-            capacity: u64::from(spec.gpus * spec.dram.banks) * spec.dram.size,
-        }
-    }
-
-    pub fn allocate(&mut self, buffer: Buffer) -> Result<(), Error> {
-        self.allocated = self.allocated.saturating_add(buffer.bytes);
-        if self.allocated > self.capacity {
-            return Err(Error::Unfit(format!(
-                "with buffer `{}` the workload needs {} bytes, but the system's DRAM has {}; \
-                 lower `size` or raise `dram.size`",
-                buffer.name, self.allocated, self.capacity
-            )));
-        }
-        self.buffers.insert(buffer.address, buffer);
-        Ok(())
-    }
-
-    /// The line at `address`, which `cu` is touching.
-    #[inline]
-    pub fn translate(&mut self, address: u64, cu: u32) -> Result<Line, Box<Error>> {
-        if address >> ADDRESS_BITS != 0 {
-            return Err(too_wide(address));
-        }
-        let page = address >> self.target.page_bytes.trailing_zeros();
-        let interleaved = self.all_modules.divide(page).1 as u32;
-        let owner = match self.placement {
-            Placement::Interleave => interleaved,
-            Placement::FirstTouch => *self.owners.entry(page).or_insert_with(|| cu / self.cus),
-            Placement::Split => *self.owners.entry(page).or_insert_with(|| {
-                let buffer = buffer_at(&self.buffers, address);
-                let gpu = buffer.and_then(|buffer| buffer.gpu_of(address, &self.target));
-                // The low bits of a page pick its bank, so they must not pick its module too.
-                let hash = (page.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32;
-                gpu.map_or(interleaved, |gpu| gpu * self.modules + hash % self.modules)
-            }),
-        };
-        Ok(address >> self.target.line_bytes.trailing_zeros() | u64::from(owner) << OWNER_SHIFT)
-    }
-
-    /// A line as a user knows it, such as `0x1040 (input + 64)`.
-    pub fn describe(&self, line: Line) -> String {
-        let address = number(line) * u64::from(self.target.line_bytes);
-        match buffer_at(&self.buffers, address) {
-            Some(at) => format!("{address:#x} ({} + {})", at.name, address - at.address),
-            None => format!("{address:#x}"),
-        }
-    }
-}
-
-fn buffer_at(buffers: &BTreeMap<u64, Buffer>, address: u64) -> Option<&Buffer> {
-    let (start, buffer) = buffers.range(..=address).next_back()?;
-    (address - start < buffer.bytes).then_some(buffer)
-}
-
-#[cold]
-fn too_wide(address: u64) -> Box<Error> {
-    Box::new(Error::Unfit(format!(
-        "the address {address:#x} has more than {ADDRESS_BITS} bits; clear its top bits"
-    )))
 }
 
 /// Finds a line's set within its bank.

@@ -5,9 +5,11 @@ use cohesim_protocols::{ControllerId, Delivery, Line, Protocol, Topology, UnitId
 
 use crate::address::{Spread, owner};
 use crate::arrays::{Arrays, Share, has_data, holds_data};
+use crate::engine::Grain;
 use crate::fabric::{Fabric, NodeId};
 use crate::lines::Geometry;
 use crate::needs::Needs;
+use crate::pages::{HOST, Site};
 use crate::system::{Cache, Spec};
 use crate::values::Handles;
 use crate::{Cause, System};
@@ -28,6 +30,7 @@ pub(crate) struct Binding<'a> {
     pub l2_share: Cache,
     /// The mask of a whole line.
     pub every_word: u32,
+    pub sector: Grain,
 }
 
 /// What the other end of a message needs to know of a controller.
@@ -100,6 +103,7 @@ impl<'a> Binding<'a> {
             machines,
             events: protocol.triggers().map(event).collect(),
             every_word: u32::MAX >> (32 - spec.line / 4),
+            sector: Grain::new(spec.sector, spec.line),
         };
         let seat = |id| Seat {
             node: binding.node_of(id),
@@ -116,6 +120,29 @@ impl<'a> Binding<'a> {
         let first = owner(line) as usize * in_a_module;
         let cus = &self.topology.units()[unit].cus;
         cus.start < first + in_a_module && first < cus.end
+    }
+
+    /// The site that `cu` asks first for a line whose data is at `source`.
+    pub fn nearest_copy(&self, source: Site, cu: u32) -> Site {
+        let (module, modules) = (self.spec.module_of(cu), self.spec.modules);
+        let copies = self.spec.near_copies && self.memory_side_l2;
+        if copies && source != HOST && source / modules == module / modules {
+            module
+        } else {
+            source
+        }
+    }
+
+    /// Where a line's bank of the home is reached at `site`, if at its owner that is `node`.
+    pub fn home_node(&self, node: NodeId, line: Line, site: Site) -> NodeId {
+        let banks = self.machines[self.machines.len() - 1]
+            .geometry
+            .spread
+            .stride;
+        match site {
+            HOST => self.fabric.sites.host,
+            _ => node - owner(line) * banks + site * banks,
+        }
     }
 
     pub fn machine_of(&self, controller: ControllerId) -> MachineId {
@@ -149,7 +176,10 @@ impl Housing {
         let (spread, merged) = match (machine.banked, is_home) {
             (false, _) => (Spread::over(spec, 1, spec.line), nodes),
             (true, false) => (Spread::over(spec, cache.banks, cache.interleave), 1),
-            (true, true) => (Spread::by_owner(spec, cache.banks, cache.interleave), 1),
+            (true, true) => (
+                Spread::by_owner(spec, cache.banks, cache.interleave, spec.near_copies),
+                1,
+            ),
         };
         let states = 0..machine.states.len();
         let set_of = |test: &dyn Fn(StateId) -> bool| {

@@ -44,6 +44,12 @@ impl<T: Copy + Ord> Calendar<T> {
         self.taken == self.today.len() && self.in_buckets == 0 && self.distant.is_empty()
     }
 
+    pub fn holds_at_most(&self, events: usize) -> bool {
+        let in_buckets = || self.buckets.iter().map(Vec::len).sum::<usize>();
+        self.in_buckets <= events
+            && self.today.len() - self.taken + self.distant.len() + in_buckets() <= events
+    }
+
     #[inline(always)]
     pub fn schedule(&mut self, time: u64, event: T) {
         debug_assert!(time >= self.now);

@@ -34,6 +34,8 @@ pub(crate) struct Sites {
     pub l15: NodeId,
     pub l2: NodeId,
     pub dram: NodeId,
+    /// It follows the last DRAM bank.
+    pub host: NodeId,
 }
 
 #[derive(Debug)]
@@ -112,6 +114,14 @@ impl Fabric {
     pub fn unreachable(&self, mut nodes: Range<NodeId>) -> Option<NodeId> {
         let reached = dijkstra(&self.graph, nodes.start.into(), None, |_| 1);
         nodes.find(|&node| !reached.contains_key(&NodeIndex::from(node)))
+    }
+
+    /// The unloaded time from a node to each that it reaches.
+    pub fn latencies_from(&self, node: NodeId) -> impl Fn(NodeId) -> u64 + use<> {
+        let latencies = dijkstra(&self.graph, node.into(), None, |edge| {
+            self.links[edge.id().index()].latency
+        });
+        move |node| latencies[&NodeIndex::from(node)]
     }
 
     #[inline(always)]

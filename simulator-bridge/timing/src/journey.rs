@@ -98,6 +98,11 @@ impl Served {
     ];
 }
 
+const BEFORE_L1: usize = Cause::L1 as usize;
+
+/// A latency, in the order of [`Cause::ALL`].
+pub(crate) type Parts = [u32; Cause::ALL.len()];
+
 /// The account of a chain of events, each caused by the one before. A message inherits a copy
 /// from the event that sent it, so the event that completes a request brings its critical path.
 #[derive(Clone, Copy, Debug, Default)]
@@ -105,15 +110,29 @@ impl Served {
 pub(crate) struct Journey {
     /// The time up to which it is accounted for. For a packet this is its own present.
     pub time: u64,
-    pub parts: [u32; Cause::ALL.len()],
+    /// From [`Cause::L1`] on. Its operation has the account of what came before.
+    parts: [u32; Cause::ALL.len() - BEFORE_L1],
     /// The operation that began it, or 0. That may be over, and its number in use again.
     pub op: u32,
+    /// The low bits of that operation's time of issue.
+    pub issued: u32,
     /// That operation's CU.
     pub cu: u16,
     pub served: Served,
 }
 
 impl Journey {
+    /// That of an operation which is being issued.
+    #[inline]
+    pub fn of(op: u32, cu: u32, time: u64) -> Self {
+        Self {
+            op,
+            issued: time as u32,
+            cu: cu as u16,
+            ..Self::at(time)
+        }
+    }
+
     /// One that no operation began.
     pub fn at(time: u64) -> Self {
         Self {
@@ -122,16 +141,27 @@ impl Journey {
         }
     }
 
-    /// Its operation and the low bits of that one's time of issue, which together name it.
+    /// What names its operation for good.
     #[inline]
     pub fn origin(&self) -> (u32, u32) {
-        let since = |time: u32, part: &u32| time.wrapping_sub(*part);
-        (self.op, self.parts.iter().fold(self.time as u32, since))
+        (self.op, self.issued)
+    }
+
+    /// A latency by cause, given its translation and its page faults. The rest is the pipeline's.
+    #[inline]
+    pub fn parts_of(&self, cycles: u32, before: [u32; BEFORE_L1 - 1]) -> Parts {
+        let mut parts = Parts::default();
+        parts[1..BEFORE_L1].copy_from_slice(&before);
+        parts[BEFORE_L1..].copy_from_slice(&{ self.parts });
+        parts[0] = parts
+            .iter()
+            .fold(cycles, |rest, part| rest.wrapping_sub(*part));
+        parts
     }
 
     #[inline]
     pub fn spend(&mut self, cause: Cause, cycles: u64) {
-        let part = &mut self.parts[cause as usize];
+        let part = &mut self.parts[cause as usize - BEFORE_L1];
         *part = part.wrapping_add(cycles as u32);
         self.time += cycles;
     }

@@ -14,6 +14,7 @@ mod journey;
 mod lines;
 mod needs;
 mod observe;
+mod pages;
 mod pool;
 mod processor;
 mod run;
@@ -21,11 +22,14 @@ mod server;
 mod simulation;
 mod system;
 mod tally;
+mod tlb;
 mod values;
 
 pub use error::{Error, SystemError};
 pub use journey::{Cause, Served};
 pub use observe::{Completed, Miss, Observer};
-pub use run::{HitRates, Latencies, Latency, LinkUse, Run, Traffic};
+pub use run::{
+    BufferPaging, HitRates, Latencies, Latency, LinkUse, Paging, Run, TlbMisses, Traffic,
+};
 pub use simulation::{Options, Simulation};
 pub use system::System;

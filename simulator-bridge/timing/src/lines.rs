@@ -34,6 +34,16 @@ fn age(marks: &mut [Mark], rank: Mark) {
     }
 }
 
+#[inline(never)]
+fn first_of_many(marks: &[Mark], part: Mark, value: Mark) -> Option<usize> {
+    let (runs, rest) = marks.as_chunks::<16>();
+    let mut runs = runs.iter().enumerate();
+    let in_runs = runs.find_map(|(run, marks)| Some(16 * run + first_of(marks, part, value)?));
+    in_runs.or_else(|| {
+        Some(marks.len() - rest.len() + rest.iter().position(|mark| mark & part == value)?)
+    })
+}
+
 /// The shape of an array. With no ways it holds any number of lines.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Geometry {
@@ -201,7 +211,7 @@ impl Lines {
         let way = match (marks.try_into(), marks.try_into()) {
             (Ok(marks), _) => first_of::<4>(marks, part, value),
             (_, Ok(marks)) => first_of::<16>(marks, part, value),
-            _ => marks.iter().position(|mark| mark & part == value),
+            _ => first_of_many(marks, part, value),
         };
         way.map(|way| ways.start + way)
     }
@@ -237,6 +247,38 @@ impl Lines {
     #[inline]
     pub fn fields(&self, slot: Slot) -> &[Word] {
         &self.records[slot * self.stride + 1..(slot + 1) * self.stride]
+    }
+
+    #[inline]
+    pub fn fields_mut(&mut self, slot: Slot) -> &mut [Word] {
+        &mut self.records[slot * self.stride + 1..(slot + 1) * self.stride]
+    }
+
+    /// Gives an absent line a free way, or else the least recently used. Gives the line that this
+    /// drops, with its first field. It is for arrays whose lines are never outside the ways.
+    #[inline]
+    pub fn replace_oldest(
+        &mut self,
+        found: Found,
+        state: StateId,
+        fields: &[Word],
+    ) -> Option<(Line, Word)> {
+        if self.has_room(found.set) {
+            self.put(found, state, fields, true);
+            return None;
+        }
+        let (_, slot) = self.oldest(found.set, StateSet::MAX, u32::MAX)?;
+        let victim = (self.line(slot), self.fields(slot)[0]);
+        self.marks[slot] = self.marks[slot] & !(OLDER - 1) | hash(found.line) | state as Mark;
+        self.records[slot * self.stride] = found.line;
+        self.fields_mut(slot).copy_from_slice(fields);
+        self.touch(found.set, slot);
+        self.absent.set(NOTHING);
+        self.last.set(Found {
+            slot: Some(slot),
+            ..found
+        });
+        Some(victim)
     }
 
     /// Makes a line the most recently used of its set.

@@ -52,8 +52,20 @@ pub struct Run {
     pub links: BTreeMap<String, LinkUse>,
     /// By the names in the protocol.
     pub messages: BTreeMap<String, Traffic>,
-    /// Lines read from and written to DRAM.
+    /// Reads and writes of DRAM, each of a line or a part of one.
     pub dram_accesses: u64,
+    /// Bytes that the host's program copied to, from and between the GPUs, where that is charged.
+    #[serde(default)]
+    pub copied_bytes: u64,
+    /// Unless translation is free.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tlb_misses: Option<TlbMisses>,
+    /// Under unified memory.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub paging: Option<Paging>,
+    /// Of the CPU's own loads, if it makes any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cpu_latency: Option<Latency>,
     /// How often a controller took more ways or MSHRs than it has, because waiting was no help.
     pub overflows: u64,
     /// How often the timestamps outgrew their width, and the caches were emptied.
@@ -126,4 +138,62 @@ pub struct Traffic {
     pub count: u64,
     /// Their total size.
     pub bytes: u64,
+}
+
+/// Requests that began a miss in a TLB.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TlbMisses {
+    /// In their CU's.
+    pub l1: u64,
+    /// In their GPU's too, each of which is a page walk.
+    pub l2: u64,
+}
+
+/// What the driver of unified memory did. A page with no contents yet is placed, not moved.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Paging {
+    /// The GPUs' faults that it took up, with a GPU's requests for one page counted once.
+    pub faults: u64,
+    /// The batches in which it did so.
+    pub batches: u64,
+    /// The CPU's faults.
+    pub host_faults: u64,
+    /// In every direction.
+    pub pages_moved: u64,
+    /// From the host.
+    pub pages_to_gpus: u64,
+    /// From a GPU, evicted or not.
+    pub pages_to_host: u64,
+    /// From one GPU to another.
+    pub pages_between_gpus: u64,
+    /// Sent to the host to make room.
+    pub pages_evicted: u64,
+    /// In every direction.
+    pub bytes_moved: u64,
+    /// Those in pages that nobody touched before they moved again or the run ended.
+    pub bytes_unused: u64,
+    /// Moves of a page back to a GPU that it had left.
+    pub ping_pongs: u64,
+    /// How often a GPU was made to wait for a block that was thrashing.
+    pub throttles: u64,
+    /// How often such a block was made to stay where it was.
+    pub pins: u64,
+    /// By the names of the buffers that had any.
+    pub buffers: BTreeMap<String, BufferPaging>,
+}
+
+/// One buffer's part in the fields of [`Paging`] that have these names.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct BufferPaging {
+    /// Of the GPUs.
+    pub faults: u64,
+    /// In every direction.
+    pub pages_moved: u64,
+    /// Moved and not touched.
+    pub bytes_unused: u64,
+    /// Moves back to a GPU.
+    pub ping_pongs: u64,
 }

@@ -10,6 +10,10 @@ impl Cost {
         Self(((1u64 << 32) as f64 / per_cycle + 1e-3) as u64)
     }
 
+    pub fn of_cycles(cycles: f64) -> Self {
+        Self((cycles * (1u64 << 32) as f64) as u64)
+    }
+
     #[inline]
     pub fn times(self, count: u32) -> Self {
         Self(self.0 * u64::from(count))
@@ -44,5 +48,18 @@ impl Server {
         self.cycle += total >> 32;
         self.fraction = total as u32;
         (start, self.cycle + u64::from(self.fraction != 0))
+    }
+
+    /// The same for work that goes to the head of the queue, and waits only for what is under way,
+    /// which costs at most `longest`. Work that arrives later makes up for it.
+    pub fn overtake(&mut self, now: u64, cost: Cost, longest: Cost) -> (u64, u64) {
+        let (start, end) = self.serve(now, cost);
+        let saved = start.saturating_sub(now + longest.0.div_ceil(1 << 32));
+        (start - saved, end - saved)
+    }
+
+    /// The cycle in which it is next free.
+    pub fn next_free(&self) -> u64 {
+        self.cycle
     }
 }

@@ -53,7 +53,7 @@ impl<'a> Simulation<'a> {
         let protocol = certified.protocol();
         let covered = (0..protocol.handlers.len()).map(|handler| certified.covers(handler));
         Ok(Self {
-            covered: Some(covered.collect()),
+            covered: (!protocol.assumes_coherence).then(|| covered.collect()),
             ..Self::unverified(protocol, system)?
         })
     }
@@ -131,6 +131,7 @@ impl<'a> Simulation<'a> {
         let observer = observer.map(|observer| observer as &mut dyn Observer);
         let mut engine = Engine::new(&self.binding, target, options, records_moves, observer);
         let cycles = engine.run(steps).map_err(|error| explain(*error))?;
+        let paging = engine.paging();
         let (tally, links) = (&engine.tally, engine.link_use());
         let unchecked = self.covered.iter().flat_map(|covered| {
             let handlers = protocol.handlers.iter().enumerate();
@@ -161,6 +162,10 @@ impl<'a> Simulation<'a> {
             links,
             messages: names.zip(tally.messages.iter().cloned()).collect(),
             dram_accesses: tally.dram_accesses,
+            copied_bytes: tally.copied_bytes,
+            tlb_misses: engine.tlb_misses(),
+            paging,
+            cpu_latency: (spec.host.cpu.cores > 0).then(|| tally.cpu.latency(spec.clock)),
             overflows: engine.overflows(),
             rollovers: engine.rollover.count,
             rollover_nanoseconds: spec.clock.nanoseconds(engine.rollover.cycles as f64),

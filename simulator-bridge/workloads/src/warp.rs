@@ -105,6 +105,13 @@ impl Warp {
         &self.batch.requests[self.requests.clone()]
     }
 
+    /// Replaces the words of each of those requests, for a machine that loads whole sectors.
+    pub fn widen(&mut self, cover: impl Fn(u64) -> u64) {
+        for request in &mut self.batch.requests[self.requests.clone()] {
+            request.words = cover(request.words);
+        }
+    }
+
     /// What request number `request` of the current, tracked instruction does to its word.
     pub fn update(&self, request: usize) -> Update {
         let update = self.batch.updates.get(self.requests.start + request);

@@ -6,7 +6,8 @@ use super::warps::Doing;
 use super::{Engine, Fallible, Wake};
 use crate::Error;
 use crate::pool::Pool;
-use crate::system::Scheduling;
+use crate::server::Server;
+use crate::system::{Scheduling, Spec};
 
 #[derive(Default)]
 struct Block {
@@ -23,6 +24,7 @@ struct Dispatcher {
     next_cu: u32,
     /// Whether it waits for a block to end.
     blocked: bool,
+    busy: Server,
 }
 
 #[derive(Default)]
@@ -31,21 +33,26 @@ pub(super) struct Grid {
     dispatchers: Vec<Dispatcher>,
     /// Of each dispatcher.
     cus: u32,
+    /// How many of its blocks fit.
+    blocks_in_a_cu: u32,
     blocks: Pool<Block>,
 }
 
 impl Engine<'_> {
     pub(super) fn start_grid(&mut self, kernel: Kernel) -> Fallible {
         let spec = self.binding.spec;
-        let (warps, bytes) = (kernel.warps_per_block(), kernel.shared_bytes());
+        let warps = u64::from(kernel.warps_per_block());
+        let registers = warps * u64::from(spec.cu.lanes) * u64::from(kernel.registers());
+        self.grid.blocks_in_a_cu = spec.cu.blocks;
         for (needs, has, what, key) in [
-            (warps.into(), spec.cu.warps.into(), "warps", "cu.warps"),
+            (warps, spec.cu.warps.into(), "warps", "cu.warps"),
             (
-                u64::from(bytes),
+                kernel.shared_bytes().into(),
                 spec.cu.shared_memory,
                 "bytes of shared memory",
                 "cu.shared_memory",
             ),
+            (registers, spec.cu.registers, "registers", "cu.registers"),
         ] {
             if needs > has {
                 return Err(Box::new(Error::Unfit(format!(
@@ -53,6 +60,10 @@ impl Engine<'_> {
                     kernel.name()
                 ))));
             }
+            let fit = has
+                .checked_div(needs)
+                .and_then(|fit| u32::try_from(fit).ok());
+            self.grid.blocks_in_a_cu = self.grid.blocks_in_a_cu.min(fit.unwrap_or(u32::MAX));
         }
         self.outstanding = kernel.blocks();
         let dispatchers = match spec.scheduling {
@@ -76,25 +87,25 @@ impl Engine<'_> {
         };
         let (cus, share) = (self.grid.cus, [index, self.grid.dispatchers.len() as u32]);
         let dispatcher = &mut self.grid.dispatchers[index as usize];
-        let Some(number) = nth_block(kernel, spec.scheduling, share, dispatcher.given) else {
+        let Some(number) = nth_block(kernel, spec, share, dispatcher.given) else {
             return;
         };
-        let (warps, bytes) = (kernel.warps_per_block(), u64::from(kernel.shared_bytes()));
+        let warps = kernel.warps_per_block();
         let candidates = match kernel.cu_of(number) {
             Some(cu) => cu..cu + 1,
             None => dispatcher.next_cu..dispatcher.next_cu + cus,
         };
         let wrapped = candidates.map(|cu| if cu < cus { cu } else { cu - cus });
-        let Some(cu) = wrapped.into_iter().find(|cu| {
-            let core = &self.cores[(index * cus + cu) as usize];
-            core.free_slots.len() >= warps as usize && core.free_shared_bytes >= bytes
-        }) else {
+        let Some(cu) = wrapped
+            .into_iter()
+            .find(|cu| self.cores[(index * cus + cu) as usize].blocks < self.grid.blocks_in_a_cu)
+        else {
             dispatcher.blocked = true;
             return;
         };
         (dispatcher.given, dispatcher.next_cu) = (dispatcher.given + 1, cu + 1);
         let core = &mut self.cores[(index * cus + cu) as usize];
-        core.free_shared_bytes -= bytes;
+        core.blocks += 1;
         let id = self.grid.blocks.take();
         let block = &mut self.grid.blocks[id];
         block.running = warps;
@@ -109,9 +120,10 @@ impl Engine<'_> {
             }
             self.calendar.schedule(now, Wake::Warp(warp));
         }
-        if nth_block(kernel, spec.scheduling, share, dispatcher.given).is_some() {
-            let next = now + spec.host.dispatch;
-            self.calendar.schedule(next, Wake::Dispatcher(index));
+        if nth_block(kernel, spec, share, dispatcher.given).is_some() {
+            dispatcher.busy.serve(now, spec.host.dispatch);
+            self.calendar
+                .schedule(dispatcher.busy.next_free(), Wake::Dispatcher(index));
         }
     }
 
@@ -142,8 +154,7 @@ impl Engine<'_> {
         }
         let core = &mut self.cores[cu as usize];
         core.free_slots.extend(block.warps.drain(..).rev());
-        core.free_shared_bytes +=
-            u64::from(self.grid.kernel.as_ref().map_or(0, Kernel::shared_bytes));
+        core.blocks -= 1;
         self.grid.blocks.give_back(id);
         self.outstanding -= 1;
         let index = cu / self.grid.cus;
@@ -153,12 +164,16 @@ impl Engine<'_> {
     }
 }
 
-fn nth_block(kernel: &Kernel, rule: Scheduling, [which, of]: [u32; 2], nth: u64) -> Option<u64> {
+fn nth_block(kernel: &Kernel, spec: &Spec, [which, of]: [u32; 2], nth: u64) -> Option<u64> {
     let (blocks, index, count) = (kernel.blocks(), u64::from(which), u64::from(of));
-    match rule {
+    match spec.scheduling {
         _ if kernel.is_pinned() => kernel.block_of(which, nth),
         Scheduling::Workload => kernel.block_of(which, nth),
         Scheduling::RoundRobin => Some(nth * count + index).filter(|&block| block < blocks),
+        Scheduling::Filled => {
+            let run = blocks.div_ceil(count * u64::from(spec.cus)) * u64::from(spec.cus);
+            Some(index * run + nth).filter(|&block| nth < run && block < blocks)
+        }
         Scheduling::Contiguous => {
             let first = |index: u64| (index * blocks).div_ceil(count);
             Some(first(index) + nth).filter(|&block| block < first(index + 1))

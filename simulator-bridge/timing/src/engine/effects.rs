@@ -38,8 +38,8 @@ pub(super) struct Touch {
     pub line: Line,
     pub journey: Journey,
     pub read: bool,
-    /// Whether what was read goes anywhere but back into memory.
-    pub used: bool,
+    /// The words that were read and go anywhere but back into memory.
+    pub used: u32,
     pub written: u32,
     /// The first and last of the messages that wait for it.
     pub waiting: [PacketId; 2],

@@ -13,6 +13,7 @@ use crate::address::NO_LINE;
 use crate::binding::{Binding, Housing};
 use crate::journey::Journey;
 use crate::needs::{ANY_LINE, POPULATION, Parts, variable_part};
+use crate::pages::Pages;
 use crate::pool::Pool;
 use crate::values::{OpId, Sets, Values, data};
 use crate::{Cause, Served};
@@ -22,6 +23,7 @@ pub(super) struct StepHost<'a> {
     pub housing: &'a Housing,
     pub id: u32,
     pub controller: &'a mut Controller,
+    pub pages: &'a Pages<'a>,
     pub values: &'a mut Values,
     pub packets: &'a mut Pool<Packet>,
     pub effects: &'a mut Effects,
@@ -181,7 +183,9 @@ impl Host for StepHost<'_> {
         } else {
             whole
         };
-        self.values.set_memory(line, data);
+        if !self.binding.protocol.assumes_coherence {
+            self.values.set_memory(line, data);
+        }
     }
 
     fn park(&mut self, queue: QueueId, line: Option<Line>, event: Event<'_>) {
@@ -341,12 +345,20 @@ impl Host for StepHost<'_> {
         }
         self.fresh = op.words;
         if let Some(touch) = self.effects.touches.last_mut() {
-            touch.used |= op.class.kind.reads();
+            touch.used |= u32::from(op.class.kind.reads()) * op.words;
         }
         if !op.valued {
             return data | Word::from(op.words);
         }
-        let performed = self.values.perform(id as OpId, data, at);
+        let performed = match self.binding.protocol.assumes_coherence {
+            true => {
+                let words = Word::from(op.words);
+                self.values
+                    .perform_on_latest(id as OpId)
+                    .map(|()| data | words)
+            }
+            false => self.values.perform(id as OpId, data, at),
+        };
         performed.unwrap_or_else(|breach| {
             let trouble = Trouble::Audit(id as OpId, breach);
             self.effects.trouble.get_or_insert(trouble);

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::packet::{PacketId, Phase, Stop};
 use super::{Engine, Fallible, Wake};
-use crate::Cause;
+
 use crate::address::NO_LINE;
 use crate::journey::Journey;
 use crate::values::{Op, OpId};
@@ -180,7 +180,7 @@ impl Engine<'_> {
         for index in 0..count as usize {
             let slot = &mut self.slots[warp as usize];
             let request = (kind != OpKind::Fence).then(|| slot.stream.requests()[index]);
-            let line = request.map_or(Ok(NO_LINE), |it| self.pages.translate(it.address, cu))?;
+            let line = request.map_or(Ok(NO_LINE), |it| self.pages.line_at(it.address, cu))?;
             let words = request.map_or(0, |request| request.words as u32);
 
             let op = self.values.ops.insert_held(Op {
@@ -200,11 +200,7 @@ impl Engine<'_> {
             }
             // The warp is one holder, and the packet another.
             self.values.ops.retain(op);
-            let journey = Journey {
-                op,
-                cu: cu as u16,
-                ..Journey::at(now)
-            };
+            let journey = Journey::of(op, cu, now);
             let id = self.packets.take();
             let packet = &mut self.packets[id];
             packet.renew(Trigger::Op(kind).index(), line, &journey, &[op.into()]);
@@ -263,21 +259,5 @@ impl Engine<'_> {
             window.status.draining += 1;
             self.enter_pipeline(id);
         }
-    }
-
-    #[inline]
-    fn enter_pipeline(&mut self, id: PacketId) {
-        let spec = self.binding.spec;
-        let packet = &mut self.packets[id];
-        let pipeline = &mut self.cores[packet.to as usize].pipeline;
-        let (turn, _) = pipeline.serve(self.calendar.now(), spec.cu.rate);
-        packet
-            .journey
-            .spend_until(Cause::Pipeline, turn + spec.cu.pipeline);
-        if packet.stop == Stop::Controller {
-            packet.journey.spend(Cause::L1, spec.l1.latency);
-        }
-        self.calendar
-            .schedule(packet.journey.time, Wake::Packet(id));
     }
 }

@@ -95,10 +95,14 @@ impl Engine<'_> {
     #[inline(always)]
     fn lines_for(&self, packet: &Packet) -> Option<&Lines> {
         match packet.stop {
-            _ if packet.phase == Phase::Travelling || packet.line == NO_LINE => None,
+            _ if matches!(packet.phase, Phase::Travelling | Phase::Faulted)
+                || packet.line == NO_LINE =>
+            {
+                None
+            }
             Stop::Controller => Some(&self.controllers[packet.to as usize].lines),
             Stop::Cache | Stop::Refill => {
-                Some(self.memory.lines(packet.at - self.binding.fabric.sites.l2))
+                Some(&self.memory.banks[(packet.at - self.binding.fabric.sites.l2) as usize].lines)
             }
             _ => None,
         }

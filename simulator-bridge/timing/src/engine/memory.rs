@@ -1,69 +1,45 @@
-//! What lies behind the home: DRAM, and the L2 banks if they are a memory-side cache.
+//! What lies behind the home: DRAM, host memory, and the L2 banks if they are a memory-side cache.
 //!
 //! Values reach `memory` at once, within the step. Only the time of an access is modelled here,
 //! by holding back the messages that tell of it.
 
-use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
 
-use cohesim_protocols::Line;
-use cohesim_protocols::ir::{StateId, StateSet};
-use foldhash::HashMap;
-use smallvec::SmallVec;
-
-use super::packet::{Access, Packet, PacketId, Phase, Stop};
+use super::access::{Access, Grain};
+use super::bank::Bank;
+use super::packet::{PacketId, Phase, Stop};
 use super::{Engine, Fallible, Wake};
-use crate::address::Spread;
+use crate::address::{Spread, owned_by, owner};
 use crate::binding::Binding;
-use crate::journey::Journey;
-use crate::lines::{Geometry, Lines};
+use crate::lines::Geometry;
+use crate::pages::HOST;
 use crate::server::Server;
 use crate::{Cause, Served};
 
-const CLEAN: StateId = 1;
-const DIRTY: StateId = 2;
-
-/// A bank of the memory-side cache. It writes back, and takes a way when a line arrives.
-struct Bank {
-    lines: Lines,
-    port: Server,
-    /// Each line that is being fetched, with the later accesses to it.
-    fetching: HashMap<Line, SmallVec<[PacketId; 2]>>,
-    /// Misses that wait for an MSHR.
-    held: VecDeque<PacketId>,
-}
-
 pub(super) struct Memory {
     dram_spread: Spread,
+    /// The DRAM banks, and then the host's memory.
     dram: Vec<Server>,
-    bank_spread: Spread,
-    banks: Vec<Bank>,
+    pub burst: Grain,
+    pub bank_spread: Spread,
+    pub banks: Vec<Bank>,
 }
 
 impl Memory {
-    pub fn lines(&self, bank: u32) -> &Lines {
-        &self.banks[bank as usize].lines
-    }
-
     pub fn new(binding: &Binding<'_>) -> Self {
         let (spec, l2) = (binding.spec, binding.l2_share);
         let geometry = Geometry {
-            spread: Spread::by_owner(spec, l2.banks, l2.interleave),
+            spread: Spread::by_owner(spec, l2.banks, l2.interleave, spec.near_copies),
             sets: (l2.lines / u64::from(l2.ways)).max(1),
             ways: l2.ways,
         };
-        let bank = |_| Bank {
-            lines: Lines::new(geometry, 0),
-            port: Server::default(),
-            fetching: HashMap::default(),
-            held: VecDeque::new(),
-        };
         let banks = u32::from(binding.memory_side_l2) * spec.gpus * l2.banks;
         Self {
-            dram_spread: Spread::by_owner(spec, spec.dram.banks, spec.dram.interleave),
-            dram: vec![Server::default(); (spec.gpus * spec.dram.banks) as usize],
+            dram_spread: Spread::by_owner(spec, spec.dram.banks, spec.dram.interleave, false),
+            dram: vec![Server::default(); (spec.gpus * spec.dram.banks + 1) as usize],
+            burst: Grain::new(spec.dram.burst, spec.line),
             bank_spread: geometry.spread,
-            banks: (0..banks).map(bank).collect(),
+            banks: (0..banks).map(|_| Bank::new(geometry)).collect(),
         }
     }
 }
@@ -71,52 +47,78 @@ impl Memory {
 impl Engine<'_> {
     /// Starts an access for each line of memory that the last step touched.
     pub(super) fn access_memory(&mut self, controller: u32) {
-        let caches =
-            self.binding.machines[self.controllers[controller as usize].machine].holds_data;
+        let binding = self.binding;
+        let caches = binding.machines[self.controllers[controller as usize].machine].holds_data;
         for index in 0..self.effects.touches.len() {
             let touch = &self.effects.touches[index];
             let at = &mut self.controllers[controller as usize];
-            let access = Access {
-                reads: touch.read && (touch.used || touch.written == 0),
-                writes: touch.written.count_ones() as u8,
-                writeback: false,
+            let whole = touch.read
+                && (caches || touch.used == 0)
+                && (touch.used != 0 || touch.written == 0);
+            let wanted = if whole {
+                binding.every_word
+            } else if touch.read {
+                touch.used
+            } else {
+                0
             };
-            if caches && access.reads {
-                *at.filling.entry(touch.line).or_default() += 1;
+            let (line, mut node) = (touch.line, at.node);
+            let (mut source, mut near) = (owner(line), owner(line));
+            if self.pages.relocates {
+                let cu = match touch.journey.op {
+                    0 => owner(line) * (binding.spec.cus / binding.spec.modules),
+                    _ => touch.journey.cu.into(),
+                };
+                source = self.pages.site(line, cu);
+                near = binding.nearest_copy(source, cu);
+                node = binding.home_node(node, line, near);
+                if touch.written != 0 {
+                    near = source;
+                }
             }
+            if caches && wanted != 0 {
+                *at.filling.entry(line).or_default() += 1;
+            }
+            let access = Access {
+                line,
+                wanted: binding.sector.cover(wanted),
+                written: touch.written,
+                fetching: 0,
+                source,
+                near,
+            };
             let id = self.packets.take();
             let packet = &mut self.packets[id];
-            packet.renew(0, touch.line, &touch.journey, &[]);
-            (packet.from, packet.to, packet.at) = (0, controller, at.node);
-            (packet.next, packet.access) = (touch.waiting[0], access);
+            packet.renew(0, owned_by(line, near), &touch.journey, &access.pack());
+            (packet.from, packet.to, packet.at) = (node, controller, node);
+            packet.next = touch.waiting[0];
             self.enlist(id);
-            let cached = self.binding.memory_side_l2;
+            let cached = binding.memory_side_l2 && source != HOST;
             self.head_for(id, if cached { Stop::Cache } else { Stop::Dram });
         }
         self.effects.touches.clear();
     }
 
-    fn head_for(&mut self, id: PacketId, stop: Stop) {
+    /// Sends an access on to its next stop.
+    pub(super) fn head_for(&mut self, id: PacketId, stop: Stop) {
         let (spec, sites) = (self.binding.spec, self.binding.fabric.sites);
         let packet = &mut self.packets[id];
-        let (line, request) = (spec.line as u32, spec.messages.address);
-        let (written, access) = (4 * u32::from(packet.access.writes), packet.access);
+        let access = Access::unpack(&packet.args);
         let bank = || sites.l2 + self.memory.bank_spread.locate(packet.line).0;
-        let (destination, bytes) = match stop {
-            Stop::Cache => (bank(), request + written),
-            Stop::Refill => (bank(), line),
-            Stop::Dram => {
-                let fetch = self.binding.memory_side_l2 && !access.writeback;
-                let bank = self.memory.dram_spread.locate(packet.line).0;
-                (sites.dram + bank, request + if fetch { 0 } else { written })
-            }
-            _ => {
-                let controller = &self.controllers[packet.to as usize];
-                (controller.node, u32::from(access.reads) * line)
-            }
+        let dram = || match access.source {
+            HOST => sites.host,
+            _ => sites.dram + self.memory.dram_spread.locate(packet.line).0,
+        };
+        let (destination, address, words) = match stop {
+            Stop::Cache => (bank(), true, access.written),
+            Stop::Refill => (bank(), false, access.fetching),
+            Stop::Dram if access.fetching != 0 => (dram(), true, 0),
+            Stop::Dram | Stop::Writeback => (dram(), true, access.written),
+            _ => (packet.from, false, access.wanted),
         };
         (packet.stop, packet.destination) = (stop, destination);
-        packet.bytes = (spec.messages.header + bytes) as u16;
+        let address = u32::from(address) * spec.messages.address;
+        packet.bytes = (spec.messages.header + address + 4 * words.count_ones()) as u16;
         self.travel(id);
     }
 
@@ -154,18 +156,20 @@ impl Engine<'_> {
                 }
             }
             Stop::Cache => self.look_up(bank, id),
-            Stop::Dram => self.use_dram(id),
+            Stop::Dram | Stop::Writeback => self.use_dram(id),
             Stop::Refill => self.refill(bank, id),
+            Stop::CpuMemory | Stop::Cpu => return self.serve_cpu(id),
             _ => {
-                let (to, line, reads) = (packet.to, packet.line, packet.access.reads);
+                let (to, access) = (packet.to, Access::unpack(&packet.args));
                 self.release_messages(id);
                 let controller = &mut self.controllers[to as usize];
-                if let (Entry::Occupied(mut fills), true) = (controller.filling.entry(line), reads)
+                if let Entry::Occupied(mut fills) = controller.filling.entry(access.line)
+                    && access.wanted != 0
                 {
                     *fills.get_mut() -= 1;
                     if *fills.get() == 0 {
                         fills.remove();
-                        let found = controller.lines.find(line);
+                        let found = controller.lines.find(access.line);
                         controller.waits.line_changed(found, &mut self.ready);
                     }
                 }
@@ -176,97 +180,42 @@ impl Engine<'_> {
     }
 
     fn use_dram(&mut self, id: PacketId) {
-        let spec = self.binding.spec;
-        let packet = &mut self.packets[id];
-        let (access, cached) = (packet.access, self.binding.memory_side_l2);
-        let lines = 1 + u32::from(!cached && access.reads && access.writes != 0);
-        self.tally.dram_accesses += u64::from(lines);
-        let bank = &mut self.memory.dram[(packet.at - self.binding.fabric.sites.dram) as usize];
-        let cost = spec.dram.bandwidth.times(lines * spec.line as u32);
-        let (_, end) = bank.serve(self.calendar.now(), cost);
-        packet
-            .journey
-            .spend_until(Cause::Dram, end + spec.dram.latency);
-        packet.journey.reach(Served::Dram);
-        if access.writeback {
-            self.retire(id);
-        } else {
-            self.head_for(id, if cached { Stop::Refill } else { Stop::Return });
-        }
-    }
-
-    fn look_up(&mut self, bank: usize, id: PacketId) {
-        let spec = self.binding.spec;
-        let (line, access) = (self.packets[id].line, self.packets[id].access);
-        let at = &mut self.memory.banks[bank];
-        if at.lines.find(line).slot.is_some() {
-            self.finish_in_cache(bank, id);
-        } else if let Some(later) = at.fetching.get_mut(&line) {
-            later.push(id);
-        } else if !access.reads && 4 * u64::from(access.writes) == spec.line {
-            self.finish_in_cache(bank, id);
-        } else if at.fetching.len() == spec.l2.mshrs as usize {
-            at.held.push_back(id);
-        } else {
-            at.fetching.insert(line, SmallVec::new());
-            self.head_for(id, Stop::Dram);
-        }
-    }
-
-    fn refill(&mut self, bank: usize, id: PacketId) {
-        let now = self.calendar.now();
-        let fetching = &mut self.memory.banks[bank].fetching;
-        let later = fetching.remove(&self.packets[id].line).unwrap_or_default();
-        self.finish_in_cache(bank, id);
-        for id in later {
-            self.packets[id].journey.spend_until(Cause::Coherence, now);
-            self.finish_in_cache(bank, id);
-        }
-        while self.memory.banks[bank].fetching.len() < self.binding.spec.l2.mshrs as usize
-            && let Some(id) = self.memory.banks[bank].held.pop_front()
-        {
-            self.packets[id].journey.spend_until(Cause::Capacity, now);
-            self.look_up(bank, id);
-        }
-    }
-
-    /// Applies an access to its line, which takes a way if it has none, and answers it.
-    fn finish_in_cache(&mut self, bank: usize, id: PacketId) {
         let packet = &self.packets[id];
-        let (line, node) = (packet.line, packet.at);
-        let lines = &mut self.memory.banks[bank].lines;
-        let found = lines.find(line);
-        let mut state = if packet.access.writes == 0 {
-            CLEAN
-        } else {
-            DIRTY
+        let (access, stop) = (Access::unpack(&packet.args), packet.stop);
+        let parts = match access.fetching {
+            0 => [access.wanted, access.written],
+            fetching => [fetching, 0],
         };
-        let mut dirty_victim = None;
-        if let Some(slot) = found.slot {
-            state = state.max(lines.state(slot));
-            lines.touch(found.set, slot);
-        } else if !lines.has_room(found.set)
-            && let Some((_, slot)) = lines.oldest(found.set, StateSet::MAX, u32::MAX)
-        {
-            dirty_victim = (lines.state(slot) == DIRTY).then(|| lines.line(slot));
-            lines.put(lines.find_in(found.set, slot), 0, &[], true);
+        let bursts = parts.map(|words| self.memory.burst.cover(words).count_ones());
+        self.tally.dram_accesses += u64::from(bursts[0] != 0) + u64::from(bursts[1] != 0);
+        self.occupy_dram(id, 4 * (bursts[0] + bursts[1]));
+        match (stop, access.fetching) {
+            (Stop::Writeback, _) => self.retire(id),
+            (_, 0) => self.head_for(id, Stop::Return),
+            _ => self.head_for(id, Stop::Refill),
         }
-        lines.put(found, state, &[], true);
-        self.head_for(id, Stop::Return);
-        if let Some(line) = dirty_victim {
-            let id = self.packets.insert(Packet {
-                journey: Journey::at(self.calendar.now()),
-                line,
-                at: node,
-                access: Access {
-                    reads: false,
-                    writes: (self.binding.spec.line / 4) as u8,
-                    writeback: true,
-                },
-                ..Packet::default()
-            });
-            self.head_for(id, Stop::Dram);
-        }
+    }
+
+    /// Moves so many bytes at the DRAM bank or the host memory that a packet has reached.
+    #[inline]
+    pub(super) fn occupy_dram(&mut self, id: PacketId, bytes: u32) {
+        let (spec, sites, now) = (
+            self.binding.spec,
+            self.binding.fabric.sites,
+            self.calendar.now(),
+        );
+        let packet = &mut self.packets[id];
+        let (latency, byte, place) = match spec.host.memory {
+            Some(host) if packet.at == sites.host => (host.latency, host.bandwidth, Served::Host),
+            _ => (spec.dram.latency, spec.dram.bandwidth, Served::Dram),
+        };
+        let bank = &mut self.memory.dram[(packet.at - sites.dram) as usize];
+        let (_, end) = match packet.overtakes {
+            true => bank.overtake(now, byte.times(bytes), byte.times(spec.line as u32)),
+            false => bank.serve(now, byte.times(bytes)),
+        };
+        packet.journey.spend_until(Cause::Dram, end + latency);
+        packet.journey.reach(place);
     }
 
     /// Sends the messages that waited for an access.

@@ -1,10 +1,14 @@
-//! The event loop, and the host's side of a run: copies, launches and kernel boundaries.
+//! The event loop.
 //!
-//! An operation goes from `warps` through `issue` to an L1's `door`, where `step` runs its handler
+//! The host's `program` launches kernels. An operation goes from `warps` through `issue` and the
+//! `pipeline` to an L1's `door`, where `step` runs its handler
 //! against `host`. Messages cross the network in `transport`, after waiting for `memory` if they
 //! tell of it.
 
+mod access;
+mod bank;
 mod controller;
+mod cpu;
 mod dispatch;
 mod door;
 mod effects;
@@ -13,6 +17,8 @@ mod issue;
 mod lookahead;
 mod memory;
 mod packet;
+mod pipeline;
+mod program;
 mod rollover;
 mod send;
 mod step;
@@ -24,21 +30,23 @@ mod watchdog;
 use std::collections::{BTreeMap, VecDeque};
 
 use cohesim_checker::Observed;
-use cohesim_protocols::ir::{Promise, Trigger};
+use cohesim_protocols::ir::Promise;
 use cohesim_protocols::{Interpreter, Line};
-use cohesim_workloads::{Kernel, Step, Steps, Target};
+use cohesim_workloads::Target;
 use foldhash::{HashMap, HashSet};
 
-use crate::address::{NO_LINE, Pages};
 use crate::binding::Binding;
 use crate::calendar::Calendar;
-use crate::journey::Journey;
+use crate::pages::Pages;
 use crate::pool::Pool;
-use crate::run::LinkUse;
+use crate::run::{LinkUse, Paging, TlbMisses};
 use crate::tally::Tally;
+use crate::tlb::Tlbs;
 use crate::values::{Audit, Values};
 use crate::{Error, Observer, Options};
+pub(crate) use access::Grain;
 use controller::Controller;
+use cpu::Cpu;
 use dispatch::Grid;
 use effects::Effects;
 use memory::Memory;
@@ -62,6 +70,9 @@ enum Wake {
     Warp(u32),
     Dispatcher(u32),
     Alarm(u32),
+    /// The paging driver, for a GPU.
+    Driver(u32),
+    Cpu,
 }
 
 pub(crate) struct Engine<'a> {
@@ -76,7 +87,9 @@ pub(crate) struct Engine<'a> {
     grid: Grid,
     cores: Vec<Core>,
     slots: Vec<Slot>,
-    pages: Pages,
+    pages: Pages<'a>,
+    tlbs: Option<Tlbs>,
+    cpu: Cpu,
 
     interpreter: Interpreter,
     controllers: Vec<Controller>,
@@ -130,6 +143,8 @@ impl<'a> Engine<'a> {
             cores: (0..cus).map(|cu| Core::new(spec, cu)).collect(),
             slots: (0..warps).map(|warp| Slot::new(spec, warp)).collect(),
             pages: Pages::new(spec, target),
+            tlbs: Tlbs::new(binding),
+            cpu: Cpu::default(),
 
             interpreter: Interpreter::default(),
             controllers: controllers.map(|id| Controller::new(binding, id)).collect(),
@@ -148,74 +163,8 @@ impl<'a> Engine<'a> {
         }
     }
 
-    /// Runs a workload to its end, and gives the cycles that it took.
-    pub fn run(&mut self, steps: Steps) -> Fallible<u64> {
-        for step in steps {
-            match step.map_err(Error::from)? {
-                Step::Allocate(buffer) => {
-                    self.tell(|observer| observer.buffer(&buffer))?;
-                    self.pages.allocate(buffer)?;
-                }
-                Step::Think(nanoseconds) => self.pause(
-                    (nanoseconds as f64 * self.binding.spec.clock.gigahertz).min(1e15) as u64,
-                )?,
-                Step::CopyIn(copy) | Step::CopyOut(copy) | Step::CopyOutFor { copy, .. } => {
-                    if let Some((latency, byte)) = self.binding.spec.host.copy {
-                        let transfer = byte.cycles(copy.bytes).ceil().min(1e15);
-                        self.pause(latency + transfer as u64)?;
-                    }
-                }
-                Step::Kernel(kernel) => self.launch(kernel)?,
-            }
-            self.report_progress()?;
-        }
-        Ok(self.calendar.now())
-    }
-
     fn tell(&mut self, news: impl FnOnce(&mut dyn Observer) -> std::io::Result<()>) -> Fallible {
         self.watch.as_mut().map_or(Ok(()), |watch| watch.tell(news))
-    }
-
-    fn launch(&mut self, kernel: Kernel) -> Fallible {
-        let start = self.calendar.now();
-        tracing::debug!(kernel = kernel.name(), cycle = start, "launch");
-        self.tell(|observer| observer.kernel_began(kernel.name(), start))?;
-        self.pause(self.binding.spec.host.launch)?;
-        // The first kernel finds the machines in their first state, as the checker's does.
-        if self.values.kernel > 0 {
-            self.boundary(Trigger::Launch)?;
-        }
-        self.values.kernel += 1;
-        self.start_grid(kernel)?;
-        self.run_cycle()?;
-        while self.outstanding > 0 {
-            if self.must_roll_over() {
-                self.roll_over()?;
-            }
-            self.work_until(|it| it.outstanding == 0 || it.must_roll_over())?;
-        }
-        self.watchdog.progress();
-        self.boundary(Trigger::Finish)?;
-        let end = self.calendar.now();
-        self.tally.kernel_cycles += end - start;
-        self.tell(|observer| observer.kernel_ended(end))
-    }
-
-    /// Runs the stages of a kernel boundary that have this trigger.
-    fn boundary(&mut self, trigger: Trigger) -> Fallible {
-        let stages = self.binding.protocol.boundary_stages().into_iter();
-        for (machine, _) in stages.filter(|stage| stage.1 == trigger) {
-            let time = self.calendar.now() + self.binding.machines[machine].cache.latency;
-            for controller in self.binding.controllers_of(machine) {
-                let packet = Packet::local(trigger, NO_LINE, controller as u32, Journey::at(time));
-                let id = self.packets.insert(packet);
-                self.calendar.schedule(time, Wake::Packet(id));
-                self.outstanding += 1;
-            }
-            self.work_until(|it| it.outstanding == 0)?;
-            self.watchdog.progress();
-        }
-        Ok(())
     }
 
     /// Runs whole cycles until `done`.
@@ -271,6 +220,8 @@ impl<'a> Engine<'a> {
                     },
                     Some(Wake::Dispatcher(index)) => self.dispatch(index),
                     Some(Wake::Alarm(alarm)) => self.ring(alarm)?,
+                    Some(Wake::Driver(gpu)) => self.serve_faults(gpu),
+                    Some(Wake::Cpu) => self.begin_cpu_load(),
                     None => {}
                 }
             }
@@ -294,6 +245,18 @@ impl<'a> Engine<'a> {
             .into_iter()
             .map(|(name, it)| (name.to_owned(), it))
             .collect()
+    }
+
+    pub fn tlb_misses(&self) -> Option<TlbMisses> {
+        self.tlbs.as_ref().map(|tlbs| TlbMisses {
+            l1: tlbs.l1_misses,
+            l2: tlbs.walks,
+        })
+    }
+
+    /// Closes the account of paging.
+    pub fn paging(&mut self) -> Option<Paging> {
+        Some(self.pages.driver.take()?.finish(&self.pages.owners))
     }
 
     pub fn overflows(&self) -> u64 {

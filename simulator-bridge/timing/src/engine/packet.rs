@@ -22,10 +22,15 @@ pub(super) enum Stop {
     /// A lookup in the memory-side L2.
     Cache,
     Dram,
+    /// DRAM, with a dirty victim, for which nothing waits.
+    Writeback,
     /// The memory-side L2, with a line from DRAM.
     Refill,
     /// Controller `to`, which touched memory.
     Return,
+    /// The memory that the CPU is loading from.
+    CpuMemory,
+    Cpu,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -42,16 +47,8 @@ pub(super) enum Phase {
     Stalled,
     /// It waits for an MSHR or a way.
     Held,
-}
-
-/// What an access to memory does.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Access {
-    pub reads: bool,
-    /// How many words it writes.
-    pub writes: u8,
-    /// Whether it is a dirty victim, for which nothing waits.
-    pub writeback: bool,
+    /// It waits for its page, before the pipeline.
+    Faulted,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -60,7 +57,7 @@ pub(super) struct Packet {
     pub journey: Journey,
     pub line: Line,
     pub args: SmallVec<[Word; 3]>,
-    /// The controller that sent it.
+    /// The controller that sent it, or the node to which an access returns.
     pub from: u32,
     pub to: u32,
     pub at: NodeId,
@@ -74,12 +71,17 @@ pub(super) struct Packet {
     pub event: u16,
     pub stop: Stop,
     pub phase: Phase,
-    pub access: Access,
+
     /// Whether an earlier message of its lane is not yet handled.
     pub follows: bool,
     /// Whether it may not be held for an MSHR or a way.
     pub urgent: bool,
+    /// Whether it goes to the head of every queue.
+    pub overtakes: bool,
 }
+
+// Two cache lines of the host.
+const _: () = assert!(size_of::<Packet>() <= 128);
 
 impl Packet {
     /// An event that comes to a controller over no link.
@@ -102,6 +104,7 @@ impl Packet {
         (self.event, self.line, self.journey) = (event as u16, line, *journey);
         (self.stop, self.phase) = (Stop::Controller, Phase::Travelling);
         (self.follower, self.next, self.follows, self.urgent) = (0, 0, false, false);
+        self.overtakes = false;
         self.args = match *args {
             [] => SmallVec::new(),
             [a] => SmallVec::from_buf_and_len([a, 0, 0], 1),

@@ -1,7 +1,7 @@
 //! Making the packets of a handler's `send`.
 
 use cohesim_protocols::ir::{MessageId, Trigger, Type};
-use cohesim_protocols::{Line, Node, Word};
+use cohesim_protocols::{Line, Node, UnitId, Word};
 
 use super::host::StepHost;
 use super::packet::PacketId;
@@ -22,7 +22,7 @@ impl StepHost<'_> {
         let binding = self.binding;
         let event = Trigger::Message(message).index();
         let kind = &binding.events[event];
-        let (bytes, carries) = self.measure(kind, args);
+        let (bytes, carried) = self.measure(kind, args);
         let unit = &binding.topology.units()[to.unit];
         let receivers = if unit.controllers.len() == 1 {
             unit.controllers.clone()
@@ -32,7 +32,8 @@ impl StepHost<'_> {
             binding.topology.receivers(to, line, bank)
         };
         let machine = self.controller.machine;
-        let from_peer = carries && machine == 0 && self.id != u32::from(self.effects.journey.cu);
+        let from_peer =
+            carried != 0 && machine == 0 && self.id != u32::from(self.effects.journey.cu);
         for receiver in receivers.clone() {
             self.values.retain_all(&kind.handles, args);
             let id = self.packets.take();
@@ -45,24 +46,53 @@ impl StepHost<'_> {
             (packet.at, packet.destination) = (self.controller.node, binding.seats[receiver].node);
             packet.urgent = machine >= unit.machine;
             packet.bytes = u16::try_from(bytes).unwrap_or(u16::MAX);
-            let waits = self.defer(id, line, carries);
+            if let (true, Some(line)) = (self.pages.relocates, line) {
+                self.relocate_home(id, line, to.unit);
+            }
+            let waits = self.defer(id, line, carried);
             self.effects.sent.push((id, waits));
         }
         receivers.len()
     }
 
-    /// A message's size, and whether it carries any words of memory.
+    /// Moves the end of a message that is at the home to the site of its line.
+    #[inline(never)]
+    fn relocate_home(&mut self, id: PacketId, line: Line, receiver: UnitId) {
+        let (binding, packet) = (self.binding, &mut self.packets[id]);
+        let [from, to] =
+            [self.controller.unit, receiver].map(|unit| &binding.topology.units()[unit]);
+        for (home, other, node) in [
+            (from, to, &mut packet.at),
+            (to, from, &mut packet.destination),
+        ] {
+            if home.parent.is_none() {
+                let asker = usize::from(packet.journey.cu);
+                let cu = if other.cus.contains(&asker) {
+                    asker
+                } else {
+                    other.cus.start
+                } as u32;
+                let site = binding.nearest_copy(self.pages.site(line, cu), cu);
+                *node = binding.home_node(*node, line, site);
+            }
+        }
+    }
+
+    /// A message's size, and the words of memory that it carries.
     #[inline]
-    fn measure(&self, kind: &EventKind, args: &[Word]) -> (u32, bool) {
+    fn measure(&self, kind: &EventKind, args: &[Word]) -> (u32, u32) {
         let spec = self.binding.spec;
         let masked = |words: u32| match words == self.binding.every_word {
             true => spec.line as u32,
             false => 4 * words.count_ones() + (spec.line as u32 / 4).div_ceil(8),
         };
-        let (mut bytes, mut carries) = (kind.bytes, kind.has_data);
+        let (mut bytes, mut carried) = (kind.bytes, 0);
         for &(index, ty) in &kind.handles.others {
             bytes += match ty {
-                Type::Data => masked(data::words(args[index])),
+                Type::Data => {
+                    carried |= data::words(args[index]);
+                    masked(data::words(args[index]))
+                }
                 _ => self.values.sets.size(args[index]) as u32 * spec.messages.id,
             };
         }
@@ -71,23 +101,23 @@ impl StepHost<'_> {
             if !op.performed && op.class.kind.writes() {
                 bytes += masked(op.words);
             } else if op.performed && op.class.kind.reads() && !op.completed && !kind.has_data {
-                carries = true;
+                carried |= op.words;
                 bytes += 4 * op.words.count_ones();
             }
         }
-        (bytes, carries)
+        (bytes, carried)
     }
 
     /// Makes a message wait for the memory that this step has just touched, if it tells of that.
     #[inline]
-    fn defer(&mut self, id: PacketId, line: Option<Line>, carries: bool) -> bool {
+    fn defer(&mut self, id: PacketId, line: Option<Line>, carried: u32) -> bool {
         let Some(touch) = self.effects.touches.last_mut() else {
             return false;
         };
-        if line.is_some_and(|line| line != touch.line) || !(carries || touch.written != 0) {
+        if line.is_some_and(|line| line != touch.line) || carried | touch.written == 0 {
             return false;
         }
-        touch.used |= carries;
+        touch.used |= carried;
         match std::mem::replace(&mut touch.waiting[1], id) {
             0 => touch.waiting[0] = id,
             last => self.packets[last].next = id,

@@ -21,6 +21,7 @@ impl Engine<'_> {
             housing: &self.binding.machines[controller.machine],
             id,
             controller,
+            pages: &self.pages,
             values: &mut self.values,
             packets: &mut self.packets,
             effects: &mut self.effects,

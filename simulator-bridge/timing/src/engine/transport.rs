@@ -90,7 +90,13 @@ impl Engine<'_> {
                     if time > now {
                         break;
                     }
-                    let (start, end) = wire.server.serve(now, byte.times(bytes));
+                    let (start, end) = if packet.overtakes {
+                        let longest = self.binding.spec.line as u32 + bytes;
+                        wire.server
+                            .overtake(now, byte.times(bytes), byte.times(longest))
+                    } else {
+                        wire.server.serve(now, byte.times(bytes))
+                    };
                     queued += start - now;
                     time += end - now;
                 }
@@ -128,6 +134,7 @@ impl Engine<'_> {
         let packet = &mut self.packets[id];
         match (packet.phase, packet.stop) {
             (Phase::Travelling, _) => self.travel(id),
+            (Phase::Faulted, _) => self.enter_pipeline(id),
             (Phase::Arrived, Stop::Controller) => {
                 let controller = &mut self.controllers[packet.to as usize];
                 let housing = &self.binding.machines[controller.machine];

@@ -64,7 +64,7 @@ pub(super) struct Core {
     /// Warps that wait for those counts to fall.
     pub crowded: VecDeque<u32>,
     pub free_slots: Vec<u32>,
-    pub free_shared_bytes: u64,
+    pub blocks: u32,
 }
 
 impl Core {
@@ -78,7 +78,7 @@ impl Core {
             free_slots: (cu * spec.cu.warps..(cu + 1) * spec.cu.warps)
                 .rev()
                 .collect(),
-            free_shared_bytes: spec.cu.shared_memory,
+            blocks: 0,
         }
     }
 
@@ -154,6 +154,11 @@ impl Engine<'_> {
                 Some(Instruction::Memory(access)) => {
                     self.tally.memory_instructions += 1;
                     self.tally.requests += slot.stream.requests().len() as u64;
+                    let spec = self.binding.spec;
+                    if spec.sector < spec.line && access.kind == OpKind::Load && !access.tracked {
+                        slot.stream
+                            .widen(|words| self.binding.sector.cover(words as u32).into());
+                    }
                     let class = OpClass::new(access.kind, access.order, access.scope);
                     (class, access.tracked)
                 }
@@ -162,8 +167,10 @@ impl Engine<'_> {
                 }
                 Some(Instruction::Compute(count)) => {
                     let free = &mut self.cores[slot.cu as usize].simds[slot.simd as usize];
-                    *free = now.max(*free) + u64::from(count) * self.binding.spec.cu.alu;
-                    self.calendar.schedule(*free, Wake::Warp(warp));
+                    let cu = &self.binding.spec.cu;
+                    *free = now.max(*free) + u64::from(count) * cu.alu;
+                    let end = (*free).max(now + u64::from(count) * cu.alu_latency);
+                    self.calendar.schedule(end, Wake::Warp(warp));
                     return Ok(());
                 }
                 Some(Instruction::Idle(cycles)) => {
@@ -197,14 +204,17 @@ impl Engine<'_> {
     #[inline]
     pub(super) fn complete(&mut self, id: OpId, journey: &Journey) {
         let (op, now) = (self.values.ops[id], self.calendar.now());
-        self.tally.complete(op.class.kind, now - op.issued, journey);
+        let cycles = now - op.issued;
+        let parts = journey.parts_of(cycles as u32, [op.translating, op.faulting]);
+        self.tally.kinds[op.class.kind as usize].add(cycles, &parts, journey.served);
         let slot = &mut self.slots[op.warp as usize];
         if let Some(watch) = &mut self.watch {
             watch.completed(
                 self.binding,
                 (id, &op),
                 slot,
-                (journey.parts, journey.served),
+                (parts, journey.served),
+                &self.pages,
             );
         }
         if op.valued && op.class.kind.reads() {

@@ -10,8 +10,10 @@ use super::Fallible;
 use super::warps::Slot;
 use crate::address::{NO_LINE, number, owner};
 use crate::binding::Binding;
+use crate::journey::Parts;
+use crate::pages::{HOST, Pages};
 use crate::values::{Op, OpId};
-use crate::{Cause, Completed, Error, Miss, Observer, Served};
+use crate::{Completed, Error, Miss, Observer, Served};
 
 /// How many requests the observer gets at once, or a few more.
 const BATCH: usize = 1024;
@@ -111,12 +113,19 @@ impl<'a> Watch<'a> {
         binding: &Binding<'_>,
         (id, op): (OpId, &Op),
         slot: &Slot,
-        (parts, served): ([u32; Cause::ALL.len()], Served),
+        (parts, served): (Parts, Served),
+        pages: &Pages<'_>,
     ) {
         let (spec, (instruction, miss)) = (binding.spec, self.ops[id as usize]);
         let line = Some(op.line).filter(|&line| line != NO_LINE);
         let (block, warp) = slot.stream.place();
-        let owner = line.map(|line| owner(line) / spec.modules);
+        let site = line.map(|line| {
+            if pages.relocates {
+                pages.site(line, op.cu)
+            } else {
+                owner(line)
+            }
+        });
         self.batch.push(Completed {
             issued: op.issued,
             address: line.map_or(0, |line| number(line) * spec.line),
@@ -126,7 +135,9 @@ impl<'a> Watch<'a> {
             words: op.words,
             gpu: (op.cu / spec.cus) as u16,
             cu: (op.cu % spec.cus) as u16,
-            owner: owner.filter(|&gpu| gpu < spec.gpus).map(|gpu| gpu as u16),
+            owner: site
+                .filter(|&site| site != HOST)
+                .map(|site| (site / spec.modules) as u16),
             class: op.class,
             served,
             miss: if served == Served::L1 {

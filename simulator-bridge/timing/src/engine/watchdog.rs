@@ -94,6 +94,10 @@ impl Engine<'_> {
         if self.watchdog.next_look == now {
             self.watchdog.next_look = now + PERIOD;
             self.force_queues(false)?;
+            // The CPU would keep the calendar busy for ever, and so hide a deadlock.
+            if self.only_cpu_runs() {
+                self.cpu.running = false;
+            }
         }
         self.report_progress()
     }
@@ -185,6 +189,7 @@ impl Engine<'_> {
             let (from, to) = (packet.from as usize, packet.to as usize);
             let why = match (packet.phase, packet.line()) {
                 (Phase::Behind, _) => "behind an earlier message of its lane".to_owned(),
+                (Phase::Faulted, _) => "for its page".to_owned(),
                 (Phase::Held, _) => "for an MSHR or a way".to_owned(),
                 (Phase::Stalled, None) => "stalled".to_owned(),
                 (Phase::Stalled, Some(line)) => {

@@ -1,7 +1,9 @@
 //! Systems: all that a protocol leaves open, read from a TOML file.
 
 mod entries;
+mod host;
 mod spec;
+mod translation;
 mod units;
 mod wiring;
 
@@ -13,7 +15,9 @@ use cohesim_specs::SYSTEMS;
 use crate::SystemError;
 use crate::fabric::Fabric;
 use entries::{Entries, Reader};
+pub(crate) use host::{Paging, Residence, Thrashing};
 pub(crate) use spec::{Cache, Placement, Scheduling, Spec};
+pub(crate) use translation::Tlb;
 pub(crate) use units::Clock;
 use wiring::Wiring;
 

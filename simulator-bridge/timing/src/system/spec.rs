@@ -1,6 +1,8 @@
 //! The parameters of a system, in cycles and bytes, and the keys that they are read from.
 
 use super::entries::Reader;
+use super::host::{Host, Residence};
+use super::translation::Translation;
 use super::units::{self, Clock, bytes, choice, count, power_of_two_bytes};
 use crate::server::Cost;
 
@@ -8,7 +10,10 @@ use crate::server::Cost;
 const VERSION: &str = "1";
 /// A line has 12 bits for its owner.
 const MOST_MODULES: u64 = 1 << 11;
+/// Sets of GPUs that share a page are 64 bits.
+const MOST_SHARERS: u32 = 64;
 const MOST_CUS: u64 = 1 << 16;
+const MOST_REGION_PAGES: u64 = 1 << 18;
 const MOST_WARPS: u64 = 1 << 22;
 const MOST_BANKS: u64 = 1 << 14;
 const MOST_LINES: u64 = 1 << 26;
@@ -23,10 +28,14 @@ pub(crate) struct Spec {
     pub cus: u32,
     pub clock: Clock,
     pub line: u64,
+    /// What a load asks for, and a cache fetches.
+    pub sector: u64,
     pub page: u64,
+    pub residence: Residence,
     pub placement: Placement,
     pub scheduling: Scheduling,
     pub cu: Cu,
+    pub translation: Option<Translation>,
     pub l1: Cache,
     pub l15: Option<Cache>,
     pub l2: Cache,
@@ -34,6 +43,8 @@ pub(crate) struct Spec {
     pub home: Cache,
     /// Whether the home stays in the L2 banks even when a cache of the protocol is there too.
     pub home_beside_l2: bool,
+    /// Whether a module's part of the memory-side L2 keeps copies of the other modules' lines.
+    pub near_copies: bool,
     pub dram: Dram,
     pub host: Host,
     pub messages: Messages,
@@ -53,6 +64,8 @@ pub(crate) enum Scheduling {
     Workload,
     RoundRobin,
     Contiguous,
+    /// In runs that give each CU of a GPU as many blocks, so that a small grid stays on one GPU.
+    Filled,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -61,6 +74,10 @@ pub(crate) struct Cu {
     pub warps: u32,
     pub simds: u32,
     pub alu: u64,
+    /// From one instruction of a warp to its next.
+    pub alu_latency: u64,
+    pub blocks: u32,
+    pub registers: u64,
     pub shared_memory: u64,
     pub pipeline: u64,
     pub rate: Cost,
@@ -86,16 +103,9 @@ pub(crate) struct Dram {
     pub banks: u32,
     pub size: u64,
     pub interleave: u64,
+    pub burst: u64,
     pub latency: u64,
     pub bandwidth: Cost,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Host {
-    pub launch: u64,
-    pub dispatch: u64,
-    /// The fixed time of a copy and the cost of each byte, unless copies are free.
-    pub copy: Option<(u64, Cost)>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -109,6 +119,23 @@ pub(crate) struct Messages {
 impl Spec {
     pub fn all_modules(&self) -> u32 {
         self.gpus * self.modules
+    }
+
+    /// The module of a CU, each counted over all GPUs.
+    pub fn module_of(&self, cu: u32) -> u32 {
+        cu / (self.cus / self.modules)
+    }
+
+    /// The bytes of DRAM in one GPU.
+    pub fn gpu_memory(&self) -> u64 {
+        u64::from(self.dram.banks) * self.dram.size
+    }
+
+    /// Whether anything travels to the host's node.
+    pub fn needs_host(&self) -> bool {
+        self.host.memory.is_some()
+            || self.host.cpu.cores > 0
+            || self.translation.is_some_and(|it| it.at_host)
     }
 
     pub(super) fn read_version(keys: &mut Reader<'_>) {
@@ -127,11 +154,24 @@ impl Spec {
             ("split", Placement::Split),
             ("first_touch", Placement::FirstTouch),
         ];
+        let placement = keys.required("placement", choice(&placements));
+        let by_placement = if placement == Placement::Split {
+            Scheduling::Workload
+        } else {
+            Scheduling::Filled
+        };
         let schedules = [
             ("workload", Scheduling::Workload),
             ("round_robin", Scheduling::RoundRobin),
             ("contiguous", Scheduling::Contiguous),
+            ("filled", Scheduling::Filled),
+            ("by_placement", by_placement),
         ];
+        let residence = Residence::read(keys);
+        let part_of_line =
+            |keys: &mut Reader<'_>, key| keys.optional(key, power_of_two_bytes(4..=line));
+        let sector = part_of_line(keys, "sector");
+        let burst = part_of_line(keys, "dram.burst");
         let has_l15 = !keys.children("l15").is_empty();
         let mut size = |key| keys.required(key, bytes(0..=256)) as u32;
         let messages = Messages {
@@ -148,9 +188,12 @@ impl Spec {
             clock,
             line,
             page: keys.required("page", power_of_two_bytes(line..=1 << 30)),
-            placement: keys.required("placement", choice(&placements)),
+            sector: sector.unwrap_or(line),
+            residence,
+            placement,
             scheduling: keys.required("scheduling", choice(&schedules)),
             cu: Cu::read(keys, clock),
+            translation: Translation::read(keys, clock),
             l1: Cache::read(keys, "l1", clock, line),
             l15: has_l15.then(|| Cache::read(keys, "l15", clock, line)),
             l2: Cache::read(keys, "l2", clock, line),
@@ -158,14 +201,21 @@ impl Spec {
             home_beside_l2: keys
                 .optional("home.beside", choice(&[("dram", false), ("l2", true)]))
                 .unwrap_or(false),
+            near_copies: keys
+                .optional(
+                    "l2.far_lines",
+                    choice(&[("uncopied", false), ("copied", true)]),
+                )
+                .unwrap_or(false),
             dram: Dram {
+                burst: burst.unwrap_or(line).max(sector.unwrap_or(line)),
                 banks: keys.required("dram.banks", count(1..=1024)),
                 size: keys.required("dram.size", bytes(line..=1 << 42)),
                 interleave: keys.required("dram.interleave", power_of_two_bytes(line..=1 << 30)),
                 latency: keys.required("dram.latency", clock.cycles(0)),
                 bandwidth: keys.required("dram.bandwidth", clock.bandwidth()),
             },
-            host: Host::read(keys, clock),
+            host: Host::read(keys, clock, residence),
             messages,
         }
     }
@@ -182,6 +232,35 @@ impl Spec {
                 keys.refuse("modules", cause);
             }
         }
+        if matches!(self.residence, Residence::Copied | Residence::Unified)
+            && self.gpus > MOST_SHARERS
+        {
+            keys.refuse(
+                "gpus",
+                format!("pages are copied or moved among at most {MOST_SHARERS} GPUs"),
+            );
+        }
+        if let Some(paging) = self
+            .host
+            .paging
+            .filter(|_| self.residence == Residence::Unified)
+        {
+            let region = paging.region.max(paging.migration_size).max(self.page);
+            if self.gpu_memory() < region {
+                keys.refuse(
+                    "dram.size",
+                    format!("a GPU's DRAM must hold the {region} bytes that paging evicts at once"),
+                );
+            }
+            if region / self.page > MOST_REGION_PAGES {
+                let key = if paging.region < region {
+                    "paging.migration_size"
+                } else {
+                    "paging.region"
+                };
+                keys.refuse(key, format!("expected at most {MOST_REGION_PAGES} pages"));
+            }
+        }
         let [gpus, modules, cus] = [self.gpus, self.modules, self.cus].map(u64::from);
         let copies = [
             ("l1", Some(self.l1), cus),
@@ -189,7 +268,10 @@ impl Spec {
             ("l2", Some(self.l2), 1),
             ("home", Some(self.home), 1),
         ];
-        let (mut lines, mut banks) = (0, u64::from(self.dram.banks));
+        let tlbs = self.translation.map_or(0, |it| {
+            cus * u64::from(it.l1.entries) + u64::from(it.l2.entries)
+        });
+        let (mut lines, mut banks) = (tlbs, u64::from(self.dram.banks));
         for (name, cache, copies) in copies {
             let Some(cache) = cache else { continue };
             if cache.lines % u64::from(cache.ways) != 0 {
@@ -223,6 +305,10 @@ impl Spec {
 
 impl Cu {
     fn read(keys: &mut Reader<'_>, clock: Clock) -> Self {
+        let short = |text: &str| match clock.cycles(1)(text)? {
+            cycles @ ..=1024 => Ok(cycles),
+            _ => Err("expected at most 1024 cycles".to_owned()),
+        };
         Self {
             lanes: keys.required("cu.lanes", |text| match count(1..=64)(text)? {
                 lanes if lanes.is_power_of_two() => Ok(lanes),
@@ -230,10 +316,14 @@ impl Cu {
             }),
             warps: keys.required("cu.warps", count(1..=1024)),
             simds: keys.required("cu.simds", count(1..=64)),
-            alu: keys.required("cu.alu", |text| match clock.cycles(1)(text)? {
-                cycles @ ..=1024 => Ok(cycles),
-                _ => Err("expected at most 1024 cycles".to_owned()),
-            }),
+            alu: keys.required("cu.alu", short),
+            alu_latency: keys.optional("cu.alu_latency", short).unwrap_or(0),
+            blocks: keys
+                .optional("cu.blocks", count(1..=1024))
+                .unwrap_or(u32::MAX),
+            registers: keys
+                .optional("cu.registers", count(1..=1 << 24))
+                .map_or(u64::MAX, u64::from),
             shared_memory: keys.required("cu.shared_memory", bytes(0..=1 << 30)),
             pipeline: keys.required("cu.pipeline", clock.cycles(0)),
             rate: keys.required("cu.rate", units::rate),
@@ -272,24 +362,6 @@ impl Cache {
             latency,
             return_latency,
             rate: keys.required(&key("rate"), units::rate),
-        }
-    }
-}
-
-impl Host {
-    fn read(keys: &mut Reader<'_>, clock: Clock) -> Self {
-        let charged = keys.required("host.copies", choice(&[("free", false), ("charged", true)]));
-        let latency = keys.optional("host.copy_latency", clock.cycles(0));
-        let bandwidth = keys.optional("host.copy_bandwidth", clock.bandwidth());
-        let copy = latency.zip(bandwidth).filter(|_| charged);
-        if charged && copy.is_none() {
-            let cause = "this also needs `host.copy_latency` and `host.copy_bandwidth`";
-            keys.refuse("host.copies", cause.to_owned());
-        }
-        Self {
-            launch: keys.required("host.launch", clock.cycles(0)),
-            dispatch: keys.required("host.dispatch", clock.cycles(0)),
-            copy,
         }
     }
 }

@@ -71,6 +71,12 @@ pub(super) fn choice<T: Copy>(choices: &[(&str, T)]) -> impl Fn(&str) -> Parsed<
     }
 }
 
+/// A share from 0 to 1.
+pub(super) fn percentage(text: &str) -> Parsed<f64> {
+    let share = quantity(text, &[("%", 0.01)]).filter(|share| *share <= 1.0);
+    share.ok_or_else(|| "expected a percentage such as \"51%\"".to_owned())
+}
+
 pub(super) fn name(text: &str) -> Parsed<String> {
     Ok(text.to_owned())
 }
@@ -95,23 +101,29 @@ impl Clock {
 
     /// A time, rounded to whole cycles.
     pub(super) fn cycles(self, least: u64) -> impl Fn(&str) -> Parsed<u64> {
+        move |text| Ok(self.time(text, least)?.round() as u64)
+    }
+
+    /// A time, with its fraction of a cycle.
+    pub(super) fn exact_cycles(self) -> impl Fn(&str) -> Parsed<Cost> {
+        move |text| Ok(Cost::of_cycles(self.time(text, 0)?))
+    }
+
+    fn time(self, text: &str, least: u64) -> Parsed<f64> {
         let nanosecond = self.gigahertz;
-        move |text| {
-            let units = [
-                ("cycle", 1.0),
-                ("cycles", 1.0),
-                ("ns", nanosecond),
-                ("us", nanosecond * 1e3),
-                ("µs", nanosecond * 1e3),
-                ("ms", nanosecond * 1e6),
-            ];
-            let cycles = quantity(text, &units)
-                .ok_or("expected a time with its unit, such as \"10 cycles\" or \"5 ns\"")?;
-            Some(cycles.round())
-                .filter(|cycles| (least as f64..=LONGEST).contains(cycles))
-                .map(|cycles| cycles as u64)
-                .ok_or_else(|| format!("expected from {least} to {LONGEST} cycles"))
-        }
+        let units = [
+            ("cycle", 1.0),
+            ("cycles", 1.0),
+            ("ns", nanosecond),
+            ("us", nanosecond * 1e3),
+            ("µs", nanosecond * 1e3),
+            ("ms", nanosecond * 1e6),
+        ];
+        let cycles = quantity(text, &units)
+            .ok_or("expected a time with its unit, such as \"10 cycles\" or \"5 ns\"")?;
+        Some(cycles)
+            .filter(|cycles| (least as f64..=LONGEST).contains(&cycles.round()))
+            .ok_or_else(|| format!("expected from {least} to {LONGEST} cycles"))
     }
 
     /// The cost of one byte.

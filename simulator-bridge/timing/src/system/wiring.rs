@@ -8,6 +8,8 @@ use super::units::{self, bytes, choice, count};
 use crate::fabric::{Fabric, Link, NodeId, Sites};
 
 const MOST_LINKS: usize = 1 << 20;
+/// Its place among the kinds.
+const HOST: usize = 4;
 
 /// Nodes of one name. Each `span` modules have `copies` of them.
 struct Kind {
@@ -36,7 +38,7 @@ struct Rule {
 }
 
 pub(super) struct Wiring {
-    /// The CUs, the L1.5 banks, the L2 banks, the DRAM banks, and then the switches.
+    /// The CUs, the L1.5 banks, the L2 banks, the DRAM banks, the host, and then the switches.
     kinds: Vec<Kind>,
     rules: Vec<Rule>,
 }
@@ -49,6 +51,7 @@ impl Wiring {
             ("l15", 1, spec.l15.map_or(0, |cache| cache.banks)),
             ("l2", 1, spec.l2.banks / modules),
             ("dram", 1, spec.dram.banks / modules),
+            ("host", 1, 1),
         ];
         let mut kinds = Vec::from(endpoints.map(|(name, span, copies)| Kind {
             name: name.to_owned(),
@@ -108,7 +111,12 @@ impl Wiring {
         let mut nodes: Vec<Range<NodeId>> = Vec::new();
         for kind in &self.kinds {
             let first = nodes.last().map_or(0, |last| last.end);
-            let groups = spec.all_modules().div_ceil(kind.span);
+            // There is one host, which counts as serving the first module.
+            let groups = if nodes.len() == HOST {
+                1
+            } else {
+                spec.all_modules().div_ceil(kind.span)
+            };
             nodes.push(first..first + groups * kind.copies);
         }
         let mut links = Vec::new();
@@ -154,10 +162,16 @@ impl Wiring {
             l15: nodes[1].start,
             l2: nodes[2].start,
             dram: nodes[3].start,
+            host: nodes[HOST].start,
         };
         let classes = self.rules.iter().map(|rule| rule.name.clone()).collect();
         let fabric = Fabric::new(nodes.last()?.end, links, classes, sites);
-        if let Some(node) = fabric.unreachable(0..nodes[3].end) {
+        if let Some(node) = fabric.unreachable(0..sites.host + u32::from(spec.needs_host())) {
+            if node == sites.host {
+                let cause = "no route joins GPU 0 to the `host`; add a link from it under [links]";
+                keys.refuse("links", cause.to_owned());
+                return None;
+            }
             let kind = nodes.iter().position(|nodes| nodes.contains(&node))?;
             let Kind {
                 name, span, copies, ..

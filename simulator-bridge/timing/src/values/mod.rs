@@ -30,7 +30,9 @@ pub(crate) struct Op {
     pub line: Line,
     pub issued: u64,
     pub words: u32,
-
+    /// The cycles that it spent on each.
+    pub translating: u32,
+    pub faulting: u32,
     pub warp: u32,
     pub cu: u32,
     /// The number of its instruction within the warp.
@@ -50,7 +52,8 @@ impl Default for Op {
             line: 0,
             issued: 0,
             words: 0,
-
+            translating: 0,
+            faulting: 0,
             warp: 0,
             cu: 0,
             instruction: 0,
@@ -288,6 +291,14 @@ impl Values {
             Some(write) => self.contents.write(data, op.words, write),
             None => data | Word::from(op.words),
         }
+    }
+
+    /// Performs an access that has a payload on memory itself, whatever copy the protocol named.
+    pub fn perform_on_latest(&mut self, id: OpId) -> Result<(), Breach> {
+        let line = self.ops[id].line;
+        let after = self.perform(id, self.memory(line), None)?;
+        self.set_memory(line, after);
+        Ok(())
     }
 
     /// Performs an access that has a payload, and gives the data afterwards.

@@ -154,7 +154,7 @@ fn copies_cost_what_the_system_says() {
 
 #[test]
 fn routes_follow_the_pattern_of_the_switches() {
-    let text = "extends = 'tsm'\ngpus = 9\nswitches.central.per = 'gpu'\n\
+    let text = "extends = 'tsm'\ntranslation = 'free'\ngpus = 9\nswitches.central.per = 'gpu'\n\
                 [links.between]\nfrom = 'central'\nto = 'central'\npattern = 'all'\nlatency = '90 ns'";
     let system = System::from_text("hubs", text).unwrap();
     // From GPU 0 to the memory of GPU 8.

@@ -6,8 +6,10 @@ mod issue;
 mod library;
 mod modules;
 mod properties;
+mod residence;
 mod rollover;
 mod systems;
+mod translation;
 
 use cohesim_protocols::{Protocol, Source};
 use cohesim_timing::{Error, Options, Run, Simulation, System};
@@ -24,8 +26,10 @@ fn tsm(settings: &str) -> System {
     system("tsm", settings)
 }
 
+/// Without TLBs, unless the settings ask for them.
 fn system(name: &str, settings: &str) -> System {
-    System::open(name).unwrap().with(pairs(settings)).unwrap()
+    let settings = pairs("translation=free").chain(pairs(settings));
+    System::open(name).unwrap().with(settings).unwrap()
 }
 
 fn protocol(name: &str) -> Protocol {

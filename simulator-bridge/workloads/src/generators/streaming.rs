@@ -68,7 +68,7 @@ pub(super) const BS: Generator = Generator {
         length("elements, a power of two", 2 << 20),
         Parameter::number(
             "passes",
-            "run only the last passes; 0 for all",
+            "run only the last so many; 0 for all up to 256K elements, and then 2^26 / size",
             0,
             [0, 1 << 10],
         ),
@@ -89,9 +89,12 @@ fn bitonic_sort(settings: &Settings, mut plan: Plan) -> Result<Steps, Error> {
     let mut distances: Vec<u64> = (0..size.ilog2())
         .flat_map(|stage| (0..=stage).rev().map(|bit| 1 << bit))
         .collect();
-    if let passes @ 1.. = settings.number("passes") as usize {
-        distances.drain(..distances.len().saturating_sub(passes));
-    }
+    let passes = match settings.number("passes") {
+        // The last merge has every distance, so it is always kept.
+        0 => ((1 << 26) / size).max(size.ilog2().into()),
+        passes => passes,
+    };
+    distances.drain(..distances.len().saturating_sub(passes as usize));
     let grid = plan.grid(size / 2, 64);
     plan.launch(distances.into_iter().map(move |distance| {
         grid.kernel("bitonic pass", move |Items { first, count }, _, out| {

@@ -1,0 +1,149 @@
+//! A bank of the memory-side L2. It writes back, fetches by the sector, and takes a way when a line
+//! arrives.
+
+use std::collections::VecDeque;
+
+use cohesim_protocols::{Line, Word};
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+use super::Engine;
+use super::access::Access;
+use super::packet::{PacketId, Stop};
+use crate::Cause;
+use crate::address::{owned_by, owner};
+use crate::journey::Journey;
+use crate::lines::{Geometry, Lines};
+use crate::server::Server;
+
+pub(super) struct Bank {
+    /// A line's one field has its valid words in the low half, and its dirty words in the high.
+    pub lines: Lines,
+    pub port: Server,
+    /// Each line that is being fetched, with the later accesses to it.
+    fetching: HashMap<Line, SmallVec<[PacketId; 2]>>,
+    /// Misses that wait for an MSHR.
+    held: VecDeque<PacketId>,
+}
+
+impl Bank {
+    pub fn new(geometry: Geometry) -> Self {
+        Self {
+            lines: Lines::new(geometry, 1),
+            port: Server::default(),
+            fetching: HashMap::default(),
+            held: VecDeque::new(),
+        }
+    }
+}
+
+impl Engine<'_> {
+    pub(super) fn look_up(&mut self, bank: usize, id: PacketId) {
+        let packet = &mut self.packets[id];
+        let (line, mut access) = (packet.line, Access::unpack(&packet.args));
+        let at = &mut self.memory.banks[bank];
+        let valid = at
+            .lines
+            .find(line)
+            .slot
+            .map_or(0, |slot| at.lines.fields(slot)[0] as u32);
+        let missing = (access.wanted | self.binding.sector.partly(access.written)) & !valid;
+        if missing == 0 {
+            self.finish_in_cache(bank, id, 0);
+        } else if let Some(later) = at.fetching.get_mut(&line) {
+            later.push(id);
+        } else if at.fetching.len() == self.binding.spec.l2.mshrs as usize {
+            at.held.push_back(id);
+        } else {
+            at.fetching.insert(line, SmallVec::new());
+            let stop = if owner(line) == access.source {
+                access.fetching = self.memory.burst.cover(missing);
+                Stop::Dram
+            } else {
+                packet.line = owned_by(line, access.source);
+                Stop::Cache
+            };
+            packet.args.copy_from_slice(&access.pack());
+            self.head_for(id, stop);
+        }
+    }
+
+    pub(super) fn refill(&mut self, bank: usize, id: PacketId) {
+        let (now, packet) = (self.calendar.now(), &self.packets[id]);
+        let later = self.memory.banks[bank].fetching.remove(&packet.line);
+        self.finish_in_cache(bank, id, Access::unpack(&packet.args).fetching);
+        for id in later.into_iter().flatten() {
+            self.packets[id].journey.spend_until(Cause::Coherence, now);
+            self.look_up(bank, id);
+        }
+        while self.memory.banks[bank].fetching.len() < self.binding.spec.l2.mshrs as usize
+            && let Some(id) = self.memory.banks[bank].held.pop_front()
+        {
+            self.packets[id].journey.spend_until(Cause::Capacity, now);
+            self.look_up(bank, id);
+        }
+    }
+
+    /// Applies an access to its line, which takes a way if it has none, and answers it.
+    fn finish_in_cache(&mut self, bank: usize, id: PacketId, fetched: u32) {
+        let packet = &mut self.packets[id];
+        let (line, node, mut access) = (packet.line, packet.at, Access::unpack(&packet.args));
+        let lines = &mut self.memory.banks[bank].lines;
+        let found = lines.find(line);
+        let gained = Word::from(fetched | access.written) | Word::from(access.written) << 32;
+        let victim = match found.slot {
+            Some(slot) => {
+                lines.touch(found.set, slot);
+                lines.fields_mut(slot)[0] |= gained;
+                None
+            }
+            None => lines.replace_oldest(found, 1, &[gained]),
+        };
+        if owner(line) == access.near {
+            self.head_for(id, Stop::Return);
+        } else {
+            (packet.line, access.fetching) = (owned_by(line, access.near), access.wanted);
+            packet.args.copy_from_slice(&access.pack());
+            self.head_for(id, Stop::Refill);
+        }
+        let spec = self.binding.spec;
+        if spec.near_copies && access.written != 0 {
+            let first = access.source / spec.modules * spec.modules;
+            for module in (first..first + spec.modules).filter(|&it| it != access.source) {
+                self.drop_from_cache(owned_by(line, module));
+            }
+        }
+        if let Some((line, field @ 0x1_0000_0000..)) = victim {
+            let written = self.binding.sector.cover((field >> 32) as u32);
+            let access = Access {
+                written,
+                source: owner(line),
+                ..Access::default()
+            };
+            let id = self.packets.take();
+            let packet = &mut self.packets[id];
+            packet.renew(0, line, &Journey::at(self.calendar.now()), &access.pack());
+            packet.at = node;
+            self.head_for(id, Stop::Writeback);
+        }
+    }
+
+    fn drop_from_cache(&mut self, line: Line) {
+        let bank = self.memory.bank_spread.locate(line).0 as usize;
+        if let Some(Bank { lines, .. }) = self.memory.banks.get_mut(bank) {
+            lines.put(lines.find(line), 0, &[], true);
+        }
+    }
+
+    /// A page that has left a module leaves its L2 too. Moving it has paid for what was dirty.
+    pub(super) fn drop_departed_pages(&mut self) {
+        let lines = self.binding.spec.page / self.binding.spec.line;
+        let driver = self.pages.driver.as_mut();
+        let departed = driver.map(|driver| std::mem::take(&mut driver.residency.departed));
+        for (page, module) in departed.into_iter().flatten() {
+            for line in page * lines..(page + 1) * lines {
+                self.drop_from_cache(owned_by(line, module));
+            }
+        }
+    }
+}

@@ -1,0 +1,349 @@
+//! The driver of unified memory: batches of faults, prefetching, eviction, and the host's faults.
+//!
+//! It moves *blocks* of `paging.migration_size`, and evicts and prefetches within *regions*.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use foldhash::{HashMap, HashSet};
+use indexmap::IndexMap;
+
+use super::residency::{Admission, Moved, Residency};
+use super::thrashing::{Arbiter, Ruling};
+use super::{HOST, Owners};
+use crate::run;
+use crate::system::{Paging, Placement, Spec};
+
+/// The faults of one GPU on one page: the module that was first, and the requests that wait.
+type Fault = (u32, Vec<u32>);
+
+#[derive(Default)]
+struct Gpu {
+    /// By page, oldest first.
+    faults: IndexMap<u64, Fault, foldhash::fast::RandomState>,
+    /// Whether a batch is due.
+    called: bool,
+    /// When its last batch ends.
+    free: u64,
+    /// Its regions, by when the driver last brought a page to each. It sees no other use.
+    by_age: BTreeMap<u64, u64>,
+    ages: HashMap<u64, u64>,
+}
+
+/// What one batch does.
+pub(crate) struct Batch {
+    /// Each request that may try again, and when.
+    pub released: Vec<(u32, u64)>,
+    /// When the GPU's next batch is due, if any fault remains.
+    pub next: Option<u64>,
+}
+
+pub(crate) struct Driver<'a> {
+    spec: &'a Spec,
+    rules: Paging,
+    /// Pages in a block.
+    block: u64,
+    pub residency: Residency<'a>,
+    arbiter: Arbiter,
+    gpus: Vec<Gpu>,
+    stamp: u64,
+    /// When the host's link is next free.
+    link_free: u64,
+    /// The pages that the present batch has brought or mapped, and their regions.
+    brought: Vec<u64>,
+    busy_regions: HashSet<u64>,
+}
+
+impl<'a> Driver<'a> {
+    pub fn new(spec: &'a Spec, rules: Paging) -> Self {
+        let block = (rules.migration_size / spec.page).max(1);
+        Self {
+            spec,
+            rules,
+            block,
+            residency: Residency::new(spec, block.max(rules.region / spec.page)),
+            arbiter: Arbiter::new(rules.thrashing),
+            gpus: (0..spec.gpus).map(|_| Gpu::default()).collect(),
+            stamp: 0,
+            link_free: 0,
+            brought: Vec::new(),
+            busy_regions: HashSet::default(),
+        }
+    }
+
+    /// Whether a workload may be larger than the GPUs' memory.
+    pub fn evicts(&self) -> bool {
+        self.rules.on_demand
+    }
+
+    #[inline]
+    pub fn admit(&mut self, page: u64, gpu: u32, now: u64, owners: &Owners) -> Admission {
+        let admission = self.residency.admit(page, gpu, now);
+        if admission != Admission::Fault || self.rules.on_demand {
+            return admission;
+        }
+        // With no faults, a page was allocated on a GPU from the start, and all reach it there.
+        if self.residency.site(page) == HOST {
+            self.residency
+                .place(page, owners.at_launch(page), &owners.buffers, true);
+        }
+        self.residency.map(page, gpu, u64::MAX);
+        self.residency.admit(page, gpu, now)
+    }
+
+    /// Queues a request that has faulted. Gives the time of the GPU's next batch, if none was due.
+    pub fn fault(&mut self, page: u64, module: u32, request: u32, now: u64) -> Option<u64> {
+        let gpu = &mut self.gpus[(module / self.spec.modules) as usize];
+        gpu.faults
+            .entry(page)
+            .or_insert((module, Vec::new()))
+            .1
+            .push(request);
+        (!std::mem::replace(&mut gpu.called, true))
+            .then(|| now.max(gpu.free) + self.rules.fault_latency)
+    }
+
+    /// Serves a GPU's oldest faults, once the fixed cost of their batch has been paid.
+    pub fn serve(&mut self, gpu: u32, now: u64, owners: &mut Owners) -> Batch {
+        let faults = &mut self.gpus[gpu as usize].faults;
+        let taken = faults.len().min(self.rules.batch as usize);
+        let pages: Vec<_> = faults
+            .iter()
+            .take(taken)
+            .map(|(&page, it)| (page, it.0))
+            .collect();
+        self.residency.account.batches += 1;
+        let (mut blocks, mut throttled) = (0, HashMap::default());
+        for (page, module) in pages {
+            self.residency.account_of(page, &owners.buffers).faults += 1;
+            let (entry, block) = (*self.residency.page(page), page / self.block);
+            // A page that is still on its way to another GPU is left for the next batch.
+            if self.residency.reaches(gpu, &entry, now)
+                || entry.ready >= now
+                || throttled.contains_key(&block)
+            {
+                continue;
+            }
+            let ruling = match entry.site {
+                HOST => Ruling::Move,
+                _ if self.keeps_pages(owners) => Ruling::Map(u64::MAX),
+                _ => self.arbiter.rule(block, gpu, now),
+            };
+            if let Ruling::Wait(until) = ruling {
+                throttled.insert(block, until);
+                continue;
+            }
+            blocks += 1;
+            let within = self.around(page, 1 << self.residency.region_shift, owners);
+            self.bring(
+                self.around(page, self.block, owners),
+                module,
+                ruling,
+                now,
+                owners,
+            );
+            let reached = |page| self.residency.reaches(gpu, self.residency.page(page), now);
+            let more = self
+                .prefetch(page, within, reached)
+                .filter(|_| ruling == Ruling::Move);
+            for page in more.into_iter().flatten() {
+                if !self.arbiter.is_thrashing(page / self.block) {
+                    self.bring(page..page + 1, module, ruling, now, owners);
+                }
+            }
+        }
+        let end = self.transfer(now + blocks * self.rules.block_latency);
+        self.brought
+            .drain(..)
+            .for_each(|page| self.residency.delay(page, end));
+        self.busy_regions.clear();
+        let (state, mut released) = (&mut self.gpus[gpu as usize], Vec::new());
+        state.faults.retain(|&page, (_, requests)| {
+            let time = match self.residency.reaches(gpu, self.residency.page(page), now) {
+                true => Some(end),
+                false => throttled.get(&(page / self.block)).copied(),
+            };
+            released.extend(
+                time.into_iter()
+                    .flat_map(|time| requests.iter().map(move |&it| (it, time))),
+            );
+            time.is_none()
+        });
+        (state.free, state.called) = (end, !state.faults.is_empty());
+        Batch {
+            released,
+            next: state.called.then_some(end + self.rules.fault_latency),
+        }
+    }
+
+    /// Whether a page that is on a GPU stays there. A placement other than first touch is advice
+    /// on where it should be.
+    fn keeps_pages(&self, owners: &Owners) -> bool {
+        !self.rules.peers_migrate || owners.placement != Placement::FirstTouch
+    }
+
+    /// The aligned run of `length` pages around a page, cut to its buffer.
+    fn around(&self, page: u64, length: u64, owners: &Owners) -> Range<u64> {
+        let first = page / length * length;
+        let buffer = owners.buffers.in_page(page);
+        let all = buffer.map_or(0..u64::MAX, |it| owners.buffers.pages(it.address, it.bytes));
+        first.max(all.start)..(first + length).min(all.end)
+    }
+
+    /// The largest subtree around a page, within its region, of which enough is `present`.
+    fn prefetch(
+        &self,
+        page: u64,
+        within: Range<u64>,
+        present: impl Fn(u64) -> bool,
+    ) -> Option<Range<u64>> {
+        let threshold = self.rules.prefetch?;
+        let lengths = (self.block.ilog2() + 1..=self.residency.region_shift).rev();
+        let subtrees = lengths.map(|shift| {
+            let first = page >> shift << shift;
+            first.max(within.start)..(first + (1 << shift)).min(within.end)
+        });
+        subtrees.into_iter().find(|pages| {
+            let count = pages.clone().filter(|&page| present(page)).count();
+            count as f64 > threshold * (pages.end - pages.start) as f64
+        })
+    }
+
+    /// Lets a module reach some pages, as far as there is room.
+    fn bring(
+        &mut self,
+        pages: Range<u64>,
+        module: u32,
+        ruling: Ruling,
+        now: u64,
+        owners: &mut Owners,
+    ) {
+        let gpu = module / self.spec.modules;
+        for page in pages {
+            let entry = *self.residency.page(page);
+            if self.residency.reaches(gpu, &entry, now) || entry.ready >= now {
+                continue;
+            }
+            let stays = entry.site != HOST && (ruling != Ruling::Move || self.keeps_pages(owners));
+            if !stays {
+                let site = match owners.placement {
+                    Placement::FirstTouch => module,
+                    _ => owners.of(page, || module),
+                };
+                if !self.make_room(site / self.spec.modules, page, now, owners) {
+                    continue;
+                }
+                self.residency.place(page, site, &owners.buffers, true);
+            }
+            if self.residency.gpu_of(self.residency.site(page)) != Some(gpu) {
+                let until = if let Ruling::Map(until) = ruling {
+                    until
+                } else {
+                    u64::MAX
+                };
+                self.residency.map(page, gpu, until);
+            }
+            // Those who reach a page already are not held up by a new mapping.
+            self.brought.extend((!stays).then_some(page));
+        }
+    }
+
+    /// Evicts a GPU's oldest regions until it can take a page, unless all are in use by a batch.
+    fn make_room(&mut self, gpu: u32, page: u64, now: u64, owners: &Owners) -> bool {
+        let shift = self.residency.region_shift;
+        let state = &mut self.gpus[gpu as usize];
+        while self.residency.resident[gpu as usize] >= self.spec.gpu_memory() / self.spec.page {
+            let idle = |&(_, region): &(&u64, &u64)| {
+                let mut pages = region << shift..(region + 1) << shift;
+                !self.busy_regions.contains(region)
+                    && pages.all(|it| self.residency.page(it).ready < now)
+            };
+            let Some((&age, &region)) = state.by_age.iter().find(idle) else {
+                return false;
+            };
+            state.by_age.remove(&age);
+            state.ages.remove(&region);
+            for page in self
+                .residency
+                .on_gpus(region << shift..(region + 1) << shift)
+            {
+                if self.residency.gpu_of(self.residency.site(page)) == Some(gpu) {
+                    self.residency.place(page, HOST, &owners.buffers, true);
+                    self.residency.account.pages_evicted += 1;
+                }
+            }
+        }
+        self.stamp += 1;
+        if let Some(age) = state.ages.insert(page >> shift, self.stamp) {
+            state.by_age.remove(&age);
+        }
+        state.by_age.insert(self.stamp, page >> shift);
+        self.busy_regions.insert(page >> shift);
+        true
+    }
+
+    /// When the moves since the last call end, if they begin at `start`. All GPUs share the host's link.
+    fn transfer(&mut self, mut start: u64) -> u64 {
+        let Moved { host, peers } = std::mem::take(&mut self.residency.moved);
+        if host > 0 {
+            self.link_free = self.link_free.max(start) + self.spec.host.transfer(host);
+            start = self.link_free;
+        }
+        start + self.spec.host.transfer(peers)
+    }
+
+    /// The host touches these pages in order, one fault at a time. Gives the time at which it ends.
+    pub fn touch_on_host(&mut self, pages: Range<u64>, mut now: u64, owners: &Owners) -> u64 {
+        let charged = self.spec.host.charged;
+        for page in self.residency.on_gpus(pages.clone()) {
+            if self.residency.site(page) == HOST {
+                continue;
+            }
+            let take = |driver: &mut Self, pages: Range<u64>| {
+                for page in driver.residency.on_gpus(pages) {
+                    driver.residency.place(page, HOST, &owners.buffers, charged);
+                }
+            };
+            take(self, self.around(page, self.block, owners));
+            let within = self.around(page, 1 << self.residency.region_shift, owners);
+            if let Some(more) =
+                self.prefetch(page, within, |page| self.residency.site(page) == HOST)
+            {
+                take(self, more);
+            }
+            if charged {
+                self.residency.account.host_faults += 1;
+                now = self.transfer(now + self.rules.host_fault_latency);
+            }
+        }
+        self.residency.use_on_host(pages);
+        now
+    }
+
+    /// Without GPU faults, a launch first sends all that the host holds. Gives when that ends.
+    pub fn before_launch(&mut self, mut now: u64, owners: &Owners) -> u64 {
+        if self.rules.on_demand {
+            return now;
+        }
+        for pages in owners.buffers.supplied() {
+            for page in pages {
+                if self.residency.site(page) == HOST {
+                    self.residency
+                        .place(page, owners.at_launch(page), &owners.buffers, true);
+                }
+            }
+            if self.residency.moved.host > 0 {
+                now = self.transfer(now + self.spec.host.copy_latency);
+            }
+        }
+        now
+    }
+
+    pub fn finish(self, owners: &Owners) -> run::Paging {
+        run::Paging {
+            throttles: self.arbiter.throttles,
+            pins: self.arbiter.pins,
+            ..self.residency.finish(&owners.buffers)
+        }
+    }
+}
