@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use cohesim_checker::{Report, Violation};
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
@@ -12,22 +12,8 @@ use super::terminal::{Existing, write_file};
 #[derive(clap::Args)]
 pub struct Junit {
     /// Also write the results to this file as JUnit XML
-    #[arg(long, value_name = "FILE", value_parser = in_a_folder)]
+    #[arg(long, value_name = "FILE", value_parser = super::output::file)]
     junit: Option<PathBuf>,
-}
-
-/// Says so before the work, and not after it.
-fn in_a_folder(text: &str) -> Result<PathBuf> {
-    let path = PathBuf::from(text);
-    ensure!(!path.is_dir(), "it is a folder; name a file");
-    let folder = path
-        .parent()
-        .filter(|folder| !folder.as_os_str().is_empty());
-    ensure!(
-        folder.is_none_or(|it| it.is_dir()),
-        "its folder does not exist; make that first"
-    );
-    Ok(path)
 }
 
 /// A violation is a failure, and work that was cut short is an error.

@@ -10,11 +10,13 @@ mod list;
 mod litmus;
 mod mutate;
 mod new;
+mod output;
 mod settings;
 mod shape;
 mod sim;
 mod stress;
 mod terminal;
+mod trace;
 
 use std::process::ExitCode;
 
@@ -52,6 +54,8 @@ enum Command {
     Sim(sim::Args),
     /// Check protocols, time them side by side, and print a table
     Compare(compare::Args),
+    /// Summarise, filter, convert or repeat the latency trace of a run
+    Trace(trace::Args),
     /// Start a protocol of your own from an existing one
     New(new::Args),
     /// Judge litmus tests under a memory model, or run them on a protocol
@@ -78,11 +82,13 @@ enum Status {
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     let terminal = Terminal::new(cli.json, cli.verbose);
+    let cut_short = |error| sim::cut_short(error, &terminal);
     let result = match cli.command {
         Command::List => list::run(&terminal),
         Command::Check(args) => check::run(&args, &terminal),
-        Command::Sim(args) => sim::run(&args, &terminal),
-        Command::Compare(args) => compare::run(&args, &terminal),
+        Command::Sim(args) => sim::run(&args, &terminal).or_else(cut_short),
+        Command::Compare(args) => compare::run(&args, &terminal).or_else(cut_short),
+        Command::Trace(args) => trace::run(&args, &terminal).or_else(cut_short),
         Command::Mutate(args) => mutate::run(&args, &terminal),
         Command::New(args) => new::run(&args, &terminal),
         Command::Litmus(args) => litmus::run(&args, &terminal),

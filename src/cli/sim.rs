@@ -7,15 +7,15 @@ use std::time::Duration;
 
 use anyhow::Result;
 use cohesim_protocols::Source;
-use cohesim_reports::{Failure, Summary};
-use cohesim_timing::{Error, Options, Simulation, System};
+use cohesim_reports::{Error, Failure, ProtocolRecord, Standing, Summary, record};
+use cohesim_timing::{Options, Simulation, System};
 use cohesim_workloads::Workload;
 use indicatif::HumanCount;
 use serde::Serialize;
 
 use super::settings::Settings;
-use super::terminal::Terminal;
-use super::{Status, check};
+use super::terminal::{Draft, Existing, Terminal};
+use super::{Status, check, output};
 
 pub const DEFAULT_SYSTEM: &str = "tsm";
 
@@ -29,6 +29,9 @@ pub struct Args {
     /// A built-in name or a .coh file [default: the system's own]
     #[arg(long)]
     protocol: Option<PathBuf>,
+    /// Record every request in this file, for `trace` and `compare`
+    #[arg(long, value_name = "FILE", value_parser = output::file)]
+    trace: Option<PathBuf>,
     #[command(flatten)]
     timing: TimingArgs,
 }
@@ -74,32 +77,59 @@ impl TimingArgs {
         Ok(())
     }
 
-    /// Does `work` with options that show progress and stop on Ctrl-C.
-    pub fn watched<T>(&self, terminal: &Terminal, work: impl FnOnce(&Options<'_>) -> T) -> T {
-        let (requests, spinner) = (&AtomicU64::new(0), terminal.progress());
-        let mut options = Options::default();
+    /// These options, with the audit if it was asked for.
+    pub fn apply<'a>(&self, options: &Options<'a>) -> Options<'a> {
+        let mut options = *options;
         options.audit = self.audit;
-        options.interrupted = Some(&terminal.interrupted);
-        options.requests = Some(requests);
-        std::thread::scope(|scope| {
-            let (_working, done) = mpsc::channel::<()>();
-            scope.spawn(move || {
-                while done.recv_timeout(Duration::from_millis(100))
-                    == Err(RecvTimeoutError::Timeout)
-                {
-                    let count = HumanCount(requests.load(Ordering::Relaxed));
-                    spinner.set_message(format!("timing: {count} requests"));
-                }
-            });
-            work(&options)
-        })
+        options
     }
 }
 
-/// Ends a command whose runs were cut short by Ctrl-C or by bad input.
-pub fn cut_short(error: Error, terminal: &Terminal) -> Result<Status> {
-    if !matches!(error, Error::Interrupted) {
-        return Err(error.into());
+/// Does `work` with options that show progress and stop on Ctrl-C.
+pub fn watched<T>(doing: &str, terminal: &Terminal, work: impl FnOnce(&Options<'_>) -> T) -> T {
+    let (requests, spinner) = (&AtomicU64::new(0), terminal.progress());
+    let mut options = Options::default();
+    options.interrupted = Some(&terminal.interrupted);
+    options.requests = Some(requests);
+    std::thread::scope(|scope| {
+        let (_working, done) = mpsc::channel::<()>();
+        scope.spawn(move || {
+            while done.recv_timeout(Duration::from_millis(100)) == Err(RecvTimeoutError::Timeout) {
+                let count = HumanCount(requests.load(Ordering::Relaxed));
+                spinner.set_message(format!("{doing}: {count} requests"));
+            }
+        });
+        work(&options)
+    })
+}
+
+/// Watches one run. If the protocol goes wrong in it, this prints how and gives nothing.
+pub fn while_running<T>(
+    simulation: &Simulation<'_>,
+    workload: &Workload,
+    terminal: &Terminal,
+    run: impl FnOnce(&Options<'_>) -> Result<T, Error>,
+) -> Result<Option<T>> {
+    #[derive(Serialize)]
+    struct Violated<'a> {
+        verdict: &'a str,
+        #[serde(flatten)]
+        failure: &'a Failure,
+    }
+    match watched("timing", terminal, run) {
+        Err(Error::Run(error)) if error.is_violation() => {
+            let (verdict, failure) = ("violated", &Failure::new(simulation, workload, &error));
+            terminal.result(&Violated { verdict, failure }, failure)?;
+            Ok(None)
+        }
+        result => Ok(Some(result?)),
+    }
+}
+
+/// Ends as incomplete a command whose error is that of Ctrl-C.
+pub fn cut_short(error: anyhow::Error, terminal: &Terminal) -> Result<Status> {
+    if !error.downcast_ref().is_some_and(Error::is_interruption) {
+        return Err(error);
     }
     let json = serde_json::json!({ "verdict": "incomplete", "reason": error.to_string() });
     terminal.result(&json, format_args!("incomplete: {error}"))?;
@@ -116,8 +146,15 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     let ([system], [workload]) = (&systems, &workloads);
     let protocol = timing.settings.compile(&sources[0], terminal)?;
 
+    if args.trace.is_some() {
+        let mut inputs = workload.files()?;
+        inputs.extend([args.system.clone(), sources[0].file().into()]);
+        output::keep_apart(&[&args.trace], &inputs)?;
+    }
+
     // A protocol that does not fit the system is refused before a check that may be long.
     let mut simulation = Simulation::unverified(&protocol, system)?;
+    let mut standing = Standing::unverified(&protocol);
     let certified;
     if !timing.unverified {
         certified = match check::certified(&protocol, terminal)? {
@@ -129,21 +166,21 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
             }
         };
         simulation = Simulation::new(&certified, system)?;
+        standing = Standing::certified(&certified);
     }
-    match timing.watched(terminal, |options| simulation.run(workload, options)) {
-        Ok(run) => terminal.result(&run, Summary(&run))?,
-        Err(error) if error.is_violation() => {
-            #[derive(Serialize)]
-            struct Violated<'a> {
-                verdict: &'a str,
-                #[serde(flatten)]
-                failure: &'a Failure,
-            }
-            let (verdict, failure) = ("violated", &Failure::new(&simulation, workload, &error));
-            terminal.result(&Violated { verdict, failure }, failure)?;
-            return Ok(Status::Violation);
-        }
-        Err(error) => return cut_short(error, terminal),
-    }
+    let mut draft = args.trace.as_deref().map(Draft::new).transpose()?;
+    let run = while_running(&simulation, workload, terminal, |options| {
+        let options = &timing.apply(options);
+        let Some(draft) = &mut draft else {
+            return Ok(simulation.run(workload, options)?);
+        };
+        let protocol = ProtocolRecord::new(&sources[0], &protocol, standing);
+        record(&simulation, &protocol, workload, options, draft.file())
+    });
+    let Some(run) = run? else {
+        return Ok(Status::Violation);
+    };
+    draft.map(|it| it.keep(Existing::Replace)).transpose()?;
+    terminal.result(&run, Summary(&run))?;
     Ok(Status::Done)
 }

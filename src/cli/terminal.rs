@@ -1,6 +1,7 @@
 //! Standard output, standard error, progress and Ctrl-C, the same way for every command.
 
 use std::fmt::Display;
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use anyhow::{Context, Result};
 use cohesim_protocols::LoadError;
 use indicatif::{ProgressBar, ProgressFinish};
 use serde::Serialize;
+use tempfile::NamedTempFile;
 use tracing::Level;
 
 use super::Status;
@@ -47,6 +49,10 @@ impl Terminal {
             }
         });
         Self { json, interrupted }
+    }
+
+    pub fn is_json(&self) -> bool {
+        self.json
     }
 
     /// Prints a command's result: the fields of `json` under `--json`, and `text` otherwise.
@@ -109,16 +115,45 @@ pub enum Existing {
 
 /// Writes a file whole or not at all.
 pub fn write_file(path: &Path, contents: &[u8], existing: Existing) -> Result<()> {
-    let write = || -> io::Result<()> {
+    let mut draft = Draft::new(path)?;
+    let written = draft.file().write_all(contents);
+    written.with_context(|| unwritable(path))?;
+    draft.keep(existing)
+}
+
+fn unwritable(path: &Path) -> String {
+    format!("cannot write {}", path.display())
+}
+
+/// A file that takes its name only when it is whole, and vanishes if it is dropped before.
+pub struct Draft<'a> {
+    path: &'a Path,
+    file: NamedTempFile,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(path: &'a Path) -> Result<Self> {
         let folder = path.parent().unwrap_or(Path::new("."));
-        let mut file =
-            tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
-        file.write_all(contents)?;
-        match existing {
-            Existing::Replace => file.persist(path)?,
-            Existing::Keep => file.persist_noclobber(path)?,
+        let file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path));
+        let file = file.with_context(|| unwritable(path))?;
+        Ok(Self { path, file })
+    }
+
+    pub fn file(&mut self) -> &mut File {
+        self.file.as_file_mut()
+    }
+
+    /// Where it lies until it is kept.
+    pub fn place(&self) -> &Path {
+        self.file.path()
+    }
+
+    pub fn keep(self, existing: Existing) -> Result<()> {
+        let kept = match existing {
+            Existing::Replace => self.file.persist(self.path),
+            Existing::Keep => self.file.persist_noclobber(self.path),
         };
-        Ok(())
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
+        let kept = kept.map(drop).map_err(io::Error::from);
+        kept.with_context(|| unwritable(self.path))
+    }
 }

@@ -1,7 +1,7 @@
 //! `compare`.
 
 use crate::sim::broken_msi;
-use crate::{json, text};
+use crate::{json, refusal, text};
 
 const SMALL: [&str; 5] = ["compare", "--workloads", "relu,fir", "--set", "size=4K"];
 
@@ -109,7 +109,6 @@ fn a_bad_sweep_is_refused_before_anything_runs() {
         ("--sweep gpu=2,4", "did you mean `gpus`"),
         ("--sweep gpus=2 --sweep gpus=4", "swept twice"),
         ("--sweep gpus=2 --set gpus=4", "both set and swept"),
-        ("--csv no/such/grid.csv", "no folder"),
         (
             &format!("--sweep gpus={many} --sweep cus={many}"),
             "limit of 1024",
@@ -119,4 +118,5 @@ fn a_bad_sweep_is_refused_before_anything_runs() {
         let error = json(&args, 2)["error"].to_string();
         assert!(error.contains(expected), "{error}");
     }
+    assert!(refusal(&["compare", "--csv", "no/such/grid.csv"]).contains("folder does not exist"));
 }

@@ -1,8 +1,10 @@
 //! Numbers and tables as text.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use cohesim_timing::Run;
+use itertools::Itertools;
 
 /// What marks every output of a protocol that has no certificate.
 pub(crate) const UNVERIFIED: &str = "UNVERIFIED";
@@ -35,6 +37,59 @@ pub(crate) fn percent(share: Option<f64>) -> String {
     share.map_or("-".to_owned(), |share| format!("{:.1}%", 100.0 * share))
 }
 
+/// With its sign.
+pub(crate) fn change(nanoseconds: f64) -> String {
+    let sign = if nanoseconds < 0.0 { '-' } else { '+' };
+    format!("{sign}{}", time(nanoseconds.abs()))
+}
+
+/// With commas between thousands.
+pub(crate) fn grouped(number: u64) -> String {
+    match number {
+        0..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}
+
+/// Such as `1 CU` or `2 CUs`.
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    let ending = match count {
+        1 => "",
+        _ if noun.ends_with(['s', 'h']) => "es",
+        _ => "s",
+    };
+    format!("{} {noun}{ending}", grouped(count))
+}
+
+/// Each as ` KEY=VALUE`.
+pub(crate) fn settings(values: &BTreeMap<String, impl fmt::Display>) -> String {
+    let pairs = values.iter().map(|(key, value)| format!(" {key}={value}"));
+    pairs.format("").to_string()
+}
+
+/// The name that a variant has in JSON.
+pub(crate) fn key(variant: impl serde::Serialize) -> String {
+    let value = serde_json::json!(variant);
+    value.as_str().unwrap_or_default().to_owned()
+}
+
+/// A user's text, without the characters that a terminal would obey or XML refuse.
+pub(crate) fn printable(text: &str) -> String {
+    let is_unfit = |c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}');
+    text.replace(is_unfit, "\u{fffd}")
+}
+
+/// A user's name, in at most `most` characters. Long names tend to differ at either end.
+pub(crate) fn shortened(name: &str, most: usize) -> String {
+    let letters = printable(name).chars().collect_vec();
+    if letters.len() <= most {
+        return letters.into_iter().collect();
+    }
+    let (start, end) = (most / 2, letters.len() - (most - 1) / 2);
+    let kept = letters[..start].iter().chain(&['…']).chain(&letters[end..]);
+    kept.collect()
+}
+
 /// What a reader must know before trusting a run's figures.
 pub(crate) fn caveats(run: &Run) -> impl Iterator<Item = String> {
     let unchecked = run.unchecked_handlers.iter();
@@ -48,8 +103,8 @@ pub(crate) fn caveats(run: &Run) -> impl Iterator<Item = String> {
 
 /// Rows under a heading. The first `labels` columns are set left, and the rest right.
 pub(crate) struct Table {
-    labels: usize,
-    rows: Vec<Vec<String>>,
+    pub labels: usize,
+    pub rows: Vec<Vec<String>>,
 }
 
 impl Table {

@@ -1,12 +1,33 @@
-//! Reports on cohesim timing runs: the [`Summary`] of one, and the [`Comparison`] of many.
+//! Reports on cohesim timing runs: the [`Summary`] of one, its latency [`Trace`], and the
+//! [`Comparison`] of many, as text, JSON or a web page.
 
+mod analysis;
 mod comparison;
+mod error;
+mod failure;
 mod format;
+mod gate;
+mod live;
 mod paging;
 mod spreadsheet;
+mod standing;
+mod stored;
 mod summary;
 mod sweep;
+mod tables;
+mod trace;
 
-pub use comparison::{Comparison, Failure, Point, Standing};
+pub use analysis::{Difference, Profile};
+pub use comparison::Comparison;
+pub use error::Error;
+pub use failure::Failure;
+pub use gate::Gate;
+pub use live::{Contender, Depth, Point};
+pub use standing::{Certificate, Standing};
+pub use stored::Workloads;
 pub use summary::Summary;
 pub use sweep::{Axis, SweepError, grid};
+pub use trace::{
+    Filter, Format, Header, ProtocolRecord, Rebuilt, Repetition, Selection, SystemRecord, Trace,
+    WorkloadRecord, record,
+};

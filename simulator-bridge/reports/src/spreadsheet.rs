@@ -39,7 +39,7 @@ fn figures(run: &Run) -> Vec<(String, String)> {
 }
 
 /// Keeps a spreadsheet from taking a name for a formula.
-fn as_text(name: &str) -> String {
+pub(crate) fn as_text(name: &str) -> String {
     let formula = name.starts_with(['=', '+', '-', '@', '\t', '\r']);
     format!("{}{name}", if formula { "'" } else { "" })
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use cohesim_timing::{Latencies, Run};
 
-use crate::format::{Table, UNVERIFIED, bytes, caveats, percent, time};
+use crate::format::{Table, UNVERIFIED, bytes, caveats, percent, printable, time};
 
 /// Displays a run: its time, its latencies and where they went, and its traffic.
 pub struct Summary<'a>(pub &'a Run);
@@ -12,13 +12,7 @@ pub struct Summary<'a>(pub &'a Run);
 impl fmt::Display for Summary<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let run = self.0;
-        let standing = if run.verified {
-            "certified"
-        } else {
-            UNVERIFIED
-        };
-        let (workload, system, protocol) = (&run.workload, &run.system, &run.protocol);
-        writeln!(f, "{workload} on {system} with {protocol} ({standing})\n")?;
+        writeln!(f, "{}\n", self.title())?;
         let (total, kernels) = (time(run.nanoseconds), time(run.kernel_nanoseconds));
         let plural = if run.kernels == 1 { "" } else { "s" };
         writeln!(
@@ -78,6 +72,20 @@ impl fmt::Display for Summary<'_> {
 }
 
 impl Summary<'_> {
+    /// What ran, and whether it was certified.
+    pub fn title(&self) -> String {
+        let run = self.0;
+        let standing = if run.verified {
+            "certified"
+        } else {
+            UNVERIFIED
+        };
+        let (workload, system, protocol) = (&run.workload, &run.system, &run.protocol);
+        printable(&format!(
+            "{workload} on {system} with {protocol} ({standing})"
+        ))
+    }
+
     fn latencies(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Latencies {
             load,

@@ -109,6 +109,14 @@ impl Workload {
         self.settings.shown()
     }
 
+    /// The files that a run reads: a trace, and the kernel files that it lists.
+    pub fn files(&self) -> Result<Vec<PathBuf>, Error> {
+        match &self.source {
+            Source::Generator(_) => Ok(Vec::new()),
+            Source::Trace(path) => traces::files(path),
+        }
+    }
+
     /// Begins a run on `target`.
     pub fn open(&self, target: &Target) -> Result<Steps, Error> {
         self.open_until(target, &Arc::default())

@@ -82,7 +82,15 @@ pub(crate) fn open(
     };
     let mut lines = Lines::open(path, stop)?;
     match recognise(lines.peek()?) {
-        Some(read) => read(lines, options),
+        Some(Format::Nvbit) => nvbit::read(lines, options),
+        Some(Format::Kernel) => accel_sim::read_kernel(lines, options),
+        Some(Format::Csv) => csv::read(lines, options),
+        Some(Format::KernelList) => accel_sim::read_list(lines, options),
+        Some(Format::Dram) => dram::read(lines, options),
+        Some(Format::Latencies) => Err(lines.fault(Fault::new(
+            "this is the latency trace of a run, not a workload",
+            "give it to `cohesim trace` or `cohesim compare`",
+        ))),
         None if lines.peek()?.trim_ascii().is_empty() => Err(lines.fault(Fault::new(
             "the file is empty",
             "record or export the trace again",
@@ -96,26 +104,48 @@ pub(crate) fn open(
     }
 }
 
-type Reader = fn(Lines, Options) -> Result<Steps, Error>;
+/// The trace and the kernel files that it lists. A pipe can be read only once, and gives none.
+pub(crate) fn files(path: &Path) -> Result<Vec<PathBuf>, Error> {
+    if !path.is_file() {
+        return Ok(Vec::new());
+    }
+    let (mut lines, mut files) = (Lines::open(path, &Arc::default())?, vec![path.to_owned()]);
+    if let Some(Format::KernelList) = recognise(lines.peek()?) {
+        files.extend(accel_sim::kernel_files(lines)?);
+    }
+    Ok(files)
+}
 
-/// Chooses a reader from the start of the text.
-fn recognise(start: &[u8]) -> Option<Reader> {
+enum Format {
+    Nvbit,
+    Kernel,
+    Csv,
+    KernelList,
+    Dram,
+    /// What `sim --trace` writes. Raw Accel-Sim kernels have the same extension.
+    Latencies,
+}
+
+/// Tells the format from the start of the text.
+fn recognise(start: &[u8]) -> Option<Format> {
     let lines = || {
         start
             .split(|byte| b"\r\n".contains(byte))
             .map(<[u8]>::trim_ascii)
     };
     let first = lines().find(|line| !line.is_empty() && !line.starts_with(b"#"));
-    Some(if nvbit::recognises(start) {
-        nvbit::read
+    Some(if start.starts_with(b"\x89cohesim trace") {
+        Format::Latencies
+    } else if nvbit::recognises(start) {
+        Format::Nvbit
     } else if first.is_some_and(accel_sim::is_header_line) {
-        accel_sim::read_kernel
+        Format::Kernel
     } else if lines().any(csv::is_header) || first.is_some_and(csv::is_row) {
-        csv::read
+        Format::Csv
     } else if lines().any(accel_sim::is_command) {
-        accel_sim::read_list
+        Format::KernelList
     } else if first.is_some_and(dram::is_request) {
-        dram::read
+        Format::Dram
     } else {
         return None;
     })

@@ -62,6 +62,16 @@ pub(in crate::traces) fn read_list(mut lines: Lines, options: Options) -> Result
     )))
 }
 
+pub(in crate::traces) fn kernel_files(mut lines: Lines) -> Result<Vec<PathBuf>, Error> {
+    let mut files = Vec::new();
+    while let Some(command) = next_command(&mut lines)? {
+        if let Command::Launch(path) = command {
+            files.push(path);
+        }
+    }
+    Ok(files)
+}
+
 fn next_command(lines: &mut Lines) -> Result<Option<Command>, Error> {
     while lines.advance()? {
         let line = lines.line();

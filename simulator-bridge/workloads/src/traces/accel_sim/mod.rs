@@ -6,7 +6,7 @@ mod instruction;
 mod list;
 
 pub(super) use header::is_header_line;
-pub(super) use list::{is_command, read_list};
+pub(super) use list::{is_command, kernel_files, read_list};
 
 use super::{Options, lines::Lines};
 use crate::{Error, Step, Steps};

@@ -1,21 +1,24 @@
-//! `cohesim compare`.
+//! The runs that `compare` makes itself.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 
 use anyhow::{Result, bail};
 use cohesim_protocols::{Protocol, Source};
-use cohesim_reports::{Axis, Comparison, Point, Standing, grid};
-use cohesim_timing::{Error, Simulation, System};
+use cohesim_reports::{
+    Axis, Comparison, Contender, Depth, Error, Point, ProtocolRecord, Standing, grid,
+};
+use cohesim_timing::{Simulation, System};
 use cohesim_workloads::Workload;
 use itertools::Itertools;
 
-use super::sim::{DEFAULT_SYSTEM, TimingArgs, cut_short};
-use super::terminal::{Existing, Terminal, write_file};
-use super::{Status, check};
+use crate::cli::sim::{DEFAULT_SYSTEM, TimingArgs, watched};
+use crate::cli::terminal::Terminal;
+use crate::cli::{Status, check};
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub struct Args {
     /// Built-in names or .coh files [default: a selection, or with --systems each one's own]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
@@ -29,9 +32,7 @@ pub struct Args {
     /// Run with each of these values of a parameter; several make a grid
     #[arg(long, value_name = "KEY=A,B,C")]
     sweep: Vec<Axis>,
-    /// Also write the runs to this file, one a row
-    #[arg(long, value_name = "FILE")]
-    csv: Option<PathBuf>,
+
     #[command(flatten)]
     timing: TimingArgs,
 }
@@ -41,6 +42,7 @@ struct Entrant {
     path: PathBuf,
     /// The swept values that it takes, each as ` KEY=VALUE`.
     swept: String,
+    source: Source,
     protocol: Protocol,
 }
 
@@ -54,6 +56,17 @@ struct Setup {
 }
 
 impl Args {
+    /// The names that may be files, and those of the kernels that they list.
+    pub fn inputs(&self) -> Vec<PathBuf> {
+        // What is wrong with a workload is told when it is opened.
+        let workloads = self
+            .workloads
+            .iter()
+            .flat_map(|name| Workload::find(name)?.files());
+        let files = self.protocols.iter().chain(&self.systems).cloned();
+        files.chain(workloads.flatten()).collect()
+    }
+
     fn each_its_own(&self) -> bool {
         self.protocols.is_empty() && !self.systems.is_empty()
     }
@@ -117,6 +130,7 @@ impl Args {
             entrants.push(Entrant {
                 path,
                 swept,
+                source: source.clone(),
                 protocol,
             });
             Ok(entrants.len() - 1)
@@ -147,36 +161,27 @@ fn labels(entrants: &[Entrant]) -> Result<Vec<String>> {
     Ok(entrants.iter().map(label).collect())
 }
 
-pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
+/// Checks the protocols and makes the runs. The status tells whether all of them held.
+pub fn run(args: &Args, depth: Depth, terminal: &Terminal) -> Result<(Comparison, Status)> {
     let (timing, mut entrants) = (&args.timing, Vec::new());
     let set_up = |values| args.set_up(values, &mut entrants, terminal);
     let setups: Vec<_> = grid(&args.sweep)?.into_iter().map(set_up).try_collect()?;
     let labels = labels(&entrants)?;
-    let folder = args.csv.as_deref().and_then(Path::parent);
-    if let Some(folder) = folder.filter(|it| !it.as_os_str().is_empty() && !it.is_dir()) {
-        bail!(
-            "--csv: there is no folder {}; make it first",
-            folder.display()
-        );
-    }
 
     let (mut status, mut standings, mut admitted) = (Status::Done, Vec::new(), BTreeMap::new());
-    for (
-        index,
-        Entrant {
-            protocol, swept, ..
-        },
-    ) in entrants.iter().enumerate()
-    {
+    for (index, entrant) in entrants.iter().enumerate() {
+        let protocol = &entrant.protocol;
         let checked = (!timing.unverified).then(|| check::certified(protocol, terminal));
         let mut standing = match checked.transpose()?.transpose() {
             Ok(certified) => {
                 let standing = certified.as_ref().map(Standing::certified);
-                admitted.insert(index, certified);
-                standing.unwrap_or_else(|| Standing::unverified(protocol))
+                let standing = standing.unwrap_or_else(|| Standing::unverified(protocol));
+                let record = ProtocolRecord::new(&entrant.source, protocol, standing.clone());
+                admitted.insert(index, (certified, record));
+                standing
             }
             Err(_) if terminal.interrupted.load(Ordering::Relaxed) => {
-                return cut_short(Error::Interrupted, terminal);
+                bail!(Error::Run(cohesim_timing::Error::Interrupted));
             }
             Err(report) => {
                 terminal.note(format_args!("{report}\n"));
@@ -186,7 +191,7 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
                 Standing::refused(protocol, &report)
             }
         };
-        standing.name = format!("{}{swept}", labels[index]);
+        standing.name = format!("{}{}", labels[index], entrant.swept);
         standings.push(standing);
     }
 
@@ -195,13 +200,15 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
         let mut contenders = Vec::new();
         for (system, &index) in setup.systems.iter().cartesian_product(&setup.entrants) {
             let Entrant { path, protocol, .. } = &entrants[index];
-            let simulation = match admitted.get(&index) {
-                _ if args.each_its_own() && path != system.default_protocol() => continue,
-                None => continue,
-                Some(Some(certified)) => Simulation::new(certified, system)?,
-                Some(None) => Simulation::unverified(protocol, system)?,
+            let is_wanted = !args.each_its_own() || path == system.default_protocol();
+            let Some((certified, record)) = admitted.get(&index).filter(|_| is_wanted) else {
+                continue;
             };
-            contenders.push(simulation.labelled(&labels[index]));
+            let simulation = match certified {
+                Some(certified) => Simulation::new(certified, system)?,
+                None => Simulation::unverified(protocol, system)?,
+            };
+            contenders.push(Contender::new(simulation.labelled(&labels[index]), record));
         }
         points.push(Point::new(
             setup.values.clone(),
@@ -209,21 +216,12 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
             &setup.workloads,
         ));
     }
-    let comparison = timing.watched(terminal, |options| {
-        Comparison::run(standings, &points, options)
+    let comparison = watched("timing", terminal, |options| {
+        Comparison::run(standings, &points, depth, &timing.apply(options))
     });
-    let comparison = match comparison {
-        Ok(comparison) => comparison,
-        Err(error) => return cut_short(error, terminal),
-    };
-    if let Some(path) = &args.csv {
-        let mut rows = Vec::new();
-        comparison.write_csv(&mut rows)?;
-        write_file(path, &rows, Existing::Replace)?;
+    let comparison = comparison?;
+    if !comparison.failures.is_empty() {
+        status = Status::Violation;
     }
-    terminal.result(&comparison, &comparison)?;
-    Ok(match comparison.failures.is_empty() {
-        true => status,
-        false => Status::Violation,
-    })
+    Ok((comparison, status))
 }

@@ -1,0 +1,134 @@
+//! Comparing runs that are made now.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::Path;
+
+use cohesim_timing::{Options, Run, Simulation};
+use cohesim_workloads::Workload;
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use crate::{Comparison, Error, Failure, ProtocolRecord, Standing, Trace, record};
+
+/// A protocol on a system.
+pub struct Contender<'a> {
+    simulation: Simulation<'a>,
+    protocol: &'a ProtocolRecord,
+}
+
+impl<'a> Contender<'a> {
+    /// `protocol` tells of the one that `simulation` has bound.
+    pub fn new(simulation: Simulation<'a>, protocol: &'a ProtocolRecord) -> Self {
+        Self {
+            simulation,
+            protocol,
+        }
+    }
+
+    fn run(
+        &self,
+        workload: &Workload,
+        options: &Options<'_>,
+        trace: Option<&Path>,
+    ) -> Result<Run, Error> {
+        let Some(path) = trace else {
+            return Ok(self.simulation.run(workload, options)?);
+        };
+        let mut file = File::create(path).map_err(Error::Unwritable)?;
+        record(
+            &self.simulation,
+            self.protocol,
+            workload,
+            options,
+            &mut file,
+        )
+    }
+}
+
+/// One point of a sweep. A plain comparison has one, with no values.
+pub struct Point<'a> {
+    values: BTreeMap<String, String>,
+    contenders: Vec<Contender<'a>>,
+    workloads: &'a [Workload],
+}
+
+impl<'a> Point<'a> {
+    /// The contenders and the workloads have already been given these values.
+    pub fn new(
+        values: BTreeMap<String, String>,
+        contenders: Vec<Contender<'a>>,
+        workloads: &'a [Workload],
+    ) -> Self {
+        Self {
+            values,
+            contenders,
+            workloads,
+        }
+    }
+}
+
+/// How closely runs are compared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Depth {
+    /// By their figures.
+    Figures,
+    /// Also by their requests, which wait in temporary traces until every run is made.
+    Requests,
+}
+
+impl Comparison {
+    /// Makes the runs on all cores. Fails only for bad input or an interruption. The points list
+    /// their workloads in the same order.
+    pub fn run(
+        protocols: Vec<Standing>,
+        points: &[Point<'_>],
+        depth: Depth,
+        options: &Options<'_>,
+    ) -> Result<Self, Error> {
+        let folder = (depth == Depth::Requests).then(tempfile::tempdir);
+        let folder = folder.transpose().map_err(Error::Unwritable)?;
+        let jobs = points.iter().flat_map(|point| {
+            let workloads = point.workloads.iter().enumerate();
+            let pairs = workloads.cartesian_product(&point.contenders);
+            pairs.map(|((group, workload), contender)| (group, workload, contender, &point.values))
+        });
+        let jobs = jobs.sorted_by_key(|job| job.0).collect_vec();
+        let jobs = jobs.into_par_iter().enumerate().with_max_len(1);
+        let results = jobs.map(|(index, (group, workload, contender, values))| {
+            let path = folder.as_ref().map(|it| it.path().join(index.to_string()));
+            match contender.run(workload, options, path.as_deref()) {
+                Ok(mut run) => {
+                    run.sweep.clone_from(values);
+                    let trace = path.map(|path| Trace::open(&path, options)).transpose()?;
+                    Ok(Ok(((group, run), trace)))
+                }
+                Err(Error::Run(error)) if error.is_violation() => Ok(Err(Failure {
+                    sweep: values.clone(),
+                    ..Failure::new(&contender.simulation, workload, &error)
+                })),
+                Err(error) => Err(error),
+            }
+        });
+        let results = results.collect::<Result<Vec<_>, _>>()?;
+        let (made, failures): (Vec<_>, _) = results.into_iter().partition_result();
+        let (runs, traces): (_, Vec<_>) = made.into_iter().unzip();
+        let mut comparison = Self::new(protocols, runs);
+        comparison.failures = failures;
+        comparison.separate_parameters();
+        if depth == Depth::Requests {
+            comparison.explain(&traces.into_iter().flatten().collect_vec(), options)?;
+        }
+        Ok(comparison)
+    }
+
+    /// A sweep of a workload's own parameter makes other workloads, each with its own baseline.
+    fn separate_parameters(&mut self) {
+        for (index, notes) in self.notes.iter_mut().enumerate() {
+            let parameters = |index: usize| &self.runs[index].workload_parameters;
+            let mut earlier = notes.baseline..index;
+            notes.baseline =
+                (earlier.find(|&it| parameters(it) == parameters(index))).unwrap_or(index);
+        }
+    }
+}

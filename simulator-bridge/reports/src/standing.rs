@@ -1,0 +1,100 @@
+//! What the check said of a protocol.
+
+use cohesim_checker::{Certified, Consistency, Report, Timestamps, Verdict};
+use cohesim_protocols::Protocol;
+use serde::{Deserialize, Serialize};
+
+use crate::format::UNVERIFIED;
+
+/// What the check said of a protocol.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Standing {
+    /// The protocol's name.
+    pub name: String,
+    /// The memory model that it claims.
+    pub promises: String,
+    /// `holds`, `violated`, `incomplete`, or `unverified` if it was not checked.
+    pub verdict: String,
+    /// How far its promise is established, if it holds.
+    pub consistency: Option<Consistency>,
+    /// For which timestamps, if it holds.
+    pub timestamps: Option<Timestamps>,
+    /// What the check covered, if it holds.
+    pub certificate: Option<Certificate>,
+}
+
+/// What a passed check covered. This only tells of the check, and cannot stand in for it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Certificate {
+    /// Of the lowered protocol, its parameters, the litmus suite and the checker's version.
+    pub hash: String,
+    /// As on `verify` lines.
+    pub shapes: Vec<String>,
+    /// How many handlers the protocol has.
+    pub handlers: usize,
+    /// Those that never fired, each with its file and line.
+    pub uncovered: Vec<String>,
+}
+
+impl Standing {
+    /// Of a protocol that was not checked.
+    pub fn unverified(protocol: &Protocol) -> Self {
+        Self {
+            name: protocol.name.clone(),
+            promises: protocol.promise.name().to_owned(),
+            verdict: "unverified".to_owned(),
+            consistency: None,
+            timestamps: None,
+            certificate: None,
+        }
+    }
+
+    /// Of a protocol that passed.
+    pub fn certified(certified: &Certified) -> Self {
+        let handlers = &certified.protocol().handlers;
+        let idle = (0..handlers.len()).filter(|&id| !certified.covers(id));
+        let idle = idle.map(|id| format!("{}: {}", handlers[id].origin, handlers[id].heading));
+        Self {
+            verdict: Verdict::Holds.to_string(),
+            consistency: Some(certified.consistency()),
+            timestamps: Some(certified.timestamps()),
+            certificate: Some(Certificate {
+                hash: certified.hash().to_owned(),
+                shapes: certified.shapes().to_vec(),
+                handlers: handlers.len(),
+                uncovered: idle.collect(),
+            }),
+            ..Self::unverified(certified.protocol())
+        }
+    }
+
+    /// Of a protocol whose check failed or was cut short.
+    pub fn refused(protocol: &Protocol, report: &Report) -> Self {
+        let verdict = match report.verdict {
+            Verdict::Violated => Verdict::Violated,
+            _ => Verdict::Incomplete,
+        };
+        Self {
+            verdict: verdict.to_string(),
+            ..Self::unverified(protocol)
+        }
+    }
+
+    pub(crate) fn detail(&self) -> String {
+        let promise = &self.promises;
+        let consistency = match (self.verdict.as_str(), self.consistency) {
+            ("unverified", _) => return format!("{UNVERIFIED}: {promise} is only claimed"),
+            (verdict, None) => return format!("{verdict}: not timed"),
+            (_, Some(Consistency::Proved)) => format!("holds: {promise} proved"),
+            (_, Some(Consistency::Tested)) => format!("holds: {promise} tested"),
+            _ => "holds".to_owned(),
+        };
+        match self.timestamps {
+            Some(Timestamps::Bounded) => consistency + ", bounded timestamps",
+            Some(Timestamps::Unbounded) => consistency + ", unbounded timestamps",
+            _ => consistency,
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! A batch of requests as columns. Each column is cut into planes of one byte for each request,
+//! as many as its largest value needs. That takes no branch, and leaves runs for the compressor.
+
+use cohesim_protocols::{OpClass, OpKind};
+use cohesim_timing::{Cause, Completed, Miss, Served};
+use serde::{Deserialize, Serialize};
+
+/// The most requests in a frame.
+const LARGEST_BATCH: usize = 1 << 16;
+/// Times and addresses stay below this, so that no sum of them overflows.
+const LARGEST_NUMBER: u64 = 1 << 62;
+
+/// What the numbers in a trace's columns stand for. These lists may grow between versions.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Legend {
+    causes: Vec<Cause>,
+    served: Vec<Served>,
+    misses: Vec<Miss>,
+}
+
+impl Default for Legend {
+    fn default() -> Self {
+        Self {
+            causes: Cause::ALL.into(),
+            served: Served::ALL.into(),
+            misses: Miss::ALL.into(),
+        }
+    }
+}
+
+/// In cycles.
+pub(crate) fn latency(request: &Completed) -> u64 {
+    request.parts.iter().map(|&part| u64::from(part)).sum()
+}
+
+/// Turns values into their differences, with the sign in the lowest bit.
+fn differences(values: &mut [u64]) {
+    let mut previous = 0;
+    for value in values {
+        let step = value.wrapping_sub(previous) as i64;
+        (previous, *value) = (*value, (step << 1 ^ step >> 63) as u64);
+    }
+}
+
+fn sums(values: &mut [u64]) {
+    let mut sum = 0u64;
+    for value in values {
+        sum = sum.wrapping_add(*value >> 1 ^ (*value & 1).wrapping_neg());
+        *value = sum;
+    }
+}
+
+fn put_planes(values: &[u64], bytes: &mut Vec<u8>) {
+    let bits = values.iter().fold(0, |bits, value| bits | value);
+    let planes = (u64::BITS - bits.leading_zeros()).div_ceil(8);
+    bytes.push(planes as u8);
+    for plane in 0..planes {
+        bytes.extend(values.iter().map(|value| (value >> (8 * plane)) as u8));
+    }
+}
+
+/// Under the default [`Legend`].
+pub(super) fn encode(batch: &[Completed], bytes: &mut Vec<u8>) {
+    let values = &mut Vec::with_capacity(batch.len());
+    bytes.clear();
+    bytes.extend((batch.len() as u32).to_le_bytes());
+    macro_rules! column {
+        ($value:expr $(, $change:ident)?) => {
+            values.clear();
+            values.extend(batch.iter().map($value));
+            $($change(values);)?
+            put_planes(values, bytes);
+        };
+    }
+    column!(|it| it.issued + latency(it), differences);
+    column!(|it| it.address);
+    column!(|it| it.block);
+    column!(|it| u64::from(it.warp));
+    column!(|it| u64::from(it.instruction));
+    column!(|it| u64::from(it.words));
+    column!(|it| u64::from(it.gpu));
+    column!(|it| u64::from(it.cu));
+    column!(|it| it.owner.map_or(0, |gpu| u64::from(gpu) + 1));
+    column!(|it| u64::from(it.class.index()));
+    column!(|it| it.served as u64);
+    column!(|it| it.miss as u64);
+    for cause in 0..Cause::ALL.len() {
+        column!(|it| u64::from(it.parts[cause]));
+    }
+}
+
+fn take_planes<'a>(bytes: &'a [u8], values: &mut [u64]) -> Option<&'a [u8]> {
+    let (&planes, mut rest) = bytes.split_first().filter(|it| *it.0 <= 8)?;
+    values.fill(0);
+    for plane in 0..planes {
+        let (bytes, later) = rest.split_at_checked(values.len())?;
+        for (value, &byte) in values.iter_mut().zip(bytes) {
+            *value |= u64::from(byte) << (8 * plane);
+        }
+        rest = later;
+    }
+    Some(rest)
+}
+
+/// Gives nothing if the bytes are no batch.
+pub(super) fn decode(bytes: &[u8], legend: &Legend, batch: &mut Vec<Completed>) -> Option<()> {
+    let (count, mut rest) = bytes.split_first_chunk()?;
+    let count = Some(u32::from_le_bytes(*count) as usize).filter(|&it| it <= LARGEST_BATCH)?;
+    let blank = Completed {
+        issued: 0,
+        address: 0,
+        block: 0,
+        warp: 0,
+        instruction: 0,
+        words: 0,
+        gpu: 0,
+        cu: 0,
+        owner: None,
+        class: OpClass::weak(OpKind::Load),
+        served: Served::L1,
+        miss: Miss::None,
+        parts: Default::default(),
+    };
+    batch.clear();
+    batch.resize(count, blank);
+    let values = &mut vec![0; count];
+    macro_rules! column {
+        ($field:ident $([$index:expr])? = $value:expr $(, $change:ident)?) => {
+            rest = take_planes(rest, values)?;
+            $($change(values);)?
+            for (request, &value) in batch.iter_mut().zip(values.iter()) {
+                request.$field$([$index])? = $value(value)?;
+            }
+        };
+    }
+    fn narrow<T: TryFrom<u64>>(value: u64) -> Option<T> {
+        value.try_into().ok()
+    }
+    let bounded = |value| (value < LARGEST_NUMBER).then_some(value);
+    column!(issued = bounded, sums);
+    column!(address = bounded);
+    column!(block = bounded);
+    column!(warp = narrow);
+    column!(instruction = narrow);
+    column!(words = narrow);
+    column!(gpu = narrow);
+    column!(cu = narrow);
+    column!(
+        owner = |it: u64| it
+            .checked_sub(1)
+            .map_or(Some(None), |it| narrow(it).map(Some))
+    );
+    column!(class = |it| (it < 72).then(|| OpClass::from_index(it as u8)));
+    column!(served = |it| legend.served.get(narrow::<usize>(it)?).copied());
+    column!(miss = |it| legend.misses.get(narrow::<usize>(it)?).copied());
+    for &cause in &legend.causes {
+        column!(parts[cause as usize] = narrow);
+    }
+    // So far it has held the time of completion.
+    for request in batch {
+        request.issued = request.issued.checked_sub(latency(request))?;
+    }
+    rest.is_empty().then_some(())
+}

@@ -1,0 +1,114 @@
+//! Requests as Chrome's trace events: a process for the kernels, and one for each GPU.
+//!
+//! The requests of a CU overlap without nesting, so each is a pair of asynchronous events.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+
+use cohesim_timing::Completed;
+use serde_json::json;
+
+use super::rows::{Cell, Columns};
+use super::{Output, Sink};
+use crate::trace::{Selection, latency};
+
+pub struct Events<'a, 'o> {
+    columns: Columns<'a>,
+    /// The columns that become a request's arguments.
+    names: Vec<Option<String>>,
+    output: Output<'o>,
+    gpus: BTreeSet<u16>,
+    count: u64,
+}
+
+/// The event itself tells these.
+const IMPLIED: [&str; 7] = [
+    "kernel",
+    "gpu",
+    "cu",
+    "kind",
+    "address",
+    "issued_ns",
+    "latency_ns",
+];
+
+fn process(id: u32, name: &str) -> serde_json::Value {
+    json!({"ph": "M", "name": "process_name", "pid": id, "tid": id, "args": {"name": name}})
+}
+
+/// Process 0 is special to viewers.
+fn process_of(gpu: u16) -> u32 {
+    u32::from(gpu) + 2
+}
+
+impl<'a, 'o> Events<'a, 'o> {
+    pub fn new(selection: &Selection<'a>, mut output: Output<'o>) -> io::Result<Self> {
+        let (trace, columns) = (selection.trace, Columns::new(selection.trace));
+        let first = process(1, "kernels");
+        write!(
+            output,
+            "{{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n{first}"
+        )?;
+        for (index, launch) in trace.launches.iter().enumerate() {
+            let event = json!({
+                "ph": "X", "cat": "kernel", "name": trace.kernel_name(index), "pid": 1, "tid": 1,
+                "ts": trace.nanoseconds(launch.began) / 1e3,
+                "dur": trace.nanoseconds(launch.ended - launch.began) / 1e3,
+                "args": {"launch": index},
+            });
+            write!(output, ",\n{event}")?;
+        }
+        let names = columns.heading().into_iter().map(|column| column.0);
+        let names = names.map(|name| (!IMPLIED.contains(&name.as_str())).then_some(name));
+        Ok(Self {
+            columns,
+            names: names.collect(),
+            output,
+            gpus: BTreeSet::new(),
+            count: 0,
+        })
+    }
+}
+
+impl Sink for Events<'_, '_> {
+    fn put(&mut self, launch: usize, request: &Completed) -> io::Result<()> {
+        let (output, trace) = (&mut self.output, self.columns.trace);
+        let (pid, cu, kind) = (process_of(request.gpu), request.cu, request.class.kind);
+        if self.gpus.insert(request.gpu) {
+            write!(
+                output,
+                ",\n{}",
+                process(pid, &format!("GPU {}", request.gpu))
+            )?;
+        }
+        self.count += 1;
+        let common = format!(
+            r#""cat":"request","name":"CU {cu} {}","id":{},"pid":{pid},"tid":{pid}"#,
+            kind.name(),
+            self.count
+        );
+        let [start, end] = [0, latency(request)].map(|it| trace.nanoseconds(request.issued + it));
+        // As text, since a viewer would round a large number.
+        let (start, address) = (start / 1e3, request.address);
+        write!(output, ",\n{{\"ph\":\"b\",{common},\"ts\":{start},")?;
+        write!(output, r#""args":{{"address":"{address:#x}""#)?;
+        for (name, cell) in self.names.iter().zip(self.columns.row(launch, request)) {
+            match (name, cell) {
+                (Some(name), Cell::Integer(Some(it))) => write!(output, ",\"{name}\":{it}")?,
+                (Some(name), Cell::Real(it)) if it > 0.0 => write!(output, ",\"{name}\":{it}")?,
+                (Some(name), Cell::Text(Some(it))) => write!(output, ",\"{name}\":{}", json!(it))?,
+                _ => {}
+            }
+        }
+        write!(
+            output,
+            "}}}},\n{{\"ph\":\"e\",{common},\"ts\":{}}}",
+            end / 1e3
+        )
+    }
+
+    fn finish(&mut self) -> io::Result<()> {
+        self.output.write_all(b"\n]}\n")?;
+        self.output.flush()
+    }
+}

@@ -1,0 +1,94 @@
+//! The columns of every export.
+
+use cohesim_protocols::{OpKind, Order};
+use cohesim_timing::{Cause, Completed, Miss, Served};
+
+use crate::format::key;
+use crate::trace::{Trace, latency};
+
+#[derive(Clone, Copy)]
+pub enum Cell<'a> {
+    Integer(Option<u64>),
+    Real(f64),
+    Text(Option<&'a str>),
+}
+
+pub struct Columns<'a> {
+    pub trace: &'a Trace,
+    served: [String; Served::ALL.len()],
+    misses: [String; Miss::ALL.len()],
+}
+
+const INTEGER: Cell = Cell::Integer(None);
+const REAL: Cell = Cell::Real(0.0);
+const TEXT: Cell = Cell::Text(None);
+
+/// Before the parts of the latency.
+const HEADING: [(&str, Cell); 18] = [
+    ("launch", INTEGER),
+    ("kernel", TEXT),
+    ("block", INTEGER),
+    ("warp", INTEGER),
+    ("instruction", INTEGER),
+    ("gpu", INTEGER),
+    ("cu", INTEGER),
+    ("kind", TEXT),
+    ("order", TEXT),
+    ("scope", TEXT),
+    ("address", INTEGER),
+    ("words", INTEGER),
+    ("buffer", TEXT),
+    ("owner", INTEGER),
+    ("served", TEXT),
+    ("miss", TEXT),
+    ("issued_ns", REAL),
+    ("latency_ns", REAL),
+];
+
+impl<'a> Columns<'a> {
+    pub fn new(trace: &'a Trace) -> Self {
+        Self {
+            trace,
+            served: Served::ALL.map(key),
+            misses: Miss::ALL.map(key),
+        }
+    }
+
+    /// Each name, with a cell of its type.
+    pub fn heading(&self) -> Vec<(String, Cell<'static>)> {
+        let fixed = HEADING.map(|(name, cell)| (name.to_owned(), cell));
+        let parts = Cause::ALL.map(|cause| (key(cause) + "_ns", REAL));
+        fixed.into_iter().chain(parts).collect()
+    }
+
+    pub fn row(&self, launch: usize, request: &Completed) -> impl Iterator<Item = Cell<'_>> {
+        let (trace, class) = (self.trace, request.class);
+        let integer = |number: u64| Cell::Integer(Some(number));
+        let text = |text| Cell::Text(Some(text));
+        let time = move |cycles: u64| Cell::Real(trace.nanoseconds(cycles));
+        let of_access = |number| Cell::Integer((class.kind != OpKind::Fence).then_some(number));
+        let buffer = trace.buffer_of(request).map(|it| &trace.buffers[it]);
+        let fixed: [_; HEADING.len()] = [
+            integer(launch as u64),
+            text(trace.kernel_name(launch)),
+            integer(request.block),
+            integer(request.warp.into()),
+            integer(request.instruction.into()),
+            integer(request.gpu.into()),
+            integer(request.cu.into()),
+            text(class.kind.name()),
+            text(class.order.name()),
+            Cell::Text((class.order != Order::Weak).then(|| class.scope.name())),
+            of_access(request.address),
+            of_access(request.words.into()),
+            Cell::Text(buffer.map(|it| it.name.as_str())),
+            Cell::Integer(request.owner.map(u64::from)),
+            text(&self.served[request.served as usize]),
+            text(&self.misses[request.miss as usize]),
+            time(request.issued),
+            time(latency(request)),
+        ];
+        let parts = request.parts.map(|part| time(part.into()));
+        fixed.into_iter().chain(parts)
+    }
+}

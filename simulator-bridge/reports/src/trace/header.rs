@@ -1,0 +1,171 @@
+//! What a trace says of how its run was made.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+
+use cohesim_protocols::{Protocol, Source};
+use cohesim_timing::{Options, System};
+use cohesim_workloads::Workload;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::Xxh3;
+
+use crate::error::go_on;
+use crate::format::settings;
+use crate::{Error, Standing};
+
+/// All that is needed to make a run again. It displays as text, with the two sources.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Header {
+    /// The version of cohesim that made the run.
+    pub cohesim: String,
+    /// What ran.
+    pub workload: WorkloadRecord,
+    /// On what.
+    pub system: SystemRecord,
+    /// Under which protocol.
+    pub protocol: ProtocolRecord,
+    /// Whether every load was judged.
+    pub audit: bool,
+}
+
+/// A workload, as a trace names it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct WorkloadRecord {
+    /// The built-in name, or the path as it was given.
+    pub name: String,
+    /// Every parameter's value.
+    pub parameters: BTreeMap<String, String>,
+    /// A hash of the files that it was read from, if any.
+    pub content: Option<String>,
+}
+
+/// A system, as a trace holds it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SystemRecord {
+    /// The built-in name, or the path as it was given.
+    pub name: String,
+    /// The clock, in whose cycles the trace counts.
+    pub gigahertz: f64,
+    /// The size of a line.
+    pub line_bytes: u64,
+    /// A system file that stands alone.
+    pub source: String,
+}
+
+/// A protocol, as a trace holds it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ProtocolRecord {
+    /// Its name, its verdict and its certificate.
+    #[serde(flatten)]
+    pub standing: Standing,
+    /// What a warp overlaps.
+    pub issue: String,
+    /// Every parameter's value.
+    pub parameters: BTreeMap<String, i64>,
+    /// A `.coh` file that stands alone, with those values written in.
+    pub source: String,
+}
+
+impl ProtocolRecord {
+    /// Of `protocol`, which was compiled from `source`.
+    pub fn new(source: &Source, protocol: &Protocol, standing: Standing) -> Self {
+        Self {
+            standing,
+            issue: protocol.issue.name().to_owned(),
+            parameters: protocol.params.iter().cloned().collect(),
+            source: source.with_parameters(protocol),
+        }
+    }
+}
+
+impl Header {
+    pub(crate) fn new(
+        workload: &Workload,
+        system: &System,
+        protocol: &ProtocolRecord,
+        options: &Options<'_>,
+    ) -> Result<Self, Error> {
+        Ok(Self {
+            cohesim: env!("CARGO_PKG_VERSION").to_owned(),
+            workload: WorkloadRecord::new(workload, options)?,
+            system: SystemRecord {
+                name: system.name().to_owned(),
+                gigahertz: system.gigahertz(),
+                line_bytes: system.line_bytes(),
+                source: system.source(),
+            },
+            protocol: protocol.clone(),
+            audit: options.audit,
+        })
+    }
+}
+
+impl WorkloadRecord {
+    pub(crate) fn new(workload: &Workload, options: &Options<'_>) -> Result<Self, Error> {
+        let (files, mut hasher) = (workload.files()?, Xxh3::new());
+        for path in &files {
+            let unreadable = |cause| Error::Unreadable {
+                path: path.clone(),
+                cause,
+            };
+            let mut file = BufReader::with_capacity(1 << 17, File::open(path).map_err(unreadable)?);
+            while let bytes @ [_, ..] = file.fill_buf().map_err(unreadable)? {
+                go_on(options)?;
+                hasher.update(bytes);
+                let count = bytes.len();
+                file.consume(count);
+            }
+        }
+        let parameters = workload.settings();
+        Ok(Self {
+            name: workload.name().to_owned(),
+            parameters: parameters.map(|(key, it)| (key.to_owned(), it)).collect(),
+            content: (!files.is_empty()).then(|| format!("{:032x}", hasher.digest128())),
+        })
+    }
+
+    /// How `other` is another workload, if it is. A file is known by its content, wherever it lies.
+    pub(crate) fn unlike(&self, other: &Self) -> Option<String> {
+        let (name, theirs) = (&self.name, &other.name);
+        let same_content = self.content == other.content;
+        if name != theirs && !(same_content && self.content.is_some()) {
+            return Some(format!("`{name}` against `{theirs}`"));
+        } else if !same_content {
+            return Some(format!("the content of `{name}` has changed"));
+        }
+        let mut keys = self.parameters.keys().chain(other.parameters.keys());
+        let key = keys.find(|&key| self.parameters.get(key) != other.parameters.get(key))?;
+        let [ours, theirs] = [self, other].map(|it| it.parameters.get(key).map_or("", |it| it));
+        Some(format!("`{name}` with {key}={ours} against {key}={theirs}"))
+    }
+}
+
+impl fmt::Display for Header {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (workload, system, protocol) = (&self.workload, &self.system, &self.protocol);
+        let (standing, audit) = (&protocol.standing, ["", ", with --audit"]);
+        let audit = audit[usize::from(self.audit)];
+        writeln!(f, "made by      cohesim {}{audit}", self.cohesim)?;
+        let parameters = settings(&workload.parameters);
+        writeln!(f, "workload     {}{parameters}", workload.name)?;
+        if let Some(content) = &workload.content {
+            writeln!(f, "content      {content}")?;
+        }
+        writeln!(f, "system       {}", system.name)?;
+        let parameters = settings(&protocol.parameters);
+        writeln!(f, "protocol     {}{parameters}", standing.name)?;
+        writeln!(f, "verdict      {}", standing.detail())?;
+        if let Some(certificate) = &standing.certificate {
+            writeln!(f, "certificate  {}", certificate.hash)?;
+            writeln!(f, "shapes       {}", certificate.shapes.join("; "))?;
+        }
+        write!(f, "\n--- the system ---\n{}", system.source)?;
+        write!(f, "\n--- the protocol ---\n{}", protocol.source)
+    }
+}

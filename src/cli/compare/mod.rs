@@ -1,0 +1,74 @@
+//! `cohesim compare`.
+
+mod live;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use cohesim_reports::{Comparison, Depth, Trace, Workloads};
+use itertools::Itertools;
+
+use super::sim::watched;
+use super::terminal::{Existing, Terminal, write_file};
+use super::{Status, output};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Files that `sim --trace` wrote, the baseline first [default: make the runs now]
+    #[arg(conflicts_with_all = ["protocols", "systems", "workloads", "sweep", "pairs", "audit", "unverified"])]
+    traces: Vec<PathBuf>,
+    #[command(flatten)]
+    live: live::Args,
+    /// Say why each run differs from the first of its workload, as is always done for traces
+    #[arg(long)]
+    explain: bool,
+    /// Exit with status 1 if a run is slower than the first of its workload by more, such as 5%
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    fail_above: Option<f64>,
+    /// Compare every trace with the first, even if their workloads differ
+    #[arg(long, requires = "traces")]
+    different_workloads: bool,
+    /// Also write the runs to this file, one a row
+    #[arg(long, value_name = "FILE", value_parser = output::file)]
+    csv: Option<PathBuf>,
+}
+
+fn percent(text: &str) -> Result<f64> {
+    let number = text.trim().trim_end_matches('%').trim_end().parse().ok();
+    let percent = number.filter(|it| (0.0..f64::INFINITY).contains(it));
+    percent.context("expected a percentage such as 5% or 0.5%")
+}
+
+fn stored(args: &Args, terminal: &Terminal) -> Result<Comparison> {
+    let workloads = match args.different_workloads {
+        true => Workloads::Any,
+        false => Workloads::Same,
+    };
+    Ok(watched("reading", terminal, |options| {
+        let traces = args.traces.iter().map(|path| Trace::open(path, options));
+        Comparison::of_traces(traces.try_collect()?, workloads, options)
+    })?)
+}
+
+pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
+    let inputs = [args.traces.clone(), args.live.inputs()].concat();
+    output::keep_apart(&[&args.csv], &inputs)?;
+    let (mut comparison, mut status) = match &args.traces[..] {
+        [] if args.explain => live::run(&args.live, Depth::Requests, terminal)?,
+        [] => live::run(&args.live, Depth::Figures, terminal)?,
+        _ => (stored(args, terminal)?, Status::Done),
+    };
+    // If a protocol has failed, its runs are missing, and so may the baseline be.
+    if let Some(limit) = args.fail_above.filter(|_| status == Status::Done)
+        && !comparison.judge(limit)?
+    {
+        status = Status::Violation;
+    }
+    if let Some(path) = &args.csv {
+        let mut rows = Vec::new();
+        comparison.write_csv(&mut rows)?;
+        write_file(path, &rows, Existing::Replace)?;
+    }
+    terminal.result(&comparison, &comparison)?;
+    Ok(status)
+}
