@@ -49,6 +49,8 @@ pub struct Args {
     #[command(flatten)]
     junit: super::junit::Junit,
     #[command(flatten)]
+    html: super::html::Html,
+    #[command(flatten)]
     settings: Settings,
     #[command(flatten)]
     shape: ShapeArgs,
@@ -137,6 +139,7 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     }
     terminal.result(&report, &report)?;
     args.junit.write_check(&report)?;
+    args.html.write_check(&protocol, &report)?;
     Ok(status(&report))
 }
 

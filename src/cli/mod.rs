@@ -5,6 +5,7 @@ mod compare;
 mod explore;
 mod export;
 mod generate;
+mod html;
 mod junit;
 mod list;
 mod litmus;

@@ -7,12 +7,15 @@ use std::time::Duration;
 
 use anyhow::Result;
 use cohesim_protocols::Source;
-use cohesim_reports::{Error, Failure, ProtocolRecord, Standing, Summary, record};
+use cohesim_reports::{
+    Comparison, Error, Failure, ProtocolRecord, Standing, Summary, Trace, Workloads, record,
+};
 use cohesim_timing::{Options, Simulation, System};
 use cohesim_workloads::Workload;
 use indicatif::HumanCount;
 use serde::Serialize;
 
+use super::html::Html;
 use super::settings::Settings;
 use super::terminal::{Draft, Existing, Terminal};
 use super::{Status, check, output};
@@ -32,6 +35,8 @@ pub struct Args {
     /// Record every request in this file, for `trace` and `compare`
     #[arg(long, value_name = "FILE", value_parser = output::file)]
     trace: Option<PathBuf>,
+    #[command(flatten)]
+    html: Html,
     #[command(flatten)]
     timing: TimingArgs,
 }
@@ -146,10 +151,12 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     let ([system], [workload]) = (&systems, &workloads);
     let protocol = timing.settings.compile(&sources[0], terminal)?;
 
-    if args.trace.is_some() {
+    // A page is made from a trace, which is not kept unless it was asked for.
+    let recorded = args.trace.as_ref().or(args.html.path.as_ref());
+    if recorded.is_some() {
         let mut inputs = workload.files()?;
         inputs.extend([args.system.clone(), sources[0].file().into()]);
-        output::keep_apart(&[&args.trace], &inputs)?;
+        output::keep_apart(&[&args.trace, &args.html.path], &inputs)?;
     }
 
     // A protocol that does not fit the system is refused before a check that may be long.
@@ -168,7 +175,7 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
         simulation = Simulation::new(&certified, system)?;
         standing = Standing::certified(&certified);
     }
-    let mut draft = args.trace.as_deref().map(Draft::new).transpose()?;
+    let mut draft = recorded.map(|path| Draft::new(path)).transpose()?;
     let run = while_running(&simulation, workload, terminal, |options| {
         let options = &timing.apply(options);
         let Some(draft) = &mut draft else {
@@ -180,7 +187,18 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     let Some(run) = run? else {
         return Ok(Status::Violation);
     };
-    draft.map(|it| it.keep(Existing::Replace)).transpose()?;
+    if let Some(draft) = draft {
+        if args.html.path.is_some() {
+            let alone = watched("reading", terminal, |options| {
+                let trace = Trace::open(draft.place(), options)?;
+                Comparison::of_traces(vec![trace], Workloads::Same, options)
+            })?;
+            args.html.write(|| alone.to_html())?;
+        }
+        if args.trace.is_some() {
+            draft.keep(Existing::Replace)?;
+        }
+    }
     terminal.result(&run, Summary(&run))?;
     Ok(Status::Done)
 }

@@ -53,6 +53,22 @@ impl Protocol {
         text.trim_end().to_owned() + "\n"
     }
 
+    /// What each of a machine's rules for `trigger` in `state` does, as a line of Markdown.
+    pub fn describe_rules(
+        &self,
+        machine: &Machine,
+        trigger: Trigger,
+        state: StateId,
+    ) -> Vec<String> {
+        let cell = Cell {
+            protocol: self,
+            machine,
+            trigger,
+            state,
+        };
+        cell.rules()
+    }
+
     fn machine_tables(&self, id: MachineId) -> String {
         let machine = &self.machines[id];
         let banked = if machine.banked { ", banked" } else { "" };
@@ -64,15 +80,7 @@ impl Protocol {
         let handled = self.triggers().filter(|&trigger| machine.handles(trigger));
         let (by_state, whole): (Vec<_>, Vec<_>) =
             handled.partition(|&trigger| self.has_line(trigger));
-        let cell = |trigger, state| {
-            Cell {
-                protocol: self,
-                machine,
-                trigger,
-                state,
-            }
-            .text()
-        };
+        let cell = |trigger, state| self.describe_rules(machine, trigger, state).join("<br>");
         let (messages, others): (Vec<_>, Vec<_>) = by_state
             .into_iter()
             .partition(|trigger| matches!(trigger, Trigger::Message(_)));
@@ -131,7 +139,7 @@ struct Cell<'a> {
 }
 
 impl Cell<'_> {
-    fn text(self) -> String {
+    fn rules(self) -> Vec<String> {
         let rule = |(index, rule): (usize, &Rule)| {
             let condition = match &self.protocol.handlers[rule.handler].guard.0 {
                 Some(guard) => format!("when {}: ", code(guard)),
@@ -145,7 +153,7 @@ impl Cell<'_> {
             .iter()
             .enumerate()
             .map(rule)
-            .join("<br>")
+            .collect()
     }
 
     fn block(self, block: &[Stmt]) -> Option<String> {

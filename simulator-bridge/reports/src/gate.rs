@@ -12,7 +12,7 @@ use crate::{Comparison, Error};
 #[derive(Clone, Debug, Serialize)]
 pub struct Gate {
     limit_percent: f64,
-    passed: bool,
+    pub(crate) passed: bool,
     /// How many runs were held to a baseline.
     judged: u64,
     regressions: Vec<Regression>,

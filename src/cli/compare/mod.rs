@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use cohesim_reports::{Comparison, Depth, Trace, Workloads};
 use itertools::Itertools;
 
+use super::html::Html;
 use super::sim::watched;
 use super::terminal::{Existing, Terminal, write_file};
 use super::{Status, output};
@@ -31,6 +32,8 @@ pub struct Args {
     /// Also write the runs to this file, one a row
     #[arg(long, value_name = "FILE", value_parser = output::file)]
     csv: Option<PathBuf>,
+    #[command(flatten)]
+    html: Html,
 }
 
 fn percent(text: &str) -> Result<f64> {
@@ -52,9 +55,10 @@ fn stored(args: &Args, terminal: &Terminal) -> Result<Comparison> {
 
 pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     let inputs = [args.traces.clone(), args.live.inputs()].concat();
-    output::keep_apart(&[&args.csv], &inputs)?;
+    output::keep_apart(&[&args.csv, &args.html.path], &inputs)?;
+    let is_analysed = args.explain || args.html.path.is_some();
     let (mut comparison, mut status) = match &args.traces[..] {
-        [] if args.explain => live::run(&args.live, Depth::Requests, terminal)?,
+        [] if is_analysed => live::run(&args.live, Depth::Requests, terminal)?,
         [] => live::run(&args.live, Depth::Figures, terminal)?,
         _ => (stored(args, terminal)?, Status::Done),
     };
@@ -68,6 +72,10 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
         let mut rows = Vec::new();
         comparison.write_csv(&mut rows)?;
         write_file(path, &rows, Existing::Replace)?;
+    }
+    args.html.write(|| comparison.to_html())?;
+    if args.traces.is_empty() && !args.explain {
+        comparison.differences = None;
     }
     terminal.result(&comparison, &comparison)?;
     Ok(status)

@@ -13,7 +13,7 @@ use super::blame::Blame;
 use super::difference::{BODY, Change};
 use crate::format::key;
 
-pub const OVERLAP: &str = "overlap";
+const OVERLAP: &str = "overlap";
 
 /// The launches of one kernel, in nanoseconds.
 #[derive(Clone, Debug, Default)]
@@ -32,6 +32,12 @@ pub struct Effect {
     #[serde(skip)]
     pub label: String,
     pub change_nanoseconds: f64,
+}
+
+impl Effect {
+    pub fn is_overlap(&self) -> bool {
+        self.name == OVERLAP
+    }
 }
 
 /// The mean requests in flight, in the baseline and the run, in the kernel where that matters most.

@@ -18,6 +18,7 @@ use crate::comparison::Entry;
 use crate::{Error, Trace};
 pub use difference::Difference;
 pub use profile::Profile;
+pub(crate) use profile::{Part, Spread};
 
 /// A run that has been read through.
 #[derive(Clone, Copy)]

@@ -34,9 +34,9 @@ pub struct Profile {
     pub(crate) phases: [f64; 3],
     #[serde(skip)]
     pub(crate) kernels: Vec<KernelCost>,
-    /// The middle of each span in which requests completed, and their mean latency.
+    /// The middle of each span, and the mean latency of any requests that completed in it.
     #[serde(skip)]
-    pub(crate) timeline: Vec<[f64; 2]>,
+    pub(crate) timeline: Vec<Option<[f64; 2]>>,
 }
 
 /// The latencies of one kind of request, in nanoseconds.

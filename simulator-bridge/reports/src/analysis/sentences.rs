@@ -4,7 +4,7 @@ use cohesim_timing::{Miss, Served};
 
 use super::Side;
 use super::difference::{Change, Difference};
-use super::effects::{Effect, OVERLAP};
+use super::effects::Effect;
 use super::lines::MOST_LINES;
 use super::matching::{Matching, Shift};
 use super::profile::NO_BUFFER;
@@ -105,7 +105,7 @@ fn latency(difference: &Difference) -> Option<String> {
 
 /// The figures behind an effect.
 fn evidence(effect: &Effect, difference: &Difference, sides: [Side<'_>; 2]) -> Option<String> {
-    if effect.name == OVERLAP {
+    if effect.is_overlap() {
         let it = difference.in_flight.as_ref()?;
         let (old, new) = (it.baseline_requests, it.requests);
         let (kernel, digits) = (

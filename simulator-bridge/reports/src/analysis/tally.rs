@@ -177,10 +177,10 @@ impl<'a> Tally<'a> {
         let stages = Cause::ALL.into_iter().zip(self.stages);
         let launches = self.launches.iter().enumerate();
         let buffers = trace.buffers.iter().map(|it| it.name.as_str());
-        let spans = (0..).zip(self.spans).filter(|it| it.1.count > 0);
+
         let point = |(index, Sum { count, cycles }): (u64, Sum)| {
             let middle = trace.nanoseconds(self.span) * (index as f64 + 0.5);
-            [middle, trace.nanoseconds(cycles) / count as f64]
+            (count > 0).then(|| [middle, trace.nanoseconds(cycles) / count as f64])
         };
         let (phases, kernels) = self.phases();
         Profile {
@@ -195,7 +195,7 @@ impl<'a> Tally<'a> {
             all_lines_followed: self.lines.is_whole(),
             phases,
             kernels,
-            timeline: spans.map(point).collect(),
+            timeline: (0..).zip(self.spans).map(point).collect(),
         }
     }
 }
