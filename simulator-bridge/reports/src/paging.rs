@@ -5,7 +5,7 @@ use std::fmt;
 
 use cohesim_timing::Paging;
 
-use crate::format::{Table, bytes};
+use crate::format::{Table, bytes, printable};
 
 /// How many buffers are shown, the busiest first.
 const BUFFERS: usize = 12;
@@ -53,7 +53,13 @@ impl fmt::Display for PagingView<'_> {
         for (name, it) in buffers.into_iter().take(BUFFERS) {
             let [faults, moved, returns] =
                 [it.faults, it.pages_moved, it.ping_pongs].map(|n| n.to_string());
-            table.row([name.clone(), faults, moved, bytes(it.bytes_unused), returns]);
+            table.row([
+                printable(name),
+                faults,
+                moved,
+                bytes(it.bytes_unused),
+                returns,
+            ]);
         }
         write!(f, "\n{table}")
     }

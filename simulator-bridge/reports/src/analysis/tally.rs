@@ -15,7 +15,7 @@ use crate::format::key;
 use crate::trace::latency;
 
 /// Into how many spans the run's time is cut.
-const SPANS: usize = 100;
+const SPANS: usize = 60;
 
 #[derive(Clone, Copy, Default)]
 pub struct Sum {

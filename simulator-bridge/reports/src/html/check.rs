@@ -11,7 +11,7 @@ use super::{escaped, figure, page, prose};
 pub fn check_to_html(protocol: &Protocol, report: &Report) -> String {
     let mut summary = report.clone();
     let violation = summary.violation.take();
-    let lines = summary.to_string();
+    let summary = summary.to_string();
     let mut body = match &violation {
         Some(it) => format!(
             "<p class=\"warning\"><b>{}</b>: {}</p>\n",
@@ -20,7 +20,7 @@ pub fn check_to_html(protocol: &Protocol, report: &Report) -> String {
         ),
         None => String::new(),
     };
-    body += &format!("<pre>{}</pre>\n", lines.lines().map(escaped).format("\n"));
+    body += &format!("<pre>{}</pre>\n", summary.lines().map(escaped).format("\n"));
     let violation = violation.as_ref().filter(|it| !it.steps.is_empty());
     body.extend(violation.map(counterexample));
 
@@ -139,9 +139,9 @@ impl Tables<'_> {
             let text = prose(&text.replace("\\|", "|"));
             let text = text.replace("**<code>", "<b><code>").replace("</code>**", "</code></b>");
             let note = if class == "idle" { ", never fired" } else { "" };
-            let line = handler.origin.line;
+            let place = source.rsplit(['/', '\\']).next().unwrap_or_default();
             format!(
-                r#"<div class="rule {class}" data-source="{source}" title="{source}">{text}<small>line {line}{note}</small></div>"#
+                r#"<div class="rule {class}" data-source="{source}" title="{source}">{text}<small>{place}{note}</small></div>"#
             )
         });
         rules.collect()

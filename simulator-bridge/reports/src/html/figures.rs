@@ -80,21 +80,23 @@ impl<'a> Figures<'a> {
         }
     }
 
+    /// How the runs' times differ, and why.
+    pub fn contrasts(&self, differences: &[&Difference]) -> Vec<String> {
+        let times = (self.entries.len() > 1).then(|| self.times());
+        times.into_iter().chain(self.changes(differences)).collect()
+    }
+
     /// In pairs that belong side by side.
-    pub fn all(&self, differences: &[&Difference]) -> Vec<String> {
+    pub fn details(&self) -> Vec<String> {
         let kinds = self.profiles().flat_map(|it| it.2.kinds()).map(|it| it.0);
         let kinds = kinds.unique().filter(|&it| it != "fence").collect_vec();
         let mut charts = Vec::new();
-        if self.entries.len() > 1 {
-            charts.push(self.times());
-            charts.extend(self.changes(differences));
-        }
+
         if let Some(kind) = kinds.first() {
             charts.push(self.split("why requests wait", |it| &it.by_cause));
             charts.push(self.split("where requests wait", |it| &it.by_stage));
-            charts.extend([self.distribution(kind), self.tail(kind)]);
-            charts.push(self.over_time());
-            charts.extend(kinds[1..].iter().map(|kind| self.distribution(kind)));
+            charts.extend([self.tail(kind), self.over_time()]);
+            charts.extend(kinds.iter().map(|kind| self.distribution(kind)));
         }
         charts.push(self.traffic());
         charts.extend(self.links());

@@ -125,13 +125,11 @@ impl Comparison {
         let differences =
             differences.filter(|it| entries.iter().any(|entry| entry.index == it.run));
         let differences = differences.collect_vec();
-        let charts = Figures::new(entries, palette).all(&differences);
-        section += &abreast(charts.iter().map(|chart| figure(chart)));
-        if !differences.is_empty() {
-            section += "<h3>Where the differences come from</h3>\n";
-        }
+        let figures = Figures::new(entries, palette);
+        section += &abreast(figures.contrasts(&differences).iter().map(|it| figure(it)));
         let is_unfolded = differences.len() <= MOST_UNFOLDED;
         section.extend(differences.iter().map(|it| difference(it, is_unfolded)));
+        section += &abreast(figures.details().iter().map(|it| figure(it)));
         for entry in entries.iter().filter(|it| it.baseline == it.index) {
             let summary = format!("Where the latency of {} goes", entry.label);
             section.extend(entry.profile.map(|it| folded(&summary, &it.tables())));

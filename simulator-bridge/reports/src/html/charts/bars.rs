@@ -1,5 +1,7 @@
 //! Charts with a horizontal bar for each run, which grow downwards however many there are.
 
+use itertools::Itertools;
+
 use super::{Anchor, Canvas, GREY, INK, MARGIN, Scale, WIDTH, after_labels, label, width_of};
 use crate::analysis::Spread;
 use crate::format::time;
@@ -79,26 +81,26 @@ impl Stacks<'_> {
         })
     }
 
-    /// The segments that can be seen, with their colours; grey ones go under one name.
+    /// The segments that can be seen, with their colours. Several grey ones share a key.
     fn keys(&self, scale: &Scale) -> Vec<(&str, &str)> {
         let segments = self.rows.iter().flat_map(|row| row.1.iter().enumerate());
         let is_seen = |it: &Segment<'_>| (scale.share(it.value) - scale.share(0.0)).abs() > 0.002;
         let seen = segments.filter(|(_, it)| is_seen(it) && !it.name.is_empty());
-        let key = |(place, it): (usize, &Segment<'_>)| (it.colour == GREY, place);
-        let mut seen: Vec<_> = seen.collect();
-        seen.sort_by_key(|&it| key(it));
-        let mut keys: Vec<(&str, &str)> = Vec::new();
-        for (_, Segment { name, colour, .. }) in seen {
-            if keys.iter().all(|key| key.1 != *colour) {
-                keys.push((if *colour == GREY { "others" } else { name }, colour));
-            }
-        }
+        let keys = seen
+            .sorted_by_key(|it| it.0)
+            .map(|(_, it)| (it.name, it.colour));
+        let (grey, mut keys): (Vec<_>, Vec<_>) = keys.unique().partition(|key| key.1 == GREY);
+        keys.extend(if grey.len() > 1 {
+            vec![("others", GREY)]
+        } else {
+            grey
+        });
         keys
     }
 
     pub fn draw(&self, scale: &Scale) -> String {
         let mut canvas = Canvas::new(&self.title, WIDTH);
-        canvas.legend(&self.keys(scale));
+        canvas.legend(&self.keys(scale), &[]);
         let names: Vec<_> = self.rows.iter().map(|row| row.0).collect();
         let sums = self
             .rows

@@ -6,7 +6,7 @@ use super::{Canvas, GREY, MARGIN, Scale, WIDTH};
 use crate::html::escaped;
 
 /// So that lines differ in print too, and one that lies on another leaves it in sight.
-const DASHES: [&str; 4] = ["none", "7 3", "2 2.5", "9 3 2 3"];
+const DASHES: [&str; 4] = ["none", "7 2", "2.5 1.5", "8 2 2 2"];
 
 pub struct Curve<'a> {
     pub name: &'a str,
@@ -33,11 +33,13 @@ impl Plot<'_> {
         let (faint, strong): (Vec<_>, Vec<_>) =
             self.curves.iter().partition(|it| it.colour == GREY);
         let keys = strong.iter().map(|it| (it.name, it.colour));
-        canvas.legend(
-            &keys
-                .chain(faint.first().map(|_| ("others", GREY)))
-                .collect_vec(),
-        );
+        let keys = keys.chain(faint.first().map(|_| ("others", GREY)));
+        let dashes = DASHES
+            .into_iter()
+            .cycle()
+            .take(strong.len())
+            .chain([DASHES[0]]);
+        canvas.legend(&keys.collect_vec(), &dashes.collect_vec());
         canvas.bottom += 4.0;
         let sides @ [left, right] = [76.0, WIDTH - MARGIN - 12.0];
         let (top, foot) = (canvas.bottom, canvas.bottom + 200.0);

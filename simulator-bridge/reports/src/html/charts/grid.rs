@@ -31,7 +31,7 @@ impl Grid<'_> {
     fn show(&self, value: f64) -> String {
         match self.are_ratios {
             true => format!("{value:.2}"),
-            false => format!("{value:.0}"),
+            false => format!("{value:.1}"),
         }
     }
 
@@ -47,7 +47,8 @@ impl Grid<'_> {
         let is_wide = groups * (count + 1.0) > 30.0 || groups > 7.0;
         let width = if is_wide { 2.0 * WIDTH + 16.0 } else { WIDTH };
         let mut canvas = Canvas::new(&self.title, width);
-        canvas.legend(&Vec::from_iter(self.rows.iter().map(|row| (row.0, row.1))));
+        let keys = Vec::from_iter(self.rows.iter().map(|row| (row.0, row.1)));
+        canvas.legend(&keys, &[]);
         canvas.bottom += 12.0;
         let scale = Scale::linear(self.measure.clone(), 1.0, self.values());
         let sides @ [left, right] = [62.0, width - MARGIN];

@@ -133,17 +133,23 @@ impl Canvas {
         ));
     }
 
-    /// Names with their colours, in as many rows as they need.
-    fn legend(&mut self, keys: &[(&str, &str)]) {
-        let mut x = MARGIN;
-        for &(name, colour) in keys {
+    /// Names with their colours, in as many rows as they need. With `dashes`, the keys are lines.
+    fn legend(&mut self, keys: &[(&str, &str)], dashes: &[&str]) {
+        let (mut x, sample) = (MARGIN, if dashes.is_empty() { 16.0 } else { 28.0 });
+        for (index, &(name, colour)) in keys.iter().enumerate() {
             let text = label(name);
-            if x > MARGIN && x + 16.0 + width_of(&text) > self.width - MARGIN {
+            if x > MARGIN && x + sample + width_of(&text) > self.width - MARGIN {
                 (x, self.bottom) = (MARGIN, self.bottom + 17.0);
             }
-            self.rectangle([x, self.bottom, 12.0, 12.0], colour, name);
-            self.text([x + 16.0, self.bottom + 6.0], Anchor::Start, &text);
-            x += 30.0 + width_of(&text);
+            let y = self.bottom + 6.0;
+            match dashes.get(index) {
+                None => self.rectangle([x, y - 6.0, 12.0, 12.0], colour, name),
+                Some(dashes) => self.add(format_args!(
+                    r#"<path d="M{x:.1} {y}h24" stroke="{colour}" stroke-width="2.2" stroke-dasharray="{dashes}"/>"#
+                )),
+            }
+            self.text([x + sample, y], Anchor::Start, &text);
+            x += sample + width_of(&text) + 14.0;
         }
         self.bottom += if keys.is_empty() { 0.0 } else { 22.0 };
     }

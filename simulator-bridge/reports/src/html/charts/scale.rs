@@ -3,9 +3,9 @@
 /// The nanoseconds in the unit that suits times up to `longest`, and its name.
 fn time_unit(longest: f64) -> (f64, &'static str) {
     match longest {
-        ..5e3 => (1.0, "ns"),
-        ..5e6 => (1e3, "µs"),
-        ..5e9 => (1e6, "ms"),
+        ..2e3 => (1.0, "ns"),
+        ..2e6 => (1e3, "µs"),
+        ..2e9 => (1e6, "ms"),
         _ => (1e9, "s"),
     }
 }
