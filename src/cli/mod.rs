@@ -18,6 +18,7 @@ mod sim;
 mod stress;
 mod terminal;
 mod trace;
+mod tune;
 
 use std::process::ExitCode;
 
@@ -57,6 +58,8 @@ enum Command {
     Compare(compare::Args),
     /// Summarise, filter, convert or repeat the latency trace of a run
     Trace(trace::Args),
+    /// Find the transformations and settings under which a workload runs fastest
+    Tune(tune::Args),
     /// Start a protocol of your own from an existing one
     New(new::Args),
     /// Judge litmus tests under a memory model, or run them on a protocol
@@ -90,6 +93,7 @@ pub fn main() -> ExitCode {
         Command::Sim(args) => sim::run(&args, &terminal).or_else(cut_short),
         Command::Compare(args) => compare::run(&args, &terminal).or_else(cut_short),
         Command::Trace(args) => trace::run(&args, &terminal).or_else(cut_short),
+        Command::Tune(args) => tune::run(&args, &terminal).or_else(cut_short),
         Command::Mutate(args) => mutate::run(&args, &terminal),
         Command::New(args) => new::run(&args, &terminal),
         Command::Litmus(args) => litmus::run(&args, &terminal),

@@ -7,6 +7,8 @@ mod library;
 mod litmus;
 mod on_protocols;
 mod sim;
+mod tune;
+mod unified;
 
 use std::time::Duration;
 

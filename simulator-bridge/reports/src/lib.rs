@@ -17,6 +17,7 @@ mod summary;
 mod sweep;
 mod tables;
 mod trace;
+mod tuning;
 
 pub use analysis::{Difference, Profile};
 pub use comparison::Comparison;
@@ -33,3 +34,4 @@ pub use trace::{
     Filter, Format, Header, ProtocolRecord, Rebuilt, Repetition, Selection, SystemRecord, Trace,
     WorkloadRecord, record,
 };
+pub use tuning::Advice;

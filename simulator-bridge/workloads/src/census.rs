@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use cohesim_protocols::OpKind;
 
-use crate::{Error, Instruction, Kernel, Step, Steps, Warp};
+use crate::{Error, Instruction, Kernel, Step, Steps, Warp, packing};
 
 /// What a workload does on ideal memory, where every access takes effect at once.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -34,11 +34,18 @@ pub struct Census {
     pub synchronisations: u64,
     /// Line requests.
     pub requests: u64,
+    /// The line requests that there would be if each access's words lay side by side.
+    pub fewest_requests: u64,
 }
 
 impl Census {
     /// Runs `steps` to their end.
     pub fn of(steps: Steps) -> Result<Self, Error> {
+        Self::until(steps, &|_| false)
+    }
+
+    /// Runs `steps` until they end, or until the count so far is `enough`.
+    pub fn until(steps: Steps, enough: &dyn Fn(&Self) -> bool) -> Result<Self, Error> {
         let mut census = Self::default();
         let mut memory = HashMap::new();
         for step in steps {
@@ -49,7 +56,10 @@ impl Census {
                 Step::CopyOut(copy) | Step::CopyOutFor { copy, .. } => {
                     census.copied_out += copy.bytes
                 }
-                Step::Kernel(kernel) => census.launch(&kernel, &mut memory)?,
+                Step::Kernel(kernel) => census.launch(&kernel, &mut memory, enough)?,
+            }
+            if enough(&census) {
+                break;
             }
         }
         Ok(census)
@@ -60,22 +70,30 @@ impl Census {
         self.loads + self.stores + self.atomics
     }
 
-    fn launch(&mut self, kernel: &Kernel, memory: &mut HashMap<u64, u32>) -> Result<(), Error> {
+    fn launch(
+        &mut self,
+        kernel: &Kernel,
+        memory: &mut HashMap<u64, u32>,
+        enough: &dyn Fn(&Self) -> bool,
+    ) -> Result<(), Error> {
         self.kernels += 1;
         self.blocks += kernel.blocks();
         let mut warp = Warp::default();
         let mut paused = VecDeque::new();
         for block in 0..kernel.blocks() {
+            if enough(self) {
+                return Ok(());
+            }
             for index in 0..kernel.warps_per_block() {
                 self.warps += 1;
                 kernel.start(block, index, &mut warp);
-                if self.run(&mut warp, memory)? {
+                if self.run(kernel, &mut warp, memory)? {
                     paused.push_back(std::mem::take(&mut warp));
                 }
             }
         }
-        while let Some(mut warp) = paused.pop_front() {
-            if self.run(&mut warp, memory)? {
+        while let Some(mut warp) = paused.pop_front().filter(|_| !enough(self)) {
+            if self.run(kernel, &mut warp, memory)? {
                 paused.push_back(warp);
             }
         }
@@ -84,7 +102,12 @@ impl Census {
 
     /// Runs a warp until it ends, or (giving true) has made a tracked access: it may be spinning on
     /// another warp, so they take turns.
-    fn run(&mut self, warp: &mut Warp, memory: &mut HashMap<u64, u32>) -> Result<bool, Error> {
+    fn run(
+        &mut self,
+        kernel: &Kernel,
+        warp: &mut Warp,
+        memory: &mut HashMap<u64, u32>,
+    ) -> Result<bool, Error> {
         while let Some(instruction) = warp.advance()? {
             match instruction {
                 Instruction::Compute(count) => self.compute += u64::from(count),
@@ -92,6 +115,7 @@ impl Census {
                 Instruction::Idle(_) | Instruction::Wait { .. } => {}
                 Instruction::Memory(access) => {
                     self.requests += warp.requests().len() as u64;
+                    self.fewest_requests += packing::fewest(warp.requests(), kernel.line_bytes());
                     match access.kind {
                         OpKind::Load => self.loads += 1,
                         OpKind::Store => self.stores += 1,

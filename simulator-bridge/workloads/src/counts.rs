@@ -9,8 +9,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 pub struct Counts(Arc<Mutex<BTreeMap<&'static str, u64>>>);
 
 impl Counts {
+    /// The count of a workload that manages its own memory: the most bytes that it held.
+    pub const MEMORY: &str = "memory_bytes";
+
     /// Adding 0 makes a count appear.
-    #[allow(dead_code)]
     pub(crate) fn add(&self, name: &'static str, amount: u64) {
         *self.lock().entry(name).or_default() += amount;
     }

@@ -48,7 +48,7 @@ pub enum Error {
         /// What the operating system said.
         cause: io::Error,
     },
-    /// A trace is cut, corrupt, foreign or past a limit.
+    /// A trace or a graph is cut, corrupt, foreign or past a limit.
     #[error("{}:{line}: {cause}\n  help: {fix}", path.display())]
     BadTrace {
         /// The file.
@@ -63,6 +63,11 @@ pub enum Error {
     /// The temporary file that holds a long kernel failed.
     #[error("cannot use a temporary file: {0}; point TMPDIR at a folder with free space")]
     Scratch(io::Error),
+    /// A growing tensor needs a chunk, and no level of memory has one.
+    #[error(
+        "the tensors have run out of memory: every pool is empty; raise `gpu_memory`, `peer_memory` or `host_memory`"
+    )]
+    Exhausted,
     /// The caller asked to stop.
     #[error("interrupted while reading the trace")]
     Interrupted,

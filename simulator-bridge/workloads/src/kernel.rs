@@ -77,6 +77,27 @@ impl Kernel {
         }
     }
 
+    /// Passes each batch of instructions through `edit`.
+    pub(crate) fn edited(
+        self,
+        edit: impl Fn(&mut Emitter, &Target) + Send + Sync + 'static,
+    ) -> Self {
+        let (program, target) = (Arc::clone(&self.program), self.target);
+        let edited = move |cursor: &mut Cursor, out: &mut Emitter| {
+            let flow = program(cursor, out);
+            edit(out, &target);
+            flow
+        };
+        Self {
+            program: Arc::new(edited),
+            ..self
+        }
+    }
+
+    pub(crate) fn line_bytes(&self) -> u32 {
+        self.target.line_bytes
+    }
+
     pub(crate) fn using(self, shared_bytes: u32, registers: u32) -> Self {
         Self {
             shared_bytes,

@@ -1,6 +1,9 @@
 //! The keys that `--set` gives to a workload.
 
-use crate::Error;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::{Error, Overlap, Variant, graph::GraphFile};
 
 /// One key that a workload takes.
 #[derive(Clone, Copy, Debug)]
@@ -12,12 +15,15 @@ pub struct Parameter {
     pub summary: &'static str,
     default: u64,
     domain: Domain,
+    pub(crate) variants: &'static [Variant],
 }
 
 #[derive(Clone, Copy, Debug)]
 enum Domain {
     Number { least: u64, most: u64 },
     Choice(&'static [&'static str]),
+    Graph,
+    LaunchTimes,
 }
 
 impl Parameter {
@@ -32,6 +38,7 @@ impl Parameter {
             summary,
             default,
             domain: Domain::Number { least, most },
+            variants: &[],
         }
     }
 
@@ -46,14 +53,46 @@ impl Parameter {
             summary,
             default: 0,
             domain: Domain::Choice(choices),
+            variants: &[],
         }
     }
 
-    fn parse(&self, text: &str) -> Result<u64, String> {
+    /// The path of a graph, which is unset by default. The parameters that come before it describe
+    /// the generated graph that it replaces.
+    pub(crate) const fn graph(key: &'static str, summary: &'static str) -> Self {
+        Self {
+            domain: Domain::Graph,
+            ..Self::choice(key, summary, &[])
+        }
+    }
+
+    /// A list of nanoseconds, which is unset by default.
+    pub(crate) const fn launch_times(key: &'static str, summary: &'static str) -> Self {
+        Self {
+            domain: Domain::LaunchTimes,
+            ..Self::choice(key, summary, &[])
+        }
+    }
+
+    /// Names the values that a tuner should try.
+    pub(crate) const fn offering(self, variants: &'static [Variant]) -> Self {
+        Self { variants, ..self }
+    }
+
+    fn parse(&self, text: &str) -> Result<Value, String> {
         match self.domain {
+            Domain::Graph if text.is_empty() || Path::new(text).is_dir() => {
+                Err("expected the path of a Matrix Market file or an edge list".to_owned())
+            }
+            Domain::Graph => Ok(Value::Graph(Arc::new(GraphFile::new(text.into())))),
+            Domain::LaunchTimes => {
+                let times: Result<_, _> = text.split(',').map(|it| it.trim().parse()).collect();
+                let expected = |_| "expected whole nanoseconds, such as 9000,4000".to_owned();
+                Ok(Value::LaunchTimes(Overlap::of(times.map_err(expected)?)))
+            }
             Domain::Choice(choices) => (choices.iter())
                 .position(|choice| choice.eq_ignore_ascii_case(text))
-                .map(|index| index as u64)
+                .map(|index| Value::Number(index as u64))
                 .ok_or_else(|| format!("expected one of {}", choices.join(", "))),
             Domain::Number { least, most } => {
                 // The size parser would round a bare fraction.
@@ -66,6 +105,7 @@ impl Parameter {
                     .ok();
                 number
                     .filter(|number| !fraction && (least..=most).contains(number))
+                    .map(Value::Number)
                     .ok_or_else(|| {
                         format!(
                             "expected a whole number from {least} to {most} ({}); \
@@ -77,12 +117,23 @@ impl Parameter {
         }
     }
 
-    fn show(&self, value: u64) -> String {
-        match self.domain {
-            Domain::Number { .. } => value.to_string(),
-            Domain::Choice(choices) => choices[value as usize].to_owned(),
-        }
+    fn show(&self, value: &Value) -> Option<String> {
+        Some(match (value, self.domain) {
+            (Value::Unset, _) => return None,
+            (Value::Number(index), Domain::Choice(choices)) => choices[*index as usize].to_owned(),
+            (Value::Number(number), _) => number.to_string(),
+            (Value::Graph(file), _) => file.path.display().to_string(),
+            (Value::LaunchTimes(overlap), _) => overlap.value(),
+        })
     }
+}
+
+#[derive(Clone, Debug)]
+enum Value {
+    Unset,
+    Number(u64),
+    Graph(Arc<GraphFile>),
+    LaunchTimes(Overlap),
 }
 
 /// A value for each parameter of one workload.
@@ -90,14 +141,17 @@ impl Parameter {
 pub(crate) struct Settings {
     pub workload: String,
     pub parameters: &'static [Parameter],
-    values: Vec<u64>,
+    values: Vec<Value>,
 }
 
 impl Settings {
     pub fn new(workload: &str, parameters: &'static [Parameter]) -> Self {
         let values = parameters
             .iter()
-            .map(|parameter| parameter.default)
+            .map(|parameter| match parameter.domain {
+                Domain::Graph | Domain::LaunchTimes => Value::Unset,
+                _ => Value::Number(parameter.default),
+            })
             .collect();
         Self {
             workload: workload.to_owned(),
@@ -129,21 +183,50 @@ impl Settings {
     }
 
     pub fn shown(&self) -> impl Iterator<Item = (&'static str, String)> {
-        let pairs = self.parameters.iter().zip(&self.values);
-        pairs.map(|(parameter, &value)| (parameter.key, parameter.show(value)))
+        let is_graph = |value: &Value| matches!(value, Value::Graph(_));
+        let replaced = self.values.iter().position(is_graph).unwrap_or(0);
+        let pairs = self.parameters.iter().zip(&self.values).skip(replaced);
+        pairs.filter_map(|(parameter, value)| Some((parameter.key, parameter.show(value)?)))
     }
 
     pub fn number(&self, key: &str) -> u64 {
-        self.values[self.declared(key)]
+        match self.values[self.declared(key)] {
+            Value::Number(number) => number,
+            _ => unreachable!("`{key}` is not a number"),
+        }
+    }
+
+    /// The user's graph, if there is one.
+    pub fn graph(&self) -> Option<&GraphFile> {
+        self.values.iter().find_map(|value| match value {
+            Value::Graph(file) => Some(&**file),
+            _ => None,
+        })
+    }
+
+    pub fn overlap(&self) -> Option<Overlap> {
+        self.values.iter().find_map(|value| match value {
+            Value::LaunchTimes(overlap) => Some(overlap.clone()),
+            _ => None,
+        })
+    }
+
+    /// Gives the workload this very list, if it takes one.
+    pub fn share_overlap(&mut self, overlap: &Overlap) {
+        if let Some(index) = self.position(Overlap::KEY) {
+            self.values[index] = Value::LaunchTimes(overlap.clone());
+        }
     }
 
     pub fn put(&mut self, key: &str, value: u64) {
         let index = self.declared(key);
-        self.values[index] = value;
+        self.values[index] = Value::Number(value);
     }
 
     pub fn text(&self, key: &str) -> String {
-        self.parameters[self.declared(key)].show(self.number(key))
+        let index = self.declared(key);
+        let text = self.parameters[index].show(&self.values[index]);
+        text.unwrap_or_default()
     }
 
     /// The error for a value that is in range but that the workload cannot use.

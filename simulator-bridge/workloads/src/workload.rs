@@ -1,10 +1,11 @@
 //! Finding a workload, setting its parameters and opening it.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, atomic::AtomicBool};
+use std::sync::{Arc, atomic::AtomicBool, mpsc};
 
 use crate::generators::{self, Generator, Plan};
-use crate::{Error, Parameter, Steps, Target, parameter::Settings, traces};
+use crate::{Error, Overlap, Parameter, Permutation, Steps, Target, Variant};
+use crate::{packing, parameter::Settings, traces};
 
 /// A generator or a trace, with its parameters. It can be opened any number of times, from any
 /// thread, and gives the same steps each time.
@@ -49,13 +50,19 @@ impl Workload {
         })
     }
 
-    /// The built-in workload of this name, or else the trace at this path.
+    /// The built-in workload of this name, or else the trace at this path, or PageRank on the graph
+    /// at this path.
     pub fn find(name: &str) -> Result<Self, Error> {
         if let Some(workload) = Self::catalogue().find(|workload| workload.name() == name) {
             return Ok(workload);
         }
         if let Some(path) = traces::locate(Path::new(name)) {
-            let settings = Settings::new(name, traces::PARAMETERS);
+            if traces::graph::is_graph(&path) {
+                let mut workload = Self::built_in(&generators::ON_A_GRAPH);
+                name.clone_into(&mut workload.settings.workload);
+                return workload.set("graph", name).map(|()| workload);
+            }
+            let settings = Settings::new(name, &packing::TRACE_PARAMETERS);
             return Ok(Self {
                 source: Source::Trace(path),
                 settings,
@@ -101,20 +108,74 @@ impl Workload {
 
     /// Sets one parameter from the user's text.
     pub fn set(&mut self, key: &str, value: &str) -> Result<(), Error> {
-        self.settings.set(key, value)
+        self.settings.set(key, value)?;
+        // A small graph is read now, so that a fault in it comes before any long work.
+        match self.settings.graph().filter(|file| file.is_small()) {
+            Some(file) => file.read(&Arc::default()).map(drop),
+            None => Ok(()),
+        }
     }
 
-    /// Every parameter's present value, as [`Workload::set`] would take it.
+    /// The present value of every parameter that is in force, as [`Workload::set`] would take it.
     pub fn settings(&self) -> impl Iterator<Item = (&'static str, String)> {
         self.settings.shown()
     }
 
-    /// The files that a run reads: a trace, and the kernel files that it lists.
+    /// The files that a run reads: a graph, or a trace and the kernel files that it lists.
     pub fn files(&self) -> Result<Vec<PathBuf>, Error> {
         match &self.source {
-            Source::Generator(_) => Ok(Vec::new()),
+            Source::Generator(_) => Ok(Vec::from_iter(
+                self.settings.graph().map(|it| it.path.clone()),
+            )),
             Source::Trace(path) => traces::files(path),
         }
+    }
+
+    /// The share of lanes that stand idle in a trace's instructions, if its format has lane masks. A
+    /// generator tells of its own in its counts: see [`divergence`](crate::divergence).
+    pub fn recorded_divergence(&self, stop: &Arc<AtomicBool>) -> Result<Option<f64>, Error> {
+        match &self.source {
+            Source::Generator(_) => Ok(None),
+            Source::Trace(path) => traces::idle_lanes(&traces::files(path)?, stop),
+        }
+    }
+
+    /// The other ways in which it can do its work.
+    pub fn variants(&self) -> impl Iterator<Item = &'static Variant> + use<> {
+        self.parameters().iter().flat_map(|it| it.variants)
+    }
+
+    /// A copy for one run, whose host works while its kernels run. It must be told how long each
+    /// launch took.
+    pub fn overlapped(&self, overlap: &Overlap) -> Self {
+        let mut workload = self.clone();
+        workload.settings.share_overlap(overlap);
+        workload
+    }
+
+    /// Whether its host can reorder its jobs and their data.
+    pub fn can_be_remapped(&self) -> bool {
+        self.takes("remap")
+    }
+
+    /// How a run on `target` arranges its jobs and their data: in the first round, and wherever that
+    /// changes. There are none if it cannot be remapped.
+    pub fn permutations(&self, target: &Target) -> Result<Vec<Permutation>, Error> {
+        let (Source::Generator(generator), true) = (&self.source, self.can_be_remapped()) else {
+            return Ok(Vec::new());
+        };
+        let (sender, sent) = mpsc::channel();
+        let mut plan = Plan::new(target, &Arc::default());
+        plan.permutations = Some(sender);
+        let mut changes = Vec::<Permutation>::new();
+        for step in (generator.open)(&self.settings, plan)? {
+            step?;
+            changes.extend(sent.try_iter());
+            changes.dedup_by(|new, old| {
+                (&new.jobs, &new.elements, &new.copies) == (&old.jobs, &old.elements, &old.copies)
+            });
+        }
+        Ok(changes)
     }
 
     /// Begins a run on `target`.
@@ -126,8 +187,13 @@ impl Workload {
     /// step can take minutes, since a traced kernel is read whole before it runs.
     pub fn open_until(&self, target: &Target, stop: &Arc<AtomicBool>) -> Result<Steps, Error> {
         match &self.source {
-            Source::Generator(generator) => (generator.open)(&self.settings, Plan::new(target)),
-            Source::Trace(path) => traces::open(path, &self.settings, target, stop),
+            Source::Generator(generator) => {
+                (generator.open)(&self.settings, Plan::new(target, stop))
+            }
+            Source::Trace(path) => {
+                let steps = traces::open(path, &self.settings, target, stop)?;
+                Ok(packing::apply(&self.settings, steps))
+            }
         }
     }
 }

@@ -3,6 +3,7 @@
 mod entries;
 mod host;
 mod spec;
+mod target;
 mod translation;
 mod units;
 mod wiring;

@@ -2,17 +2,22 @@
 //! memory instructions of their GCN3 kernels; scalar loads are left out.
 
 mod aes;
+mod cliques;
 mod graphs;
+mod irregular;
 mod matrices;
 mod micro;
+mod paths;
 mod placement;
 mod plan;
 mod random;
+mod rodinia;
 mod sharing;
 mod streaming;
+mod unified;
 mod xtreme;
 
-pub(crate) use plan::Plan;
+pub(crate) use plan::{Array, Items, Plan, WORD};
 
 use crate::{Error, Parameter, Steps, parameter::Settings};
 
@@ -37,7 +42,7 @@ pub(crate) static BENCHMARKS: [Generator; 12] = [
     streaming::BS,
     streaming::CONV,
     streaming::FIR,
-    graphs::FWS,
+    paths::FWS,
     matrices::MM,
     streaming::MP,
     graphs::PR,
@@ -54,6 +59,17 @@ static OTHERS: &[Generator] = &[
     sharing::FALSE_SHARING,
     placement::SGEMM,
     placement::DNN,
+    irregular::CFD,
+    irregular::DIVERGENT,
+    cliques::CLIQUES,
+    unified::ALL,
+    unified::SOR,
+    unified::SUBSET,
+    unified::RAND,
+    unified::ALL_SUBSET,
+    rodinia::GAUSSIAN,
+    rodinia::NW,
+    rodinia::BACKPROP,
     micro::EMPTY,
     micro::CHASE,
     micro::HOST_CHASE,
@@ -65,6 +81,9 @@ static OTHERS: &[Generator] = &[
     micro::COPY16,
     micro::STRIDED,
 ];
+
+/// What runs on a graph that is given in place of a workload.
+pub(crate) static ON_A_GRAPH: Generator = graphs::PR;
 
 pub(crate) fn all() -> impl Iterator<Item = &'static Generator> {
     BENCHMARKS.iter().chain(OTHERS)

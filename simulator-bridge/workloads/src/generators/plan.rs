@@ -1,16 +1,18 @@
 //! What generators share: laying out buffers, and cutting a grid into warps.
 
 use std::iter;
+use std::sync::{Arc, atomic::AtomicBool, mpsc::Sender};
 
 use crate::kernel::contiguous_share;
 use crate::warp::{Cursor, Flow};
 use crate::{Buffer, Distribution, Error, Kernel, Step, Steps, Target, Transfer, emitter::Emitter};
+use crate::{Counts, Permutation};
 
 /// Bytes in an element.
 pub(crate) const WORD: u64 = 4;
 
 /// A generated buffer, seen as 4-byte elements.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Array {
     pub address: u64,
     pub bytes: u64,
@@ -22,18 +24,26 @@ impl Array {
         self.address + WORD * element
     }
 
-    pub fn copy_in(self) -> Step {
-        Step::CopyIn(Transfer {
+    pub fn part(self, first: u64, count: u64) -> Self {
+        Self {
+            address: self.at(first),
+            bytes: WORD * count,
+        }
+    }
+
+    pub fn transfer(self) -> Transfer {
+        Transfer {
             address: self.address,
             bytes: self.bytes,
-        })
+        }
+    }
+
+    pub fn copy_in(self) -> Step {
+        Step::CopyIn(self.transfer())
     }
 
     pub fn copy_out(self) -> Step {
-        Step::CopyOut(Transfer {
-            address: self.address,
-            bytes: self.bytes,
-        })
+        Step::CopyOut(self.transfer())
     }
 }
 
@@ -43,11 +53,23 @@ impl Emitter {
     pub fn elements(&mut self, array: Array, first: u64, count: u64) -> &mut Self {
         self.span(array.at(first), WORD * count)
     }
+
+    /// Touches these elements, in any order.
+    #[inline]
+    pub fn each(&mut self, array: Array, elements: impl Iterator<Item = u64>) -> &mut Self {
+        elements.for_each(|element| _ = self.scatter(array.at(element), WORD));
+        self
+    }
 }
 
 /// A host program being written: its buffers and its first and last copies.
 pub(crate) struct Plan {
     pub target: Target,
+    /// Once this is set, reading a file soon fails.
+    pub stop: Arc<AtomicBool>,
+    pub counts: Counts,
+    /// Where a program that remaps its jobs says how, if anyone asks.
+    pub permutations: Option<Sender<Permutation>>,
     free: u64,
     allocations: Vec<Step>,
     inputs: Vec<Step>,
@@ -55,10 +77,13 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    pub fn new(target: &Target) -> Self {
+    pub fn new(target: &Target, stop: &Arc<AtomicBool>) -> Self {
         let (allocations, inputs, outputs) = Default::default();
         Self {
             target: *target,
+            stop: Arc::clone(stop),
+            counts: Counts::default(),
+            permutations: None,
             free: 1 << 32,
             allocations,
             inputs,
@@ -127,8 +152,13 @@ impl Plan {
 
     /// A grid of `items` work-items in blocks of `block_items`.
     pub fn grid(&self, items: u64, block_items: u64) -> Grid {
+        Self::grid_on(self.target, items, block_items)
+    }
+
+    /// The same, for a kernel that is made after the plan has begun to run.
+    pub fn grid_on(target: Target, items: u64, block_items: u64) -> Grid {
         Grid {
-            target: self.target,
+            target,
             items,
             block_items,
         }
@@ -145,7 +175,8 @@ impl Plan {
     /// The same, for a program that copies between its kernels.
     pub fn run(self, body: impl Iterator<Item = Step> + Send + 'static) -> Result<Steps, Error> {
         let steps = iter::empty().chain(self.allocations).chain(self.inputs);
-        Ok(Steps::new(steps.chain(body).chain(self.outputs).map(Ok)))
+        let steps = steps.chain(body).chain(self.outputs);
+        Ok(Steps::new(steps.map(Ok)).counting(self.counts))
     }
 }
 

@@ -64,7 +64,7 @@ fn expect(cursor: &Cursor, what: &'static str, expected: u64, flow: Flow) -> Flo
 }
 
 /// A last kernel that reads `count` words; `word` gives each one's address and right value.
-fn verify(
+pub(super) fn verify(
     target: &Target,
     what: &'static str,
     count: u64,

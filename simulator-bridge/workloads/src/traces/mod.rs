@@ -6,6 +6,7 @@
 mod accel_sim;
 mod csv;
 mod dram;
+pub(crate) mod graph;
 mod lines;
 mod nvbit;
 mod opcode;
@@ -21,6 +22,7 @@ use std::sync::{Arc, atomic::AtomicBool};
 use crate::{Error, Parameter, Steps, Target, kernel::Split, parameter::Settings};
 use lines::Lines;
 
+pub(crate) use accel_sim::idle_lanes;
 pub(crate) use replay::ReplayState;
 
 pub(crate) const PARAMETERS: &[Parameter] = &[

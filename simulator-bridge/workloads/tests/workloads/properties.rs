@@ -7,7 +7,7 @@ use proptest::test_runner::RngSeed;
 
 use crate::support::*;
 
-fn seeded() -> ProptestConfig {
+pub fn seeded() -> ProptestConfig {
     ProptestConfig {
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,

@@ -4,9 +4,11 @@ mod body;
 mod header;
 mod instruction;
 mod list;
+mod masks;
 
 pub(super) use header::is_header_line;
 pub(super) use list::{is_command, kernel_files, read_list};
+pub(crate) use masks::idle_lanes;
 
 use super::{Options, lines::Lines};
 use crate::{Error, Step, Steps};

@@ -1,0 +1,119 @@
+//! Matrix Market files and edge lists.
+
+use cohesim_workloads::{Error, Workload};
+
+use crate::support::*;
+
+/// PageRank's accesses show every edge.
+fn ranked(text: impl AsRef<[u8]>, settings: &str) -> Result<String, Error> {
+    let file = file(text);
+    let mut rank = workload("pr", settings);
+    rank.set("graph", file.path().to_str().unwrap())?;
+    listing(&rank)
+}
+
+const LIST: &str = "0 1\n0 2\n1 0\n2 0\n2 3\n3 2\n";
+
+#[test]
+fn every_spelling_of_a_graph_reads_alike() {
+    let expected = ranked(LIST, "").unwrap();
+    assert_ne!(ranked(LIST.replace("2 3", "2 1"), "").unwrap(), expected);
+    for text in [
+        "1 2\n1 3\n2 1\n3 1\n3 4\n4 3",
+        "\u{feff}# FromNodeId\tToNodeId\r\n3\t2\r\n0\t1\r\n\r\n0\t2\r\n1\t0\r\n2\t0\r\n2\t3\r\n0\t1\r\n",
+        "My graph\n\"source\",\"target\",weight\n0,1,0.5\n0,2,1\n,,\n1,0,2\n2,0,1e3\n2,3,1\n3,2,1\n",
+        "% sym\n100;7000\n100;90000\n7000;100\n90000;100\n90000;4000000000\n4000000000;90000\n",
+        "0 1 {}\n0 2 {}\n1 0 {'weight': 3}\n2 0 {}\n2 3 {}\n3 2 {}\n",
+        "%%MatrixMarket matrix coordinate pattern symmetric\n% note\n\n4 4 3\n2 1\n3 1\n4 3\n",
+        "%%matrixmarket MATRIX Coordinate Complex Hermitian\r\n4 4 3\r\n2 1 1 0\r\n3 1 -1.5D+00 2\r\n4 3 0 1\r\n",
+        "\u{feff}%%MatrixMarket matrix coordinate real general\n4 4 6\n1 2 .5\n1 3 1\n2 1 1\n3 1 1\n3 4 1\n4 3 -2e-3\n",
+    ] {
+        assert_eq!(ranked(text, "").unwrap(), expected, "{text}");
+    }
+    assert_eq!(
+        ranked("0 1\n0 2\n2 3\n", "direction=both").unwrap(),
+        expected
+    );
+    let stored = listing(&workload(&sample("ring.mtx"), "")).unwrap();
+    assert_eq!(
+        stored,
+        ranked("0 1\n1 2\n2 3\n3 4\n4 0\n", "direction=both").unwrap()
+    );
+}
+
+#[test]
+fn a_graph_is_told_from_a_trace() {
+    let is_graph = |text: &str| match Workload::find(file(text).path().to_str().unwrap()) {
+        Ok(found) => found.takes("graph"),
+        Err(error) => error.to_string().contains("banner"),
+    };
+    for text in [
+        LIST,
+        "a,b\n0,4\n4,8\n",
+        "%%MatrixMarket nonsense\n",
+        "# c\n1\t2\t0.5\n",
+    ] {
+        assert!(is_graph(text), "{text}");
+    }
+    for text in [
+        "3 20734016\n1 20846400 20734016\n",
+        "0,0,load,64\n",
+        "0x40 R\n",
+        "nonsense\n",
+    ] {
+        assert!(!is_graph(text), "{text}");
+    }
+    let named = tempfile::Builder::new()
+        .suffix(".edges")
+        .tempfile()
+        .unwrap();
+    std::fs::write(&named, "0 4\n4 8\n").unwrap();
+    assert!(
+        Workload::find(named.path().to_str().unwrap())
+            .unwrap()
+            .takes("graph")
+    );
+}
+
+#[test]
+fn malformed_graphs_are_refused_with_their_line() {
+    let matrix = |rest: &str| format!("%%MatrixMarket matrix coordinate real general\n{rest}");
+    for (text, at, because) in [
+        (String::new(), 1, "no edges"),
+        ("0 1\n\n1 x\n".to_owned(), 3, "two vertices"),
+        ("0 1\n2\n".to_owned(), 2, "two vertices"),
+        ("-1 2\n".to_owned(), 1, "two vertices"),
+        ("0 1\n1.5 2\n".to_owned(), 2, "two vertices"),
+        ("0 1\n1 99999999999\n".to_owned(), 2, "past the limit"),
+        ("4 4 2\n1 2\n3 4\n".to_owned(), 2, "may give sizes"),
+        (
+            "%%MatrixMarket matrix array real general\n2 2\n".to_owned(),
+            1,
+            "dense",
+        ),
+        (
+            "%%MatrixMarket matrix coordinate real\n".to_owned(),
+            1,
+            "banner",
+        ),
+        (
+            matrix("2 3 1\n1 1 1\n").replace("general", "symmetric"),
+            2,
+            "square",
+        ),
+        (matrix("3 3\n"), 2, "rows, columns and entries"),
+        (matrix("999999999999 3 1\n"), 2, "past the limit"),
+        (matrix("3 3 999999999999\n"), 2, "past the limit"),
+        (matrix("3 3 2\n1 1 1\n0 1 1\n"), 4, "outside"),
+        (matrix("3 3 2\n1 1 1\n1 4 1\n"), 4, "outside"),
+        (matrix("3 3 2\n1 1\n"), 3, "a value"),
+        (matrix("3 3 2\n1 1 x\n"), 3, "a value"),
+        (matrix("3 3 2\n1 1 1\n"), 3, "ends after 1 of its 2"),
+        (matrix("3 3 1\n1 1 1\n2 2 1\n"), 4, "more entries"),
+    ] {
+        match ranked(&text, "") {
+            Err(Error::BadTrace { line, cause, .. }) if line == at && cause.contains(because) => {}
+            other => panic!("{text}: expected `{because}` at line {at}, found {other:?}"),
+        }
+    }
+}
