@@ -1,7 +1,7 @@
 //! Rebuilds the embedded library when one of its files changes.
 
 fn main() {
-    for folder in ["protocols", "systems", "litmus"] {
+    for folder in ["protocols", "systems", "litmus", "macros", "transactions"] {
         println!("cargo::rerun-if-changed={folder}");
     }
 }

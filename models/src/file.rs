@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use cohesim_specs::LITMUS;
+use cohesim_specs::{LITMUS, MACROS, TRANSACTIONS};
 use walkdir::WalkDir;
 
 use crate::parse::MAX_FILE_BYTES;
@@ -15,6 +15,8 @@ use crate::{ParseError, Test};
 pub struct TestFile {
     path: PathBuf,
     built_in: Option<&'static str>,
+/// What it includes, whatever it says.
+macros: Option<Macros>,
 }
 
 /// Why a [`TestFile`] gave no test.
@@ -40,17 +42,17 @@ impl TestFile {
             .map(|(name, text)| Self {
                 path: name.into(),
                 built_in: Some(text),
-            })
+macros: None,
+})
             .collect()
     }
 
     /// The file at `path`, every `.litmus` file under it in name order, or else the built-in test
-    /// of that name. Whatever is wrong is left for [`TestFile::read`] to report.
+    /// of that name; for [`Macros`], their suite. Whatever is wrong is left for [`TestFile::read`] to report.
     pub fn find(path: &Path) -> Vec<Self> {
-        let is_litmus = |path: &Path| {
-            path.extension()
-                .is_some_and(|extension| extension.eq_ignore_ascii_case("litmus"))
-        };
+        if let Some(macros) = Macros::find(path) {
+            return macros.suite();
+        }
         let is_hidden = |entry: &walkdir::DirEntry| {
             entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".")
         };
@@ -61,7 +63,7 @@ impl TestFile {
             .filter_entry(|entry| !is_hidden(entry));
         let found: Vec<_> = entries
             .filter_map(|entry| match entry {
-                Ok(entry) => (!entry.file_type().is_dir() && is_litmus(entry.path()))
+                Ok(entry) => (!entry.file_type().is_dir() && has_extension(entry.path(), "litmus"))
                     .then(|| entry.into_path()),
                 Err(error) => error
                     .path()
@@ -71,6 +73,7 @@ impl TestFile {
             .map(|path| Self {
                 path,
                 built_in: None,
+macros: None,
             })
             .collect();
         if !found.is_empty() {
@@ -79,10 +82,11 @@ impl TestFile {
         let built_in = path
             .to_str()
             .filter(|_| !path.exists())
-            .and_then(|name| LITMUS.get(name));
+            .and_then(|name| LITMUS.get(name).or(TRANSACTIONS.get(name)));
         vec![Self {
             path: path.to_owned(),
-            built_in,
+built_in,
+macros: None,
         }]
     }
 
@@ -91,19 +95,98 @@ impl TestFile {
         &self.path
     }
 
-    /// The test in it.
-    pub fn read(&self) -> Result<Test, ReadError> {
-        if let Some(text) = self.built_in {
-            return Ok(Test::parse(text)?);
-        }
-        let file = File::open(&self.path)?;
-        if file.metadata()?.is_dir() {
-            return Err(ReadError::EmptyFolder);
-        }
-        let mut bytes = Vec::with_capacity(4096);
-        // Enough to be over the limit even if two bytes make each character.
-        file.take(2 * MAX_FILE_BYTES as u64 + 4)
-            .read_to_end(&mut bytes)?;
-        Ok(Test::parse(&encoding_rs::UTF_8.decode(&bytes).0)?)
+    /// Its text, as written.
+    pub fn text(&self) -> Result<String, ReadError> {
+        self.built_in.map_or_else(|| read(&self.path), |text| Ok(text.to_owned()))
     }
+
+    /// The test in it. What it includes is looked for beside it, and then among the built-in macros.
+    pub fn read(&self) -> Result<Test, ReadError> {
+        let text = self.text()?;
+        let beside = |name: &str| {
+            let path = self.path.with_file_name(name);
+            let built_in = Macros::built_in(name).filter(|_| !path.is_file());
+            (built_in.map_or_else(|| Macros::open(&path), Ok))
+                .map_err(|error| format!("cannot include {}: {error}", path.display()))
+        };
+        Ok(match (&self.macros, self.built_in) {
+            (Some(macros), _) => Test::parse_with(&text, macros),
+            (None, Some(_)) => Test::parse(&text),
+            (None, None) => Test::including(&text, &beside),
+        }?)
+    }
+}
+
+/// A file of macros for litmus tests to include, such as an algorithm for transactions.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Macros {
+    name: String,
+    text: String,
+}
+
+impl Macros {
+    /// Messages call them `name`. What is wrong with the text shows when a test includes it.
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            text: text.into(),
+        }
+    }
+
+    /// Those of this name that ship with cohesim.
+    pub fn built_in(name: &str) -> Option<Self> {
+        Some(Self::new(name.to_lowercase(), MACROS.get(name)?))
+    }
+
+    /// The `.macros` file at `path`, or else the built-in macros of that name, if it is either.
+    pub fn find(path: &Path) -> Option<Self> {
+        match has_extension(path, "macros") {
+            true => Self::open(path).ok(),
+            false => Self::built_in(path.to_str().filter(|_| !path.exists())?),
+        }
+    }
+
+    fn open(path: &Path) -> io::Result<Self> {
+        Ok(Self::new(path.display().to_string(), decoded(File::open(path)?)?))
+    }
+
+    /// The built-in name, or the path.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// As written.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The built-in tests of transactions, with these as `begin`, `read`, `write` and `commit`.
+    pub fn suite(&self) -> Vec<TestFile> {
+        let file = |(test, text)| TestFile {
+            path: format!("{}+{test}", self.name).into(),
+            built_in: Some(text),
+            macros: Some(self.clone()),
+        };
+        TRANSACTIONS.iter().map(file).collect()
+    }
+}
+
+fn has_extension(path: &Path, wanted: &str) -> bool {
+    (path.extension()).is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}
+
+fn read(path: &Path) -> Result<String, ReadError> {
+    let file = File::open(path)?;
+    if file.metadata()?.is_dir() {
+        return Err(ReadError::EmptyFolder);
+    }
+    Ok(decoded(file)?)
+}
+
+fn decoded(file: File) -> io::Result<String> {
+    let mut bytes = Vec::with_capacity(4096);
+    // Enough to be over the limit even if two bytes make each character.
+    file.take(2 * MAX_FILE_BYTES as u64 + 4)
+        .read_to_end(&mut bytes)?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }

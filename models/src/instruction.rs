@@ -2,6 +2,8 @@
 
 use cohesim_protocols::{OpKind, Order, Scope};
 
+use crate::Mark;
+
 /// What registers and locations hold. Arithmetic wraps at 64 bits.
 pub type Value = i64;
 
@@ -204,6 +206,8 @@ pub enum Instruction<V = Operand> {
     },
     /// Continues at instruction `target`.
     Jump { target: usize },
+    /// Tells a checker what to expect.
+    Mark(Mark<V>),
 }
 
 impl<V: Copy> Instruction<V> {
@@ -284,6 +288,7 @@ impl<V: Copy> Instruction<V> {
                 target,
             },
             Self::Jump { target } => Instruction::Jump { target },
+ Self::Mark(mark) => Instruction::Mark(mark.map(f)),
         }
     }
 

@@ -31,9 +31,12 @@ mod instruction;
 mod judge;
 mod limits;
 mod litmus;
+mod mark;
 mod meeting;
 mod parse;
 mod path;
+mod properties;
+mod prune;
 mod race;
 mod relation;
 mod running;
@@ -47,7 +50,7 @@ mod write;
 pub use axioms::{Model, UnknownModel};
 pub use condition::{Condition, Quantifier, Side, Variable};
 pub use explain::{Edge, Explanation};
-pub use file::{ReadError, TestFile};
+pub use file::{Macros, ReadError, TestFile};
 pub use generate::{CycleError, Generator};
 pub use instruction::{
     Alu, Barrier, Comparison, Instruction, Location, Operand, Register, Update, Value,
@@ -55,6 +58,8 @@ pub use instruction::{
 pub use judge::{Judgement, Verdict};
 pub use limits::{Incomplete, Limits};
 pub use litmus::{Cell, FinalState, Outcome, Placement, Test, Thread};
+pub use mark::Mark;
 pub use parse::ParseError;
+pub use properties::Origin;
 pub use relation::MAX_EVENTS;
 pub use running::{Arrivals, Cursor};

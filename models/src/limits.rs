@@ -5,6 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use crate::MAX_EVENTS;
 
 pub(crate) const MAX_PATHS: usize = 4096;
+pub(crate) const NEEDS_RUNNING: Incomplete =
+    Incomplete::Size("marks, assertions and warps are checked under sc, or on a protocol");
 
 /// Bounds on the search of one test.
 #[derive(Clone, Copy, Debug)]

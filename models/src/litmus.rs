@@ -1,9 +1,11 @@
 //! A litmus test in the one form that all dialects share.
 
+use std::collections::BTreeMap;
+
 use cohesim_protocols::Scope;
 use itertools::Itertools;
 
-use crate::{Condition, Instruction, Location, Quantifier, Register, Value, Variable, unroll};
+use crate::{Condition, Instruction, Location, Origin, Quantifier, Register, Value, Variable, unroll};
 
 /// A small concurrent program and a claim about its final states.
 ///
@@ -28,6 +30,10 @@ pub struct Test {
     pub quantifier: Quantifier,
     /// What is asked of a final state.
     pub condition: Condition,
+    /// The locations that transactions read or write, each with the bits that are its value.
+    pub words: BTreeMap<Location, Value>,
+    /// The locks, each with the bits that must be clear at the end.
+    pub locks: BTreeMap<Location, Value>,
 }
 
 /// A register or a location.
@@ -59,6 +65,10 @@ pub struct Thread {
     pub registers: Vec<Cell>,
     /// It has finished once it steps past the last instruction.
     pub code: Vec<Instruction>,
+    /// The threads of a CTA that have the same warp run in lockstep.
+    pub warp: Option<usize>,
+    /// By instruction, if the test was read from text and [has properties](Test::has_properties).
+    pub origins: Vec<Origin>,
 }
 
 /// Every register and location at the end of a run.
@@ -99,6 +109,8 @@ impl Test {
             filter: None,
             quantifier: Quantifier::ForAll,
             condition: Condition::All(Vec::new()),
+words: BTreeMap::new(),
+locks: BTreeMap::new(),
         }
     }
 

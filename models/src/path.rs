@@ -179,7 +179,7 @@ impl Path {
             Instruction::Branch { left, right, .. } => {
                 self.control |= self.sources(left) | self.sources(right)
             }
-            Instruction::Jump { .. } => {}
+            Instruction::Jump { .. } | Instruction::Mark(_) => {}
         }
     }
 

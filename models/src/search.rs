@@ -64,6 +64,9 @@ impl<'t> Program<'t> {
         idle_rounds: usize,
         budget: &mut Budget,
     ) -> Result<Self, Incomplete> {
+        if test.has_properties() {
+            return Err(crate::limits::NEEDS_RUNNING);
+        }
         let unroll = |rounds| {
             let unrolling = Unrolling {
                 model,

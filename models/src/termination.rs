@@ -6,7 +6,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
 
 use crate::graph::{Execution, Values};
-use crate::limits::Budget;
+use crate::limits::{Budget, NEEDS_RUNNING};
 use crate::path::End;
 use crate::relation::{Set, members};
 use crate::search::{Kind, Program, Stop, found};
@@ -18,6 +18,8 @@ impl Model {
     pub fn terminates(self, test: &Test, limits: Limits) -> Result<bool, Incomplete> {
         if !test.loops_or_waits() {
             return Ok(true);
+        } else if test.has_properties() {
+            return Err(NEEDS_RUNNING);
         }
         // With nothing observed, a register that only counts rounds does not keep a spin busy.
         let test = &Test {

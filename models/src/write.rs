@@ -6,7 +6,7 @@ use cohesim_protocols::Order;
 use itertools::Itertools;
 
 use crate::spelling::{BRANCHES, COMPARISONS, FUNCTIONS, ORDERS, SCOPES};
-use crate::{Condition, Instruction, Operand, Quantifier, Register, Side, Test, Update};
+use crate::{Condition, Instruction, Mark, Operand, Quantifier, Register, Side, Test, Update};
 
 impl fmt::Display for Test {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -62,8 +62,9 @@ impl fmt::Display for Test {
 
 impl Test {
     pub(crate) fn spell_thread(&self, index: usize) -> String {
+        let warp = self.threads[index].warp.map(|warp| format!(",warp {warp}"));
         match self.threads[index].placement {
-            Some(place) => format!("P{index}@cta {},gpu {}", place.cta, place.gpu),
+            Some(place) => format!("P{index}@cta {},gpu {}{}", place.cta, place.gpu, warp.unwrap_or_default()),
             None => format!("P{index}"),
         }
     }
@@ -72,6 +73,13 @@ impl Test {
         let thread = &self.threads[index];
         let mut cells = vec![self.spell_thread(index)];
         for pc in 0..=thread.code.len() {
+            if thread.warp.is_some() && pc < thread.code.len() {
+                // Rows are what keeps a warp in step. Each rank gets one for a label too.
+                cells.resize(cells.len().max(1 + 2 * thread.origin(pc).1), String::new());
+                if !thread.code.iter().any(|it| it.target() == Some(pc)) {
+                    cells.push(String::new());
+                }
+            }
             if thread
                 .code
                 .iter()
@@ -81,6 +89,11 @@ impl Test {
             }
             if pc < thread.code.len() {
                 cells.push(self.spell_instruction(index, pc));
+            }
+        }
+        for (kind, all) in [("word", &self.words), ("lock", &self.locks)] {
+            for (location, bits) in all.iter().filter(|_| index == 0) {
+                cells.push(format!("tx.{kind} {}, {bits}", self.locations[location.0].name));
             }
         }
         cells
@@ -143,6 +156,14 @@ impl Test {
                 target,
             } => format!("{} {left}, {right}, LC{target:02}", BRANCHES.write(when)),
             Instruction::Jump { target } => format!("goto LC{target:02}"),
+            Instruction::Mark(mark) => match mark {
+                Mark::Assert(how, left, right) => format!("assert.{} {left}, {right}", &BRANCHES.write(how)[1..]),
+                Mark::Begin => "tx.begin".to_owned(),
+                Mark::Read(word, value) => format!("tx.read {}, {value}", self.locations[word.0].name),
+                Mark::Write(word, value) => format!("tx.write {}, {value}", self.locations[word.0].name),
+                Mark::Commit => "tx.commit".to_owned(),
+                Mark::Abort => "tx.abort".to_owned(),
+            },
         }
     }
 

@@ -10,6 +10,11 @@ pub static YARDSTICKS: Shelf = Shelf::new(include_dir!("$CARGO_MANIFEST_DIR/yard
 pub static SYSTEMS: Shelf = Shelf::new(include_dir!("$CARGO_MANIFEST_DIR/systems"), "toml");
 /// The litmus suite.
 pub static LITMUS: Shelf = Shelf::new(include_dir!("$CARGO_MANIFEST_DIR/litmus"), "litmus");
+/// The macros that litmus tests may include: algorithms for transactions.
+pub static MACROS: Shelf = Shelf::new(include_dir!("$CARGO_MANIFEST_DIR/macros"), "macros");
+/// The litmus tests that such an algorithm is put through.
+pub static TRANSACTIONS: Shelf =
+    Shelf::new(include_dir!("$CARGO_MANIFEST_DIR/transactions"), "litmus");
 
 /// The protocols that `compare` runs when none is named.
 pub fn compared() -> impl Iterator<Item = &'static str> {

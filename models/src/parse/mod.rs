@@ -1,15 +1,19 @@
 //! Reads the X86, X86_64 and PTX dialects of `.litmus` files.
 
 mod claim;
+mod columns;
 mod lowering;
+mod macros;
+mod marks;
 mod ptx;
 mod text;
 mod x86;
 
 use itertools::Itertools;
 
+use self::macros::{Definitions, Includer};
 use self::text::{Fault, Parsed, is_identifier, malformed, number, unsupported};
-use crate::{Instruction, Location, Placement, Register, Test, Thread, Variable};
+use crate::{Instruction, Location, Macros, Placement, Register, Test, Thread, Variable};
 
 /// The longest file that is read, in bytes.
 pub(crate) const MAX_FILE_BYTES: usize = 1 << 20;
@@ -60,27 +64,37 @@ struct Reader<'a> {
     widths: Vec<(Location, u8)>,
     /// The current thread's jumps, with the labels that they name.
     jumps: Vec<(usize, &'a str)>,
+    /// How many locations the initial state names.
+    declared: usize,
 }
 
 impl Test {
-    /// Reads the text of a `.litmus` file.
+    /// Reads the text of a `.litmus` file. It may include only built-in macros.
     pub fn parse(source: &str) -> Result<Self, ParseError> {
-        if source.len() > MAX_FILE_BYTES {
-            let message = format!(
-                "the file is over the limit of {MAX_FILE_BYTES} bytes; is it a litmus test?"
-            );
-            return Err(ParseError::Malformed { line: 1, message });
+        Self::including(source, &|name| {
+            Macros::built_in(name).ok_or_else(|| format!("there are no built-in macros `{name}`"))
+        })
+    }
+
+    /// The same, with `macros` in place of whatever it includes.
+    pub fn parse_with(source: &str, macros: &Macros) -> Result<Self, ParseError> {
+        Self::including(source, &|_| Ok(macros.clone()))
+    }
+
+    pub(crate) fn including(source: &str, includer: Includer) -> Result<Self, ParseError> {
+        let mut test = Self::unpruned(source, includer)?;
+        match test.has_properties() {
+            true => test.prune(),
+            false => test.threads.iter_mut().for_each(|it| it.origins.clear()),
         }
+        Ok(test)
+    }
+
+    pub(crate) fn unpruned(source: &str, includer: Includer) -> Result<Self, ParseError> {
         let (text, summary) = text::without_remarks(source)?;
-        let mut reader = Reader {
-            dialect: Dialect::Ptx,
-            test: Test::new(""),
-            pointers: Vec::new(),
-            widths: Vec::new(),
-            jumps: Vec::new(),
-        };
+        let mut reader = Reader::new();
         reader.test.summary = summary;
-        match reader.file(text.trim_end()) {
+        match reader.file(text.trim_end(), includer) {
             Ok(()) => Ok(reader.test),
             Err(fault) => Err(Fault::locate(fault, &text, reader.test.name)),
         }
@@ -88,9 +102,20 @@ impl Test {
 }
 
 impl<'a> Reader<'a> {
-    fn file(&mut self, text: &'a str) -> Parsed<'a, ()> {
+    fn new() -> Self {
+        Self {
+            dialect: Dialect::Ptx,
+            test: Test::new(""),
+            pointers: Vec::new(),
+            widths: Vec::new(),
+            jumps: Vec::new(),
+            declared: 0,
+        }
+    }
+
+    fn file(&mut self, text: &'a str, includer: Includer) -> Parsed<'a, ()> {
         self.title(text)?;
-        let Some((_, rest)) = text.split_once('{') else {
+        let Some((preamble, rest)) = text.split_once('{') else {
             return malformed(
                 &text[text.len()..],
                 "there is no initial state; add `{ }` before the threads",
@@ -112,7 +137,8 @@ impl<'a> Reader<'a> {
         {
             self.initial(item)?;
         }
-        let mut columns = vec![Vec::new(); self.test.threads.len()];
+        self.declared = self.test.locations.len();
+let mut columns = vec![Vec::new(); self.test.threads.len()];
         for (count, row) in rows.enumerate() {
             let cells = cells(row)?;
             if count == MAX_ROWS {
@@ -135,8 +161,24 @@ impl<'a> Reader<'a> {
                 .zip(cells)
                 .for_each(|(column, cell)| column.push(cell));
         }
-        for (thread, column) in columns.iter().enumerate() {
-            self.column(thread, column)?;
+        let definitions = match self.dialect {
+            Dialect::Ptx => Definitions::read(preamble, &self.test.name, includer)
+                .or_else(|(line, cause)| malformed(preamble.lines().nth(line - 1).unwrap_or(preamble), cause))?,
+            _ => Definitions::default(),
+        };
+        let has_mark = (columns.iter().flatten()).any(|cell| marks::is_mark(split_label(cell).1));
+        let has_warp = self.test.threads.iter().any(|it| it.warp.is_some());
+        if self.dialect == Dialect::Ptx && (has_mark || has_warp || !definitions.is_empty()) {
+            self.expanded(&columns, &definitions, text)?;
+        } else {
+            for (thread, column) in columns.iter().enumerate() {
+                self.column(thread, column)?;
+            }
+        }
+        let mut code = self.test.threads.iter().flat_map(|thread| &thread.code);
+        if self.test.has_properties() && code.any(|it| matches!(it, Instruction::Barrier(_))) {
+            let what = "barrier in a test with marks, assertions or warps";
+            return Err(Fault::Unsupported(header.trim(), what.to_owned()));
         }
         self.claim(claim)
     }
@@ -185,9 +227,8 @@ impl<'a> Reader<'a> {
             if thread_index(name) != Some(index) {
                 return text::expected(cell, &format!("thread `P{index}`"));
             }
-            self.test
-                .threads
-                .push(Thread::new(place.map(placement).transpose()?));
+            let thread = place.map_or(Ok(Thread::new(None)), |it| placed(it, self.dialect))?;
+            self.test.threads.push(thread);
         }
         Ok(())
     }
@@ -224,45 +265,6 @@ impl<'a> Reader<'a> {
             }
             (Variable::Memory(location), Some(value)) => {
                 self.test.locations[location.0].initial = number(value)?
-            }
-        }
-        Ok(())
-    }
-
-    fn column(&mut self, thread: usize, cells: &[&'a str]) -> Parsed<'a, ()> {
-        let reads_flags = self.dialect != Dialect::Ptx
-            && cells
-                .iter()
-                .any(|cell| x86::reads_flags(split_label(cell).1));
-        let mut labels: Vec<(&str, usize)> = Vec::new();
-        for cell in cells {
-            let (label, instruction) = split_label(cell);
-            if let Some(label) = label {
-                if labels.iter().any(|(known, _)| *known == label) {
-                    return malformed(
-                        label,
-                        format!("P{thread} has two labels `{label}`; rename one"),
-                    );
-                }
-                labels.push((label, self.test.threads[thread].code.len()));
-            }
-            match self.dialect {
-                _ if instruction.is_empty() => {}
-                Dialect::Ptx => self.ptx(thread, instruction)?,
-                _ => self.x86(thread, instruction, reads_flags)?,
-            }
-        }
-        for (pc, label) in self.jumps.drain(..) {
-            let Some(&(_, place)) = labels.iter().find(|(known, _)| *known == label) else {
-                return malformed(
-                    label,
-                    format!("P{thread} has no label `{label}`; add `{label}:` to its column"),
-                );
-            };
-            if let Instruction::Branch { target, .. } | Instruction::Jump { target } =
-                &mut self.test.threads[thread].code[pc]
-            {
-                *target = place;
             }
         }
         Ok(())
@@ -379,8 +381,8 @@ fn is_type(word: &str) -> bool {
     word.ends_with("_t") || ["int", "long", "unsigned", "signed", "volatile"].contains(&word)
 }
 
-/// `cta 0,gpu 1`, in either order.
-fn placement(text: &str) -> Parsed<'_, Placement> {
+/// A thread at `cta 0,gpu 1` or `cta 0,gpu 1,warp 0`, in any order.
+fn placed(text: &str, dialect: Dialect) -> Parsed<'_, Thread> {
     let level = |wanted: &str| {
         text.split(',').find_map(|part| {
             let (name, number) = part.trim().split_at_checked(wanted.len())?;
@@ -388,8 +390,10 @@ fn placement(text: &str) -> Parsed<'_, Placement> {
                 .then(|| number.trim().parse().ok())?
         })
     };
-    match (level("cta"), level("gpu"), text.split(',').count()) {
-        (Some(cta), Some(gpu), 2) => Ok(Placement { gpu, cta }),
+    let warp = level("warp").filter(|_| dialect == Dialect::Ptx);
+    let others = text.split(',').count() - usize::from(warp.is_some());
+    match (level("cta"), level("gpu"), others) {
+        (Some(cta), Some(gpu), 2) => Ok(Thread { warp, ..Thread::new(Some(Placement { gpu, cta })) }),
         (Some(_), Some(_), _) => unsupported(text, "placement"),
         _ => text::expected(text, "a placement such as `cta 0,gpu 0`"),
     }

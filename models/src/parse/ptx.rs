@@ -3,6 +3,7 @@
 use cohesim_protocols::{Order, Scope};
 
 use super::Reader;
+use super::marks::is_mark;
 use super::text::{
     Parsed, expected, inside, is_identifier, malformed, number, split_instruction, unsupported,
 };
@@ -58,6 +59,9 @@ impl<'m> Mnemonic<'m> {
 
 impl<'a> Reader<'a> {
     pub(super) fn ptx(&mut self, thread: usize, text: &'a str) -> Parsed<'a, ()> {
+        if is_mark(text) {
+            return self.mark(thread, text);
+        }
         let (word, operands) = split_instruction(text);
         let lower = word.to_ascii_lowercase();
         let mnemonic = Mnemonic::new(&lower);
@@ -226,7 +230,7 @@ impl<'a> Reader<'a> {
         self.test.locations.iter().any(|cell| cell.name == name)
     }
 
-    fn address(&mut self, thread: usize, text: &'a str) -> Parsed<'a, Location> {
+    pub(super) fn address(&mut self, thread: usize, text: &'a str) -> Parsed<'a, Location> {
         let name = inside(text, '[', ']').unwrap_or(text);
         if name.contains(['+', '[']) || self.is_value(thread, name) && number(name).is_err() {
             return unsupported(text, "computed address");
@@ -234,7 +238,7 @@ impl<'a> Reader<'a> {
         self.location(name)
     }
 
-    fn operand(&mut self, thread: usize, text: &'a str) -> Parsed<'a, Operand> {
+    pub(super) fn operand(&mut self, thread: usize, text: &'a str) -> Parsed<'a, Operand> {
         if !is_identifier(text.trim_start_matches('%')) {
             return number(text).map(Operand::Constant);
         }

@@ -1,6 +1,6 @@
 //! Comments, numbers and names, and faults that point into the file.
 
-use super::ParseError;
+use super::{MAX_FILE_BYTES, ParseError};
 use crate::Value;
 
 pub(super) type Parsed<'a, T> = Result<T, Fault<'a>>;
@@ -13,12 +13,7 @@ pub(super) enum Fault<'a> {
 
 impl Fault<'_> {
     pub fn locate(self, text: &str, test: String) -> ParseError {
-        let line = |at: &str| {
-            line_at(
-                text,
-                at.as_ptr().addr().saturating_sub(text.as_ptr().addr()),
-            )
-        };
+        let line = |at: &str| line_at(text, offset_in(text, at));
         match self {
             Self::Malformed(at, message) => ParseError::Malformed {
                 line: line(at),
@@ -31,6 +26,11 @@ impl Fault<'_> {
             },
         }
     }
+}
+
+/// Where `part` starts in `text`; past its end if it was cut from something else.
+pub(super) fn offset_in(text: &str, part: &str) -> usize {
+    part.as_ptr().addr().wrapping_sub(text.as_ptr().addr())
 }
 
 fn line_at(text: &str, offset: usize) -> usize {
@@ -56,7 +56,7 @@ pub(super) fn unsupported<'a, T>(at: &'a str, kind: &str) -> Parsed<'a, T> {
     Err(Fault::Unsupported(at, format!("{kind} `{}`", excerpt(at))))
 }
 
-fn excerpt(text: &str) -> String {
+pub(super) fn excerpt(text: &str) -> String {
     let line = text.trim().lines().next().unwrap_or_default();
     line.chars()
         .take(60)
@@ -98,6 +98,12 @@ pub(super) fn number(text: &str) -> Parsed<'_, Value> {
 /// The file without comments, quoted text and `Key=value` lines but with all its line breaks,
 /// and the first quoted text.
 pub(super) fn without_remarks(source: &str) -> Result<(String, String), ParseError> {
+    if source.len() > MAX_FILE_BYTES {
+        let message = format!(
+            "the file is over the limit of {MAX_FILE_BYTES} bytes; is it a litmus test?"
+        );
+        return Err(ParseError::Malformed { line: 1, message });
+    }
     let mut kept = String::with_capacity(source.len());
     let mut summary = None;
     let mut in_preamble = true;
