@@ -15,8 +15,8 @@ use crate::{ParseError, Test};
 pub struct TestFile {
     path: PathBuf,
     built_in: Option<&'static str>,
-/// What it includes, whatever it says.
-macros: Option<Macros>,
+    /// What it includes, whatever it says.
+    macros: Option<Macros>,
 }
 
 /// Why a [`TestFile`] gave no test.
@@ -42,8 +42,8 @@ impl TestFile {
             .map(|(name, text)| Self {
                 path: name.into(),
                 built_in: Some(text),
-macros: None,
-})
+                macros: None,
+            })
             .collect()
     }
 
@@ -73,7 +73,7 @@ macros: None,
             .map(|path| Self {
                 path,
                 built_in: None,
-macros: None,
+                macros: None,
             })
             .collect();
         if !found.is_empty() {
@@ -85,8 +85,8 @@ macros: None,
             .and_then(|name| LITMUS.get(name).or(TRANSACTIONS.get(name)));
         vec![Self {
             path: path.to_owned(),
-built_in,
-macros: None,
+            built_in,
+            macros: None,
         }]
     }
 
@@ -97,7 +97,8 @@ macros: None,
 
     /// Its text, as written.
     pub fn text(&self) -> Result<String, ReadError> {
-        self.built_in.map_or_else(|| read(&self.path), |text| Ok(text.to_owned()))
+        self.built_in
+            .map_or_else(|| read(&self.path), |text| Ok(text.to_owned()))
     }
 
     /// The test in it. What it includes is looked for beside it, and then among the built-in macros.
@@ -147,7 +148,10 @@ impl Macros {
     }
 
     fn open(path: &Path) -> io::Result<Self> {
-        Ok(Self::new(path.display().to_string(), decoded(File::open(path)?)?))
+        Ok(Self::new(
+            path.display().to_string(),
+            decoded(File::open(path)?)?,
+        ))
     }
 
     /// The built-in name, or the path.

@@ -288,7 +288,7 @@ impl<V: Copy> Instruction<V> {
                 target,
             },
             Self::Jump { target } => Instruction::Jump { target },
- Self::Mark(mark) => Instruction::Mark(mark.map(f)),
+            Self::Mark(mark) => Instruction::Mark(mark.map(f)),
         }
     }
 

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use cohesim_protocols::Scope;
 use itertools::Itertools;
 
-use crate::{Condition, Instruction, Location, Origin, Quantifier, Register, Value, Variable, unroll};
+use crate::{
+    Condition, Instruction, Location, Origin, Quantifier, Register, Value, Variable, unroll,
+};
 
 /// A small concurrent program and a claim about its final states.
 ///
@@ -109,8 +111,8 @@ impl Test {
             filter: None,
             quantifier: Quantifier::ForAll,
             condition: Condition::All(Vec::new()),
-words: BTreeMap::new(),
-locks: BTreeMap::new(),
+            words: BTreeMap::new(),
+            locks: BTreeMap::new(),
         }
     }
 

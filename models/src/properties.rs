@@ -37,7 +37,12 @@ impl Test {
     pub fn fences(&self) -> Vec<(&str, String)> {
         let all = self.threads.iter().enumerate().flat_map(|(index, thread)| {
             let fences = (0..thread.origins.len()).filter(|&pc| thread.is_fence(pc));
-            fences.map(move |pc| (&*thread.origins[pc].source, self.spell_instruction(index, pc)))
+            fences.map(move |pc| {
+                (
+                    &*thread.origins[pc].source,
+                    self.spell_instruction(index, pc),
+                )
+            })
         });
         all.unique().collect()
     }
@@ -46,7 +51,8 @@ impl Test {
     pub fn without_fence(&self, source: &str) -> Self {
         let mut test = self.clone();
         for thread in &mut test.threads {
-            let is_there = |pc: usize| (thread.origins.get(pc)).is_some_and(|it| it.source == source);
+            let is_there =
+                |pc: usize| (thread.origins.get(pc)).is_some_and(|it| it.source == source);
             let kept = (0..thread.code.len()).map(|pc| !(thread.is_fence(pc) && is_there(pc)));
             let kept = kept.collect_vec();
             thread.retain(&kept);

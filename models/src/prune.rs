@@ -71,7 +71,10 @@ impl Thread {
                 *instruction = folded(*instruction, pc, known);
             }
         }
-        before[..self.code.len()].iter().map(Option::is_some).collect()
+        before[..self.code.len()]
+            .iter()
+            .map(Option::is_some)
+            .collect()
     }
 
     /// Keeps these instructions. A jump to one that goes leads to the next that stays.
@@ -113,7 +116,11 @@ fn folded(instruction: Instruction, pc: usize, known: &Constants) -> Instruction
             right: Constant(right),
             target,
         } => Instruction::Jump {
-            target: if when.holds(left, right) { target } else { pc + 1 },
+            target: if when.holds(left, right) {
+                target
+            } else {
+                pc + 1
+            },
         },
         other => other,
     }
@@ -146,7 +153,9 @@ mod tests {
 
     #[test]
     fn pruning_changes_no_access_and_no_mark() {
-        for ((_, text), (name, macros)) in iproduct!(TRANSACTIONS.iter(), MACROS.iter().collect::<Vec<_>>()) {
+        for ((_, text), (name, macros)) in
+            iproduct!(TRANSACTIONS.iter(), MACROS.iter().collect::<Vec<_>>())
+        {
             let whole = Test::unpruned(text, &|_| Ok(Macros::new(name, macros))).unwrap();
             let mut pruned = whole.clone();
             pruned.prune();

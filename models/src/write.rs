@@ -64,7 +64,12 @@ impl Test {
     pub(crate) fn spell_thread(&self, index: usize) -> String {
         let warp = self.threads[index].warp.map(|warp| format!(",warp {warp}"));
         match self.threads[index].placement {
-            Some(place) => format!("P{index}@cta {},gpu {}{}", place.cta, place.gpu, warp.unwrap_or_default()),
+            Some(place) => format!(
+                "P{index}@cta {},gpu {}{}",
+                place.cta,
+                place.gpu,
+                warp.unwrap_or_default()
+            ),
             None => format!("P{index}"),
         }
     }
@@ -93,7 +98,10 @@ impl Test {
         }
         for (kind, all) in [("word", &self.words), ("lock", &self.locks)] {
             for (location, bits) in all.iter().filter(|_| index == 0) {
-                cells.push(format!("tx.{kind} {}, {bits}", self.locations[location.0].name));
+                cells.push(format!(
+                    "tx.{kind} {}, {bits}",
+                    self.locations[location.0].name
+                ));
             }
         }
         cells
@@ -157,10 +165,16 @@ impl Test {
             } => format!("{} {left}, {right}, LC{target:02}", BRANCHES.write(when)),
             Instruction::Jump { target } => format!("goto LC{target:02}"),
             Instruction::Mark(mark) => match mark {
-                Mark::Assert(how, left, right) => format!("assert.{} {left}, {right}", &BRANCHES.write(how)[1..]),
+                Mark::Assert(how, left, right) => {
+                    format!("assert.{} {left}, {right}", &BRANCHES.write(how)[1..])
+                }
                 Mark::Begin => "tx.begin".to_owned(),
-                Mark::Read(word, value) => format!("tx.read {}, {value}", self.locations[word.0].name),
-                Mark::Write(word, value) => format!("tx.write {}, {value}", self.locations[word.0].name),
+                Mark::Read(word, value) => {
+                    format!("tx.read {}, {value}", self.locations[word.0].name)
+                }
+                Mark::Write(word, value) => {
+                    format!("tx.write {}, {value}", self.locations[word.0].name)
+                }
                 Mark::Commit => "tx.commit".to_owned(),
                 Mark::Abort => "tx.abort".to_owned(),
             },

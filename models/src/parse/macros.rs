@@ -211,7 +211,9 @@ impl<'d> Expander<'d> {
     pub fn new(definitions: &'d Definitions, cells: &[&str], declared: &[String]) -> Self {
         let calls = (cells.iter()).map(|cell| split_instruction(split_label(cell).1));
         let calls = calls.filter(|call| definitions.macros.contains_key(&call.0.to_lowercase()));
-        let arguments = calls.flat_map(|call| call.1).map(|it| definitions.joined(it));
+        let arguments = calls
+            .flat_map(|call| call.1)
+            .map(|it| definitions.joined(it));
         Self {
             definitions,
             words: (arguments.filter(|it| declared.contains(it)).unique()).collect(),

@@ -64,7 +64,9 @@ impl<'a> Reader<'a> {
         if word.0 >= self.declared {
             return malformed(
                 text,
-                format!("a transaction's word must be declared; add `{text}=0;` to the initial state"),
+                format!(
+                    "a transaction's word must be declared; add `{text}=0;` to the initial state"
+                ),
             );
         }
         self.test.words.entry(word).or_insert(-1);

@@ -138,7 +138,7 @@ impl<'a> Reader<'a> {
             self.initial(item)?;
         }
         self.declared = self.test.locations.len();
-let mut columns = vec![Vec::new(); self.test.threads.len()];
+        let mut columns = vec![Vec::new(); self.test.threads.len()];
         for (count, row) in rows.enumerate() {
             let cells = cells(row)?;
             if count == MAX_ROWS {
@@ -162,8 +162,11 @@ let mut columns = vec![Vec::new(); self.test.threads.len()];
                 .for_each(|(column, cell)| column.push(cell));
         }
         let definitions = match self.dialect {
-            Dialect::Ptx => Definitions::read(preamble, &self.test.name, includer)
-                .or_else(|(line, cause)| malformed(preamble.lines().nth(line - 1).unwrap_or(preamble), cause))?,
+            Dialect::Ptx => Definitions::read(preamble, &self.test.name, includer).or_else(
+                |(line, cause)| {
+                    malformed(preamble.lines().nth(line - 1).unwrap_or(preamble), cause)
+                },
+            )?,
             _ => Definitions::default(),
         };
         let has_mark = (columns.iter().flatten()).any(|cell| marks::is_mark(split_label(cell).1));
@@ -393,7 +396,10 @@ fn placed(text: &str, dialect: Dialect) -> Parsed<'_, Thread> {
     let warp = level("warp").filter(|_| dialect == Dialect::Ptx);
     let others = text.split(',').count() - usize::from(warp.is_some());
     match (level("cta"), level("gpu"), others) {
-        (Some(cta), Some(gpu), 2) => Ok(Thread { warp, ..Thread::new(Some(Placement { gpu, cta })) }),
+        (Some(cta), Some(gpu), 2) => Ok(Thread {
+            warp,
+            ..Thread::new(Some(Placement { gpu, cta }))
+        }),
         (Some(_), Some(_), _) => unsupported(text, "placement"),
         _ => text::expected(text, "a placement such as `cta 0,gpu 0`"),
     }

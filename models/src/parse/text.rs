@@ -99,9 +99,8 @@ pub(super) fn number(text: &str) -> Parsed<'_, Value> {
 /// and the first quoted text.
 pub(super) fn without_remarks(source: &str) -> Result<(String, String), ParseError> {
     if source.len() > MAX_FILE_BYTES {
-        let message = format!(
-            "the file is over the limit of {MAX_FILE_BYTES} bytes; is it a litmus test?"
-        );
+        let message =
+            format!("the file is over the limit of {MAX_FILE_BYTES} bytes; is it a litmus test?");
         return Err(ParseError::Malformed { line: 1, message });
     }
     let mut kept = String::with_capacity(source.len());

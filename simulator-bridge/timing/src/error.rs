@@ -82,13 +82,13 @@ pub enum Error {
 impl Error {
     /// Whether the protocol is at fault, rather than the input.
     pub fn is_violation(&self) -> bool {
-        use cohesim_workloads::Error::WrongValue;
+        use cohesim_workloads::Error::{Transactions, WrongValue};
         matches!(
             self,
             Self::Fault { .. }
                 | Self::Audit { .. }
                 | Self::Stuck { .. }
-                | Self::Workload(WrongValue { .. })
+                | Self::Workload(WrongValue { .. } | Transactions(_))
         )
     }
 }

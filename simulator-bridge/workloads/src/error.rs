@@ -2,8 +2,8 @@
 
 use std::{io, path::PathBuf};
 
-/// Why a workload cannot be opened or go on. All are bad input, but for [`Error::Interrupted`]
-/// and [`Error::WrongValue`].
+/// Why a workload cannot be opened or go on. All are bad input, but for [`Error::Interrupted`],
+/// [`Error::WrongValue`] and [`Error::Transactions`].
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -81,4 +81,7 @@ pub enum Error {
         /// The value that came back.
         found: u32,
     },
+    /// Transactions fail an assertion, or have stopped committing.
+    #[error("the transactions fail: {0}")]
+    Transactions(String),
 }

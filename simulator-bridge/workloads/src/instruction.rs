@@ -62,6 +62,8 @@ pub enum Update {
     Set(u32),
     /// Adds to it, wrapping.
     Add(u32),
+    /// Sets these bits of it.
+    Or(u32),
     /// Replaces it only if it holds `expected`.
     CompareAndSwap {
         /// The value that it must hold.
@@ -77,6 +79,7 @@ impl Update {
         match self {
             Self::Set(new) => new,
             Self::Add(amount) => old.wrapping_add(amount),
+            Self::Or(bits) => old | bits,
             Self::CompareAndSwap { expected, new } if old == expected => new,
             Self::Keep | Self::CompareAndSwap { .. } => old,
         }

@@ -40,7 +40,6 @@ impl Steps {
     }
 
     /// Reports `counts`, to which the workload adds as it runs.
-    #[allow(dead_code)]
     pub(crate) fn counting(self, counts: Counts) -> Self {
         Self { counts, ..self }
     }
@@ -94,13 +93,21 @@ pub enum Distribution {
 impl Buffer {
     /// The GPU that the distribution gives to `address`, or `None` for the host.
     pub fn gpu_of(&self, address: u64, target: &Target) -> Option<u32> {
-        match self.distribution {
+        let offset = address.saturating_sub(self.address);
+        self.distribution.gpu_of(offset, self.bytes, target)
+    }
+}
+
+impl Distribution {
+    /// The GPU of the byte at `offset` in a buffer of `bytes`.
+    pub(crate) fn gpu_of(self, offset: u64, bytes: u64, target: &Target) -> Option<u32> {
+        match self {
             Distribution::Host => None,
             Distribution::Gpu(gpu) => Some(gpu),
             Distribution::Split => {
                 let last = u64::from(target.gpus - 1);
-                let run = self.bytes.div_ceil(target.page_bytes) / (last + 1);
-                let page = address.saturating_sub(self.address) / target.page_bytes;
+                let run = bytes.div_ceil(target.page_bytes) / (last + 1);
+                let page = offset / target.page_bytes;
                 Some(page.checked_div(run).map_or(last, |gpu| gpu.min(last)) as u32)
             }
         }

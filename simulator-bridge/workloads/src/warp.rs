@@ -1,6 +1,6 @@
 //! A running warp.
 
-use std::{ops::Range, sync::Arc};
+use std::{any::Any, ops::Range, sync::Arc};
 
 use crate::{Error, Instruction, Request, Target, Update, emitter::Emitter, traces::ReplayState};
 
@@ -32,6 +32,8 @@ pub(crate) struct Cursor {
     pub locals: [u64; 4],
     /// What the last tracked load or atomic returned, by request.
     pub results: Vec<u32>,
+    /// Whatever else the program keeps, nothing at first.
+    pub state: Option<Box<dyn Any + Send + Sync>>,
     pub replay: ReplayState,
 }
 
@@ -67,6 +69,7 @@ impl Warp {
         self.cursor.warp = warp;
         self.cursor.turn = 0;
         self.cursor.locals = [0; 4];
+        self.cursor.state = None;
         self.batch.set_line_bytes(target.line_bytes);
         self.clear_batch();
     }

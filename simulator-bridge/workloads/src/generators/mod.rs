@@ -14,6 +14,7 @@ mod random;
 mod rodinia;
 mod sharing;
 mod streaming;
+mod transactions;
 mod unified;
 mod xtreme;
 
@@ -57,6 +58,12 @@ static OTHERS: &[Generator] = &[
     sharing::PRODUCER_CONSUMER,
     sharing::WORK_QUEUE,
     sharing::FALSE_SHARING,
+    transactions::STM_BANK,
+    transactions::DTM_BANK,
+    transactions::LOCK_BANK,
+    transactions::STM_HASH,
+    transactions::DTM_HASH,
+    transactions::LOCK_HASH,
     placement::SGEMM,
     placement::DNN,
     irregular::CFD,
