@@ -125,7 +125,11 @@ fn width(text: &str) -> usize {
 impl Display for Violation {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         writeln!(f, "{}: {}", self.kind, self.message)?;
-        writeln!(f, "on {}, in {} steps:\n", self.shape, self.steps.len())?;
+        // A run on ideal memory has no controllers, and so no shape and no chart.
+        if !self.nodes.is_empty() {
+            write!(f, "on {}, ", self.shape)?;
+        }
+        writeln!(f, "in {} steps:\n", self.steps.len())?;
         let cells = |step: &TraceStep| {
             [&step.source, &step.node, &Some(step.event.clone())]
                 .map(|cell| cell.clone().unwrap_or_default())
@@ -154,7 +158,10 @@ impl Display for Violation {
             .iter()
             .try_for_each(|line| writeln!(f, "       {line}"))?;
         writeln!(f)?;
-        self.chart(f)
+        match self.nodes.is_empty() {
+            true => Ok(()),
+            false => self.chart(f),
+        }
     }
 }
 

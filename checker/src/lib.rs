@@ -26,6 +26,7 @@ mod shapes;
 mod stress;
 mod symmetry;
 mod system;
+mod transactions;
 mod zones;
 
 pub use certificate::{Certified, CertifyError, certify};
@@ -43,3 +44,4 @@ pub use report::{
 pub use stress::{
     Schedule, Shrunk, Size, Stress, StressReport, assert_keeps_promise, programs, schedules, stress,
 };
+pub use transactions::{FenceReport, Properties, drop_fences, litmus_on_sc};

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use cohesim_models::Incomplete;
 use cohesim_protocols::Shape;
 
 /// Which search explores the states.
@@ -109,6 +110,15 @@ pub(crate) enum Halt {
     Memory(u64),
     #[error("the system refused more memory or threads; check a smaller shape")]
     Refused,
+}
+
+impl From<Halt> for Incomplete {
+    fn from(halt: Halt) -> Self {
+        match halt {
+            Halt::Interrupted => Self::Cancelled,
+            _ => Self::Size("its search reached the memory limit"),
+        }
+    }
 }
 
 /// A running task's limits, and its line to the listener.

@@ -82,6 +82,14 @@ pub enum Kind {
     Spin,
     /// An operation stays unfinished for ever under fair scheduling.
     Starvation,
+    /// No serial order of the committed transactions gives their reads and the final memory.
+    Serializability,
+    /// Each order that does puts a transaction before one that had committed when it began.
+    Strictness,
+    /// An attempt at a transaction has read from no single state of such an order.
+    Opacity,
+    /// A lock is held when every thread has finished.
+    Lock,
 }
 
 macro_rules! display_in_lower_case {

@@ -4,7 +4,6 @@ use crate::{Comparison, Location, Operand};
 
 /// What a thread claims, or what it says that its transaction has done.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Mark<V = Operand> {
     /// The two values compare this way.
     Assert(Comparison, V, V),

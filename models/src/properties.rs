@@ -3,7 +3,7 @@
 
 use itertools::Itertools;
 
-use crate::{Instruction, Test, Thread};
+use crate::{Instruction, Test, Thread, Variable};
 
 /// Where an instruction was written.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -22,6 +22,14 @@ impl Test {
         let is_mark = |instruction: &Instruction| matches!(instruction, Instruction::Mark(_));
         !self.locks.is_empty()
             || (self.threads.iter()).any(|it| it.warp.is_some() || it.code.iter().any(is_mark))
+    }
+
+    /// The variables whose final values matter: to the claim, the filter or a property.
+    pub fn examined(&self) -> Vec<Variable> {
+        let mut test = self.without_filter();
+        let locations = self.words.keys().chain(self.locks.keys());
+        test.shown.extend(locations.copied().map(Variable::Memory));
+        test.observed()
     }
 
     /// The threads that run in lockstep with `thread`, itself included.

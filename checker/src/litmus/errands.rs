@@ -11,6 +11,7 @@ use super::trace::{Log, Scene};
 use super::warp::Standing;
 use super::world::{Can, State, Stop, World};
 use crate::report::{Failure, Kind};
+use crate::transactions::judge;
 
 /// How many steps one errand may take before it is taken never to end.
 const LONGEST_ERRAND: usize = 2000;
@@ -191,7 +192,13 @@ impl World<'_> {
             let load = self.request(warp, OpClass::weak(OpKind::Load), Some(location), None);
             end.memory[location.0] = self.errand(state, &[load], log)?;
         }
-        Ok(End::Finished(end))
+        let histories = threads
+            .map(|it| &self.warp(state, it).history)
+            .collect_vec();
+        match judge(self.test, &histories, &mut end)?.into_iter().next() {
+            Some(failure) => Err(failure.into()),
+            None => Ok(End::Finished(end)),
+        }
     }
 
     fn boundary(&mut self, state: &mut State, log: &mut Log) -> Result<(), Stop> {

@@ -30,12 +30,15 @@ use cohesim_protocols::{Protocol, Shape};
 use rayon::prelude::*;
 use serde::Serialize;
 
+pub(crate) use graph::{Edge, Graph, NodeId};
 pub use standard::{Standard, UnknownStandard};
 pub use suite::SuiteReport;
+pub(crate) use tables::{Id, Interner};
 pub(crate) use {standard::forbidden, suite::run_suite, walk::Walker, world::Stop};
 
 use crate::options::{Options, Watch};
 use crate::report::Violation;
+use crate::transactions::Properties;
 use footprint::Footprints;
 use search::{Findings, Task};
 use standard::Expectation;
@@ -71,6 +74,18 @@ impl Default for Bounds {
     }
 }
 
+impl Bounds {
+    /// The default, but from cold caches and with a smaller allowance if every test
+    /// [has properties](Test::has_properties). Those are long, and every warming repeats them.
+    pub fn for_tests(tests: &[Test]) -> Self {
+        let mut bounds = Self::default();
+        if !tests.is_empty() && tests.iter().all(Test::has_properties) {
+            (bounds.warm, bounds.allowance) = (0, Some(10_000));
+        }
+        bounds
+    }
+}
+
 /// How to run litmus tests on a protocol.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
@@ -95,6 +110,8 @@ pub struct LitmusReport {
     pub unseen: BTreeSet<Outcome>,
     /// Whether every fair run ends, if that is known.
     pub terminates: Option<bool>,
+    /// What is known of a test with marks, assertions or warps.
+    pub properties: Properties,
     /// A run to each forbidden outcome, and then to any fault, deadlock or hang.
     pub violations: Vec<Violation>,
     /// A run that never ends, through no fault of the protocol.
@@ -179,7 +196,12 @@ impl<'a> Bench<'a> {
 
     pub fn run(&self, test: &Test, task: &str) -> LitmusReport {
         let standard = (self.trial.standard).unwrap_or(Standard::promised_by(self.protocol));
-        let expectation = Expectation::new(standard, test, self.trial.limits);
+        let expectation = match test.has_properties() {
+            true => {
+                Expectation::of_runs(standard, test, self.trial.bounds.states, self.watch.options)
+            }
+            false => Expectation::new(standard, test, self.trial.limits),
+        };
         let placements = placement::placements(self.protocol, test, self.trial.bounds.sharing);
         let refusal = |limit| Findings {
             incomplete: Some(limit),
@@ -249,9 +271,11 @@ impl<'a> Bench<'a> {
             sum.states += findings.states;
         }
         if sum.failure.is_some() {
-            sum.incomplete = sum
-                .incomplete
-                .or(Some(Incomplete::Size("the protocol failed")));
+            let cause = match test.has_properties() {
+                true => "the search ended at a violation",
+                false => "the protocol failed",
+            };
+            sum.incomplete = sum.incomplete.or(Some(Incomplete::Size(cause)));
         }
 
         let outcomes: BTreeSet<Outcome> = runs.keys().cloned().collect();
@@ -282,6 +306,7 @@ impl<'a> Bench<'a> {
             shown: Judgement::of_outcomes(test, outcomes, sum.incomplete),
             forbidden,
             terminates,
+            properties: Properties::new(test, &violations, sum.incomplete.is_none(), false),
             violations,
             endless: sum.endless,
             placements,

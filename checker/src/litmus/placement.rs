@@ -91,6 +91,14 @@ pub fn placements(protocol: &Protocol, test: &Test, sharing: usize) -> Option<Ve
             placements.extend(with_other_homes(&base, locations));
         }
     }
+    if test.has_properties() {
+        // See `World::judges_loops`.
+        let in_one_bank = |it: &Placement| Placement {
+            one_bank: true,
+            ..it.clone()
+        };
+        placements.extend(placements.iter().map(in_one_bank).collect_vec());
+    }
     Some(placements.into_iter().unique().collect())
 }
 

@@ -11,10 +11,24 @@ pub struct Piece {
     pub instruction: Instruction,
     /// What the L1 sees, if anything.
     pub class: Option<OpClass>,
+    /// It only holds the thread until the others of its warp are ready for the instruction.
+    pub is_gate: bool,
     /// The instruction that it is part of.
     pub origin: usize,
     /// The first instruction that has yet to take effect when a warp is here.
     resume: usize,
+}
+
+impl Piece {
+    fn gate(origin: usize) -> Self {
+        Self {
+            instruction: Instruction::Jump { target: origin },
+            class: None,
+            is_gate: true,
+            origin,
+            resume: origin,
+        }
+    }
 }
 
 pub struct Program {
@@ -30,9 +44,16 @@ impl Program {
     pub fn new(test: &Test, index: usize, issue: Issue) -> Option<Self> {
         let thread = &test.threads[index];
         let (mut code, mut firsts) = (Vec::new(), Vec::new());
+        // A mark can fail, and only a move can do that. So a thread with any starts with a move.
+        if test.has_properties() {
+            code.push(Piece::gate(0));
+        }
         for (origin, &whole) in thread.code.iter().enumerate() {
             firsts.push(code.len());
             let mut resume = origin;
+            if thread.warp.is_some() && thread.stops_at(origin) {
+                code.push(Piece::gate(origin));
+            }
             for class in classes(whole, issue) {
                 let fence = class.filter(|class| class.kind == OpKind::Fence);
                 let instruction = fence.map_or(whole, |OpClass { order, scope, .. }| {
@@ -41,6 +62,7 @@ impl Program {
                 code.push(Piece {
                     instruction,
                     class,
+                    is_gate: false,
                     origin,
                     resume,
                 });

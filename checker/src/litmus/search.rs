@@ -16,8 +16,9 @@ use super::stubborn;
 use super::tables::Id;
 use super::trace::{Log, Scene};
 use super::world::{Agent, State, Stop, World};
-use crate::options::{Halt, Watch};
+use crate::options::Watch;
 use crate::report::{Failure, Kind, Violation};
+use crate::transactions::hang;
 
 /// How many states go by between two looks at the limits.
 const POLL: u64 = 4096;
@@ -67,7 +68,7 @@ struct Ended;
 pub fn search(mut world: World, task: &Task) -> Findings {
     let mut search = Search {
         causes: Causes::new(task.footprints, &mut world),
-        named: world.test.without_filter().observed(),
+        named: world.test.examined(),
         world,
         task,
         graph: Graph::default(),
@@ -120,7 +121,7 @@ impl Search<'_> {
         self.find_starts()?;
         let may_reduce = self.task.watch.options.partial_order && !self.world.runs_on_a_clock();
         // Whether a loop ends is judged on every move, and with no help from disturbances.
-        self.reduces = may_reduce && !self.world.test.loops();
+        self.reduces = may_reduce && !self.world.judges_loops();
         self.explore()?;
         self.findings.has_all_undisturbed = true;
 
@@ -345,16 +346,16 @@ impl Search<'_> {
         };
         let all_finished =
             (threads.clone()).all(|it| states().all(|state| world.has_finished(state, it)));
-        let (is_failure, message) =
-            match (threads.clone().find(|&it| is_starved(it)), trap.is_closed) {
-                (Some(thread), true) => (
-                    true,
-                    format!("an operation of P{thread} can never complete"),
-                ),
-                (None, true) if all_finished => (true, "messages never come to rest".to_owned()),
-                (Some(thread), false) => (false, format!("P{thread} starves")),
-                (None, _) => (false, "a thread spins for ever".to_owned()),
-            };
+        let starved = threads.clone().find(|&it| is_starved(it));
+        let (is_failure, message) = match (starved, trap.is_closed) {
+            (Some(thread), true) => (
+                true,
+                format!("an operation of P{thread} can never complete"),
+            ),
+            (None, true) if all_finished => (true, "messages never come to rest".to_owned()),
+            (Some(thread), false) => (false, format!("P{thread} starves")),
+            (None, _) => (false, "a thread spins for ever".to_owned()),
+        };
         if !is_failure && (self.findings.endless.is_some() || !world.test.loops()) {
             return Ok(());
         }
@@ -362,8 +363,11 @@ impl Search<'_> {
         log.push(|| Scene::Cycle);
         let entry = self.graph.intern(&state);
         self.replay(&mut state, &self.graph.tour(trap, entry), &mut log);
-        let failure = Failure::new(Kind::Livelock, message);
-        if is_failure {
+        let mut failure = Failure::new(Kind::Livelock, message);
+        if self.world.test.has_properties() && !is_failure && starved.is_none() {
+            failure = hang(log.cycle_changes_a_value(&self.world.tables));
+        }
+        if is_failure || self.world.test.has_properties() {
             return self.stop(failure.into(), log, &state);
         }
         self.findings.endless = Some(self.world.tell(log, &state, failure));
@@ -426,10 +430,7 @@ impl Search<'_> {
             shape: self.world.fabric().shape,
             ..self.task.watch
         };
-        let polled = watch.poll(total, bytes as u64).map_err(|halt| match halt {
-            Halt::Interrupted => Incomplete::Cancelled,
-            _ => Incomplete::Size("its search reached the memory limit"),
-        });
+        let polled = watch.poll(total, bytes as u64).map_err(Incomplete::from);
         self.findings.incomplete = polled.and(self.world.tables.has_room()).err();
         self.findings.incomplete.map_or(Ok(()), |_| Err(Ended))
     }

@@ -9,6 +9,7 @@ use cohesim_protocols::Protocol;
 use cohesim_protocols::ir::Promise;
 
 use crate::report::{Failure, Kind};
+use crate::{Options, litmus_on_sc};
 
 /// What decides whether an outcome is forbidden.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -99,6 +100,22 @@ impl Expectation {
         }
     }
 
+    /// For a test with properties. Only `sc` can say what it allows, by running it. A protocol lets
+    /// the threads of a warp overtake each other, so here they run freely.
+    pub fn of_runs(standard: Standard, test: &Test, states: u64, options: &Options) -> Self {
+        let mut free = test.clone();
+        (free.threads.iter_mut()).for_each(|thread| thread.warp = None);
+        let is_sc = standard == Standard::Model(Model::Sc);
+        let runs = is_sc.then(|| litmus_on_sc(&free, states, options).shown);
+        Self {
+            standard,
+            model: is_sc.then_some(Model::Sc),
+            observed: test.observed(),
+            doubt: runs.as_ref().and_then(|it| it.incomplete),
+            allowed: runs.map(|it| it.outcomes).unwrap_or_default(),
+        }
+    }
+
     pub fn surely_allows(&self, outcome: &Outcome) -> bool {
         self.model.is_none() || self.allowed.contains(outcome)
     }
@@ -110,6 +127,7 @@ impl Expectation {
         limits: Limits,
     ) -> Result<bool, Incomplete> {
         match (self.model, self.doubt) {
+            (_, Some(doubt)) if test.has_properties() && !self.surely_allows(outcome) => Err(doubt),
             (Some(model), Some(doubt)) if !self.surely_allows(outcome) => {
                 match model.allows(test, outcome, limits)? {
                     false if self.standard == Standard::Drf => Err(doubt),

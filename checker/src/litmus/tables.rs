@@ -165,6 +165,13 @@ impl Tables {
         self.updates.insert_full(update).0.min(MOST_VALUES - 1) as u8
     }
 
+    pub fn changes_a_value(&self, step: Id) -> bool {
+        let changes = |op: Op, old| self.updates[usize::from(op.value)].apply(old) != old;
+        let mut answers = self.steps[step as usize].answers.iter();
+        answers
+            .any(|it| it.op.class.kind.writes() && it.found.is_some_and(|old| changes(it.op, old)))
+    }
+
     /// Fails once some value has had no byte left for it.
     pub fn has_room(&self) -> Result<(), Incomplete> {
         match self.values.len().max(self.updates.len()) > MOST_VALUES {

@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use super::errands::Warming;
 use super::program::Tag;
-use super::tables::{Content, Fate, Id};
+use super::tables::{Content, Fate, Id, Tables};
 use super::world::{Agent, Can, State, Stop, Who, World};
 use crate::fabric::Op;
 use crate::narrate::{Legend, Narrator};
@@ -28,6 +28,12 @@ impl Log {
         if let Some(scenes) = &mut self.0 {
             scenes.push(scene());
         }
+    }
+
+    pub fn cycle_changes_a_value(&self, tables: &Tables) -> bool {
+        let scenes = self.0.iter().flatten();
+        let mut cycle = scenes.skip_while(|scene| !matches!(scene, Scene::Cycle));
+        cycle.any(|scene| matches!(scene, &Scene::Step(step) if tables.changes_a_value(step)))
     }
 }
 
@@ -62,6 +68,9 @@ impl World<'_> {
             }
             (Can::Turn, Who::Beyond { thread, .. }) => {
                 Scene::Remark(format!("P{thread} goes round its loop"))
+            }
+            (_, Who::Beyond { thread, .. }) if self.test.has_properties() => {
+                Scene::Remark(format!("the warp of P{thread} goes on"))
             }
             (_, Who::Beyond { thread, .. }) => {
                 Scene::Remark(format!("P{thread} leaves the barrier"))

@@ -41,7 +41,7 @@ impl<'a> Walker<'a> {
         disturbances
             .retain(|&it| !matches!(world.tables.letters[it as usize].content, Content::Op(_)));
         Ok(Self {
-            named: test.without_filter().observed(),
+            named: test.examined(),
             observed: test.observed(),
             cold: world.cold(),
             world,

@@ -8,6 +8,7 @@ use cohesim_protocols::{Issue, OpKind};
 
 use super::program::{Program, Tag};
 use crate::report::{Failure, Kind};
+use crate::transactions::History;
 
 /// A set of a window's entries, one bit each.
 pub type Entries = u32;
@@ -33,6 +34,10 @@ impl Entry {
     /// The instruction, once all its inputs are known.
     pub fn resolved(&self) -> Option<Instruction<Value>> {
         resolved(self.instruction)
+    }
+
+    fn is_mark(&self) -> bool {
+        matches!(self.instruction, Instruction::Mark(_))
     }
 
     fn kind(&self) -> Option<OpKind> {
@@ -75,6 +80,8 @@ pub enum Standing {
     Turning,
     /// Leave a barrier, if it is open.
     Meeting(Barrier<Value>),
+    /// Take its next step, if no other thread of its warp is earlier.
+    Gated,
     Finished,
 }
 
@@ -93,6 +100,7 @@ pub enum Input {
 enum Pause {
     Turning,
     Meeting(Barrier<Value>),
+    Gated,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -104,6 +112,7 @@ pub struct Warp {
     pub window: Vec<Entry>,
     pause: Option<Pause>,
     pub arrivals: Vec<Barrier<Value>>,
+    pub history: History,
 }
 
 impl Warp {
@@ -114,6 +123,7 @@ impl Warp {
             window: Vec::new(),
             pause: None,
             arrivals: Vec::new(),
+            history: History::default(),
         };
         warp.read_ahead(program);
         warp
@@ -134,6 +144,9 @@ impl Warp {
             return Standing::Issued;
         }
         let (mut blockers, mut buffered) = (self.awaited_by(entry.instruction), 0);
+        if entry.is_mark() {
+            blockers |= self.entries(Entry::is_mark) & ((1 << index) - 1);
+        }
         for (place, earlier) in self.window[..index].iter().enumerate() {
             let (Some(first), Some(second), false) =
                 (earlier.kind(), entry.kind(), earlier.completed)
@@ -162,6 +175,7 @@ impl Warp {
         let instruction = match (self.pause, self.next(program)) {
             (Some(Pause::Turning), _) => return Standing::Turning,
             (Some(Pause::Meeting(barrier)), _) => return Standing::Meeting(barrier),
+            (Some(Pause::Gated), _) => return Standing::Gated,
             (None, None) => return Standing::Finished,
             (None, Some(instruction)) => instruction,
         };
@@ -205,6 +219,19 @@ impl Warp {
             })?,
         }
         self.read_ahead(program);
+        Ok(())
+    }
+
+    /// Marks wait in the window for their values, so that they hold no access back, and take effect
+    /// in their own order. A failure comes with its instruction.
+    pub fn record_marks(&mut self, program: &Program) -> Result<(), (usize, Failure)> {
+        while let Some(index) = self.window.iter().position(Entry::is_mark)
+            && let Some(Instruction::Mark(mark)) = self.window[index].resolved()
+        {
+            let origin = program.code[usize::from(self.window.remove(index).tag)].origin;
+            (self.history.record(mark)).map_err(|failure| (origin, failure))?;
+            self.read_ahead(program);
+        }
         Ok(())
     }
 
@@ -294,6 +321,7 @@ impl Warp {
         let tag = self.at as Tag;
         self.at += 1;
         match resolved(instruction) {
+            _ if program.code[usize::from(tag)].is_gate => self.pause = Some(Pause::Gated),
             Some(Instruction::Branch {
                 when, left, right, ..
             }) if !when.holds(left, right) => {}
@@ -312,7 +340,8 @@ impl Warp {
                 if let Some(to) = output {
                     self.registers[to.0] = Source::Awaited(tag);
                 }
-                if kind.is_some() || output.is_some() {
+                if kind.is_some() || output.is_some() || matches!(instruction, Instruction::Mark(_))
+                {
                     self.window.push(Entry {
                         tag,
                         instruction,

@@ -6,6 +6,7 @@
 use cohesim_models::{Arrivals, Barrier, Incomplete, Instruction, Location, Test, Update, Value};
 use cohesim_protocols::ir::Trigger;
 use cohesim_protocols::{ControllerId, OpClass, Protocol, Word};
+use itertools::Itertools;
 use smallvec::SmallVec;
 
 use super::placement::Placement;
@@ -15,6 +16,7 @@ use super::times::Squeezer;
 use super::warp::{Entries, Input, Standing, Warp};
 use crate::fabric::{Fabric, Op};
 use crate::report::{Failure, Kind};
+use crate::transactions::blame;
 
 pub type State = Vec<Id>;
 
@@ -196,6 +198,12 @@ impl<'a> World<'a> {
         self.squeezes_times() || self.test.loops()
     }
 
+    /// Whether fair cycles are looked for here, which takes every move. With properties that is left
+    /// to the placement with one bank, since a fence reaches many banks in too many orders.
+    pub fn judges_loops(&self) -> bool {
+        self.test.loops() && !(self.test.has_properties() && self.fabric().shape.banks > 1)
+    }
+
     /// Whether loops make time pass, so that moves commute only roughly.
     pub fn runs_on_a_clock(&self) -> bool {
         self.squeezes_times() || self.ticks.iter().any(|ticks| !ticks.is_empty())
@@ -347,7 +355,12 @@ impl<'a> World<'a> {
                     Standing::Meeting(barrier) if self.is_open(state, thread, barrier) => {
                         (Can::Leave, true)
                     }
-                    Standing::Meeting(_) | Standing::Full => (Can::AwaitAnything, false),
+                    Standing::Gated if self.next_lanes(state, thread).first() == Some(&thread) => {
+                        (Can::Leave, true)
+                    }
+                    Standing::Meeting(_) | Standing::Gated | Standing::Full => {
+                        (Can::AwaitAnything, false)
+                    }
                     Standing::Issued => (Can::AwaitAnswer, false),
                     Standing::Blocked(blockers) => (Can::AwaitAll(blockers), false),
                     Standing::Finished => (Can::Nothing, false),
@@ -368,12 +381,34 @@ impl<'a> World<'a> {
         arrivals.is_open(self.test, thread, barrier, pc)
     }
 
+    /// The threads of a warp that step together next, once each has come to a gate or finished.
+    fn next_lanes(&self, state: &[Id], thread: usize) -> Vec<usize> {
+        let mut gated = Vec::new();
+        for lane in self.test.lanes(thread) {
+            let (warp, program) = (self.warp(state, lane), &self.runners[lane].program);
+            match warp.beyond(program) {
+                Standing::Gated => {
+                    gated.push((self.test.threads[lane].origin(program.pc(warp.at)).1, lane))
+                }
+                Standing::Finished => {}
+                _ => return Vec::new(),
+            }
+        }
+        let earliest = gated.into_iter().min_set_by_key(|&(rank, _)| rank);
+        earliest.into_iter().map(|(_, lane)| lane).collect()
+    }
+
     /// Makes the move of an enabled agent.
     pub fn apply(&mut self, state: &mut State, agent: Agent) -> Result<(), Stop> {
         match (agent.can, agent.who) {
             (Can::Step(step), who) => self.take_step(state, who, step)?,
             (_, Who::Entry { thread, tag, .. }) => {
                 self.feed(state, thread.into(), Input::Forwarded(tag))?
+            }
+            (Can::Leave, Who::Beyond { thread, .. }) if self.test.has_properties() => {
+                for lane in self.next_lanes(state, thread.into()) {
+                    self.feed(state, lane, Input::Resumed)?;
+                }
             }
             (can, Who::Beyond { thread, .. }) => {
                 self.feed(state, thread.into(), Input::Resumed)?;
@@ -451,6 +486,9 @@ impl<'a> World<'a> {
         }
         let mut warp = runner.states[id].clone();
         warp.take(input, &runner.program)?;
+        (warp.record_marks(&runner.program))
+            .map_err(|(pc, it)| blame(self.test, thread, pc, it))?;
+        warp.history.has_room()?;
         if warp.arrivals.len() > MOST_ARRIVALS {
             return Err(Incomplete::Size("a thread comes to more than 256 barriers").into());
         }

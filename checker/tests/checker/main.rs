@@ -6,6 +6,7 @@ mod features;
 mod litmus;
 mod rumur;
 mod stress;
+mod transactions;
 
 use cohesim_checker::{Options, Report, check};
 use cohesim_protocols::{Protocol, Shape, Source};

@@ -113,8 +113,9 @@ impl Definitions {
             }
             "alias" => {
                 let names = rest.split(',').map(|name| self.joined(name.trim()));
+                let is_name = |name: &str| is_identifier(name) && name.len() <= MAX_LINE_BYTES;
                 let pair = names.collect_tuple();
-                let pair = pair.filter(|(new, old)| is_identifier(new) && is_identifier(old));
+                let pair = pair.filter(|(new, old)| is_name(new) && is_name(old));
                 let usage = "write `alias NEW, OLD`, such as `alias lock[y], lock[x]`";
                 let (new, old) = pair.ok_or((number, usage.to_owned()))?;
                 self.aliases.insert(new, old);
@@ -131,10 +132,11 @@ impl Definitions {
     /// `text` with each `table[x]` made the one name `table_x`, or what that is an alias of.
     fn joined(&self, text: &str) -> String {
         let (mut out, mut open) = (String::new(), Vec::new());
+        // Where the name that is being read begins.
+        let mut start = 0;
         for next in text.chars() {
-            let start = out.trim_end_matches(in_name).len();
             match next {
-                '[' if start < out.len() => {
+                '[' if start < out.len() && open.len() < MAX_DEPTH => {
                     open.push(start);
                     out.push('_');
                 }
@@ -143,6 +145,9 @@ impl Definitions {
                     out.push_str(self.aliases.get(&name).unwrap_or(&name));
                 }
                 _ => out.push(next),
+            }
+            if !in_name(next) {
+                start = out.len();
             }
         }
         out

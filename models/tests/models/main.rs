@@ -5,6 +5,7 @@ mod explanations;
 mod generator;
 mod loops;
 mod machine;
+mod macros;
 mod properties;
 mod published;
 mod suite;

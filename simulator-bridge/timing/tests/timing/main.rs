@@ -9,6 +9,7 @@ mod properties;
 mod residence;
 mod rollover;
 mod systems;
+mod transactions;
 mod translation;
 
 use cohesim_protocols::{Protocol, Source};

@@ -161,9 +161,10 @@ fn checked_words(workload: &Workload, target: Target) -> Vec<BTreeSet<(OpKind, u
 
 #[test]
 fn small_sizes_touch_the_same_words_on_every_machine_or_are_refused() {
-    for mut workload in Workload::catalogue()
-        .filter(|workload| !SHARING.contains(&workload.name()) && workload.name() != "cliques")
-    {
+    let needs_values = |it: &Workload| {
+        SHARING.contains(&it.name()) || it.name() == "cliques" || it.takes("algorithm")
+    };
+    for mut workload in Workload::catalogue().filter(|workload| !needs_values(workload)) {
         let mut worked = false;
         for size in ["1", "2", "7", "24", "66", "128"] {
             if worked && size == "128" && workload.name() == "fws" {
