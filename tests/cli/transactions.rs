@@ -1,6 +1,6 @@
 //! Transactions: checking an algorithm, editing it, dropping its fences and timing it.
 
-use crate::{json, refusal, text};
+use crate::{cohesim, json, refusal, text};
 
 #[test]
 fn an_algorithm_is_checked_copied_and_edited() {
@@ -27,6 +27,33 @@ fn an_algorithm_is_checked_copied_and_edited() {
     );
     let shown = text(&["litmus", &mine, "--model", "sc"], 1);
     assert!(shown.contains("Property serializable no") && shown.contains("mine.macros:"));
+
+    let timed = |path: &str| {
+        [
+            "sim",
+            "stm-bank",
+            "--unverified",
+            "--set",
+            "size=64",
+            "--set",
+            "accounts=4",
+            "--set",
+            path,
+        ]
+        .map(str::to_owned)
+    };
+    for (edit, status, cause) in [
+        ("compare_values >release", 1, "the total balance"),
+        ("revalidate\nagain:", 2, "edited.macros:"),
+    ] {
+        let edited = save("edited.macros", source("gpu-stm").replace(edit, ""));
+        let run = cohesim(&[])
+            .args(timed(&format!("algorithm={edited}")))
+            .assert()
+            .code(status);
+        let said = [&run.get_output().stdout[..], &run.get_output().stderr].concat();
+        assert!(String::from_utf8_lossy(&said).contains(cause), "{edit}");
+    }
 
     let skew = source("write-skew");
     let own = save("own.litmus", skew.replace("gpu-stm", "mine.macros"));

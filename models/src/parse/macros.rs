@@ -92,10 +92,10 @@ impl Definitions {
     }
 
     /// Says whether `line` starts a definition. A later macro replaces an earlier one of its name.
-    fn define<'t>(
+    fn define(
         &mut self,
         (number, line): (usize, &str),
-        lines: &mut dyn Iterator<Item = (usize, &'t str)>,
+        lines: &mut dyn Iterator<Item = (usize, &str)>,
         file: &str,
     ) -> Result<bool, Flaw> {
         let (word, rest) = keyword(line);
@@ -159,9 +159,9 @@ fn in_name(c: char) -> bool {
 }
 
 /// The lines up to the `end` of what began at line `start`.
-fn block<'t>(
+fn block(
     start: usize,
-    lines: &mut dyn Iterator<Item = (usize, &'t str)>,
+    lines: &mut dyn Iterator<Item = (usize, &str)>,
     file: &str,
     depth: usize,
 ) -> Result<Vec<Item>, Flaw> {

@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use cohesim_models::Macros;
+
 use crate::{Error, Overlap, Variant, graph::GraphFile};
 
 /// One key that a workload takes.
@@ -24,6 +26,7 @@ enum Domain {
     Choice(&'static [&'static str]),
     Graph,
     LaunchTimes,
+    Macros,
 }
 
 impl Parameter {
@@ -74,6 +77,14 @@ impl Parameter {
         }
     }
 
+    /// Litmus macros, built in or from a file, which are unset by default.
+    pub(crate) const fn macros(key: &'static str, summary: &'static str) -> Self {
+        Self {
+            domain: Domain::Macros,
+            ..Self::choice(key, summary, &[])
+        }
+    }
+
     /// Names the values that a tuner should try.
     pub(crate) const fn offering(self, variants: &'static [Variant]) -> Self {
         Self { variants, ..self }
@@ -85,6 +96,12 @@ impl Parameter {
                 Err("expected the path of a Matrix Market file or an edge list".to_owned())
             }
             Domain::Graph => Ok(Value::Graph(Arc::new(GraphFile::new(text.into())))),
+            Domain::Macros => Macros::find(text.as_ref())
+                .map(Value::Macros)
+                .ok_or_else(|| {
+                    "expected a readable .macros file, or a built-in name such as gpu-stm"
+                        .to_owned()
+                }),
             Domain::LaunchTimes => {
                 let times: Result<_, _> = text.split(',').map(|it| it.trim().parse()).collect();
                 let expected = |_| "expected whole nanoseconds, such as 9000,4000".to_owned();
@@ -124,6 +141,7 @@ impl Parameter {
             (Value::Number(number), _) => number.to_string(),
             (Value::Graph(file), _) => file.path.display().to_string(),
             (Value::LaunchTimes(overlap), _) => overlap.value(),
+            (Value::Macros(macros), _) => macros.name().to_owned(),
         })
     }
 }
@@ -134,6 +152,7 @@ enum Value {
     Number(u64),
     Graph(Arc<GraphFile>),
     LaunchTimes(Overlap),
+    Macros(Macros),
 }
 
 /// A value for each parameter of one workload.
@@ -149,7 +168,7 @@ impl Settings {
         let values = parameters
             .iter()
             .map(|parameter| match parameter.domain {
-                Domain::Graph | Domain::LaunchTimes => Value::Unset,
+                Domain::Graph | Domain::LaunchTimes | Domain::Macros => Value::Unset,
                 _ => Value::Number(parameter.default),
             })
             .collect();
@@ -200,6 +219,13 @@ impl Settings {
     pub fn graph(&self) -> Option<&GraphFile> {
         self.values.iter().find_map(|value| match value {
             Value::Graph(file) => Some(&**file),
+            _ => None,
+        })
+    }
+
+    pub fn macros(&self) -> Option<&Macros> {
+        self.values.iter().find_map(|value| match value {
+            Value::Macros(macros) => Some(macros),
             _ => None,
         })
     }

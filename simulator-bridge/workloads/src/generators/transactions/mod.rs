@@ -52,6 +52,8 @@ const RELAY: Parameter = Parameter::number(
     [0, 1 << 24],
 );
 
+const ALGORITHM: Parameter = Parameter::macros("algorithm", "macros to run in place of its own");
+
 macro_rules! generator {
     ($name:literal, $algorithm:literal, $store:ident, $parameters:expr, $summary:literal) => {
         Generator {
@@ -60,8 +62,13 @@ macro_rules! generator {
             parameters: &$parameters,
             small_size: None,
             open: |settings, plan| {
-                let algorithm = Macros::built_in($algorithm).expect("it is in the library");
-                open(&algorithm, Store::$store(settings), settings, plan)
+                let own = Macros::built_in($algorithm).expect("it is in the library");
+                open(
+                    settings.macros().unwrap_or(&own),
+                    Store::$store(settings),
+                    settings,
+                    plan,
+                )
             },
         }
     };
@@ -71,42 +78,42 @@ pub(super) const STM_BANK: Generator = generator!(
     "stm-bank",
     "gpu-stm",
     bank,
-    [SIZE, ACCOUNTS, THREADS, BACKOFF, LOCKS],
+    [SIZE, ACCOUNTS, THREADS, BACKOFF, LOCKS, ALGORITHM],
     "transfers between accounts, as transactions of GPU-STM"
 );
 pub(super) const DTM_BANK: Generator = generator!(
     "dtm-bank",
     "dtm",
     bank,
-    [SIZE, ACCOUNTS, THREADS, BACKOFF, RELAY],
+    [SIZE, ACCOUNTS, THREADS, BACKOFF, RELAY, ALGORITHM],
     "the same transfers, by messages to each account's owner"
 );
 pub(super) const LOCK_BANK: Generator = generator!(
     "lock-bank",
     "global-lock",
     bank,
-    [SIZE, ACCOUNTS, THREADS, BACKOFF],
+    [SIZE, ACCOUNTS, THREADS, BACKOFF, ALGORITHM],
     "the same transfers, under one lock"
 );
 pub(super) const STM_HASH: Generator = generator!(
     "stm-hash",
     "gpu-stm",
     hash_table,
-    [SIZE, BUCKETS, THREADS, BACKOFF, LOCKS],
+    [SIZE, BUCKETS, THREADS, BACKOFF, LOCKS, ALGORITHM],
     "counts keys in a hash table, by transactions of GPU-STM"
 );
 pub(super) const DTM_HASH: Generator = generator!(
     "dtm-hash",
     "dtm",
     hash_table,
-    [SIZE, BUCKETS, THREADS, BACKOFF, RELAY],
+    [SIZE, BUCKETS, THREADS, BACKOFF, RELAY, ALGORITHM],
     "the same counting, by messages to each slot's owner"
 );
 pub(super) const LOCK_HASH: Generator = generator!(
     "lock-hash",
     "global-lock",
     hash_table,
-    [SIZE, BUCKETS, THREADS, BACKOFF],
+    [SIZE, BUCKETS, THREADS, BACKOFF, ALGORITHM],
     "the same counting, under one lock"
 );
 
@@ -123,7 +130,8 @@ fn open(
         let cause = format!("a bucket has {group} locks, so use a multiple, such as {next}");
         return Err(settings.refuse("locks", cause));
     }
-    let program = Program::new(algorithm, &store, locks, &mut plan)?;
+    let program = Program::new(algorithm, &store, locks, &mut plan)
+        .map_err(|cause| settings.refuse("algorithm", cause))?;
     let (target, counts) = (plan.target, Counts::default());
     (["commits", "aborts"].into_iter()).for_each(|name| counts.add(name, 0));
     let check = verify(&target, store, program.data, program.value_bits);
@@ -200,7 +208,7 @@ mod tests {
             Some(_) => Store::bank(&settings),
             None => Store::hash_table(&settings),
         };
-        let plan = Plan::new(&Target::new(2, 2, 4, 64, 4096)?);
+        let plan = Plan::new(&Target::new(2, 2, 4, 64, 4096)?, &Default::default());
         settings.put("threads", 4);
         let algorithm = Macros::new("edited", text.replacen(old, new, 1));
         Census::of(open(&algorithm, store, &settings, plan)?)

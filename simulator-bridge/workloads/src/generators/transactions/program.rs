@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 
-use cohesim_models::{Location, Macros, Test, Thread};
+use cohesim_models::{
+    Alu, Instruction, Location, Macros, Mark, ParseError, Test, Thread, Update as Change, Value,
+};
 
 use super::store::{Job, Store};
 use crate::generators::Plan;
 use crate::generators::plan::Array;
-use crate::{Distribution, Error};
+use crate::{Distribution, Update};
 
 /// The table whose entries words share. The text of a transaction knows it by this name.
 const LOCK_TABLE: &str = "lock";
@@ -47,10 +49,20 @@ impl Program {
         store: &Store,
         locks: u64,
         plan: &mut Plan,
-    ) -> Result<Self, Error> {
+    ) -> Result<Self, String> {
         let (name, text) = store.text();
-        let test = Test::parse_with(text, algorithm)
-            .map_err(|error| Error::Transactions(error.to_string()))?;
+        let test = Test::parse_with(text, algorithm).map_err(|error| match error {
+            // The line of our own text would mean nothing to the user.
+            ParseError::Malformed { message, .. } => message,
+            ParseError::Unsupported { what, .. } => format!("unsupported {what}"),
+            other => other.to_string(),
+        })?;
+        let mut code = test.threads.iter().flat_map(|thread| &thread.code);
+        if code.clone().any(|op| update(op.map(|_| 0)).is_none()) {
+            return Err("only the atomics `exch`, `add`, `or` and `cas` can be timed".to_owned());
+        } else if !code.any(|op| *op == Instruction::Mark(Mark::Commit)) {
+            return Err("it never reaches a `tx.commit`".to_owned());
+        }
         let data = plan.tracked(name, store.words, Distribution::Split);
         let words = &test.locations[..Job::default().words.len()];
         let word_of = |name: &str| words.iter().position(|word| word.name == name);
@@ -103,4 +115,24 @@ impl Column {
             thread,
         }
     }
+}
+
+/// What an instruction does to its word, if the timing model can. Memory keeps a value's low 32 bits.
+#[inline]
+pub(super) fn update(op: Instruction<Value>) -> Option<Update> {
+    let change = match op {
+        Instruction::Store { value, .. } => Change::Exchange(value),
+        Instruction::Atomic { update, .. } => update,
+        _ => return Some(Update::Keep),
+    };
+    Some(match change {
+        Change::Exchange(value) => Update::Set(value as u32),
+        Change::Combine(Alu::Add, value) => Update::Add(value as u32),
+        Change::Combine(Alu::Or, value) => Update::Or(value as u32),
+        Change::CompareAndSwap { expected, new } => Update::CompareAndSwap {
+            expected: expected as u32,
+            new: new as u32,
+        },
+        _ => return None,
+    })
 }

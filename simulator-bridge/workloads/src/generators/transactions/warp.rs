@@ -3,10 +3,10 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use cohesim_models::{Alu, Instruction as Op, Mark, Register, Update as Change, Value};
+use cohesim_models::{Instruction as Op, Mark, Register};
 use cohesim_protocols::{OpKind, Order, Scope};
 
-use super::program::Program;
+use super::program::{Program, update};
 use super::store::{Job, Store};
 use crate::generators::random::draw;
 use crate::warp::{Cursor, Flow};
@@ -190,11 +190,11 @@ impl Lanes {
             };
             (class, turns) = (op.operation(), turns || lane.cursor.pc <= pc);
             let mut share = Share::of(index);
-            if let Some(location) = op.location() {
+            if let (Some(location), Some(update)) = (op.location(), update(op)) {
                 let address = shared.program.address(location, &lane.job);
                 let line_bytes = shared.target.line_bytes.into();
                 let Some((request, earlier)) =
-                    join(&mut self.requests, (address, update(op)?), line_bytes)
+                    join(&mut self.requests, (address, update), line_bytes)
                 else {
                     // It is still the earliest, so it goes next.
                     lane.cursor.pc = pc;
@@ -254,28 +254,6 @@ impl Share {
             earlier: Update::Keep,
         }
     }
-}
-
-/// Memory keeps the low 32 bits of a value.
-fn update(op: Op<Value>) -> Result<Update, Error> {
-    let change = match op {
-        Op::Store { value, .. } => Change::Exchange(value),
-        Op::Atomic { update, .. } => update,
-        _ => return Ok(Update::Keep),
-    };
-    Ok(match change {
-        Change::Exchange(value) => Update::Set(value as u32),
-        Change::Combine(Alu::Add, value) => Update::Add(value as u32),
-        Change::Combine(Alu::Or, value) => Update::Or(value as u32),
-        Change::CompareAndSwap { expected, new } => Update::CompareAndSwap {
-            expected: expected as u32,
-            new: new as u32,
-        },
-        _ => {
-            let cause = "only the atomics `exch`, `add`, `or` and `cas` can be timed";
-            return Err(Error::Transactions(cause.to_owned()));
-        }
-    })
 }
 
 /// Adds a thread's access to an instruction, and gives its request with what that did before. A
