@@ -8,6 +8,9 @@ pub static PROTOCOLS: Shelf = Shelf::new(include_dir!("$CARGO_MANIFEST_DIR/proto
 pub static YARDSTICKS: Shelf = Shelf::new(include_dir!("$CARGO_MANIFEST_DIR/yardsticks"), "coh");
 /// The built-in system files.
 pub static SYSTEMS: Shelf = Shelf::new(include_dir!("$CARGO_MANIFEST_DIR/systems"), "toml");
+/// What was measured of the machines that some of those systems model, by their names.
+pub static MEASUREMENTS: Shelf =
+    Shelf::new(include_dir!("$CARGO_MANIFEST_DIR/measurements"), "toml");
 /// The litmus suite.
 pub static LITMUS: Shelf = Shelf::new(include_dir!("$CARGO_MANIFEST_DIR/litmus"), "litmus");
 /// The macros that litmus tests may include: algorithms for transactions.
@@ -15,6 +18,9 @@ pub static MACROS: Shelf = Shelf::new(include_dir!("$CARGO_MANIFEST_DIR/macros")
 /// The litmus tests that such an algorithm is put through.
 pub static TRANSACTIONS: Shelf =
     Shelf::new(include_dir!("$CARGO_MANIFEST_DIR/transactions"), "litmus");
+
+/// The times that a paper gives for some of the systems, as TOML.
+pub const PUBLISHED: &str = include_str!("../published.toml");
 
 /// The protocols that `compare` runs when none is named.
 pub fn compared() -> impl Iterator<Item = &'static str> {

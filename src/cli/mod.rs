@@ -19,6 +19,7 @@ mod stress;
 mod terminal;
 mod trace;
 mod tune;
+mod validate;
 
 use std::process::ExitCode;
 
@@ -60,6 +61,8 @@ enum Command {
     Trace(trace::Args),
     /// Find the transformations and settings under which a workload runs fastest
     Tune(tune::Args),
+    /// Time built-in systems beside measurements of what they model
+    Validate(validate::Args),
     /// Start a protocol of your own from an existing one
     New(new::Args),
     /// Judge litmus tests under a memory model, or run them on a protocol
@@ -94,6 +97,7 @@ pub fn main() -> ExitCode {
         Command::Compare(args) => compare::run(&args, &terminal).or_else(cut_short),
         Command::Trace(args) => trace::run(&args, &terminal).or_else(cut_short),
         Command::Tune(args) => tune::run(&args, &terminal).or_else(cut_short),
+        Command::Validate(args) => validate::run(&args, &terminal).or_else(cut_short),
         Command::Mutate(args) => mutate::run(&args, &terminal),
         Command::New(args) => new::run(&args, &terminal),
         Command::Litmus(args) => litmus::run(&args, &terminal),

@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use anyhow::Result;
-use cohesim_protocols::Source;
+use cohesim_protocols::{Protocol, Source};
 use cohesim_reports::{
     Comparison, Error, Failure, ProtocolRecord, Standing, Summary, Trace, Workloads, record,
 };
@@ -50,7 +50,7 @@ pub struct TimingArgs {
     audit: bool,
     /// Time a protocol without checking it, and mark the output so
     #[arg(long)]
-    pub unverified: bool,
+    unverified: bool,
 }
 
 impl TimingArgs {
@@ -80,6 +80,11 @@ impl TimingArgs {
             }
         }
         Ok(())
+    }
+
+    /// Whether a protocol is to be checked before it is timed.
+    pub fn checks(&self, protocol: &Protocol) -> bool {
+        !self.unverified && !protocol.assumes_coherence
     }
 
     /// These options, with the audit if it was asked for.
@@ -163,7 +168,7 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     let mut simulation = Simulation::unverified(&protocol, system)?;
     let mut standing = Standing::unverified(&protocol);
     let certified;
-    if !timing.unverified {
+    if timing.checks(&protocol) {
         certified = match check::certified(&protocol, terminal)? {
             Ok(certified) => certified,
             Err(report) => {

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::analysis::{self, Difference, Profile};
 use crate::format::{UNVERIFIED, printable, settings};
-use crate::{Error, Failure, Gate, Standing, Trace};
+use crate::{Error, Failure, Gate, Speedup, Standing, Trace, speedups};
 
 /// Every workload on every contender, which is a protocol on a system. It displays as tables.
 #[derive(Clone, Debug, Serialize)]
@@ -19,6 +19,9 @@ pub struct Comparison {
     pub protocols: Vec<Standing>,
     /// By workload, by point of the sweep, and then by contender.
     pub runs: Vec<Run>,
+    /// If there are several systems: of the first contender, over each of the others.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub speedups: Vec<Speedup>,
     /// The runs that gave no figures.
     pub failures: Vec<Failure>,
     /// Why each run differs from the first of its workload, if the requests were analysed.
@@ -86,15 +89,18 @@ impl Comparison {
             }));
             groups.push(group);
         }
-        Self {
+        let mut comparison = Self {
             protocols,
             runs,
+            speedups: Vec::new(),
             failures: Vec::new(),
             differences: None,
             gate: None,
             notes,
             groups,
-        }
+        };
+        comparison.speedups = speedups::of(&comparison.workloads());
+        comparison
     }
 
     pub(crate) fn entry(&self, index: usize) -> Entry<'_> {

@@ -10,6 +10,7 @@ mod gate;
 mod html;
 mod live;
 mod paging;
+mod speedups;
 mod spreadsheet;
 mod standing;
 mod stored;
@@ -18,6 +19,7 @@ mod sweep;
 mod tables;
 mod trace;
 mod tuning;
+mod validation;
 
 pub use analysis::{Difference, Profile};
 pub use comparison::Comparison;
@@ -26,6 +28,7 @@ pub use failure::Failure;
 pub use gate::Gate;
 pub use html::check_to_html;
 pub use live::{Contender, Depth, Point};
+pub use speedups::Speedup;
 pub use standing::{Certificate, Standing};
 pub use stored::Workloads;
 pub use summary::Summary;
@@ -35,3 +38,4 @@ pub use trace::{
     WorkloadRecord, record,
 };
 pub use tuning::Advice;
+pub use validation::{Figure, Measurements, Validation, ValidationRow};

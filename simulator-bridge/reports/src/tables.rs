@@ -4,9 +4,9 @@ use std::fmt;
 
 use itertools::Itertools;
 
-use crate::Comparison;
 use crate::comparison::{Entry, ratio};
 use crate::format::{Table, bytes, caveats, percent, printable, time};
+use crate::{Comparison, speedups};
 
 fn slowdown(entry: &Entry<'_>, rivals: &[Entry<'_>]) -> f64 {
     let times = rivals.iter().map(|it| it.run.nanoseconds);
@@ -99,6 +99,7 @@ impl fmt::Display for Comparison {
             write!(f, "\n{}", runs_table(&workloads))?;
         }
         ranking(f, &workloads)?;
+        speedups::write(f, &self.speedups)?;
         for difference in self.differences.iter().flatten() {
             write!(f, "\n{difference}")?;
         }

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use cohesim_checker::{Certified, Observed};
 use cohesim_protocols::Protocol;
-use cohesim_workloads::{Target, Workload};
+use cohesim_workloads::Workload;
 
 use crate::binding::Binding;
 use crate::engine::Engine;
@@ -68,6 +68,16 @@ impl<'a> Simulation<'a> {
         })
     }
 
+    /// The same protocol, with its certificate, on another system.
+    pub fn on<'b>(&'b self, system: &'b System) -> Simulation<'b> {
+        Simulation {
+            binding: Binding::new(self.binding.protocol, system),
+            system,
+            label: self.label,
+            covered: self.covered.clone(),
+        }
+    }
+
     /// Gives the protocol another name in runs.
     pub fn labelled(self, label: &'a str) -> Self {
         Self { label, ..self }
@@ -113,13 +123,7 @@ impl<'a> Simulation<'a> {
     ) -> Result<(Run, Vec<Observed>), Error> {
         let started = Instant::now();
         let Binding { protocol, spec, .. } = self.binding;
-        let target = Target::new(
-            spec.gpus,
-            spec.cus,
-            spec.cu.lanes,
-            spec.line as u32,
-            spec.page,
-        )?;
+        let target = self.system.target()?;
         let stop = options.interrupted.cloned().unwrap_or_default();
         let explain = |error| match stop.load(Ordering::Relaxed) {
             true => Error::Interrupted,

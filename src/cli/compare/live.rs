@@ -26,7 +26,7 @@ pub struct Args {
     /// Built-in names or .toml files [default: tsm]
     #[arg(long, value_name = "X,Y", value_delimiter = ',')]
     systems: Vec<PathBuf>,
-    /// Built-in names or paths of traces [default: six, at small sizes]
+    /// Built-in names or paths of traces [default: six at small sizes, or with --systems alone the twelve benchmarks]
     #[arg(long, value_name = "W,V", value_delimiter = ',')]
     workloads: Vec<String>,
     /// Run with each of these values of a parameter; several make a grid
@@ -107,6 +107,7 @@ impl Args {
         let paths: Vec<_> = paths.into_iter().unique().collect();
         let sources: Vec<_> = paths.iter().map(Source::open).try_collect()?;
         let mut workloads: Vec<_> = match &self.workloads[..] {
+            [] if self.each_its_own() => Workload::benchmarks().collect(),
             [] => Workload::quick_suite().collect(),
             names => names
                 .iter()
@@ -171,7 +172,9 @@ pub fn run(args: &Args, depth: Depth, terminal: &Terminal) -> Result<(Comparison
     let (mut status, mut standings, mut admitted) = (Status::Done, Vec::new(), BTreeMap::new());
     for (index, entrant) in entrants.iter().enumerate() {
         let protocol = &entrant.protocol;
-        let checked = (!timing.unverified).then(|| check::certified(protocol, terminal));
+        let checked = timing
+            .checks(protocol)
+            .then(|| check::certified(protocol, terminal));
         let mut standing = match checked.transpose()?.transpose() {
             Ok(certified) => {
                 let standing = certified.as_ref().map(Standing::certified);

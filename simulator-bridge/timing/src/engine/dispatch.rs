@@ -114,7 +114,7 @@ impl Engine<'_> {
         for (index, &warp) in (0..).zip(&block.warps) {
             let slot = &mut self.slots[warp as usize];
             kernel.start(number, index, &mut slot.stream);
-            (slot.block, slot.begun, slot.window.status.may_spin) = (id, 0, false);
+            (slot.block, slot.begun, slot.window.may_spin) = (id, 0, false);
             if let Some(audit) = &mut self.values.audit {
                 audit.start_warp(warp);
             }

@@ -8,7 +8,7 @@
 use cohesim_protocols::ir::{StateId, Trigger};
 use cohesim_protocols::{Event, Line, Node, OpKind, Outcome, Word};
 
-use super::packet::{PacketId, Phase};
+use super::packet::{Packet, PacketId, Phase};
 use super::{Engine, Fallible, Wake};
 use crate::address::NO_LINE;
 use crate::lines::SetId;
@@ -31,12 +31,16 @@ impl Engine<'_> {
     /// An event has had its turn at the port.
     #[inline]
     pub(super) fn knock(&mut self, id: PacketId) -> Fallible {
-        let packet = &mut self.packets[id];
-        if packet.follows {
-            packet.phase = Phase::Behind;
+        let Packet {
+            follows,
+            event,
+            to: controller,
+            ..
+        } = self.packets[id];
+        if follows && (usize::from(event) >= OpKind::ALL.len() || self.must_follow(id)) {
+            self.packets[id].phase = Phase::Behind;
             return Ok(());
         }
-        let controller = packet.to;
         self.admit(id)?;
         if self.ready.len() > 1 {
             self.look_at_ready();

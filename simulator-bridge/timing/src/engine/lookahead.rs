@@ -33,7 +33,7 @@ impl Engine<'_> {
         ready().for_each(prefetch);
         let ops = || ready().map(|packet| &self.values.ops[packet.journey.op]);
         ops().for_each(prefetch);
-        ops().for_each(|op| prefetch(&self.slots[op.warp as usize].window.status));
+        ops().for_each(|op| prefetch(&self.slots[op.warp as usize].window));
     }
 
     /// Each pass follows the pointers that the one before it loaded.
@@ -87,7 +87,7 @@ impl Engine<'_> {
             }
         }
         for &op in &ops[..op_count] {
-            prefetch(&self.slots[self.values.ops[op].warp as usize].window.status);
+            prefetch(&self.slots[self.values.ops[op].warp as usize].window);
         }
     }
 

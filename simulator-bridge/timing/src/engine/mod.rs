@@ -26,6 +26,7 @@ mod transport;
 mod warps;
 mod watch;
 mod watchdog;
+mod window;
 
 use std::collections::{BTreeMap, VecDeque};
 

@@ -41,7 +41,7 @@ pub(super) enum Phase {
     Arrived,
     /// It has a turn at the port.
     Admitted,
-    /// An earlier message of its lane is not yet handled.
+    /// An earlier message of its lane is not yet handled, or an access to its words not complete.
     Behind,
     /// The protocol has stalled it.
     Stalled,
@@ -72,7 +72,7 @@ pub(super) struct Packet {
     pub stop: Stop,
     pub phase: Phase,
 
-    /// Whether an earlier message of its lane is not yet handled.
+    /// Whether it may be [`Phase::Behind`] another.
     pub follows: bool,
     /// Whether it may not be held for an MSHR or a way.
     pub urgent: bool,

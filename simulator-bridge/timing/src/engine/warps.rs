@@ -6,8 +6,8 @@ use cohesim_protocols::{OpClass, OpKind, Order, Scope};
 use cohesim_workloads::{Instruction, Warp};
 use smallvec::SmallVec;
 
-use super::issue::Window;
 use super::packet::PacketId;
+use super::window::Window;
 use super::{Engine, Fallible, Wake};
 use crate::Error;
 use crate::journey::Journey;
@@ -116,8 +116,8 @@ impl Engine<'_> {
                 Doing::Fetch => {}
                 Doing::Issue => {
                     while let Some(&class) = self.slots[warp as usize].classes.last() {
-                        if !self.may_issue(warp, class) {
-                            self.slots[warp as usize].window.status.asleep = true;
+                        if !self.may_issue(warp, class)? {
+                            self.slots[warp as usize].window.asleep = true;
                             return Ok(());
                         }
                         let core = &mut self.cores[self.slots[warp as usize].cu as usize];
@@ -137,14 +137,14 @@ impl Engine<'_> {
                     };
                     continue;
                 }
-                Doing::Wait(pending) if slot.window.loads_in_flight() <= pending as usize => {}
+                Doing::Wait(pending) if slot.window.loads.len() <= pending as usize => {}
                 Doing::Barrier | Doing::End if slot.window.is_empty() => {
                     let ended = std::mem::take(&mut slot.doing) == Doing::End;
                     self.leave_running(warp, ended);
                     return Ok(());
                 }
                 _ => {
-                    slot.window.status.asleep = true;
+                    slot.window.asleep = true;
                     return Ok(());
                 }
             }
@@ -196,7 +196,7 @@ impl Engine<'_> {
             slot.classes.extend(protocol.issue.split(class));
             slot.classes.reverse();
             (slot.doing, slot.tracked) = (Doing::Issue, tracked);
-            slot.window.status.may_spin |= tracked;
+            slot.window.may_spin |= tracked;
         }
     }
 
@@ -223,10 +223,15 @@ impl Engine<'_> {
                 slot.stream.deliver(op.request.into(), payload.result);
             }
         }
-        if !slot.window.status.may_spin {
+        if !slot.window.may_spin {
             self.watchdog.progress();
         }
-        if slot.window.complete(id, &op) && std::mem::take(&mut slot.window.status.asleep) {
+        let (wakes, mut follower) = slot.window.complete(id, &op);
+        while follower != 0 {
+            self.calendar.schedule(now, Wake::Packet(follower));
+            follower = self.packets[follower].next;
+        }
+        if wakes && std::mem::take(&mut slot.window.asleep) {
             self.calendar.schedule(now, Wake::Warp(op.warp));
         }
         if slot.window.can_drain() {

@@ -188,6 +188,7 @@ impl Engine<'_> {
         for packet in self.packets.live().filter(|it| it.stop == Stop::Controller) {
             let (from, to) = (packet.from as usize, packet.to as usize);
             let why = match (packet.phase, packet.line()) {
+                (Phase::Behind, _) if from == to => "behind an access of its own warp".to_owned(),
                 (Phase::Behind, _) => "behind an earlier message of its lane".to_owned(),
                 (Phase::Faulted, _) => "for its page".to_owned(),
                 (Phase::Held, _) => "for an MSHR or a way".to_owned(),

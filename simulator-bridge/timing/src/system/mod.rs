@@ -12,9 +12,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use cohesim_specs::SYSTEMS;
+use cohesim_workloads::Target;
 
-use crate::SystemError;
 use crate::fabric::Fabric;
+use crate::{Error, SystemError};
 use entries::{Entries, Reader};
 pub(crate) use host::{Paging, Residence, Thrashing};
 pub(crate) use spec::{Cache, Placement, Scheduling, Spec};
@@ -81,6 +82,18 @@ impl System {
     /// Its clock, in whose cycles an [`Observer`](crate::Observer) is told of times.
     pub fn gigahertz(&self) -> f64 {
         self.spec.clock.gigahertz
+    }
+
+    /// What a workload must know of it.
+    pub fn target(&self) -> Result<Target, Error> {
+        let spec = &self.spec;
+        Ok(Target::new(
+            spec.gpus,
+            spec.cus,
+            spec.cu.lanes,
+            spec.line as u32,
+            spec.page,
+        )?)
     }
 
     /// The size of its lines.

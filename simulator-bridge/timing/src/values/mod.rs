@@ -37,6 +37,8 @@ pub(crate) struct Op {
     pub cu: u32,
     /// The number of its instruction within the warp.
     pub instruction: u32,
+    /// Its number among its warp's accesses, if a later one could overlap it.
+    pub place: Option<u32>,
     /// Its number within that instruction.
     pub request: u16,
     pub class: OpClass,
@@ -57,6 +59,7 @@ impl Default for Op {
             warp: 0,
             cu: 0,
             instruction: 0,
+            place: None,
             request: 0,
             class: OpClass::weak(OpKind::Load),
             valued: false,

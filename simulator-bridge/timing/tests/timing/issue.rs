@@ -54,10 +54,22 @@ fn a_load_takes_its_words_from_the_store_buffer_only_if_they_are_all_there() {
 
 #[test]
 fn a_relaxed_warp_keeps_the_order_of_one_word() {
-    let same = overlapped("software", "0,0,0,0,load,0 0,0,0,0,load,0");
-    assert_eq!(same.latency.load.served[&Served::L1], 1);
-    let other = overlapped("software", "0,0,0,0,load,0 0,0,0,0,load,4");
-    assert_eq!(other.latency.load.served[&Served::L1], 0);
+    let stores = |rows| in_series("software", rows);
+    assert_eq!(
+        stores("0,0,0,0,store,0 0,0,0,0,store,4 0,0,0,0,store,8"),
+        1.0
+    );
+    assert_eq!(
+        stores("0,0,0,0,store,0 0,0,0,0,store,0 0,0,0,0,store,0"),
+        2.0
+    );
+    // The wait is at the L1, so it holds up no other word.
+    let rows = "0,0,0,0,load,0 0,0,0,0,load,0 0,0,0,0,load,64";
+    assert_eq!(in_series("software", rows), 1.0);
+    assert_eq!(
+        overlapped("software", rows).latency.load.served[&Served::Merged],
+        1
+    );
 }
 
 #[test]
