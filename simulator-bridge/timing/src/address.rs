@@ -85,6 +85,8 @@ pub(crate) struct Spread {
     banks: Deal,
     /// The banks of each module, if a line goes to those of its owner, and otherwise 0.
     pub stride: u32,
+    /// Whether a bank's lines may have a pattern that would leave some of its sets unused.
+    uneven: bool,
 }
 
 impl Spread {
@@ -93,15 +95,15 @@ impl Spread {
             pages: Deal::new(1, 1),
             banks: Deal::new(1, 1),
             stride: 0,
+            uneven: false,
         }
     }
 
     /// Over the banks of a cache that may hold any line.
     pub fn over(spec: &Spec, banks: u32, interleave: u64) -> Self {
         Self {
-            pages: Deal::new(1, 1),
             banks: Deal::new(interleave / spec.line, banks),
-            stride: 0,
+            ..Self::one_bank()
         }
     }
 
@@ -119,6 +121,7 @@ impl Spread {
                 if interleaved { spec.all_modules() } else { 1 },
             ),
             stride: banks,
+            uneven: copies,
             ..Self::over(spec, banks, interleave)
         }
     }
@@ -149,7 +152,7 @@ impl SetIndex {
             spread.banks.hands.shift,
             sets.shift,
         );
-        let (Some(_), Some(_), Some(_)) = shifts else {
+        let ((Some(_), Some(_), Some(_)), false) = (shifts, spread.uneven) else {
             return divided;
         };
         // Each of the two deals takes one run of bits out, which leaves three.
@@ -179,5 +182,11 @@ impl SetIndex {
 
 #[inline(never)]
 fn divided_set(spread: &Spread, sets: Divisor, line: Line) -> u32 {
-    sets.divide(spread.locate(line).1).1 as u32
+    let (round, set) = sets.divide(spread.locate(line).1);
+    // Each round of the sets then begins one further on.
+    (if spread.uneven {
+        sets.divide(set + round).1
+    } else {
+        set
+    }) as u32
 }

@@ -52,7 +52,11 @@ impl Engine<'_> {
             self.finish_in_cache(bank, id, 0);
         } else if let Some(later) = at.fetching.get_mut(&line) {
             later.push(id);
-        } else if at.fetching.len() == self.binding.spec.l2.mshrs as usize {
+        } else if at.fetching.len() >= self.binding.spec.l2.mshrs as usize
+            && owner(line) == access.near
+        {
+            // One from another module has an MSHR there. Two banks must not wait for each other.
+
             at.held.push_back(id);
         } else {
             at.fetching.insert(line, SmallVec::new());

@@ -156,3 +156,14 @@ fn the_ideal_gets_the_right_values_only_by_its_assumption() {
     assert!(!run("ideal", &system, &lock).verified);
     assert!(try_run(&edited("ideal", "\nassumes coherence", ""), &system, &lock).is_err());
 }
+
+#[test]
+fn the_halves_of_an_l2_never_wait_for_each_others_mshrs() {
+    let system = system("h100", "cus=8 l2.mshrs=1");
+    let run = run(
+        "software-sectored",
+        &system,
+        &workload("strided", "size=4K stride=32"),
+    );
+    assert_eq!(run.latency.load.count, 4096);
+}
