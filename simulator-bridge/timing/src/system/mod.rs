@@ -3,7 +3,6 @@
 mod entries;
 mod host;
 mod spec;
-mod target;
 mod translation;
 mod units;
 mod wiring;
