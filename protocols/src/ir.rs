@@ -234,6 +234,7 @@ pub struct Machine {
     pub couples_lines: bool,
     /// The rules by trigger and then by state; a trigger with no line has one column.
     pub(crate) table: Vec<Vec<Vec<Rule>>>,
+    pub(crate) code: crate::step::Code,
 }
 
 impl Machine {

@@ -52,6 +52,7 @@ impl Lowering<'_> {
             tick_period: None,
             couples_lines: false,
             table: Vec::new(),
+            code: Default::default(),
         };
         if let Some(extra) = written.members.get(DECLARATION_LIMIT) {
             return self.errors.push(Problem::new(

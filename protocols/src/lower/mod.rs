@@ -13,6 +13,7 @@ use crate::diagnostic::{Problem, Sources, Span};
 use crate::ir::{Field, Message, Network, Promise, Protocol, Type, Uses};
 use crate::issue::Issue;
 use crate::shape::Shape;
+use crate::step::Code;
 use crate::syntax::ast::{self, ExprKind, Item, Name, Operator};
 
 /// The most parameters, networks or messages, and the most members of a machine.
@@ -339,6 +340,9 @@ impl Lowering<'_> {
             // An empty message stands for a consequence of another error.
             self.errors.retain(|problem| !problem.message.is_empty());
             return Err(self.errors);
+        }
+        for id in 0..self.protocol.machines.len() {
+            self.protocol.machines[id].code = Code::of(&self.protocol, &self.protocol.machines[id]);
         }
         let unused = self
             .declared

@@ -1,6 +1,6 @@
 //! What a handler may need, and what can end its stall, read off the lowered form.
 
-use cohesim_protocols::ir::{Expr, HandlerId, Machine, Place, Rule, StateId, Stmt, VariableId};
+use cohesim_protocols::ir::{Expr, Machine, Place, Rule, StateId, Stmt, VariableId};
 
 /// Parts of a controller, other than an event's own line, as bits.
 pub(crate) type Parts = u64;
@@ -21,10 +21,14 @@ pub(crate) fn variable_part(id: VariableId) -> Parts {
 pub(crate) struct Needs {
     pub way: bool,
     pub mshr: bool,
+    /// Whether there is only one rule, so that no guard can lessen those.
+    pub is_exact: bool,
     /// What they read.
     pub reads: Parts,
     /// The handler, if the first rule stalls whatever happens.
-    pub always_stalls: Option<HandlerId>,
+    pub always_stalls: Option<u32>,
+    /// The handler, if the first rule always drops the line and does nothing else.
+    pub only_drops: Option<u32>,
 }
 
 impl Needs {
@@ -32,19 +36,30 @@ impl Needs {
         let mut scan = Scan {
             machine,
             state,
-            needs: Self::default(),
+            needs: Self {
+                is_exact: rules.len() == 1,
+                ..Self::default()
+            },
         };
         for rule in rules {
             rule.guard.iter().for_each(|guard| scan.expr(guard));
             scan.block(&rule.body, true);
         }
-        let stalls = |rule: &&Rule| rule.guard.is_none() && rule.body == [Stmt::Stall];
-        match rules.first().filter(stalls) {
-            Some(rule) => Self {
-                always_stalls: Some(rule.handler),
+        let only = |stmt: Stmt| {
+            rules
+                .first()
+                .filter(|it| it.guard.is_none() && it.body == [stmt])
+                .map(|it| it.handler as u32)
+        };
+        match only(Stmt::Stall) {
+            None => Self {
+                only_drops: only(Stmt::Goto(0, Vec::new())),
+                ..scan.needs
+            },
+            always_stalls => Self {
+                always_stalls,
                 ..Self::default()
             },
-            None => scan.needs,
         }
     }
 }

@@ -2,18 +2,21 @@
 
 use std::collections::VecDeque;
 
-use cohesim_protocols::ir::{MachineId, QueueId, StateSet};
+use cohesim_protocols::ir::{MachineId, QueueId, StateId, StateSet};
 use cohesim_protocols::{ControllerId, HeldEvent, Line, Node, UnitId, Word};
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::packet::PacketId;
-use crate::binding::Binding;
+use crate::binding::{Binding, Housing};
 use crate::fabric::NodeId;
 use crate::journey::Journey;
 use crate::lines::{Found, Lines, SetId};
-use crate::needs::Parts;
+use crate::needs::{ANY_LINE, POPULATION, Parts};
 use crate::server::Server;
+use crate::values::Values;
+
+const STATES: usize = StateSet::BITS as usize;
 
 pub(super) struct Controller {
     pub machine: MachineId,
@@ -26,7 +29,7 @@ pub(super) struct Controller {
     pub lines: Lines,
     pub variables: Vec<Word>,
     /// By state.
-    pub population: Vec<u32>,
+    population: [u32; STATES],
     /// The states that have any line.
     pub populated: StateSet,
     /// Below zero after an overflow.
@@ -53,13 +56,55 @@ impl Controller {
             port: Server::default(),
             lines: Lines::new(housing.geometry, declared.line_width()),
             variables: vec![0; housing.variables[declared.variables.len()]],
-            population: vec![0; declared.states.len()],
+            population: [0; STATES],
             populated: 0,
             free_mshrs: housing.cache.mshrs.into(),
             waits: Waits::default(),
             parked: HashMap::default(),
             filling: HashMap::default(),
         }
+    }
+
+    /// Gives a line a state and wakes what waits for that. Gives its old state, and the other parts
+    /// that have changed.
+    #[inline(always)]
+    pub fn move_line(
+        &mut self,
+        housing: &Housing,
+        values: &mut Values,
+        found: Found,
+        (state, fields): (StateId, &[Word]),
+        ready: &mut VecDeque<PacketId>,
+    ) -> (StateId, Parts) {
+        if !fields.is_empty() {
+            values.retain_all(&housing.handles[state], fields);
+        }
+        let mut old = 0;
+        if let Some(slot) = found.slot {
+            old = self.lines.state(slot);
+            values.release_all(&housing.handles[old], self.lines.fields(slot));
+        }
+        let transient = state != 0 && housing.is_transient(state);
+        self.lines.put(found, state, fields, !transient);
+        self.free_mshrs += i64::from(housing.is_transient(old)) - i64::from(transient);
+        let populated = self.populated;
+        if old != 0 {
+            self.population[old % STATES] -= 1;
+            self.populated &= !(StateSet::from(self.population[old % STATES] == 0) << old);
+        }
+        if state != 0 {
+            self.population[state % STATES] += 1;
+            self.populated |= 1 << state;
+        }
+        let parts = ANY_LINE
+            | if populated == self.populated {
+                0
+            } else {
+                POPULATION
+            };
+        self.waits.line_changed(found, ready);
+        self.waits.parts_changed(parts, ready);
+        (old, parts)
     }
 }
 
@@ -127,8 +172,15 @@ impl Waits {
         !self.stalled.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn line_changed(&mut self, found: Found, ready: &mut VecDeque<PacketId>) {
+        if !self.stalled.is_empty() || !self.for_way.is_empty() {
+            self.stir(found, ready);
+        }
+    }
+
+    #[inline(never)]
+    fn stir(&mut self, found: Found, ready: &mut VecDeque<PacketId>) {
         if !self.stalled.is_empty() && *self.stalled_hashes.of(found.line) != 0 {
             self.wake(found.line, ready);
         }

@@ -64,8 +64,14 @@ impl Engine<'_> {
     pub(super) fn serve_cpu(&mut self, id: PacketId) -> Fallible {
         let (spec, now) = (self.binding.spec, self.calendar.now());
         if self.packets[id].stop == Stop::CpuMemory {
-            self.occupy_dram(id, spec.line as u32);
             let packet = &mut self.packets[id];
+            self.memory.occupy(
+                self.binding,
+                packet.at,
+                spec.line as u32,
+                &mut packet.journey,
+                packet.overtakes,
+            );
             (packet.stop, packet.destination) = (Stop::Cpu, self.binding.fabric.sites.host);
             packet.bytes = (spec.messages.header + spec.line as u32) as u16;
             self.travel(id);

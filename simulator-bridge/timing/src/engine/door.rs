@@ -5,14 +5,14 @@
 //! may be the very thing that frees one. The watchdog lets in the head of a queue that stands
 //! still, so finite resources add no deadlock to a protocol.
 
-use cohesim_protocols::ir::{StateId, Trigger};
+use cohesim_protocols::ir::Trigger;
 use cohesim_protocols::{Event, Line, Node, OpKind, Outcome, Word};
 
 use super::packet::{Packet, PacketId, Phase};
 use super::{Engine, Fallible, Wake};
 use crate::address::NO_LINE;
-use crate::lines::SetId;
-use crate::needs::{ANY_LINE, CLOCK, Parts};
+use crate::lines::{Found, SetId};
+use crate::needs::{ANY_LINE, CLOCK, Needs, Parts};
 use crate::processor::prefetch;
 use crate::values::OpId;
 use crate::{Cause, Served};
@@ -139,9 +139,13 @@ impl Engine<'_> {
         let (to, line, kind) = (packet.to, packet.line(), usize::from(packet.event));
         let controller = &mut self.controllers[to as usize];
         let housing = &binding.machines[controller.machine];
-        let found = line.map(|line| controller.lines.find(line));
-        let slot = found.and_then(|found| found.slot);
-        let state = slot.map_or(0, |slot| controller.lines.state(slot));
+        let (mut set, mut slot, mut state) = (0, None, 0);
+        if let Some(line) = line {
+            Found { set, slot, .. } = controller.lines.find(line);
+            if let Some(slot) = slot {
+                state = controller.lines.state(slot);
+            }
+        }
         if let Some(watch) = &mut self.watch
             && line.is_some()
             && kind < OpKind::ALL.len()
@@ -154,13 +158,18 @@ impl Engine<'_> {
             !controller.filling.is_empty() && controller.filling.contains_key(&packet.line);
         if filling || needs.always_stalls.is_some() {
             if let Some(handler) = needs.always_stalls {
-                self.tally.fired[handler] = true;
+                self.tally.fired[handler as usize] = true;
             }
             self.stall(id, 0);
             return Ok(None);
         }
-        if let (Some(found), Some(slot)) = (found, slot) {
-            controller.lines.touch(found.set, slot);
+        if let Some(slot) = slot {
+            controller.lines.touch(set, slot);
+        }
+        let no_mshr = needs.mshr && controller.free_mshrs <= 0;
+        if no_mshr && needs.is_exact && !packet.urgent {
+            packet.phase = Phase::Held;
+            return Ok(Some(Shortage::Mshr));
         }
         let trigger = binding.events[kind].trigger;
         let sender = match trigger {
@@ -178,10 +187,9 @@ impl Engine<'_> {
             args: &args,
         };
         let urgent = packet.urgent;
-        if let Some(found) = found
-            && ((needs.mshr && controller.free_mshrs <= 0)
-                || (needs.way && !controller.lines.has_room(found.set)))
-            && let Some(shortage) = self.provide(to, &event, (found.set, state), urgent)?
+        if line.is_some()
+            && (no_mshr || (needs.way && !controller.lines.has_room(set)))
+            && let Some(shortage) = self.provide(to, &event, (set, *needs), urgent)?
         {
             let packet = &mut self.packets[id];
             (packet.phase, packet.args) = (Phase::Held, args);
@@ -270,15 +278,12 @@ impl Engine<'_> {
         &mut self,
         to: u32,
         event: &Event<'_>,
-        (set, state): (SetId, StateId),
+        (set, mut needs): (SetId, Needs),
         urgent: bool,
     ) -> Fallible<Option<Shortage>> {
-        let controller = &self.controllers[to as usize];
-        let housing = &self.binding.machines[controller.machine];
-        let needs = match housing.rule_needs(event.trigger.index(), state) {
-            [only] => *only,
-            _ => self.exact_needs(to, *event),
-        };
+        if !needs.is_exact {
+            needs = self.exact_needs(to, *event);
+        }
         let no_mshr = |engine: &Self| needs.mshr && engine.controllers[to as usize].free_mshrs <= 0;
         if needs.way
             && (urgent || !no_mshr(self))
@@ -317,6 +322,19 @@ impl Engine<'_> {
             };
             tries -= 1;
             let needs = housing.needs(Trigger::Evict.index(), lines.state(slot));
+            // Most victims are clean. Their step is known beforehand, unless steps are recorded.
+            if let (Some(handler), None) = (needs.only_drops, &self.effects.handlers) {
+                let found = lines.find_in(set, slot);
+                self.tally.fired[handler as usize] = true;
+                self.controllers[to as usize].move_line(
+                    housing,
+                    &mut self.values,
+                    found,
+                    (0, &[]),
+                    &mut self.ready,
+                );
+                continue;
+            }
             if needs.mshr && controller.free_mshrs <= 0 {
                 if !urgent {
                     return Ok(Some(Shortage::Mshr));

@@ -12,7 +12,7 @@ use super::packet::{Packet, PacketId};
 use crate::address::NO_LINE;
 use crate::binding::{Binding, Housing};
 use crate::journey::Journey;
-use crate::needs::{ANY_LINE, POPULATION, Parts, variable_part};
+use crate::needs::variable_part;
 use crate::pages::Pages;
 use crate::pool::Pool;
 use crate::values::{OpId, Sets, Values, data};
@@ -61,12 +61,6 @@ impl StepHost<'_> {
     }
 
     #[inline]
-    fn changed(&mut self, parts: Parts) {
-        self.effects.changed |= parts;
-        self.controller.waits.parts_changed(parts, self.ready);
-    }
-
-    #[inline]
     fn variable_index(&self, id: VariableId, op: Option<Word>) -> usize {
         let slot = |op| self.values.ops[op as OpId].warp % self.binding.spec.cu.warps;
         self.housing.variables[id] + op.map_or(0, slot) as usize
@@ -95,36 +89,22 @@ impl Host for StepHost<'_> {
         slot.map_or((0, &[]), |slot| (lines.state(slot), lines.fields(slot)))
     }
 
+    #[inline]
     fn set_line(&mut self, line: Line, state: StateId, fields: &[Word]) {
-        let (housing, controller) = (self.housing, &mut *self.controller);
-        let found = controller.lines.find(line);
-        self.values.retain_all(&housing.handles[state], fields);
-        let old = found.slot.map_or(0, |slot| {
-            let old = controller.lines.state(slot);
-            let fields = controller.lines.fields(slot);
-            self.values.release_all(&housing.handles[old], fields);
-            old
-        });
+        let found = self.controller.lines.find(line);
+        let (old, parts) = self.controller.move_line(
+            self.housing,
+            self.values,
+            found,
+            (state, fields),
+            self.ready,
+        );
+        self.effects.changed |= parts;
         if let Some(transitions) = &mut self.effects.transitions
-            && controller.machine == 0
+            && self.controller.machine == 0
         {
             transitions.push((line, [old, state]));
         }
-        let transient = housing.is_transient(state);
-        controller.lines.put(found, state, fields, !transient);
-        controller.free_mshrs += i64::from(housing.is_transient(old)) - i64::from(transient);
-        let populated = controller.populated;
-        if old != 0 {
-            controller.population[old] -= 1;
-            controller.populated &= !(StateSet::from(controller.population[old] == 0) << old);
-        }
-        if state != 0 {
-            controller.population[state] += 1;
-            controller.populated |= 1 << state;
-        }
-        controller.waits.line_changed(found, self.ready);
-        let same = populated == controller.populated;
-        self.changed(ANY_LINE | if same { 0 } else { POPULATION });
     }
 
     fn set_field(&mut self, line: Line, index: usize, value: Word) {
@@ -166,7 +146,10 @@ impl Host for StepHost<'_> {
             let ty = self.binding.protocol.machines[self.controller.machine].variables[id].ty;
             self.values.retain(ty, value);
             self.values.release(ty, old);
-            self.changed(variable_part(id));
+            self.effects.changed |= variable_part(id);
+            self.controller
+                .waits
+                .parts_changed(variable_part(id), self.ready);
         }
     }
 

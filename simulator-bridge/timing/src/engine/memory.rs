@@ -5,12 +5,16 @@
 
 use std::collections::hash_map::Entry;
 
+use cohesim_protocols::Line;
+
 use super::access::{Access, Grain};
 use super::bank::Bank;
 use super::packet::{PacketId, Phase, Stop};
 use super::{Engine, Fallible, Wake};
 use crate::address::{Spread, owned_by, owner};
 use crate::binding::Binding;
+use crate::fabric::{NodeId, Sites};
+use crate::journey::Journey;
 use crate::lines::Geometry;
 use crate::pages::HOST;
 use crate::server::Server;
@@ -41,6 +45,57 @@ impl Memory {
             bank_spread: geometry.spread,
             banks: (0..banks).map(|_| Bank::new(geometry)).collect(),
         }
+    }
+
+    /// The DRAM bank or the host memory that has a line, which is owned by its site.
+    #[inline]
+    fn node_of(&self, sites: Sites, line: Line) -> NodeId {
+        match owner(line) {
+            HOST => sites.host,
+            _ => sites.dram + self.dram_spread.locate(line).0,
+        }
+    }
+
+    /// Gives the number of reads and writes.
+    #[inline]
+    fn access(
+        &mut self,
+        binding: &Binding<'_>,
+        node: NodeId,
+        access: &Access,
+        journey: &mut Journey,
+    ) -> u64 {
+        let parts = match access.fetching {
+            0 => [access.wanted, access.written],
+            fetching => [fetching, 0],
+        };
+        let [read, written] = parts.map(|words| self.burst.cover(words).count_ones());
+        self.occupy(binding, node, 4 * (read + written), journey, false);
+        u64::from(read != 0) + u64::from(written != 0)
+    }
+
+    /// Moves so many bytes at the DRAM bank or the host memory that a journey has just reached.
+    #[inline]
+    pub fn occupy(
+        &mut self,
+        binding: &Binding<'_>,
+        node: NodeId,
+        bytes: u32,
+        journey: &mut Journey,
+        overtakes: bool,
+    ) {
+        let (spec, sites, now) = (binding.spec, binding.fabric.sites, journey.time);
+        let (latency, byte, place) = match spec.host.memory {
+            Some(host) if node == sites.host => (host.latency, host.bandwidth, Served::Host),
+            _ => (spec.dram.latency, spec.dram.bandwidth, Served::Dram),
+        };
+        let bank = &mut self.dram[(node - sites.dram) as usize];
+        let (_, end) = match overtakes {
+            true => bank.overtake(now, byte.times(bytes), byte.times(spec.line as u32)),
+            false => bank.serve(now, byte.times(bytes)),
+        };
+        journey.spend_until(Cause::Dram, end + latency);
+        journey.reach(place);
     }
 }
 
@@ -87,13 +142,27 @@ impl Engine<'_> {
                 source,
                 near,
             };
+            let cached = binding.memory_side_l2 && source != HOST;
+            // A home that is beside the memory, and keeps no data, needs no packet to reach it.
+            if !cached
+                && !caches
+                && node
+                    == self
+                        .memory
+                        .node_of(binding.fabric.sites, owned_by(line, source))
+            {
+                let mut journey = touch.journey;
+                self.tally.dram_accesses +=
+                    self.memory.access(binding, node, &access, &mut journey);
+                self.release_messages(touch.waiting[0], &journey);
+                continue;
+            }
             let id = self.packets.take();
             let packet = &mut self.packets[id];
             packet.renew(0, owned_by(line, near), &touch.journey, &access.pack());
             (packet.from, packet.to, packet.at) = (node, controller, node);
             packet.next = touch.waiting[0];
             self.enlist(id);
-            let cached = binding.memory_side_l2 && source != HOST;
             self.head_for(id, if cached { Stop::Cache } else { Stop::Dram });
         }
         self.effects.touches.clear();
@@ -105,10 +174,7 @@ impl Engine<'_> {
         let packet = &mut self.packets[id];
         let access = Access::unpack(&packet.args);
         let bank = || sites.l2 + self.memory.bank_spread.locate(packet.line).0;
-        let dram = || match access.source {
-            HOST => sites.host,
-            _ => sites.dram + self.memory.dram_spread.locate(packet.line).0,
-        };
+        let dram = || self.memory.node_of(sites, packet.line);
         let (destination, address, words) = match stop {
             Stop::Cache => (bank(), true, access.written),
             Stop::Refill => (bank(), false, access.fetching),
@@ -131,7 +197,7 @@ impl Engine<'_> {
             Stop::Refill => packet.journey.spend(Cause::L2, l2.return_latency),
             Stop::Dram if packet.journey.time == self.calendar.now() => return self.use_dram(id),
             Stop::Return if self.controllers[packet.to as usize].filling.is_empty() => {
-                return self.release_messages(id);
+                return self.end_access(id);
             }
             _ => {}
         }
@@ -161,7 +227,7 @@ impl Engine<'_> {
             Stop::CpuMemory | Stop::Cpu => return self.serve_cpu(id),
             _ => {
                 let (to, access) = (packet.to, Access::unpack(&packet.args));
-                self.release_messages(id);
+                self.end_access(id);
                 let controller = &mut self.controllers[to as usize];
                 if let Entry::Occupied(mut fills) = controller.filling.entry(access.line)
                     && access.wanted != 0
@@ -180,15 +246,11 @@ impl Engine<'_> {
     }
 
     fn use_dram(&mut self, id: PacketId) {
-        let packet = &self.packets[id];
+        let packet = &mut self.packets[id];
         let (access, stop) = (Access::unpack(&packet.args), packet.stop);
-        let parts = match access.fetching {
-            0 => [access.wanted, access.written],
-            fetching => [fetching, 0],
-        };
-        let bursts = parts.map(|words| self.memory.burst.cover(words).count_ones());
-        self.tally.dram_accesses += u64::from(bursts[0] != 0) + u64::from(bursts[1] != 0);
-        self.occupy_dram(id, 4 * (bursts[0] + bursts[1]));
+        self.tally.dram_accesses +=
+            self.memory
+                .access(self.binding, packet.at, &access, &mut packet.journey);
         match (stop, access.fetching) {
             (Stop::Writeback, _) => self.retire(id),
             (_, 0) => self.head_for(id, Stop::Return),
@@ -196,36 +258,20 @@ impl Engine<'_> {
         }
     }
 
-    /// Moves so many bytes at the DRAM bank or the host memory that a packet has reached.
-    #[inline]
-    pub(super) fn occupy_dram(&mut self, id: PacketId, bytes: u32) {
-        let (spec, sites, now) = (
-            self.binding.spec,
-            self.binding.fabric.sites,
-            self.calendar.now(),
-        );
-        let packet = &mut self.packets[id];
-        let (latency, byte, place) = match spec.host.memory {
-            Some(host) if packet.at == sites.host => (host.latency, host.bandwidth, Served::Host),
-            _ => (spec.dram.latency, spec.dram.bandwidth, Served::Dram),
-        };
-        let bank = &mut self.memory.dram[(packet.at - sites.dram) as usize];
-        let (_, end) = match packet.overtakes {
-            true => bank.overtake(now, byte.times(bytes), byte.times(spec.line as u32)),
-            false => bank.serve(now, byte.times(bytes)),
-        };
-        packet.journey.spend_until(Cause::Dram, end + latency);
-        packet.journey.reach(place);
+    /// An access is back.
+    fn end_access(&mut self, access: PacketId) {
+        let (journey, first) = (self.packets[access].journey, self.packets[access].next);
+        self.retire(access);
+        self.release_messages(first, &journey);
     }
 
-    /// Sends the messages that waited for an access.
-    fn release_messages(&mut self, access: PacketId) {
-        let (journey, mut id) = (self.packets[access].journey, self.packets[access].next);
-        self.retire(access);
+    /// Sends the messages that waited for an access, from the first on.
+    #[inline]
+    fn release_messages(&mut self, mut id: PacketId, journey: &Journey) {
         while id != 0 {
             let message = &mut self.packets[id];
             if message.journey.origin() == journey.origin() {
-                message.journey = journey;
+                message.journey = *journey;
             } else {
                 message.journey.spend_until(Cause::Coherence, journey.time);
             }

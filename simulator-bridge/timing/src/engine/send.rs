@@ -1,7 +1,7 @@
 //! Making the packets of a handler's `send`.
 
 use cohesim_protocols::ir::{MessageId, Trigger, Type};
-use cohesim_protocols::{Line, Node, UnitId, Word};
+use cohesim_protocols::{ControllerId, Line, Node, UnitId, Word};
 
 use super::host::StepHost;
 use super::packet::PacketId;
@@ -12,6 +12,7 @@ use crate::values::{OpId, data};
 
 impl StepHost<'_> {
     /// Makes a packet for each receiver, and gives their number.
+    #[inline(always)]
     pub fn send_copies(
         &mut self,
         to: Node,
@@ -20,39 +21,47 @@ impl StepHost<'_> {
         args: &[Word],
     ) -> usize {
         let binding = self.binding;
-        let event = Trigger::Message(message).index();
-        let kind = &binding.events[event];
-        let (bytes, carried) = self.measure(kind, args);
         let unit = &binding.topology.units()[to.unit];
-        let receivers = if unit.controllers.len() == 1 {
-            unit.controllers.clone()
-        } else {
-            let spread = &binding.machines[unit.machine].geometry.spread;
-            let bank = |line, _| spread.locate(line).0 as usize;
-            binding.topology.receivers(to, line, bank)
+        let spread = || &binding.machines[unit.machine].geometry.spread;
+        let receivers = match unit.controllers.len() {
+            1 => unit.controllers.clone(),
+            _ => binding
+                .topology
+                .receivers(to, line, |line, _| spread().locate(line).0 as usize),
         };
-        let machine = self.controller.machine;
-        let from_peer =
-            carried != 0 && machine == 0 && self.id != u32::from(self.effects.journey.cu);
         for receiver in receivers.clone() {
-            self.values.retain_all(&kind.handles, args);
-            let id = self.packets.take();
-            let packet = &mut self.packets[id];
-            packet.renew(event, line.unwrap_or(NO_LINE), &self.effects.journey, args);
-            if from_peer {
-                packet.journey.reach(Served::Peer);
-            }
-            (packet.from, packet.to) = (self.id, receiver as u32);
-            (packet.at, packet.destination) = (self.controller.node, binding.seats[receiver].node);
-            packet.urgent = machine >= unit.machine;
-            packet.bytes = u16::try_from(bytes).unwrap_or(u16::MAX);
-            if let (true, Some(line)) = (self.pages.relocates, line) {
-                self.relocate_home(id, line, to.unit);
-            }
-            let waits = self.defer(id, line, carried);
-            self.effects.sent.push((id, waits));
+            self.send_to(receiver, message, line, args);
         }
         receivers.len()
+    }
+
+    #[inline(never)]
+    fn send_to(
+        &mut self,
+        receiver: ControllerId,
+        message: MessageId,
+        line: Option<Line>,
+        args: &[Word],
+    ) {
+        let event = Trigger::Message(message).index();
+        let (kind, seat) = (&self.binding.events[event], self.binding.seats[receiver]);
+        let (bytes, carried) = self.measure(kind, args);
+        self.values.retain_all(&kind.handles, args);
+        let (id, machine) = (self.packets.take(), self.controller.machine);
+        let packet = &mut self.packets[id];
+        packet.renew(event, line.unwrap_or(NO_LINE), &self.effects.journey, args);
+        if machine == 0 && carried != 0 && self.id != u32::from(packet.journey.cu) {
+            packet.journey.reach(Served::Peer);
+        }
+        (packet.from, packet.to) = (self.id, receiver as u32);
+        (packet.at, packet.destination) = (self.controller.node, seat.node);
+        packet.urgent = machine >= seat.machine as usize;
+        packet.bytes = u16::try_from(bytes).unwrap_or(u16::MAX);
+        if let (true, Some(line)) = (self.pages.relocates, line) {
+            self.relocate_home(id, line, seat.unit as UnitId);
+        }
+        let waits = self.defer(id, line, carried);
+        self.effects.sent.push((id, waits));
     }
 
     /// Moves the end of a message that is at the home to the site of its line.

@@ -97,9 +97,10 @@ impl Engine<'_> {
             self.effects.touches.clear();
             return Ok(outcome);
         }
-        for index in 0..self.effects.sent.len() {
-            let (packet, waits) = self.effects.sent[index];
+        let mut index = 0;
+        while let Some(&(packet, waits)) = self.effects.sent.get(index) {
             self.post(packet, waits);
+            index += 1;
         }
         self.effects.sent.clear();
         if !self.effects.touches.is_empty() {

@@ -160,3 +160,12 @@ fn a_stall_on_the_physical_clock_ends_on_time() {
         5000.0 - 1600.0 - 126.0
     );
 }
+
+#[test]
+fn dropping_a_clean_victim_directly_is_the_same_as_running_its_handler() {
+    let (system, relu) = (tsm("gpus=1 cus=2 l2.size=4KiB"), workload("relu", "size=16K"));
+    let longer = edited("halcone", "evict { goto Invalid }", "evict { assert true; goto Invalid }");
+    let [mut direct, stepped] = [protocol("halcone"), longer].map(|it| try_run(&it, &system, &relu).unwrap());
+    direct.seconds = stepped.seconds;
+    assert_eq!(direct, stepped);
+}
