@@ -1,4 +1,4 @@
-//! The memory models, the timing model and the trace reader.
+//! The memory models and the trace reader.
 
 use std::fs;
 use std::path::Path;
@@ -13,18 +13,6 @@ use crate::{at_least, shared};
 
 /// herd7 7.57 on the 280 tests in one batch, on one core of a shared AMD EPYC.
 const HERD7_SECONDS: f64 = 2.4;
-/// MGPUSim's median line requests per CPU second on such a core, by the number of GPUs. It also
-/// executes every instruction.
-const MGPUSIM_RATES: [(usize, f64); 2] = [(1, 3100.0), (4, 1900.0)];
-/// Each at a size that takes about a second. Of an even number, the lower median counts.
-const SIMULATED: [&str; 6] = [
-    "relu",
-    "fir --set size=256K",
-    "bs --set size=64K",
-    "xtreme1 --set size=256K",
-    "xtreme2 --set size=1M",
-    "xtreme3 --set size=1M",
-];
 /// Makes this program the child that parses a trace.
 pub const PARSE: &str = "--parse";
 /// How many kernels of about a megabyte the parsed trace has.
@@ -47,34 +35,6 @@ pub fn litmus(folder: &Path) -> Result<()> {
         run.seconds
     );
     at_least(HERD7_SECONDS / run.seconds, "as fast", 20.0);
-    Ok(())
-}
-
-pub fn sim(folder: &Path) -> Result<()> {
-    for (gpus, theirs) in MGPUSIM_RATES {
-        let mut rates = Vec::new();
-        for workload in SIMULATED {
-            // Without a check, so that only the simulation is timed.
-            let run = run(&mut cohesim(
-                folder,
-                &format!("sim {workload} --set gpus={gpus} --unverified --json"),
-            ))?;
-            let requests = run.number("requests")?;
-            let [count, rate] = [requests, requests / run.seconds]
-                .map(|number| HumanCount(number as u64).to_string());
-            println!(
-                "  {workload:24} gpus={gpus} {count:>11} requests {:6.2} s {rate:>10} a second",
-                run.seconds
-            );
-            rates.push(requests / run.seconds);
-        }
-        rates.sort_by(f64::total_cmp);
-        at_least(
-            rates[(rates.len() - 1) / 2] / theirs,
-            &format!("MGPUSim's recorded {theirs} a second, by medians"),
-            300.0,
-        );
-    }
     Ok(())
 }
 

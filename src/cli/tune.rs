@@ -60,7 +60,7 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     let pairs = &timing.settings.pairs;
     let mut tuner = Tuner::unverified(workload, system, (path, source, &protocol), pairs);
     let (certified, mut checking);
-    if !timing.unverified {
+    if timing.checks(&protocol) {
         certified = match check::certified(&protocol, terminal)? {
             Ok(certified) => certified,
             Err(report) => {

@@ -7,6 +7,7 @@ mod library;
 mod litmus;
 mod on_protocols;
 mod sim;
+mod study;
 mod transactions;
 mod tune;
 mod unified;

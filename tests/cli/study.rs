@@ -27,7 +27,8 @@ fn a_traced_chase_sees_the_h100s_l2() {
 
 #[test]
 fn speed_ups_over_other_systems_stand_beside_the_papers() {
-    let args = "compare --systems tsm,rdma,um,zerocopy --workloads relu,fir --set size=4K --unverified";
+    let args =
+        "compare --systems tsm,rdma,um,zerocopy --workloads relu,fir --set size=4K --unverified";
     let args: Vec<_> = args.split(' ').collect();
     let comparison = json(&args, 0);
     let time = |run: usize| comparison["runs"][run]["nanoseconds"].as_f64().unwrap();
@@ -41,7 +42,10 @@ fn speed_ups_over_other_systems_stand_beside_the_papers() {
 
 #[test]
 fn the_ideal_is_timed_unverified_and_is_no_protocol() {
-    let run = json(&["sim", "relu", "--set", "size=4K", "--protocol", "ideal"], 0);
+    let run = json(
+        &["sim", "relu", "--set", "size=4K", "--protocol", "ideal"],
+        0,
+    );
     assert_eq!(run["verified"], false);
     assert_eq!(json(&["check", "ideal"], 1)["verdict"], "violated");
     let listed = json(&["list"], 0)["protocols"].to_string();

@@ -19,7 +19,7 @@ pub struct Comparison {
     pub protocols: Vec<Standing>,
     /// By workload, by point of the sweep, and then by contender.
     pub runs: Vec<Run>,
-    /// If there are several systems: of the first contender, over each of the others.
+    /// With several systems or a sweep: of the first contender, over each of the others.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub speedups: Vec<Speedup>,
     /// The runs that gave no figures.

@@ -48,10 +48,10 @@ fn published() -> Published {
     toml::from_str(cohesim_specs::PUBLISHED).expect("a test reads it")
 }
 
-/// Gives none unless the runs are of several systems.
+/// Gives none unless the runs are of several systems, or of a sweep.
 pub(crate) fn of(workloads: &[Vec<Entry<'_>>]) -> Vec<Speedup> {
     let runs = || workloads.iter().flatten().map(|entry| entry.run);
-    if runs().map(|run| &run.system).all_equal() {
+    if runs().map(|run| &run.system).all_equal() && runs().all(|run| run.sweep.is_empty()) {
         return Vec::new();
     }
     let key = |run: &Run| (run.sweep.clone(), run.system.clone(), run.protocol.clone());
@@ -98,39 +98,75 @@ pub(crate) fn of(workloads: &[Vec<Entry<'_>>]) -> Vec<Speedup> {
     contenders.iter().filter_map(against_first).collect()
 }
 
-pub(crate) fn write(f: &mut fmt::Formatter<'_>, speedups: &[Speedup]) -> fmt::Result {
-    for point in speedups.chunk_by(|a, b| a.sweep == b.sweep) {
-        let Speedup {
-            system,
-            protocol,
-            sweep,
-            ..
-        } = &point[0];
-        let title = format!(
-            "Speed-up of {protocol} on {system}{}, over:",
-            settings(sweep)
-        );
-        let rivals = point
-            .iter()
-            .map(|it| printable(&format!("{} on {}", it.over_protocol, it.over_system)));
-        let heading = std::iter::once(String::new()).chain(rivals).collect_vec();
-        let mut table = Table::new(1, &heading.iter().map(String::as_str).collect_vec());
-        let mut row = |name: &str, value: &dyn Fn(&Speedup) -> Option<f64>| {
-            let cells = point
-                .iter()
-                .map(|it| value(it).map_or("-".to_owned(), |it| format!("{it:.2}x")));
-            table.row(std::iter::once(printable(name)).chain(cells));
-        };
-        for workload in point.iter().flat_map(|it| it.workloads.keys()).unique() {
-            row(workload, &|it| it.workloads.get(workload).copied());
-        }
-        row("geometric mean", &|it| Some(it.geometric_mean));
-        row("  of kernels alone", &|it| Some(it.kernel_geometric_mean));
-        if point.iter().any(|it| it.published.is_some()) {
-            row("the paper's mean", &|it| it.published);
-        }
-        write!(f, "\n{}\n{table}", printable(&title))?;
+impl Speedup {
+    fn rival(&self) -> String {
+        printable(&format!("{} on {}", self.over_protocol, self.over_system))
     }
+}
+
+fn times(ratio: Option<f64>) -> String {
+    ratio.map_or("-".to_owned(), |it| format!("{it:.2}x"))
+}
+
+fn headed(columns: impl Iterator<Item = String>) -> Table {
+    let heading = std::iter::once(String::new()).chain(columns).collect_vec();
+    Table::new(1, &heading.iter().map(String::as_str).collect_vec())
+}
+
+/// A column for each rival.
+fn by_workload(speedups: &[Speedup]) -> Table {
+    let mut table = headed(speedups.iter().map(Speedup::rival));
+    let mut row = |name: &str, value: &dyn Fn(&Speedup) -> Option<f64>| {
+        table.row(std::iter::once(printable(name)).chain(speedups.iter().map(value).map(times)));
+    };
+    for workload in speedups.iter().flat_map(|it| it.workloads.keys()).unique() {
+        row(workload, &|it| it.workloads.get(workload).copied());
+    }
+    row("geometric mean", &|it| Some(it.geometric_mean));
+    row("  of kernels alone", &|it| Some(it.kernel_geometric_mean));
+    if speedups.iter().any(|it| it.published.is_some()) {
+        row("the paper's mean", &|it| it.published);
+    }
+    table
+}
+
+/// A row for each rival, with its geometric mean at each point of the sweep.
+fn by_point(speedups: &[Speedup]) -> Table {
+    let points = speedups.iter().map(|it| &it.sweep).unique().collect_vec();
+    let mut table = headed(points.iter().map(|it| printable(settings(it).trim())));
+    for rival in speedups.iter().map(Speedup::rival).unique() {
+        let at = |point| {
+            speedups
+                .iter()
+                .find(|it| it.sweep == point && it.rival() == rival)
+        };
+        let means = points
+            .iter()
+            .map(|&point| times(at(point.clone()).map(|it| it.geometric_mean)));
+        table.row(std::iter::once(rival.clone()).chain(means));
+    }
+    table
+}
+
+pub(crate) fn write(f: &mut fmt::Formatter<'_>, speedups: &[Speedup]) -> fmt::Result {
+    let Some(Speedup {
+        system,
+        protocol,
+        sweep,
+        ..
+    }) = speedups.first()
+    else {
+        return Ok(());
+    };
+    write!(
+        f,
+        "\n{}",
+        printable(&format!("Speed-up of {protocol} on {system}"))
+    )?;
+    if !sweep.is_empty() {
+        return write!(f, ", as a geometric mean, over:\n{}", by_point(speedups));
+    }
+    write!(f, " over:\n{}", by_workload(speedups))?;
     if speedups.iter().any(|it| it.published.is_some()) {
         writeln!(
             f,

@@ -3,7 +3,7 @@
 use cohesim_protocols::{Protocol, Source};
 use cohesim_timing::{Cause, Error};
 
-use crate::{edited, run, script, try_run, tsm, workload};
+use crate::{edited, protocol, run, script, try_run, tsm, workload};
 
 /// One line in every cache, and one MSHR.
 const STARVED: &str = "gpus=2 cus=3 cu.warps=4 l1.size=64B l1.ways=1 l1.mshrs=1 l2.banks=1 \
@@ -163,9 +163,17 @@ fn a_stall_on_the_physical_clock_ends_on_time() {
 
 #[test]
 fn dropping_a_clean_victim_directly_is_the_same_as_running_its_handler() {
-    let (system, relu) = (tsm("gpus=1 cus=2 l2.size=4KiB"), workload("relu", "size=16K"));
-    let longer = edited("halcone", "evict { goto Invalid }", "evict { assert true; goto Invalid }");
-    let [mut direct, stepped] = [protocol("halcone"), longer].map(|it| try_run(&it, &system, &relu).unwrap());
+    let (system, relu) = (
+        tsm("gpus=1 cus=2 l2.size=4KiB"),
+        workload("relu", "size=16K"),
+    );
+    let longer = edited(
+        "halcone",
+        "evict { goto Invalid }",
+        "evict { assert true; goto Invalid }",
+    );
+    let [mut direct, stepped] =
+        [protocol("halcone"), longer].map(|it| try_run(&it, &system, &relu).unwrap());
     direct.seconds = stepped.seconds;
     assert_eq!(direct, stepped);
 }
