@@ -5,6 +5,7 @@
 mod child;
 mod others;
 mod search;
+mod timing;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -14,7 +15,7 @@ use anyhow::Result;
 type Part = fn(&Path) -> Result<()>;
 
 /// Each part's name and title. It is given a scratch folder.
-const PARTS: [(&str, &str, Part); 7] = [
+const PARTS: [(&str, &str, Part); 8] = [
     (
         "search",
         "The search on one thread, beside Rumur",
@@ -40,7 +41,12 @@ const PARTS: [(&str, &str, Part); 7] = [
         "The x86 litmus tests under tso, beside herd7",
         others::litmus,
     ),
-    ("sim", "The timing model, beside MGPUSim", others::sim),
+    ("sim", "The timing model, beside MGPUSim", timing::rate),
+    (
+        "growth",
+        "The timing model at ten times the size",
+        timing::growth,
+    ),
     (
         "traces",
         "Parsing Accel-Sim text, beside wc",
