@@ -80,6 +80,10 @@ impl Definitions {
             ParseError::Malformed { line, message } => place((line, message)),
             other => other.to_string(),
         })?;
+        if text.trim().is_empty() {
+            let cause = "the file has no macros; do its lines end with a line feed?";
+            return Err(place((1, cause.to_owned())));
+        }
         let mut lines = numbered(&text);
         while let Some(line) = lines.next() {
             if !self.define(line, &mut lines, file.name()).map_err(place)? {

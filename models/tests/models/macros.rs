@@ -49,6 +49,7 @@ fn a_loop_over_the_words_follows_aliases_and_is_sorted_on_request() {
 fn faults_name_the_line_of_the_test_and_of_the_macro() {
     for (old, new, line, cause) in [
         ("  end\nend", "  end", 2, "locks:1: this is never closed"),
+        (LOCKS, "// nothing", 2, "locks:1: the file has no macros"),
         ("macro name", "marco name", 2, "locks:7: expected `macro`"),
         (
             "<again",
