@@ -10,13 +10,22 @@ use crate::{Error, graph::Graph};
 const MOST_VERTICES: u64 = 1 << 24;
 const MOST_EDGES: u64 = 1 << 27;
 const BANNER: &[u8] = b"%matrixmarket";
-const EXTENSIONS: [&str; 6] = ["mtx", "mm", "el", "wel", "edges", "edgelist"];
+const BANNER_FIX: &str =
+    "begin with a line such as `%%MatrixMarket matrix coordinate real general`";
+const MATRIX_EXTENSIONS: [&str; 2] = ["mtx", "mm"];
+const LIST_EXTENSIONS: [&str; 4] = ["el", "wel", "edges", "edgelist"];
+/// What a heading may call the two ends of an edge.
+const TITLES: [[&str; 3]; 2] = [["source", "src", "from"], ["target", "dst", "to"]];
+
+fn has_extension(path: &Path, among: &[&str]) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let mut extensions = name.split('.').skip(1);
+    extensions.any(|it| among.contains(&it.to_lowercase().as_str()))
+}
 
 /// Whether the file is meant as a graph, and not as a trace.
 pub(crate) fn is_graph(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let mut extensions = name.split('.').skip(1);
-    if extensions.any(|it| EXTENSIONS.contains(&it.to_lowercase().as_str())) {
+    if has_extension(path, &MATRIX_EXTENSIONS) || has_extension(path, &LIST_EXTENSIONS) {
         return true;
     } else if !path.is_file() {
         // A pipe can be read only once.
@@ -33,11 +42,12 @@ pub(crate) fn is_graph(path: &Path) -> bool {
             .nth(2)
             .is_some_and(|it| it[0].is_ascii_alphabetic())
     });
-    let targets = edges.filter_map(|row| Some(ends(row)?[1]));
+    let targets = edges.filter_map(|row| Some(ends(row, FIRST_TWO)?[1]));
     if start.trim_ascii_start().starts_with(b"%") {
         true
     } else if recognise(start).is_none() {
         2 * targets.count() >= rows.len().max(1)
+            || rows.iter().take(3).any(|row| titled(row).is_some())
     } else {
         // A line of Ramulator's is two numbers too, but its second is the address of a word.
         let vertices = targets.filter(|id| id % 4 != 0 && *id < MOST_VERTICES);
@@ -47,7 +57,10 @@ pub(crate) fn is_graph(path: &Path) -> bool {
 
 pub(crate) fn read(path: &Path, stop: &Arc<AtomicBool>) -> Result<Graph, Error> {
     let mut lines = Lines::open(path, stop)?;
-    let mut reader = Reader::default();
+    let mut reader = Reader {
+        needs_banner: has_extension(path, &MATRIX_EXTENSIONS),
+        ..Reader::default()
+    };
     while lines.advance()? {
         let read = reader.line(lines.line());
         read.map_err(|fault| lines.fault(fault))?;
@@ -65,9 +78,33 @@ fn is_comment(line: &[u8]) -> bool {
     first.is_none_or(|it| matches!(it, [b'#' | b'%', ..] | [b'/', b'/', ..]))
 }
 
-fn ends(line: &[u8]) -> Option<[u64; 2]> {
-    let mut fields = fields(line);
-    Some([decimal(fields.next()?)?, decimal(fields.next()?)?])
+const FIRST_TWO: [usize; 2] = [0, 1];
+
+fn ends(line: &[u8], columns: [usize; 2]) -> Option<[u64; 2]> {
+    let [from, to] = columns.map(|column| whole_number(fields(line).nth(column)?));
+    Some([from?, to?])
+}
+
+/// Numerical tools write 3 as `3.0` or `3.000e+00`.
+fn whole_number(field: &[u8]) -> Option<u64> {
+    decimal(field).or_else(|| {
+        let number: f64 = str::from_utf8(field).ok()?.parse().ok()?;
+        (number >= 0.0 && number.fract() == 0.0).then_some(number as u64)
+    })
+}
+
+/// The columns of an edge's ends, if this is a heading that names them.
+fn titled(line: &[u8]) -> Option<[usize; 2]> {
+    // A data frame's row numbers have no title.
+    let untitled = usize::from(line.starts_with(b",") || line.starts_with(b"\"\","));
+    let [from, to] = TITLES.map(|titles| {
+        fields(line).position(|it| {
+            titles
+                .iter()
+                .any(|title| it.eq_ignore_ascii_case(title.as_bytes()))
+        })
+    });
+    Some([from? + untitled, to? + untitled])
 }
 
 fn is_number(field: &[u8]) -> bool {
@@ -108,7 +145,7 @@ impl Matrix {
                     "expected {what} in the banner, found {}",
                     quoted(&words.join(&b' '))
                 ),
-                "write it as `%%MatrixMarket matrix coordinate real general`",
+                BANNER_FIX,
             )
         };
         match words[..] {
@@ -150,7 +187,8 @@ impl Matrix {
             return Ok(None);
         };
         let numbers = fields(line).skip(2).take_while(|field| is_number(field));
-        let Some([row, column]) = ends(line).filter(|_| numbers.count() >= self.values) else {
+        let Some([row, column]) = ends(line, FIRST_TWO).filter(|_| numbers.count() >= self.values)
+        else {
             let form = ["a row and a column", "a row, a column and a value"];
             return Err(malformed(form[self.values.min(1)], line));
         };
@@ -171,26 +209,38 @@ impl Matrix {
 
 #[derive(Default)]
 struct Reader {
+    needs_banner: bool,
     matrix: Option<Matrix>,
     edges: Vec<[u32; 2]>,
     /// The fields of an edge list's first edge.
     width: usize,
+    /// The columns that its heading names.
+    columns: Option<[usize; 2]>,
 }
 
 impl Reader {
     fn line(&mut self, line: &[u8]) -> Result<(), Fault> {
-        let is_banner = |word: &[u8]| word.to_ascii_lowercase().ends_with(BANNER);
-        if is_comment(line) {
-            if fields(line).next().is_some_and(is_banner) {
-                if self.matrix.is_some() || !self.edges.is_empty() {
-                    return Err(malformed("only one matrix, with its banner first", line));
-                }
-                self.matrix = Some(Matrix::from_banner(line)?);
+        let first = fields(line).next().unwrap_or_default();
+        if first
+            .windows(BANNER.len())
+            .any(|it| it.eq_ignore_ascii_case(BANNER))
+        {
+            if self.matrix.is_some() || !self.edges.is_empty() {
+                return Err(malformed("only one matrix, with its banner first", line));
             }
+            self.matrix = Some(Matrix::from_banner(line)?);
+            return Ok(());
+        } else if is_comment(line) {
             return Ok(());
         }
         let edge = match &mut self.matrix {
             Some(matrix) => matrix.entry(line, self.edges.len() as u64)?,
+            None if self.needs_banner => {
+                return Err(Fault::new(
+                    "the Matrix Market banner is missing",
+                    BANNER_FIX,
+                ));
+            }
             None => self.listed(line)?,
         };
         self.edges.extend(edge.map(|ends| ends.map(|id| id as u32)));
@@ -199,11 +249,12 @@ impl Reader {
 
     /// The edge on this line of a list, unless it is a heading.
     fn listed(&mut self, line: &[u8]) -> Result<Option<[u64; 2]>, Fault> {
-        let Some(edge) = ends(line) else {
-            return match self.edges.is_empty() && !fields(line).take(2).any(is_number) {
-                true => Ok(None),
-                false => Err(malformed("two vertices, as whole numbers from 0", line)),
-            };
+        let Some(edge) = ends(line, self.columns.unwrap_or(FIRST_TWO)) else {
+            if !self.edges.is_empty() || fields(line).take(2).any(is_number) {
+                return Err(malformed("two vertices, as whole numbers from 0", line));
+            }
+            self.columns = titled(line).or(self.columns);
+            return Ok(None);
         };
         let width = fields(line).count();
         if self.edges.is_empty() {

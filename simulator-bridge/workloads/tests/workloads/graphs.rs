@@ -22,6 +22,8 @@ fn every_spelling_of_a_graph_reads_alike() {
         "1 2\n1 3\n2 1\n3 1\n3 4\n4 3",
         "\u{feff}# FromNodeId\tToNodeId\r\n3\t2\r\n0\t1\r\n\r\n0\t2\r\n1\t0\r\n2\t0\r\n2\t3\r\n0\t1\r\n",
         "My graph\n\"source\",\"target\",weight\n0,1,0.5\n0,2,1\n,,\n1,0,2\n2,0,1e3\n2,3,1\n3,2,1\n",
+        "weight,Target,Source\n7,1,0\n7,2,0\n7,0,1\n7,0,2\n7,3,2\n7,2,3\n",
+        ",src,dst\n0,0.0,1.0\n1,0,2\n2,1,0\n3,2,0\n4,2.000e+00,3\n5,3,2\n",
         "% sym\n100;7000\n100;90000\n7000;100\n90000;100\n90000;4000000000\n4000000000;90000\n",
         "0 1 {}\n0 2 {}\n1 0 {'weight': 3}\n2 0 {}\n2 3 {}\n3 2 {}\n",
         "%%MatrixMarket matrix coordinate pattern symmetric\n% note\n\n4 4 3\n2 1\n3 1\n4 3\n",
@@ -101,6 +103,11 @@ fn malformed_graphs_are_refused_with_their_line() {
             2,
             "square",
         ),
+        (
+            matrix("3 3 1\n1 1 1\n").replace("t m", "t\u{a0}m"),
+            1,
+            "banner",
+        ),
         (matrix("3 3\n"), 2, "rows, columns and entries"),
         (matrix("999999999999 3 1\n"), 2, "past the limit"),
         (matrix("3 3 999999999999\n"), 2, "past the limit"),
@@ -116,4 +123,12 @@ fn malformed_graphs_are_refused_with_their_line() {
             other => panic!("{text}: expected `{because}` at line {at}, found {other:?}"),
         }
     }
+}
+
+#[test]
+fn a_matrix_without_its_banner_is_not_taken_for_a_list() {
+    let named = tempfile::Builder::new().suffix(".mtx").tempfile().unwrap();
+    std::fs::write(&named, "% cut\n3 3 1\n1 2 1\n").unwrap();
+    let error = Workload::find(named.path().to_str().unwrap()).unwrap_err();
+    assert!(matches!(error, Error::BadTrace { line: 2, .. }), "{error}");
 }
