@@ -2,9 +2,11 @@
 //! memory instructions of their GCN3 kernels; scalar loads are left out.
 
 mod aes;
+mod cfd;
 mod cliques;
+mod divergent;
 mod graphs;
-mod irregular;
+
 mod matrices;
 mod micro;
 mod paths;
@@ -66,8 +68,8 @@ static OTHERS: &[Generator] = &[
     transactions::LOCK_HASH,
     placement::SGEMM,
     placement::DNN,
-    irregular::CFD,
-    irregular::DIVERGENT,
+    cfd::CFD,
+    divergent::DIVERGENT,
     cliques::CLIQUES,
     unified::ALL,
     unified::SOR,

@@ -9,12 +9,13 @@ mod grouping;
 mod host;
 mod jobs;
 mod layout;
+mod program;
 #[cfg(test)]
 mod tests;
 mod view;
 
-pub(crate) use host::{Arrays, Irregular, Remapping};
 pub(crate) use jobs::{ABSENT, Jobs};
+pub(crate) use program::{Arrays, Irregular, Remapping};
 pub use view::{Permutation, divergence};
 pub(crate) use view::{Seat, View};
 
@@ -82,6 +83,26 @@ pub(crate) const BY_WARP: Role = Role::Prepared {
 };
 /// The role of one that must rewrite every index.
 pub(crate) const WHOLE: Role = Role::Prepared { partly: None };
+
+/// Every method, for a kernel with a thread for each job.
+pub(crate) const VARIANTS: [Variant; 8] = [
+    Variant::new("duplication", &[("remap", "duplication")], BY_WARP),
+    Variant::new("swapping", &[("remap", "swapping")], BY_WARP),
+    Variant::new("redirection", &[("remap", "redirection")], BY_WARP),
+    Variant::new(
+        "hybrid-duplication",
+        &[("remap", "hybrid-duplication")],
+        BY_WARP,
+    ),
+    Variant::new(
+        "label-assign-move",
+        &[("remap", "label-assign-move")],
+        BY_WARP,
+    ),
+    Variant::new("relocation", &[("remap", "relocation")], WHOLE),
+    Variant::new("hybrid", &[("remap", "hybrid")], WHOLE),
+    Variant::new("renumbering", &[("remap", "renumbering")], WHOLE),
+];
 
 pub(crate) const SHARE: Parameter = Parameter::number(
     "share",
