@@ -4,6 +4,7 @@
 
 mod child;
 mod others;
+mod recording;
 mod search;
 mod timing;
 
@@ -51,6 +52,11 @@ const PARTS: [(&str, &str, Part); 8] = [
         "traces",
         "Parsing Accel-Sim text, beside wc",
         others::traces,
+    ),
+    (
+        "recording",
+        "A run with --trace, beside one without",
+        recording::overhead,
     ),
 ];
 

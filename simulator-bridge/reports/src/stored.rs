@@ -1,5 +1,7 @@
 //! Comparing runs from their traces.
 
+use std::path::Path;
+
 use cohesim_timing::Options;
 use itertools::Itertools;
 
@@ -64,6 +66,19 @@ fn standings(traces: &[Trace]) -> Vec<Standing> {
     distinct.iter().map(named).collect()
 }
 
+/// Files of one name are told by their folders, which then stay the same from workload to workload.
+fn places(traces: &[Trace]) -> Vec<&Path> {
+    let paths = traces.iter().map(Trace::path);
+    let folders = paths.clone().filter_map(Path::parent);
+    let folders = folders
+        .filter(|it| !it.as_os_str().is_empty())
+        .collect_vec();
+    match folders.len() == traces.len() && paths.clone().map(Path::file_name).all_equal() {
+        true => folders,
+        false => paths.collect(),
+    }
+}
+
 impl Comparison {
     /// Gives the figures of the traces' runs, and explains how each differs from its baseline.
     pub fn of_traces(
@@ -82,8 +97,8 @@ impl Comparison {
         for group in comparison.groups.clone() {
             let notes = &mut comparison.notes[group.clone()];
             if !notes.iter().map(|it| &it.label).all_unique() {
-                for (notes, trace) in notes.iter_mut().zip(&traces[group]) {
-                    notes.label += &printable(&format!(" in {}", trace.path().display()));
+                for (notes, place) in notes.iter_mut().zip(places(&traces[group])) {
+                    notes.label += &printable(&format!(" in {}", place.display()));
                 }
             }
         }

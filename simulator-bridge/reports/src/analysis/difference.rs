@@ -91,7 +91,7 @@ impl Side<'_> {
         let (run, [start, body, end]) = (self.entry.run, self.profile.phases);
         let host = run.nanoseconds - run.kernel_nanoseconds;
         let phases = [
-            ("host", "host and copies", host),
+            ("host", "copies and host work", host),
             ("launch", "kernel start", start),
             (BODY, "requests", body),
             ("finish", "kernel end", end),

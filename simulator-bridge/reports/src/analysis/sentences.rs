@@ -1,5 +1,6 @@
 //! A difference in plain words. Every figure here is in its tables, or in the runs.
 
+use cohesim_protocols::Issue;
 use cohesim_timing::{Miss, Served};
 
 use super::Side;
@@ -103,6 +104,13 @@ fn latency(difference: &Difference) -> Option<String> {
     })
 }
 
+/// Whether the second rule of issue lets a warp overlap more than the first.
+fn is_freer(rules: [&String; 2]) -> bool {
+    let rising = [Issue::InOrder, Issue::StoreBuffer, Issue::Relaxed];
+    let [first, second] = rules.map(|rule| rising.iter().position(|it| it.name() == rule));
+    second > first
+}
+
 /// The figures behind an effect.
 fn evidence(effect: &Effect, difference: &Difference, sides: [Side<'_>; 2]) -> Option<String> {
     if effect.is_overlap() {
@@ -113,7 +121,9 @@ fn evidence(effect: &Effect, difference: &Difference, sides: [Side<'_>; 2]) -> O
             usize::from(old.min(new) < 100.0),
         );
         let rules = match sides.map(|it| &it.trace.header().protocol.issue) {
-            [old, new] if old != new => format!(" (issue is {new} against {old})"),
+            rules @ [was, is] if was != is && is_freer(rules) == (new > old) => {
+                format!(" (issue is {is} against {was})")
+            }
             _ => String::new(),
         };
         return Some(format!(

@@ -1,5 +1,6 @@
 //! Which charts a comparison has.
 
+use cohesim_timing::Cause;
 use itertools::Itertools;
 
 use super::charts::{self, Curve, GREY, Grid, PARTS, Plot, SERIES, Scale, Segment, Stacks};
@@ -7,6 +8,9 @@ use crate::analysis::{Part, Spread};
 use crate::comparison::{Entry, ratio};
 use crate::format::{bytes, change, shortened, time};
 use crate::{Comparison, Difference, Profile};
+
+/// Each stage takes the colour of the cause that it is most like, by its place among the causes.
+const STAGES: [usize; Cause::ALL.len()] = [0, 9, 10, 1, 7, 6, 2, 3, 8, 5, 4];
 
 /// A contender keeps its colour through the page, while there are enough for all.
 pub struct Palette<'a>(Vec<&'a str>);
@@ -93,8 +97,12 @@ impl<'a> Figures<'a> {
         let mut charts = Vec::new();
 
         if let Some(kind) = kinds.first() {
-            charts.push(self.split("why requests wait", |it| &it.by_cause));
-            charts.push(self.split("where requests wait", |it| &it.by_stage));
+            charts.push(self.split("why requests wait", |it| &it.by_cause, &PARTS));
+            charts.push(self.split(
+                "where requests wait",
+                |it| &it.by_stage,
+                &STAGES.map(|it| PARTS[it]),
+            ));
             charts.extend([self.tail(kind), self.over_time()]);
             charts.extend(kinds.iter().map(|kind| self.distribution(kind)));
         }
@@ -134,7 +142,7 @@ impl<'a> Figures<'a> {
         let stacks = Stacks {
             title: self.title(&format!("speed-up over {}", first.label)),
             rows: rows.collect(),
-            show: |it| format!("{it:.2}×"),
+            show: |it| charts::times(it) + "×",
         };
         let title = "speed-up (×); higher is faster".to_owned();
         stacks.draw(&Scale::linear(title, 1.0, stacks.ends()))
@@ -177,9 +185,14 @@ impl<'a> Figures<'a> {
         Some(stacks.draw(&Scale::time("time saved or added", stacks.ends())))
     }
 
-    fn split(&self, what: &str, parts: fn(&Profile) -> &Vec<Part>) -> String {
+    fn split(
+        &self,
+        what: &str,
+        parts: fn(&Profile) -> &Vec<Part>,
+        colours: &[&'static str],
+    ) -> String {
         let rows = self.profiles().map(|(label, _, profile)| {
-            let parts = parts(profile).iter().zip(PARTS.into_iter().cycle());
+            let parts = parts(profile).iter().zip(colours.iter().cycle());
             let segments = parts.map(|(part, colour)| Segment {
                 name: &part.label,
                 value: part.nanoseconds / profile.requests.max(1) as f64,
@@ -243,10 +256,13 @@ impl<'a> Figures<'a> {
             title: self.title("latency over time"),
             curves: curves.collect(),
         };
-        plot.draw(
-            &Scale::time("time of completion", plot.values(0)),
-            &Scale::time("mean latency", plot.values(1)),
-        )
+        let up = match plot.values(1).minmax().into_option() {
+            Some((low, high)) if high > 30.0 * low => {
+                Scale::logarithmic("mean latency (ns)", 1.0, plot.values(1))
+            }
+            _ => Scale::time("mean latency", plot.values(1)),
+        };
+        plot.draw(&Scale::time("time of completion", plot.values(0)), &up)
     }
 
     /// Protocols name their messages freely, so the largest get the colours.
@@ -295,7 +311,7 @@ impl<'a> Figures<'a> {
 
     fn links(&self) -> Option<String> {
         let links = self.entries.iter().flat_map(|it| &it.0.run.links);
-        let limited = links.filter(|it| it.1.utilisation.is_some());
+        let limited = links.filter(|it| it.1.utilisation.is_some_and(|share| share > 0.0));
         let groups = limited.map(|it| it.0.clone()).unique().collect_vec();
         groups.first()?;
         let rows = self.entries.iter().map(|&(entry, colour)| {

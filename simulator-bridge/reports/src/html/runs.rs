@@ -35,7 +35,7 @@ fn folded(summary: &str, tables: &[Table]) -> String {
 fn difference(difference: &Difference, is_unfolded: bool) -> String {
     let mut sentences = difference.sentences.iter().map(|it| prose(it));
     format!(
-        "<details{}><summary><b>{}</b></summary>\n<ul>\n{}</ul>\n{}</details>\n",
+        "<details{}><summary>{}</summary>\n<ul>\n{}</ul>\n{}</details>\n",
         if is_unfolded { " open" } else { "" },
         sentences.next().unwrap_or_default(),
         sentences.map(|it| format!("<li>{it}</li>\n")).format(""),

@@ -53,7 +53,7 @@ impl Plot<'_> {
         let strong = strong.into_iter().zip(DASHES.into_iter().cycle());
         for (curve, width, dashes) in faint.chain(strong.map(|(it, dashes)| (it, 1.8, dashes))) {
             let piece = |points: &Vec<[f64; 2]>| match &points[..] {
-                [point] => format!("M{}m-1.5 0h3", place(point)),
+                [point] => format!("M{}m-1 0a1 1 0 0 0 2 0a1 1 0 0 0 -2 0", place(point)),
                 _ => format!("M{}", points.iter().map(place).dedup().format("L")),
             };
             canvas.add(format_args!(

@@ -30,7 +30,7 @@ impl Grid<'_> {
 
     fn show(&self, value: f64) -> String {
         match self.are_ratios {
-            true => format!("{value:.2}"),
+            true => super::times(value),
             false => format!("{value:.1}"),
         }
     }
@@ -62,7 +62,7 @@ impl Grid<'_> {
         let bar = (pitch / (count + 1.0)).min(44.0);
         for (group, name) in self.groups.iter().enumerate() {
             let middle = left + pitch * (group as f64 + 0.5);
-            let text = shortened(name, (pitch / 6.0) as usize);
+            let text = shortened(name, (pitch / 7.0) as usize);
             canvas.text([middle, foot + 13.0], Anchor::Middle, &text);
             for (row, (contender, colour, values)) in self.rows.iter().enumerate() {
                 let Some(value) = values[group] else { continue };
@@ -89,18 +89,19 @@ impl Grid<'_> {
         const BLUE: [f64; 3] = [0.0, 114.0, 178.0];
         const ORANGE: [f64; 3] = [213.0, 94.0, 0.0];
         let left = after_labels(self.rows.iter().map(|row| row.0));
-        let pitch = ((WIDTH - MARGIN - left) / self.groups.len() as f64).max(54.0);
+        let names = Vec::from_iter(self.groups.iter().map(|name| shortened(name, 20)));
+        let pitch = (WIDTH - MARGIN - left) / names.len() as f64;
+        let pitch = names
+            .iter()
+            .map(|it| width_of(it) + 10.0)
+            .fold(pitch.max(44.0), f64::max);
         let width = left + pitch * self.groups.len() as f64 + MARGIN;
         let mut canvas = Canvas::new(&self.title, width);
         canvas.text([MARGIN, canvas.bottom + 4.0], Anchor::Start, &self.measure);
         let top = canvas.bottom + 36.0;
-        for (group, name) in self.groups.iter().enumerate() {
+        for (group, name) in names.iter().enumerate() {
             let x = left + pitch * (group as f64 + 0.5);
-            canvas.text(
-                [x, top - 10.0],
-                Anchor::Middle,
-                &shortened(name, (pitch / 6.0) as usize),
-            );
+            canvas.text([x, top - 10.0], Anchor::Middle, name);
         }
         let farthest = self.values().map(|it| it.ln().abs()).fold(0.4, f64::max);
         for (row, (contender, _, values)) in self.rows.iter().enumerate() {

@@ -44,6 +44,12 @@ fn width_of(text: &str) -> f64 {
     text.chars().map(width).sum()
 }
 
+/// A ratio, with two digits or more.
+pub fn times(ratio: f64) -> String {
+    let decimals = if ratio < 0.0995 { 3 } else { 2 };
+    format!("{ratio:.decimals$}")
+}
+
 fn label(name: &str) -> String {
     shortened(name, LONGEST_LABEL)
 }
