@@ -2,12 +2,15 @@
 
 mod check;
 mod compare;
+mod explanations;
 mod exports;
 mod library;
 mod litmus;
 mod on_protocols;
+mod pages;
 mod sim;
 mod study;
+mod traces;
 mod transactions;
 mod tune;
 mod unified;

@@ -1,1 +1,239 @@
+//! The format: round trips, and every kind of damage.
 
+use std::io::Write;
+use std::path::Path;
+
+use cohesim_protocols::{OpClass, OpKind};
+use cohesim_timing::{Cause, Completed, Miss, Observer, Options, Served};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use proptest::test_runner::RngSeed;
+use tempfile::NamedTempFile;
+
+use super::frames::{self, Framer, Frames};
+use super::writer::Writer;
+use super::{Format, Trace};
+use crate::{Comparison, Error, Workloads};
+
+const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/samples/version-1.trace");
+
+fn open(path: impl AsRef<Path>) -> Result<Trace, Error> {
+    Trace::open(path.as_ref(), &Options::default())
+}
+
+fn file(bytes: &[u8]) -> NamedTempFile {
+    let mut file = NamedTempFile::new().unwrap();
+    file.write_all(bytes).unwrap();
+    file
+}
+
+fn refusal(bytes: &[u8]) -> (usize, String) {
+    match open(file(bytes)) {
+        Err(Error::BadTrace { offset, cause, .. }) => (offset as usize, cause),
+        _ => panic!("damage went unnoticed"),
+    }
+}
+
+fn requests(trace: &Trace) -> Vec<Vec<Completed>> {
+    let mut launches = vec![Vec::new(); trace.launches.len()];
+    let read = trace
+        .all()
+        .each(&Options::default(), &mut |launch, requests| {
+            launches[launch].extend(requests);
+            Ok(())
+        });
+    read.map(|()| launches).unwrap()
+}
+
+/// The sample's header and run, around these kernels.
+fn written(kernels: &[(String, Vec<Completed>)]) -> NamedTempFile {
+    let (sample, mut file) = (open(SAMPLE).unwrap(), NamedTempFile::new().unwrap());
+    let mut writer = Writer::new(sample.header().clone(), &mut file).unwrap();
+    for (cycle, (name, requests)) in (0..).zip(kernels) {
+        writer.kernel_began(name, cycle).unwrap();
+        writer.requests(requests).unwrap();
+        writer.kernel_ended(cycle + 1).unwrap();
+    }
+    let mut run = sample.run().clone();
+    run.latency.load.count = kernels.iter().map(|it| it.1.len() as u64).sum();
+    for kind in [
+        &mut run.latency.store,
+        &mut run.latency.atomic,
+        &mut run.latency.fence,
+    ] {
+        kind.count = 0;
+    }
+    writer.finish(&run).unwrap();
+    file
+}
+
+/// The sample with its frames edited, and right checksums.
+fn resealed(edit: impl FnOnce(&mut Vec<(u8, Vec<u8>)>)) -> NamedTempFile {
+    let (mut frames, mut all) = (Frames::open(Path::new(SAMPLE)).unwrap(), Vec::new());
+    while all.last().is_none_or(|(tag, _)| *tag != frames::RUN) {
+        all.push((frames.next().unwrap(), frames.plain().unwrap().to_vec()));
+    }
+    edit(&mut all);
+    let mut file = NamedTempFile::new().unwrap();
+    let mut framer = Framer::new(&mut file).unwrap();
+    all.iter()
+        .for_each(|(tag, plain)| framer.put(*tag, plain).unwrap());
+    file
+}
+
+/// Of every width, so that each number of planes comes up.
+fn number(bits: u32) -> impl Strategy<Value = u64> {
+    (any::<u64>(), 64 - bits..64).prop_map(|(number, shift)| number >> shift)
+}
+
+fn request() -> impl Strategy<Value = Completed> {
+    let classes = select(Vec::from_iter(OpClass::all()));
+    let names = (classes, select(&Served::ALL), select(&Miss::ALL));
+    let numbers = (vec(number(61), 3), vec(number(32), 3 + Cause::ALL.len()));
+    let places = any::<(u16, u16, Option<u16>)>();
+    (names, numbers, places).prop_map(
+        |((class, served, miss), (wide, narrow), places)| Completed {
+            issued: wide[0],
+            address: wide[1],
+            block: wide[2],
+            warp: narrow[0] as u32,
+            instruction: narrow[1] as u32,
+            words: narrow[2] as u32,
+            gpu: places.0,
+            cu: places.1,
+            owner: places.2,
+            class,
+            served,
+            miss,
+            parts: std::array::from_fn(|cause| narrow[3 + cause] as u32),
+        },
+    )
+}
+
+fn explained(paths: [&Path; 2]) -> Result<Comparison, Error> {
+    let traces = vec![open(paths[0])?, open(paths[1])?];
+    Comparison::of_traces(traces, Workloads::Any, &Options::default())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 48,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn whatever_is_written_is_read_back(
+        kernels in vec((any::<String>(), vec(request(), 0..12), 1..400usize), 0..4),
+    ) {
+        let long = |(name, some, copies): (_, Vec<_>, _)| (name, some.repeat(copies));
+        let kernels = Vec::from_iter(kernels.into_iter().map(long));
+        let file = written(&kernels);
+        let trace = open(&file).unwrap();
+        let names = (0..trace.launches.len()).map(|it| trace.kernel_name(it).to_owned());
+        prop_assert!(Vec::from_iter(names.zip(requests(&trace))) == kernels);
+    }
+
+    #[test]
+    fn requests_match_in_any_order(
+        (first, second) in vec(request(), 1..20)
+            .prop_flat_map(|some| (Just(some.repeat(2)), Just(some.repeat(2)).prop_shuffle())),
+    ) {
+        let accesses = first.iter().filter(|it| it.class.kind != OpKind::Fence).count() as u64;
+        // The first has the same requests in a second kernel too, where they have no partners.
+        let files = [
+            written(&[("a".to_owned(), first.clone()), ("b".to_owned(), first)]),
+            written(&[("a".to_owned(), second)]),
+        ];
+        let comparison = explained(files.each_ref().map(NamedTempFile::path)).unwrap();
+        let it = comparison.differences.unwrap().remove(0).matching.unwrap();
+        prop_assert_eq!(
+            [it.matched, it.baseline_unmatched, it.unmatched, it.slower + it.faster],
+            [accesses, accesses, 0, 0]
+        );
+    }
+
+    /// As if another program had written it wrongly.
+    #[test]
+    fn nonsense_under_right_checksums_is_refused_or_read(edits in vec(any::<(Index, Index, u8)>(), 1..3)) {
+        let file = resealed(|frames| {
+            for (frame, place, byte) in edits {
+                let plain = &mut frame.get_mut(frames).1;
+                let old = place.get_mut(plain);
+                *old = if old.is_ascii_digit() { b'0' + byte % 10 } else { byte };
+            }
+        });
+        match explained([Path::new(SAMPLE), file.path()]) {
+            Ok(comparison) => prop_assert!(!comparison.to_html().contains("NaN")),
+            Err(error) => prop_assert!(matches!(error, Error::BadTrace { .. }), "{error}"),
+        }
+    }
+}
+
+#[test]
+fn version_1_is_still_read() {
+    let (trace, mut rows) = (open(SAMPLE).unwrap(), Vec::new());
+    let export = trace
+        .all()
+        .export(Format::Csv, &Options::default(), &mut rows);
+    assert_eq!(export.unwrap(), 13);
+    let first = r#"0,"scale<float, 2>(a = b)",0,0,0,0,0,load,weak,,4096,15,0x1000,1,dram,absent,1604,511,66,160,0,62,12,4,106,0,101,0,0"#;
+    assert_eq!(String::from_utf8(rows).unwrap().lines().nth(1), Some(first));
+    assert_eq!(trace.header().protocol.parameters["lease"], 10);
+    assert_eq!(trace.run().protocol, "lease");
+}
+
+#[test]
+fn causes_are_found_by_name() {
+    let file = resealed(|frames| {
+        let header = String::from_utf8(frames[0].1.clone()).unwrap();
+        let swapped = header.replace(r#""l1","l2","home""#, r#""home","l2","l1""#);
+        frames[0].1 = swapped.into();
+    });
+    let first = |path: &Path| requests(&open(path).unwrap())[0][0].parts;
+    let mut parts = first(Path::new(SAMPLE));
+    assert_ne!(parts, first(file.path()));
+    parts.swap(Cause::L1 as usize, Cause::Home as usize);
+    assert_eq!(parts, first(file.path()));
+}
+
+#[test]
+fn every_cut_and_every_changed_byte_is_placed() {
+    let whole = std::fs::read(SAMPLE).unwrap();
+    for place in 1..whole.len() {
+        let (offset, cause) = refusal(&whole[..place]);
+        assert!(offset == place && cause.contains("cut"), "{place}: {cause}");
+        let mut changed = whole.clone();
+        changed[place] ^= 1 << (place % 8);
+        let (offset, cause) = refusal(&changed);
+        assert!(offset <= place || cause.contains("cut"), "{place}: {cause}");
+    }
+}
+
+#[test]
+fn other_files_are_named_for_what_they_are() {
+    let whole = std::fs::read(SAMPLE).unwrap();
+    let with = |place: usize, bytes: &[u8]| {
+        [&whole[..place], bytes, &whole[place + bytes.len()..]].concat()
+    };
+    for (bytes, offset, expected) in [
+        (Vec::new(), 0, "empty"),
+        (b"-kernel name = add\n".to_vec(), 0, "not a latency trace"),
+        (with(16, &[2]), 16, "format version 2"),
+        (with(21, &[0xff; 4]), 20, "limit of 16 MiB"),
+        (with(25, &[0xff; 4]), 20, "limit of 16 MiB"),
+        (whole.repeat(2), whole.len(), "more bytes follow"),
+    ] {
+        let found = refusal(&bytes);
+        assert!(found.0 == offset && found.1.contains(expected), "{found:?}");
+    }
+}
+
+#[test]
+fn a_lost_batch_is_noticed_even_under_right_checksums() {
+    let file = resealed(|frames| frames.retain(|frame| frame.0 != frames::REQUESTS));
+    let error = explained([file.path(); 2]).unwrap_err().to_string();
+    assert!(error.contains("another number of requests"), "{error}");
+}

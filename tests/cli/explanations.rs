@@ -1,0 +1,256 @@
+//! `compare` on traces, and `--explain`: on workloads whose answer is known.
+
+use serde_json::Value;
+
+use crate::traces::{Desk, assert_close, number};
+
+const HEADING: &str = "gpu,warp,operation,address,size,delay,kernel\n";
+
+fn named<'a>(list: &'a Value, name: &str) -> &'a Value {
+    let mut parts = list.as_array().unwrap().iter();
+    parts.find(|it| it["name"] == name).unwrap()
+}
+
+/// How the second run differs from the first.
+fn difference(desk: &Desk, words: &str) -> Value {
+    desk.json(&format!("compare --unverified --explain {words}"), 0)["differences"][0].take()
+}
+
+#[test]
+fn stored_runs_give_the_figures_and_the_explanation_of_live_ones() {
+    let desk = Desk::new();
+    let runs = ["mesi", "halcone"]
+        .map(|it| desk.record(it, &format!("xtreme3 --set size=8K --protocol {it}")));
+    let live = "compare --unverified --workloads xtreme3 --set size=8K --protocols mesi,halcone";
+    let stored = "compare @mesi.trace @halcone.trace";
+    let (mut all, mut now) = (
+        desk.json(stored, 0),
+        desk.json(&format!("{live} --explain"), 0),
+    );
+    for (index, run) in runs.iter().enumerate() {
+        now["runs"][index]["seconds"] = run["seconds"].clone();
+    }
+    assert_eq!(all, now);
+    assert_eq!(
+        desk.text(stored, 0),
+        desk.text(&format!("{live} --explain"), 0)
+    );
+    assert!(desk.json(live, 0).get("differences").is_none());
+
+    let it = all["differences"][0].take();
+    let time = number(&runs[1]["nanoseconds"]) - number(&runs[0]["nanoseconds"]);
+    let summed = |run: &Value| {
+        let kinds = run["latency"].as_object().unwrap().values();
+        kinds
+            .map(|it| number(&it["mean"]) * number(&it["count"]))
+            .sum::<f64>()
+    };
+    let latency = summed(&runs[1]) - summed(&runs[0]);
+    let change = |part: &Value| number(&part["change_nanoseconds"]);
+    for (parts, whole) in [
+        (&it["time_by_cause"], time),
+        (&it["time_by_phase"], time),
+        (&it["time_by_kernel"], time),
+        (&it["latency_by_cause"], latency),
+        (&it["latency_by_stage"], latency),
+        (&it["latency_by_buffer"], latency),
+        (&it["matching"]["shifts"], latency),
+    ] {
+        assert_close(parts.as_array().unwrap().iter().map(change).sum(), whole);
+    }
+    assert_eq!(it["matching"]["matched"], runs[0]["requests"]);
+    assert_eq!(it["time_by_kernel"][0]["name"], "A = C + B");
+}
+
+#[test]
+fn each_cause_is_found_where_it_was_planted() {
+    let desk = Desk::new();
+    // One warp reads a line again and again, while another writes the line's next word.
+    let turn = "0,0,load,0x1000,4,2000,0\n1,0,store,0x1004,4,2000,0\n";
+    desk.write("shared.csv", HEADING.to_owned() + &turn.repeat(20));
+    desk.write(
+        "again.csv",
+        HEADING.to_owned() + &"0,0,load,0x1000,4,2000,0\n".repeat(20),
+    );
+    let kernels = (0..20).map(|kernel| format!("0,0,load,0x1000,4,0,{kernel}\n"));
+    desk.write(
+        "kernels.csv",
+        HEADING.to_owned() + &String::from_iter(kernels),
+    );
+    let pages = (0..20).map(|page| format!("0,0,load,{},4,0,0\n", page << 12));
+    desk.write("pages.csv", HEADING.to_owned() + &String::from_iter(pages));
+    for (words, cause) in [
+        ("@again.csv --protocols mesi,lease", "lease_expiry"),
+        (
+            "@kernels.csv --protocols mesi,software",
+            "self_invalidation",
+        ),
+        (
+            "@pages.csv --systems rdma --sweep placement=first_touch,interleave",
+            "remote_access",
+        ),
+        ("relu --set size=16K --systems memcpy,um", "page_faults"),
+        (
+            "relu --set size=16K --protocols msi --sweep l1.mshrs=64,1",
+            "queueing",
+        ),
+    ] {
+        let it = difference(&desk, &format!("--workloads {words}"));
+        assert_eq!(it["latency_by_cause"][0]["name"], cause, "{words}");
+    }
+    let it = difference(&desk, "--workloads @shared.csv --protocols software,mesi");
+    let invalidation = named(&it["latency_by_cause"], "invalidation");
+    assert!(invalidation["baseline_count"] == 0 && number(&invalidation["count"]) >= 15.0);
+
+    let it = difference(&desk, "--workloads @again.csv --protocols mesi,lease");
+    assert_eq!(named(&it["latency_by_cause"], "lease_expiry")["count"], 19);
+    let shift = &it["matching"]["shifts"][0];
+    assert_eq!(
+        [&shift["baseline_served"], &shift["miss"]],
+        ["l1", "expired"]
+    );
+    let sentence = it["sentences"][1].as_str().unwrap();
+    assert!(
+        sentence.starts_with("The main cause is lease expiry"),
+        "{sentence}"
+    );
+}
+
+#[test]
+fn a_difference_that_is_not_in_latency_is_put_down_to_overlap_or_to_copies() {
+    let desk = Desk::new();
+    let loads = (0..32).map(|line| format!("0,0,load,{},4,0,0\n", 64 * line));
+    desk.write("stream.csv", HEADING.to_owned() + &String::from_iter(loads));
+    let it = difference(
+        &desk,
+        "--workloads @stream.csv --set window=8 --protocols software,mesi",
+    );
+    assert_eq!(it["time_by_cause"][0]["name"], "overlap");
+    assert_close(number(&it["in_flight"]["requests"]), 1.0);
+    assert!(
+        it["sentences"]
+            .to_string()
+            .contains("issue is in_order against relaxed")
+    );
+    let it = difference(
+        &desk,
+        "--workloads relu --set size=16K --systems tsm,memcpy",
+    );
+    assert_eq!(it["time_by_cause"][0]["name"], "host");
+}
+
+#[test]
+fn sharing_patterns_are_told_apart() {
+    let desk = Desk::new();
+    for (rows, pattern) in [
+        ("0,0,load,0 0,0,store,0", "private"),
+        ("0,0,load,0 1,0,load,0", "read_only"),
+        ("0,0,store,0 1,0,load,4 2,0,load,4", "false_sharing"),
+        ("0,0,store,0 1,0,load,0 2,0,load,4", "producer_consumer"),
+        ("0,0,store,0 1,0,store,0", "many_writers"),
+        ("0,0,atomic,0 1,0,load,0", "synchronisation"),
+    ] {
+        desk.write("w.csv", rows.replace(' ', "\n"));
+        desk.record("a", "@w.csv");
+        let line = &desk.json("trace @a.trace", 0)["profile"]["worst_lines"][0];
+        assert_eq!(line["pattern"], pattern);
+    }
+}
+
+#[test]
+fn requests_are_not_matched_where_they_need_not_be_the_same() {
+    let desk = Desk::new();
+    for (words, why) in [
+        (
+            "lock --set size=16 --set cus=2 --protocols mesi,software",
+            "depends on the values",
+        ),
+        (
+            "relu --set size=1K --protocols mesi --sweep line=64B,128B",
+            "differ in size",
+        ),
+    ] {
+        let it = difference(&desk, &format!("--workloads {words}"));
+        assert!(it["matching"].is_null() && it["sentences"].to_string().contains(why));
+    }
+}
+
+#[test]
+fn different_workloads_are_not_compared_silently() {
+    let desk = Desk::new();
+    desk.record("relu", "relu --set size=1K");
+    desk.record("large", "relu --set size=2K");
+    desk.record("fir", "fir --set size=1K");
+    desk.hostile_kernel();
+    for (name, list) in [("first", "one.g"), ("moved", "two.g")] {
+        desk.write(list, "kernel.traceg\n");
+        desk.record(name, &format!("@{list}"));
+    }
+    desk.write(
+        "kernel.traceg",
+        desk.read("kernel.traceg").replace("0x1000", "0x2000"),
+    );
+    desk.record("edited", "@one.g");
+    for (traces, how) in [
+        ("@relu.trace @fir.trace", "`relu` against `fir`"),
+        (
+            "@relu.trace @relu.trace @large.trace",
+            "size=1024 against size=2048",
+        ),
+        ("@first.trace @edited.trace", "content of"),
+    ] {
+        desk.refuses(&format!("compare {traces}"), how);
+        let text = desk.text(&format!("compare {traces} --different-workloads"), 0);
+        assert!(text.contains("The workloads differ: "), "{text}");
+    }
+    let pairs = desk.json(
+        "compare @relu.trace @first.trace @relu.trace @moved.trace",
+        0,
+    );
+    let differences = pairs["differences"].as_array().unwrap().iter();
+    let differences = differences.map(|it| {
+        [
+            &it["baseline_run"],
+            &it["run"],
+            &it["matching"]["unmatched"],
+        ]
+    });
+    assert_eq!(Vec::from_iter(differences), [[0, 1, 0], [2, 3, 0]]);
+}
+
+#[test]
+fn the_gate_fails_only_above_its_limit() {
+    let desk = Desk::new();
+    let time = |name, latency| {
+        let run = desk.record(
+            name,
+            &format!("relu --set size=1K --set dram.latency={latency}"),
+        );
+        number(&run["nanoseconds"])
+    };
+    let percent = 100.0 * (time("new", "300ns") / time("old", "100ns") - 1.0);
+    let live = "--unverified --workloads relu --set size=1K --protocols halcone --sweep dram.latency=100ns,300ns";
+    for runs in ["@old.trace @new.trace", live] {
+        let gate = |limit: f64, status| {
+            desk.json(&format!("compare {runs} --fail-above {limit}%"), status)["gate"].take()
+        };
+        assert_close(
+            number(&gate(percent - 0.01, 1)["regressions"][0]["percent"]),
+            percent,
+        );
+        assert_eq!(gate(percent + 0.01, 0)["passed"], true);
+    }
+    assert!(
+        desk.text("compare @old.trace @new.trace --fail-above 1", 1)
+            .contains("FAILED")
+    );
+    desk.text(
+        "compare @new.trace @old.trace @new.trace --fail-above 0%",
+        0,
+    );
+    desk.refuses("compare @old.trace --fail-above 5%", "needs two runs");
+    desk.refuses(
+        "compare @old.trace --fail-above NaN",
+        "expected a percentage",
+    );
+}

@@ -1,0 +1,201 @@
+//! `--html`, as text and in a browser.
+
+use std::time::Duration;
+
+use cohesim_protocols::Source;
+use itertools::Itertools;
+use serde_json::Value;
+
+use crate::traces::{Desk, HOSTILE};
+
+/// Writes `runs.html`, in which a kernel and a workload have hostile names.
+fn hostile_comparison(desk: &Desk) {
+    desk.hostile_kernel();
+    desk.write("<img>&\".g", "MemcpyHtoD,0x1000,64\nkernel.traceg\n");
+    for protocol in ["mesi", "halcone"] {
+        desk.record(protocol, &format!("@<img>&\".g --protocol {protocol}"));
+    }
+    desk.text("compare @mesi.trace @halcone.trace --html @runs.html", 0);
+}
+
+/// Writes `check.html`, and gives the violation.
+fn counterexample(desk: &Desk) -> Value {
+    let source = desk.text("export msi --to source", 0);
+    let kept = "S on Inv(who) { send InvAck to who";
+    desk.write(
+        "<img>\".coh",
+        source.replace(&format!("{kept}; goto I"), kept),
+    );
+    desk.json("check @<img>\".coh --html @check.html", 1)["violation"].take()
+}
+
+#[test]
+fn a_page_has_every_chart_and_no_markup_from_a_name() {
+    let desk = Desk::new();
+    hostile_comparison(&desk);
+    let page = desk.read("runs.html");
+    for part in [
+        "UNVERIFIED: sc is only claimed",
+        "speed-up (×)",
+        "by cause",
+        "why requests wait",
+        "latency of loads",
+        "the tail of load latency",
+        "latency over time",
+        "traffic by message",
+        "link utilisation",
+        "&lt;/title&gt;&lt;/svg&gt;",
+    ] {
+        assert!(page.contains(part), "no {part}");
+    }
+    counterexample(&desk);
+    for page in [page, desk.read("check.html")] {
+        assert!(!page.contains("<img") && !page.contains("NaN"));
+    }
+}
+
+#[test]
+fn one_run_makes_a_page_even_with_no_requests() {
+    let desk = Desk::new();
+    desk.text("sim relu --set size=1K --protocol msi --html @one.html", 0);
+    let page = desk.read("one.html");
+    assert!(page.contains("holds: sc proved") && page.contains("gpus 2, warps 2"));
+    assert!(page.contains("latency over time") && !page.contains("speed-up"));
+    desk.text(
+        "compare --unverified --workloads empty --set size=4 --html @none.html",
+        0,
+    );
+    assert!(!desk.read("none.html").contains("NaN"));
+    assert_eq!(std::fs::read_dir(desk.path("")).unwrap().count(), 2);
+}
+
+#[test]
+fn the_tables_mark_the_handlers_that_never_fired() {
+    let desk = Desk::new();
+    let report = desk.json("check msi --gpus 1 --html @msi.html", 0);
+    let page = desk.read("msi.html");
+    let marked = page.split("class=\"rule idle\" data-source=\"").skip(1);
+    let marked = marked.map(|rest| rest.split('"').next().unwrap());
+    let uncovered = report["uncovered"].as_array().unwrap().iter();
+    let uncovered = uncovered.map(|it| it["source"].as_str().unwrap());
+    let [marked, uncovered] = [marked.collect_vec(), uncovered.collect()]
+        .map(|it| it.into_iter().sorted().dedup().collect_vec());
+    assert!(!marked.is_empty() && page.contains("rule fired"));
+    assert_eq!(marked, uncovered);
+}
+
+/// Loads a copy of a page with `probe.js` around it, and gives what that and `script` found.
+fn browse(desk: &Desk, name: &str, script: &str) -> Value {
+    let page = desk.read(name);
+    let probe = format!("<script>{}</script><style>", include_str!("probe.js"));
+    let page = page.replacen("<style>", &probe, 1);
+    desk.write(
+        "probed.html",
+        format!("{page}<script>probe(() => {{ {script} }})</script>"),
+    );
+    let mut chromium = assert_cmd::Command::new("chromium");
+    chromium.args([
+        "--headless",
+        "--no-sandbox",
+        "--disable-gpu",
+        "--window-size=1200,900",
+    ]);
+    // The browser's own services must not reach for the network either.
+    chromium.args([
+        "--disable-background-networking",
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+    ]);
+    chromium.arg(format!("--user-data-dir={}", desk.path("profile")));
+    chromium.args(["--virtual-time-budget=5000", "--dump-dom"]);
+    chromium.arg(format!("file://{}", desk.path("probed.html")));
+    let run = chromium
+        .timeout(Duration::from_secs(240))
+        .assert()
+        .success();
+    let dom = String::from_utf8_lossy(&run.get_output().stdout);
+    let (_, found) = dom
+        .split_once("<script type=\"application/json\">")
+        .expect("the probe ran");
+    serde_json::from_str(found.split_once("</script>").unwrap().0).unwrap()
+}
+
+fn assert_sound(found: &Value) {
+    assert_eq!(found["faults"], serde_json::json!([]));
+    assert!(
+        found["charts"] != 0 && found["saved"] == found["charts"],
+        "{found}"
+    );
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_comparison_loads_offline_and_its_charts_can_be_saved() {
+    let desk = Desk::new();
+    hostile_comparison(&desk);
+    let found = browse(&desk, "runs.html", "return document.body.textContent");
+    assert_sound(&found);
+    let text = found["result"].as_str().unwrap();
+    assert!(text.contains(&HOSTILE[..30]) && text.contains("<img>&\".g"));
+
+    let protocols = Source::built_in().join(",");
+    let workloads = "relu,fir,bs,xtreme1,xtreme3,false-sharing --set size=1K --set cus=4";
+    let words = format!("--protocols {protocols} --workloads {workloads}");
+    desk.text(
+        &format!("compare --unverified {words} --html @many.html"),
+        0,
+    );
+    desk.text(
+        "sim fir --set size=4K --system um --unverified --html @one.html",
+        0,
+    );
+    for page in ["many.html", "one.html"] {
+        assert_sound(&browse(&desk, page, ""));
+    }
+
+    // The probe can fail.
+    let spoilt = desk
+        .read("one.html")
+        .replace("<h1>", "<img src=\"x.png\"><script>nothing()</script><h1>");
+    desk.write("spoilt.html", spoilt);
+    let faults = browse(&desk, "spoilt.html", "")["faults"].to_string();
+    assert!(
+        faults.contains("nothing is not defined") && faults.contains("blocked"),
+        "{faults}"
+    );
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_counterexample_is_stepped_through() {
+    let desk = Desk::new();
+    let violation = counterexample(&desk);
+    let script = r##"
+        const look = () => ({
+            text: document.getElementById("steps").innerText,
+            sources: [...new Set([...document.querySelectorAll(".rule.current")].map((it) => it.dataset.source))],
+        });
+        const [seen, next] = [[look()], document.getElementById("forward")];
+        while (!next.disabled) seen.push((next.click(), look()));
+        document.dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowLeft" }));
+        document.getElementById("back").click();
+        return { seen, back: look() };
+    "##;
+    let found = browse(&desk, "check.html", script);
+    assert_sound(&found);
+    let [seen, steps] =
+        [&found["result"]["seen"], &violation["steps"]].map(|it| it.as_array().unwrap());
+    for (index, (seen, step)) in seen.iter().zip_eq(steps).enumerate() {
+        let text = seen["text"].as_str().unwrap();
+        assert!(
+            text.starts_with(&format!("Step {} of", index + 1)),
+            "{text}"
+        );
+        assert!(text.contains(step["event"].as_str().unwrap()));
+        assert_eq!(
+            text.contains(violation["message"].as_str().unwrap()),
+            index + 1 == steps.len()
+        );
+        assert_eq!(seen["sources"], serde_json::json!([step["source"]]));
+    }
+    assert_eq!(found["result"]["back"], seen[seen.len() - 3]);
+}
