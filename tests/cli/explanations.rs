@@ -195,7 +195,7 @@ fn different_workloads_are_not_compared_silently() {
         ("@relu.trace @fir.trace", "`relu` against `fir`"),
         (
             "@relu.trace @relu.trace @large.trace",
-            "size=1024 against size=2048",
+            "size=1024 against 2048",
         ),
         ("@first.trace @edited.trace", "content of"),
     ] {
@@ -240,9 +240,10 @@ fn the_gate_fails_only_above_its_limit() {
         );
         assert_eq!(gate(percent + 0.01, 0)["passed"], true);
     }
+    let text = desk.text("compare @old.trace @new.trace --fail-above 1", 1);
     assert!(
-        desk.text("compare @old.trace @new.trace --fail-above 1", 1)
-            .contains("FAILED")
+        text.contains("FAILED") && text.contains("dram.latency=300ns against 100ns"),
+        "{text}"
     );
     desk.text(
         "compare @new.trace @old.trace @new.trace --fail-above 0%",

@@ -299,6 +299,7 @@ fn bad_input_gives_no_figures_and_leaves_earlier_files_whole() {
         ("compare --html @a.trace @cut.trace", "would replace"),
         ("sim relu --trace @x --html @x", "another output"),
         ("sim relu --trace @", "is a folder"),
+        ("compare relu", "--workloads relu"),
         ("compare @a.trace --protocols msi", "cannot be used with"),
     ] {
         desk.refuses(words, expected);

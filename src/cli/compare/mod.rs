@@ -4,8 +4,9 @@ mod live;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use cohesim_reports::{Comparison, Depth, Trace, Workloads};
+use cohesim_workloads::Workload;
 use itertools::Itertools;
 
 use super::html::Html;
@@ -43,6 +44,16 @@ fn percent(text: &str) -> Result<f64> {
 }
 
 fn stored(args: &Args, terminal: &Terminal) -> Result<Comparison> {
+    for name in args
+        .traces
+        .iter()
+        .filter(|it| !it.exists())
+        .filter_map(|it| it.to_str())
+    {
+        if Workload::find(name).is_ok() {
+            bail!("there is no trace `{name}`; to run that workload, write --workloads {name}");
+        }
+    }
     let workloads = match args.different_workloads {
         true => Workloads::Any,
         false => Workloads::Same,

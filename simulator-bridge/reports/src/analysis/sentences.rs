@@ -17,10 +17,17 @@ const NOTABLE: f64 = 0.2;
 pub const LONGEST_NAME: usize = 60;
 
 pub(super) fn of(difference: &Difference, sides: [Side<'_>; 2]) -> Vec<String> {
-    let [old, new] = sides.map(|side| &side.trace.header().workload);
-    let unlike = old.unlike(new);
+    let [old, new] = sides.map(|side| side.trace.header());
+    let unlike = new.workload.unlike(&old.workload);
     let mut all = Vec::from_iter(unlike.map(|how| format!("The workloads differ: {how}.")));
     all.push(headline(difference));
+    let changes = new.hidden_changes(old);
+    if !changes.is_empty() {
+        all.push(format!(
+            "It was set up differently: {}.",
+            changes.join("; ")
+        ));
+    }
     all.extend(causes(difference, sides));
     all.extend(leader(
         "kernels",

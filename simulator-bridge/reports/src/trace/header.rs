@@ -8,6 +8,7 @@ use std::io::{BufRead, BufReader};
 use cohesim_protocols::{Protocol, Source};
 use cohesim_timing::{Options, System};
 use cohesim_workloads::Workload;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
@@ -104,6 +105,58 @@ impl Header {
             audit: options.audit,
         })
     }
+
+    /// What differs between two runs although their names do not show it, this one's value first.
+    pub(crate) fn hidden_changes(&self, other: &Self) -> Vec<String> {
+        let mut changes = Vec::new();
+        if self.cohesim != other.cohesim {
+            changes.push(format!(
+                "cohesim {} against {}",
+                self.cohesim, other.cohesim
+            ));
+        }
+        if self.system.name == other.system.name {
+            let [ours, theirs] = [self, other].map(|it| {
+                let pairs = it
+                    .system
+                    .source
+                    .lines()
+                    .filter(|line| !line.starts_with('#'));
+                let pairs = pairs.filter_map(|line| line.split_once(" = "));
+                pairs
+                    .map(|(key, value)| (key.to_owned(), value.trim_matches('"')))
+                    .collect()
+            });
+            changes.extend(changed(&ours, &theirs));
+        }
+        let (ours, theirs) = (&self.protocol, &other.protocol);
+        if ours.standing.name == theirs.standing.name && ours.source != theirs.source {
+            let parameters = changed(&ours.parameters, &theirs.parameters);
+            changes.extend(
+                parameters
+                    .is_empty()
+                    .then(|| "the protocol's text".to_owned()),
+            );
+            changes.extend(parameters);
+        }
+        changes
+    }
+}
+
+/// Each as `KEY=OURS against THEIRS`.
+fn changed<T: PartialEq + ToString>(
+    ours: &BTreeMap<String, T>,
+    theirs: &BTreeMap<String, T>,
+) -> Vec<String> {
+    let keys = ours.keys().merge(theirs.keys()).dedup();
+    let changes = keys
+        .filter(|&key| ours.get(key) != theirs.get(key))
+        .map(|key| {
+            let [ours, theirs] =
+                [ours, theirs].map(|it| it.get(key).map_or("none".to_owned(), T::to_string));
+            format!("{key}={ours} against {theirs}")
+        });
+    changes.collect()
 }
 
 impl WorkloadRecord {
@@ -139,10 +192,8 @@ impl WorkloadRecord {
         } else if !same_content {
             return Some(format!("the content of `{name}` has changed"));
         }
-        let mut keys = self.parameters.keys().chain(other.parameters.keys());
-        let key = keys.find(|&key| self.parameters.get(key) != other.parameters.get(key))?;
-        let [ours, theirs] = [self, other].map(|it| it.parameters.get(key).map_or("", |it| it));
-        Some(format!("`{name}` with {key}={ours} against {key}={theirs}"))
+        let changes = changed(&self.parameters, &other.parameters);
+        (!changes.is_empty()).then(|| format!("`{name}` with {}", changes.join(", ")))
     }
 }
 

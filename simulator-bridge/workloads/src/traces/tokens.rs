@@ -2,8 +2,8 @@
 
 use super::{Fault, quoted};
 
-/// Addresses stay below this, so that no sum of an address and a length overflows.
-pub(super) const ADDRESS_LIMIT: u64 = 1 << 63;
+/// The timing model has no more bits. Below this, no sum of an address and a length overflows.
+pub(super) const ADDRESS_LIMIT: u64 = 1 << 56;
 
 /// The blank-separated words of a line.
 #[derive(Clone)]
@@ -124,7 +124,7 @@ pub(super) fn within_limit(address: u64) -> Result<u64, Fault> {
     }
     let shown = quoted(format!("{address:#x}").as_bytes());
     Err(Fault::new(
-        format!("the address {shown} is past the limit of 2^63"),
-        "clear its top bit",
+        format!("the address {shown} is past the limit of 2^56"),
+        "clear its top bits",
     ))
 }

@@ -137,7 +137,7 @@ fn faults_name_their_line_and_cause() {
         ("4 2 0x1000 4 -260 0", "4 2 0x1000 4", 18, "a delta"),
         ("4 2 0x1000", "4 3 0x1000", 18, "address mode"),
         ("0x2044", "0x20g4", 22, "`0x20g4`"),
-        ("0x2044", "0xffffffffffffffff", 22, "limit of 2^63"),
+        ("0x2044", "0xffffffffffffffff", 22, "limit of 2^56"),
         ("0x3004 -2", "0x3004 -99999", 36, "stride"),
         ("warp = 1\ninsts = 0", "warp = 0\ninsts = 0", 25, "twice"),
         (

@@ -5,6 +5,7 @@
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
+use cohesim_protocols::OpKind;
 use cohesim_timing::Completed;
 use serde_json::json;
 
@@ -21,8 +22,9 @@ pub struct Events<'a, 'o> {
     count: u64,
 }
 
-/// The event itself tells these.
-const IMPLIED: [&str; 7] = [
+/// These are told by the event itself, or in another form.
+const IMPLIED: [&str; 8] = [
+    "launch",
     "kernel",
     "gpu",
     "cu",
@@ -88,10 +90,13 @@ impl Sink for Events<'_, '_> {
             self.count
         );
         let [start, end] = [0, latency(request)].map(|it| trace.nanoseconds(request.issued + it));
-        // As text, since a viewer would round a large number.
-        let (start, address) = (start / 1e3, request.address);
+        let start = start / 1e3;
         write!(output, ",\n{{\"ph\":\"b\",{common},\"ts\":{start},")?;
-        write!(output, r#""args":{{"address":"{address:#x}""#)?;
+        write!(output, r#""args":{{"launch":{launch}"#)?;
+        if kind != OpKind::Fence {
+            // As text, since a viewer would round a large number.
+            write!(output, r#","address":"{:#x}""#, request.address)?;
+        }
         for (name, cell) in self.names.iter().zip(self.columns.row(launch, request)) {
             match (name, cell) {
                 (Some(name), Cell::Integer(Some(it))) => write!(output, ",\"{name}\":{it}")?,
