@@ -16,7 +16,7 @@ use anyhow::Result;
 type Part = fn(&Path) -> Result<()>;
 
 /// Each part's name and title. It is given a scratch folder.
-const PARTS: [(&str, &str, Part); 8] = [
+const PARTS: [(&str, &str, Part); 9] = [
     (
         "search",
         "The search on one thread, beside Rumur",
