@@ -48,6 +48,9 @@ pub struct Shift {
 /// What names a request within a launch: block, address, warp, instruction, words and kind.
 type Name = (u64, u64, u32, u32, u32, OpKind);
 
+/// The fields of a [`Shift`] that tell it from the others.
+type ShiftName = (OpKind, Served, Served, Option<Miss>);
+
 #[derive(Clone, Copy)]
 struct Outcome {
     nanoseconds: f64,
@@ -60,7 +63,7 @@ struct Outcome {
 struct Matcher {
     /// Lanes may repeat a request. Those that wait under one name are all of one side.
     waiting: HashMap<Name, SmallVec<[Outcome; 1]>>,
-    shifts: BTreeMap<(OpKind, Served, Served, Option<Miss>), (u64, f64)>,
+    shifts: BTreeMap<ShiftName, (u64, f64)>,
     slower: u64,
     faster: u64,
 }

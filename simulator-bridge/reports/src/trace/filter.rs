@@ -117,7 +117,7 @@ impl Selection<'_> {
     pub(crate) fn each(
         &self,
         options: &Options<'_>,
-        visit: &mut dyn FnMut(usize, &[Completed]) -> Result<(), Error>,
+        visit: &mut impl FnMut(usize, &[Completed]) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let mut batches = self.trace.batches(options)?;
         while batches.advance()? {

@@ -75,7 +75,7 @@ impl Scale {
         // Many decades get one tick each, or one for every two.
         let stride = match last - first {
             ..=8 => 1,
-            ..=21 => 3,
+            9..=21 => 3,
             _ => 6,
         };
         last = (last + stride - 1).div_euclid(stride) * stride;
