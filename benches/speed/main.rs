@@ -16,7 +16,7 @@ use anyhow::Result;
 type Part = fn(&Path) -> Result<()>;
 
 /// Each part's name and title. It is given a scratch folder.
-const PARTS: [(&str, &str, Part); 9] = [
+const PARTS: [(&str, &str, Part); 12] = [
     (
         "search",
         "The search on one thread, beside Rumur",
@@ -27,6 +27,9 @@ const PARTS: [(&str, &str, Part); 9] = [
         "Memory at ten million states or more",
         search::memory,
     ),
+    ("threads", "Two threads beside one", search::threads),
+    ("compaction", "Hash compaction", search::compaction),
+    ("processes", "Several processes", search::processes),
     (
         "symmetry",
         "Five caches with symmetry, beside Rumur",

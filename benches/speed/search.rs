@@ -12,6 +12,8 @@ use crate::{Missing, at_least, shared, verdict};
 
 /// Each protocol, at a shape that Rumur finishes in under a minute.
 const TWO_LEVEL: [&str; 2] = ["halcone --gpus 2 --time-bound 3", "mesi-gpu --gpus 2"];
+/// It has 21 million states without symmetry.
+const LARGE: &str = "msi --cus 5";
 /// Rumur's job: safety and deadlock on one thread, with bounded times.
 const SAFETY: &str = "--only safety --no-por --no-zones -j 1 --json";
 
@@ -113,21 +115,67 @@ pub fn rate(folder: &Path) -> Result<()> {
         }
         baseline => best = best.max(baseline?.rate()),
     }
-    let ours = native(folder, "msi --cus 5", false)?;
+    let ours = native(folder, LARGE, false)?;
     ensure!(ours.states >= 1e6, "the shape has too few states");
     at_least(ours.rate() / best, "Rumur's best rate", 20.0);
     Ok(())
 }
 
 pub fn memory(folder: &Path) -> Result<()> {
-    let ours = native(folder, "msi --cus 5", false)?;
+    let ours = native(folder, LARGE, false)?;
     ensure!(ours.states >= 1e7, "the shape has too few states");
     let bytes = ours.run.bytes / ours.states;
     verdict(
         format!("{bytes:.1} bytes a state"),
-        "at most 50".to_owned(),
-        bytes <= 50.0,
+        "at most 20".to_owned(),
+        bytes <= 20.0,
     );
+    Ok(())
+}
+
+/// The large search with more flags, and the seconds that it took on the clock.
+fn large(folder: &Path, flags: &str) -> Result<(Search, f64)> {
+    let line = format!("check {LARGE} --only safety --no-symmetry --json {flags}");
+    let run = run(&mut cohesim(folder, &line))?;
+    let (states, seconds) = (run.number("states")?, run.number("seconds")?);
+    Ok((
+        Search::shown(&format!("cohesim: {LARGE} {flags}"), states, run),
+        seconds,
+    ))
+}
+
+/// By the clock, so it needs two idle cores.
+pub fn threads(folder: &Path) -> Result<()> {
+    let ((one, alone), (two, together)) = (large(folder, "-j 1")?, large(folder, "-j 2")?);
+    ensure!(one.states == two.states, "the counts differ");
+    at_least(alone / together, "as fast by the clock", 1.6);
+    Ok(())
+}
+
+pub fn compaction(folder: &Path) -> Result<()> {
+    let (ours, _) = large(folder, "-j 1 --hash-compaction")?;
+    println!(
+        "  => {:.1} bytes a state; a state is missed with probability {:.1e}",
+        ours.run.bytes / ours.states,
+        ours.run.number("miss_probability")?
+    );
+    Ok(())
+}
+
+/// The memory shown is that of the largest process.
+pub fn processes(folder: &Path) -> Result<()> {
+    for count in [2, 4, 16] {
+        let (ours, _) = large(folder, &format!("-j 1 --processes {count}"))?;
+        let report = ours.run.json()?;
+        let shares = report["processes"].as_array().context("no shares")?.iter();
+        let most = (shares.filter_map(|share| share["states"].as_f64())).fold(0.0, f64::max);
+        let (most, sent) = (most / ours.states, ours.run.number("bytes_sent_per_state")?);
+        verdict(
+            format!("{sent:.0} bytes sent a state, and the largest share is {most:.4}"),
+            format!("about 1/{count}"),
+            most * f64::from(count) < 1.05,
+        );
+    }
     Ok(())
 }
 

@@ -156,11 +156,19 @@ fn path(folder: &Path, hash: &str) -> PathBuf {
     folder.join(format!("{hash}.json"))
 }
 
-fn hash(protocol: &Protocol) -> String {
+pub(crate) fn hash(protocol: &Protocol) -> String {
     let mut hasher = Xxh3::new();
-    (env!("CARGO_PKG_VERSION"), REVISION, protocol).hash(&mut hasher);
-    cohesim_specs::LITMUS
-        .iter()
-        .for_each(|test| test.hash(&mut hasher));
+    (checker(), protocol).hash(&mut hasher);
     format!("{:032x}", hasher.digest128())
+}
+
+/// Names this version of the checker and its litmus suite.
+pub(crate) fn checker() -> String {
+    let mut suite = Xxh3::new();
+    (cohesim_specs::LITMUS.iter()).for_each(|test| test.hash(&mut suite));
+    format!(
+        "{}.{REVISION} #{:016x}",
+        env!("CARGO_PKG_VERSION"),
+        suite.digest()
+    )
 }

@@ -38,6 +38,7 @@ impl Display for Report {
         if self.verdict == Verdict::Holds {
             self.what_holds(f)?;
         }
+        self.means(f)?;
         writeln!(
             f,
             "  {} states and {} transitions in {:.2} s",
@@ -49,6 +50,37 @@ impl Display for Report {
 }
 
 impl Report {
+    /// What is said only of a large check.
+    fn means(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let mut row = |label: &str, text: &str| writeln!(f, "  {label:12} {text}");
+        if let Some(odds) = self.miss_probability {
+            row(
+                "compaction",
+                &format!("the probability that a state was missed is {odds:.1e}"),
+            )?;
+        }
+        if self.resumed {
+            row("checkpoint", "resumed; the counts include the earlier runs")?;
+        }
+        let Some(bytes) = self.bytes_sent_per_state else {
+            return Ok(());
+        };
+        let text = "shared the searches on integers; process 0 ran any other stages";
+        row("processes", &format!("{} {text}", self.processes.len()))?;
+        let all: u64 = self.processes.iter().map(|share| share.states).sum();
+        for (index, share) in self.processes.iter().enumerate() {
+            let (states, percent) = (
+                grouped(share.states),
+                100.0 * share.states as f64 / all as f64,
+            );
+            row(
+                "",
+                &format!("process {index} held {states} states ({percent:.1}%)"),
+            )?;
+        }
+        row("", &format!("{bytes:.1} bytes were sent for each state"))
+    }
+
     fn what_holds(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let mut row = |label: &str, text: &str| writeln!(f, "  {label:12} {text}");
         let consistency = match self.consistency {

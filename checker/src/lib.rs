@@ -6,6 +6,7 @@
 mod certificate;
 mod chart;
 mod check;
+mod checkpoint;
 mod counterexample;
 mod display;
 mod explorer;
@@ -21,16 +22,21 @@ mod progress;
 mod reference;
 mod replay;
 mod report;
+mod scale;
 mod search;
 mod shapes;
+mod stages;
 mod stress;
 mod symmetry;
 mod system;
+mod team;
 mod transactions;
 mod zones;
 
 pub use certificate::{Certified, CertifyError, certify};
 pub use check::check;
+pub use checkpoint::Checkpoint;
+pub use cohesim_cluster::{Cluster, ClusterError};
 pub use explorer::{ExploreError, Explorer};
 pub use litmus::{Bounds, LitmusReport, Standard, SuiteReport, Trial, UnknownStandard, litmus};
 pub use murphi::to_murphi;
@@ -38,9 +44,10 @@ pub use mutate::{Fate, Mutations, mutate};
 pub use options::{Engine, Listener, Options, Progress};
 pub use replay::{Observed, ReplayError, replay};
 pub use report::{
-    CheckError, Consistency, Kind, Report, ShapeReport, Timestamps, TraceStep, Uncovered, Verdict,
-    Violation,
+    CheckError, Consistency, Kind, Report, ShapeReport, Share, Timestamps, TraceStep, Uncovered,
+    Verdict, Violation,
 };
+pub use scale::{Scale, check_at_scale};
 pub use stress::{
     Schedule, Shrunk, Size, Stress, StressReport, assert_keeps_promise, programs, schedules, stress,
 };

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use cohesim_models::Incomplete;
 use cohesim_protocols::Shape;
+use serde::{Deserialize, Serialize};
 
 /// Which search explores the states.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -54,6 +55,9 @@ pub struct Options {
     pub zones: bool,
     /// The largest timestamp of the bounded search, if not the default for the shape.
     pub time_bound: Option<u64>,
+    /// Keep only a 64-bit hash of each state. That checks only safety, may miss states, and never
+    /// certifies.
+    pub hash_compaction: bool,
     /// The search.
     pub engine: Engine,
     /// How many threads search.
@@ -82,6 +86,7 @@ impl Default for Options {
             collapse: true,
             zones: true,
             time_bound: None,
+            hash_compaction: false,
             engine: Engine::Native,
             threads: std::thread::available_parallelism().map_or(1, usize::from),
             max_memory: None,
@@ -102,7 +107,7 @@ impl Options {
 }
 
 /// Why a search ended before it was done.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 pub(crate) enum Halt {
     #[error("interrupted")]
     Interrupted,
@@ -110,6 +115,9 @@ pub(crate) enum Halt {
     Memory(u64),
     #[error("the system refused more memory or threads; check a smaller shape")]
     Refused,
+    /// A file or a link failed.
+    #[error("{0}")]
+    Failed(String),
 }
 
 impl From<Halt> for Incomplete {
@@ -163,7 +171,7 @@ impl<'a> Watch<'a> {
     }
 }
 
-fn most_of_free_memory() -> u64 {
+pub(crate) fn most_of_free_memory() -> u64 {
     let mut system = sysinfo::System::new();
     system.refresh_memory();
     let container = system.cgroup_limits().map_or(u64::MAX, |limits| {

@@ -147,7 +147,7 @@ impl Model for Reference {
         // Stateright's queue holds whole states, and may be as long as the part that is done.
         let bytes = (log.expanded + log.parents.len() as u64) * 100 * state.len() as u64;
         let watch = Watch::new(&self.options, "searching", self.system.fabric.shape);
-        log.halt = log.halt.or(watch.poll(log.expanded, bytes).err());
+        log.halt = log.halt.take().or(watch.poll(log.expanded, bytes).err());
     }
 
     fn next_state(&self, _: &Self::State, successor: Self::Action) -> Option<Self::State> {

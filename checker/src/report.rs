@@ -1,7 +1,11 @@
 //! What a check found.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use cohesim_cluster::ClusterError;
 use cohesim_protocols::{Fault, Shape};
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// A check that could not start.
 #[derive(Debug, thiserror::Error)]
@@ -15,6 +19,20 @@ pub enum CheckError {
         /// The limit that it passes.
         limit: String,
     },
+    /// Two things that were asked for exclude each other.
+    #[error("{0} cannot be combined with {1}")]
+    Conflict(&'static str, &'static str),
+    /// The checkpoint is damaged, of another check, in use, or out of reach. It is left as it was.
+    #[error("the checkpoint {} {cause}", .folder.display())]
+    Checkpoint {
+        /// Its folder.
+        folder: PathBuf,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// The processes do not make a cluster.
+    #[error(transparent)]
+    Cluster(#[from] ClusterError),
 }
 
 /// The answer of a check.
@@ -56,7 +74,7 @@ pub enum Timestamps {
 }
 
 /// What kind of thing went wrong.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Kind {
@@ -133,6 +151,14 @@ pub struct Report {
     pub transitions: u64,
     /// The time that it took.
     pub seconds: f64,
+    /// Under hash compaction, the probability that some state was missed.
+    pub miss_probability: Option<f64>,
+    /// Whether some of the work was taken from a checkpoint.
+    pub resumed: bool,
+    /// What each process did, if there was a cluster and none of it was lost.
+    pub processes: Vec<Share>,
+    /// All the bytes that they sent, over all the states that they held.
+    pub bytes_sent_per_state: Option<f64>,
     /// The litmus suite, if the check came to it.
     pub litmus: Option<crate::SuiteReport>,
     /// The handlers that never fired, if every search finished.
@@ -160,6 +186,16 @@ pub struct ShapeReport {
     pub zones: Option<u64>,
 }
 
+/// One process's part in a check.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Share {
+    /// The states that it held, over the shapes that were searched in this run.
+    pub states: u64,
+    /// What it sent to the others.
+    pub bytes_sent: u64,
+}
+
 /// A handler that never fired.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -173,7 +209,7 @@ pub struct Uncovered {
 }
 
 /// A failure and a shortest run to it. It displays as a trace and a message sequence chart.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Violation {
     /// What kind of thing went wrong.
@@ -181,7 +217,7 @@ pub struct Violation {
     /// What went wrong.
     pub message: String,
     /// The shape on which.
-    #[serde(serialize_with = "dimensions")]
+    #[serde(serialize_with = "dimensions", deserialize_with = "shape")]
     pub shape: Shape,
     /// The controllers that take part, from the L1s up.
     pub nodes: Vec<String>,
@@ -194,7 +230,7 @@ pub struct Violation {
 }
 
 /// One step of a run.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct TraceStep {
     /// The controller that takes it, if one does.
@@ -211,6 +247,14 @@ pub struct TraceStep {
 
 fn dimensions<S: Serializer>(shape: &Shape, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_map(shape.dimensions())
+}
+
+fn shape<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Shape, D::Error> {
+    let mut sizes = BTreeMap::<String, usize>::deserialize(deserializer)?.into_iter();
+    let shape = sizes.try_fold(Shape::default(), |shape, (key, size)| {
+        shape.with(&key, size)
+    });
+    shape.ok_or_else(|| serde::de::Error::custom("a shape has no such dimension"))
 }
 
 /// Something wrong, without the run that leads to it.

@@ -26,9 +26,14 @@ pub fn defaults(protocol: &Protocol) -> Vec<Shape> {
     shapes
 }
 
+/// The shapes that a check with these options searches.
+pub fn chosen(protocol: &Protocol, options: &crate::Options) -> Vec<Shape> {
+    (options.shape).map_or_else(|| defaults(protocol), |shape| vec![shape])
+}
+
 /// The one shape of an export or an exploration.
 pub fn first(protocol: &Protocol, options: &crate::Options) -> Shape {
-    options.shape.unwrap_or_else(|| defaults(protocol)[0])
+    chosen(protocol, options)[0]
 }
 
 /// What `shapes` lack for a certificate, if anything.

@@ -57,11 +57,16 @@ pub fn tiers(system: &System) -> Vec<Tier> {
 
 /// Every renaming, the identity first, or `None` if there are too many to list.
 pub fn every_renaming(system: &System) -> Option<Vec<Renaming>> {
+    renamings_up_to(system, MOST_LISTED)
+}
+
+/// As [`every_renaming`], if there are no more than `most`.
+pub fn renamings_up_to(system: &System, most: usize) -> Option<Vec<Renaming>> {
     let leaves = system.fabric.warps().len();
     let mut maps: Vec<Vec<usize>> = vec![(0..leaves).collect()];
     for Tier { siblings, span } in tiers(system) {
         for first in (0..leaves).step_by(siblings * span) {
-            if (1..=siblings).fold(maps.len(), usize::saturating_mul) > MOST_LISTED {
+            if (1..=siblings).fold(maps.len(), usize::saturating_mul) > most {
                 return None;
             }
             let moved = |order: &[usize], leaf: usize| match leaf

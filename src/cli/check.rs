@@ -9,6 +9,7 @@ use cohesim_protocols::Protocol;
 use indicatif::{HumanCount, ProgressBar};
 
 use super::Status;
+use super::scale::ScaleArgs;
 use super::settings::Settings;
 use super::shape::ShapeArgs;
 use super::terminal::{Existing, Terminal, write_file};
@@ -41,17 +42,23 @@ pub struct Args {
     /// The search
     #[arg(long, default_value = "native", ignore_case = true)]
     engine: EngineName,
+    /// Keep only a hash of each state: it checks only safety, may miss states, and never certifies
+    #[arg(long, conflicts_with = "fair")]
+    hash_compaction: bool,
     /// Save a counterexample as a message sequence chart
     #[arg(long, value_name = "FILE.svg", value_parser = svg_file)]
     chart: Option<PathBuf>,
     #[command(flatten)]
     resources: Resources,
+
     #[command(flatten)]
     junit: super::junit::Junit,
     #[command(flatten)]
     html: super::html::Html,
     #[command(flatten)]
     settings: Settings,
+    #[command(flatten)]
+    scale: ScaleArgs,
     #[command(flatten)]
     shape: ShapeArgs,
 }
@@ -109,7 +116,7 @@ fn bytes(text: &str) -> Result<u64, String> {
 }
 
 pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
-    let (_, protocol) = args.settings.open(&args.protocol, terminal)?;
+    let (source, protocol) = args.settings.open(&args.protocol, terminal)?;
     let (mut options, spinner) = watched(&protocol, terminal);
     options.shape = args.shape.shape();
     options.only_safety = args.only.is_some();
@@ -119,14 +126,24 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     options.collapse = !args.no_collapse;
     options.zones = !args.no_zones;
     options.time_bound = args.time_bound;
+    options.hash_compaction = args.hash_compaction;
+    let scale = args.scale.scale()?;
+    let (is_first, neighbours) = (scale.cluster.as_ref()).map_or((true, 1), |cluster| {
+        (cluster.index() == 0, cluster.on_this_host())
+    });
+    options.threads = (options.threads / neighbours).max(1);
     args.resources.apply(&mut options);
     options.engine = match args.engine {
         EngineName::Native => Engine::Native,
         EngineName::Stateright => Engine::Stateright,
     };
-    let report = cohesim_checker::check(&protocol, &options);
+    let report = cohesim_checker::check_at_scale(&source, &protocol, &options, scale);
     spinner.finish_and_clear();
     let report = report?;
+    // Processes often share a file system, so only the first writes files.
+    if !is_first {
+        return terminal.result(&report, &report).map(|()| status(&report));
+    }
     match (&args.chart, &report.violation) {
         (Some(path), Some(violation)) => {
             write_file(path, violation.to_svg().as_bytes(), Existing::Replace)?

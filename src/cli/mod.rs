@@ -12,6 +12,7 @@ mod litmus;
 mod mutate;
 mod new;
 mod output;
+mod scale;
 mod settings;
 mod shape;
 mod sim;

@@ -2,15 +2,8 @@
 
 use serde_json::json;
 
+use crate::large::{NO_ACK, edited};
 use crate::{json, refusal, text};
-
-fn written(folder: &tempfile::TempDir, protocol: &str, old: &str, new: &str) -> String {
-    let source = text(&["export", protocol, "--to", "source"], 0);
-    assert!(source.contains(old));
-    let path = folder.path().join("mine.coh");
-    std::fs::write(&path, source.replace(old, new)).unwrap();
-    path.to_str().unwrap().to_owned()
-}
 
 #[test]
 fn a_shape_flag_replaces_the_verify_lines() {
@@ -48,7 +41,7 @@ fn a_plain_check_certifies() {
 #[test]
 fn a_violation_comes_with_its_steps_and_their_lines() {
     let folder = tempfile::tempdir().unwrap();
-    let file = written(&folder, "msi", "send InvAck to who; goto I }", "goto I }");
+    let file = edited(&folder, "msi", &[NO_ACK]);
     let violation = &json(&["check", &file], 1)["violation"];
     assert_eq!(violation["kind"], "deadlock");
     let steps = violation["steps"].as_array().unwrap();
@@ -73,7 +66,7 @@ fn a_search_past_the_memory_limit_is_incomplete() {
 #[test]
 fn bad_input_is_refused_with_its_cause() {
     let folder = tempfile::tempdir().unwrap();
-    let file = written(&folder, "msi", "goto SI_A }", "goto SIA }");
+    let file = edited(&folder, "msi", &[["goto SI_A }", "goto SIA }"]]);
     let message = refusal(&["check", &file]);
     assert!(
         message.contains("mine.coh:54") && message.contains("did you mean `SI_A`?"),
@@ -97,11 +90,13 @@ fn bad_input_is_refused_with_its_cause() {
 #[test]
 fn mutate_lists_what_is_needless() {
     let folder = tempfile::tempdir().unwrap();
-    let file = written(
+    let file = edited(
         &folder,
         "msi",
-        "sharers += sender }",
-        "sharers += sender; sharers += sender }",
+        &[[
+            "sharers += sender }",
+            "sharers += sender; sharers += sender }",
+        ]],
     );
     let found = json(&["mutate", &file, "--gpus", "3"], 0);
     let survivors = found["mutants"]

@@ -1,13 +1,16 @@
 //! The command line, end to end.
 
 mod check;
+mod checkpoints;
 mod compare;
 mod explanations;
 mod exports;
+mod large;
 mod library;
 mod litmus;
 mod on_protocols;
 mod pages;
+mod processes;
 mod sim;
 mod study;
 mod traces;
@@ -20,13 +23,13 @@ use std::time::Duration;
 use assert_cmd::Command;
 use serde_json::Value;
 
-/// The binary, with a certificate cache that the tests of one build share.
+/// The certificates that the tests of one build share.
+const CACHE: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/certificates");
+
+/// The binary.
 fn cohesim(args: &[&str]) -> Command {
     let mut command = assert_cmd::cargo_bin_cmd!("cohesim");
-    command.env(
-        "COHESIM_CACHE",
-        concat!(env!("CARGO_TARGET_TMPDIR"), "/certificates"),
-    );
+    command.env("COHESIM_CACHE", CACHE);
     command.args(args).timeout(Duration::from_secs(240));
     command
 }

@@ -9,7 +9,7 @@ use super::values::with_value;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Controller {
     /// As [`Layout`] says. Fields that a line's state lacks are 0.
-    pub(super) words: Vec<Word>,
+    pub words: Vec<Word>,
     /// Sorted by queue and line, and within those oldest first.
     pub parked: Vec<(QueueId, Option<Line>, HeldEvent)>,
 }

@@ -15,10 +15,10 @@ use smallvec::SmallVec;
 use super::footprint::{self, Footprints, Parts, SHARED, always_stalls, line_part};
 use super::program::Tag;
 use super::tables::{Id, Interner};
-use super::world::World;
+use super::world::{Agent, World};
 
 /// Past this many kinds of event, several share a bit, which only adds dependencies.
-const BITS: usize = 512;
+pub const BITS: usize = 512;
 const UNKNOWN: Id = Id::MAX;
 
 /// A set of kinds of event.
@@ -37,10 +37,10 @@ impl Events {
         self.0[bit % BITS / 64] >> (bit % 64) & 1 == 1
     }
 
+    /// The set as far as its first `WORDS` words.
     #[inline]
-    pub fn meets(&self, other: &Self) -> bool {
-        let common = self.0.iter().zip(&other.0).map(|(a, b)| a & b);
-        common.fold(0, |all, word| all | word) != 0
+    pub fn head<const WORDS: usize>(&self) -> [u64; WORDS] {
+        std::array::from_fn(|word| self.0[word])
     }
 }
 
@@ -84,7 +84,7 @@ struct Bits {
 pub struct Causes<'a> {
     footprints: &'a Footprints,
     /// Rises whenever something is learnt.
-    pub lessons: u64,
+    pub lessons: u32,
     bits: usize,
     /// By bit: what it can lead to, itself included.
     reach: Vec<Events>,
@@ -92,13 +92,13 @@ pub struct Causes<'a> {
     /// By kind, an index into `known`.
     index_of_kind: Vec<Id>,
     pieces: Vec<Vec<Bits>>,
-    /// By thread and piece: what it can lead to, and what the code from it on can.
-    futures: Vec<Vec<[Events; 2]>>,
-    futures_as_of: u64,
+    /// By [`Agent::prospect`].
+    futures: Vec<Events>,
+    futures_as_of: u32,
     signatures: Interner<Signature>,
     signature_of_step: Vec<Id>,
     /// By signature, with the lessons that they take in.
-    conflicts: Vec<(u64, Events)>,
+    conflicts: Vec<(u32, Events)>,
 }
 
 impl<'a> Causes<'a> {
@@ -145,6 +145,11 @@ impl<'a> Causes<'a> {
             }
         }
         pieces
+    }
+
+    /// How many bits stand for something.
+    pub fn bits(&self) -> usize {
+        self.bits
     }
 
     fn fresh_bit(&mut self) -> usize {
@@ -280,10 +285,14 @@ impl<'a> Causes<'a> {
         if std::mem::replace(&mut self.futures_as_of, self.lessons) == self.lessons {
             return;
         }
-        self.futures.resize(self.pieces.len(), Vec::new());
-        for (thread, pieces) in self.pieces.iter().enumerate() {
-            let (program, futures) = (&world.runners[thread].program, &mut self.futures[thread]);
-            futures.resize(pieces.len() + 1, Default::default());
+        (self.futures).resize(
+            world.letter_prospects + self.index_of_kind.len(),
+            Events::default(),
+        );
+        for (runner, pieces) in world.runners.iter().zip(&self.pieces) {
+            let program = &runner.program;
+            let futures = self.futures[runner.prospects..].as_chunks_mut::<2>().0;
+
             for (tag, bits) in pieces.iter().enumerate().rev() {
                 let mut own = bits.issue.map_or(Events::default(), |bit| self.reach[bit]);
                 if (program.code[tag].class).is_some_and(|class| class.kind == OpKind::Load) {
@@ -296,6 +305,14 @@ impl<'a> Causes<'a> {
                 futures[at][1] = futures[program.earliest_after(at)][1];
             }
         }
+        for (future, &index) in self.futures[world.letter_prospects..]
+            .iter_mut()
+            .zip(&self.index_of_kind)
+        {
+            if let Some(known) = self.known.get(index as usize) {
+                *future = self.reach[known.bit];
+            }
+        }
     }
 
     /// The events that can change what a step does, or whose effect it can change.
@@ -304,15 +321,10 @@ impl<'a> Causes<'a> {
         &self.conflicts[self.signature_of_step[step as usize] as usize].1
     }
 
+    /// What an agent can lead to.
     #[inline]
-    pub fn reach(&self, bit: usize) -> &Events {
-        &self.reach[bit]
-    }
-
-    /// What a thread's piece can lead to, and what the code from it on can.
-    #[inline]
-    pub fn future(&self, thread: u8, at: u8) -> &[Events; 2] {
-        &self.futures[usize::from(thread)][usize::from(at)]
+    pub fn future(&self, agent: &Agent) -> &Events {
+        &self.futures[agent.prospect as usize]
     }
 
     pub fn answer_bit(&self, thread: u8, tag: Tag) -> usize {

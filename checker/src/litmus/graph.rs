@@ -34,6 +34,8 @@ pub struct Node {
     length: u16,
     edges: u16,
     pub visit: Visit,
+    /// The lessons that the reduction had learnt when it chose the edges; 0 before that.
+    pub as_of: u32,
 }
 
 #[derive(Default)]
@@ -90,11 +92,21 @@ impl Graph {
                     length: state.len() as u16,
                     edges: 0,
                     visit: Visit::Waiting,
+                    as_of: 0,
                 });
                 self.words.extend_from_slice(state);
                 node
             }
         }
+    }
+
+    /// Makes every node wait for another visit, and keeps its edges.
+    pub fn revisit(&mut self) {
+        (self.nodes.iter_mut()).for_each(|node| node.visit = Visit::Waiting);
+    }
+
+    pub fn unlink(&mut self, from: NodeId) {
+        self.nodes[from as usize].edges = 0;
     }
 
     /// A node's edges must be added one after another.

@@ -8,6 +8,7 @@ mod causes;
 mod errands;
 mod footprint;
 mod graph;
+mod outlook;
 mod placement;
 mod program;
 mod search;

@@ -12,7 +12,7 @@ use super::errands::{End, Warming};
 use super::footprint::Footprints;
 use super::graph::{Edge, Graph, NodeId, Trap, Visit};
 use super::standard::Expectation;
-use super::stubborn;
+use super::stubborn::{Chooser, members};
 use super::tables::Id;
 use super::trace::{Log, Scene};
 use super::world::{Agent, State, Stop, World};
@@ -74,6 +74,8 @@ pub fn search(mut world: World, task: &Task) -> Findings {
         graph: Graph::default(),
         starts: Vec::new(),
         roots: Vec::new(),
+        visits: vec![0],
+        chooser: Chooser::default(),
         disturbances: Vec::new(),
         reduces: false,
         has_cycle: false,
@@ -104,6 +106,9 @@ struct Search<'a> {
     starts: Vec<Start>,
     /// By start, as far as this pass has come.
     roots: Vec<NodeId>,
+    /// How many states this pass had visited before each root, and how many by now.
+    visits: Vec<usize>,
+    chooser: Chooser,
     disturbances: Vec<Id>,
     reduces: bool,
     has_cycle: bool,
@@ -144,17 +149,15 @@ impl Search<'_> {
         Ok(())
     }
 
-    /// Each kind of disturbance costs about as much again as the search without it. Roots are
-    /// numbered in the order of their starts, so the last search tells what fewer starts would cost.
+    /// Each kind of disturbance costs about as much again as the search without it. Starts are
+    /// taken in order, so the last search tells what fewer starts would cost.
     fn affordable_warmth(&self, kinds: usize) -> Option<usize> {
         let Bounds {
             warm, allowance, ..
         } = self.task.bounds;
         let cost = |warm: usize| {
-            let starts = self.starts.iter().zip(&self.roots);
-            let later = starts.filter(|(start, _)| start.warmings.len() > warm);
-            let states = later.map(|(_, &root)| root as usize).next();
-            (states.unwrap_or(self.graph.nodes.len()) * kinds) as u64
+            let starts = (self.starts).partition_point(|start| start.warmings.len() <= warm);
+            (self.visits[starts] * kinds) as u64
         };
         let most = self.starts.last().map_or(0, |start| start.warmings.len());
         let fits = |warm: &usize| {
@@ -194,22 +197,31 @@ impl Search<'_> {
     }
 
     /// Searches from every start, again and again until a pass teaches the reduction nothing.
+    /// Most lessons come early, so a pass keeps the moves that were chosen after the last one.
+    /// Cycles are judged on the whole graph, so then it must hold nothing from earlier passes.
     fn explore(&mut self) -> Result<(), Ended> {
+        let mut is_fresh = true;
         loop {
             let lessons = self.causes.lessons;
-            self.graph.clear();
+            match is_fresh {
+                true => self.graph.clear(),
+                false => self.graph.revisit(),
+            }
             self.roots.clear();
+            self.visits = vec![0];
             self.has_cycle = false;
             for index in 0..self.starts.len() {
                 let mut state = self.starts[index].state.clone();
                 (self.disturbances.iter()).for_each(|&letter| self.world.post(&mut state, letter));
                 let root = self.graph.intern(&state);
                 self.roots.push(root);
+                self.visits.push(self.visits[index]);
                 self.descend(root)?;
             }
-            if self.causes.lessons == lessons {
+            if self.causes.lessons == lessons && (is_fresh || !self.has_cycle) {
                 break;
             }
+            is_fresh = self.has_cycle;
         }
         if self.has_cycle {
             for trap in self
@@ -250,19 +262,35 @@ impl Search<'_> {
     }
 
     fn expand(&mut self, node: NodeId) -> Result<(), Ended> {
+        self.visits[self.roots.len()] += 1;
         self.count_state()?;
+        let goes_back = |edge: &Edge| self.graph.nodes[edge.to as usize].visit == Visit::OnPath;
+        if self.graph.nodes[node as usize].as_of >= self.causes.lessons
+            && !self.graph.edges(node).iter().any(goes_back)
+        {
+            return Ok(());
+        }
+        self.graph.unlink(node);
         self.state.clear();
         self.state.extend_from_slice(self.graph.state(node));
         self.world.agents(&self.state, &mut self.agents);
         let chosen = match self.reduces {
-            true => stubborn::choose(&mut self.causes, &self.world, &self.agents),
+            true => self
+                .chooser
+                .choose(&mut self.causes, &self.world, &self.agents),
             false => None,
         };
-        let is_chosen = |index: usize| chosen.is_none_or(|set| set >> index & 1 == 1);
-        // Round a cycle the other moves could be put off for ever, so there all are made.
-        if self.follow(node, is_chosen)? {
-            self.has_cycle = true;
-            self.follow(node, |index| !is_chosen(index))?;
+        // No lesson can ask for more than every move.
+        self.graph.nodes[node as usize].as_of = chosen.map_or(u32::MAX, |_| self.causes.lessons);
+        let all = 0..self.agents.len();
+        match chosen {
+            None => self.has_cycle |= self.follow(node, all)?,
+            // Round a cycle the other moves could be put off for ever, so there all are made.
+            Some(set) if self.follow(node, members(set))? => {
+                self.has_cycle = true;
+                self.follow(node, all.filter(|index| set >> index & 1 == 0))?;
+            }
+            Some(_) => {}
         }
         match self.graph.edges(node) {
             [] => self.conclude(node),
@@ -271,11 +299,11 @@ impl Search<'_> {
     }
 
     /// Makes some moves, and says whether one closes a cycle.
-    fn follow(&mut self, node: NodeId, wanted: impl Fn(usize) -> bool) -> Result<bool, Ended> {
+    fn follow(&mut self, node: NodeId, agents: impl Iterator<Item = usize>) -> Result<bool, Ended> {
         let mut closes_cycle = false;
-        for index in 0..self.agents.len() {
+        for index in agents {
             let agent = self.agents[index];
-            if !agent.enabled || !wanted(index) {
+            if !agent.enabled {
                 continue;
             }
             self.next.clone_from(&self.state);
@@ -413,7 +441,7 @@ impl Search<'_> {
     #[inline]
     fn count_state(&mut self) -> Result<(), Ended> {
         self.findings.states += 1;
-        if self.graph.nodes.len().max(self.starts.len()) as u64 > self.task.bounds.states {
+        if self.visits[self.roots.len()].max(self.starts.len()) as u64 > self.task.bounds.states {
             self.findings.incomplete = Some(Incomplete::States(self.task.bounds.states));
             return Err(Ended);
         }

@@ -28,15 +28,28 @@ pub struct SuiteReport {
     pub states: u64,
 }
 
+impl SuiteReport {
+    /// The counts, as a checkpoint keeps them.
+    pub(crate) fn counts(&self) -> (usize, usize, usize, u64) {
+        (self.tests, self.placements, self.disturbed, self.states)
+    }
+
+    pub(crate) fn set_counts(&mut self, counts: (usize, usize, usize, u64)) {
+        (self.tests, self.placements, self.disturbed, self.states) = counts;
+        self.bounds.allowance = Some(ALLOWANCE);
+    }
+}
+
+/// Runs the tests that `summary` does not count yet, and now and then tells how far it has `come`.
 pub(crate) fn run_suite(
     protocol: &Protocol,
     options: &Options,
     summary: &mut SuiteReport,
+    come: &mut dyn FnMut(&SuiteReport) -> Result<(), Setback>,
 ) -> Result<(), Setback> {
     let tests = TestFile::suite().into_iter().map(|file| file.read());
     let tests: Vec<Test> = (tests.collect::<Result<_, _>>())
         .map_err(|error| Setback::Incomplete(format!("the litmus suite is unreadable: {error}")))?;
-    summary.bounds.allowance = Some(ALLOWANCE);
     let trial = Trial {
         bounds: summary.bounds,
         ..Trial::default()
@@ -45,7 +58,8 @@ pub(crate) fn run_suite(
     (bench.stops_early, bench.shares_allowance) = (true, true);
     let run = |test: &Test| bench.run(test, &format!("litmus test {}", test.name));
     // A few at a time, so that a failure ends the check soon and always at the same test.
-    for tests in tests.chunks(4 * options.threads.max(1)) {
+    let rest = tests.get(summary.tests..).unwrap_or_default();
+    for tests in rest.chunks(4 * options.threads.max(1)) {
         let reports: Vec<LitmusReport> =
             on_threads(options, || tests.par_iter().map(run).collect());
         for (test, mut report) in tests.iter().zip(reports) {
@@ -62,6 +76,7 @@ pub(crate) fn run_suite(
             summary.disturbed += report.disturbed;
             summary.states += report.states;
         }
+        come(summary)?;
     }
     Ok(())
 }

@@ -119,7 +119,8 @@ pub struct Tables {
     updates: Interner<Update<Value>>,
     kinds: Interner<Letter>,
     queues: Interner<Queue>,
-    step_of: HashMap<[Id; 2], Id>,
+    /// By state and letter, each step and whether it stalls.
+    step_of: HashMap<u64, (Id, bool)>,
     times: Concrete,
     /// How much time passes at once: enough to end a lease.
     pub burst: u64,
@@ -219,16 +220,17 @@ impl Tables {
         self.kinds.insert_full(letter).0 as Id
     }
 
+    /// What a letter does to a state of its controller, and whether it stalls.
     #[inline]
-    pub fn step(&mut self, before: Id, letter: Id) -> Id {
-        match self.step_of.get(&[before, letter]) {
+    pub fn step(&mut self, before: Id, letter: Id) -> (Id, bool) {
+        match self.step_of.get(&pair(before, letter)) {
             Some(&step) => step,
             None => self.work_out(before, letter),
         }
     }
 
     #[cold]
-    fn work_out(&mut self, before: Id, letter: Id) -> Id {
+    fn work_out(&mut self, before: Id, letter: Id) -> (Id, bool) {
         let to = self.letters[letter as usize].to;
         let (controller, reaction) = self.react(before, letter);
         let now = self.fabric.now(to, &controller);
@@ -259,7 +261,7 @@ impl Tables {
                 }
             }
         }
-        let step = self.steps.len() as Id;
+        let step = (self.steps.len() as Id, matches!(fate, Fate::Stalled));
         self.steps.push(Step {
             letter,
             before,
@@ -269,7 +271,7 @@ impl Tables {
             answers,
             fired: reaction.fired,
         });
-        self.step_of.insert([before, letter], step);
+        self.step_of.insert(pair(before, letter), step);
         step
     }
 
@@ -312,4 +314,10 @@ impl Tables {
             + self.letters.len() * 200
             + self.steps.len() * (size_of::<Step>() + 30)
     }
+}
+
+/// One word hashes faster than two ids.
+#[inline]
+fn pair(before: Id, letter: Id) -> u64 {
+    u64::from(before) << 32 | u64::from(letter)
 }

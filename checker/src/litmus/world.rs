@@ -7,8 +7,8 @@ use cohesim_models::{Arrivals, Barrier, Incomplete, Instruction, Location, Test,
 use cohesim_protocols::ir::Trigger;
 use cohesim_protocols::{ControllerId, OpClass, Protocol, Word};
 use itertools::Itertools;
-use smallvec::SmallVec;
 
+use super::outlook::{Open, Outlook};
 use super::placement::Placement;
 use super::program::{Program, Tag};
 use super::tables::{Content, Fate, Id, Interner, Letter, Tables};
@@ -50,6 +50,9 @@ pub struct Agent {
     pub who: Who,
     pub can: Can,
     pub enabled: bool,
+    /// Agents that can lead to the same events share this number. 0 leads to none; then come two for
+    /// each piece of each thread, itself and the code from it on; and then one for each kind of letter.
+    pub prospect: u32,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -74,16 +77,11 @@ pub enum Can {
     Nothing,
 }
 
-/// What is known of one state of a warp.
-struct Outlook {
-    /// Each entry, and then what is beyond; with the letter of an entry that is ready.
-    agents: Vec<(Who, Standing, Id)>,
-    successors: SmallVec<[(Input, Id); 2]>,
-}
-
 pub struct Runner {
     pub program: Program,
     pub warp: usize,
+    /// The first of its [`Agent::prospect`]s.
+    pub prospects: usize,
     pub states: Interner<Warp>,
     outlooks: Vec<Outlook>,
 }
@@ -99,6 +97,8 @@ pub struct World<'a> {
     thread_of: Vec<Option<u8>>,
     pub first_warp: usize,
     pub first_letter: usize,
+    /// The first [`Agent::prospect`] of a letter.
+    pub letter_prospects: usize,
 }
 
 impl<'a> World<'a> {
@@ -121,7 +121,7 @@ impl<'a> World<'a> {
         let homes = placement.homes.iter().cycle().take(shape.lines);
         fabric.homes = (homes.map(|[gpu, module]| gpu * shape.modules + module)).collect();
         let mut thread_of = vec![None; fabric.warps().len()];
-        let mut runners = Vec::new();
+        let (mut runners, mut prospects) = (Vec::new(), 1);
         for thread in 0..test.threads.len() {
             let program = Program::new(test, thread, protocol.issue)
                 .ok_or(Incomplete::Size("a thread has more than 255 operations"))?;
@@ -129,12 +129,15 @@ impl<'a> World<'a> {
             thread_of[warp] = Some(thread as u8);
             // Any of a thread's operations may be outstanding, and counted.
             fabric.count_limit += program.code.len() as u64;
+            let own = 2 * (program.code.len() + 1);
             runners.push(Runner {
                 program,
                 warp,
+                prospects,
                 states: Interner::default(),
                 outlooks: Vec::new(),
             });
+            prospects += own;
         }
         let squeezes = (test.loops() || retries) && protocol.uses.time;
         let first_warp = fabric.controllers().len();
@@ -143,6 +146,7 @@ impl<'a> World<'a> {
             tables: Tables::new(fabric, squeezes),
             first_warp,
             first_letter: first_warp + runners.len(),
+            letter_prospects: prospects,
             runners,
             ticks: Vec::new(),
             squeezer: squeezes.then(Squeezer::default),
@@ -290,10 +294,9 @@ impl<'a> World<'a> {
         };
         agents.push((beyond, warp.beyond(&runner.program), 0));
         agents.retain(|agent| agent.1 != Standing::Finished);
-        runner.outlooks.push(Outlook {
-            agents,
-            successors: SmallVec::new(),
-        });
+        runner
+            .outlooks
+            .push(Outlook::new(&agents, runner.prospects));
         runner.states.insert_full(warp).0 as Id
     }
 
@@ -309,30 +312,28 @@ impl<'a> World<'a> {
         }
     }
 
-    #[inline]
-    fn offer(&mut self, state: &[Id], who: Who, letter: Id) -> Agent {
+    /// What the agent of a letter can do, and whether it is enabled.
+    #[inline(always)]
+    fn offer(&mut self, state: &[Id], letter: Id) -> (Can, bool) {
         let to = self.tables.marks[letter as usize].to;
-        let step = self.tables.step(state[to as usize], letter);
-        Agent {
-            who,
-            can: Can::Step(step),
-            enabled: !matches!(self.tables.steps[step as usize].fate, Fate::Stalled),
-        }
+        let (step, stalls) = self.tables.step(state[to as usize], letter);
+        (Can::Step(step), !stalls)
     }
 
     /// Appends the agents of the letters in flight.
     pub fn letters(&mut self, state: &[Id], agents: &mut Vec<Agent>) {
         let mut last_queue = None;
-        for (place, &letter) in state.iter().enumerate().skip(self.first_letter) {
-            let (queue, place) = (self.tables.marks[letter as usize].queue, place as u16);
-            let who = Who::Letter { place, letter };
-            agents.push(match last_queue.replace(queue) == Some(queue) {
-                true => Agent {
-                    who,
-                    can: Can::Follow,
-                    enabled: false,
-                },
-                false => self.offer(state, who, letter),
+        for (place, &letter) in (self.first_letter as u16..).zip(&state[self.first_letter..]) {
+            let mark = self.tables.marks[letter as usize];
+            let (can, enabled) = match last_queue.replace(mark.queue) == Some(mark.queue) {
+                true => (Can::Follow, false),
+                false => self.offer(state, letter),
+            };
+            agents.push(Agent {
+                who: Who::Letter { place, letter },
+                can,
+                enabled,
+                prospect: self.letter_prospects as u32 + mark.kind,
             });
         }
     }
@@ -342,30 +343,22 @@ impl<'a> World<'a> {
         agents.clear();
         self.letters(state, agents);
         for thread in 0..self.runners.len() {
-            let id = state[self.first_warp + thread] as usize;
-            for index in 0..self.runners[thread].outlooks[id].agents.len() {
-                let (who, standing, letter) = self.runners[thread].outlooks[id].agents[index];
-                let (can, enabled) = match standing {
-                    Standing::Ready => {
-                        agents.push(self.offer(state, who, letter));
-                        continue;
-                    }
-                    Standing::Forwards(stores) => (Can::Forward(stores), true),
-                    Standing::Turning => (Can::Turn, true),
-                    Standing::Meeting(barrier) if self.is_open(state, thread, barrier) => {
+            let (id, first) = (state[self.first_warp + thread] as usize, agents.len());
+            let outlook = &self.runners[thread].outlooks[id];
+            agents.extend_from_slice(&outlook.agents);
+            for index in 0..outlook.open.len() {
+                let (index, open) = self.runners[thread].outlooks[id].open[index];
+                let agent = &mut agents[first + index];
+                (agent.can, agent.enabled) = match open {
+                    Open::Ready(letter) => self.offer(state, letter),
+                    Open::Meeting(barrier) if self.is_open(state, thread, barrier) => {
                         (Can::Leave, true)
                     }
-                    Standing::Gated if self.next_lanes(state, thread).first() == Some(&thread) => {
+                    Open::Gated if self.next_lanes(state, thread).first() == Some(&thread) => {
                         (Can::Leave, true)
                     }
-                    Standing::Meeting(_) | Standing::Gated | Standing::Full => {
-                        (Can::AwaitAnything, false)
-                    }
-                    Standing::Issued => (Can::AwaitAnswer, false),
-                    Standing::Blocked(blockers) => (Can::AwaitAll(blockers), false),
-                    Standing::Finished => (Can::Nothing, false),
+                    Open::Meeting(_) | Open::Gated => continue,
                 };
-                agents.push(Agent { who, can, enabled });
             }
         }
     }

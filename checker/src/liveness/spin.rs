@@ -11,7 +11,7 @@ use crate::fabric::Op;
 use crate::native::{Labelled, Link, Node};
 use crate::options::{Halt, Watch};
 use crate::progress::{self, Graph};
-use crate::system::{Move, Part, Route, RouteKind, Stimulus, System, Witness};
+use crate::system::{Move, Part, Route, RouteKind, Stimulus, Summary, System, Witness};
 
 /// The writer and the reader are all that matter: one shape for each way in which two warps of
 /// `shapes` can lie apart, on one word.
@@ -39,17 +39,27 @@ pub fn is_part_of(load: Word, kind: RouteKind, stimulus: &Stimulus) -> bool {
 
 /// A path after which repeating the load never shows the write. The system is [`System::spinning`].
 pub fn search(system: &System, watch: Watch<'_>) -> Result<Option<(Vec<Move>, Word)>, Halt> {
+    // Every warp spins, so one start stands for all its renamings. Only a path needs them all.
+    let mut graph = Labelled::among(system, watch, &is_start)?;
+    if first_stuck(&mut graph, watch)?.is_none() {
+        return Ok(None);
+    }
+    drop(graph);
     let mut graph = Labelled::explore(system, watch)?;
-    let is_start = |&node: &Node| {
-        let summary = graph.summary(node);
-        !summary.unfinished
-            && !summary.at_boundary
-            && matches!(
-                graph.part(node, system.witness_part()),
-                Part::Witness(Witness::After { .. })
-            )
-    };
-    let starts: Vec<Node> = (0..graph.len()).filter(is_start).collect();
+    Ok(first_stuck(&mut graph, watch)?.map(|(node, load)| (graph.path_to(node), load)))
+}
+
+fn is_start(summary: Summary, witness: &Part) -> bool {
+    !summary.unfinished
+        && !summary.at_boundary
+        && matches!(witness, Part::Witness(Witness::After { .. }))
+}
+
+fn first_stuck(graph: &mut Labelled<'_>, watch: Watch<'_>) -> Result<Option<(Node, Word)>, Halt> {
+    let system = graph.system();
+    let starts: Vec<Node> = (0..graph.len())
+        .filter(|&node| is_start(graph.summary(node), graph.part(node, system.witness_part())))
+        .collect();
     let loads = system
         .alphabet
         .iter()
@@ -62,8 +72,10 @@ pub fn search(system: &System, watch: Watch<'_>) -> Result<Option<(Vec<Move>, Wo
         }
         .encode();
         let mut spin = Spin {
-            graph: &mut graph,
+            graph,
             load,
+            watch,
+            steps: 0,
             links: Vec::new(),
         };
         let doomed = progress::first_doomed(&mut spin, starts.iter().copied(), watch)?;
@@ -72,12 +84,14 @@ pub fn search(system: &System, watch: Watch<'_>) -> Result<Option<(Vec<Move>, Wo
             .chain(doomed.map(|node| (node, load)))
             .min();
     }
-    Ok(first.map(|(node, load)| (graph.path_to(node), load)))
+    Ok(first)
 }
 
 struct Spin<'a, 'b> {
     graph: &'a mut Labelled<'b>,
     load: Word,
+    watch: Watch<'a>,
+    steps: usize,
     links: Vec<Link>,
 }
 
@@ -101,23 +115,21 @@ impl Spin<'_, '_> {
 
 impl Graph for Spin<'_, '_> {
     fn settles(&mut self, node: Node, successors: &mut Vec<Node>) -> Result<bool, Halt> {
+        self.steps += 1;
+        if self.steps.is_multiple_of(4096) {
+            self.graph.poll(self.watch)?;
+        }
         let (system, load) = (self.graph.system(), self.load);
         let warp = system.warp_part(Op::decode(load).warp.into());
-        let wanted =
+        let routes =
             |route: &Route| route.source == warp || is_part_of(load, route.kind, &Stimulus::Tick);
-        let cut = self.graph.links(node, wanted, &mut self.links);
-        let links = self.links.iter().filter(|&&link| {
-            is_part_of(
-                load,
-                system.routes[link.route].kind,
-                self.graph.stimulus(link),
-            )
-        });
+        let wanted = |route: &Route, stimulus: &Stimulus| is_part_of(load, route.kind, stimulus);
+        let cut = self.graph.links(node, routes, wanted, &mut self.links);
         // Clocks can always run to the bound, so that alone excuses nothing.
         let escapes = |route: &Route| {
             !matches!(route.kind, RouteKind::Tick | RouteKind::Elapse) || self.holds_last_time(node)
         };
-        successors.extend(links.clone().filter_map(|link| link.to));
-        Ok(links.into_iter().any(|link| link.sees_write) || cut.iter().any(escapes))
+        successors.extend(self.links.iter().filter_map(|link| link.to));
+        Ok(self.links.iter().any(|link| link.sees_write) || cut.iter().any(escapes))
     }
 }

@@ -67,7 +67,7 @@ impl Region {
         let mut moves = |node: Node| {
             // A delivery that leaves the bounded times is owed, and can never be made here.
             let cut = graph
-                .links(node, |_| true, &mut links)
+                .links(node, |_| true, |_, _| true, &mut links)
                 .iter()
                 .any(|route| route.kind.is_internal());
             let duty = |link: Link| {

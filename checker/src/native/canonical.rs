@@ -1,4 +1,4 @@
-//! One representative for each set of states that differ only in names.
+//! Symmetry where there are many renamings: one state stands for all that differ only in names.
 //!
 //! Siblings are sorted by a signature that is free of names. Only those that tie are then
 //! permuted, and the least result is taken, so the reduction is exact.
@@ -6,6 +6,7 @@
 use foldhash::HashMap;
 
 use super::grid::Grid;
+use super::key::rank;
 use super::tables::{Id, Miss, Tables};
 use crate::symmetry::{self, MOST_LEAVES, Renaming, Tier};
 use crate::system::{PartId, System};
@@ -45,6 +46,7 @@ pub struct Orbits {
 /// Room for one thread's work.
 #[derive(Default)]
 pub struct Scratch {
+    least: Vec<Id>,
     ties: Vec<u32>,
     /// The states found so far by permuting ties, end to end.
     orbit: Vec<Id>,
@@ -90,7 +92,16 @@ impl Orbits {
         Some(orbits)
     }
 
-    pub fn number(&mut self, system: &System, places: Places) -> u32 {
+    pub fn fill(&mut self, tables: &mut Tables<'_>, miss: Miss) {
+        match miss {
+            Miss::Renaming { places } => drop(self.number(tables.system, places)),
+            Miss::Image { renaming, part, id } => self.fill_images(tables, renaming, part, id),
+            Miss::Signature { part } => self.fill_signatures(tables, part),
+            _ => tables.fill(miss),
+        }
+    }
+
+    fn number(&mut self, system: &System, places: Places) -> u32 {
         *self.numbers.entry(places).or_insert_with(|| {
             let warps = (0..self.leaves)
                 .map(|leaf| (places >> (4 * leaf) & 15) as usize)
@@ -126,7 +137,7 @@ impl Orbits {
     }
 
     /// A value soon meets most renamings, and a miss is dear, so all its images are made at once.
-    pub fn fill_images(&mut self, tables: &mut Tables<'_>, number: u32, part: PartId, id: Id) {
+    fn fill_images(&mut self, tables: &mut Tables<'_>, number: u32, part: PartId, id: Id) {
         for index in 0..self.products.len() {
             let [product, earlier, swap] = self.products[index];
             let halfway = self.image(tables, earlier, part, id);
@@ -151,7 +162,7 @@ impl Orbits {
         })
     }
 
-    pub fn fill_signatures(&mut self, tables: &Tables<'_>, part: PartId) {
+    fn fill_signatures(&mut self, tables: &Tables<'_>, part: PartId) {
         for value in &tables.columns[part].values[self.signatures[part].len()..] {
             let seen = |leaf| {
                 self.views.get(leaf).map_or(0, |view: &Renaming| {
@@ -193,14 +204,16 @@ impl Orbits {
         }))
     }
 
-    /// Writes the representative of `ids` to `least`.
-    pub fn canonical(
+    /// The representative of `ids`. It depends on their values alone, so all processes agree on it.
+    pub fn canonical<'s>(
         &self,
+        tables: &Tables<'_>,
         ids: &[Id],
         signature: &Signature,
-        least: &mut [Id],
-        scratch: &mut Scratch,
-    ) -> Result<(), Miss> {
+        scratch: &'s mut Scratch,
+    ) -> Result<&'s [Id], Miss> {
+        scratch.least.resize(ids.len(), 0);
+        let least = &mut scratch.least[..];
         let places = self.sort(signature, &mut scratch.ties);
         match *self.numbers.get(&places).ok_or(Miss::Renaming { places })? {
             0 => least.copy_from_slice(ids),
@@ -208,7 +221,7 @@ impl Orbits {
         }
         // Swaps of tied neighbours generate every order of the ties, and most change nothing.
         if scratch.ties.iter().all(|&swap| self.keeps(swap, least)) {
-            return Ok(());
+            return Ok(least);
         }
         let (orbit, len) = (&mut scratch.orbit, ids.len());
         orbit.clear();
@@ -223,8 +236,10 @@ impl Orbits {
             }
             next += len;
         }
-        least.copy_from_slice(orbit.chunks_exact(len).min().unwrap_or(ids));
-        Ok(())
+        let first = orbit
+            .chunks_exact(len)
+            .min_by_key(|ids| rank(tables.hash(ids)));
+        Ok(first.unwrap_or(least))
     }
 
     /// The renaming that sorts all siblings, and the swaps of neighbours that then tie.

@@ -3,6 +3,8 @@
 //! This is the hot loop. Routes with nothing to offer are skipped through a bit mask, and edges are
 //! gathered before any is followed, which spares most unpredictable branches.
 
+use serde::{Deserialize, Serialize};
+
 use super::tables::{Edge, FULL, Feed, Group, Id, Miss, PRUNED, Tables, Update};
 use crate::report::Kind;
 use crate::system::{PartId, Route, RouteKind, Summary};
@@ -20,7 +22,7 @@ pub trait Sink {
 }
 
 /// What is wrong at a state. The order is that of the traces' lengths, then of the kinds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Flaw {
     State(Kind),
     /// One of its moves fails; the number orders the kinds.
@@ -48,6 +50,7 @@ struct RouteBlock {
     free: u64,
 }
 
+#[derive(Default)]
 pub struct Expander {
     blocks: Vec<RouteBlock>,
     edges: Vec<u32>,
@@ -83,15 +86,16 @@ impl Expander {
     /// Gives `sink` the successors of `ids`, or only those of internal moves. After a miss some
     /// have been given, and will be given again.
     #[inline(always)]
-    pub fn expand<const ONLY_INTERNAL: bool>(
+    pub fn expand(
         &mut self,
         tables: &Tables<'_>,
         ids: &[Id],
+        only_internal: bool,
         sink: &mut impl Sink,
     ) -> Result<Expansion, Miss> {
         let (summary, conflict) = tables.survey(ids);
         let (mut flags, mut transitions, count) =
-            self.gather::<ONLY_INTERNAL>(tables, ids, summary)?;
+            self.gather(tables, ids, summary, only_internal)?;
         let mut pruned = 0;
         for &edge in &self.edges[..count] {
             let edge = &tables.edges[edge as usize];
@@ -137,11 +141,12 @@ impl Expander {
 
     /// Lists the edges of every route. Gives the flags, the idle moves and the number of edges.
     #[inline(never)]
-    fn gather<const ONLY_INTERNAL: bool>(
+    fn gather(
         &mut self,
         tables: &Tables<'_>,
         ids: &[Id],
         summary: Summary,
+        only_internal: bool,
     ) -> Result<(u64, u64, usize), Miss> {
         let (mut flags, mut idle, mut count) = (0, 0, 0);
         for (number, (block, lookups)) in self
@@ -156,7 +161,7 @@ impl Expander {
                 busy | if ids[source] == 0 { 0 } else { bit }
             });
             let mut routes = internal | if_allowed(RouteKind::Issue, block.issues);
-            if !ONLY_INTERNAL {
+            if !only_internal {
                 routes |= block.free | if_allowed(RouteKind::EndKernel, block.ends_kernel);
             }
             while routes != 0 {
@@ -173,7 +178,7 @@ impl Expander {
                 };
                 flags |= group.0;
                 idle += group.idle();
-                let edges = if ONLY_INTERNAL && internal >> at & 1 == 0 {
+                let edges = if only_internal && internal >> at & 1 == 0 {
                     0
                 } else {
                     group.edges()
@@ -214,19 +219,28 @@ impl Tables<'_> {
     /// The summary of a whole state, and whether it has a writer beside a reader.
     #[inline(always)]
     pub fn survey(&self, ids: &[Id]) -> (Summary, bool) {
-        let of = |part: PartId| self.columns[part].summaries[ids[part] as usize];
-        let (mut readable, mut shared, mut writable) = (0, 0, 0);
-        for controller in self.system.fabric.controllers().map(of) {
-            shared |= readable & controller.readable;
-            readable |= controller.readable;
-            writable |= controller.writable;
+        let (controllers, warps) = (
+            self.system.fabric.controllers().end,
+            self.system.warp_part(0),
+        );
+        let (mut all, mut twice) = (0, 0);
+        for (column, &id) in self.columns[..controllers].iter().zip(ids) {
+            let own = column.summaries[id as usize];
+            twice |= all & own;
+            all |= own;
         }
-        let summary = (self.system.warp_part(0)..ids.len())
-            .map(of)
-            .fold(Summary::default(), Summary::join);
-        (
-            summary,
-            shared & writable != 0 && self.system.sharing_conflict(of).is_some(),
-        )
+        for (column, &id) in self.columns[warps..].iter().zip(&ids[warps..]) {
+            all |= column.summaries[id as usize];
+        }
+        let summary = Summary::from_bits(all);
+        let is_shared = Summary::from_bits(twice).readable & summary.writable != 0;
+        (summary, is_shared && self.has_conflict(ids))
+    }
+
+    #[inline(never)]
+    fn has_conflict(&self, ids: &[Id]) -> bool {
+        let of =
+            |part: PartId| Summary::from_bits(self.columns[part].summaries[ids[part] as usize]);
+        self.system.sharing_conflict(of).is_some()
     }
 }

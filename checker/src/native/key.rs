@@ -1,26 +1,60 @@
 //! A state packed into as few bits as its parts' ids need.
+//!
+//! The search passes states around as candidates: a hash, followed by the words of a key.
+
+use serde::{Deserialize, Serialize};
 
 use super::tables::Id;
 
 /// A shape has at most 258 parts, and any two ids fit in a word.
 pub const MOST_WORDS: usize = 129;
+/// Bytes are read and written as whole words, so they run on this far past their end.
+pub const SLACK: usize = 8;
 
 /// Where one part's id is in a key. It never straddles two words.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Field {
     pub word: u32,
     pub shift: u32,
     pub mask: u64,
-    /// A state's hash is the sum of its ids times their weights. That is cheap to update, and it
-    /// does not change when fields are widened.
-    pub weight: u64,
+}
+
+impl Field {
+    #[inline(always)]
+    pub fn get(&self, key: &[u64]) -> Id {
+        (key[self.word as usize] >> self.shift & self.mask) as Id
+    }
+
+    /// Where it is among the key's bytes.
+    pub fn slot(&self) -> Slot {
+        Slot {
+            offset: u64::BITS * self.word + self.shift,
+            width: self.mask.count_ones(),
+        }
+    }
+}
+
+/// Where a number is in some bytes, counting bits from the lowest of the first.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Slot {
+    pub offset: u32,
+    pub width: u32,
+}
+
+impl Slot {
+    #[inline(always)]
+    pub fn get(self, bytes: &[u8]) -> usize {
+        let at = self.offset as usize / 8;
+        let word = u64::from_le_bytes(bytes[at..at + SLACK].as_chunks().0[0]);
+        (word >> (self.offset % 8) & ((1 << self.width) - 1)) as usize
+    }
 }
 
 #[derive(Clone)]
 pub struct Packing {
     pub fields: Vec<Field>,
     pub words: usize,
-    /// The bytes of a stored key, which leaves out the unused end of its last word.
+    /// The bytes of a key without the unused end of its last word.
     pub bytes: usize,
 }
 
@@ -28,7 +62,7 @@ impl Packing {
     pub fn new(widths: &[u32]) -> Self {
         let mut used: Vec<u32> = vec![0];
         let mut fields = Vec::new();
-        for (part, &width) in widths.iter().enumerate() {
+        for &width in widths {
             let word = used
                 .iter()
                 .position(|&bits| bits + width <= u64::BITS)
@@ -41,7 +75,6 @@ impl Packing {
                 word: word as u32,
                 shift: used[word] % u64::BITS,
                 mask: (1 << width) - 1,
-                weight: weight(part),
             });
             used[word] += width;
         }
@@ -53,45 +86,19 @@ impl Packing {
         }
     }
 
-    pub fn widths(&self) -> impl Iterator<Item = u32> {
-        self.fields.iter().map(|field| field.mask.count_ones())
+    /// The words of a candidate.
+    #[inline(always)]
+    pub fn stride(&self) -> usize {
+        1 + self.words
     }
 
-    /// Tables for [`add_up`] that give a stored key's sum.
-    pub fn sums(&self) -> ByteTables {
-        self.by_bytes(|ids| self.pack(ids, &mut vec![0; self.words]))
-    }
-
-    /// For each word of a key under `new`, tables for [`add_up`] that give it from a stored key.
-    pub fn conversion_to(&self, new: &Self) -> Vec<ByteTables> {
-        let word_of = |word: usize, ids: &[Id]| {
-            let mut key = vec![0; new.words];
-            new.pack(ids, &mut key);
-            key[word]
-        };
-        (0..new.words)
-            .map(|word| self.by_bytes(|ids| word_of(word, ids)))
-            .collect()
-    }
-
-    /// Tabulates a linear function of the ids by each byte of a stored key and each value of it.
-    fn by_bytes(&self, function: impl Fn(&[Id]) -> u64) -> ByteTables {
-        let mut tables = vec![[0_u64; 256]; self.bytes];
-        let mut ids = vec![0; self.fields.len()];
-        for bit in 0..8 * self.bytes {
-            let mut key = vec![0; self.words];
-            key[bit / 64] = 1 << (bit % 64);
-            self.unpack(&key, &mut ids);
-            let (table, step, gain) = (&mut tables[bit / 8], 1 << (bit % 8), function(&ids));
-            (0..step).for_each(|byte| table[step + byte] = table[byte].wrapping_add(gain));
-        }
-        tables
-    }
-
-    /// Writes `ids` into a zeroed key, and gives their sum.
+    /// Appends a candidate.
     #[inline]
-    pub fn pack(&self, ids: &[Id], key: &mut [u64]) -> u64 {
-        let (mut sum, mut word, mut bits) = (0_u64, 0, 0);
+    pub fn post(&self, hash: u64, ids: &[Id], candidates: &mut Vec<u64>) {
+        candidates.push(hash);
+        let start = candidates.len();
+        (0..self.words).for_each(|_| candidates.push(0));
+        let (key, mut word, mut bits) = (&mut candidates[start..], 0, 0);
         for (field, &id) in self.fields.iter().zip(ids) {
             // Neighbours mostly share a word, which then stays in a register.
             if field.word != word {
@@ -99,43 +106,43 @@ impl Packing {
                 word = field.word;
             }
             bits |= u64::from(id) << field.shift;
-            sum = sum.wrapping_add(u64::from(id).wrapping_mul(field.weight));
         }
         key[word as usize] |= bits;
-        sum
     }
 
-    /// Reads the ids of a key, and gives their sum.
     #[inline]
-    pub fn unpack(&self, key: &[u64], ids: &mut [Id]) -> u64 {
-        let mut sum = 0_u64;
+    pub fn unpack(&self, key: &[u64], ids: &mut [Id]) {
         for (field, id) in self.fields.iter().zip(ids) {
-            let value = key[field.word as usize] >> field.shift & field.mask;
-            *id = value as Id;
-            sum = sum.wrapping_add(value.wrapping_mul(field.weight));
+            *id = field.get(key);
         }
-        sum
+    }
+
+    /// Rewrites candidates as `new` packs them.
+    pub fn convert(&self, new: &Self, candidates: &mut Vec<u64>) {
+        let mut ids = vec![0; self.fields.len()];
+        for candidate in std::mem::take(candidates).chunks_exact(self.stride()) {
+            self.unpack(&candidate[1..], &mut ids);
+            new.post(candidate[0], &ids, candidates);
+        }
     }
 }
 
-pub type ByteTables = Vec<[u64; 256]>;
-
-/// A function of a stored key, without unpacking it.
-#[inline(always)]
-pub fn add_up(key: &[u8], tables: &ByteTables) -> u64 {
-    key.iter().zip(tables).fold(0, |sum, (&byte, table)| {
-        sum.wrapping_add(table[usize::from(byte)])
-    })
+/// The bits that this many different numbers need.
+pub fn width_for(count: usize) -> u32 {
+    count.next_power_of_two().trailing_zeros()
 }
 
-pub fn weight(part: usize) -> u64 {
-    mix(mix(part as u64 + 1) ^ 0x2545_f491_4f6c_dd1d) | 1
-}
-
-/// Spreads a sum over all the bits of a hash.
+/// Spreads a number over all the bits of a hash.
 #[inline]
-pub fn mix(sum: u64) -> u64 {
-    let once = (sum ^ sum >> 32).wrapping_mul(0xd6e8_feb8_6659_fd93);
+pub fn mix(number: u64) -> u64 {
+    let once = (number ^ number >> 32).wrapping_mul(0xd6e8_feb8_6659_fd93);
     let twice = (once ^ once >> 32).wrapping_mul(0xd6e8_feb8_6659_fd93);
     twice ^ twice >> 32
+}
+
+/// Orders the renamings of a state. The least hash itself would lean towards its low values, and
+/// so towards the first shard.
+#[inline(always)]
+pub fn rank(hash: u64) -> u64 {
+    hash.wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }

@@ -1,11 +1,12 @@
 //! A system's states without symmetry, with what each move is. Questions about one warp need that.
 
-use foldhash::fast::RandomState;
-use indexmap::IndexSet;
+use hashbrown::HashTable;
 
-use super::tables::{FULL, Group, Id, Miss, PRUNED, Tables};
+use super::tables::{Edge, FULL, Group, Id, Miss, PRUNED, Tables};
+use super::{Search, on_threads};
 use crate::options::{Halt, Watch};
 use crate::system::{Input, Move, Offer, Part, PartId, Route, Stimulus, Summary, System};
+use crate::team::Team;
 
 pub type Node = usize;
 
@@ -24,35 +25,113 @@ pub struct Link {
 
 pub struct Labelled<'a> {
     tables: Tables<'a>,
-    /// In breadth-first order.
-    states: IndexSet<Box<[Id]>, RandomState>,
+    /// Each node's ids, end to end.
+    states: Vec<Id>,
+    /// Each node with half of its hash.
+    nodes: HashTable<(u32, u32)>,
+    /// Kept only by [`Labelled::explore`], whose nodes are in breadth-first order.
     parents: Vec<(Node, Link)>,
+    next: Vec<Id>,
 }
 
 impl<'a> Labelled<'a> {
-    /// The system must have passed its safety check: failing moves are left out.
-    pub fn explore(system: &'a System, watch: Watch<'_>) -> Result<Self, Halt> {
-        let initial = vec![0; system.roles.len()].into();
-        let mut graph = Self {
-            tables: Tables::new(system),
-            states: IndexSet::from_iter([initial]),
+    fn new(tables: Tables<'a>) -> Self {
+        Self {
+            tables,
+            states: Vec::new(),
+            nodes: HashTable::new(),
             parents: Vec::new(),
-        };
-        let mut links = Vec::new();
-        let mut node = 0;
+            next: Vec::new(),
+        }
+    }
+
+    /// Every state. The system must have passed its safety check: failing moves are left out.
+    pub fn explore(system: &'a System, watch: Watch<'_>) -> Result<Self, Halt> {
+        let mut graph = Self::new(Tables::new(system));
+        graph.next = vec![0; system.roles.len()];
+        graph.intern_next();
+        let (mut node, mut links) = (0, Vec::new());
         while node < graph.len() {
             if node % 1024 == 0 {
-                let bytes = graph.len() * (120 + 4 * system.roles.len()) + graph.tables.bytes();
-                watch.poll(graph.len() as u64, bytes as u64)?;
+                graph.poll(watch)?;
             }
-            graph.links(node, |_| true, &mut links);
+            graph.links(node, |_| true, |_, _| true, &mut links);
+            for &link in &links {
+                if link.to == Some(graph.parents.len() + 1) {
+                    graph.parents.push((node, link));
+                }
+            }
             node += 1;
         }
         Ok(graph)
     }
 
+    /// The reachable states that are `wanted` for their summary and their witness, one of each set
+    /// that differ only in names. Other states become nodes as [`Labelled::links`] meets them.
+    pub fn among(
+        system: &'a System,
+        watch: Watch<'_>,
+        wanted: &(dyn Fn(Summary, &Part) -> bool + Sync),
+    ) -> Result<Self, Halt> {
+        on_threads(watch, || {
+            let alone = Team::default();
+            let mut search = Search::new(system, watch, &alone, None)?;
+            search.start()?;
+            while !search.is_finished() {
+                search.expand_level(false)?;
+            }
+            let (shared, worker) = (&search.shared, &mut search.workers[0]);
+            let (witness, mut states) = (system.witness_part(), Vec::new());
+            for shard in &search.shards {
+                for position in 0..shard.len() {
+                    worker.load(&shared.packing, shard, position);
+                    let (tables, ids) = (&shared.tables, &worker.ids);
+                    if wanted(tables.survey(ids).0, tables.value(witness, ids[witness])) {
+                        states.extend_from_slice(ids);
+                    }
+                }
+            }
+            let mut graph = Self::new(search.shared.tables);
+            for ids in states.chunks_exact(system.roles.len()) {
+                ids.clone_into(&mut graph.next);
+                graph.intern_next();
+            }
+            Ok(graph)
+        })
+    }
+
+    pub fn poll(&self, watch: Watch<'_>) -> Result<(), Halt> {
+        let bytes = size_of_val(&self.states[..])
+            + size_of_val(&self.parents[..])
+            + self.nodes.allocation_size()
+            + self.tables.bytes();
+        match u32::try_from(2 * self.len()) {
+            Ok(_) => watch.poll(self.len() as u64, bytes as u64),
+            Err(_) => Err(Halt::Refused),
+        }
+    }
+
     pub fn len(&self) -> usize {
-        self.states.len()
+        self.nodes.len()
+    }
+
+    fn ids(&self, node: Node) -> &[Id] {
+        &self.states[node * self.next.len()..][..self.next.len()]
+    }
+
+    fn intern_next(&mut self) -> Node {
+        let (half, parts) = (self.tables.hash(&self.next) as u32, self.next.len());
+        let whole = |half: u32| u64::from(half) << 32 | u64::from(half);
+        let is_same = |&(node, other): &(u32, u32)| {
+            other == half && self.states[node as Node * parts..][..parts] == self.next
+        };
+        let new = self.nodes.len();
+        let entry = self.nodes.entry(whole(half), is_same, |it| whole(it.1));
+        let node = entry.or_insert((new as u32, half)).get().0 as Node;
+        if node == new {
+            self.states.extend_from_slice(&self.next);
+        }
+        node
     }
 
     pub fn system(&self) -> &'a System {
@@ -60,14 +139,14 @@ impl<'a> Labelled<'a> {
     }
 
     pub fn part(&self, node: Node, part: PartId) -> &Part {
-        self.tables.value(part, self.states[node][part])
+        self.tables.value(part, self.ids(node)[part])
     }
 
     pub fn summary(&self, node: Node) -> Summary {
-        self.tables.survey(&self.states[node]).0
+        self.tables.survey(self.ids(node)).0
     }
 
-    pub fn stimulus(&self, link: Link) -> &Stimulus {
+    fn stimulus(&self, link: Link) -> &Stimulus {
         &self.tables.stimuli[link.choice as usize / 2]
     }
 
@@ -94,91 +173,77 @@ impl<'a> Labelled<'a> {
         moves
     }
 
-    /// Lists the moves of the `wanted` routes, and gives those of them on which a move is cut.
+    /// Lists the `wanted` moves of some `routes`, and gives those routes on which a move is cut.
     pub fn links(
         &mut self,
         node: Node,
-        wanted: impl Fn(&Route) -> bool,
+        routes: impl Fn(&Route) -> bool,
+        wanted: impl Fn(&Route, &Stimulus) -> bool,
         links: &mut Vec<Link>,
     ) -> Vec<Route> {
-        loop {
-            links.clear();
-            match self.try_links(node, &wanted, links) {
-                Ok(cut) => return cut,
-                Err(Miss::Group {
-                    route,
-                    source,
-                    controller,
-                }) => self.tables.fill_group(route, source, controller),
-                Err(Miss::Absorb { part, id, batch }) => self.tables.fill_absorb(part, id, batch),
-                Err(miss) => unreachable!("{miss:?} without symmetry"),
-            }
-        }
-    }
-
-    fn try_links(
-        &mut self,
-        node: Node,
-        wanted: impl Fn(&Route) -> bool,
-        links: &mut Vec<Link>,
-    ) -> Result<Vec<Route>, Miss> {
-        let (tables, summary, ids) = (&self.tables, self.summary(node), self.states[node].to_vec());
-        let (mut next, mut cut) = (ids.clone(), Vec::new());
-        for (index, lookup) in tables.lookups.iter().enumerate() {
-            let (route, source, controller) = (
-                lookup.route,
-                ids[lookup.route.source],
-                ids[lookup.route.controller],
+        links.clear();
+        let (summary, mut cut) = (self.summary(node), Vec::new());
+        for (index, route) in self.system().routes.iter().enumerate() {
+            let (source, controller) = (
+                self.ids(node)[route.source],
+                self.ids(node)[route.controller],
             );
             if route.kind.is_internal() && source == 0
                 || !summary.allows(route.kind)
-                || !wanted(&route)
+                || !routes(route)
             {
                 continue;
             }
-            let group = Group(lookup.groups.get(source, controller).ok_or(Miss::Group {
-                route: index,
-                source,
-                controller,
-            })?);
+            let group = loop {
+                match self.tables.lookups[index].groups.get(source, controller) {
+                    Some(group) => break Group(group),
+                    None => self.tables.fill(Miss::Group {
+                        route: index,
+                        source,
+                        controller,
+                    }),
+                }
+            };
             cut.extend((group.0 & Group::CUT != 0).then_some(route));
-            for edge in &tables.edges[group.first_edge() as usize..][..group.edges()] {
-                next.copy_from_slice(&ids);
-                edge.own
-                    .iter()
-                    .for_each(|update| next[update.part as usize] ^= update.old ^ update.new);
-                let (mut highest, mut sees_write) = (0, false);
-                for &feed in [edge.feed]
-                    .iter()
-                    .chain(&tables.feeds[edge.more.0 as usize..edge.more.1 as usize])
-                {
-                    let update = tables.feed(feed, &ids)?;
-                    next[update.part as usize] ^= update.old ^ update.new;
-                    highest = highest.max(update.new);
-                    let mut inputs =
-                        tables.columns[feed.part as usize].batches[feed.batch as usize].iter();
-                    sees_write |= inputs.any(
-                        |input| matches!(input, Input::Access(access) if access.read == Some(1)),
-                    );
+            for edge in (group.first_edge() as usize..).take(group.edges()) {
+                let edge = self.tables.edges[edge];
+                if wanted(route, &self.tables.stimuli[edge.choice as usize / 2]) {
+                    links.extend(self.follow(node, index, &edge));
                 }
-                if highest >= FULL {
-                    continue;
-                }
-                let known = (highest != PRUNED).then(|| self.states.get_index_of(&next[..]));
-                let to = known.map(|known| known.unwrap_or(self.states.len()));
-                let link = Link {
-                    route: index,
-                    choice: edge.choice,
-                    to,
-                    sees_write,
-                };
-                if known == Some(None) {
-                    self.states.insert(next[..].into());
-                    self.parents.push((node, link));
-                }
-                links.push(link);
             }
         }
-        Ok(cut)
+        cut
+    }
+
+    /// `None` if the move stalls or fails.
+    fn follow(&mut self, node: Node, route: usize, edge: &Edge) -> Option<Link> {
+        let (tables, next) = (&mut self.tables, &mut self.next);
+        let ids = &self.states[node * next.len()..][..next.len()];
+        next.copy_from_slice(ids);
+        (edge.own.iter()).for_each(|it| next[it.part as usize] ^= it.old ^ it.new);
+        let (mut highest, mut sees_write) = (0, false);
+        for more in [None]
+            .into_iter()
+            .chain((edge.more.0..edge.more.1).map(Some))
+        {
+            let feed = more.map_or(edge.feed, |more| tables.feeds[more as usize]);
+            let update = loop {
+                match tables.feed(feed, ids) {
+                    Ok(update) => break update,
+                    Err(miss) => tables.fill(miss),
+                }
+            };
+            next[update.part as usize] ^= update.old ^ update.new;
+            highest = highest.max(update.new);
+            let mut inputs = tables.columns[feed.part as usize].batches[feed.batch as usize].iter();
+            sees_write |= inputs
+                .any(|input| matches!(input, Input::Access(access) if access.read == Some(1)));
+        }
+        (highest < FULL).then(|| Link {
+            route,
+            choice: edge.choice,
+            to: (highest != PRUNED).then(|| self.intern_next()),
+            sees_write,
+        })
     }
 }

@@ -4,173 +4,178 @@
 //! is changing; then each adds the candidates that its shard owns. A state that needs a missing
 //! table entry waits until the end of the round. So there are no locks, and a run does not depend
 //! on how threads are scheduled.
+//!
+//! Every process of a team runs this same code, and they meet at the end of each round.
 
 mod canonical;
 mod expand;
 mod grid;
 mod key;
 mod labelled;
+mod mirrors;
+mod parcel;
 mod paths;
-mod shard;
+mod rounds;
+mod saving;
+mod settling;
+mod sinks;
+mod store;
 mod tables;
+mod trade;
 mod worker;
 
 use std::ops::Range;
 
-use rayon::prelude::*;
-
+use crate::checkpoint::Journal;
 use crate::options::{Halt, Watch};
 use crate::search::{Ending, Searched};
-use crate::system::{Role, System};
-use canonical::Orbits;
-use expand::{Expansion, Flaw};
-use key::Packing;
+use crate::system::System;
+use crate::team::Team;
+use expand::Flaw;
 pub use labelled::{Labelled, Link, Node};
-use shard::Shard;
-use tables::Tables;
-use worker::{Shared, Worker};
+use parcel::{Packer, Unpacker};
+use saving::Saving;
+use store::Shard;
+use worker::{Owners, Shared, Worker};
 
-/// States for each thread in a round: few enough that their successors stay in cache, and with
-/// several threads enough to pay for meeting.
-const ROUND_ALONE: usize = 512;
-const ROUND_TOGETHER: usize = 4096;
 const MOST_THREADS: usize = 256;
 
 /// A stored state: its shard and its position there.
 type Place = (usize, usize);
 
-pub fn search(system: &System, watch: Watch<'_>) -> Searched {
-    let threads = watch.options.threads.clamp(1, MOST_THREADS);
-    let run = || {
-        let mut search = Search::new(system, watch, threads)?;
-        let ending = search.run().unwrap_or_else(Ending::Halted);
-        let (states, depth) = (search.states(), search.shards[0].levels.len() - 1);
+/// Searches with the rest of `team`. Only its first process has a `journal`.
+pub fn search(
+    system: &System,
+    watch: Watch<'_>,
+    team: &Team,
+    journal: Option<&mut Journal>,
+) -> Searched {
+    let searched = on_threads(watch, || {
+        let mut search = Search::new(system, watch, team, journal)?;
+        let ending = search.run().unwrap_or_else(|halt| search.stop(halt));
+        team.count(search.own_states());
         Ok(Searched {
-            states,
+            states: search.states(),
             transitions: search.transitions,
-            depth,
+            depth: search.depth,
             fired: search.shared.tables.fired,
             ending,
         })
-    };
-    let searched = match threads {
-        1 => run(),
-        _ => rayon::ThreadPoolBuilder::new()
-            .num_threads(threads)
-            .build()
-            .map_or(Err(Halt::Refused), |pool| pool.install(run)),
-    };
-    searched.unwrap_or_else(|halt| Searched {
-        states: 0,
-        transitions: 0,
-        depth: 0,
-        fired: Vec::new(),
-        ending: Ending::Halted(halt),
+    });
+    searched.unwrap_or_else(|halt| {
+        team.leave();
+        Searched {
+            states: 0,
+            transitions: 0,
+            depth: 0,
+            fired: Vec::new(),
+            ending: Ending::Halted(halt),
+        }
     })
 }
 
-struct Search<'a> {
-    shared: Shared<'a>,
+fn on_threads<T: Send>(
+    watch: Watch<'_>,
+    work: impl FnOnce() -> Result<T, Halt> + Send,
+) -> Result<T, Halt> {
+    match threads(watch) {
+        1 => work(),
+        threads => rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .build()
+            .map_or(Err(Halt::Refused), |pool| pool.install(work)),
+    }
+}
+
+fn threads(watch: Watch<'_>) -> usize {
+    watch.options.threads.clamp(1, MOST_THREADS)
+}
+
+struct Search<'s, 'a> {
+    shared: Shared<'s>,
     shards: Vec<Shard>,
     workers: Vec<Worker>,
     watch: Watch<'a>,
+    team: &'a Team,
+    /// What the other processes have been told of this one's values, and what each has told.
+    packer: Packer,
+    unpackers: Vec<Unpacker>,
+    states_elsewhere: u64,
+    journal: Option<&'a mut Journal>,
+    saving: Option<Saving>,
+    /// How many states each complete level has, over all processes. The last is not yet expanded.
+    sizes: Vec<u64>,
+    /// Those that made the complete levels.
     transitions: u64,
-    /// The flaw with the shortest trace in the current level.
-    flaw: Option<(Flaw, Place)>,
+    /// How many levels have been begun.
+    depth: usize,
 }
 
-/// What one worker found in a round.
-#[derive(Default)]
-struct Tally {
-    transitions: u64,
-    flaw: Option<(Flaw, Place)>,
-    postponed: Vec<Place>,
-}
-
-impl Tally {
-    #[inline]
-    fn add(&mut self, found: Expansion, place: Place) {
-        self.transitions += found.transitions;
-        if let Some(flaw) = found.flaw {
-            self.flaw = self.flaw.into_iter().chain([(flaw, place)]).min();
-        }
-    }
-}
-
-impl<'a> Search<'a> {
-    fn new(system: &'a System, watch: Watch<'a>, threads: usize) -> Result<Self, Halt> {
-        let parts = system.roles.len();
-        let packing = Packing::new(&vec![0; parts]);
-        let tables = Tables::new(system);
-        let orbits = Orbits::new(system).filter(|_| watch.options.symmetry);
+impl<'s, 'a> Search<'s, 'a> {
+    fn new(
+        system: &'s System,
+        watch: Watch<'a>,
+        team: &'a Team,
+        journal: Option<&'a mut Journal>,
+    ) -> Result<Self, Halt> {
+        let owners = Owners {
+            shards: threads(watch),
+            processes: team.size(),
+            here: team.index(),
+        };
+        let shared = Shared::new(system, watch.options.symmetry, owners);
+        let shard = |_| Shard::new(&shared, watch.options.hash_compaction);
         Ok(Self {
-            shards: (0..threads)
-                .map(|_| Shard::new(&packing))
-                .collect::<Result<_, _>>()?,
-            workers: (0..threads)
-                .map(|_| Worker::new(threads, &tables))
-                .collect(),
-            shared: Shared {
-                tables,
-                orbits,
-                packing,
-                spare: Default::default(),
-            },
+            shards: (0..owners.shards).map(shard).collect::<Result<_, _>>()?,
+            workers: (0..owners.shards).map(|_| Worker::new(&shared)).collect(),
+            shared,
             watch,
+            team,
+            packer: Packer::default(),
+            unpackers: (0..team.size()).map(|_| Unpacker::default()).collect(),
+            states_elsewhere: 0,
+            journal,
+            saving: None,
+            sizes: Vec::new(),
             transitions: 0,
-            flaw: None,
+            depth: 0,
         })
     }
 
-    fn states(&self) -> u64 {
+    fn own_states(&self) -> u64 {
         self.shards.iter().map(|shard| shard.len() as u64).sum()
     }
 
+    fn states(&self) -> u64 {
+        self.own_states() + self.states_elsewhere
+    }
+
+    fn level(&self, depth: usize) -> Vec<Range<usize>> {
+        self.shards.iter().map(|shard| shard.level(depth)).collect()
+    }
+
+    fn is_finished(&self) -> bool {
+        self.sizes.last() == Some(&0)
+    }
+
     fn run(&mut self) -> Result<Ending, Halt> {
-        let initial = vec![0; self.shared.packing.fields.len()];
-        worker::post(
-            &self.shared.packing,
-            &initial,
-            &mut self.workers[0].candidates,
-        );
-        self.deliver()?;
-        loop {
-            let mut level: Vec<Range<usize>> = self
-                .shards
-                .iter()
-                .map(|shard| shard.levels[shard.levels.len() - 1]..shard.len())
-                .collect();
-            if level.iter().all(Range::is_empty) {
-                break;
+        self.restore()?;
+        if self.sizes.is_empty() {
+            self.start()?;
+        }
+        while !self.is_finished() {
+            self.shelve()?;
+            if let Some((flaw, hash)) = self.expand_level(true)? {
+                // A run that resumed past this level would never see the flaw.
+                self.saving = None;
+                return self.trace_flaw(flaw, hash);
             }
-            self.shards
-                .iter_mut()
-                .for_each(|shard| shard.levels.push(shard.len()));
-            tracing::debug!(
-                depth = self.shards[0].levels.len() - 1,
-                states = self.states(),
-                "level"
-            );
-            // The whole level is done even after a flaw, so that counts and the trace's length do
-            // not depend on the order of its states.
-            while !level.iter().all(Range::is_empty) {
-                match self.round(&mut level) {
-                    Err(Halt::Memory(_)) if self.flaw.is_some() => break,
-                    result => result?,
-                }
-            }
-            if let Some((flaw, place)) = self.flaw {
-                let place = if matches!(flaw, Flaw::Move(_)) {
-                    self.newest_conflict().unwrap_or(place)
-                } else {
-                    place
-                };
-                return Ok(Ending::Flawed(self.path_to(place)?));
-            }
+            self.save_if_due()?;
         }
         tracing::debug!(
             key_bytes = self.shared.packing.bytes,
-            edges = self.shared.tables.edges.len(),
+            stored_bytes = self.stored_bytes(0),
+            table_bytes = self.shared.bytes(),
             "tables"
         );
         if self.watch.options.only_safety {
@@ -180,152 +185,84 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn round(&mut self, level: &mut [Range<usize>]) -> Result<(), Halt> {
-        let size = if self.workers.len() == 1 {
-            ROUND_ALONE
-        } else {
-            ROUND_TOGETHER
-        };
-        let (shared, shards) = (&self.shared, &self.shards);
-        let work = |(index, (worker, rest)): (usize, (&mut Worker, &mut Range<usize>))| {
-            let mut tally = Tally::default();
-            for position in rest.take(size) {
-                match worker.expand::<false>(shared, &shards[index], position) {
-                    Ok(found) => tally.add(found, (index, position)),
-                    Err(_) => tally.postponed.push((index, position)),
+    /// Makes the initial state the first level.
+    fn start(&mut self) -> Result<(), Halt> {
+        self.make_room();
+        let initial = vec![0; self.shared.packing.fields.len()];
+        self.shared.post(&initial, &mut self.workers[0].candidates);
+        self.deliver(false)?;
+        self.close_level().map(drop)
+    }
+
+    /// Makes the next level, and gives the flaw with the shortest trace in the one that it expands.
+    /// The whole level is done even after a flaw, so that counts and the trace do not depend on the
+    /// order of its states. Only a search that `ends_at_flaw` may make do with less, for want of memory.
+    fn expand_level(&mut self, ends_at_flaw: bool) -> Result<Option<(Flaw, u64)>, Halt> {
+        let mut rest = self.level(self.depth);
+        self.depth += 1;
+        tracing::debug!(self.depth, states = self.states(), "level");
+        loop {
+            let has_more = self.sweep(&mut rest, &|worker, shared, shards, (shard, position)| {
+                let hash = worker.load(&shared.packing, &shards[shard], position);
+                let found = worker.expand(shared, false)?;
+                let tally = &mut worker.tally;
+                tally.transitions += found.transitions;
+                if let Some(flaw) = found.flaw {
+                    tally.flaw = tally.flaw.into_iter().chain([(flaw, hash)]).min();
                 }
+                Ok(())
+            });
+            match self.deliver(has_more) {
+                Ok(true) => {}
+                Ok(false) => return self.close_level(),
+                Err(Halt::Memory(_)) if ends_at_flaw && self.has_flaw()? => {
+                    return self.close_level();
+                }
+                Err(halt) => return Err(halt),
             }
-            worker.sort_out(&shared.packing);
-            tally
-        };
-        let tallies: Vec<Tally> = match self.workers.len() {
-            1 => self
-                .workers
-                .iter_mut()
-                .zip(level)
-                .enumerate()
-                .map(work)
-                .collect(),
-            _ => self
-                .workers
-                .par_iter_mut()
-                .zip(level)
-                .enumerate()
-                .map(work)
-                .collect(),
-        };
-        for mut tally in tallies {
-            for place in std::mem::take(&mut tally.postponed) {
-                tally.add(self.expand_filling(place)?, place);
-            }
-            self.transitions += tally.transitions;
-            self.flaw = self.flaw.into_iter().chain(tally.flaw).min();
         }
-        self.deliver()
     }
 
-    /// Expands a state into the first worker's candidates, making any table entries that it needs.
-    fn expand_filling(&mut self, (shard, position): Place) -> Result<Expansion, Halt> {
-        let (found, mut successors) = loop {
-            let worker = &mut self.workers[0];
-            worker.load(&self.shared.packing, &self.shards[shard], position);
-            match worker.list(&self.shared.tables) {
-                Ok(listed) => break listed,
-                Err(miss) => self.shared.fill(miss),
-            }
-        };
-        let parts = self.shared.packing.fields.len();
-        successors
-            .chunks_exact_mut(parts)
-            .for_each(|ids| self.shared.make_canonical(ids));
-        self.widen()?;
-        for ids in successors.chunks_exact(parts) {
-            worker::post(&self.shared.packing, ids, &mut self.workers[0].candidates);
-        }
-        Ok(found)
+    fn has_flaw(&self) -> Result<bool, Halt> {
+        let own = (self.workers.iter()).any(|worker| worker.tally.flaw.is_some());
+        Ok(self.team.gather(own)?.contains(&true))
     }
 
-    /// Moves every outbox into its shard.
-    fn deliver(&mut self) -> Result<(), Halt> {
-        self.workers[0].sort_out(&self.shared.packing);
-        let (workers, packing) = (&self.workers, &self.shared.packing);
-        let incoming = |index: usize| {
-            workers
-                .iter()
-                .map(|worker| worker.outboxes[index].len())
-                .sum::<usize>()
-        };
-        let stored = self
-            .shards
-            .iter()
-            .enumerate()
-            .map(|(index, shard)| shard.bytes_with(incoming(index) / (1 + packing.words)));
-        let bytes = stored.sum::<usize>()
-            + self.shared.tables.bytes()
-            + self.shared.orbits.as_ref().map_or(0, Orbits::bytes);
-        self.watch.poll(self.states(), bytes as u64)?;
-        let insert = |(index, shard): (usize, &mut Shard)| {
-            workers
-                .iter()
-                .try_for_each(|worker| shard.insert(&worker.outboxes[index], packing))
-        };
-        match workers.len() {
-            1 => self.shards.iter_mut().enumerate().try_for_each(insert)?,
-            _ => self
-                .shards
-                .par_iter_mut()
-                .enumerate()
-                .try_for_each(insert)?,
+    /// Adds up what every thread of every process has found since the last level.
+    fn close_level(&mut self) -> Result<Option<(Flaw, u64)>, Halt> {
+        let size: usize = self.shards.iter_mut().map(Shard::close_level).sum();
+        let (mut transitions, mut flaw) = (0, None);
+        for worker in &mut self.workers {
+            let tally = std::mem::take(&mut worker.tally);
+            transitions += tally.transitions;
+            flaw = flaw.into_iter().chain(tally.flaw).min();
         }
-        self.workers
-            .iter_mut()
-            .flat_map(|worker| &mut worker.outboxes)
-            .for_each(Vec::clear);
-        Ok(())
+        let own = (
+            size as u64,
+            transitions,
+            flaw,
+            self.shared.tables.fired.clone(),
+        );
+        let all = self.team.gather(own)?;
+        self.sizes.push(all.iter().map(|one| one.0).sum());
+        self.states_elsewhere = self.sizes.iter().sum::<u64>() - self.own_states();
+        for (_, transitions, _, fired) in &all {
+            self.transitions += transitions;
+            (self.shared.tables.fired.iter_mut().zip(fired)).for_each(|(ever, now)| *ever |= now);
+        }
+        Ok(all.iter().filter_map(|one| one.2).min())
     }
 
-    /// Makes room in the keys for any ids that have outgrown their fields.
-    fn widen(&mut self) -> Result<(), Halt> {
-        let Shared {
-            tables, packing, ..
-        } = &self.shared;
-        if tables
-            .columns
-            .iter()
-            .zip(&packing.fields)
-            .all(|(column, field)| column.values.len() as u64 <= field.mask + 1)
-        {
-            return Ok(());
+    /// A halt that the whole team has agreed on leaves it able to save. Any other is this process's
+    /// alone, so the others must stop waiting for it.
+    fn stop(&mut self, halt: Halt) -> Ending {
+        let halt = match halt {
+            Halt::Interrupted | Halt::Memory(_) => self.save().err().unwrap_or(halt),
+            _ => halt,
+        };
+        if matches!(halt, Halt::Refused | Halt::Failed(_)) {
+            self.team.leave();
         }
-        // Like parts grow alike, so they are widened together rather than one after another.
-        let system = tables.system;
-        let family = |role: Role| match role {
-            Role::Controller(id) | Role::Inbox(id) | Role::Uplink(_, id) => {
-                (std::mem::discriminant(&role), system.fabric.machine_id(id))
-            }
-            _ => (std::mem::discriminant(&role), 0),
-        };
-        let needed = |role: Role| {
-            let like = system
-                .roles
-                .iter()
-                .zip(&tables.columns)
-                .filter(|&(&other, _)| family(other) == family(role));
-            like.map(|(_, column)| column.values.len().next_power_of_two().trailing_zeros())
-                .max()
-                .unwrap_or(0)
-        };
-        let widths: Vec<u32> = system
-            .roles
-            .iter()
-            .zip(packing.widths())
-            .map(|(&role, width)| width.max(needed(role)))
-            .collect();
-        let wider = Packing::new(&widths);
-        self.deliver()?;
-        let old = std::mem::replace(&mut self.shared.packing, wider);
-        self.shards
-            .iter_mut()
-            .try_for_each(|shard| shard.repack(&old, &self.shared.packing))
+        Ending::Halted(halt)
     }
 }

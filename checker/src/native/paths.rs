@@ -1,137 +1,100 @@
-//! Questions about the stored states: how one is reached, and whether each can settle.
+//! How a stored state is reached.
+//!
+//! No parents are stored: each is found by expanding the level before. Only hashes pass between
+//! processes, and the plain system then follows them.
 
-use super::expand::Expansion;
-use super::tables::Id;
-use super::worker::{self, owner};
+use super::expand::Flaw;
+use super::store::Shard;
+use super::tables::{Id, Miss};
+use super::worker::{Shared, Worker};
 use super::{Place, Search};
 use crate::options::Halt;
-use crate::progress::{self, Graph};
-use crate::search::Ending;
+use crate::search::{Ending, retrace};
 use crate::system::{Move, State};
 
-impl Search<'_> {
-    fn ids(&mut self, (shard, position): Place) -> Vec<Id> {
-        self.workers[0].load(&self.shared.packing, &self.shards[shard], position);
-        self.workers[0].ids.clone()
-    }
+/// A question about the state that a worker has taken up. It may use the worker's candidates.
+pub type Test<'t> =
+    &'t (dyn Fn(&mut Worker, &Shared<'_>, &[Shard], Place) -> Result<bool, Miss> + Sync);
 
-    /// The states of one level; the last level is the one that has not been expanded.
-    fn level(&self, depth: usize) -> impl Iterator<Item = Place> + use<> {
-        let range = |shard: &super::Shard| {
-            shard.levels[depth]..shard.levels.get(depth + 1).copied().unwrap_or(shard.len())
-        };
-        let ranges: Vec<_> = self.shards.iter().map(range).enumerate().collect();
-        ranges
-            .into_iter()
-            .flat_map(|(shard, range)| range.map(move |position| (shard, position)))
-    }
-
-    /// Leaves a stored state's successors as the first worker's only candidates. The search has met
-    /// them all, so no table entry that is still missing makes a new id.
-    fn expand_again<const ONLY_INTERNAL: bool>(&mut self, (shard, position): Place) -> Expansion {
+impl Search<'_, '_> {
+    /// The least hash among the states of a level that pass `test`, over all processes. Those that
+    /// are `ruled_out` are not even read.
+    pub(super) fn least_in(
+        &mut self,
+        depth: usize,
+        ruled_out: &(dyn Fn(Place) -> bool + Sync),
+        test: Test<'_>,
+    ) -> Result<Option<u64>, Halt> {
+        (self.shards.iter_mut()).try_for_each(|shard| shard.recall(depth))?;
+        let mut rest = self.level(depth);
+        let before = self.sizes[..depth].iter().sum();
         loop {
-            self.workers[0].candidates.clear();
-            match self.workers[0].expand::<ONLY_INTERNAL>(
-                &self.shared,
-                &self.shards[shard],
-                position,
-            ) {
-                Ok(found) => return found,
-                Err(miss) => self.shared.fill(miss),
+            let has_more = self.sweep(&mut rest, &|worker, shared, shards, place| {
+                if ruled_out(place) {
+                    return Ok(());
+                }
+                let hash = worker.load(&shared.packing, &shards[place.0], place.1);
+                if worker.tally.chosen.is_none_or(|chosen| hash < chosen)
+                    && test(worker, shared, shards, place)?
+                {
+                    worker.tally.chosen = Some(hash);
+                }
+                worker.candidates.clear();
+                Ok(())
+            });
+            let polled = self.watch.poll(before, 0);
+            if !self.team.agree(polled.map(|()| has_more))? {
+                break;
             }
         }
+        let own = (self.workers.iter_mut()).filter_map(|worker| worker.tally.chosen.take());
+        Ok(self.team.gather(own.min())?.into_iter().flatten().min())
     }
 
-    /// A broken invariant in the newest level. It is as near as a failing move of the level before,
-    /// and says more.
-    pub(super) fn newest_conflict(&mut self) -> Option<Place> {
-        self.level(self.shards[0].levels.len() - 1).find(|&place| {
-            let ids = self.ids(place);
-            self.shared.tables.survey(&ids).1
-        })
+    /// The path to a flaw of the level that was expanded last.
+    pub(super) fn trace_flaw(&mut self, flaw: Flaw, hash: u64) -> Result<Ending, Halt> {
+        self.watch = self.watch.doing("tracing");
+        // The memory limit may have left candidates behind.
+        self.clear_outboxes();
+        // A broken invariant in the newest level is as near as a failing move, and says more.
+        let conflict = match flaw {
+            Flaw::State(_) => None,
+            Flaw::Move(_) => self.least_in(self.depth, &|_| false, &|worker, shared, _, _| {
+                Ok(shared.tables.survey(&worker.ids).1)
+            })?,
+        };
+        let (depth, hash) = conflict.map_or((self.depth - 1, hash), |hash| (self.depth, hash));
+        self.path_to(depth, hash).map(Ending::Flawed)
     }
 
-    /// A shortest path, as moves of the plain system. No parents are stored: each is found by
-    /// expanding the level before.
-    pub(super) fn path_to(&mut self, mut place: Place) -> Result<Option<Vec<Move>>, Halt> {
-        let depth = self.shards[place.0]
-            .levels
-            .partition_point(|&start| start <= place.1)
-            - 1;
+    /// A shortest path, as moves of the plain system.
+    pub(super) fn path_to(
+        &mut self,
+        depth: usize,
+        mut hash: u64,
+    ) -> Result<Option<Vec<Move>>, Halt> {
+        self.watch = self.watch.doing("tracing");
         let mut path = Vec::new();
         for depth in (0..depth).rev() {
-            let ids = self.ids(place);
-            let mut wanted = Vec::new();
-            worker::post(&self.shared.packing, &ids, &mut wanted);
-
-            let parent = self.level(depth).find(|&place| {
-                self.expand_again::<false>(place);
-                self.workers[0]
-                    .candidates
-                    .chunks_exact(wanted.len())
-                    .any(|candidate| candidate == wanted)
-            });
-            self.watch.doing("tracing").poll(self.states(), 0)?;
+            path.push(hash);
+            let parent = self.least_in(depth, &|_| false, &|worker, shared, _, _| {
+                worker.expand(shared, false)?;
+                let mut hashes = worker.candidates.iter().step_by(shared.packing.stride());
+                Ok(hashes.any(|&successor| successor == hash))
+            })?;
             let Some(parent) = parent else {
                 return Ok(None);
             };
-            path.push(ids);
-            place = parent;
+            hash = parent;
         }
         path.reverse();
         let shared = &mut self.shared;
-        Ok(crate::search::retrace(
-            shared.tables.system,
-            &path,
-            |state: &State| {
-                let mut ids: Vec<Id> = state
-                    .iter()
-                    .enumerate()
-                    .map(|(part, value)| shared.tables.intern(part, value.clone()))
-                    .collect();
-                shared.make_canonical(&mut ids);
-                ids
-            },
-        ))
-    }
-
-    pub(super) fn check_progress(&mut self) -> Result<Ending, Halt> {
-        let shards = self.shards.len();
-        let levels: Vec<_> = (0..self.shards[0].levels.len())
-            .map(|depth| self.level(depth))
-            .collect();
-        let nodes = levels
-            .into_iter()
-            .flatten()
-            .map(|(shard, position)| position * shards + shard);
-        match progress::first_doomed(self, nodes, self.watch.doing("checking progress"))? {
-            Some(node) => Ok(Ending::Doomed(
-                self.path_to((node % shards, node / shards))?,
-            )),
-            None => Ok(Ending::Clean),
-        }
-    }
-}
-
-impl Graph for Search<'_> {
-    fn settles(&mut self, node: usize, successors: &mut Vec<usize>) -> Result<bool, Halt> {
-        let shards = self.shards.len();
-        if self
-            .expand_again::<true>((node % shards, node / shards))
-            .settles
-        {
-            return Ok(true);
-        }
-        for candidate in self.workers[0]
-            .candidates
-            .chunks_exact(1 + self.shared.packing.words)
-        {
-            let shard = owner(candidate[0], shards);
-            let position = self.shards[shard]
-                .position(candidate[0], &candidate[1..])
-                .expect("the search stored every successor");
-            successors.push(position * shards + shard);
-        }
-        Ok(false)
+        Ok(retrace(shared.tables.system, &path, |state: &State| {
+            let values = state.iter().cloned().enumerate();
+            let mut ids: Vec<Id> =
+                (values.map(|(part, value)| shared.tables.intern(part, value))).collect();
+            shared.make_canonical(&mut ids);
+            shared.tables.hash(&ids)
+        }))
     }
 }

@@ -5,10 +5,10 @@ use indexmap::IndexSet;
 use itertools::Itertools;
 
 use super::grid::Grid;
-use super::key::weight;
+
 use crate::report::Kind;
 use crate::system::{
-    Change, Input, Part, PartId, Route, RouteKind, Stimulus, Stop, Summary, System,
+    Change, Input, Part, PartId, Route, RouteKind, Stimulus, Stop, Stored, System,
 };
 
 /// A value of one part. Each part's initial value is 0.
@@ -52,7 +52,10 @@ pub enum Miss {
 #[derive(Default)]
 pub struct Column {
     pub values: IndexSet<Part, RandomState>,
-    pub summaries: Vec<Summary>,
+    /// Each value's summary, as bits.
+    pub summaries: Vec<u32>,
+    /// A hash of each value's content. A state's hash is the sum of its parts' marks.
+    marks: Vec<u64>,
     /// The lists of inputs that one move can give this part.
     pub batches: IndexSet<Vec<Input>, RandomState>,
     /// By batch and id.
@@ -103,21 +106,11 @@ pub struct Update {
     pub new: Id,
 }
 
-impl Update {
-    /// What it adds to a state's weighted sum.
-    #[inline(always)]
-    pub fn gain(self, weight: u64) -> u64 {
-        u64::from(self.new)
-            .wrapping_sub(self.old.into())
-            .wrapping_mul(weight)
-    }
-}
-
 #[derive(Clone, Copy)]
 pub struct Edge {
     /// Of the source and the controller.
     pub own: [Update; 2],
-    /// Their gains together.
+    /// What they add to a state's hash.
     pub gain: u64,
     /// One that changes nothing, if it has no other.
     pub feed: Feed,
@@ -192,9 +185,11 @@ impl<'a> Tables<'a> {
         let column = &mut self.columns[part];
         let (id, is_new) = column.values.insert_full(value);
         if is_new {
+            let value = &column.values[id];
             column
                 .summaries
-                .push(self.system.summary(part, &column.values[id]));
+                .push(self.system.summary(part, value).bits());
+            column.marks.push(Stored::from(value).mark(part));
         }
         id as Id
     }
@@ -203,7 +198,42 @@ impl<'a> Tables<'a> {
         &self.columns[part].values[id as usize]
     }
 
-    pub fn fill_group(&mut self, route_index: usize, source: Id, controller: Id) {
+    #[inline(always)]
+    pub fn mark(&self, part: PartId, id: Id) -> u64 {
+        self.columns[part].marks[id as usize]
+    }
+
+    /// It depends on the state's content, and not on the order in which values were interned.
+    #[inline]
+    pub fn hash(&self, ids: &[Id]) -> u64 {
+        let marks = self
+            .columns
+            .iter()
+            .zip(ids)
+            .map(|(column, &id)| column.marks[id as usize]);
+        marks.fold(0, u64::wrapping_add)
+    }
+
+    /// What an update adds to a state's hash; anything, if its new id is a code for a stop.
+    #[inline(always)]
+    pub fn gain(&self, Update { part, old, new }: Update) -> u64 {
+        let marks = &self.columns[part as PartId].marks;
+        marks[(new as usize).min(marks.len() - 1)].wrapping_sub(marks[old as usize])
+    }
+
+    pub fn fill(&mut self, miss: Miss) {
+        match miss {
+            Miss::Group {
+                route,
+                source,
+                controller,
+            } => self.fill_group(route, source, controller),
+            Miss::Absorb { part, id, batch } => self.fill_absorb(part, id, batch),
+            _ => unreachable!("{miss:?} without symmetry"),
+        }
+    }
+
+    fn fill_group(&mut self, route_index: usize, source: Id, controller: Id) {
         let system = self.system;
         let route = system.routes[route_index];
         let role = match route.kind {
@@ -302,9 +332,7 @@ impl<'a> Tables<'a> {
             .unwrap_or_else(|| self.batch(self.columns.len() - 1, Vec::new()));
         let start = self.feeds.len() as u32;
         self.feeds.extend(feeds.iter().skip(1));
-        let gain = own.iter().fold(0, |sum: u64, update| {
-            sum.wrapping_add(update.gain(weight(update.part as PartId)))
-        });
+        let gain = self.gain(own[0]).wrapping_add(self.gain(own[1]));
         Ok((
             Edge {
                 own,
@@ -325,7 +353,7 @@ impl<'a> Tables<'a> {
         }
     }
 
-    pub fn fill_absorb(&mut self, part: PartId, id: Id, batch: u32) {
+    fn fill_absorb(&mut self, part: PartId, id: Id, batch: u32) {
         let mut value = self.value(part, id).clone();
         let mut inputs = self.columns[part].batches[batch as usize].iter();
         let result = match inputs.try_for_each(|input| {

@@ -1,331 +1,266 @@
 //! One thread's part of a round: states in, candidate successors out.
 
-use super::canonical::{Orbits, Scratch, Signature};
-use super::expand::{Expander, Expansion, Sink};
-use super::key::{Field, MOST_WORDS, Packing, mix};
-use super::shard::Shard;
-use super::tables::{Edge, Id, Miss, Tables, Update};
+use foldhash::HashSet;
+
+use super::Place;
+use super::canonical::{Orbits, Scratch};
+use super::expand::{Expander, Expansion, Flaw};
+use super::key::{MOST_WORDS, Packing, mix};
+use super::mirrors::{MOST_MIRRORS, Mirrored, Mirrors};
+use super::sinks::{Listed, Patched, Sorted};
+use super::store::Shard;
+use super::tables::{Id, Miss, Tables, Update};
+use crate::system::System;
+
+pub enum Symmetry {
+    None,
+    Few(Mirrors),
+    Many(Box<Orbits>),
+}
 
 /// What every worker reads during a round, and what only changes between rounds.
 pub struct Shared<'a> {
     pub tables: Tables<'a>,
-    pub orbits: Option<Orbits>,
+    pub symmetry: Symmetry,
     pub packing: Packing,
-    pub spare: (Vec<Id>, Scratch),
+    pub owners: Owners,
+    spare: Scratch,
 }
 
-impl Shared<'_> {
+/// Who stores which state. It follows from the hash, and so from the state's content.
+#[derive(Clone, Copy)]
+pub struct Owners {
+    pub shards: usize,
+    pub processes: usize,
+    /// This process.
+    pub here: usize,
+}
+
+impl Owners {
+    /// The state's shard, or if another process has it, that one's number after the last shard's.
+    #[inline(always)]
+    pub fn of(self, hash: u64) -> usize {
+        // The shard's own table does not use these bits.
+        let shard = ((hash >> 52) as usize * self.shards) >> 12;
+        if self.processes == 1 {
+            return shard;
+        }
+        match (((mix(hash) >> 32) * self.processes as u64) >> 32) as usize {
+            process if process == self.here => shard,
+            process => self.shards + process,
+        }
+    }
+}
+
+impl<'a> Shared<'a> {
+    pub fn new(system: &'a System, uses_symmetry: bool, owners: Owners) -> Self {
+        let many = || Some(Symmetry::Many(Box::new(Orbits::new(system)?)));
+        let symmetry = uses_symmetry.then(|| Mirrors::new(system).map(Symmetry::Few).or_else(many));
+        Self {
+            tables: Tables::new(system),
+            symmetry: symmetry.flatten().unwrap_or(Symmetry::None),
+            packing: Packing::new(&vec![0; system.roles.len()]),
+            owners,
+            spare: Scratch::default(),
+        }
+    }
+
     pub fn fill(&mut self, miss: Miss) {
-        match (miss, &mut self.orbits) {
-            (
-                Miss::Group {
-                    route,
-                    source,
-                    controller,
-                },
-                _,
-            ) => self.tables.fill_group(route, source, controller),
-            (Miss::Absorb { part, id, batch }, _) => self.tables.fill_absorb(part, id, batch),
-            (Miss::Renaming { places }, Some(orbits)) => {
-                orbits.number(self.tables.system, places);
-            }
-            (Miss::Image { renaming, part, id }, Some(orbits)) => {
-                orbits.fill_images(&mut self.tables, renaming, part, id)
-            }
-            (Miss::Signature { part }, Some(orbits)) => orbits.fill_signatures(&self.tables, part),
-            (_, None) => unreachable!("{miss:?} without symmetry"),
+        match &mut self.symmetry {
+            Symmetry::Many(orbits) => orbits.fill(&mut self.tables, miss),
+            _ => self.tables.fill(miss),
+        }
+    }
+
+    pub fn repack(&mut self, packing: Packing) {
+        if let Symmetry::Few(mirrors) = &mut self.symmetry {
+            mirrors.repack(&packing);
+        }
+        self.packing = packing;
+    }
+
+    /// Must follow any interning, before a worker expands a state.
+    pub fn catch_up(&mut self) {
+        if let Symmetry::Few(mirrors) = &mut self.symmetry {
+            mirrors.catch_up(&mut self.tables);
         }
     }
 
     /// Replaces a state by its representative, making any table entries that this needs.
     pub fn make_canonical(&mut self, ids: &mut [Id]) {
-        while let Some(orbits) = &self.orbits {
-            let (least, scratch) = &mut self.spare;
-            least.resize(ids.len(), 0);
-            match orbits
-                .signature(ids)
-                .and_then(|sum| orbits.canonical(ids, &sum, least, scratch))
-            {
-                Ok(()) => return ids.copy_from_slice(least),
-                Err(miss) => self.fill(miss),
+        match &mut self.symmetry {
+            Symmetry::None => {}
+            Symmetry::Few(mirrors) => {
+                mirrors.catch_up(&mut self.tables);
+                mirrors.make_canonical(ids);
             }
+            Symmetry::Many(orbits) => loop {
+                let scratch = &mut self.spare;
+                let least = (orbits.signature(ids))
+                    .and_then(|signature| orbits.canonical(&self.tables, ids, &signature, scratch));
+                match least {
+                    Ok(least) => return ids.copy_from_slice(least),
+                    Err(miss) => orbits.fill(&mut self.tables, miss),
+                }
+            },
         }
+    }
+
+    /// Adds a whole state to some candidates.
+    #[inline]
+    pub fn post(&self, ids: &[Id], candidates: &mut Vec<u64>) {
+        self.packing.post(self.tables.hash(ids), ids, candidates);
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.tables.bytes()
+            + match &self.symmetry {
+                Symmetry::None => 0,
+                Symmetry::Few(mirrors) => mirrors.bytes(),
+                Symmetry::Many(orbits) => orbits.bytes(),
+            }
     }
 }
 
-/// The shard that owns a state, from bits of its hash that the shard's table does not use.
-#[inline]
-pub fn owner(hash: u64, shards: usize) -> usize {
-    ((hash >> 52) as usize * shards) >> 12
+/// What one worker has found in a level. States are named by their hashes, and the least is
+/// chosen, so that the answer does not depend on who found it.
+#[derive(Default)]
+pub struct Tally {
+    pub transitions: u64,
+    pub flaw: Option<(Flaw, u64)>,
+    pub chosen: Option<u64>,
 }
 
+#[derive(Default)]
 #[repr(align(128))]
 pub struct Worker {
-    /// The successors so far: each a hash followed by a key.
+    /// The successors so far.
     pub candidates: Vec<u64>,
-    /// The same, sorted out by shard.
+    /// The same, sorted out by [`Owners::of`].
     pub outboxes: Vec<Vec<u64>>,
-    /// The state being expanded.
+    /// The state being expanded, as a candidate and as ids.
+    pub state: Vec<u64>,
     pub ids: Vec<Id>,
-    key: Vec<u64>,
+    pub tally: Tally,
+    /// The positions of this round's states that need a missing table entry.
+    pub postponed: Vec<usize>,
+    /// The states on a way to a quiet one, each with how many of the candidates' words came before it.
+    pub way: Vec<(Option<Place>, usize)>,
+    pub visited: HashSet<u64>,
+    keys: Vec<u64>,
     updates: Vec<Update>,
     successor: Vec<Id>,
-    least: Vec<Id>,
     scratch: Scratch,
     expander: Expander,
 }
 
 impl Worker {
-    pub fn new(shards: usize, tables: &Tables<'_>) -> Self {
-        let ids = vec![0; tables.columns.len()];
-        let (candidates, key, updates, successor, scratch) = Default::default();
+    pub fn new(shared: &Shared<'_>) -> Self {
         Self {
-            candidates,
-            outboxes: vec![Vec::new(); shards],
-            least: ids.clone(),
-            ids,
-            key,
-            updates,
-            successor,
-            scratch,
-            expander: Expander::new(tables),
+            outboxes: vec![Vec::new(); shared.owners.shards + shared.owners.processes],
+            ids: vec![0; shared.tables.columns.len()],
+            expander: Expander::new(&shared.tables),
+            ..Self::default()
         }
     }
 
     /// Moves the candidates to their owners' outboxes.
-    pub fn sort_out(&mut self, packing: &Packing) {
-        match &mut self.outboxes[..] {
-            [only] if only.is_empty() => std::mem::swap(only, &mut self.candidates),
-            outboxes => {
-                for candidate in self.candidates.chunks_exact(1 + packing.words) {
-                    let outbox = &mut outboxes[owner(candidate[0], outboxes.len())];
-                    candidate.iter().for_each(|&word| outbox.push(word));
-                }
-                self.candidates.clear();
-            }
+    pub fn sort_out(&mut self, shared: &Shared<'_>) {
+        match (&mut self.outboxes[..], shared.packing.stride()) {
+            ([only, _], _) if only.is_empty() => std::mem::swap(only, &mut self.candidates),
+            // A constant lets each be copied at once.
+            (_, 2) => self.deal(shared.owners, 2),
+            (_, 3) => self.deal(shared.owners, 3),
+            (_, stride) => self.deal(shared.owners, stride),
         }
     }
 
-    /// Reads a stored state into `ids`, and gives their sum.
     #[inline(always)]
-    pub fn load(&mut self, packing: &Packing, shard: &Shard, position: usize) -> u64 {
-        self.key.resize(packing.words, 0);
-        shard.read(position, &mut self.key);
-        packing.unpack(&self.key, &mut self.ids)
+    fn deal(&mut self, owners: Owners, stride: usize) {
+        for candidate in self.candidates.chunks_exact(stride) {
+            self.outboxes[owners.of(candidate[0])].extend_from_slice(&candidate[..stride]);
+        }
+        self.candidates.clear();
     }
 
-    /// The successors of `ids`, end to end, neither renamed nor packed.
-    pub fn list(&mut self, tables: &Tables<'_>) -> Result<(Expansion, Vec<Id>), Miss> {
+    /// Takes up a stored state, and gives its hash.
+    #[inline]
+    pub fn load(&mut self, packing: &Packing, shard: &Shard, position: usize) -> u64 {
+        self.state.resize(packing.stride(), 0);
+        shard.read(position, &mut self.state);
+        packing.unpack(&self.state[1..], &mut self.ids);
+        self.state[0]
+    }
+
+    /// The state's successors, end to end, neither renamed nor packed.
+    pub fn list(&mut self, tables: &Tables<'_>) -> Result<Vec<Id>, Miss> {
         let mut sink = Listed {
             parent: &self.ids,
             successors: Vec::with_capacity(16 * self.ids.len()),
         };
-        Ok((
-            self.expander
-                .expand::<false>(tables, &self.ids, &mut sink)?,
-            sink.successors,
-        ))
+        self.expander.expand(tables, &self.ids, false, &mut sink)?;
+        Ok(sink.successors)
     }
 
-    /// Adds a stored state's successors to the candidates.
-    pub fn expand<const ONLY_INTERNAL: bool>(
-        &mut self,
-        shared: &Shared<'_>,
-        shard: &Shard,
-        position: usize,
-    ) -> Result<Expansion, Miss> {
-        let sum = self.load(&shared.packing, shard, position);
-        match (&shared.orbits, shared.packing.words) {
-            (Some(orbits), _) => self.expand_canonical::<ONLY_INTERNAL>(shared, orbits),
-            (None, ..=2) => self.expand_patched::<ONLY_INTERNAL, 2>(shared, sum),
-            (None, ..=6) => self.expand_patched::<ONLY_INTERNAL, 6>(shared, sum),
-            (None, _) => self.expand_patched::<ONLY_INTERNAL, MOST_WORDS>(shared, sum),
+    /// Adds the state's successors to the candidates.
+    pub fn expand(&mut self, shared: &Shared<'_>, only_internal: bool) -> Result<Expansion, Miss> {
+        match (&shared.symmetry, shared.packing.words) {
+            (Symmetry::None, ..=2) => self.patch::<2>(shared, only_internal),
+            (Symmetry::None, ..=6) => self.patch::<6>(shared, only_internal),
+            (Symmetry::None, _) => self.patch::<MOST_WORDS>(shared, only_internal),
+            (Symmetry::Few(mirrors), _) if mirrors.width == 2 => {
+                self.mirror::<2>(shared, mirrors, only_internal)
+            }
+            (Symmetry::Few(mirrors), _) => {
+                self.mirror::<MOST_MIRRORS>(shared, mirrors, only_internal)
+            }
+            (Symmetry::Many(orbits), _) => self.sort(shared, orbits, only_internal),
         }
     }
 
     #[inline(never)]
-    fn expand_patched<const ONLY_INTERNAL: bool, const WORDS: usize>(
+    fn patch<const WORDS: usize>(
         &mut self,
         shared: &Shared<'_>,
-        sum: u64,
+        only_internal: bool,
     ) -> Result<Expansion, Miss> {
-        let key: [u64; WORDS] =
-            std::array::from_fn(|word| self.key.get(word).copied().unwrap_or(0));
-        let mut sink = Patched {
-            fields: &shared.packing.fields,
-            stride: 1 + shared.packing.words,
-            key,
-            sum,
-            candidates: &mut self.candidates,
-        };
-        self.expander
-            .expand::<ONLY_INTERNAL>(&shared.tables, &self.ids, &mut sink)
+        let mut sink = Patched::<WORDS>::new(shared, &self.state, &mut self.candidates);
+        (self.expander).expand(&shared.tables, &self.ids, only_internal, &mut sink)
     }
 
     #[inline(never)]
-    fn expand_canonical<const ONLY_INTERNAL: bool>(
+    fn mirror<const WIDTH: usize>(
+        &mut self,
+        shared: &Shared<'_>,
+        mirrors: &Mirrors,
+        only_internal: bool,
+    ) -> Result<Expansion, Miss> {
+        let mut sink = Mirrored::<WIDTH>::new(
+            mirrors,
+            (&self.state, &self.ids),
+            (&mut self.keys, &mut self.updates),
+            &mut self.candidates,
+        );
+        (self.expander).expand(&shared.tables, &self.ids, only_internal, &mut sink)
+    }
+
+    #[inline(never)]
+    fn sort(
         &mut self,
         shared: &Shared<'_>,
         orbits: &Orbits,
+        only_internal: bool,
     ) -> Result<Expansion, Miss> {
-        let Self {
-            candidates,
-            ids,
-            updates,
-            successor,
-            least,
-            scratch,
-            expander,
-            ..
-        } = self;
-        successor.clone_from(ids);
-        let (packing, signature) = (&shared.packing, orbits.signature(ids)?);
-        let mut sink = Canonical {
-            packing,
+        self.successor.clone_from(&self.ids);
+        let mut sink = Sorted {
+            shared,
             orbits,
-            signature,
-            updates,
-            successor,
-            least,
-            scratch,
-            candidates,
+            signature: orbits.signature(&self.ids)?,
+            updates: &mut self.updates,
+            successor: &mut self.successor,
+            scratch: &mut self.scratch,
+            candidates: &mut self.candidates,
         };
-        expander.expand::<ONLY_INTERNAL>(&shared.tables, ids, &mut sink)
+        (self.expander).expand(&shared.tables, &self.ids, only_internal, &mut sink)
     }
-}
-
-/// Makes each successor's key, of at most `WORDS` words, by patching its parent's.
-struct Patched<'a, const WORDS: usize> {
-    fields: &'a [Field],
-    stride: usize,
-    key: [u64; WORDS],
-    sum: u64,
-    candidates: &'a mut Vec<u64>,
-}
-
-impl<const WORDS: usize> Patched<'_, WORDS> {
-    #[inline(always)]
-    fn patch(&self, key: &mut [u64; WORDS], update: Update) -> &Field {
-        let field = &self.fields[update.part as usize];
-        key[field.word as usize % WORDS] ^= u64::from(update.old ^ update.new) << field.shift;
-        field
-    }
-}
-
-impl<const WORDS: usize> Sink for Patched<'_, WORDS> {
-    type Draft = ([u64; WORDS], u64);
-
-    #[inline(always)]
-    fn begin(&mut self, edge: &Edge) -> Self::Draft {
-        let mut key = self.key;
-        self.patch(&mut key, edge.own[0]);
-        self.patch(&mut key, edge.own[1]);
-        (key, self.sum.wrapping_add(edge.gain))
-    }
-
-    #[inline(always)]
-    fn update(&mut self, (key, sum): &mut Self::Draft, update: Update) {
-        *sum = sum.wrapping_add(update.gain(self.patch(key, update).weight));
-    }
-
-    #[inline(always)]
-    fn end(&mut self, (key, sum): Self::Draft, is_real: bool) -> Result<(), Miss> {
-        let difference = key
-            .iter()
-            .zip(&self.key)
-            .fold(0, |difference, (new, old)| difference | new ^ old);
-        let end = self.candidates.len() + usize::from(is_real & (difference != 0)) * self.stride;
-        self.candidates.push(mix(sum));
-        key.iter().for_each(|&word| self.candidates.push(word));
-        self.candidates.truncate(end);
-        Ok(())
-    }
-}
-
-/// Packs each successor's representative.
-struct Canonical<'a> {
-    packing: &'a Packing,
-    orbits: &'a Orbits,
-    signature: Signature,
-    updates: &'a mut Vec<Update>,
-    successor: &'a mut [Id],
-    least: &'a mut [Id],
-    scratch: &'a mut Scratch,
-    candidates: &'a mut Vec<u64>,
-}
-
-impl Sink for Canonical<'_> {
-    type Draft = ();
-
-    #[inline(always)]
-    fn begin(&mut self, edge: &Edge) {
-        self.updates.clear();
-        edge.own
-            .iter()
-            .for_each(|&update| self.update(&mut (), update));
-    }
-
-    #[inline(always)]
-    fn update(&mut self, (): &mut (), update: Update) {
-        if update.old != update.new {
-            self.updates.push(update);
-        }
-    }
-
-    #[inline(always)]
-    fn end(&mut self, (): (), is_real: bool) -> Result<(), Miss> {
-        if !is_real || self.updates.is_empty() {
-            return Ok(());
-        }
-        let mut signature = self.signature;
-        for &Update { part, old, new } in self.updates.iter() {
-            signature = self.orbits.updated(signature, part as usize, old, new)?;
-            self.successor[part as usize] = new;
-        }
-        self.orbits
-            .canonical(self.successor, &signature, self.least, self.scratch)?;
-        self.updates
-            .iter()
-            .for_each(|update| self.successor[update.part as usize] = update.old);
-        post(self.packing, self.least, self.candidates);
-        Ok(())
-    }
-}
-
-struct Listed<'a> {
-    parent: &'a [Id],
-    successors: Vec<Id>,
-}
-
-impl Sink for Listed<'_> {
-    /// Where the successor starts.
-    type Draft = usize;
-
-    fn begin(&mut self, edge: &Edge) -> usize {
-        let mut start = self.successors.len();
-        self.successors.extend_from_slice(self.parent);
-        edge.own
-            .iter()
-            .for_each(|&update| self.update(&mut start, update));
-        start
-    }
-
-    fn update(&mut self, start: &mut usize, update: Update) {
-        self.successors[*start + update.part as usize] ^= update.old ^ update.new;
-    }
-
-    fn end(&mut self, start: usize, is_real: bool) -> Result<(), Miss> {
-        if !is_real {
-            self.successors.truncate(start);
-        }
-        Ok(())
-    }
-}
-
-/// Adds a whole state to the candidates.
-#[inline]
-pub fn post(packing: &Packing, ids: &[Id], candidates: &mut Vec<u64>) {
-    let start = candidates.len();
-    (0..=packing.words).for_each(|_| candidates.push(0));
-    candidates[start] = mix(packing.pack(ids, &mut candidates[start + 1..]));
 }

@@ -9,6 +9,7 @@ mod alphabet;
 mod moves;
 mod parts;
 mod plain;
+mod stored;
 mod warp;
 mod witness;
 
@@ -18,6 +19,7 @@ use cohesim_protocols::{ControllerId, Issue, OpClass, Protocol, Scope, Shape, Un
 pub use moves::{Change, Offer, Stimulus};
 pub use parts::{Input, Part, Stop};
 pub use plain::{Move, State, Step};
+pub use stored::Stored;
 pub use warp::OVERLAP;
 pub use witness::{Order, Witness};
 
@@ -95,6 +97,26 @@ impl Summary {
             waiting: self.waiting | other.waiting,
             unfinished: self.unfinished | other.unfinished,
             at_boundary: self.at_boundary | other.at_boundary,
+        }
+    }
+
+    /// As one word, which joins by `|`. Its low bytes are `readable` and `writable`.
+    pub fn bits(self) -> u32 {
+        let flags = u8::from(self.waiting)
+            | u8::from(self.unfinished) << 1
+            | u8::from(self.at_boundary) << 2;
+        u32::from_le_bytes([self.readable, self.writable, flags, 0])
+    }
+
+    #[inline(always)]
+    pub fn from_bits(bits: u32) -> Self {
+        let [readable, writable, flags, _] = bits.to_le_bytes();
+        Self {
+            readable,
+            writable,
+            waiting: flags & 1 != 0,
+            unfinished: flags & 2 != 0,
+            at_boundary: flags & 4 != 0,
         }
     }
 
@@ -342,7 +364,8 @@ impl System {
     pub fn sharing_conflict(&self, summary: impl Fn(ControllerId) -> Summary) -> Option<Failure> {
         let topology = &self.fabric.topology;
         let cus = |id| &topology.units()[topology.unit_of(id)].cus;
-        let mut pairs = itertools::iproduct!(self.fabric.controllers(), self.fabric.controllers());
+        let writers = (self.fabric.controllers()).filter(|&id| summary(id).writable != 0);
+        let mut pairs = itertools::iproduct!(writers, self.fabric.controllers());
         pairs.find_map(|(writer, reader)| {
             let lines = summary(writer).writable & summary(reader).readable;
             let unrelated = cus(writer).end <= cus(reader).start || cus(reader).end <= cus(writer).start;

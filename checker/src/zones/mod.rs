@@ -24,7 +24,7 @@ use symbolic::Id;
 const MOST_EXACT_ZONES: usize = 3_000_000;
 
 /// Why zones give no answer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Abandon {
     /// A state or a move has more times than a zone relates.
     TooManyTimes,

@@ -60,7 +60,9 @@ pub struct Symbolic<'a> {
     pub columns: Vec<Column>,
     moves: HashMap<(usize, Id, Id), Moves>,
     absorbed: HashMap<(PartId, Id, Id), Rc<[Path]>>,
-    images: HashMap<(usize, PartId, Id), Bound>,
+    /// By renaming, part and id, packed in a word.
+    images: HashMap<u64, usize>,
+    imaged: Vec<Bound>,
 }
 
 impl<'a> Symbolic<'a> {
@@ -72,6 +74,7 @@ impl<'a> Symbolic<'a> {
             moves: HashMap::default(),
             absorbed: HashMap::default(),
             images: HashMap::default(),
+            imaged: Vec::new(),
         }
     }
 
@@ -223,12 +226,15 @@ impl<'a> Symbolic<'a> {
         part: PartId,
         id: Id,
     ) -> &Bound {
-        if !self.images.contains_key(&(number, part, id)) {
+        let key = (number as u64) << 48 | (part as u64) << 32 | u64::from(id);
+        let index = self.images.get(&key).copied().unwrap_or_else(|| {
             let renamed = renaming.part(self.system, part, &self.columns[part].values[id as usize]);
             let image = self.intern(renaming.parts[part], renamed);
-            self.images.insert((number, part, id), image);
-        }
-        &self.images[&(number, part, id)]
+            self.images.insert(key, self.imaged.len());
+            self.imaged.push(image);
+            self.imaged.len() - 1
+        });
+        &self.imaged[index]
     }
 
     pub fn bytes(&self) -> usize {

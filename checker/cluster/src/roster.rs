@@ -1,0 +1,146 @@
+//! Who takes part in a cluster.
+
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use crate::hosts::{self, Host};
+
+pub const MOST_PROCESSES: usize = 1024;
+/// Tells a process that [`Cluster::local`] started it: its number, and where the first listens.
+const SUMMONS: &str = "COHESIM_PEER";
+
+/// Why a cluster did not form.
+#[derive(Clone, Debug, thiserror::Error, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
+pub enum ClusterError {
+    /// Its description is wrong, or its processes were given different work.
+    #[error("{0}")]
+    Invalid(String),
+    /// A process did not come in time, or the wait was interrupted.
+    #[error("{0}")]
+    Missing(String),
+}
+
+/// The processes that share a check, and which of them this is.
+#[derive(Debug)]
+pub struct Cluster {
+    pub(crate) hosts: Vec<Host>,
+    pub(crate) index: usize,
+    pub(crate) patience: Duration,
+    pub(crate) listener: Option<TcpListener>,
+    pub(crate) children: Children,
+    /// Whether [`Cluster::local`] made it, here or in the parent.
+    pub(crate) is_local: bool,
+}
+
+/// The processes that this one started. None outlives it.
+#[derive(Debug, Default)]
+pub struct Children(pub Vec<Child>);
+
+impl Drop for Children {
+    fn drop(&mut self) {
+        for child in &mut self.0 {
+            let _ = child.kill();
+            let _ = child.wait();
+        }
+    }
+}
+
+impl Cluster {
+    fn new(hosts: Vec<Host>, index: usize) -> Self {
+        Self {
+            hosts,
+            index,
+            patience: Duration::from_secs(20),
+            listener: None,
+            children: Children::default(),
+            is_local: false,
+        }
+    }
+
+    /// Process `index` of those that a file lists, counting from 0.
+    pub fn from_hosts(file: impl AsRef<Path>, index: usize) -> Result<Self, ClusterError> {
+        let hosts = hosts::read(file.as_ref())?;
+        if index >= hosts.len() {
+            return Err(ClusterError::Invalid(format!(
+                "there is no process {index}: {} lists processes 0 to {}",
+                file.as_ref().display(),
+                hosts.len() - 1
+            )));
+        }
+        Ok(Self::new(hosts, index))
+    }
+
+    /// This many processes on this machine, linked over loopback. The others are this program run
+    /// again with the same arguments and no output; in them, this call joins rather than starts.
+    pub fn local(processes: usize) -> Result<Self, ClusterError> {
+        if !(1..=MOST_PROCESSES).contains(&processes) {
+            let cause = format!("a cluster has from 1 to {MOST_PROCESSES} processes");
+            return Err(ClusterError::Invalid(cause));
+        }
+        let any_port = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
+        let mut cluster = Self::new(vec![any_port.into(); processes], 0);
+        cluster.is_local = true;
+        if let Some((index, port)) = summons().filter(|summons| summons.0 < processes) {
+            (cluster.index, cluster.hosts[0].port) = (index, port);
+            return Ok(cluster);
+        }
+        // The port stays bound from here on, so nothing else can take it.
+        let mut start = || -> std::io::Result<()> {
+            let listener = cluster.listener.insert(TcpListener::bind(any_port)?);
+            let port = listener.local_addr()?.port();
+            for index in 1..processes {
+                let mut command = Command::new(std::env::current_exe()?);
+                command.args(std::env::args_os().skip(1));
+                command.env(SUMMONS, format!("{index} {port}"));
+                (command.stdin(Stdio::null()).stdout(Stdio::null())).stderr(Stdio::null());
+                // Ctrl-C then reaches only this process, which stops the others in step.
+                #[cfg(unix)]
+                std::os::unix::process::CommandExt::process_group(&mut command, 0);
+                cluster.children.0.push(command.spawn()?);
+            }
+            Ok(())
+        };
+        start().map_err(|cause| {
+            ClusterError::Invalid(format!("cannot start {processes} processes: {cause}"))
+        })?;
+        Ok(cluster)
+    }
+
+    /// How long to wait for all the processes to start; by default 20 seconds.
+    #[must_use]
+    pub fn waiting(self, patience: Duration) -> Self {
+        Self { patience, ..self }
+    }
+
+    /// This process's number.
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
+    /// How many processes there are.
+    pub fn size(&self) -> usize {
+        self.hosts.len()
+    }
+
+    /// How many of them run on this one's host, and so share its cores and memory.
+    pub fn on_this_host(&self) -> usize {
+        let own = &self.hosts[self.index].name;
+        self.hosts.iter().filter(|host| host.name == *own).count()
+    }
+
+    pub(crate) fn name(&self, process: usize) -> String {
+        match self.is_local {
+            true => format!("process {process}"),
+            false => format!("process {process} ({})", self.hosts[process]),
+        }
+    }
+}
+
+fn summons() -> Option<(usize, u16)> {
+    let summons = std::env::var(SUMMONS).ok()?;
+    let (index, port) = summons.split_once(' ')?;
+    Some((index.parse().ok()?, port.parse().ok()?))
+}

@@ -1,0 +1,98 @@
+//! What the tests of checkpoints and of processes share.
+
+use std::io::{BufRead, BufReader, Lines, read_to_string};
+use std::process::{Child, ChildStderr, Command, Stdio};
+
+use serde_json::Value;
+
+/// A search that no test waits for.
+pub const ENDLESS: &str = "check msi --cus 6 --only safety --no-symmetry -j 1";
+/// Faults for `msi`.
+pub const STALE_MEMORY: [&str; 2] = ["memory = d; goto S(sharers)", "goto S(sharers)"];
+pub const NO_ACK: [&str; 2] = ["send InvAck to who; goto I }", "goto I }"];
+
+pub fn words(line: &str) -> Vec<&str> {
+    line.split_whitespace().collect()
+}
+
+/// All of a report that must not depend on how the check was run.
+pub fn answer(report: &Value) -> Vec<&Value> {
+    let fields = "verdict states transitions shapes timestamps litmus uncovered violation";
+    words(fields).iter().map(|&field| &report[field]).collect()
+}
+
+/// The path of an edited built-in protocol.
+pub fn edited(folder: &tempfile::TempDir, name: &str, edits: &[[&str; 2]]) -> String {
+    let source = crate::text(&["export", name, "--to", "source"], 0);
+    let source = edits.iter().fold(source, |source, [old, new]| {
+        assert!(source.contains(old), "{old}");
+        source.replace(old, new)
+    });
+    let path = folder.path().join("mine.coh");
+    std::fs::write(&path, source).unwrap();
+    path.to_str().unwrap().to_owned()
+}
+
+/// A run in the background, which is killed when dropped.
+pub struct Running {
+    pub child: Child,
+    log: Lines<BufReader<ChildStderr>>,
+}
+
+impl Running {
+    pub fn start(args: &[&str]) -> Self {
+        let mut child = Command::new(env!("CARGO_BIN_EXE_cohesim"))
+            .env("COHESIM_CACHE", crate::CACHE)
+            .args(args)
+            .args(["--json", "-vv"])
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let log = BufReader::new(child.stderr.take().unwrap()).lines();
+        Self { child, log }
+    }
+
+    /// Waits until it has logged `count` more lines with `word`, or has ended.
+    pub fn await_log(&mut self, word: &str, count: usize) {
+        let lines = self.log.by_ref().map(Result::unwrap);
+        lines
+            .filter(|line| line.contains(word))
+            .take(count)
+            .for_each(drop);
+    }
+
+    #[cfg(unix)]
+    pub fn interrupt(&self) {
+        signal("INT", self.child.id());
+    }
+
+    /// Waits for its end, which must be without a panic.
+    pub fn report(mut self, status: i32) -> Value {
+        for line in self.log.by_ref().map(Result::unwrap) {
+            assert!(!line.contains("panicked"), "{line}");
+        }
+        let output = read_to_string(self.child.stdout.take().unwrap()).unwrap();
+        assert_eq!(self.child.wait().unwrap().code(), Some(status), "{output}");
+        serde_json::from_str(&output).unwrap()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+#[cfg(unix)]
+pub fn signal(name: &str, process: u32) {
+    let kill = format!("kill -{name} {process}");
+    assert!(
+        Command::new("sh")
+            .args(["-c", &kill])
+            .status()
+            .unwrap()
+            .success()
+    );
+}
