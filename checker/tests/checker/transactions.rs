@@ -340,13 +340,7 @@ fn no_protocol_of_the_library_loses_an_update() {
     for protocol in Source::built_in() {
         for name in ALGORITHMS {
             let test = test("lost-update", &algorithm(name, &[]));
-            let report = on(protocol, &test);
-            if protocol.starts_with("tardis") {
-                // Its manager may serve a spin for ever before the store that would end it.
-                assert!(report.violations[0].message.contains("starves"), "{name}");
-            } else {
-                assert_passes(&test, &report);
-            }
+            assert_passes(&test, &on(protocol, &test));
         }
     }
 }

@@ -47,9 +47,7 @@ fn every_protocol_commits_every_transaction_and_passes_the_audit() {
 #[test]
 #[ignore = "slow"]
 fn so_it_does_with_several_full_warps_on_a_cu() {
-    // `g-tsc` dates a load by its warp's clock, which another line of the same instruction may have
-    // moved past the lease. The audit rightly objects.
-    for name in Source::built_in().filter(|&name| name != "g-tsc") {
+    for name in Source::built_in() {
         assert_all_commit(name, "tsm", "size=600 threads=130");
     }
 }
