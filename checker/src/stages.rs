@@ -146,9 +146,12 @@ impl Stages {
         self.alone(&format!("fairness on {shape}"), options, &|| {
             let found =
                 starvation::search(system, Watch::new(options, "checking fairness", shape))?;
-            found.map_or(Ok(()), |Starvation { op, moves, cycle }| {
-                Err(replayed(system, Some(moves), Goal::Starvation(op, cycle)))
-            })
+            match found {
+starvation::Finding::Fair => Ok(()),
+starvation::Finding::Starves(Starvation { op, moves, cycle }) => Err(replayed(system, Some(moves), Goal::Starvation(op, cycle))),
+starvation::Finding::Suspected(op) => Err(Setback::Incomplete(format!(
+"on {shape}, a {} may starve in a cycle that raises a timestamp on each lap; such a cycle never repeats a state, so it can be neither shown nor ruled out", op.class))),
+}
         })
     }
 

@@ -7,7 +7,6 @@ mod waiting;
 use std::collections::BTreeSet;
 
 use cohesim_protocols::Word;
-use cohesim_protocols::ir::Type;
 
 use crate::fabric::{Concrete, Op};
 use crate::narrate::Narrator;
@@ -151,13 +150,7 @@ impl Finder<'_> {
     }
 
     fn untimed(&self, made: &Move) -> Stimulus {
-        let mut stimulus = made.offer.stimulus.clone();
-        if let Stimulus::Deliver(packet) = &mut stimulus {
-            self.system.fabric.visit_packet(packet, &mut |ty, word| {
-                *word = if ty == Type::Time { 0 } else { *word }
-            });
-        }
-        stimulus
+        self.system.untimed(made.offer.stimulus.clone())
     }
 
     /// A clock matters only by how it compares with other times, so it jumps to one, just past one, or

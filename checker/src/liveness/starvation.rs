@@ -3,6 +3,10 @@
 //! A run is fair if each message or boundary step that can be taken again and again is taken again
 //! and again. Warps, evictions and ticks owe nothing. So an operation starves if, among the states
 //! in which it is unfinished, some strongly connected set takes every delivery that it enables.
+//!
+//! A cycle that raises a timestamp on each lap never returns to a state. So the search is made again
+//! with the states that differ only in their times taken as one. That finds every such cycle whose
+//! lap fits the bounded times, but also some that no run follows, so it can only raise a suspicion.
 
 use std::collections::VecDeque;
 
@@ -23,10 +27,17 @@ pub struct Starvation {
     pub cycle: usize,
 }
 
+pub enum Finding {
+    Fair,
+    Starves(Starvation),
+    /// This operation may starve while the times rise.
+    Suspected(Op),
+}
+
 /// What fairness is owed to: a route and a stimulus.
 type Duty = (usize, u32);
 
-pub fn search(system: &System, watch: Watch<'_>) -> Result<Option<Starvation>, Halt> {
+pub fn search(system: &System, watch: Watch<'_>) -> Result<Finding, Halt> {
     let mut graph = Labelled::explore(system, watch)?;
     let mut unfinished: std::collections::BTreeMap<Op, Vec<Node>> = Default::default();
     for (node, warp) in (0..graph.len()).cartesian_product(system.fabric.warps()) {
@@ -39,26 +50,30 @@ pub fn search(system: &System, watch: Watch<'_>) -> Result<Option<Starvation>, H
             unfinished.entry(oldest.op).or_default().push(node);
         }
     }
+    let mut finding = Finding::Fair;
     for (op, nodes) in unfinished {
-        let mut candidates = vec![nodes];
-        while let Some(nodes) = candidates.pop() {
-            watch.poll(graph.len() as u64, 200 * nodes.len() as u64)?;
-            let region = Region::new(&mut graph, &nodes);
-            for component in region.components() {
-                match region.fair_part(&component) {
-                    fair if fair.len() < component.len() => {
-                        candidates.extend((!fair.is_empty()).then_some(fair))
-                    }
-                    _ => return Ok(Some(region.lasso(&graph, op, &component))),
-                }
-            }
+        let region = Region::new(&mut graph, &nodes);
+        if let Some(set) = region.fair_set(&graph, watch)? {
+            return Ok(Finding::Starves(region.lasso(&graph, op, &set)));
+        }
+        if system.fabric.protocol.uses.time
+            && matches!(finding, Finding::Fair)
+            && region.timeless(&graph).fair_set(&graph, watch)?.is_some()
+        {
+            finding = Finding::Suspected(op);
         }
     }
-    Ok(None)
+    Ok(finding)
 }
 
-/// Some states, each with its moves and their duties.
-struct Region(HashMap<Node, Vec<(Link, Option<Duty>)>>);
+/// Some states, each with its moves.
+struct Region(HashMap<Node, Moves>);
+
+struct Moves {
+    links: Vec<(Link, Option<Duty>)>,
+    /// What a fair run must do if it comes here again and again.
+    owed: Vec<Duty>,
+}
 
 impl Region {
     fn new(graph: &mut Labelled<'_>, nodes: &[Node]) -> Self {
@@ -76,22 +91,93 @@ impl Region {
                     .is_internal()
                     .then_some((link.route, link.choice / 2))
             };
-            (!cut).then(|| (node, links.iter().map(|&link| (link, duty(link))).collect()))
+            let owed = links.iter().filter_map(|&link| duty(link)).collect();
+            let links = links.iter().map(|&link| (link, duty(link))).collect();
+            (!cut).then_some((node, Moves { links, owed }))
         };
         Self(nodes.iter().filter_map(|&node| moves(node)).collect())
     }
 
-    /// The strongly connected sets that have a cycle, each sorted, the nearest first.
-    fn components(&self) -> Vec<Vec<Node>> {
-        let mut graph = DiGraph::<Node, ()>::new();
-        let indices: HashMap<Node, _> = self
+    /// The same with one state for all that differ only in their times. It has the moves of any of
+    /// them, and owes what all of them owe.
+    fn timeless(&self, graph: &Labelled<'_>) -> Self {
+        let system = graph.system();
+        let untimed = |node, id| {
+            let mut part = graph.part(node, id).clone();
+            system.untime(id, &mut part);
+            part
+        };
+        let (mut firsts, mut stimuli) = (HashMap::default(), HashMap::default());
+        let mut first_like = |node: Node| {
+            let parts = (0..system.roles.len())
+                .map(|id| untimed(node, id))
+                .collect_vec();
+            *firsts.entry(parts).or_insert(node)
+        };
+        let like: HashMap<_, _> = self
             .0
             .keys()
+            .sorted()
+            .map(|&node| (node, first_like(node)))
+            .collect();
+        let mut merged = HashMap::<Node, Moves>::default();
+        for (node, moves) in &self.0 {
+            let mut own = Moves {
+                links: Vec::new(),
+                owed: Vec::new(),
+            };
+            for &(link, duty) in &moves.links {
+                let duty = duty.map(|(route, _)| {
+                    let count = stimuli.len() as u32;
+                    (
+                        route,
+                        *stimuli
+                            .entry(system.untimed(graph.made(link).offer.stimulus))
+                            .or_insert(count),
+                    )
+                });
+                let to = link.to.and_then(|to| like.get(&to).copied());
+                own.links.push((Link { to, ..link }, duty));
+                own.owed.extend(duty);
+            }
+            match merged.get_mut(&like[node]) {
+                Some(all) => {
+                    all.links.extend(own.links);
+                    all.owed.retain(|duty| own.owed.contains(duty));
+                }
+                None => _ = merged.insert(like[node], own),
+            }
+        }
+        Self(merged)
+    }
+
+    /// A strongly connected set that does all that it owes.
+    fn fair_set(&self, graph: &Labelled<'_>, watch: Watch<'_>) -> Result<Option<Vec<Node>>, Halt> {
+        let mut candidates = vec![self.0.keys().copied().collect_vec()];
+        while let Some(nodes) = candidates.pop() {
+            watch.poll(graph.len() as u64, 200 * self.0.len() as u64)?;
+            for component in self.components(&nodes) {
+                let fair = self.fair_part(&component);
+                if fair.len() == component.len() {
+                    return Ok(Some(component));
+                }
+                candidates.extend((!fair.is_empty()).then_some(fair));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The strongly connected sets among `nodes` that have a cycle, each sorted, the nearest first.
+    fn components(&self, nodes: &[Node]) -> Vec<Vec<Node>> {
+        let mut graph = DiGraph::<Node, ()>::new();
+        let indices: HashMap<Node, _> = nodes
+            .iter()
             .map(|&node| (node, graph.add_node(node)))
             .collect();
-        for (node, moves) in &self.0 {
+        for node in nodes {
             graph.extend_with_edges(
-                moves
+                self.0[node]
+                    .links
                     .iter()
                     .filter_map(|(link, _)| Some((indices[node], *indices.get(&link.to?)?))),
             );
@@ -115,7 +201,7 @@ impl Region {
         node: Node,
         set: &'a [Node],
     ) -> impl Iterator<Item = (Link, Option<Duty>, Node)> {
-        self.0[&node].iter().filter_map(|&(link, duty)| {
+        self.0[&node].links.iter().filter_map(|&(link, duty)| {
             Some((
                 link,
                 duty,
@@ -133,12 +219,7 @@ impl Region {
             .collect();
         set.iter()
             .copied()
-            .filter(|node| {
-                self.0[node]
-                    .iter()
-                    .filter_map(|(_, duty)| *duty)
-                    .all(|duty| done.contains(&duty))
-            })
+            .filter(|node| self.0[node].owed.iter().all(|duty| done.contains(duty)))
             .collect()
     }
 
@@ -152,12 +233,7 @@ impl Region {
             HashSet::<Duty>::default(),
         );
         loop {
-            owed.extend(
-                self.0[&at]
-                    .iter()
-                    .filter_map(|(_, duty)| *duty)
-                    .filter(|duty| !done.contains(duty)),
-            );
+            owed.extend(self.0[&at].owed.iter().filter(|duty| !done.contains(duty)));
             if owed.is_empty() && at == set[0] && moves.len() > cycle {
                 return Starvation { op, moves, cycle };
             }

@@ -5,7 +5,7 @@ use cohesim_protocols::ir::Type;
 
 use super::warp::Warp;
 use super::witness::{Access, Order, Witness};
-use super::{PartId, Role, Summary, System};
+use super::{PartId, Role, Stimulus, Summary, System};
 use crate::fabric::{Channel, Controller, Op, Packet, Times};
 use crate::report::{Failure, Kind};
 
@@ -173,6 +173,23 @@ impl System {
 
     pub fn visit_times(&self, id: PartId, part: &mut Part, visit: &mut impl FnMut(&mut Word)) {
         self.visit(id, part, &mut only_times(visit));
+    }
+
+    /// Sets every time in a part to 0.
+    pub fn untime(&self, id: PartId, part: &mut Part) {
+        self.visit_times(id, part, &mut |time| *time = 0);
+        if let Part::Channel(channel) = part {
+            channel.sort(&self.fabric);
+        }
+    }
+
+    /// A stimulus with every time in it 0.
+    pub fn untimed(&self, mut stimulus: Stimulus) -> Stimulus {
+        if let Stimulus::Deliver(packet) = &mut stimulus {
+            self.fabric
+                .visit_packet(packet, &mut only_times(&mut |time| *time = 0));
+        }
+        stimulus
     }
 
     pub fn visit_input_times(&self, input: &mut Input, visit: &mut impl FnMut(&mut Word)) {

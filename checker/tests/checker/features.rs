@@ -228,6 +228,27 @@ fn a_handler_that_never_fires_is_listed() {
 }
 
 #[test]
+fn starvation_while_timestamps_rise_is_no_holds() {
+    let fairly = |text: &str| {
+        check_on(&Protocol::parse(text).unwrap(), "gpus 2", |options| {
+            options.fair = true
+        })
+    };
+    let tardis = cohesim_protocols::Source::open("tardis")
+        .unwrap()
+        .standalone();
+    // Whoever recalls a line must then ask again, and the old owner may be quicker every time.
+    let overtaken = tardis.replace("park in first; goto Recalling", "goto Recalling; requeue");
+    let report = fairly(&overtaken);
+    assert_eq!(report.verdict.to_string(), "incomplete");
+    assert!(report.reason.unwrap().contains("may starve"));
+    let lease = cohesim_protocols::Source::open("lease")
+        .unwrap()
+        .standalone();
+    assert_eq!(fairly(&lease).verdict.to_string(), "holds");
+}
+
+#[test]
 fn an_operation_that_can_always_complete_may_still_starve() {
     let fairly =
         |protocol: &Protocol, shape| check_on(protocol, shape, |options| options.fair = true);
