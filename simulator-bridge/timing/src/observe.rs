@@ -68,7 +68,7 @@ pub enum Miss {
     /// It could, or the request is a fence.
     #[default]
     None,
-    /// The L1 never had the line, or evicted it.
+    /// The L1 never had the line, evicted it, or lost it so long ago that it would have.
     Absent,
     /// A weak load found a copy that carries a timestamp, and could not use it.
     Expired,

@@ -4,7 +4,6 @@ use std::io;
 
 use cohesim_protocols::ir::{StateSet, Trigger, Type};
 use cohesim_protocols::{Line, OpKind, Order};
-use foldhash::HashMap;
 
 use super::Fallible;
 use super::warps::Slot;
@@ -24,8 +23,10 @@ pub(super) struct Watch<'a> {
     /// The L1's states that have data, and those of them that have a time too.
     with_data: StateSet,
     with_time: StateSet,
-    /// By CU: how each line that it lacks was lost, unless that was by eviction.
-    lost: Vec<HashMap<Line, Miss>>,
+    /// For each CU, a direct-mapped table of the lines that it lost other than by eviction, and how.
+    /// It is a few times the size of the L1, so a line that it forgets would have been evicted anyway.
+    lost: Vec<(u32, Miss)>,
+    lost_shift: u32,
     /// By operation: its instruction, and what its L1 had for it.
     ops: Vec<(u32, Miss)>,
 }
@@ -38,14 +39,33 @@ impl<'a> Watch<'a> {
             let members = (0..states.len()).filter(has);
             members.fold(0, |set: StateSet, state| set | 1 << state)
         };
+        let lost_shift = (4 * binding.spec.l1.lines)
+            .next_power_of_two()
+            .ilog2()
+            .clamp(6, 16);
         Self {
             observer,
             batch: Vec::new(),
             with_data: with(Type::Data),
             with_time: with(Type::Data) & with(Type::Time),
-            lost: vec![HashMap::default(); (binding.spec.gpus * binding.spec.cus) as usize],
+            lost: vec![
+                (0, Miss::Absent);
+                ((binding.spec.gpus * binding.spec.cus) as usize) << lost_shift
+            ],
+            lost_shift,
             ops: Vec::new(),
         }
+    }
+
+    /// The index and the tag of a line in `lost`.
+    #[inline]
+    fn place(&self, cu: u32, line: Line) -> (usize, u32) {
+        let tag = number(line) >> self.lost_shift;
+        let index = (line ^ tag.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize;
+        (
+            (cu as usize) << self.lost_shift | index & ((1 << self.lost_shift) - 1),
+            tag as u32,
+        )
     }
 
     /// Tells the observer something, after the requests that came before it.
@@ -77,13 +97,13 @@ impl<'a> Watch<'a> {
     /// An access has come to its L1, where its line is in `state`.
     pub fn arrived(&mut self, id: OpId, op: &Op, state: usize) {
         let plain_load = op.class.kind == OpKind::Load && op.class.order == Order::Weak;
-        let miss = &mut self.ops[id as usize].1;
-        if *miss != Miss::None {
+        if self.ops[id as usize].1 != Miss::None {
             return;
         }
-        *miss = if self.with_data >> state & 1 == 0 {
-            let lost = self.lost[op.cu as usize].get(&op.line);
-            lost.copied().unwrap_or(Miss::Absent)
+        self.ops[id as usize].1 = if self.with_data >> state & 1 == 0 {
+            let (index, tag) = self.place(op.cu, op.line);
+            let (lost, how) = self.lost[index];
+            if lost == tag { how } else { Miss::Absent }
         } else if plain_load && self.with_time >> state & 1 == 1 {
             Miss::Expired
         } else {
@@ -93,19 +113,16 @@ impl<'a> Watch<'a> {
 
     /// An L1's line has changed state, on `trigger`.
     pub fn changed(&mut self, cu: u32, line: Line, [old, new]: [usize; 2], trigger: Trigger) {
-        let lost = &mut self.lost[cu as usize];
+        let (index, tag) = self.place(cu, line);
         let how = match ([old, new].map(|it| self.with_data >> it & 1 == 1), trigger) {
-            ([false, true], _) => {
-                lost.remove(&line);
-                return;
-            }
-            ([true, true] | [false, false], _) | (_, Trigger::Evict) => return,
+            ([false, true], _) if self.lost[index].0 == tag => Miss::Absent,
+            ([true, true] | [false, _], _) | (_, Trigger::Evict) => return,
             (_, Trigger::Message(_)) => Miss::Invalidated,
             (_, Trigger::Op(OpKind::Load)) if self.with_time >> old & 1 == 1 => Miss::Expired,
             (_, Trigger::Op(kind)) if kind != OpKind::Fence => Miss::Displaced,
             _ => Miss::Flushed,
         };
-        lost.insert(line, how);
+        self.lost[index] = (tag, how);
     }
 
     pub fn completed(
