@@ -19,7 +19,8 @@ Edges, where X and Y are R or W, and d goes to another location while s stays:
   FencedXY FencesXY  with a fence between; add an order and a scope, as in FencedWR.acq_rel.cta
 An order such as release.gpu between two edges applies to the access between them.
 
-Example: cohesim generate PodWW release Rfe acquire PodRR Fre")]
+Examples:
+  cohesim generate PodWW release Rfe acquire PodRR Fre")]
 pub struct Args {
     /// The edges of one cycle, or with --size, the edges to choose from
     #[arg(value_name = "EDGE", required = true)]

@@ -5,6 +5,7 @@ mod compare;
 mod explore;
 mod export;
 mod generate;
+mod help;
 mod html;
 mod junit;
 mod list;
@@ -24,7 +25,7 @@ mod validate;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use terminal::Terminal;
 
@@ -76,6 +77,8 @@ enum Command {
     Export(export::Args),
     /// Step through a protocol in a browser
     Explore(explore::Args),
+    /// Print a script that completes commands and flags in a shell
+    Completions(help::Args),
 }
 
 /// How a command ended. Any error that a command returns is `BadInput`.
@@ -87,11 +90,16 @@ enum Status {
     Incomplete = 3,
 }
 
+fn command() -> clap::Command {
+    Cli::command().mut_subcommands(help::with_examples)
+}
+
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
     let terminal = Terminal::new(cli.json, cli.verbose);
     let cut_short = |error| sim::cut_short(error, &terminal);
     let result = match cli.command {
+        Command::Completions(args) => help::completions(&args, &terminal),
         Command::List => list::run(&terminal),
         Command::Check(args) => check::run(&args, &terminal),
         Command::Sim(args) => sim::run(&args, &terminal).or_else(cut_short),

@@ -6,6 +6,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use anyhow::Result;
+use cohesim_checker::Certified;
 use cohesim_protocols::{Protocol, Source};
 use cohesim_reports::{
     Comparison, Error, Failure, ProtocolRecord, Standing, Summary, Trace, Workloads, record,
@@ -95,6 +96,20 @@ impl TimingArgs {
     }
 }
 
+/// Checks a protocol that is to be timed. If it does not hold, this prints why and gives the status.
+pub fn certified_or_told(
+    protocol: &Protocol,
+    terminal: &Terminal,
+) -> Result<Result<Certified, Status>> {
+    let report = match check::certified(protocol, terminal)? {
+        Ok(certified) => return Ok(Ok(certified)),
+        Err(report) => report,
+    };
+    terminal.result(&report, &report)?;
+    terminal.note("The protocol is not timed; --unverified would time it anyway.");
+    Ok(Err(check::status(&report)))
+}
+
 /// Does `work` with options that show progress and stop on Ctrl-C.
 pub fn watched<T>(doing: &str, terminal: &Terminal, work: impl FnOnce(&Options<'_>) -> T) -> T {
     let (requests, spinner) = (&AtomicU64::new(0), terminal.progress());
@@ -169,13 +184,9 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     let mut standing = Standing::unverified(&protocol);
     let certified;
     if timing.checks(&protocol) {
-        certified = match check::certified(&protocol, terminal)? {
+        certified = match certified_or_told(&protocol, terminal)? {
             Ok(certified) => certified,
-            Err(report) => {
-                terminal.result(&report, &report)?;
-                terminal.note("The protocol is not timed; --unverified would time it anyway.");
-                return Ok(check::status(&report));
-            }
+            Err(status) => return Ok(status),
         };
         simulation = Simulation::new(&certified, system)?;
         standing = Standing::certified(&certified);

@@ -10,9 +10,9 @@ use cohesim_timing::{Options, Simulation};
 use cohesim_tuning::Tuner;
 use cohesim_workloads::Workload;
 
-use super::sim::{DEFAULT_SYSTEM, TimingArgs, while_running};
+use super::sim::{DEFAULT_SYSTEM, TimingArgs, certified_or_told, while_running};
 use super::terminal::{Existing, Terminal, write_file};
-use super::{Status, check, output};
+use super::{Status, output};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -61,13 +61,9 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     let mut tuner = Tuner::unverified(workload, system, (path, source, &protocol), pairs);
     let (certified, mut checking);
     if timing.checks(&protocol) {
-        certified = match check::certified(&protocol, terminal)? {
+        certified = match certified_or_told(&protocol, terminal)? {
             Ok(certified) => certified,
-            Err(report) => {
-                terminal.result(&report, &report)?;
-                terminal.note("The protocol is not timed; --unverified would time it anyway.");
-                return Ok(check::status(&report));
-            }
+            Err(status) => return Ok(status),
         };
         checking = cohesim_checker::Options::default();
         checking.interrupted = Arc::clone(&terminal.interrupted);

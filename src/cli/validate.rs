@@ -11,7 +11,6 @@ use super::terminal::Terminal;
 use super::{Status, check};
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  cohesim validate\n  cohesim validate h100 --only stream")]
 pub struct Args {
     /// Built-in systems [default: all that have measurements]
     systems: Vec<String>,

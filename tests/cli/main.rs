@@ -11,11 +11,14 @@ mod litmus;
 mod on_protocols;
 mod pages;
 mod processes;
+mod shards;
 mod sim;
 mod study;
 mod traces;
 mod transactions;
 mod tune;
+#[cfg(unix)]
+mod tutorial;
 mod unified;
 
 use std::time::Duration;

@@ -41,6 +41,14 @@ fn speed_ups_over_other_systems_stand_beside_the_papers() {
 }
 
 #[test]
+fn a_comparison_shows_the_cpus_latency() {
+    let args = "compare --protocols msi --workloads empty --set size=4K --sweep cpu.cores=0,1";
+    let table = text(&args.split(' ').collect::<Vec<_>>(), 0);
+    let (_, cpu) = table.split_once("CPU loads beside").unwrap();
+    assert_eq!(cpu.matches("149 ns").count(), 3, "{table}");
+}
+
+#[test]
 fn the_ideal_is_timed_unverified_and_is_no_protocol() {
     let run = json(
         &["sim", "relu", "--set", "size=4K", "--protocol", "ideal"],
@@ -50,4 +58,15 @@ fn the_ideal_is_timed_unverified_and_is_no_protocol() {
     assert_eq!(json(&["check", "ideal"], 1)["verdict"], "violated");
     let listed = json(&["list"], 0)["protocols"].to_string();
     assert!(!listed.contains("\"ideal\""));
+}
+
+#[test]
+#[ignore = "slow"]
+fn h100_is_within_its_target_where_it_is_busiest() {
+    for rows in ["occupancy=64", "stride=1"] {
+        assert_eq!(
+            json(&["validate", "h100", "--only", rows], 0)["systems"][0]["passed"],
+            true
+        );
+    }
 }

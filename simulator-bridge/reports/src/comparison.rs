@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use crate::analysis::{self, Difference, Profile};
 use crate::format::{UNVERIFIED, printable, settings};
+use crate::shards::Part;
 use crate::{Error, Failure, Gate, Speedup, Standing, Trace, speedups};
 
 /// Every workload on every contender, which is a protocol on a system. It displays as tables.
@@ -30,6 +31,9 @@ pub struct Comparison {
     /// What [`Comparison::judge`] found.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gate: Option<Gate>,
+    /// If only a shard of the runs was made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) shard: Option<Part>,
     /// One for each run.
     #[serde(skip)]
     pub(crate) notes: Vec<Notes>,
@@ -96,6 +100,7 @@ impl Comparison {
             failures: Vec::new(),
             differences: None,
             gate: None,
+            shard: None,
             notes,
             groups,
         };

@@ -5,12 +5,12 @@ use std::fmt;
 
 use cohesim_timing::{Error, Simulation};
 use cohesim_workloads::Workload;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::format::settings;
 
 /// A run in which the protocol went wrong.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Failure {
     /// The workload's name.
@@ -20,7 +20,7 @@ pub struct Failure {
     /// The protocol's name.
     pub protocol: String,
     /// In a sweep, the value of each key that it varies.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub sweep: BTreeMap<String, String>,
     /// What went wrong.
     pub violation: String,

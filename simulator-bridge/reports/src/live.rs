@@ -8,8 +8,10 @@ use cohesim_timing::{Options, Run, Simulation};
 use cohesim_workloads::Workload;
 use itertools::Itertools;
 use rayon::prelude::*;
+use xxhash_rust::xxh3::Xxh3;
 
-use crate::{Comparison, Error, Failure, ProtocolRecord, Standing, Trace, record};
+use crate::shards::Part;
+use crate::{Comparison, Error, Failure, ProtocolRecord, Shard, Standing, Trace, record};
 
 /// A protocol on a system.
 pub struct Contender<'a> {
@@ -78,12 +80,13 @@ pub enum Depth {
 }
 
 impl Comparison {
-    /// Makes the runs on all cores. Fails only for bad input or an interruption. The points list
+    /// Makes the runs, or those of one shard, on all cores. Fails only for bad input or an interruption. The points list
     /// their workloads in the same order.
     pub fn run(
         protocols: Vec<Standing>,
         points: &[Point<'_>],
         depth: Depth,
+        shard: Option<Shard>,
         options: &Options<'_>,
     ) -> Result<Self, Error> {
         let folder = (depth == Depth::Requests).then(tempfile::tempdir);
@@ -94,14 +97,29 @@ impl Comparison {
             pairs.map(|((group, workload), contender)| (group, workload, contender, &point.values))
         });
         let jobs = jobs.sorted_by_key(|job| job.0).collect_vec();
-        let jobs = jobs.into_par_iter().enumerate().with_max_len(1);
+        let mut plan = Xxh3::new();
+        for &(_, workload, contender, values) in jobs.iter().filter(|_| shard.is_some()) {
+            let (simulation, settings) = (&contender.simulation, workload.settings().collect_vec());
+            let sources = (simulation.system().source(), &contender.protocol.source);
+            let job = (workload.name(), settings, sources, values, options.audit);
+            plan.update(
+                serde_json::json!([env!("CARGO_PKG_VERSION"), job])
+                    .to_string()
+                    .as_bytes(),
+            );
+        }
+        let jobs = jobs
+            .into_iter()
+            .enumerate()
+            .filter(|job| shard.is_none_or(|it| it.has(job.0)));
+        let jobs = jobs.collect_vec().into_par_iter().with_max_len(1);
         let results = jobs.map(|(index, (group, workload, contender, values))| {
             let path = folder.as_ref().map(|it| it.path().join(index.to_string()));
             match contender.run(workload, options, path.as_deref()) {
                 Ok(mut run) => {
                     run.sweep.clone_from(values);
                     let trace = path.map(|path| Trace::open(&path, options)).transpose()?;
-                    Ok(Ok(((group, run), trace)))
+                    Ok(Ok(((group, run), (group, index), trace)))
                 }
                 Err(Error::Run(error)) if error.is_violation() => Ok(Err(Failure {
                     sweep: values.clone(),
@@ -112,10 +130,19 @@ impl Comparison {
         });
         let results = results.collect::<Result<Vec<_>, _>>()?;
         let (made, failures): (Vec<_>, _) = results.into_iter().partition_result();
-        let (runs, traces): (_, Vec<_>) = made.into_iter().unzip();
+        let (runs, places, traces): (_, _, Vec<_>) = made.into_iter().multiunzip();
         let mut comparison = Self::new(protocols, runs);
         comparison.failures = failures;
         comparison.separate_parameters();
+        if let Some(shard) = shard {
+            let plan = format!("{:016x}", plan.digest());
+            comparison.shard = Some(Part {
+                shard,
+                plan,
+                places,
+            });
+            comparison.speedups.clear();
+        }
         if depth == Depth::Requests {
             comparison.explain(&traces.into_iter().flatten().collect_vec(), options)?;
         }
@@ -123,7 +150,7 @@ impl Comparison {
     }
 
     /// A sweep of a workload's own parameter makes other workloads, each with its own baseline.
-    fn separate_parameters(&mut self) {
+    pub(crate) fn separate_parameters(&mut self) {
         for (index, notes) in self.notes.iter_mut().enumerate() {
             let parameters = |index: usize| &self.runs[index].workload_parameters;
             let mut earlier = notes.baseline..index;

@@ -35,6 +35,25 @@ fn figures(run: &Run) -> Vec<(String, String)> {
             figures.push((format!("latency.{kind}.{name}"), value.to_string()));
         }
     }
+    let (cpu, paging) = (run.cpu_latency.as_ref(), run.paging.as_ref());
+    let optional = [
+        ("cpu_latency.mean", cpu.map(|it| it.mean.to_string())),
+        ("cpu_latency.p99", cpu.map(|it| it.p99.to_string())),
+        ("paging.faults", paging.map(|it| it.faults.to_string())),
+        (
+            "paging.bytes_moved",
+            paging.map(|it| it.bytes_moved.to_string()),
+        ),
+        (
+            "paging.bytes_unused",
+            paging.map(|it| it.bytes_unused.to_string()),
+        ),
+        (
+            "paging.ping_pongs",
+            paging.map(|it| it.ping_pongs.to_string()),
+        ),
+    ];
+    figures.extend(optional.map(|(name, value)| (name.to_owned(), value.unwrap_or_default())));
     figures
 }
 

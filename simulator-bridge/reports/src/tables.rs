@@ -55,6 +55,25 @@ pub(crate) fn runs_table(workloads: &[Vec<Entry<'_>>]) -> Table {
     table
 }
 
+/// Of the runs in which the CPU made loads, if there are any.
+fn cpu_table(comparison: &Comparison) -> Option<Table> {
+    let mut table = Table::new(2, &["CPU loads beside", "protocol", "mean", "p50", "p99"]);
+    let mut any = false;
+    for Entry { run, label, .. } in comparison.entries() {
+        let Some(cpu) = &run.cpu_latency else {
+            continue;
+        };
+        let times = [cpu.mean, cpu.p50, cpu.p99].map(time);
+        table.row(
+            [printable(&run.workload), label.to_owned()]
+                .into_iter()
+                .chain(times),
+        );
+        any = true;
+    }
+    any.then_some(table)
+}
+
 /// The geometric mean of a contender's times over the best, if it ran every workload.
 fn overall(label: &str, workloads: &[Vec<Entry<'_>>]) -> Option<f64> {
     let logs = workloads.iter().map(|entries| {
@@ -98,6 +117,9 @@ impl fmt::Display for Comparison {
             }
             write!(f, "\n{}", runs_table(&workloads))?;
         }
+        cpu_table(self)
+            .iter()
+            .try_for_each(|it| write!(f, "\n{it}"))?;
         ranking(f, &workloads)?;
         speedups::write(f, &self.speedups)?;
         for difference in self.differences.iter().flatten() {

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use anyhow::{Result, bail};
 use cohesim_protocols::{Protocol, Source};
 use cohesim_reports::{
-    Axis, Comparison, Contender, Depth, Error, Point, ProtocolRecord, Standing, grid,
+    Axis, Comparison, Contender, Depth, Error, Point, ProtocolRecord, Shard, Standing, grid,
 };
 use cohesim_timing::{Simulation, System};
 use cohesim_workloads::Workload;
@@ -32,6 +32,9 @@ pub struct Args {
     /// Run with each of these values of a parameter; several make a grid
     #[arg(long, value_name = "KEY=A,B,C")]
     sweep: Vec<Axis>,
+    /// Make only every N-th run; keep each shard's --json output for --merge
+    #[arg(long, value_name = "I/N", conflicts_with_all = ["explain", "html", "fail_above"])]
+    shard: Option<Shard>,
 
     #[command(flatten)]
     timing: TimingArgs,
@@ -220,7 +223,13 @@ pub fn run(args: &Args, depth: Depth, terminal: &Terminal) -> Result<(Comparison
         ));
     }
     let comparison = watched("timing", terminal, |options| {
-        Comparison::run(standings, &points, depth, &timing.apply(options))
+        Comparison::run(
+            standings,
+            &points,
+            depth,
+            args.shard,
+            &timing.apply(options),
+        )
     });
     let comparison = comparison?;
     if !comparison.failures.is_empty() {

@@ -14,11 +14,26 @@ use super::sim::watched;
 use super::terminal::{Existing, Terminal, write_file};
 use super::{Status, output};
 
+/// The arguments that make sense only for runs that are made now.
+const LIVE: [&str; 8] = [
+    "protocols",
+    "systems",
+    "workloads",
+    "sweep",
+    "shard",
+    "pairs",
+    "audit",
+    "unverified",
+];
+
 #[derive(clap::Args)]
 pub struct Args {
     /// Files that `sim --trace` wrote, the baseline first [default: make the runs now]
-    #[arg(conflicts_with_all = ["protocols", "systems", "workloads", "sweep", "pairs", "audit", "unverified"])]
+    #[arg(conflicts_with_all = LIVE)]
     traces: Vec<PathBuf>,
+    /// Join the --json outputs of every --shard into one report
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = LIVE, conflicts_with_all = ["traces", "explain"])]
+    merge: Vec<PathBuf>,
     #[command(flatten)]
     live: live::Args,
     /// Say why each run differs from the first of its workload, as is always done for traces
@@ -64,11 +79,26 @@ fn stored(args: &Args, terminal: &Terminal) -> Result<Comparison> {
     })?)
 }
 
+/// The status is the worst that a shard had.
+fn merged(args: &Args) -> Result<(Comparison, Status)> {
+    let comparison = Comparison::merge(&args.merge)?;
+    let any = |verdict| comparison.protocols.iter().any(|it| it.verdict == verdict);
+    let status = if any("violated") || !comparison.failures.is_empty() {
+        Status::Violation
+    } else if any("incomplete") {
+        Status::Incomplete
+    } else {
+        Status::Done
+    };
+    Ok((comparison, status))
+}
+
 pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
-    let inputs = [args.traces.clone(), args.live.inputs()].concat();
+    let inputs = [args.traces.clone(), args.merge.clone(), args.live.inputs()].concat();
     output::keep_apart(&[&args.csv, &args.html.path], &inputs)?;
     let is_analysed = args.explain || args.html.path.is_some();
     let (mut comparison, mut status) = match &args.traces[..] {
+        [] if !args.merge.is_empty() => merged(args)?,
         [] if is_analysed => live::run(&args.live, Depth::Requests, terminal)?,
         [] => live::run(&args.live, Depth::Figures, terminal)?,
         _ => (stored(args, terminal)?, Status::Done),

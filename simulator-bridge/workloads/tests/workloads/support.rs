@@ -99,7 +99,10 @@ pub fn listing(workload: &Workload) -> Result<String, Error> {
 }
 
 pub fn read(bytes: impl AsRef<[u8]>) -> Result<String, Error> {
-    listing(&workload(&file(bytes), ""))
+    let file = file(bytes);
+    listing(&Workload::find(
+        AsRef::<Path>::as_ref(&file).to_str().unwrap(),
+    )?)
 }
 
 #[track_caller]

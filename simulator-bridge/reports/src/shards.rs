@@ -1,0 +1,148 @@
+//! One comparison made in parts, on several machines.
+
+use std::fs::File;
+use std::io::{BufReader, Read};
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use cohesim_timing::Run;
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use crate::{Comparison, Error, Failure, Standing};
+
+/// Every `count`-th run of a comparison, written `I/N`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shard {
+    /// From 0.
+    index: usize,
+    count: usize,
+}
+
+impl Shard {
+    pub(crate) fn has(self, run: usize) -> bool {
+        run % self.count == self.index
+    }
+}
+
+impl FromStr for Shard {
+    type Err = Error;
+
+    /// `N/N` is `0/N`, so that job arrays may count from 0 or from 1.
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let numbers = text.split('/').map(|it| it.trim().parse::<usize>().ok());
+        match numbers.collect_tuple() {
+            Some((Some(index), Some(count @ 1..))) if index <= count => Ok(Self {
+                index: index % count,
+                count,
+            }),
+            _ => Err(Error::Unfit(
+                "expected I/N with I from 0 or 1 up to N, such as 2/8".to_owned(),
+            )),
+        }
+    }
+}
+
+/// What a shard's output needs to be merged with the others.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Part {
+    #[serde(flatten)]
+    pub shard: Shard,
+    /// A hash of every run that was planned, in all shards.
+    pub plan: String,
+    /// For each of its runs, the number of its workload and its number in the plan.
+    pub places: Vec<(usize, usize)>,
+}
+
+#[derive(Deserialize)]
+struct Output {
+    schema: u32,
+    protocols: Vec<Standing>,
+    runs: Vec<Run>,
+    failures: Vec<Failure>,
+    shard: Part,
+}
+
+fn refuse(path: &Path, cause: impl std::fmt::Display) -> Error {
+    Error::Unfit(format!("{}: {cause}", path.display()))
+}
+
+fn read(path: &Path) -> Result<Output, Error> {
+    const LARGEST: u64 = 1 << 30;
+    let file = File::open(path).map_err(|cause| Error::Unreadable {
+        path: path.to_owned(),
+        cause,
+    })?;
+    let text = encoding_rs_io::DecodeReaderBytes::new(file).take(LARGEST);
+    let output: Output = serde_json::from_reader(BufReader::new(text)).map_err(|error| {
+        refuse(
+            path,
+            format!("{error}; expected the whole output of `compare --shard I/N --json`"),
+        )
+    })?;
+    let Part { shard, places, .. } = &output.shard;
+    match output.schema {
+        1 if shard.index < shard.count && places.len() == output.runs.len() => Ok(output),
+        1 => Err(refuse(
+            path,
+            "its `shard` does not match its `runs`; make it again",
+        )),
+        other => Err(refuse(
+            path,
+            format!("it has schema {other}, and this cohesim reads 1"),
+        )),
+    }
+}
+
+impl Comparison {
+    /// Joins the JSON outputs of all the shards of one comparison.
+    pub fn merge(paths: &[PathBuf]) -> Result<Self, Error> {
+        let outputs: Vec<_> = paths.iter().map(|path| read(path)).try_collect()?;
+        let Some(first) = outputs.first() else {
+            return Err(Error::Unfit("there are no shards to merge".to_owned()));
+        };
+        let (count, protocols) = (first.shard.shard.count, first.protocols.clone());
+        let mut seen = std::collections::BTreeMap::new();
+        for (path, output) in paths.iter().zip(&outputs) {
+            let Part { shard, plan, .. } = &output.shard;
+            if (plan, shard.count, &output.protocols) != (&first.shard.plan, count, &protocols) {
+                let other = paths[0].display();
+                return Err(refuse(
+                    path,
+                    format!(
+                        "it is of another comparison than {other}; give every shard the same arguments and files"
+                    ),
+                ));
+            }
+            if let Some(twin) = seen.insert(shard.index, path) {
+                return Err(refuse(
+                    path,
+                    format!("it is the same shard as {}", twin.display()),
+                ));
+            }
+        }
+        if let Some(missing) = (0..count).find(|index| !seen.contains_key(index)) {
+            let number = if missing == 0 {
+                format!("0 (or {count})")
+            } else {
+                missing.to_string()
+            };
+            return Err(Error::Unfit(format!(
+                "shard {number} of {count} is missing"
+            )));
+        }
+        let (mut runs, mut failures) = (Vec::new(), Vec::new());
+        for output in outputs.into_iter().sorted_by_key(|it| it.shard.shard.index) {
+            runs.extend(output.shard.places.into_iter().zip(output.runs));
+            failures.extend(output.failures);
+        }
+        let runs = runs.into_iter().sorted_by_key(|it| it.0);
+        let mut comparison = Self::new(
+            protocols,
+            runs.map(|((group, _), run)| (group, run)).collect(),
+        );
+        comparison.failures = failures;
+        comparison.separate_parameters();
+        Ok(comparison)
+    }
+}

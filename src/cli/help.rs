@@ -1,0 +1,84 @@
+//! The examples in `--help`, and `cohesim completions`.
+
+use anyhow::Result;
+use clap_complete::Shell;
+use itertools::Itertools;
+
+use super::Status;
+use super::terminal::Terminal;
+
+/// Each is shown by the command that it begins with.
+const EXAMPLES: &[&str] = &[
+    "list --json",
+    "new mine --from lease",
+    "check mine.coh",
+    "check msi --gpus 4 --only safety",
+    "check mine.coh --junit check.xml --html check.html",
+    "mutate mine.coh",
+    "litmus tests/ --model tso",
+    "litmus tests/ --protocol mine.coh",
+    "stress mine.coh --seed 7 --gpus 8",
+    "sim fir --protocol mesi --set gpus=8",
+    "sim traces/kernelslist.g --system h100",
+    "sim lock --audit --trace lock.trace",
+    "compare",
+    "compare --protocols halcone,mine.coh --workloads fir,pr --html report.html",
+    "compare --systems tsm,tsm-mesh --workloads conv --sweep gpus=2,4,8 --csv scaling.csv",
+    "compare before.trace after.trace --fail-above 5%",
+    "trace lock.trace",
+    "tune cfd --system rdma",
+    "validate",
+    "validate h100 --only stream",
+    "export mesi --to markdown",
+    "export mesi --to murphi --gpus 3",
+    "explore lease --gpus 2",
+    "completions bash > ~/.local/share/bash-completion/completions/cohesim",
+    "completions zsh > ~/.zfunc/_cohesim",
+];
+
+/// Ends a command's help with its examples, unless it has an ending of its own.
+pub fn with_examples(command: clap::Command) -> clap::Command {
+    if command.get_after_help().is_some() {
+        return command;
+    }
+    let own = EXAMPLES
+        .iter()
+        .filter(|it| it.split(' ').next() == Some(command.get_name()));
+    let lines = own.map(|example| format!("\n  cohesim {example}")).join("");
+    command.after_help(format!("Examples:{lines}"))
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The shell that is to read the script
+    shell: Shell,
+}
+
+pub fn completions(args: &Args, terminal: &Terminal) -> Result<Status> {
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut super::command(), "cohesim", &mut script);
+    let script = String::from_utf8(script)?;
+    terminal.result(&serde_json::json!({ "script": script }), &script)?;
+    Ok(Status::Done)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::command;
+
+    #[test]
+    fn every_command_has_examples_that_parse() {
+        for subcommand in command().get_subcommands() {
+            let help = subcommand.get_after_help().unwrap().to_string();
+            let examples: Vec<_> = help
+                .lines()
+                .filter(|it| it.starts_with("  cohesim "))
+                .collect();
+            assert!(!examples.is_empty(), "{}", subcommand.get_name());
+            for example in examples {
+                let words = example.split_whitespace().take_while(|&word| word != ">");
+                command().try_get_matches_from(words).expect(example);
+            }
+        }
+    }
+}
