@@ -37,6 +37,7 @@ pub use certificate::{Certified, CertifyError, certify};
 pub use check::check;
 pub use checkpoint::Checkpoint;
 pub use cohesim_cluster::{Cluster, ClusterError};
+pub use display::grouped;
 pub use explorer::{ExploreError, Explorer};
 pub use litmus::{Bounds, LitmusReport, Standard, SuiteReport, Trial, UnknownStandard, litmus};
 pub use murphi::to_murphi;

@@ -168,10 +168,7 @@ fn along([start, control, end]: [Point; 3], t: f64) -> Point {
 }
 
 fn text(out: &mut fmt::Formatter<'_>, (x, y): Point, colour: &str, text: &str) -> fmt::Result {
-    let text = text
-        .replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;");
+    let text = html_escape::encode_text(text);
     writeln!(
         out,
         r#"<text x="{x:.0}" y="{:.0}" text-anchor="middle" fill="{colour}">{text}</text>"#,

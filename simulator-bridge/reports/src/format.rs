@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+pub(crate) use cohesim_checker::grouped;
 use cohesim_timing::Run;
 use itertools::Itertools;
 
@@ -41,14 +42,6 @@ pub(crate) fn percent(share: Option<f64>) -> String {
 pub(crate) fn change(nanoseconds: f64) -> String {
     let sign = if nanoseconds < 0.0 { '-' } else { '+' };
     format!("{sign}{}", time(nanoseconds.abs()))
-}
-
-/// With commas between thousands.
-pub(crate) fn grouped(number: u64) -> String {
-    match number {
-        0..1000 => number.to_string(),
-        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
-    }
 }
 
 /// Such as `1 CU` or `2 CUs`.

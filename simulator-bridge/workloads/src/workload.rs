@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, atomic::AtomicBool, mpsc};
 
+use cohesim_protocols::nearest;
+
 use crate::generators::{self, Generator, Plan};
 use crate::{Error, Overlap, Parameter, Permutation, Steps, Target, Variant};
 use crate::{packing, parameter::Settings, traces};
@@ -68,14 +70,12 @@ impl Workload {
                 settings,
             });
         }
-        let lower = name.to_lowercase();
-        let distances = generators::all().map(|g| (strsim::osa_distance(g.name, &lower), g.name));
-        let fix = match distances.min() {
+        let fix = match nearest(name, generators::all().map(|generator| generator.name)) {
             _ if Path::new(name).is_dir() => {
                 "the folder has no kernelslist.g: name a trace in it".to_owned()
             }
-            Some((0..=2, near)) => format!("did you mean `{near}`?"),
-            _ => "check the path, or see `cohesim list` for the names".to_owned(),
+            Some(near) => format!("did you mean `{near}`?"),
+            None => "check the path, or see `cohesim list` for the names".to_owned(),
         };
         Err(Error::UnknownWorkload {
             name: name.to_owned(),

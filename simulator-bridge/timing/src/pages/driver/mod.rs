@@ -1,6 +1,10 @@
-//! The driver of unified memory: batches of faults, prefetching, eviction, and the host's faults.
+//! The driver of unified memory: it serves each GPU's faults in batches.
 //!
 //! It moves *blocks* of `paging.migration_size`, and evicts and prefetches within *regions*.
+
+mod eviction;
+mod host;
+mod prefetch;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -182,33 +186,6 @@ impl<'a> Driver<'a> {
         !self.rules.peers_migrate || owners.placement != Placement::FirstTouch
     }
 
-    /// The aligned run of `length` pages around a page, cut to its buffer.
-    fn around(&self, page: u64, length: u64, owners: &Owners) -> Range<u64> {
-        let first = page / length * length;
-        let buffer = owners.buffers.in_page(page);
-        let all = buffer.map_or(0..u64::MAX, |it| owners.buffers.pages(it.address, it.bytes));
-        first.max(all.start)..(first + length).min(all.end)
-    }
-
-    /// The largest subtree around a page, within its region, of which enough is `present`.
-    fn prefetch(
-        &self,
-        page: u64,
-        within: Range<u64>,
-        present: impl Fn(u64) -> bool,
-    ) -> Option<Range<u64>> {
-        let threshold = self.rules.prefetch?;
-        let lengths = (self.block.ilog2() + 1..=self.residency.region_shift).rev();
-        let subtrees = lengths.map(|shift| {
-            let first = page >> shift << shift;
-            first.max(within.start)..(first + (1 << shift)).min(within.end)
-        });
-        subtrees.into_iter().find(|pages| {
-            let count = pages.clone().filter(|&page| present(page)).count();
-            count as f64 > threshold * (pages.end - pages.start) as f64
-        })
-    }
-
     /// Lets a module reach some pages, as far as there is room.
     fn bring(
         &mut self,
@@ -248,40 +225,6 @@ impl<'a> Driver<'a> {
         }
     }
 
-    /// Evicts a GPU's oldest regions until it can take a page, unless all are in use by a batch.
-    fn make_room(&mut self, gpu: u32, page: u64, now: u64, owners: &Owners) -> bool {
-        let shift = self.residency.region_shift;
-        let state = &mut self.gpus[gpu as usize];
-        while self.residency.resident[gpu as usize] >= self.spec.gpu_memory() / self.spec.page {
-            let idle = |&(_, region): &(&u64, &u64)| {
-                let mut pages = region << shift..(region + 1) << shift;
-                !self.busy_regions.contains(region)
-                    && pages.all(|it| self.residency.page(it).ready < now)
-            };
-            let Some((&age, &region)) = state.by_age.iter().find(idle) else {
-                return false;
-            };
-            state.by_age.remove(&age);
-            state.ages.remove(&region);
-            for page in self
-                .residency
-                .on_gpus(region << shift..(region + 1) << shift)
-            {
-                if self.residency.gpu_of(self.residency.site(page)) == Some(gpu) {
-                    self.residency.place(page, HOST, &owners.buffers, true);
-                    self.residency.account.pages_evicted += 1;
-                }
-            }
-        }
-        self.stamp += 1;
-        if let Some(age) = state.ages.insert(page >> shift, self.stamp) {
-            state.by_age.remove(&age);
-        }
-        state.by_age.insert(self.stamp, page >> shift);
-        self.busy_regions.insert(page >> shift);
-        true
-    }
-
     /// When the moves since the last call end, if they begin at `start`. All GPUs share the host's link.
     fn transfer(&mut self, mut start: u64) -> u64 {
         let Moved { host, peers } = std::mem::take(&mut self.residency.moved);
@@ -290,53 +233,6 @@ impl<'a> Driver<'a> {
             start = self.link_free;
         }
         start + self.spec.host.transfer(peers)
-    }
-
-    /// The host touches these pages in order, one fault at a time. Gives the time at which it ends.
-    pub fn touch_on_host(&mut self, pages: Range<u64>, mut now: u64, owners: &Owners) -> u64 {
-        let charged = self.spec.host.charged;
-        for page in self.residency.on_gpus(pages.clone()) {
-            if self.residency.site(page) == HOST {
-                continue;
-            }
-            let take = |driver: &mut Self, pages: Range<u64>| {
-                for page in driver.residency.on_gpus(pages) {
-                    driver.residency.place(page, HOST, &owners.buffers, charged);
-                }
-            };
-            take(self, self.around(page, self.block, owners));
-            let within = self.around(page, 1 << self.residency.region_shift, owners);
-            if let Some(more) =
-                self.prefetch(page, within, |page| self.residency.site(page) == HOST)
-            {
-                take(self, more);
-            }
-            if charged {
-                self.residency.account.host_faults += 1;
-                now = self.transfer(now + self.rules.host_fault_latency);
-            }
-        }
-        self.residency.use_on_host(pages);
-        now
-    }
-
-    /// Without GPU faults, a launch first sends all that the host holds. Gives when that ends.
-    pub fn before_launch(&mut self, mut now: u64, owners: &Owners) -> u64 {
-        if self.rules.on_demand {
-            return now;
-        }
-        for pages in owners.buffers.supplied() {
-            for page in pages {
-                if self.residency.site(page) == HOST {
-                    self.residency
-                        .place(page, owners.at_launch(page), &owners.buffers, true);
-                }
-            }
-            if self.residency.moved.host > 0 {
-                now = self.transfer(now + self.spec.host.copy_latency);
-            }
-        }
-        now
     }
 
     pub fn finish(self, owners: &Owners) -> run::Paging {

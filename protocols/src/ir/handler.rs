@@ -1,0 +1,47 @@
+//! What is kept of a handler's text, for coverage and traces.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+
+use super::MachineId;
+
+/// A handler as it was written.
+#[derive(Clone, Debug, Hash)]
+#[non_exhaustive]
+pub struct Handler {
+    /// The machine that has it.
+    pub machine: MachineId,
+    /// Its states and events, such as `I, S on store, atomic`.
+    pub heading: String,
+    /// Where it is.
+    pub origin: Origin,
+    pub(crate) guard: GuardText,
+}
+
+/// A handler's `when` as it was written. It does not count towards a protocol's hash.
+#[derive(Clone, Debug)]
+pub(crate) struct GuardText(pub Option<String>);
+
+impl Hash for GuardText {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
+}
+
+/// A line of a source file. It does not count towards a protocol's hash.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Origin {
+    /// The file's name as the user gave it.
+    pub file: String,
+    /// The line, from 1.
+    pub line: usize,
+}
+
+impl Hash for Origin {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
