@@ -14,13 +14,21 @@
 //! });
 //! # Ok::<(), cohesim::LoadError>(())
 //! ```
+//!
+//! What is documented here is stable. The `cohesim-*` crates are this one's parts: whatever else they
+//! export, and whatever is hidden from this documentation, may change in any release.
 
 pub use cohesim_checker::{
-    Bounds, CheckError, Consistency, Kind, LitmusReport, Options, Report, Schedule, Shrunk, Size,
-    Standard, Stress, StressReport, Trial, Verdict, Violation, assert_keeps_promise, check, litmus,
-    programs, schedules, stress,
+    Bounds, CheckError, Consistency, Engine, Kind, Listener, LitmusReport, Options, Progress,
+    Properties, Report, Schedule, ShapeReport, Shrunk, Size, Standard, Stress, StressReport,
+    SuiteReport, Timestamps, TraceStep, Trial, Uncovered, UnknownStandard, Verdict, Violation,
+    assert_keeps_promise, check, litmus, programs, schedules, stress,
 };
-pub use cohesim_models::{Model, ParseError, Test, Verdict as ClaimVerdict};
-pub use cohesim_protocols::{LoadError, Protocol, Shape};
+pub use cohesim_models::{
+    Incomplete, Judgement, Limits, Model, Outcome, ParseError, Test, UnknownModel,
+    Verdict as ClaimVerdict,
+};
+pub use cohesim_protocols::ir::Origin;
+pub use cohesim_protocols::{Diagnostic, LoadError, Protocol, Shape};
 /// The version of proptest that the strategies are made with.
 pub use proptest;

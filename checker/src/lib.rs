@@ -2,6 +2,8 @@
 //!
 //! [`check`] drives a protocol with every program at once and gives a [`Report`]. [`certify`] gives
 //! the [`Certified`] that the timing model asks for.
+//!
+//! This crate is a part of `cohesim`. Only what that crate documents is stable.
 
 mod certificate;
 mod chart;

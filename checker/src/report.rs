@@ -13,6 +13,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 pub enum CheckError {
     /// The shape is past a limit.
     #[error("the shape `{shape}` cannot be checked: {limit}")]
+    #[non_exhaustive]
     Shape {
         /// The shape.
         shape: Shape,
@@ -23,6 +24,7 @@ pub enum CheckError {
     #[error("{0} cannot be combined with {1}")]
     Conflict(&'static str, &'static str),
     /// The checkpoint is damaged, of another check, in use, or out of reach. It is left as it was.
+    #[doc(hidden)]
     #[error("the checkpoint {} {cause}", .folder.display())]
     Checkpoint {
         /// Its folder.
@@ -31,6 +33,7 @@ pub enum CheckError {
         cause: String,
     },
     /// The processes do not make a cluster.
+    #[doc(hidden)]
     #[error(transparent)]
     Cluster(#[from] ClusterError),
 }
@@ -154,10 +157,13 @@ pub struct Report {
     /// Under hash compaction, the probability that some state was missed.
     pub miss_probability: Option<f64>,
     /// Whether some of the work was taken from a checkpoint.
+    #[doc(hidden)]
     pub resumed: bool,
     /// What each process did, if there was a cluster and none of it was lost.
+    #[doc(hidden)]
     pub processes: Vec<Share>,
     /// All the bytes that they sent, over all the states that they held.
+    #[doc(hidden)]
     pub bytes_sent_per_state: Option<f64>,
     /// The litmus suite, if the check came to it.
     pub litmus: Option<crate::SuiteReport>,

@@ -61,6 +61,7 @@ impl Model {
     /// Explains the forbidden outcomes that the test asks about, eight at most: those that satisfy
     /// its condition, or under `forall` violate it. An outcome that no choice of sources for the
     /// reads could give is forbidden by no axiom, and is left out.
+    #[doc(hidden)]
     pub fn explain(self, test: &Test, limits: Limits) -> Result<Vec<Explanation>, Incomplete> {
         let asked = match test.quantifier {
             Quantifier::ForAll => Condition::Not(Box::new(test.condition.clone())),
@@ -70,6 +71,7 @@ impl Model {
     }
 
     /// Explains one outcome, or gives `None` if it is allowed or no execution has it.
+    #[doc(hidden)]
     pub fn explain_outcome(
         self,
         test: &Test,

@@ -11,6 +11,7 @@ impl Judgement {
     /// A search cut short never reads as a whole one: the verdict line is `Incomplete` unless an
     /// execution settled it, the observation is `Unknown` unless it is `Sometimes`, and a line
     /// `Flag incomplete: …` names the limit.
+    #[doc(hidden)]
     pub fn herd_text(&self, test: &Test, time: Duration) -> String {
         Block {
             judgement: self,

@@ -27,7 +27,7 @@ pub enum Verdict {
 impl Verdict {
     /// The verdict on a claim, given whether a state that satisfies its condition has been seen,
     /// whether one that violates it has, and whether there are no more to see.
-    pub fn of(quantifier: Quantifier, satisfied: bool, violated: bool, exhaustive: bool) -> Self {
+    fn of(quantifier: Quantifier, satisfied: bool, violated: bool, exhaustive: bool) -> Self {
         match quantifier.holds(satisfied, violated) {
             so_far if !exhaustive && so_far != quantifier.holds(true, true) => Self::Incomplete,
             true => Self::Holds,
@@ -65,6 +65,7 @@ pub struct Judgement {
 impl Judgement {
     /// The judgement on outcomes that something other than a model has shown. Each counts as one
     /// execution.
+    #[doc(hidden)]
     pub fn of_outcomes(
         test: &Test,
         outcomes: BTreeSet<Outcome>,
@@ -131,8 +132,7 @@ impl Model {
         }
     }
 
-    /// Exactly the outcomes that the model allows. For those of runs that fail the filter too,
-    /// pass [`Test::without_filter`].
+    /// Exactly the outcomes that the model allows, of runs that pass the filter.
     pub fn allowed(self, test: &Test, limits: Limits) -> Result<BTreeSet<Outcome>, Incomplete> {
         let judgement = self.judge(test, limits);
         judgement.incomplete.map_or(Ok(judgement.outcomes), Err)

@@ -19,6 +19,8 @@
 //! assert_eq!(Model::Tso.judge(&test, Limits::default()).verdict, Verdict::Holds);
 //! # Ok::<(), cohesim_models::ParseError>(())
 //! ```
+//!
+//! This crate is a part of `cohesim`. Only what that crate documents is stable.
 
 mod axioms;
 mod condition;

@@ -41,7 +41,7 @@ pub enum Incomplete {
     /// [`Limits::unroll`].
     #[error("a loop may do more work than the {0} rounds that were unrolled")]
     Unroll(usize),
-    /// [`MAX_EVENTS`].
+    /// An execution has too many events.
     #[error("an execution has more than {MAX_EVENTS} events")]
     Events,
     /// A thread branches too much, or computes for too long.

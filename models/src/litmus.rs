@@ -11,8 +11,7 @@ use crate::{
 
 /// A small concurrent program and a claim about its final states.
 ///
-/// Read one with [`Test::parse`] or build one from [`Test::new`]; `to_string` writes it back.
-/// Indices must be in range, as [`Test::location`] and [`Thread::register`] make them.
+/// Read one with [`Test::parse`]; `to_string` writes it back.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Test {
@@ -21,20 +20,28 @@ pub struct Test {
     /// What the test is for; may be empty.
     pub summary: String,
     /// Shared memory.
+    #[doc(hidden)]
     pub locations: Vec<Cell>,
     /// `P0`, `P1` and so on.
+    #[doc(hidden)]
     pub threads: Vec<Thread>,
     /// Variables to show besides those of the condition.
+    #[doc(hidden)]
     pub shown: Vec<Variable>,
     /// Runs that end in a state that fails this do not count.
+    #[doc(hidden)]
     pub filter: Option<Condition>,
     /// How many final states are claimed to satisfy the condition.
+    #[doc(hidden)]
     pub quantifier: Quantifier,
     /// What is asked of a final state.
+    #[doc(hidden)]
     pub condition: Condition,
     /// The locations that transactions read or write, each with the bits that are its value.
+    #[doc(hidden)]
     pub words: BTreeMap<Location, Value>,
     /// The locks, each with the bits that must be clear at the end.
+    #[doc(hidden)]
     pub locks: BTreeMap<Location, Value>,
 }
 
@@ -100,7 +107,9 @@ fn intern(cells: &mut Vec<Cell>, name: &str) -> usize {
 }
 
 impl Test {
-    /// A test with no threads, which claims `forall true`.
+    /// A test with no threads, which claims `forall true`. The indices that are then put in it must
+    /// be in range, as [`Test::location`] and [`Thread::register`] make them.
+    #[doc(hidden)]
     pub fn new(name: impl Into<String>) -> Self {
         Self {
             name: name.into(),
@@ -117,11 +126,13 @@ impl Test {
     }
 
     /// The location called `name`, which starts at 0 if it is new.
+    #[doc(hidden)]
     pub fn location(&mut self, name: &str) -> Location {
         Location(intern(&mut self.locations, name))
     }
 
     /// The variables of an outcome, in herd7's order: registers by thread, then locations.
+    #[doc(hidden)]
     pub fn observed(&self) -> Vec<Variable> {
         const X86_ORDER: [&str; 8] = ["ax", "bx", "cx", "dx", "si", "di", "bp", "sp"];
         let mut observed = self.condition.variables();
@@ -142,6 +153,7 @@ impl Test {
     }
 
     /// Whether a run that ends in `state` counts.
+    #[doc(hidden)]
     pub fn passes_filter(&self, state: &FinalState) -> bool {
         self.filter
             .as_ref()
@@ -149,6 +161,7 @@ impl Test {
     }
 
     /// The same test with every run counted, and the filter's variables shown.
+    #[doc(hidden)]
     pub fn without_filter(&self) -> Self {
         let mut test = self.clone();
         test.shown
@@ -157,6 +170,7 @@ impl Test {
     }
 
     /// Whether `scope`, named by thread `from`, includes thread `to`.
+    #[doc(hidden)]
     pub fn covers(&self, scope: Scope, from: usize, to: usize) -> bool {
         match (
             scope,
@@ -171,6 +185,7 @@ impl Test {
     }
 
     /// Whether some thread has a loop or a barrier, and so might not finish.
+    #[doc(hidden)]
     pub fn loops_or_waits(&self) -> bool {
         let waits = |thread: &Thread| {
             thread
@@ -182,6 +197,7 @@ impl Test {
     }
 
     /// Whether some thread can jump back.
+    #[doc(hidden)]
     pub fn loops(&self) -> bool {
         self.threads
             .iter()
@@ -190,6 +206,7 @@ impl Test {
 
     /// Whether every location that is read in a loop has only morally strong accesses, so that
     /// even scoped caches must let a spin see its writes.
+    #[doc(hidden)]
     pub fn spins_only_on_coherent_locations(&self) -> bool {
         let bodies = self.threads.iter().flat_map(|thread| {
             let jumps = thread.code.iter().enumerate();
@@ -202,6 +219,7 @@ impl Test {
     }
 
     /// For each instruction of a thread, and for its end, which registers can still matter.
+    #[doc(hidden)]
     pub fn live_registers(&self, thread: usize) -> Vec<Vec<bool>> {
         unroll::live_registers(self, thread)
     }
@@ -271,11 +289,13 @@ impl FinalState {
 
 impl Outcome {
     /// Each observed variable with its value.
+    #[doc(hidden)]
     pub fn values(&self) -> &[(Variable, Value)] {
         &self.0
     }
 
     /// Whether it satisfies a condition over observed variables, such as its test's own.
+    #[doc(hidden)]
     pub fn satisfies(&self, condition: &Condition) -> bool {
         let known = |wanted| {
             self.0
@@ -287,7 +307,7 @@ impl Outcome {
     }
 
     /// The condition that only this outcome satisfies.
-    pub fn to_condition(&self) -> Condition {
+    pub(crate) fn to_condition(&self) -> Condition {
         Condition::equalities(self.0.iter().copied())
     }
 }

@@ -18,6 +18,7 @@ pub struct Origin {
 
 impl Test {
     /// Whether it has marks, locks or warps. The axioms say nothing of those, so it must be run.
+    #[doc(hidden)]
     pub fn has_properties(&self) -> bool {
         let is_mark = |instruction: &Instruction| matches!(instruction, Instruction::Mark(_));
         !self.locks.is_empty()
@@ -25,6 +26,7 @@ impl Test {
     }
 
     /// The variables whose final values matter: to the claim, the filter or a property.
+    #[doc(hidden)]
     pub fn examined(&self) -> Vec<Variable> {
         let mut test = self.without_filter();
         let locations = self.words.keys().chain(self.locks.keys());
@@ -33,6 +35,7 @@ impl Test {
     }
 
     /// The threads that run in lockstep with `thread`, itself included.
+    #[doc(hidden)]
     pub fn lanes(&self, thread: usize) -> impl Iterator<Item = usize> + Clone {
         let seat = |index: usize| (self.threads[index].placement, self.threads[index].warp);
         let is_mate = move |&other: &usize| {
@@ -42,6 +45,7 @@ impl Test {
     }
 
     /// The source and the text of each fence of a test with properties, once for all its expansions.
+    #[doc(hidden)]
     pub fn fences(&self) -> Vec<(&str, String)> {
         let all = self.threads.iter().enumerate().flat_map(|(index, thread)| {
             let fences = (0..thread.origins.len()).filter(|&pc| thread.is_fence(pc));
@@ -56,6 +60,7 @@ impl Test {
     }
 
     /// The same test without the fences that were written at `source`.
+    #[doc(hidden)]
     pub fn without_fence(&self, source: &str) -> Self {
         let mut test = self.clone();
         for thread in &mut test.threads {

@@ -108,6 +108,7 @@ impl Test {
     }
 
     /// The instruction at `pc` of a thread, in the PTX dialect.
+    #[doc(hidden)]
     pub fn spell_instruction(&self, thread: usize, pc: usize) -> String {
         let thread = &self.threads[thread];
         let register = |register: Register| thread.registers[register.0].name.as_str();
@@ -182,7 +183,7 @@ impl Test {
     }
 
     /// The quantifier and the condition, as herd7 prints them.
-    pub fn spell_claim(&self) -> String {
+    pub(crate) fn spell_claim(&self) -> String {
         let quantifier = match self.quantifier {
             Quantifier::Exists => "exists",
             Quantifier::NotExists => "~exists",

@@ -3,6 +3,8 @@
 //! A [`Source`] is parsed text, with whatever it extends written in. Compiling it gives a
 //! [`Protocol`], the lowered form in [`ir`]. The [`Interpreter`] runs that form's handlers against
 //! a [`Host`], which is all that differs between the checker and the timing model.
+//!
+//! This crate is a part of `cohesim`. Only what that crate documents is stable.
 
 mod diagnostic;
 mod diagrams;

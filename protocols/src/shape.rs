@@ -54,6 +54,7 @@ impl Shape {
     pub(crate) const MOST: usize = 8;
 
     /// Each dimension's name and size, without the buffers that are unlimited.
+    #[doc(hidden)]
     pub fn dimensions(mut self) -> impl Iterator<Item = (&'static str, usize)> {
         let all = Self::KEYS
             .into_iter()

@@ -25,6 +25,7 @@ const FILE_LIMIT: usize = 32;
 pub enum LoadError {
     /// It is neither built in nor a file.
     #[error("`{name}` is neither a built-in protocol nor a file; {hint}")]
+    #[non_exhaustive]
     NotFound {
         /// What was asked for.
         name: String,
@@ -33,6 +34,7 @@ pub enum LoadError {
     },
     /// The file cannot be read, or is past the size limit.
     #[error("cannot read {}: {cause}", .path.display())]
+    #[non_exhaustive]
     Unreadable {
         /// The file.
         path: PathBuf,
@@ -43,6 +45,7 @@ pub enum LoadError {
     #[error("{}", .0.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("\n\n"))]
     Invalid(Vec<Diagnostic>),
     /// A setting names no parameter.
+    #[doc(hidden)]
     #[error("the protocol has no parameter `{0}`")]
     UnknownParameter(String),
 }

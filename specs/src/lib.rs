@@ -1,4 +1,6 @@
 //! The protocols, systems and litmus tests that ship with cohesim, as text.
+//!
+//! This crate is a part of `cohesim`. Only what that crate documents is stable.
 
 use include_dir::{Dir, include_dir};
 

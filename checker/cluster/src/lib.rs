@@ -2,6 +2,8 @@
 //!
 //! A [`Cluster`] says who takes part. Joining it gives a [`Mesh`], on which all processes exchange
 //! letters in rounds. What the letters mean is the checker's business.
+//!
+//! This crate is a part of `cohesim`. Only what that crate documents is stable.
 
 mod hosts;
 mod joining;

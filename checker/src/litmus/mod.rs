@@ -78,6 +78,7 @@ impl Default for Bounds {
 impl Bounds {
     /// The default, but from cold caches and with a smaller allowance if every test
     /// [has properties](Test::has_properties). Those are long, and every warming repeats them.
+    #[doc(hidden)]
     pub fn for_tests(tests: &[Test]) -> Self {
         let mut bounds = Self::default();
         if !tests.is_empty() && tests.iter().all(Test::has_properties) {

@@ -77,6 +77,7 @@ impl Test {
     }
 
     /// The same, with `macros` in place of whatever it includes.
+    #[doc(hidden)]
     pub fn parse_with(source: &str, macros: &Macros) -> Result<Self, ParseError> {
         Self::including(source, &|_| Ok(macros.clone()))
     }

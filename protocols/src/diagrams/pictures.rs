@@ -30,6 +30,7 @@ struct Picture {
 
 impl Protocol {
     /// One Graphviz graph, with a cluster for each machine's states and one for what waits on what.
+    #[doc(hidden)]
     pub fn to_dot(&self) -> String {
         let clusters = self.pictures().into_iter().enumerate().map(|(index, picture)| {
             let (title, legend, statements) = (picture.title, picture.legend, picture.statements.join("\n    "));
@@ -46,6 +47,7 @@ impl Protocol {
     }
 
     /// The graphs of [`Protocol::to_dot`], laid out one below another.
+    #[doc(hidden)]
     pub fn to_svg(&self) -> String {
         let (mut width, mut top, mut body) = (760.0_f64, 0.0, String::new());
         for picture in self.pictures() {

@@ -7,6 +7,7 @@ use crate::ir::{Expr, Field, Machine, MachineId, Place, Protocol, Rule, StateId,
 
 impl Protocol {
     /// Markdown tables: the messages, what each machine does by state and event, and what waits.
+    #[doc(hidden)]
     pub fn to_markdown(&self) -> String {
         let (name, promise, issue) = (code(&self.name), self.promise.name(), self.issue.name());
         let mut text = format!("# {name}\n\nIt promises `{promise}`, with `issue {issue}`.\n\n");
@@ -54,6 +55,7 @@ impl Protocol {
     }
 
     /// What each of a machine's rules for `trigger` in `state` does, as a line of Markdown.
+    #[doc(hidden)]
     pub fn describe_rules(
         &self,
         machine: &Machine,

@@ -36,31 +36,41 @@ pub type Slot = usize;
 /// A set of states, one bit each.
 pub type StateSet = u64;
 
-/// A checked protocol. Its hash covers its meaning and names, and ignores layout and comments.
+/// A compiled protocol. Its hash covers its meaning and names, and ignores layout and comments.
 #[derive(Clone, Debug, Hash)]
 #[non_exhaustive]
 pub struct Protocol {
     /// The name after `protocol`.
     pub name: String,
     /// The memory model that it claims.
+    #[doc(hidden)]
     pub promise: Promise,
     /// Whether the timing model is to give every access the latest value, at no cost.
+    #[doc(hidden)]
     pub assumes_coherence: bool,
     /// What a warp overlaps.
+    #[doc(hidden)]
     pub issue: Issue,
     /// Each parameter with the value in force.
+    #[doc(hidden)]
     pub params: Vec<(String, i64)>,
     /// The `verify` lines.
+    #[doc(hidden)]
     pub shapes: Vec<Shape>,
     /// The networks.
+    #[doc(hidden)]
     pub networks: Vec<Network>,
     /// The messages.
+    #[doc(hidden)]
     pub messages: Vec<Message>,
     /// The chain of machines, from the L1 to the home of memory.
+    #[doc(hidden)]
     pub machines: Vec<Machine>,
     /// The handlers as they were written, for coverage and traces.
+    #[doc(hidden)]
     pub handlers: Vec<Handler>,
     /// Which features the handlers use.
+    #[doc(hidden)]
     pub uses: Uses,
 }
 
@@ -145,12 +155,14 @@ pub struct Message {
 
 impl Protocol {
     /// Every trigger that a machine could handle.
+    #[doc(hidden)]
     pub fn triggers(&self) -> impl Iterator<Item = Trigger> + Clone + use<> {
         let built_in = Trigger::BUILT_IN.into_iter().map(|(_, trigger)| trigger);
         built_in.chain((0..self.messages.len()).map(Trigger::Message))
     }
 
     /// The spelling of `trigger` after `on`.
+    #[doc(hidden)]
     pub fn trigger_name(&self, trigger: Trigger) -> &str {
         match trigger {
             Trigger::Message(id) => &self.messages[id].name,
@@ -159,6 +171,7 @@ impl Protocol {
     }
 
     /// Whether an event of this kind concerns one line.
+    #[doc(hidden)]
     pub fn has_line(&self, trigger: Trigger) -> bool {
         match trigger {
             Trigger::Op(kind) => kind != OpKind::Fence,
@@ -169,6 +182,7 @@ impl Protocol {
     }
 
     /// Every rule that a machine has for `trigger`, whatever the state.
+    #[doc(hidden)]
     pub fn rules_for(&self, machine: MachineId, trigger: Trigger) -> impl Iterator<Item = &Rule> {
         self.machines[machine].table[trigger.index()]
             .iter()
@@ -176,6 +190,7 @@ impl Protocol {
     }
 
     /// The order of the network that carries `message`.
+    #[doc(hidden)]
     pub fn delivery(&self, message: MessageId) -> Delivery {
         self.networks[self.messages[message].network].delivery
     }
@@ -183,6 +198,7 @@ impl Protocol {
     /// The stages of a kernel boundary, which begins once every warp's operations have completed.
     /// Every controller of a stage's machine takes its event, in any order, before the next stage:
     /// `finish` goes from the L1s up, then `launch` comes back down.
+    #[doc(hidden)]
     pub fn boundary_stages(&self) -> Vec<(MachineId, Trigger)> {
         let machines = 0..self.machines.len();
         let finish = machines.clone().map(|id| (id, Trigger::Finish));

@@ -1,5 +1,7 @@
 //! Reports on cohesim timing runs: the [`Summary`] of one, its latency [`Trace`], and the
 //! [`Comparison`] of many, as text, JSON or a web page.
+//!
+//! This crate is a part of `cohesim`. Only what that crate documents is stable.
 
 mod analysis;
 mod comparison;

@@ -2,6 +2,8 @@
 //!
 //! It is deterministic and event-driven, at the level of warps and cache lines, and it only
 //! chooses among the moves that the checker has.
+//!
+//! This crate is a part of `cohesim`. Only what that crate documents is stable.
 
 mod address;
 mod arrays;

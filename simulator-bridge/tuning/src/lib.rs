@@ -3,6 +3,8 @@
 //! A [`Tuner`] tries one change at a time: the workload's own [variants](cohesim_workloads::Variant),
 //! the protocol's leases, and the system's placement, scheduling and migration size. It then refines
 //! and combines those that helped. Every [`Trial`] is a run that `cohesim sim` can repeat.
+//!
+//! This crate is a part of `cohesim`. Only what that crate documents is stable.
 
 mod changes;
 mod leases;

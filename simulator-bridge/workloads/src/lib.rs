@@ -26,6 +26,8 @@
 //! assert_eq!(requests, 32);
 //! # Ok::<(), cohesim_workloads::Error>(())
 //! ```
+//!
+//! This crate is a part of `cohesim`. Only what that crate documents is stable.
 
 mod census;
 mod counts;
