@@ -1,7 +1,15 @@
-//! Rebuilds the embedded library when one of its files changes.
+//! Rebuilds the embedded library when one of its files is added, changed or removed.
 
 fn main() {
-    for folder in ["protocols", "systems", "litmus", "macros", "transactions"] {
+    for folder in [
+        "protocols",
+        "yardsticks",
+        "systems",
+        "measurements",
+        "litmus",
+        "macros",
+        "transactions",
+    ] {
         println!("cargo::rerun-if-changed={folder}");
     }
 }
