@@ -24,6 +24,9 @@ pub static TRANSACTIONS: Shelf =
 /// The times that a paper gives for some of the systems, as TOML.
 pub const PUBLISHED: &str = include_str!("../published.toml");
 
+/// The system that is timed when none is named.
+pub const DEFAULT_SYSTEM: &str = "tsm";
+
 /// The protocols that `compare` runs when none is named.
 pub fn compared() -> impl Iterator<Item = &'static str> {
     let lines = include_str!("../compare.txt").lines();

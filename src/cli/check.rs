@@ -1,18 +1,17 @@
 //! `cohesim check`.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use anyhow::{Result, bail};
-use cohesim_checker::{Certified, CertifyError, Engine, Options, Report, Verdict};
-use cohesim_protocols::Protocol;
-use indicatif::{HumanCount, ProgressBar};
+use anyhow::Result;
+use cohesim_checker::Engine;
 
 use super::Status;
+use super::checking::{Resources, watched};
+use super::draft::{Existing, write_file};
 use super::scale::ScaleArgs;
 use super::settings::Settings;
 use super::shape::ShapeArgs;
-use super::terminal::{Existing, Terminal, write_file};
+use super::terminal::Terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -63,23 +62,6 @@ pub struct Args {
     shape: ShapeArgs,
 }
 
-#[derive(clap::Args)]
-pub struct Resources {
-    /// Threads [default: every core]
-    #[arg(short = 'j', long = "jobs", value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
-    jobs: Option<u16>,
-    /// Stop as incomplete past this much memory, such as 2G [default: most of what is free]
-    #[arg(long, value_name = "SIZE", value_parser = bytes)]
-    max_memory: Option<u64>,
-}
-
-impl Resources {
-    pub fn apply(&self, options: &mut Options) {
-        options.threads = self.jobs.map_or(options.threads, usize::from);
-        options.max_memory = self.max_memory;
-    }
-}
-
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Only {
     Safety,
@@ -106,13 +88,6 @@ fn svg_file(text: &str) -> Result<PathBuf, &'static str> {
     } else {
         Ok(path)
     }
-}
-
-fn bytes(text: &str) -> Result<u64, String> {
-    parse_size::Config::new()
-        .with_binary()
-        .parse_size(text)
-        .map_err(|_| "expected a size such as 500M or 2G".to_owned())
 }
 
 pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
@@ -142,7 +117,9 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     let report = report?;
     // Processes often share a file system, so only the first writes files.
     if !is_first {
-        return terminal.result(&report, &report).map(|()| status(&report));
+        return terminal
+            .result(&report, &report)
+            .map(|()| report.verdict.into());
     }
     match (&args.chart, &report.violation) {
         (Some(path), Some(violation)) => {
@@ -157,50 +134,5 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     terminal.result(&report, &report)?;
     args.junit.write_check(&report)?;
     args.html.write_check(&protocol, &report)?;
-    Ok(status(&report))
-}
-
-pub fn status(report: &Report) -> Status {
-    match report.verdict {
-        Verdict::Holds => Status::Done,
-        Verdict::Violated => Status::Violation,
-        Verdict::Incomplete => Status::Incomplete,
-    }
-}
-
-/// The protocol's certificate, made now if none is cached, or the report of the check that failed.
-pub fn certified(
-    protocol: &Protocol,
-    terminal: &Terminal,
-) -> Result<Result<Certified, Box<Report>>> {
-    let (options, _spinner) = watched(protocol, terminal);
-    match cohesim_checker::certify(protocol, &options) {
-        Ok(certified) => Ok(Ok(certified)),
-        Err(CertifyError::Refused(report)) if report.verdict == Verdict::Holds => bail!(
-            "`{}` cannot be certified: {}; add a `verify` line, or time it with --unverified",
-            protocol.name,
-            report.reason.unwrap_or_default()
-        ),
-        Err(CertifyError::Refused(report)) => Ok(Err(report)),
-        Err(error) => Err(error.into()),
-    }
-}
-
-/// Default options that show progress and stop on Ctrl-C.
-pub fn watched(protocol: &Protocol, terminal: &Terminal) -> (Options, ProgressBar) {
-    let spinner = terminal.progress();
-    let mut options = Options::default();
-    options.interrupted = Arc::clone(&terminal.interrupted);
-    if !spinner.is_hidden() {
-        let (spinner, name) = (spinner.clone(), protocol.name.clone());
-        options.listener = Some(Arc::new(move |now| {
-            spinner.set_message(format!(
-                "{name} on {}: {}, {} states",
-                now.shape,
-                now.task,
-                HumanCount(now.states)
-            ));
-        }));
-    }
-    (options, spinner)
+    Ok(report.verdict.into())
 }

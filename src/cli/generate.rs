@@ -8,7 +8,8 @@ use cohesim_models::Generator;
 use cohesim_protocols::{Order, Scope};
 
 use super::Status;
-use super::terminal::{Existing, Terminal, write_file};
+use super::draft::{Existing, write_file};
+use super::terminal::Terminal;
 
 #[derive(clap::Args)]
 #[command(after_help = "\

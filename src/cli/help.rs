@@ -1,11 +1,6 @@
-//! The examples in `--help`, and `cohesim completions`.
+//! The examples in `--help`.
 
-use anyhow::Result;
-use clap_complete::Shell;
 use itertools::Itertools;
-
-use super::Status;
-use super::terminal::Terminal;
 
 /// Each is shown by the command that it begins with.
 const EXAMPLES: &[&str] = &[
@@ -46,20 +41,6 @@ pub fn with_examples(command: clap::Command) -> clap::Command {
         .filter(|it| it.split(' ').next() == Some(command.get_name()));
     let lines = own.map(|example| format!("\n  cohesim {example}")).join("");
     command.after_help(format!("Examples:{lines}"))
-}
-
-#[derive(clap::Args)]
-pub struct Args {
-    /// The shell that is to read the script
-    shell: Shell,
-}
-
-pub fn completions(args: &Args, terminal: &Terminal) -> Result<Status> {
-    let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut super::command(), "cohesim", &mut script);
-    let script = String::from_utf8(script)?;
-    terminal.result(&serde_json::json!({ "script": script }), &script)?;
-    Ok(Status::Done)
 }
 
 #[cfg(test)]

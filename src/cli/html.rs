@@ -7,8 +7,8 @@ use cohesim_checker::Report;
 use cohesim_protocols::Protocol;
 use cohesim_reports::check_to_html;
 
+use super::draft::{Existing, write_file};
 use super::output;
-use super::terminal::{Existing, write_file};
 
 #[derive(clap::Args)]
 pub struct Html {

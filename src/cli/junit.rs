@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use cohesim_checker::{Report, Violation};
+use cohesim_reports::LitmusEntry;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use super::terminal::{Existing, write_file};
+use super::draft::{Existing, write_file};
 
 #[derive(clap::Args)]
 pub struct Junit {
@@ -34,6 +35,12 @@ pub fn case(name: &str, violation: Option<&Violation>, incomplete: Option<&str>)
         (None, None) => TestCaseStatus::success(),
     };
     TestCase::new(name, status)
+}
+
+pub fn litmus_case(entry: &LitmusEntry) -> TestCase {
+    let mut case = case(&entry.file, entry.violation(), entry.setback());
+    case.set_system_out(&entry.text);
+    case
 }
 
 impl Junit {

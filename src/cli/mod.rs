@@ -1,7 +1,10 @@
 //! Arguments and terminal output. Each command is a module with its `Args` and a `run`.
 
 mod check;
+mod checking;
 mod compare;
+mod completions;
+mod draft;
 mod explore;
 mod export;
 mod generate;
@@ -19,6 +22,7 @@ mod shape;
 mod sim;
 mod stress;
 mod terminal;
+mod timing;
 mod trace;
 mod tune;
 mod validate;
@@ -26,6 +30,7 @@ mod validate;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use cohesim_checker::Verdict;
 
 use terminal::Terminal;
 
@@ -78,7 +83,7 @@ enum Command {
     /// Step through a protocol in a browser
     Explore(explore::Args),
     /// Print a script that completes commands and flags in a shell
-    Completions(help::Args),
+    Completions(completions::Args),
 }
 
 /// How a command ended. Any error that a command returns is `BadInput`.
@@ -90,6 +95,16 @@ enum Status {
     Incomplete = 3,
 }
 
+impl From<Verdict> for Status {
+    fn from(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Holds => Self::Done,
+            Verdict::Violated => Self::Violation,
+            Verdict::Incomplete => Self::Incomplete,
+        }
+    }
+}
+
 fn command() -> clap::Command {
     Cli::command().mut_subcommands(help::with_examples)
 }
@@ -97,9 +112,9 @@ fn command() -> clap::Command {
 pub fn main() -> ExitCode {
     let cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
     let terminal = Terminal::new(cli.json, cli.verbose);
-    let cut_short = |error| sim::cut_short(error, &terminal);
+    let cut_short = |error| timing::cut_short(error, &terminal);
     let result = match cli.command {
-        Command::Completions(args) => help::completions(&args, &terminal),
+        Command::Completions(args) => completions::run(&args, &terminal),
         Command::List => list::run(&terminal),
         Command::Check(args) => check::run(&args, &terminal),
         Command::Sim(args) => sim::run(&args, &terminal).or_else(cut_short),

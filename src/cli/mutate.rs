@@ -7,7 +7,7 @@ use anyhow::Result;
 use cohesim_checker::Verdict;
 
 use super::Status;
-use super::check::{Resources, status, watched};
+use super::checking::{Resources, watched};
 use super::settings::Settings;
 use super::shape::ShapeArgs;
 use super::terminal::Terminal;
@@ -37,7 +37,7 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
         spinner.finish_and_clear();
         terminal.note("Edits tell nothing until the protocol itself holds.");
         terminal.result(&unedited, &unedited)?;
-        return Ok(status(&unedited));
+        return Ok(unedited.verdict.into());
     }
     let mut mutants = source.mutants(&protocol);
     mutants.retain(|mutant| !args.own || mutant.origin.file == source.file());

@@ -6,7 +6,8 @@ use anyhow::{Result, bail, ensure};
 use cohesim_protocols::Source;
 
 use super::Status;
-use super::terminal::{Existing, Terminal, write_file};
+use super::draft::{Existing, write_file};
+use super::terminal::Terminal;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,4 +1,4 @@
-//! Files that a command is asked to write.
+//! The names of the files that a command is asked to write.
 
 use std::path::{Path, PathBuf};
 

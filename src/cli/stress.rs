@@ -5,13 +5,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::builder::RangedU64ValueParser;
-use cohesim_checker::{Bounds, Shrunk, Size, Standard, Stress, StressReport, Verdict};
+use cohesim_checker::{Bounds, Shrunk, Size, Standard, Stress, StressReport};
 use serde::Serialize;
 
 use super::Status;
+use super::checking::{Jobs, watched};
+use super::draft::{Existing, write_file};
 use super::junit::{Junit, case};
 use super::settings::Settings;
-use super::terminal::{Existing, Terminal, write_file};
+use super::terminal::Terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,9 +34,8 @@ pub struct Args {
     /// Where to write a failure's litmus test [default: PROTOCOL-stress-SEED.litmus]
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
-    /// Threads of the search [default: every core]
-    #[arg(short = 'j', long = "jobs", value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
-    jobs: Option<u16>,
+    #[command(flatten)]
+    jobs: Jobs,
     #[command(flatten)]
     junit: Junit,
     #[command(flatten)]
@@ -94,8 +95,8 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     (size.operations, size.locations) = (args.size.operations, args.size.locations);
     (settings.seed, settings.programs, settings.runs) = (args.seed, args.programs, args.runs);
     (settings.size, settings.standard) = (size, args.model);
-    let (mut options, spinner) = super::check::watched(&protocol, terminal);
-    options.threads = args.jobs.map_or(options.threads, usize::from);
+    let (mut options, spinner) = watched(&protocol, terminal);
+    args.jobs.apply(&mut options);
     let report = cohesim_checker::stress(&protocol, settings, &options);
     spinner.finish_and_clear();
 
@@ -135,11 +136,7 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
         report.seconds,
         [case],
     )?;
-    Ok(match report.verdict {
-        Verdict::Holds => Status::Done,
-        Verdict::Violated => Status::Violation,
-        Verdict::Incomplete => Status::Incomplete,
-    })
+    Ok(report.verdict.into())
 }
 
 /// Without `--out`, a file that holds something else is never replaced.

@@ -1,18 +1,16 @@
 //! Standard output, standard error, progress and Ctrl-C, the same way for every command.
 
 use std::fmt::Display;
-use std::fs::File;
 use std::io::{self, Write};
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use cohesim_protocols::LoadError;
+use cohesim_protocols::{Compiled, LoadError};
+use cohesim_reports::Error;
 use indicatif::{ProgressBar, ProgressFinish};
 use serde::Serialize;
-use tempfile::NamedTempFile;
 use tracing::Level;
 
 use super::Status;
@@ -86,8 +84,18 @@ impl Terminal {
         let _ = writeln!(io::stderr(), "{text}");
     }
 
+    pub fn warn_of(&self, compiled: &Compiled) {
+        for warning in &compiled.warnings {
+            self.note(format_args!("{warning}\n"));
+        }
+    }
+
     pub fn error(&self, error: &anyhow::Error) {
-        match error.downcast_ref() {
+        let of_protocol = match error.downcast_ref() {
+            Some(Error::Protocol(cause)) => Some(cause),
+            _ => error.downcast_ref(),
+        };
+        match of_protocol {
             Some(diagnostics @ LoadError::Invalid(_)) => self.note(diagnostics),
             _ => self.note(format_args!("error: {error:#}")),
         }
@@ -103,57 +111,5 @@ impl Terminal {
             spinner.enable_steady_tick(Duration::from_millis(100));
         }
         spinner
-    }
-}
-
-/// Whether [`write_file`] may replace a file.
-#[derive(Clone, Copy)]
-pub enum Existing {
-    Replace,
-    Keep,
-}
-
-/// Writes a file whole or not at all.
-pub fn write_file(path: &Path, contents: &[u8], existing: Existing) -> Result<()> {
-    let mut draft = Draft::new(path)?;
-    let written = draft.file().write_all(contents);
-    written.with_context(|| unwritable(path))?;
-    draft.keep(existing)
-}
-
-fn unwritable(path: &Path) -> String {
-    format!("cannot write {}", path.display())
-}
-
-/// A file that takes its name only when it is whole, and vanishes if it is dropped before.
-pub struct Draft<'a> {
-    path: &'a Path,
-    file: NamedTempFile,
-}
-
-impl<'a> Draft<'a> {
-    pub fn new(path: &'a Path) -> Result<Self> {
-        let folder = path.parent().unwrap_or(Path::new("."));
-        let file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path));
-        let file = file.with_context(|| unwritable(path))?;
-        Ok(Self { path, file })
-    }
-
-    pub fn file(&mut self) -> &mut File {
-        self.file.as_file_mut()
-    }
-
-    /// Where it lies until it is kept.
-    pub fn place(&self) -> &Path {
-        self.file.path()
-    }
-
-    pub fn keep(self, existing: Existing) -> Result<()> {
-        let kept = match existing {
-            Existing::Replace => self.file.persist(self.path),
-            Existing::Keep => self.file.persist_noclobber(self.path),
-        };
-        let kept = kept.map(drop).map_err(io::Error::from);
-        kept.with_context(|| unwritable(self.path))
     }
 }

@@ -11,9 +11,11 @@ use cohesim_timing::{Options, Simulation};
 use indicatif::HumanCount;
 use serde_json::json;
 
-use super::sim::{watched, while_running};
-use super::terminal::{Draft, Existing, Terminal};
-use super::{Status, check, output};
+use super::checking::certified_or_told;
+use super::draft::{Draft, Existing};
+use super::terminal::Terminal;
+use super::timing::{watched, while_running};
+use super::{Status, output};
 
 /// Past this many requests, a Perfetto file is some hundreds of megabytes.
 const MANY_FOR_PERFETTO: u64 = 1_000_000;
@@ -219,12 +221,9 @@ fn repeat(trace: &Trace, terminal: &Terminal) -> Result<Status> {
     let certified;
     let simulation = if trace.run().verified {
         // The certificate in a trace is only a record, so the protocol earns its own.
-        certified = match check::certified(&rebuilt.protocol, terminal)? {
+        certified = match certified_or_told(&rebuilt.protocol, terminal)? {
             Ok(certified) => certified,
-            Err(report) => {
-                terminal.result(&report, &report)?;
-                return Ok(check::status(&report));
-            }
+            Err(status) => return Ok(status),
         };
         Simulation::new(&certified, &rebuilt.system)?
     } else {

@@ -4,26 +4,21 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use cohesim_protocols::Source;
 use cohesim_reports::Advice;
 use cohesim_timing::{Options, Simulation};
 use cohesim_tuning::Tuner;
-use cohesim_workloads::Workload;
 
-use super::sim::{DEFAULT_SYSTEM, TimingArgs, certified_or_told, while_running};
-use super::terminal::{Existing, Terminal, write_file};
+use super::draft::{Existing, write_file};
+use super::terminal::Terminal;
+use super::timing::{Subject, SubjectArgs, TimingArgs, admitted, while_running};
 use super::{Status, output};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A built-in name, or the path of a trace, a Matrix Market file or an edge list
     workload: String,
-    /// A built-in name or a .toml file
-    #[arg(long, default_value = DEFAULT_SYSTEM)]
-    system: PathBuf,
-    /// A built-in name or a .coh file [default: the system's own]
-    #[arg(long)]
-    protocol: Option<PathBuf>,
+    #[command(flatten)]
+    subject: SubjectArgs,
     /// Write the best order of jobs and data to this file, as JSON
     #[arg(long, value_name = "FILE", value_parser = output::file)]
     permutation: Option<PathBuf>,
@@ -33,16 +28,15 @@ pub struct Args {
 
 pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     let timing = &args.timing;
-    let systems = [timing.system(&args.system)?];
-    let path = args
-        .protocol
-        .as_deref()
-        .unwrap_or(systems[0].default_protocol());
-    let sources = [Source::open(path)?];
-    let mut workloads = [Workload::find(&args.workload)?];
-    timing.configure(&mut workloads, &systems, &sources)?;
-    let ([system], [source], [workload]) = (&systems, &sources, &workloads);
-    let protocol = timing.settings.compile(source, terminal)?;
+    let subject = args.subject.open(&args.workload, timing, terminal)?;
+    let Subject {
+        protocol_path,
+        system,
+        source,
+        protocol,
+        workload,
+        ..
+    } = &subject;
     if args.permutation.is_some() && !workload.can_be_remapped() {
         bail!(
             "--permutation: `{}` has no jobs to reorder",
@@ -51,17 +45,15 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     }
 
     if args.permutation.is_some() {
-        let mut inputs = workload.files()?;
-        inputs.extend([args.system.clone(), source.file().into()]);
-        output::keep_apart(&[&args.permutation], &inputs)?;
+        output::keep_apart(&[&args.permutation], &subject.files()?)?;
     }
 
-    let simulation = Simulation::unverified(&protocol, system)?;
+    let simulation = Simulation::unverified(protocol, system)?;
     let pairs = &timing.settings.pairs;
-    let mut tuner = Tuner::unverified(workload, system, (path, source, &protocol), pairs);
+    let mut tuner = Tuner::unverified(workload, system, (protocol_path, source, protocol), pairs);
     let (certified, mut checking);
-    if timing.checks(&protocol) {
-        certified = match certified_or_told(&protocol, terminal)? {
+    if timing.checks(protocol) {
+        certified = match admitted(protocol, terminal)? {
             Ok(certified) => certified,
             Err(status) => return Ok(status),
         };

@@ -6,9 +6,10 @@ use cohesim_reports::Measurements;
 use cohesim_timing::{Simulation, System};
 use itertools::Itertools;
 
-use super::sim::watched;
+use super::Status;
+use super::checking::certified_or_told;
 use super::terminal::Terminal;
-use super::{Status, check};
+use super::timing::watched;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,12 +41,9 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
         }
         let system = System::open(name)?;
         let certified =
-            match check::certified(&Protocol::load(system.default_protocol())?, terminal)? {
+            match certified_or_told(&Protocol::load(system.default_protocol())?, terminal)? {
                 Ok(certified) => certified,
-                Err(report) => {
-                    terminal.result(&report, &report)?;
-                    return Ok(check::status(&report));
-                }
+                Err(status) => return Ok(status),
             };
         let simulation = Simulation::new(&certified, &system)?;
         validations.push(watched("timing", terminal, |options| {

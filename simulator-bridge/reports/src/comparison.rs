@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use cohesim_checker::Verdict;
 use cohesim_timing::{Options, Run};
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -106,6 +107,19 @@ impl Comparison {
         };
         comparison.speedups = speedups::of(&comparison.workloads());
         comparison
+    }
+
+    /// The worst that came of its checks and its runs.
+    pub fn verdict(&self) -> Verdict {
+        let any =
+            |verdict: Verdict| (self.protocols.iter()).any(|it| it.verdict == verdict.to_string());
+        if any(Verdict::Violated) || !self.failures.is_empty() {
+            Verdict::Violated
+        } else if any(Verdict::Incomplete) {
+            Verdict::Incomplete
+        } else {
+            Verdict::Holds
+        }
     }
 
     pub(crate) fn entry(&self, index: usize) -> Entry<'_> {

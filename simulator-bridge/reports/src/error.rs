@@ -10,6 +10,15 @@ pub enum Error {
     /// A run gave no figures, or the work was interrupted.
     #[error(transparent)]
     Run(#[from] cohesim_timing::Error),
+    /// A protocol cannot be opened or compiled.
+    #[error(transparent)]
+    Protocol(#[from] cohesim_protocols::LoadError),
+    /// A system cannot be opened, or does not take a setting.
+    #[error(transparent)]
+    System(#[from] cohesim_timing::SystemError),
+    /// A sweep makes no grid.
+    #[error(transparent)]
+    Sweep(#[from] crate::SweepError),
     /// A file cannot be read.
     #[error("cannot read {}: {cause}", .path.display())]
     Unreadable {

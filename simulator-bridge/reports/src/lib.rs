@@ -1,5 +1,5 @@
-//! Reports on cohesim timing runs: the [`Summary`] of one, its latency [`Trace`], and the
-//! [`Comparison`] of many, as text, JSON or a web page.
+//! Reports as text, JSON or a web page: the [`Summary`] of a timing run, its latency [`Trace`], the
+//! [`Comparison`] that a [`Plan`] makes of many, and each litmus test's [`LitmusEntry`].
 //!
 //! This crate is a part of `cohesim`. Only what that crate documents is stable.
 
@@ -10,8 +10,11 @@ mod failure;
 mod format;
 mod gate;
 mod html;
+mod litmus;
 mod live;
 mod paging;
+mod plan;
+mod settings;
 mod shards;
 mod speedups;
 mod spreadsheet;
@@ -30,13 +33,16 @@ pub use error::Error;
 pub use failure::Failure;
 pub use gate::Gate;
 pub use html::check_to_html;
-pub use live::{Contender, Depth, Point};
+pub use litmus::{LitmusEntry, LitmusStatus};
+pub use live::Depth;
+pub use plan::{Checked, Lineup, Plan};
+pub use settings::Settings;
 pub use shards::Shard;
 pub use speedups::Speedup;
 pub use standing::{Certificate, Standing};
 pub use stored::Workloads;
 pub use summary::Summary;
-pub use sweep::{Axis, SweepError, grid};
+pub use sweep::{Axis, SweepError};
 pub use trace::{
     Filter, Format, Header, ProtocolRecord, Rebuilt, Repetition, Selection, SystemRecord, Trace,
     WorkloadRecord, record,

@@ -14,20 +14,12 @@ use crate::shards::Part;
 use crate::{Comparison, Error, Failure, ProtocolRecord, Shard, Standing, Trace, record};
 
 /// A protocol on a system.
-pub struct Contender<'a> {
-    simulation: Simulation<'a>,
-    protocol: &'a ProtocolRecord,
+pub(crate) struct Contender<'a> {
+    pub simulation: Simulation<'a>,
+    pub protocol: &'a ProtocolRecord,
 }
 
-impl<'a> Contender<'a> {
-    /// `protocol` tells of the one that `simulation` has bound.
-    pub fn new(simulation: Simulation<'a>, protocol: &'a ProtocolRecord) -> Self {
-        Self {
-            simulation,
-            protocol,
-        }
-    }
-
+impl Contender<'_> {
     fn run(
         &self,
         workload: &Workload,
@@ -49,25 +41,11 @@ impl<'a> Contender<'a> {
 }
 
 /// One point of a sweep. A plain comparison has one, with no values.
-pub struct Point<'a> {
-    values: BTreeMap<String, String>,
-    contenders: Vec<Contender<'a>>,
-    workloads: &'a [Workload],
-}
-
-impl<'a> Point<'a> {
-    /// The contenders and the workloads have already been given these values.
-    pub fn new(
-        values: BTreeMap<String, String>,
-        contenders: Vec<Contender<'a>>,
-        workloads: &'a [Workload],
-    ) -> Self {
-        Self {
-            values,
-            contenders,
-            workloads,
-        }
-    }
+pub(crate) struct Point<'a> {
+    /// The contenders and the workloads have already been given these.
+    pub values: BTreeMap<String, String>,
+    pub contenders: Vec<Contender<'a>>,
+    pub workloads: &'a [Workload],
 }
 
 /// How closely runs are compared.
@@ -80,9 +58,8 @@ pub enum Depth {
 }
 
 impl Comparison {
-    /// Makes the runs, or those of one shard, on all cores. Fails only for bad input or an interruption. The points list
-    /// their workloads in the same order.
-    pub fn run(
+    /// The points list their workloads in the same order.
+    pub(crate) fn run(
         protocols: Vec<Standing>,
         points: &[Point<'_>],
         depth: Depth,

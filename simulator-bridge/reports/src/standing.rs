@@ -71,7 +71,7 @@ impl Standing {
     }
 
     /// Of a protocol whose check failed or was cut short.
-    pub fn refused(protocol: &Protocol, report: &Report) -> Self {
+    pub(crate) fn refused(protocol: &Protocol, report: &Report) -> Self {
         let verdict = match report.verdict {
             Verdict::Violated => Verdict::Violated,
             _ => Verdict::Incomplete,

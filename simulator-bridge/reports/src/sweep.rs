@@ -47,7 +47,7 @@ impl FromStr for Axis {
 }
 
 /// Every combination of values, the last axis changing fastest. No axes give one empty point.
-pub fn grid(axes: &[Axis]) -> Result<Vec<BTreeMap<String, String>>, SweepError> {
+pub(crate) fn grid(axes: &[Axis]) -> Result<Vec<BTreeMap<String, String>>, SweepError> {
     if let Some(key) = axes.iter().map(|axis| &axis.key).duplicates().next() {
         return Err(SweepError::Repeated(key.clone()));
     }

@@ -9,9 +9,10 @@ use cohesim_reports::{Comparison, Depth, Trace, Workloads};
 use cohesim_workloads::Workload;
 use itertools::Itertools;
 
+use super::draft::{Existing, write_file};
 use super::html::Html;
-use super::sim::watched;
-use super::terminal::{Existing, Terminal, write_file};
+use super::terminal::Terminal;
+use super::timing::watched;
 use super::{Status, output};
 
 /// The arguments that make sense only for runs that are made now.
@@ -79,30 +80,17 @@ fn stored(args: &Args, terminal: &Terminal) -> Result<Comparison> {
     })?)
 }
 
-/// The status is the worst that a shard had.
-fn merged(args: &Args) -> Result<(Comparison, Status)> {
-    let comparison = Comparison::merge(&args.merge)?;
-    let any = |verdict| comparison.protocols.iter().any(|it| it.verdict == verdict);
-    let status = if any("violated") || !comparison.failures.is_empty() {
-        Status::Violation
-    } else if any("incomplete") {
-        Status::Incomplete
-    } else {
-        Status::Done
-    };
-    Ok((comparison, status))
-}
-
 pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     let inputs = [args.traces.clone(), args.merge.clone(), args.live.inputs()].concat();
     output::keep_apart(&[&args.csv, &args.html.path], &inputs)?;
     let is_analysed = args.explain || args.html.path.is_some();
-    let (mut comparison, mut status) = match &args.traces[..] {
-        [] if !args.merge.is_empty() => merged(args)?,
+    let mut comparison = match &args.traces[..] {
+        [] if !args.merge.is_empty() => Comparison::merge(&args.merge)?,
         [] if is_analysed => live::run(&args.live, Depth::Requests, terminal)?,
         [] => live::run(&args.live, Depth::Figures, terminal)?,
-        _ => (stored(args, terminal)?, Status::Done),
+        _ => stored(args, terminal)?,
     };
+    let mut status = Status::from(comparison.verdict());
     // If a protocol has failed, its runs are missing, and so may the baseline be.
     if let Some(limit) = args.fail_above.filter(|_| status == Status::Done)
         && !comparison.judge(limit)?

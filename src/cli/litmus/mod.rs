@@ -1,6 +1,5 @@
 //! `cohesim litmus`.
 
-mod entry;
 mod fences;
 mod pictures;
 
@@ -11,13 +10,14 @@ use std::time::Instant;
 use anyhow::{Result, anyhow, bail, ensure};
 use cohesim_checker::{Bounds, FenceReport, Options, Standard, Trial};
 use cohesim_models::{Limits, Macros, Model, Test, TestFile};
+use cohesim_reports::{LitmusEntry, LitmusStatus};
 use serde::Serialize;
 
 use super::Status;
-use super::junit::Junit;
+use super::checking::{self, Jobs};
+use super::junit::{self, Junit};
 use super::settings::Settings;
 use super::terminal::Terminal;
-use entry::Entry;
 use pictures::Pictures;
 
 #[derive(clap::Args)]
@@ -75,9 +75,8 @@ struct OnProtocol {
     /// Explore every order of independent steps
     #[arg(long, requires = "protocol")]
     no_por: bool,
-    /// Threads [default: every core]
-    #[arg(short = 'j', long = "jobs", value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
-    jobs: Option<u16>,
+    #[command(flatten)]
+    jobs: Jobs,
     #[command(flatten)]
     settings: Settings,
 }
@@ -89,7 +88,7 @@ struct Report {
     protocol: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     bounds: Option<Bounds>,
-    tests: Vec<Entry>,
+    tests: Vec<LitmusEntry>,
     #[serde(skip_serializing_if = "Option::is_none")]
     fences: Option<Vec<FenceReport>>,
 }
@@ -110,7 +109,7 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
 
     let protocol = match &args.on.protocol {
         Some(path) => Some(args.on.settings.open(path, terminal)?.1),
-        None => args.on.settings.require_known(&[]).map(|()| None)?,
+        None => args.on.settings.get().require_known(&[]).map(|()| None)?,
     };
     let promise = protocol.as_ref().map(Standard::promised_by);
     let standard = args.model.or(promise).unwrap_or(Standard::None);
@@ -134,9 +133,9 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
         "--drop-fences needs tests with transactions or assertions, such as `gpu-stm`"
     );
     let watched = |protocol| {
-        let (mut options, spinner) = super::check::watched(protocol, terminal);
+        let (mut options, spinner) = checking::watched(protocol, terminal);
         options.partial_order = !args.on.no_por;
-        options.threads = args.on.jobs.map_or(options.threads, usize::from);
+        args.on.jobs.apply(&mut options);
         (options, spinner)
     };
     let mut reports = protocol
@@ -149,42 +148,43 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
         .into_iter();
 
     let progress = terminal.progress();
-    let (mut tests, mut statuses) = (Vec::new(), Vec::new());
+    let mut alone = Options::default();
+    alone.interrupted = terminal.interrupted.clone();
+    let mut tests = Vec::new();
     for (index, (file, test)) in files.iter().zip(&read).enumerate() {
         let path = file.path().display().to_string();
         progress.set_message(format!("{}/{} {path}", index + 1, files.len()));
-        let mut entry = Entry::new(path);
-        statuses.push(match test {
-            Ok(test) => {
-                let status = match reports.next() {
-                    Some(report) => entry.record(test, report, standard)?,
-                    None if test.has_properties() && model == Model::Sc => {
-                        let mut options = Options::default();
-                        options.interrupted = terminal.interrupted.clone();
-                        let report =
-                            cohesim_checker::litmus_on_sc(test, trial.bounds.states, &options);
-                        entry.record(test, report, standard)?
-                    }
-                    None => entry.judge(test, model, limits)?,
-                };
-                if args.explain || pictures.is_some() {
-                    entry.explain(model.explain(test, limits), pictures.as_mut())?;
-                }
-                status
-            }
+        let test = match test {
+            Ok(test) => test,
             Err(error) => {
-                progress.suspend(|| terminal.note(format_args!("error: {}: {error}", entry.file)));
-                entry.refuse(error)
+                progress.suspend(|| terminal.note(format_args!("error: {path}: {error}")));
+                tests.push(LitmusEntry::refused(path, error));
+                continue;
             }
-        });
+        };
+        let mut entry = match reports.next() {
+            Some(report) => LitmusEntry::of_runs(path.clone(), test, report, standard),
+            None => LitmusEntry::judge(path.clone(), test, model, trial, &alone),
+        };
+        if args.explain || pictures.is_some() {
+            entry.explain(model.explain(test, limits), |explanation| {
+                (pictures.as_mut().map(|it| it.draw(&path, explanation))).transpose()
+            })?;
+        }
         tests.push(entry);
     }
     drop(progress);
+    let mut status = match tests.iter().map(|entry| entry.status).max() {
+        None | Some(LitmusStatus::Passed) => Status::Done,
+        Some(LitmusStatus::Incomplete) => Status::Incomplete,
+        Some(LitmusStatus::Unreadable) => Status::BadInput,
+        Some(LitmusStatus::Violated) => Status::Violation,
+    };
 
     let blocks = tests.iter().filter(|entry| !entry.text.is_empty());
     let mut text: String = blocks.flat_map(|entry| [&entry.text, "\n"]).collect();
     if let Some(protocol) = &protocol {
-        let count = |wanted| statuses.iter().filter(|&&status| status == wanted).count();
+        let count = |wanted| tests.iter().filter(|it| it.status == wanted).count();
         let Bounds {
             sharing,
             warm,
@@ -195,17 +195,17 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
             text,
             "{} against {standard}: {} passed, {} violated, {} not judged in full (--sharing {sharing} --warm {warm} --disturbances {disturbances})",
             protocol.name,
-            count(Status::Done),
-            count(Status::Violation),
-            count(Status::Incomplete) + count(Status::BadInput),
+            count(LitmusStatus::Passed),
+            count(LitmusStatus::Violated),
+            count(LitmusStatus::Incomplete) + count(LitmusStatus::Unreadable),
         )?;
     }
     let mut fences = None;
     if let Some(protocol) = protocol.as_ref().filter(|_| args.on.drop_fences) {
-        if statuses.iter().all(|&status| status == Status::Done) {
+        if status == Status::Done {
             let (options, _spinner) = watched(protocol);
             let reports = cohesim_checker::drop_fences(protocol, &readable, trial, &options);
-            statuses.push(fences::tabulate(&protocol.name, &reports, &mut text)?);
+            status = fences::tabulate(&protocol.name, &reports, &mut text)?;
             fences = Some(reports);
         } else {
             writeln!(
@@ -214,9 +214,7 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
             )?;
         }
     }
-    let cases: Vec<_> = (tests.iter().zip(&statuses))
-        .map(|(entry, &status)| entry.case(status))
-        .collect();
+    let cases: Vec<_> = tests.iter().map(junit::litmus_case).collect();
     let on = protocol
         .iter()
         .map(|protocol| format!(".{}", protocol.name));
@@ -232,10 +230,7 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
         text,
     )?;
     (args.junit).write(&suite, started.elapsed().as_secs_f64(), cases)?;
-    let worst = [Status::Violation, Status::BadInput, Status::Incomplete]
-        .into_iter()
-        .find(|status| statuses.contains(status));
-    Ok(worst.unwrap_or(Status::Done))
+    Ok(status)
 }
 
 fn print_source(paths: &[PathBuf], terminal: &Terminal) -> Result<Status> {

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use cohesim_models::Explanation;
 
-use crate::cli::terminal::{Existing, write_file};
+use crate::cli::draft::{Existing, write_file};
 
 /// A folder of SVG files, named after the tests' files.
 pub struct Pictures<'a> {

@@ -1,0 +1,59 @@
+//! Writing a file whole or not at all.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use tempfile::NamedTempFile;
+
+/// Whether [`write_file`] may replace a file.
+#[derive(Clone, Copy)]
+pub enum Existing {
+    Replace,
+    Keep,
+}
+
+pub fn write_file(path: &Path, contents: &[u8], existing: Existing) -> Result<()> {
+    let mut draft = Draft::new(path)?;
+    let written = draft.file().write_all(contents);
+    written.with_context(|| unwritable(path))?;
+    draft.keep(existing)
+}
+
+fn unwritable(path: &Path) -> String {
+    format!("cannot write {}", path.display())
+}
+
+/// A file that takes its name only when it is whole, and vanishes if it is dropped before.
+pub struct Draft<'a> {
+    path: &'a Path,
+    file: NamedTempFile,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(path: &'a Path) -> Result<Self> {
+        let folder = path.parent().unwrap_or(Path::new("."));
+        let file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path));
+        let file = file.with_context(|| unwritable(path))?;
+        Ok(Self { path, file })
+    }
+
+    pub fn file(&mut self) -> &mut File {
+        self.file.as_file_mut()
+    }
+
+    /// Where it lies until it is kept.
+    pub fn place(&self) -> &Path {
+        self.file.path()
+    }
+
+    pub fn keep(self, existing: Existing) -> Result<()> {
+        let kept = match existing {
+            Existing::Replace => self.file.persist(self.path),
+            Existing::Keep => self.file.persist_noclobber(self.path),
+        };
+        let kept = kept.map(drop).map_err(io::Error::from);
+        kept.with_context(|| unwritable(self.path))
+    }
+}
