@@ -2,16 +2,16 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use cohesim_checker::Engine;
 
-use super::Status;
 use super::checking::{Resources, watched};
 use super::draft::{Existing, write_file};
 use super::scale::ScaleArgs;
 use super::settings::Settings;
 use super::shape::ShapeArgs;
 use super::terminal::Terminal;
+use super::{Status, output};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -75,23 +75,18 @@ enum EngineName {
     Stateright,
 }
 
-/// Refused before the search, and so that a slip cannot replace a protocol.
-fn svg_file(text: &str) -> Result<PathBuf, &'static str> {
-    let path = PathBuf::from(text);
-    if !path
-        .extension()
-        .is_some_and(|extension| extension.eq_ignore_ascii_case("svg"))
-    {
-        Err("the name must end in .svg")
-    } else if !path.with_file_name(".").is_dir() {
-        Err("there is no such folder")
-    } else {
-        Ok(path)
-    }
+/// So that a slip cannot replace a protocol.
+fn svg_file(text: &str) -> Result<PathBuf> {
+    let path = output::file(text)?;
+    let is_svg = (path.extension()).is_some_and(|it| it.eq_ignore_ascii_case("svg"));
+    ensure!(is_svg, "the name must end in .svg");
+    Ok(path)
 }
 
 pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     let (source, protocol) = args.settings.open(&args.protocol, terminal)?;
+    let outputs = [&args.chart, &args.junit.path, &args.html.path];
+    output::keep_apart(&outputs, &[source.file().into()])?;
     let (mut options, spinner) = watched(&protocol, terminal);
     options.shape = args.shape.shape();
     options.only_safety = args.only.is_some();

@@ -27,11 +27,11 @@ pub struct Args {
     #[arg(value_name = "EDGE", required = true)]
     edges: Vec<String>,
     /// Build every cycle of at most N of these edges
-    #[arg(long, value_name = "N", requires = "out")]
+    #[arg(long, value_name = "N", requires = "output")]
     size: Option<usize>,
     /// Write a file for each test into this folder, in place of printing it
-    #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
     /// Name the one test
     #[arg(long, conflicts_with = "size")]
     name: Option<String>,
@@ -90,7 +90,7 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
         .map(|(test, text)| serde_json::json!({ "name": test.name, "text": text }))
         .collect();
     let json = serde_json::json!({ "tests": listed });
-    let Some(folder) = &args.out else {
+    let Some(folder) = &args.output else {
         terminal.result(&json, &texts[0])?;
         return Ok(Status::Done);
     };

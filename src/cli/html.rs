@@ -13,19 +13,8 @@ use super::output;
 #[derive(clap::Args)]
 pub struct Html {
     /// Also write a report to this file, as one page that works offline
-    #[arg(long = "html", id = "html", value_name = "FILE", value_parser = page)]
+    #[arg(long = "html", id = "html", value_name = "FILE", value_parser = output::report)]
     pub path: Option<PathBuf>,
-}
-
-/// A slip such as `--html mine.coh` must not replace what a user wrote.
-fn page(text: &str) -> Result<PathBuf> {
-    let path = output::file(text)?;
-    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    anyhow::ensure!(
-        !path.exists() || !["coh", "toml", "trace"].iter().any(|&it| extension == it),
-        "the page would replace that file; give it a name of its own, such as report.html"
-    );
-    Ok(path)
 }
 
 impl Html {

@@ -13,8 +13,8 @@ use super::draft::{Existing, write_file};
 #[derive(clap::Args)]
 pub struct Junit {
     /// Also write the results to this file as JUnit XML
-    #[arg(long, value_name = "FILE", value_parser = super::output::file)]
-    junit: Option<PathBuf>,
+    #[arg(long = "junit", id = "junit", value_name = "FILE", value_parser = super::output::report)]
+    pub path: Option<PathBuf>,
 }
 
 /// A violation is a failure, and work that was cut short is an error.
@@ -50,7 +50,7 @@ impl Junit {
         seconds: f64,
         cases: impl IntoIterator<Item = TestCase>,
     ) -> Result<()> {
-        let Some(path) = &self.junit else {
+        let Some(path) = &self.path else {
             return Ok(());
         };
         let mut tests = TestSuite::new(suite);

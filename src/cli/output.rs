@@ -23,6 +23,18 @@ pub fn file(text: &str) -> Result<PathBuf> {
     Ok(path)
 }
 
+/// As [`file`], but a slip such as `--html mine.coh` must not replace what a user wrote.
+pub fn report(text: &str) -> Result<PathBuf> {
+    const INPUTS: [&str; 5] = ["coh", "toml", "trace", "litmus", "macros"];
+    let path = file(text)?;
+    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+    ensure!(
+        !path.exists() || !INPUTS.iter().any(|&it| extension == it),
+        "the report would replace that file; give it a name of its own"
+    );
+    Ok(path)
+}
+
 /// Refuses outputs that would replace an input or each other.
 pub fn keep_apart(outputs: &[&Option<PathBuf>], inputs: &[PathBuf]) -> Result<()> {
     let real = |path: &Path| {

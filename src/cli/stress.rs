@@ -8,12 +8,12 @@ use clap::builder::RangedU64ValueParser;
 use cohesim_checker::{Bounds, Shrunk, Size, Standard, Stress, StressReport};
 use serde::Serialize;
 
-use super::Status;
 use super::checking::{Jobs, watched};
 use super::draft::{Existing, write_file};
 use super::junit::{Junit, case};
 use super::settings::Settings;
 use super::terminal::Terminal;
+use super::{Status, output};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,8 +32,8 @@ pub struct Args {
     #[arg(long, value_name = "sc|tso|ptx")]
     model: Option<Standard>,
     /// Where to write a failure's litmus test [default: PROTOCOL-stress-SEED.litmus]
-    #[arg(long, value_name = "FILE")]
-    out: Option<PathBuf>,
+    #[arg(short, long, value_name = "FILE", value_parser = output::file)]
+    output: Option<PathBuf>,
     #[command(flatten)]
     jobs: Jobs,
     #[command(flatten)]
@@ -82,7 +82,8 @@ struct Report<'a> {
 }
 
 pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
-    let (_, protocol) = args.settings.open(&args.protocol, terminal)?;
+    let (source, protocol) = args.settings.open(&args.protocol, terminal)?;
+    output::keep_apart(&[&args.output, &args.junit.path], &[source.file().into()])?;
     let (mut settings, mut size) = (Stress::default(), Size::default());
     let SizeArgs {
         gpus, cus, warps, ..
@@ -104,7 +105,7 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     let (mut file, mut reproduce) = (None, None);
     if let Some(shrunk) = &report.shrunk {
         // The failure matters more than its file, and the text has the whole test.
-        match save(shrunk, args.out.as_deref()) {
+        match save(shrunk, args.output.as_deref()) {
             Ok(path) => file = Some(path.display().to_string()),
             Err(error) => terminal.note(format_args!("warning: {error:#}")),
         }
@@ -139,12 +140,12 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     Ok(report.verdict.into())
 }
 
-/// Without `--out`, a file that holds something else is never replaced.
-fn save(shrunk: &Shrunk, out: Option<&Path>) -> Result<PathBuf> {
+/// Without `--output`, a file that holds something else is never replaced.
+fn save(shrunk: &Shrunk, output: Option<&Path>) -> Result<PathBuf> {
     let (text, name) = (shrunk.test.to_string(), &shrunk.test.name);
-    let mut path = out.map_or(format!("{name}.litmus").into(), Path::to_owned);
+    let mut path = output.map_or(format!("{name}.litmus").into(), Path::to_owned);
     for copy in 2.. {
-        if out.is_some()
+        if output.is_some()
             || !path.exists()
             || std::fs::read(&path).is_ok_and(|old| old == text.as_bytes())
         {

@@ -197,7 +197,7 @@ fn convert(
         path.display()
     );
     terminal.result(
-        &json!({ "output": path.to_string_lossy(), "rows": rows }),
+        &json!({ "file": path.to_string_lossy(), "rows": rows }),
         text,
     )
 }

@@ -89,7 +89,7 @@ fn a_counterexample_is_charted_and_its_text_stays_text() {
     assert!(refusal(&["check", "msi", "--chart", &protocol]).contains("must end in .svg"));
     assert!(
         refusal(&["check", "msi", "--chart", &format!("{protocol}/run.svg")])
-            .contains("no such folder")
+            .contains("folder does not exist")
     );
 }
 

@@ -138,7 +138,7 @@ fn generated_tests_can_be_judged_and_clobber_nothing() {
         "Rfe,Fre,Coe,PodWW,PodWR,PodRW,PodRR",
         "--size",
         "4",
-        "--out",
+        "--output",
         path,
     ];
     text(&generate, 0);

@@ -51,7 +51,13 @@ fn a_protocol_that_fails_its_check_is_timed_only_on_request_and_marked() {
     let args = [&args[..], &["--unverified"]].concat();
     assert_eq!(json(&args, 0)["verified"], false);
     assert!(text(&args, 0).contains("UNVERIFIED"));
-    assert!(text(&[&args[..], &["--audit"]].concat(), 1).contains("kernel-boundary rule"));
+    let violation = &json(&[&args[..], &["--audit"]].concat(), 1)["violation"];
+    assert_eq!(violation["kind"], "audit");
+    assert!(
+        violation["message"]
+            .to_string()
+            .contains("kernel-boundary rule")
+    );
 }
 
 #[test]

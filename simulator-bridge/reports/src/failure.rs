@@ -22,8 +22,24 @@ pub struct Failure {
     /// In a sweep, the value of each key that it varies.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub sweep: BTreeMap<String, String>,
-    /// What went wrong.
-    pub violation: String,
+    violation: Violation,
+}
+
+/// It has the first two fields of a check's violation, since `sim` may print either.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Violation {
+    kind: Kind,
+    message: String,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Kind {
+    Fault,
+    Audit,
+    Stuck,
+    /// The workload's own check of its values.
+    Result,
 }
 
 impl Failure {
@@ -34,7 +50,15 @@ impl Failure {
             system: simulation.system().name().to_owned(),
             protocol: simulation.label().to_owned(),
             sweep: BTreeMap::new(),
-            violation: error.to_string(),
+            violation: Violation {
+                kind: match error {
+                    Error::Audit { .. } => Kind::Audit,
+                    Error::Stuck { .. } => Kind::Stuck,
+                    Error::Workload(_) => Kind::Result,
+                    _ => Kind::Fault,
+                },
+                message: error.to_string(),
+            },
         }
     }
 }
@@ -46,7 +70,7 @@ impl fmt::Display for Failure {
             f,
             "violated: {workload} on {system} with {protocol}{}\n{}",
             settings(&self.sweep),
-            self.violation
+            self.violation.message
         )
     }
 }

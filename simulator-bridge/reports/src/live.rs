@@ -98,10 +98,11 @@ impl Comparison {
                     let trace = path.map(|path| Trace::open(&path, options)).transpose()?;
                     Ok(Ok(((group, run), (group, index), trace)))
                 }
-                Err(Error::Run(error)) if error.is_violation() => Ok(Err(Failure {
-                    sweep: values.clone(),
-                    ..Failure::new(&contender.simulation, workload, &error)
-                })),
+                Err(Error::Run(error)) if error.is_violation() => {
+                    let mut failure = Failure::new(&contender.simulation, workload, &error);
+                    failure.sweep.clone_from(values);
+                    Ok(Err(failure))
+                }
                 Err(error) => Err(error),
             }
         });
