@@ -35,7 +35,7 @@ pub enum CheckError {
     /// The processes do not make a cluster.
     #[doc(hidden)]
     #[error(transparent)]
-    Cluster(#[from] ClusterError),
+    Cluster(ClusterError),
 }
 
 /// The answer of a check.

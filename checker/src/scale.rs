@@ -82,7 +82,7 @@ pub fn check_at_scale(
             Err(ClusterError::Missing(cause)) => {
                 return Ok(plan.abandon(Setback::Incomplete(cause)));
             }
-            Err(error) => return Err(error.into()),
+            Err(error) => return Err(CheckError::Cluster(error)),
         }
     }
     if let Some(checkpoint) = checkpoint.filter(|_| stages.team.index() == 0) {
