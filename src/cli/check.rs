@@ -75,12 +75,10 @@ enum EngineName {
     Stateright,
 }
 
-/// So that a slip cannot replace a protocol.
 fn svg_file(text: &str) -> Result<PathBuf> {
-    let path = output::file(text)?;
-    let is_svg = (path.extension()).is_some_and(|it| it.eq_ignore_ascii_case("svg"));
+    let is_svg = text.to_ascii_lowercase().ends_with(".svg");
     ensure!(is_svg, "the name must end in .svg");
-    Ok(path)
+    output::file(text)
 }
 
 pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use tempfile::NamedTempFile;
@@ -28,15 +28,22 @@ fn unwritable(path: &Path) -> String {
 /// A file that takes its name only when it is whole, and vanishes if it is dropped before.
 pub struct Draft<'a> {
     path: &'a Path,
+    /// What `path` leads to, so that a symbolic link is written through and not replaced.
+    target: PathBuf,
     file: NamedTempFile,
 }
 
 impl<'a> Draft<'a> {
     pub fn new(path: &'a Path) -> Result<Self> {
-        let folder = path.parent().unwrap_or(Path::new("."));
+        let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let folder = target.parent().unwrap_or(Path::new("."));
         let file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path));
         let file = file.with_context(|| unwritable(path))?;
-        Ok(Self { path, file })
+        if let Ok(old) = target.metadata() {
+            // Some file systems have no permissions to keep.
+            let _ = file.as_file().set_permissions(old.permissions());
+        }
+        Ok(Self { path, target, file })
     }
 
     pub fn file(&mut self) -> &mut File {
@@ -50,8 +57,8 @@ impl<'a> Draft<'a> {
 
     pub fn keep(self, existing: Existing) -> Result<()> {
         let kept = match existing {
-            Existing::Replace => self.file.persist(self.path),
-            Existing::Keep => self.file.persist_noclobber(self.path),
+            Existing::Replace => self.file.persist(self.target),
+            Existing::Keep => self.file.persist_noclobber(self.target),
         };
         let kept = kept.map(drop).map_err(io::Error::from);
         kept.with_context(|| unwritable(self.path))

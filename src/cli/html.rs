@@ -13,7 +13,7 @@ use super::output;
 #[derive(clap::Args)]
 pub struct Html {
     /// Also write a report to this file, as one page that works offline
-    #[arg(long = "html", id = "html", value_name = "FILE", value_parser = output::report)]
+    #[arg(long = "html", id = "html", value_name = "FILE", value_parser = output::file)]
     pub path: Option<PathBuf>,
 }
 

@@ -13,7 +13,7 @@ use super::draft::{Existing, write_file};
 #[derive(clap::Args)]
 pub struct Junit {
     /// Also write the results to this file as JUnit XML
-    #[arg(long = "junit", id = "junit", value_name = "FILE", value_parser = super::output::report)]
+    #[arg(long = "junit", id = "junit", value_name = "FILE", value_parser = super::output::file)]
     pub path: Option<PathBuf>,
 }
 

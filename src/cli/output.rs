@@ -4,9 +4,18 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
+/// The extensions of what users write or record, and give to a command.
+const INPUTS: [&str; 5] = ["coh", "toml", "macros", "litmus", "trace"];
+
 /// Parses the name of an output, so that a slip is refused before the work and not after it.
 pub fn file(text: &str) -> Result<PathBuf> {
+    file_of_kind(text, "")
+}
+
+/// The same for an output that is later an input, and so may replace a file with this extension.
+pub fn file_of_kind(text: &str, own_extension: &str) -> Result<PathBuf> {
     let path = PathBuf::from(text);
+    ensure!(!text.is_empty(), "name a file");
     let is_folder = path.is_dir() || text.ends_with(std::path::is_separator);
     ensure!(!is_folder, "it is a folder; name a file");
     ensure!(
@@ -20,17 +29,12 @@ pub fn file(text: &str) -> Result<PathBuf> {
         folder.is_none_or(|it| it.is_dir()),
         "its folder does not exist; make that first"
     );
-    Ok(path)
-}
-
-/// As [`file`], but a slip such as `--html mine.coh` must not replace what a user wrote.
-pub fn report(text: &str) -> Result<PathBuf> {
-    const INPUTS: [&str; 5] = ["coh", "toml", "trace", "litmus", "macros"];
-    let path = file(text)?;
+    // In `--junit *.litmus`, the flag takes the first test for its own file.
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+    let is_input = extension != own_extension && INPUTS.iter().any(|&it| extension == it);
     ensure!(
-        !path.exists() || !INPUTS.iter().any(|&it| extension == it),
-        "the report would replace that file; give it a name of its own"
+        !(is_input && path.exists()),
+        "the output would replace that file; give it a name of its own"
     );
     Ok(path)
 }

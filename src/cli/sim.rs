@@ -19,7 +19,7 @@ pub struct Args {
     #[command(flatten)]
     subject: SubjectArgs,
     /// Record every request in this file, for `trace` and `compare`
-    #[arg(long, value_name = "FILE", value_parser = output::file)]
+    #[arg(long, value_name = "FILE", value_parser = |text: &str| output::file_of_kind(text, "trace"))]
     trace: Option<PathBuf>,
     #[command(flatten)]
     html: Html,

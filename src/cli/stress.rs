@@ -32,7 +32,7 @@ pub struct Args {
     #[arg(long, value_name = "sc|tso|ptx")]
     model: Option<Standard>,
     /// Where to write a failure's litmus test [default: PROTOCOL-stress-SEED.litmus]
-    #[arg(short, long, value_name = "FILE", value_parser = output::file)]
+    #[arg(short, long, value_name = "FILE", value_parser = |text: &str| output::file_of_kind(text, "litmus"))]
     output: Option<PathBuf>,
     #[command(flatten)]
     jobs: Jobs,

@@ -36,6 +36,8 @@ impl Terminal {
                 .with_max_level(level)
                 .with_target(false)
                 .with_writer(io::stderr)
+                // It would panic on telling a closed standard error that it is closed.
+                .log_internal_errors(false)
                 .init();
         }
         let interrupted = Arc::new(AtomicBool::new(false));

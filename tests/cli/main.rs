@@ -9,6 +9,7 @@ mod large;
 mod library;
 mod litmus;
 mod on_protocols;
+mod outputs;
 mod pages;
 mod processes;
 mod shards;

@@ -36,33 +36,6 @@ fn flags_that_cannot_apply_are_refused() {
 }
 
 #[test]
-fn no_output_replaces_an_input_or_another_output() {
-    let folder = tempfile::tempdir().unwrap();
-    let files = [
-        ("mine.coh", cohesim_specs::PROTOCOLS.get("msi").unwrap()),
-        ("mine.litmus", cohesim_specs::LITMUS.get("SB").unwrap()),
-    ];
-    for (name, text) in files {
-        std::fs::write(folder.path().join(name), text).unwrap();
-    }
-    for args in [
-        "check mine.coh --junit mine.coh",
-        "check mine.coh --junit report --html report",
-        "litmus --model sc --junit mine.litmus",
-        "stress mine.coh --output mine.coh",
-    ] {
-        let mut command = cohesim(&args.split(' ').collect::<Vec<_>>());
-        command.current_dir(&folder).assert().code(2);
-    }
-    for (name, text) in files {
-        assert_eq!(
-            std::fs::read_to_string(folder.path().join(name)).unwrap(),
-            text
-        );
-    }
-}
-
-#[test]
 fn stress_saves_a_test_that_reproduces_its_failure_and_keeps_other_files() {
     let folder = tempfile::tempdir().unwrap();
     let taken = folder.path().join("mesi-tso-stress-0.litmus");

@@ -45,7 +45,8 @@ impl Args {
             .iter()
             .flat_map(|name| Workload::find(name)?.files());
         let files = self.protocols.iter().chain(&self.systems).cloned();
-        files.chain(workloads.flatten()).collect()
+        let values = self.timing.settings.pairs.iter().map(|it| (&it.1).into());
+        files.chain(workloads.flatten()).chain(values).collect()
     }
 
     fn check(&self, protocol: &Protocol, terminal: &Terminal) -> Result<Checked> {

@@ -102,6 +102,9 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
         [] => TestFile::suite(),
         paths => paths.iter().flat_map(|path| TestFile::find(path)).collect(),
     };
+    let inputs = files.iter().map(|file| file.path().to_owned());
+    let inputs: Vec<_> = inputs.chain(args.on.protocol.clone()).collect();
+    super::output::keep_apart(&[&args.junit.path], &inputs)?;
     let mut limits = Limits::default();
     (limits.steps, limits.unroll, limits.cancel) =
         (args.max_steps, args.unroll, Some(&*terminal.interrupted));
