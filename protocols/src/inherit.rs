@@ -1,7 +1,7 @@
 //! `extends`: writing one machine into another.
 
 use crate::diagnostic::{Problem, Sources};
-use crate::syntax::ast::{File, Handler, Item, Machine, Member, Name, Written};
+use crate::syntax::ast::{Expr, ExprKind, File, Handler, Item, Machine, Member, Name, Written};
 
 /// Gives `machine` the members of the machine `name` in `base`. Its own declarations replace those
 /// of the same name, and its own handlers are tried first.
@@ -73,11 +73,31 @@ pub fn import(items: &mut File, mut base: File) {
     });
     let is_heading =
         |item: &Item| item.shared_name().is_none() && !matches!(item, Item::Machine(_));
-    let place = items
+    let mut top = items
         .iter()
         .take_while(|written| is_heading(&written.item))
         .count();
-    items.splice(place..place, base);
+    for written in base {
+        // A parameter must follow those that it is computed from, which may be declared again.
+        let needs = |earlier: &Written<Item>| match (&written.item, &earlier.item) {
+            (Item::Param(_, value), Item::Param(name, _)) => mentions(value, &name.text),
+            _ => false,
+        };
+        let place = match items[top..].iter().rposition(needs) {
+            Some(last) => top + last + 1,
+            None => top,
+        };
+        top += usize::from(place == top);
+        items.insert(place, written);
+    }
+}
+
+fn mentions(constant: &Expr, parameter: &str) -> bool {
+    match &constant.kind {
+        ExprKind::Name(name) => name == parameter,
+        ExprKind::Binary(_, left, right) => mentions(left, parameter) || mentions(right, parameter),
+        _ => false,
+    }
 }
 
 /// The text of `items`, whichever files they came from, with their comments.

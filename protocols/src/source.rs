@@ -268,6 +268,11 @@ impl Loader {
             .replace('\r', "\n");
         let mut items = syntax::parse(self.sources.0.len(), &text, &mut self.problems);
         self.sources.0.push((file.to_owned(), text));
+        // Extending compares and copies members, so it must not meet too many.
+        if let Err(problem) = lower::within_limits(&items) {
+            self.problems.push(problem);
+            return Vec::new();
+        }
         let outer = self.open.len();
         self.open.extend(path.map(Path::to_owned));
         let mut bases: Vec<(String, ast::File)> = Vec::new();

@@ -191,6 +191,14 @@ fn each_mistake_gets_its_line_cause_and_fix() {
 }
 
 #[test]
+fn the_first_version_of_the_language_still_compiles() {
+    let protocol =
+        Protocol::parse(include_str!("version-1.coh")).unwrap_or_else(|it| panic!("{it}"));
+    assert_eq!(protocol.params[1], ("period".to_owned(), 22));
+    assert_eq!((protocol.machines.len(), protocol.handlers.len()), (3, 16));
+}
+
+#[test]
 fn parsing_goes_on_after_an_error() {
     let text = library_text("lease")
         .replace("goto Reading(r, cts)", "goto (")
@@ -236,6 +244,53 @@ fn depth_and_inlining_are_bounded() {
         &format!("{doubling}proc p40 {{ cts = cts }}\non fence(f) {{ p0();"),
     );
     assert!(errors(&bomb)[0].message.contains("too large"));
+}
+
+#[test]
+fn names_lists_and_copies_are_bounded() {
+    let text = library_text("lease");
+    let doubled = |last: &str| {
+        let levels = (0..30).map(|n| format!("proc p{n} {{ p{0}(); p{0}() }}\n", n + 1));
+        levels.collect::<String>() + &format!("proc p30 {{ {last} }}\non finish {{ p0() }}")
+    };
+    let (long, states) = ("a".repeat(129), "Valid, ".repeat(2000));
+    for (member, cause) in [
+        (format!("var {long}: bool"), "longer than 128"),
+        (doubled("cts = unknown"), "unknown name"),
+        (
+            doubled(&format!("assert true, \"{}\"", long.repeat(1000))),
+            "too large",
+        ),
+        (
+            format!("{states}Gone on {}evict {{ }}", "evict, ".repeat(2000)),
+            "unknown state",
+        ),
+        ("on finish { }\n".repeat(1024), "more than 1024 members"),
+    ] {
+        let found = errors(&text.replace("on fence(f) {", &format!("{member}\non fence(f) {{")));
+        assert!(found[0].message.contains(cause), "{}", found[0]);
+    }
+    let machines = "machine cache extends lease.cache\n".repeat(5);
+    let found = errors(&format!("protocol a\npromises sc\n{machines}"));
+    assert!(found[0].message.contains("more than 4 machines"));
+}
+
+#[test]
+fn an_inherited_parameter_follows_one_that_is_declared_again() {
+    let folder = tempfile::tempdir().unwrap();
+    let derived = "param twice = 2 * lease\nparam more = twice + 1\n";
+    let base = library_text("lease") + derived;
+    std::fs::write(folder.path().join("base.coh"), base).unwrap();
+    let mine = folder.path().join("mine.coh");
+    let text = "protocol mine\npromises sc\nparam lease = 3\nparam own = more\n\
+                machine cache extends base.cache\nmachine home extends base.home\n";
+    std::fs::write(&mine, text).unwrap();
+    let alone = Protocol::parse(&Source::open(&mine).unwrap().standalone());
+    for protocol in [Protocol::load(&mine), alone] {
+        let expected = [("lease", 3), ("twice", 6), ("more", 7), ("own", 7)];
+        let expected = expected.map(|(name, value)| (name.to_owned(), value));
+        assert_eq!(protocol.unwrap().params, expected);
+    }
 }
 
 #[test]

@@ -51,7 +51,9 @@ impl Lowering<'_> {
             });
             for pattern in &handler.events {
                 let result = self.column(machine, &procedures, (id, handler), pattern);
-                self.note(result);
+                if self.note(result).is_none() && self.has_given_up() {
+                    return;
+                }
             }
         }
     }

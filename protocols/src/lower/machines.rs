@@ -1,6 +1,6 @@
 //! The chain of machines, and each one's states, variables and queues.
 
-use super::{DECLARATION_LIMIT, Lowered, Lowering, RESERVED, fresh, keyword};
+use super::{Lowered, Lowering, RESERVED, fresh, keyword};
 use crate::diagnostic::{Problem, Span};
 use crate::ir::{Level, Machine, Queue, State, StateSet, Type, Variable};
 use crate::syntax::ast::{self, Item, Member, Name};
@@ -54,12 +54,6 @@ impl Lowering<'_> {
             table: Vec::new(),
             code: Default::default(),
         };
-        if let Some(extra) = written.members.get(DECLARATION_LIMIT) {
-            return self.errors.push(Problem::new(
-                extra.text,
-                format!("more than {DECLARATION_LIMIT} members"),
-            ));
-        }
         let mut taken: Vec<String> = self
             .protocol
             .params

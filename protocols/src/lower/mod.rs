@@ -10,7 +10,7 @@ mod statements;
 use std::collections::HashSet;
 
 use crate::diagnostic::{Problem, Sources, Span};
-use crate::ir::{Field, Message, Network, Promise, Protocol, Type, Uses};
+use crate::ir::{Field, Level, Message, Network, Promise, Protocol, Type, Uses};
 use crate::issue::Issue;
 use crate::shape::Shape;
 use crate::step::Code;
@@ -19,6 +19,8 @@ use crate::syntax::ast::{self, ExprKind, Item, Name, Operator};
 /// The most parameters, networks or messages, and the most members of a machine.
 const DECLARATION_LIMIT: usize = 1024;
 const FIELD_LIMIT: usize = 16;
+/// After so many errors no more handlers are lowered. One mistake is met once for each state.
+const ERROR_LIMIT: usize = 1024;
 
 /// Names that expressions give a meaning of their own.
 const RESERVED: [&str; 14] = [
@@ -46,12 +48,7 @@ pub fn protocol(
     items: &ast::File,
     settings: &[(String, i64)],
 ) -> Result<(Protocol, Vec<Problem>), Vec<Problem>> {
-    if let Some(extra) = items.get(DECLARATION_LIMIT) {
-        return Err(vec![Problem::new(
-            extra.text,
-            format!("more than {DECLARATION_LIMIT} declarations"),
-        )]);
-    }
+    within_limits(items).map_err(|problem| vec![problem])?;
     let mut lowering = Lowering {
         sources,
         protocol: Protocol {
@@ -92,6 +89,26 @@ pub fn protocol(
     lowering.finish()
 }
 
+/// Refuses a file with too many declarations, machines or members.
+pub fn within_limits(items: &ast::File) -> Lowered<()> {
+    let too_many = |extra: Option<Span>, most, what| match extra {
+        Some(span) => Err(Problem::new(span, format!("more than {most} {what}"))),
+        None => Ok(()),
+    };
+    let extra = items.get(DECLARATION_LIMIT).map(|it| it.text);
+    too_many(extra, DECLARATION_LIMIT, "declarations")?;
+    let mut machines = items.iter().filter_map(|written| match &written.item {
+        Item::Machine(machine) => Some(machine),
+        _ => None,
+    });
+    for machine in machines.by_ref().take(Level::NAMES.len()) {
+        let extra = machine.members.get(DECLARATION_LIMIT).map(|it| it.text);
+        too_many(extra, DECLARATION_LIMIT, "members")?;
+    }
+    let extra = machines.next().map(|it| it.name.span);
+    too_many(extra, Level::NAMES.len(), "machines; each level has one")
+}
+
 struct Lowering<'a> {
     sources: &'a Sources,
     protocol: Protocol,
@@ -111,6 +128,10 @@ struct Lowering<'a> {
 impl Lowering<'_> {
     fn note<T>(&mut self, result: Lowered<T>) -> Option<T> {
         result.map_err(|problem| self.errors.push(problem)).ok()
+    }
+
+    fn has_given_up(&self) -> bool {
+        self.budget == 0 || self.errors.len() >= ERROR_LIMIT
     }
 
     fn declare(&mut self, owner: &str, name: &Name, unless: &'static str) {

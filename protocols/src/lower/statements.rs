@@ -12,7 +12,7 @@ impl Scope<'_, '_> {
             let mut lowered = Vec::new();
             for stmt in block {
                 match scope.counted(stmt.span, |scope| scope.statement(stmt, &mut lowered)) {
-                    Err(problem) if scope.lowering.budget == 0 => return Err(problem),
+                    Err(problem) if scope.lowering.has_given_up() => return Err(problem),
                     result => scope.lowering.note(result),
                 };
             }
@@ -83,6 +83,8 @@ impl Scope<'_, '_> {
                 let text = text
                     .clone()
                     .unwrap_or_else(|| self.lowering.sources.text(condition.span).to_owned());
+                // Each copy of the text counts, at 64 bytes to a statement.
+                self.lowering.budget = self.lowering.budget.saturating_sub(text.len() / 64);
                 Stmt::Assert(self.typed(condition, Type::Bool)?, text)
             }
             StmtKind::Call(call) => return self.inline(call, out),

@@ -2,7 +2,7 @@
 
 use super::ast::{Field, File, Handler, Item, Machine, Member, Message, Pattern, Procedure, State};
 use super::lexer::Kind;
-use super::parser::{Parsed, Parser};
+use super::parser::{Parsed, Parser, within_limit};
 use crate::diagnostic::Problem;
 use crate::network::Delivery;
 
@@ -57,7 +57,7 @@ impl Parser<'_> {
             name.span.end = self.span().end;
             self.advance();
         }
-        Ok(name)
+        within_limit(name)
     }
 
     fn delivery(&mut self) -> Parsed<Delivery> {

@@ -6,8 +6,18 @@ use crate::diagnostic::{Problem, Span, nearest};
 
 /// How deep blocks and expressions may nest, which bounds the recursion of every later pass.
 const NESTING: usize = 64;
+/// Names are copied wherever a procedure is written in, and compared with each other for hints.
+const LONGEST_NAME: usize = 128;
 
 pub type Parsed<T> = Result<T, Problem>;
+
+pub fn within_limit(name: Name) -> Parsed<Name> {
+    if name.text.len() > LONGEST_NAME {
+        let message = format!("this name is longer than {LONGEST_NAME} characters");
+        return Err(Problem::new(name.span, message));
+    }
+    Ok(name)
+}
 
 pub struct Parser<'a> {
     text: &'a str,
@@ -112,7 +122,7 @@ impl<'a> Parser<'a> {
             span: self.span(),
         };
         self.advance();
-        Ok(name)
+        within_limit(name)
     }
 
     pub fn number(&mut self) -> Parsed<i64> {
