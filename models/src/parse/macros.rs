@@ -12,6 +12,7 @@ const MAX_DEPTH: usize = 16;
 /// The most lines and rounds of `for` in one thread, once its macros are expanded.
 const MAX_LINES: usize = 4096;
 const MAX_LINE_BYTES: usize = 1024;
+const MAX_INCLUDES: usize = 16;
 
 /// Gives the file that an `include` names, or else why not.
 pub(crate) type Includer<'a> = &'a dyn Fn(&str) -> Result<Macros, String>;
@@ -62,12 +63,19 @@ impl Definitions {
     /// Reads what precedes a test's initial state. Other tools keep notes there, which are skipped.
     pub fn read(preamble: &str, test: &str, includer: Includer) -> Result<Self, Flaw> {
         let mut definitions = Self::default();
-        let mut lines = numbered(preamble).skip(1);
+        let (mut lines, mut includes) = (numbered(preamble).skip(1), 0);
         while let Some((number, line)) = lines.next() {
             match keyword(line) {
-                (word, name) if word == "include" => includer(name)
-                    .and_then(|file| definitions.include(&file))
-                    .map_err(|cause| (number, cause))?,
+                (word, name) if word == "include" => {
+                    includes += 1;
+                    if includes > MAX_INCLUDES {
+                        let cause =
+                            format!("the test is over the limit of {MAX_INCLUDES} includes");
+                        return Err((number, cause));
+                    }
+                    let included = includer(name).and_then(|file| definitions.include(&file));
+                    included.map_err(|cause| (number, cause))?;
+                }
                 _ => _ = definitions.define((number, line), &mut lines, test)?,
             }
         }
@@ -81,8 +89,7 @@ impl Definitions {
             other => other.to_string(),
         })?;
         if text.trim().is_empty() {
-            let cause = "the file has no macros; do its lines end with a line feed?";
-            return Err(place((1, cause.to_owned())));
+            return Err(place((1, "the file has no macros".to_owned())));
         }
         let mut lines = numbered(&text);
         while let Some(line) = lines.next() {
@@ -175,6 +182,10 @@ fn block(
         let (text, body) = match word.as_str() {
             "end" if rest.is_empty() => return Ok(items),
             "macro" => break,
+            _ if line.len() > MAX_LINE_BYTES => {
+                let cause = format!("the line is over the limit of {MAX_LINE_BYTES} bytes");
+                return Err((number, cause));
+            }
             "for" if depth == MAX_DEPTH => return Err((number, too_deep())),
             "for" => (rest, Some(block(number, lines, file, depth + 1)?)),
             _ => (line, None),
@@ -312,13 +323,12 @@ impl<'d> Expander<'d> {
     }
 
     fn resolved(&self, text: &str, bindings: &Bindings, source: &str) -> Result<String, String> {
-        let text = substituted(text, bindings);
-        match text.len() > MAX_LINE_BYTES {
-            true => Err(format!(
-                "{source}: the line expands past the limit of {MAX_LINE_BYTES} bytes"
-            )),
-            false => Ok(self.definitions.joined(&text)),
-        }
+        let short = |text: String| (text.len() <= MAX_LINE_BYTES).then_some(text);
+        short(substituted(text, bindings))
+            .and_then(|text| short(self.definitions.joined(&text)))
+            .ok_or_else(|| {
+                format!("{source}: the line expands past the limit of {MAX_LINE_BYTES} bytes")
+            })
     }
 
     fn spend(&mut self, source: &str) -> Result<(), String> {

@@ -20,6 +20,8 @@ pub(crate) const MAX_FILE_BYTES: usize = 1 << 20;
 const MAX_THREADS: usize = 32;
 const MAX_ROWS: usize = 256;
 const MAX_CELLS: usize = 256;
+/// Each expanded line carries the test's name.
+const MAX_NAME_BYTES: usize = 256;
 
 /// Why a file gave no [`Test`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -213,6 +215,9 @@ impl<'a> Reader<'a> {
                 line,
                 format!("the test has no name; write `{architecture} NAME`"),
             );
+        } else if self.test.name.len() > MAX_NAME_BYTES {
+            let cause = format!("the test's name is over the limit of {MAX_NAME_BYTES} bytes");
+            return malformed(line, cause);
         }
         Ok(())
     }
@@ -259,7 +264,13 @@ impl<'a> Reader<'a> {
                 if is_identifier(value) && self.dialect != Dialect::Ptx =>
             {
                 let location = self.location(value)?;
-                self.pointers.push((thread, register, location));
+                match self.pointee(thread, register) {
+                    None => self.pointers.push((thread, register, location)),
+                    Some(earlier) if earlier == location => {}
+                    Some(_) => {
+                        return malformed(item, "the register is given two addresses; keep one");
+                    }
+                }
             }
             (_, Some(value)) if is_identifier(value) => {
                 return unsupported(item, "address as a value");

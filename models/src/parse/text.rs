@@ -103,6 +103,7 @@ pub(super) fn without_remarks(source: &str) -> Result<(String, String), ParseErr
             format!("the file is over the limit of {MAX_FILE_BYTES} bytes; is it a litmus test?");
         return Err(ParseError::Malformed { line: 1, message });
     }
+    let source = source.replace("\r\n", "\n").replace('\r', "\n");
     let mut kept = String::with_capacity(source.len());
     let mut summary = None;
     let mut in_preamble = true;
@@ -144,7 +145,7 @@ pub(super) fn without_remarks(source: &str) -> Result<(String, String), ParseErr
         rest = after;
     }
     kept.push_str(rest);
-    Ok((kept, summary.unwrap_or_default().replace('\r', "")))
+    Ok((kept, summary.unwrap_or_default().to_owned()))
 }
 
 /// Comments nest.

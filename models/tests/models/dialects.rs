@@ -110,6 +110,7 @@ fn the_text_is_that_of_herd7() {
 fn files_as_people_save_them_read_alike() {
     for variant in [
         format!("\u{feff}{}", R.replace('\n', "\r\n")),
+        R.replace('\n', " // note\r"),
         format!(
             "\n\n(* a (* nested *) \" comment *)\n{}<< show 1 >>",
             R.replace(";\n", ";\n\n")
@@ -123,6 +124,12 @@ fn files_as_people_save_them_read_alike() {
     ] {
         assert_eq!(Test::parse(&variant), Test::parse(R), "{variant}");
     }
+}
+
+#[test]
+fn a_register_holds_one_address() {
+    let error = Test::parse("X86 T\n{ 0:EAX=x; 0:EAX=y; }\nP0;\nMOV [EAX],$1;\nexists x=1");
+    assert!(error.unwrap_err().to_string().contains("two addresses"));
 }
 
 #[test]

@@ -42,6 +42,7 @@ fn a_loop_over_the_words_follows_aliases_and_is_sorted_on_request() {
         read(&format!("\u{feff}{}", LOCKS.replace('\n', "\r\n\r\n"))),
         sorted
     );
+    assert_eq!(read(&LOCKS.replace('\n', "\r")), sorted);
     assert_eq!(read(&LOCKS.replace("sorted", ""))[0], sorted[2]);
 }
 
@@ -130,6 +131,27 @@ fn macros_that_multiply_are_refused_quickly() {
     let macros = (0..12).map(level).collect::<String>() + "macro m12\nend\n";
     let error = Test::parse(&format!("PTX T\n{macros}{{ }}\nP0;\nm0;\nforall (true)"));
     assert!(error.unwrap_err().to_string().contains("4096 lines"));
+}
+
+#[test]
+fn what_expansion_would_copy_is_bounded() {
+    let long = "a".repeat(1000);
+    for (preamble, cause) in [
+        (long.clone(), "limit of 256 bytes"),
+        ("\ninclude dtm".repeat(17), "limit of 16 includes"),
+        (
+            format!("\nmacro m\n{long}{long}:\nend"),
+            "limit of 1024 bytes",
+        ),
+        (
+            format!("\nalias t[x], {long}\nmacro m\nmov t[x], t[x]\nend"),
+            "limit of 1024 bytes",
+        ),
+    ] {
+        let error = Test::parse(&format!("PTX T{preamble}\n{{ }}\nP0;\nm;\nforall (true)"));
+        let error = error.unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
 }
 
 #[test]
