@@ -1,6 +1,6 @@
 //! A system file as a flat list of dotted keys, each of which remembers where it was written.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
@@ -14,6 +14,9 @@ use crate::SystemError;
 
 const LARGEST_FILE: u64 = 1 << 20;
 const DEEPEST_EXTENSION: usize = 16;
+const MOST_KEYS: usize = 4096;
+/// With the names of its sections, in bytes.
+const LONGEST_KEY: usize = 128;
 
 #[derive(Clone, Debug)]
 struct Entry {
@@ -82,7 +85,9 @@ impl Entries {
         if let Some(Entry { text, place }) = entries.values.remove("extends") {
             let invalid = |cause| SystemError::Invalid { place, cause };
             if depth == DEEPEST_EXTENSION {
-                return Err(invalid("`extends` goes round in a circle".to_owned()));
+                return Err(invalid(format!(
+                    "`extends` goes round in a circle, or through more than {DEEPEST_EXTENSION} files"
+                )));
             }
             let base = match Self::load(Path::new(&text), folder, depth + 1) {
                 Err(error @ SystemError::NotFound { .. }) => Err(invalid(error.to_string())),
@@ -112,6 +117,13 @@ impl Entries {
                 place: place_of_key.clone(),
                 cause,
             };
+            if key.len() > LONGEST_KEY {
+                let cause = format!("the key is past the limit of {LONGEST_KEY} bytes");
+                return Err(invalid(cause));
+            } else if self.values.len() == MOST_KEYS {
+                let cause = format!("the file has more than the limit of {MOST_KEYS} keys");
+                return Err(invalid(cause));
+            }
             let text = match value.get_ref() {
                 DeValue::Table(table) => {
                     self.flatten(&format!("{key}."), table, place)?;
@@ -275,8 +287,9 @@ impl<'a> Reader<'a> {
 
     /// Fails if a key was never asked for, and otherwise gives those that were.
     pub fn keys(&self) -> Result<Vec<String>, SystemError> {
+        let asked: BTreeSet<_> = self.asked.iter().collect();
         let mut written = self.entries.values.iter();
-        let Some((key, entry)) = written.find(|(key, _)| !self.asked.contains(key)) else {
+        let Some((key, entry)) = written.find(|(key, _)| !asked.contains(key)) else {
             return Ok(self.asked.clone());
         };
         let split = |key: &'_ str| key.rfind('.').map_or(0, |dot| dot + 1);

@@ -8,6 +8,7 @@ use super::units::{self, bytes, choice, count};
 use crate::fabric::{Fabric, Link, NodeId, Sites};
 
 const MOST_LINKS: usize = 1 << 20;
+const MOST_SWITCHES: u32 = 1 << 16;
 /// Its place among the kinds.
 const HOST: usize = 4;
 
@@ -117,7 +118,14 @@ impl Wiring {
             } else {
                 spec.all_modules().div_ceil(kind.span)
             };
-            nodes.push(first..first + groups * kind.copies);
+            let end = first + groups * kind.copies;
+            if (nodes.get(HOST)).is_some_and(|host| end - host.end > MOST_SWITCHES) {
+                let cause =
+                    format!("the system has more than the limit of {MOST_SWITCHES} switches");
+                keys.refuse(&format!("switches.{}.per", kind.name), cause);
+                return None;
+            }
+            nodes.push(first..end);
         }
         let mut links = Vec::new();
         for rule in &self.rules {
@@ -224,12 +232,18 @@ impl Wiring {
 impl Pattern {
     fn pairs(self, nodes: u32) -> impl Iterator<Item = (u32, u32)> {
         let width = f64::from(nodes).sqrt().ceil() as u32;
-        let all = (0..nodes).flat_map(move |a| (a + 1..nodes).map(move |b| (a, b)));
-        all.filter(move |&(a, b)| match self {
-            Self::Chain => b == a + 1,
-            Self::Ring => b == a + 1 || b - a == nodes - 1,
-            Self::Mesh => b == a + width || (b == a + 1 && b % width != 0),
-            Self::All => true,
+        (0..nodes).flat_map(move |a| {
+            // How many of the next nodes it is joined to, and which other.
+            let (next, other) = match self {
+                Self::Chain => (1, None),
+                Self::Ring => (1, (a == 0 && nodes > 2).then_some(nodes - 1)),
+                Self::Mesh => (usize::from((a + 1) % width != 0), Some(a + width)),
+                Self::All => (usize::MAX, None),
+            };
+            let later = (a + 1..nodes)
+                .take(next)
+                .chain(other.filter(|&b| b < nodes));
+            later.map(move |b| (a, b))
         })
     }
 }

@@ -53,6 +53,28 @@ proptest! {
     #![proptest_config(config(96))]
 
     #[test]
+    fn a_damaged_system_runs_or_is_refused_with_its_place(
+        line in any::<prop::sample::Index>(),
+        number in select(&["0", "1", "3", "-1", "0.001", "1024", "4294967296", "1e999", "é", ""][..]),
+    ) {
+        let source = tiny(1, 1).source();
+        let mut lines: Vec<_> = source.lines().map(str::to_owned).collect();
+        let line = line.get_mut(&mut lines);
+        let (key, value) = line.split_once('"').unwrap_or_default();
+        *line = format!("{key}\"{number}{}", value.trim_start_matches(char::is_numeric));
+        match cohesim_timing::System::from_text("my.toml", &lines.join("\n")) {
+            Err(error) => prop_assert!(error.to_string().starts_with("my.toml"), "{error}"),
+            Ok(system) => {
+                let (workload, _file) = script("0,0,0,0,store,0 0,1,1,0,load,0", "");
+                match crate::try_run(&protocol("msi"), &system, &workload) {
+                    Ok(run) => prop_assert_eq!(run.requests, 2),
+                    Err(error) => prop_assert!(!error.is_violation(), "{error}"),
+                }
+            }
+        }
+    }
+
+    #[test]
     fn a_run_is_the_same_twice_and_its_parts_add_up(
         name in protocols(), programs in programs(6, 12), mshrs in 1..3u32
     ) {

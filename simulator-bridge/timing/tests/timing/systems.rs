@@ -78,6 +78,22 @@ fn a_bad_file_is_refused_with_its_line_and_a_fix() {
 }
 
 #[test]
+fn keys_and_switches_are_bounded() {
+    let switches = |count| {
+        let switch = |n| format!("switches.s{n} = {{ per = 'gpu', latency = '1 ns' }}\n");
+        (0..count).map(switch).collect::<String>()
+    };
+    for (text, expected) in [
+        (format!("[{}]", "a".repeat(129)), "limit of 128 bytes"),
+        (switches(2048), "limit of 4096 keys"),
+        (switches(256) + "gpus = 256", "limit of 65536 switches"),
+    ] {
+        let message = refusal(&text);
+        assert!(message.contains(expected), "{message}");
+    }
+}
+
+#[test]
 fn a_file_that_extends_itself_is_refused() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("loop.toml");
