@@ -74,8 +74,12 @@ fn fields(line: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 fn is_comment(line: &[u8]) -> bool {
-    let first = fields(line).next();
-    first.is_none_or(|it| matches!(it, [b'#' | b'%', ..] | [b'/', b'/', ..]))
+    match fields(line).next() {
+        // A spreadsheet's error, such as `#REF!`, stands where a vertex should.
+        Some(b"#N/A" | [b'#', b'A'..=b'Z', .., b'A'..=b'Z' | b'0', b'!' | b'?']) => false,
+        None | Some([b'#' | b'%', ..] | [b'/', b'/', ..]) => true,
+        Some(_) => false,
+    }
 }
 
 const FIRST_TWO: [usize; 2] = [0, 1];

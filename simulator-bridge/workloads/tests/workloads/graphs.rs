@@ -1,6 +1,7 @@
 //! Matrix Market files and edge lists.
 
 use cohesim_workloads::{Error, Workload};
+use proptest::prelude::*;
 
 use crate::support::*;
 
@@ -84,6 +85,8 @@ fn malformed_graphs_are_refused_with_their_line() {
         (String::new(), 1, "no edges"),
         ("0 1\n\n1 x\n".to_owned(), 3, "two vertices"),
         ("0 1\n2\n".to_owned(), 2, "two vertices"),
+        ("0,1\n#REF!,2\n".to_owned(), 2, "two vertices"),
+        ("#Nodes\n#N/A,2\n0,1\n".to_owned(), 2, "two vertices"),
         ("-1 2\n".to_owned(), 1, "two vertices"),
         ("0 1\n1.5 2\n".to_owned(), 2, "two vertices"),
         ("0 1\n1 99999999999\n".to_owned(), 2, "past the limit"),
@@ -131,4 +134,24 @@ fn a_matrix_without_its_banner_is_not_taken_for_a_list() {
     std::fs::write(&named, "% cut\n3 3 1\n1 2 1\n").unwrap();
     let error = Workload::find(named.path().to_str().unwrap()).unwrap_err();
     assert!(matches!(error, Error::BadTrace { line: 2, .. }), "{error}");
+}
+
+proptest! {
+    #![proptest_config(crate::properties::seeded())]
+
+    #[test]
+    fn a_damaged_graph_is_read_or_placed(
+        place in any::<prop::sample::Index>(),
+        removed in 0usize..4,
+        inserted in "[0-9e.,%# \n-]{0,2}|4294967295|18446744073709551616|\\PC",
+    ) {
+        for text in [LIST.to_owned(), sample_text("ring.mtx")] {
+            let (mut bytes, start) = (text.clone().into_bytes(), place.index(text.len()));
+            bytes.splice(start..text.len().min(start + removed), inserted.bytes());
+            match ranked(&bytes, "iterations=1") {
+                Ok(listing) => prop_assert!(listing.contains("kernel ")),
+                Err(error) => prop_assert!(matches!(error, Error::BadTrace { .. }), "{error}"),
+            }
+        }
+    }
 }
