@@ -18,6 +18,20 @@ fn untimed(mut report: Value) -> Value {
 }
 
 #[test]
+fn the_first_version_still_merges_and_a_later_one_is_named() {
+    let sample = include_str!("shard-1.json");
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let merge = ["compare", "--merge", file.path().to_str().unwrap()];
+    std::fs::write(&file, format!("\u{feff}{}", sample.replace('\n', "\r\n"))).unwrap();
+    let (merged, stored) = (json(&merge, 0), sample.parse::<Value>().unwrap());
+    for field in ["workload", "nanoseconds", "requests"] {
+        assert_eq!(merged["runs"][0][field], stored["runs"][0][field]);
+    }
+    std::fs::write(&file, r#"{"schema": 2, "runs": "elsewhere"}"#).unwrap();
+    assert!(refusal(&merge).contains("reads schema 1, and found 2"));
+}
+
+#[test]
 fn shards_merge_into_the_whole_report_or_say_why_not() {
     let folder = tempfile::tempdir().unwrap();
     let save = |name: &str, more: &[&str]| {

@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use cohesim_timing::Run;
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{Comparison, Error, Failure, Standing};
 
@@ -56,11 +56,22 @@ pub(crate) struct Part {
 
 #[derive(Deserialize)]
 struct Output {
-    schema: u32,
+    /// It comes first, so another version is named as that, whatever else it changes.
+    #[serde(rename = "schema", deserialize_with = "known_schema")]
+    _schema: (),
     protocols: Vec<Standing>,
     runs: Vec<Run>,
     failures: Vec<Failure>,
     shard: Part,
+}
+
+fn known_schema<'de, D: Deserializer<'de>>(field: D) -> Result<(), D::Error> {
+    match u32::deserialize(field)? {
+        1 => Ok(()),
+        other => Err(serde::de::Error::custom(format_args!(
+            "this cohesim reads schema 1, and found {other}"
+        ))),
+    }
 }
 
 fn refuse(path: &Path, cause: impl std::fmt::Display) -> Error {
@@ -73,6 +84,9 @@ fn read(path: &Path) -> Result<Output, Error> {
         path: path.to_owned(),
         cause,
     })?;
+    if file.metadata().is_ok_and(|it| it.len() > LARGEST) {
+        return Err(refuse(path, "it is past the limit of 1 GiB for a shard"));
+    }
     let text = encoding_rs_io::DecodeReaderBytes::new(file).take(LARGEST);
     let output: Output = serde_json::from_reader(BufReader::new(text)).map_err(|error| {
         refuse(
@@ -81,17 +95,11 @@ fn read(path: &Path) -> Result<Output, Error> {
         )
     })?;
     let Part { shard, places, .. } = &output.shard;
-    match output.schema {
-        1 if shard.index < shard.count && places.len() == output.runs.len() => Ok(output),
-        1 => Err(refuse(
-            path,
-            "its `shard` does not match its `runs`; make it again",
-        )),
-        other => Err(refuse(
-            path,
-            format!("it has schema {other}, and this cohesim reads 1"),
-        )),
+    if shard.index >= shard.count || places.len() != output.runs.len() {
+        let cause = "its `shard` does not match its `runs`; make it again";
+        return Err(refuse(path, cause));
     }
+    Ok(output)
 }
 
 impl Comparison {
