@@ -95,3 +95,22 @@ fn parse(entry: &str) -> Result<Host, &'static str> {
         port: port.ok_or("expected one port, from 1 to 65535")?,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::parse;
+
+    #[test]
+    fn a_damaged_entry_is_refused_or_reads_back_as_it_is_shown() {
+        for entry in ["node-1:2101", "[::1]:7", "::1", "10.0.0.1"] {
+            assert_eq!(parse(entry).unwrap().to_string(), entry);
+            for (at, _) in entry.char_indices() {
+                for new in ["", ":", "[", "]", " ", "é", "0", "65536"] {
+                    if let Ok(host) = parse(&format!("{}{new}{}", &entry[..at], &entry[at + 1..])) {
+                        assert_eq!(parse(&host.to_string()), Ok(host));
+                    }
+                }
+            }
+        }
+    }
+}
