@@ -71,6 +71,7 @@ impl<'a> Graph<'a> {
                     scope: Scope::Sys,
                     atomic: false,
                     depends: 0,
+                    pc: 0,
                 },
             ));
         }

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use crate::graph::{Execution, Values};
 use crate::limits::Budget;
 use crate::path::End;
-use crate::search::{Kind, Program, Stop, found};
+use crate::search::{Kind, Program, Stop, Write, found};
 use crate::{
     Condition, FinalState, Incomplete, Limits, Model, Outcome, Quantifier, Test, Variable,
 };
@@ -145,6 +145,29 @@ impl Model {
         outcome: &Outcome,
         limits: Limits,
     ) -> Result<bool, Incomplete> {
+        self.finds(test, outcome, None, limits)
+    }
+
+    /// Whether the model allows an outcome with just these writes, each a thread and an instruction,
+    /// in this order at each location. That takes almost no search.
+    #[doc(hidden)]
+    pub fn allows_in_order(
+        self,
+        test: &Test,
+        outcome: &Outcome,
+        order: &[Write],
+        limits: Limits,
+    ) -> bool {
+        self.finds(test, outcome, Some(order), limits) == Ok(true)
+    }
+
+    fn finds(
+        self,
+        test: &Test,
+        outcome: &Outcome,
+        order: Option<&[Write]>,
+        limits: Limits,
+    ) -> Result<bool, Incomplete> {
         let states = FinalStates::new(test);
         let goal = outcome.to_condition();
         let mut matches = |execution: &Execution, values: &Values, budget: &mut Budget| {
@@ -157,7 +180,8 @@ impl Model {
             })
         };
         let mut budget = Budget::new(limits);
-        let program = Program::new(test, self, 0, &mut budget)?;
+        let mut program = Program::new(test, self, 0, &mut budget)?;
+        order.inspect(|order| program.follow(order));
         if found(program.search(
             Kind::Allowed,
             finished,

@@ -60,6 +60,8 @@ pub(crate) struct Event {
     pub atomic: bool,
     /// The path's reads that its value, or a branch before it, depends on.
     pub depends: Set,
+    /// Its instruction.
+    pub pc: usize,
 }
 
 impl Event {
@@ -99,6 +101,12 @@ pub(crate) struct Path {
 }
 
 impl Path {
+    /// The instruction of each write.
+    pub fn writes(&self) -> impl Iterator<Item = usize> {
+        let writes = (self.events.iter()).filter(|it| matches!(it.action, Action::Write(..)));
+        writes.map(|event| event.pc)
+    }
+
     pub fn sources(&self, term: Term) -> Set {
         match term {
             Term::Known(_) => 0,
@@ -201,6 +209,7 @@ impl Path {
             scope,
             atomic,
             depends: self.control | data,
+            pc: self.pc,
         });
     }
 }

@@ -7,7 +7,7 @@ use crate::axioms::Quiet;
 use crate::graph::{Execution, Graph, Values};
 use crate::limits::Budget;
 use crate::meeting::meetings;
-use crate::path::{End, Path};
+use crate::path::{End, Event, Path};
 use crate::relation::{Relation, Set, members};
 use crate::unroll::{Unrolling, paths};
 use crate::{Condition, Incomplete, Model, Test};
@@ -54,7 +54,12 @@ pub(crate) struct Program<'t> {
     paths: Vec<Vec<Path>>,
     /// Set if some execution may go past the end of a path.
     pub cut: Option<Incomplete>,
+    /// If set, only executions with just these writes, in this order, are searched.
+    order: Option<&'t [Write]>,
 }
+
+/// A thread, and its instruction that writes.
+pub type Write = (usize, usize);
 
 impl<'t> Program<'t> {
     /// Unrolls no further than some execution can go.
@@ -82,6 +87,7 @@ impl<'t> Program<'t> {
             model,
             paths: unroll(0)?,
             cut: None,
+            order: None,
         };
         let mut rounds = 0;
         loop {
@@ -101,6 +107,16 @@ impl<'t> Program<'t> {
                 }
             }
         }
+    }
+
+    /// Leaves only the executions that have just these writes, in this order.
+    pub fn follow(&mut self, order: &'t [Write]) {
+        for (thread, paths) in self.paths.iter_mut().enumerate() {
+            let own = order.iter().filter(|write| write.0 == thread);
+            let own = own.map(|write| write.1).sorted().collect_vec();
+            paths.retain(|path| path.writes().sorted().eq(own.iter().copied()));
+        }
+        self.order = Some(order);
     }
 
     fn reaches_a_cut(&self, budget: &mut Budget) -> Result<bool, Incomplete> {
@@ -152,6 +168,16 @@ impl<'t> Program<'t> {
             } else {
                 execution.co = execution.co | (writes & graph.po);
             }
+            if let Some(order) = self.order {
+                let place = |&(thread, event): &(Option<usize>, Event)| {
+                    order
+                        .iter()
+                        .position(|&it| Some(it) == thread.zip(Some(event.pc)))
+                };
+                let places = graph.events.iter().map(place).collect_vec();
+                let earlier = Relation::from_pairs(graph.size(), |a, b| places[a] < places[b]);
+                execution.co = (execution.co | (writes & earlier)).repeated();
+            }
             let unread = match kind {
                 Kind::Reaching(thread) => graph.of_thread(thread, paths[thread].control),
                 _ => graph.reads,
@@ -202,9 +228,15 @@ impl Search<'_, '_, '_> {
             members(unread).min_by_key(|&read| graph.same_location.after(read).trailing_zeros());
         let writes =
             graph.writes & next_read.map_or(Set::MAX, |read| graph.same_location.after(read));
+        // A goal leaves most reads one source, and those then settle most of the order.
+        let to_order = if self.kind == Kind::Allowed && self.goal.is_some() && next_read.is_some() {
+            0
+        } else {
+            writes
+        };
         if next_read.is_none() && matches!(self.kind, Kind::Reaching(_)) {
             (self.visit)(execution, &values, self.budget)
-        } else if let Some(orders) = open_pair(&self.writes, &execution.co, writes) {
+        } else if let Some(orders) = open_pair(&self.writes, &execution.co, to_order) {
             orders
                 .into_iter()
                 .try_for_each(|co| self.extend(&Execution { co, ..*execution }, unread))

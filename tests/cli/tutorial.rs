@@ -81,7 +81,7 @@ fn the_tutorial_and_then_the_workflow_run_as_written() {
     let commands: Vec<_> = commands.collect();
     assert_eq!(commands.len(), 3);
     for command in commands {
-        let command = command.replace("stress ", "stress --programs 4 ");
+        let command = command.replace("stress ", "stress --programs 40 ");
         let script = format!("PROTOCOL=through.coh GITHUB_RUN_NUMBER=1; cohesim {command}");
         let (status, output) = shell(&script, folder.path());
         assert_eq!(status, 0, "{command}\n{output}");

@@ -10,7 +10,7 @@ use super::errands::End;
 use super::placement::{Placement, placements};
 use super::tables::{Content, Id};
 use super::trace::Log;
-use super::world::{State, Stop, World};
+use super::world::{Can, State, Stop, World};
 use crate::report::{Failure, Kind, Violation};
 
 /// From this step on no move is slower than another, so that a run that can end does.
@@ -26,6 +26,8 @@ pub struct Walker<'a> {
     /// Evictions and lapses of time. A test's own threads are bystanders enough.
     disturbances: Vec<Id>,
     pub steps: u64,
+    /// The last run's writes in the order of their performing, each as a thread and an instruction.
+    pub writes: Vec<(usize, usize)>,
 }
 
 impl<'a> Walker<'a> {
@@ -47,6 +49,7 @@ impl<'a> Walker<'a> {
             world,
             disturbances,
             steps: 0,
+            writes: Vec::new(),
         })
     }
 
@@ -71,6 +74,7 @@ impl<'a> Walker<'a> {
 
     fn walk(&mut self, seed: u64, state: &mut State, log: &mut Log) -> Result<End, Stop> {
         let (world, mut rng) = (&mut self.world, Rng::with_seed(seed));
+        self.writes.clear();
         let warmth = rng.u8(..4);
         for warming in world.warmings() {
             if rng.u8(..if warming.loads { 4 } else { 24 }) < warmth {
@@ -104,11 +108,17 @@ impl<'a> Walker<'a> {
             }
             let pick = rng.u32(..total);
             self.steps += 1;
-            world.play(
-                state,
-                agents[weights.partition_point(|&sum| sum <= pick)],
-                log,
-            )?;
+            let agent = agents[weights.partition_point(|&sum| sum <= pick)];
+            if let Can::Step(step) = agent.can {
+                let answers = world.tables.steps[step as usize].answers.iter();
+                let writes = answers.filter(|it| it.found.is_some() && it.op.class.kind.writes());
+                self.writes.extend(writes.filter_map(|write| {
+                    let thread = world.thread_of(write.op)?;
+                    let code = &world.runners[thread].program.code;
+                    Some((thread, code[usize::from(write.op.tag)].origin))
+                }));
+            }
+            world.play(state, agent, log)?;
         }
         Err(match world.test.loops() {
             true => Incomplete::States(MOST_STEPS as u64).into(),

@@ -84,7 +84,7 @@ pub fn sample(
                 }
                 Err(Stop::Limit(limit)) => sample.skip(limit),
                 Ok(None) => {}
-                Ok(Some(outcome)) => match judge.allows(test, &outcome) {
+                Ok(Some(outcome)) => match judge.allows(test, &outcome, &walker.writes) {
                     Ok(true) => {}
                     Ok(false) => {
                         let run = walker.tell(seed, forbidden(standard, test, &outcome));
@@ -110,16 +110,25 @@ struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    fn allows(&mut self, test: &Test, outcome: &Outcome) -> Result<bool, Incomplete> {
+    fn allows(
+        &mut self,
+        test: &Test,
+        outcome: &Outcome,
+        writes: &[(usize, usize)],
+    ) -> Result<bool, Incomplete> {
         if let Some(&answer) = self.answers.get(outcome) {
             return answer;
         }
-        let by = |model: Model| model.allows(test, outcome, self.limits);
+        // The run's own order of writes nearly always explains it, and spares a long search.
+        let as_run = |model: Model| model.allows_in_order(test, outcome, writes, self.limits);
+        let by = |model: Model| match model != Model::Sc && as_run(model) {
+            true => Ok(true),
+            false => model.allows(test, outcome, self.limits),
+        };
         let answer = match self.standard {
             Standard::None => Ok(true),
-            Standard::Model(Model::Sc) => by(Model::Sc),
             // Most outcomes are sequentially consistent, and those are found soonest.
-            _ if self.is_owed == Some(Ok(false)) || by(Model::Sc) == Ok(true) => Ok(true),
+            _ if self.is_owed == Some(Ok(false)) || as_run(Model::Sc) => Ok(true),
             Standard::Model(model) => by(model),
             // A well synchronised test has no outcome under PTX that it lacks under SC.
             Standard::Drf => by(Model::Ptx).and_then(|allowed| {

@@ -3,7 +3,7 @@
 use cohesim_checker::{
     Kind, Schedule, Stress, StressReport, Trial, Verdict, assert_keeps_promise, litmus, stress,
 };
-use cohesim_models::{Test, TestFile};
+use cohesim_models::{Limits, Model, Test, TestFile};
 use cohesim_protocols::Protocol;
 
 use crate::litmus::ACQUIRE_KEEPS_THE_L1;
@@ -19,9 +19,30 @@ fn run(protocol: &Protocol, programs: u64, threads: usize) -> StressReport {
 fn sound_protocols_pass_alike_on_any_number_of_threads() {
     for name in ["mesi-tso", "software", "halcone"] {
         let protocol = Protocol::load(name).unwrap();
-        let [one, two] = [1, 2].map(|threads| run(&protocol, 10, threads));
-        assert_eq!((one.verdict, one.runs), (Verdict::Holds, 500), "{one}");
+        let [one, two] = [1, 2].map(|threads| run(&protocol, 40, threads));
+        assert_eq!((one.verdict, one.runs), (Verdict::Holds, 2000), "{one}");
         assert_eq!(one.steps, two.steps);
+    }
+}
+
+#[test]
+fn an_order_of_writes_explains_only_the_outcomes_that_it_leads_to() {
+    let test = TestFile::find("CoWW".as_ref())[0].read().unwrap();
+    let allowed = Model::Sc.allowed(&test, Limits::default()).unwrap();
+    let explains = |order: &[_]| {
+        let outcome = allowed.first().unwrap();
+        Model::Sc.allows_in_order(&test, outcome, order, Limits::default())
+    };
+    assert!(explains(&[(0, 0), (0, 1)]));
+    assert!(!explains(&[(0, 1), (0, 0)]) && !explains(&[(0, 0)]));
+}
+
+#[test]
+#[ignore = "slow"]
+fn the_default_programs_are_all_judged() {
+    for name in ["msi", "software"] {
+        let report = run(&Protocol::load(name).unwrap(), 1000, 2);
+        assert_eq!(report.verdict, Verdict::Holds, "{report}");
     }
 }
 
