@@ -1,6 +1,8 @@
 //! What a handler may need, and what can end its stall, read off the lowered form.
 
-use cohesim_protocols::ir::{Expr, Machine, Place, Rule, StateId, Stmt, VariableId};
+use cohesim_protocols::ir::{
+    Expr, HandlerId, Machine, Place, Rule, StateId, Stmt, Trigger, Unary, VariableId,
+};
 
 /// Parts of a controller, other than an event's own line, as bits.
 pub(crate) type Parts = u64;
@@ -60,6 +62,37 @@ impl Needs {
                 always_stalls,
                 ..Self::default()
             },
+        }
+    }
+}
+
+/// A machine's `on tick`, if all that it ever does is add a constant to one variable.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Advance {
+    pub handler: HandlerId,
+    pub variable: VariableId,
+    pub by: u64,
+}
+
+impl Advance {
+    pub fn of(machine: &Machine) -> Option<Self> {
+        let rule = machine.rules(Trigger::Tick, 0).first()?;
+        match (&rule.guard, &rule.body[..]) {
+            (
+                None,
+                [
+                    Stmt::Assign(
+                        Place::Variable(variable, None),
+                        _,
+                        Expr::Unary(Unary::Later(by), time),
+                    ),
+                ],
+            ) if **time == Expr::Variable(*variable, None) => Some(Self {
+                handler: rule.handler,
+                variable: *variable,
+                by: *by,
+            }),
+            _ => None,
         }
     }
 }

@@ -10,6 +10,7 @@ use super::{Engine, Fallible};
 use crate::Error;
 use crate::address::NO_LINE;
 use crate::binding::Binding;
+use crate::needs::{Advance, variable_part};
 use crate::values::Op;
 
 /// The cycles for which a queue must stand still before its head is let in.
@@ -116,15 +117,40 @@ impl Engine<'_> {
 
     fn tick(&mut self, machine: MachineId) -> Fallible {
         let slots = self.binding.spec.cu.warps as usize;
+        // Ticks may far outnumber requests. Most are known beforehand, unless steps are recorded.
+        let advance = Advance::of(&self.binding.protocol.machines[machine]);
+        let advance = advance.filter(|_| self.effects.handlers.is_none());
         for id in self.binding.controllers_of(machine) {
             // The clock of a CU with no work is gated.
             let idle = machine == 0 && self.cores[id].free_slots.len() == slots;
             if !idle || self.controllers[id].waits.any_stalled() {
-                self.prompt(id as u32, Trigger::Tick, None)?;
+                match advance {
+                    Some(advance) => self.advance_clock(id, advance),
+                    None => _ = self.prompt(id as u32, Trigger::Tick, None)?,
+                }
                 self.settle(id as u32)?;
             }
         }
         Ok(())
+    }
+
+    #[inline]
+    fn advance_clock(
+        &mut self,
+        id: usize,
+        Advance {
+            handler,
+            variable,
+            by,
+        }: Advance,
+    ) {
+        let controller = &mut self.controllers[id];
+        let index = self.binding.machines[controller.machine].variables[variable];
+        let time = &mut controller.variables[index];
+        *time = time.saturating_add(by);
+        self.values.latest_time = self.values.latest_time.max(*time);
+        self.tally.fired[handler] = true;
+        (controller.waits).parts_changed(variable_part(variable), &mut self.ready);
     }
 
     /// Nothing is scheduled but work remains, so only an overflow or a tick can help.

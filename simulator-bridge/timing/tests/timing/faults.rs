@@ -177,3 +177,17 @@ fn dropping_a_clean_victim_directly_is_the_same_as_running_its_handler() {
     direct.seconds = stepped.seconds;
     assert_eq!(direct, stepped);
 }
+
+#[test]
+fn advancing_a_clock_directly_is_the_same_as_running_its_tick() {
+    let (system, lock) = (tsm("gpus=2 cus=4"), workload("lock", "size=32"));
+    let longer = edited(
+        "halcone",
+        "{ cts = cts + 1 }",
+        "{ assert true; cts = cts + 1 }",
+    );
+    let [mut direct, stepped] =
+        [protocol("halcone"), longer].map(|it| try_run(&it, &system, &lock).unwrap());
+    direct.seconds = stepped.seconds;
+    assert_eq!(direct, stepped);
+}
