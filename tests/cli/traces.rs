@@ -295,7 +295,7 @@ fn bad_input_gives_no_figures_and_leaves_earlier_files_whole() {
             "sim @bad.csv --unverified --trace @./bad.csv",
             "also an input",
         ),
-        ("trace @a.trace --to csv -o @a.trace", "also an input"),
+        ("trace @a.trace --to csv -o @a.trace", "would replace"),
         ("compare --html @a.trace @cut.trace", "would replace"),
         ("sim relu --trace @x --html @x", "another output"),
         ("sim relu --trace @", "is a folder"),
