@@ -5,14 +5,20 @@
 
 use foldhash::HashMap;
 
-use super::grid::Grid;
+use super::bundles::{BundleId, Bundles, Code, Recode};
+use super::images::Images;
 use super::key::rank;
-use super::tables::{Id, Miss, Tables};
+use super::tables::{Id, Tables};
 use crate::symmetry::{self, MOST_LEAVES, Renaming, Tier};
 use crate::system::{PartId, System};
 
 /// For each leaf, a hash of how a part, or a whole state, looks from there.
 pub type Signature = [u16; MOST_LEAVES];
+
+#[inline(always)]
+fn plus(sum: Signature, term: &Signature) -> Signature {
+    std::array::from_fn(|leaf| sum[leaf].wrapping_add(term[leaf]))
+}
 
 /// A renaming packed as four bits for each leaf's new place.
 type Places = u64;
@@ -25,6 +31,14 @@ fn pack(leaves: usize, place: impl Fn(usize) -> usize) -> Places {
 
 const MOST_PRODUCTS: usize = 720;
 
+/// An entry that is yet to be worked out.
+#[derive(Clone, Copy)]
+pub enum Miss {
+    Renaming { places: Places },
+    Image { renaming: u32, part: PartId, id: Id },
+    Signature { bundle: BundleId },
+}
+
 pub struct Orbits {
     tiers: Vec<Tier>,
     leaves: usize,
@@ -32,11 +46,12 @@ pub struct Orbits {
     fixed: Places,
     views: Vec<Renaming>,
     /// By part and id.
+    of_parts: Vec<Vec<Signature>>,
+    /// By bundle and code.
     signatures: Vec<Vec<Signature>>,
     numbers: HashMap<Places, u32>,
     renamings: Vec<Renaming>,
-    /// For each part, its new id by renaming and id.
-    images: Vec<Grid<Id>>,
+    images: Images,
     /// For each tier, the renaming that swaps each node with the next; meaningless for a last child.
     swaps: Vec<Vec<u32>>,
     /// A renaming, and the earlier one and the swap that make it.
@@ -54,7 +69,7 @@ pub struct Scratch {
 
 impl Orbits {
     /// `None` if the system has no symmetry.
-    pub fn new(system: &System) -> Option<Self> {
+    pub fn new(system: &System, bundles: &Bundles) -> Option<Self> {
         let tiers = Some(symmetry::tiers(system)).filter(|tiers| !tiers.is_empty())?;
         let leaves = system.fabric.warps().len();
         let mut orbits = Self {
@@ -64,10 +79,11 @@ impl Orbits {
             views: (0..leaves)
                 .map(|leaf| Renaming::view_from(system, leaf))
                 .collect(),
-            signatures: vec![Vec::new(); system.roles.len()],
+            of_parts: vec![Vec::new(); system.roles.len()],
+            signatures: vec![Vec::new(); bundles.all.len()],
             numbers: HashMap::default(),
             renamings: Vec::new(),
-            images: system.roles.iter().map(|_| Grid::default()).collect(),
+            images: Images::new(system),
             swaps: Vec::new(),
             products: Vec::new(),
         };
@@ -92,12 +108,11 @@ impl Orbits {
         Some(orbits)
     }
 
-    pub fn fill(&mut self, tables: &mut Tables<'_>, miss: Miss) {
+    pub fn fill(&mut self, tables: &mut Tables<'_>, bundles: &Bundles, miss: Miss) {
         match miss {
             Miss::Renaming { places } => drop(self.number(tables.system, places)),
             Miss::Image { renaming, part, id } => self.fill_images(tables, renaming, part, id),
-            Miss::Signature { part } => self.fill_signatures(tables, part),
-            _ => tables.fill(miss),
+            Miss::Signature { bundle } => self.fill_signatures(tables, bundles, bundle),
         }
     }
 
@@ -147,60 +162,54 @@ impl Orbits {
                 self.renamings[earlier as usize].parts[part],
                 halfway,
             );
-            self.images[part].insert(product, id, image);
+            self.images.0[part].insert(product, id, image);
         }
         self.image(tables, number, part, id);
     }
 
     fn image(&mut self, tables: &mut Tables<'_>, number: u32, part: PartId, id: Id) -> Id {
-        self.images[part].get(number, id).unwrap_or_else(|| {
-            let renaming = &self.renamings[number as usize];
-            let value = renaming.part(tables.system, part, tables.value(part, id));
-            let image = tables.intern(renaming.parts[part], value);
-            self.images[part].insert(number, id, image);
-            image
-        })
+        (self.images).of(tables, (number, &self.renamings[number as usize]), part, id)
     }
 
-    fn fill_signatures(&mut self, tables: &Tables<'_>, part: PartId) {
-        for value in &tables.columns[part].values[self.signatures[part].len()..] {
-            let seen = |leaf| {
-                self.views.get(leaf).map_or(0, |view: &Renaming| {
-                    view.signature(tables.system, part, value) as u16
-                })
-            };
-            self.signatures[part].push(std::array::from_fn(seen));
+    fn fill_signatures(&mut self, tables: &Tables<'_>, bundles: &Bundles, id: BundleId) {
+        let bundle = &bundles.all[id];
+        for &part in &bundle.parts {
+            for value in &tables.columns[part].values[self.of_parts[part].len()..] {
+                let seen = |leaf| {
+                    self.views.get(leaf).map_or(0, |view: &Renaming| {
+                        view.signature(tables.system, part, value) as u16
+                    })
+                };
+                self.of_parts[part].push(std::array::from_fn(seen));
+            }
+        }
+        for code in self.signatures[id].len()..bundle.len() {
+            let parts = bundle.parts.iter().zip(bundle.tuple(code as Code));
+            let terms = parts.map(|(&part, &id)| &self.of_parts[part][id as usize]);
+            self.signatures[id].push(terms.fold(Signature::default(), plus));
         }
     }
 
     #[inline]
-    fn signature_of(&self, part: PartId, id: Id) -> Result<&Signature, Miss> {
-        self.signatures[part]
-            .get(id as usize)
-            .ok_or(Miss::Signature { part })
+    fn signature_of(&self, bundle: BundleId, code: Code) -> Result<&Signature, Miss> {
+        (self.signatures[bundle].get(code as usize)).ok_or(Miss::Signature { bundle })
     }
 
-    pub fn signature(&self, ids: &[Id]) -> Result<Signature, Miss> {
-        let mut sum = Signature::default();
-        for (part, &id) in ids.iter().enumerate() {
-            let term = self.signature_of(part, id)?;
-            sum = std::array::from_fn(|leaf| sum[leaf].wrapping_add(term[leaf]));
-        }
-        Ok(sum)
+    pub fn signature(&self, codes: &[Code]) -> Result<Signature, Miss> {
+        let mut terms = (codes.iter().enumerate()).map(|(id, &code)| self.signature_of(id, code));
+        terms.try_fold(Signature::default(), |sum, term| Ok(plus(sum, term?)))
     }
 
-    /// A state's signature after one of its parts has changed.
+    /// A state's signature after one of its bundles has changed.
     #[inline]
-    pub fn updated(
-        &self,
-        sum: Signature,
-        part: PartId,
-        old: Id,
-        new: Id,
-    ) -> Result<Signature, Miss> {
-        let (old, new) = (self.signature_of(part, old)?, self.signature_of(part, new)?);
+    pub fn updated(&self, sum: Signature, change: Recode) -> Result<Signature, Miss> {
+        let old = self.signature_of(change.bundle as BundleId, change.old)?;
+        let sum = plus(
+            sum,
+            self.signature_of(change.bundle as BundleId, change.new)?,
+        );
         Ok(std::array::from_fn(|leaf| {
-            sum[leaf].wrapping_sub(old[leaf]).wrapping_add(new[leaf])
+            sum[leaf].wrapping_sub(old[leaf])
         }))
     }
 
@@ -285,7 +294,7 @@ impl Orbits {
     fn keeps(&self, renaming: u32, ids: &[Id]) -> bool {
         let targets = &self.renamings[renaming as usize].parts;
         ids.iter()
-            .zip(&self.images)
+            .zip(&self.images.0)
             .zip(targets)
             .all(|((&id, images), &target)| images.get(renaming, id) == Some(ids[target]))
     }
@@ -294,7 +303,7 @@ impl Orbits {
     fn rename(&self, renaming: u32, ids: &[Id], renamed: &mut [Id]) -> Result<(), Miss> {
         let targets = &self.renamings[renaming as usize].parts;
         for (part, ((&id, images), &target)) in
-            ids.iter().zip(&self.images).zip(targets).enumerate()
+            ids.iter().zip(&self.images.0).zip(targets).enumerate()
         {
             renamed[target] = images
                 .get(renaming, id)
@@ -304,11 +313,10 @@ impl Orbits {
     }
 
     pub fn bytes(&self) -> usize {
-        self.signatures
-            .iter()
+        (self.signatures.iter().chain(&self.of_parts))
             .map(|column| size_of_val(&column[..]))
             .sum::<usize>()
-            + self.images.iter().map(Grid::bytes).sum::<usize>()
-            + self.renamings.len() * 24 * self.images.len()
+            + self.images.bytes()
+            + self.renamings.len() * 24 * self.of_parts.len()
     }
 }

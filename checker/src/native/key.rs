@@ -1,17 +1,17 @@
-//! A state packed into as few bits as its parts' ids need.
+//! A state packed into as few bits as its bundles' codes need.
 //!
 //! The search passes states around as candidates: a hash, followed by the words of a key.
 
 use serde::{Deserialize, Serialize};
 
-use super::tables::Id;
+use super::bundles::Code;
 
-/// A shape has at most 258 parts, and any two ids fit in a word.
-pub const MOST_WORDS: usize = 129;
+/// A shape has at most 65 bundles, and any two codes fit in a word.
+pub const MOST_WORDS: usize = 33;
 /// Bytes are read and written as whole words, so they run on this far past their end.
 pub const SLACK: usize = 8;
 
-/// Where one part's id is in a key. It never straddles two words.
+/// Where one bundle's code is in a key. It never straddles two words.
 #[derive(Clone, Copy, Default)]
 pub struct Field {
     pub word: u32,
@@ -21,8 +21,27 @@ pub struct Field {
 
 impl Field {
     #[inline(always)]
-    pub fn get(&self, key: &[u64]) -> Id {
-        (key[self.word as usize] >> self.shift & self.mask) as Id
+    pub fn get(&self, key: &[u64]) -> Code {
+        let word = match key {
+            &[only] => only,
+            _ => key[self.word as usize],
+        };
+        (word >> self.shift & self.mask) as Code
+    }
+
+    /// Flips some of its bits in a candidate.
+    #[inline(always)]
+    pub fn flip<const WORDS: usize>(&self, candidate: &mut [u64; WORDS], bits: Code) {
+        let bits = u64::from(bits) << self.shift;
+        // With no variable index, a short candidate stays in registers.
+        match &mut candidate[1..] {
+            [only] => *only ^= bits,
+            [first, second] => {
+                let in_second = bits * u64::from(self.word);
+                (*first, *second) = (*first ^ bits ^ in_second, *second ^ in_second);
+            }
+            key => key[self.word as usize] ^= bits,
+        }
     }
 
     /// Where it is among the key's bytes.
@@ -56,6 +75,8 @@ pub struct Packing {
     pub words: usize,
     /// The bytes of a key without the unused end of its last word.
     pub bytes: usize,
+    /// The bits of the last word that those bytes have.
+    pub last_word: u64,
 }
 
 impl Packing {
@@ -79,10 +100,12 @@ impl Packing {
             used[word] += width;
         }
         let last = used.len() - 1;
+        let last_bytes = used[last].div_ceil(8).max(1);
         Self {
             fields,
             words: used.len(),
-            bytes: 8 * last + used[last].div_ceil(8).max(1) as usize,
+            bytes: 8 * last + last_bytes as usize,
+            last_word: u64::MAX >> (u64::BITS - 8 * last_bytes),
         }
     }
 
@@ -94,35 +117,42 @@ impl Packing {
 
     /// Appends a candidate.
     #[inline]
-    pub fn post(&self, hash: u64, ids: &[Id], candidates: &mut Vec<u64>) {
+    pub fn post(&self, hash: u64, codes: &[Code], candidates: &mut Vec<u64>) {
         candidates.push(hash);
         let start = candidates.len();
         (0..self.words).for_each(|_| candidates.push(0));
-        let (key, mut word, mut bits) = (&mut candidates[start..], 0, 0);
-        for (field, &id) in self.fields.iter().zip(ids) {
-            // Neighbours mostly share a word, which then stays in a register.
-            if field.word != word {
-                key[word as usize] |= std::mem::take(&mut bits);
-                word = field.word;
-            }
-            bits |= u64::from(id) << field.shift;
+        self.pack(codes.iter().copied(), &mut candidates[start..]);
+    }
+
+    #[inline(always)]
+    pub fn pack(&self, codes: impl Iterator<Item = Code>, key: &mut [u64]) {
+        let mut first = 0;
+        if let [_, rest @ ..] = key {
+            rest.iter_mut().for_each(|word| *word = 0);
         }
-        key[word as usize] |= bits;
+        for (field, code) in self.fields.iter().zip(codes) {
+            // Most are in the first word, which stays in a register.
+            match field.word {
+                0 => first |= u64::from(code) << field.shift,
+                word => key[word as usize] |= u64::from(code) << field.shift,
+            }
+        }
+        key[0] = first;
     }
 
     #[inline]
-    pub fn unpack(&self, key: &[u64], ids: &mut [Id]) {
-        for (field, id) in self.fields.iter().zip(ids) {
-            *id = field.get(key);
+    pub fn unpack(&self, key: &[u64], codes: &mut [Code]) {
+        for (field, code) in self.fields.iter().zip(codes) {
+            *code = field.get(key);
         }
     }
 
     /// Rewrites candidates as `new` packs them.
     pub fn convert(&self, new: &Self, candidates: &mut Vec<u64>) {
-        let mut ids = vec![0; self.fields.len()];
+        let mut codes = vec![0; self.fields.len()];
         for candidate in std::mem::take(candidates).chunks_exact(self.stride()) {
-            self.unpack(&candidate[1..], &mut ids);
-            new.post(candidate[0], &ids, candidates);
+            self.unpack(&candidate[1..], &mut codes);
+            new.post(candidate[0], &codes, candidates);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use hashbrown::HashTable;
 
-use super::tables::{Edge, FULL, Group, Id, Miss, PRUNED, Tables};
+use super::tables::{Edge, Group, Id, PRUNED, Tables};
 use super::{Search, on_threads};
 use crate::options::{Halt, Watch};
 use crate::system::{Input, Move, Offer, Part, PartId, Route, Stimulus, Summary, System};
@@ -82,12 +82,18 @@ impl<'a> Labelled<'a> {
             }
             let (shared, worker) = (&search.shared, &mut search.workers[0]);
             let (witness, mut states) = (system.witness_part(), Vec::new());
+            let ((bundle, place), mut ids) = (shared.bundles.seats[witness], Vec::new());
             for shard in &search.shards {
                 for position in 0..shard.len() {
-                    worker.load(&shared.packing, shard, position);
-                    let (tables, ids) = (&shared.tables, &worker.ids);
-                    if wanted(tables.survey(ids).0, tables.value(witness, ids[witness])) {
-                        states.extend_from_slice(ids);
+                    worker.load(shared, shard, position);
+                    let (bundles, codes) = (&shared.bundles, &worker.codes);
+                    let id = bundles.all[bundle].tuple(codes[bundle])[place];
+                    if wanted(
+                        bundles.survey(system, codes).0,
+                        shared.tables.value(witness, id),
+                    ) {
+                        bundles.spread(codes, &mut ids);
+                        states.extend_from_slice(&ids);
                     }
                 }
             }
@@ -143,7 +149,10 @@ impl<'a> Labelled<'a> {
     }
 
     pub fn summary(&self, node: Node) -> Summary {
-        self.tables.survey(self.ids(node)).0
+        let ids = self.ids(node).iter().enumerate();
+        Summary::from_bits(ids.fold(0, |all, (part, &id)| {
+            all | self.tables.summary_bits(part, id)
+        }))
     }
 
     fn stimulus(&self, link: Link) -> &Stimulus {
@@ -188,24 +197,12 @@ impl<'a> Labelled<'a> {
                 self.ids(node)[route.source],
                 self.ids(node)[route.controller],
             );
-            if route.kind.is_internal() && source == 0
-                || !summary.allows(route.kind)
-                || !routes(route)
-            {
+            if route.is_empty_at(source) || !summary.allows(route.kind) || !routes(route) {
                 continue;
             }
-            let group = loop {
-                match self.tables.lookups[index].groups.get(source, controller) {
-                    Some(group) => break Group(group),
-                    None => self.tables.fill(Miss::Group {
-                        route: index,
-                        source,
-                        controller,
-                    }),
-                }
-            };
+            let group = self.tables.group(index, source, controller);
             cut.extend((group.0 & Group::CUT != 0).then_some(route));
-            for edge in (group.first_edge() as usize..).take(group.edges()) {
+            for edge in group.range() {
                 let edge = self.tables.edges[edge];
                 if wanted(route, &self.tables.stimuli[edge.choice as usize / 2]) {
                     links.extend(self.follow(node, index, &edge));
@@ -222,24 +219,16 @@ impl<'a> Labelled<'a> {
         next.copy_from_slice(ids);
         (edge.own.iter()).for_each(|it| next[it.part as usize] ^= it.old ^ it.new);
         let (mut highest, mut sees_write) = (0, false);
-        for more in [None]
-            .into_iter()
-            .chain((edge.more.0..edge.more.1).map(Some))
-        {
-            let feed = more.map_or(edge.feed, |more| tables.feeds[more as usize]);
-            let update = loop {
-                match tables.feed(feed, ids) {
-                    Ok(update) => break update,
-                    Err(miss) => tables.fill(miss),
-                }
-            };
-            next[update.part as usize] ^= update.old ^ update.new;
-            highest = highest.max(update.new);
+        for feed in edge.feeds() {
+            let feed = tables.feeds[feed];
+            let id = &mut next[feed.part as PartId];
+            *id = tables.absorb(feed, *id);
+            highest = highest.max(*id);
             let mut inputs = tables.columns[feed.part as usize].batches[feed.batch as usize].iter();
             sees_write |= inputs
                 .any(|input| matches!(input, Input::Access(access) if access.read == Some(1)));
         }
-        (highest < FULL).then(|| Link {
+        (highest <= PRUNED).then(|| Link {
             route,
             choice: edge.choice,
             to: (highest != PRUNED).then(|| self.intern_next()),

@@ -1,14 +1,18 @@
 //! Symmetry where there are few renamings: all are followed at once.
 //!
-//! A state's hash is a sum over its parts, so the hash of each of a successor's renamings follows
-//! from the parts that changed. The renaming that ranks first is the representative. Should two
+//! A state's hash is a sum over its bundles, so the hash of each of a successor's renamings follows
+//! from the bundles that changed. The renaming that ranks first is the representative. Should two
 //! different ones ever share a hash, both may be kept, which loses nothing.
 
+use super::bundles::{Bundle, BundleId, Bundles, Code, Recode, Tuple};
 use super::expand::Sink;
+use super::images::Images;
 use super::key::{Field, Packing, rank};
-use super::tables::{Column, Edge, Id, Miss, PRUNED, Tables, Update};
+use super::menus::Edge;
+use super::sinks::append;
+use super::tables::Tables;
 use crate::symmetry::{self, Renaming};
-use crate::system::{PartId, System};
+use crate::system::System;
 
 /// Past this many renamings, sorting is cheaper.
 pub const MOST_MIRRORS: usize = 8;
@@ -17,209 +21,190 @@ pub struct Mirrors {
     renamings: Vec<Renaming>,
     /// 2 or [`MOST_MIRRORS`]. The renamings are repeated to make up that many.
     pub width: usize,
-    /// By part.
-    columns: Vec<Images>,
+    /// By bundle.
+    columns: Vec<Column>,
+    of_parts: Images,
 }
 
-struct Images {
-    /// By renaming, the part that this one becomes.
-    targets: [PartId; MOST_MIRRORS],
+struct Column {
+    /// By renaming, the bundle that this one becomes.
+    targets: [BundleId; MOST_MIRRORS],
     /// Where those are in a key.
     fields: [Field; MOST_MIRRORS],
-    /// By id and then renaming.
+    /// By code and then renaming.
     images: Vec<Image>,
 }
 
 #[derive(Clone, Copy)]
 struct Image {
-    id: Id,
+    code: Code,
     mark: u64,
 }
 
 impl Mirrors {
     /// `None` if there are too many renamings, or none but the identity.
-    pub fn new(system: &System) -> Option<Self> {
+    pub fn new(system: &System, bundles: &Bundles) -> Option<Self> {
         let renamings =
             symmetry::renamings_up_to(system, MOST_MIRRORS).filter(|all| all.len() > 1)?;
-        let images = |part| Images {
-            targets: std::array::from_fn(|at| renamings[at % renamings.len()].parts[part]),
+        let target = |at: usize, part: usize| renamings[at % renamings.len()].parts[part];
+        let column = |bundle: &Bundle| Column {
+            targets: std::array::from_fn(|at| bundles.seats[target(at, bundle.parts[0])].0),
             fields: Default::default(),
             images: Vec::new(),
         };
         Some(Self {
-            columns: (0..system.roles.len()).map(images).collect(),
+            columns: bundles.all.iter().map(column).collect(),
             width: if renamings.len() == 2 {
                 2
             } else {
                 MOST_MIRRORS
             },
+            of_parts: Images::new(system),
             renamings,
         })
     }
 
-    /// Works out the images of all new values, and of those that this makes.
-    pub fn catch_up(&mut self, tables: &mut Tables<'_>) {
-        let is_behind = |(images, column): (&Images, &Column)| {
-            images.images.len() < self.width * column.values.len()
-        };
-        while let Some(part) = self.columns.iter().zip(&tables.columns).position(is_behind) {
-            let images = &mut self.columns[part];
-            let (start, id) = (
-                images.images.len(),
-                (images.images.len() / self.width) as Id,
-            );
-            for at in 0..self.width {
-                let image = match self.renamings.get(at) {
-                    _ if at == 0 => id,
-                    Some(renaming) => {
-                        let value = renaming.part(tables.system, part, tables.value(part, id));
-                        tables.intern(images.targets[at], value)
+    /// Works out the images of all new codes, and of those that this makes.
+    pub fn catch_up(&mut self, tables: &mut Tables<'_>, bundles: &mut Bundles) {
+        let width = self.width;
+        let is_behind =
+            |(column, bundle): (&Column, &Bundle)| column.images.len() < width * bundle.len();
+        while let Some(id) = self.columns.iter().zip(&bundles.all).position(is_behind) {
+            let start = self.columns[id].images.len();
+            for at in 0..width {
+                let code = match at {
+                    0 => (start / width) as Code,
+                    _ if at < self.renamings.len() => {
+                        self.rename(tables, bundles, at, id, (start / width) as Code)
                     }
-                    None => images.images[start + at % self.renamings.len()].id,
+                    _ => self.columns[id].images[start + at % self.renamings.len()].code,
                 };
-                let mark = tables.mark(images.targets[at], image);
-                images.images.push(Image { id: image, mark });
+                let column = &mut self.columns[id];
+                let mark = bundles.all[column.targets[at]].mark(code);
+                column.images.push(Image { code, mark });
             }
         }
     }
 
+    fn rename(
+        &mut self,
+        tables: &mut Tables<'_>,
+        bundles: &mut Bundles,
+        at: usize,
+        id: BundleId,
+        code: Code,
+    ) -> Code {
+        let (bundle, renaming) = (&bundles.all[id], &self.renamings[at]);
+        let mut tuple = Tuple::from_elem(0, bundle.parts.len());
+        for (&part, &value) in bundle.parts.iter().zip(bundle.tuple(code)) {
+            let place = bundles.seats[renaming.parts[part]].1;
+            tuple[place] = self.of_parts.of(tables, (at as u32, renaming), part, value);
+        }
+        bundles.all[self.columns[id].targets[at]].intern(tables, &tuple)
+    }
+
     pub fn repack(&mut self, packing: &Packing) {
-        for images in &mut self.columns {
-            images.fields = images.targets.map(|part| packing.fields[part]);
+        for column in &mut self.columns {
+            column.fields = column.targets.map(|bundle| packing.fields[bundle]);
         }
     }
 
     /// Replaces a state by its representative.
-    pub fn make_canonical(&self, ids: &mut [Id]) {
-        let parts = || self.columns.iter().zip(&*ids);
+    pub fn make_canonical(&self, codes: &mut [Code]) {
+        let image =
+            |column: &Column, code: Code, at| column.images[code as usize * self.width + at];
         let hash = |at: usize| {
             let marks =
-                parts().map(|(images, &id)| images.images[id as usize * self.width + at].mark);
+                (self.columns.iter().zip(&*codes)).map(|(it, &code)| image(it, code, at).mark);
             marks.fold(0, u64::wrapping_add)
         };
         let best = (0..self.width)
             .min_by_key(|&at| rank(hash(at)))
             .unwrap_or(0);
-        for (images, id) in self.columns.iter().zip(ids.to_vec()) {
-            ids[images.targets[best]] = images.images[id as usize * self.width + best].id;
+        for (column, code) in self.columns.iter().zip(Tuple::from_slice(codes)) {
+            codes[column.targets[best]] = image(column, code, best).code;
         }
     }
 
     pub fn bytes(&self) -> usize {
-        self.columns
-            .iter()
-            .map(|images| size_of_val(&images.images[..]))
-            .sum()
+        let images = self.columns.iter().map(|it| size_of_val(&it.images[..]));
+        images.sum::<usize>() + self.of_parts.bytes()
     }
 }
 
-/// Makes each successor's key by patching that of the right renaming of its parent.
-pub struct Mirrored<'a, const WIDTH: usize> {
-    columns: &'a [Images],
-    /// The parent's renamings as candidates, end to end.
-    parents: &'a [u64],
+/// Makes all `WIDTH` renamings of each successor from those of its parent, as candidates of at most
+/// `WORDS` words, and keeps one.
+pub struct Mirrored<'a, const WIDTH: usize, const WORDS: usize> {
+    columns: &'a [Column],
+    parents: [[u64; WORDS]; WIDTH],
     stride: usize,
-    hashes: [u64; WIDTH],
-    updates: &'a mut Vec<Update>,
     candidates: &'a mut Vec<u64>,
 }
 
-impl Images {
+impl Column {
+    /// Any, for a code that stands for a stop.
     #[inline(always)]
-    fn of<const WIDTH: usize>(&self, id: Id) -> &[Image; WIDTH] {
-        &self.images.as_chunks().0[id as usize]
+    fn of<const WIDTH: usize>(&self, code: Code) -> &[Image; WIDTH] {
+        let images = self.images.as_chunks().0;
+        &images[(code as usize).min(images.len() - 1)]
     }
 }
 
-impl<'a, const WIDTH: usize> Mirrored<'a, WIDTH> {
+impl<'a, const WIDTH: usize, const WORDS: usize> Mirrored<'a, WIDTH, WORDS> {
     #[inline(always)]
     pub fn new(
         mirrors: &'a Mirrors,
-        (parent, ids): (&[u64], &[Id]),
-        (parents, updates): (&'a mut Vec<u64>, &'a mut Vec<Update>),
+        (parent, codes): (&[u64], &[Code]),
         candidates: &'a mut Vec<u64>,
     ) -> Self {
-        let (mut hashes, stride) = ([0_u64; WIDTH], parent.len());
-        parent.clone_into(parents);
-        parents.resize(WIDTH * stride, 0);
-        let parents = &mut parents[..];
-        hashes[0] = parent[0];
-        for (column, &id) in mirrors.columns.iter().zip(ids) {
-            for (at, image) in column.of::<WIDTH>(id).iter().enumerate().skip(1) {
-                let field = &column.fields[at];
-                parents[at * stride + 1 + field.word as usize] |=
-                    u64::from(image.id) << field.shift;
-                hashes[at] = hashes[at].wrapping_add(image.mark);
+        let mut parents = [[0; WORDS]; WIDTH];
+        parents[0] = std::array::from_fn(|word| parent.get(word).copied().unwrap_or(0));
+        for (column, &code) in mirrors.columns.iter().zip(codes) {
+            for (at, image) in column.of::<WIDTH>(code).iter().enumerate().skip(1) {
+                parents[at][0] = parents[at][0].wrapping_add(image.mark);
+                column.fields[at].flip(&mut parents[at], image.code);
             }
         }
         Self {
             columns: &mirrors.columns,
             parents,
-            stride,
-            hashes,
-            updates,
+            stride: parent.len(),
             candidates,
         }
     }
 }
 
-impl<const WIDTH: usize> Sink for Mirrored<'_, WIDTH> {
-    type Draft = [u64; WIDTH];
+impl<const WIDTH: usize, const WORDS: usize> Sink for Mirrored<'_, WIDTH, WORDS> {
+    type Draft = [[u64; WORDS]; WIDTH];
 
     #[inline(always)]
     fn begin(&mut self, edge: &Edge) -> Self::Draft {
-        let mut hashes = self.hashes;
-        self.updates.clear();
-        self.update(&mut hashes, edge.own[0]);
-        self.update(&mut hashes, edge.own[1]);
-        hashes
+        let mut renamings = self.parents;
+        self.update(&mut renamings, edge.own);
+        renamings
     }
 
     #[inline(always)]
-    fn update(&mut self, hashes: &mut Self::Draft, update: Update) {
-        if update.new < PRUNED {
-            let column = &self.columns[update.part as usize];
-            let (old, new) = (
-                column.of::<WIDTH>(update.old),
-                column.of::<WIDTH>(update.new),
-            );
-            for at in 0..WIDTH {
-                hashes[at] = hashes[at]
-                    .wrapping_add(new[at].mark)
-                    .wrapping_sub(old[at].mark);
-            }
-            self.updates.push(update);
-        }
-    }
-
-    #[inline(always)]
-    fn end(&mut self, hashes: Self::Draft, is_real: bool) -> Result<(), Miss> {
-        if !is_real {
-            return Ok(());
-        }
-        let (mut best, mut least) = (0, rank(hashes[0]));
-        for (at, &hash) in hashes.iter().enumerate().skip(1) {
-            best = std::hint::select_unpredictable(rank(hash) < least, at, best);
-            least = least.min(rank(hash));
-        }
-        let (start, parent) = (
-            self.candidates.len(),
-            &self.parents[best * self.stride..][..self.stride],
+    fn update(&mut self, renamings: &mut Self::Draft, change: Recode) {
+        let column = &self.columns[change.bundle as usize];
+        let (old, new) = (
+            column.of::<WIDTH>(change.old),
+            column.of::<WIDTH>(change.new),
         );
-        // A constant lets it be copied at once.
-        match self.stride {
-            2 => self.candidates.extend_from_slice(&parent[..2]),
-            3 => self.candidates.extend_from_slice(&parent[..3]),
-            _ => self.candidates.extend_from_slice(parent),
+        for (at, candidate) in renamings.iter_mut().enumerate() {
+            candidate[0] = (candidate[0].wrapping_add(new[at].mark)).wrapping_sub(old[at].mark);
+            column.fields[at].flip(candidate, old[at].code ^ new[at].code);
         }
-        let candidate = &mut self.candidates[start..];
-        candidate[0] = hashes[best];
-        for &Update { part, old, new } in self.updates.iter() {
-            let column = &self.columns[part as usize];
-            let change = column.of::<WIDTH>(old)[best].id ^ column.of::<WIDTH>(new)[best].id;
-            let field = &column.fields[best];
-            candidate[1 + field.word as usize] ^= u64::from(change) << field.shift;
+    }
+
+    #[inline(always)]
+    fn end(&mut self, renamings: Self::Draft) -> Option<()> {
+        let (mut best, mut least) = (0, rank(renamings[0][0]));
+        for (at, candidate) in renamings.iter().enumerate().skip(1) {
+            best = std::hint::select_unpredictable(rank(candidate[0]) < least, at, best);
+            least = least.min(rank(candidate[0]));
         }
-        Ok(())
+        append(self.candidates, &renamings[best], self.stride);
+        Some(())
     }
 }

@@ -7,17 +7,21 @@
 //!
 //! Every process of a team runs this same code, and they meet at the end of each round.
 
+mod bundles;
 mod canonical;
 mod expand;
 mod grid;
+mod images;
 mod key;
 mod labelled;
+mod menus;
 mod mirrors;
 mod parcel;
 mod paths;
 mod rounds;
 mod saving;
 mod settling;
+mod shared;
 mod sinks;
 mod store;
 mod tables;
@@ -35,8 +39,9 @@ use expand::Flaw;
 pub use labelled::{Labelled, Link, Node};
 use parcel::{Packer, Unpacker};
 use saving::Saving;
+use shared::{Owners, Shared};
 use store::Shard;
-use worker::{Owners, Shared, Worker};
+use worker::Worker;
 
 const MOST_THREADS: usize = 256;
 
@@ -124,7 +129,7 @@ impl<'s, 'a> Search<'s, 'a> {
             here: team.index(),
         };
         let shared = Shared::new(system, watch.options.symmetry, owners);
-        let shard = |_| Shard::new(&shared, watch.options.hash_compaction);
+        let shard = |_| Shard::new(&shared.packing, watch.options.hash_compaction);
         Ok(Self {
             shards: (0..owners.shards).map(shard).collect::<Result<_, _>>()?,
             workers: (0..owners.shards).map(|_| Worker::new(&shared)).collect(),
@@ -173,11 +178,12 @@ impl<'s, 'a> Search<'s, 'a> {
             self.save_if_due()?;
         }
         tracing::debug!(
-            key_bytes = self.shared.packing.bytes,
-            stored_bytes = self.stored_bytes(0),
-            table_bytes = self.shared.bytes(),
-            "tables"
-        );
+                   codes = ?self.shared.bundles.all.iter().map(|it| it.len()).collect::<Vec<_>>(),
+        key_bytes = self.shared.packing.bytes,
+                   stored_bytes = self.stored_bytes(0),
+                   table_bytes = self.shared.bytes(),
+                   "tables"
+               );
         if self.watch.options.only_safety {
             Ok(Ending::Clean)
         } else {
@@ -187,7 +193,7 @@ impl<'s, 'a> Search<'s, 'a> {
 
     /// Makes the initial state the first level.
     fn start(&mut self) -> Result<(), Halt> {
-        self.make_room();
+        self.make_room()?;
         let initial = vec![0; self.shared.packing.fields.len()];
         self.shared.post(&initial, &mut self.workers[0].candidates);
         self.deliver(false)?;
@@ -202,16 +208,17 @@ impl<'s, 'a> Search<'s, 'a> {
         self.depth += 1;
         tracing::debug!(self.depth, states = self.states(), "level");
         loop {
-            let has_more = self.sweep(&mut rest, &|worker, shared, shards, (shard, position)| {
-                let hash = worker.load(&shared.packing, &shards[shard], position);
-                let found = worker.expand(shared, false)?;
-                let tally = &mut worker.tally;
-                tally.transitions += found.transitions;
-                if let Some(flaw) = found.flaw {
-                    tally.flaw = tally.flaw.into_iter().chain([(flaw, hash)]).min();
-                }
-                Ok(())
-            });
+            let has_more =
+                self.sweep(&mut rest, &|worker, shared, shards, (shard, position)| {
+                    let hash = worker.load(shared, &shards[shard], position);
+                    let found = worker.expand(shared, false)?;
+                    let tally = &mut worker.tally;
+                    tally.transitions += found.transitions;
+                    if let Some(flaw) = found.flaw {
+                        tally.flaw = tally.flaw.into_iter().chain([(flaw, hash)]).min();
+                    }
+                    Some(())
+                })?;
             match self.deliver(has_more) {
                 Ok(true) => {}
                 Ok(false) => return self.close_level(),

@@ -1,53 +1,87 @@
 //! States in a form that another process, or a later run, can read.
 //!
-//! Ids mean nothing there, so a writer's parcels also carry the values that it has not sent before.
-//! A parcel is a [`Label`] in postcard's encoding, then its states, then [`SLACK`] zeros.
+//! Ids and codes mean nothing there, so a writer's parcels also explain those that it has not sent
+//! before. A parcel is a [`Label`] in postcard's encoding, then its states, then [`SLACK`] zeros.
 
 use serde::{Deserialize, Serialize};
 
+use super::bundles::{Code, Tuple};
 use super::key::{SLACK, Slot};
-use super::tables::{Id, Tables};
-use super::worker::Shared;
-use crate::system::Stored;
+use super::shared::Shared;
+use super::tables::Id;
+use crate::system::{PartId, Stored};
 use crate::team::encode;
 
 #[derive(Serialize, Deserialize)]
 struct Label {
     /// The bytes of each state.
     size: usize,
-    /// By part.
-    columns: Vec<Column>,
+    parts: Vec<News<Stored>>,
+    bundles: Vec<Column>,
+}
+
+/// What the numbers from `first` on stand for. Whatever they stood for before is forgotten.
+#[derive(Serialize, Deserialize)]
+struct News<T> {
+    first: usize,
+    values: Vec<T>,
+}
+
+impl<T> News<T> {
+    /// Brings a list of our number for each of the writer's up to date.
+    fn learn(self, ours: &mut Vec<u32>, mut number: impl FnMut(T) -> Option<u32>) -> Option<()> {
+        ours.get(..self.first)?;
+        ours.truncate(self.first);
+        for value in self.values {
+            ours.push(number(value)?);
+        }
+        Some(())
+    }
 }
 
 #[derive(Serialize, Deserialize)]
 struct Column {
-    /// Where a state has this part's id.
+    /// Where a state has this bundle's code.
     slot: Slot,
-    /// What the ids from `first` on stand for. Whatever they stood for before is forgotten.
-    first: usize,
-    values: Vec<Stored>,
+    parts: Vec<PartId>,
+    /// An id for each of those parts.
+    tuples: News<Vec<Id>>,
 }
 
-/// By part, how many values have been sent.
+/// How many values of each part, and of each bundle, have been sent.
 #[derive(Default)]
-pub struct Packer(Vec<usize>);
+pub struct Packer {
+    parts: Vec<usize>,
+    bundles: Vec<usize>,
+}
 
 impl Packer {
     /// The start of a parcel. Every reader must get it, and in order.
     pub fn label(&mut self, shared: &Shared<'_>) -> Vec<u8> {
-        self.0.resize(shared.tables.columns.len(), 0);
-        let parts = (shared.tables.columns.iter().zip(&shared.packing.fields)).zip(&mut self.0);
-        let columns = parts.map(|((column, field), sent)| {
+        self.parts.resize(shared.tables.columns.len(), 0);
+        self.bundles.resize(shared.bundles.all.len(), 0);
+        let parts = (shared.tables.columns.iter().zip(&mut self.parts)).map(|(column, sent)| {
             let first = std::mem::replace(sent, column.values.len());
-            Column {
-                slot: field.slot(),
-                first,
-                values: column.values[first..].iter().map(Stored::from).collect(),
-            }
+            let values = column.values[first..].iter().map(Stored::from).collect();
+            News { first, values }
         });
+        let bundles = shared.bundles.all.iter().zip(&shared.packing.fields);
+        let bundles = bundles
+            .zip(&mut self.bundles)
+            .map(|((bundle, field), sent)| {
+                let first = std::mem::replace(sent, bundle.len());
+                let tuple = |code| bundle.tuple(code as Code).to_vec();
+                let values = (first..bundle.len()).map(tuple).collect();
+                Column {
+                    slot: field.slot(),
+                    parts: bundle.parts.clone(),
+                    tuples: News { first, values },
+                }
+            });
         encode(&Label {
             size: shared.packing.bytes,
-            columns: columns.collect(),
+            parts: parts.collect(),
+            bundles: bundles.collect(),
         })
     }
 }
@@ -62,9 +96,12 @@ pub fn fill<'c>(parcel: &mut Vec<u8>, shared: &Shared<'_>, lists: impl Iterator<
     parcel.extend([0; SLACK]);
 }
 
-/// By part, our id for each of one writer's.
+/// Our number for each of one writer's, by part and by bundle.
 #[derive(Default)]
-pub struct Unpacker(Vec<Vec<Id>>);
+pub struct Unpacker {
+    ids: Vec<Vec<Id>>,
+    codes: Vec<Vec<Code>>,
+}
 
 /// The states of a parcel.
 pub struct Contents<'p> {
@@ -81,33 +118,49 @@ impl Contents<'_> {
 
 impl Unpacker {
     /// Interns a parcel's values. `None` if it is malformed.
-    pub fn open<'p>(&mut self, parcel: &'p [u8], tables: &mut Tables<'_>) -> Option<Contents<'p>> {
-        let (Label { size, columns }, bytes) = postcard::take_from_bytes(parcel).ok()?;
-        let slots: Vec<Slot> = columns.iter().map(|column| column.slot).collect();
-        let fits = |slot: &Slot| slot.width <= Id::BITS && slot.offset as usize / 8 <= size;
-        if slots.len() != tables.columns.len()
+    pub fn open<'p>(&mut self, parcel: &'p [u8], shared: &mut Shared<'_>) -> Option<Contents<'p>> {
+        let (
+            Label {
+                size,
+                parts,
+                bundles,
+            },
+            bytes,
+        ) = postcard::take_from_bytes(parcel).ok()?;
+        let (tables, ours) = (&mut shared.tables, &mut shared.bundles.all);
+        let slots: Vec<Slot> = bundles.iter().map(|column| column.slot).collect();
+        let fits = |slot: &Slot| slot.width <= Code::BITS && slot.offset as usize / 8 <= size;
+        if parts.len() != tables.columns.len()
+            || !(bundles.iter().map(|it| &it.parts)).eq(ours.iter().map(|it| &it.parts))
             || !slots.iter().all(fits)
             || bytes.len().checked_sub(SLACK)?.checked_rem(size)? != 0
         {
             return None;
         }
-        self.0.resize(slots.len(), Vec::new());
-        for (part, (column, ids)) in columns.into_iter().zip(&mut self.0).enumerate() {
-            ids.get(..column.first)?;
-            ids.truncate(column.first);
-            for value in column.values {
-                ids.push(tables.intern(part, value.into_part(tables.system, part)?));
-            }
+        self.ids.resize(parts.len(), Vec::new());
+        for (part, (news, ids)) in parts.into_iter().zip(&mut self.ids).enumerate() {
+            news.learn(ids, |value| {
+                Some(tables.intern(part, value.into_part(tables.system, part)?))
+            })?;
+        }
+        self.codes.resize(slots.len(), Vec::new());
+        for ((column, codes), bundle) in bundles.into_iter().zip(&mut self.codes).zip(ours) {
+            column.tuples.learn(codes, |theirs| {
+                let our_id = |(&part, id): (&PartId, Id)| self.ids[part].get(id as usize).copied();
+                let tuple: Tuple =
+                    (column.parts.iter().zip(theirs).map(our_id)).collect::<Option<_>>()?;
+                (tuple.len() == column.parts.len()).then(|| bundle.intern(tables, &tuple))
+            })?;
         }
         Some(Contents { bytes, size, slots })
     }
 
-    /// Reads one state in our ids. `None` if it has an id that was never explained.
+    /// Reads one state in our codes. `None` if it has one that was never explained.
     #[inline]
-    pub fn read(&self, contents: &Contents<'_>, index: usize, ids: &mut [Id]) -> Option<()> {
+    pub fn read(&self, contents: &Contents<'_>, index: usize, codes: &mut [Code]) -> Option<()> {
         let state = &contents.bytes[index * contents.size..];
-        for ((id, slot), ours) in ids.iter_mut().zip(&contents.slots).zip(&self.0) {
-            *id = *ours.get(slot.get(state))?;
+        for ((code, slot), ours) in codes.iter_mut().zip(&contents.slots).zip(&self.codes) {
+            *code = *ours.get(slot.get(state))?;
         }
         Some(())
     }

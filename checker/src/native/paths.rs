@@ -4,17 +4,17 @@
 //! processes, and the plain system then follows them.
 
 use super::expand::Flaw;
+use super::shared::Shared;
 use super::store::Shard;
-use super::tables::{Id, Miss};
-use super::worker::{Shared, Worker};
+use super::tables::Id;
+use super::worker::Worker;
 use super::{Place, Search};
 use crate::options::Halt;
 use crate::search::{Ending, retrace};
 use crate::system::{Move, State};
 
 /// A question about the state that a worker has taken up. It may use the worker's candidates.
-pub type Test<'t> =
-    &'t (dyn Fn(&mut Worker, &Shared<'_>, &[Shard], Place) -> Result<bool, Miss> + Sync);
+pub type Test<'t> = &'t (dyn Fn(&mut Worker, &Shared<'_>, &[Shard], Place) -> Option<bool> + Sync);
 
 impl Search<'_, '_> {
     /// The least hash among the states of a level that pass `test`, over all processes. Those that
@@ -31,17 +31,17 @@ impl Search<'_, '_> {
         loop {
             let has_more = self.sweep(&mut rest, &|worker, shared, shards, place| {
                 if ruled_out(place) {
-                    return Ok(());
+                    return Some(());
                 }
-                let hash = worker.load(&shared.packing, &shards[place.0], place.1);
+                let hash = worker.load(shared, &shards[place.0], place.1);
                 if worker.tally.chosen.is_none_or(|chosen| hash < chosen)
                     && test(worker, shared, shards, place)?
                 {
                     worker.tally.chosen = Some(hash);
                 }
                 worker.candidates.clear();
-                Ok(())
-            });
+                Some(())
+            })?;
             let polled = self.watch.poll(before, 0);
             if !self.team.agree(polled.map(|()| has_more))? {
                 break;
@@ -60,7 +60,7 @@ impl Search<'_, '_> {
         let conflict = match flaw {
             Flaw::State(_) => None,
             Flaw::Move(_) => self.least_in(self.depth, &|_| false, &|worker, shared, _, _| {
-                Ok(shared.tables.survey(&worker.ids).1)
+                Some(shared.bundles.survey(shared.tables.system, &worker.codes).1)
             })?,
         };
         let (depth, hash) = conflict.map_or((self.depth - 1, hash), |hash| (self.depth, hash));
@@ -80,7 +80,7 @@ impl Search<'_, '_> {
             let parent = self.least_in(depth, &|_| false, &|worker, shared, _, _| {
                 worker.expand(shared, false)?;
                 let mut hashes = worker.candidates.iter().step_by(shared.packing.stride());
-                Ok(hashes.any(|&successor| successor == hash))
+                Some(hashes.any(|&successor| successor == hash))
             })?;
             let Some(parent) = parent else {
                 return Ok(None);
@@ -91,10 +91,12 @@ impl Search<'_, '_> {
         let shared = &mut self.shared;
         Ok(retrace(shared.tables.system, &path, |state: &State| {
             let values = state.iter().cloned().enumerate();
-            let mut ids: Vec<Id> =
+            let ids: Vec<Id> =
                 (values.map(|(part, value)| shared.tables.intern(part, value))).collect();
-            shared.make_canonical(&mut ids);
-            shared.tables.hash(&ids)
+            let mut codes = Vec::new();
+            shared.bundles.intern(&shared.tables, &ids, &mut codes);
+            shared.make_canonical(&mut codes);
+            shared.bundles.hash(codes)
         }))
     }
 }

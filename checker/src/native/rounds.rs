@@ -4,13 +4,11 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::key::{Packing, width_for};
+use super::shared::Shared;
 use super::store::Shard;
-use super::tables::Miss;
-use super::worker::{Shared, Symmetry, Worker};
+use super::worker::Worker;
 use super::{Place, Search};
 use crate::options::Halt;
-use crate::system::Role;
 
 /// States for each thread in a round: few enough that their successors stay in cache, and with
 /// several threads or processes enough to pay for meeting.
@@ -20,9 +18,9 @@ const ROUND_OF_PROCESSES: usize = 16384;
 /// Fewer states or candidates than this are not worth waking a thread for.
 const WORTH_A_THREAD: usize = 64;
 
-/// What is done with one stored state. After a miss it is done again.
-pub type Work<'w> =
-    &'w (dyn Fn(&mut Worker, &Shared<'_>, &[Shard], Place) -> Result<(), Miss> + Sync);
+/// What is done with one stored state. It gives `None` if the state that the worker has taken up
+/// needs a missing table entry, and is then done again.
+pub type Work<'w> = &'w (dyn Fn(&mut Worker, &Shared<'_>, &[Shard], Place) -> Option<()> + Sync);
 
 /// Does a `load` of work, a thread to each item.
 pub fn each<T: Send>(items: &mut [T], load: usize, work: &(dyn Fn((usize, &mut T)) + Sync)) {
@@ -33,9 +31,25 @@ pub fn each<T: Send>(items: &mut [T], load: usize, work: &(dyn Fn((usize, &mut T
     }
 }
 
+fn try_each(
+    shards: &mut [Shard],
+    load: usize,
+    work: &(dyn Fn(usize, &mut Shard) -> Result<(), Halt> + Sync),
+) -> Result<(), Halt> {
+    let mut shards: Vec<_> = shards.iter_mut().map(|shard| (shard, Ok(()))).collect();
+    each(&mut shards, load, &|(index, (shard, result))| {
+        *result = work(index, shard)
+    });
+    shards.into_iter().try_for_each(|(_, result)| result)
+}
+
 impl Search<'_, '_> {
     /// Takes the next states of `rest` through `work`, and says whether any are left.
-    pub(super) fn sweep(&mut self, rest: &mut [Range<usize>], work: Work<'_>) -> bool {
+    pub(super) fn sweep(
+        &mut self,
+        rest: &mut [Range<usize>],
+        work: Work<'_>,
+    ) -> Result<bool, Halt> {
         let size = match (self.team.size(), self.workers.len()) {
             (1, 1) => ROUND_ALONE,
             (1, _) => ROUND_OF_THREADS,
@@ -46,7 +60,7 @@ impl Search<'_, '_> {
         each(&mut self.workers, load, &|(shard, worker)| {
             for position in next[shard].clone().take(size) {
                 let before = worker.candidates.len();
-                if work(worker, shared, shards, (shard, position)).is_err() {
+                if work(worker, shared, shards, (shard, position)).is_none() {
                     worker.candidates.truncate(before);
                     worker.postponed.push(position);
                 }
@@ -56,30 +70,23 @@ impl Search<'_, '_> {
         for (shard, rest) in rest.iter_mut().enumerate() {
             rest.start = rest.end.min(rest.start + size);
             for position in std::mem::take(&mut self.workers[shard].postponed) {
-                self.work_filling(work, (shard, position));
+                self.work_filling(work, (shard, position))?;
             }
         }
-        !rest.iter().all(Range::is_empty)
+        Ok(!rest.iter().all(Range::is_empty))
     }
 
     /// Works on one state, making any table entries that it needs.
-    fn work_filling(&mut self, work: Work<'_>, place: Place) {
+    fn work_filling(&mut self, work: Work<'_>, place: Place) -> Result<(), Halt> {
         loop {
             let worker = &mut self.workers[0];
             let before = worker.candidates.len();
-            let Err(miss) = work(worker, &self.shared, &self.shards, place) else {
-                return;
-            };
-            worker.candidates.truncate(before);
-            self.shared.fill(miss);
-            // Sorting misses often, and should not start again from the first successor each time.
-            if let Symmetry::Many(_) = self.shared.symmetry
-                && let Ok(mut successors) = worker.list(&self.shared.tables)
-            {
-                (successors.chunks_exact_mut(worker.ids.len()))
-                    .for_each(|ids| self.shared.make_canonical(ids));
+            if work(worker, &self.shared, &self.shards, place).is_some() {
+                return Ok(());
             }
-            self.make_room();
+            worker.candidates.truncate(before);
+            self.shared.prepare(&worker.codes);
+            self.make_room()?;
         }
     }
 
@@ -95,14 +102,11 @@ impl Search<'_, '_> {
         let load = self.candidates();
         // All indexes grow in the same round, or the threads would wait for each in turn.
         let most = self.shards.iter().map(Shard::len).max().unwrap_or(0) + load / self.shards.len();
-        let mut shards: Vec<_> = self.shards.iter_mut().map(|it| (it, Ok(()))).collect();
-        each(&mut shards, load, &|(index, (shard, result))| {
+        try_each(&mut self.shards, load, &|index, shard| {
+            shard.reserve(most, shared)?;
             let mut outboxes = workers.iter().map(|worker| &worker.outboxes[index]);
-            *result = shard.reserve(most, &shared.packing).and_then(|()| {
-                outboxes.try_for_each(|candidates| shard.insert(candidates, shared))
-            });
-        });
-        shards.into_iter().try_for_each(|(_, result)| result)?;
+            outboxes.try_for_each(|candidates| shard.insert(candidates, shared))
+        })?;
         self.clear_outboxes();
         Ok(has_more)
     }
@@ -132,39 +136,22 @@ impl Search<'_, '_> {
         self.watch.poll(self.states(), bytes as u64)
     }
 
-    /// Must follow any interning: widens the fields that ids have outgrown.
-    pub(super) fn make_room(&mut self) {
-        self.shared.catch_up();
-        let (columns, old) = (&self.shared.tables.columns, &self.shared.packing);
-        let mut fields = columns.iter().zip(&old.fields);
-        if fields.all(|(column, field)| column.values.len() as u64 <= field.mask + 1) {
-            return;
+    /// Must follow any interning: widens the fields that codes have outgrown.
+    pub(super) fn make_room(&mut self) -> Result<(), Halt> {
+        if !self.shared.menus.has_room(&self.shared.tables) {
+            return Err(Halt::Refused);
         }
-        // Like parts grow alike, so they are widened together rather than one after another.
-        let system = self.shared.tables.system;
-        let family = |role: Role| match role {
-            Role::Controller(id) | Role::Inbox(id) | Role::Uplink(_, id) => {
-                (std::mem::discriminant(&role), system.fabric.machine_id(id))
-            }
-            _ => (std::mem::discriminant(&role), 0),
+        let Some(new) = self.shared.catch_up() else {
+            return Ok(());
         };
-        let needed = |&role: &Role| {
-            let parts = system.roles.iter().zip(columns);
-            let like = parts.filter(|&(&other, _)| family(other) == family(role));
-            like.fold(0, |most, (_, column)| {
-                width_for(column.values.len()).max(most)
-            })
-        };
-        let new = Packing::new(&system.roles.iter().map(needed).collect::<Vec<_>>());
-        let load = self.own_states() as usize / 64;
-        each(&mut self.shards, load, &|(_, shard)| {
-            shard.repack(old, &new)
-        });
+        let (old, load) = (&self.shared.packing, self.own_states() as usize / 64);
+        try_each(&mut self.shards, load, &|_, shard| shard.repack(&new))?;
         each(&mut self.workers, load, &|(_, worker)| {
             for candidates in worker.outboxes.iter_mut().chain([&mut worker.candidates]) {
                 old.convert(&new, candidates);
             }
         });
         self.shared.repack(new);
+        Ok(())
     }
 }

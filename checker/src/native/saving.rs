@@ -35,8 +35,7 @@ impl Search<'_, '_> {
                 let record = self.journal.as_mut().map(|it| it.next_record(depth));
                 let record = record.transpose()?.flatten();
                 if let Some(record) = &record {
-                    self.take_in(record, unpackers.entry(record.writer).or_default())
-                        .ok_or_else(unfit)?;
+                    self.take_in(record, unpackers.entry(record.writer).or_default())?;
                 }
                 if !self.deliver(record.is_some())? {
                     break;
@@ -65,19 +64,19 @@ impl Search<'_, '_> {
     }
 
     /// Representatives are chosen afresh, since the writer's may not be this version's.
-    fn take_in(&mut self, record: &Record, unpacker: &mut Unpacker) -> Option<()> {
-        let contents = unpacker.open(&record.parcel, &mut self.shared.tables)?;
-        let parts = self.shared.tables.columns.len();
-        let mut states = vec![0; contents.len() * parts];
-        for (index, ids) in states.chunks_exact_mut(parts).enumerate() {
-            unpacker.read(&contents, index, ids)?;
-            self.shared.make_canonical(ids);
+    fn take_in(&mut self, record: &Record, unpacker: &mut Unpacker) -> Result<(), Halt> {
+        let contents = (unpacker.open(&record.parcel, &mut self.shared)).ok_or_else(unfit)?;
+        let (mut codes, mut states) = (vec![0; self.shared.bundles.all.len()], Vec::new());
+        for index in 0..contents.len() {
+            (unpacker.read(&contents, index, &mut codes)).ok_or_else(unfit)?;
+            self.shared.make_canonical(&mut codes);
+            states.extend_from_slice(&codes);
         }
-        self.make_room();
-        for ids in states.chunks_exact(parts) {
-            self.shared.post(ids, &mut self.workers[0].candidates);
+        self.make_room()?;
+        for codes in states.chunks_exact(codes.len()) {
+            self.shared.post(codes, &mut self.workers[0].candidates);
         }
-        Some(())
+        Ok(())
     }
 
     /// Under hash compaction, frees the level before the one that is to be expanded.
@@ -128,7 +127,7 @@ impl Search<'_, '_> {
                 states.clear();
                 for (index, (shard, position)) in places.by_ref().take(RECORD).enumerate() {
                     states.resize((index + 1) * stride, 0);
-                    shard.read(position, &mut states[index * stride..]);
+                    shard.read(position, &mut states[index * stride + 1..]);
                 }
                 let mut letters = vec![Vec::new(); self.team.size()];
                 if !states.is_empty() {

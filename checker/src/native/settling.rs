@@ -6,9 +6,9 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::shared::Shared;
 use super::store::Shard;
-use super::tables::Miss;
-use super::worker::{Shared, Worker};
+use super::worker::Worker;
 use super::{Place, Search};
 use crate::options::Halt;
 use crate::search::Ending;
@@ -36,7 +36,9 @@ impl Search<'_, '_> {
             let doomed = self.least_in(
                 depth,
                 &|place| safe.has(place),
-                &|worker, shared, shards, place| Ok(!worker.settle(shared, shards, &safe, place)?),
+                &|worker, shared, shards, place| {
+                    Some(!worker.settle(shared, shards, &safe, place)?)
+                },
             )?;
             if let Some(hash) = doomed {
                 return self.path_to(depth, hash).map(Ending::Doomed);
@@ -55,7 +57,7 @@ impl Worker {
         shards: &[Shard],
         safe: &Safe,
         start: Place,
-    ) -> Result<bool, Miss> {
+    ) -> Option<bool> {
         self.visited.clear();
         self.way.clear();
         self.way.push((Some(start), 0));
@@ -65,7 +67,7 @@ impl Worker {
                 let untried = self.candidates.len();
                 while self.way.pop_if(|step| step.1 == untried).is_some() {}
                 let Some(rest) = untried.checked_sub(self.state.len()) else {
-                    return Ok(false);
+                    return Some(false);
                 };
                 self.state.copy_from_slice(&self.candidates[rest..]);
                 self.candidates.truncate(rest);
@@ -79,10 +81,10 @@ impl Worker {
                 }
             };
             self.way.push((place, self.candidates.len()));
-            shared.packing.unpack(&self.state[1..], &mut self.ids);
+            shared.packing.unpack(&self.state[1..], &mut self.codes);
         }
         let stored = self.way.iter().filter_map(|step| step.0);
         stored.for_each(|place| safe.add(place));
-        Ok(true)
+        Some(true)
     }
 }

@@ -1,18 +1,19 @@
-//! The ways to turn a move's updates into a successor.
+//! The ways to turn a move's changes into a successor.
 
+use super::bundles::{Bundles, Code, Recode, Tuple};
 use super::canonical::{Orbits, Scratch, Signature};
 use super::expand::Sink;
 use super::key::Field;
-use super::tables::{Edge, Id, Miss, Tables, Update};
-use super::worker::Shared;
+use super::menus::Edge;
+use super::shared::Shared;
+use super::tables::Id;
 
-/// Makes each successor's key, of at most `WORDS` words, by patching its parent's.
+/// Makes each successor by patching its parent, as a candidate of at most `WORDS` words.
 pub struct Patched<'a, const WORDS: usize> {
-    tables: &'a Tables<'a>,
+    bundles: &'a Bundles,
     fields: &'a [Field],
     stride: usize,
-    key: [u64; WORDS],
-    sum: u64,
+    parent: [u64; WORDS],
     candidates: &'a mut Vec<u64>,
 }
 
@@ -20,62 +21,88 @@ impl<'a, const WORDS: usize> Patched<'a, WORDS> {
     #[inline(always)]
     pub fn new(shared: &'a Shared<'a>, parent: &[u64], candidates: &'a mut Vec<u64>) -> Self {
         Self {
-            tables: &shared.tables,
+            bundles: &shared.bundles,
             fields: &shared.packing.fields,
             stride: parent.len(),
-            key: std::array::from_fn(|word| parent.get(1 + word).copied().unwrap_or(0)),
-            sum: parent[0],
+            parent: std::array::from_fn(|word| parent.get(word).copied().unwrap_or(0)),
             candidates,
         }
     }
 
     #[inline(always)]
-    fn patch(&self, key: &mut [u64; WORDS], update: Update) {
-        let field = &self.fields[update.part as usize];
-        key[field.word as usize % WORDS] ^= u64::from(update.old ^ update.new) << field.shift;
+    fn patch(&self, candidate: &mut [u64; WORDS], change: Recode, gain: u64) {
+        candidate[0] = candidate[0].wrapping_add(gain);
+        self.fields[change.bundle as usize].flip(candidate, change.old ^ change.new);
     }
 }
 
 impl<const WORDS: usize> Sink for Patched<'_, WORDS> {
-    type Draft = ([u64; WORDS], u64);
+    type Draft = [u64; WORDS];
 
     #[inline(always)]
     fn begin(&mut self, edge: &Edge) -> Self::Draft {
-        let mut key = self.key;
-        self.patch(&mut key, edge.own[0]);
-        self.patch(&mut key, edge.own[1]);
-        (key, self.sum.wrapping_add(edge.gain))
+        let mut candidate = self.parent;
+        self.patch(&mut candidate, edge.own, edge.gain);
+        candidate
     }
 
     #[inline(always)]
-    fn update(&mut self, (key, sum): &mut Self::Draft, update: Update) {
-        self.patch(key, update);
-        *sum = sum.wrapping_add(self.tables.gain(update));
+    fn update(&mut self, candidate: &mut Self::Draft, change: Recode) {
+        self.patch(candidate, change, self.bundles.gain(change));
     }
 
     #[inline(always)]
-    fn end(&mut self, (key, sum): Self::Draft, is_real: bool) -> Result<(), Miss> {
-        let difference = key
-            .iter()
-            .zip(&self.key)
-            .fold(0, |difference, (new, old)| difference | new ^ old);
-        let end = self.candidates.len() + usize::from(is_real & (difference != 0)) * self.stride;
-        self.candidates.push(sum);
-        key.iter().for_each(|&word| self.candidates.push(word));
-        self.candidates.truncate(end);
-        Ok(())
+    fn end(&mut self, candidate: Self::Draft) -> Option<()> {
+        append(self.candidates, &candidate, self.stride);
+        Some(())
     }
 }
 
-/// Packs the representative that sorting finds for each successor.
+/// Adds a candidate of `stride` words. Short ones have exactly `WORDS`, and are copied at once.
+#[inline(always)]
+pub fn append<const WORDS: usize>(candidates: &mut Vec<u64>, words: &[u64; WORDS], stride: usize) {
+    candidates.extend_from_slice(if WORDS <= 3 { words } else { &words[..stride] });
+}
+
+/// Room for [`Sorted`], kept from one state to the next.
+#[derive(Default)]
+pub struct Sorting {
+    changes: Vec<Recode>,
+    parent: Vec<Id>,
+    successor: Vec<Id>,
+    codes: Vec<Code>,
+    scratch: Scratch,
+}
+
+/// Packs the representative that sorting finds for each successor. Renamings are of parts, since
+/// bundles have too many values for a table of all their images.
 pub struct Sorted<'a> {
-    pub shared: &'a Shared<'a>,
-    pub orbits: &'a Orbits,
-    pub signature: Signature,
-    pub updates: &'a mut Vec<Update>,
-    pub successor: &'a mut [Id],
-    pub scratch: &'a mut Scratch,
-    pub candidates: &'a mut Vec<u64>,
+    shared: &'a Shared<'a>,
+    orbits: &'a Orbits,
+    signature: Signature,
+    room: &'a mut Sorting,
+    candidates: &'a mut Vec<u64>,
+}
+
+impl<'a> Sorted<'a> {
+    /// `None` if it needs a missing table entry.
+    #[inline(always)]
+    pub fn new(
+        (shared, orbits): (&'a Shared<'a>, &'a Orbits),
+        codes: &[Code],
+        room: &'a mut Sorting,
+        candidates: &'a mut Vec<u64>,
+    ) -> Option<Self> {
+        shared.bundles.spread(codes, &mut room.parent);
+        room.codes.resize(codes.len(), 0);
+        Some(Self {
+            shared,
+            orbits,
+            signature: orbits.signature(codes).ok()?,
+            room,
+            candidates,
+        })
+    }
 }
 
 impl Sink for Sorted<'_> {
@@ -83,67 +110,63 @@ impl Sink for Sorted<'_> {
 
     #[inline(always)]
     fn begin(&mut self, edge: &Edge) {
-        self.updates.clear();
-        edge.own
-            .iter()
-            .for_each(|&update| self.update(&mut (), update));
+        self.room.changes.clear();
+        self.update(&mut (), edge.own);
     }
 
     #[inline(always)]
-    fn update(&mut self, (): &mut (), update: Update) {
-        if update.old != update.new {
-            self.updates.push(update);
+    fn update(&mut self, (): &mut (), change: Recode) {
+        if change.old != change.new {
+            self.room.changes.push(change);
         }
     }
 
     #[inline(always)]
-    fn end(&mut self, (): (), is_real: bool) -> Result<(), Miss> {
-        if !is_real || self.updates.is_empty() {
-            return Ok(());
+    fn end(&mut self, (): ()) -> Option<()> {
+        let (
+            Shared {
+                tables, bundles, ..
+            },
+            room,
+        ) = (self.shared, &mut *self.room);
+        if room.changes.is_empty() {
+            return Some(());
         }
+        room.successor.clone_from(&room.parent);
         let mut signature = self.signature;
-        for &Update { part, old, new } in self.updates.iter() {
-            signature = self.orbits.updated(signature, part as usize, old, new)?;
-            self.successor[part as usize] = new;
+        for &change in &room.changes {
+            let bundle = &bundles.all[change.bundle as usize];
+            bundle.spread(change.new, &mut room.successor);
+            signature = self.orbits.updated(signature, change).ok()?;
         }
-        let tables = &self.shared.tables;
-        let least = self
-            .orbits
-            .canonical(tables, self.successor, &signature, self.scratch)?;
-        self.updates
-            .iter()
-            .for_each(|update| self.successor[update.part as usize] = update.old);
-        self.shared.post(least, self.candidates);
-        Ok(())
+        let least = (self.orbits).canonical(tables, &room.successor, &signature, &mut room.scratch);
+        bundles.find(least.ok()?, &mut room.codes)?;
+        self.shared.post(&room.codes, self.candidates);
+        Some(())
     }
 }
 
+/// Adds each successor's codes to a list, neither renamed nor packed.
 pub struct Listed<'a> {
-    pub parent: &'a [Id],
-    pub successors: Vec<Id>,
+    pub parent: &'a [Code],
+    pub states: Vec<Code>,
 }
 
 impl Sink for Listed<'_> {
-    /// Where the successor starts.
-    type Draft = usize;
+    type Draft = Tuple;
 
-    fn begin(&mut self, edge: &Edge) -> usize {
-        let mut start = self.successors.len();
-        self.successors.extend_from_slice(self.parent);
-        edge.own
-            .iter()
-            .for_each(|&update| self.update(&mut start, update));
-        start
+    fn begin(&mut self, edge: &Edge) -> Tuple {
+        let mut codes = Tuple::from_slice(self.parent);
+        self.update(&mut codes, edge.own);
+        codes
     }
 
-    fn update(&mut self, start: &mut usize, update: Update) {
-        self.successors[*start + update.part as usize] ^= update.old ^ update.new;
+    fn update(&mut self, codes: &mut Tuple, change: Recode) {
+        codes[change.bundle as usize] = change.new;
     }
 
-    fn end(&mut self, start: usize, is_real: bool) -> Result<(), Miss> {
-        if !is_real {
-            self.successors.truncate(start);
-        }
-        Ok(())
+    fn end(&mut self, codes: Tuple) -> Option<()> {
+        self.states.extend_from_slice(&codes);
+        Some(())
     }
 }

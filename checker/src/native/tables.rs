@@ -1,12 +1,12 @@
 //! Each part's values as small ids, and each move's effect on ids, worked out once.
 
+use std::ops::Range;
+
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use itertools::Itertools;
 
 use super::grid::Grid;
-
-use crate::report::Kind;
 use crate::system::{
     Change, Input, Part, PartId, Route, RouteKind, Stimulus, Stop, Stored, System,
 };
@@ -14,52 +14,33 @@ use crate::system::{
 /// A value of one part. Each part's initial value is 0.
 pub type Id = u32;
 
-/// What a table holds in place of an id when the move leads nowhere: this, [`FULL`], or above
-/// those a failure.
-pub const PRUNED: u32 = u32::MAX - 64;
-pub const FULL: u32 = PRUNED + 1;
+/// What a table holds in place of an id when the move leads nowhere: this, above it a failure, or
+/// [`FULL`]. If several parts stop a move, the highest is the one that the plain system meets first.
+pub const PRUNED: u32 = u32::MAX - (1 << 24);
+pub const FULL: u32 = u32::MAX - 1;
+/// More than there are kinds of failure.
+const KINDS: u32 = 16;
 
-pub fn failure_code(kind: Kind) -> u32 {
-    FULL + 1 + kind as u32
-}
-
-/// A table entry that is yet to be worked out.
-#[derive(Clone, Copy, Debug)]
-pub enum Miss {
-    Group {
-        route: usize,
-        source: Id,
-        controller: Id,
-    },
-    Absorb {
-        part: PartId,
-        id: Id,
-        batch: u32,
-    },
-    Renaming {
-        places: u64,
-    },
-    Image {
-        renaming: u32,
-        part: PartId,
-        id: Id,
-    },
-    Signature {
-        part: PartId,
-    },
+/// The flags of a move with this role, if it ends in `code`, which is above [`PRUNED`].
+#[inline(always)]
+pub fn stopped(role: u64, code: u32) -> u64 {
+    match code {
+        FULL => role & Group::REFUSES,
+        _ => role & Group::MOVES_ON | 1 << (Group::FAILURES_AT + (code - PRUNED) % KINDS),
+    }
 }
 
 #[derive(Default)]
 pub struct Column {
     pub values: IndexSet<Part, RandomState>,
     /// Each value's summary, as bits.
-    pub summaries: Vec<u32>,
+    summaries: Vec<u32>,
     /// A hash of each value's content. A state's hash is the sum of its parts' marks.
     marks: Vec<u64>,
     /// The lists of inputs that one move can give this part.
     pub batches: IndexSet<Vec<Input>, RandomState>,
     /// By batch and id.
-    pub absorbed: Grid<Id>,
+    absorbed: Grid<Id>,
 }
 
 /// The moves of one route, for one value of its source and one of its controller, in one word:
@@ -96,6 +77,17 @@ impl Group {
     pub fn idle(self) -> u64 {
         (self.0 / Self::IDLE) & Self::MOST_IDLE
     }
+
+    pub fn range(self) -> Range<usize> {
+        self.first_edge() as usize..self.first_edge() as usize + self.edges()
+    }
+
+    /// The same idle moves and flags, with other edges.
+    pub fn with_edges(self, edges: Range<usize>) -> Self {
+        Self(
+            self.0 / Self::IDLE * Self::IDLE + edges.len() as u64 * Self::EDGE + edges.start as u64,
+        )
+    }
 }
 
 /// A part's id before and after a move. A part that the move leaves alone may have one too.
@@ -110,12 +102,8 @@ pub struct Update {
 pub struct Edge {
     /// Of the source and the controller.
     pub own: [Update; 2],
-    /// What they add to a state's hash.
-    pub gain: u64,
-    /// One that changes nothing, if it has no other.
-    pub feed: Feed,
-    /// The start and end of any further feeds in [`Tables::feeds`].
-    pub more: (u32, u32),
+    /// The start and end of its feeds in [`Tables::feeds`].
+    feeds: (u32, u32),
     /// [`Group::MOVES_ON`] if it is internal, [`Group::REFUSES`] if it is an issue.
     pub role: u64,
     /// Twice its index in [`Tables::stimuli`], plus the value that it writes.
@@ -123,24 +111,13 @@ pub struct Edge {
 }
 
 impl Edge {
-    /// The flags that it adds if a feed gives `code`, which is above [`PRUNED`].
-    #[cold]
-    pub fn stopped(&self, code: u32) -> u64 {
-        match code.checked_sub(FULL + 1) {
-            None => self.role & Group::REFUSES,
-            Some(kind) => self.role & Group::MOVES_ON | 1 << (Group::FAILURES_AT + kind),
-        }
+    pub fn feeds(&self) -> Range<usize> {
+        self.feeds.0 as usize..self.feeds.1 as usize
     }
 }
 
-/// A route with its groups, by source and controller.
-pub struct Lookup {
-    pub route: Route,
-    pub groups: Grid<u64>,
-}
-
 /// A batch of inputs for a part that is neither an edge's source nor its controller.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Feed {
     pub part: u32,
     pub batch: u32,
@@ -149,7 +126,8 @@ pub struct Feed {
 pub struct Tables<'a> {
     pub system: &'a System,
     pub columns: Vec<Column>,
-    pub lookups: Vec<Lookup>,
+    /// For each route, its groups by source and controller.
+    groups: Vec<Grid<u64>>,
     pub edges: Vec<Edge>,
     pub feeds: Vec<Feed>,
     pub stimuli: IndexSet<Stimulus, RandomState>,
@@ -162,14 +140,7 @@ impl<'a> Tables<'a> {
         let mut tables = Self {
             system,
             columns: system.roles.iter().map(|_| Column::default()).collect(),
-            lookups: system
-                .routes
-                .iter()
-                .map(|&route| Lookup {
-                    route,
-                    groups: Grid::default(),
-                })
-                .collect(),
+            groups: system.routes.iter().map(|_| Grid::default()).collect(),
             edges: Vec::new(),
             feeds: Vec::new(),
             stimuli: IndexSet::default(),
@@ -214,26 +185,27 @@ impl<'a> Tables<'a> {
         marks.fold(0, u64::wrapping_add)
     }
 
-    /// What an update adds to a state's hash; anything, if its new id is a code for a stop.
-    #[inline(always)]
-    pub fn gain(&self, Update { part, old, new }: Update) -> u64 {
-        let marks = &self.columns[part as PartId].marks;
-        marks[(new as usize).min(marks.len() - 1)].wrapping_sub(marks[old as usize])
+    #[inline]
+    pub fn summary_bits(&self, part: PartId, id: Id) -> u32 {
+        self.columns[part].summaries[id as usize]
     }
 
-    pub fn fill(&mut self, miss: Miss) {
-        match miss {
-            Miss::Group {
-                route,
-                source,
-                controller,
-            } => self.fill_group(route, source, controller),
-            Miss::Absorb { part, id, batch } => self.fill_absorb(part, id, batch),
-            _ => unreachable!("{miss:?} without symmetry"),
-        }
+    /// The moves of a route. They count as made, so the ids must be those of a reachable state.
+    #[inline]
+    pub fn group(&mut self, route: usize, source: Id, controller: Id) -> Group {
+        let known = self.groups[route].get(source, controller).map(Group);
+        known.unwrap_or_else(|| self.fill_group(route, source, controller))
     }
 
-    fn fill_group(&mut self, route_index: usize, source: Id, controller: Id) {
+    /// A part's id after a feed, or a code for a stop.
+    #[inline]
+    pub fn absorb(&mut self, Feed { part, batch }: Feed, id: Id) -> Id {
+        let known = self.columns[part as PartId].absorbed.get(batch, id);
+        known.unwrap_or_else(|| self.fill_absorb(part as PartId, id, batch))
+    }
+
+    #[cold]
+    fn fill_group(&mut self, route_index: usize, source: Id, controller: Id) -> Group {
         let system = self.system;
         let route = system.routes[route_index];
         let role = match route.kind {
@@ -285,9 +257,8 @@ impl<'a> Tables<'a> {
                 }
             }
         }
-        self.lookups[route_index]
-            .groups
-            .insert(source, controller, group.0);
+        self.groups[route_index].insert(source, controller, group.0);
+        group
     }
 
     /// The edge of a move, and whether it changes nothing.
@@ -326,19 +297,13 @@ impl<'a> Tables<'a> {
             .into_iter()
             .map(|(part, inputs)| self.batch(part, inputs.map(|(_, input)| input).collect()))
             .collect_vec();
-        let feed = feeds
-            .first()
-            .copied()
-            .unwrap_or_else(|| self.batch(self.columns.len() - 1, Vec::new()));
+
         let start = self.feeds.len() as u32;
-        self.feeds.extend(feeds.iter().skip(1));
-        let gain = self.gain(own[0]).wrapping_add(self.gain(own[1]));
+        self.feeds.extend(feeds);
         Ok((
             Edge {
                 own,
-                gain,
-                feed,
-                more: (start, self.feeds.len() as u32),
+                feeds: (start, self.feeds.len() as u32),
                 role,
                 choice: 0,
             },
@@ -353,7 +318,8 @@ impl<'a> Tables<'a> {
         }
     }
 
-    fn fill_absorb(&mut self, part: PartId, id: Id, batch: u32) {
+    #[cold]
+    fn fill_absorb(&mut self, part: PartId, id: Id, batch: u32) -> Id {
         let mut value = self.value(part, id).clone();
         let mut inputs = self.columns[part].batches[batch as usize].iter();
         let result = match inputs.try_for_each(|input| {
@@ -363,9 +329,12 @@ impl<'a> Tables<'a> {
             Ok(()) => self.intern(part, value),
             Err(Stop::Pruned | Stop::Cut) => PRUNED,
             Err(Stop::Full) => FULL,
-            Err(Stop::Failed(failure)) => failure_code(failure.kind),
+            Err(Stop::Failed(failure)) => {
+                PRUNED + KINDS * (self.columns.len() - part) as u32 + failure.kind as u32
+            }
         };
         self.columns[part].absorbed.insert(batch, id, result);
+        result
     }
 
     /// An estimate, which takes each value and batch at a typical size.
@@ -375,11 +344,7 @@ impl<'a> Tables<'a> {
             (column.values.len() + column.batches.len()) * per_value + column.absorbed.bytes()
         };
         self.columns.iter().map(column).sum::<usize>()
-            + self
-                .lookups
-                .iter()
-                .map(|lookup| lookup.groups.bytes())
-                .sum::<usize>()
+            + self.groups.iter().map(Grid::bytes).sum::<usize>()
             + size_of_val(&self.edges[..])
             + size_of_val(&self.feeds[..])
     }

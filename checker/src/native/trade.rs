@@ -37,11 +37,11 @@ impl Search<'_, '_> {
             answers.push(answer);
             if from != here {
                 self.states_elsewhere += states;
-                let contents = self.unpackers[from].open(parcel, &mut self.shared.tables);
+                let contents = self.unpackers[from].open(parcel, &mut self.shared);
                 parcels.push((from, contents.ok_or_else(garbled)?));
             }
         }
-        self.make_room();
+        self.make_room()?;
 
         let (shared, unpackers, is_garbled) =
             (&self.shared, &self.unpackers, AtomicBool::new(false));
@@ -50,8 +50,8 @@ impl Search<'_, '_> {
             for (from, contents) in &parcels {
                 let start = |index| contents.len() * index / shards;
                 for state in start(index)..start(index + 1) {
-                    match unpackers[*from].read(contents, state, &mut worker.ids) {
-                        Some(()) => shared.post(&worker.ids, &mut worker.candidates),
+                    match unpackers[*from].read(contents, state, &mut worker.codes) {
+                        Some(()) => shared.post(&worker.codes, &mut worker.candidates),
                         None => is_garbled.store(true, Ordering::Relaxed),
                     }
                 }

@@ -51,6 +51,14 @@ pub struct Route {
     pub kind: RouteKind,
 }
 
+impl Route {
+    /// Whether it surely has no move while its source has this id, where 0 is the initial value. An
+    /// empty channel and a running kernel have nothing to deliver.
+    pub fn is_empty_at(&self, source: u32) -> bool {
+        source == 0 && self.kind.is_internal()
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RouteKind {
     /// A warp issues an operation, while a kernel runs.
@@ -74,6 +82,15 @@ impl RouteKind {
     /// Whether the system makes such a move by itself, so that progress may rely on it.
     pub fn is_internal(self) -> bool {
         matches!(self, Self::Deliver | Self::Stage | Self::Reclaim)
+    }
+
+    /// A state with any of these has no such move.
+    pub fn barred_by(self) -> Summary {
+        Summary {
+            at_boundary: matches!(self, Self::Issue | Self::EndKernel),
+            waiting: self == Self::EndKernel,
+            ..Summary::default()
+        }
     }
 }
 
@@ -121,12 +138,9 @@ impl Summary {
     }
 
     /// Whether a state with this summary allows moves of `kind`.
+    #[inline]
     pub fn allows(self, kind: RouteKind) -> bool {
-        match kind {
-            RouteKind::Issue => !self.at_boundary,
-            RouteKind::EndKernel => !self.at_boundary && !self.waiting,
-            _ => true,
-        }
+        self.bits() & kind.barred_by().bits() == 0
     }
 }
 

@@ -4,7 +4,6 @@ use memmap2::MmapMut;
 
 use super::log::Log;
 use super::{BATCH, allocate, batch, prefetch};
-use crate::native::worker::Shared;
 use crate::options::Halt;
 
 /// Segments grow one at a time, so that little is ever held twice.
@@ -35,13 +34,7 @@ impl Fingerprints {
         &mut self.0[(hash >> 32) as usize % SEGMENTS]
     }
 
-    pub fn insert(
-        &mut self,
-        log: &mut Log,
-        candidates: &[u64],
-        shared: &Shared<'_>,
-    ) -> Result<(), Halt> {
-        let stride = shared.packing.stride();
+    pub fn insert(&mut self, log: &mut Log, candidates: &[u64], stride: usize) -> Result<(), Halt> {
         for number in 0..candidates.len().div_ceil(BATCH * stride) + 1 {
             for candidate in batch(candidates, stride, number) {
                 let segment = self.segment(candidate[0]);
@@ -50,7 +43,7 @@ impl Fingerprints {
             for candidate in batch(candidates, stride, number.wrapping_sub(1)) {
                 let segment = self.segment(candidate[0]);
                 if segment.add(candidate[0].max(1)) {
-                    log.push(&candidate[1..], shared)?;
+                    log.push(&candidate[1..])?;
                     segment.keep_room()?;
                 }
             }

@@ -1,44 +1,35 @@
-//! States in the order in which they were found, each as a record of its codes.
+//! States in the order in which they were found, each as the bytes of its key.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 
-use itertools::Itertools;
 use memmap2::MmapMut;
 
-use super::codebook::Codebook;
 use super::{allocate, prefetch};
-use crate::native::key::{Packing, SLACK, Slot, width_for};
-use crate::native::worker::Shared;
+use crate::native::bundles::Code;
+use crate::native::key::{Packing, SLACK};
+use crate::native::shared::Shared;
 use crate::options::Halt;
 
 /// How many bytes records may grow by before the log has to move.
 const HEADROOM: usize = 2;
-/// The records of a log whose memory does not matter.
-const SMALL: usize = 1 << 19;
 
 pub struct Log {
-    books: Vec<Codebook>,
     records: MmapMut,
-    /// The bytes of a record.
-    size: usize,
+    packing: Packing,
     /// The position of the first record in memory, and the position after the last.
     held: Range<usize>,
-    codes: Vec<u32>,
     shelf: Option<File>,
-    /// For each level on the shelf: where it starts there, and the slots that its records had.
-    shelved: Vec<(u64, Vec<Slot>)>,
+    /// For each level on the shelf: where it starts there, and how it is packed.
+    shelved: Vec<(u64, Packing)>,
 }
 
 impl Log {
-    pub fn new(shared: &Shared<'_>) -> Result<Self, Halt> {
-        let books = Codebook::all(shared.tables.system, &shared.packing);
+    pub fn new(packing: &Packing) -> Result<Self, Halt> {
         Ok(Self {
-            codes: vec![0; books.len()],
-            books,
             records: allocate(SLACK)?,
-            size: 0,
+            packing: packing.clone(),
             held: 0..0,
             shelf: None,
             shelved: Vec::new(),
@@ -51,153 +42,108 @@ impl Log {
     }
 
     pub fn bytes_with(&self, more: usize) -> usize {
-        (self.held.len() + more) * self.size + self.books.iter().map(Codebook::bytes).sum::<usize>()
+        (self.held.len() + more) * self.packing.bytes
     }
 
-    /// A record, and all that follows it.
+    /// The words of a key, of which the last may run on into the next record.
     #[inline(always)]
-    fn record(&self, position: usize) -> &[u8] {
-        &self.records[(position - self.held.start) * self.size..]
+    fn words(&self, position: usize, count: usize) -> impl Iterator<Item = u64> {
+        let start = (position - self.held.start) * self.packing.bytes;
+        let words = self.records[start..][..8 * count].as_chunks().0.iter();
+        words.map(|&bytes| u64::from_le_bytes(bytes))
     }
 
     #[inline(always)]
     pub fn prefetch(&self, position: usize) {
-        prefetch(&self.records, position * self.size);
-    }
-
-    pub fn read(&self, position: usize, candidate: &mut [u64]) {
-        // A constant lets the loop over the words be unrolled.
-        match candidate.len() {
-            2 => self.add_up(position, &mut candidate[..2]),
-            3 => self.add_up(position, &mut candidate[..3]),
-            _ => self.add_up(position, candidate),
-        }
+        prefetch(&self.records, position * self.packing.bytes);
     }
 
     #[inline(always)]
-    fn add_up(&self, position: usize, candidate: &mut [u64]) {
-        let record = self.record(position);
-        candidate.fill(0);
-        for book in &self.books {
-            let entry = book.entry(record, candidate.len());
-            for (sum, &term) in candidate.iter_mut().zip(entry) {
-                *sum = sum.wrapping_add(term);
-            }
-        }
+    pub fn read<'k>(&self, position: usize, key: &'k mut [u64]) -> &'k [u64] {
+        let words = self.words(position, key.len());
+        (key.iter_mut().zip(words)).for_each(|(word, stored)| *word = stored);
+        key[key.len() - 1] &= self.packing.last_word;
+        key
     }
 
     #[inline(always)]
-    pub fn hash(&self, position: usize, stride: usize) -> u64 {
-        let record = self.record(position);
-        let terms = self.books.iter().map(|book| book.entry(record, stride)[0]);
-        terms.fold(0, u64::wrapping_add)
+    pub fn unpack(
+        &self,
+        position: usize,
+        shared: &Shared<'_>,
+        key: &mut [u64],
+        codes: &mut [Code],
+    ) -> u64 {
+        // A constant length lets the loop over the words be unrolled.
+        match key {
+            [_] => shared.unpack(self.read(position, key), codes),
+            [_, _] => shared.unpack(self.read(position, key), codes),
+            _ => shared.unpack(self.read(position, key), codes),
+        }
     }
 
     #[inline(always)]
     pub fn holds(&self, position: usize, key: &[u64]) -> bool {
-        let record = self.record(position);
-        let mut difference = 0;
-        for book in &self.books {
-            difference |= book.difference(book.entry(record, 1 + key.len()), key);
+        let (mut earlier, mut last) = (0, 0);
+        for (stored, word) in self.words(position, key.len()).zip(key) {
+            (earlier, last) = (earlier | last, stored ^ word);
         }
-        difference == 0
+        earlier | last & self.packing.last_word == 0
     }
 
     #[inline(always)]
-    pub fn push(&mut self, key: &[u64], shared: &Shared<'_>) -> Result<(), Halt> {
-        let mut is_outgrown = false;
-        for (book, code) in self.books.iter_mut().zip(&mut self.codes) {
-            *code = match book.code(key) {
-                Ok(code) => code,
-                Err(place) => {
-                    is_outgrown |= book.len() >> book.slot.width != 0;
-                    book.add(key, place, shared)
-                }
-            };
+    pub fn push(&mut self, key: &[u64]) -> Result<(), Halt> {
+        let start = self.held.len() * self.packing.bytes;
+        if start + self.packing.bytes + SLACK > self.records.len() {
+            self.reserve_for(2 * self.held.len() + 1)?;
         }
-        if is_outgrown {
-            self.widen()?;
-        }
-        let start = self.held.len() * self.size;
-        if start + self.size + SLACK > self.records.len() {
-            self.reserve(2 * self.held.len() + 1, self.size)?;
-        }
-        encode(&self.books, &self.codes, &mut self.records[start..]);
+        write_words(key, &mut self.records[start..]);
         self.held.end += 1;
         Ok(())
     }
 
     /// Makes room for `count` records in memory.
     pub fn reserve_for(&mut self, count: usize) -> Result<(), Halt> {
-        self.reserve(count, self.size + HEADROOM)
+        self.reserve(count * (self.packing.bytes + HEADROOM))
     }
 
     #[cold]
-    fn reserve(&mut self, count: usize, size: usize) -> Result<(), Halt> {
-        if count * size + SLACK > self.records.len() {
-            let (mut larger, used) = (allocate(count * size + SLACK)?, self.held.len() * self.size);
+    fn reserve(&mut self, bytes: usize) -> Result<(), Halt> {
+        if bytes + SLACK > self.records.len() {
+            let (mut larger, used) = (allocate(bytes + SLACK)?, self.bytes_with(0));
             larger[..used].copy_from_slice(&self.records[..used]);
             self.records = larger;
         }
         Ok(())
     }
 
-    fn slots(&self) -> Vec<Slot> {
-        self.books.iter().map(|book| book.slot).collect()
-    }
-
-    fn set_slots(&mut self, slots: &[Slot]) {
-        (self.books.iter_mut().zip(slots)).for_each(|(book, &slot)| book.slot = slot);
-        self.size = slots.iter().map(|slot| slot.width).sum::<u32>().div_ceil(8) as usize;
-    }
-
-    /// Rewrites the records in place, with room for every code so far.
-    #[cold]
-    fn widen(&mut self) -> Result<(), Halt> {
-        let needed = self.books.iter().map(|book| width_for(book.len()));
-        let mut widths = needed.collect_vec();
-        // While the log is small, a bit to spare for each code costs nothing and saves rewriting.
-        let needed: u32 = widths.iter().sum();
-        let spare = if self.held.len() < SMALL {
-            widths.len() as u32
-        } else {
-            0
-        };
-        let size = self.size.max((needed + spare).div_ceil(8) as usize);
-        // What is left over goes to the codes that are nearest to outgrowing theirs.
-        for _ in needed..8 * size as u32 {
-            let fullness = |(book, &width): (&Codebook, _)| (book.len() as u64) << 31 >> width;
-            let fullest = self.books.iter().zip(&widths).map(fullness).position_max();
-            widths[fullest.unwrap_or(0)] += 1;
+    /// Rewrites the records in place. After a failure they are as they were.
+    pub fn repack(&mut self, new: &Packing) -> Result<(), Halt> {
+        let (count, grows) = (self.held.len(), new.bytes > self.packing.bytes);
+        self.reserve(count * new.bytes)?;
+        let (mut old_key, mut key) = (vec![0; self.packing.words], vec![0; new.words]);
+        let mut record = vec![0; 8 * new.words];
+        for step in 0..count {
+            // No record may be overwritten before it is read.
+            let index = if grows { count - 1 - step } else { step };
+            self.read(self.held.start + index, &mut old_key);
+            new.pack(
+                self.packing.fields.iter().map(|it| it.get(&old_key)),
+                &mut key,
+            );
+            write_words(&key, &mut record);
+            self.records[index * new.bytes..][..new.bytes].copy_from_slice(&record[..new.bytes]);
         }
-        let slot = |offset: &mut u32, width| {
-            *offset += width;
-            Some(Slot {
-                offset: *offset - width,
-                width,
-            })
-        };
-        let (old, old_size) = (self.slots(), self.size);
-        self.reserve(self.held.len(), size)?;
-        self.set_slots(&widths.into_iter().scan(0, slot).collect_vec());
-        let (mut codes, mut record) = (self.codes.clone(), vec![0; self.size + SLACK]);
-        for index in (0..self.held.len()).rev() {
-            for (code, slot) in codes.iter_mut().zip(&old) {
-                *code = slot.get(&self.records[index * old_size..]) as u32;
-            }
-            encode(&self.books, &codes, &mut record);
-            self.records[index * self.size..][..self.size].copy_from_slice(&record[..self.size]);
-        }
+        self.packing = new.clone();
         Ok(())
-    }
-
-    pub fn repack(&mut self, old: &Packing, new: &Packing) {
-        (self.books.iter_mut()).for_each(|book| book.repack(old, new));
     }
 
     /// Moves the records before `end`, which are one level, to a temporary file.
     pub fn shelve(&mut self, end: usize) -> Result<(), Halt> {
-        let (bytes, slots) = ((end - self.held.start) * self.size, self.slots());
+        let (bytes, used) = (
+            (end - self.held.start) * self.packing.bytes,
+            self.bytes_with(0),
+        );
         let mut write = || {
             let shelf = self.shelf.take().map_or_else(tempfile::tempfile, Ok)?;
             let shelf = self.shelf.insert(shelf);
@@ -205,38 +151,33 @@ impl Log {
             shelf.write_all(&self.records[..bytes]).map(|()| start)
         };
         let start = write().map_err(shelf_failure)?;
-        self.shelved.push((start, slots));
-        (self.records).copy_within(bytes..self.held.len() * self.size, 0);
+        self.shelved.push((start, self.packing.clone()));
+        self.records.copy_within(bytes..used, 0);
         self.held.start = end;
         Ok(())
     }
 
     /// Replaces what is in memory by a level, if that is on the shelf.
     pub fn recall(&mut self, depth: usize, level: Range<usize>) -> Result<(), Halt> {
-        let Some((start, slots)) = self.shelved.get(depth).cloned() else {
+        let Some((start, packing)) = self.shelved.get(depth).cloned() else {
             return Ok(());
         };
-        self.set_slots(&slots);
+        let present = std::mem::replace(&mut self.packing, packing);
         self.held = level;
-        let records = &mut self.records[..self.held.len() * self.size];
+        let records = &mut self.records[..self.held.len() * self.packing.bytes];
         let read = |mut shelf: &File| {
             shelf.seek(SeekFrom::Start(start))?;
             shelf.read_exact(records)
         };
-        (self.shelf.as_ref().map_or(Ok(()), read)).map_err(shelf_failure)
+        (self.shelf.as_ref().map_or(Ok(()), read)).map_err(shelf_failure)?;
+        self.repack(&present)
     }
 }
 
-/// Writes codes end to end, and may clear the [`SLACK`] after them.
 #[inline(always)]
-fn encode(books: &[Codebook], codes: &[u32], record: &mut [u8]) {
-    let (mut bits, mut written) = (0_u64, 0);
-    for (Codebook { slot, .. }, &code) in books.iter().zip(codes) {
-        let at = slot.offset as usize / 8;
-        bits = bits >> (8 * (at - written)) | u64::from(code) << (slot.offset % 8);
-        record[at..at + SLACK].copy_from_slice(&bits.to_le_bytes());
-        written = at;
-    }
+fn write_words(key: &[u64], bytes: &mut [u8]) {
+    let places = bytes[..8 * key.len()].as_chunks_mut().0.iter_mut();
+    (places.zip(key)).for_each(|(place, word)| *place = word.to_le_bytes());
 }
 
 fn shelf_failure(cause: io::Error) -> Halt {
@@ -244,4 +185,43 @@ fn shelf_failure(cause: io::Error) -> Halt {
         "hash compaction cannot keep its trail in {}: {cause}",
         std::env::temp_dir().display()
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_of_any_length_survive_widening_and_the_shelf() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for bundles in 1..=65 {
+            let narrow: Vec<u32> = (0..bundles).map(|_| rng.u32(..24)).collect();
+            let wide: Vec<u32> = narrow.iter().map(|width| width + rng.u32(..=8)).collect();
+            let mut state = || narrow.iter().map(|width| rng.u32(..1 << width)).collect();
+            let states: Vec<Vec<Code>> = (0..8).map(|_| state()).collect();
+            let [narrow, wide] = [narrow, wide].map(|widths| Packing::new(&widths));
+            let key = |packing: &Packing, codes: &[Code]| {
+                let mut candidate = [0; 1 + crate::native::key::MOST_WORDS];
+                (packing.fields.iter().zip(codes))
+                    .for_each(|(it, &code)| it.flip(&mut candidate, code));
+                candidate[1..packing.stride()].to_vec()
+            };
+            let mut log = Log::new(&narrow).unwrap();
+            (states.iter()).for_each(|codes| log.push(&key(&narrow, codes)).unwrap());
+            log.shelve(4).unwrap();
+            log.repack(&wide).unwrap();
+            for level in [4..8, 0..4] {
+                if level.start == 0 {
+                    log.recall(0, level.clone()).unwrap();
+                }
+                for position in level {
+                    let mut key = key(&wide, &states[position]);
+                    assert_eq!(log.read(position, &mut vec![0; wide.words]), key);
+                    assert!(log.holds(position, &key));
+                    key[rng.usize(..wide.words)] ^= 1;
+                    assert!(!log.holds(position, &key));
+                }
+            }
+        }
+    }
 }

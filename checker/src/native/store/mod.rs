@@ -3,7 +3,6 @@
 //! States lie in a log in the order in which they were found, so the log is also the breadth-first
 //! queue and the means to rebuild a trace. An index beside it tells which states are new.
 
-mod codebook;
 mod fingerprints;
 mod log;
 mod positions;
@@ -13,8 +12,9 @@ use std::ops::Range;
 
 use memmap2::MmapMut;
 
+use super::bundles::Code;
 use super::key::Packing;
-use super::worker::Shared;
+use super::shared::Shared;
 use crate::options::Halt;
 use fingerprints::Fingerprints;
 use log::Log;
@@ -40,9 +40,9 @@ enum Index {
 }
 
 impl Shard {
-    pub fn new(shared: &Shared<'_>, is_compact: bool) -> Result<Self, Halt> {
+    pub fn new(packing: &Packing, is_compact: bool) -> Result<Self, Halt> {
         Ok(Self {
-            log: Log::new(shared)?,
+            log: Log::new(packing)?,
             index: match is_compact {
                 true => Index::Compact(Fingerprints::new()?),
                 false => Index::Exact(Positions::new()?),
@@ -66,10 +66,20 @@ impl Shard {
             }
     }
 
-    /// Writes a stored state as a candidate.
-    #[inline]
-    pub fn read(&self, position: usize, candidate: &mut [u64]) {
-        self.log.read(position, candidate);
+    pub fn read(&self, position: usize, key: &mut [u64]) {
+        self.log.read(position, key);
+    }
+
+    /// Writes a stored state's key and codes, and gives its hash.
+    #[inline(always)]
+    pub fn unpack(
+        &self,
+        position: usize,
+        shared: &Shared<'_>,
+        key: &mut [u64],
+        codes: &mut [Code],
+    ) -> u64 {
+        self.log.unpack(position, shared, key, codes)
     }
 
     /// Where a state is, if it is stored exactly.
@@ -82,9 +92,9 @@ impl Shard {
     }
 
     /// Lets the exact index grow now to hold this many states.
-    pub fn reserve(&mut self, states: usize, packing: &Packing) -> Result<(), Halt> {
+    pub fn reserve(&mut self, states: usize, shared: &Shared<'_>) -> Result<(), Halt> {
         match &mut self.index {
-            Index::Exact(positions) => positions.reserve(&mut self.log, states, packing.stride()),
+            Index::Exact(positions) => positions.reserve(&mut self.log, states, shared),
             Index::Compact(_) => Ok(()),
         }
     }
@@ -94,14 +104,16 @@ impl Shard {
         let candidates = self.recent.sift(candidates, shared.packing.stride());
         match &mut self.index {
             Index::Exact(positions) => positions.insert(&mut self.log, candidates, shared),
-            Index::Compact(fingerprints) => fingerprints.insert(&mut self.log, candidates, shared),
+            Index::Compact(fingerprints) => {
+                fingerprints.insert(&mut self.log, candidates, shared.packing.stride())
+            }
         }
     }
 
     /// Follows a widening of the keys. Hashes and positions stay as they are.
-    pub fn repack(&mut self, old: &Packing, new: &Packing) {
-        self.log.repack(old, new);
+    pub fn repack(&mut self, new: &Packing) -> Result<(), Halt> {
         self.recent.forget();
+        self.log.repack(new)
     }
 
     /// Ends the level that is being filled, and gives its size.

@@ -5,7 +5,7 @@ use wide::i32x8;
 
 use super::log::Log;
 use super::{BATCH, allocate, batch, prefetch};
-use crate::native::worker::Shared;
+use crate::native::shared::Shared;
 use crate::options::Halt;
 
 const FIRST_ENTRIES: usize = 1 << 14;
@@ -95,9 +95,14 @@ impl Positions {
         }
     }
 
-    pub fn reserve(&mut self, log: &mut Log, states: usize, stride: usize) -> Result<(), Halt> {
+    pub fn reserve(
+        &mut self,
+        log: &mut Log,
+        states: usize,
+        shared: &Shared<'_>,
+    ) -> Result<(), Halt> {
         match self.bytes_for(states) {
-            bytes if bytes > self.table.len() => self.rebuild(log, bytes / 4, stride),
+            bytes if bytes > self.table.len() => self.rebuild(log, bytes / 4, shared),
             _ => Ok(()),
         }
     }
@@ -109,12 +114,12 @@ impl Positions {
         shared: &Shared<'_>,
     ) -> Result<(), Halt> {
         let stride = shared.packing.stride();
-        self.reserve(log, log.len() + candidates.len() / stride, stride)?;
+        self.reserve(log, log.len() + candidates.len() / stride, shared)?;
         // A constant lets the loops over a key's words be unrolled.
         match stride {
-            2 => self.insert_each(log, candidates, shared, 2),
-            3 => self.insert_each(log, candidates, shared, 3),
-            _ => self.insert_each(log, candidates, shared, stride),
+            2 => self.insert_each(log, candidates, 2),
+            3 => self.insert_each(log, candidates, 3),
+            _ => self.insert_each(log, candidates, stride),
         }
     }
 
@@ -124,7 +129,6 @@ impl Positions {
         &mut self,
         log: &mut Log,
         candidates: &[u64],
-        shared: &Shared<'_>,
         stride: usize,
     ) -> Result<(), Halt> {
         for number in 0..candidates.len().div_ceil(BATCH * stride) + 2 {
@@ -140,7 +144,7 @@ impl Positions {
             }
             for candidate in batch(candidates, stride, number.wrapping_sub(2)) {
                 if let Err(place) = self.find(log, &candidate[..stride]) {
-                    log.push(&candidate[1..stride], shared)?;
+                    log.push(&candidate[1..stride])?;
                     self.set(place, candidate[0], log.len() - 1);
                 }
             }
@@ -151,13 +155,14 @@ impl Positions {
     /// The old table goes first, and the log moves before a page of the new one is touched. So
     /// growing takes no more memory than there is in use afterwards.
     #[cold]
-    fn rebuild(&mut self, log: &mut Log, entries: usize, stride: usize) -> Result<(), Halt> {
+    fn rebuild(&mut self, log: &mut Log, entries: usize, shared: &Shared<'_>) -> Result<(), Halt> {
         *self = Self::with_entries(entries)?;
         log.reserve_for(entries / 5 * 4)?;
-        let mut hashes = Vec::new();
+        let (mut hashes, mut key) = (Vec::new(), vec![0; shared.packing.words]);
+        let mut codes = vec![0; shared.packing.fields.len()];
         for start in (0..log.len()).step_by(4 * BATCH) {
             for position in start..log.len().min(start + 4 * BATCH) {
-                let hash = log.hash(position, stride);
+                let hash = log.unpack(position, shared, &mut key, &mut codes);
                 prefetch(self.buckets(), self.home(hash).0);
                 hashes.push(hash);
             }
