@@ -9,6 +9,7 @@
 
 mod bundles;
 mod canonical;
+mod crew;
 mod expand;
 mod grid;
 mod images;

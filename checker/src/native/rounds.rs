@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
-
+use super::crew::{each, try_each};
 use super::shared::Shared;
 use super::store::Shard;
 use super::worker::Worker;
@@ -15,33 +14,10 @@ use crate::options::Halt;
 const ROUND_ALONE: usize = 512;
 const ROUND_OF_THREADS: usize = 4096;
 const ROUND_OF_PROCESSES: usize = 16384;
-/// Fewer states or candidates than this are not worth waking a thread for.
-const WORTH_A_THREAD: usize = 64;
 
 /// What is done with one stored state. It gives `None` if the state that the worker has taken up
 /// needs a missing table entry, and is then done again.
 pub type Work<'w> = &'w (dyn Fn(&mut Worker, &Shared<'_>, &[Shard], Place) -> Option<()> + Sync);
-
-/// Does a `load` of work, a thread to each item.
-pub fn each<T: Send>(items: &mut [T], load: usize, work: &(dyn Fn((usize, &mut T)) + Sync)) {
-    if items.len() == 1 || load < WORTH_A_THREAD {
-        items.iter_mut().enumerate().for_each(work);
-    } else {
-        items.par_iter_mut().enumerate().for_each(work);
-    }
-}
-
-fn try_each(
-    shards: &mut [Shard],
-    load: usize,
-    work: &(dyn Fn(usize, &mut Shard) -> Result<(), Halt> + Sync),
-) -> Result<(), Halt> {
-    let mut shards: Vec<_> = shards.iter_mut().map(|shard| (shard, Ok(()))).collect();
-    each(&mut shards, load, &|(index, (shard, result))| {
-        *result = work(index, shard)
-    });
-    shards.into_iter().try_for_each(|(_, result)| result)
-}
 
 impl Search<'_, '_> {
     /// Takes the next states of `rest` through `work`, and says whether any are left.

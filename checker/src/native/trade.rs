@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::rounds::each;
+use super::crew::each;
 use super::{Search, parcel};
 use crate::options::Halt;
 use crate::team::{agreement, encode, garbled};
