@@ -6,11 +6,12 @@
 use foldhash::HashMap;
 
 use super::bundles::{BundleId, Bundles, Code, Recode};
-use super::images::Images;
+use super::grid::Grid;
+use super::images::{Images, target};
 use super::key::rank;
 use super::tables::{Id, Tables};
 use crate::symmetry::{self, MOST_LEAVES, Renaming, Tier};
-use crate::system::{PartId, System};
+use crate::system::System;
 
 /// For each leaf, a hash of how a part, or a whole state, looks from there.
 pub type Signature = [u16; MOST_LEAVES];
@@ -30,12 +31,17 @@ fn pack(leaves: usize, place: impl Fn(usize) -> usize) -> Places {
 }
 
 const MOST_PRODUCTS: usize = 720;
+/// Up to this many renamings, whole bundles are renamed. They have too many values for more.
+const MOST_FOR_BUNDLES: usize = 128;
+
+/// A part with its id, or where [`Orbits::renames_bundles`], a bundle with its code.
+type Piece = usize;
 
 /// An entry that is yet to be worked out.
 #[derive(Clone, Copy)]
 pub enum Miss {
     Renaming { places: Places },
-    Image { renaming: u32, part: PartId, id: Id },
+    Image { renaming: u32, piece: Piece, id: Id },
     Signature { bundle: BundleId },
 }
 
@@ -51,7 +57,12 @@ pub struct Orbits {
     signatures: Vec<Vec<Signature>>,
     numbers: HashMap<Places, u32>,
     renamings: Vec<Renaming>,
-    images: Images,
+    pub renames_bundles: bool,
+    /// By renaming, the piece that each becomes.
+    targets: Vec<Vec<Piece>>,
+    /// For each piece, its new value by renaming and value.
+    images: Vec<Grid<Id>>,
+    part_images: Images,
     /// For each tier, the renaming that swaps each node with the next; meaningless for a last child.
     swaps: Vec<Vec<u32>>,
     /// A renaming, and the earlier one and the swap that make it.
@@ -72,6 +83,16 @@ impl Orbits {
     pub fn new(system: &System, bundles: &Bundles) -> Option<Self> {
         let tiers = Some(symmetry::tiers(system)).filter(|tiers| !tiers.is_empty())?;
         let leaves = system.fabric.warps().len();
+        let families = |tier: &Tier| leaves / (tier.span * tier.siblings);
+        let choices =
+            (tiers.iter()).flat_map(|tier| (0..families(tier)).flat_map(|_| 1..=tier.siblings));
+        let count = choices.fold(1, usize::saturating_mul);
+        let renames_bundles = count <= MOST_FOR_BUNDLES;
+        let pieces = if renames_bundles {
+            bundles.all.len()
+        } else {
+            system.roles.len()
+        };
         let mut orbits = Self {
             tiers: tiers.clone(),
             leaves,
@@ -83,13 +104,16 @@ impl Orbits {
             signatures: vec![Vec::new(); bundles.all.len()],
             numbers: HashMap::default(),
             renamings: Vec::new(),
-            images: Images::new(system),
+            renames_bundles,
+            targets: Vec::new(),
+            images: (0..pieces).map(|_| Grid::default()).collect(),
+            part_images: Images::new(system),
             swaps: Vec::new(),
             products: Vec::new(),
         };
         let family = tiers[0].siblings * tiers[0].span;
         orbits.fixed = pack(leaves, |leaf| leaf / family * family);
-        orbits.number(system, pack(leaves, |leaf| leaf));
+        orbits.number(system, bundles, pack(leaves, |leaf| leaf));
         for Tier { siblings, span } in tiers {
             let swap = |node: usize| {
                 pack(leaves, |leaf| match (leaf / span).wrapping_sub(node) {
@@ -100,42 +124,47 @@ impl Orbits {
                 })
             };
             let swaps = (0..leaves / span)
-                .map(|node| orbits.number(system, swap(node)))
+                .map(|node| orbits.number(system, bundles, swap(node)))
                 .collect();
             orbits.swaps.push(swaps);
         }
-        orbits.list_products(system);
+        if count <= MOST_PRODUCTS {
+            orbits.list_products(system, bundles);
+        }
         Some(orbits)
     }
 
-    pub fn fill(&mut self, tables: &mut Tables<'_>, bundles: &Bundles, miss: Miss) {
+    pub fn fill(&mut self, tables: &mut Tables<'_>, bundles: &mut Bundles, miss: Miss) {
         match miss {
-            Miss::Renaming { places } => drop(self.number(tables.system, places)),
-            Miss::Image { renaming, part, id } => self.fill_images(tables, renaming, part, id),
+            Miss::Renaming { places } => drop(self.number(tables.system, bundles, places)),
+            Miss::Image {
+                renaming,
+                piece,
+                id,
+            } => self.fill_images(tables, bundles, renaming, piece, id),
             Miss::Signature { bundle } => self.fill_signatures(tables, bundles, bundle),
         }
     }
 
-    fn number(&mut self, system: &System, places: Places) -> u32 {
+    fn number(&mut self, system: &System, bundles: &Bundles, places: Places) -> u32 {
         *self.numbers.entry(places).or_insert_with(|| {
             let warps = (0..self.leaves)
                 .map(|leaf| (places >> (4 * leaf) & 15) as usize)
                 .collect();
-            self.renamings.push(Renaming::new(system, warps));
+            let renaming = Renaming::new(system, warps);
+            self.targets.push(match self.renames_bundles {
+                true => (0..bundles.all.len())
+                    .map(|id| target(bundles, &renaming, id))
+                    .collect(),
+                false => renaming.parts.clone(),
+            });
+            self.renamings.push(renaming);
             self.renamings.len() as u32 - 1
         })
     }
 
-    /// Lists every renaming as a swap after an earlier one, unless there are too many.
-    fn list_products(&mut self, system: &System) {
-        let families = |tier: &Tier| self.leaves / (tier.span * tier.siblings);
-        let choices = self
-            .tiers
-            .iter()
-            .flat_map(|tier| (0..families(tier)).flat_map(|_| 1..=tier.siblings));
-        if choices.fold(1, usize::saturating_mul) > MOST_PRODUCTS {
-            return;
-        }
+    /// Lists every renaming as a swap after an earlier one.
+    fn list_products(&mut self, system: &System, bundles: &Bundles) {
         let swaps = self.swaps.concat();
         let mut earlier = 0;
         while earlier < self.renamings.len() {
@@ -143,7 +172,7 @@ impl Orbits {
                 let (first, then) = (&self.renamings[earlier], &self.renamings[swap as usize]);
                 let places = pack(self.leaves, |leaf| then.warps[first.warps[leaf]]);
                 if !self.numbers.contains_key(&places) {
-                    let product = self.number(system, places);
+                    let product = self.number(system, bundles, places);
                     self.products.push([product, earlier as u32, swap]);
                 }
             }
@@ -152,23 +181,43 @@ impl Orbits {
     }
 
     /// A value soon meets most renamings, and a miss is dear, so all its images are made at once.
-    fn fill_images(&mut self, tables: &mut Tables<'_>, number: u32, part: PartId, id: Id) {
+    fn fill_images(
+        &mut self,
+        tables: &mut Tables<'_>,
+        bundles: &mut Bundles,
+        number: u32,
+        piece: Piece,
+        id: Id,
+    ) {
         for index in 0..self.products.len() {
             let [product, earlier, swap] = self.products[index];
-            let halfway = self.image(tables, earlier, part, id);
-            let image = self.image(
-                tables,
-                swap,
-                self.renamings[earlier as usize].parts[part],
-                halfway,
-            );
-            self.images.0[part].insert(product, id, image);
+            let halfway = self.image(tables, bundles, earlier, piece, id);
+            let target = self.targets[earlier as usize][piece];
+            let image = self.image(tables, bundles, swap, target, halfway);
+            self.images[piece].insert(product, id, image);
         }
-        self.image(tables, number, part, id);
+        self.image(tables, bundles, number, piece, id);
     }
 
-    fn image(&mut self, tables: &mut Tables<'_>, number: u32, part: PartId, id: Id) -> Id {
-        (self.images).of(tables, (number, &self.renamings[number as usize]), part, id)
+    fn image(
+        &mut self,
+        tables: &mut Tables<'_>,
+        bundles: &mut Bundles,
+        number: u32,
+        piece: Piece,
+        id: Id,
+    ) -> Id {
+        self.images[piece].get(number, id).unwrap_or_else(|| {
+            let renaming = &self.renamings[number as usize];
+            let image = if self.renames_bundles {
+                (self.part_images).of_bundle((tables, bundles), (number, renaming), piece, id)
+            } else {
+                let value = renaming.part(tables.system, piece, tables.value(piece, id));
+                tables.intern(renaming.parts[piece], value)
+            };
+            self.images[piece].insert(number, id, image);
+            image
+        })
     }
 
     fn fill_signatures(&mut self, tables: &Tables<'_>, bundles: &Bundles, id: BundleId) {
@@ -213,10 +262,20 @@ impl Orbits {
         }))
     }
 
-    /// The representative of `ids`. It depends on their values alone, so all processes agree on it.
+    /// Writes the values of a state's pieces.
+    #[inline]
+    pub fn split(&self, bundles: &Bundles, codes: &[Code], ids: &mut Vec<Id>) {
+        match self.renames_bundles {
+            true => codes.clone_into(ids),
+            false => bundles.spread(codes, ids),
+        }
+    }
+
+    /// The representative of a state, given as the values of its pieces. It
+    /// depends on their values alone, so all processes agree on it.
     pub fn canonical<'s>(
         &self,
-        tables: &Tables<'_>,
+        (tables, bundles): (&Tables<'_>, &Bundles),
         ids: &[Id],
         signature: &Signature,
         scratch: &'s mut Scratch,
@@ -247,7 +306,10 @@ impl Orbits {
         }
         let first = orbit
             .chunks_exact(len)
-            .min_by_key(|ids| rank(tables.hash(ids)));
+            .min_by_key(|ids| match self.renames_bundles {
+                true => rank(bundles.hash(ids.iter().copied())),
+                false => rank(tables.hash(ids)),
+            });
         Ok(first.unwrap_or(least))
     }
 
@@ -292,22 +354,24 @@ impl Orbits {
     /// Whether a renaming is known to leave a state as it is.
     #[inline]
     fn keeps(&self, renaming: u32, ids: &[Id]) -> bool {
-        let targets = &self.renamings[renaming as usize].parts;
+        let targets = &self.targets[renaming as usize];
         ids.iter()
-            .zip(&self.images.0)
+            .zip(&self.images)
             .zip(targets)
             .all(|((&id, images), &target)| images.get(renaming, id) == Some(ids[target]))
     }
 
     #[inline]
     fn rename(&self, renaming: u32, ids: &[Id], renamed: &mut [Id]) -> Result<(), Miss> {
-        let targets = &self.renamings[renaming as usize].parts;
-        for (part, ((&id, images), &target)) in
-            ids.iter().zip(&self.images.0).zip(targets).enumerate()
+        let targets = &self.targets[renaming as usize];
+        for (piece, ((&id, images), &target)) in
+            ids.iter().zip(&self.images).zip(targets).enumerate()
         {
-            renamed[target] = images
-                .get(renaming, id)
-                .ok_or(Miss::Image { renaming, part, id })?;
+            renamed[target] = images.get(renaming, id).ok_or(Miss::Image {
+                renaming,
+                piece,
+                id,
+            })?;
         }
         Ok(())
     }
@@ -316,7 +380,8 @@ impl Orbits {
         (self.signatures.iter().chain(&self.of_parts))
             .map(|column| size_of_val(&column[..]))
             .sum::<usize>()
-            + self.images.bytes()
+            + self.images.iter().map(Grid::bytes).sum::<usize>()
+            + self.part_images.bytes()
             + self.renamings.len() * 24 * self.of_parts.len()
     }
 }

@@ -6,7 +6,7 @@
 
 use super::bundles::{Bundle, BundleId, Bundles, Code, Recode, Tuple};
 use super::expand::Sink;
-use super::images::Images;
+use super::images::{Images, target};
 use super::key::{Field, Packing, rank};
 use super::menus::Edge;
 use super::sinks::append;
@@ -46,14 +46,15 @@ impl Mirrors {
     pub fn new(system: &System, bundles: &Bundles) -> Option<Self> {
         let renamings =
             symmetry::renamings_up_to(system, MOST_MIRRORS).filter(|all| all.len() > 1)?;
-        let target = |at: usize, part: usize| renamings[at % renamings.len()].parts[part];
-        let column = |bundle: &Bundle| Column {
-            targets: std::array::from_fn(|at| bundles.seats[target(at, bundle.parts[0])].0),
+        let column = |id| Column {
+            targets: std::array::from_fn(|at| {
+                target(bundles, &renamings[at % renamings.len()], id)
+            }),
             fields: Default::default(),
             images: Vec::new(),
         };
         Some(Self {
-            columns: bundles.all.iter().map(column).collect(),
+            columns: (0..bundles.all.len()).map(column).collect(),
             width: if renamings.len() == 2 {
                 2
             } else {
@@ -75,7 +76,13 @@ impl Mirrors {
                 let code = match at {
                     0 => (start / width) as Code,
                     _ if at < self.renamings.len() => {
-                        self.rename(tables, bundles, at, id, (start / width) as Code)
+                        let renaming = (at as u32, &self.renamings[at]);
+                        (self.of_parts).of_bundle(
+                            (tables, bundles),
+                            renaming,
+                            id,
+                            (start / width) as Code,
+                        )
                     }
                     _ => self.columns[id].images[start + at % self.renamings.len()].code,
                 };
@@ -84,23 +91,6 @@ impl Mirrors {
                 column.images.push(Image { code, mark });
             }
         }
-    }
-
-    fn rename(
-        &mut self,
-        tables: &mut Tables<'_>,
-        bundles: &mut Bundles,
-        at: usize,
-        id: BundleId,
-        code: Code,
-    ) -> Code {
-        let (bundle, renaming) = (&bundles.all[id], &self.renamings[at]);
-        let mut tuple = Tuple::from_elem(0, bundle.parts.len());
-        for (&part, &value) in bundle.parts.iter().zip(bundle.tuple(code)) {
-            let place = bundles.seats[renaming.parts[part]].1;
-            tuple[place] = self.of_parts.of(tables, (at as u32, renaming), part, value);
-        }
-        bundles.all[self.columns[id].targets[at]].intern(tables, &tuple)
     }
 
     pub fn repack(&mut self, packing: &Packing) {

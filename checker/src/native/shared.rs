@@ -126,10 +126,12 @@ impl<'a> Shared<'a> {
             }
             Symmetry::Many(orbits) => loop {
                 let (scratch, ids) = &mut self.spare;
-                bundles.spread(codes, ids);
-                let least = (orbits.signature(codes))
-                    .and_then(|signature| orbits.canonical(tables, ids, &signature, scratch));
+                orbits.split(bundles, codes, ids);
+                let least = (orbits.signature(codes)).and_then(|signature| {
+                    orbits.canonical((tables, bundles), ids, &signature, scratch)
+                });
                 match least {
+                    Ok(least) if orbits.renames_bundles => return codes.copy_from_slice(least),
                     Ok(least) => return bundles.intern(tables, least, codes),
                     Err(miss) => orbits.fill(tables, bundles, miss),
                 }

@@ -74,8 +74,7 @@ pub struct Sorting {
     scratch: Scratch,
 }
 
-/// Packs the representative that sorting finds for each successor. Renamings are of parts, since
-/// bundles have too many values for a table of all their images.
+/// Packs the representative that sorting finds for each successor.
 pub struct Sorted<'a> {
     shared: &'a Shared<'a>,
     orbits: &'a Orbits,
@@ -93,7 +92,7 @@ impl<'a> Sorted<'a> {
         room: &'a mut Sorting,
         candidates: &'a mut Vec<u64>,
     ) -> Option<Self> {
-        shared.bundles.spread(codes, &mut room.parent);
+        orbits.split(&shared.bundles, codes, &mut room.parent);
         room.codes.resize(codes.len(), 0);
         Some(Self {
             shared,
@@ -135,13 +134,24 @@ impl Sink for Sorted<'_> {
         room.successor.clone_from(&room.parent);
         let mut signature = self.signature;
         for &change in &room.changes {
-            let bundle = &bundles.all[change.bundle as usize];
-            bundle.spread(change.new, &mut room.successor);
+            match (self.orbits.renames_bundles, change.bundle as usize) {
+                (true, bundle) => room.successor[bundle] = change.new,
+                (false, bundle) => bundles.all[bundle].spread(change.new, &mut room.successor),
+            }
             signature = self.orbits.updated(signature, change).ok()?;
         }
-        let least = (self.orbits).canonical(tables, &room.successor, &signature, &mut room.scratch);
-        bundles.find(least.ok()?, &mut room.codes)?;
-        self.shared.post(&room.codes, self.candidates);
+        let least = (self.orbits).canonical(
+            (tables, bundles),
+            &room.successor,
+            &signature,
+            &mut room.scratch,
+        );
+        let mut codes = least.ok()?;
+        if !self.orbits.renames_bundles {
+            bundles.find(codes, &mut room.codes)?;
+            codes = &room.codes;
+        }
+        self.shared.post(codes, self.candidates);
         Some(())
     }
 }

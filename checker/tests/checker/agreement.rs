@@ -144,7 +144,25 @@ fn threads_change_neither_counts_nor_the_length_of_a_trace() {
 }
 
 #[test]
-fn keys_of_several_words_hold_every_state() {
+fn sorting_is_exact_whether_it_renames_bundles_or_parts() {
+    let uncached = Protocol::parse(include_str!("uncached.coh")).unwrap();
+    let msi = Protocol::load("msi").unwrap();
+    for (protocol, shape) in [
+        (&msi, "gpus 4, queue 1"),
+        (&uncached, "gpus 4"),
+        (&uncached, "gpus 6"),
+    ] {
+        let [native, stateright] = [Engine::Native, Engine::Stateright].map(|engine| {
+            check_on(protocol, shape, |options| {
+                (options.engine, options.only_safety) = (engine, true)
+            })
+        });
+        assert_eq!(counts(&native), counts(&stateright), "{shape}");
+    }
+}
+
+#[test]
+fn a_store_that_grows_many_times_holds_every_state() {
     let protocol = Protocol::load("msi").unwrap();
     let report = check_on(&protocol, "cus 4", |options| {
         (options.symmetry, options.only_safety) = (false, true)
