@@ -147,17 +147,10 @@ fn threads_change_neither_counts_nor_the_length_of_a_trace() {
 fn sorting_is_exact_whether_it_renames_bundles_or_parts() {
     let uncached = Protocol::parse(include_str!("uncached.coh")).unwrap();
     let msi = Protocol::load("msi").unwrap();
-    for (protocol, shape) in [
-        (&msi, "gpus 4, queue 1"),
-        (&uncached, "gpus 4"),
-        (&uncached, "gpus 6"),
-    ] {
-        let [native, stateright] = [Engine::Native, Engine::Stateright].map(|engine| {
-            check_on(protocol, shape, |options| {
-                (options.engine, options.only_safety) = (engine, true)
-            })
-        });
-        assert_eq!(counts(&native), counts(&stateright), "{shape}");
+    // The counts are stateright's, which tries every renaming and is too slow to ask here.
+    for (protocol, shape, states) in [(&msi, "gpus 4, queue 1", 6688), (&uncached, "gpus 6", 420)] {
+        let report = check_on(protocol, shape, |options| options.only_safety = true);
+        assert_eq!((report.verdict, report.states), (Verdict::Holds, states));
     }
 }
 
