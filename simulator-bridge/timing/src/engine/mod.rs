@@ -137,7 +137,7 @@ impl<'a> Engine<'a> {
             binding,
             options,
             calendar: Calendar::new(),
-            watchdog: Watchdog::new(binding),
+            watchdog: Watchdog::new(binding, records_moves),
             rollover: Rollover::new(binding),
             outstanding: 0,
             grid: Grid::default(),

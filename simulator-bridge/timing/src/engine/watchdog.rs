@@ -20,9 +20,18 @@ const FRUITLESS_TICKS: u32 = 100_000;
 /// How many waits a report lists.
 const WAITS_SHOWN: usize = 12;
 
+/// A machine with `on tick`.
+#[derive(Clone, Copy)]
+struct Ticker {
+    machine: MachineId,
+    period: u64,
+    due: u64,
+    /// Ticks may far outnumber requests, and most are known beforehand.
+    advance: Option<Advance>,
+}
+
 pub(super) struct Watchdog {
-    /// Each machine with `on tick`, its period, and when it next ticks.
-    ticks: Vec<(MachineId, u64, u64)>,
+    ticks: Vec<Ticker>,
     next_look: u64,
     /// Handlers that have run since anything was seen to advance.
     idle_steps: u64,
@@ -32,9 +41,16 @@ pub(super) struct Watchdog {
 }
 
 impl Watchdog {
-    pub fn new(binding: &Binding<'_>) -> Self {
+    pub fn new(binding: &Binding<'_>, records_moves: bool) -> Self {
         let machines = binding.protocol.machines.iter().enumerate();
-        let ticks = machines.filter_map(|(id, it)| Some((id, it.tick_period?.max(1), 0)));
+        let ticks = machines.filter_map(|(machine, it)| {
+            Some(Ticker {
+                machine,
+                period: it.tick_period?.max(1),
+                due: 0,
+                advance: Advance::of(it).filter(|_| !records_moves),
+            })
+        });
         Self {
             ticks: ticks.collect(),
             next_look: 0,
@@ -53,13 +69,13 @@ impl Watchdog {
     /// Starts the timers again after a pause.
     pub fn restart(&mut self, now: u64) {
         self.next_look = now + PERIOD;
-        for (_, period, due) in &mut self.ticks {
-            *due = now.saturating_add(*period);
+        for ticker in &mut self.ticks {
+            ticker.due = now.saturating_add(ticker.period);
         }
     }
 
     pub fn next_timer(&self) -> u64 {
-        let ticks = self.ticks.iter().map(|tick| tick.2);
+        let ticks = self.ticks.iter().map(|ticker| ticker.due);
         ticks.fold(self.next_look, u64::min)
     }
 }
@@ -86,10 +102,10 @@ impl Engine<'_> {
     pub(super) fn run_timers(&mut self) -> Fallible {
         let now = self.calendar.now();
         for index in 0..self.watchdog.ticks.len() {
-            let (machine, period, due) = self.watchdog.ticks[index];
-            if due == now {
-                self.watchdog.ticks[index].2 = now.saturating_add(period);
-                self.tick(machine)?;
+            let ticker = self.watchdog.ticks[index];
+            if ticker.due == now {
+                self.watchdog.ticks[index].due = now.saturating_add(ticker.period);
+                self.tick(ticker.machine, ticker.advance)?;
             }
         }
         if self.watchdog.next_look == now {
@@ -115,11 +131,8 @@ impl Engine<'_> {
         }
     }
 
-    fn tick(&mut self, machine: MachineId) -> Fallible {
+    fn tick(&mut self, machine: MachineId, advance: Option<Advance>) -> Fallible {
         let slots = self.binding.spec.cu.warps as usize;
-        // Ticks may far outnumber requests. Most are known beforehand, unless steps are recorded.
-        let advance = Advance::of(&self.binding.protocol.machines[machine]);
-        let advance = advance.filter(|_| self.effects.handlers.is_none());
         for id in self.binding.controllers_of(machine) {
             // The clock of a CU with no work is gated.
             let idle = machine == 0 && self.cores[id].free_slots.len() == slots;
