@@ -1,6 +1,7 @@
 //! `compare --shard` and `--merge`.
 
-use serde_json::Value;
+use cohesim_reports::Comparison;
+use serde_json::{Value, json};
 
 use crate::{json, refusal, text};
 
@@ -29,6 +30,86 @@ fn the_first_version_still_merges_and_a_later_one_is_named() {
     }
     std::fs::write(&file, r#"{"schema": 2, "runs": "elsewhere"}"#).unwrap();
     assert!(refusal(&merge).contains("reads schema 1, and found 2"));
+}
+
+fn merged(shard: &str) -> Result<Comparison, String> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, shard).unwrap();
+    Comparison::merge(&[file.path().to_owned()]).map_err(|error| error.to_string())
+}
+
+#[test]
+fn an_edited_verdict_is_refused() {
+    let sample = include_str!("shard-1.json").parse::<Value>().unwrap();
+    let refused = json!({ "name": "msi", "promises": "sc", "verdict": "violated" });
+    let forged = json!({ "name": "msi", "promises": "sc", "verdict": "holds" });
+    for (place, new, cause) in [
+        ("/protocols/0/verdict", json!("fine"), "unknown variant"),
+        ("/protocols/0/verdict", json!("violated"), "no check gives"),
+        ("/protocols/0/promises", json!("all"), "no check gives"),
+        ("/protocols/0/promises", json!("ptx"), "no check gives"),
+        ("/protocols/0", forged, "no check gives"),
+        ("/protocols/0", refused, "that protocol's verdict"),
+        ("/runs/0/verified", json!(false), "that protocol's verdict"),
+        ("/runs/0/protocol", json!("ms"), "that protocol's verdict"),
+        ("/shard/places", json!([]), "does not match its `runs`"),
+    ] {
+        let mut shard = sample.clone();
+        *shard.pointer_mut(place).unwrap() = new;
+        let error = merged(&shard.to_string()).unwrap_err();
+        assert!(error.contains(cause), "{place}: {error}");
+    }
+}
+
+/// A field at any depth, the shallow ones most often.
+fn any_field<'a>(value: &'a mut Value, random: &mut fastrand::Rng) -> &'a mut Value {
+    let count = (value.as_array().map(Vec::len)).or(value.as_object().map(|it| it.len()));
+    let Some(count) = count.filter(|&count| count > 0 && random.u8(..16) > 0) else {
+        return value;
+    };
+    let field = match value {
+        Value::Object(fields) => fields.values_mut().nth(random.usize(..count)),
+        list => list.get_mut(random.usize(..count)),
+    };
+    any_field(field.unwrap(), random)
+}
+
+#[test]
+fn a_damaged_shard_is_refused_or_reported_as_plain_text() {
+    let mut sample = include_str!("shard-1.json").parse::<Value>().unwrap();
+    let mut second = sample["runs"][0].clone();
+    second["system"] = json!("rdma");
+    sample["runs"].as_array_mut().unwrap().push(second);
+    sample["shard"]["places"] = json!([[0, 0], [0, 1]]);
+    sample["failures"] = json!([{
+        "workload": "fir", "system": "tsm", "protocol": "msi",
+        "violation": { "kind": "stuck", "message": "no progress" },
+    }]);
+    let values = json!([null, true, 0, -1, 1e308, u64::MAX, "", "<b>\u{1b}", [], {}]);
+    let (mut random, mut read) = (fastrand::Rng::with_seed(1), 0);
+    for _ in 0..200 {
+        let mut shard = sample.clone();
+        let part = random.choice(["protocols", "runs", "runs", "runs", "failures", "shard"]);
+        let new = random.choice(values.as_array().unwrap()).unwrap();
+        *any_field(&mut shard[part.unwrap()], &mut random) = new.clone();
+        let shard = shard.to_string();
+        assert!(merged(&shard[..random.usize(..200)]).is_err());
+        let text = merged(&shard).map(|report| {
+            read += 1;
+            report.write_csv(&mut Vec::new()).unwrap();
+            let page = report.to_html();
+            assert!(
+                !page.contains("<b>\u{fffd}") && !page.contains("NaN"),
+                "{shard}"
+            );
+            format!("{report}{page}")
+        });
+        assert!(
+            !text.unwrap_or_else(|error| error).contains('\u{1b}'),
+            "{shard}"
+        );
+    }
+    assert!(read > 20, "{read}");
 }
 
 #[test]

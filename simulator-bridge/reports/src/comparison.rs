@@ -11,7 +11,7 @@ use serde::Serialize;
 use crate::analysis::{self, Difference, Profile};
 use crate::format::{UNVERIFIED, printable, settings};
 use crate::shards::Part;
-use crate::{Error, Failure, Gate, Speedup, Standing, Trace, speedups};
+use crate::{Error, Failure, Finding, Gate, Speedup, Standing, Trace, speedups};
 
 /// Every workload on every contender, which is a protocol on a system. It displays as tables.
 #[derive(Clone, Debug, Serialize)]
@@ -111,11 +111,10 @@ impl Comparison {
 
     /// The worst that came of its checks and its runs.
     pub fn verdict(&self) -> Verdict {
-        let any =
-            |verdict: Verdict| (self.protocols.iter()).any(|it| it.verdict == verdict.to_string());
-        if any(Verdict::Violated) || !self.failures.is_empty() {
+        let any = |verdict| self.protocols.iter().any(|it| it.verdict == verdict);
+        if any(Finding::Violated) || !self.failures.is_empty() {
             Verdict::Violated
-        } else if any(Verdict::Incomplete) {
+        } else if any(Finding::Incomplete) {
             Verdict::Incomplete
         } else {
             Verdict::Holds

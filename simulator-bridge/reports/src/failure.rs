@@ -5,9 +5,10 @@ use std::fmt;
 
 use cohesim_timing::{Error, Simulation};
 use cohesim_workloads::Workload;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use crate::format::settings;
+use crate::format::{printable, settings};
 
 /// A run in which the protocol went wrong.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -66,11 +67,16 @@ impl Failure {
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (workload, system, protocol) = (&self.workload, &self.system, &self.protocol);
+        let title = format!(
+            "{workload} on {system} with {protocol}{}",
+            settings(&self.sweep)
+        );
+        let message = self.violation.message.lines().map(printable);
         write!(
             f,
-            "violated: {workload} on {system} with {protocol}{}\n{}",
-            settings(&self.sweep),
-            self.violation.message
+            "violated: {}\n{}",
+            printable(&title),
+            message.format("\n")
         )
     }
 }

@@ -39,7 +39,7 @@ pub use plan::{Checked, Lineup, Plan};
 pub use settings::Settings;
 pub use shards::Shard;
 pub use speedups::Speedup;
-pub use standing::{Certificate, Standing};
+pub use standing::{Certificate, Finding, Standing};
 pub use stored::Workloads;
 pub use summary::Summary;
 pub use sweep::{Axis, SweepError};

@@ -9,6 +9,7 @@ use cohesim_timing::Run;
 use itertools::Itertools;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use crate::format::printable;
 use crate::{Comparison, Error, Failure, Standing};
 
 /// Every `count`-th run of a comparison, written `I/N`.
@@ -65,6 +66,44 @@ struct Output {
     shard: Part,
 }
 
+impl Output {
+    fn contradiction(&self) -> Option<String> {
+        let Part { shard, places, .. } = &self.shard;
+        if shard.index >= shard.count
+            || places.len() != self.runs.len()
+            || !places.iter().all(|place| shard.has(place.1))
+            || !places.is_sorted_by(|a, b| a.0 <= b.0 && a.1 < b.1)
+        {
+            return Some("its `shard` does not match its `runs`".to_owned());
+        }
+        if let Some(Standing { name, .. }) = self.protocols.iter().find(|it| !it.is_possible()) {
+            return Some(format!("no check gives what it says of `{name}`"));
+        }
+        let Run { protocol, .. } = self.runs.iter().find(|run| !self.admits(run))?;
+        Some(format!(
+            "a run of `{protocol}` does not match that protocol's verdict"
+        ))
+    }
+
+    /// In a sweep, a protocol is listed with the values that it takes.
+    fn admits(&self, run: &Run) -> bool {
+        let values = run
+            .sweep
+            .iter()
+            .map(|(key, value)| format!(" {key}={value}"));
+        let values = values.collect_vec();
+        let is_its_own = |standing: &&Standing| {
+            let rest = standing.name.strip_prefix(&run.protocol);
+            let rest = rest.map(|rest| {
+                (values.iter()).fold(rest, |rest, value| rest.strip_prefix(value).unwrap_or(rest))
+            });
+            rest == Some("")
+        };
+        let mut own = self.protocols.iter().filter(is_its_own);
+        own.any(|standing| standing.allows(run))
+    }
+}
+
 fn known_schema<'de, D: Deserializer<'de>>(field: D) -> Result<(), D::Error> {
     match u32::deserialize(field)? {
         1 => Ok(()),
@@ -91,15 +130,18 @@ fn read(path: &Path) -> Result<Output, Error> {
     let output: Output = serde_json::from_reader(BufReader::new(text)).map_err(|error| {
         refuse(
             path,
-            format!("{error}; expected the whole output of `compare --shard I/N --json`"),
+            printable(&format!(
+                "{error}; expected the whole output of `compare --shard I/N --json`"
+            )),
         )
     })?;
-    let Part { shard, places, .. } = &output.shard;
-    if shard.index >= shard.count || places.len() != output.runs.len() {
-        let cause = "its `shard` does not match its `runs`; make it again";
-        return Err(refuse(path, cause));
+    match output.contradiction() {
+        Some(cause) => Err(refuse(
+            path,
+            format!("{}; make it again", printable(&cause)),
+        )),
+        None => Ok(output),
     }
-    Ok(output)
 }
 
 impl Comparison {

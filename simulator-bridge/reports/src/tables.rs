@@ -113,7 +113,7 @@ impl fmt::Display for Comparison {
         let workloads = self.workloads();
         if let Some(first) = self.runs.first() {
             if self.runs.iter().all(|run| run.system == first.system) {
-                write!(f, "\nOn {}:", first.system)?;
+                write!(f, "\nOn {}:", printable(&first.system))?;
             }
             write!(f, "\n{}", runs_table(&workloads))?;
         }

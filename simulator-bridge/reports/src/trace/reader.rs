@@ -44,6 +44,8 @@ impl Trace {
         let Opening { header, legend } = frames.json()?;
         if !(1e-9..=1e9).contains(&header.system.gigahertz) {
             return Err(frames.damage("the header has an impossible clock"));
+        } else if !header.protocol.standing.is_possible() {
+            return Err(frames.damage("the header has a verdict that no check gives"));
         }
         let (mut buffers, mut launches) = (Vec::<Region>::new(), Vec::<Launch>::new());
         let (mut kernel_names, mut running) = (IndexSet::new(), None);
@@ -68,6 +70,9 @@ impl Trace {
                 _ => return Err(frames.damage("no such frame can stand here")),
             }
         };
+        if !header.protocol.standing.allows(&run) {
+            return Err(frames.damage("the run does not match the header's verdict"));
+        }
         frames.require_end()?;
         buffers.sort_by_key(|buffer| buffer.address);
         Ok(Self {
