@@ -5,7 +5,7 @@ use std::fmt;
 
 use cohesim_timing::Paging;
 
-use crate::format::{Table, bytes, printable};
+use crate::format::{Table, bytes, counted, printable};
 
 /// How many buffers are shown, the busiest first.
 const BUFFERS: usize = 12;
@@ -17,8 +17,10 @@ impl fmt::Display for PagingView<'_> {
         let all = self.0;
         writeln!(
             f,
-            "faults     {} in {} batches, and {} on the host",
-            all.faults, all.batches, all.host_faults
+            "faults     {} in {}, and {} on the host",
+            all.faults,
+            counted(all.batches, "batch"),
+            all.host_faults
         )?;
         writeln!(
             f,
@@ -34,8 +36,9 @@ impl fmt::Display for PagingView<'_> {
         if all.throttles + all.pins > 0 {
             writeln!(
                 f,
-                "thrashing  {} throttles and {} pins",
-                all.throttles, all.pins
+                "thrashing  {} and {}",
+                counted(all.throttles, "throttle"),
+                counted(all.pins, "pin")
             )?;
         }
         let mut buffers: Vec<_> = all.buffers.iter().collect();

@@ -4,7 +4,9 @@ use std::fmt;
 
 use cohesim_timing::{Latencies, Run};
 
-use crate::format::{Table, UNVERIFIED, bytes, caveats, percent, printable, time};
+use crate::format::{
+    Table, UNVERIFIED, bytes, caveats, counted, grouped, percent, printable, time,
+};
 
 /// Displays a run: its time, its latencies and where they went, and its traffic.
 pub struct Summary<'a>(pub &'a Run);
@@ -14,16 +16,17 @@ impl fmt::Display for Summary<'_> {
         let run = self.0;
         writeln!(f, "{}\n", self.title())?;
         let (total, kernels) = (time(run.nanoseconds), time(run.kernel_nanoseconds));
-        let plural = if run.kernels == 1 { "" } else { "s" };
         writeln!(
             f,
-            "time       {total}, of which {kernels} in {} kernel{plural}",
-            run.kernels
+            "time       {total}, of which {kernels} in {}",
+            counted(run.kernels, "kernel")
         )?;
         writeln!(
             f,
-            "requests   {} from {} memory instructions, simulated in {:.2} s",
-            run.requests, run.memory_instructions, run.seconds
+            "requests   {} from {}, simulated in {:.2} s",
+            grouped(run.requests),
+            counted(run.memory_instructions, "memory instruction"),
+            run.seconds
         )?;
         let (l1, l2) = (percent(run.hit_rates.l1), percent(run.hit_rates.l2));
         writeln!(f, "load hits  L1 {l1}, L2 {l2}")?;
@@ -43,7 +46,8 @@ impl fmt::Display for Summary<'_> {
         if let Some(reads) = run.audited {
             writeln!(
                 f,
-                "audit      passed, with {reads} loads and atomics judged"
+                "audit      passed, with {} loads and atomics judged",
+                grouped(reads)
             )?;
         }
         if let Some(cpu) = &run.cpu_latency {

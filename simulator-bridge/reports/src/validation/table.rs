@@ -15,9 +15,10 @@ fn number(value: f64) -> String {
     format!("{value:.decimals$}")
 }
 
-fn beside(figure: Option<Figure>) -> [String; 2] {
+fn beside(figure: Option<Figure>, show: fn(f64) -> String) -> [String; 2] {
     figure.map_or_else(Default::default, |it| {
-        [number(it.simulated), format!("{:+.1}%", 100.0 * it.error)]
+        let error = format!("{:+.1}%", 100.0 * it.error);
+        [show(it.simulated), error.replace("-0.0%", "+0.0%")]
     })
 }
 
@@ -48,12 +49,14 @@ impl fmt::Display for Validation {
                 row.unit.to_owned(),
                 number(row.time.measured),
             ];
-            let figures = [Some(row.time), row.requests.or(row.traced_time)];
-            table.row(
-                labels
-                    .into_iter()
-                    .chain(figures.into_iter().flat_map(beside)),
-            );
+            let figures = [
+                beside(Some(row.time), number),
+                match row.requests {
+                    Some(_) => beside(row.requests, |count| format!("{count:.0}")),
+                    None => beside(row.traced_time, number),
+                },
+            ];
+            table.row(labels.into_iter().chain(figures.into_iter().flatten()));
         }
         let [mean, others, target] = [self.mean_error, self.mean_uncalibrated_error, self.target]
             .map(|it| percent(Some(it)));
