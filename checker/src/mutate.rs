@@ -1,6 +1,7 @@
 //! Checking each single edit of a protocol, to find those that no check notices.
 
 use std::fmt::{self, Display, Formatter};
+use std::sync::atomic::Ordering;
 
 use cohesim_protocols::Mutant;
 use rayon::prelude::*;
@@ -41,11 +42,35 @@ pub struct Mutations {
     pub incomplete: usize,
 }
 
-/// Checks every mutant, several at a time, and caches no certificate. `done` hears of each.
+/// An edit that does not compile has none.
+fn fate(mutant: &Mutant<'_>, options: &Options) -> Result<Option<Fate>, CheckError> {
+    let mut fate = Fate {
+        source: mutant.origin.to_string(),
+        edit: mutant.edit.clone(),
+        verdict: Verdict::Incomplete,
+        kind: None,
+        reason: Some("interrupted".to_owned()),
+    };
+    if !options.interrupted.load(Ordering::Relaxed) {
+        let Some(protocol) = mutant.compile() else {
+            return Ok(None);
+        };
+        let report = check(&protocol, options)?;
+        fate.verdict = report.verdict;
+        fate.kind = report.violation.map(|violation| violation.kind);
+        fate.reason = report
+            .reason
+            .filter(|_| report.verdict == Verdict::Incomplete);
+    }
+    Ok(Some(fate))
+}
+
+/// Checks every mutant that compiles, several at a time, and caches no certificate. `done` is
+/// called after each.
 pub fn mutate(
-    mutants: &[Mutant],
+    mutants: &[Mutant<'_>],
     options: &Options,
-    done: impl Fn(&Fate) + Sync,
+    done: impl Fn() + Sync,
 ) -> Result<Mutations, CheckError> {
     let share =
         Watch::new(options, "", Default::default()).max_memory / options.threads.max(1) as u64;
@@ -56,21 +81,9 @@ pub fn mutate(
         listener: None,
         ..options.clone()
     };
-    let fate = |mutant: &Mutant| {
-        let report = check(&mutant.protocol, &each)?;
-        let fate = Fate {
-            source: mutant.origin.to_string(),
-            edit: mutant.edit.clone(),
-            verdict: report.verdict,
-            kind: report.violation.map(|violation| violation.kind),
-            reason: report
-                .reason
-                .filter(|_| report.verdict == Verdict::Incomplete),
-        };
-        done(&fate);
-        Ok(fate)
-    };
-    let fates = || mutants.par_iter().with_max_len(1).map(fate).collect();
+    let fates = mutants.par_iter().with_max_len(1);
+    let fates = fates.map(|mutant| fate(mutant, &each)).inspect(|_| done());
+    let fates = || fates.filter_map(Result::transpose).collect();
     let mutants = on_threads::<Result<Vec<Fate>, CheckError>>(options, fates)?;
     let count = |verdict| {
         mutants

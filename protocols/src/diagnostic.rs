@@ -39,6 +39,17 @@ impl Sources {
             line: text[..span.start].matches('\n').count() + 1,
         }
     }
+
+    /// As [`Sources::origin`], for very many spans.
+    pub fn origins(&self) -> impl Fn(Span) -> Origin {
+        let line_ends =
+            |(_, text): &(_, String)| text.match_indices('\n').map(|end| end.0).collect();
+        let ends: Vec<Vec<usize>> = self.0.iter().map(line_ends).collect();
+        move |span| Origin {
+            file: self.0[span.file].0.clone(),
+            line: ends[span.file].partition_point(|&end| end < span.start) + 1,
+        }
+    }
 }
 
 /// A complaint that has not yet been joined with its source text.

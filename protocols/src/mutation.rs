@@ -6,63 +6,74 @@ use crate::lower;
 use crate::network::Delivery;
 use crate::syntax::ast::{Expr, ExprKind, File, Item, Member, Operator, Stmt, StmtKind};
 
-/// A protocol with one edit.
+/// One edit of a protocol. A large one has too many to keep them all compiled.
 #[derive(Debug)]
-#[non_exhaustive]
-pub struct Mutant {
+pub struct Mutant<'a> {
     /// Where the edit is.
     pub origin: Origin,
     /// What it is, such as ``drop `send Ack to sender` ``.
     pub edit: String,
-    /// The result.
-    pub protocol: Protocol,
+    number: usize,
+    sources: &'a Sources,
+    items: &'a File,
+    settings: &'a [(String, i64)],
 }
 
-/// Every single edit that still compiles, in the order of the text.
-pub(crate) fn mutants(sources: &Sources, items: &File, settings: &[(String, i64)]) -> Vec<Mutant> {
-    let edited = (0..).map_while(|skip| {
-        let (mut items, mut editor) = (items.clone(), Editor { skip, made: None });
-        items
-            .iter_mut()
-            .for_each(|written| editor.item(&mut written.item));
-        Some((editor.made?, items))
-    });
-    let compile = |((verb, span), items): ((&str, Span), File)| {
-        let text = sources
-            .text(span)
-            .split_whitespace()
-            .collect::<Vec<_>>()
-            .join(" ");
-        let (protocol, _) = lower::protocol(sources, &items, settings).ok()?;
-        Some(Mutant {
-            origin: sources.origin(span),
-            edit: format!("{verb} `{text}`"),
-            protocol,
-        })
+impl Mutant<'_> {
+    /// The edited protocol, if it still compiles.
+    pub fn compile(&self) -> Option<Protocol> {
+        let (items, _) = Editor::run(self.items, Some(self.number));
+        Some(lower::protocol(self.sources, &items, self.settings).ok()?.0)
+    }
+}
+
+/// Every single edit, in the order of the text.
+pub(crate) fn mutants<'a>(
+    sources: &'a Sources,
+    items: &'a File,
+    settings: &'a [(String, i64)],
+) -> Vec<Mutant<'a>> {
+    let (_, edits) = Editor::run(items, None);
+    let origin = sources.origins();
+    let mutant = |(number, (verb, span))| {
+        let words: Vec<_> = sources.text(span).split_whitespace().collect();
+        Mutant {
+            origin: origin(span),
+            edit: format!("{verb} `{}`", words.join(" ")),
+            number,
+            sources,
+            items,
+            settings,
+        }
     };
-    edited.filter_map(compile).collect()
+    edits.into_iter().enumerate().map(mutant).collect()
 }
 
-/// Passes over `skip` possible edits, and makes the next.
+/// Lists the possible edits, and makes the one with the `chosen` number.
 struct Editor {
-    skip: usize,
-    made: Option<(&'static str, Span)>,
+    chosen: Option<usize>,
+    edits: Vec<(&'static str, Span)>,
 }
 
 impl Editor {
-    fn is_next(&mut self, verb: &'static str, span: Span) -> bool {
-        let is_next = self.made.is_none() && self.skip == 0;
-        self.skip = self.skip.saturating_sub(1);
-        if is_next {
-            self.made = Some((verb, span));
+    fn run(items: &File, chosen: Option<usize>) -> (File, Vec<(&'static str, Span)>) {
+        let (mut items, edits) = (items.clone(), Vec::new());
+        let mut editor = Self { chosen, edits };
+        for written in &mut items {
+            editor.item(&mut written.item);
         }
-        is_next
+        (items, editor.edits)
+    }
+
+    fn is_chosen(&mut self, verb: &'static str, span: Span) -> bool {
+        self.edits.push((verb, span));
+        self.chosen == Some(self.edits.len() - 1)
     }
 
     fn item(&mut self, item: &mut Item) {
         match item {
             Item::Network(name, delivery)
-                if *delivery != Delivery::Unordered && self.is_next("unorder", name.span) =>
+                if *delivery != Delivery::Unordered && self.is_chosen("unorder", name.span) =>
             {
                 *delivery = Delivery::Unordered;
             }
@@ -87,7 +98,7 @@ impl Editor {
         if let ExprKind::Binary(Operator::And, left, right) = &mut guard.kind {
             self.guard(left);
             self.guard(right);
-        } else if self.is_next("drop the condition", guard.span) {
+        } else if self.is_chosen("drop the condition", guard.span) {
             guard.kind = ExprKind::Name("true".to_owned());
         }
     }
@@ -98,7 +109,7 @@ impl Editor {
                 StmtKind::Send(_)
                 | StmtKind::Perform { .. }
                 | StmtKind::Patch { .. }
-                | StmtKind::Assign(..) => return !self.is_next("drop", stmt.span),
+                | StmtKind::Assign(..) => return !self.is_chosen("drop", stmt.span),
                 StmtKind::If(condition, then, otherwise) => {
                     self.guard(condition);
                     self.block(then);

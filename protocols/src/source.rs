@@ -146,9 +146,14 @@ impl Source {
         &self.sources.0[0].0
     }
 
+    /// The files that it may have come from: its own, and those that it extends.
+    pub fn files(&self) -> impl Iterator<Item = PathBuf> {
+        self.sources.0.iter().map(|(name, _)| name.into())
+    }
+
     /// Its single edits, with the parameters of `compiled`: each `send`, `perform`, `patch` or
     /// assignment dropped, each condition dropped, and each ordered network unordered.
-    pub fn mutants(&self, compiled: &Protocol) -> Vec<Mutant> {
+    pub fn mutants<'a>(&'a self, compiled: &'a Protocol) -> Vec<Mutant<'a>> {
         mutation::mutants(&self.sources, &self.items, &compiled.params)
     }
 

@@ -11,7 +11,7 @@ use super::scale::ScaleArgs;
 use super::settings::Settings;
 use super::shape::ShapeArgs;
 use super::terminal::Terminal;
-use super::{Status, output};
+use super::{Status, interrupt, output};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -84,7 +84,8 @@ fn svg_file(text: &str) -> Result<PathBuf> {
 pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     let (source, protocol) = args.settings.open(&args.protocol, terminal)?;
     let outputs = [&args.chart, &args.junit.path, &args.html.path];
-    output::keep_apart(&outputs, &[source.file().into()])?;
+    output::keep_apart(&outputs, source.files().chain(args.scale.hosts.clone()))?;
+    interrupt::await_command();
     let (mut options, spinner) = watched(&protocol, terminal);
     options.shape = args.shape.shape();
     options.only_safety = args.only.is_some();

@@ -10,6 +10,7 @@ mod export;
 mod generate;
 mod help;
 mod html;
+mod interrupt;
 mod junit;
 mod list;
 mod litmus;
@@ -112,6 +113,7 @@ fn command() -> clap::Command {
 pub fn main() -> ExitCode {
     let cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
     let terminal = Terminal::new(cli.json, cli.verbose);
+    interrupt::listen(&terminal);
     let cut_short = |error| timing::cut_short(error, &terminal);
     let result = match cli.command {
         Command::Completions(args) => completions::run(&args, &terminal),

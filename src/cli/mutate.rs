@@ -6,11 +6,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use anyhow::Result;
 use cohesim_checker::Verdict;
 
-use super::Status;
 use super::checking::{Resources, watched};
 use super::settings::Settings;
 use super::shape::ShapeArgs;
 use super::terminal::Terminal;
+use super::{Status, interrupt};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -41,8 +41,9 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     }
     let mut mutants = source.mutants(&protocol);
     mutants.retain(|mutant| !args.own || mutant.origin.file == source.file());
+    interrupt::await_command();
     let done = AtomicUsize::new(1);
-    let found = cohesim_checker::mutate(&mutants, &options, |_| {
+    let found = cohesim_checker::mutate(&mutants, &options, || {
         spinner.set_message(format!(
             "{} of {} edits checked",
             done.fetch_add(1, Ordering::Relaxed),

@@ -30,17 +30,22 @@ pub fn file_of_kind(text: &str, own_extension: &str) -> Result<PathBuf> {
         "its folder does not exist; make that first"
     );
     // In `--junit *.litmus`, the flag takes the first test for its own file.
-    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    let is_input = extension != own_extension && INPUTS.iter().any(|&it| extension == it);
+    let is_input = |path: &Path| {
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        extension != own_extension && INPUTS.iter().any(|&it| extension == it)
+    };
     ensure!(
-        !(is_input && path.exists()),
+        !(path.canonicalize()).is_ok_and(|target| is_input(&path) || is_input(&target)),
         "the output would replace that file; give it a name of its own"
     );
     Ok(path)
 }
 
 /// Refuses outputs that would replace an input or each other.
-pub fn keep_apart(outputs: &[&Option<PathBuf>], inputs: &[PathBuf]) -> Result<()> {
+pub fn keep_apart(
+    outputs: &[&Option<PathBuf>],
+    inputs: impl IntoIterator<Item = PathBuf>,
+) -> Result<()> {
     let real = |path: &Path| {
         let folder = || {
             Some(
@@ -52,7 +57,10 @@ pub fn keep_apart(outputs: &[&Option<PathBuf>], inputs: &[PathBuf]) -> Result<()
         };
         path.canonicalize().ok().or_else(folder)
     };
-    let mut taken: Vec<_> = inputs.iter().flat_map(|it| it.canonicalize()).collect();
+    let mut taken: Vec<_> = inputs
+        .into_iter()
+        .flat_map(|it| it.canonicalize())
+        .collect();
     for path in outputs.iter().copied().flatten() {
         ensure!(
             real(path).is_none_or(|it| !taken.contains(&it)),

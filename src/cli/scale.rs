@@ -21,7 +21,7 @@ pub struct ScaleArgs {
     /// Share the states among the processes that this file lists, one HOST or HOST:PORT on each
     /// line. Links are not authenticated: use a trusted network
     #[arg(long, value_name = "FILE", group = "cluster", requires = "process")]
-    hosts: Option<PathBuf>,
+    pub hosts: Option<PathBuf>,
     /// Which of those processes this is, from 0
     #[arg(
         long,

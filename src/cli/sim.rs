@@ -41,7 +41,7 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     // A page is made from a trace, which is not kept unless it was asked for.
     let recorded = args.trace.as_ref().or(args.html.path.as_ref());
     if recorded.is_some() {
-        output::keep_apart(&[&args.trace, &args.html.path], &subject.files()?)?;
+        output::keep_apart(&[&args.trace, &args.html.path], subject.files()?)?;
     }
 
     // A protocol that does not fit the system is refused before a check that may be long.

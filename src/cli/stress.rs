@@ -13,7 +13,7 @@ use super::draft::{Existing, write_file};
 use super::junit::{Junit, case};
 use super::settings::Settings;
 use super::terminal::Terminal;
-use super::{Status, output};
+use super::{Status, interrupt, output};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,7 +28,7 @@ pub struct Args {
     /// How many runs of each
     #[arg(long, value_name = "N", default_value_t = Stress::default().runs, value_parser = clap::value_parser!(u32).range(1..))]
     runs: u32,
-    /// The memory model [default: the protocol's promise]
+    /// The memory model; also drf or none [default: the protocol's promise]
     #[arg(long, value_name = "sc|tso|ptx")]
     model: Option<Standard>,
     /// Where to write a failure's litmus test [default: PROTOCOL-stress-SEED.litmus]
@@ -83,7 +83,8 @@ struct Report<'a> {
 
 pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     let (source, protocol) = args.settings.open(&args.protocol, terminal)?;
-    output::keep_apart(&[&args.output, &args.junit.path], &[source.file().into()])?;
+    output::keep_apart(&[&args.output, &args.junit.path], source.files())?;
+    interrupt::await_command();
     let (mut settings, mut size) = (Stress::default(), Size::default());
     let SizeArgs {
         gpus, cus, warps, ..

@@ -1,27 +1,29 @@
-//! Standard output, standard error, progress and Ctrl-C, the same way for every command.
+//! Standard output, standard error and progress, the same way for every command.
 
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use cohesim_protocols::{Compiled, LoadError};
 use cohesim_reports::Error;
-use indicatif::{ProgressBar, ProgressFinish};
+use indicatif::{ProgressBar, ProgressFinish, WeakProgressBar};
 use serde::Serialize;
 use tracing::Level;
 
-use super::Status;
+use super::{Status, interrupt};
 
 /// The version of every command's JSON output.
 const SCHEMA: u32 = 1;
 
+#[derive(Clone)]
 pub struct Terminal {
     json: bool,
     /// Set by Ctrl-C; long work watches it and ends as incomplete.
     pub interrupted: Arc<AtomicBool>,
+    latest_spinner: Arc<Mutex<WeakProgressBar>>,
 }
 
 impl Terminal {
@@ -40,15 +42,11 @@ impl Terminal {
                 .log_internal_errors(false)
                 .init();
         }
-        let interrupted = Arc::new(AtomicBool::new(false));
-        let flag = Arc::clone(&interrupted);
-        // If no handler can be set, Ctrl-C still ends the process.
-        let _ = ctrlc::set_handler(move || {
-            if flag.swap(true, Ordering::Relaxed) {
-                std::process::exit(Status::Incomplete as i32);
-            }
-        });
-        Self { json, interrupted }
+        Self {
+            json,
+            interrupted: Arc::default(),
+            latest_spinner: Arc::default(),
+        }
     }
 
     pub fn is_json(&self) -> bool {
@@ -71,14 +69,23 @@ impl Terminal {
         } else {
             text.to_string()
         };
-        match writeln!(
-            io::stdout().lock(),
-            "{}",
-            output.strip_suffix('\n').unwrap_or(&output)
-        ) {
+        let mut stdout = io::stdout().lock();
+        interrupt::await_command();
+        match writeln!(stdout, "{}", output.strip_suffix('\n').unwrap_or(&output)) {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
             written => written.context("cannot write to standard output"),
         }
+    }
+
+    /// Prints the result of a command that Ctrl-C has left with nothing to tell.
+    pub fn interruption(&self) -> Result<Status> {
+        if let Some(spinner) = self.latest_spinner.lock().ok().and_then(|it| it.upgrade()) {
+            spinner.finish_and_clear();
+        }
+        let reason = cohesim_timing::Error::Interrupted.to_string();
+        let json = serde_json::json!({ "verdict": "incomplete", "reason": reason });
+        self.result(&json, format_args!("incomplete: {reason}"))?;
+        Ok(Status::Incomplete)
     }
 
     /// Prints a warning or a remark on standard error.
@@ -111,6 +118,9 @@ impl Terminal {
         let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
         if !spinner.is_hidden() {
             spinner.enable_steady_tick(Duration::from_millis(100));
+        }
+        if let Ok(mut latest) = self.latest_spinner.lock() {
+            *latest = spinner.downgrade();
         }
         spinner
     }

@@ -58,7 +58,6 @@ pub struct SubjectArgs {
 
 /// One workload, on one system with one protocol, each with its settings.
 pub struct Subject {
-    system_path: PathBuf,
     pub protocol_path: PathBuf,
     pub system: System,
     pub source: Source,
@@ -82,7 +81,6 @@ impl SubjectArgs {
         settings.configure(&mut workloads, &systems, &sources)?;
         let ([system], [source], [workload]) = (systems, sources, workloads);
         Ok(Subject {
-            system_path: self.system.clone(),
             protocol: timing.settings.compile(&source, terminal)?,
             protocol_path,
             system,
@@ -96,7 +94,7 @@ impl Subject {
     /// The files that it may have come from.
     pub fn files(&self) -> Result<Vec<PathBuf>> {
         let mut files = self.workload.files()?;
-        files.extend([self.system_path.clone(), self.source.file().into()]);
+        files.extend(self.system.files().chain(self.source.files()));
         Ok(files)
     }
 }
@@ -151,10 +149,8 @@ pub fn while_running<T>(
 
 /// Ends as incomplete a command whose error is that of Ctrl-C.
 pub fn cut_short(error: anyhow::Error, terminal: &Terminal) -> Result<Status> {
-    if !error.downcast_ref().is_some_and(Error::is_interruption) {
-        return Err(error);
+    match error.downcast_ref().is_some_and(Error::is_interruption) {
+        true => terminal.interruption(),
+        false => Err(error),
     }
-    let json = serde_json::json!({ "verdict": "incomplete", "reason": error.to_string() });
-    terminal.result(&json, format_args!("incomplete: {error}"))?;
-    Ok(Status::Incomplete)
 }

@@ -154,7 +154,7 @@ impl Args {
 
 pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     let format = args.format()?;
-    output::keep_apart(&[&args.output], std::slice::from_ref(&args.trace))?;
+    output::keep_apart(&[&args.output], [args.trace.clone()])?;
     let trace = &watched("reading", terminal, |it| Trace::open(&args.trace, it))?;
     let (header, run) = (trace.header(), trace.run());
     if args.repeat {

@@ -45,7 +45,7 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     }
 
     if args.permutation.is_some() {
-        output::keep_apart(&[&args.permutation], &subject.files()?)?;
+        output::keep_apart(&[&args.permutation], subject.files()?)?;
     }
 
     let simulation = Simulation::unverified(protocol, system)?;

@@ -6,10 +6,10 @@ use cohesim_reports::Measurements;
 use cohesim_timing::{Simulation, System};
 use itertools::Itertools;
 
-use super::Status;
 use super::checking::certified_or_told;
 use super::terminal::Terminal;
 use super::timing::watched;
+use super::{Status, interrupt};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,6 +30,8 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     if names.is_empty() {
         names = Measurements::systems().collect::<Vec<&str>>();
     }
+    // Its runs are small, and have temporary traces of their own to remove.
+    interrupt::await_command();
     let mut validations = Vec::new();
     for name in names {
         let mut measurements = Measurements::of(name).with_context(|| {

@@ -113,3 +113,13 @@ fn mutate_lists_what_is_needless() {
     );
     assert!(found["caught"].as_u64().unwrap() > 30);
 }
+
+#[test]
+fn mutate_lists_the_edits_that_an_interruption_leaves() {
+    let source = cohesim_protocols::Source::open("msi").unwrap();
+    let protocol = source.compile(&[]).unwrap().protocol;
+    let (mutants, mut options) = (source.mutants(&protocol), cohesim::Options::default());
+    options.interrupted = std::sync::Arc::new(true.into());
+    let found = cohesim_checker::mutate(&mutants, &options, || ()).unwrap();
+    assert_eq!((found.incomplete, found.survived), (mutants.len(), 0));
+}

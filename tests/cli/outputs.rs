@@ -2,6 +2,8 @@
 
 use std::fs;
 use std::process::Command;
+#[cfg(unix)]
+use std::{process::Stdio, time::Duration};
 
 use crate::cohesim;
 
@@ -22,7 +24,6 @@ fn no_output_replaces_an_input_or_another_output() {
         ("stress msi --output out --junit out", "another output"),
         ("sim relu --trace a.toml", "would replace"),
         ("compare --csv a.trace", "would replace"),
-        ("compare --set graph=edges --csv edges", "also an input"),
     ] {
         let words: Vec<_> = command.split(' ').collect();
         let run = cohesim(&words).current_dir(&folder).assert().code(2);
@@ -32,6 +33,108 @@ fn no_output_replaces_an_input_or_another_output() {
     assert_eq!(fs::read_dir(&folder).unwrap().count(), kept.len());
     for name in kept {
         assert_eq!(fs::read(folder.path().join(name)).unwrap(), b"mine");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn no_output_replaces_a_file_that_an_input_leads_to() {
+    let folder = tempfile::tempdir().unwrap();
+    let files = [
+        ("base", crate::text(&["export", "lease", "--to", "source"], 0)),
+        ("top.coh", "protocol top\npromises sc\nmachine cache extends base.cache {}\nmachine home extends base.home {}".into()),
+        ("machine", "extends = 'tsm'\nprotocol = 'top.coh'".into()),
+        ("top.toml", "extends = 'machine'".into()),
+        ("edges", "0 1\n1 2".into()),
+        ("hosts", "127.0.0.1".into()),
+    ];
+    for (name, text) in &files {
+        fs::write(folder.path().join(name), text).unwrap();
+    }
+    for (target, link) in [("base", "base.coh"), ("top.toml", "link")] {
+        std::os::unix::fs::symlink(target, folder.path().join(link)).unwrap();
+    }
+    for (command, cause) in [
+        ("stress top.coh --output base.coh", "would replace"),
+        ("stress top.coh --output link", "would replace"),
+        ("stress top.coh --output base", "also an input"),
+        ("check top.coh --html base", "also an input"),
+        (
+            "check msi --hosts hosts --process 0 --junit hosts",
+            "also an input",
+        ),
+        ("litmus SB --protocol top.coh --junit base", "also an input"),
+        (
+            "sim relu --system top.toml --trace machine",
+            "also an input",
+        ),
+        (
+            "tune cfd --system top.toml --permutation base",
+            "also an input",
+        ),
+        ("compare --systems top.toml --csv base", "also an input"),
+        ("compare --systems top.toml --html machine", "also an input"),
+        (
+            "compare --workloads pr --sweep graph=edges --csv edges",
+            "also an input",
+        ),
+    ] {
+        let words: Vec<_> = command.split(' ').collect();
+        let run = cohesim(&words).current_dir(&folder).assert().code(2);
+        let message = String::from_utf8_lossy(&run.get_output().stderr);
+        assert!(message.contains(cause), "{command}: {message}");
+    }
+    for (name, text) in files {
+        assert_eq!(fs::read_to_string(folder.path().join(name)).unwrap(), text);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn one_interruption_ends_work_that_never_looks_for_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let pipe = folder.path().join("endless.coh");
+    assert!(
+        Command::new("mkfifo")
+            .arg(&pipe)
+            .status()
+            .unwrap()
+            .success()
+    );
+    let running = crate::large::Running::start(&["mutate", pipe.to_str().unwrap()]);
+    let _being_read = fs::File::create(&pipe).unwrap();
+    running.interrupt();
+    assert_eq!(running.report(3)["verdict"], "incomplete");
+}
+
+#[cfg(unix)]
+#[test]
+fn one_interruption_ends_a_long_preparation_and_leaves_no_file() {
+    for command in [
+        "sim pr --trace out",
+        "compare --protocols msi --workloads pr --explain",
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        let mut child = Command::new(env!("CARGO_BIN_EXE_cohesim"))
+            .args(command.split(' '))
+            // Its graph takes many seconds to build.
+            .args("--set size=256K --set edges=1024 --unverified --json".split(' '))
+            .env("TMPDIR", folder.path())
+            .current_dir(&folder)
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let files = || fs::read_dir(&folder).unwrap().count();
+        while files() == 0 && child.try_wait().unwrap().is_none() {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        // Time enough to reach the graph.
+        std::thread::sleep(Duration::from_millis(100));
+        crate::large::signal("INT", child.id());
+        let ended = child.wait_with_output().unwrap();
+        let report: serde_json::Value = serde_json::from_slice(&ended.stdout).unwrap();
+        assert_eq!(report["verdict"], "incomplete");
+        assert_eq!((ended.status.code(), files()), (Some(3), 0), "{command}");
     }
 }
 

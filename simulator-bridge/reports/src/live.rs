@@ -50,11 +50,11 @@ pub(crate) struct Point<'a> {
 
 /// How closely runs are compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Depth {
+pub enum Depth<'a> {
     /// By their figures.
     Figures,
-    /// Also by their requests, which wait in temporary traces until every run is made.
-    Requests,
+    /// Also by their requests, which wait as traces in this folder until every run is made.
+    Requests(&'a Path),
 }
 
 impl Comparison {
@@ -62,12 +62,14 @@ impl Comparison {
     pub(crate) fn run(
         protocols: Vec<Standing>,
         points: &[Point<'_>],
-        depth: Depth,
+        depth: Depth<'_>,
         shard: Option<Shard>,
         options: &Options<'_>,
     ) -> Result<Self, Error> {
-        let folder = (depth == Depth::Requests).then(tempfile::tempdir);
-        let folder = folder.transpose().map_err(Error::Unwritable)?;
+        let folder = match depth {
+            Depth::Figures => None,
+            Depth::Requests(folder) => Some(folder),
+        };
         let jobs = points.iter().flat_map(|point| {
             let workloads = point.workloads.iter().enumerate();
             let pairs = workloads.cartesian_product(&point.contenders);
@@ -91,7 +93,7 @@ impl Comparison {
             .filter(|job| shard.is_none_or(|it| it.has(job.0)));
         let jobs = jobs.collect_vec().into_par_iter().with_max_len(1);
         let results = jobs.map(|(index, (group, workload, contender, values))| {
-            let path = folder.as_ref().map(|it| it.path().join(index.to_string()));
+            let path = folder.map(|it| it.join(index.to_string()));
             match contender.run(workload, options, path.as_deref()) {
                 Ok(mut run) => {
                     run.sweep.clone_from(values);
@@ -121,7 +123,7 @@ impl Comparison {
             });
             comparison.speedups.clear();
         }
-        if depth == Depth::Requests {
+        if folder.is_some() {
             comparison.explain(&traces.into_iter().flatten().collect_vec(), options)?;
         }
         Ok(comparison)

@@ -168,12 +168,24 @@ impl Plan {
         self.entrants.iter().map(|it| &it.compiled)
     }
 
+    /// The files that its protocols, systems and workloads may come from.
+    pub fn files(&self) -> impl Iterator<Item = PathBuf> {
+        let protocols = self.entrants.iter().flat_map(|it| it.source.files());
+        let systems = self.setups.iter().flat_map(|it| &it.systems);
+        let workloads = self.setups.iter().flat_map(|it| &it.workloads);
+        // What is wrong with a workload is told when it is opened.
+        let workloads = workloads.flat_map(Workload::files).flatten();
+        protocols
+            .chain(systems.flat_map(System::files))
+            .chain(workloads)
+    }
+
     /// Makes the runs, or those of one shard, on all cores. `checks` has one for each of
     /// [`Plan::protocols`]. Fails only for bad input or an interruption.
     pub fn run(
         &self,
         checks: &[Checked],
-        depth: Depth,
+        depth: Depth<'_>,
         shard: Option<Shard>,
         options: &Options<'_>,
     ) -> Result<Comparison, Error> {

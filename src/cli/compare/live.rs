@@ -6,10 +6,11 @@ use std::sync::atomic::Ordering;
 use anyhow::{Result, bail};
 use cohesim_protocols::Protocol;
 use cohesim_reports::{Axis, Checked, Comparison, Depth, Error, Lineup, Plan, Shard};
-use cohesim_workloads::Workload;
 use itertools::Itertools;
 
 use crate::cli::checking::certified;
+use crate::cli::draft::scratch_folder;
+use crate::cli::output;
 use crate::cli::terminal::Terminal;
 use crate::cli::timing::{TimingArgs, watched};
 
@@ -37,18 +38,6 @@ pub struct Args {
 }
 
 impl Args {
-    /// The names that may be files, and those of the kernels that they list.
-    pub fn inputs(&self) -> Vec<PathBuf> {
-        // What is wrong with a workload is told when it is opened.
-        let workloads = self
-            .workloads
-            .iter()
-            .flat_map(|name| Workload::find(name)?.files());
-        let files = self.protocols.iter().chain(&self.systems).cloned();
-        let values = self.timing.settings.pairs.iter().map(|it| (&it.1).into());
-        files.chain(workloads.flatten()).chain(values).collect()
-    }
-
     fn check(&self, protocol: &Protocol, terminal: &Terminal) -> Result<Checked> {
         if !self.timing.checks(protocol) {
             return Ok(Checked::Skipped);
@@ -67,7 +56,12 @@ impl Args {
 }
 
 /// Checks the protocols and makes the runs.
-pub fn run(args: &Args, depth: Depth, terminal: &Terminal) -> Result<Comparison> {
+pub fn run(
+    args: &Args,
+    is_analysed: bool,
+    outputs: &[&Option<PathBuf>],
+    terminal: &Terminal,
+) -> Result<Comparison> {
     let plan = Plan::new(Lineup {
         protocols: &args.protocols,
         systems: &args.systems,
@@ -75,11 +69,14 @@ pub fn run(args: &Args, depth: Depth, terminal: &Terminal) -> Result<Comparison>
         sweep: &args.sweep,
         settings: args.timing.settings.get(),
     })?;
+    output::keep_apart(outputs, plan.files())?;
     plan.protocols().for_each(|it| terminal.warn_of(it));
     let checks = plan
         .protocols()
         .map(|it| args.check(&it.protocol, terminal));
     let checks: Vec<_> = checks.try_collect()?;
+    let folder = is_analysed.then(scratch_folder).transpose()?;
+    let depth = (folder.as_ref()).map_or(Depth::Figures, |it| Depth::Requests(it.path()));
     Ok(watched("timing", terminal, |options| {
         plan.run(&checks, depth, args.shard, &args.timing.apply(options))
     })?)

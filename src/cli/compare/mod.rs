@@ -5,7 +5,7 @@ mod live;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use cohesim_reports::{Comparison, Depth, Trace, Workloads};
+use cohesim_reports::{Comparison, Trace, Workloads};
 use cohesim_workloads::Workload;
 use itertools::Itertools;
 
@@ -81,13 +81,12 @@ fn stored(args: &Args, terminal: &Terminal) -> Result<Comparison> {
 }
 
 pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
-    let inputs = [args.traces.clone(), args.merge.clone(), args.live.inputs()].concat();
-    output::keep_apart(&[&args.csv, &args.html.path], &inputs)?;
+    let outputs = [&args.csv, &args.html.path];
+    output::keep_apart(&outputs, args.traces.iter().chain(&args.merge).cloned())?;
     let is_analysed = args.explain || args.html.path.is_some();
     let mut comparison = match &args.traces[..] {
         [] if !args.merge.is_empty() => Comparison::merge(&args.merge)?,
-        [] if is_analysed => live::run(&args.live, Depth::Requests, terminal)?,
-        [] => live::run(&args.live, Depth::Figures, terminal)?,
+        [] => live::run(&args.live, is_analysed, &outputs, terminal)?,
         _ => stored(args, terminal)?,
     };
     let mut status = Status::from(comparison.verdict());

@@ -13,11 +13,11 @@ use cohesim_models::{Limits, Macros, Model, Test, TestFile};
 use cohesim_reports::{LitmusEntry, LitmusStatus};
 use serde::Serialize;
 
-use super::Status;
 use super::checking::{self, Jobs};
 use super::junit::{self, Junit};
 use super::settings::Settings;
 use super::terminal::Terminal;
+use super::{Status, interrupt, output};
 use pictures::Pictures;
 
 #[derive(clap::Args)]
@@ -26,7 +26,7 @@ pub struct Args {
     /// algorithm for transactions (gpu-stm, dtm, global-lock or a .macros file) stands for its tests
     #[arg(value_name = "FILE_OR_DIR")]
     tests: Vec<PathBuf>,
-    /// The memory model [default: the protocol's promise]
+    /// The memory model; with --protocol also drf or none [default: the protocol's promise]
     #[arg(long, value_name = "sc|tso|ptx", required_unless_present_any = ["protocol", "source"])]
     model: Option<Standard>,
     /// Print the text of one test or algorithm, to copy and edit
@@ -102,18 +102,19 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
         [] => TestFile::suite(),
         paths => paths.iter().flat_map(|path| TestFile::find(path)).collect(),
     };
-    let inputs = files.iter().map(|file| file.path().to_owned());
-    let inputs: Vec<_> = inputs.chain(args.on.protocol.clone()).collect();
-    super::output::keep_apart(&[&args.junit.path], &inputs)?;
     let mut limits = Limits::default();
     (limits.steps, limits.unroll, limits.cancel) =
         (args.max_steps, args.unroll, Some(&*terminal.interrupted));
-    let mut pictures = args.svg.as_deref().map(Pictures::new).transpose()?;
 
-    let protocol = match &args.on.protocol {
-        Some(path) => Some(args.on.settings.open(path, terminal)?.1),
+    let (source, protocol) = match &args.on.protocol {
+        Some(path) => Some(args.on.settings.open(path, terminal)?),
         None => args.on.settings.get().require_known(&[]).map(|()| None)?,
-    };
+    }
+    .unzip();
+    let inputs = files.iter().map(|file| file.path().to_owned());
+    let inputs = inputs.chain(source.iter().flat_map(|it| it.files()));
+    output::keep_apart(&[&args.junit.path], inputs)?;
+    let mut pictures = args.svg.as_deref().map(Pictures::new).transpose()?;
     let promise = protocol.as_ref().map(Standard::promised_by);
     let standard = args.model.or(promise).unwrap_or(Standard::None);
     let model = match standard {
@@ -135,6 +136,7 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
             || readable.iter().any(Test::has_properties),
         "--drop-fences needs tests with transactions or assertions, such as `gpu-stm`"
     );
+    interrupt::await_command();
     let watched = |protocol| {
         let (mut options, spinner) = checking::watched(protocol, terminal);
         options.partial_order = !args.on.no_por;

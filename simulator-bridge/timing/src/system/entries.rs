@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use cohesim_protocols::nearest;
 use cohesim_specs::{PROTOCOLS, SYSTEMS};
@@ -30,6 +30,7 @@ pub(super) struct Entries {
     file: String,
     /// The comment on the first line.
     pub summary: String,
+    pub files: Vec<PathBuf>,
     values: BTreeMap<String, Entry>,
 }
 
@@ -47,7 +48,9 @@ impl Entries {
         match read(&path) {
             Ok(text) => {
                 let folder = path.parent().unwrap_or(folder);
-                Self::parse(&path.to_string_lossy(), &text, folder, depth)
+                let mut entries = Self::parse(&path.to_string_lossy(), &text, folder, depth)?;
+                entries.files.push(path);
+                Ok(entries)
             }
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Err(SystemError::NotFound {
                 hint: suggest(&name, SYSTEMS.iter().map(|system| system.0).collect()),
@@ -72,7 +75,7 @@ impl Entries {
         let mut entries = Self {
             file: file.to_owned(),
             summary: comment.unwrap_or_default().trim().to_owned(),
-            values: BTreeMap::new(),
+            ..Self::default()
         };
         entries.flatten("", table.get_ref(), &place)?;
         if let Some(Entry { text, .. }) = entries.values.get_mut("protocol")
@@ -92,8 +95,8 @@ impl Entries {
             let base = match Self::load(Path::new(&text), folder, depth + 1) {
                 Err(error @ SystemError::NotFound { .. }) => Err(invalid(error.to_string())),
                 base => base,
-            };
-            inherited = base?.values;
+            }?;
+            (inherited, entries.files) = (base.values, base.files);
         }
         if let Some(without) = without {
             leave_out(&mut inherited, without)?;

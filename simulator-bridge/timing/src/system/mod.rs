@@ -7,7 +7,7 @@ mod translation;
 mod units;
 mod wiring;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cohesim_specs::SYSTEMS;
@@ -66,6 +66,11 @@ impl System {
     /// The built-in name, or the path as it was given.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// The files that it was read from: its own, and those that it extends.
+    pub fn files(&self) -> impl Iterator<Item = PathBuf> {
+        self.entries.files.iter().cloned()
     }
 
     /// The comment on the file's first line.
