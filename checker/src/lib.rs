@@ -13,6 +13,7 @@ mod counterexample;
 mod display;
 mod explorer;
 mod fabric;
+mod grid;
 mod litmus;
 mod liveness;
 mod murphi;

@@ -12,14 +12,17 @@ use cohesim_protocols::{ControllerId, Issue, Line, OpKind};
 use itertools::Itertools;
 use smallvec::SmallVec;
 
+use super::agents::Agent;
 use super::footprint::{self, Footprints, Parts, SHARED, always_stalls, line_part};
-use super::program::Tag;
-use super::tables::{Id, Interner};
-use super::world::{Agent, World};
+use super::program::{Program, Tag};
+use super::tables::{Fate, Id, Interner};
+use super::world::World;
 
 /// Past this many kinds of event, several share a bit, which only adds dependencies.
 pub const BITS: usize = 512;
 const UNKNOWN: Id = Id::MAX;
+/// In place of a signature, for a step that fails.
+pub const FAILS: Id = Id::MAX - 1;
 
 /// A set of kinds of event.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -71,14 +74,17 @@ struct Signature {
     forwards: SmallVec<[usize; 1]>,
 }
 
-/// The bits of a thread's piece.
+/// The bits of a thread's piece, and what it can lead to.
 #[derive(Clone, Copy, Default)]
-struct Bits {
+struct Piece {
     issue: Option<usize>,
     /// It is performed or completed.
     answer: usize,
     /// A load of its location reads the thread's store buffer.
     forward: Option<usize>,
+    future: Events,
+    /// The future of all the code that can run from here on.
+    onwards: Events,
 }
 
 pub struct Causes<'a> {
@@ -91,10 +97,12 @@ pub struct Causes<'a> {
     known: Vec<Known>,
     /// By kind, an index into `known`.
     index_of_kind: Vec<Id>,
-    pieces: Vec<Vec<Bits>>,
+    pieces: Vec<Vec<Piece>>,
     /// By [`Agent::prospect`].
     futures: Vec<Events>,
     futures_as_of: u32,
+    /// By set of pieces.
+    answers: Vec<Events>,
     signatures: Interner<Signature>,
     signature_of_step: Vec<Id>,
     /// By signature, with the lessons that they take in.
@@ -113,6 +121,7 @@ impl<'a> Causes<'a> {
             pieces: Vec::new(),
             futures: Vec::new(),
             futures_as_of: 0,
+            answers: Vec::new(),
             signatures: Interner::default(),
             signature_of_step: Vec::new(),
             conflicts: Vec::new(),
@@ -124,8 +133,8 @@ impl<'a> Causes<'a> {
         causes
     }
 
-    fn bits_of(&mut self, world: &mut World, thread: usize) -> Vec<Bits> {
-        let mut pieces = vec![Bits::default(); world.runners[thread].program.code.len()];
+    fn bits_of(&mut self, world: &mut World, thread: usize) -> Vec<Piece> {
+        let mut pieces = vec![Piece::default(); world.runners[thread].program.code.len()];
         for (tag, bits) in pieces.iter_mut().enumerate() {
             if let Some(letter) = world.request_of(thread, tag as Tag, None) {
                 bits.issue = Some(self.bit_of(world, letter));
@@ -191,15 +200,17 @@ impl<'a> Causes<'a> {
         self.known[index].bit
     }
 
+    /// Takes in what a step does, and gives its signature or [`FAILS`].
     #[inline]
-    pub fn learn(&mut self, world: &World, step: Id) {
-        if (self.signature_of_step.get(step as usize)).is_none_or(|&known| known == UNKNOWN) {
-            self.study(world, step as usize);
+    pub fn learn(&mut self, world: &World, step: Id) -> Id {
+        match self.signature_of_step.get(step as usize) {
+            Some(&signature) if signature != UNKNOWN => signature,
+            _ => self.study(world, step as usize),
         }
     }
 
     #[cold]
-    fn study(&mut self, world: &World, id: usize) {
+    fn study(&mut self, world: &World, id: usize) -> Id {
         let (tables, fabric) = (&world.tables, world.fabric());
         let step = &tables.steps[id];
         let index = self.index_of(world, step.letter);
@@ -219,10 +230,14 @@ impl<'a> Causes<'a> {
         let mut forwards = SmallVec::new();
         for answer in &step.answers {
             if let Some(thread) = world.thread_of(answer.op) {
-                let piece = self.pieces[thread][usize::from(answer.op.tag)];
-                self.link(bit, piece.answer);
+                let Piece {
+                    answer: answered,
+                    forward,
+                    ..
+                } = self.pieces[thread][usize::from(answer.op.tag)];
+                self.link(bit, answered);
                 let drains = answer.found.is_none() && answer.op.class.kind == OpKind::Store;
-                forwards.extend(piece.forward.filter(|_| drains));
+                forwards.extend(forward.filter(|_| drains));
             }
         }
         let line = event.and_then(|(_, line)| line.filter(|_| reads & line_part(line) != 0));
@@ -236,7 +251,11 @@ impl<'a> Causes<'a> {
         });
         (self.conflicts).resize(self.signatures.len(), Default::default());
         (self.signature_of_step).resize(tables.steps.len(), UNKNOWN);
-        self.signature_of_step[id] = signature as Id;
+        self.signature_of_step[id] = match step.fate {
+            Fate::Failed(_) => FAILS,
+            _ => signature as Id,
+        };
+        self.signature_of_step[id]
     }
 
     fn link(&mut self, cause: usize, effect: usize) {
@@ -249,13 +268,14 @@ impl<'a> Causes<'a> {
         self.lessons += 1;
     }
 
-    /// Brings what [`Causes::conflicts`] gives for a step that was learnt up to date.
+    /// The events that can change what a step with this signature does, or whose effect it can change.
     #[inline]
-    pub fn refresh_step(&mut self, world: &World, step: Id) {
-        let signature = self.signature_of_step[step as usize] as usize;
+    pub fn conflicts(&mut self, world: &World, signature: Id) -> &Events {
+        let signature = signature as usize;
         if self.conflicts[signature].0 != self.lessons {
             self.conflicts[signature] = (self.lessons, self.find_conflicts(world, signature));
         }
+        &self.conflicts[signature].1
     }
 
     #[cold]
@@ -279,46 +299,41 @@ impl<'a> Causes<'a> {
         events
     }
 
-    /// Brings [`Causes::future`] up to date.
+    /// Brings [`Causes::future`] and [`Causes::answers`] up to date.
     #[inline]
     pub fn refresh_futures(&mut self, world: &World) {
-        if std::mem::replace(&mut self.futures_as_of, self.lessons) == self.lessons {
-            return;
-        }
-        (self.futures).resize(
-            world.letter_prospects + self.index_of_kind.len(),
-            Events::default(),
-        );
-        for (runner, pieces) in world.runners.iter().zip(&self.pieces) {
-            let program = &runner.program;
-            let futures = self.futures[runner.prospects..].as_chunks_mut::<2>().0;
-
-            for (tag, bits) in pieces.iter().enumerate().rev() {
-                let mut own = bits.issue.map_or(Events::default(), |bit| self.reach[bit]);
-                if (program.code[tag].class).is_some_and(|class| class.kind == OpKind::Load) {
-                    (bits.forward.iter()).for_each(|&bit| own |= Events::one(bit));
-                }
-                futures[tag] = [own, futures[tag + 1][1]];
-                futures[tag][1] |= own;
-            }
-            for at in 0..pieces.len() {
-                futures[at][1] = futures[program.earliest_after(at)][1];
-            }
-        }
-        for (future, &index) in self.futures[world.letter_prospects..]
-            .iter_mut()
-            .zip(&self.index_of_kind)
-        {
-            if let Some(known) = self.known.get(index as usize) {
-                *future = self.reach[known.bit];
-            }
+        if self.futures_as_of != self.lessons || self.answers.len() != world.sets.len() {
+            self.find_futures(world);
         }
     }
 
-    /// The events that can change what a step does, or whose effect it can change.
-    #[inline]
-    pub fn conflicts(&self, step: Id) -> &Events {
-        &self.conflicts[self.signature_of_step[step as usize] as usize].1
+    #[cold]
+    fn find_futures(&mut self, world: &World) {
+        let is_stale = std::mem::replace(&mut self.futures_as_of, self.lessons) != self.lessons;
+        let most = world.sets.len().max(self.index_of_kind.len());
+        (self.futures).resize(2 * most, Events::default());
+        let first = if is_stale { 0 } else { self.answers.len() };
+        if is_stale {
+            for (runner, pieces) in world.runners.iter().zip(&mut self.pieces) {
+                foresee(&runner.program, pieces, &self.reach);
+            }
+            for (kind, &index) in (0..).zip(&self.index_of_kind) {
+                if let Some(known) = self.known.get(index as usize) {
+                    self.futures[Agent::prospect_of_kind(kind) as usize] = self.reach[known.bit];
+                }
+            }
+        }
+        self.answers.resize(world.sets.len(), Events::default());
+        for (id, set) in world.sets.iter().enumerate().skip(first) {
+            let pieces = &self.pieces[set.thread];
+            let onwards = set.onwards.and_then(|at| pieces.get(at));
+            let mut future = onwards.map_or(Events::default(), |piece| piece.onwards);
+            for piece in set.tags.iter().map(|&tag| &pieces[usize::from(tag)]) {
+                future |= piece.future;
+                self.answers[id] |= Events::one(piece.answer);
+            }
+            self.futures[Agent::prospect_of_pieces(id as Id) as usize] = future;
+        }
     }
 
     /// What an agent can lead to.
@@ -327,7 +342,25 @@ impl<'a> Causes<'a> {
         &self.futures[agent.prospect as usize]
     }
 
-    pub fn answer_bit(&self, thread: u8, tag: Tag) -> usize {
-        self.pieces[usize::from(thread)][usize::from(tag)].answer
+    /// The events that answer one of a set of pieces.
+    #[inline]
+    pub fn answers(&self, set: Id) -> &Events {
+        &self.answers[set as usize]
+    }
+}
+
+/// Works out what each piece of a program can lead to.
+fn foresee(program: &Program, pieces: &mut [Piece], reach: &[Events]) {
+    let mut onwards = Events::default();
+    for (piece, code) in pieces.iter_mut().zip(&program.code).rev() {
+        piece.future = piece.issue.map_or(Events::default(), |bit| reach[bit]);
+        if code.class.is_some_and(|class| class.kind == OpKind::Load) {
+            (piece.forward.iter()).for_each(|&bit| piece.future |= Events::one(bit));
+        }
+        onwards |= piece.future;
+        piece.onwards = onwards;
+    }
+    for at in 0..pieces.len() {
+        pieces[at].onwards = pieces[program.earliest_after(at)].onwards;
     }
 }

@@ -6,10 +6,12 @@ use cohesim_protocols::ir::Trigger;
 use cohesim_protocols::{ControllerId, Line, OpClass, OpKind, Order, Scope};
 use itertools::Itertools;
 
+use super::agents::{Agent, Can};
+use super::moves::Stop;
 use super::tables::{Content, Id, Letter};
 use super::trace::{Log, Scene};
 use super::warp::Standing;
-use super::world::{Can, State, Stop, World};
+use super::world::{State, World};
 use crate::report::{Failure, Kind};
 use crate::transactions::judge;
 
@@ -112,9 +114,8 @@ impl World<'_> {
         }
         let (mut agents, mut found) = (Vec::new(), 0);
         for turn in 0..LONGEST_ERRAND {
-            agents.clear();
             self.letters(state, &mut agents);
-            agents.retain(|agent| agent.enabled);
+            agents.retain(Agent::is_enabled);
             if agents.is_empty() {
                 let in_flight = &state[self.first_letter..];
                 return match asked.is_empty() && !letters.iter().any(|it| in_flight.contains(it)) {

@@ -4,10 +4,12 @@
 //! worked out once. [`search`] explores it from cold and warm caches and under disturbances, making
 //! only the moves that [`stubborn`] picks.
 
+mod agents;
 mod causes;
 mod errands;
 mod footprint;
 mod graph;
+mod moves;
 mod outlook;
 mod placement;
 mod program;
@@ -35,7 +37,7 @@ pub(crate) use graph::{Edge, Graph, NodeId};
 pub use standard::{Standard, UnknownStandard};
 pub use suite::SuiteReport;
 pub(crate) use tables::{Id, Interner};
-pub(crate) use {standard::forbidden, suite::run_suite, walk::Walker, world::Stop};
+pub(crate) use {moves::Stop, standard::forbidden, suite::run_suite, walk::Walker};
 
 use crate::options::{Options, Watch};
 use crate::report::Violation;

@@ -7,15 +7,17 @@ use foldhash::HashSet;
 use itertools::Itertools;
 
 use super::Bounds;
+use super::agents::Agent;
 use super::causes::Causes;
 use super::errands::{End, Warming};
 use super::footprint::Footprints;
 use super::graph::{Edge, Graph, NodeId, Trap, Visit};
+use super::moves::Stop;
 use super::standard::Expectation;
 use super::stubborn::{Chooser, members};
 use super::tables::Id;
 use super::trace::{Log, Scene};
-use super::world::{Agent, State, Stop, World};
+use super::world::{State, World};
 use crate::options::Watch;
 use crate::report::{Failure, Kind, Violation};
 use crate::transactions::hang;
@@ -303,7 +305,7 @@ impl Search<'_> {
         let mut closes_cycle = false;
         for index in agents {
             let agent = self.agents[index];
-            if !agent.enabled {
+            if !agent.is_enabled() {
                 continue;
             }
             self.next.clone_from(&self.state);
@@ -419,7 +421,7 @@ impl Search<'_> {
             self.world.agents(state, &mut agents);
             let leads_there = |agent: &&Agent| {
                 let mut next = state.clone();
-                (agent.enabled && self.world.label(**agent) == edge.label)
+                (agent.is_enabled() && self.world.label(**agent) == edge.label)
                     && self.world.apply(&mut next, **agent).is_ok()
                     && next == self.graph.state(edge.to)
             };

@@ -3,10 +3,11 @@
 //! A set of agents is stubborn if nothing that the others can lead to, however long they go on,
 //! can be told from its enabled moves by their order, or can enable one that is not.
 
-use super::causes::{BITS, Causes, Events};
-use super::tables::Fate;
+use super::agents::{Agent, Can};
+use super::causes::{BITS, Causes, FAILS};
+use super::tables::Id;
 use super::warp::Entries;
-use super::world::{Agent, Can, Who, World};
+use super::world::World;
 
 /// A set of a state's agents, one bit each.
 pub type Agents = u64;
@@ -23,6 +24,8 @@ pub fn members(mut set: Agents) -> impl Iterator<Item = usize> {
 /// Room for choosing, kept from one state to the next.
 pub struct Chooser {
     futures: [u64; MOST_AGENTS * BITS / 64],
+    /// Of the agents that have a step.
+    signatures: [Id; MOST_AGENTS],
     needs: [Agents; MOST_AGENTS],
 }
 
@@ -30,6 +33,7 @@ impl Default for Chooser {
     fn default() -> Self {
         Self {
             futures: [0; MOST_AGENTS * BITS / 64],
+            signatures: [0; MOST_AGENTS],
             needs: [0; MOST_AGENTS],
         }
     }
@@ -37,6 +41,7 @@ impl Default for Chooser {
 
 impl Chooser {
     /// The enabled agents of the smallest stubborn set found, or `None` for all that there are.
+    #[inline(never)]
     pub fn choose(
         &mut self,
         causes: &mut Causes,
@@ -45,13 +50,14 @@ impl Chooser {
     ) -> Option<Agents> {
         let (mut enabled, mut failing): (Agents, Agents) = (0, 0);
         for (index, agent) in agents.iter().enumerate() {
-            let bit = 1 << (index % MOST_AGENTS);
-            enabled |= if agent.enabled { bit } else { 0 };
-            if let Can::Step(step) = agent.can {
-                causes.learn(world, step);
-                let fails = matches!(world.tables.steps[step as usize].fate, Fate::Failed(_));
-                failing = if fails { bit } else { failing };
-            } else if let Who::Letter { letter, .. } = agent.who {
+            let index = index % MOST_AGENTS;
+            enabled |= Agents::from(agent.is_enabled()) << index;
+            if let Can::Step(step) | Can::Stall(step) = agent.can {
+                self.signatures[index] = causes.learn(world, step);
+                if self.signatures[index] == FAILS {
+                    failing = 1 << index;
+                }
+            } else if let Can::Follow(letter) = agent.can {
                 causes.bit_of(world, letter);
             }
         }
@@ -63,13 +69,15 @@ impl Chooser {
         causes.refresh_futures(world);
         // Most tests have few kinds of event, and so need few words for a set of them.
         let best = match causes.bits() {
-            ..=128 => self.smallest::<2>(causes, world, agents, enabled),
+            ..=64 => self.smallest::<1>(causes, world, agents, enabled),
+            65..=128 => self.smallest::<2>(causes, world, agents, enabled),
             129..=256 => self.smallest::<4>(causes, world, agents, enabled),
             _ => self.smallest::<{ BITS / 64 }>(causes, world, agents, enabled),
         };
         (best != enabled).then_some(best)
     }
 
+    #[inline(never)]
     fn smallest<const WORDS: usize>(
         &mut self,
         causes: &mut Causes,
@@ -87,12 +95,13 @@ impl Chooser {
             agents,
             enabled,
             futures,
+            signatures: &self.signatures,
             needs: &mut self.needs,
             known: 0,
         };
         let (mut best, mut tried) = (enabled, 0);
         for seed in members(enabled) {
-            best = closer.close(seed, best.count_ones(), tried).unwrap_or(best);
+            best = closer.close(seed, best, tried).unwrap_or(best);
             tried |= 1 << seed;
             if best & (best - 1) == 0 {
                 break;
@@ -109,85 +118,73 @@ struct Closer<'a, 'c, const WORDS: usize> {
     enabled: Agents,
     /// By agent, the events that it can lead to.
     futures: &'a [[u64; WORDS]],
+    signatures: &'a [Id; MOST_AGENTS],
     /// For each agent in `known`, those that a stubborn set must have with it.
     needs: &'a mut [Agents; MOST_AGENTS],
     known: Agents,
 }
 
 impl<const WORDS: usize> Closer<'_, '_, WORDS> {
-    /// Gives up on a set with `limit` enabled agents, or with one whose own set has been `tried`.
-    fn close(&mut self, seed: usize, limit: u32, tried: Agents) -> Option<Agents> {
+    /// Gives up on a set with as many enabled agents as `best`, or with one whose own set has been
+    /// `tried`.
+    #[inline(always)]
+    fn close(&mut self, seed: usize, best: Agents, tried: Agents) -> Option<Agents> {
         let (mut set, mut done): (Agents, Agents) = (1 << seed, 0);
         while let Some(index) = members(set & !done).next() {
             done |= 1 << index;
             set |= match self.agents[index].can {
-                Can::AwaitAll(blockers) => self.cheapest(self.among(index, blockers), set),
+                Can::AwaitAll(blockers) => self.cheapest(before(index, blockers), set),
                 _ => self.needs(index),
             };
-            if (set & self.enabled).count_ones() >= limit || set & tried != 0 {
+            if set & tried != 0 || best & !set == 0 {
                 return None;
             }
         }
-        Some(set & self.enabled)
-    }
-
-    /// The agents of some entries in the window of the agent `index`.
-    fn among(&self, index: usize, entries: Entries) -> Agents {
-        let before = match self.agents[index].who {
-            Who::Entry { index, .. } => index,
-            Who::Beyond { entries, .. } => entries,
-            Who::Letter { .. } => 0,
-        };
-        Agents::from(entries) << (index - usize::from(before))
+        let set = set & self.enabled;
+        (best == self.enabled || set.count_ones() < best.count_ones()).then_some(set)
     }
 
     /// Holding any one blocker still is enough.
+    #[inline(never)]
     fn cheapest(&mut self, blockers: Agents, set: Agents) -> Agents {
+        if blockers & set != 0 {
+            return 0;
+        }
         let cost = |&blocker: &usize| match self.agents[blocker].can {
-            _ if set >> blocker & 1 == 1 => 0,
             Can::AwaitAll(_) => u32::MAX,
             _ => ((self.needs(blocker) | 1 << blocker) & self.enabled & !set).count_ones(),
         };
-        match blockers.is_power_of_two() {
-            true => blockers,
-            false => (members(blockers).min_by_key(cost)).map_or(0, |blocker| 1 << blocker),
-        }
+        (members(blockers).min_by_key(cost)).map_or(0, |blocker| 1 << blocker)
     }
 
+    #[inline(always)]
     fn needs(&mut self, index: usize) -> Agents {
-        if self.known >> index & 1 == 0 {
-            self.known |= 1 << index;
-            self.needs[index] = match self.agents[index].can {
-                Can::Step(step) => {
-                    self.causes.refresh_step(self.world, step);
-                    self.leading_to(self.causes.conflicts(step).head())
-                }
-                Can::Forward(stores) => members(self.among(index, stores))
-                    .fold(0, |all, store| all | self.answering(store)),
-                Can::AwaitAnswer => self.answering(index),
-                Can::Follow => 1 << (index - 1),
-                Can::Turn | Can::Leave | Can::Nothing => 0,
-                Can::AwaitAnything | Can::AwaitAll(_) => {
-                    Agents::MAX >> (MOST_AGENTS - self.agents.len())
-                }
-            };
+        let index = index % MOST_AGENTS;
+        if self.known >> index & 1 == 1 {
+            return self.needs[index];
         }
-        self.needs[index]
-    }
-
-    fn answering(&self, entry: usize) -> Agents {
-        let Who::Entry { thread, tag, .. } = self.agents[entry].who else {
-            return 0;
+        let events = match self.agents[index].can {
+            Can::Step(_) | Can::Stall(_) => {
+                self.causes.conflicts(self.world, self.signatures[index])
+            }
+            Can::Forward(set) | Can::AwaitAnswer(set) => self.causes.answers(set),
+            Can::Follow(_) => return 1 << (index - 1),
+            Can::Turn | Can::Leave => return 0,
+            Can::AwaitAnything | Can::AwaitAll(_) => {
+                return Agents::MAX >> (MOST_AGENTS - self.agents.len());
+            }
         };
-        let bit = self.causes.answer_bit(thread, tag);
-        self.leading_to(Events::one(bit).head())
-    }
-
-    #[inline]
-    fn leading_to(&self, events: [u64; WORDS]) -> Agents {
-        self.futures.iter().rev().fold(0, |all, future| {
+        let events: [u64; WORDS] = events.head();
+        self.known |= 1 << index;
+        self.needs[index] = self.futures.iter().rev().fold(0, |all, future| {
             let common = future.iter().zip(events).fold(0, |any, (a, b)| any | a & b);
             all << 1 | Agents::from(common != 0)
-        })
+        });
+        self.needs[index]
     }
+}
+
+/// The agents that [`Can::AwaitAll`] names for the one at `index`.
+fn before(index: usize, blockers: Entries) -> Agents {
+    (u128::from(blockers) << index >> Entries::BITS) as Agents
 }

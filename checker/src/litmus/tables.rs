@@ -3,13 +3,13 @@
 use cohesim_models::{Incomplete, Update, Value};
 use cohesim_protocols::ir::{HandlerId, Trigger, Type};
 use cohesim_protocols::{ControllerId, Event, Lane, Line, Outcome, Word};
-use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use smallvec::SmallVec;
 
 use super::footprint::longest_lease;
 use crate::fabric::{Concrete, Controller, Effect, Fabric, Op, Packet, Reaction, signal, value_of};
+use crate::grid::Grid;
 use crate::report::Failure;
 
 pub type Id = u32;
@@ -99,6 +99,8 @@ pub struct Answer {
 /// What one letter does to one state of its controller.
 pub struct Step {
     pub letter: Id,
+    /// The letter's.
+    pub mark: Mark,
     pub before: Id,
     pub after: Id,
     pub fate: Fate,
@@ -119,8 +121,8 @@ pub struct Tables {
     updates: Interner<Update<Value>>,
     kinds: Interner<Letter>,
     queues: Interner<Queue>,
-    /// By state and letter, each step and whether it stalls.
-    step_of: HashMap<u64, (Id, bool)>,
+    /// By letter and state: twice the step, plus one if it stalls.
+    step_of: Grid<Id>,
     times: Concrete,
     /// How much time passes at once: enough to end a lease.
     pub burst: u64,
@@ -143,7 +145,7 @@ impl Tables {
             updates: Interner::from_iter([Update::Exchange(0)]),
             kinds: Interner::default(),
             queues: Interner::default(),
-            step_of: HashMap::default(),
+            step_of: Grid::default(),
             times,
             burst,
         }
@@ -221,16 +223,15 @@ impl Tables {
     }
 
     /// What a letter does to a state of its controller, and whether it stalls.
-    #[inline]
+    #[inline(always)]
     pub fn step(&mut self, before: Id, letter: Id) -> (Id, bool) {
-        match self.step_of.get(&pair(before, letter)) {
-            Some(&step) => step,
-            None => self.work_out(before, letter),
-        }
+        let known = self.step_of.get(letter, before);
+        let both = known.unwrap_or_else(|| self.work_out(before, letter));
+        (both / 2, both % 2 == 1)
     }
 
     #[cold]
-    fn work_out(&mut self, before: Id, letter: Id) -> (Id, bool) {
+    fn work_out(&mut self, before: Id, letter: Id) -> Id {
         let to = self.letters[letter as usize].to;
         let (controller, reaction) = self.react(before, letter);
         let now = self.fabric.now(to, &controller);
@@ -261,9 +262,10 @@ impl Tables {
                 }
             }
         }
-        let step = (self.steps.len() as Id, matches!(fate, Fate::Stalled));
+        let step = 2 * self.steps.len() as Id + Id::from(matches!(fate, Fate::Stalled));
         self.steps.push(Step {
             letter,
+            mark: self.marks[letter as usize],
             before,
             after,
             fate,
@@ -271,7 +273,7 @@ impl Tables {
             answers,
             fired: reaction.fired,
         });
-        self.step_of.insert(pair(before, letter), step);
+        self.step_of.insert(letter, before, step);
         step
     }
 
@@ -312,12 +314,7 @@ impl Tables {
         let states: usize = self.controllers.iter().map(Interner::len).sum();
         states * (140 + 48 * self.fabric.shape.lines)
             + self.letters.len() * 200
-            + self.steps.len() * (size_of::<Step>() + 30)
+            + size_of_val(&self.steps[..])
+            + self.step_of.bytes()
     }
-}
-
-/// One word hashes faster than two ids.
-#[inline]
-fn pair(before: Id, letter: Id) -> u64 {
-    u64::from(before) << 32 | u64::from(letter)
 }

@@ -3,10 +3,12 @@
 use cohesim_protocols::ir::Trigger;
 use itertools::Itertools;
 
+use super::agents::{Agent, Can, Who};
 use super::errands::Warming;
+use super::moves::Stop;
 use super::program::Tag;
 use super::tables::{Content, Fate, Id, Tables};
-use super::world::{Agent, Can, State, Stop, Who, World};
+use super::world::{State, World};
 use crate::fabric::Op;
 use crate::narrate::{Legend, Narrator};
 use crate::report::{Failure, Kind, Violation};
@@ -66,15 +68,13 @@ impl World<'_> {
                 let (load, value) = (self.spell(thread.into(), tag), value.unwrap_or_default());
                 Scene::Remark(format!("{load} reads {value} from the store buffer"))
             }
-            (Can::Turn, Who::Beyond { thread, .. }) => {
+            (Can::Turn, Who::Beyond { thread }) => {
                 Scene::Remark(format!("P{thread} goes round its loop"))
             }
-            (_, Who::Beyond { thread, .. }) if self.test.has_properties() => {
+            (_, Who::Beyond { thread }) if self.test.has_properties() => {
                 Scene::Remark(format!("the warp of P{thread} goes on"))
             }
-            (_, Who::Beyond { thread, .. }) => {
-                Scene::Remark(format!("P{thread} leaves the barrier"))
-            }
+            (_, Who::Beyond { thread }) => Scene::Remark(format!("P{thread} leaves the barrier")),
             (_, Who::Letter { .. }) => Scene::Remark(String::new()),
         });
         self.apply(state, agent)
@@ -123,7 +123,8 @@ impl World<'_> {
     pub fn tell(&mut self, log: Log, state: &[Id], failure: Failure) -> Violation {
         let scenes = log.0.unwrap_or_default();
         let mut waiting = Vec::new();
-        if matches!(failure.kind, Kind::Deadlock | Kind::Livelock) {
+        let is_stuck = matches!(failure.kind, Kind::Deadlock | Kind::Livelock);
+        if is_stuck {
             self.agents(state, &mut waiting);
         }
         let steps = scenes.iter().filter_map(|scene| match scene {
@@ -131,7 +132,7 @@ impl World<'_> {
             _ => None,
         });
         let stalls = waiting.iter().filter_map(|agent| match agent.can {
-            Can::Step(step) if !agent.enabled => Some(step),
+            Can::Stall(step) => Some(step),
             _ => None,
         });
         let rerun = |id: Id| {
@@ -167,14 +168,17 @@ impl World<'_> {
             }
             headings.push(heading);
         }
-        let unanswered = waiting
-            .iter()
-            .filter_map(|agent| match (agent.can, agent.who) {
-                (Can::AwaitAnswer, Who::Entry { thread, tag, .. }) => {
-                    Some(format!("{} is unfinished", self.spell(thread.into(), tag)))
-                }
-                _ => None,
-            });
+        let threads = (0..self.runners.len()).filter(|_| is_stuck);
+        let unanswered = threads.flat_map(|thread| {
+            let issued = self
+                .warp(state, thread)
+                .window
+                .iter()
+                .filter(|it| it.issued);
+            issued.map(move |entry| (thread, entry.tag))
+        });
+        let unanswered =
+            unanswered.map(|(thread, tag)| format!("{} is unfinished", self.spell(thread, tag)));
         let stalled = stalls.filter_map(|id| {
             let (_, letter, before) = parts(id);
             let event = letter.event(self.fabric())?;

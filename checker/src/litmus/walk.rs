@@ -6,11 +6,13 @@ use cohesim_protocols::ir::Level;
 use fastrand::Rng;
 use foldhash::HashMap;
 
+use super::agents::{Agent, Can};
 use super::errands::End;
+use super::moves::Stop;
 use super::placement::{Placement, placements};
 use super::tables::{Content, Id};
 use super::trace::Log;
-use super::world::{Can, State, Stop, World};
+use super::world::{State, World};
 use crate::report::{Failure, Kind, Violation};
 
 /// From this step on no move is slower than another, so that a run that can end does.
@@ -94,7 +96,7 @@ impl<'a> Walker<'a> {
                 world.post(state, letter);
             }
             world.agents(state, &mut agents);
-            agents.retain(|agent| agent.enabled);
+            agents.retain(Agent::is_enabled);
             if agents.is_empty() {
                 return world.end(state, &self.named, log);
             }

@@ -24,7 +24,7 @@ pub enum Source {
 pub struct Entry {
     pub tag: Tag,
     instruction: Instruction<Source>,
-    issued: bool,
+    pub issued: bool,
     performed: bool,
     pub completed: bool,
     read: Value,
@@ -94,6 +94,21 @@ pub enum Input {
     Forwarded(Tag),
     /// It turns or leaves a barrier.
     Resumed,
+}
+
+impl Input {
+    /// The same in a form that is compared without a branch on the variant.
+    #[inline]
+    pub fn key(self) -> (u16, Value) {
+        let (variant, tag, value) = match self {
+            Self::Issued(tag) => (0, tag, 0),
+            Self::Performed(tag, value) => (1, tag, value),
+            Self::Completed(tag) => (2, tag, 0),
+            Self::Forwarded(tag) => (3, tag, 0),
+            Self::Resumed => (4, 0, 0),
+        };
+        (u16::from_le_bytes([variant, tag]), value)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -6,10 +6,10 @@
 use foldhash::HashMap;
 
 use super::bundles::{BundleId, Bundles, Code, Recode};
-use super::grid::Grid;
 use super::images::{Images, target};
 use super::key::rank;
 use super::tables::{Id, Tables};
+use crate::grid::Grid;
 use crate::symmetry::{self, MOST_LEAVES, Renaming, Tier};
 use crate::system::System;
 

@@ -1,8 +1,8 @@
 //! What each renaming makes of each value of a part or a bundle, worked out once.
 
 use super::bundles::{BundleId, Bundles, Code, Tuple};
-use super::grid::Grid;
 use super::tables::{Id, Tables};
+use crate::grid::Grid;
 use crate::symmetry::Renaming;
 use crate::system::{PartId, System};
 

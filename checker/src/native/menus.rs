@@ -11,8 +11,8 @@ use itertools::Itertools;
 use smallvec::SmallVec;
 
 use super::bundles::{BundleId, Bundles, Code, Recode, Tuple};
-use super::grid::Grid;
 use super::tables::{self, FULL, Group, Id, PRUNED, Tables};
+use crate::grid::Grid;
 use crate::system::{PartId, RouteKind, Summary};
 
 /// A menu lists its moves in this order, so that a search can take only the first classes.

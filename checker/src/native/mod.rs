@@ -11,7 +11,6 @@ mod bundles;
 mod canonical;
 mod crew;
 mod expand;
-mod grid;
 mod images;
 mod key;
 mod labelled;

@@ -6,7 +6,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use itertools::Itertools;
 
-use super::grid::Grid;
+use crate::grid::Grid;
 use crate::system::{
     Change, Input, Part, PartId, Route, RouteKind, Stimulus, Stop, Stored, System,
 };
