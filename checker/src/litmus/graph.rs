@@ -32,8 +32,7 @@ pub struct Node {
     start: usize,
     first_edge: usize,
     length: u16,
-    edges: u16,
-    pub visit: Visit,
+edges: u16,
     /// The lessons that the reduction had learnt when it chose the edges; 0 before that.
     pub as_of: u32,
 }
@@ -41,6 +40,8 @@ pub struct Node {
 #[derive(Default)]
 pub struct Graph {
     pub nodes: Vec<Node>,
+    /// By node.
+    pub visits: Vec<Visit>,
     words: Vec<Id>,
     edges: Vec<Edge>,
     /// Each node with half of its hash.
@@ -56,17 +57,19 @@ pub struct Trap {
 
 impl Graph {
     pub fn clear(&mut self) {
-        self.nodes.clear();
+        self.nodes.clear(); self.visits.clear();
         self.words.clear();
         self.edges.clear();
         self.table.clear();
     }
 
+    #[inline]
     pub fn state(&self, node: NodeId) -> &[Id] {
         let node = &self.nodes[node as usize];
         &self.words[node.start..][..node.length.into()]
     }
 
+    #[inline]
     pub fn edges(&self, node: NodeId) -> &[Edge] {
         let node = &self.nodes[node as usize];
         &self.edges[node.first_edge..][..node.edges.into()]
@@ -91,10 +94,9 @@ impl Graph {
                     first_edge: 0,
                     length: state.len() as u16,
                     edges: 0,
-                    visit: Visit::Waiting,
                     as_of: 0,
                 });
-                self.words.extend_from_slice(state);
+                self.visits.push(Visit::Waiting); self.words.extend_from_slice(state);
                 node
             }
         }
@@ -102,7 +104,7 @@ impl Graph {
 
     /// Makes every node wait for another visit, and keeps its edges.
     pub fn revisit(&mut self) {
-        (self.nodes.iter_mut()).for_each(|node| node.visit = Visit::Waiting);
+        self.visits.fill(Visit::Waiting);
     }
 
     pub fn unlink(&mut self, from: NodeId) {
@@ -110,6 +112,7 @@ impl Graph {
     }
 
     /// A node's edges must be added one after another.
+    #[inline]
     pub fn link(&mut self, from: NodeId, edge: Edge) {
         let node = &mut self.nodes[from as usize];
         if node.edges == 0 {
@@ -120,7 +123,7 @@ impl Graph {
     }
 
     pub fn bytes(&self) -> usize {
-        self.nodes.capacity() * size_of::<Node>()
+        self.nodes.capacity() * (size_of::<Node>() + size_of::<Visit>())
             + self.words.capacity() * size_of::<Id>()
             + self.edges.capacity() * size_of::<Edge>()
             + self.table.allocation_size()

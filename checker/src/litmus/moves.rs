@@ -52,10 +52,10 @@ impl World<'_> {
 
     /// Makes the move of an enabled agent.
     #[inline]
-    pub fn apply(&mut self, state: &mut State, agent: Agent) -> Result<(), Stop> {
+    pub fn apply(&mut self, state: &mut State, agent: &Agent) -> Result<(), Stop> {
         match agent.can {
             Can::Step(step) => self.take_step(state, agent.who, step)?,
-            _ => self.move_within_warp(state, agent)?,
+            _ => self.move_within_warp(state, *agent)?,
         }
         if let Some(squeezer) = &mut self.squeezer {
             squeezer.squeeze(&mut self.tables, state, self.first_letter);
@@ -167,7 +167,7 @@ impl World<'_> {
 
     /// Names an enabled agent's move across states, for fairness.
     #[inline]
-    pub fn label(&self, agent: Agent) -> Id {
+    pub fn label(&self, agent: &Agent) -> Id {
         match (agent.can, agent.who) {
             (Can::Step(step), _) => self.tables.steps[step as usize].mark.kind,
             (_, Who::Entry { thread, tag, .. }) => !Id::from_le_bytes([thread, tag, 0, 0]),

@@ -64,6 +64,11 @@ struct Start {
     warmings: Vec<Warming>,
 }
 
+enum Chore {
+    Enter(NodeId),
+    Leave(NodeId),
+}
+
 /// The search has ended early, and its findings say why.
 struct Ended;
 
@@ -76,7 +81,7 @@ pub fn search(mut world: World, task: &Task) -> Findings {
         graph: Graph::default(),
         starts: Vec::new(),
         roots: Vec::new(),
-        visits: vec![0],
+visits: Vec::new(), visited: 0,
         chooser: Chooser::default(),
         disturbances: Vec::new(),
         reduces: false,
@@ -108,8 +113,9 @@ struct Search<'a> {
     starts: Vec<Start>,
     /// By start, as far as this pass has come.
     roots: Vec<NodeId>,
-    /// How many states this pass had visited before each root, and how many by now.
+    /// How many states this pass had visited after each root.
     visits: Vec<usize>,
+    visited: usize,
     chooser: Chooser,
     disturbances: Vec<Id>,
     reduces: bool,
@@ -159,7 +165,7 @@ impl Search<'_> {
         } = self.task.bounds;
         let cost = |warm: usize| {
             let starts = (self.starts).partition_point(|start| start.warmings.len() <= warm);
-            (self.visits[starts] * kinds) as u64
+            (self.visits[starts - 1] * kinds) as u64
         };
         let most = self.starts.last().map_or(0, |start| start.warmings.len());
         let fits = |warm: &usize| {
@@ -186,8 +192,8 @@ impl Search<'_> {
                 |it: &&Warming| so_far.len() < self.task.bounds.warm && so_far.last() < Some(it);
             for &warming in menu.iter().filter(is_open).collect_vec() {
                 let (mut state, warmings) = (state.clone(), [&so_far[..], &[warming]].concat());
-                self.count_state()?;
-                if let Err(stop) = self.world.warm(&mut state, warming, &mut { Log::OFF }) {
+                self.count_state(self.starts.len())?;
+ if let Err(stop) = self.world.warm(&mut state, warming, &mut { Log::OFF }) {
                     let (state, log, _) = self.world.begin(&warmings);
                     return self.stop(stop, log, &state);
                 } else if seen.insert(state.clone()) {
@@ -210,15 +216,14 @@ impl Search<'_> {
                 false => self.graph.revisit(),
             }
             self.roots.clear();
-            self.visits = vec![0];
-            self.has_cycle = false;
+            self.visits.clear();
+ (self.visited, self.has_cycle) = (0, false);
             for index in 0..self.starts.len() {
                 let mut state = self.starts[index].state.clone();
                 (self.disturbances.iter()).for_each(|&letter| self.world.post(&mut state, letter));
                 let root = self.graph.intern(&state);
                 self.roots.push(root);
-                self.visits.push(self.visits[index]);
-                self.descend(root)?;
+                self.descend(root)?; self.visits.push(self.visited);
             }
             if self.causes.lessons == lessons && (is_fresh || !self.has_cycle) {
                 break;
@@ -236,91 +241,110 @@ impl Search<'_> {
         Ok(())
     }
 
+    /// Depth first, through the nodes that this pass has not visited.
     fn descend(&mut self, root: NodeId) -> Result<(), Ended> {
-        let mut path = Vec::new();
-        let mut next = Some(root);
-        loop {
-            if let Some(node) = next
-                && self.graph.nodes[node as usize].visit == Visit::Waiting
-            {
-                self.graph.nodes[node as usize].visit = Visit::OnPath;
-                self.expand(node)?;
-                path.push((node, 0));
-                if path.len() == LONGEST_RUN && !self.world.may_run_long() {
-                    self.findings.incomplete = Some(RUNAWAY);
-                    return Err(Ended);
+        let longest = match self.world.may_run_long() {
+            true => usize::MAX,
+            false => LONGEST_RUN,
+        };
+        let (mut chores, mut depth) = (vec![Chore::Enter(root)], 0);
+        while let Some(chore) = chores.pop() {
+            match chore {
+                Chore::Enter(node) if self.graph.visits[node as usize] == Visit::Waiting => {
+                    self.graph.visits[node as usize] = Visit::OnPath;
+                    self.visit(node)?;
+                    chores.push(Chore::Leave(node));
+                    for edge in self.graph.edges(node).iter().rev() {
+                        if self.graph.visits[edge.to as usize] == Visit::Waiting {
+                            chores.push(Chore::Enter(edge.to));
+                        }
+                    }
+                    depth += 1;
+                    if depth == longest {
+                        self.findings.incomplete = Some(RUNAWAY);
+                        return Err(Ended);
+                    }
+                }
+                Chore::Enter(_) => {}
+                Chore::Leave(node) => {
+                    self.graph.visits[node as usize] = Visit::Done;
+                    depth -= 1;
                 }
             }
-            let Some((node, tried)) = path.last_mut() else {
-                return Ok(());
-            };
-            next = self.graph.edges(*node).get(*tried).map(|edge| edge.to);
-            *tried += 1;
-            if next.is_none() {
-                self.graph.nodes[*node as usize].visit = Visit::Done;
-                path.pop();
-            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn visit(&mut self, node: NodeId) -> Result<(), Ended> {
+        self.count_state(self.visited + 1)?;
+        self.visited += 1;
+        let goes_back = |edge: &Edge| self.graph.visits[edge.to as usize] == Visit::OnPath;
+        match self.graph.nodes[node as usize].as_of >= self.causes.lessons
+            && !self.graph.edges(node).iter().any(goes_back)
+        {
+            true => Ok(()),
+            false => self.expand(node),
         }
     }
 
+    #[inline(never)]
     fn expand(&mut self, node: NodeId) -> Result<(), Ended> {
-        self.visits[self.roots.len()] += 1;
-        self.count_state()?;
-        let goes_back = |edge: &Edge| self.graph.nodes[edge.to as usize].visit == Visit::OnPath;
-        if self.graph.nodes[node as usize].as_of >= self.causes.lessons
-            && !self.graph.edges(node).iter().any(goes_back)
-        {
-            return Ok(());
-        }
         self.graph.unlink(node);
         self.state.clear();
         self.state.extend_from_slice(self.graph.state(node));
         self.world.agents(&self.state, &mut self.agents);
-        let chosen = match self.reduces {
-            true => self
-                .chooser
-                .choose(&mut self.causes, &self.world, &self.agents),
+        let choice = match self.reduces {
+            true => (self.chooser).choose(&mut self.causes, &self.world, &self.agents),
             false => None,
         };
         // No lesson can ask for more than every move.
-        self.graph.nodes[node as usize].as_of = chosen.map_or(u32::MAX, |_| self.causes.lessons);
-        let all = 0..self.agents.len();
-        match chosen {
-            None => self.has_cycle |= self.follow(node, all)?,
-            // Round a cycle the other moves could be put off for ever, so there all are made.
-            Some(set) if self.follow(node, members(set))? => {
-                self.has_cycle = true;
-                self.follow(node, all.filter(|index| set >> index & 1 == 0))?;
+        self.graph.nodes[node as usize].as_of = match choice {
+            Some([enabled, chosen]) if chosen != enabled => self.causes.lessons,
+            _ => u32::MAX,
+        };
+        let mut closes_cycle = false;
+        if let Some([enabled, chosen]) = choice {
+            for index in members(chosen) {
+                closes_cycle |= self.follow(node, index)?;
             }
-            Some(_) => {}
+            // Round a cycle the other moves could be put off for ever, so there all are made.
+            for index in members(if closes_cycle { enabled & !chosen } else { 0 }) {
+                self.follow(node, index)?;
+            }
+        } else {
+            for index in 0..self.agents.len() {
+                closes_cycle |= self.agents[index].is_enabled() && self.follow(node, index)?;
+            }
         }
+        self.has_cycle |= closes_cycle;
         match self.graph.edges(node) {
             [] => self.conclude(node),
             _ => Ok(()),
         }
     }
 
-    /// Makes some moves, and says whether one closes a cycle.
-    fn follow(&mut self, node: NodeId, agents: impl Iterator<Item = usize>) -> Result<bool, Ended> {
-        let mut closes_cycle = false;
-        for index in agents {
-            let agent = self.agents[index];
-            if !agent.is_enabled() {
-                continue;
-            }
-            self.next.clone_from(&self.state);
-            if let Err(stop) = self.world.apply(&mut self.next, agent) {
-                let (mut state, mut log) = self.retrace(|it| it == node);
-                let _ = self.world.play(&mut state, agent, &mut log);
-                return self.stop(stop, log, &state).map(|()| false);
-            }
-            let (to, label) = (self.graph.intern(&self.next), self.world.label(agent));
-            self.graph.link(node, Edge { to, label });
-            closes_cycle |= self.graph.nodes[to as usize].visit == Visit::OnPath;
+    /// Makes an agent's move, and says whether it closes a cycle.
+    #[inline(always)]
+    fn follow(&mut self, node: NodeId, index: usize) -> Result<bool, Ended> {
+        let agent = &self.agents[index];
+        self.next.clone_from(&self.state);
+        if let Err(stop) = self.world.apply(&mut self.next, agent) {
+            return self.fail(node, *agent, stop).map(|()| false);
         }
-        Ok(closes_cycle)
+        let (to, label) = (self.graph.intern(&self.next), self.world.label(agent));
+        self.graph.link(node, Edge { to, label });
+        Ok(self.graph.visits[to as usize] == Visit::OnPath)
     }
 
+    #[cold]
+    fn fail(&mut self, node: NodeId, agent: Agent, stop: Stop) -> Result<(), Ended> {
+        let (mut state, mut log) = self.retrace(|it| it == node);
+        let _ = self.world.play(&mut state, agent, &mut log);
+        self.stop(stop, log, &state)
+    }
+
+    #[inline(never)]
     fn conclude(&mut self, node: NodeId) -> Result<(), Ended> {
         let reads_memory = (self.named.iter()).any(|it| matches!(it, Variable::Memory(_)));
         let matters = &self.state[if reads_memory {
@@ -421,8 +445,8 @@ impl Search<'_> {
             self.world.agents(state, &mut agents);
             let leads_there = |agent: &&Agent| {
                 let mut next = state.clone();
-                (agent.is_enabled() && self.world.label(**agent) == edge.label)
-                    && self.world.apply(&mut next, **agent).is_ok()
+                (agent.is_enabled() && self.world.label(agent) == edge.label)
+                    && self.world.apply(&mut next, agent).is_ok()
                     && next == self.graph.state(edge.to)
             };
             let agent = agents.iter().find(leads_there);
@@ -440,10 +464,11 @@ impl Search<'_> {
         Err(Ended)
     }
 
+    /// Counts a state, with which one search has `held` so many.
     #[inline]
-    fn count_state(&mut self) -> Result<(), Ended> {
+    fn count_state(&mut self, held: usize) -> Result<(), Ended> {
         self.findings.states += 1;
-        if self.visits[self.roots.len()].max(self.starts.len()) as u64 > self.task.bounds.states {
+        if held as u64 > self.task.bounds.states {
             self.findings.incomplete = Some(Incomplete::States(self.task.bounds.states));
             return Err(Ended);
         }
@@ -453,6 +478,7 @@ impl Search<'_> {
         }
     }
 
+    #[cold]
     fn poll(&mut self) -> Result<(), Ended> {
         let bytes = self.graph.bytes() + self.world.bytes() + 100 * self.ends.len();
         let total = (self.task.tally)(self.findings.states.min(POLL));

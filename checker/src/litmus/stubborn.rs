@@ -40,14 +40,14 @@ impl Default for Chooser {
 }
 
 impl Chooser {
-    /// The enabled agents of the smallest stubborn set found, or `None` for all that there are.
+    /// The enabled agents, and those of the smallest stubborn set found. `None` if there are too many.
     #[inline(never)]
     pub fn choose(
         &mut self,
         causes: &mut Causes,
         world: &World,
         agents: &[Agent],
-    ) -> Option<Agents> {
+    ) -> Option<[Agents; 2]> {
         let (mut enabled, mut failing): (Agents, Agents) = (0, 0);
         for (index, agent) in agents.iter().enumerate() {
             let index = index % MOST_AGENTS;
@@ -61,10 +61,12 @@ impl Chooser {
                 causes.bit_of(world, letter);
             }
         }
-        if agents.len() > MOST_AGENTS || enabled & enabled.wrapping_sub(1) == 0 {
+        if agents.len() > MOST_AGENTS {
             return None;
+        } else if enabled & enabled.wrapping_sub(1) == 0 {
+            return Some([enabled, enabled]);
         } else if failing != 0 {
-            return Some(failing);
+            return Some([enabled, failing]);
         }
         causes.refresh_futures(world);
         // Most tests have few kinds of event, and so need few words for a set of them.
@@ -74,7 +76,7 @@ impl Chooser {
             129..=256 => self.smallest::<4>(causes, world, agents, enabled),
             _ => self.smallest::<{ BITS / 64 }>(causes, world, agents, enabled),
         };
-        (best != enabled).then_some(best)
+        Some([enabled, best])
     }
 
     #[inline(never)]

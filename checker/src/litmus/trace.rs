@@ -77,7 +77,7 @@ impl World<'_> {
             (_, Who::Beyond { thread }) => Scene::Remark(format!("P{thread} leaves the barrier")),
             (_, Who::Letter { .. }) => Scene::Remark(String::new()),
         });
-        self.apply(state, agent)
+        self.apply(state, &agent)
     }
 
     fn spell(&self, thread: usize, tag: Tag) -> String {

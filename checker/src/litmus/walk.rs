@@ -102,7 +102,7 @@ impl<'a> Walker<'a> {
             }
             weights.clear();
             let mut total = 0;
-            for &agent in &agents {
+            for agent in &agents {
                 let speed = speeds.entry(world.label(agent));
                 let speed = *speed.or_insert_with(|| [1, 32, 1024, 1024][rng.usize(..4)]);
                 total += if step < UNEVEN_STEPS { speed } else { 1_u32 };
