@@ -171,6 +171,30 @@ fn each_mistake_gets_its_line_cause_and_fix() {
             "before `goto`",
         ),
         (
+            "when cts <= until",
+            "when r == r",
+            "`==` does not apply to op",
+            "their `words`",
+        ),
+        (
+            "{ complete f }",
+            "{ f = f }",
+            "own operation cannot be changed",
+            "`let`",
+        ),
+        (
+            "{ complete f }",
+            "{ stall until now + 5 }",
+            "moves with `now`",
+            "in a field",
+        ),
+        (
+            "{ complete f }",
+            "{ let t = cts; t = max(t, now + 1); stall until t }",
+            "moves with `now`",
+            "in a field",
+        ),
+        (
             "until = from",
             "complete w",
             "only the `per cu` machine",

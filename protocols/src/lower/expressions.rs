@@ -76,7 +76,11 @@ impl Scope<'_, '_> {
                 let kind = operation_kind(kind)?;
                 scope.op_test(op, |class| class.kind == kind)
             }
-            ExprKind::Any(state) => Ok((Expr::Any(1 << scope.present_state(state)?), Type::Bool)),
+            ExprKind::Any(state) => {
+                // Within `each`, it sees what has become of the lines before.
+                scope.lowering.protocol.uses.line_order |= scope.in_each;
+                Ok((Expr::Any(1 << scope.present_state(state)?), Type::Bool))
+            }
             ExprKind::Not(operand) => Ok((
                 unary(Unary::Not, scope.typed(operand, Type::Bool)?),
                 Type::Bool,

@@ -99,6 +99,7 @@ impl Lowering<'_> {
                 bindings: Vec::new(),
                 next_slot: 0,
                 flow: Flow::default(),
+                from_now: Vec::new(),
                 calls: Vec::new(),
                 depth: 0,
             };

@@ -43,6 +43,9 @@ impl Scope<'_, '_> {
                 (Type::Data, _) | (_, Type::Data) => {
                     problem.hint("data is opaque: copy it, `merge` it or `perform` on it")
                 }
+                (Type::Op, Type::Op) => {
+                    problem.hint("compare what they ask for, such as their `words`")
+                }
                 (Type::Node, Type::Node) => {
                     problem.hint("nodes are only compared with `==` and `!=`")
                 }
@@ -129,7 +132,7 @@ fn test(operator: Operator, ty: Type, a: Expr, b: Expr) -> Option<Expr> {
                 test(within, ty, b, a)?,
             )
         }
-        (Operator::Equal, _) if ty != Type::Data => binary(Binary::Equal, a, b),
+        (Operator::Equal, _) if !matches!(ty, Type::Data | Type::Op) => binary(Binary::Equal, a, b),
         (Operator::NotEqual, _) => not(test(Operator::Equal, ty, a, b)?),
         _ => return None,
     })

@@ -2,7 +2,7 @@
 
 use super::{Lowered, Lowering, RESERVED, fresh, position};
 use crate::diagnostic::{Problem, Span};
-use crate::ir::{Machine, MachineId, Place, Slot, StateId, Trigger, Type};
+use crate::ir::{Expr, Machine, MachineId, Place, Slot, StateId, Stmt, Trigger, Type};
 use crate::op::OpKind;
 use crate::step::FRAME_SLOTS;
 use crate::syntax::ast::{Name, Procedure};
@@ -39,6 +39,8 @@ pub struct Scope<'a, 'b> {
     pub bindings: Vec<Binding>,
     pub next_slot: Slot,
     pub flow: Flow,
+    /// The slots whose values may follow from `now`.
+    pub from_now: Vec<Slot>,
     pub calls: Vec<String>,
     pub depth: usize,
 }
@@ -139,6 +141,25 @@ impl Scope<'_, '_> {
         Ok(())
     }
 
+    /// Whether a time may follow from `now`.
+    pub fn moves_with_now(&self, expr: &Expr) -> bool {
+        match expr {
+            Expr::Now => true,
+            Expr::Local(slot) => self.from_now.contains(slot),
+            Expr::Unary(_, operand) => self.moves_with_now(operand),
+            Expr::Binary(_, operands) => operands.iter().any(|it| self.moves_with_now(it)),
+            _ => false,
+        }
+    }
+
+    pub fn note_assignment(&mut self, stmt: &Stmt) {
+        if let Stmt::Assign(Place::Local(slot), _, value) = stmt
+            && self.moves_with_now(value)
+        {
+            self.from_now.push(*slot);
+        }
+    }
+
     pub fn slot(&mut self, at: Span) -> Lowered<Slot> {
         if self.next_slot == FRAME_SLOTS {
             return Err(Problem::new(
@@ -146,6 +167,7 @@ impl Scope<'_, '_> {
                 format!("more than {FRAME_SLOTS} names are in scope"),
             ));
         }
+        self.from_now.retain(|&slot| slot != self.next_slot);
         self.next_slot += 1;
         Ok(self.next_slot - 1)
     }

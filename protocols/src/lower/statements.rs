@@ -100,7 +100,17 @@ impl Scope<'_, '_> {
             StmtKind::Stall(None) => Stmt::Stall,
             StmtKind::Stall(Some(time)) => {
                 self.use_now();
-                Stmt::StallUntil(self.typed(time, Type::Time)?)
+                let until = self.typed(time, Type::Time)?;
+                if self.moves_with_now(&until) {
+                    let problem = Problem::new(
+                        time.span,
+                        "this time moves with `now`, so the wait might never end",
+                    );
+                    return Err(problem.hint(
+                        "each try works it out afresh; keep the time in a field, and wait for that",
+                    ));
+                }
+                Stmt::StallUntil(until)
             }
             StmtKind::Requeue => {
                 if self.in_each
@@ -151,6 +161,7 @@ impl Scope<'_, '_> {
         // A local from outside `each` carries a value from one line to the next.
         let is_shared = !stays_in_line || matches!(stmt, Stmt::Assign(Place::Local(_), ..));
         self.lowering.protocol.uses.line_order |= self.in_each && is_shared;
+        self.note_assignment(&stmt);
         out.push(stmt);
     }
 
@@ -213,6 +224,13 @@ impl Scope<'_, '_> {
             None
         };
         let place = match (bound, value) {
+            (Some(binding), _) if binding.kind.is_some() => {
+                return Err(Problem::new(
+                    target.span,
+                    "the event's own operation cannot be changed",
+                )
+                .hint("give the other one a name with `let`"));
+            }
             (Some(binding), _) => binding.place.clone(),
             (None, Expr::Variable(id, op)) => Place::Variable(id, op),
             (None, Expr::Memory) => Place::Memory,
@@ -381,7 +399,9 @@ impl Scope<'_, '_> {
                     Ok((place, Type::Data)) => place,
                     _ => {
                         let place = Place::Local(scope.slot(arg.span)?);
-                        out.push(Stmt::Assign(place.clone(), field.ty, value));
+                        let passing = Stmt::Assign(place.clone(), field.ty, value);
+                        scope.note_assignment(&passing);
+                        out.push(passing);
                         place
                     }
                 });
