@@ -6,8 +6,8 @@
 use foldhash::HashMap;
 
 use super::bundles::{BundleId, Bundles, Code, Recode};
-use super::images::{Images, target};
-use super::key::rank;
+use super::images::{Images, renamed, target};
+use super::key::{mix, rank};
 use super::tables::{Id, Tables};
 use crate::grid::Grid;
 use crate::symmetry::{self, MOST_LEAVES, Renaming, Tier};
@@ -57,7 +57,7 @@ pub struct Orbits {
     signatures: Vec<Vec<Signature>>,
     numbers: HashMap<Places, u32>,
     renamings: Vec<Renaming>,
-    pub renames_bundles: bool,
+    renames_bundles: bool,
     /// By renaming, the piece that each becomes.
     targets: Vec<Vec<Piece>>,
     /// For each piece, its new value by renaming and value.
@@ -212,8 +212,7 @@ impl Orbits {
             let image = if self.renames_bundles {
                 (self.part_images).of_bundle((tables, bundles), (number, renaming), piece, id)
             } else {
-                let value = renaming.part(tables.system, piece, tables.value(piece, id));
-                tables.intern(renaming.parts[piece], value)
+                renamed(tables, renaming, piece, id)
             };
             self.images[piece].insert(number, id, image);
             image
@@ -239,27 +238,67 @@ impl Orbits {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn signature_of(&self, bundle: BundleId, code: Code) -> Result<&Signature, Miss> {
         (self.signatures[bundle].get(code as usize)).ok_or(Miss::Signature { bundle })
     }
 
     pub fn signature(&self, codes: &[Code]) -> Result<Signature, Miss> {
-        let mut terms = (codes.iter().enumerate()).map(|(id, &code)| self.signature_of(id, code));
-        terms.try_fold(Signature::default(), |sum, term| Ok(plus(sum, term?)))
+        let mut sum = Signature::default();
+        for (bundle, &code) in codes.iter().enumerate() {
+            sum = plus(sum, self.signature_of(bundle, code)?);
+        }
+        Ok(sum)
     }
 
-    /// A state's signature after one of its bundles has changed.
-    #[inline]
-    pub fn updated(&self, sum: Signature, change: Recode) -> Result<Signature, Miss> {
-        let old = self.signature_of(change.bundle as BundleId, change.old)?;
-        let sum = plus(
-            sum,
-            self.signature_of(change.bundle as BundleId, change.new)?,
+    /// Changes one bundle in a state's pieces and in its signature.
+    #[inline(always)]
+    pub fn update(
+        &self,
+        bundles: &Bundles,
+        change: Recode,
+        ids: &mut [Id],
+        sum: &mut Signature,
+    ) -> Result<(), Miss> {
+        let bundle = change.bundle as BundleId;
+        match self.renames_bundles {
+            true => ids[bundle] = change.new,
+            false => bundles.all[bundle].spread(change.new, ids),
+        }
+        let (old, new) = (
+            self.signature_of(bundle, change.old)?,
+            self.signature_of(bundle, change.new)?,
         );
-        Ok(std::array::from_fn(|leaf| {
-            sum[leaf].wrapping_sub(old[leaf])
-        }))
+        *sum =
+            std::array::from_fn(|leaf| sum[leaf].wrapping_add(new[leaf]).wrapping_sub(old[leaf]));
+        Ok(())
+    }
+
+    /// The codes of a state given as the values of its pieces, if all are known.
+    #[inline(always)]
+    pub fn join<'c>(
+        &self,
+        bundles: &Bundles,
+        ids: &'c [Id],
+        room: &'c mut [Code],
+    ) -> Option<&'c [Code]> {
+        match self.renames_bundles {
+            true => Some(ids),
+            false => bundles.find(ids, room).map(|()| &*room),
+        }
+    }
+
+    /// The same, making any codes that are new.
+    pub fn intern(
+        &self,
+        (tables, bundles): (&Tables<'_>, &mut Bundles),
+        ids: &[Id],
+        codes: &mut Vec<Code>,
+    ) {
+        match self.renames_bundles {
+            true => ids.clone_into(codes),
+            false => bundles.intern(tables, ids, codes),
+        }
     }
 
     /// Writes the values of a state's pieces.
@@ -321,23 +360,26 @@ impl Orbits {
         // For each tier, a bit at the first leaf of every node that ties with the one before it.
         let mut tied = [0_u64; 4];
         for (depth, &Tier { siblings, span }) in self.tiers.iter().enumerate().rev() {
-            let spread = (Places::MAX / 15) >> (64 - 4 * span);
+            // What moves each leaf of the first node one node on.
+            let step = span as Places * ((Places::MAX / 15) >> (64 - 4 * span));
             for family in 0..self.leaves / (span * siblings) {
-                let first = family * siblings;
-                let members = &keys[first..first + siblings];
-                let mut sum = 0_u64;
-                for (index, &key) in members.iter().enumerate() {
-                    let smaller = members.iter().filter(|&&other| other < key).count();
-                    let equal = members[..index]
-                        .iter()
-                        .filter(|&&other| other == key)
-                        .count();
-                    places += (((smaller + equal) * span) as Places * spread)
-                        << (4 * (first + index) * span);
-                    tied[depth] |= u64::from(equal > 0) << ((first + index) * span);
-                    sum = sum.wrapping_add(super::key::mix(key ^ 0x9e37_79b9_7f4a_7c15));
+                let (first, members) = (family * siblings, &keys[family * siblings..][..siblings]);
+                for (index, &key) in members.iter().enumerate().skip(1) {
+                    let (leaf, mut other_step) =
+                        ((first + index) * span, step << (4 * first * span));
+                    let (own_step, mut is_tied) = (step << (4 * leaf), false);
+                    for &other in &members[..index] {
+                        places +=
+                            std::hint::select_unpredictable(other <= key, own_step, other_step);
+                        is_tied |= other == key;
+                        other_step <<= 4 * span;
+                    }
+                    tied[depth] |= u64::from(is_tied) << leaf;
                 }
-                keys[family] = sum;
+                if depth > 0 {
+                    let terms = members.iter().map(|key| mix(key ^ 0x9e37_79b9_7f4a_7c15));
+                    keys[family] = terms.fold(0, u64::wrapping_add);
+                }
             }
         }
         ties.clear();

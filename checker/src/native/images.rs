@@ -14,12 +14,17 @@ pub fn target(bundles: &Bundles, renaming: &Renaming, bundle: BundleId) -> Bundl
     bundles.seats[renaming.parts[bundles.all[bundle].parts[0]]].0
 }
 
+/// The id is one of the part that this one becomes.
+pub fn renamed(tables: &mut Tables<'_>, renaming: &Renaming, part: PartId, id: Id) -> Id {
+    let value = renaming.part(tables.system, part, tables.value(part, id));
+    tables.intern(renaming.parts[part], value)
+}
+
 impl Images {
     pub fn new(system: &System) -> Self {
         Self(system.roles.iter().map(|_| Grid::default()).collect())
     }
 
-    /// The id is one of the part that this one becomes.
     fn of_part(
         &mut self,
         tables: &mut Tables<'_>,
@@ -28,8 +33,7 @@ impl Images {
         id: Id,
     ) -> Id {
         self.0[part].get(number, id).unwrap_or_else(|| {
-            let value = renaming.part(tables.system, part, tables.value(part, id));
-            let image = tables.intern(renaming.parts[part], value);
+            let image = renamed(tables, renaming, part, id);
             self.0[part].insert(number, id, image);
             image
         })

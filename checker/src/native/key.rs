@@ -118,18 +118,23 @@ impl Packing {
     /// Appends a candidate.
     #[inline]
     pub fn post(&self, hash: u64, codes: &[Code], candidates: &mut Vec<u64>) {
+        if self.words == 1 {
+            let fields = self.fields.iter().zip(codes);
+            let key = fields.fold(0, |key, (field, &code)| {
+                key | u64::from(code) << field.shift
+            });
+            return candidates.extend_from_slice(&[hash, key]);
+        }
         candidates.push(hash);
         let start = candidates.len();
-        (0..self.words).for_each(|_| candidates.push(0));
+        candidates.resize(start + self.words, 0);
         self.pack(codes.iter().copied(), &mut candidates[start..]);
     }
 
+    /// Fills a key that is all 0.
     #[inline(always)]
     pub fn pack(&self, codes: impl Iterator<Item = Code>, key: &mut [u64]) {
         let mut first = 0;
-        if let [_, rest @ ..] = key {
-            rest.iter_mut().for_each(|word| *word = 0);
-        }
         for (field, code) in self.fields.iter().zip(codes) {
             // Most are in the first word, which stays in a register.
             match field.word {

@@ -131,8 +131,7 @@ impl<'a> Shared<'a> {
                     orbits.canonical((tables, bundles), ids, &signature, scratch)
                 });
                 match least {
-                    Ok(least) if orbits.renames_bundles => return codes.copy_from_slice(least),
-                    Ok(least) => return bundles.intern(tables, least, codes),
+                    Ok(least) => return orbits.intern((tables, bundles), least, codes),
                     Err(miss) => orbits.fill(tables, bundles, miss),
                 }
             },

@@ -134,11 +134,9 @@ impl Sink for Sorted<'_> {
         room.successor.clone_from(&room.parent);
         let mut signature = self.signature;
         for &change in &room.changes {
-            match (self.orbits.renames_bundles, change.bundle as usize) {
-                (true, bundle) => room.successor[bundle] = change.new,
-                (false, bundle) => bundles.all[bundle].spread(change.new, &mut room.successor),
-            }
-            signature = self.orbits.updated(signature, change).ok()?;
+            (self.orbits)
+                .update(bundles, change, &mut room.successor, &mut signature)
+                .ok()?;
         }
         let least = (self.orbits).canonical(
             (tables, bundles),
@@ -146,11 +144,7 @@ impl Sink for Sorted<'_> {
             &signature,
             &mut room.scratch,
         );
-        let mut codes = least.ok()?;
-        if !self.orbits.renames_bundles {
-            bundles.find(codes, &mut room.codes)?;
-            codes = &room.codes;
-        }
+        let codes = self.orbits.join(bundles, least.ok()?, &mut room.codes)?;
         self.shared.post(codes, self.candidates);
         Some(())
     }

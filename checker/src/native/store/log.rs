@@ -127,6 +127,7 @@ impl Log {
             // No record may be overwritten before it is read.
             let index = if grows { count - 1 - step } else { step };
             self.read(self.held.start + index, &mut old_key);
+            key.fill(0);
             new.pack(
                 self.packing.fields.iter().map(|it| it.get(&old_key)),
                 &mut key,
