@@ -3,6 +3,7 @@
 //! A round takes milliseconds, and on a virtual machine so can waking a thread. So one that has
 //! nothing to do stays awake for a while.
 
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
@@ -14,33 +15,41 @@ use crate::options::Halt;
 /// Fewer states or candidates than this are not worth another thread.
 const WORTH_A_THREAD: usize = 64;
 const PATIENCE: Duration = Duration::from_millis(5);
+static CORES: LazyLock<usize> =
+    LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
 
 /// Does a `load` of work, a thread to each item.
 pub fn each<T: Send>(items: &mut [T], load: usize, work: &(dyn Fn((usize, &mut T)) + Sync)) {
     if items.len() == 1 || load < WORTH_A_THREAD {
         return items.iter_mut().enumerate().for_each(work);
     }
+    let items = items.par_iter_mut().with_max_len(1).enumerate();
+    if rayon::current_num_threads() > *CORES {
+        // One that stayed awake would keep another from its core.
+        return items.for_each(work);
+    }
     let unfinished = AtomicUsize::new(items.len());
-    items
-        .par_iter_mut()
-        .with_max_len(1)
-        .enumerate()
-        .for_each(|item| {
-            work(item);
-            unfinished.fetch_sub(1, Relaxed);
-            stay_awake(|| {
-                // An item that nobody has begun may be this thread's to do.
-                rayon::yield_local();
-                unfinished.load(Relaxed) == 0
-            });
-        });
+    items.for_each(|item| {
+        work(item);
+        unfinished.fetch_sub(1, Relaxed);
+        for () in while_patient() {
+            // An item that nobody has begun may be this thread's to do.
+            rayon::yield_local();
+            if unfinished.load(Relaxed) == 0 {
+                break;
+            }
+        }
+    });
     let leader = rayon::current_thread_index();
     for _ in 1..rayon::current_num_threads() {
         rayon::spawn(move || {
-            stay_awake(|| {
-                rayon::current_thread_index() == leader
+            for () in while_patient() {
+                if rayon::current_thread_index() == leader
                     || rayon::yield_now() == Some(Yield::Executed)
-            })
+                {
+                    break;
+                }
+            }
         });
     }
 }
@@ -57,9 +66,9 @@ pub fn try_each<T: Send>(
     items.into_iter().try_for_each(|(_, result)| result)
 }
 
-fn stay_awake(is_over: impl Fn() -> bool) {
+/// Goes on for a while, and lets other threads run between its items.
+fn while_patient() -> impl Iterator<Item = ()> {
     let started = Instant::now();
-    while !is_over() && started.elapsed() < PATIENCE {
-        std::thread::yield_now();
-    }
+    let later = std::iter::repeat_with(std::thread::yield_now);
+    std::iter::once(()).chain(later.take_while(move |()| started.elapsed() < PATIENCE))
 }

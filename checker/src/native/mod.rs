@@ -177,13 +177,13 @@ impl<'s, 'a> Search<'s, 'a> {
             }
             self.save_if_due()?;
         }
-        tracing::debug!(
-                   codes = ?self.shared.bundles.all.iter().map(|it| it.len()).collect::<Vec<_>>(),
-        key_bytes = self.shared.packing.bytes,
-                   stored_bytes = self.stored_bytes(0),
-                   table_bytes = self.shared.bytes(),
-                   "tables"
-               );
+        let codes: Vec<usize> = self.shared.bundles.all.iter().map(|it| it.len()).collect();
+        let (key, stored, tables) = (
+            self.shared.packing.bytes,
+            self.stored_bytes(0),
+            self.shared.bytes(),
+        );
+        tracing::debug!(?codes, key, stored, tables, "bytes");
         if self.watch.options.only_safety {
             Ok(Ending::Clean)
         } else {

@@ -14,6 +14,8 @@ use crate::options::Halt;
 const ROUND_ALONE: usize = 512;
 const ROUND_OF_THREADS: usize = 4096;
 const ROUND_OF_PROCESSES: usize = 16384;
+/// Where states are long and have many moves, a thread takes as many as make about this many words.
+const MOST_WORDS_MADE: usize = 1 << 19;
 
 /// What is done with one stored state. It gives `None` if the state that the worker has taken up
 /// needs a missing table entry, and is then done again.
@@ -31,6 +33,9 @@ impl Search<'_, '_> {
             (1, _) => ROUND_OF_THREADS,
             _ => ROUND_OF_PROCESSES,
         };
+        // A state has about a successor for each route.
+        let each_makes = self.shared.tables.system.routes.len() * self.shared.packing.stride();
+        let size = size.min(MOST_WORDS_MADE.div_ceil(each_makes));
         let (shared, shards, next) = (&self.shared, &self.shards, &*rest);
         let load = next.iter().map(Range::len).sum();
         each(&mut self.workers, load, &|(shard, worker)| {
@@ -108,7 +113,8 @@ impl Search<'_, '_> {
 
     /// A process gets about as many candidates as it makes.
     fn poll(&self) -> Result<(), Halt> {
-        let bytes = self.stored_bytes(self.candidates()) + self.shared.bytes();
+        let under_way: usize = self.workers.iter().map(Worker::bytes).sum();
+        let bytes = self.stored_bytes(self.candidates()) + self.shared.bytes() + under_way;
         self.watch.poll(self.states(), bytes as u64)
     }
 

@@ -52,6 +52,12 @@ impl Worker {
         }
     }
 
+    /// The memory of its candidates. Each is held when made, when sorted out, and when sifted.
+    pub fn bytes(&self) -> usize {
+        let words: usize = self.outboxes.iter().map(Vec::len).sum();
+        3 * size_of::<u64>() * words
+    }
+
     /// Moves the candidates to their owners' outboxes.
     pub fn sort_out(&mut self, shared: &Shared<'_>) {
         match (&mut self.outboxes[..], shared.packing.stride()) {
