@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 use super::agents::Agent;
 use super::footprint::{self, Footprints, Parts, SHARED, always_stalls, line_part};
 use super::program::{Program, Tag};
-use super::tables::{Fate, Id, Interner};
+use super::tables::{Answer, Fate, Id, Interner};
 use super::world::World;
 
 /// Past this many kinds of event, several share a bit, which only adds dependencies.
@@ -70,8 +70,9 @@ struct Signature {
     writes: Parts,
     /// The line that it reads, with its state.
     line: Option<(Line, StateId)>,
-    /// The bits of loads that it stops from reading the store buffer.
-    forwards: SmallVec<[usize; 1]>,
+    /// The bits of what it races with in a warp: loads that it stops from reading the store buffer,
+    /// and the completion of what it performs.
+    races: SmallVec<[usize; 1]>,
 }
 
 /// The bits of a thread's piece, and what it can lead to.
@@ -227,7 +228,7 @@ impl<'a> Causes<'a> {
             let effect = self.bit_of(world, letter);
             self.link(bit, effect);
         }
-        let mut forwards = SmallVec::new();
+        let mut races = SmallVec::new();
         for answer in &step.answers {
             if let Some(thread) = world.thread_of(answer.op) {
                 let Piece {
@@ -237,7 +238,11 @@ impl<'a> Causes<'a> {
                 } = self.pieces[thread][usize::from(answer.op.tag)];
                 self.link(bit, answered);
                 let drains = answer.found.is_none() && answer.op.class.kind == OpKind::Store;
-                forwards.extend(forward.filter(|_| drains));
+                races.extend(forward.filter(|_| drains));
+                let completes = |other: &Answer| other.found.is_none() && other.op == answer.op;
+                if answer.op.class.kind != OpKind::Store && !step.answers.iter().any(completes) {
+                    races.push(answered);
+                }
             }
         }
         let line = event.and_then(|(_, line)| line.filter(|_| reads & line_part(line) != 0));
@@ -247,7 +252,7 @@ impl<'a> Causes<'a> {
             reads,
             writes,
             line: line.map(|line| (line, state(line))),
-            forwards,
+            races,
         });
         (self.conflicts).resize(self.signatures.len(), Default::default());
         (self.signature_of_step).resize(tables.steps.len(), UNKNOWN);
@@ -295,7 +300,7 @@ impl<'a> Causes<'a> {
                 events |= Events::one(other.bit);
             }
         }
-        (step.forwards.iter()).for_each(|&bit| events |= Events::one(bit));
+        (step.races.iter()).for_each(|&bit| events |= Events::one(bit));
         events
     }
 

@@ -32,7 +32,7 @@ pub struct Node {
     start: usize,
     first_edge: usize,
     length: u16,
-edges: u16,
+    edges: u16,
     /// The lessons that the reduction had learnt when it chose the edges; 0 before that.
     pub as_of: u32,
 }
@@ -57,7 +57,8 @@ pub struct Trap {
 
 impl Graph {
     pub fn clear(&mut self) {
-        self.nodes.clear(); self.visits.clear();
+        self.nodes.clear();
+        self.visits.clear();
         self.words.clear();
         self.edges.clear();
         self.table.clear();
@@ -96,7 +97,8 @@ impl Graph {
                     edges: 0,
                     as_of: 0,
                 });
-                self.visits.push(Visit::Waiting); self.words.extend_from_slice(state);
+                self.visits.push(Visit::Waiting);
+                self.words.extend_from_slice(state);
                 node
             }
         }

@@ -233,7 +233,10 @@ impl<'a> Bench<'a> {
             };
             let mut findings = attempt(false);
             if findings.incomplete == Some(search::RUNAWAY) && self.protocol.uses.time {
-                findings = attempt(true);
+                // What the real leases have shown stands, whatever shrunk ones show.
+                let real = std::mem::replace(&mut findings, attempt(true));
+                findings.outcomes.extend(real.outcomes);
+                findings.endless = real.endless.or(findings.endless);
             }
             tracing::debug!(test.name, ?placement, findings.states, time = ?started.elapsed());
             (findings, started.elapsed())
@@ -301,7 +304,15 @@ impl<'a> Bench<'a> {
             false => sum.has_all_undisturbed.then_some(true),
         };
         violations.extend(sum.failure);
-        violations.extend((sum.endless).take_if(|_| expectation.must_end(test, self.trial.limits)));
+        let is_to_blame = sum
+            .endless
+            .as_ref()
+            .map(|_| expectation.must_end(test, self.trial.limits));
+        match is_to_blame {
+            Some(Ok(true)) => violations.extend(sum.endless.take()),
+            Some(Err(limit)) => sum.incomplete = sum.incomplete.or(Some(limit)),
+            _ => {}
+        }
         LitmusReport {
             unseen: match sum.incomplete {
                 None => &expectation.allowed - &outcomes,

@@ -81,7 +81,8 @@ pub fn search(mut world: World, task: &Task) -> Findings {
         graph: Graph::default(),
         starts: Vec::new(),
         roots: Vec::new(),
-visits: Vec::new(), visited: 0,
+        visits: Vec::new(),
+        visited: 0,
         chooser: Chooser::default(),
         disturbances: Vec::new(),
         reduces: false,
@@ -193,7 +194,7 @@ impl Search<'_> {
             for &warming in menu.iter().filter(is_open).collect_vec() {
                 let (mut state, warmings) = (state.clone(), [&so_far[..], &[warming]].concat());
                 self.count_state(self.starts.len())?;
- if let Err(stop) = self.world.warm(&mut state, warming, &mut { Log::OFF }) {
+                if let Err(stop) = self.world.warm(&mut state, warming, &mut { Log::OFF }) {
                     let (state, log, _) = self.world.begin(&warmings);
                     return self.stop(stop, log, &state);
                 } else if seen.insert(state.clone()) {
@@ -217,13 +218,14 @@ impl Search<'_> {
             }
             self.roots.clear();
             self.visits.clear();
- (self.visited, self.has_cycle) = (0, false);
+            (self.visited, self.has_cycle) = (0, false);
             for index in 0..self.starts.len() {
                 let mut state = self.starts[index].state.clone();
                 (self.disturbances.iter()).for_each(|&letter| self.world.post(&mut state, letter));
                 let root = self.graph.intern(&state);
                 self.roots.push(root);
-                self.descend(root)?; self.visits.push(self.visited);
+                self.descend(root)?;
+                self.visits.push(self.visited);
             }
             if self.causes.lessons == lessons && (is_fresh || !self.has_cycle) {
                 break;
@@ -395,8 +397,16 @@ impl Search<'_> {
         let (world, threads) = (&self.world, 0..self.world.runners.len());
         let states = || trap.nodes.iter().map(|&node| self.graph.state(node));
         let is_starved = |thread: usize| {
-            states().map(|it| it[world.first_warp + thread]).all_equal()
-                && states().all(|state| world.is_waiting(state, thread))
+            let unanswered = |state| {
+                let window = world.warp(state, thread).window.iter();
+                window
+                    .filter(|it| it.issued && !it.completed)
+                    .map(|it| it.tag)
+            };
+            let stays = |tag| states().all(|state| unanswered(state).contains(&tag));
+            let is_stuck = states().map(|it| it[world.first_warp + thread]).all_equal();
+            is_stuck && states().all(|state| world.is_waiting(state, thread))
+                || states().take(1).flat_map(unanswered).any(stays)
         };
         let all_finished =
             (threads.clone()).all(|it| states().all(|state| world.has_finished(state, it)));

@@ -140,9 +140,9 @@ impl Expectation {
 
     /// Whether the protocol is to blame for a run that never ends. A spin is owed a write only
     /// where their scopes cover each other.
-    pub fn must_end(&self, test: &Test, limits: Limits) -> bool {
+    pub fn must_end(&self, test: &Test, limits: Limits) -> Result<bool, Incomplete> {
         let model = self.model.unwrap_or(Model::Ptx);
-        test.spins_only_on_coherent_locations() && model.terminates(test, limits) == Ok(true)
+        Ok(test.spins_only_on_coherent_locations() && model.terminates(test, limits)?)
     }
 
     pub fn failure(&self, test: &Test, outcome: &Outcome) -> Failure {

@@ -296,11 +296,17 @@ impl Tables {
         let is_silent = |reaction: &Reaction| {
             reaction.outcome == Ok(Outcome::Done) && reaction.effects.is_empty()
         };
-        let reaction = run(&mut controller);
+        let mut reaction = run(&mut controller);
         if event.trigger == Trigger::Tick && is_silent(&reaction) {
             for _ in 1..self.burst.min(LONGEST_BURST) {
                 let mut later = controller.clone();
-                if !is_silent(&run(&mut later)) {
+                let next = run(&mut later);
+                for &handler in &next.fired {
+                    if !reaction.fired.contains(&handler) {
+                        reaction.fired.push(handler);
+                    }
+                }
+                if !is_silent(&next) {
                     break;
                 }
                 controller = later;

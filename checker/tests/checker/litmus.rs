@@ -56,7 +56,7 @@ fn built_in(name: &str) -> Test {
 }
 
 /// Threads on GPUs of their own, with `;` between instructions.
-fn apart(threads: &[&str], claim: &str) -> Test {
+pub fn apart(threads: &[&str], claim: &str) -> Test {
     let columns: Vec<Vec<_>> = threads.iter().map(|it| it.split(';').collect()).collect();
     let heads = (0..threads.len()).map(|it| format!("P{it}@cta {it},gpu {it}"));
     let mut text = format!("PTX test {{ }}\n{};\n", heads.collect::<Vec<_>>().join("|"));
@@ -67,7 +67,7 @@ fn apart(threads: &[&str], claim: &str) -> Test {
     Test::parse(&(text + claim)).unwrap()
 }
 
-fn run_with(
+pub fn run_with(
     protocol: &Protocol,
     test: &Test,
     adjust: impl FnOnce(&mut Trial, &mut Options),
@@ -87,7 +87,7 @@ fn set(bounds: &mut Bounds, to: [usize; 3]) {
     bounds.allowance = None;
 }
 
-fn kinds(report: &LitmusReport) -> Vec<Kind> {
+pub fn kinds(report: &LitmusReport) -> Vec<Kind> {
     report.violations.iter().map(|it| it.kind).collect()
 }
 
