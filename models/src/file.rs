@@ -101,11 +101,15 @@ impl TestFile {
             .map_or_else(|| read(&self.path), |text| Ok(text.to_owned()))
     }
 
-    /// The test in it. What it includes is looked for beside it, and then among the built-in macros.
+    /// The test in it. What it includes is looked for in a `.macros` file beside it, and then among
+    /// the built-in macros.
     pub fn read(&self) -> Result<Test, ReadError> {
         let text = self.text()?;
         let beside = |name: &str| {
-            let path = self.path.with_file_name(name);
+            let mut path = self.path.with_file_name(name);
+            if !(path.extension()).is_some_and(|it| it.eq_ignore_ascii_case("macros")) {
+                path.as_mut_os_string().push(".macros");
+            }
             let built_in = Macros::built_in(name).filter(|_| !path.is_file());
             (built_in.map_or_else(|| Macros::open(&path), Ok))
                 .map_err(|error| format!("cannot include {}: {error}", path.display()))
