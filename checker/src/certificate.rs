@@ -4,8 +4,8 @@ use std::hash::Hash;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use cohesim_protocols::Protocol;
 use cohesim_protocols::ir::HandlerId;
+use cohesim_protocols::{Protocol, Shape};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
@@ -15,7 +15,9 @@ use crate::report::{CheckError, Consistency, Report, Timestamps};
 /// The version of the cached file. One of another version is ignored, and the check is run again.
 const FORMAT: u32 = 1;
 /// Rises whenever a check comes to mean more within one version of the crate.
-const REVISION: u32 = 2;
+const REVISION: u32 = 3;
+/// Rises whenever a search is found to have missed something. A checkpoint's results are then void.
+pub(crate) const SEARCHES: u32 = 1;
 
 /// A protocol that has passed a full check. Only [`certify`] makes one.
 #[derive(Clone, Debug)]
@@ -95,7 +97,8 @@ pub(crate) struct Certificate {
 }
 
 impl Certificate {
-    /// A cache that cannot be written costs only time, so that is no error.
+    /// It is cached only if the protocol's own `verify` lines were checked, so that [`certify`] gives
+    /// one answer whatever ran before. A cache that cannot be written costs only time.
     pub fn issue(
         protocol: &Protocol,
         report: &Report,
@@ -115,10 +118,10 @@ impl Certificate {
             timestamps: report.timestamps,
             covered,
         };
-        if let Some(Err(error)) = options
-            .cache
-            .as_deref()
-            .map(|folder| certificate.store(folder))
+        let was_checked = |shape: &Shape| report.shapes.iter().any(|run| run.shape == *shape);
+        if let Some(folder) = &options.cache
+            && protocol.shapes.iter().all(was_checked)
+            && let Err(error) = certificate.store(folder)
         {
             tracing::warn!(%error, "the certificate was not cached");
         }
@@ -167,7 +170,7 @@ pub(crate) fn checker() -> String {
     let mut suite = Xxh3::new();
     (cohesim_specs::LITMUS.iter()).for_each(|test| test.hash(&mut suite));
     format!(
-        "{}.{REVISION} #{:016x}",
+        "{}.{REVISION}.{SEARCHES} #{:016x}",
         env!("CARGO_PKG_VERSION"),
         suite.digest()
     )

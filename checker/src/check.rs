@@ -4,11 +4,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use cohesim_protocols::ir::Promise;
-use cohesim_protocols::{Protocol, Shape};
+use cohesim_protocols::{Issue, Protocol, Shape};
 use serde::{Deserialize, Serialize};
 
 use crate::certificate::{self, Certificate};
-use crate::liveness::spin;
 use crate::options::{Engine, Halt, Options};
 use crate::report::{
     CheckError, Consistency, Report, Share, Timestamps, Uncovered, Verdict, Violation,
@@ -58,6 +57,7 @@ pub(crate) struct Plan<'a> {
     pub options: Options,
     shapes: Vec<Shape>,
     systems: Vec<Arc<System>>,
+    lapping: Vec<System>,
     spinning: Vec<System>,
     started: Instant,
 }
@@ -80,9 +80,16 @@ impl<'a> Plan<'a> {
         // Under a physical order, safety already says that a load sees every write before it.
         let spins =
             !options.only_safety && systems.iter().any(|system| system.order != Order::Physical);
-        let pairs = spin::pairs(&shapes).into_iter().filter(|_| spins);
-        let spinning = pairs.map(|shape| System::spinning(protocol, shape, &options));
+        let pairs = shapes::pairs(&shapes);
+        let spinning = pairs.iter().filter(|_| spins);
+        let spinning = spinning.map(|&shape| System::spinning(protocol, shape, &options));
+        let lapping = if pairs.is_empty() { &shapes } else { &pairs };
+        let lapping = lapping
+            .iter()
+            .filter(|_| protocol.uses.time && !options.only_safety);
+        let lapping = lapping.map(|&shape| System::unwatched(protocol, shape, &options));
         Ok(Self {
+            lapping: lapping.collect::<Result<_, _>>()?,
             spinning: spinning.collect::<Result<_, _>>()?,
             protocol,
             options,
@@ -117,6 +124,7 @@ impl<'a> Plan<'a> {
         if options.only_safety {
             return Ok(());
         }
+        (self.lapping.iter()).try_for_each(|system| stages.laps(system, options))?;
         (self.spinning.iter()).try_for_each(|system| stages.spins(system, options))?;
         if options.fair {
             (self.systems.iter()).try_for_each(|system| stages.fairness(system, options))?;
@@ -178,13 +186,13 @@ impl<'a> Plan<'a> {
                 certificate::revoke(protocol, options);
             }
             Ok(()) => {
-                if protocol.promise == Promise::Sc {
+                if proves_sc(protocol, options, &report) {
                     report.consistency = Consistency::Proved;
                 } else if protocol.promise != Promise::None && report.litmus.is_some() {
                     report.consistency = Consistency::Tested;
                 }
                 report.uncovered = uncovered(protocol, &fired);
-                report.reason = weakness(protocol, options)
+                report.reason = weakness(protocol, options, &report)
                     .map(str::to_owned)
                     .or_else(|| shapes::lack(protocol, &self.shapes));
                 report.certified = report.reason.is_none();
@@ -197,8 +205,15 @@ impl<'a> Plan<'a> {
     }
 }
 
-/// What makes these options less than a full, exact check.
-fn weakness(protocol: &Protocol, options: &Options) -> Option<&'static str> {
+/// The witness takes the order in which a warp's accesses reach its L1 as program order.
+fn proves_sc(protocol: &Protocol, options: &Options, report: &Report) -> bool {
+    (protocol.promise, protocol.issue) == (Promise::Sc, Issue::InOrder)
+        && !options.hash_compaction
+        && report.timestamps != Timestamps::Bounded
+}
+
+/// What makes this less than a full, exact check.
+fn weakness(protocol: &Protocol, options: &Options, report: &Report) -> Option<&'static str> {
     if options.hash_compaction {
         Some("hash compaction keeps only a hash of each state")
     } else if options.only_safety {
@@ -207,6 +222,10 @@ fn weakness(protocol: &Protocol, options: &Options) -> Option<&'static str> {
         Some("stateright keeps only a fingerprint of each state")
     } else if protocol.uses.time && (!options.zones || options.time_bound.is_some()) {
         Some("the bounds on timestamps were changed")
+    } else if report.timestamps == Timestamps::Bounded {
+        Some(
+            "a state or a handler has too many times for zones, so the real leases were not checked",
+        )
     } else {
         None
     }

@@ -1,7 +1,8 @@
 //! Which shapes a check runs, and which a certificate needs.
 
 use cohesim_protocols::ir::Level;
-use cohesim_protocols::{Delivery, Protocol, Shape, Topology};
+use cohesim_protocols::{Delivery, Issue, Protocol, Shape, Topology};
+use itertools::Itertools;
 
 /// The protocol's `verify` lines, or if it has none the least that certify it.
 pub fn defaults(protocol: &Protocol) -> Vec<Shape> {
@@ -20,15 +21,29 @@ pub fn defaults(protocol: &Protocol) -> Vec<Shape> {
         );
         shapes.extend([&["warps"][..], &["lines", "words"]].map(|keys| double(base, keys)));
     }
-    if let Some(twin) = missing_bank_twin(protocol, &shapes) {
-        shapes.push(twin);
-    }
+    shapes.extend(missing_overlap(protocol, &shapes));
+    shapes.extend(missing_bank_twin(protocol, &shapes));
     shapes
 }
 
 /// The shapes that a check with these options searches.
 pub fn chosen(protocol: &Protocol, options: &crate::Options) -> Vec<Shape> {
     (options.shape).map_or_else(|| defaults(protocol), |shape| vec![shape])
+}
+
+/// One shape for each way in which two warps of `shapes` can lie apart, on one word.
+pub fn pairs(shapes: &[Shape]) -> Vec<Shape> {
+    let grown = shapes.iter().flat_map(|shape| {
+        shape
+            .dimensions()
+            .map(|(key, size)| (key, size, shape.queue))
+    });
+    let apart = grown
+        .filter(|&(key, size, _)| size > 1 && matches!(key, "gpus" | "modules" | "cus" | "warps"));
+    apart
+        .filter_map(|(key, _, queue)| Shape::default().with(key, 2)?.with("queue", queue))
+        .unique()
+        .collect()
 }
 
 /// The one shape of an export or an exploration.
@@ -38,6 +53,22 @@ pub fn first(protocol: &Protocol, options: &crate::Options) -> Shape {
 
 /// What `shapes` lack for a certificate, if anything.
 pub fn lack(protocol: &Protocol, shapes: &[Shape]) -> Option<String> {
+    let roomy = shapes.iter().copied().filter(is_roomy).collect_vec();
+    lack_of_size(protocol, shapes).or_else(|| {
+        let lack = lack_of_size(protocol, &roomy)?;
+        Some(format!(
+            "{lack}, apart from those with `queue 1`, or fewer ways or MSHRs than lines"
+        ))
+    })
+}
+
+/// Whether its buffers can hold two messages that race, and every line at once.
+fn is_roomy(shape: &Shape) -> bool {
+    let binds = |limit| (1..shape.lines).contains(&limit);
+    shape.queue != 1 && !binds(shape.ways) && !binds(shape.mshrs)
+}
+
+fn lack_of_size(protocol: &Protocol, shapes: &[Shape]) -> Option<String> {
     let has = |test: &dyn Fn(&Shape) -> bool| shapes.iter().any(test);
     for (below, key) in fan_outs(protocol).enumerate() {
         let has_siblings = |shape: &Shape| {
@@ -77,6 +108,21 @@ fn fan_outs(protocol: &Protocol) -> impl Iterator<Item = &'static str> {
             (Level::Cu, _) => "cus",
             _ => "modules",
         })
+}
+
+/// Where lines affect each other in a controller, two must be in use there at once. A warp that keeps
+/// to program order cannot do that alone.
+fn missing_overlap(protocol: &Protocol, shapes: &[Shape]) -> Option<Shape> {
+    let first = (protocol.machines.iter()).position(|machine| machine.couples_lines)?;
+    let has_two_users = |shape: &Shape| {
+        let topology = Topology::new(protocol, [shape.gpus, shape.modules, shape.cus], |_| 1);
+        let mut units = topology.units().iter();
+        units.any(|unit| unit.machine == first && unit.cus.len() * shape.warps > 1)
+    };
+    let mut with_lines = shapes.iter().filter(|shape| shape.lines > 1).peekable();
+    let shape = with_lines.peek()?;
+    let overlap = double(Shape::default(), &["warps", "lines"]).with("queue", shape.queue);
+    overlap.filter(|_| protocol.issue == Issue::InOrder && !with_lines.any(has_two_users))
 }
 
 /// Where lines affect each other within a bank but not across banks, two lines must be seen both

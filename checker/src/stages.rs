@@ -1,11 +1,11 @@
-//! The stages of a check: each shape's searches, spins, fairness and the litmus suite.
+//! The stages of a check: each shape's searches, laps, spins, fairness and the litmus suite.
 //!
 //! One that a checkpoint has as passed is not run again. The search on integers is shared by the
 //! whole team; the first process runs the others, and tells the rest what it found.
 
 use std::sync::Arc;
 
-use cohesim_protocols::Protocol;
+use cohesim_protocols::{Protocol, Shape};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -13,8 +13,8 @@ use crate::check::Setback;
 use crate::checkpoint::Journal;
 use crate::counterexample::Goal;
 use crate::litmus::{SuiteReport, run_suite};
-use crate::liveness::spin;
 use crate::liveness::starvation::{self, Starvation};
+use crate::liveness::{laps, spin};
 use crate::options::{Engine, Options, Watch};
 use crate::report::ShapeReport;
 use crate::search::Ending;
@@ -130,13 +130,33 @@ impl Stages {
         )
     }
 
+    pub fn laps(&mut self, system: &System, options: &Options) -> Result<(), Setback> {
+        let shape = system.fabric.shape;
+        self.alone(&format!("laps on {shape}"), options, &|| {
+            let found = laps::search(system, Watch::new(options, "checking retries", shape))?;
+            tracing::info!(%shape, "checked retries");
+            found.map_or(Ok(()), |messages| Err(match &messages[..] {
+                [] => Setback::Incomplete(format!(
+                    "on {shape}, work may be left for ever once timestamps pass {}; raise --time-bound to see it",
+                    system.time_bound
+                )),
+                _ => rising_cycle(shape, &format!("{} may go on for ever", messages.join(" and "))),
+            }))
+        })
+    }
+
     pub fn spins(&mut self, system: &System, options: &Options) -> Result<(), Setback> {
         let shape = system.fabric.shape;
         self.alone(&format!("spins on {shape}"), options, &|| {
             let found = spin::search(system, Watch::new(options, "checking spins", shape))?;
             tracing::info!(%shape, "checked spins");
             found.map_or(Ok(()), |(path, load)| {
-                Err(replayed(system, Some(path), Goal::Spin(load)))
+                Err(match replayed(system, Some(path), Goal::Spin(load)) {
+                    Setback::Incomplete(_) => Setback::Incomplete(format!(
+                        "on {shape}, a repeated load may never see a write; that could not be replayed, since its times keep rising or it needs other leases"
+                    )),
+                    violated => violated,
+                })
             })
         })
     }
@@ -147,11 +167,14 @@ impl Stages {
             let found =
                 starvation::search(system, Watch::new(options, "checking fairness", shape))?;
             match found {
-starvation::Finding::Fair => Ok(()),
-starvation::Finding::Starves(Starvation { op, moves, cycle }) => Err(replayed(system, Some(moves), Goal::Starvation(op, cycle))),
-starvation::Finding::Suspected(op) => Err(Setback::Incomplete(format!(
-"on {shape}, a {} may starve in a cycle that raises a timestamp on each lap; such a cycle never repeats a state, so it can be neither shown nor ruled out", op.class))),
-}
+                starvation::Finding::Fair => Ok(()),
+                starvation::Finding::Starves(Starvation { op, moves, cycle }) => {
+                    Err(replayed(system, Some(moves), Goal::Starvation(op, cycle)))
+                }
+                starvation::Finding::Suspected(op) => {
+                    Err(rising_cycle(shape, &format!("a {} may starve", op.class)))
+                }
+            }
         })
     }
 
@@ -177,6 +200,12 @@ starvation::Finding::Suspected(op) => Err(Setback::Incomplete(format!(
         self.suite.insert(SuiteReport::default()).set_counts(counts);
         outcome
     }
+}
+
+fn rising_cycle(shape: Shape, suspicion: &str) -> Setback {
+    Setback::Incomplete(format!(
+        "on {shape}, {suspicion} in a cycle that raises a timestamp on each lap; such a cycle never repeats a state, so it can be neither shown nor ruled out"
+    ))
 }
 
 fn replayed(system: &System, plan: Option<Vec<Move>>, goal: Goal) -> Setback {

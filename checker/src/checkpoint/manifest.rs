@@ -7,6 +7,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::certificate::SEARCHES;
+
 /// Rises when older checkpoints are written differently, or no longer count the same states.
 const FORMAT: u32 = 1;
 
@@ -19,8 +21,10 @@ struct File<'a> {
     contents: &'a RawValue,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Manifest {
+    /// The [`SEARCHES`] of the checker that found its results.
+    pub searches: u32,
     /// The protocol, and all else that decides what the check finds.
     pub work: BTreeMap<String, String>,
     /// The result of each stage that has passed.
@@ -53,6 +57,15 @@ pub fn hex(checksum: u64) -> String {
 }
 
 impl Manifest {
+    pub fn new(work: BTreeMap<String, String>) -> Self {
+        Self {
+            searches: SEARCHES,
+            work,
+            passed: BTreeMap::new(),
+            search: None,
+        }
+    }
+
     pub fn write(&self) -> serde_json::Result<Vec<u8>> {
         let contents = serde_json::value::to_raw_value(self)?;
         serde_json::to_vec(&File {

@@ -19,6 +19,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 pub use manifest::Levels;
 
+use crate::certificate::SEARCHES;
 use crate::options::Halt;
 use crate::report::CheckError;
 use manifest::{Manifest, Search, hex};
@@ -134,13 +135,22 @@ impl Journal {
         } else if manifest.is_none() && states.metadata()?.len() != 0 {
             return unfit(&format!("is damaged: {MANIFEST} is missing"));
         }
+        let manifest = match manifest {
+            Some(manifest) if manifest.searches > SEARCHES => {
+                return unfit("is from a later version");
+            }
+            Some(manifest) if manifest.searches < SEARCHES => {
+                tracing::warn!(
+                    "the checkpoint is from searches that have since been corrected, so they are made again"
+                );
+                None
+            }
+            manifest => manifest,
+        };
         let is_new = manifest.is_none();
         let mut journal = Self {
             checkpoint,
-            manifest: manifest.unwrap_or(Manifest {
-                work,
-                ..Manifest::default()
-            }),
+            manifest: manifest.unwrap_or(Manifest::new(work)),
             states,
             read: 0,
             written: 0,
@@ -284,5 +294,27 @@ enum Refusal {
 impl From<io::Error> for Refusal {
     fn from(cause: io::Error) -> Self {
         Self::Io(cause)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn results_count_only_for_the_searches_that_found_them() {
+        for (searches, recalled) in [
+            (SEARCHES - 1, Some(None)),
+            (SEARCHES, Some(Some(7))),
+            (SEARCHES + 1, None),
+        ] {
+            let folder = tempfile::tempdir().unwrap();
+            let open = || Journal::open(Checkpoint::new(folder.path()), BTreeMap::new());
+            let mut journal = open().unwrap();
+            journal.manifest.searches = searches;
+            journal.pass("stage", &7).unwrap();
+            drop(journal);
+            assert_eq!(open().ok().map(|mut it| it.recall("stage")), recalled);
+        }
     }
 }

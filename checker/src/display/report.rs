@@ -93,7 +93,7 @@ impl Report {
                 format!("{} tested on the litmus suite, not proved", self.promises)
             }
             Consistency::None if self.promises == "none" => "nothing is promised".to_owned(),
-            Consistency::None => format!("{} was not checked", self.promises),
+            Consistency::None => format!("{} is neither proved nor tested", self.promises),
         };
         row("consistency", &consistency)?;
         if let Some(suite) = &self.litmus {
@@ -107,7 +107,7 @@ impl Report {
             Timestamps::None => {}
             Timestamps::Unbounded => row(
                 "timestamps",
-                "unbounded for safety; bounded, with leases of 1, for progress and coverage",
+                "unbounded for safety; bounded, with leases of 1, for deadlock, progress and coverage",
             )?,
             Timestamps::Bounded => row("timestamps", "bounded, with leases of 1")?,
         }

@@ -1,4 +1,5 @@
 //! Progress properties that follow one warp, and so run without symmetry.
 
+pub mod laps;
 pub mod spin;
 pub mod starvation;

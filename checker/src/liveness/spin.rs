@@ -1,10 +1,10 @@
 //! "A repeated strong load comes to see a strong write when each one's scope covers the other."
 //!
 //! From every state in which the guessed write is done and all warps are idle, each warp repeats
-//! one load. Only deliveries and the passing of time may help it to see the write.
+//! one load. Only deliveries and the passing of time may help it to see the write. Clocks can always
+//! run to the bound on times, so reaching it excuses nothing; the spin is given more time instead.
 
-use cohesim_protocols::ir::Type;
-use cohesim_protocols::{OpKind, Shape, Word};
+use cohesim_protocols::{OpKind, Word};
 use itertools::Itertools;
 
 use crate::fabric::Op;
@@ -12,22 +12,6 @@ use crate::native::{Labelled, Link, Node};
 use crate::options::{Halt, Watch};
 use crate::progress::{self, Graph};
 use crate::system::{Move, Part, Route, RouteKind, Stimulus, Summary, System, Witness};
-
-/// The writer and the reader are all that matter: one shape for each way in which two warps of
-/// `shapes` can lie apart, on one word.
-pub fn pairs(shapes: &[Shape]) -> Vec<Shape> {
-    let grown = shapes.iter().flat_map(|shape| {
-        shape
-            .dimensions()
-            .map(|(key, size)| (key, size, shape.queue))
-    });
-    let apart = grown
-        .filter(|&(key, size, _)| size > 1 && matches!(key, "gpus" | "modules" | "cus" | "warps"));
-    apart
-        .filter_map(|(key, _, queue)| Shape::default().with(key, 2)?.with("queue", queue))
-        .unique()
-        .collect()
-}
 
 /// Whether a move belongs to a spin on `load`.
 pub fn is_part_of(load: Word, kind: RouteKind, stimulus: &Stimulus) -> bool {
@@ -56,6 +40,7 @@ fn is_start(summary: Summary, witness: &Part) -> bool {
 }
 
 fn first_stuck(graph: &mut Labelled<'_>, watch: Watch<'_>) -> Result<Option<(Node, Word)>, Halt> {
+    graph.lift_time_bound();
     let system = graph.system();
     let starts: Vec<Node> = (0..graph.len())
         .filter(|&node| is_start(graph.summary(node), graph.part(node, system.witness_part())))
@@ -95,24 +80,6 @@ struct Spin<'a, 'b> {
     links: Vec<Link>,
 }
 
-impl Spin<'_, '_> {
-    /// Whether a line holds the last time there is, which no clock can pass.
-    fn holds_last_time(&self, node: Node) -> bool {
-        let system = self.graph.system();
-        let fabric = &system.fabric;
-        fabric.controllers().any(|id| {
-            let Part::Controller(controller) = self.graph.part(node, id) else {
-                return false;
-            };
-            let (state, values) = fabric.line(id, controller, 0);
-            let mut fields = fabric.machine(id).states[state].fields.iter().zip(values);
-            id + 1 < fabric.controllers().end
-                && fields
-                    .any(|(field, &value)| field.ty == Type::Time && value >= system.time_bound)
-        })
-    }
-}
-
 impl Graph for Spin<'_, '_> {
     fn settles(&mut self, node: Node, successors: &mut Vec<Node>) -> Result<bool, Halt> {
         self.steps += 1;
@@ -124,12 +91,8 @@ impl Graph for Spin<'_, '_> {
         let routes =
             |route: &Route| route.source == warp || is_part_of(load, route.kind, &Stimulus::Tick);
         let wanted = |route: &Route, stimulus: &Stimulus| is_part_of(load, route.kind, stimulus);
-        let cut = self.graph.links(node, routes, wanted, &mut self.links);
-        // Clocks can always run to the bound, so that alone excuses nothing.
-        let escapes = |route: &Route| {
-            !matches!(route.kind, RouteKind::Tick | RouteKind::Elapse) || self.holds_last_time(node)
-        };
+        self.graph.links(node, routes, wanted, &mut self.links);
         successors.extend(self.links.iter().filter_map(|link| link.to));
-        Ok(self.links.iter().any(|link| link.sees_write) || cut.iter().any(escapes))
+        Ok(self.links.iter().any(|link| link.sees_write))
     }
 }

@@ -179,7 +179,7 @@ ruleset refused: op_t do
         for detail := 0 to (cause = delivering ? channel[subject].length : LINES - 1) do
           if cause = issuing ? is_quiet & subject = refused & detail = 0
             : (cause = delivering ? detail < CAPACITY & is_deliverable(subject, detail)
-            : (cause = staging | cause = evicting & WAYS > 0) & may_act(cause, subject, detail))
+            : (cause = staging | cause = evicting & WAYS > 0 & WAYS < LINES) & may_act(cause, subject, detail))
           then
             assume !attempt(cause, subject, detail, 0);
             if cause = issuing then

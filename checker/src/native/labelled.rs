@@ -5,10 +5,15 @@ use hashbrown::HashTable;
 use super::tables::{Edge, Group, Id, PRUNED, Tables};
 use super::{Search, on_threads};
 use crate::options::{Halt, Watch};
-use crate::system::{Input, Move, Offer, Part, PartId, Route, Stimulus, Summary, System};
+use crate::system::{
+    Input, Move, Offer, Part, PartId, Route, RouteKind, Stimulus, Summary, System,
+};
 use crate::team::Team;
 
 pub type Node = usize;
+
+/// With every lease shrunk to 1, an access takes a time or two at each level.
+const SPARE_TIME: u64 = 16;
 
 /// A move of a state.
 #[derive(Clone, Copy)]
@@ -85,6 +90,10 @@ impl<'a> Labelled<'a> {
             let ((bundle, place), mut ids) = (shared.bundles.seats[witness], Vec::new());
             for shard in &search.shards {
                 for position in 0..shard.len() {
+                    if position % 4096 == 0 {
+                        // The graph will hold them a second time.
+                        watch.poll(position as u64, 2 * size_of_val(&states[..]) as u64)?;
+                    }
                     worker.load(shared, shard, position);
                     let (bundles, codes) = (&shared.bundles, &worker.codes);
                     let id = bundles.all[bundle].tuple(codes[bundle])[place];
@@ -104,6 +113,13 @@ impl<'a> Labelled<'a> {
             }
             Ok(graph)
         })
+    }
+
+    /// Lets times run on past the system's bound, far enough for the work of any state to finish.
+    pub fn lift_time_bound(&mut self) {
+        if self.system().fabric.protocol.uses.time {
+            (self.tables).rebound(self.system().time_bound.saturating_add(SPARE_TIME));
+        }
     }
 
     pub fn poll(&self, watch: Watch<'_>) -> Result<(), Halt> {
@@ -210,6 +226,19 @@ impl<'a> Labelled<'a> {
             }
         }
         cut
+    }
+
+    /// Whether no operation is unfinished, and any new one would be taken.
+    pub fn is_quiet(&mut self, node: Node) -> bool {
+        let (summary, routes) = (self.summary(node), &self.system().routes);
+        let refuses = |(index, route): (usize, &Route)| {
+            route.kind == RouteKind::Issue && {
+                let [source, controller] =
+                    [route.source, route.controller].map(|it| self.ids(node)[it]);
+                self.tables.group(index, source, controller).0 & Group::REFUSES != 0
+            }
+        };
+        !summary.unfinished && !summary.at_boundary && !routes.iter().enumerate().any(refuses)
     }
 
     /// `None` if the move stalls or fails.

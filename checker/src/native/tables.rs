@@ -2,11 +2,14 @@
 
 use std::ops::Range;
 
+use cohesim_protocols::Word;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use itertools::Itertools;
 
+use crate::fabric::Concrete;
 use crate::grid::Grid;
+use crate::report::Kind;
 use crate::system::{
     Change, Input, Part, PartId, Route, RouteKind, Stimulus, Stop, Stored, System,
 };
@@ -20,6 +23,9 @@ pub const PRUNED: u32 = u32::MAX - (1 << 24);
 pub const FULL: u32 = u32::MAX - 1;
 /// More than there are kinds of failure.
 const KINDS: u32 = 16;
+
+// A move can fail in each way that comes before a deadlock, and a group has a bit for each.
+const _: () = assert!(Group::FAILURES_AT + Kind::Deadlock as u32 <= u64::BITS);
 
 /// The flags of a move with this role, if it ends in `code`, which is above [`PRUNED`].
 #[inline(always)]
@@ -133,6 +139,7 @@ pub struct Tables<'a> {
     pub stimuli: IndexSet<Stimulus, RandomState>,
     /// Which handlers have fired. Entries are only made for states that were reached.
     pub fired: Vec<bool>,
+    times: Concrete,
 }
 
 impl<'a> Tables<'a> {
@@ -145,11 +152,21 @@ impl<'a> Tables<'a> {
             feeds: Vec::new(),
             stimuli: IndexSet::default(),
             fired: vec![false; system.fabric.protocol.handlers.len()],
+            times: system.bounded_times(),
         };
         for (part, value) in system.initial().into_iter().enumerate() {
             tables.intern(part, value);
         }
         tables
+    }
+
+    /// Forgets every move, and makes them from now on with times up to `bound`. Ids stay as they are.
+    pub fn rebound(&mut self, bound: Word) {
+        self.times = Concrete::up_to(bound);
+        self.groups.fill_with(Grid::default);
+        (self.columns.iter_mut()).for_each(|column| column.absorbed = Grid::default());
+        self.edges.clear();
+        self.feeds.clear();
     }
 
     pub fn intern(&mut self, part: PartId, value: Part) -> Id {
@@ -218,13 +235,8 @@ impl<'a> Tables<'a> {
         for offer in system.offers(route, self.value(route.source, source)) {
             for value in [0, 1] {
                 let before = self.value(route.controller, controller);
-                let response = system.react(
-                    route.controller,
-                    before,
-                    &offer,
-                    value,
-                    &mut system.bounded_times(),
-                );
+                let response =
+                    system.react(route.controller, before, &offer, value, &mut { self.times });
                 response
                     .reaction
                     .fired
@@ -277,7 +289,7 @@ impl<'a> Tables<'a> {
         for (_, input) in &own {
             let part = rest.get_or_insert_with(|| self.value(route.source, source).clone());
             self.system
-                .absorb(route.source, part, input, &mut self.system.bounded_times())?;
+                .absorb(route.source, part, input, &mut { self.times })?;
         }
         let own = [
             Update {
@@ -324,7 +336,7 @@ impl<'a> Tables<'a> {
         let mut inputs = self.columns[part].batches[batch as usize].iter();
         let result = match inputs.try_for_each(|input| {
             self.system
-                .absorb(part, &mut value, input, &mut self.system.bounded_times())
+                .absorb(part, &mut value, input, &mut { self.times })
         }) {
             Ok(()) => self.intern(part, value),
             Err(Stop::Pruned | Stop::Cut) => PRUNED,

@@ -99,9 +99,9 @@ fn distinct(protocol: &Protocol, classes: Vec<OpClass>) -> Vec<OpClass> {
 fn masks(protocol: &Protocol, words: usize, may_disturb_watched: bool, collapse: bool) -> Vec<u8> {
     let every_word = u8::MAX >> (8 - words);
     if protocol.uses.masks || !collapse {
-        // Two words show every way for masks to meet, so with more, not every subset is issued.
+        // Three words show every way for two masks to meet, so with more, not every subset is issued.
         return (1..=every_word)
-            .filter(|mask| mask.is_power_of_two() || *mask == every_word)
+            .filter(|mask| *mask < 1 << 3 || mask.is_power_of_two() || *mask == every_word)
             .collect();
     }
     let distinct = match protocol.issue {

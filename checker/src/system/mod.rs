@@ -55,7 +55,7 @@ impl Route {
     /// Whether it surely has no move while its source has this id, where 0 is the initial value. An
     /// empty channel and a running kernel have nothing to deliver.
     pub fn is_empty_at(&self, source: u32) -> bool {
-        source == 0 && self.kind.is_internal()
+        source == 0 && matches!(self.kind, RouteKind::Deliver | RouteKind::Stage)
     }
 }
 
@@ -67,7 +67,7 @@ pub enum RouteKind {
     Deliver,
     /// A line is evicted.
     Evict,
-    /// A line is evicted where ways are finite, so that the system does it when it must.
+    /// A line is evicted where there are fewer ways than lines, so that the system does it when it must.
     Reclaim,
     Tick,
     /// The physical clock advances. Controller 0 stands for all.
@@ -256,6 +256,22 @@ impl System {
         Ok(system)
     }
 
+    /// The system with no witness, for questions that values cannot affect.
+    pub fn unwatched(
+        protocol: &Protocol,
+        shape: Shape,
+        options: &Options,
+    ) -> Result<Self, CheckError> {
+        let classes = alphabet::reaching_l1(protocol);
+        Ok(Self {
+            order: Order::Unchecked,
+            warp_clock: None,
+            watched_lines: 0,
+            alphabet: alphabet::operations(protocol, shape, classes, 0, options.collapse),
+            ..Self::new(protocol, shape, options)?
+        })
+    }
+
     /// Whether an operation of this class is strong, with a scope that covers every warp.
     pub fn spans_shape(&self, class: OpClass) -> bool {
         let needed = match self.fabric.shape {
@@ -307,14 +323,11 @@ impl System {
                 Role::Controller(id) => {
                     let machine = self.fabric.machine(id);
                     if machine.handles(Trigger::Evict) {
-                        add(
-                            id,
-                            if self.fabric.shape.ways == 0 {
-                                RouteKind::Evict
-                            } else {
-                                RouteKind::Reclaim
-                            },
-                        );
+                        let Shape { ways, lines, .. } = self.fabric.shape;
+                        match (1..lines).contains(&ways) {
+                            true => add(id, RouteKind::Reclaim),
+                            false => add(id, RouteKind::Evict),
+                        }
                     }
                     if machine.handles(Trigger::Tick) {
                         add(id, RouteKind::Tick);

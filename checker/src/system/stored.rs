@@ -5,7 +5,7 @@
 
 use cohesim_protocols::{HeldEvent, Line, Word};
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::warp::{Outstanding, Warp};
 use super::{Part, PartId, System, Witness};
@@ -61,7 +61,8 @@ impl From<&Part> for Stored {
 impl Stored {
     /// A hash of this as the value of `part`, which is the same in every run.
     pub fn mark(&self, part: PartId) -> u64 {
-        xxh3_64_with_seed(&crate::team::encode(self), part as u64)
+        // As a seed, the part would only be XORed into a short value, and the marks of two parts collide.
+        xxh3_64(&crate::team::encode(&(part, self)))
     }
 
     /// `None` if it cannot be a value of `part`.

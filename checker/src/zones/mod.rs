@@ -43,7 +43,10 @@ pub enum Finding {
 pub fn search(system: &System, watch: Watch<'_>) -> Result<Finding, Abandon> {
     match merged(system, watch)? {
         Some(zones) => Ok(Finding::Proved(zones)),
-        None => exact(system, watch),
+        None => exact(system, watch).map_err(|abandon| match abandon {
+            Abandon::TooManyTimes => Abandon::Undecided,
+            other => other,
+        }),
     }
 }
 

@@ -73,7 +73,7 @@ impl<'a> Stepper<'a> {
         }
         let zone = Zone::from_rows(rows);
         for (index, route) in self.symbolic.system.routes.iter().enumerate() {
-            if !summary.allows(route.kind) || route.kind.is_internal() && ids[route.source] == 0 {
+            if !summary.allows(route.kind) || route.is_empty_at(ids[route.source]) {
                 continue;
             }
             let mut operands = Vars::from_slice(&[0]);

@@ -200,7 +200,7 @@ fn edit(text: &str, how: u8, at: Index, with: Index) -> String {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 40, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 60, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn random_edits_get_one_verdict_from_every_engine_and_reduction(

@@ -4,6 +4,8 @@ mod agreement;
 mod certificates;
 mod features;
 mod litmus;
+mod loopholes;
+mod races;
 mod rumur;
 mod stress;
 mod transactions;
