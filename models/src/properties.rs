@@ -17,11 +17,12 @@ pub struct Origin {
 }
 
 impl Test {
-    /// Whether it has marks, locks or warps. The axioms say nothing of those, so it must be run.
+    /// Whether it has marks, words, locks or warps. The axioms say nothing of those, so it must be run.
     #[doc(hidden)]
     pub fn has_properties(&self) -> bool {
         let is_mark = |instruction: &Instruction| matches!(instruction, Instruction::Mark(_));
         !self.locks.is_empty()
+            || !self.words.is_empty()
             || (self.threads.iter()).any(|it| it.warp.is_some() || it.code.iter().any(is_mark))
     }
 

@@ -23,8 +23,25 @@ struct Access {
 struct Attempt {
     accesses: Vec<Access>,
     commits: bool,
-    /// By thread, how many transactions had committed when it began, if real time is known.
-    after: Vec<usize>,
+    /// By thread, what had ended when it began, if real time is known.
+    after: Vec<Tally>,
+}
+
+/// How many of a thread's kept attempts have ended each way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Tally {
+    commits: usize,
+    aborts: usize,
+}
+
+impl Tally {
+    fn of(attempts: &[Attempt]) -> Self {
+        let commits = attempts.iter().filter(|it| it.commits).count();
+        Self {
+            commits,
+            aborts: attempts.len() - commits,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -66,6 +83,10 @@ impl History {
     fn end(&mut self, commits: bool) {
         let mut attempt = self.open.take().unwrap_or_default();
         attempt.commits = commits;
+        if !commits {
+            // If aborts were ordered among themselves, each retry would be new.
+            attempt.after.iter_mut().for_each(|it| it.aborts = 0);
+        }
         while (attempt.accesses)
             .pop_if(|it| it.writes && !commits)
             .is_some()
@@ -77,14 +98,14 @@ impl History {
     }
 
     /// The thread makes an access. An attempt's first is when it begins in real time.
-    pub fn date(&mut self, commits: impl Iterator<Item = usize>) {
+    pub fn date(&mut self, ended: impl Iterator<Item = Tally>) {
         if let Some(open) = self.open.as_mut().filter(|it| it.after.is_empty()) {
-            open.after = commits.collect();
+            open.after = ended.collect();
         }
     }
 
-    pub fn commits(&self) -> usize {
-        self.ended.iter().filter(|it| it.commits).count()
+    pub fn tally(&self) -> Tally {
+        Tally::of(&self.ended)
     }
 
     /// Fails once a loop has made it too long.
@@ -105,7 +126,7 @@ pub fn judge(
     histories: &[&History],
     end: &mut FinalState,
 ) -> Result<Vec<Failure>, Incomplete> {
-    if histories.iter().map(|it| it.commits()).sum::<usize>() > MOST_COMMITS {
+    if histories.iter().map(|it| it.tally().commits).sum::<usize>() > MOST_COMMITS {
         return Err(Incomplete::Size("it commits more than 10 transactions"));
     }
     let name = |location: &Location| &test.locations[location.0].name;
@@ -121,6 +142,9 @@ pub fn judge(
     }
     for (word, bits) in &test.words {
         end.memory[word.0] &= bits;
+    }
+    if !super::transacts(test) {
+        return Ok(failures);
     }
     for (kind, with_aborts, in_real_time, what) in [
         (
@@ -147,6 +171,7 @@ pub fn judge(
         let order = Order {
             test,
             threads: histories.iter().map(kept).collect(),
+            with_aborts,
             in_real_time,
             end: &end.memory,
         };
@@ -163,6 +188,7 @@ pub fn judge(
 struct Order<'a> {
     test: &'a Test,
     threads: Vec<Vec<Attempt>>,
+    with_aborts: bool,
     in_real_time: bool,
     end: &'a [Value],
 }
@@ -202,14 +228,11 @@ impl Order<'_> {
         memory: &[Value],
     ) -> Option<(bool, Vec<Value>)> {
         let attempt = self.threads[thread].get(placed[thread])?;
-        let commits = |it: usize| {
-            self.threads[it][..placed[it]]
-                .iter()
-                .filter(|it| it.commits)
-                .count()
+        let is_early = |(other, ended): (usize, &Tally)| {
+            let so_far = Tally::of(&self.threads[other][..placed[other]]);
+            so_far.commits < ended.commits || self.with_aborts && so_far.aborts < ended.aborts
         };
-        let mut earlier = attempt.after.iter().enumerate();
-        if self.in_real_time && earlier.any(|(other, &count)| commits(other) < count) {
+        if self.in_real_time && attempt.after.iter().enumerate().any(is_early) {
             return None;
         }
         let mut memory = memory.to_vec();

@@ -123,7 +123,7 @@ impl Machine<'_> {
             history.date(
                 state[..count]
                     .iter()
-                    .map(|&it| self.threads[it as usize].1.commits()),
+                    .map(|&it| self.threads[it as usize].1.tally()),
             );
             let slot = &mut state[count + 1 + location.0];
             let old = self.values[*slot as usize];

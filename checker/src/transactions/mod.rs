@@ -32,11 +32,7 @@ impl Properties {
         knows_real_time: bool,
     ) -> Self {
         use Kind::{Assertion, Deadlock, Livelock, Lock, Opacity, Serializability, Strictness};
-        let has = |wanted: fn(&Mark) -> bool| {
-            let mut code = test.threads.iter().flat_map(|thread| &thread.code);
-            code.any(|it| matches!(it, Instruction::Mark(mark) if wanted(mark)))
-        };
-        let (transacts, any) = (has(|it| *it == Mark::Begin), test.has_properties());
+        let (transacts, any) = (transacts(test), test.has_properties());
         let all: [(_, _, &[Kind]); 7] = [
             ("serializable", transacts, &[Serializability]),
             (
@@ -48,7 +44,7 @@ impl Properties {
             ("locks_free", !test.locks.is_empty(), &[Lock]),
             (
                 "assertions_hold",
-                has(|it| matches!(it, Mark::Assert(..))),
+                has_mark(test, |it| matches!(it, Mark::Assert(..))),
                 &[Assertion],
             ),
             ("deadlock_free", any, &[Deadlock]),
@@ -99,6 +95,15 @@ impl fmt::Display for Properties {
             writeln!(out, "Property {name} {answer}")
         })
     }
+}
+
+fn has_mark(test: &Test, wanted: fn(&Mark) -> bool) -> bool {
+    let mut code = test.threads.iter().flat_map(|thread| &thread.code);
+    code.any(|it| matches!(it, Instruction::Mark(mark) if wanted(mark)))
+}
+
+fn transacts(test: &Test) -> bool {
+    has_mark(test, |it| *it == Mark::Begin)
 }
 
 /// Whether the run never gets to its end, where histories are judged.

@@ -255,6 +255,44 @@ fn a_read_of_an_old_copy_is_serializable_but_not_strictly() {
 }
 
 #[test]
+fn a_commit_that_begins_after_an_abort_does_not_explain_its_dirty_read() {
+    let text = "PTX undo\n{ x=0; }\nP0 | P1 ;
+        tx.begin      | tx.begin         ;
+        ld.weak r0, x | st.weak x, 1     ;
+        tx.read x, r0 | st.weak x, 0     ;
+        tx.abort      | tx.abort         ;
+        st.weak f, 1  | L: ld.weak r1, f ;
+                      | beq r1, 0, L     ;
+                      | tx.begin         ;
+                      | st.weak x, 1     ;
+                      | tx.write x, 1    ;
+                      | tx.commit        ;
+        exists (0:r0=1)";
+    assert_eq!(kinds(&on_sc(&Test::parse(text).unwrap())), [Kind::Opacity]);
+    // One that is under way does.
+    let overlapping = "PTX overlap\n{ x=0; }\nP0 | P1 ;
+        tx.begin      | tx.begin      ;
+        ld.weak r0, x | st.weak x, 1  ;
+        tx.read x, r0 | st.weak f, 1  ;
+        tx.abort      | tx.write x, 1 ;
+                      | tx.commit     ;
+        exists (0:r0=1)";
+    let report = on_sc(&Test::parse(overlapping).unwrap());
+    assert_eq!(report.properties.get("opaque"), Some(true));
+}
+
+#[test]
+fn a_word_without_transactions_is_only_masked() {
+    let text = "PTX word\n{ x=0; }\nP0; tx.word x, 0xff; st.weak x, 257; forall (x=1)";
+    let test = Test::parse(text).unwrap();
+    assert!(test.has_properties());
+    for report in [on_sc(&test), on("software", &test)] {
+        assert_eq!(kinds(&report), []);
+        assert_eq!(report.shown.verdict, Verdict::Holds);
+    }
+}
+
+#[test]
 fn an_assertion_holds_no_access_back() {
     let text = "PTX MP\n{ }\nP0@cta 0,gpu 0 | P1@cta 0,gpu 1 ;
         st.relaxed.sys x, 1 | ld.relaxed.sys r0, y ;
