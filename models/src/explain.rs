@@ -285,18 +285,18 @@ impl Critic<'_> {
         } = self.execution;
         let ptx::Causality { obs, sw, .. } = &ptx::causality(self.execution);
         let (po, po_loc) = (("po", &graph.po), graph.po_loc());
-        let [start, observed, unsynchronised, done] = [0, 1, 2, 3];
+        let [start, observed, unsynchronised, done, waiting] = [0, 1, 2, 3, 5];
         let mut moves = vec![
             (start, ("obs", obs), observed),
             (start, po, unsynchronised),
             (observed, po, unsynchronised),
             (observed, ("po-loc", &po_loc), 4),
             (done, po, done),
+            (waiting, po, done),
         ];
         for stage in [start, observed, unsynchronised, done] {
-            moves.extend(
-                [("sw", sw), ("sc", sc), ("bar", barrier)].map(|named| (stage, named, done)),
-            );
+            moves.extend([("sw", sw), ("sc", sc)].map(|named| (stage, named, done)));
+            moves.push((stage, ("bar", barrier), waiting));
         }
         let stages = stages(&moves);
         [done, 4]

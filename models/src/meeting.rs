@@ -78,29 +78,43 @@ pub(crate) fn meetings<'a>(
         }
     }
 
-    // A larger quorum than asked for would only add edges, and so allow nothing new.
-    let choices = groups.iter().map(|group| {
-        let quorum = group
-            .iter()
-            .filter_map(|arrival| arrival.barrier.quorum)
-            .min()
-            .unwrap_or(usize::MAX);
-        (0..group.len()).combinations(quorum.min(group.len()))
+    // Those who ask for the same quorum wait for the same first arrivals. A larger quorum than
+    // asked for would only add edges, and so allow nothing new.
+    let mut quorums = Vec::new();
+    for (index, group) in groups.iter().enumerate() {
+        let sizes = waiters(group).map(|waiter| quorum(group, waiter));
+        quorums.extend(sizes.sorted().dedup().map(|size| (index, size)));
+    }
+    let choices = quorums.into_iter().map(|(index, size)| {
+        let firsts = (0..groups[index].len()).combinations(size);
+        firsts.map(move |first| (index, first))
     });
     let choices = choices.collect_vec().into_iter().multi_cartesian_product();
     Some(choices.map(move |chosen| {
+        // There is one order of arrival, so a larger quorum has all the members of a smaller one.
+        for ((group, few), (next, more)) in chosen.iter().tuple_windows() {
+            if group == next && !few.iter().all(|member| more.contains(member)) {
+                return None;
+            }
+        }
         let mut edges = Relation::empty(graph.size());
-        for (group, chosen) in groups.iter().zip(chosen) {
-            for waiter in group.iter().filter(|arrival| arrival.barrier.waits) {
-                for (member, arrival) in group.iter().enumerate() {
-                    if arrival.event != waiter.event
-                        && (waiter.barrier.quorum.is_none() || chosen.contains(&member))
-                    {
-                        edges.insert(arrival.event, waiter.event);
-                    }
+        for (index, first) in &chosen {
+            let group = &groups[*index];
+            for waiter in waiters(group).filter(|waiter| quorum(group, waiter) == first.len()) {
+                for &member in first.iter().filter(|&&it| group[it].event != waiter.event) {
+                    edges.insert(group[member].event, waiter.event);
                 }
             }
         }
         edges.then(&graph.po).is_acyclic().then_some(edges)
     }))
+}
+
+fn waiters(group: &[Arrival]) -> impl Iterator<Item = &Arrival> {
+    group.iter().filter(|arrival| arrival.barrier.waits)
+}
+
+/// How many of its group `waiter` waits for.
+fn quorum(group: &[Arrival], waiter: &Arrival) -> usize {
+    waiter.barrier.quorum.unwrap_or(usize::MAX).min(group.len())
 }

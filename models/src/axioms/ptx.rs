@@ -7,6 +7,7 @@ use crate::relation::Relation;
 /// The causality order and its parts.
 pub(crate) struct Causality {
     pub obs: Relation,
+    /// Without the barriers.
     pub sw: Relation,
     pub cause: Relation,
 }
@@ -33,10 +34,12 @@ pub(crate) fn causality(execution: &Execution) -> Causality {
         .optional()
         .between(strong_reads, graph.acquire & graph.reads)
         | po.between(strong_reads, graph.acquire & graph.fences);
-    let sw =
-        (release_pattern.then(&obs).then(&acquire_pattern) & graph.morally_strong) | sc | barrier;
+    let sw = (release_pattern.then(&obs).then(&acquire_pattern) & graph.morally_strong) | sc;
 
-    let base = po.optional().then(&sw).then(&po.optional()).repeated();
+    // A thread arrives at a barrier before it waits there, so its arrival passes on nothing that
+    // it waits for.
+    let step = sw.then(&po.optional()) | barrier.then(&po);
+    let base = po.optional().then(&step).repeated();
     Causality {
         obs,
         sw,

@@ -6,26 +6,32 @@ use crate::spelling::COMPARISONS;
 use crate::{Condition, Quantifier, Side, Variable};
 
 const MAX_DEPTH: usize = 64;
+const CLAUSES: [&str; 7] = [
+    "locations",
+    "filter",
+    "exists",
+    "forall",
+    "final",
+    "~",
+    "not exists",
+];
+/// What other tools put after the program. These look like labels.
+const SECTIONS: [&str; 2] = ["scopes", "regions"];
 
 /// Where the program in `text` ends.
 pub(super) fn start(text: &str) -> usize {
     let mut offset = 0;
     for piece in text.split_inclusive(['\n', ';']) {
-        let opens = |word| eat(&mut { piece }, word);
-        if !piece.contains('|')
-            && [
-                "locations",
-                "filter",
-                "exists",
-                "forall",
-                "final",
-                "~",
-                "not exists",
-                "scopes",
-                "regions",
-            ]
-            .into_iter()
-            .any(opens)
+        let after = |word: &str| {
+            let mut rest = piece;
+            eat(&mut rest, word).then_some(rest.trim_start())
+        };
+        // Two bars are an empty cell in a row, but also "or" in a condition.
+        let is_clause =
+            |rest: &str| !rest.starts_with(':') && !rest.replace("||", "").contains('|');
+        let is_section = |rest: &str| !rest.contains('|');
+        if CLAUSES.into_iter().filter_map(after).any(is_clause)
+            || SECTIONS.into_iter().filter_map(after).any(is_section)
         {
             break;
         }
@@ -96,7 +102,7 @@ impl<'a> Reader<'a> {
             }
         } else if !negated && eat(rest, "forall") {
             Quantifier::ForAll
-        } else if eat(&mut { *rest }, "scopes") || eat(&mut { *rest }, "regions") {
+        } else if SECTIONS.iter().any(|word| eat(&mut { *rest }, word)) {
             return unsupported(rest, "section");
         } else {
             return expected(rest, "`exists`, `~exists` or `forall` and a condition");
@@ -122,12 +128,38 @@ impl<'a> Reader<'a> {
     }
 
     fn observable(&mut self, name: &'a str) -> Parsed<'a, Variable> {
-        match self.variable(name)? {
+        let before = self.count_variables();
+        let variable = self.variable(name)?;
+        if self.count_variables() > before
+            && let Some(known) = self.in_other_case(variable)
+        {
+            let cause = format!(
+                "`{name}` appears nowhere else, and differs only in letter case from `{known}`; spell them alike, or declare it in the initial state"
+            );
+            return malformed(name, cause);
+        }
+        match variable {
             Variable::Register(thread, register) if self.pointee(thread, register).is_some() => {
                 unsupported(name, "address as a value")
             }
             variable => Ok(variable),
         }
+    }
+
+    fn count_variables(&self) -> usize {
+        let registers = self.test.threads.iter().map(|it| it.registers.len());
+        self.test.locations.len() + registers.sum::<usize>()
+    }
+
+    /// An earlier location, or register of its thread, whose name is the same but for letter case.
+    fn in_other_case(&self, variable: Variable) -> Option<&str> {
+        let (cells, index) = match variable {
+            Variable::Register(thread, it) => (&self.test.threads[thread].registers, it.0),
+            Variable::Memory(it) => (&self.test.locations, it.0),
+        };
+        let earlier = cells[..index].iter().map(|cell| cell.name.as_str());
+        let mut names = earlier.flat_map(|name| self.aliases.of(name).chain([name]));
+        names.find(|name| name.eq_ignore_ascii_case(&cells[index].name))
     }
 
     fn disjunction(&mut self, rest: &mut &'a str, depth: usize) -> Parsed<'a, Condition> {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
+use super::aliases::Aliases;
 use super::text::{self, is_identifier, split_instruction};
 use super::{ParseError, split_label};
 use crate::Macros;
@@ -21,7 +22,7 @@ pub(crate) type Includer<'a> = &'a dyn Fn(&str) -> Result<Macros, String>;
 #[derive(Default)]
 pub(super) struct Definitions {
     macros: HashMap<String, Macro>,
-    aliases: HashMap<String, String>,
+    pub aliases: Aliases,
 }
 
 struct Macro {
@@ -122,15 +123,7 @@ impl Definitions {
                 };
                 self.macros.insert(name.to_ascii_lowercase(), definition);
             }
-            "alias" => {
-                let names = rest.split(',').map(|name| self.joined(name.trim()));
-                let is_name = |name: &str| is_identifier(name) && name.len() <= MAX_LINE_BYTES;
-                let pair = names.collect_tuple();
-                let pair = pair.filter(|(new, old)| is_name(new) && is_name(old));
-                let usage = "write `alias NEW, OLD`, such as `alias lock[y], lock[x]`";
-                let (new, old) = pair.ok_or((number, usage.to_owned()))?;
-                self.aliases.insert(new, old);
-            }
+            "alias" => self.aliases.define(rest).map_err(|cause| (number, cause))?,
             _ => return Ok(false),
         }
         Ok(true)
@@ -140,27 +133,33 @@ impl Definitions {
         self.macros.is_empty() && self.aliases.is_empty()
     }
 
-    /// `text` with each `table[x]` made the one name `table_x`, or what that is an alias of.
+    /// `text` with each `table[x]` made the one name `table_x`, and each alias resolved.
     fn joined(&self, text: &str) -> String {
+        let resolve = |out: &mut String, start: usize| {
+            let name = out.split_off(start);
+            out.push_str(self.aliases.resolve(&name));
+        };
         let (mut out, mut open) = (String::new(), Vec::new());
         // Where the name that is being read begins.
         let mut start = 0;
         for next in text.chars() {
-            match next {
-                '[' if start < out.len() && open.len() < MAX_DEPTH => {
-                    open.push(start);
-                    out.push('_');
-                }
-                ']' if !open.is_empty() => {
-                    let name = out.split_off(open.pop().unwrap_or_default());
-                    out.push_str(self.aliases.get(&name).unwrap_or(&name));
-                }
-                _ => out.push(next),
+            if in_name(next) {
+                out.push(next);
+                continue;
             }
-            if !in_name(next) {
-                start = out.len();
+            if next == '[' && start < out.len() && open.len() < MAX_DEPTH {
+                open.push(start);
+                out.push('_');
+            } else {
+                resolve(&mut out, start);
+                match open.pop_if(|_| next == ']') {
+                    Some(table) => resolve(&mut out, table),
+                    None => out.push(next),
+                }
             }
+            start = out.len();
         }
+        resolve(&mut out, start);
         out
     }
 }
@@ -253,7 +252,7 @@ impl<'d> Expander<'d> {
         self.spend(source)?;
         let (label, instruction) = split_label(text);
         if let Some(label) = label {
-            self.emit(format!("{label}:"), source);
+            self.emit(format!("{}:", self.definitions.joined(label)), source);
         }
         let (name, rest) = keyword(instruction);
         let rest = self.resolved(rest, bindings, source)?;

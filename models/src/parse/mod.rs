@@ -1,5 +1,6 @@
 //! Reads the X86, X86_64 and PTX dialects of `.litmus` files.
 
+mod aliases;
 mod claim;
 mod columns;
 mod lowering;
@@ -9,11 +10,16 @@ mod ptx;
 mod text;
 mod x86;
 
+use std::collections::HashSet;
+
 use itertools::Itertools;
 
+use self::aliases::Aliases;
 use self::macros::{Definitions, Includer};
 use self::text::{Fault, Parsed, is_identifier, malformed, number, unsupported};
-use crate::{Instruction, Location, Macros, Placement, Register, Test, Thread, Variable};
+use crate::{
+    Cell, Instruction, Location, Macros, Placement, Register, Test, Thread, Value, Variable,
+};
 
 /// The longest file that is read, in bytes.
 pub(crate) const MAX_FILE_BYTES: usize = 1 << 20;
@@ -68,6 +74,9 @@ struct Reader<'a> {
     jumps: Vec<(usize, &'a str)>,
     /// How many locations the initial state names.
     declared: usize,
+    /// The variables to which the initial state has given a value.
+    given: HashSet<Variable>,
+    aliases: Aliases,
 }
 
 impl Test {
@@ -113,6 +122,8 @@ impl<'a> Reader<'a> {
             widths: Vec::new(),
             jumps: Vec::new(),
             declared: 0,
+            given: HashSet::new(),
+            aliases: Aliases::default(),
         }
     }
 
@@ -133,6 +144,15 @@ impl<'a> Reader<'a> {
             return malformed(claim, "there are no threads; add a row such as `P0 | P1 ;`");
         };
         self.header(header)?;
+        let definitions = match self.dialect {
+            Dialect::Ptx => Definitions::read(preamble, &self.test.name, includer).or_else(
+                |(line, cause)| {
+                    malformed(preamble.lines().nth(line - 1).unwrap_or(preamble), cause)
+                },
+            )?,
+            _ => Definitions::default(),
+        };
+        self.aliases = definitions.aliases.clone();
         for item in initial
             .split(';')
             .map(str::trim)
@@ -164,14 +184,6 @@ impl<'a> Reader<'a> {
                 .zip(cells)
                 .for_each(|(column, cell)| column.push(cell));
         }
-        let definitions = match self.dialect {
-            Dialect::Ptx => Definitions::read(preamble, &self.test.name, includer).or_else(
-                |(line, cause)| {
-                    malformed(preamble.lines().nth(line - 1).unwrap_or(preamble), cause)
-                },
-            )?,
-            _ => Definitions::default(),
-        };
         let has_mark = (columns.iter().flatten()).any(|cell| marks::is_mark(split_label(cell).1));
         let has_warp = self.test.threads.iter().any(|it| it.warp.is_some());
         if self.dialect == Dialect::Ptx && (has_mark || has_warp || !definitions.is_empty()) {
@@ -275,13 +287,27 @@ impl<'a> Reader<'a> {
             (_, Some(value)) if is_identifier(value) => {
                 return unsupported(item, "address as a value");
             }
-            (Variable::Register(thread, register), Some(value)) => {
-                self.test.threads[thread].registers[register.0].initial = number(value)?
-            }
-            (Variable::Memory(location), Some(value)) => {
-                self.test.locations[location.0].initial = number(value)?
-            }
+            (variable, Some(value)) => self.give(variable, number(value)?, item)?,
         }
+        Ok(())
+    }
+
+    fn give(&mut self, variable: Variable, value: Value, item: &'a str) -> Parsed<'a, ()> {
+        let cell = match variable {
+            Variable::Register(thread, it) => &mut self.test.threads[thread].registers[it.0],
+            Variable::Memory(it) => &mut self.test.locations[it.0],
+        };
+        let Cell { name, initial } = cell;
+        if !self.given.insert(variable)
+            && *initial != value
+            && let Some(alias) = self.aliases.of(name).next()
+        {
+            let cause = format!(
+                "`{name}`, which has the alias `{alias}`, is given both {initial} and {value}; keep one"
+            );
+            return malformed(item, cause);
+        }
+        *initial = value;
         Ok(())
     }
 
@@ -315,7 +341,7 @@ impl<'a> Reader<'a> {
         if !is_identifier(name) {
             return text::expected(name, "a location such as `x`");
         }
-        let location = self.test.location(name);
+        let location = self.test.location(self.aliases.resolve(name));
         within_limit(location.0, name).map(|()| location)
     }
 
@@ -328,7 +354,7 @@ impl<'a> Reader<'a> {
         let Some(name) = name else {
             return text::expected(text, "a register");
         };
-        let register = self.test.threads[thread].register(name);
+        let register = self.test.threads[thread].register(self.aliases.resolve(name));
         within_limit(register.0, text).map(|()| register)
     }
 

@@ -66,6 +66,27 @@ fn conditional(mnemonic: &str) -> Option<(&'static str, Comparison, Comparison)>
     })
 }
 
+/// Whether two operands are spelt only as the other dialect spells them, and so were meant in its
+/// order. herd7 takes some mixtures, and for those the title decides.
+fn is_other_syntax(dialect: Dialect, operands: &[&str]) -> bool {
+    let &[first, second] = operands else {
+        return false;
+    };
+    let is_register = |text: &str| register(Dialect::X86_64, text).is_some();
+    let intel = (operands.iter()).any(|it| it.starts_with('[') || is_register(it));
+    // herd7's X86 has `(EAX)` for `[EAX]`.
+    let in_parentheses = |name| dialect == Dialect::X86_64 || !is_register(name);
+    let att = (operands.iter()).any(|it| {
+        it.strip_prefix('%').is_some_and(is_register)
+            || inside(it, '(', ')').is_some_and(in_parentheses)
+    });
+    let (own, other, source) = match dialect {
+        Dialect::X86 => (intel, att, second),
+        _ => (att, intel, first),
+    };
+    other && !own && number(source.trim_start_matches('$')).is_err()
+}
+
 impl<'a> Reader<'a> {
     pub(super) fn x86(&mut self, thread: usize, text: &'a str, keep_flags: bool) -> Parsed<'a, ()> {
         let unprefixed = text
@@ -102,6 +123,17 @@ impl<'a> Reader<'a> {
             _ if lower == "pause" => ("nop", None),
             _ => return unsupported(word, "instruction"),
         };
+        if name != "xchg" && is_other_syntax(self.dialect, &operands) {
+            let hint = match self.dialect {
+                Dialect::X86 => {
+                    "this is AT&T syntax, but X86 puts the destination first; change the title to `X86_64`, or write as in `MOV [x],EAX`"
+                }
+                _ => {
+                    "this is Intel syntax, but X86_64 puts the destination last; change the title to `X86`, or write as in `movl %eax,(x)`"
+                }
+            };
+            return malformed(text, hint);
+        }
         let mut places = Vec::new();
         for operand in operands {
             places.push(self.place(thread, operand, &mut width)?);

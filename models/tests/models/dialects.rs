@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use cohesim_models::{Limits, Model, ParseError, Test};
 
-use crate::{ptx, states};
+use crate::{placed, ptx, states};
 
 /// The one final state of a single x86 thread.
 fn after(dialect: &str, initial: &str, code: &str, shown: &str) -> String {
@@ -123,6 +123,79 @@ fn files_as_people_save_them_read_alike() {
             .replace("=0)\n", "=0);\nwith tso: exists;"),
     ] {
         assert_eq!(Test::parse(&variant), Test::parse(R), "{variant}");
+    }
+}
+
+#[test]
+fn each_waiter_has_its_own_quorum() {
+    let seen = |reader: usize, third: &str| {
+        let reader = format!("bar.cta.sync 0, _, {reader}; ld.weak r0, x");
+        let threads = ["st.weak x, 1; bar.cta.arrive 0", &reader, third];
+        states(Model::Ptx, &placed(&threads, |_| 0, "locations [1:r0]"))
+    };
+    assert_eq!(seen(3, "bar.cta.arrive 0, _, 1"), ["1:r0=1;"]);
+    assert_eq!(seen(3, "bar.cta.sync 0, _, 1"), ["1:r0=1;"]);
+    assert_eq!(seen(2, "bar.cta.sync 0, _, 3"), ["1:r0=0;", "1:r0=1;"]);
+}
+
+#[test]
+fn the_other_x86_syntax_is_refused_where_its_order_matters() {
+    for (dialect, code, hint) in [
+        ("X86", "movl %eax,(x)", "title to `X86_64`"),
+        ("X86", "movl (%esi),%eax", "title to `X86_64`"),
+        ("X86", "addl %eax,%ebx", "title to `X86_64`"),
+        ("X86", "cmpl $1,(x)", "title to `X86_64`"),
+        ("X86_64", "MOV [x],EAX", "title to `X86`"),
+        ("X86_64", "mov rax,rbx", "title to `X86`"),
+        ("X86_64", "cmp [x],1", "title to `X86`"),
+    ] {
+        let error = Test::parse(&format!("{dialect} T {{ }} P0; {code}; exists x=0"));
+        assert!(error.unwrap_err().to_string().contains(hint), "{code}");
+    }
+    for (dialect, code) in [
+        ("X86", "MOV (ESI),EAX"),
+        ("X86", "MOV (x),$1"),
+        ("X86", "xchgl %eax,(x)"),
+        ("X86_64", "movl $1,[x]"),
+        ("X86_64", "movl %eax,[x]"),
+        ("X86_64", "movl eax,(rsi)"),
+    ] {
+        assert_eq!(after(dialect, "0:EAX=1; 0:ESI=x", code, "x"), "[x]=1;");
+    }
+}
+
+#[test]
+fn a_new_name_in_a_claim_may_not_differ_only_in_case() {
+    let read = |initial: &str, claim: &str| {
+        Test::parse(&format!(
+            "PTX T {{ {initial} }} P0 | P1; st.weak x, 1 | ld.weak R0, x; {claim}"
+        ))
+    };
+    for (claim, known) in [
+        ("~exists (1:r0=1)", "`R0`"),
+        ("locations [X]", "`x`"),
+        ("filter [X]=1 exists x=1", "`x`"),
+    ] {
+        let error = read("", claim).unwrap_err().to_string();
+        assert!(
+            error.contains(&format!("letter case from {known}")),
+            "{error}"
+        );
+    }
+    let test = read("X=2", "locations [X; y; 0:r0]").unwrap();
+    assert_eq!(states(Model::Sc, &test), ["0:r0=0; [X]=2; [y]=0;"]);
+}
+
+#[test]
+fn two_bars_are_or_in_a_claim_and_an_empty_cell_in_a_row() {
+    let read = |claim: &str| {
+        Test::parse(&format!(
+            "PTX T {{ }} P0|P1|P2;\nfinal: ||st.weak x, 1;\n{claim}"
+        ))
+        .unwrap()
+    };
+    for claim in ["exists (x=0 || x=1)", "filter x=0 || x=1\n~exists x=2||x=3"] {
+        assert_eq!(read(claim), read(&claim.replace("||", "\\/")));
     }
 }
 

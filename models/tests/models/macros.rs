@@ -1,7 +1,9 @@
 //! Macros, marks and warps.
 
-use cohesim_models::{Macros, ParseError, Test, TestFile};
+use cohesim_models::{Macros, Model, ParseError, Test, TestFile};
 use proptest::prelude::*;
+
+use crate::states;
 
 const LOCKS: &str = "macro take_all TO
   for L in sorted lock[words]   // once for each lock
@@ -44,6 +46,63 @@ fn a_loop_over_the_words_follows_aliases_and_is_sorted_on_request() {
     );
     assert_eq!(read(&LOCKS.replace('\n', "\r")), sorted);
     assert_eq!(read(&LOCKS.replace("sorted", ""))[0], sorted[2]);
+}
+
+fn aliased(aliases: &str, initial: &str) -> Result<Test, ParseError> {
+    Test::parse(&format!(
+        "PTX T\n{aliases}\n{{ {initial} }}\nP0;
+        ld.weak r0, l[x]; st.weak l[y], 1; ld.weak r1, l_z;
+        locations [0:r0; 0:r1] forall (l_x=1 /\\ l_y=1 /\\ l_z=1)"
+    ))
+}
+
+#[test]
+fn aliases_are_equivalences_throughout_a_test() {
+    for (aliases, kept) in [
+        ("alias l[y], l[x]\nalias l[x], l[z]", "l_z"),
+        ("alias l[y], l[x]\nalias l[y], l[z]", "l_z"),
+        (
+            "alias l[y], l[x]\nalias l[z], l[y]\nalias l[x], l[z]",
+            "l_x",
+        ),
+    ] {
+        for initial in ["l_x=5", "l_y=5; l_z=5"] {
+            assert_eq!(
+                states(Model::Sc, &aliased(aliases, initial).unwrap()),
+                [format!("0:r0=5; 0:r1=1; [{kept}]=1;")]
+            );
+        }
+    }
+}
+
+#[test]
+fn an_alias_that_cannot_hold_is_refused() {
+    for (aliases, initial, message) in [
+        (
+            "alias y, x",
+            "",
+            "line 2: write `alias NEW, OLD` with one subscript",
+        ),
+        ("alias t[l[y]], t[x]", "", "line 2: write `alias NEW, OLD`"),
+        (
+            "alias t[l_y], t[x]\nalias l[y], l[x]",
+            "",
+            "line 3: `l_y` is both an alias and",
+        ),
+        (
+            "alias l[y], l[x]",
+            "l_x=0; l_y=5",
+            "line 3: `l_x`, which has the alias `l_y`, is given both 0 and 5",
+        ),
+        (
+            &"alias l[y], l[x]\n".repeat(257),
+            "",
+            "line 258: the test is over the limit of 256 aliases",
+        ),
+    ] {
+        let error = aliased(aliases, initial).unwrap_err().to_string();
+        assert!(error.starts_with(message), "{error}");
+    }
 }
 
 #[test]
@@ -144,7 +203,7 @@ fn what_expansion_would_copy_is_bounded() {
             "limit of 1024 bytes",
         ),
         (
-            format!("\nalias t[x], {long}\nmacro m\nmov t[x], t[x]\nend"),
+            format!("\nalias t[x], t[{long}]\nmacro m\nmov t[x], t[x]\nend"),
             "limit of 1024 bytes",
         ),
     ] {
