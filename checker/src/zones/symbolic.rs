@@ -16,6 +16,7 @@ use smallvec::SmallVec;
 use super::Abandon;
 use super::zone::{CAPACITY, TimeOp, Var, Zone};
 use crate::fabric::Times;
+use crate::grid::Grid;
 use crate::symmetry::Renaming;
 use crate::system::{Change, Input, Move, Part, PartId, Stop, Summary, System};
 
@@ -60,8 +61,8 @@ pub struct Symbolic<'a> {
     pub columns: Vec<Column>,
     moves: HashMap<(usize, Id, Id), Moves>,
     absorbed: HashMap<(PartId, Id, Id), Rc<[Path]>>,
-    /// By renaming, part and id, packed in a word.
-    images: HashMap<u64, usize>,
+    /// For each part, an index into `imaged` by renaming and id.
+    images: Vec<Grid<u32>>,
     imaged: Vec<Bound>,
 }
 
@@ -73,7 +74,7 @@ impl<'a> Symbolic<'a> {
             columns,
             moves: HashMap::default(),
             absorbed: HashMap::default(),
-            images: HashMap::default(),
+            images: system.roles.iter().map(|_| Grid::default()).collect(),
             imaged: Vec::new(),
         }
     }
@@ -220,25 +221,29 @@ impl<'a> Symbolic<'a> {
     }
 
     /// A value under the renaming with this number; its times are given as the original's.
+    #[inline]
     pub fn image(
         &mut self,
         (number, renaming): (usize, &Renaming),
         part: PartId,
         id: Id,
     ) -> &Bound {
-        let key = (number as u64) << 48 | (part as u64) << 32 | u64::from(id);
-        let index = self.images.get(&key).copied().unwrap_or_else(|| {
-            let renamed = renaming.part(self.system, part, &self.columns[part].values[id as usize]);
-            let image = self.intern(renaming.parts[part], renamed);
-            self.images.insert(key, self.imaged.len());
-            self.imaged.push(image);
-            self.imaged.len() - 1
-        });
-        &self.imaged[index]
+        let known = self.images[part].get(number as u32, id);
+        let index = known.unwrap_or_else(|| self.make_image((number, renaming), part, id));
+        &self.imaged[index as usize]
+    }
+
+    #[cold]
+    fn make_image(&mut self, (number, renaming): (usize, &Renaming), part: PartId, id: Id) -> u32 {
+        let renamed = renaming.part(self.system, part, &self.columns[part].values[id as usize]);
+        let (image, index) = (self.intern(renaming.parts[part], renamed), self.imaged.len() as u32);
+        self.images[part].insert(number as u32, id, index);
+        self.imaged.push(image);
+        index
     }
 
     pub fn bytes(&self) -> usize {
-        2000 * self.moves.len() + 400 * self.absorbed.len() + 100 * self.images.len()
+        2000 * self.moves.len() + 400 * self.absorbed.len() + 100 * self.imaged.len()
     }
 }
 
