@@ -2,6 +2,9 @@
 //!
 //! Each state looks for a way to one that is quiet or known to be safe. A way may lead through the
 //! states of other processes: they are worked out here, and just not remembered.
+//!
+//! Only states before the guessed store are looked at. Data is opaque, so each of the others moves
+//! just like the one that the same run reaches when it writes only 0.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -37,7 +40,10 @@ impl Search<'_, '_> {
                 depth,
                 &|place| safe.has(place),
                 &|worker, shared, shards, place| {
-                    Some(!worker.settle(shared, shards, &safe, place)?)
+                    Some(
+                        !shared.has_guessed(&worker.state)
+                            && !worker.settle(shared, shards, &safe, place)?,
+                    )
                 },
             )?;
             if let Some(hash) = doomed {
@@ -58,6 +64,8 @@ impl Worker {
         safe: &Safe,
         start: Place,
     ) -> Option<bool> {
+        // Otherwise a store's value was settled at issue, and the only way on may be to write 1.
+        let may_write_0 = !shared.tables.system.fabric.protocol.uses.early_values;
         self.visited.clear();
         self.way.clear();
         self.way.push((Some(start), 0));
@@ -71,6 +79,9 @@ impl Worker {
                 };
                 self.state.copy_from_slice(&self.candidates[rest..]);
                 self.candidates.truncate(rest);
+                if may_write_0 && shared.has_guessed(&self.state) {
+                    continue;
+                }
                 let owner = shared.owners.of(self.state[0]);
                 let position = shards.get(owner).and_then(|it| it.position(&self.state));
                 let place = position.map(|position| (owner, position));

@@ -8,7 +8,7 @@ use super::menus::Menus;
 use super::mirrors::Mirrors;
 use super::sinks::Listed;
 use super::tables::{Id, Tables};
-use crate::system::System;
+use crate::system::{Part, System, Witness};
 
 pub enum Symmetry {
     None,
@@ -136,6 +136,19 @@ impl<'a> Shared<'a> {
                 }
             },
         }
+    }
+
+    /// Whether a candidate's guessed store has been performed.
+    #[inline]
+    pub fn has_guessed(&self, candidate: &[u64]) -> bool {
+        let witness = self.tables.system.witness_part();
+        let (bundle, place) = self.bundles.seats[witness];
+        let code = self.packing.fields[bundle].get(&candidate[1..]);
+        let id = self.bundles.all[bundle].tuple(code)[place];
+        matches!(
+            self.tables.value(witness, id),
+            Part::Witness(Witness::After { .. })
+        )
     }
 
     /// Adds a whole state to some candidates.

@@ -170,6 +170,8 @@ pub struct System {
     pub clocks: Vec<Clock>,
     pub stages: Vec<(MachineId, Trigger)>,
     pub time_bound: u64,
+    /// Whether the witness holds a kernel to the writes of earlier ones.
+    watches_launches: bool,
     first_warp: PartId,
 }
 
@@ -230,6 +232,7 @@ impl System {
             warp_clock: warp_clock.filter(|_| order == Order::Logical),
             stages: protocol.boundary_stages(),
             time_bound: options.time_bound_for(shape),
+            watches_launches: true,
             first_warp,
         };
         system.routes = system.list_routes();
@@ -247,6 +250,7 @@ impl System {
         let mut system = Self {
             order: Order::Unchecked,
             warp_clock: None,
+            watches_launches: false,
             ..Self::new(protocol, shape, options)?
         };
         let mut classes = alphabet::reaching_l1(protocol);

@@ -181,7 +181,8 @@ impl System {
                         let mut inputs =
                             self.inputs([before, &after], &offer.stimulus, &reaction.effects);
                         if matches!(source, Some(Part::Boundary { due: 0, .. })) {
-                            let parts = self.warp_part(0)..=self.witness_part();
+                            let witness = self.watches_launches.then(|| self.witness_part());
+                            let parts = (self.warp_part(0)..self.witness_part()).chain(witness);
                             inputs.extend(parts.map(|part| (part, Input::Launch)));
                         }
                         let others = self.fabric.controllers().filter(|&other| other != id);

@@ -236,7 +236,10 @@ impl<'a> Symbolic<'a> {
     #[cold]
     fn make_image(&mut self, (number, renaming): (usize, &Renaming), part: PartId, id: Id) -> u32 {
         let renamed = renaming.part(self.system, part, &self.columns[part].values[id as usize]);
-        let (image, index) = (self.intern(renaming.parts[part], renamed), self.imaged.len() as u32);
+        let (image, index) = (
+            self.intern(renaming.parts[part], renamed),
+            self.imaged.len() as u32,
+        );
         self.images[part].insert(number as u32, id, index);
         self.imaged.push(image);
         index
