@@ -144,10 +144,26 @@ fn large(folder: &Path, flags: &str) -> Result<(Search, f64)> {
     ))
 }
 
-/// By the clock, so it needs two idle cores.
+/// By the clock, so it needs two idle cores. Two searches that share nothing show what those can give.
 pub fn threads(folder: &Path) -> Result<()> {
-    let ((one, alone), (two, together)) = (large(folder, "-j 1")?, large(folder, "-j 2")?);
-    ensure!(one.states == two.states, "the counts differ");
+    let (mut alone, mut together, mut apart) = (0.0, 0.0, 0.0);
+    for _ in 0..3 {
+        let (one, two) = (large(folder, "-j 1")?, large(folder, "-j 2")?);
+        ensure!(one.0.states == two.0.states, "the counts differ");
+        let pair = std::thread::scope(|scope| {
+            [(); 2]
+                .map(|()| scope.spawn(|| large(folder, "-j 1")))
+                .map(|search| search.join())
+        });
+        for search in pair {
+            apart += search.ok().context("a search panicked")??.1 / 2.0;
+        }
+        (alone, together) = (alone + one.1, together + two.1);
+    }
+    println!(
+        "  => two separate searches at once do {:.2} times the work of one",
+        2.0 * alone / apart
+    );
     at_least(alone / together, "as fast by the clock", 1.6);
     Ok(())
 }
