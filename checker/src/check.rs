@@ -8,13 +8,14 @@ use cohesim_protocols::{Issue, Protocol, Shape};
 use serde::{Deserialize, Serialize};
 
 use crate::certificate::{self, Certificate};
-use crate::options::{Engine, Halt, Options};
+use crate::options::{Engine, Options};
 use crate::report::{
     CheckError, Consistency, Report, Share, Timestamps, Uncovered, Verdict, Violation,
 };
 use crate::shapes;
 use crate::stages::Stages;
 use crate::system::{Order, System};
+use crate::watch::Halt;
 
 /// Checks a protocol. One that earns a certificate has it cached, and one that fails loses it.
 ///

@@ -34,6 +34,7 @@ mod symmetry;
 mod system;
 mod team;
 mod transactions;
+mod watch;
 mod zones;
 
 pub use certificate::{Certified, CertifyError, certify};

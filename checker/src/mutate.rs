@@ -9,8 +9,9 @@ use serde::Serialize;
 
 use crate::check::check;
 use crate::litmus::on_threads;
-use crate::options::{Options, Watch};
+use crate::options::Options;
 use crate::report::{CheckError, Kind, Verdict};
+use crate::watch::Watch;
 
 /// What the check made of one edit.
 #[derive(Clone, Debug, Serialize)]

@@ -7,7 +7,7 @@
 
 use foldhash::HashSet;
 
-use crate::options::{Halt, Watch};
+use crate::watch::{Halt, Watch};
 
 /// States as numbers, with their internal moves.
 pub trait Graph {

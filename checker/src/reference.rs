@@ -6,11 +6,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use indexmap::IndexMap;
 use stateright::{Checker, Model, Property};
 
-use crate::options::{Halt, Options, Watch};
+use crate::options::Options;
 use crate::progress::{self, Graph};
 use crate::search::{Ending, Searched, retrace};
 use crate::symmetry::{Renaming, every_renaming};
 use crate::system::{State, Step, Stop, System};
+use crate::watch::{Halt, Watch};
 
 const PROPERTY: &str = "nothing is wrong";
 

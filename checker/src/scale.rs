@@ -9,10 +9,11 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use crate::check::{Plan, Setback};
 use crate::checkpoint::{Checkpoint, Journal};
-use crate::options::{Engine, Options, most_of_free_memory};
+use crate::options::{Engine, Options};
 use crate::report::{CheckError, Report};
 use crate::stages::Stages;
 use crate::team::Team;
+use crate::watch::most_of_free_memory;
 use crate::{certificate, shapes};
 
 /// The means for a large check. The default is one run of one process.

@@ -1,7 +1,7 @@
 //! What a search of the bounded system finds, whichever engine makes it.
 
-use crate::options::Halt;
 use crate::system::{Move, State, System};
+use crate::watch::Halt;
 
 pub struct Searched {
     pub states: u64,

@@ -15,11 +15,12 @@ use crate::counterexample::Goal;
 use crate::litmus::{SuiteReport, run_suite};
 use crate::liveness::starvation::{self, Starvation};
 use crate::liveness::{laps, spin};
-use crate::options::{Engine, Options, Watch};
+use crate::options::{Engine, Options};
 use crate::report::ShapeReport;
 use crate::search::Ending;
 use crate::system::{Move, System};
 use crate::team::Team;
+use crate::watch::Watch;
 use crate::zones::{Abandon, Finding};
 use crate::{certificate, counterexample, native, reference, zones};
 

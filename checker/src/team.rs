@@ -8,8 +8,8 @@ use cohesim_cluster::Mesh;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::options::Halt;
 use crate::report::Share;
+use crate::watch::Halt;
 
 #[derive(Default)]
 pub struct Team {

@@ -20,8 +20,8 @@ use xxhash_rust::xxh3::Xxh3;
 pub use manifest::Levels;
 
 use crate::certificate::SEARCHES;
-use crate::options::Halt;
 use crate::report::CheckError;
+use crate::watch::Halt;
 use manifest::{Manifest, Search, hex};
 
 const MANIFEST: &str = "checkpoint.json";

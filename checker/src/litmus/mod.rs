@@ -39,9 +39,10 @@ pub use suite::SuiteReport;
 pub(crate) use tables::{Id, Interner};
 pub(crate) use {moves::Stop, standard::forbidden, suite::run_suite, walk::Walker};
 
-use crate::options::{Options, Watch};
+use crate::options::Options;
 use crate::report::Violation;
 use crate::transactions::Properties;
+use crate::watch::Watch;
 use footprint::Footprints;
 use search::{Findings, Task};
 use standard::Expectation;

@@ -7,9 +7,9 @@
 use itertools::Itertools;
 
 use crate::native::{Labelled, Link, Node};
-use crate::options::{Halt, Watch};
 use crate::progress::{self, Graph};
 use crate::system::{Route, RouteKind, Stimulus, System};
+use crate::watch::{Halt, Watch};
 
 /// How far a suspect is followed to learn which messages keep coming.
 const STEPS_SHOWN: usize = 200;

@@ -9,9 +9,9 @@ use itertools::Itertools;
 
 use crate::fabric::Op;
 use crate::native::{Labelled, Link, Node};
-use crate::options::{Halt, Watch};
 use crate::progress::{self, Graph};
 use crate::system::{Move, Part, Route, RouteKind, Stimulus, Summary, System, Witness};
+use crate::watch::{Halt, Watch};
 
 /// Whether a move belongs to a spin on `load`.
 pub fn is_part_of(load: Word, kind: RouteKind, stimulus: &Stimulus) -> bool {

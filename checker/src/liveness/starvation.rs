@@ -17,8 +17,8 @@ use petgraph::graph::DiGraph;
 
 use crate::fabric::Op;
 use crate::native::{Labelled, Link, Node};
-use crate::options::{Halt, Watch};
 use crate::system::{Move, Part, System};
+use crate::watch::{Halt, Watch};
 
 /// A run in which `op` starves: `moves`, which repeat from `cycle` on.
 pub struct Starvation {

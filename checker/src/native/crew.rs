@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use rayon::Yield;
 use rayon::prelude::*;
 
-use crate::options::Halt;
+use crate::watch::Halt;
 
 /// Fewer states or candidates than this are not worth another thread.
 const WORTH_A_THREAD: usize = 64;

@@ -7,9 +7,9 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::bundles::{Code, Recode};
+use super::group::{Group, PRUNED, stopped};
 use super::menus::{Class, Edge, Menus};
 use super::shared::Shared;
-use super::tables::{Group, PRUNED, stopped};
 use crate::report::Kind;
 
 /// Builds each successor from its parent.

@@ -2,13 +2,14 @@
 
 use hashbrown::HashTable;
 
-use super::tables::{Edge, Group, Id, PRUNED, Tables};
+use super::group::{Group, PRUNED};
+use super::tables::{Edge, Id, Tables};
 use super::{Search, on_threads};
-use crate::options::{Halt, Watch};
 use crate::system::{
     Input, Move, Offer, Part, PartId, Route, RouteKind, Stimulus, Summary, System,
 };
 use crate::team::Team;
+use crate::watch::{Halt, Watch};
 
 pub type Node = usize;
 

@@ -11,7 +11,8 @@ use itertools::Itertools;
 use smallvec::SmallVec;
 
 use super::bundles::{BundleId, Bundles, Code, Recode, Tuple};
-use super::tables::{self, FULL, Group, Id, PRUNED, Tables};
+use super::group::{FULL, Group, PRUNED, stopped};
+use super::tables::{self, Id, Tables};
 use crate::grid::Grid;
 use crate::system::{PartId, RouteKind, Summary};
 
@@ -305,7 +306,7 @@ impl Filler<'_, '_> {
         let mut flags = 0;
         for edge in group.range() {
             match self.edge(route.controller, self.tables.edges[edge]) {
-                edge if edge.own.new == FULL => flags |= tables::stopped(edge.role, FULL),
+                edge if edge.own.new == FULL => flags |= stopped(edge.role, FULL),
                 edge => self.menus.edges.push(edge),
             }
         }

@@ -9,9 +9,9 @@ use super::store::Shard;
 use super::tables::Id;
 use super::worker::Worker;
 use super::{Place, Search};
-use crate::options::Halt;
 use crate::search::{Ending, retrace};
 use crate::system::{Move, State};
+use crate::watch::Halt;
 
 /// A question about the state that a worker has taken up. It may use the worker's candidates.
 pub type Test<'t> = &'t (dyn Fn(&mut Worker, &Shared<'_>, &[Shard], Place) -> Option<bool> + Sync);

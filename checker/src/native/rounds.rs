@@ -7,7 +7,7 @@ use super::shared::Shared;
 use super::store::Shard;
 use super::worker::Worker;
 use super::{Place, Search};
-use crate::options::Halt;
+use crate::watch::Halt;
 
 /// States for each thread in a round: few enough that their successors stay in cache, and with
 /// several threads or processes enough to pay for meeting.

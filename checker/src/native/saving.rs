@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::Search;
 use super::parcel::{self, Packer, Unpacker};
 use crate::checkpoint::{Levels, Record};
-use crate::options::Halt;
+use crate::watch::Halt;
 
 /// The most states in one record of a checkpoint.
 const RECORD: usize = 1 << 16;

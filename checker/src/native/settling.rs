@@ -13,8 +13,8 @@ use super::shared::Shared;
 use super::store::Shard;
 use super::worker::Worker;
 use super::{Place, Search};
-use crate::options::Halt;
 use crate::search::Ending;
+use crate::watch::Halt;
 
 /// By shard, a bit for each state that can settle. Threads only ever set bits, so the order in
 /// which they do decides no answer.

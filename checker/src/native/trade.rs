@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::crew::each;
 use super::{Search, parcel};
-use crate::options::Halt;
 use crate::team::{agreement, encode, garbled};
+use crate::watch::Halt;
 
 /// What goes before a parcel: whether the sender has more to expand or must halt, and its states.
 type Note = (Result<bool, Halt>, u64);

@@ -20,8 +20,9 @@ pub use sample::Schedule;
 pub use sketch::Size;
 
 use crate::litmus::{Bounds, Standard, on_threads};
-use crate::options::{Options, Watch};
+use crate::options::Options;
 use crate::report::{Verdict, Violation};
+use crate::watch::Watch;
 use sample::{Sample, sample};
 use shrink::Shrinker;
 use sketch::{Sketch, sketches};

@@ -14,8 +14,9 @@ use itertools::Itertools;
 use super::history::{self, History};
 use super::{Properties, blame, hang};
 use crate::litmus::{Edge, Graph, Id, Interner, LitmusReport, NodeId, Stop};
-use crate::options::{Options, Watch};
+use crate::options::Options;
 use crate::report::{Failure, TraceStep, Violation};
+use crate::watch::Watch;
 
 /// Runs a test that [has properties](Test::has_properties) on sequentially consistent memory, in at
 /// most so many states. Its violations are the shortest of each kind.

@@ -14,9 +14,9 @@ use std::collections::VecDeque;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use crate::options::{Halt, Watch};
 use crate::symmetry::every_renaming;
 use crate::system::{Move, System};
+use crate::watch::{Halt, Watch};
 use successors::{Rows, Stepper};
 use symbolic::Id;
 

@@ -4,7 +4,7 @@ use memmap2::MmapMut;
 
 use super::log::Log;
 use super::{BATCH, allocate, batch, prefetch};
-use crate::options::Halt;
+use crate::watch::Halt;
 
 /// Segments grow one at a time, so that little is ever held twice.
 const SEGMENTS: usize = 16;

@@ -10,7 +10,7 @@ use super::{allocate, prefetch};
 use crate::native::bundles::Code;
 use crate::native::key::{Packing, SLACK};
 use crate::native::shared::Shared;
-use crate::options::Halt;
+use crate::watch::Halt;
 
 /// How many bytes records may grow by before the log has to move.
 const HEADROOM: usize = 2;

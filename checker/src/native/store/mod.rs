@@ -15,7 +15,7 @@ use memmap2::MmapMut;
 use super::bundles::Code;
 use super::key::Packing;
 use super::shared::Shared;
-use crate::options::Halt;
+use crate::watch::Halt;
 use fingerprints::Fingerprints;
 use log::Log;
 use positions::Positions;

@@ -6,7 +6,7 @@ use wide::i32x8;
 use super::log::Log;
 use super::{BATCH, allocate, batch, prefetch};
 use crate::native::shared::Shared;
-use crate::options::Halt;
+use crate::watch::Halt;
 
 const FIRST_ENTRIES: usize = 1 << 14;
 /// Entries that are compared at once. A bucket fills from the front.
