@@ -81,10 +81,13 @@ impl<'a> Plan<'a> {
         // Under a physical order, safety already says that a load sees every write before it.
         let spins =
             !options.only_safety && systems.iter().any(|system| system.order != Order::Physical);
-        let pairs = shapes::pairs(&shapes);
+        let pairs = shapes::pairs(&shapes, &shapes::APART);
         let spinning = pairs.iter().filter(|_| spins);
         let spinning = spinning.map(|&shape| System::spinning(protocol, shape, &options));
-        let lapping = if pairs.is_empty() { &shapes } else { &pairs };
+        let mut lapping = [pairs.clone(), shapes::pairs(&shapes, &["lines"])].concat();
+        if lapping.is_empty() {
+            lapping.clone_from(&shapes);
+        }
         let lapping = lapping
             .iter()
             .filter(|_| protocol.uses.time && !options.only_safety);
@@ -209,6 +212,7 @@ impl<'a> Plan<'a> {
 /// The witness takes the order in which a warp's accesses reach its L1 as program order.
 fn proves_sc(protocol: &Protocol, options: &Options, report: &Report) -> bool {
     (protocol.promise, protocol.issue) == (Promise::Sc, Issue::InOrder)
+        && options.engine == Engine::Native
         && !options.hash_compaction
         && report.timestamps != Timestamps::Bounded
 }

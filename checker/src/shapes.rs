@@ -1,6 +1,6 @@
 //! Which shapes a check runs, and which a certificate needs.
 
-use cohesim_protocols::ir::Level;
+use cohesim_protocols::ir::{Level, Machine};
 use cohesim_protocols::{Delivery, Issue, Protocol, Shape, Topology};
 use itertools::Itertools;
 
@@ -21,8 +21,8 @@ pub fn defaults(protocol: &Protocol) -> Vec<Shape> {
         );
         shapes.extend([&["warps"][..], &["lines", "words"]].map(|keys| double(base, keys)));
     }
-    shapes.extend(missing_overlap(protocol, &shapes));
-    shapes.extend(missing_bank_twin(protocol, &shapes));
+    shapes.extend(missing_overlap(protocol, &roomy(&shapes)));
+    shapes.extend(missing_bank_twin(protocol, &roomy(&shapes)));
     shapes
 }
 
@@ -31,19 +31,18 @@ pub fn chosen(protocol: &Protocol, options: &crate::Options) -> Vec<Shape> {
     (options.shape).map_or_else(|| defaults(protocol), |shape| vec![shape])
 }
 
-/// One shape for each way in which two warps of `shapes` can lie apart, on one word.
-pub fn pairs(shapes: &[Shape]) -> Vec<Shape> {
+/// The ways in which two warps can lie apart.
+pub const APART: [&str; 4] = ["gpus", "modules", "cus", "warps"];
+
+/// For each of these dimensions in which some of `shapes` has several, one with two there alone.
+pub fn pairs(shapes: &[Shape], keys: &[&str]) -> Vec<Shape> {
     let grown = shapes.iter().flat_map(|shape| {
-        shape
+        let grown = shape
             .dimensions()
-            .map(|(key, size)| (key, size, shape.queue))
+            .filter(|(key, size)| *size > 1 && keys.contains(key));
+        grown.filter_map(|(key, _)| doubled(&[key]).with("queue", shape.queue))
     });
-    let apart = grown
-        .filter(|&(key, size, _)| size > 1 && matches!(key, "gpus" | "modules" | "cus" | "warps"));
-    apart
-        .filter_map(|(key, _, queue)| Shape::default().with(key, 2)?.with("queue", queue))
-        .unique()
-        .collect()
+    grown.unique().collect()
 }
 
 /// The one shape of an export or an exploration.
@@ -53,19 +52,23 @@ pub fn first(protocol: &Protocol, options: &crate::Options) -> Shape {
 
 /// What `shapes` lack for a certificate, if anything.
 pub fn lack(protocol: &Protocol, shapes: &[Shape]) -> Option<String> {
-    let roomy = shapes.iter().copied().filter(is_roomy).collect_vec();
-    lack_of_size(protocol, shapes).or_else(|| {
-        let lack = lack_of_size(protocol, &roomy)?;
-        Some(format!(
-            "{lack}, apart from those with `queue 1`, or fewer ways or MSHRs than lines"
-        ))
+    let roomy = roomy(shapes);
+    let lack = lack_of_size(protocol, &roomy)?;
+    Some(match roomy.len() == shapes.len() {
+        true => lack,
+        false => format!(
+            "{lack}; shapes with `queue 1`, or fewer ways or MSHRs than lines, do not count"
+        ),
     })
 }
 
-/// Whether its buffers can hold two messages that race, and every line at once.
-fn is_roomy(shape: &Shape) -> bool {
-    let binds = |limit| (1..shape.lines).contains(&limit);
-    shape.queue != 1 && !binds(shape.ways) && !binds(shape.mshrs)
+/// Those whose buffers can hold two messages that race, and every line at once.
+fn roomy(shapes: &[Shape]) -> Vec<Shape> {
+    let is_roomy = |shape: &Shape| {
+        let binds = |limit| (1..shape.lines).contains(&limit);
+        shape.queue != 1 && !binds(shape.ways) && !binds(shape.mshrs)
+    };
+    shapes.iter().copied().filter(is_roomy).collect()
 }
 
 fn lack_of_size(protocol: &Protocol, shapes: &[Shape]) -> Option<String> {
@@ -110,32 +113,35 @@ fn fan_outs(protocol: &Protocol) -> impl Iterator<Item = &'static str> {
         })
 }
 
-/// Where lines affect each other in a controller, two must be in use there at once. A warp that keeps
-/// to program order cannot do that alone.
+fn orders_across_lines(protocol: &Protocol) -> bool {
+    let mut networks = protocol.networks.iter();
+    networks.any(|network| matches!(network.delivery, Delivery::Fifo | Delivery::FifoPerReceiver))
+}
+
+/// Where lines affect each other in a controller or a channel, two must be in use there at once. A
+/// warp that keeps to program order cannot do that alone.
 fn missing_overlap(protocol: &Protocol, shapes: &[Shape]) -> Option<Shape> {
-    let first = (protocol.machines.iter()).position(|machine| machine.couples_lines)?;
-    let has_two_users = |shape: &Shape| {
+    let couples = |machine: &Machine| machine.couples_lines || orders_across_lines(protocol);
+    let meet_in = |shape: &Shape, id: usize| {
         let topology = Topology::new(protocol, [shape.gpus, shape.modules, shape.cus], |_| 1);
         let mut units = topology.units().iter();
-        units.any(|unit| unit.machine == first && unit.cus.len() * shape.warps > 1)
+        (!protocol.machines[id].banked || shape.banks < shape.lines)
+            && units.any(|unit| unit.machine == id && unit.cus.len() * shape.warps > 1)
     };
-    let mut with_lines = shapes.iter().filter(|shape| shape.lines > 1).peekable();
-    let shape = with_lines.peek()?;
-    let overlap = double(Shape::default(), &["warps", "lines"]).with("queue", shape.queue);
-    overlap.filter(|_| protocol.issue == Issue::InOrder && !with_lines.any(has_two_users))
+    let with_lines = || shapes.iter().filter(|shape| shape.lines > 1);
+    let mut coupling = protocol.machines.iter().positions(couples);
+    let is_missing = coupling.any(|id| !with_lines().any(|shape| meet_in(shape, id)));
+    let overlap = doubled(&["warps", "lines"]).with("queue", with_lines().next()?.queue);
+    overlap.filter(|_| protocol.issue == Issue::InOrder && is_missing)
 }
 
 /// Where lines affect each other within a bank but not across banks, two lines must be seen both
 /// together and apart.
 fn missing_bank_twin(protocol: &Protocol, shapes: &[Shape]) -> Option<Shape> {
-    let orders_across_lines = protocol
-        .networks
-        .iter()
-        .any(|network| matches!(network.delivery, Delivery::Fifo | Delivery::FifoPerReceiver));
     let banks_matter = protocol
         .machines
         .iter()
-        .any(|machine| machine.banked && (machine.couples_lines || orders_across_lines));
+        .any(|machine| machine.banked && (machine.couples_lines || orders_across_lines(protocol)));
     let mut with_lines = shapes
         .iter()
         .filter(|shape| banks_matter && shape.lines > 1);

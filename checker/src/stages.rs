@@ -24,6 +24,9 @@ use crate::watch::Watch;
 use crate::zones::{Abandon, Finding};
 use crate::{certificate, counterexample, native, reference, zones};
 
+const UNREPEATED_SPIN: &str =
+    "; that could not be replayed, since its times keep rising or it needs other leases";
+
 #[derive(Default)]
 pub struct Stages {
     pub team: Team,
@@ -151,14 +154,22 @@ impl Stages {
         self.alone(&format!("spins on {shape}"), options, &|| {
             let found = spin::search(system, Watch::new(options, "checking spins", shape))?;
             tracing::info!(%shape, "checked spins");
-            found.map_or(Ok(()), |(path, load)| {
-                Err(match replayed(system, Some(path), Goal::Spin(load)) {
-                    Setback::Incomplete(_) => Setback::Incomplete(format!(
-                        "on {shape}, a repeated load may never see a write; that could not be replayed, since its times keep rising or it needs other leases"
-                    )),
-                    violated => violated,
-                })
-            })
+            let why = match found {
+                spin::Finding::Ends => return Ok(()),
+                spin::Finding::StuckLater => format!(
+                    " that takes timestamps past {}; raise --time-bound to see it",
+                    system.time_bound
+                ),
+                spin::Finding::Stuck(path, load) => {
+                    match replayed(system, Some(path), Goal::Spin(load)) {
+                        Setback::Incomplete(_) => UNREPEATED_SPIN.to_owned(),
+                        violated => return Err(violated),
+                    }
+                }
+            };
+            Err(Setback::Incomplete(format!(
+                "on {shape}, a repeated load may never see a write{why}"
+            )))
         })
     }
 

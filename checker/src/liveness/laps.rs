@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use crate::native::{Labelled, Link, Node};
 use crate::progress::{self, Graph};
-use crate::system::{Route, RouteKind, Stimulus, System};
+use crate::system::{Stimulus, System};
 use crate::watch::{Halt, Watch};
 
 /// How far a suspect is followed to learn which messages keep coming.
@@ -23,18 +23,11 @@ pub fn search(system: &System, watch: Watch<'_>) -> Result<Option<Vec<String>>, 
         links: Vec::new(),
     };
     let count = work.graph.len();
-    let mut is_cut = |node| {
-        let cut = (work.graph).links(node, is_internal, |_, _| false, &mut work.links);
-        !cut.is_empty()
-    };
-    let starts = (0..count).filter(|&node| is_cut(node)).collect_vec();
+    let is_cut = |&node: &Node| work.graph.is_cut(node, |route| route.kind.is_internal());
+    let starts = (0..count).filter(is_cut).collect_vec();
     work.graph.lift_time_bound();
     let suspect = progress::first_doomed(&mut work, starts.into_iter(), watch)?;
     Ok(suspect.map(|node| work.recurring_messages(node)))
-}
-
-fn is_internal(route: &Route) -> bool {
-    route.kind.is_internal()
 }
 
 struct Work<'a, 'b> {
@@ -45,22 +38,10 @@ struct Work<'a, 'b> {
 }
 
 impl Work<'_, '_> {
-    /// Lists the internal moves, and the passing of time if one of them may be waiting for it.
-    fn list_moves(&mut self, node: Node) {
-        let (graph, links) = (&mut self.graph, &mut self.links);
-        if !graph
-            .links(node, is_internal, |_, _| true, links)
-            .is_empty()
-        {
-            let helps = |route: &Route| is_internal(route) || route.kind == RouteKind::Elapse;
-            graph.links(node, helps, |_, _| true, links);
-        }
-    }
-
     fn recurring_messages(&mut self, mut node: Node) -> Vec<String> {
         let (messages, mut names) = (&self.graph.system().fabric.protocol.messages, Vec::new());
         for _ in 0..STEPS_SHOWN {
-            self.list_moves(node);
+            self.graph.unaided_links(node, &mut self.links);
             let Some(&link) = self.links.last() else {
                 break;
             };
@@ -82,7 +63,7 @@ impl Graph for Work<'_, '_> {
         if self.graph.is_quiet(node) {
             return Ok(true);
         }
-        self.list_moves(node);
+        self.graph.unaided_links(node, &mut self.links);
         successors.extend(self.links.iter().filter_map(|link| link.to));
         Ok(false)
     }

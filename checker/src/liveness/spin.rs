@@ -2,9 +2,11 @@
 //!
 //! From every state in which the guessed write is done and all warps are idle, each warp repeats
 //! one load. Only deliveries and the passing of time may help it to see the write. Clocks can always
-//! run to the bound on times, so reaching it excuses nothing; the spin is given more time instead.
+//! run to the bound on times, so reaching it excuses nothing; the spin is given more time instead, and so
+//! is a write that the bound cuts off.
 
 use cohesim_protocols::{OpKind, Word};
+use indexmap::IndexSet;
 use itertools::Itertools;
 
 use crate::fabric::Op;
@@ -21,16 +23,37 @@ pub fn is_part_of(load: Word, kind: RouteKind, stimulus: &Stimulus) -> bool {
     ) || *stimulus == Stimulus::Issue(load)
 }
 
-/// A path after which repeating the load never shows the write. The system is [`System::spinning`].
-pub fn search(system: &System, watch: Watch<'_>) -> Result<Option<(Vec<Move>, Word)>, Halt> {
+pub enum Finding {
+    Ends,
+    /// After this path, repeating this load never shows the write.
+    Stuck(Vec<Move>, Word),
+    /// The same after a write that passes the bound on times, to which no path is kept.
+    StuckLater,
+}
+
+/// The system is [`System::spinning`].
+pub fn search(system: &System, watch: Watch<'_>) -> Result<Finding, Halt> {
+    let has_times = system.fabric.protocol.uses.time;
+    let wanted = |summary, witness: &Part| has_times || is_start(summary, witness);
     // Every warp spins, so one start stands for all its renamings. Only a path needs them all.
-    let mut graph = Labelled::among(system, watch, &is_start)?;
-    if first_stuck(&mut graph, watch)?.is_none() {
-        return Ok(None);
+    let mut graph = Labelled::among(system, watch, &wanted)?;
+    let (first, cut_off) = (starts(&graph, 0..graph.len()), cut_off_alone(&mut graph));
+    graph.lift_time_bound();
+    if first_stuck(&mut graph, &first, watch)?.is_none() {
+        let later = finish(&mut graph, &cut_off, watch)?;
+        let later = starts(&graph, later.into_iter());
+        return Ok(
+            first_stuck(&mut graph, &later, watch)?.map_or(Finding::Ends, |_| Finding::StuckLater)
+        );
     }
     drop(graph);
     let mut graph = Labelled::explore(system, watch)?;
-    Ok(first_stuck(&mut graph, watch)?.map(|(node, load)| (graph.path_to(node), load)))
+    let first = starts(&graph, 0..graph.len());
+    graph.lift_time_bound();
+    let stuck = first_stuck(&mut graph, &first, watch)?;
+    Ok(stuck.map_or(Finding::StuckLater, |(node, load)| {
+        Finding::Stuck(graph.path_to(node), load)
+    }))
 }
 
 fn is_start(summary: Summary, witness: &Part) -> bool {
@@ -39,12 +62,72 @@ fn is_start(summary: Summary, witness: &Part) -> bool {
         && matches!(witness, Part::Witness(Witness::After { .. }))
 }
 
-fn first_stuck(graph: &mut Labelled<'_>, watch: Watch<'_>) -> Result<Option<(Node, Word)>, Halt> {
-    graph.lift_time_bound();
+fn starts(graph: &Labelled<'_>, nodes: impl Iterator<Item = Node>) -> Vec<Node> {
+    let witness = graph.system().witness_part();
+    nodes
+        .filter(|&node| is_start(graph.summary(node), graph.part(node, witness)))
+        .collect()
+}
+
+/// The states in which the bound on times cuts off the only operation, at its issue or later.
+fn cut_off_alone(graph: &mut Labelled<'_>) -> Vec<Node> {
+    let (system, nodes) = (graph.system(), 0..graph.len());
+    let is_cut_off = |&node: &Node| {
+        let unfinished = |warp| match graph.part(node, system.warp_part(warp)) {
+            Part::Warp(warp) => warp.0.len(),
+            _ => 0,
+        };
+        match system.fabric.warps().map(unfinished).sum() {
+            0_usize => graph.is_cut(node, |route| route.kind == RouteKind::Issue),
+            1 => graph.is_cut(node, |route| route.kind.is_internal()),
+            _ => false,
+        }
+    };
+    nodes
+        .filter(|_| system.fabric.protocol.uses.time)
+        .filter(is_cut_off)
+        .collect()
+}
+
+/// The states that those lead to by themselves, an idle one after the issue of a write.
+fn finish(
+    graph: &mut Labelled<'_>,
+    cut_off: &[Node],
+    watch: Watch<'_>,
+) -> Result<IndexSet<Node>, Halt> {
+    let writes = |_: &Route, stimulus: &Stimulus| matches!(*stimulus, Stimulus::Issue(op) if Op::decode(op).class.kind.writes());
+    let (mut reached, mut links) = (IndexSet::new(), Vec::new());
+    for &node in cut_off {
+        if graph.summary(node).unfinished {
+            reached.insert(node);
+        } else {
+            graph.links(
+                node,
+                |route| route.kind == RouteKind::Issue,
+                writes,
+                &mut links,
+            );
+            reached.extend(links.iter().filter_map(|link| link.to));
+        }
+    }
+    let mut done = 0;
+    while let Some(&node) = reached.get_index(done) {
+        if done % 4096 == 0 {
+            graph.poll(watch)?;
+        }
+        graph.unaided_links(node, &mut links);
+        reached.extend(links.iter().filter_map(|link| link.to));
+        done += 1;
+    }
+    Ok(reached)
+}
+
+fn first_stuck(
+    graph: &mut Labelled<'_>,
+    starts: &[Node],
+    watch: Watch<'_>,
+) -> Result<Option<(Node, Word)>, Halt> {
     let system = graph.system();
-    let starts: Vec<Node> = (0..graph.len())
-        .filter(|&node| is_start(graph.summary(node), graph.part(node, system.witness_part())))
-        .collect();
     let loads = system
         .alphabet
         .iter()

@@ -229,6 +229,22 @@ impl<'a> Labelled<'a> {
         cut
     }
 
+    /// Lists the internal moves, and the passing of time if one of them may be waiting for it.
+    pub fn unaided_links(&mut self, node: Node, links: &mut Vec<Link>) {
+        let is_internal = |route: &Route| route.kind.is_internal();
+        if !self.links(node, is_internal, |_, _| true, links).is_empty() {
+            let helps = |route: &Route| is_internal(route) || route.kind == RouteKind::Elapse;
+            self.links(node, helps, |_, _| true, links);
+        }
+    }
+
+    /// Whether the bound on times, or a wait for the clock, stops a move of some `routes`.
+    pub fn is_cut(&mut self, node: Node, routes: impl Fn(&Route) -> bool) -> bool {
+        !self
+            .links(node, routes, |_, _| false, &mut Vec::new())
+            .is_empty()
+    }
+
     /// Whether no operation is unfinished, and any new one would be taken.
     pub fn is_quiet(&mut self, node: Node) -> bool {
         let (summary, routes) = (self.summary(node), &self.system().routes);

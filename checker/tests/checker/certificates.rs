@@ -49,7 +49,7 @@ fn lines_that_share_a_queue_are_checked_in_one_bank_and_in_two() {
         .filter(|run| run.shape.lines == 2)
         .map(|run| run.shape.banks)
         .collect();
-    assert_eq!(banks, [1, 2]);
+    assert_eq!(banks, [1, 1, 2]);
     assert!(!check_on(&protocol, ENOUGH, |_| {}).certified);
 }
 

@@ -4,7 +4,7 @@ use cohesim_checker::{Consistency, Kind, Options, Report, Timestamps, Verdict, c
 use cohesim_protocols::Protocol;
 use itertools::Itertools;
 
-use crate::{check_on, options};
+use crate::{check_on, edited, options};
 
 const ANSWER: &str = "Ready on Ask(o) {";
 /// The litmus suite has no such operation, so only the search can find what it does.
@@ -112,8 +112,22 @@ fn the_bound_on_times_excuses_no_spin() {
 }
 
 #[test]
+fn a_write_that_passes_the_bound_is_spun_on_too() {
+    let protocol = edited(
+        "lease",
+        &[
+            ("on tick every 100 { cts = cts + 1 }", ""),
+            ("until + 1", "max(until + 1, t) + 1"),
+        ],
+    );
+    let up_to = |bound| check_on(&protocol, "gpus 2", |it| it.time_bound = Some(bound));
+    assert!(up_to(2).reason.unwrap().contains("raise --time-bound"));
+    assert_eq!(kind(up_to(3)), Some(Kind::Spin));
+}
+
+#[test]
 fn a_retry_that_raises_a_time_for_ever_is_no_holds() {
-    let retrying = |guard: &str| {
+    let retrying = |guard: &str, shape| {
         let refusal = format!(
             "Ready on Ask(o, t) when {guard} {{ send Nack(o, t + 1) to sender }}\n Ready on Ask(o, _) {{"
         );
@@ -127,19 +141,22 @@ fn a_retry_that_raises_a_time_for_ever_is_no_holds() {
                 "send Ask(o, 0) to parent }\n on Nack(o, t) { send Ask(o, t) to parent }",
             ),
             (ANSWER, &refusal),
-            ("state Ready", "state Ready(never: time)"),
+            ("state Ready", "var never: time\n state Ready\n state Used"),
+            ("Ready on Ask(o, _) {", "on Ask(o, _) { goto Used;"),
         ]);
-        check_on(&protocol, "gpus 2", |options| options.time_bound = Some(1))
+        check_on(&protocol, shape, |options| options.time_bound = Some(1))
     };
-    let endless = retrying(RARE);
+    let endless = retrying(RARE, "gpus 2");
     assert_eq!(endless.verdict, Verdict::Incomplete);
     let reason = endless.reason.unwrap();
     assert!(
         reason.contains("Nack") && reason.contains("on each lap"),
         "{reason}"
     );
+    let beside_another_line = retrying("any Used", "warps 2, lines 2");
+    assert_eq!(beside_another_line.verdict, Verdict::Incomplete);
     // This one passes the bound too, and then ends.
-    assert_eq!(retrying("t <= never + 1").verdict, Verdict::Holds);
+    assert_eq!(retrying("t <= never + 1", "gpus 2").verdict, Verdict::Holds);
 }
 
 #[test]
@@ -228,6 +245,29 @@ fn lines_that_share_a_variable_are_used_at_once() {
         kind(check(&protocol, &options()).unwrap()),
         Some(Kind::Assertion)
     );
+}
+
+#[test]
+fn only_shapes_in_which_two_lines_meet_spare_a_check_that_shape() {
+    let coupled = ("state Ready", "var any_line: bool\n state Ready");
+    for (coupling, verify, is_added) in [
+        (coupled, "warps 2, lines 2", false),
+        (coupled, "warps 2, lines 2, banks 2", true),
+        (coupled, "warps 2, lines 2, mshrs 1", true),
+        (("unordered", "fifo"), "gpus 2, lines 2", true),
+    ] {
+        let heading = format!(
+            "promises sc\nverify lines 2, ways 1\nverify lines 2\nverify gpus 2, warps 2, words 2\nverify {verify}"
+        );
+        let report = check(
+            &uncached(&[coupling, ("promises sc", &heading)]),
+            &options(),
+        )
+        .unwrap();
+        let mut added = report.shapes[4..].iter().map(|run| run.shape.to_string());
+        assert_eq!(added.contains("warps 2, lines 2"), is_added, "{verify}");
+        assert!(report.certified, "{report}");
+    }
 }
 
 #[test]
