@@ -111,15 +111,14 @@ impl Spread {
     /// other modules' lines too.
     pub fn by_owner(spec: &Spec, banks: u32, interleave: u64, copies: bool) -> Self {
         // A module that may hold any page must use all its banks and sets for every run of them.
-        let interleaved = spec.placement == Placement::Interleave
-            && spec.residence != Residence::Copied
-            && !copies;
+        let holders = match spec.residence {
+            _ if copies || spec.placement != Placement::Interleave => 1,
+            Residence::Copied => spec.modules,
+            _ => spec.all_modules(),
+        };
         let banks = banks / spec.modules;
         Self {
-            pages: Deal::new(
-                spec.page / spec.line,
-                if interleaved { spec.all_modules() } else { 1 },
-            ),
+            pages: Deal::new(spec.page / spec.line, holders),
             stride: banks,
             uneven: copies,
             ..Self::over(spec, banks, interleave)

@@ -27,6 +27,8 @@ pub(crate) struct Needs {
     pub is_exact: bool,
     /// What they read.
     pub reads: Parts,
+    /// Whether any has a `stall until`.
+    pub stalls_until: bool,
     /// The handler, if the first rule stalls whatever happens.
     pub always_stalls: Option<u32>,
     /// The handler, if the first rule always drops the line and does nothing else.
@@ -121,8 +123,10 @@ impl Scan<'_> {
                     self.needs.reads |= ANY_LINE;
                     arms.iter().for_each(|arm| self.block(&arm.1, false));
                 }
-                Stmt::Assign(Place::Local(_), _, value) | Stmt::StallUntil(value) => {
-                    self.expr(value)
+                Stmt::Assign(Place::Local(_), _, value) => self.expr(value),
+                Stmt::StallUntil(time) => {
+                    self.needs.stalls_until = true;
+                    self.expr(time);
                 }
                 // The rest have effects, so they cannot come before a stall.
                 _ => {}

@@ -135,6 +135,12 @@ impl<'a> Simulation<'a> {
         let observer = observer.map(|observer| observer as &mut dyn Observer);
         let mut engine = Engine::new(&self.binding, target, options, records_moves, observer);
         let cycles = engine.run(steps).map_err(|error| explain(*error))?;
+        if !engine.tally.parts_fit() {
+            return Err(Error::Unfit(format!(
+                "a request took longer than the limit of {} cycles; shorten the system's latencies or raise its bandwidths",
+                u32::MAX
+            )));
+        }
         let paging = engine.paging();
         let (tally, links) = (&engine.tally, engine.link_use());
         let unchecked = self.covered.iter().flat_map(|covered| {

@@ -84,6 +84,12 @@ impl Tally {
         }
     }
 
+    /// Whether every latency was short enough for its parts to be right.
+    pub fn parts_fit(&self) -> bool {
+        let mut all = self.kinds.iter().chain([&self.cpu]);
+        all.all(|it| it.histogram.max() <= u32::MAX.into())
+    }
+
     pub fn latencies(&self, clock: Clock) -> Latencies {
         let [load, store, atomic, fence] = self.kinds.each_ref().map(|kind| kind.latency(clock));
         Latencies {

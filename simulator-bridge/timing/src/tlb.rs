@@ -1,46 +1,36 @@
 //! Address translation: a TLB in each CU, one in each GPU, and page walkers behind them.
 //!
-//! A miss takes its entry at once, marked with the time at which it is filled. So later requests
-//! for the page wait for that one walk, and translation needs no events.
+//! A miss reaches each of these by an event at its own time, so that they serve in order of arrival.
+
+use std::collections::VecDeque;
+
+use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use crate::address::Spread;
 use crate::binding::Binding;
 use crate::lines::{Geometry, Lines};
 use crate::system;
 
-/// A few things that each serve one request at a time, and are taken in turn.
-struct Turns {
-    free: Box<[u64]>,
-    next: usize,
+/// The caller's number for an access.
+type Request = u32;
+
+pub(crate) enum Lookup {
+    Hit,
+    /// It has taken an MSHR, and must ask the next level.
+    Miss,
+    /// The TLB keeps it, until its page comes or an MSHR is free.
+    Waits,
 }
 
-impl Turns {
-    fn new(count: u32) -> Self {
-        Self {
-            free: vec![0; count as usize].into(),
-            next: 0,
-        }
-    }
-
-    /// `work` is given the time at which it starts, and gives that at which it ends.
-    #[inline]
-    fn serve(&mut self, time: u64, work: impl FnOnce(u64) -> u64) -> u64 {
-        self.next = if self.next + 1 < self.free.len() {
-            self.next + 1
-        } else {
-            0
-        };
-        let free = &mut self.free[self.next];
-        *free = work(time.max(*free));
-        *free
-    }
-}
-
-struct Tlb {
-    /// Each page has one field: the time at which it is filled.
+pub(crate) struct Tlb {
     entries: Lines,
-    misses: Turns,
-    latency: u64,
+    /// Each page that has an MSHR, with the requests for it.
+    fetching: HashMap<u64, SmallVec<[Request; 4]>>,
+    /// Misses that found no MSHR, oldest first.
+    held: VecDeque<Request>,
+    mshrs: usize,
+    pub misses: u64,
 }
 
 impl Tlb {
@@ -52,34 +42,60 @@ impl Tlb {
         };
         Self {
             entries: Lines::new(geometry, 1),
-            misses: Turns::new(spec.mshrs),
-            latency: spec.latency,
+            fetching: HashMap::default(),
+            held: VecDeque::new(),
+            mshrs: spec.mshrs as usize,
+            misses: 0,
         }
     }
 
     #[inline(always)]
-    fn look_up(&mut self, page: u64, time: u64, miss: impl FnOnce(u64) -> u64) -> u64 {
-        let (found, time) = (self.entries.find(page), time + self.latency);
+    pub fn hits(&mut self, page: u64) -> bool {
+        let found = self.entries.find(page);
         if let Some(slot) = found.slot {
             self.entries.touch(found.set, slot);
-            return time.max(self.entries.fields(slot)[0]);
         }
-        let filled = self.misses.serve(time, miss);
-        self.entries.replace_oldest(found, 1, &[filled]);
-        filled
+        found.slot.is_some()
+    }
+
+    pub fn look_up(&mut self, page: u64, request: Request) -> Lookup {
+        if self.hits(page) {
+            return Lookup::Hit;
+        }
+        if let Some(requests) = self.fetching.get_mut(&page) {
+            requests.push(request);
+        } else if self.fetching.len() == self.mshrs {
+            self.held.push_back(request);
+        } else {
+            self.misses += 1;
+            self.fetching.insert(page, SmallVec::from_elem(request, 1));
+            return Lookup::Miss;
+        }
+        Lookup::Waits
+    }
+
+    /// Enters a page that was missed, and gives the requests for it.
+    pub fn fill(&mut self, page: u64) -> SmallVec<[Request; 4]> {
+        let found = self.entries.find(page);
+        self.entries.replace_oldest(found, 1, &[0]);
+        self.fetching.remove(&page).unwrap_or_default()
+    }
+
+    /// The oldest request that may now be looked up again.
+    pub fn next_held(&mut self) -> Option<Request> {
+        let has_mshr = self.fetching.len() < self.mshrs;
+        has_mshr.then(|| self.held.pop_front()).flatten()
     }
 }
 
 pub(crate) struct Tlbs {
-    l1: Vec<Tlb>,
-    /// Each with the time of a trip to its walkers.
-    l2: Vec<(Tlb, u64)>,
-    /// Those of the host, or of each GPU.
-    walkers: Vec<Turns>,
-    walk: u64,
-    cus: u32,
-    pub l1_misses: u64,
-    pub walks: u64,
+    pub spec: system::Translation,
+    pub l1: Vec<Tlb>,
+    pub l2: Vec<Tlb>,
+    /// By GPU, the time from its TLB to its walkers.
+    pub trips: Vec<u64>,
+    /// For the host or for each GPU, when each walker is next free, the soonest first.
+    walkers: Vec<VecDeque<u64>>,
 }
 
 impl Tlbs {
@@ -94,36 +110,24 @@ impl Tlbs {
                 .as_ref()
                 .map_or(0, |latency| latency(gpu * spec.cus))
         };
-        let walkers = if translation.at_host { 1 } else { spec.gpus };
+        let places = if translation.at_host { 1 } else { spec.gpus };
         Some(Self {
+            spec: translation,
             l1: (0..spec.gpus * spec.cus)
                 .map(|_| Tlb::new(translation.l1))
                 .collect(),
-            l2: (0..spec.gpus)
-                .map(|gpu| (Tlb::new(translation.l2), trip(gpu)))
-                .collect(),
-            walkers: (0..walkers)
-                .map(|_| Turns::new(translation.walkers))
-                .collect(),
-            walk: translation.walk,
-            cus: spec.cus,
-            l1_misses: 0,
-            walks: 0,
+            l2: (0..spec.gpus).map(|_| Tlb::new(translation.l2)).collect(),
+            trips: (0..spec.gpus).map(trip).collect(),
+            walkers: vec![vec![0; translation.walkers as usize].into(); places as usize],
         })
     }
 
-    /// When a request that comes to a CU's TLB at `time` has its translation.
-    #[inline]
-    pub fn translate(&mut self, cu: u32, page: u64, time: u64) -> u64 {
-        self.l1[cu as usize].look_up(page, time, |time| {
-            self.l1_misses += 1;
-            let gpu = (cu / self.cus) as usize;
-            let (l2, trip) = &mut self.l2[gpu];
-            l2.look_up(page, time, |time| {
-                self.walks += 1;
-                let nearest = gpu.min(self.walkers.len() - 1);
-                self.walkers[nearest].serve(time + *trip, |start| start + self.walk) + *trip
-            })
-        })
+    /// When a walk that reaches the walkers `now` is back at its GPU.
+    pub fn walk(&mut self, gpu: usize, now: u64) -> u64 {
+        let nearest = gpu.min(self.walkers.len() - 1);
+        let walkers = &mut self.walkers[nearest];
+        let end = walkers.pop_front().map_or(now, |free| free.max(now)) + self.spec.walk;
+        walkers.push_back(end);
+        end + self.trips[gpu]
     }
 }

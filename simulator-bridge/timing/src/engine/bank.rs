@@ -1,8 +1,9 @@
 //! A bank of the memory-side L2. It writes back, fetches by the sector, and takes a way when a line
-//! arrives.
+//! arrives. A fetch and a write-back each hold an MSHR; the victim of a fetch takes over its MSHR.
 
 use std::collections::VecDeque;
 
+use cohesim_protocols::ir::StateSet;
 use cohesim_protocols::{Line, Word};
 use foldhash::HashMap;
 use smallvec::SmallVec;
@@ -13,7 +14,7 @@ use super::packet::{PacketId, Stop};
 use crate::Cause;
 use crate::address::{owned_by, owner};
 use crate::journey::Journey;
-use crate::lines::{Geometry, Lines};
+use crate::lines::{Found, Geometry, Lines};
 use crate::server::Server;
 
 pub(super) struct Bank {
@@ -22,7 +23,9 @@ pub(super) struct Bank {
     pub port: Server,
     /// Each line that is being fetched, with the later accesses to it.
     fetching: HashMap<Line, SmallVec<[PacketId; 2]>>,
-    /// Misses that wait for an MSHR.
+    /// Write-backs that DRAM has yet to serve.
+    writing: usize,
+    /// Accesses that wait for an MSHR.
     held: VecDeque<PacketId>,
 }
 
@@ -32,8 +35,22 @@ impl Bank {
             lines: Lines::new(geometry, 1),
             port: Server::default(),
             fetching: HashMap::default(),
+            writing: 0,
             held: VecDeque::new(),
         }
+    }
+
+    fn busy_mshrs(&self) -> usize {
+        self.fetching.len() + self.writing
+    }
+
+    /// Whether giving a line a way would displace a dirty one.
+    #[inline(never)]
+    fn would_write_back(&self, found: Found) -> bool {
+        let victim = || self.lines.oldest(found.set, StateSet::MAX, u32::MAX);
+        found.slot.is_none()
+            && !self.lines.has_room(found.set)
+            && victim().is_some_and(|(_, slot)| self.lines.fields(slot)[0] >> 32 != 0)
     }
 }
 
@@ -42,21 +59,20 @@ impl Engine<'_> {
         let packet = &mut self.packets[id];
         let (line, mut access) = (packet.line, Access::unpack(&packet.args));
         let at = &mut self.memory.banks[bank];
-        let valid = at
-            .lines
-            .find(line)
-            .slot
-            .map_or(0, |slot| at.lines.fields(slot)[0] as u32);
+        let found = at.lines.find(line);
+        let valid = found.slot.map_or(0, |slot| at.lines.fields(slot)[0] as u32);
         let missing = (access.wanted | self.binding.sector.partly(access.written)) & !valid;
+        // One from another module has an MSHR there. Two banks must not wait for each other.
+        let lacks_mshr =
+            at.busy_mshrs() >= self.binding.spec.l2.mshrs as usize && owner(line) == access.near;
         if missing == 0 {
+            if lacks_mshr && at.would_write_back(found) {
+                return at.held.push_back(id);
+            }
             self.finish_in_cache(bank, id, 0);
         } else if let Some(later) = at.fetching.get_mut(&line) {
             later.push(id);
-        } else if at.fetching.len() >= self.binding.spec.l2.mshrs as usize
-            && owner(line) == access.near
-        {
-            // One from another module has an MSHR there. Two banks must not wait for each other.
-
+        } else if lacks_mshr {
             at.held.push_back(id);
         } else {
             at.fetching.insert(line, SmallVec::new());
@@ -80,7 +96,20 @@ impl Engine<'_> {
             self.packets[id].journey.spend_until(Cause::Coherence, now);
             self.look_up(bank, id);
         }
-        while self.memory.banks[bank].fetching.len() < self.binding.spec.l2.mshrs as usize
+        self.admit_held(bank);
+    }
+
+    pub(super) fn end_writeback(&mut self, id: PacketId) {
+        let bank = (self.packets[id].from - self.binding.fabric.sites.l2) as usize;
+        self.retire(id);
+        self.memory.banks[bank].writing -= 1;
+        self.admit_held(bank);
+    }
+
+    #[inline]
+    fn admit_held(&mut self, bank: usize) {
+        let now = self.calendar.now();
+        while self.memory.banks[bank].busy_mshrs() < self.binding.spec.l2.mshrs as usize
             && let Some(id) = self.memory.banks[bank].held.pop_front()
         {
             self.packets[id].journey.spend_until(Cause::Capacity, now);
@@ -127,7 +156,8 @@ impl Engine<'_> {
             let id = self.packets.take();
             let packet = &mut self.packets[id];
             packet.renew(0, line, &Journey::at(self.calendar.now()), &access.pack());
-            packet.at = node;
+            (packet.from, packet.at) = (node, node);
+            self.memory.banks[bank].writing += 1;
             self.head_for(id, Stop::Writeback);
         }
     }

@@ -1,6 +1,8 @@
 //! A CPU that runs beside the kernels. Each of its cores has one load in flight, to data of its own
 //! that misses its caches, so it shares the network and the DRAM with the GPUs but no line.
 
+use smallvec::SmallVec;
+
 use super::packet::{Packet, PacketId, Stop};
 use super::{Engine, Fallible, Wake};
 use crate::journey::Journey;
@@ -43,8 +45,9 @@ impl Engine<'_> {
         let line = self.cpu.loads.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
         let bank = (line * u64::from(spec.gpus * spec.dram.banks)) >> 32;
         let id = self.packets.insert(Packet {
-            journey: Journey::of(0, 0, now),
+            journey: Journey::at(now),
             line,
+            args: SmallVec::from_elem(now, 1),
             at: sites.host,
             destination: if spec.host.memory.is_some() {
                 sites.host
@@ -77,10 +80,10 @@ impl Engine<'_> {
             self.travel(id);
         } else {
             let journey = self.packets[id].journey;
-            let cycles = (now as u32).wrapping_sub(journey.issued);
+            let cycles = now - self.packets[id].args[0];
             self.tally.cpu.add(
-                cycles.into(),
-                &journey.parts_of(cycles, [0; 2]),
+                cycles,
+                &journey.parts_of(cycles as u32, [0; 2]),
                 journey.served,
             );
             self.packets.give_back(id);

@@ -29,18 +29,26 @@ pub(super) struct StepHost<'a> {
     pub effects: &'a mut Effects,
     pub ready: &'a mut VecDeque<PacketId>,
     pub fired: &'a mut [bool],
-    /// The operation that is the event, until its journey has been kept.
-    pub arriving: OpId,
+    /// Whether the event is an operation whose journey has yet to be kept.
+    pub arriving: bool,
+    /// How many messages the step's earlier handlers sent.
+    pub sent: usize,
     /// The words that the latest `perform`, `patch` or `merge` wrote.
     pub fresh: u32,
 }
 
 impl StepHost<'_> {
+    /// After a handler, keeps the journey of an operation that is still open, if that has reached its
+    /// L1 or goes no further. Another's event may then complete it.
     #[inline]
     pub fn keep_journey(&mut self) {
-        let op = std::mem::take(&mut self.arriving);
-        if op != 0 && !self.values.ops[op].completed {
-            self.values.accept(op, &self.effects.journey);
+        let (journey, sent) = (&self.effects.journey, self.effects.sent.len());
+        let ends = std::mem::replace(&mut self.sent, sent) == sent;
+        if (std::mem::take(&mut self.arriving) || ends) && journey.op != 0 {
+            let op = &self.values.ops[journey.op];
+            if !op.completed && op.issued as u32 == journey.issued {
+                self.values.accept(journey.op, journey);
+            }
         }
     }
 

@@ -20,7 +20,7 @@ impl Engine<'_> {
     #[inline]
     pub(super) fn look_to_tomorrow(&self) {
         for &wake in self.calendar.tomorrow().iter().take(4 * BATCH) {
-            if let Wake::Packet(id) = wake {
+            if let Wake::Packet(id) | Wake::Translation(id, _) = wake {
                 prefetch(&self.packets[id]);
             }
         }

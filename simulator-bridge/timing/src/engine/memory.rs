@@ -224,6 +224,7 @@ impl Engine<'_> {
             Stop::Cache => self.look_up(bank, id),
             Stop::Dram | Stop::Writeback => self.use_dram(id),
             Stop::Refill => self.refill(bank, id),
+            Stop::Written => self.end_writeback(id),
             Stop::CpuMemory | Stop::Cpu => return self.serve_cpu(id),
             _ => {
                 let (to, access) = (packet.to, Access::unpack(&packet.args));
@@ -252,7 +253,11 @@ impl Engine<'_> {
             self.memory
                 .access(self.binding, packet.at, &access, &mut packet.journey);
         match (stop, access.fetching) {
-            (Stop::Writeback, _) => self.retire(id),
+            (Stop::Writeback, _) => {
+                packet.stop = Stop::Written;
+                self.calendar
+                    .schedule(packet.journey.time, Wake::Packet(id));
+            }
             (_, 0) => self.head_for(id, Stop::Return),
             _ => self.head_for(id, Stop::Refill),
         }

@@ -22,6 +22,7 @@ mod program;
 mod rollover;
 mod send;
 mod step;
+mod translation;
 mod transport;
 mod warps;
 mod watch;
@@ -42,7 +43,7 @@ use crate::pages::Pages;
 use crate::pool::Pool;
 use crate::run::{LinkUse, Paging, TlbMisses};
 use crate::tally::Tally;
-use crate::tlb::Tlbs;
+use crate::tlb::{Tlb, Tlbs};
 use crate::values::{Audit, Values};
 use crate::{Error, Observer, Options};
 pub(crate) use access::Grain;
@@ -53,6 +54,7 @@ use effects::Effects;
 use memory::Memory;
 use packet::{Packet, PacketId};
 use rollover::Rollover;
+use translation::Stage;
 use transport::{LaneKey, Wire};
 use warps::{Core, Slot};
 use watch::Watch;
@@ -68,6 +70,7 @@ const BATCH: usize = 48;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Wake {
     Packet(PacketId),
+    Translation(PacketId, Stage),
     Warp(u32),
     Dispatcher(u32),
     Alarm(u32),
@@ -219,6 +222,7 @@ impl<'a> Engine<'a> {
                         Some(held) => held.push(warp),
                         None => self.run_warp(warp)?,
                     },
+                    Some(Wake::Translation(id, stage)) => self.translate(id, stage),
                     Some(Wake::Dispatcher(index)) => self.dispatch(index),
                     Some(Wake::Alarm(alarm)) => self.ring(alarm)?,
                     Some(Wake::Driver(gpu)) => self.serve_faults(gpu),
@@ -249,9 +253,10 @@ impl<'a> Engine<'a> {
     }
 
     pub fn tlb_misses(&self) -> Option<TlbMisses> {
+        let misses = |level: &[Tlb]| level.iter().map(|tlb| tlb.misses).sum();
         self.tlbs.as_ref().map(|tlbs| TlbMisses {
-            l1: tlbs.l1_misses,
-            l2: tlbs.walks,
+            l1: misses(&tlbs.l1),
+            l2: misses(&tlbs.l2),
         })
     }
 

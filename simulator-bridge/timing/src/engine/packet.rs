@@ -22,8 +22,10 @@ pub(super) enum Stop {
     /// A lookup in the memory-side L2.
     Cache,
     Dram,
-    /// DRAM, with a dirty victim, for which nothing waits.
+    /// DRAM, with a dirty victim.
     Writeback,
+    /// The end of that write, which frees an MSHR of the bank at `from`.
+    Written,
     /// The memory-side L2, with a line from DRAM.
     Refill,
     /// Controller `to`, which touched memory.

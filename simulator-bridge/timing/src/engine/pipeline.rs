@@ -1,6 +1,7 @@
 //! An operation's way from its warp to the L1: page faults, the CU's pipeline, and translation.
 
 use super::packet::{PacketId, Phase, Stop};
+use super::translation::Stage;
 use super::{Engine, Wake};
 use crate::Cause;
 use crate::address::NO_LINE;
@@ -22,15 +23,30 @@ impl Engine<'_> {
             .serve(now, spec.cu.rate);
         let journey = &mut packet.journey;
         journey.time = turn + spec.cu.pipeline;
+        packet.phase = Phase::Arrived;
         if let (Some(tlbs), Some(page)) = (&mut self.tlbs, page) {
-            let translated = tlbs.translate(packet.to, page, journey.time);
-            self.values.ops[journey.op].translating = (translated - journey.time) as u32;
-            journey.time = translated;
+            let time = journey.time + tlbs.spec.l1.latency;
+            // A hit takes nothing that others could wait for, so it needs no event.
+            return match tlbs.l1[packet.to as usize].hits(page) {
+                true => self.leave_tlb(id, time),
+                false => self
+                    .calendar
+                    .schedule(time, Wake::Translation(id, Stage::L1)),
+            };
         }
         if to_l1 {
             journey.spend(Cause::L1, spec.l1.latency);
         }
-        packet.phase = Phase::Arrived;
+        self.calendar.schedule(journey.time, Wake::Packet(id));
+    }
+
+    /// An access has its translation at `time`.
+    #[inline(always)]
+    pub(super) fn leave_tlb(&mut self, id: PacketId, time: u64) {
+        let journey = &mut self.packets[id].journey;
+        self.values.ops[journey.op].translating = (time - journey.time) as u32;
+        journey.time = time;
+        journey.spend(Cause::L1, self.binding.spec.l1.latency);
         self.calendar.schedule(journey.time, Wake::Packet(id));
     }
 

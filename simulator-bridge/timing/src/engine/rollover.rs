@@ -104,10 +104,10 @@ impl Engine<'_> {
             }
             // Such a machine may keep a line until its lease has ended.
             let evict = Trigger::Evict.index();
-            let timed =
-                (0..housing.handles.len()).any(|it| housing.needs(evict, it).reads & CLOCK != 0);
+            let mut needs = (0..housing.handles.len()).map(|state| housing.needs(evict, state));
+            let timed = needs.any(|it| it.stalls_until || it.reads & CLOCK != 0);
             let leased = if timed {
-                self.latest_time() - self.calendar.now()
+                self.latest_time().saturating_sub(self.calendar.now())
             } else {
                 0
             };

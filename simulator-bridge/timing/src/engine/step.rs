@@ -27,7 +27,8 @@ impl Engine<'_> {
             effects: &mut self.effects,
             ready: &mut self.ready,
             fired: &mut self.tally.fired,
-            arriving: 0,
+            arriving: false,
+            sent: 0,
             fresh: 0,
         };
         (&mut self.interpreter, host)
@@ -72,9 +73,7 @@ impl Engine<'_> {
         let protocol = self.binding.protocol;
         self.effects.changed = 0;
         let (interpreter, mut host) = self.host(id);
-        if let Trigger::Op(_) = event.trigger {
-            host.arriving = event.args[0] as OpId;
-        }
+        host.arriving = matches!(event.trigger, Trigger::Op(_));
         let machine = host.controller.machine;
         let result = interpreter.step(protocol, machine, &mut host, event);
         host.keep_journey();

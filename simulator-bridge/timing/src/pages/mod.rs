@@ -68,9 +68,12 @@ impl Owners {
         let buffer = self.buffers.in_page(page);
         let gpu = buffer.and_then(|buffer| buffer.gpu_of(address, &self.target));
         // The low bits of a page pick its bank, so they must not pick its module too.
-        let hash = (page.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32;
-        let interleaved = self.all_modules.divide(page).1 as u32;
-        gpu.map_or(interleaved, |gpu| gpu * self.modules + hash % self.modules)
+        let hash = page.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
+        let one_of = |count: u32| ((hash * u64::from(count)) >> 32) as u32;
+        match gpu {
+            Some(gpu) => gpu * self.modules + one_of(self.modules),
+            None => one_of(self.target.gpus * self.modules),
+        }
     }
 }
 

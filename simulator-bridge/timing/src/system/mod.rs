@@ -18,7 +18,7 @@ use crate::{Error, SystemError};
 use entries::{Entries, Reader};
 pub(crate) use host::{Paging, Residence, Thrashing};
 pub(crate) use spec::{Cache, Placement, Scheduling, Spec};
-pub(crate) use translation::Tlb;
+pub(crate) use translation::{Tlb, Translation};
 pub(crate) use units::Clock;
 use wiring::Wiring;
 

@@ -170,8 +170,14 @@ impl Spec {
         let residence = Residence::read(keys);
         let part_of_line =
             |keys: &mut Reader<'_>, key| keys.optional(key, power_of_two_bytes(4..=line));
-        let sector = part_of_line(keys, "sector");
-        let burst = part_of_line(keys, "dram.burst");
+        let sector = part_of_line(keys, "sector").unwrap_or(line);
+        let burst = part_of_line(keys, "dram.burst").unwrap_or(line);
+        if burst < sector {
+            let cause = format!(
+                "a burst is at least a sector, here {sector} B; raise it or lower `sector`"
+            );
+            keys.refuse("dram.burst", cause);
+        }
         let has_l15 = !keys.children("l15").is_empty();
         let mut size = |key| keys.required(key, bytes(0..=256)) as u32;
         let messages = Messages {
@@ -188,7 +194,7 @@ impl Spec {
             clock,
             line,
             page: keys.required("page", power_of_two_bytes(line..=1 << 30)),
-            sector: sector.unwrap_or(line),
+            sector,
             residence,
             placement,
             scheduling: keys.required("scheduling", choice(&schedules)),
@@ -208,7 +214,7 @@ impl Spec {
                 )
                 .unwrap_or(false),
             dram: Dram {
-                burst: burst.unwrap_or(line).max(sector.unwrap_or(line)),
+                burst,
                 banks: keys.required("dram.banks", count(1..=1024)),
                 size: keys.required("dram.size", bytes(line..=1 << 42)),
                 interleave: keys.required("dram.interleave", power_of_two_bytes(line..=1 << 30)),

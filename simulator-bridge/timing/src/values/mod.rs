@@ -116,7 +116,7 @@ fn may_be_handle(word: Word) -> bool {
 
 pub(crate) struct Values {
     pub ops: Shared<Op>,
-    /// By operation: its journey as far as the L1, once that has taken it without completing it.
+    /// By operation: its journey as far as the last machine that took it without completing it.
     accepted: Vec<Journey>,
     /// By operation.
     pub payloads: Vec<Payload>,

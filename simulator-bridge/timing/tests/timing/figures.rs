@@ -2,7 +2,7 @@
 
 use cohesim_timing::{Cause, Served, System};
 
-use crate::{run, run_script, system, tsm, workload};
+use crate::{protocol, run, run_script, script, system, try_run, tsm, workload};
 
 pub const LAUNCH: f64 = 1600.0;
 /// The CU's pipeline and the L1's lookup.
@@ -266,4 +266,55 @@ fn a_network_saturates_at_its_narrowest_cut() {
             "{name}: {time}, not {least}"
         );
     }
+}
+
+#[test]
+fn stores_go_no_faster_than_their_victims_are_written_back() {
+    let time = |lines: u64| {
+        let settings = "gpus=1 l2.banks=1 l2.size=1KiB l2.mshrs=1 dram.bandwidth=0.064GB/s";
+        let rows = (0..lines).map(|line| format!("0,0,0,0,store,{},64 ", 64 * line));
+        let rows: String = rows.collect();
+        run_script("software-flat", &system("rdma", settings), &rows).nanoseconds
+    };
+    // The link to DRAM, a line at the bank, and its latency.
+    assert_eq!((time(36) - time(26)) / 10.0, 8.0 + 1000.0 + 100.0);
+}
+
+#[test]
+fn a_load_that_another_load_answers_at_the_l2_has_missed_its_l1() {
+    let rows = (0..8).map(|warp| format!("0,{warp},0,0,load,4096 "));
+    let rows: String = rows.collect();
+    for name in ["software", "nhcc", "hmg"] {
+        let rates = run_script(name, &tsm(""), &rows).hit_rates;
+        assert_eq!((rates.l1, rates.l2), (Some(0.0), Some(7.0 / 8.0)), "{name}");
+    }
+}
+
+#[test]
+fn no_placement_leaves_banks_unused() {
+    // 256 lines of one set are read twice. They fit 32 banks of 16 ways, but not a quarter of those.
+    let rows = (0..2).flat_map(|kernel| {
+        (0..256).map(move |page| format!("0,0,{kernel},0,load,{} ", page * 4096))
+    });
+    let rows: String = rows.collect();
+    for settings in ["placement=interleave", "placement=split"] {
+        let system = tsm(&format!("{settings} l2.size=64KiB"));
+        let rates = run_script("software-flat", &system, &rows).hit_rates;
+        assert_eq!(rates.l2, Some(0.5), "{settings}");
+    }
+}
+
+#[test]
+fn a_latency_too_long_to_account_for_is_refused() {
+    let stages = [
+        "cu.pipeline",
+        "l1.latency",
+        "l1.return_latency",
+        "l2.latency",
+        "dram.latency",
+    ];
+    let slow = tsm(&(stages.map(|key| format!("{key}=1000ms ")).concat() + "gpus=1 cus=1"));
+    let (rows, _file) = script("0,0,0,0,load,0", "");
+    let error = try_run(&protocol("software-flat"), &slow, &rows).unwrap_err();
+    assert!(error.to_string().contains("4294967295 cycles"), "{error}");
 }

@@ -63,6 +63,17 @@ fn a_physical_clock_rolls_over_by_itself_and_waits_out_its_leases() {
 }
 
 #[test]
+fn an_eviction_may_wait_for_its_lease_with_stall_until() {
+    let waiting = edited(
+        "tc-strong",
+        "V on evict { goto I }",
+        "V on evict { stall until expiry; goto I }",
+    );
+    let (rows, _file) = script("0,0,0,63500,load,0 0,0,0,0,load,0", "");
+    assert_eq!(try_run(&waiting, &tsm(""), &rows).unwrap().rollovers, 1);
+}
+
+#[test]
 fn every_protocol_passes_the_audit_across_rollovers() {
     let system = tsm(
         "gpus=2 cus=4 cu.warps=8 l1.size=1KiB l1.mshrs=2 l2.size=4KiB home.entries=512 messages.timestamp=1B",

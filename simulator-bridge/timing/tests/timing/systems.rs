@@ -68,6 +68,10 @@ fn a_bad_file_is_refused_with_its_line_and_a_fix() {
         ("gpus =\u{a0}2", "the line has U+00A0"),
         ("clock = “1 GHz”", "the line has U+201C"),
         ("```", "Markdown fence"),
+        (
+            "dram.burst = '32 B'",
+            "a burst is at least a sector, here 64 B",
+        ),
         ("modules = 5", "must divide evenly"),
         ("host.copies = 'charged'", "also needs `host.copy_latency`"),
         ("[l15]\nways = 4", "my.toml: `l15.banks` is missing"),

@@ -2,7 +2,7 @@
 
 use cohesim_timing::{Cause, Error, Served};
 
-use crate::figures::MISS;
+use crate::figures::{LAUNCH, MISS};
 use crate::{edited, run, run_script, script, system, try_run, tsm, workload};
 
 /// Through a crossbar, an L2 bank's link and the central switch to the host.
@@ -52,6 +52,19 @@ fn walks_queue_for_the_walkers() {
 }
 
 #[test]
+fn misses_that_queue_in_one_cu_hold_up_no_other() {
+    let mut rows: String = (1..=256)
+        .map(|page| format!("0,0,0,0,load,{} ", page * 4096 + page % 64 * 64))
+        .collect();
+    rows += "0,1,0,1000,store,0 1,0,0,1000,store,0";
+    let (workload, _file) = script(&rows, "window=256");
+    let run = run("software-flat", &tsm("translation=charged"), &workload);
+    assert_eq!(run.latency.store.causes[&Cause::Translation], WALK);
+    // Four at a time.
+    assert!((64.0..70.0).contains(&((run.nanoseconds - LAUNCH) / WALK)));
+}
+
+#[test]
 fn a_load_moves_only_its_sectors() {
     let h100 = system("h100", "");
     let fills = |name, rows| {
@@ -81,6 +94,17 @@ fn a_load_moves_only_its_sectors() {
         fills("software-flat", "0,0,0,0,load,0 0,0,0,0,load,64"),
         (1, 4 + 8 + 128, 1)
     );
+}
+
+#[test]
+fn a_load_that_passes_the_l1_takes_no_way_there() {
+    let rows = "0,0,0,0,load,0 0,0,0,0,load,64 0,0,0,0,load,0";
+    let rows = rows.replace(",64", ",64,4,relaxed");
+    let system = tsm("l1.size=64B l1.ways=1");
+    for name in ["software-flat", "software-sectored"] {
+        let served = run_script(name, &system, &rows).latency.load.served;
+        assert_eq!(served[&Served::L1], 1, "{name}");
+    }
 }
 
 #[test]

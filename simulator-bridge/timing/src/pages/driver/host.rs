@@ -27,7 +27,7 @@ impl Driver<'_> {
             }
             if charged {
                 self.residency.account.host_faults += 1;
-                now = self.transfer(now + self.rules.host_fault_latency);
+                now = self.transfer(now, self.rules.host_fault_latency);
             }
         }
         self.residency.use_on_host(pages);
@@ -47,7 +47,7 @@ impl Driver<'_> {
                 }
             }
             if self.residency.moved.host > 0 {
-                now = self.transfer(now + self.spec.host.copy_latency);
+                now = self.transfer(now, self.spec.host.copy_latency);
             }
         }
         now

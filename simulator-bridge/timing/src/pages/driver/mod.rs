@@ -4,6 +4,7 @@
 
 mod eviction;
 mod host;
+mod link;
 mod prefetch;
 
 use std::collections::BTreeMap;
@@ -17,6 +18,7 @@ use super::thrashing::{Arbiter, Ruling};
 use super::{HOST, Owners};
 use crate::run;
 use crate::system::{Paging, Placement, Spec};
+use link::Link;
 
 /// The faults of one GPU on one page: the module that was first, and the requests that wait.
 type Fault = (u32, Vec<u32>);
@@ -51,8 +53,7 @@ pub(crate) struct Driver<'a> {
     arbiter: Arbiter,
     gpus: Vec<Gpu>,
     stamp: u64,
-    /// When the host's link is next free.
-    link_free: u64,
+    link: Link,
     /// The pages that the present batch has brought or mapped, and their regions.
     brought: Vec<u64>,
     busy_regions: HashSet<u64>,
@@ -69,7 +70,7 @@ impl<'a> Driver<'a> {
             arbiter: Arbiter::new(rules.thrashing),
             gpus: (0..spec.gpus).map(|_| Gpu::default()).collect(),
             stamp: 0,
-            link_free: 0,
+            link: Link::default(),
             brought: Vec::new(),
             busy_regions: HashSet::default(),
         }
@@ -156,7 +157,7 @@ impl<'a> Driver<'a> {
                 }
             }
         }
-        let end = self.transfer(now + blocks * self.rules.block_latency);
+        let end = self.transfer(now, blocks * self.rules.block_latency);
         self.brought
             .drain(..)
             .for_each(|page| self.residency.delay(page, end));
@@ -225,12 +226,13 @@ impl<'a> Driver<'a> {
         }
     }
 
-    /// When the moves since the last call end, if they begin at `start`. All GPUs share the host's link.
-    fn transfer(&mut self, mut start: u64) -> u64 {
+    /// When the moves since the last call end, if they begin after `delay`.
+    fn transfer(&mut self, now: u64, delay: u64) -> u64 {
+        let mut start = now + delay;
+        self.link.advance(now);
         let Moved { host, peers } = std::mem::take(&mut self.residency.moved);
         if host > 0 {
-            self.link_free = self.link_free.max(start) + self.spec.host.transfer(host);
-            start = self.link_free;
+            start = self.link.book(start, self.spec.host.transfer(host));
         }
         start + self.spec.host.transfer(peers)
     }
