@@ -12,7 +12,7 @@ use crate::watch::Halt;
 /// States for each thread in a round: few enough that their successors stay in cache, and with
 /// several threads or processes enough to pay for meeting.
 const ROUND_ALONE: usize = 512;
-const ROUND_OF_THREADS: usize = 4096;
+const ROUND_OF_THREADS: usize = 1024;
 const ROUND_OF_PROCESSES: usize = 16384;
 /// Where states are long and have many moves, a thread takes as many as make about this many words.
 const MOST_WORDS_MADE: usize = 1 << 19;

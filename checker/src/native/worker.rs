@@ -1,6 +1,7 @@
 //! One thread's part of a round: states in, candidate successors out.
 
 use foldhash::HashSet;
+use smallvec::{SmallVec, smallvec};
 
 use super::Place;
 use super::bundles::Code;
@@ -24,16 +25,18 @@ pub struct Tally {
     pub chosen: Option<u64>,
 }
 
+/// What it writes for each state lies within it. On the heap, that would share cache lines with
+/// another worker's.
 #[derive(Default)]
 #[repr(align(128))]
 pub struct Worker {
     /// The successors so far.
     pub candidates: Vec<u64>,
     /// The same, sorted out by [`Owners::of`].
-    pub outboxes: Vec<Vec<u64>>,
+    pub outboxes: SmallVec<[Vec<u64>; 16]>,
     /// The state being expanded, as a candidate and as codes.
-    pub state: Vec<u64>,
-    pub codes: Vec<Code>,
+    pub state: SmallVec<[u64; LONGEST]>,
+    pub codes: SmallVec<[Code; 2 * MOST_WORDS]>,
     pub tally: Tally,
     /// The positions of this round's states that need a missing table entry.
     pub postponed: Vec<usize>,
@@ -46,8 +49,8 @@ pub struct Worker {
 impl Worker {
     pub fn new(shared: &Shared<'_>) -> Self {
         Self {
-            outboxes: vec![Vec::new(); shared.owners.shards + shared.owners.processes],
-            codes: vec![0; shared.bundles.all.len()],
+            outboxes: smallvec![Vec::new(); shared.owners.shards + shared.owners.processes],
+            codes: smallvec![0; shared.bundles.all.len()],
             ..Self::default()
         }
     }
@@ -71,8 +74,9 @@ impl Worker {
 
     #[inline(always)]
     fn deal(&mut self, owners: Owners, stride: usize) {
+        let outboxes = &mut self.outboxes[..];
         for candidate in self.candidates.chunks_exact(stride) {
-            self.outboxes[owners.of(candidate[0])].extend_from_slice(&candidate[..stride]);
+            outboxes[owners.of(candidate[0])].extend_from_slice(&candidate[..stride]);
         }
         self.candidates.clear();
     }
