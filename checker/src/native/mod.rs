@@ -1,9 +1,9 @@
 //! The table-driven breadth-first search.
 //!
-//! It goes in rounds. Each thread expands some states of its own shard, reading tables that nobody
-//! is changing; then each adds the candidates that its shard owns. A state that needs a missing
-//! table entry waits until the end of the round. So there are no locks, and a run does not depend
-//! on how threads are scheduled.
+//! It goes in rounds. Each thread expands some states of the level, reading tables that nobody is
+//! changing; then each adds the candidates that its shard owns. A state that needs a missing table
+//! entry waits until the end of the round. So there are no locks, and how threads are scheduled
+//! decides only the order within a level, on which no answer depends.
 //!
 //! Every process of a team runs this same code, and they meet at the end of each round.
 
@@ -19,6 +19,8 @@ mod menus;
 mod mirrors;
 mod parcel;
 mod paths;
+mod queue;
+mod recent;
 mod rounds;
 mod saving;
 mod settling;
@@ -29,8 +31,6 @@ mod tables;
 mod trade;
 mod worker;
 
-use std::ops::Range;
-
 use crate::checkpoint::Journal;
 use crate::search::{Ending, Searched};
 use crate::system::System;
@@ -39,6 +39,7 @@ use crate::watch::{Halt, Watch};
 use expand::Flaw;
 pub use labelled::{Labelled, Link, Node};
 use parcel::{Packer, Unpacker};
+use queue::Queue;
 use saving::Saving;
 use shared::{Owners, Shared};
 use store::Shard;
@@ -101,6 +102,7 @@ struct Search<'s, 'a> {
     shared: Shared<'s>,
     shards: Vec<Shard>,
     workers: Vec<Worker>,
+    queue: Queue,
     watch: Watch<'a>,
     team: &'a Team,
     /// What the other processes have been told of this one's values, and what each has told.
@@ -134,6 +136,7 @@ impl<'s, 'a> Search<'s, 'a> {
         Ok(Self {
             shards: (0..owners.shards).map(shard).collect::<Result<_, _>>()?,
             workers: (0..owners.shards).map(|_| Worker::new(&shared)).collect(),
+            queue: Queue::default(),
             shared,
             watch,
             team,
@@ -154,10 +157,6 @@ impl<'s, 'a> Search<'s, 'a> {
 
     fn states(&self) -> u64 {
         self.own_states() + self.states_elsewhere
-    }
-
-    fn level(&self, depth: usize) -> Vec<Range<usize>> {
-        self.shards.iter().map(|shard| shard.level(depth)).collect()
     }
 
     fn is_finished(&self) -> bool {
@@ -205,21 +204,19 @@ impl<'s, 'a> Search<'s, 'a> {
     /// The whole level is done even after a flaw, so that counts and the trace do not depend on the
     /// order of its states. Only a search that `ends_at_flaw` may make do with less, for want of memory.
     fn expand_level(&mut self, ends_at_flaw: bool) -> Result<Option<(Flaw, u64)>, Halt> {
-        let mut rest = self.level(self.depth);
         self.depth += 1;
         tracing::debug!(self.depth, states = self.states(), "level");
         loop {
-            let has_more =
-                self.sweep(&mut rest, &|worker, shared, shards, (shard, position)| {
-                    let hash = worker.load(shared, &shards[shard], position);
-                    let found = worker.expand(shared, false)?;
-                    let tally = &mut worker.tally;
-                    tally.transitions += found.transitions;
-                    if let Some(flaw) = found.flaw {
-                        tally.flaw = tally.flaw.into_iter().chain([(flaw, hash)]).min();
-                    }
-                    Some(())
-                })?;
+            let has_more = self.sweep(&|worker, shared, shards, (shard, position)| {
+                let hash = worker.load(shared, &shards[shard], position);
+                let found = worker.expand(shared, false)?;
+                let tally = &mut worker.tally;
+                tally.transitions += found.transitions;
+                if let Some(flaw) = found.flaw {
+                    tally.flaw = tally.flaw.into_iter().chain([(flaw, hash)]).min();
+                }
+                Some(())
+            })?;
             match self.deliver(has_more) {
                 Ok(true) => {}
                 Ok(false) => return self.close_level(),
@@ -240,6 +237,10 @@ impl<'s, 'a> Search<'s, 'a> {
     fn close_level(&mut self) -> Result<Option<(Flaw, u64)>, Halt> {
         let size: usize = self.shards.iter_mut().map(Shard::close_level).sum();
         let (mut transitions, mut flaw) = (0, None);
+        self.queue = match self.workers.len() {
+            1 => Queue::by_shard(&self.shards, self.sizes.len()),
+            _ => Queue::in_order(self.workers.iter_mut().map(|worker| &mut worker.finds)),
+        };
         for worker in &mut self.workers {
             let tally = std::mem::take(&mut worker.tally);
             transitions += tally.transitions;

@@ -4,6 +4,7 @@
 //! processes, and the plain system then follows them.
 
 use super::expand::Flaw;
+use super::queue::Queue;
 use super::shared::Shared;
 use super::store::Shard;
 use super::tables::Id;
@@ -26,10 +27,10 @@ impl Search<'_, '_> {
         test: Test<'_>,
     ) -> Result<Option<u64>, Halt> {
         (self.shards.iter_mut()).try_for_each(|shard| shard.recall(depth))?;
-        let mut rest = self.level(depth);
+        self.queue = Queue::by_shard(&self.shards, depth);
         let before = self.sizes[..depth].iter().sum();
         loop {
-            let has_more = self.sweep(&mut rest, &|worker, shared, shards, place| {
+            let has_more = self.sweep(&|worker, shared, shards, place| {
                 if ruled_out(place) {
                     return Some(());
                 }

@@ -1,6 +1,8 @@
 //! One round: work on some states of every shard, and then store what that made.
 
-use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use itertools::Itertools;
 
 use super::crew::{each, try_each};
 use super::shared::Shared;
@@ -12,22 +14,20 @@ use crate::watch::Halt;
 /// States for each thread in a round: few enough that their successors stay in cache, and with
 /// several threads or processes enough to pay for meeting.
 const ROUND_ALONE: usize = 512;
-const ROUND_OF_THREADS: usize = 1024;
+const ROUND_OF_THREADS: usize = 4096;
 const ROUND_OF_PROCESSES: usize = 16384;
 /// Where states are long and have many moves, a thread takes as many as make about this many words.
 const MOST_WORDS_MADE: usize = 1 << 19;
+/// The words of successors that a thread sorts out at a time.
+const SORTED_AT_ONCE: usize = 2048;
 
 /// What is done with one stored state. It gives `None` if the state that the worker has taken up
 /// needs a missing table entry, and is then done again.
 pub type Work<'w> = &'w (dyn Fn(&mut Worker, &Shared<'_>, &[Shard], Place) -> Option<()> + Sync);
 
 impl Search<'_, '_> {
-    /// Takes the next states of `rest` through `work`, and says whether any are left.
-    pub(super) fn sweep(
-        &mut self,
-        rest: &mut [Range<usize>],
-        work: Work<'_>,
-    ) -> Result<bool, Halt> {
+    /// Takes the next states of the queue through `work`, and says whether any are left.
+    pub(super) fn sweep(&mut self, work: Work<'_>) -> Result<bool, Halt> {
         let size = match (self.team.size(), self.workers.len()) {
             (1, 1) => ROUND_ALONE,
             (1, _) => ROUND_OF_THREADS,
@@ -36,25 +36,34 @@ impl Search<'_, '_> {
         // A state has about a successor for each route.
         let each_makes = self.shared.tables.system.routes.len() * self.shared.packing.stride();
         let size = size.min(MOST_WORDS_MADE.div_ceil(each_makes));
-        let (shared, shards, next) = (&self.shared, &self.shards, &*rest);
-        let load = next.iter().map(Range::len).sum();
-        each(&mut self.workers, load, &|(shard, worker)| {
-            for position in next[shard].clone().take(size) {
-                let before = worker.candidates.len();
-                if work(worker, shared, shards, (shard, position)).is_none() {
+        let (shared, shards, next) = (&self.shared, &self.shards, &self.queue);
+        // The first thread to finish stops the others, so that it does not wait for them.
+        let is_over = AtomicBool::new(false);
+        each(&mut self.workers, next.len(), &|(thread, worker)| {
+            for at in next.stretches[thread].clone().take(size) {
+                let (before, place) = (worker.candidates.len(), next.place(thread, at));
+                worker.taken += 1;
+                if work(worker, shared, shards, place).is_none() {
                     worker.candidates.truncate(before);
-                    worker.postponed.push(position);
+                    worker.postponed.push(place);
+                } else if worker.candidates.len() >= SORTED_AT_ONCE {
+                    worker.sort_out(shared);
+                    if is_over.load(Relaxed) {
+                        break;
+                    }
                 }
             }
+            is_over.store(true, Relaxed);
             worker.sort_out(shared);
         });
-        for (shard, rest) in rest.iter_mut().enumerate() {
-            rest.start = rest.end.min(rest.start + size);
-            for position in std::mem::take(&mut self.workers[shard].postponed) {
-                self.work_filling(work, (shard, position))?;
+        for thread in 0..self.workers.len() {
+            self.queue.stretches[thread].start += std::mem::take(&mut self.workers[thread].taken);
+            for place in std::mem::take(&mut self.workers[thread].postponed) {
+                self.work_filling(work, place)?;
             }
         }
-        Ok(!rest.iter().all(Range::is_empty))
+        self.queue.share_out();
+        Ok(self.queue.len() > 0)
     }
 
     /// Works on one state, making any table entries that it needs.
@@ -83,18 +92,31 @@ impl Search<'_, '_> {
         let load = self.candidates();
         // All indexes grow in the same round, or the threads would wait for each in turn.
         let most = self.shards.iter().map(Shard::len).max().unwrap_or(0) + load / self.shards.len();
-        try_each(&mut self.shards, load, &|index, shard| {
+        // Each with the positions of the states that it takes from each thread.
+        let mut takers = (self.shards.iter_mut().map(|shard| (shard, Vec::new()))).collect_vec();
+        try_each(&mut takers, load, &|index, (shard, positions)| {
             shard.reserve(most, shared)?;
-            let mut outboxes = workers.iter().map(|worker| &worker.outboxes[index]);
-            outboxes.try_for_each(|candidates| shard.insert(candidates, shared))
+            let outboxes = workers.iter().map(|worker| &worker.outboxes[index]);
+            *positions = outboxes.map(|it| shard.insert(it, shared)).try_collect()?;
+            Ok(())
         })?;
+        if let [_, _, ..] = workers[..] {
+            let positions = takers.into_iter().map(|taker| taker.1).collect_vec();
+            let (shards, stride) = (&self.shards, shared.packing.stride());
+            each(&mut self.workers, load, &|(thread, worker)| {
+                let own = positions.iter().map(|all| all[thread].clone());
+                worker.finds.note(&worker.outboxes, stride, shards, own);
+            });
+        }
         self.clear_outboxes();
         Ok(has_more)
     }
 
     pub(super) fn clear_outboxes(&mut self) {
-        let outboxes = self.workers.iter_mut().flat_map(|it| &mut it.outboxes);
-        outboxes.for_each(Vec::clear);
+        for worker in &mut self.workers {
+            worker.outboxes.iter_mut().for_each(Vec::clear);
+            worker.finds.dealt.clear();
+        }
     }
 
     fn candidates(&self) -> usize {
@@ -113,7 +135,7 @@ impl Search<'_, '_> {
 
     /// A process gets about as many candidates as it makes.
     fn poll(&self) -> Result<(), Halt> {
-        let under_way: usize = self.workers.iter().map(Worker::bytes).sum();
+        let under_way = self.queue.bytes() + self.workers.iter().map(Worker::bytes).sum::<usize>();
         let bytes = self.stored_bytes(self.candidates()) + self.shared.bytes() + under_way;
         self.watch.poll(self.states(), bytes as u64)
     }
@@ -129,6 +151,7 @@ impl Search<'_, '_> {
         let (old, load) = (&self.shared.packing, self.own_states() as usize / 64);
         try_each(&mut self.shards, load, &|_, shard| shard.repack(&new))?;
         each(&mut self.workers, load, &|(_, worker)| {
+            worker.recent.forget();
             for candidates in worker.outboxes.iter_mut().chain([&mut worker.candidates]) {
                 old.convert(&new, candidates);
             }

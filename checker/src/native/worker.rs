@@ -9,6 +9,8 @@ use super::canonical::Orbits;
 use super::expand::{Expansion, Flaw, expand};
 use super::key::MOST_WORDS;
 use super::mirrors::{MOST_MIRRORS, Mirrored, Mirrors};
+use super::queue::Finds;
+use super::recent::Recent;
 use super::shared::{Owners, Shared, Symmetry};
 use super::sinks::{Patched, Sorted, Sorting};
 use super::store::Shard;
@@ -32,14 +34,18 @@ pub struct Tally {
 pub struct Worker {
     /// The successors so far.
     pub candidates: Vec<u64>,
-    /// The same, sorted out by [`Owners::of`].
+    /// Earlier ones, sifted and sorted out by [`Owners::of`].
     pub outboxes: SmallVec<[Vec<u64>; 16]>,
+    pub recent: Recent,
+    /// Only with several threads.
+    pub finds: Finds,
     /// The state being expanded, as a candidate and as codes.
     pub state: SmallVec<[u64; LONGEST]>,
     pub codes: SmallVec<[Code; 2 * MOST_WORDS]>,
     pub tally: Tally,
-    /// The positions of this round's states that need a missing table entry.
-    pub postponed: Vec<usize>,
+    /// How many states it has taken in this round, and those that need a missing table entry.
+    pub taken: usize,
+    pub postponed: Vec<Place>,
     /// The states on a way to a quiet one, each with how many of the candidates' words came before it.
     pub way: Vec<(Option<Place>, usize)>,
     pub visited: HashSet<u64>,
@@ -55,16 +61,20 @@ impl Worker {
         }
     }
 
-    /// The memory of its candidates. Each is held when made, when sorted out, and when sifted.
+    /// The memory of its finds and its candidates, which are held when made and when sorted out.
     pub fn bytes(&self) -> usize {
         let words: usize = self.outboxes.iter().map(Vec::len).sum();
-        3 * size_of::<u64>() * words
+        2 * size_of::<u64>() * words + self.finds.bytes()
     }
 
-    /// Moves the candidates to their owners' outboxes.
+    /// Moves the candidates to their owners' outboxes, except those that have gone there lately.
     pub fn sort_out(&mut self, shared: &Shared<'_>) {
+        if self.candidates.is_empty() {
+            return;
+        }
+        (self.recent).sift(&mut self.candidates, shared.packing.stride());
         match (&mut self.outboxes[..], shared.packing.stride()) {
-            ([only, _], _) if only.is_empty() => std::mem::swap(only, &mut self.candidates),
+            ([only, _], _) => only.append(&mut self.candidates),
             // A constant lets each be copied at once.
             (_, 2) => self.deal(shared.owners, 2),
             (_, 3) => self.deal(shared.owners, 3),
@@ -76,7 +86,11 @@ impl Worker {
     fn deal(&mut self, owners: Owners, stride: usize) {
         let outboxes = &mut self.outboxes[..];
         for candidate in self.candidates.chunks_exact(stride) {
-            outboxes[owners.of(candidate[0])].extend_from_slice(&candidate[..stride]);
+            let owner = owners.of(candidate[0]);
+            outboxes[owner].extend_from_slice(&candidate[..stride]);
+            if owners.shards > 1 && owner < owners.shards {
+                self.finds.dealt.push(owner as u8);
+            }
         }
         self.candidates.clear();
     }

@@ -6,7 +6,6 @@
 mod fingerprints;
 mod log;
 mod positions;
-mod recent;
 
 use std::ops::Range;
 
@@ -19,7 +18,6 @@ use crate::watch::Halt;
 use fingerprints::Fingerprints;
 use log::Log;
 use positions::Positions;
-use recent::Recent;
 
 /// How many candidates are prefetched for at a time.
 const BATCH: usize = 32;
@@ -28,7 +26,6 @@ const BATCH: usize = 32;
 pub struct Shard {
     log: Log,
     index: Index,
-    recent: Recent,
     /// Where each level of the search starts in the log. The last is still being filled.
     levels: Vec<usize>,
 }
@@ -47,7 +44,6 @@ impl Shard {
                 true => Index::Compact(Fingerprints::new()?),
                 false => Index::Exact(Positions::new()?),
             },
-            recent: Recent::default(),
             levels: vec![0],
         })
     }
@@ -68,6 +64,11 @@ impl Shard {
 
     pub fn read(&self, position: usize, key: &mut [u64]) {
         self.log.read(position, key);
+    }
+
+    #[inline(always)]
+    pub fn holds(&self, position: usize, key: &[u64]) -> bool {
+        self.log.holds(position, key)
     }
 
     /// Writes a stored state's key and codes, and gives its hash.
@@ -99,20 +100,26 @@ impl Shard {
         }
     }
 
-    /// Adds those of `candidates` that are new.
-    pub fn insert(&mut self, candidates: &[u64], shared: &Shared<'_>) -> Result<(), Halt> {
-        let candidates = self.recent.sift(candidates, shared.packing.stride());
+    /// Adds those of `candidates` that are new, and gives their positions.
+    pub fn insert(
+        &mut self,
+        candidates: &[u64],
+        shared: &Shared<'_>,
+    ) -> Result<Range<usize>, Halt> {
+        let start = self.log.len();
         match &mut self.index {
             Index::Exact(positions) => positions.insert(&mut self.log, candidates, shared),
             Index::Compact(fingerprints) => {
                 fingerprints.insert(&mut self.log, candidates, shared.packing.stride())
             }
-        }
+        }?;
+        // A position must fit a ticket.
+        u32::try_from(self.log.len()).map_err(|_| Halt::Refused)?;
+        Ok(start..self.log.len())
     }
 
     /// Follows a widening of the keys. Hashes and positions stay as they are.
     pub fn repack(&mut self, new: &Packing) -> Result<(), Halt> {
-        self.recent.forget();
         self.log.repack(new)
     }
 
