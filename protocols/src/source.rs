@@ -167,19 +167,20 @@ impl Source {
 
     /// As [`Source::standalone`], with the values that its parameters have in `compiled`.
     pub fn with_parameters(&self, compiled: &Protocol) -> String {
-        let own = self
-            .compile(&[])
-            .map(|own| own.protocol.params)
-            .unwrap_or_default();
+        // One may follow from an earlier one, so each is judged with those set.
+        let mut written_out = Vec::new();
+        for param in &compiled.params {
+            let so_far = self.compile(&written_out);
+            if !so_far.is_ok_and(|it| it.protocol.params.contains(param)) {
+                written_out.push(param.clone());
+            }
+        }
         self.rewritten(|item| {
             let Item::Param(name, value) = item else {
                 return None;
             };
-            let changed = compiled
-                .params
-                .iter()
-                .find(|param| param.0 == name.text && !own.contains(param))?;
-            Some((value.span, changed.1.to_string()))
+            let param = written_out.iter().find(|param| param.0 == name.text)?;
+            Some((value.span, param.1.to_string()))
         })
     }
 

@@ -55,3 +55,16 @@ fn near_names_are_suggested() {
             .contains("whole number")
     );
 }
+
+#[test]
+fn a_setting_is_written_in_even_where_it_is_the_usual_value() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("derived.coh");
+    let source = text(&["export", "lease", "--to", "source"], 0);
+    let more = "param base = 1\nparam set = base + 1\nparam derived = base + 2\n";
+    std::fs::write(&file, source + more).unwrap();
+    let export = ["export", file.to_str().unwrap(), "--to", "source"];
+    let settings = ["--set", "base=5", "--set", "set=2"];
+    let written = text(&[export, settings].concat(), 0);
+    assert!(written.ends_with("param base = 5\nparam set = 2\nparam derived = base + 2\n"));
+}

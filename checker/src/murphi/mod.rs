@@ -133,8 +133,11 @@ impl Model<'_> {
         {
             flags += &format!(" --{key} {size}");
         }
+        for (key, value) in &self.protocol.params {
+            flags += &format!(" --set {key}={value}");
+        }
         if self.protocol.uses.time {
-            flags += &format!(" --time-bound {}", self.system.time_bound);
+            flags += &format!(" --time-bound {} --no-zones", self.system.time_bound);
             times = format!(", with times up to {}", self.system.time_bound);
         }
         format!(
@@ -145,7 +148,7 @@ impl Model<'_> {
 --
 -- It has the verdict and the states of
 --
---   cohesim check {name}{flags} --only safety --no-symmetry --no-por
+--   cohesim check PROTOCOL{flags} --only safety --no-symmetry --no-por
 --
 -- It has no scalarset, so Rumur's symmetry reduction changes nothing: channels are kept sorted,
 -- which needs an order on caches. A failed `assume` abandons a move and leaves the state as it was.
