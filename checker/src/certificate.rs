@@ -4,6 +4,7 @@ use std::hash::Hash;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use cohesim_models::TestFile;
 use cohesim_protocols::ir::HandlerId;
 use cohesim_protocols::{Protocol, Shape};
 use serde::{Deserialize, Serialize};
@@ -15,7 +16,7 @@ use crate::report::{CheckError, Consistency, Report, Timestamps};
 /// The version of the cached file. One of another version is ignored, and the check is run again.
 const FORMAT: u32 = 1;
 /// Rises whenever a check comes to mean more within one version of the crate.
-const REVISION: u32 = 3;
+const REVISION: u32 = 4;
 /// Rises whenever a search is found to have missed something. A checkpoint's results are then void.
 pub(crate) const SEARCHES: u32 = 1;
 
@@ -168,7 +169,8 @@ pub(crate) fn hash(protocol: &Protocol) -> String {
 /// Names this version of the checker and its litmus suite.
 pub(crate) fn checker() -> String {
     let mut suite = Xxh3::new();
-    (cohesim_specs::LITMUS.iter()).for_each(|test| test.hash(&mut suite));
+    let tests = [TestFile::suite(), TestFile::variants()].concat();
+    (tests.iter()).for_each(|test| test.text().ok().hash(&mut suite));
     format!(
         "{}.{REVISION}.{SEARCHES} #{:016x}",
         env!("CARGO_PKG_VERSION"),

@@ -57,6 +57,8 @@ pub(crate) struct Plan<'a> {
     protocol: &'a Protocol,
     pub options: Options,
     shapes: Vec<Shape>,
+    /// Whether it answers for the protocol, and not just for one shape.
+    is_whole: bool,
     systems: Vec<Arc<System>>,
     lapping: Vec<System>,
     spinning: Vec<System>,
@@ -82,7 +84,12 @@ impl<'a> Plan<'a> {
         let spins =
             !options.only_safety && systems.iter().any(|system| system.order != Order::Physical);
         let pairs = shapes::pairs(&shapes, &shapes::APART);
-        let spinning = pairs.iter().filter(|_| spins);
+        let mut spinning = pairs.clone();
+        let is_whole = options.shape.is_none() || shapes::lack(protocol, &shapes).is_none();
+        if is_whole {
+            spinning.extend(shapes::other_pairs(protocol, &pairs));
+        }
+        let spinning = spinning.iter().filter(|_| spins);
         let spinning = spinning.map(|&shape| System::spinning(protocol, shape, &options));
         let mut lapping = [pairs.clone(), shapes::pairs(&shapes, &["lines"])].concat();
         if lapping.is_empty() {
@@ -98,6 +105,7 @@ impl<'a> Plan<'a> {
             protocol,
             options,
             shapes,
+            is_whole,
             systems,
             started,
         })
@@ -133,7 +141,7 @@ impl<'a> Plan<'a> {
         if options.fair {
             (self.systems.iter()).try_for_each(|system| stages.fairness(system, options))?;
         }
-        if options.shape.is_none() || shapes::lack(protocol, &self.shapes).is_none() {
+        if self.is_whole {
             stages.litmus(protocol, options)?;
         }
         Ok(())

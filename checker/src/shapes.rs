@@ -45,6 +45,22 @@ pub fn pairs(shapes: &[Shape], keys: &[&str]) -> Vec<Shape> {
     grown.unique().collect()
 }
 
+/// Two warps in each way apart that `pairs` lack. Scopes tell GPUs from CUs even if no cache does.
+pub fn other_pairs(protocol: &Protocol, pairs: &[Shape]) -> Vec<Shape> {
+    let has_modules = protocol.uses.local
+        || (protocol.machines.iter()).any(|machine| machine.level == Level::Module);
+    let queue = pairs.first().map_or(0, |pair| pair.queue);
+    let is_lacking = |key: &&str| {
+        let mut sizes = pairs.iter().flat_map(|pair| pair.dimensions());
+        (has_modules || *key != "modules") && !sizes.any(|size| size == (key, 2))
+    };
+    let lacking = APART.into_iter().filter(is_lacking);
+    lacking
+        .map(|key| doubled(&[key]))
+        .map(|pair| pair.with("queue", queue).unwrap_or(pair))
+        .collect()
+}
+
 /// The one shape of an export or an exploration.
 pub fn first(protocol: &Protocol, options: &crate::Options) -> Shape {
     chosen(protocol, options)[0]
@@ -135,16 +151,17 @@ fn missing_overlap(protocol: &Protocol, shapes: &[Shape]) -> Option<Shape> {
     overlap.filter(|_| protocol.issue == Issue::InOrder && is_missing)
 }
 
-/// Where lines affect each other within a bank but not across banks, two lines must be seen both
-/// together and apart.
+/// Whether lines affect each other within a bank, and not across banks.
+pub fn banks_matter(protocol: &Protocol) -> bool {
+    (protocol.machines.iter())
+        .any(|machine| machine.banked && (machine.couples_lines || orders_across_lines(protocol)))
+}
+
+/// Where banks matter, two lines must be seen both together and apart.
 fn missing_bank_twin(protocol: &Protocol, shapes: &[Shape]) -> Option<Shape> {
-    let banks_matter = protocol
-        .machines
-        .iter()
-        .any(|machine| machine.banked && (machine.couples_lines || orders_across_lines(protocol)));
     let mut with_lines = shapes
         .iter()
-        .filter(|shape| banks_matter && shape.lines > 1);
+        .filter(|shape| banks_matter(protocol) && shape.lines > 1);
     let first = *with_lines.next()?;
     let is_banked = first.banks > 1;
     first

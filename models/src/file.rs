@@ -8,6 +8,7 @@ use cohesim_specs::{LITMUS, MACROS, TRANSACTIONS};
 use walkdir::WalkDir;
 
 use crate::parse::MAX_FILE_BYTES;
+use crate::variants::VARIANTS;
 use crate::{ParseError, Test};
 
 /// A litmus file, on disk or built in, that has not been read yet.
@@ -37,18 +38,26 @@ pub enum ReadError {
 impl TestFile {
     /// The suite that ships with cohesim.
     pub fn suite() -> Vec<Self> {
-        LITMUS
-            .iter()
-            .map(|(name, text)| Self {
-                path: name.into(),
-                built_in: Some(text),
-                macros: None,
-            })
-            .collect()
+        LITMUS.iter().map(Self::of_text).collect()
+    }
+
+    /// A few patterns at every scope, with every operation that fits.
+    #[doc(hidden)]
+    pub fn variants() -> Vec<Self> {
+        variants().map(Self::of_text).collect()
+    }
+
+    fn of_text((name, text): (&str, &'static str)) -> Self {
+        Self {
+            path: name.into(),
+            built_in: Some(text),
+            macros: None,
+        }
     }
 
     /// The file at `path`, every `.litmus` file under it in name order, or else the built-in test
-    /// of that name; for [`Macros`], their suite. Whatever is wrong is left for [`TestFile::read`] to report.
+    /// of that name; for [`Macros`], their suite; for `variants`, the built-in ones. Whatever is wrong
+    /// is left for [`TestFile::read`] to report.
     pub fn find(path: &Path) -> Vec<Self> {
         if let Some(macros) = Macros::find(path) {
             return macros.suite();
@@ -79,10 +88,14 @@ impl TestFile {
         if !found.is_empty() {
             return found;
         }
-        let built_in = path
-            .to_str()
-            .filter(|_| !path.exists())
-            .and_then(|name| LITMUS.get(name).or(TRANSACTIONS.get(name)));
+        let name = path.to_str().filter(|_| !path.exists());
+        if name == Some("variants") {
+            return Self::variants();
+        }
+        let built_in = name.and_then(|name| {
+            let variant = || Some(variants().find(|it| it.0.eq_ignore_ascii_case(name))?.1);
+            (LITMUS.get(name).or(TRANSACTIONS.get(name))).or_else(variant)
+        });
         vec![Self {
             path: path.to_owned(),
             built_in,
@@ -120,6 +133,10 @@ impl TestFile {
             (None, None) => Test::including(&text, &beside),
         }?)
     }
+}
+
+fn variants() -> impl Iterator<Item = (&'static str, &'static str)> {
+    VARIANTS.iter().map(|(name, text)| (&name[..], &text[..]))
 }
 
 /// A file of macros for litmus tests to include, such as an algorithm for transactions.

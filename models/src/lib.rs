@@ -47,6 +47,7 @@ mod spelling;
 mod svg;
 mod termination;
 mod unroll;
+mod variants;
 mod write;
 
 pub use axioms::{Model, UnknownModel};

@@ -200,19 +200,20 @@ impl<'a> Bench<'a> {
     }
 
     pub fn run(&self, test: &Test, task: &str) -> LitmusReport {
+        self.run_within(test, self.trial.bounds, task)
+    }
+
+    fn run_within(&self, test: &Test, mut bounds: Bounds, task: &str) -> LitmusReport {
         let standard = (self.trial.standard).unwrap_or(Standard::promised_by(self.protocol));
         let expectation = match test.has_properties() {
-            true => {
-                Expectation::of_runs(standard, test, self.trial.bounds.states, self.watch.options)
-            }
+            true => Expectation::of_runs(standard, test, bounds.states, self.watch.options),
             false => Expectation::new(standard, test, self.trial.limits),
         };
-        let placements = placement::placements(self.protocol, test, self.trial.bounds.sharing);
+        let placements = placement::placements(self.protocol, test, bounds.sharing);
         let refusal = |limit| Findings {
             incomplete: Some(limit),
             ..Findings::default()
         };
-        let mut bounds = self.trial.bounds;
         if let Some(placements) = placements.as_ref().filter(|_| self.shares_allowance) {
             bounds.allowance = bounds
                 .allowance

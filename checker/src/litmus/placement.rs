@@ -2,8 +2,10 @@
 
 use cohesim_models::Test;
 use cohesim_protocols::ir::Level;
-use cohesim_protocols::{Delivery, Protocol, Scope, Shape};
+use cohesim_protocols::{Protocol, Scope, Shape};
 use itertools::Itertools;
+
+use crate::shapes::banks_matter;
 
 /// The most lines, and words in a line.
 const MOST: usize = 8;
@@ -100,14 +102,6 @@ pub fn placements(protocol: &Protocol, test: &Test, sharing: usize) -> Option<Ve
         placements.extend(placements.iter().map(in_one_bank).collect_vec());
     }
     Some(placements.into_iter().unique().collect())
-}
-
-fn banks_matter(protocol: &Protocol) -> bool {
-    let mut networks = protocol.networks.iter();
-    let orders_lines = networks
-        .any(|network| matches!(network.delivery, Delivery::Fifo | Delivery::FifoPerReceiver));
-    (protocol.machines.iter())
-        .any(|machine| machine.banked && (machine.couples_lines || orders_lines))
 }
 
 /// Every line at home in one module, or the lines dealt round; an idle GPU counts as a module.

@@ -139,10 +139,11 @@ impl Expectation {
     }
 
     /// Whether the protocol is to blame for a run that never ends. A spin is owed a write only
-    /// where their scopes cover each other.
+    /// where their scopes cover each other, or where nothing races.
     pub fn must_end(&self, test: &Test, limits: Limits) -> Result<bool, Incomplete> {
         let model = self.model.unwrap_or(Model::Ptx);
-        Ok(test.spins_only_on_coherent_locations() && model.terminates(test, limits)?)
+        let is_owed = test.spins_only_on_coherent_locations() || test.is_race_free(limits)?;
+        Ok(is_owed && model.terminates(test, limits)?)
     }
 
     pub fn failure(&self, test: &Test, outcome: &Outcome) -> Failure {

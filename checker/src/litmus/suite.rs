@@ -1,4 +1,4 @@
-//! The built-in suite, as part of a full check.
+//! The built-in suite and the variants, as part of a full check.
 
 use cohesim_models::{Test, TestFile};
 use cohesim_protocols::Protocol;
@@ -47,22 +47,26 @@ pub(crate) fn run_suite(
     summary: &mut SuiteReport,
     come: &mut dyn FnMut(&SuiteReport) -> Result<(), Setback>,
 ) -> Result<(), Setback> {
-    let tests = TestFile::suite().into_iter().map(|file| file.read());
+    let (suite, variants) = (TestFile::suite(), TestFile::variants());
+    let tests = suite.iter().chain(&variants).map(TestFile::read);
     let tests: Vec<Test> = (tests.collect::<Result<_, _>>())
         .map_err(|error| Setback::Incomplete(format!("the litmus suite is unreadable: {error}")))?;
-    let trial = Trial {
-        bounds: summary.bounds,
-        ..Trial::default()
-    };
-    let mut bench = Bench::new(protocol, trial, options);
+    let mut bench = Bench::new(protocol, Trial::default(), options);
     (bench.stops_early, bench.shares_allowance) = (true, true);
-    let run = |test: &Test| bench.run(test, &format!("litmus test {}", test.name));
+    let bounds = summary.bounds;
+    let run = |&(index, test): &(usize, &Test)| {
+        let bounds = match index < suite.len() {
+            true => bounds,
+            false => light(test, bounds),
+        };
+        bench.run_within(test, bounds, &format!("litmus test {}", test.name))
+    };
     // A few at a time, so that a failure ends the check soon and always at the same test.
-    let rest = tests.get(summary.tests..).unwrap_or_default();
+    let rest: Vec<_> = tests.iter().enumerate().skip(summary.tests).collect();
     for tests in rest.chunks(4 * options.threads.max(1)) {
         let reports: Vec<LitmusReport> =
             on_threads(options, || tests.par_iter().map(run).collect());
-        for (test, mut report) in tests.iter().zip(reports) {
+        for ((_, test), mut report) in tests.iter().zip(reports) {
             if !report.violations.is_empty() {
                 return Err(Setback::Violated(Box::new(report.violations.remove(0))));
             } else if let Some(limit) = report.shown.incomplete {
@@ -79,4 +83,15 @@ pub(crate) fn run_suite(
         come(summary)?;
     }
     Ok(())
+}
+
+/// A variant asks whether one operation does its part, for which a stale copy is enough. Races are
+/// left to the suite.
+fn light(test: &Test, bounds: Bounds) -> Bounds {
+    Bounds {
+        sharing: 0,
+        warm: if test.threads.len() > 2 { 1 } else { 2 },
+        disturbances: 0,
+        ..bounds
+    }
 }

@@ -194,7 +194,10 @@ fn a_check_runs_the_suite_and_names_the_test_that_fails() {
         (report.certified, report.consistency),
         (true, Consistency::Tested)
     );
-    assert_eq!(report.litmus.unwrap().tests, TestFile::suite().len());
+    assert_eq!(
+        report.litmus.unwrap().tests,
+        TestFile::suite().len() + TestFile::variants().len()
+    );
 
     let loose = edited(
         "mesi-tso",

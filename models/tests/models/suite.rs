@@ -1,6 +1,6 @@
 //! The suite in `specs/litmus/` says what it is meant to.
 
-use cohesim_models::{Limits, Model, Test, Verdict};
+use cohesim_models::{Limits, Model, Test, TestFile, Verdict};
 
 use crate::{built_in, ptx, verdict};
 
@@ -43,6 +43,21 @@ fn the_race_free_tests_are_known() {
         those(|test| test.is_race_free(Limits::default()).unwrap() && !synchronised(test)),
         "LB R"
     );
+}
+
+#[test]
+fn the_variants_are_found_by_name_and_bind_ptx_and_drf() {
+    let mut racy = Vec::new();
+    for file in TestFile::find("variants".as_ref()) {
+        let test = file.read().unwrap();
+        assert_eq!(TestFile::find(test.name.as_ref()), [file]);
+        assert_eq!(verdict(Model::Ptx, &test), Verdict::Holds, "{}", test.name);
+        assert_eq!(Model::Ptx.terminates(&test, Limits::default()), Ok(true));
+        if !test.is_well_synchronised(Limits::default()).unwrap() {
+            racy.push(test.name);
+        }
+    }
+    assert_eq!(racy, ["IRIW.sys"]);
 }
 
 #[test]
