@@ -255,3 +255,33 @@ fn the_gate_fails_only_above_its_limit() {
         "expected a percentage",
     );
 }
+
+#[test]
+fn the_gate_holds_a_run_to_the_first_like_it() {
+    let desk = Desk::new();
+    // The slowest run comes first, where it would hide the loss of another.
+    for (name, protocol, latency) in [
+        ("a", "mesi", 900),
+        ("b", "halcone", 100),
+        ("c", "halcone", 200),
+    ] {
+        let words = format!("relu --set size=1K --protocol {protocol}");
+        desk.record(name, &format!("{words} --set dram.latency={latency}ns"));
+    }
+    let stored = "compare @a.trace @b.trace @a.trace @c.trace --fail-above 0%";
+    let gate = desk.json(stored, 1)["gate"].take();
+    assert_eq!(gate["judged"], 2);
+    let baseline = gate["regressions"][0]["baseline"].as_str().unwrap();
+    assert!(baseline.ends_with("b.trace"), "{baseline}");
+
+    let live = "compare --unverified --workloads relu --set size=1K --fail-above 900%";
+    for (lineup, judged) in [
+        ("--protocols mesi,halcone --systems rdma,tsm", 2),
+        ("--protocols mesi,halcone --sweep gpus=1,2", 2),
+        ("--protocols mesi --systems rdma,tsm --sweep gpus=1,2", 2),
+        ("--protocols mesi --sweep gpus=1,2,4", 2),
+    ] {
+        let report = desk.json(&format!("{live} {lineup}"), 0);
+        assert_eq!(report["gate"]["judged"], judged, "{lineup}");
+    }
+}

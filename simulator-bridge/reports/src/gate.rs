@@ -2,9 +2,11 @@
 
 use std::fmt;
 
+use cohesim_timing::Run;
+use itertools::Itertools;
 use serde::Serialize;
 
-use crate::comparison::ratio;
+use crate::comparison::{Entry, ratio};
 use crate::format::{counted, printable};
 use crate::{Comparison, Error};
 
@@ -26,13 +28,37 @@ struct Regression {
     percent: f64,
 }
 
+/// What a run may share with its baseline, the closest likeness first. Only stored runs can have the
+/// first: a live comparison makes each run once.
+const LIKENESSES: [fn(&Run, &Run) -> bool; 4] = [
+    |a, b| a.sweep == b.sweep && a.system == b.system && a.protocol == b.protocol,
+    |a, b| a.sweep == b.sweep && a.system == b.system,
+    |a, b| a.sweep == b.sweep,
+    |_, _| true,
+];
+
+/// Each run of one workload that is judged, with its baseline: the first run that is like it, in the
+/// closest way in which any two are alike.
+fn with_baselines<'a>(runs: &[Entry<'a>]) -> Vec<[Entry<'a>; 2]> {
+    let pairs = LIKENESSES.iter().map(|alike| {
+        let pair = |(index, entry): (usize, &Entry<'a>)| {
+            let baseline = runs[..index].iter().find(|it| alike(it.run, entry.run))?;
+            Some([*entry, *baseline])
+        };
+        runs.iter().enumerate().filter_map(pair).collect_vec()
+    });
+    let mut pairs = pairs.filter(|pairs| !pairs.is_empty());
+    pairs.next().unwrap_or_default()
+}
+
 impl Comparison {
-    /// Whether no run takes over `limit_percent` longer than the first of its workload. A gate
-    /// with nothing to compare could never fail, so that is an error.
+    /// Whether no run takes over `limit_percent` longer than the first like it. A gate with nothing
+    /// to compare could never fail, so that is an error.
     pub fn judge(&mut self, limit_percent: f64) -> Result<bool, Error> {
         let (mut judged, mut regressions) = (0, Vec::new());
-        for entry in self.entries().filter(|it| it.baseline != it.index) {
-            let baseline = self.entry(entry.baseline);
+        let workloads = self.entries().into_group_map_by(|entry| entry.baseline);
+        let pairs = workloads.values().flat_map(|runs| with_baselines(runs));
+        for [entry, baseline] in pairs.sorted_by_key(|pair| pair[0].index) {
             let [time, base] = [entry, baseline].map(|it| it.run.nanoseconds);
             judged += 1;
             if (time - base) * 100.0 > limit_percent * base {

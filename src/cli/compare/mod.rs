@@ -40,7 +40,7 @@ pub struct Args {
     /// Say why each run differs from the first of its workload, as is always done for traces
     #[arg(long)]
     explain: bool,
-    /// Exit with status 1 if a run is slower than the first of its workload by more, such as 5%
+    /// Exit with status 1 if a run is slower than the first like it by more, such as 5%
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     fail_above: Option<f64>,
     /// Compare every trace with the first, even if their workloads differ
