@@ -152,6 +152,22 @@ fn leases_are_found_by_their_use_and_checked_before_they_are_timed() {
 }
 
 #[test]
+fn a_parameter_that_is_set_to_its_default_does_not_follow_a_lease() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("mine.coh");
+    let source = text(&["export", "lease", "--to", "source"], 0)
+        .replace("param lease = 10", "param lease = 10\nparam period = 10 * lease")
+        .replace("every 100", "every period");
+    std::fs::write(&path, source).unwrap();
+    let tuning = tune(
+        "lock --unverified --set size=16 --set period=100",
+        &["--protocol", path.to_str().unwrap()],
+    );
+    assert_repeats(trial(&tuning, "lease=2"));
+    assert_repeats(trial(&tuning, "lease=40"));
+}
+
+#[test]
 fn a_system_that_pages_has_its_migration_size_searched() {
     let tuning = tune("um-subset --system um --unverified --set size=256", &[]);
     assert_eq!(names(&tuning, "migration").len(), 3);

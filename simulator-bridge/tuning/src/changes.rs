@@ -6,7 +6,7 @@ use cohesim_timing::System;
 use cohesim_workloads::Role;
 use itertools::Itertools;
 
-use crate::{Kind, Trial, Tuner, leases::leases};
+use crate::{Kind, Trial, Tuner};
 
 /// Each lease is tried this many times shorter and longer. Every value costs a check.
 const LEASE_FACTOR: i64 = 4;
@@ -95,7 +95,7 @@ impl Tuner<'_> {
             }
         });
         let mut changes = variants.collect_vec();
-        for (key, length) in leases(self.source, self.protocol) {
+        for (key, length) in self.leases() {
             let lengths = [length / LEASE_FACTOR, length.saturating_mul(LEASE_FACTOR)];
             let lengths = lengths.into_iter().map(|it| it.max(1)).dedup();
             let lengths = lengths.filter(|&it| it != length && self.is_free(&key));

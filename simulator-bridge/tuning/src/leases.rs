@@ -1,33 +1,31 @@
 //! Finding a protocol's leases: the parameters that its handlers add to times.
 
+use cohesim_protocols::Protocol;
 use cohesim_protocols::ir::{Expr, Stmt, Unary};
-use cohesim_protocols::{Protocol, Source};
 
-/// `protocol` with one parameter changed, if it still compiles.
-pub(crate) fn with(
-    source: &Source,
-    protocol: &Protocol,
-    key: &str,
-    value: i64,
-) -> Option<Protocol> {
-    // A parameter that is computed from this one must follow it, so only settings are passed on.
-    let defaults = source.compile(&[]).ok()?.protocol.params;
-    let set = protocol
-        .params
-        .iter()
-        .filter(|it| it.0 != key && !defaults.contains(it));
-    let settings: Vec<_> = set.cloned().chain([(key.to_owned(), value)]).collect();
-    Some(source.compile(&settings).ok()?.protocol)
-}
+use crate::Tuner;
 
-/// Each lease, with its present length. Parameters are folded in the lowered form, so a lease is one
-/// whose change shows there as another sum of a time and a constant.
-pub(crate) fn leases(source: &Source, protocol: &Protocol) -> Vec<(String, i64)> {
-    let is_lease = |(key, value): &&(String, i64)| {
-        let longer = with(source, protocol, key, value.saturating_add(1));
-        longer.is_some_and(|longer| added_to_times(&longer) != added_to_times(protocol))
-    };
-    protocol.params.iter().filter(is_lease).cloned().collect()
+impl Tuner<'_> {
+    /// The protocol as `sim` would compile it with one more `--set`, if it does compile. A parameter
+    /// that is computed from this one follows it, unless the user has set that too.
+    pub(crate) fn protocol_with(&self, key: &str, value: i64) -> Option<Protocol> {
+        let is_kept = |name: &str| name != key && self.source.parameters().any(|it| it == name);
+        let kept = self.settings.iter().filter(|it| is_kept(&it.0));
+        let kept = kept.map(|(name, text)| Some((name.clone(), text.parse().ok()?)));
+        let settings: Option<Vec<_>> = kept.chain([Some((key.to_owned(), value))]).collect();
+        Some(self.source.compile(&settings?).ok()?.protocol)
+    }
+
+    /// Each lease, with its present length. Parameters are folded in the lowered form, so a lease is
+    /// one whose change shows there as another sum of a time and a constant.
+    pub(crate) fn leases(&self) -> Vec<(String, i64)> {
+        let is_lease = |(key, value): &&(String, i64)| {
+            let longer = self.protocol_with(key, value.saturating_add(1));
+            longer.is_some_and(|longer| added_to_times(&longer) != added_to_times(self.protocol))
+        };
+        let parameters = self.protocol.params.iter();
+        parameters.filter(is_lease).cloned().collect()
+    }
 }
 
 fn added_to_times(protocol: &Protocol) -> Vec<u64> {

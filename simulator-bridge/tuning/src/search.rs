@@ -12,7 +12,7 @@ use rayon::prelude::*;
 
 use crate::changes::{Change, combinations};
 use crate::measure::Admitted;
-use crate::{Irregularity, Kind, Permutations, Trial, Tuning, leases, survey};
+use crate::{Irregularity, Kind, Permutations, Trial, Tuning, survey};
 
 /// What is to be tuned.
 #[derive(Clone)]
@@ -139,7 +139,7 @@ impl<'a> Tuner<'a> {
         let changed = value
             .parse()
             .ok()
-            .and_then(|value| leases::with(self.source, self.protocol, key, value));
+            .and_then(|value| self.protocol_with(key, value));
         let protocol = changed.ok_or("the protocol does not compile with this value")?;
         let Some((_, options)) = self.certified else {
             return Ok(Admitted::Unverified(protocol));
