@@ -185,6 +185,16 @@ fn each_filter_keeps_the_rows_that_it_names() {
 }
 
 #[test]
+fn a_filter_leaves_a_lines_sharing_as_it_is() {
+    let desk = Desk::new();
+    desk.write("a.csv", "0,0,store,0x1000\n1,0,load,0x1000\n");
+    desk.record("a", "@a.csv");
+    let line = &desk.json("trace @a.trace --kind load", 0)["profile"]["worst_lines"][0];
+    assert_eq!(line["pattern"], "producer_consumer");
+    assert_eq!([&line["requests"], &line["writers"]], [1, 1]);
+}
+
+#[test]
 fn perfetto_gets_a_pair_of_events_for_each_request_and_names_stay_text() {
     let desk = Desk::new();
     desk.hostile_kernel();

@@ -128,14 +128,12 @@ struct Sharing {
 }
 
 impl Sharing {
-    fn add(&mut self, request: &Completed) {
+    fn add_user(&mut self, request: &Completed) {
         let (kind, words) = (request.class.kind, |is: bool| u32::from(is) * request.words);
         let user = self.users.entry((request.gpu, request.cu)).or_default();
         user.read |= words(kind.reads());
         user.written |= words(kind.writes());
         user.atomic |= words(kind == OpKind::Atomic);
-        self.requests += 1;
-        self.cycles += latency(request);
     }
 
     fn count(&self, words: fn(&Use) -> u32) -> u64 {
@@ -161,6 +159,7 @@ impl Sharing {
 }
 
 /// Reads the requests again for these few lines, which is cheaper than knowing the users of all.
+/// The cost is that of the chosen requests, but the users are those of the whole run.
 pub fn describe(
     selection: &Selection<'_>,
     addresses: &[u64],
@@ -168,11 +167,16 @@ pub fn describe(
 ) -> Result<Vec<Line>, Error> {
     let trace = selection.trace;
     let mut lines = addresses.iter().map(|_| Sharing::default()).collect_vec();
-    selection.each(options, &mut |_, requests| {
+    trace.all().each(options, &mut |launch, requests| {
         for request in requests.iter().filter(|it| it.class.kind != OpKind::Fence) {
             if let Some(index) = addresses.iter().position(|&it| it == request.address) {
-                lines[index].add(request);
-                lines[index].buffer = lines[index].buffer.or(trace.buffer_of(request));
+                let line = &mut lines[index];
+                line.add_user(request);
+                if selection.has(launch, request) {
+                    line.requests += 1;
+                    line.cycles += latency(request);
+                    line.buffer = line.buffer.or(trace.buffer_of(request));
+                }
             }
         }
         Ok(())

@@ -113,6 +113,11 @@ impl Selection<'_> {
                 || trace.buffer_of(request).is_some_and(|it| self.buffers[it]))
     }
 
+    /// Whether a request of this launch is chosen.
+    pub(crate) fn has(&self, launch: usize, request: &Completed) -> bool {
+        self.launches[launch] && self.admits(request)
+    }
+
     /// Gives `visit` some requests at a time, with the number of their launch.
     pub(crate) fn each(
         &self,
