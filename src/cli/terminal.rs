@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use cohesim_protocols::{Compiled, LoadError};
 use cohesim_reports::Error;
 use indicatif::{ProgressBar, ProgressFinish, WeakProgressBar};
+use itertools::Itertools;
 use serde::Serialize;
 use tracing::Level;
 
@@ -17,6 +18,14 @@ use super::{Status, interrupt};
 
 /// The version of every command's JSON output.
 const SCHEMA: u32 = 1;
+
+/// Names come from users' files, and may hold characters that a terminal would obey.
+fn harmless(text: impl Display) -> String {
+    let is_obeyed = |c: char| c.is_control() && !matches!(c, '\n' | '\t');
+    let text = text.to_string();
+    let lines = text.split("\r\n");
+    lines.map(|it| it.replace(is_obeyed, "\u{fffd}")).join("\r\n")
+}
 
 #[derive(Clone)]
 pub struct Terminal {
@@ -67,7 +76,7 @@ impl Terminal {
                 fields: json,
             })?
         } else {
-            text.to_string()
+            harmless(text)
         };
         let mut stdout = io::stdout().lock();
         interrupt::await_command();
@@ -90,7 +99,7 @@ impl Terminal {
 
     /// Prints a warning or a remark on standard error.
     pub fn note(&self, text: impl Display) {
-        let _ = writeln!(io::stderr(), "{text}");
+        let _ = writeln!(io::stderr(), "{}", harmless(text));
     }
 
     pub fn warn_of(&self, compiled: &Compiled) {

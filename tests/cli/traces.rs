@@ -195,6 +195,18 @@ fn a_filter_leaves_a_lines_sharing_as_it_is() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_name_cannot_command_the_terminal() {
+    let desk = Desk::new();
+    desk.write("\u{1b}[31m.csv", "0,0,load,0x1000\n");
+    desk.record("a", "@\u{1b}[31m.csv");
+    for words in ["trace @a.trace --header", "tune @\u{1b}[31m.csv --unverified"] {
+        assert!(!desk.text(words, 0).contains('\u{1b}'), "{words}");
+    }
+    desk.refuses("trace @\u{1b}[31m.csv", "\u{fffd}[31m.csv");
+}
+
+#[test]
 fn perfetto_gets_a_pair_of_events_for_each_request_and_names_stay_text() {
     let desk = Desk::new();
     desk.hostile_kernel();
