@@ -3,6 +3,7 @@
 use cohesim_reports::Comparison;
 use serde_json::{Value, json};
 
+use crate::traces::Desk;
 use crate::{json, refusal, text};
 
 const SWEEP: &str = "compare --protocols msi,lease --workloads relu,fir --unverified --sweep gpus=1,2 --sweep size=1K,2K";
@@ -53,6 +54,9 @@ fn an_edited_verdict_is_refused() {
         ("/runs/0/verified", json!(false), "that protocol's verdict"),
         ("/runs/0/protocol", json!("ms"), "that protocol's verdict"),
         ("/shard/places", json!([]), "does not match its `runs`"),
+        ("/shard/failed", json!([1]), "does not match its `runs`"),
+        ("/shard/total", json!(2), "exactly the runs"),
+        ("/shard/places/0/1", json!(1), "exactly the runs"),
     ] {
         let mut shard = sample.clone();
         *shard.pointer_mut(place).unwrap() = new;
@@ -81,6 +85,7 @@ fn a_damaged_shard_is_refused_or_reported_as_plain_text() {
     second["system"] = json!("rdma");
     sample["runs"].as_array_mut().unwrap().push(second);
     sample["shard"]["places"] = json!([[0, 0], [0, 1]]);
+    (sample["shard"]["failed"], sample["shard"]["total"]) = (json!([2]), json!(3));
     sample["failures"] = json!([{
         "workload": "fir", "system": "tsm", "protocol": "msi",
         "violation": { "kind": "stuck", "message": "no progress" },
@@ -130,7 +135,8 @@ fn shards_merge_into_the_whole_report_or_say_why_not() {
         &[&merge[..], &["--html", page.to_str().unwrap()]].concat(),
         0,
     );
-    assert!(std::fs::read_to_string(page).unwrap().contains("<svg"));
+    let page = std::fs::read_to_string(page).unwrap();
+    assert!(page.contains("<svg") && page.contains("has no explanations"));
 
     let (whole, other) = (
         save("whole", &[]),
@@ -151,4 +157,39 @@ fn shards_merge_into_the_whole_report_or_say_why_not() {
     for shard in ["4/3", "1/0", "1", "a/b"] {
         assert!(refusal(&arguments(&["--shard", shard])).contains("expected I/N"));
     }
+}
+
+#[test]
+fn merged_failures_come_in_the_order_of_the_plan() {
+    let desk = Desk::new();
+    for (index, failed) in [vec![0, 2], vec![1]].into_iter().enumerate() {
+        let failure = |number: &usize| {
+            json!({
+                "workload": number.to_string(), "system": "tsm", "protocol": "msi",
+                "violation": { "kind": "stuck", "message": "no progress" },
+            })
+        };
+        let shard = json!({
+            "schema": 1, "protocols": [], "runs": [],
+            "failures": Vec::from_iter(failed.iter().map(failure)),
+            "shard": {
+                "index": index, "count": 2, "plan": "", "places": [], "failed": failed, "total": 3,
+            },
+        });
+        desk.write(&index.to_string(), shard.to_string());
+    }
+    let failures = &desk.json("compare --merge @0 @1", 1)["failures"];
+    assert_eq!([0, 1, 2].map(|it| &failures[it]["workload"]), ["0", "1", "2"]);
+}
+
+#[test]
+fn shards_of_a_file_that_changed_do_not_merge() {
+    let desk = Desk::new();
+    let compare = "compare --unverified --protocols msi,lease --workloads @a.csv";
+    for shard in ["1", "2"] {
+        desk.write("a.csv", format!("0,0,load,0x{shard}000\n"));
+        let output = desk.json(&format!("{compare} --shard {shard}/2"), 0);
+        desk.write(shard, output.to_string());
+    }
+    desk.refuses("compare --merge @1 @2", "of another comparison");
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::process::{Command, Stdio};
 
+use cohesim_models::Macros;
 use serde_json::Value;
 
 use crate::{json, refusal, text};
@@ -204,6 +205,25 @@ fn a_name_cannot_command_the_terminal() {
         assert!(!desk.text(words, 0).contains('\u{1b}'), "{words}");
     }
     desk.refuses("trace @\u{1b}[31m.csv", "\u{fffd}[31m.csv");
+}
+
+#[test]
+fn a_file_that_a_key_names_is_known_by_its_content() {
+    let desk = Desk::new();
+    for name in ["g.el", "h.el"] {
+        desk.write(name, "0 1\n1 2\n");
+    }
+    desk.record("a", "@g.el");
+    desk.record("b", "pr --set graph=@h.el");
+    desk.record("c", "bfs --set graph=@h.el");
+    desk.text("compare @a.trace @b.trace", 0);
+    desk.refuses("compare @b.trace @c.trace", "`pr` against `bfs`");
+
+    let macros = Macros::built_in("gpu-stm").unwrap();
+    desk.write("mine.macros", macros.text());
+    desk.record("d", "stm-bank --set size=2 --set cus=1 --set algorithm=@mine.macros");
+    desk.write("mine.macros", format!("{}\n", macros.text()));
+    desk.refuses("trace @d.trace --repeat", "mine.macros` has changed");
 }
 
 #[test]

@@ -11,6 +11,7 @@ use rayon::prelude::*;
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::shards::Part;
+use crate::trace::content;
 use crate::{Comparison, Error, Failure, ProtocolRecord, Shard, Standing, Trace, record};
 
 /// A protocol on a system.
@@ -57,6 +58,25 @@ pub enum Depth<'a> {
     Requests(&'a Path),
 }
 
+/// One run: the number of its workload, that workload, its contender and its point's values.
+type Job<'a> = (usize, &'a Workload, &'a Contender<'a>, &'a BTreeMap<String, String>);
+
+/// A hash of all that decides the figures of these runs.
+fn digest(jobs: &[Job<'_>], options: &Options<'_>) -> Result<String, Error> {
+    let (mut plan, mut contents) = (Xxh3::new(), BTreeMap::new());
+    for &(_, workload, contender, values) in jobs {
+        let files = workload.files()?;
+        if !contents.contains_key(&files) {
+            contents.insert(files.clone(), content(&files, options)?);
+        }
+        let workload = (workload.name(), workload.settings().collect_vec(), &contents[&files]);
+        let sources = (contender.simulation.system().source(), &contender.protocol.source);
+        let job = (env!("CARGO_PKG_VERSION"), workload, sources, values, options.audit);
+        plan.update(serde_json::json!(job).to_string().as_bytes());
+    }
+    Ok(format!("{:016x}", plan.digest()))
+}
+
 impl Comparison {
     /// The points list their workloads in the same order.
     pub(crate) fn run(
@@ -76,17 +96,7 @@ impl Comparison {
             pairs.map(|((group, workload), contender)| (group, workload, contender, &point.values))
         });
         let jobs = jobs.sorted_by_key(|job| job.0).collect_vec();
-        let mut plan = Xxh3::new();
-        for &(_, workload, contender, values) in jobs.iter().filter(|_| shard.is_some()) {
-            let (simulation, settings) = (&contender.simulation, workload.settings().collect_vec());
-            let sources = (simulation.system().source(), &contender.protocol.source);
-            let job = (workload.name(), settings, sources, values, options.audit);
-            plan.update(
-                serde_json::json!([env!("CARGO_PKG_VERSION"), job])
-                    .to_string()
-                    .as_bytes(),
-            );
-        }
+        let (total, plan) = (jobs.len(), shard.map(|_| digest(&jobs, options)).transpose()?);
         let jobs = jobs
             .into_iter()
             .enumerate()
@@ -103,23 +113,25 @@ impl Comparison {
                 Err(Error::Run(error)) if error.is_violation() => {
                     let mut failure = Failure::new(&contender.simulation, workload, &error);
                     failure.sweep.clone_from(values);
-                    Ok(Err(failure))
+                    Ok(Err((index, failure)))
                 }
                 Err(error) => Err(error),
             }
         });
         let results = results.collect::<Result<Vec<_>, _>>()?;
-        let (made, failures): (Vec<_>, _) = results.into_iter().partition_result();
+        let (made, failures): (Vec<_>, Vec<_>) = results.into_iter().partition_result();
         let (runs, places, traces): (_, _, Vec<_>) = made.into_iter().multiunzip();
         let mut comparison = Self::new(protocols, runs);
+        let (failed, failures) = failures.into_iter().unzip();
         comparison.failures = failures;
         comparison.separate_parameters();
-        if let Some(shard) = shard {
-            let plan = format!("{:016x}", plan.digest());
+        if let Some((shard, plan)) = shard.zip(plan) {
             comparison.shard = Some(Part {
                 shard,
                 plan,
                 places,
+                failed,
+                total,
             });
             comparison.speedups.clear();
         }

@@ -53,6 +53,20 @@ pub(crate) struct Part {
     pub plan: String,
     /// For each of its runs, the number of its workload and its number in the plan.
     pub places: Vec<(usize, usize)>,
+    /// For each of its failures, its number in the plan.
+    pub failed: Vec<usize>,
+    /// How many runs were planned, in all shards.
+    pub total: usize,
+}
+
+impl Part {
+    /// Whether it has each run of its share once, and no other.
+    fn is_whole(&self) -> bool {
+        let Shard { index, count } = self.shard;
+        let made = self.places.iter().map(|place| place.1);
+        let numbers = made.merge(self.failed.iter().copied());
+        index < count && numbers.eq((index..self.total).step_by(count))
+    }
 }
 
 #[derive(Deserialize)]
@@ -68,13 +82,14 @@ struct Output {
 
 impl Output {
     fn contradiction(&self) -> Option<String> {
-        let Part { shard, places, .. } = &self.shard;
-        if shard.index >= shard.count
-            || places.len() != self.runs.len()
-            || !places.iter().all(|place| shard.has(place.1))
-            || !places.is_sorted_by(|a, b| a.0 <= b.0 && a.1 < b.1)
+        let Part { places, failed, .. } = &self.shard;
+        if places.len() != self.runs.len()
+            || failed.len() != self.failures.len()
+            || !places.is_sorted_by_key(|place| place.0)
         {
-            return Some("its `shard` does not match its `runs`".to_owned());
+            return Some("its `shard` does not match its `runs` and `failures`".to_owned());
+        } else if !self.shard.is_whole() {
+            return Some("it does not have exactly the runs of its shard".to_owned());
         }
         if let Some(Standing { name, .. }) = self.protocols.iter().find(|it| !it.is_possible()) {
             return Some(format!("no check gives what it says of `{name}`"));
@@ -154,8 +169,10 @@ impl Comparison {
         let (count, protocols) = (first.shard.shard.count, first.protocols.clone());
         let mut seen = std::collections::BTreeMap::new();
         for (path, output) in paths.iter().zip(&outputs) {
-            let Part { shard, plan, .. } = &output.shard;
-            if (plan, shard.count, &output.protocols) != (&first.shard.plan, count, &protocols) {
+            let Part { shard, plan, total, .. } = &output.shard;
+            if (plan, *total, shard.count) != (&first.shard.plan, first.shard.total, count)
+                || output.protocols != protocols
+            {
                 let other = paths[0].display();
                 return Err(refuse(
                     path,
@@ -182,16 +199,17 @@ impl Comparison {
             )));
         }
         let (mut runs, mut failures) = (Vec::new(), Vec::new());
-        for output in outputs.into_iter().sorted_by_key(|it| it.shard.shard.index) {
+        for output in outputs {
             runs.extend(output.shard.places.into_iter().zip(output.runs));
-            failures.extend(output.failures);
+            failures.extend(output.shard.failed.into_iter().zip(output.failures));
         }
         let runs = runs.into_iter().sorted_by_key(|it| it.0);
         let mut comparison = Self::new(
             protocols,
             runs.map(|((group, _), run)| (group, run)).collect(),
         );
-        comparison.failures = failures;
+        let failures = failures.into_iter().sorted_by_key(|it| it.0);
+        comparison.failures = failures.map(|it| it.1).collect();
         comparison.separate_parameters();
         Ok(comparison)
     }

@@ -1,6 +1,6 @@
 //! The keys that `--set` gives to a workload.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cohesim_models::Macros;
@@ -88,6 +88,11 @@ impl Parameter {
     /// Names the values that a tuner should try.
     pub(crate) const fn offering(self, variants: &'static [Variant]) -> Self {
         Self { variants, ..self }
+    }
+
+    /// Whether its value may be a path.
+    pub fn takes_a_file(&self) -> bool {
+        matches!(self.domain, Domain::Graph | Domain::Macros)
     }
 
     fn parse(&self, text: &str) -> Result<Value, String> {
@@ -228,6 +233,13 @@ impl Settings {
             Value::Macros(macros) => Some(macros),
             _ => None,
         })
+    }
+
+    /// The files that its values were read from. A pipe is none, since it cannot be read again.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let graph = self.graph().map(|it| it.path.clone());
+        let paths = graph.into_iter().chain(self.macros().map(|it| it.name().into()));
+        paths.filter(|path| path.is_file()).collect()
     }
 
     pub fn overlap(&self) -> Option<Overlap> {

@@ -1,5 +1,6 @@
 //! Finding a workload, setting its parameters and opening it.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, atomic::AtomicBool, mpsc};
 
@@ -83,6 +84,13 @@ impl Workload {
         })
     }
 
+    /// The built-in workload that made a run of this name and these settings; none for a trace.
+    pub fn behind(name: &str, settings: &BTreeMap<String, String>) -> Option<Self> {
+        let named = generators::all().find(|generator| generator.name == name);
+        let on_a_graph = settings.contains_key("graph").then_some(&generators::ON_A_GRAPH);
+        named.or(on_a_graph).map(Self::built_in)
+    }
+
     /// The built-in name, or the path as it was given.
     pub fn name(&self) -> &str {
         &self.settings.workload
@@ -121,12 +129,10 @@ impl Workload {
         self.settings.shown()
     }
 
-    /// The files that a run reads: a graph, or a trace and the kernel files that it lists.
+    /// The files that a run reads: a graph, macros, or a trace and the kernel files that it lists.
     pub fn files(&self) -> Result<Vec<PathBuf>, Error> {
         match &self.source {
-            Source::Generator(_) => Ok(Vec::from_iter(
-                self.settings.graph().map(|it| it.path.clone()),
-            )),
+            Source::Generator(_) => Ok(self.settings.files()),
             Source::Trace(path) => traces::files(path),
         }
     }

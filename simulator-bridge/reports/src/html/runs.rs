@@ -72,6 +72,11 @@ impl Comparison {
                  proved holds there for programs of any length; one that is tested holds for a \
                  suite of litmus tests.</p>\n";
         body.extend(self.warnings().map(|it| notice("warning", &it)));
+        if !self.runs.is_empty() && self.entries().all(|it| it.profile.is_none()) {
+            let text = "Shards keep only each run's figures, so this page has no explanations and no \
+                        distributions of latency. For those, run compare with --html and without --shard.";
+            body += &notice("aside", text);
+        }
         if let Some(chart) = speed_ups(self, &palette).filter(|_| workloads.len() > 1) {
             body += &format!("<h2>Speed-ups</h2>\n{}", figure(&chart));
         }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
 
 use cohesim_protocols::{Protocol, Source};
 use cohesim_timing::{Options, System};
@@ -159,41 +160,68 @@ fn changed<T: PartialEq + ToString>(
     changes.collect()
 }
 
+/// A hash of the bytes of a workload's files, if it has any.
+pub(crate) fn content(files: &[PathBuf], options: &Options<'_>) -> Result<Option<String>, Error> {
+    let mut hasher = Xxh3::new();
+    for path in files {
+        let unreadable = |cause| Error::Unreadable {
+            path: path.clone(),
+            cause,
+        };
+        let mut file = BufReader::with_capacity(1 << 17, File::open(path).map_err(unreadable)?);
+        while let bytes @ [_, ..] = file.fill_buf().map_err(unreadable)? {
+            go_on(options)?;
+            hasher.update(bytes);
+            let count = bytes.len();
+            file.consume(count);
+        }
+    }
+    Ok((!files.is_empty()).then(|| format!("{:032x}", hasher.digest128())))
+}
+
 impl WorkloadRecord {
     pub(crate) fn new(workload: &Workload, options: &Options<'_>) -> Result<Self, Error> {
-        let (files, mut hasher) = (workload.files()?, Xxh3::new());
-        for path in &files {
-            let unreadable = |cause| Error::Unreadable {
-                path: path.clone(),
-                cause,
-            };
-            let mut file = BufReader::with_capacity(1 << 17, File::open(path).map_err(unreadable)?);
-            while let bytes @ [_, ..] = file.fill_buf().map_err(unreadable)? {
-                go_on(options)?;
-                hasher.update(bytes);
-                let count = bytes.len();
-                file.consume(count);
-            }
-        }
         let parameters = workload.settings();
         Ok(Self {
             name: workload.name().to_owned(),
             parameters: parameters.map(|(key, it)| (key.to_owned(), it)).collect(),
-            content: (!files.is_empty()).then(|| format!("{:032x}", hasher.digest128())),
+            content: content(&workload.files()?, options)?,
         })
+    }
+
+    fn generator(&self) -> Option<Workload> {
+        Workload::behind(&self.name, &self.parameters)
+    }
+
+    fn names_a_file(&self, key: &str) -> bool {
+        let mut parameters = self.generator().into_iter().flat_map(|it| it.parameters());
+        parameters.any(|it| it.key == key && it.takes_a_file())
+    }
+
+    /// What to say if its files are no longer as they were.
+    pub(crate) fn changed_content(&self) -> String {
+        let file = self.parameters.iter().find(|it| self.names_a_file(it.0));
+        let path = file.map_or(&self.name, |it| it.1);
+        format!("the content of `{path}` has changed")
     }
 
     /// How `other` is another workload, if it is. A file is known by its content, wherever it lies.
     pub(crate) fn unlike(&self, other: &Self) -> Option<String> {
         let (name, theirs) = (&self.name, &other.name);
-        let same_content = self.content == other.content;
-        if name != theirs && !(same_content && self.content.is_some()) {
+        let same_files = self.content.is_some() && self.content == other.content;
+        let generators = [self, other].map(|it| it.generator().map(|it| it.name().to_owned()));
+        if name != theirs && !(same_files && generators[0] == generators[1]) {
             return Some(format!("`{name}` against `{theirs}`"));
-        } else if !same_content {
-            return Some(format!("the content of `{name}` has changed"));
         }
-        let changes = changed(&self.parameters, &other.parameters);
-        (!changes.is_empty()).then(|| format!("`{name}` with {}", changes.join(", ")))
+        let [ours, theirs] = [self, other].map(|it| {
+            let mut parameters = it.parameters.clone();
+            parameters.retain(|key, _| !(same_files && it.names_a_file(key)));
+            parameters
+        });
+        match &changed(&ours, &theirs)[..] {
+            [] => (self.content != other.content).then(|| self.changed_content()),
+            changes => Some(format!("`{name}` with {}", changes.join(", "))),
+        }
     }
 }
 

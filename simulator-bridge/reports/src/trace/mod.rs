@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use columns::latency;
 pub use export::Format;
 pub use filter::{Filter, Selection};
+pub(crate) use header::content;
 pub use header::{Header, ProtocolRecord, SystemRecord, WorkloadRecord};
 pub(crate) use reader::Batches;
 pub use reader::Trace;

@@ -51,7 +51,7 @@ impl Trace {
         }
         let now = WorkloadRecord::new(&workload, options)?;
         if now.content != header.workload.content {
-            return Err(unfit(&format!("the content of `{}` has changed", now.name)));
+            return Err(unfit(&now.changed_content()));
         }
         let source = Source::from_text("recorded.coh", &header.protocol.source);
         let compiled = source.and_then(|source| source.compile(&[]));
