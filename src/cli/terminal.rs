@@ -24,7 +24,9 @@ fn harmless(text: impl Display) -> String {
     let is_obeyed = |c: char| c.is_control() && !matches!(c, '\n' | '\t');
     let text = text.to_string();
     let lines = text.split("\r\n");
-    lines.map(|it| it.replace(is_obeyed, "\u{fffd}")).join("\r\n")
+    lines
+        .map(|it| it.replace(is_obeyed, "\u{fffd}"))
+        .join("\r\n")
 }
 
 #[derive(Clone)]

@@ -179,7 +179,10 @@ fn merged_failures_come_in_the_order_of_the_plan() {
         desk.write(&index.to_string(), shard.to_string());
     }
     let failures = &desk.json("compare --merge @0 @1", 1)["failures"];
-    assert_eq!([0, 1, 2].map(|it| &failures[it]["workload"]), ["0", "1", "2"]);
+    assert_eq!(
+        [0, 1, 2].map(|it| &failures[it]["workload"]),
+        ["0", "1", "2"]
+    );
 }
 
 #[test]

@@ -201,7 +201,10 @@ fn a_name_cannot_command_the_terminal() {
     let desk = Desk::new();
     desk.write("\u{1b}[31m.csv", "0,0,load,0x1000\n");
     desk.record("a", "@\u{1b}[31m.csv");
-    for words in ["trace @a.trace --header", "tune @\u{1b}[31m.csv --unverified"] {
+    for words in [
+        "trace @a.trace --header",
+        "tune @\u{1b}[31m.csv --unverified",
+    ] {
         assert!(!desk.text(words, 0).contains('\u{1b}'), "{words}");
     }
     desk.refuses("trace @\u{1b}[31m.csv", "\u{fffd}[31m.csv");
@@ -221,7 +224,10 @@ fn a_file_that_a_key_names_is_known_by_its_content() {
 
     let macros = Macros::built_in("gpu-stm").unwrap();
     desk.write("mine.macros", macros.text());
-    desk.record("d", "stm-bank --set size=2 --set cus=1 --set algorithm=@mine.macros");
+    desk.record(
+        "d",
+        "stm-bank --set size=2 --set cus=1 --set algorithm=@mine.macros",
+    );
     desk.write("mine.macros", format!("{}\n", macros.text()));
     desk.refuses("trace @d.trace --repeat", "mine.macros` has changed");
 }
@@ -424,4 +430,46 @@ fn duckdb_opens_the_tables() {
     desk.record("a", "@kernel.traceg");
     desk.text("trace @a.trace -o @a.parquet", 0);
     assert_eq!(query("select kernel from 'a.parquet'")[0][0], HOSTILE);
+}
+
+#[test]
+#[cfg(unix)]
+fn a_pipe_serves_one_run() {
+    let desk = Desk::new();
+    desk.hostile_kernel();
+    let piped = |words: &str| {
+        let mut command = crate::cohesim(&Vec::from_iter(words.split(' ')));
+        let list = format!("MemcpyHtoD,0x1000,64\n{}\n", desk.path("kernel.traceg"));
+        command
+            .arg("--unverified")
+            .write_stdin(list)
+            .output()
+            .unwrap()
+    };
+    let run: Value = serde_json::from_slice(&piped("sim /dev/stdin --json").stdout).unwrap();
+    assert_eq!(run["kernels"], 1);
+    let sweep = piped("compare --protocols msi --workloads /dev/stdin --sweep gpus=1,2");
+    assert!(String::from_utf8_lossy(&sweep.stderr).contains("only one run"));
+}
+
+#[test]
+fn a_run_says_what_it_made_of_a_file() {
+    let desk = Desk::new();
+    desk.write("edges", "0 1\n1 2\n");
+    assert!(
+        desk.text("sim @edges --unverified", 0)
+            .contains("the run is PageRank")
+    );
+    assert!(
+        !desk
+            .text("sim pr --set graph=@edges --unverified", 0)
+            .contains("warning")
+    );
+    desk.hostile_kernel();
+    desk.write("surface", desk.read("kernel.traceg").replace("LDG", "SULD"));
+    let text = desk.text("sim @surface --unverified", 0);
+    assert!(
+        text.contains("warning: the trace has 1 instruction with addresses"),
+        "{text}"
+    );
 }

@@ -156,7 +156,10 @@ fn a_parameter_that_is_set_to_its_default_does_not_follow_a_lease() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("mine.coh");
     let source = text(&["export", "lease", "--to", "source"], 0)
-        .replace("param lease = 10", "param lease = 10\nparam period = 10 * lease")
+        .replace(
+            "param lease = 10",
+            "param lease = 10\nparam period = 10 * lease",
+        )
         .replace("every 100", "every period");
     std::fs::write(&path, source).unwrap();
     let tuning = tune(

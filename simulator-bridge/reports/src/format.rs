@@ -5,6 +5,7 @@ use std::fmt;
 
 pub(crate) use cohesim_checker::grouped;
 use cohesim_timing::Run;
+use cohesim_workloads::{Counts, Workload};
 use itertools::Itertools;
 
 /// What marks every output of a protocol that has no certificate.
@@ -88,10 +89,25 @@ pub(crate) fn caveats(run: &Run) -> impl Iterator<Item = String> {
     let unchecked = run.unchecked_handlers.iter();
     let unchecked =
         unchecked.map(|it| format!("a handler fired that the check never reached: {it}"));
-    unchecked.chain((run.overflows > 0).then(|| {
+    let overflows = (run.overflows > 0).then(|| {
         let count = run.overflows;
         format!("{count} events took a way or an MSHR beyond those that the system has")
-    }))
+    });
+    let unknown = run.workload_counts.get(Counts::UNKNOWN).map(|&count| {
+        format!(
+            "the trace has {} with addresses but an unknown opcode, such as a surface access or a \
+             bulk copy; each is timed as arithmetic",
+            counted(count, "instruction")
+        )
+    });
+    let generator = Workload::behind(&run.workload, &run.workload_parameters);
+    let implied = generator.filter(|it| it.name() != run.workload).map(|it| {
+        format!(
+            "the file was read as a graph, so the run is PageRank: `{} --set graph=FILE`",
+            it.name()
+        )
+    });
+    unchecked.chain(overflows).chain(unknown).chain(implied)
 }
 
 /// Rows under a heading. The first `labels` columns are set left, and the rest right.

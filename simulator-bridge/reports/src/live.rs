@@ -59,7 +59,12 @@ pub enum Depth<'a> {
 }
 
 /// One run: the number of its workload, that workload, its contender and its point's values.
-type Job<'a> = (usize, &'a Workload, &'a Contender<'a>, &'a BTreeMap<String, String>);
+type Job<'a> = (
+    usize,
+    &'a Workload,
+    &'a Contender<'a>,
+    &'a BTreeMap<String, String>,
+);
 
 /// A hash of all that decides the figures of these runs.
 fn digest(jobs: &[Job<'_>], options: &Options<'_>) -> Result<String, Error> {
@@ -69,9 +74,22 @@ fn digest(jobs: &[Job<'_>], options: &Options<'_>) -> Result<String, Error> {
         if !contents.contains_key(&files) {
             contents.insert(files.clone(), content(&files, options)?);
         }
-        let workload = (workload.name(), workload.settings().collect_vec(), &contents[&files]);
-        let sources = (contender.simulation.system().source(), &contender.protocol.source);
-        let job = (env!("CARGO_PKG_VERSION"), workload, sources, values, options.audit);
+        let workload = (
+            workload.name(),
+            workload.settings().collect_vec(),
+            &contents[&files],
+        );
+        let sources = (
+            contender.simulation.system().source(),
+            &contender.protocol.source,
+        );
+        let job = (
+            env!("CARGO_PKG_VERSION"),
+            workload,
+            sources,
+            values,
+            options.audit,
+        );
         plan.update(serde_json::json!(job).to_string().as_bytes());
     }
     Ok(format!("{:016x}", plan.digest()))
@@ -96,7 +114,10 @@ impl Comparison {
             pairs.map(|((group, workload), contender)| (group, workload, contender, &point.values))
         });
         let jobs = jobs.sorted_by_key(|job| job.0).collect_vec();
-        let (total, plan) = (jobs.len(), shard.map(|_| digest(&jobs, options)).transpose()?);
+        let (total, plan) = (
+            jobs.len(),
+            shard.map(|_| digest(&jobs, options)).transpose()?,
+        );
         let jobs = jobs
             .into_iter()
             .enumerate()

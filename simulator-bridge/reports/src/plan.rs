@@ -72,8 +72,13 @@ impl Plan {
             setups: Vec::new(),
             each_its_own: lineup.protocols.is_empty() && !lineup.systems.is_empty(),
         };
+        let workloads: Vec<_> = match lineup.workloads {
+            [] if plan.each_its_own => Workload::benchmarks().collect(),
+            [] => Workload::quick_suite().collect(),
+            names => (names.iter().unique().map(|name| Workload::find(name))).try_collect()?,
+        };
         for values in grid(lineup.sweep)? {
-            plan.set_up(lineup, values)?;
+            plan.set_up(lineup, workloads.clone(), values)?;
         }
         let files = plan.entrants.iter().unique_by(|it| &it.path);
         if let Some(label) = files.map(|it| plan.label(it)).duplicates().next() {
@@ -87,6 +92,7 @@ impl Plan {
     fn set_up(
         &mut self,
         lineup: Lineup<'_>,
+        mut workloads: Vec<Workload>,
         values: BTreeMap<String, String>,
     ) -> Result<(), Error> {
         let mut pairs = lineup.settings.0.to_vec();
@@ -110,11 +116,6 @@ impl Plan {
         };
         let paths = paths.into_iter().unique().collect_vec();
         let sources: Vec<_> = paths.iter().map(Source::open).try_collect()?;
-        let mut workloads: Vec<_> = match lineup.workloads {
-            [] if self.each_its_own => Workload::benchmarks().collect(),
-            [] => Workload::quick_suite().collect(),
-            names => (names.iter().unique().map(|name| Workload::find(name))).try_collect()?,
-        };
         settings.configure(&mut workloads, &systems, &sources)?;
         let enter = |(path, source)| self.enter(path, source, &values, settings);
         let entrants = paths.into_iter().zip(sources).map(enter).try_collect()?;

@@ -169,7 +169,9 @@ impl Comparison {
         let (count, protocols) = (first.shard.shard.count, first.protocols.clone());
         let mut seen = std::collections::BTreeMap::new();
         for (path, output) in paths.iter().zip(&outputs) {
-            let Part { shard, plan, total, .. } = &output.shard;
+            let Part {
+                shard, plan, total, ..
+            } = &output.shard;
             if (plan, *total, shard.count) != (&first.shard.plan, first.shard.total, count)
                 || output.protocols != protocols
             {

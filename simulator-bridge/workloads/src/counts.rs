@@ -12,6 +12,9 @@ impl Counts {
     /// The count of a workload that manages its own memory: the most bytes that it held.
     pub const MEMORY: &str = "memory_bytes";
 
+    /// The count of a trace: its instructions that have addresses but an unknown opcode.
+    pub const UNKNOWN: &str = "unknown_accesses";
+
     /// Adding 0 makes a count appear.
     pub(crate) fn add(&self, name: &'static str, amount: u64) {
         *self.lock().entry(name).or_default() += amount;

@@ -23,10 +23,12 @@ pub(crate) fn apply(settings: &Settings, steps: Steps) -> Steps {
     if settings.text(LAYOUT.key) != "ideal" {
         return steps;
     }
+    let counts = steps.counts();
     Steps::new(steps.map(|step| match step {
         Ok(Step::Kernel(kernel)) => Ok(Step::Kernel(kernel.edited(pack))),
         other => other,
     }))
+    .counting(counts)
 }
 
 fn words(access: &[Request]) -> u32 {

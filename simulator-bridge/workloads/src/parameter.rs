@@ -238,7 +238,9 @@ impl Settings {
     /// The files that its values were read from. A pipe is none, since it cannot be read again.
     pub fn files(&self) -> Vec<PathBuf> {
         let graph = self.graph().map(|it| it.path.clone());
-        let paths = graph.into_iter().chain(self.macros().map(|it| it.name().into()));
+        let paths = graph
+            .into_iter()
+            .chain(self.macros().map(|it| it.name().into()));
         paths.filter(|path| path.is_file()).collect()
     }
 

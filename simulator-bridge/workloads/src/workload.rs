@@ -1,8 +1,10 @@
 //! Finding a workload, setting its parameters and opening it.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, atomic::AtomicBool, mpsc};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
 
 use cohesim_protocols::nearest;
 
@@ -11,7 +13,7 @@ use crate::{Error, Overlap, Parameter, Permutation, Steps, Target, Variant};
 use crate::{packing, parameter::Settings, traces};
 
 /// A generator or a trace, with its parameters. It can be opened any number of times, from any
-/// thread, and gives the same steps each time.
+/// thread, and gives the same steps each time; but a pipe only once.
 #[derive(Clone, Debug)]
 pub struct Workload {
     source: Source,
@@ -21,7 +23,8 @@ pub struct Workload {
 #[derive(Clone, Debug)]
 enum Source {
     Generator(&'static Generator),
-    Trace(PathBuf),
+    /// With whether it has been opened.
+    Trace(PathBuf, Arc<AtomicBool>),
 }
 
 impl Workload {
@@ -67,13 +70,13 @@ impl Workload {
             }
             let settings = Settings::new(name, &packing::TRACE_PARAMETERS);
             return Ok(Self {
-                source: Source::Trace(path),
+                source: Source::Trace(path, Arc::default()),
                 settings,
             });
         }
         let fix = match nearest(name, generators::all().map(|generator| generator.name)) {
             _ if Path::new(name).is_dir() => {
-                "the folder has no kernelslist.g: name a trace in it".to_owned()
+                "the folder has no kernel list, or several: name a trace in it".to_owned()
             }
             Some(near) => format!("did you mean `{near}`?"),
             None => "check the path, or see `cohesim list` for the names".to_owned(),
@@ -87,7 +90,9 @@ impl Workload {
     /// The built-in workload that made a run of this name and these settings; none for a trace.
     pub fn behind(name: &str, settings: &BTreeMap<String, String>) -> Option<Self> {
         let named = generators::all().find(|generator| generator.name == name);
-        let on_a_graph = settings.contains_key("graph").then_some(&generators::ON_A_GRAPH);
+        let on_a_graph = settings
+            .contains_key("graph")
+            .then_some(&generators::ON_A_GRAPH);
         named.or(on_a_graph).map(Self::built_in)
     }
 
@@ -100,7 +105,7 @@ impl Workload {
     pub fn summary(&self) -> &'static str {
         match &self.source {
             Source::Generator(generator) => generator.summary,
-            Source::Trace(_) => "a trace, recognised by its content",
+            Source::Trace(..) => "a trace, recognised by its content",
         }
     }
 
@@ -133,7 +138,7 @@ impl Workload {
     pub fn files(&self) -> Result<Vec<PathBuf>, Error> {
         match &self.source {
             Source::Generator(_) => Ok(self.settings.files()),
-            Source::Trace(path) => traces::files(path),
+            Source::Trace(path, _) => traces::files(path),
         }
     }
 
@@ -142,7 +147,7 @@ impl Workload {
     pub fn recorded_divergence(&self, stop: &Arc<AtomicBool>) -> Result<Option<f64>, Error> {
         match &self.source {
             Source::Generator(_) => Ok(None),
-            Source::Trace(path) => traces::idle_lanes(&traces::files(path)?, stop),
+            Source::Trace(path, _) => traces::idle_lanes(&traces::files(path)?, stop),
         }
     }
 
@@ -196,7 +201,13 @@ impl Workload {
             Source::Generator(generator) => {
                 (generator.open)(&self.settings, Plan::new(target, stop))
             }
-            Source::Trace(path) => {
+            Source::Trace(path, opened) => {
+                // Two readers of one pipe would each get a part.
+                if opened.swap(true, Ordering::Relaxed) && path.exists() && !path.is_file() {
+                    let cause = "a pipe serves only one run; save the trace as a file";
+                    let (path, cause) = (path.clone(), io::Error::other(cause));
+                    return Err(Error::Unreadable { path, cause });
+                }
                 let steps = traces::open(path, &self.settings, target, stop)?;
                 Ok(packing::apply(&self.settings, steps))
             }

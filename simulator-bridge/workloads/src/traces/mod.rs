@@ -4,6 +4,7 @@
 //! sorted by warp in bounded memory (`recorder`) and then replayed in any order (`replay`).
 
 mod accel_sim;
+mod cells;
 mod csv;
 mod dram;
 pub(crate) mod graph;
@@ -19,7 +20,7 @@ mod tokens;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, atomic::AtomicBool};
 
-use crate::{Error, Parameter, Steps, Target, kernel::Split, parameter::Settings};
+use crate::{Counts, Error, Parameter, Steps, Target, kernel::Split, parameter::Settings};
 use lines::Lines;
 
 pub(crate) use accel_sim::idle_lanes;
@@ -52,6 +53,7 @@ struct Options {
     window: Option<u32>,
     accept_partial: bool,
     stop: Arc<AtomicBool>,
+    counts: Counts,
 }
 
 /// The trace at `path`: the file itself, or the kernel list in a folder.
@@ -59,10 +61,15 @@ pub(crate) fn locate(path: &Path) -> Option<PathBuf> {
     if !path.is_dir() {
         return path.exists().then(|| path.to_owned());
     }
-    ["kernelslist.g", "kernelslist"]
-        .iter()
-        .map(|name| path.join(name))
-        .find(|list| list.is_file())
+    let usual = ["kernelslist.g", "kernelslist"].map(|name| path.join(name));
+    usual.into_iter().find(|list| list.is_file()).or_else(|| {
+        // Newer tracers write a list for each context.
+        let mut lists = path.read_dir().ok()?.flatten().filter(|entry| {
+            (entry.file_name().as_encoded_bytes()).starts_with(b"kernelslist_ctx_")
+        });
+        let first = lists.next()?;
+        lists.next().is_none().then(|| first.path())
+    })
 }
 
 pub(crate) fn open(
@@ -81,9 +88,11 @@ pub(crate) fn open(
         window: Some(settings.number("window") as u32).filter(|&window| window > 0),
         accept_partial: settings.text("partial") == "accept",
         stop: Arc::clone(stop),
+        counts: Counts::default(),
     };
+    let counts = options.counts.clone();
     let mut lines = Lines::open(path, stop)?;
-    match recognise(lines.peek()?) {
+    let steps = match recognise(lines.peek()?) {
         Some(Format::Nvbit) => nvbit::read(lines, options),
         Some(Format::Kernel) => accel_sim::read_kernel(lines, options),
         Some(Format::Csv) => csv::read(lines, options),
@@ -101,9 +110,10 @@ pub(crate) fn open(
             "this is not a trace in a known format",
             "give an Accel-Sim kernel list or kernel file, NVBit mem_trace output, a Ramulator or \
              DRAMsim3 trace, or a CSV with the columns gpu, warp, operation and address; \
-             plain, xz or gzip",
+             plain, xz or gzip. For a list of edges, use the workload `pr --set graph=FILE`",
         ))),
-    }
+    };
+    Ok(steps?.counting(counts))
 }
 
 /// The trace and the kernel files that it lists. A pipe can be read only once, and gives none.
@@ -142,7 +152,7 @@ fn recognise(start: &[u8]) -> Option<Format> {
         Format::Nvbit
     } else if first.is_some_and(accel_sim::is_header_line) {
         Format::Kernel
-    } else if lines().any(csv::is_header) || first.is_some_and(csv::is_row) {
+    } else if csv::recognises(lines()) {
         Format::Csv
     } else if lines().any(accel_sim::is_command) {
         Format::KernelList

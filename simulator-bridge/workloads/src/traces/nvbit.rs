@@ -10,7 +10,7 @@ use super::record::{Action, Record};
 use super::recorder::{Lanes, Recorder, WarpId};
 use super::tokens::{Tokens, decimal, hexadecimal, triple, within_limit, without_hex_prefix};
 use super::{Fault, Options, lines::Lines};
-use crate::{Error, Step, Steps, emitter::Emitter};
+use crate::{Counts, Error, Step, Steps, emitter::Emitter};
 
 const MARK: &[u8] = b"MEMTRACE: ";
 const LAUNCH_LIMIT: usize = 1 << 20;
@@ -57,6 +57,9 @@ pub(super) fn read(mut lines: Lines, options: Options) -> Result<Steps, Error> {
             "run the program with LD_PRELOAD=mem_trace.so and keep its standard output",
         )));
     }
+    if launches.unknown > 0 {
+        options.counts.add(Counts::UNKNOWN, launches.unknown);
+    }
     let mut details = launches.into_details();
     let window = Some(options.window.unwrap_or(1));
     let kernels = recorder
@@ -77,6 +80,8 @@ struct Launches {
     announced: HashMap<LaunchId, Launch>,
     /// Kernels run in the order of their first accesses.
     accessed: HashMap<LaunchId, u32>,
+    /// The accesses whose opcode is not known.
+    unknown: u64,
 }
 
 impl Launches {
@@ -166,6 +171,7 @@ impl Launches {
             Meaning::LoadToShared => (Action::Paired, opcode.width()),
             _ => (Action::Compute(1), 0),
         };
+        self.unknown += u64::from(opcode.meaning() == Meaning::Other);
         let whole = |word| {
             without_hex_prefix(word)
                 .filter(|digits| digits.len() == 16)

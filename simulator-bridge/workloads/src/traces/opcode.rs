@@ -6,15 +6,21 @@ use super::tokens::decimal;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Meaning {
-    /// Arithmetic, control, and shared, local or constant memory.
+    /// Arithmetic and control. With addresses, it is an access that is not known here.
     Other,
+    /// An access to shared, local or constant memory.
+    Private(OpKind),
     Global(OpKind),
     /// Global unless its address lies in the shared or the local window.
     Generic(OpKind),
     /// A global load into shared memory, which a tracer prints once for each operand.
     LoadToShared,
-    /// Waits for such loads.
+    /// Makes a group of such loads since the last group.
+    EndGroup,
+    /// Waits for all but the youngest groups.
     AwaitLoads,
+    /// Empties the L1, which is how an acquire is compiled.
+    Invalidate,
     Barrier,
     Fence,
     Exit,
@@ -42,6 +48,11 @@ impl<'a> Opcode<'a> {
             b"ST" => Meaning::Generic(OpKind::Store),
             b"ATOM" => Meaning::Generic(OpKind::Atomic),
             b"LDGSTS" => Meaning::LoadToShared,
+            b"LDS" | b"LDSM" | b"LDL" | b"LDC" | b"ULDC" => Meaning::Private(OpKind::Load),
+            b"STS" | b"STSM" | b"STL" => Meaning::Private(OpKind::Store),
+            b"ATOMS" => Meaning::Private(OpKind::Atomic),
+            b"CCTL" if self.has(b"IVALL") => Meaning::Invalidate,
+            b"LDGDEPBAR" => Meaning::EndGroup,
             b"DEPBAR" => Meaning::AwaitLoads,
             b"BAR" if !self.has(b"ARV") => Meaning::Barrier,
             b"MEMBAR" => Meaning::Fence,

@@ -13,7 +13,10 @@ pub(super) enum Action {
     Operation(OpKind, Order, Scope),
     /// One of the two lines of a load into shared memory; the second has the global addresses.
     Paired,
-    AwaitLoads,
+    EndGroup,
+    /// With how many of the youngest groups may stay in flight.
+    AwaitLoads(u8),
+    Invalidate,
     Barrier,
 }
 
@@ -64,8 +67,10 @@ impl<'a> Record<'a> {
                 ],
             ),
             Action::Paired => (3, [0; 4]),
-            Action::AwaitLoads => (4, [0; 4]),
-            Action::Barrier => (5, [0; 4]),
+            Action::AwaitLoads(groups) => (4, [groups, 0, 0, 0]),
+            Action::EndGroup => (5, [0; 4]),
+            Action::Invalidate => (6, [0; 4]),
+            Action::Barrier => (7, [0; 4]),
         };
         let [low, high] = (requests.len() as u16).to_le_bytes();
         out.extend_from_slice(&[
@@ -108,7 +113,9 @@ impl<'a> Record<'a> {
             1 => Action::Idle(u32::from_le_bytes([a, b, c, d])),
             2 => Action::Operation(KINDS[a as usize], ORDERS[b as usize], SCOPES[c as usize]),
             3 => Action::Paired,
-            4 => Action::AwaitLoads,
+            4 => Action::AwaitLoads(a),
+            5 => Action::EndGroup,
+            6 => Action::Invalidate,
             _ => Action::Barrier,
         };
         let (registers, requests) = body.split_at(registers.into());

@@ -1,5 +1,6 @@
 //! Turning a warp's records back into instructions, with waits where registers call for them.
 
+use std::collections::VecDeque;
 use std::io;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -61,8 +62,7 @@ impl ReplayState {
     ) -> io::Result<()> {
         if let Some((block, warp)) = start_at {
             self.unread = tape.locate(block, warp)?;
-            self.scoreboard.awaited.clear();
-            self.scoreboard.inside_pair = false;
+            self.scoreboard.clear();
         }
         self.batch
             .resize(BATCH.min(self.unread.end - self.unread.start) as usize, 0);
@@ -87,9 +87,21 @@ struct Scoreboard {
     /// Registers that a load has yet to fill, each with that load's number, oldest first.
     awaited: Vec<(u8, u64)>,
     inside_pair: bool,
+    /// The number of the last load in each recent group, oldest first.
+    groups: VecDeque<u64>,
+    /// Whether a fence beyond the block has come since the last access or barrier.
+    is_fenced: bool,
+    /// Whether the last access was strong at system scope.
+    was_system_wide: bool,
 }
 
 impl Scoreboard {
+    fn clear(&mut self) {
+        self.awaited.clear();
+        self.groups.clear();
+        (self.inside_pair, self.is_fenced, self.was_system_wide) = (false, false, false);
+    }
+
     #[inline]
     fn issue(
         &mut self,
@@ -102,12 +114,43 @@ impl Scoreboard {
         match record.action {
             Action::Compute(count) => compute(count, out),
             Action::Idle(cycles) => _ = out.push(Instruction::Idle(cycles)),
-            Action::Barrier => _ = out.barrier(),
-            Action::AwaitLoads => {
+            Action::Barrier => {
+                self.is_fenced = false;
+                out.barrier();
+            }
+            Action::EndGroup => {
+                // No wait can spare more groups than these.
+                if self.groups.len() > u8::MAX.into() {
+                    self.groups.pop_front();
+                }
+                self.groups.push_back(self.issued);
+                compute(1, out);
+            }
+            Action::AwaitLoads(0) => {
                 self.awaited.clear();
                 compute(1, out.wait());
             }
+            Action::AwaitLoads(spared) => {
+                if let Some(&load) = self.groups.iter().nth_back(spared.into()) {
+                    self.await_load(load, out);
+                }
+                compute(1, out);
+            }
+            // It is then the second half of that fence, whose order already acquires.
+            Action::Invalidate if self.is_fenced => compute(1, out),
+            Action::Invalidate => {
+                let scope = if self.was_system_wide {
+                    Scope::Sys
+                } else {
+                    Scope::Gpu
+                };
+                out.push(Instruction::Fence {
+                    order: Order::Acquire,
+                    scope,
+                });
+            }
             Action::Operation(OpKind::Fence, order, scope) => {
+                self.is_fenced |= scope != Scope::Cta;
                 out.push(Instruction::Fence { order, scope });
             }
             Action::Operation(kind, order, scope) => {
@@ -141,6 +184,8 @@ impl Scoreboard {
             return compute(1, out);
         }
         out.access(kind, order, scope);
+        self.is_fenced = false;
+        self.was_system_wide = order != Order::Weak && scope == Scope::Sys;
         if kind != OpKind::Store {
             self.issued += 1;
             let written = &record.registers[..record.written.into()];
@@ -162,10 +207,15 @@ impl Scoreboard {
             .iter()
             .rfind(|(register, _)| registers.contains(register))
         {
-            let pending = u32::try_from(self.issued - load).unwrap_or(u32::MAX);
-            out.push(Instruction::Wait { pending });
-            self.awaited.retain(|&(_, later)| later > load);
+            self.await_load(load, out);
         }
+    }
+
+    #[inline]
+    fn await_load(&mut self, load: u64, out: &mut Emitter) {
+        let pending = u32::try_from(self.issued - load).unwrap_or(u32::MAX);
+        out.push(Instruction::Wait { pending });
+        self.awaited.retain(|&(_, later)| later > load);
     }
 }
 

@@ -2,7 +2,7 @@ use std::fmt::Write as _;
 use std::io::Write as _;
 use std::sync::{Arc, atomic::Ordering};
 
-use cohesim_workloads::{Error, Instruction, Workload};
+use cohesim_workloads::{Counts, Error, Instruction, Workload};
 
 use crate::support::*;
 
@@ -203,4 +203,97 @@ fn reading_stops_when_asked() {
     assert!(steps.next().unwrap().is_ok());
     stop.store(true, Ordering::Relaxed);
     assert!(matches!(steps.last(), Some(Err(Error::Interrupted))));
+}
+
+/// A kernel file of one warp with one lane.
+fn one_warp(lines: &[&str]) -> String {
+    let mut text = "-grid dim = (1,1,1)\n-block dim = (1,1,1)\n-accelsim tracer version = 5\n\
+                    #BEGIN_TB\nthread block = 0,0,0\nwarp = 0\n"
+        .to_owned();
+    writeln!(text, "insts = {}", lines.len()).unwrap();
+    for line in lines {
+        writeln!(text, "0000 00000001 {line}").unwrap();
+    }
+    text + "#END_TB\n"
+}
+
+/// Its waits and fences.
+fn ordering(lines: &[&str]) -> Vec<String> {
+    let listing = read(one_warp(lines)).unwrap();
+    let all = listing
+        .lines()
+        .filter_map(|it| it.strip_prefix("gpu0 0.0 "));
+    all.filter(|it| it.contains('{'))
+        .map(str::to_owned)
+        .collect()
+}
+
+#[test]
+fn an_invalidation_acquires_unless_it_ends_a_fence() {
+    let invalidate = "0 CCTL.IVALL 0 0 0";
+    for (before, scope) in [
+        ("1 R2 LDG.E.STRONG.GPU 0 4 1 0x40 0", "Gpu"),
+        ("1 R2 LDG.E.STRONG.SYS 0 4 1 0x40 0", "Sys"),
+        ("1 R2 LDG.E.SYS 0 4 1 0x40 0", "Gpu"),
+    ] {
+        let fence = format!("Fence {{ order: Acquire, scope: {scope} }}");
+        assert_eq!(ordering(&[before, invalidate]), [fence]);
+    }
+    assert_eq!(
+        ordering(&["0 MEMBAR.SC.GPU 0 0", "0 ERRBAR 0 0", invalidate]),
+        ["Fence { order: Sc, scope: Gpu }"]
+    );
+}
+
+#[test]
+fn a_wait_for_groups_spares_the_youngest() {
+    let (copy, end) = ("0 LDGSTS.E 2 R8 R10 4 1 0x40 0", "0 LDGDEPBAR 0 0 0");
+    for (count, pending) in [("", Some(0)), ("0", Some(0)), ("1", Some(2)), ("2", None)] {
+        let wait = format!("0 DEPBAR.LE 0 0 {count}");
+        let expected = pending.map(|it| format!("Wait {{ pending: {it} }}"));
+        assert_eq!(
+            ordering(&[copy, end, copy, copy, end, &wait]),
+            expected.as_slice()
+        );
+    }
+}
+
+#[test]
+fn a_wide_store_waits_for_all_its_data() {
+    for (store, waits) in [
+        ("STG.E.64 2 R2 R4", 1),
+        ("STS.128 2 R255 R2", 1),
+        ("STG.E 2 R2 R4", 0),
+        ("STG.E.128 2 R2 R255", 0),
+    ] {
+        let store = format!("0 {store} 4 1 0x80 0");
+        let found = ordering(&["1 R5 LDG.E 0 4 1 0x40 0", &store]);
+        assert_eq!(found.len(), waits, "{store}");
+    }
+}
+
+#[test]
+fn accesses_of_an_unknown_opcode_are_counted() {
+    let lines = [
+        "1 R2 SULD.D 0 4 1 0x40 0",
+        "1 R2 LDS 0 4 1 0x40 0",
+        "0 XYZ 0 0",
+    ];
+    let nvbit = sample_text("mem_trace.txt").replacen("STG", "SUST", 1);
+    for (text, settings) in [(one_warp(&lines), "layout=ideal"), (nvbit, "")] {
+        let file = file(text);
+        let steps = workload(&file, settings).open(&target(1, 32, 64));
+        assert_eq!(steps.unwrap().counts().read()[Counts::UNKNOWN], 1);
+    }
+}
+
+#[test]
+fn a_folder_may_have_the_list_of_one_context() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name, text| std::fs::write(folder.path().join(name), text).unwrap();
+    write("kernel-1.trace", sample_text("kernel-2.trace"));
+    write("kernelslist_ctx_0x1", "kernel-1.trace\n".to_owned());
+    assert!(listing(&workload(&folder, "")).is_ok());
+    write("kernelslist_ctx_0x2", String::new());
+    assert!(Workload::find(folder.path().to_str().unwrap()).is_err());
 }

@@ -25,6 +25,11 @@ fn every_spelling_of_a_graph_reads_alike() {
         "My graph\n\"source\",\"target\",weight\n0,1,0.5\n0,2,1\n,,\n1,0,2\n2,0,1e3\n2,3,1\n3,2,1\n",
         "weight,Target,Source\n7,1,0\n7,2,0\n7,0,1\n7,0,2\n7,3,2\n7,2,3\n",
         ",src,dst\n0,0.0,1.0\n1,0,2\n2,1,0\n3,2,0\n4,2.000e+00,3\n5,3,2\n",
+        "Target Node,Source Node,Weight\n1,0,5\n2,0,5\n0,1,5\n0,2,5\n3,2,5\n2,3,5\n",
+        "label,source,target,weight\n\"a b, c\",0,1,9\n,0,2,9\nd e,1,0,\n,2,0,9\n,2,3,9\n,3,2,9\n",
+        "label\tsrc_id\tdst_id\n\t0\t1\na b c\t0\t2\n\t1\t0\n\t2\t0\n\t2\t3\n\t3\t2\n",
+        "0;1;0,5\n0;2;1\n1;0;1\n2;0;1\n2;3;1\n3;2;1\n",
+        "to from\n 1  0\n2\t0\n0 1\n0 2\n3 2\n2 3\n",
         "% sym\n100;7000\n100;90000\n7000;100\n90000;100\n90000;4000000000\n4000000000;90000\n",
         "0 1 {}\n0 2 {}\n1 0 {'weight': 3}\n2 0 {}\n2 3 {}\n3 2 {}\n",
         "%%MatrixMarket matrix coordinate pattern symmetric\n% note\n\n4 4 3\n2 1\n3 1\n4 3\n",
@@ -63,6 +68,9 @@ fn a_graph_is_told_from_a_trace() {
         "0,0,load,64\n",
         "0x40 R\n",
         "nonsense\n",
+        "30 0 0 13 0008 ffffffff 1 R1 MOV 0 0\n",
+        "0,1,0x1000,load\n",
+        "bubbles address\n0 20734016\n1 20734080\n",
     ] {
         assert!(!is_graph(text), "{text}");
     }
@@ -79,6 +87,16 @@ fn a_graph_is_told_from_a_trace() {
 }
 
 #[test]
+fn only_the_last_extension_names_a_graph() {
+    let is_graph = |suffix| {
+        let named = tempfile::Builder::new().suffix(suffix).tempfile().unwrap();
+        std::fs::write(&named, "0 4\n4 8\n").unwrap();
+        workload(&named, "").takes("graph")
+    };
+    assert_eq!([".el.gz", ".mm.trace"].map(is_graph), [true, false]);
+}
+
+#[test]
 fn malformed_graphs_are_refused_with_their_line() {
     let matrix = |rest: &str| format!("%%MatrixMarket matrix coordinate real general\n{rest}");
     for (text, at, because) in [
@@ -87,6 +105,17 @@ fn malformed_graphs_are_refused_with_their_line() {
         ("0 1\n2\n".to_owned(), 2, "two vertices"),
         ("0,1\n#REF!,2\n".to_owned(), 2, "two vertices"),
         ("#Nodes\n#N/A,2\n0,1\n".to_owned(), 2, "two vertices"),
+        ("0,1,5\n2,,5\n".to_owned(), 2, "two vertices"),
+        (
+            "source id target id w\n0 1 2\n".to_owned(),
+            2,
+            "the heading has 5",
+        ),
+        (
+            "\"from\" \"to\"\n\"1\" 4 5\n".to_owned(),
+            2,
+            "the heading has 2",
+        ),
         ("-1 2\n".to_owned(), 1, "two vertices"),
         ("0 1\n1.5 2\n".to_owned(), 2, "two vertices"),
         ("0 1\n1 99999999999\n".to_owned(), 2, "past the limit"),

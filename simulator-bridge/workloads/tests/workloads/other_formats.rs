@@ -82,6 +82,10 @@ gpu3 0.0 Wait { pending: 0 }
         text.replace("1500", "\"1500.0\""),
         format!("My trace,,\n\n{text},,,,\n# the end\n"),
         text.split_once('\n').unwrap().1.to_owned(),
+        format!("My trace\n{}", text.split_once('\n').unwrap().1),
+        format!("# {text}"),
+        format!("# columns: {text}"),
+        format!("# gpu,warp,op,addr,dealy\n{text}"),
         text.replace('\n', ",\"a, b\nc\"\n")
             .replacen("\"a, b\nc\"", "note", 1),
     ] {
@@ -114,4 +118,8 @@ fn a_doubtful_csv_is_refused() {
         assert_refused(text.replace(from, to), line, cause);
     }
     assert_refused("gpu,warp,op,addr\n", 1, "no rows");
+    assert_refused("# gpu,warp,op,addr,dealy\n0,0,ld,64,9\n", 1, "`dealy`");
+    for title in ["card,wave,kind,place,wait", "0,0,lod,64"] {
+        assert_refused(format!("{title}\n0,0,ld,64,9\n"), 1, "not a trace");
+    }
 }

@@ -76,7 +76,11 @@ fn every_kernel_list_opens() {
         ("vecadd-v1.2", 9375),
         ("vectoradd-v5", 4689),
     ] {
-        let found = census(&workload(&folder().join(name), ""), target(4, 32, 64));
+        let trace = workload(&folder().join(name), "");
+        let steps = trace.open(&target(4, 32, 64)).unwrap();
+        let counts = steps.counts();
+        let found = cohesim_workloads::Census::of(steps).unwrap();
+        assert!(counts.read().is_empty(), "{name} has unknown opcodes");
         assert_eq!(found.memory_instructions(), global, "{name}");
     }
 }

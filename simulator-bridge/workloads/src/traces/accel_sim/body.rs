@@ -5,7 +5,7 @@ use crate::traces::record::{Action, Record};
 use crate::traces::recorder::{Lanes, Recorder, WarpId};
 use crate::traces::tokens::{Tokens, decimal, key_and_value, triple};
 use crate::traces::{Fault, Options, lines::Lines};
-use crate::{Error, Kernel};
+use crate::{Counts, Error, Kernel};
 
 pub(super) fn read(mut lines: Lines, options: &Options) -> Result<Kernel, Error> {
     let (header, has_body) = Header::read(&mut lines)?;
@@ -25,6 +25,9 @@ pub(super) fn read(mut lines: Lines, options: &Options) -> Result<Kernel, Error>
     } else {
         body.read_grouped()?
     };
+    if body.parser.unknown > 0 {
+        options.counts.add(Counts::UNKNOWN, body.parser.unknown);
+    }
     let Body {
         lines, recorder, ..
     } = body;

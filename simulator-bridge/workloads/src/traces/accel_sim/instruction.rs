@@ -1,5 +1,7 @@
 //! One instruction line of a kernel file.
 
+use std::ops::Range;
+
 use cohesim_protocols::OpKind;
 
 use super::header::Header;
@@ -25,6 +27,8 @@ pub(super) struct Parser<'h> {
     /// The decimal columns before the PC, once the first line has shown how many there are.
     leading: Option<u8>,
     registers: Vec<u8>,
+    /// The lines so far that had addresses but an unknown opcode.
+    pub unknown: u64,
 }
 
 impl<'h> Parser<'h> {
@@ -34,6 +38,7 @@ impl<'h> Parser<'h> {
             paired,
             leading: None,
             registers: Vec::new(),
+            unknown: 0,
         }
     }
 
@@ -50,17 +55,22 @@ impl<'h> Parser<'h> {
         let mask = read_mask(&mut tokens, leading)?;
         self.registers.clear();
         self.read_registers(&mut tokens)?;
-        let mut written = self.registers.len();
         let opcode = tokens.parse("an opcode", Opcode::new)?;
         let meaning = opcode.meaning();
-        if let (Meaning::Global(_) | Meaning::Generic(_), 1) = (meaning, written) {
-            // The trace names only the first register of a wide result.
-            let first = self.registers[0];
-            let rest = (1..opcode.width() / 4).filter_map(|next| first.checked_add(next as u8));
-            self.registers.extend(rest);
-            written = self.registers.len();
+        if let (Meaning::Global(_) | Meaning::Generic(_), 1) = (meaning, self.registers.len()) {
+            self.widen(0..1, opcode);
         }
-        self.read_registers(&mut tokens)?;
+        let written = self.registers.len();
+        let after_first = self.read_registers(&mut tokens)?;
+        if let Meaning::Global(kind) | Meaning::Generic(kind) | Meaning::Private(kind) = meaning
+            && kind.writes()
+        {
+            // The address comes first, and then the data, of which a compare-and-swap has two.
+            self.widen(
+                after_first..self.registers.len().min(after_first + 2),
+                opcode,
+            );
+        }
         let has_addresses = tokens.parse("the bytes per lane", decimal)? != 0;
 
         let accesses = matches!(
@@ -74,6 +84,7 @@ impl<'h> Parser<'h> {
             if accesses && !elsewhere {
                 addresses.touch(opcode.width(), touched)?;
             }
+            self.unknown += u64::from(meaning == Meaning::Other);
         } else if mask != 0 && accesses {
             return Err(Fault::damaged(
                 "this memory instruction has active lanes but no addresses",
@@ -90,9 +101,15 @@ impl<'h> Parser<'h> {
             Meaning::Global(kind) | Meaning::Generic(kind) => operation(kind),
             Meaning::LoadToShared => operation(OpKind::Load),
             Meaning::Fence => operation(OpKind::Fence),
-            Meaning::AwaitLoads => Action::AwaitLoads,
+            Meaning::EndGroup => Action::EndGroup,
+            // The count is the line's immediate, which older tracers leave out.
+            Meaning::AwaitLoads => {
+                let spared = decimal(tokens.word()).and_then(|it| u8::try_from(it).ok());
+                Action::AwaitLoads(spared.unwrap_or(0))
+            }
+            Meaning::Invalidate => Action::Invalidate,
             Meaning::Barrier => Action::Barrier,
-            Meaning::Other | Meaning::Exit => Action::Compute(1),
+            Meaning::Other | Meaning::Private(_) | Meaning::Exit => Action::Compute(1),
         };
         let lanes = Lanes {
             ran: mask,
@@ -108,10 +125,22 @@ impl<'h> Parser<'h> {
         ))
     }
 
+    /// The trace names only the first register of a wide operand.
+    #[inline]
+    fn widen(&mut self, operands: Range<usize>, opcode: Opcode) {
+        for operand in operands {
+            let first = u64::from(self.registers[operand]);
+            let rest = first + 1..ZERO_REGISTER.min(first + opcode.width() / 4);
+            self.registers.extend(rest.map(|number| number as u8));
+        }
+    }
+
+    /// Gives the place of those that follow the first operand.
     #[inline(always)]
-    fn read_registers(&mut self, tokens: &mut Tokens) -> Result<(), Fault> {
+    fn read_registers(&mut self, tokens: &mut Tokens) -> Result<usize, Fault> {
+        let mut after_first = self.registers.len();
         let count = |word| decimal(word).filter(|&count| count <= OPERAND_LIMIT);
-        for _ in 0..tokens.parse("a count of registers", count)? {
+        for operand in 0..tokens.parse("a count of registers", count)? {
             // Uniform and predicate registers never hold a global load's result.
             let number = tokens.parse("a register", |word| match word {
                 [b'R', digits @ ..] => Some(decimal(digits).unwrap_or(ZERO_REGISTER)),
@@ -120,9 +149,10 @@ impl<'h> Parser<'h> {
             })?;
             if number < ZERO_REGISTER {
                 self.registers.push(number as u8);
+                after_first += usize::from(operand == 0);
             }
         }
-        Ok(())
+        Ok(after_first)
     }
 }
 

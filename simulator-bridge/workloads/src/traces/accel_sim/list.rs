@@ -10,6 +10,7 @@ use crate::{Buffer, Distribution, Error, Step, Steps, Transfer};
 const COPY: &[u8] = b"MemcpyHtoD";
 const KERNEL: &[u8] = b"kernel";
 const COPY_LIMIT: u64 = 1 << 40;
+const COMMAND_LIMIT: usize = 1 << 22;
 
 enum Command {
     Copy(Transfer),
@@ -33,46 +34,42 @@ fn names_a_trace(line: &[u8]) -> bool {
 }
 
 pub(in crate::traces) fn read_list(mut lines: Lines, options: Options) -> Result<Steps, Error> {
-    // A first pass, so that a missing file is found before hours of simulation and not after.
-    let mut launches = false;
-    while let Some(command) = next_command(&mut lines)? {
-        launches |= matches!(command, Command::Launch(_));
-    }
-    if !launches {
+    // The list is read whole, so that a missing file is found before hours of simulation.
+    let commands = commands(&mut lines)?;
+    if !commands.iter().any(|it| matches!(it, Command::Launch(_))) {
         return Err(lines.fault(Fault::damaged("the list names no kernel file")));
     }
-    let mut lines = Lines::open(lines.path(), &options.stop)?;
     let mut named = BTreeMap::new();
-    let commands = std::iter::from_fn(move || next_command(&mut lines).transpose());
-    Ok(Steps::new(commands.flat_map(
+    Ok(Steps::new(commands.into_iter().flat_map(
         move |command| match command {
-            Ok(Command::Copy(copy)) => {
+            Command::Copy(copy) => {
                 let buffers = name_new_bytes(&mut named, copy)
                     .into_iter()
                     .map(Step::Allocate);
                 buffers.chain([Step::CopyIn(copy)]).map(Ok).collect()
             }
-            Ok(Command::Launch(path)) => {
+            Command::Launch(path) => {
                 let kernel = Lines::open(&path, &options.stop)
                     .and_then(|file| super::body::read(file, &options));
                 vec![kernel.map(Step::Kernel)]
             }
-            Err(error) => vec![Err(error)],
         },
     )))
 }
 
 pub(in crate::traces) fn kernel_files(mut lines: Lines) -> Result<Vec<PathBuf>, Error> {
-    let mut files = Vec::new();
-    while let Some(command) = next_command(&mut lines)? {
-        if let Command::Launch(path) = command {
-            files.push(path);
-        }
-    }
-    Ok(files)
+    let launched = |command| match command {
+        Command::Launch(path) => Some(path),
+        Command::Copy(_) => None,
+    };
+    Ok(commands(&mut lines)?
+        .into_iter()
+        .filter_map(launched)
+        .collect())
 }
 
-fn next_command(lines: &mut Lines) -> Result<Option<Command>, Error> {
+fn commands(lines: &mut Lines) -> Result<Vec<Command>, Error> {
+    let mut commands = Vec::new();
     while lines.advance()? {
         let line = lines.line();
         let command = if is_copy(line) {
@@ -84,11 +81,14 @@ fn next_command(lines: &mut Lines) -> Result<Option<Command>, Error> {
         } else {
             Ok(None)
         };
-        if let Some(command) = command.map_err(|fault| lines.fault(fault))? {
-            return Ok(Some(command));
+        commands.extend(command.map_err(|fault| lines.fault(fault))?);
+        if commands.len() > COMMAND_LIMIT {
+            let cause =
+                format!("the list is past the limit of {COMMAND_LIMIT} copies and launches");
+            return Err(lines.fault(Fault::new(cause, "simulate a part of it")));
         }
     }
-    Ok(None)
+    Ok(commands)
 }
 
 fn read_copy(line: &[u8]) -> Result<Transfer, Fault> {

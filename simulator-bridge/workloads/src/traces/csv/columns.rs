@@ -69,6 +69,18 @@ impl Columns {
             >= REQUIRED - 1
     }
 
+    /// Words may come before the first title, as in `# columns: gpu,warp,op,addr`.
+    pub fn from_comment<'a>(mut cells: impl Iterator<Item = &'a [u8]>) -> Result<Self, Fault> {
+        let first = cells.next().map(|cell| match Column::titled(&plain(cell)) {
+            Some(_) => cell,
+            None => cell
+                .rsplit(|byte| b" :=".contains(byte))
+                .next()
+                .unwrap_or(cell),
+        });
+        Self::from_header(first.into_iter().chain(cells))
+    }
+
     pub fn from_header<'a>(cells: impl Iterator<Item = &'a [u8]>) -> Result<Self, Fault> {
         let cells: Vec<_> = cells.collect();
         let layout: Vec<_> = cells

@@ -5,9 +5,8 @@ mod row;
 
 use std::collections::BTreeMap;
 
-use csv_core::ReadRecordResult;
-
-use super::lines::{LINE_LIMIT, Lines};
+use super::cells::{Cells, SEPARATORS, roughly};
+use super::lines::Lines;
 use super::record::{Action, Record};
 use super::recorder::{Lanes, Recorder, WarpId};
 use super::{Fault, Options};
@@ -15,49 +14,68 @@ use crate::{Error, Step, Steps, kernel::Split};
 use columns::Columns;
 use row::Row;
 
-const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
-const CELL_LIMIT: usize = 1024;
 const KERNEL_LIMIT: u64 = 1 << 16;
 
-pub(super) fn is_header(line: &[u8]) -> bool {
-    header_separator(line).is_some()
+pub(super) fn recognises<'a>(mut lines: impl Iterator<Item = &'a [u8]> + Clone) -> bool {
+    lines.clone().any(|line| header_separator(line).is_some())
+        || (lines.find(|line| !is_title(line))).is_some_and(|line| row_separator(line).is_some())
 }
 
-/// Whether the line is a row of a file that has no header.
-pub(super) fn is_row(line: &[u8]) -> bool {
-    row_separator(line).is_some()
+/// Whether the line can be neither a damaged row nor a header with titles of its own.
+fn is_title(line: &[u8]) -> bool {
+    let filled = |separator| roughly(line, separator).filter(|it| !it.is_empty()).count();
+    match line {
+        [b'#', ..] => true,
+        [b'0'..=b'9', ..] => false,
+        _ => SEPARATORS.into_iter().all(|it| filled(it) < 3),
+    }
 }
 
 fn header_separator(line: &[u8]) -> Option<u8> {
     SEPARATORS
         .into_iter()
-        .find(|&separator| Columns::is_header(line.split(|&b| b == separator)))
+        .find(|&separator| Columns::is_header(roughly(line, separator)))
 }
 
 fn row_separator(line: &[u8]) -> Option<u8> {
     SEPARATORS
         .into_iter()
-        .find(|&separator| Row::is_row(line.split(|&b| b == separator)))
+        .find(|&separator| Row::is_row(roughly(line, separator)))
+}
+
+/// Reads past any titles and the header, and tells whether a row follows.
+fn read_heading(lines: &mut Lines) -> Result<(Cells, Columns, bool), Error> {
+    // NumPy writes its header as a comment, so one counts unless a plain header follows.
+    let mut commented = None;
+    while lines.advance()? {
+        let line = lines.line();
+        match (header_separator(line), commented.take()) {
+            (Some(separator), _) if line.starts_with(b"#") => {
+                let columns = Columns::from_comment(roughly(line, separator));
+                commented = Some((separator, columns.map_err(|fault| lines.fault(fault))));
+            }
+            (Some(separator), _) => {
+                let mut cells = Cells::new(separator);
+                cells.read(lines)?;
+                let columns = Columns::from_header(cells.iter());
+                let columns = columns.map_err(|fault| lines.fault(fault))?;
+                return Ok((cells, columns, lines.advance()?));
+            }
+            (None, Some((separator, columns))) if !is_title(line) => {
+                let separator = row_separator(line).unwrap_or(separator);
+                return Ok((Cells::new(separator), columns?, true));
+            }
+            (None, earlier) => match row_separator(line) {
+                Some(separator) => return Ok((Cells::new(separator), Columns::in_order(), true)),
+                None => commented = earlier,
+            },
+        }
+    }
+    Ok((Cells::new(b','), Columns::in_order(), false))
 }
 
 pub(super) fn read(mut lines: Lines, options: Options) -> Result<Steps, Error> {
-    // What comes before the header or the first row is a title.
-    let mut start = None;
-    while start.is_none() && lines.advance()? {
-        let line = lines.line();
-        let header = header_separator(line).map(|separator| (separator, true));
-        start = header.or(row_separator(line).map(|separator| (separator, false)));
-    }
-    let (separator, has_header) = start.unwrap_or((b',', false));
-    let mut cells = Cells::new(separator);
-    let mut columns = Columns::in_order();
-    let mut more = start.is_some();
-    if has_header {
-        cells.read(&mut lines)?;
-        columns = Columns::from_header(cells.iter()).map_err(|fault| lines.fault(fault))?;
-        more = lines.advance()?;
-    }
-
+    let (mut cells, columns, mut more) = read_heading(&mut lines)?;
     let mut recorder = Recorder::new(&options.target);
     while more {
         // A comment needs its blank, or a row that begins with `#N/A` would be dropped unseen.
@@ -116,63 +134,4 @@ fn record(row: Row, recorder: &mut Recorder) -> Result<(), Error> {
     recorder.touched.span(row.address, row.bytes);
     let action = Action::Operation(row.kind, row.order, row.scope);
     recorder.push(id, Lanes::default(), Record::plain(action))
-}
-
-/// The cells of one row, unquoted.
-struct Cells {
-    reader: csv_core::Reader,
-    text: Vec<u8>,
-    ends: Vec<usize>,
-    count: usize,
-}
-
-impl Cells {
-    fn new(separator: u8) -> Self {
-        let reader = csv_core::ReaderBuilder::new().delimiter(separator).build();
-        Self {
-            reader,
-            text: vec![0; LINE_LIMIT + 1],
-            ends: vec![0; CELL_LIMIT],
-            count: 0,
-        }
-    }
-
-    /// Reads the current line, and more if a quoted cell goes on.
-    fn read(&mut self, lines: &mut Lines) -> Result<(), Error> {
-        let mut length = 0;
-        self.count = 0;
-        loop {
-            for input in [lines.untrimmed(), b"\n"] {
-                let (text, ends) = (&mut self.text[length..], &mut self.ends[self.count..]);
-                let (result, _, written, ended) = self.reader.read_record(input, text, ends);
-                length += written;
-                self.count += ended;
-                match result {
-                    ReadRecordResult::InputEmpty => {}
-                    ReadRecordResult::Record | ReadRecordResult::End => return Ok(()),
-                    ReadRecordResult::OutputFull | ReadRecordResult::OutputEndsFull => {
-                        let cause =
-                            format!("the row is past the limit of 1 MiB or {CELL_LIMIT} cells");
-                        return Err(
-                            lines.fault(Fault::new(cause, "look for an unclosed quotation mark"))
-                        );
-                    }
-                }
-            }
-            if !lines.advance()? {
-                let fault = Fault::new(
-                    "the file ends inside a quoted cell",
-                    "close the quotation mark",
-                );
-                return Err(lines.fault(fault));
-            }
-        }
-    }
-
-    fn iter(&self) -> impl Iterator<Item = &[u8]> {
-        let ends = self.ends[..self.count].iter();
-        ends.scan(0, |start, &end| {
-            Some(self.text[std::mem::replace(start, end)..end].trim_ascii())
-        })
-    }
 }

@@ -43,12 +43,7 @@ pub(super) struct Row {
 }
 
 impl Row {
-    pub fn is_row<'a>(cells: impl Iterator<Item = &'a [u8]>) -> bool {
-        let mut cells = cells.map(<[u8]>::trim_ascii).map(|cell| {
-            cell.strip_prefix(b"\"")
-                .and_then(|rest| rest.strip_suffix(b"\""))
-                .unwrap_or(cell)
-        });
+    pub fn is_row<'a>(mut cells: impl Iterator<Item = &'a [u8]>) -> bool {
         let numbered = [(); 2].map(|()| cells.next().and_then(decimal).is_some());
         numbered == [true; 2]
             && cells
