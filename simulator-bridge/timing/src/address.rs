@@ -57,14 +57,14 @@ impl Divisor {
 /// Runs of lines, dealt round-robin.
 #[derive(Clone, Copy, Debug)]
 struct Deal {
-    run_shift: u32,
+    run: Divisor,
     hands: Divisor,
 }
 
 impl Deal {
     fn new(run_lines: u64, hands: u32) -> Self {
         Self {
-            run_shift: run_lines.ilog2(),
+            run: Divisor::new(run_lines),
             hands: Divisor::new(hands.into()),
         }
     }
@@ -72,9 +72,9 @@ impl Deal {
     /// Who gets a line, and its number among those that they get.
     #[inline]
     fn deal(self, line: u64) -> (u32, u64) {
-        let (round, hand) = self.hands.divide(line >> self.run_shift);
-        let offset = line & ((1 << self.run_shift) - 1);
-        (hand as u32, round << self.run_shift | offset)
+        let (run, offset) = self.run.divide(line);
+        let (round, hand) = self.hands.divide(run);
+        (hand as u32, round * self.run.value + offset)
     }
 }
 
@@ -110,15 +110,18 @@ impl Spread {
     /// Over `banks` banks in each GPU, of which a line goes to its owner's. With `copies` they hold
     /// other modules' lines too.
     pub fn by_owner(spec: &Spec, banks: u32, interleave: u64, copies: bool) -> Self {
-        // A module that may hold any page must use all its banks and sets for every run of them.
-        let holders = match spec.residence {
-            _ if copies || spec.placement != Placement::Interleave => 1,
-            Residence::Copied => spec.modules,
-            _ => spec.all_modules(),
+        // Only the pages that a module may hold are numbered, so that they use all its banks and
+        // sets: one run of them in every so many.
+        let (run, holders) = match (spec.placement, spec.residence, copies) {
+            (Placement::Interleave, Residence::Copied, false) => (1, spec.modules),
+            (Placement::Interleave, _, false) => (1, spec.all_modules()),
+            (Placement::Interleave, Residence::Copied, true) => (1, 1),
+            (Placement::Interleave, _, true) => (spec.modules, spec.gpus),
+            _ => (1, 1),
         };
         let banks = banks / spec.modules;
         Self {
-            pages: Deal::new(spec.page / spec.line, holders),
+            pages: Deal::new(u64::from(run) * spec.page / spec.line, holders),
             stride: banks,
             uneven: copies,
             ..Self::over(spec, banks, interleave)

@@ -5,7 +5,7 @@ use cohesim_protocols::ir::{Field, Level, Machine, Type};
 
 use crate::fabric::NodeId;
 use crate::system::{Cache, Spec};
-use crate::{Cause, System};
+use crate::{Cause, Error, System};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Array {
@@ -31,6 +31,24 @@ pub(crate) struct Arrays {
     pub memory_side_l2: bool,
     /// What each cache in the L2 banks has of them.
     pub l2_share: Cache,
+    /// Whether each module's part of the memory-side cache keeps copies of the others' lines.
+    pub near_copies: bool,
+}
+
+/// The whole sets that so many lines make in a bank of `what`, which must have one.
+pub(crate) fn whole_sets(lines: u64, ways: u32, cause: Cause, what: &str) -> Result<u64, Error> {
+    if lines >= ways.into() {
+        return Ok(lines / u64::from(ways));
+    }
+    // No other array is divided.
+    let (size, section) = match cause {
+        Cause::Home => ("home.entries", "home"),
+        _ => ("l2.size", "l2"),
+    };
+    Err(Error::Unfit(format!(
+        "`{size}` leaves each bank of {what} only {lines} of the {ways} lines that one set needs; \
+         raise it or lower `{section}.ways`"
+    )))
 }
 
 pub(crate) fn has_data(fields: &[Field]) -> bool {
@@ -95,9 +113,11 @@ impl Arrays {
                 cause,
             }
         };
+        let memory_side_l2 = home_in_l2 && !in_l2(Level::System);
         Self {
             shares: placed().map(share).collect(),
-            memory_side_l2: home_in_l2 && !in_l2(Level::System),
+            memory_side_l2,
+            near_copies: spec.near_copies && spec.modules > 1 && memory_side_l2,
             l2_share,
         }
     }

@@ -4,7 +4,7 @@ use cohesim_protocols::ir::{Field, Level, Machine, MachineId, StateId, StateSet,
 use cohesim_protocols::{ControllerId, Delivery, Line, Protocol, Topology, UnitId};
 
 use crate::address::{Spread, owner};
-use crate::arrays::{Arrays, Share, has_data, holds_data};
+use crate::arrays::{Arrays, Share, has_data, holds_data, whole_sets};
 use crate::engine::Grain;
 use crate::fabric::{Fabric, NodeId};
 use crate::lines::Geometry;
@@ -12,7 +12,7 @@ use crate::needs::Needs;
 use crate::pages::{HOST, Site};
 use crate::system::{Cache, Spec};
 use crate::values::Handles;
-use crate::{Cause, System};
+use crate::{Cause, Error, System};
 
 pub(crate) struct Binding<'a> {
     pub protocol: &'a Protocol,
@@ -24,10 +24,10 @@ pub(crate) struct Binding<'a> {
     pub seats: Vec<Seat>,
     /// By [`Trigger::index`].
     pub events: Vec<EventKind>,
-    /// Whether the L2 banks cache memory behind the home.
-    pub memory_side_l2: bool,
-    /// What that cache has of them.
-    pub l2_share: Cache,
+    /// The shape of each L2 bank, if they cache memory behind the home.
+    pub memory_side_l2: Option<Geometry>,
+    /// Whether each module's part of that cache keeps copies of the others' lines.
+    pub near_copies: bool,
     /// The mask of a whole line.
     pub every_word: u32,
     pub sector: Grain,
@@ -77,16 +77,25 @@ pub(crate) struct EventKind {
 }
 
 impl<'a> Binding<'a> {
-    pub fn new(protocol: &'a Protocol, system: &'a System) -> Self {
+    pub fn new(protocol: &'a Protocol, system: &'a System) -> Result<Self, Error> {
         let (spec, fabric) = (&system.spec, &*system.fabric);
         let arrays = Arrays::new(protocol, system);
-        let house = |(machine, share)| Housing::new(protocol, machine, spec, share);
+        let (near_copies, l2) = (arrays.near_copies, arrays.l2_share);
+        let house = |(machine, share)| Housing::new(protocol, machine, spec, share, near_copies);
         let machines: Vec<_> = protocol
             .machines
             .iter()
             .zip(arrays.shares)
             .map(house)
-            .collect();
+            .collect::<Result<_, _>>()?;
+        let memory_side_l2 = match arrays.memory_side_l2 {
+            true => Some(Geometry {
+                spread: Spread::by_owner(spec, l2.banks, l2.interleave, near_copies),
+                sets: whole_sets(l2.lines, l2.ways, Cause::L2, "the memory-side L2")?,
+                ways: l2.ways,
+            }),
+            false => None,
+        };
         let shape = [spec.gpus, spec.modules, spec.cus / spec.modules];
         let topology = Topology::new(protocol, shape.map(|count| count as usize), |machine| {
             machines[machine].nodes as usize
@@ -98,8 +107,8 @@ impl<'a> Binding<'a> {
             spec,
             fabric,
             topology,
-            memory_side_l2: arrays.memory_side_l2,
-            l2_share: arrays.l2_share,
+            memory_side_l2,
+            near_copies,
             machines,
             events: protocol.triggers().map(event).collect(),
             every_word: u32::MAX >> (32 - spec.line / 4),
@@ -111,7 +120,7 @@ impl<'a> Binding<'a> {
             machine: binding.machine_of(id) as u32,
         };
         binding.seats = (0..binding.topology.controller_count()).map(seat).collect();
-        binding
+        Ok(binding)
     }
 
     /// Whether a line's home is in a unit's module, or in any that the unit spans.
@@ -125,8 +134,7 @@ impl<'a> Binding<'a> {
     /// The site that `cu` asks first for a line whose data is at `source`.
     pub fn nearest_copy(&self, source: Site, cu: u32) -> Site {
         let (module, modules) = (self.spec.module_of(cu), self.spec.modules);
-        let copies = self.spec.near_copies && self.memory_side_l2;
-        if copies && source != HOST && source / modules == module / modules {
+        if self.near_copies && source != HOST && source / modules == module / modules {
             module
         } else {
             source
@@ -165,7 +173,13 @@ impl<'a> Binding<'a> {
 }
 
 impl Housing {
-    fn new(protocol: &Protocol, machine: &Machine, spec: &Spec, share: Share) -> Self {
+    fn new(
+        protocol: &Protocol,
+        machine: &Machine,
+        spec: &Spec,
+        share: Share,
+        near_copies: bool,
+    ) -> Result<Self, Error> {
         let Share {
             cache,
             first_node,
@@ -177,7 +191,7 @@ impl Housing {
             (false, _) => (Spread::over(spec, 1, spec.line), nodes),
             (true, false) => (Spread::over(spec, cache.banks, cache.interleave), 1),
             (true, true) => (
-                Spread::by_owner(spec, cache.banks, cache.interleave, spec.near_copies),
+                Spread::by_owner(spec, cache.banks, cache.interleave, near_copies),
                 1,
             ),
         };
@@ -188,11 +202,14 @@ impl Housing {
         };
         let transient = set_of(&|state| machine.states[state].transient);
         let evictable = !transient & set_of(&|s| !machine.rules(Trigger::Evict, s).is_empty());
-        let sets = cache.lines * u64::from(merged) / u64::from(cache.ways);
+        let (lines, name) = (
+            cache.lines * u64::from(merged),
+            format!("`{}`", machine.name),
+        );
         // A machine that can give up no line has to keep them all.
         let (sets, ways) = match evictable {
             0 => (1, 0),
-            _ => (sets.max(1), cache.ways),
+            _ => (whole_sets(lines, cache.ways, cause, &name)?, cache.ways),
         };
         let mut variables = vec![0];
         for variable in &machine.variables {
@@ -213,7 +230,7 @@ impl Housing {
             alone.map(|rule| Needs::of(machine, state, rule)).collect()
         });
         let handles = machine.states.iter();
-        Self {
+        Ok(Self {
             cache: Cache {
                 mshrs: cache.mshrs * merged,
                 ..cache
@@ -230,7 +247,7 @@ impl Housing {
             states: states.len(),
             first_node,
             nodes,
-        }
+        })
     }
 
     #[inline]

@@ -61,7 +61,7 @@ impl<'a> Simulation<'a> {
     /// Binds a protocol that has no certificate. Every run says so.
     pub fn unverified(protocol: &'a Protocol, system: &'a System) -> Result<Self, Error> {
         Ok(Self {
-            binding: Binding::new(protocol, system),
+            binding: Binding::new(protocol, system)?,
             system,
             label: &protocol.name,
             covered: None,
@@ -69,13 +69,13 @@ impl<'a> Simulation<'a> {
     }
 
     /// The same protocol, with its certificate, on another system.
-    pub fn on<'b>(&'b self, system: &'b System) -> Simulation<'b> {
-        Simulation {
-            binding: Binding::new(self.binding.protocol, system),
+    pub fn on<'b>(&'b self, system: &'b System) -> Result<Simulation<'b>, Error> {
+        Ok(Simulation {
+            binding: Binding::new(self.binding.protocol, system)?,
             system,
             label: self.label,
             covered: self.covered.clone(),
-        }
+        })
     }
 
     /// Gives the protocol another name in runs.

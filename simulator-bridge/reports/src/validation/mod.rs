@@ -232,6 +232,6 @@ impl Measurement {
             accel_sim::write(&workload, &system.target()?, file.as_file(), options)?;
             workload = Workload::find(&file.path().to_string_lossy())?;
         }
-        Ok(simulation.on(&system).run(&workload, options)?)
+        Ok(simulation.on(&system)?.run(&workload, options)?)
     }
 }

@@ -21,7 +21,8 @@ pub(super) struct Bank {
     /// A line's one field has its valid words in the low half, and its dirty words in the high.
     pub lines: Lines,
     pub port: Server,
-    /// Each line that is being fetched, with the later accesses to it.
+    /// Each line that is being fetched, owned by its source, with the later accesses to it. Once a
+    /// page has moved, two banks may each be asking the other, so only one source's accesses merge.
     fetching: HashMap<Line, SmallVec<[PacketId; 2]>>,
     /// Write-backs that DRAM has yet to serve.
     writing: usize,
@@ -65,22 +66,23 @@ impl Engine<'_> {
         // One from another module has an MSHR there. Two banks must not wait for each other.
         let lacks_mshr =
             at.busy_mshrs() >= self.binding.spec.l2.mshrs as usize && owner(line) == access.near;
+        let at_source = owned_by(line, access.source);
         if missing == 0 {
             if lacks_mshr && at.would_write_back(found) {
                 return at.held.push_back(id);
             }
             self.finish_in_cache(bank, id, 0);
-        } else if let Some(later) = at.fetching.get_mut(&line) {
+        } else if let Some(later) = at.fetching.get_mut(&at_source) {
             later.push(id);
         } else if lacks_mshr {
             at.held.push_back(id);
         } else {
-            at.fetching.insert(line, SmallVec::new());
+            at.fetching.insert(at_source, SmallVec::new());
             let stop = if owner(line) == access.source {
                 access.fetching = self.memory.burst.cover(missing);
                 Stop::Dram
             } else {
-                packet.line = owned_by(line, access.source);
+                packet.line = at_source;
                 Stop::Cache
             };
             packet.args.copy_from_slice(&access.pack());
@@ -90,8 +92,10 @@ impl Engine<'_> {
 
     pub(super) fn refill(&mut self, bank: usize, id: PacketId) {
         let (now, packet) = (self.calendar.now(), &self.packets[id]);
-        let later = self.memory.banks[bank].fetching.remove(&packet.line);
-        self.finish_in_cache(bank, id, Access::unpack(&packet.args).fetching);
+        let access = Access::unpack(&packet.args);
+        let at_source = owned_by(packet.line, access.source);
+        let later = self.memory.banks[bank].fetching.remove(&at_source);
+        self.finish_in_cache(bank, id, access.fetching);
         for id in later.into_iter().flatten() {
             self.packets[id].journey.spend_until(Cause::Coherence, now);
             self.look_up(bank, id);
@@ -139,12 +143,8 @@ impl Engine<'_> {
             packet.args.copy_from_slice(&access.pack());
             self.head_for(id, Stop::Refill);
         }
-        let spec = self.binding.spec;
-        if spec.near_copies && access.written != 0 {
-            let first = access.source / spec.modules * spec.modules;
-            for module in (first..first + spec.modules).filter(|&it| it != access.source) {
-                self.drop_from_cache(owned_by(line, module));
-            }
+        if access.written != 0 {
+            self.drop_copies(owned_by(line, access.source));
         }
         if let Some((line, field @ 0x1_0000_0000..)) = victim {
             let written = self.binding.sector.cover((field >> 32) as u32);
@@ -159,6 +159,18 @@ impl Engine<'_> {
             (packet.from, packet.at) = (node, node);
             self.memory.banks[bank].writing += 1;
             self.head_for(id, Stop::Writeback);
+        }
+    }
+
+    /// Drops a line, which is owned by its source, from the other modules of that GPU.
+    #[inline]
+    fn drop_copies(&mut self, line: Line) {
+        if self.binding.near_copies {
+            let modules = self.binding.spec.modules;
+            let first = owner(line) / modules * modules;
+            for module in (first..first + modules).filter(|&it| it != owner(line)) {
+                self.drop_from_cache(owned_by(line, module));
+            }
         }
     }
 
@@ -177,6 +189,7 @@ impl Engine<'_> {
         for (page, module) in departed.into_iter().flatten() {
             for line in page * lines..(page + 1) * lines {
                 self.drop_from_cache(owned_by(line, module));
+                self.drop_copies(owned_by(line, module));
             }
         }
     }

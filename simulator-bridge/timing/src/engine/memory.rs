@@ -15,7 +15,6 @@ use crate::address::{Spread, owned_by, owner};
 use crate::binding::Binding;
 use crate::fabric::{NodeId, Sites};
 use crate::journey::Journey;
-use crate::lines::Geometry;
 use crate::pages::HOST;
 use crate::server::Server;
 use crate::{Cause, Served};
@@ -31,19 +30,14 @@ pub(super) struct Memory {
 
 impl Memory {
     pub fn new(binding: &Binding<'_>) -> Self {
-        let (spec, l2) = (binding.spec, binding.l2_share);
-        let geometry = Geometry {
-            spread: Spread::by_owner(spec, l2.banks, l2.interleave, spec.near_copies),
-            sets: (l2.lines / u64::from(l2.ways)).max(1),
-            ways: l2.ways,
-        };
-        let banks = u32::from(binding.memory_side_l2) * spec.gpus * l2.banks;
+        let (spec, l2) = (binding.spec, binding.memory_side_l2);
+        let banks = (0..spec.gpus * spec.l2.banks).filter_map(|_| l2.map(Bank::new));
         Self {
             dram_spread: Spread::by_owner(spec, spec.dram.banks, spec.dram.interleave, false),
             dram: vec![Server::default(); (spec.gpus * spec.dram.banks + 1) as usize],
             burst: Grain::new(spec.dram.burst, spec.line),
-            bank_spread: geometry.spread,
-            banks: (0..banks).map(|_| Bank::new(geometry)).collect(),
+            bank_spread: l2.map_or_else(Spread::one_bank, |it| it.spread),
+            banks: banks.collect(),
         }
     }
 
@@ -142,7 +136,7 @@ impl Engine<'_> {
                 source,
                 near,
             };
-            let cached = binding.memory_side_l2 && source != HOST;
+            let cached = binding.memory_side_l2.is_some() && source != HOST;
             // A home that is beside the memory, and keeps no data, needs no packet to reach it.
             if !cached
                 && !caches

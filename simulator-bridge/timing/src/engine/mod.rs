@@ -146,7 +146,7 @@ impl<'a> Engine<'a> {
             grid: Grid::default(),
             cores: (0..cus).map(|cu| Core::new(spec, cu)).collect(),
             slots: (0..warps).map(|warp| Slot::new(spec, warp)).collect(),
-            pages: Pages::new(spec, target),
+            pages: Pages::new(spec, target, binding.near_copies),
             tlbs: Tlbs::new(binding),
             cpu: Cpu::default(),
 

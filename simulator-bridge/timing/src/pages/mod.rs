@@ -33,6 +33,8 @@ pub(crate) struct Owners {
     all_modules: Divisor,
     /// In each GPU.
     modules: u32,
+    /// Whether each GPU has its own copies, and so deals every page over its banks.
+    copied: bool,
     pub buffers: Buffers,
     chosen: HashMap<u64, u32>,
 }
@@ -42,6 +44,10 @@ impl Owners {
     #[inline]
     fn of(&mut self, page: u64, module: impl FnOnce() -> u32) -> u32 {
         match self.placement {
+            Placement::Interleave if self.copied => {
+                let in_its_gpu = (page % u64::from(self.modules)) as u32;
+                one_of(self.target.gpus, page) * self.modules + in_its_gpu
+            }
             Placement::Interleave => self.all_modules.divide(page).1 as u32,
             Placement::FirstTouch => *self.chosen.entry(page).or_insert_with(module),
             Placement::Split => match self.chosen.get(&page) {
@@ -67,14 +73,17 @@ impl Owners {
         let address = page * self.target.page_bytes;
         let buffer = self.buffers.in_page(page);
         let gpu = buffer.and_then(|buffer| buffer.gpu_of(address, &self.target));
-        // The low bits of a page pick its bank, so they must not pick its module too.
-        let hash = page.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
-        let one_of = |count: u32| ((hash * u64::from(count)) >> 32) as u32;
         match gpu {
-            Some(gpu) => gpu * self.modules + one_of(self.modules),
-            None => one_of(self.target.gpus * self.modules),
+            Some(gpu) => gpu * self.modules + one_of(self.modules, page),
+            None => one_of(self.target.gpus * self.modules, page),
         }
     }
+}
+
+/// A choice by a hash. The low bits of a page pick its bank, so they must not pick its owner too.
+fn one_of(count: u32, page: u64) -> u32 {
+    let hash = page.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
+    ((hash * u64::from(count)) >> 32) as u32
 }
 
 pub(crate) struct Pages<'a> {
@@ -91,7 +100,7 @@ pub(crate) struct Pages<'a> {
 }
 
 impl<'a> Pages<'a> {
-    pub fn new(spec: &'a Spec, target: Target) -> Self {
+    pub fn new(spec: &'a Spec, target: Target, near_copies: bool) -> Self {
         let paging = spec
             .host
             .paging
@@ -103,10 +112,11 @@ impl<'a> Pages<'a> {
                 target,
                 all_modules: Divisor::new(spec.all_modules().into()),
                 modules: spec.modules,
+                copied: spec.residence == Residence::Copied,
                 buffers: Buffers::new(spec.page),
                 chosen: HashMap::default(),
             },
-            relocates: spec.residence != Residence::Fixed || spec.near_copies,
+            relocates: spec.residence != Residence::Fixed || near_copies,
             driver: paging.map(|paging| Box::new(Driver::new(spec, paging))),
             replicas: (spec.residence == Residence::Copied).then(Replicas::default),
             line_shift: spec.line.ilog2(),

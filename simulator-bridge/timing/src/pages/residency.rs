@@ -47,7 +47,8 @@ pub(crate) enum Admission {
 #[derive(Default)]
 pub(super) struct Moved {
     pub host: u64,
-    pub peers: u64,
+    /// By the GPU that sends them.
+    pub peers: BTreeMap<u32, u64>,
 }
 
 pub(crate) struct Residency<'a> {
@@ -126,6 +127,14 @@ impl<'a> Residency<'a> {
         wanted.map(|(page, _)| page).collect()
     }
 
+    /// The pages that the host has taken from the GPUs, with their contents.
+    pub(super) fn taken_by_host(&self) -> Vec<u64> {
+        let regions = self.regions.iter();
+        let entries = regions.flat_map(|(region, it)| (region << self.region_shift..).zip(it));
+        let wanted = entries.filter(|(_, it)| it.site == HOST && it.filled);
+        wanted.map(|(page, _)| page).collect()
+    }
+
     pub(super) fn map(&mut self, page: u64, gpu: u32, until: u64) {
         let entry = self.page_mut(page);
         (entry.mapped, entry.mapped_until) = (entry.mapped | 1 << gpu, until);
@@ -172,7 +181,10 @@ impl<'a> Residency<'a> {
             let (count, link) = match (from_gpu, to_gpu) {
                 (None, _) => (&mut self.account.pages_to_gpus, &mut self.moved.host),
                 (_, None) => (&mut self.account.pages_to_host, &mut self.moved.host),
-                _ => (&mut self.account.pages_between_gpus, &mut self.moved.peers),
+                (Some(sender), _) => (
+                    &mut self.account.pages_between_gpus,
+                    self.moved.peers.entry(sender).or_default(),
+                ),
             };
             (*count, *link) = (*count + 1, *link + bytes);
             let returns = to_gpu.is_some_and(|gpu| old.left >> gpu & 1 == 1);

@@ -305,6 +305,39 @@ fn no_placement_leaves_banks_unused() {
 }
 
 #[test]
+fn near_copies_leave_no_banks_unused() {
+    // Each GPU reads its own pages twice, from one module. They nearly fill each bank there.
+    for (gpus, modules) in [(1, 2), (4, 2), (2, 3)] {
+        let rows = (0..2).flat_map(|kernel| {
+            (0..gpus * 4 * 15).map(move |page| {
+                let gpu = page / modules % gpus;
+                format!("{gpu},{gpu},{kernel},0,load,{} ", page * 4096)
+            })
+        });
+        let system = tsm(&format!(
+            "gpus={gpus} modules={modules} cus={modules} l2.banks={} dram.banks={modules} \
+             l2.size=1KiB l2.far_lines=copied",
+            4 * modules
+        ));
+        let rates = run_script("software-flat", &system, &rows.collect::<String>()).hit_rates;
+        assert_eq!(rates.l2, Some(0.5), "{gpus} GPUs of {modules} modules");
+    }
+}
+
+#[test]
+fn near_copies_change_nothing_without_modules_or_a_memory_side_l2() {
+    let relu = workload("relu", "size=16K");
+    for (name, modules) in [("software-flat", 1), ("halcone", 1), ("halcone", 2)] {
+        let [plain, mut copied] = ["uncopied", "copied"].map(|far| {
+            let settings = format!("cus=4 modules={modules} l2.far_lines={far}");
+            run(name, &tsm(&settings), &relu)
+        });
+        copied.seconds = plain.seconds;
+        assert_eq!(plain, copied, "{name} with {modules}");
+    }
+}
+
+#[test]
 fn a_latency_too_long_to_account_for_is_refused() {
     let stages = [
         "cu.pipeline",

@@ -173,3 +173,57 @@ fn values_stay_right_while_pages_move() {
         assert!(run.paging.unwrap().ping_pongs > 10, "{name}");
     }
 }
+
+#[test]
+fn explicit_copies_use_all_the_homes_banks_under_any_placement() {
+    // The home's ports are the narrow part.
+    let rows = (0..256).map(|page| format!("0,{page},0,0,load,{},1024 ", page * PAGE));
+    let rows: String = rows.collect();
+    let [split, interleaved] = ["split", "interleave"].map(|placement| {
+        let system = system(
+            "memcpy",
+            &format!("home.rate=0.01/cycle placement={placement}"),
+        );
+        run_script("software-flat", &system, &rows).nanoseconds
+    });
+    assert!(interleaved < 1.2 * split, "{interleaved}, not {split}");
+}
+
+#[test]
+fn gpus_that_take_pages_from_one_share_its_link() {
+    let time = |takers: u64| {
+        let stores = (1..4).map(|gpu| format!("0,{gpu},0,0,store,{} ", gpu << 21));
+        let loads = (1..=takers).map(|gpu| format!("{gpu},0,1,0,load,{} ", gpu << 21));
+        let rows: String = stores.chain(loads).collect();
+        let system = system("um", "paging.migration_size=2MiB");
+        run_script("software-flat", &system, &rows).nanoseconds
+    };
+    let block = (f64::from(2 << 20) / 29.3).ceil();
+    assert!((time(3) - time(1) - 2.0 * block).abs() < 10.0);
+}
+
+#[test]
+fn a_fault_that_waits_through_several_batches_counts_once() {
+    let rows = "0,0,0,0,store,0 1,0,1,0,load,0 2,0,1,0,load,0 3,0,1,0,load,0";
+    assert_eq!(paging("paging.block_latency=1ms", rows).faults, 4);
+}
+
+#[test]
+fn two_modules_that_ask_each_other_for_a_moved_line_both_get_it() {
+    let system = system(
+        "um",
+        &format!(
+            "{SINGLE_PAGES} gpus=2 cus=2 modules=2 l2.far_lines=copied links.module.latency=500ns \
+             links.engine.latency=500ns paging.fault_latency=1ns paging.block_latency=0ns"
+        ),
+    );
+    let rows = "0,0,0,0,load,64 0,2,0,2350,load,0 0,1,0,2000,load,0 0,3,0,2330,load,128 \
+                1,0,0,2140,load,192";
+    assert_eq!(run_script("software-flat", &system, rows).requests, 5);
+}
+
+#[test]
+fn a_launch_also_sends_the_outputs_that_the_host_has_read() {
+    let run = on("um", "paging.mode=launch", "backprop", "size=1K");
+    assert_eq!(run.paging.unwrap().buffers["sums"].pages_moved, 2);
+}

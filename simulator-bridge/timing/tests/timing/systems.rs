@@ -1,6 +1,6 @@
 //! System files, good and bad.
 
-use cohesim_timing::{Error, System};
+use cohesim_timing::{Error, Simulation, System};
 
 use crate::{pairs, protocol, run, try_run, tsm, workload};
 
@@ -166,6 +166,29 @@ fn what_does_not_fit_is_bad_input() {
             "{error}"
         );
     }
+}
+
+#[test]
+fn less_than_a_set_in_each_bank_is_refused_where_it_matters() {
+    let bind = |name, settings| Simulation::unverified(&protocol(name), &tsm(settings)).map(drop);
+    for (name, settings, expected) in [
+        (
+            "halcone",
+            "home.entries=240",
+            "`home.entries` leaves each bank of `tsu` only 15 of the 16",
+        ),
+        (
+            "halcone",
+            "home.beside=l2 l2.size=1KiB",
+            "`l2.size` leaves each bank of `l2` only 8 of",
+        ),
+    ] {
+        let message = bind(name, settings).unwrap_err().to_string();
+        assert!(message.contains(expected), "{message}");
+    }
+    assert!(bind("halcone", "home.entries=256").is_ok());
+    // Its directory keeps every line.
+    assert!(bind("msi", "home.entries=16").is_ok());
 }
 
 #[test]

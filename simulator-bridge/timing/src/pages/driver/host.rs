@@ -40,16 +40,28 @@ impl Driver<'_> {
             return now;
         }
         for pages in owners.buffers.supplied() {
-            for page in pages {
-                if self.residency.site(page) == HOST {
-                    self.residency
-                        .place(page, owners.at_launch(page), &owners.buffers, true);
-                }
-            }
-            if self.residency.moved.host > 0 {
-                now = self.transfer(now, self.spec.host.copy_latency);
-            }
+            now = self.send(pages, now, owners);
+        }
+        // What is left are outputs that the host has read.
+        let buffer = |page: &u64| owners.buffers.in_page(*page).map(|it| it.address);
+        let outputs = self.residency.taken_by_host();
+        for pages in outputs.chunk_by(|a, b| buffer(a) == buffer(b)) {
+            now = self.send(pages.iter().copied(), now, owners);
         }
         now
+    }
+
+    /// Sends those of a buffer's pages that the host holds, in one copy. Gives when that ends.
+    fn send(&mut self, pages: impl Iterator<Item = u64>, now: u64, owners: &Owners) -> u64 {
+        for page in pages {
+            if self.residency.site(page) == HOST {
+                self.residency
+                    .place(page, owners.at_launch(page), &owners.buffers, true);
+            }
+        }
+        match self.residency.moved.host {
+            0 => now,
+            _ => self.transfer(now, self.spec.host.copy_latency),
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! The host's link, which the page moves of all GPUs share.
+//! A link that page moves share: the host's, or the one on which a GPU sends to its peers.
 
 /// The spans for which it is booked, in order. A batch books it ahead, for when its blocks have been
 /// paid for, so a later batch may be ready sooner. That one gets the idle time in between.

@@ -20,8 +20,14 @@ use crate::run;
 use crate::system::{Paging, Placement, Spec};
 use link::Link;
 
-/// The faults of one GPU on one page: the module that was first, and the requests that wait.
-type Fault = (u32, Vec<u32>);
+/// The faults of one GPU on one page.
+struct Fault {
+    /// The one that was first.
+    module: u32,
+    requests: Vec<u32>,
+    /// Whether a batch has taken it up. It may have to wait for a later one.
+    counted: bool,
+}
 
 #[derive(Default)]
 struct Gpu {
@@ -34,6 +40,8 @@ struct Gpu {
     /// Its regions, by when the driver last brought a page to each. It sees no other use.
     by_age: BTreeMap<u64, u64>,
     ages: HashMap<u64, u64>,
+    /// On which its pages go to its peers. It needs none to receive, with one batch at a time.
+    outbound: Link,
 }
 
 /// What one batch does.
@@ -99,11 +107,12 @@ impl<'a> Driver<'a> {
     /// Queues a request that has faulted. Gives the time of the GPU's next batch, if none was due.
     pub fn fault(&mut self, page: u64, module: u32, request: u32, now: u64) -> Option<u64> {
         let gpu = &mut self.gpus[(module / self.spec.modules) as usize];
-        gpu.faults
-            .entry(page)
-            .or_insert((module, Vec::new()))
-            .1
-            .push(request);
+        let fault = gpu.faults.entry(page).or_insert(Fault {
+            module,
+            requests: Vec::new(),
+            counted: false,
+        });
+        fault.requests.push(request);
         (!std::mem::replace(&mut gpu.called, true))
             .then(|| now.max(gpu.free) + self.rules.fault_latency)
     }
@@ -113,14 +122,14 @@ impl<'a> Driver<'a> {
         let faults = &mut self.gpus[gpu as usize].faults;
         let taken = faults.len().min(self.rules.batch as usize);
         let pages: Vec<_> = faults
-            .iter()
+            .iter_mut()
             .take(taken)
-            .map(|(&page, it)| (page, it.0))
+            .map(|(&page, it)| (page, it.module, std::mem::replace(&mut it.counted, true)))
             .collect();
         self.residency.account.batches += 1;
         let (mut blocks, mut throttled) = (0, HashMap::default());
-        for (page, module) in pages {
-            self.residency.account_of(page, &owners.buffers).faults += 1;
+        for (page, module, counted) in pages {
+            self.residency.account_of(page, &owners.buffers).faults += u64::from(!counted);
             let (entry, block) = (*self.residency.page(page), page / self.block);
             // A page that is still on its way to another GPU is left for the next batch.
             if self.residency.reaches(gpu, &entry, now)
@@ -163,7 +172,7 @@ impl<'a> Driver<'a> {
             .for_each(|page| self.residency.delay(page, end));
         self.busy_regions.clear();
         let (state, mut released) = (&mut self.gpus[gpu as usize], Vec::new());
-        state.faults.retain(|&page, (_, requests)| {
+        state.faults.retain(|&page, Fault { requests, .. }| {
             let time = match self.residency.reaches(gpu, self.residency.page(page), now) {
                 true => Some(end),
                 false => throttled.get(&(page / self.block)).copied(),
@@ -234,7 +243,12 @@ impl<'a> Driver<'a> {
         if host > 0 {
             start = self.link.book(start, self.spec.host.transfer(host));
         }
-        start + self.spec.host.transfer(peers)
+        for (sender, bytes) in peers {
+            let link = &mut self.gpus[sender as usize].outbound;
+            link.advance(now);
+            start = link.book(start, self.spec.host.transfer(bytes));
+        }
+        start
     }
 
     pub fn finish(self, owners: &Owners) -> run::Paging {
