@@ -1,6 +1,6 @@
 //! Why a model forbids an outcome: the axiom that its execution breaks, and the cycle.
 
-use std::cmp::Reverse;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
@@ -10,7 +10,8 @@ use petgraph::algo::astar;
 use petgraph::graphmap::DiGraphMap;
 
 use crate::axioms::{Judge, Named, Quiet, ptx};
-use crate::graph::{Execution, Values};
+use crate::graph::{Execution, Graph, Values};
+use crate::inquiry::Inquiry;
 use crate::judge::{FinalStates, finished};
 use crate::limits::Budget;
 use crate::path::Action;
@@ -20,8 +21,6 @@ use crate::spelling::{ORDERS, SCOPES};
 use crate::{Condition, Incomplete, Limits, Model, Outcome, Quantifier, Test};
 
 const MAX_EXPLANATIONS: usize = 8;
-/// Once there is something to show, this many more executions are tried for a better one.
-const MAX_RIVALS: usize = 2000;
 
 /// An execution that a model forbids. Of those with its outcome, it passes the most axioms.
 ///
@@ -57,17 +56,33 @@ pub struct Edge {
     pub to: usize,
 }
 
+/// The result of [`Model::explain`].
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Explanations {
+    /// In the order of their outcomes.
+    pub found: Vec<Explanation>,
+    /// If set, there may be more outcomes to explain. Those that were found are right all the same.
+    pub incomplete: Option<Incomplete>,
+}
+
 impl Model {
     /// Explains the forbidden outcomes that the test asks about, eight at most: those that satisfy
     /// its condition, or under `forall` violate it. An outcome that no choice of sources for the
     /// reads could give is forbidden by no axiom, and is left out.
     #[doc(hidden)]
-    pub fn explain(self, test: &Test, limits: Limits) -> Result<Vec<Explanation>, Incomplete> {
+    pub fn explain(self, test: &Test, limits: Limits) -> Explanations {
         let asked = match test.quantifier {
             Quantifier::ForAll => Condition::Not(Box::new(test.condition.clone())),
             _ => test.condition.clone(),
         };
-        self.explain_where(test, &asked, &self.allowed(test, limits)?, limits)
+        match self.allowed(test, limits) {
+            Ok(allowed) => self.explain_where(test, &asked, allowed, limits),
+            Err(limit) => Explanations {
+                found: Vec::new(),
+                incomplete: Some(limit),
+            },
+        }
     }
 
     /// Explains one outcome, or gives `None` if it is allowed or no execution has it.
@@ -81,100 +96,94 @@ impl Model {
         if self.allows(test, outcome, limits)? {
             return Ok(None);
         }
-        Ok(self
-            .explain_where(test, &outcome.to_condition(), &BTreeSet::new(), limits)?
-            .pop())
+        let mut all = self.explain_where(test, &outcome.to_condition(), BTreeSet::new(), limits);
+        match (all.found.pop(), all.incomplete) {
+            (None, Some(limit)) => Err(limit),
+            (explanation, _) => Ok(explanation),
+        }
     }
 
+    /// Searches under all the axioms but the last, then under one fewer, and so on. So the first
+    /// execution with each outcome is one that passes the most.
     fn explain_where(
         self,
         test: &Test,
         asked: &Condition,
-        allowed: &BTreeSet<Outcome>,
+        allowed: BTreeSet<Outcome>,
         limits: Limits,
-    ) -> Result<Vec<Explanation>, Incomplete> {
-        let states = FinalStates::new(test);
-        // Values out of thin air make no outcome.
-        let mut best = BTreeMap::<Option<Outcome>, (_, Explanation)>::new();
-        let mut rivals = 0;
+    ) -> Explanations {
+        let inquiry = Inquiry {
+            states: FinalStates::new(test),
+            axioms: Cell::new(0),
+            wants_thin_air: Cell::new(!allowed.iter().any(|outcome| outcome.satisfies(asked))),
+            known: RefCell::new(allowed),
+        };
+        // Values out of thin air make no outcome, and are shown only for want of one.
+        let (mut explained, mut thin_air) = (BTreeMap::new(), None);
         let mut consider = |execution: &Execution, values: &Values, budget: &mut Budget| {
-            let mut outcomes = Vec::new();
-            states.each(execution, values, budget, |state| {
-                outcomes.extend(
-                    Some(state.outcome(&states.observed))
-                        .filter(|o| asked.holds(state) && !allowed.contains(o))
-                        .map(Some),
-                );
-                Ok(())
-            })?;
             if members(execution.graph.reads).any(|read| values.of_event(read).is_none()) {
-                outcomes = if allowed.iter().any(|outcome| outcome.satisfies(asked)) {
-                    Vec::new()
-                } else {
-                    vec![None]
-                };
-            }
-            for outcome in outcomes {
-                let mut critic = Critic {
-                    execution,
-                    passed: 0,
-                    broken: None,
-                };
-                self.check(execution, &mut critic);
-                let Some((axiom, definition, cycle)) = critic.broken else {
-                    continue;
-                };
-                let merit = (critic.passed, Reverse(cycle.len()));
-                if best
-                    .get(&outcome)
-                    .map_or(best.len() < MAX_EXPLANATIONS, |(known, _)| merit > *known)
-                {
-                    let explanation = Explanation {
-                        model: self,
-                        outcome: outcome
-                            .as_ref()
-                            .map_or("A value out of thin air".to_owned(), |outcome| {
-                                test.spell(outcome)
-                            }),
-                        axiom,
-                        definition,
-                        cycle,
-                        events: (0..execution.graph.size())
-                            .map(|event| describe(execution, values, event))
-                            .collect(),
-                        threads: (0..test.threads.len())
-                            .map(|thread| test.spell_thread(thread))
-                            .collect(),
-                        reads_from: execution.rf.pairs().collect(),
-                    };
-                    best.insert(outcome, (merit, explanation));
+                if inquiry.wants_thin_air.replace(false) {
+                    thin_air = self.blame(execution, values, "A value out of thin air".to_owned());
                 }
+                return Ok(());
             }
-            rivals += usize::from(best.keys().any(Option::is_some));
-            if rivals > MAX_RIVALS {
-                Err(Stop::Found)
-            } else {
-                Ok(())
-            }
+            inquiry.states.each(execution, values, budget, |state| {
+                let outcome = state.outcome(&inquiry.states.observed);
+                if asked.holds(state)
+                    && !inquiry.known.borrow().contains(&outcome)
+                    && let Some(explanation) = self.blame(execution, values, test.spell(&outcome))
+                {
+                    inquiry.wants_thin_air.set(false);
+                    inquiry.known.borrow_mut().insert(outcome.clone());
+                    explained.insert(outcome, explanation);
+                }
+                match explained.len() {
+                    MAX_EXPLANATIONS => Err(Stop::Found),
+                    _ => Ok(()),
+                }
+            })
         };
         let mut budget = Budget::new(limits);
-        let program = Program::new(test, self, 0, &mut budget)?;
-        let searched = found(program.search(
-            Kind::Candidates,
-            finished,
-            Some(asked),
-            &mut budget,
-            &mut consider,
-        ));
-        if best.is_empty() {
-            searched?;
-        } else if best.len() > 1 {
-            best.remove(&None);
+        let searched = Program::new(test, self, 0, &mut budget).and_then(|program| {
+            found((0..self.axiom_count(test)?).rev().try_for_each(|axioms| {
+                inquiry.axioms.set(axioms);
+                let kind = Kind::Candidates(&inquiry);
+                program.search(kind, finished, Some(asked), &mut budget, &mut consider)
+            }))
+        });
+        Explanations {
+            found: match explained.is_empty() {
+                true => Vec::from_iter(thin_air),
+                false => explained.into_values().collect(),
+            },
+            incomplete: searched.err(),
         }
-        Ok(best
-            .into_values()
-            .map(|(_, explanation)| explanation)
-            .collect())
+    }
+
+    /// An execution with no events passes them all.
+    fn axiom_count(self, test: &Test) -> Result<usize, Incomplete> {
+        let graph = Graph::new(test, &[])?;
+        Ok(Critic::of(self, &Execution::new(&graph)).passed)
+    }
+
+    /// The first axiom that an execution breaks, if any.
+    fn blame(self, execution: &Execution, values: &Values, outcome: String) -> Option<Explanation> {
+        let (axiom, definition, cycle) = Critic::of(self, execution).broken?;
+        let test = execution.graph.test;
+        Some(Explanation {
+            model: self,
+            outcome,
+            axiom,
+            definition,
+            cycle,
+            events: (0..execution.graph.size())
+                .map(|event| describe(execution, values, event))
+                .collect(),
+            threads: (0..test.threads.len())
+                .map(|thread| test.spell_thread(thread))
+                .collect(),
+            reads_from: execution.rf.pairs().collect(),
+        })
     }
 }
 
@@ -250,7 +259,17 @@ impl Judge for Critic<'_> {
     }
 }
 
-impl Critic<'_> {
+impl<'e> Critic<'e> {
+    fn of(model: Model, execution: &'e Execution<'e>) -> Self {
+        let mut critic = Self {
+            execution,
+            passed: 0,
+            broken: None,
+        };
+        model.check(execution, &mut critic);
+        critic
+    }
+
     fn hear(
         &mut self,
         holds: Option<()>,

@@ -201,9 +201,10 @@ pub(crate) fn finished(_thread: usize, end: End) -> bool {
 
 /// Reads final states off executions. Only the variables that the test names are filled in.
 pub(crate) struct FinalStates<'t> {
-    test: &'t Test,
+    pub test: &'t Test,
     pub observed: Vec<Variable>,
-    named: Vec<Variable>,
+    /// Those, and the filter's.
+    pub named: Vec<Variable>,
 }
 
 impl<'t> FinalStates<'t> {

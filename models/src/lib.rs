@@ -29,6 +29,7 @@ mod file;
 mod generate;
 mod graph;
 mod herd;
+mod inquiry;
 mod instruction;
 mod judge;
 mod limits;
@@ -51,7 +52,7 @@ mod write;
 
 pub use axioms::{Model, UnknownModel};
 pub use condition::{Condition, Quantifier, Side, Variable};
-pub use explain::{Edge, Explanation};
+pub use explain::{Edge, Explanation, Explanations};
 pub use file::{Macros, ReadError, TestFile};
 pub use generate::{CycleError, Generator};
 pub use instruction::{

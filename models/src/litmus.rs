@@ -91,7 +91,7 @@ pub struct FinalState {
 
 /// The final values of a test's observed variables. [`Test::spell`] prints one.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Outcome(Vec<(Variable, Value)>);
+pub struct Outcome(pub(crate) Vec<(Variable, Value)>);
 
 fn intern(cells: &mut Vec<Cell>, name: &str) -> usize {
     cells

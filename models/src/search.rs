@@ -5,6 +5,7 @@ use itertools::Itertools;
 
 use crate::axioms::Quiet;
 use crate::graph::{Execution, Graph, Values};
+use crate::inquiry::Inquiry;
 use crate::limits::Budget;
 use crate::meeting::meetings;
 use crate::path::{End, Event, Path};
@@ -36,12 +37,12 @@ pub(crate) fn found(result: Result<(), Stop>) -> Result<bool, Incomplete> {
 pub(crate) type Visitor<'v> = dyn FnMut(&Execution, &Values, &mut Budget) -> Result<(), Stop> + 'v;
 
 /// Which executions a search visits.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Kind {
+#[derive(Clone, Copy)]
+pub(crate) enum Kind<'i> {
     /// Those that the model allows.
     Allowed,
-    /// All, with a total order on each location's writes.
-    Candidates,
+    /// Those that are sought, allowed or not, with a total order on each location's writes.
+    Candidates(&'i Inquiry<'i>),
     /// Those in which this thread reaches the end of its path. Only the reads that it depends on
     /// are given a source, since others may read from past the end of a path.
     Reaching(usize),
@@ -163,7 +164,7 @@ impl<'t> Program<'t> {
             let (mut writes, fences) = self.model.must_order(&graph);
             let mut execution = Execution::new(&graph);
             execution.sc = fences & graph.po;
-            if kind == Kind::Candidates {
+            if let Kind::Candidates(_) = kind {
                 writes = Model::Sc.must_order(&graph).0;
             } else {
                 execution.co = execution.co | (writes & graph.po);
@@ -199,7 +200,7 @@ impl<'t> Program<'t> {
 
 struct Search<'s, 'b, 'v> {
     model: Model,
-    kind: Kind,
+    kind: Kind<'s>,
     goal: Option<&'s Condition>,
     /// The pairs that must be put in order.
     writes: Relation,
@@ -220,20 +221,27 @@ impl Search<'_, '_, '_> {
         if !values.follow_the_paths() || self.goal.is_some_and(misses_goal) {
             return Ok(());
         }
-        let Some(co) = self.check(execution) else {
+        let Some(co) = self.check(execution, &values) else {
             return Ok(());
         };
 
-        let next_read =
-            members(unread).min_by_key(|&read| graph.same_location.after(read).trailing_zeros());
+        let (first_writes, first_reads) = match self.kind {
+            Kind::Candidates(it) => (it.decisive_writes(graph), it.decisive_reads(execution)),
+            _ => (0, 0),
+        };
+        let next_read = members(unread).min_by_key(|&read| {
+            let location = graph.same_location.after(read).trailing_zeros();
+            (first_reads >> read & 1 == 0, location)
+        });
         let writes =
             graph.writes & next_read.map_or(Set::MAX, |read| graph.same_location.after(read));
         // A goal leaves most reads one source, and those then settle most of the order.
-        let to_order = if self.kind == Kind::Allowed && self.goal.is_some() && next_read.is_some() {
-            0
-        } else {
-            writes
-        };
+        let to_order =
+            if matches!(self.kind, Kind::Allowed) && self.goal.is_some() && next_read.is_some() {
+                0
+            } else {
+                writes | first_writes
+            };
         if next_read.is_none() && matches!(self.kind, Kind::Reaching(_)) {
             (self.visit)(execution, &values, self.budget)
         } else if let Some(orders) = open_pair(&self.writes, &execution.co, to_order) {
@@ -243,7 +251,7 @@ impl Search<'_, '_, '_> {
         } else if let Some(read) = next_read {
             // Every model forbids reading from later in one's own thread, but it may be the
             // thing to explain.
-            let later = if self.kind == Kind::Candidates {
+            let later = if let Kind::Candidates(_) = self.kind {
                 &graph.rmw
             } else {
                 &graph.po
@@ -278,16 +286,19 @@ impl Search<'_, '_, '_> {
             }) else {
                 continue;
             };
-            if let Some(co) = self.check(&met) {
+            if let Some(co) = self.check(&met, values) {
                 (self.visit)(&Execution { co, ..met }, values, self.budget)?;
             }
         }
         Ok(())
     }
 
-    fn check(&self, execution: &Execution) -> Option<Relation> {
+    fn check(&self, execution: &Execution, values: &Values) -> Option<Relation> {
         match self.kind {
-            Kind::Candidates => Some(execution.co),
+            Kind::Candidates(it) => {
+                let is_sought = !it.is_stale(execution, values) && it.passes(self.model, execution);
+                is_sought.then_some(execution.co)
+            }
             _ => self.model.check(execution, &mut Quiet),
         }
     }

@@ -26,7 +26,7 @@ pub struct Args {
     /// The edges of one cycle, or with --size, the edges to choose from
     #[arg(value_name = "EDGE", required = true)]
     edges: Vec<String>,
-    /// Build every cycle of at most N of these edges
+    /// Build the cycles of at most N of these edges, but none in which a given edge would do for two
     #[arg(long, value_name = "N", requires = "output")]
     size: Option<usize>,
     /// Write a file for each test into this folder, in place of printing it
@@ -79,6 +79,11 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
         ensure!(
             !name.is_empty() && name.chars().all(is_plain),
             "`{name}` cannot name a test; use letters, digits and `+-_.`"
+        );
+        ensure!(
+            name.len() <= Generator::MAX_NAME_BYTES,
+            "--name is over the limit of {} bytes",
+            Generator::MAX_NAME_BYTES
         );
         tests[0].name.clone_from(name);
     }

@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Write, read_to_string};
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
 
-use cohesim_protocols::Source;
+use cohesim_protocols::{Protocol, Source};
 
 use crate::{refusal, text};
 
@@ -39,6 +39,15 @@ fn the_tables_read_like_the_textbook() {
     ] {
         assert!(tables.contains(part), "no {part} in\n{tables}");
     }
+}
+
+#[test]
+fn a_table_shows_a_repeated_action_each_time() {
+    let send = "send GetS to parent;";
+    let msi = Source::open("msi").unwrap().standalone();
+    let twice = Protocol::parse(&msi.replacen(send, &send.repeat(2), 1)).unwrap();
+    let tables = twice.to_markdown();
+    assert!(tables.contains("send `GetS` to parent, send `GetS` to parent"));
 }
 
 #[test]

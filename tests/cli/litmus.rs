@@ -121,6 +121,21 @@ fn explanations_come_as_text_and_pictures() {
 }
 
 #[test]
+fn explanations_that_are_cut_short_say_so() {
+    let words = [
+        "litmus",
+        "SB",
+        "--model",
+        "sc",
+        "--explain",
+        "--max-steps",
+        "5",
+    ];
+    assert!(text(&words, 3).contains("No explanation: the search reached its limit"));
+    assert!(json(&words, 3)["tests"][0]["explanations_incomplete"].is_string());
+}
+
+#[test]
 fn generated_tests_can_be_judged_and_clobber_nothing() {
     assert!(
         text(

@@ -2,6 +2,7 @@
 
 use cohesim_protocols::{Order, Scope};
 use itertools::Itertools;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::word::{Kind, Link};
 use super::{CycleError, Generator, Step, refuse};
@@ -37,7 +38,7 @@ impl Generator {
             .collect_vec();
         steps.rotate_left(last);
 
-        let mut test = Test::new(words.join("+"));
+        let mut test = Test::new(name(&words));
         test.summary = words.join(" ");
         let (accesses, mut wanted) = assign_values(&steps, &mut test)?;
         let mut placements = self.place(&steps)?.into_iter();
@@ -126,7 +127,7 @@ impl Generator {
         Ok(test)
     }
 
-    fn access(&self, step: &Step) -> Result<(Order, Scope), CycleError> {
+    pub(super) fn access(&self, step: &Step) -> Result<(Order, Scope), CycleError> {
         let (order, scope) = step.access.unwrap_or((self.order, None));
         let order = match (order, step.link.to_write) {
             (Order::Weak, _) => return Ok((Order::Weak, Scope::Cta)),
@@ -179,6 +180,16 @@ impl Generator {
             })
             .collect())
     }
+}
+
+/// The words, which are ASCII, or as many as fit and a hash of them all.
+fn name(words: &[String]) -> String {
+    let whole = words.join("+");
+    if whole.len() <= Generator::MAX_NAME_BYTES {
+        return whole;
+    }
+    let hash = format!("-{:016x}", xxh3_64(whole.as_bytes()));
+    whole[..Generator::MAX_NAME_BYTES - hash.len()].to_owned() + &hash
 }
 
 type Accesses = Vec<(Location, Value)>;

@@ -55,7 +55,22 @@ struct Step {
     words: Vec<String>,
 }
 
+impl Step {
+    /// Whether `next` fits after this, and none of `given` would do for the two.
+    fn leads_to(&self, next: &Self, given: &[Self]) -> bool {
+        let joined = self
+            .link
+            .joined(next.link)
+            .filter(|_| self.access.is_none());
+        let would_do = |one: &Self| Some(one.link) == joined && one.access == next.access;
+        self.link.to_write == next.link.from_write && !given.iter().any(would_do)
+    }
+}
+
 impl Generator {
+    /// The longest name for a test. With `.litmus` or `-2.svg` it must still name a file.
+    pub const MAX_NAME_BYTES: usize = 240;
+
     /// The test of one cycle, such as `PodWW release.gpu Rfe acquire.gpu PodRR Fre`.
     pub fn test(&self, cycle: &str) -> Result<Test, CycleError> {
         self.build(&steps(cycle)?)
@@ -63,17 +78,24 @@ impl Generator {
 
     /// A test for each cycle of at most `size` of these edges, up to rotation, shortest first.
     ///
-    /// Cycles with two edges in a row that one would do for (`PodWR PodRW`, `Fre Coe`) are left out.
+    /// A cycle is left out if one of the given edges would do for two in a row, as `PodWW` for
+    /// `PodWR PodRW`, or `Fre` for `Fre Coe`.
     pub fn tests(&self, edges: &str, size: usize) -> Result<Vec<Test>, CycleError> {
         let edges = steps(edges)?
             .into_iter()
             .unique_by(|step| step.words.clone())
             .collect_vec();
+        // What is wrong with one edge is the user's mistake, unlike a cycle that does not close.
+        for edge in &edges {
+            self.access(edge)?;
+        }
+        let successors = |a: &Step| edges.iter().map(|b| a.leads_to(b, &edges)).collect_vec();
+        let successors = edges.iter().map(successors).collect_vec();
+        let follows = |a: usize, b: usize| successors[a][b];
         let mut tests = Vec::new();
         let mut chains = (0..edges.len()).map(|edge| vec![edge]).collect_vec();
         let mut names = HashSet::new();
         for length in 2..=size.min(MAX_EDGES) {
-            let follows = |a: usize, b: usize| edges[a].link.leads_to(edges[b].link);
             let longer = chains.iter().flat_map(|chain| {
                 let next = (chain[0]..edges.len()).filter(|&next| follows(chain[length - 2], next));
                 next.map(|next| [chain, &[next][..]].concat())

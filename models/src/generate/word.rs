@@ -11,7 +11,7 @@ pub(super) enum Word {
     Access(Order, Option<Scope>),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Link {
     pub kind: Kind,
     pub from_write: bool,
@@ -41,13 +41,25 @@ impl Link {
         matches!(self.kind, Kind::External(_) | Kind::Internal)
     }
 
-    /// Whether `next` fits after this edge, and the two say more than one would.
-    pub fn leads_to(self, next: Self) -> bool {
-        let is_plain = |link: Self| matches!(link.kind, Kind::Program | Kind::Fence(..));
-        let communicates = self.communicates() && next.communicates();
-        let composes = communicates && next.to_write && (next.from_write || self.from_write);
-        let one_would_do = composes || is_plain(self) && is_plain(next);
-        self.to_write == next.from_write && !one_would_do
+    /// The one edge that would do for this and `next`, if there is any.
+    pub fn joined(self, next: Self) -> Option<Self> {
+        let composes = next.to_write && (next.from_write || self.from_write);
+        let kind = match (self.kind, next.kind) {
+            _ if self.communicates() && !composes => return None,
+            (Kind::Internal, kind @ Kind::External(_))
+            | (kind @ Kind::External(_), Kind::Internal)
+            | (Kind::Program, kind @ Kind::Fence(..))
+            | (kind @ Kind::Fence(..), Kind::Program) => kind,
+            (Kind::Data | Kind::Control | Kind::Atomic, _) => return None,
+            (kind, other) if kind == other => kind,
+            _ => return None,
+        };
+        Some(Self {
+            kind,
+            from_write: self.from_write,
+            to_write: next.to_write,
+            changes_location: self.changes_location || next.changes_location,
+        })
     }
 }
 

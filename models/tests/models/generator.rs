@@ -43,19 +43,20 @@ fn known_cycles() {
 
 #[test]
 fn sc_forbids_every_generated_test_by_an_axiom() {
-    let tests = Generator::default()
-        .tests(
-            "Rfe Fre Coe Rfi PodWW PodWR PodRW PodRR PosRR PosWR DatadRW Rmw",
-            5,
-        )
-        .unwrap();
+    let lists = [
+        "Rfe Fre Coe Rfi PodWW PodWR PodRW PodRR PosRR PosWR DatadRW Rmw",
+        "Rfe Fre Fri Coi PosWW PosWR PodRR FencedRW",
+    ];
+    let tests = lists
+        .map(|edges| Generator::default().tests(edges, 5).unwrap())
+        .concat();
     assert!(tests.len() > 50, "{}", tests.len());
     for test in tests {
         assert_eq!(verdict(Model::Sc, &test), Verdict::Fails, "{test}");
         assert!(
             !Model::Sc
                 .explain(&test, Default::default())
-                .unwrap()
+                .found
                 .is_empty(),
             "{test}"
         );
@@ -72,6 +73,39 @@ fn there_are_six_shapes_of_two_threads() {
             .len(),
         6
     );
+}
+
+#[test]
+fn two_edges_give_way_only_to_one_that_was_given() {
+    for (edges, other, name) in [
+        ("Rfe Fre PosWW", "Coe", "Rfe+Fre+PosWW"),
+        (
+            "PosWR PodRR Fre",
+            "PodWR",
+            "PosWR+PodRR+Fre+PosWR+PodRR+Fre",
+        ),
+    ] {
+        let has = |edges: &str| {
+            let tests = Generator::default().tests(edges, 6).unwrap();
+            tests.iter().any(|test| test.name == name)
+        };
+        assert!(has(edges) && !has(&format!("{edges} {other}")), "{name}");
+    }
+}
+
+#[test]
+fn a_bad_edge_is_refused_in_a_list_too() {
+    let tests = Generator::default().tests("Rfe Fre PodRR PodWW acquire", 4);
+    assert!(tests.unwrap_err().to_string().contains("reads acquire"));
+}
+
+#[test]
+fn long_cycles_get_different_names_that_can_be_read_back() {
+    let [first, second] = ["PodWR", "FencedWR"].map(|last| {
+        let cycle = "FencedWR.acq_rel.gpu relaxed.gpu Fre relaxed.gpu ".repeat(6) + last + " Fre";
+        Test::parse(&Generator::default().test(&cycle).unwrap().to_string()).unwrap()
+    });
+    assert_ne!(first.name, second.name);
 }
 
 #[test]

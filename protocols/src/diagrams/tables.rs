@@ -159,11 +159,7 @@ impl Cell<'_> {
     }
 
     fn block(self, block: &[Stmt]) -> Option<String> {
-        let text = block
-            .iter()
-            .filter_map(|stmt| self.action(stmt))
-            .dedup()
-            .join(", ");
+        let text = block.iter().filter_map(|stmt| self.action(stmt)).join(", ");
         Some(text.replace(", →", " →")).filter(|text| !text.is_empty())
     }
 

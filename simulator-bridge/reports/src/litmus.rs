@@ -7,7 +7,8 @@ use cohesim_checker::{
     LitmusReport, Options, Properties, Standard, Trial, Violation, litmus_on_sc,
 };
 use cohesim_models::{
-    Explanation, Incomplete, Limits, Model, Outcome, ParseError, ReadError, Test, Verdict,
+    Explanation, Explanations, Incomplete, Limits, Model, Outcome, ParseError, ReadError, Test,
+    Verdict,
 };
 use serde::Serialize;
 use serde_json::json;
@@ -43,6 +44,8 @@ pub struct LitmusEntry {
     error: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     explanations: Option<Vec<serde_json::Value>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    explanations_incomplete: Option<String>,
     #[serde(flatten)]
     runs: Option<Runs>,
     /// How it ended.
@@ -186,18 +189,11 @@ impl LitmusEntry {
     /// Adds why the model forbids outcomes. `draw` may save a picture of each, and gives its path.
     pub fn explain<E>(
         &mut self,
-        explanations: Result<Vec<Explanation>, Incomplete>,
+        explanations: Explanations,
         mut draw: impl FnMut(&Explanation) -> Result<Option<String>, E>,
     ) -> Result<(), E> {
-        match &explanations {
-            Ok(none) if none.is_empty() => {
-                self.text += "No axiom forbids an outcome that the test asks about\n"
-            }
-            Ok(_) => {}
-            Err(limit) => self.text += &format!("No explanation: {limit}\n"),
-        }
         let mut list = Vec::new();
-        for explanation in explanations.unwrap_or_default() {
+        for explanation in explanations.found {
             self.text += &explanation.to_string();
             let svg = draw(&explanation)?;
             self.text
@@ -210,7 +206,17 @@ impl LitmusEntry {
             let (outcome, axiom) = (&explanation.outcome, &explanation.axiom);
             list.push(json!({ "outcome": outcome, "axiom": axiom, "cycle": cycle, "svg": svg }));
         }
+        self.text += &match (list.is_empty(), explanations.incomplete) {
+            (true, None) => "No axiom forbids an outcome that the test asks about\n".to_owned(),
+            (true, Some(limit)) => format!("No explanation: {limit}\n"),
+            (false, Some(limit)) => format!("There may be more to explain: {limit}\n"),
+            (false, None) => String::new(),
+        };
+        if explanations.incomplete == Some(Incomplete::Cancelled) {
+            self.status = self.status.max(LitmusStatus::Incomplete);
+        }
         self.explanations = Some(list);
+        self.explanations_incomplete = explanations.incomplete.map(|limit| limit.to_string());
         Ok(())
     }
 
