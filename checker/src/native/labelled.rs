@@ -89,25 +89,35 @@ impl<'a> Labelled<'a> {
             let (shared, worker) = (&search.shared, &mut search.workers[0]);
             let (witness, mut states) = (system.witness_part(), Vec::new());
             let ((bundle, place), mut ids) = (shared.bundles.seats[witness], Vec::new());
-            for shard in &search.shards {
-                for position in 0..shard.len() {
-                    if position % 4096 == 0 {
-                        // The graph will hold them a second time.
-                        watch.poll(position as u64, 2 * size_of_val(&states[..]) as u64)?;
+            for depth in 0..search.sizes.len() {
+                let mut level = Vec::new();
+                for shard in &search.shards {
+                    for position in shard.level(depth) {
+                        let hash = worker.load(shared, shard, position);
+                        let (bundles, codes) = (&shared.bundles, &worker.codes);
+                        let id = bundles.all[bundle].tuple(codes[bundle])[place];
+                        let value = shared.tables.value(witness, id);
+                        if wanted(bundles.survey(system, codes).0, value) {
+                            level.push((hash, shard, position));
+                        }
                     }
-                    worker.load(shared, shard, position);
-                    let (bundles, codes) = (&shared.bundles, &worker.codes);
-                    let id = bundles.all[bundle].tuple(codes[bundle])[place];
-                    if wanted(
-                        bundles.survey(system, codes).0,
-                        shared.tables.value(witness, id),
-                    ) {
-                        bundles.spread(codes, &mut ids);
+                }
+                // Their order in the shards depends on the threads.
+                level.sort_unstable_by_key(|state| state.0);
+                for states_at_once in level.chunks(4096) {
+                    // The graph will hold them a second time.
+                    let count = states.len() / system.roles.len();
+                    watch.poll(count as u64, 2 * size_of_val(&states[..]) as u64)?;
+                    for &(_, shard, position) in states_at_once {
+                        worker.load(shared, shard, position);
+                        shared.bundles.spread(&worker.codes, &mut ids);
                         states.extend_from_slice(&ids);
                     }
                 }
             }
             let mut graph = Self::new(search.shared.tables);
+            graph.nodes = HashTable::with_capacity(states.len() / system.roles.len());
+            graph.states.reserve(states.len());
             for ids in states.chunks_exact(system.roles.len()) {
                 ids.clone_into(&mut graph.next);
                 graph.intern_next();
