@@ -1,7 +1,7 @@
 //! Which shapes a check runs, and which a certificate needs.
 
 use cohesim_protocols::ir::{Level, Machine};
-use cohesim_protocols::{Delivery, Issue, Protocol, Shape, Topology};
+use cohesim_protocols::{Delivery, Issue, OpClass, Protocol, Scope, Shape, Topology};
 use itertools::Itertools;
 
 /// The protocol's `verify` lines, or if it has none the least that certify it.
@@ -45,20 +45,30 @@ pub fn pairs(shapes: &[Shape], keys: &[&str]) -> Vec<Shape> {
     grown.unique().collect()
 }
 
-/// Two warps in each way apart that `pairs` lack. Scopes tell GPUs from CUs even if no cache does.
+/// Two warps in each way apart that `pairs` lack, if a handler asks about scopes: those tell GPUs from
+/// CUs even where no cache does.
 pub fn other_pairs(protocol: &Protocol, pairs: &[Shape]) -> Vec<Shape> {
     let has_modules = protocol.uses.local
         || (protocol.machines.iter()).any(|machine| machine.level == Level::Module);
     let queue = pairs.first().map_or(0, |pair| pair.queue);
     let is_lacking = |key: &&str| {
         let mut sizes = pairs.iter().flat_map(|pair| pair.dimensions());
-        (has_modules || *key != "modules") && !sizes.any(|size| size == (key, 2))
+        asks_scopes(protocol)
+            && (has_modules || *key != "modules")
+            && !sizes.any(|size| size == (key, 2))
     };
     let lacking = APART.into_iter().filter(is_lacking);
     lacking
         .map(|key| doubled(&[key]))
         .map(|pair| pair.with("queue", queue).unwrap_or(pair))
         .collect()
+}
+
+fn asks_scopes(protocol: &Protocol) -> bool {
+    let mut questions = OpClass::all().cartesian_product(&protocol.uses.op_tests);
+    questions.any(|(class, test)| {
+        test.contains(class) != test.contains(OpClass::new(class.kind, class.order, Scope::Sys))
+    })
 }
 
 /// The one shape of an export or an exploration.

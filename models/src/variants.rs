@@ -32,9 +32,9 @@ enum Seat {
     Far,
 }
 
-/// Branches guard the data, so that the tests are race-free and `drf` judges them too.
+/// Branches guard the data, so that most are race-free and `drf` judges them too.
 #[rustfmt::skip]
-const PATTERNS: [Pattern; 10] = [
+const PATTERNS: [Pattern; 15] = [
     Pattern {
         name: "MP", scopes: &[0, 1, 2],
         threads: &[(Here, "write; release"), (Far, "acquire; beq r0, 0, End; read; End:")],
@@ -48,6 +48,36 @@ const PATTERNS: [Pattern; 10] = [
     Pattern {
         name: "CoRR", scopes: &[0, 1, 2],
         threads: &[(Here, "st.relaxed.WIDE x, 1"), (Far, "observe; beq r0, 0, End; read; End:")],
+        claim: r"~exists (P1:r0=1 /\ P1:r1=0)",
+    },
+    // The reader's neighbour may have a fill in flight.
+    Pattern {
+        name: "CoRR-fill", scopes: &[1, 2],
+        threads: &[
+            (Here, "st.relaxed.WIDE x, 1"),
+            (Far, "observe; beq r0, 0, End; ld.weak r1, x; End:"),
+            (Far, "ld.weak r0, x"),
+        ],
+        claim: r"~exists (P1:r0=1 /\ P1:r1=0)",
+    },
+    // The reader holds x, and has the word beside it on its way as it acquires.
+    Pattern {
+        name: "MP-fill", scopes: &[1],
+        threads: &[
+            (Here, "ld.relaxed.WIDE r0, z; st.weak x, 1; st.release.WIDE y, 1"),
+            (Far, "ld.acquire.WIDE r0, y; beq r0, 0, End; ld.weak r1, x; End:"),
+            (Far, "ld.weak r0, z"),
+        ],
+        claim: r"~exists (P1:r0=1 /\ P1:r1=0)",
+    },
+    // Another CTA of the reader's GPU has a store in flight.
+    Pattern {
+        name: "MP-store", scopes: &[2],
+        threads: &[
+            (Far, "st.weak x, 1; st.release.WIDE y, 1"),
+            (Here, "ld.acquire.WIDE r0, y; beq r0, 0, End; ld.weak r1, x; End:"),
+            (Near, "st.weak z, 1"),
+        ],
         claim: r"~exists (P1:r0=1 /\ P1:r1=0)",
     },
     Pattern {
@@ -77,8 +107,18 @@ const PATTERNS: [Pattern; 10] = [
     Pattern {
         name: "WRC", scopes: &[1, 2],
         threads: &[
-            (Near, "st.relaxed.NEAR x, 1"),
+            (Near, "publish"),
             (Here, "ld.relaxed.NEAR r0, x; beq r0, 0, End; release; End:"),
+            (Far, "ld.acquire.WIDE r0, y; beq r0, 0, End; ld.weak r1, x; End:"),
+        ],
+        claim: r"~exists (P2:r0=1 /\ P2:r1=0)",
+    },
+    // Another release is under way.
+    Pattern {
+        name: "WRC-busy", scopes: &[2],
+        threads: &[
+            (Near, "st.relaxed.NEAR x, 1; fence.release.WIDE"),
+            (Here, "ld.relaxed.NEAR r0, x; beq r0, 0, End; st.release.WIDE y, 1; End:"),
             (Far, "ld.acquire.WIDE r0, y; beq r0, 0, End; ld.weak r1, x; End:"),
         ],
         claim: r"~exists (P2:r0=1 /\ P2:r1=0)",
@@ -101,7 +141,15 @@ const PATTERNS: [Pattern; 10] = [
         ],
         claim: r"~exists (P2:r0=1 /\ P2:r1=0)",
     },
-    // Only `sc` and `tso` forbid this.
+    // Only `sc` and `tso` forbid the last two: they ignore scopes.
+    Pattern {
+        name: "SB-drain", scopes: &[2],
+        threads: &[
+            (Here, "st.weak x, 1; drain; ld.weak r0, y"),
+            (Far, "st.relaxed.sys y, 1; fence.sc.sys; ld.relaxed.sys r0, x"),
+        ],
+        claim: r"exists (P0:r0=0 /\ P1:r0=0)",
+    },
     Pattern {
         name: "IRIW", scopes: &[2],
         threads: &[
@@ -116,7 +164,7 @@ const PATTERNS: [Pattern; 10] = [
 
 /// The ways to play each part, the plainest first. A way is known by its words without operands.
 #[rustfmt::skip]
-const PARTS: [(&str, &[&str]); 6] = [
+const PARTS: [(&str, &[&str]); 8] = [
     ("write", &[
         "st.weak x, 1", "st.weak x, 1; st.weak z, 1", "st.relaxed.cta z, 1; st.weak x, 1",
         "st.relaxed.cta x, 1", "st.relaxed.gpu x, 1", "st.relaxed.sys x, 1",
@@ -139,6 +187,14 @@ const PARTS: [(&str, &[&str]); 6] = [
         "ld.relaxed.WIDE r0, y; fence.sc.WIDE",
     ]),
     ("observe", &["ld.relaxed.WIDE r0, x", "ld.acquire.WIDE r0, x", "atom.relaxed.WIDE.or r0, x, 0"]),
+    ("publish", &[
+        "st.relaxed.NEAR x, 1", "st.relaxed.WIDE x, 1", "atom.relaxed.NEAR.exch r2, x, 1",
+        "st.weak z, 1; st.relaxed.NEAR x, 1",
+    ]),
+    ("drain", &[
+        "fence.sc.cta", "fence.sc.gpu", "atom.relaxed.cta.exch r1, x, 1",
+        "atom.relaxed.gpu.exch r1, x, 1", "atom.relaxed.sys.exch r1, x, 1",
+    ]),
     ("increment", &[
         "atom.relaxed.WIDE.add r0, x, 1", "atom.acquire.WIDE.add r0, x, 1",
         "atom.release.WIDE.add r0, x, 1", "atom.acq_rel.WIDE.add r0, x, 1",
@@ -196,11 +252,10 @@ impl Pattern {
             });
             format!(" {} ;\n", cells.join(" | "))
         });
-        let text = format!(
-            "PTX {name}\n{{ }}\n{}{}\n",
-            rows.collect::<String>(),
-            self.claim
-        );
+        let rows: String = rows.collect();
+        // Locations share lines in the order in which they are declared.
+        let data = if rows.contains(" z") { "x=0; z=0;" } else { "" };
+        let text = format!("PTX {name}\n{{ {data} }}\n{rows}{}\n", self.claim);
         (name, text)
     }
 }

@@ -44,6 +44,7 @@ use crate::report::Violation;
 use crate::transactions::Properties;
 use crate::watch::Watch;
 use footprint::Footprints;
+use placement::Placement;
 use search::{Findings, Task};
 use standard::Expectation;
 use world::World;
@@ -200,16 +201,24 @@ impl<'a> Bench<'a> {
     }
 
     pub fn run(&self, test: &Test, task: &str) -> LitmusReport {
-        self.run_within(test, self.trial.bounds, task)
+        let bounds = self.trial.bounds;
+        let placements = placement::placements(self.protocol, test, bounds.sharing);
+        self.run_in(test, placements, bounds, task)
     }
 
-    fn run_within(&self, test: &Test, mut bounds: Bounds, task: &str) -> LitmusReport {
+    /// Without `placements`, it has too many.
+    fn run_in(
+        &self,
+        test: &Test,
+        placements: Option<Vec<Placement>>,
+        mut bounds: Bounds,
+        task: &str,
+    ) -> LitmusReport {
         let standard = (self.trial.standard).unwrap_or(Standard::promised_by(self.protocol));
         let expectation = match test.has_properties() {
             true => Expectation::of_runs(standard, test, bounds.states, self.watch.options),
             false => Expectation::new(standard, test, self.trial.limits),
         };
-        let placements = placement::placements(self.protocol, test, bounds.sharing);
         let refusal = |limit| Findings {
             incomplete: Some(limit),
             ..Findings::default()

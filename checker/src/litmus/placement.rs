@@ -93,6 +93,9 @@ pub fn placements(protocol: &Protocol, test: &Test, sharing: usize) -> Option<Ve
             placements.extend(with_other_homes(&base, locations));
         }
     }
+    if sharing > 0 && !test.has_properties() {
+        placements.extend(crowded(protocol, &placements[0], locations));
+    }
     if test.has_properties() {
         // See `World::judges_loops`.
         let in_one_bank = |it: &Placement| Placement {
@@ -102,6 +105,21 @@ pub fn placements(protocol: &Protocol, test: &Test, sharing: usize) -> Option<Ve
         placements.extend(placements.iter().map(in_one_bank).collect_vec());
     }
     Some(placements.into_iter().unique().collect())
+}
+
+/// Where there is more data than one location and a flag: the locations two to a line, and the lines
+/// in one bank.
+pub fn crowded(protocol: &Protocol, base: &Placement, locations: usize) -> Vec<Placement> {
+    let paired = Placement {
+        words: base.words.max(2),
+        ..base.clone()
+    };
+    let banked = banks_matter(protocol).then(|| Placement {
+        one_bank: true,
+        ..base.clone()
+    });
+    let both = [paired].into_iter().chain(banked);
+    both.filter(|_| locations > 2).collect()
 }
 
 /// Every line at home in one module, or the lines dealt round; an idle GPU counts as a module.

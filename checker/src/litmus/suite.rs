@@ -1,10 +1,11 @@
 //! The built-in suite and the variants, as part of a full check.
 
-use cohesim_models::{Test, TestFile};
+use cohesim_models::{Instruction, Test, TestFile};
 use cohesim_protocols::Protocol;
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::placement::{crowded, placements};
 use super::{Bench, Bounds, LitmusReport, Trial, on_threads};
 use crate::check::Setback;
 use crate::options::Options;
@@ -51,15 +52,18 @@ pub(crate) fn run_suite(
     let tests = suite.iter().chain(&variants).map(TestFile::read);
     let tests: Vec<Test> = (tests.collect::<Result<_, _>>())
         .map_err(|error| Setback::Incomplete(format!("the litmus suite is unreadable: {error}")))?;
-    let mut bench = Bench::new(protocol, Trial::default(), options);
+    let trial = Trial {
+        bounds: summary.bounds,
+        ..Trial::default()
+    };
+    let mut bench = Bench::new(protocol, trial, options);
     (bench.stops_early, bench.shares_allowance) = (true, true);
-    let bounds = summary.bounds;
     let run = |&(index, test): &(usize, &Test)| {
-        let bounds = match index < suite.len() {
-            true => bounds,
-            false => light(test, bounds),
-        };
-        bench.run_within(test, bounds, &format!("litmus test {}", test.name))
+        let task = format!("litmus test {}", test.name);
+        match index < suite.len() {
+            true => bench.run(test, &task),
+            false => run_variant(&bench, test, &task),
+        }
     };
     // A few at a time, so that a failure ends the check soon and always at the same test.
     let rest: Vec<_> = tests.iter().enumerate().skip(summary.tests).collect();
@@ -85,13 +89,20 @@ pub(crate) fn run_suite(
     Ok(())
 }
 
-/// A variant asks whether one operation does its part, for which a stale copy is enough. Races are
-/// left to the suite.
-fn light(test: &Test, bounds: Bounds) -> Bounds {
-    Bounds {
-        sharing: 0,
-        warm: if test.threads.len() > 2 { 1 } else { 2 },
+/// A variant names all that takes part in it, so it needs no disturbance. Many threads that write
+/// make many states, and get less warming.
+fn run_variant(bench: &Bench<'_>, test: &Test, task: &str) -> LitmusReport {
+    let writes = |it: &Instruction| it.operation().is_some_and(|(kind, ..)| kind.writes());
+    let writers = (test.threads.iter()).filter(|thread| thread.code.iter().any(writes));
+    let is_large = test.threads.len() > 2 && writers.count() > 1;
+    let bounds = Bounds {
+        warm: if is_large { 1 } else { 2 },
         disturbances: 0,
-        ..bounds
-    }
+        ..bench.trial.bounds
+    };
+    let placements = placements(bench.protocol, test, 0).map(|apart| {
+        let crowded = crowded(bench.protocol, &apart[0], test.locations.len());
+        [apart, crowded].concat()
+    });
+    bench.run_in(test, placements, bounds, task)
 }

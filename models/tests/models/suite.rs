@@ -36,7 +36,7 @@ fn the_race_free_tests_are_known() {
     let synchronised = |test: &Test| test.is_well_synchronised(Limits::default()).unwrap();
     assert_eq!(
         those(synchronised),
-        "2+2W+fences-gpu Atomicity-gpu Atomicity-sys Barrier CoRR CoWR CoWW IRIW+fences-gpu ISA2+cta-gpu ISA2+gpu-sys \
+        "2+2W+fences-gpu Atomicity-gpu Atomicity-sys Barrier CoRR CoWR CoWR+sector CoWW IRIW+fences-gpu ISA2+cta-gpu ISA2+gpu-sys \
          MP+neighbour-store MP+rel-acq-cta MP+rel-acq-gpu MP+rel-acq-sys S+rel-acq-sys TryLock WRC+rel-acq-gpu"
     );
     assert_eq!(
@@ -57,7 +57,11 @@ fn the_variants_are_found_by_name_and_bind_ptx_and_drf() {
             racy.push(test.name);
         }
     }
-    assert_eq!(racy, ["IRIW.sys"]);
+    let patterns = racy.iter().filter_map(|name| name.split('.').next());
+    assert_eq!(
+        patterns.collect::<std::collections::BTreeSet<_>>(),
+        ["CoRR-fill", "IRIW", "SB-drain"].into()
+    );
 }
 
 #[test]
