@@ -9,7 +9,7 @@ use walkdir::WalkDir;
 
 use crate::parse::MAX_FILE_BYTES;
 use crate::variants::VARIANTS;
-use crate::{ParseError, Test};
+use crate::{Instruction, Mark, ParseError, Test};
 
 /// A litmus file, on disk or built in, that has not been read yet.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,6 +30,9 @@ pub enum ReadError {
     /// It is a folder with no tests.
     #[error("the folder has no .litmus files; give one that does")]
     EmptyFolder,
+    /// It is a test of an algorithm for transactions, which lacks this mark.
+    #[error("the algorithm never reaches a `{0}`, so it cannot be judged; add that mark")]
+    Unmarked(&'static str),
     /// Its text is at fault.
     #[error(transparent)]
     Parse(#[from] ParseError),
@@ -128,11 +131,27 @@ impl TestFile {
                 .map_err(|error| format!("cannot include {}: {error}", path.display()))
         };
         Ok(match (&self.macros, self.built_in) {
-            (Some(macros), _) => Test::parse_with(&text, macros),
+            (Some(macros), _) => return marked(Test::parse_with(&text, macros)?),
             (None, Some(_)) => Test::parse(&text),
             (None, None) => Test::including(&text, &beside),
         }?)
     }
+}
+
+/// Each test of an algorithm begins, reads and writes. What is not marked would pass unjudged.
+fn marked(test: Test) -> Result<Test, ReadError> {
+    let code = test.threads.iter().flat_map(|thread| &thread.code);
+    let marks = code.filter_map(|instruction| match instruction {
+        Instruction::Mark(Mark::Begin) => Some("tx.begin"),
+        Instruction::Mark(Mark::Read(..)) => Some("tx.read"),
+        Instruction::Mark(Mark::Write(..)) => Some("tx.write"),
+        _ => None,
+    });
+    let is_lacking = |wanted: &&str| marks.clone().all(|mark| mark != *wanted);
+    let lacking = ["tx.begin", "tx.read", "tx.write"]
+        .into_iter()
+        .find(is_lacking);
+    lacking.map_or(Ok(test), |mark| Err(ReadError::Unmarked(mark)))
 }
 
 fn variants() -> impl Iterator<Item = (&'static str, &'static str)> {

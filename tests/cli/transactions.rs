@@ -6,7 +6,7 @@ use crate::{cohesim, json, refusal, text};
 fn an_algorithm_is_checked_copied_and_edited() {
     let report = json(&["litmus", "gpu-stm", "--model", "sc"], 0);
     let tests = report["tests"].as_array().unwrap();
-    assert_eq!(tests.len(), 7);
+    assert_eq!(tests.len(), 9);
     for test in tests {
         assert!(
             test["verdict"] == "holds" && test["properties"]["opaque"] == true,
@@ -27,6 +27,9 @@ fn an_algorithm_is_checked_copied_and_edited() {
     );
     let shown = text(&["litmus", &mine, "--model", "sc"], 1);
     assert!(shown.contains("Property serializable no") && shown.contains("mine.macros:"));
+
+    let unmarked = save("unmarked.macros", source("dtm").replace("tx.read", "//"));
+    assert!(refusal(&["litmus", &unmarked, "--model", "sc"]).contains("`tx.read`"));
 
     let timed = |path: &str| {
         [

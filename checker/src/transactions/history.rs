@@ -3,7 +3,7 @@
 //! A history is part of its own thread's state and is judged at the end of a run. So no order of
 //! independent steps can be told from another by it, and partial order reduction stays sound.
 
-use cohesim_models::{FinalState, Incomplete, Location, Mark, Test, Value};
+use cohesim_models::{FinalState, Incomplete, Location, Mark, Quantifier, Test, Value};
 use itertools::Itertools;
 
 use crate::report::{Failure, Kind};
@@ -135,6 +135,11 @@ pub fn judge(
         let message = format!("P{thread} ends inside a transaction");
         return Ok(vec![Failure::new(Kind::Misuse, message)]);
     }
+    let is_access = |mark: &Mark| matches!(mark, Mark::Read(..) | Mark::Write(..));
+    if super::transacts(test) && !super::has_mark(test, is_access) {
+        let message = "the transactions have no `tx.read` or `tx.write` to judge them by";
+        return Ok(vec![Failure::new(Kind::Misuse, message)]);
+    }
     let mut locks = test.locks.iter();
     if let Some((lock, _)) = locks.find(|&(lock, bits)| end.memory[lock.0] & bits != 0) {
         let message = format!("the lock {} is held at the end", name(lock));
@@ -181,7 +186,24 @@ pub fn judge(
             break;
         }
     }
+    if failures.is_empty() {
+        failures.extend(broken_claim(test, end));
+    }
     Ok(failures)
+}
+
+/// Marks say only what the algorithm did. The claim ties that to what the test asked of it.
+fn broken_claim(test: &Test, end: &FinalState) -> Option<Failure> {
+    let is_broken = match test.quantifier {
+        Quantifier::ForAll => !test.condition.holds(end),
+        Quantifier::NotExists => test.condition.holds(end),
+        Quantifier::Exists => false,
+    };
+    (is_broken && test.passes_filter(end)).then(|| {
+        let outcome = test.spell(&end.outcome(&test.observed()));
+        let message = format!("the test's claim rules out the outcome {outcome}");
+        Failure::new(Kind::Assertion, message)
+    })
 }
 
 /// The search for a serial order, in which each thread keeps its own.

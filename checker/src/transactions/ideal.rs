@@ -18,8 +18,13 @@ use crate::options::Options;
 use crate::report::{Failure, TraceStep, Violation};
 use crate::watch::Watch;
 
+/// How many more states are searched for other kinds of violation, once there is one. A broken
+/// algorithm often has no end of states.
+const STATES_AFTER_A_VIOLATION: usize = 50_000;
+
 /// Runs a test that [has properties](Test::has_properties) on sequentially consistent memory, in at
-/// most so many states. Its violations are the shortest of each kind.
+/// most so many states. Its violations are the shortest of each kind, and a long search ends
+/// soon after the first.
 ///
 /// ```
 /// use cohesim_checker::{Options, litmus_on_sc};
@@ -248,9 +253,17 @@ impl Search<'_> {
             Err(stop) => return self.stop(stop, None, None),
         }
         let (observed, mut node) = (test.observed(), 0);
+        let mut last_sound = 0;
         while (node as usize) < self.graph.nodes.len() {
+            if self.violations.is_empty() {
+                last_sound = node;
+            }
             if self.graph.nodes.len() as u64 > most {
                 return Err(Incomplete::States(most));
+            } else if (node - last_sound) as usize > STATES_AFTER_A_VIOLATION {
+                return Err(Incomplete::Size(
+                    "the search on SC memory ended after a violation",
+                ));
             } else if node % 4096 == 0 {
                 let bytes = self.graph.bytes() + 1000 * self.machine.threads.len();
                 watch.poll(node.into(), bytes as u64)?;

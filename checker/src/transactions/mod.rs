@@ -1,7 +1,7 @@
 //! Litmus tests with marks, assertions or lockstep warps, which are held to properties.
 //!
-//! [`history`] judges a finished run from its marks alone, and knows no algorithm. The runs come
-//! from [`ideal`] memory, or from the litmus runner on a protocol.
+//! [`history`] judges a finished run from its marks and the test's claim, and knows no algorithm.
+//! The runs come from [`ideal`] memory, or from the litmus runner on a protocol.
 
 mod fences;
 mod history;
@@ -44,7 +44,7 @@ impl Properties {
             ("locks_free", !test.locks.is_empty(), &[Lock]),
             (
                 "assertions_hold",
-                has_mark(test, |it| matches!(it, Mark::Assert(..))),
+                transacts || has_mark(test, |it| matches!(it, Mark::Assert(..))),
                 &[Assertion],
             ),
             ("deadlock_free", any, &[Deadlock]),
@@ -106,7 +106,7 @@ fn transacts(test: &Test) -> bool {
     has_mark(test, |it| *it == Mark::Begin)
 }
 
-/// Whether the run never gets to its end, where histories are judged.
+/// Whether the run may never get to its end, where histories are judged, or its marks may be untrue.
 fn ends_the_run(violation: &Violation) -> bool {
     use Kind::{Lock, Opacity, Serializability, Strictness};
     !matches!(

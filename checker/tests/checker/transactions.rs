@@ -239,6 +239,87 @@ fn each_other_property_can_fail() {
 }
 
 #[test]
+fn an_algorithm_with_true_marks_must_still_do_what_the_test_asks() {
+    let stores_zero = algorithm("dtm", &[("  and new[W], VALUE, 0xffff\n", "")]);
+    let gives_up = [
+        ("goto <retry", "goto >out"),
+        ("  tx.commit\n", "  tx.commit\nout:\n"),
+    ];
+    let gives_up = algorithm("gpu-stm", &gives_up);
+    for (name, macros, outcome) in [
+        ("lost-update", &stores_zero, "outcome [x]=0;"),
+        ("lost-update", &gives_up, "outcome [x]=1;"),
+        ("write-skew", &stores_zero, "outcome 0:r1=0; 1:r0=0;"),
+    ] {
+        let test = test(name, macros);
+        assert_fails_everywhere(&test, Kind::Assertion, outcome);
+        let properties = on_sc(&test).properties;
+        assert_eq!(
+            ["serializable", "assertions_hold"].map(|it| properties.get(it)),
+            [None, Some(false)]
+        );
+    }
+}
+
+#[test]
+fn a_claim_is_not_broken_by_a_filtered_run_or_for_want_of_one() {
+    let text = "PTX asks\ninclude dtm\n{ x=0; }\nP0; begin; write x, 1; commit;";
+    for claim in ["exists (x=2)", "filter (x=2) forall (x=2)"] {
+        let test = Test::parse(&format!("{text} {claim}")).unwrap();
+        assert_eq!(kinds(&on_sc(&test)), [], "{claim}");
+    }
+}
+
+#[test]
+fn what_is_not_marked_does_not_pass() {
+    let plain = |begin: &str, commit: &str| {
+        let text = format!(
+            "macro begin\n{begin}\nend\nmacro commit\n{commit}\nend
+            macro read TO, W\nld.weak TO, W\nend\nmacro write W, V\nst.weak W, V\nend"
+        );
+        Macros::new("plain", text)
+    };
+    let bracketed = plain("tx.begin", "tx.commit");
+    assert_fails_everywhere(
+        &test("lost-update", &bracketed),
+        Kind::Misuse,
+        "no `tx.read`",
+    );
+    for (macros, mark) in [
+        (plain("", ""), "`tx.begin`"),
+        (bracketed, "`tx.read`"),
+        (
+            algorithm("dtm", &[("tx.write W, new[W]", "")]),
+            "`tx.write`",
+        ),
+    ] {
+        for file in macros.suite() {
+            assert!(file.read().unwrap_err().to_string().contains(mark));
+        }
+    }
+}
+
+#[test]
+fn a_read_must_heed_a_held_lock_and_its_own_write() {
+    for (name, line) in [
+        ("after-a-commit", "  bne held, 0, <wait\n"),
+        ("own-write", "  mov TO, new[W]\n"),
+    ] {
+        let report = on_sc(&test(name, &algorithm("gpu-stm", &[(line, "")])));
+        assert_eq!(kinds(&report), [Kind::Serializability], "{name}");
+    }
+}
+
+#[test]
+fn an_endless_search_ends_soon_after_a_violation() {
+    let macros = algorithm("gpu-stm", &[("bne held, 0, >release", "")]);
+    let report = on_sc(&test("opposite-orders", &macros));
+    assert!(!report.violations.is_empty() && report.shown.incomplete.is_some());
+    assert!(report.states < 200_000, "{}", report.states);
+    assert_eq!(report.properties.get("livelock_free"), None);
+}
+
+#[test]
 fn a_read_of_an_old_copy_is_serializable_but_not_strictly() {
     let text = "PTX old\n{ x=0; }\nP0 | P1 ;
         tx.begin      | ld.weak r0, x  ;

@@ -215,9 +215,9 @@ fn what_expansion_would_copy_is_bounded() {
 
 #[test]
 fn a_written_test_keeps_its_marks_and_the_order_of_its_warp() {
-    let test = Macros::built_in("global-lock").unwrap().suite()[0]
-        .read()
-        .unwrap();
+    let suite = Macros::built_in("global-lock").unwrap().suite();
+    let mut tests = suite.iter().map(|file| file.read().unwrap());
+    let test = tests.find(|test| test.name == "lockstep").unwrap();
     let again = Test::parse(&test.to_string()).unwrap();
     assert_eq!(again.lanes(0).count(), 2);
     assert_eq!((&test.words, &test.locks), (&again.words, &again.locks));
