@@ -179,6 +179,8 @@ pub(crate) struct Bench<'a> {
     states: AtomicU64,
     /// Whether a placement's search ends at its first forbidden outcome.
     pub stops_early: bool,
+    /// The most states of one test, in equal shares for its placements.
+    pub budget: u64,
     /// Whether the allowance is for a whole test, and not for each placement.
     shares_allowance: bool,
 }
@@ -195,6 +197,7 @@ impl<'a> Bench<'a> {
             watch,
             states: AtomicU64::new(0),
             stops_early: false,
+            budget: u64::MAX,
             shares_allowance: false,
         }
     }
@@ -226,6 +229,7 @@ impl<'a> Bench<'a> {
                 expectation: &expectation,
                 bounds,
                 stops_early: self.stops_early,
+                budget: self.budget / placements.as_ref().map_or(1, Vec::len).max(1) as u64,
                 watch: self.watch.doing(task),
                 tally: &|more| self.states.fetch_add(more, Ordering::Relaxed) + more,
             };

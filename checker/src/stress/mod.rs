@@ -43,9 +43,13 @@ pub fn schedules() -> impl Strategy<Value = Schedule> {
 
 /// Runs a program on a protocol, and holds each run to the protocol's promise.
 ///
+/// It is meant for programs without loops, barriers or marks. A run that spins for ever, waits at a
+/// barrier for ever or fails the filter is not judged, and nor is the outcome of a test with marks.
+/// [`crate::litmus`] judges those.
+///
 /// # Panics
 /// With the program and the run, if an outcome is forbidden or the protocol faults or hangs; and
-/// with the limit, if no run could be judged.
+/// with the reason, if no run could be judged.
 #[track_caller]
 pub fn assert_keeps_promise(protocol: &Protocol, program: &Test, schedule: Schedule) {
     let judge = (Standard::promised_by(protocol), Limits::default());
@@ -55,8 +59,9 @@ pub fn assert_keeps_promise(protocol: &Protocol, program: &Test, schedule: Sched
         (Some((violation, _)), _) => {
             panic!("{name} breaks its promise on\n\n{program}\n{violation}")
         }
-        (_, (unjudged, Some(limit))) if unjudged == sample.runs => {
-            panic!("no run on {name} could be judged: {limit}\n\n{program}")
+        (_, (unjudged, limit)) if unjudged == sample.runs => {
+            let reason = limit.unwrap_or(Incomplete::Size("the schedule has none"));
+            panic!("no run on {name} could be judged: {reason}\n\n{program}")
         }
         _ => {}
     }

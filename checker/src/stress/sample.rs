@@ -10,6 +10,8 @@ use crate::report::Violation;
 
 /// Runs in one placement share its tables.
 const RUNS_PER_PLACEMENT: u32 = 25;
+const NO_OUTCOME: Incomplete =
+    Incomplete::Size("a run fails the filter, or waits at a barrier for ever");
 
 /// Some random runs of a program. The seed decides where its threads and lines are, what the caches
 /// hold at first, what disturbs each run, and the order of all steps.
@@ -33,7 +35,7 @@ impl Schedule {
 pub struct Sample {
     pub runs: u64,
     pub steps: u64,
-    /// The runs that passed a limit, with the first such limit.
+    /// The runs that passed a limit or had no outcome, with the first reason.
     pub unjudged: (u64, Option<Incomplete>),
     /// With the outcome, if that is what is wrong.
     pub failure: Option<(Violation, Option<Outcome>)>,
@@ -83,7 +85,7 @@ pub fn sample(
                     sample.failure = Some((walker.tell(seed, *failure), None))
                 }
                 Err(Stop::Limit(limit)) => sample.skip(limit),
-                Ok(None) => {}
+                Ok(None) => sample.skip(NO_OUTCOME),
                 Ok(Some(outcome)) => match judge.allows(test, &outcome, &walker.writes) {
                     Ok(true) => {}
                     Ok(false) => {

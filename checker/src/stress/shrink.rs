@@ -15,6 +15,12 @@ const RUNS: u32 = 1500;
 const SEARCHABLE: usize = 10;
 /// The states that such a search may have.
 const STATES: u64 = 100_000;
+/// The steps of all random runs, and the states of all searches, that shrinking may spend. They are
+/// counted, and not timed, so that a seed always gives the same test.
+const STEPS_TO_SHRINK: u64 = 1_000_000;
+const STATES_TO_SHRINK: u64 = 1_000_000;
+/// The states of each attempt to find the shrunk test's failure again.
+const STATES_TO_CONFIRM: u64 = 500_000;
 
 pub type Found = (Violation, Option<Outcome>);
 
@@ -29,16 +35,18 @@ pub struct Shrinker<'a> {
 }
 
 impl Shrinker<'_> {
-    /// A test from which no one thread or operation can be taken, with the failure's shortest run
-    /// and the bounds of the search that finds it.
+    /// A test from which no one thread or operation can be taken, unless the budget ran out, with
+    /// the failure's shortest run and the bounds of the search that finds it.
     pub fn shrink(&self, sketch: Sketch, found: Found) -> (Test, Violation, Option<Bounds>) {
-        let (sketch, found) = minimise(sketch, found, |it| self.by_chance(&it.test()));
-        let (sketch, found) = minimise(sketch, found, |it| {
+        let (sketch, found) = minimise(sketch, found, STEPS_TO_SHRINK, |it, left| {
+            self.by_chance(&it.test(), left)
+        });
+        let (sketch, found) = minimise(sketch, found, STATES_TO_SHRINK, |it, left| {
             let bounds = Bounds {
                 states: STATES,
                 ..Bounds::default()
             };
-            (it.acts() <= SEARCHABLE).then(|| self.by_search(&it.test(), bounds))?
+            (it.acts() <= SEARCHABLE).then(|| self.by_search(&it.test(), bounds, left))?
         });
         let mut test = sketch.test();
         test.name = format!("{}-stress-{}", self.protocol.name, self.seed);
@@ -56,31 +64,34 @@ impl Shrinker<'_> {
                 }
             });
         for bounds in [Bounds::default()].into_iter().chain(raised) {
-            if let Some((violation, _)) = self.by_search(&test, bounds) {
+            if let Some((violation, _)) = self.by_search(&test, bounds, &mut { STATES_TO_CONFIRM })
+            {
                 return (test, violation, Some(bounds));
             }
         }
         (test, found.0, None)
     }
 
-    fn by_chance(&self, test: &Test) -> Option<Found> {
+    fn by_chance(&self, test: &Test, left: &mut u64) -> Option<Found> {
         let schedule = Schedule {
             seed: self.seed,
             runs: RUNS,
         };
-        let failure = sample(self.protocol, test, (self.standard, self.limits), schedule).failure;
-        failure.filter(|found| found.0.kind == self.kind)
+        let sample = sample(self.protocol, test, (self.standard, self.limits), schedule);
+        *left = left.saturating_sub(sample.steps);
+        sample.failure.filter(|found| found.0.kind == self.kind)
     }
 
-    fn by_search(&self, test: &Test, bounds: Bounds) -> Option<Found> {
+    fn by_search(&self, test: &Test, bounds: Bounds, left: &mut u64) -> Option<Found> {
         let trial = Trial {
             standard: Some(self.standard),
             bounds,
             limits: self.limits,
         };
         let mut bench = Bench::new(self.protocol, trial, self.options);
-        bench.stops_early = true;
+        (bench.stops_early, bench.budget) = (true, *left);
         let report = bench.run(test, "shrinking a failure");
+        *left = left.saturating_sub(report.states);
         let outcomes = (report.forbidden.into_iter().map(Some)).chain(std::iter::repeat(None));
         (report.violations.into_iter().zip(outcomes)).find(|found| found.0.kind == self.kind)
     }
@@ -115,14 +126,24 @@ impl Shrinker<'_> {
     }
 }
 
+/// Goes round the smaller sketches until none fails or the budget, which `fails` spends, is gone.
+/// After a success it goes on from the same place, since those before it have only just passed.
 fn minimise(
     mut sketch: Sketch,
     mut found: Found,
-    fails: impl Fn(&Sketch) -> Option<Found>,
+    mut budget: u64,
+    fails: impl Fn(&Sketch, &mut u64) -> Option<Found>,
 ) -> (Sketch, Found) {
-    let failing = |smaller: Sketch| fails(&smaller).map(|found| (smaller, found));
-    while let Some(smaller) = sketch.smaller().into_iter().find_map(failing) {
-        (sketch, found) = smaller;
+    let (mut smaller, mut next, mut passed) = (sketch.smaller(), 0, 0);
+    while passed < smaller.len() && budget > 0 {
+        next %= smaller.len();
+        if let Some(failure) = fails(&smaller[next], &mut budget) {
+            (sketch, found) = (smaller.swap_remove(next), failure);
+            (smaller, passed) = (sketch.smaller(), 0);
+        } else {
+            (next, passed) = (next + 1, passed + 1);
+        }
     }
+    tracing::debug!(acts = sketch.acts(), budget, "shrunk");
     (sketch, found)
 }

@@ -59,9 +59,9 @@ pub struct Sketch(pub Vec<(Placement, Vec<Act>)>);
 #[derive(Clone, Copy, Debug)]
 enum Style {
     Any,
-    /// Every strong operation has `sys` scope.
+    /// Every strong operation has the program's scope, which covers all its threads.
     Wide,
-    /// No race, and a `fence.sc` before each access: what `drf` speaks of.
+    /// Likewise, with no race and a `fence.sc` before each access: what `drf` speaks of.
     Synchronised,
 }
 
@@ -96,20 +96,31 @@ pub fn sketches(size: Size) -> impl Strategy<Value = Sketch> {
     ];
     let thread = (0..gpus, 0..cus, prop::collection::vec(act, 1..=operations));
     let style = select(&[Style::Any, Style::Wide, Style::Wide, Style::Synchronised]);
+    // A narrower scope is drawn only if it has room for two threads.
+    let scope = prop_oneof![
+        4 => Just(Scope::Sys),
+        3 => Just(if cus * warps > 1 { Scope::Gpu } else { Scope::Sys }),
+        1 => Just(if warps > 1 { Scope::Cta } else { Scope::Sys }),
+    ];
     let locations = locations.min(LOCK);
     let spread = (1..=gpus, locations.min(2)..=locations);
     let threads = prop::collection::vec(thread, threads.min(2)..=threads);
-    (threads, style, spread).prop_map(move |(threads, style, (gpus, locations))| {
+    (threads, style, scope, spread).prop_map(move |(threads, style, scope, (gpus, locations))| {
         let mut sketch = Sketch(Vec::new());
+        let (gpus, cus) = match (style, scope) {
+            (Style::Any, _) | (_, Scope::Sys) => (gpus, cus),
+            (_, Scope::Gpu) => (1, cus),
+            (_, Scope::Cta) => (1, 1),
+        };
         for (gpu, cta, acts) in threads {
             let place = Placement {
                 gpu: gpu % gpus,
-                cta,
+                cta: cta % cus,
             };
             if sketch.0.iter().filter(|other| other.0 == place).count() < warps {
                 let acts = acts
                     .into_iter()
-                    .flat_map(|act| act.styled(style, locations));
+                    .flat_map(|act| act.styled(style, scope, locations));
                 sketch
                     .0
                     .push((place, acts.skip_while(Act::is_fence).collect()));
@@ -124,19 +135,18 @@ impl Act {
         matches!(self, Self::Do(class, _) if class.kind == OpKind::Fence)
     }
 
-    fn styled(self, style: Style, locations: usize) -> Vec<Self> {
-        let wide =
-            |kind, order, at| Self::Do(OpClass::new(kind, order, Scope::Sys), at % locations);
+    fn styled(self, style: Style, scope: Scope, locations: usize) -> Vec<Self> {
+        let wide = |kind, order, at| Self::Do(OpClass::new(kind, order, scope), at % locations);
         let fence = wide(OpKind::Fence, Order::Sc, 0);
         match (self, style) {
             (Self::Do(class, at), Style::Any) => vec![Self::Do(class, at % locations)],
             (Self::Do(class, at), Style::Wide) => vec![wide(class.kind, class.order, at)],
             (Self::Section(_), Style::Any) => vec![self],
-            (Self::Section(_), Style::Wide) => vec![Self::Section(Scope::Sys)],
+            (Self::Section(_), Style::Wide) => vec![Self::Section(scope)],
             (Self::Do(class, at), _) if !self.is_fence() => {
                 vec![fence, wide(class.kind, Order::Relaxed, at)]
             }
-            _ => vec![fence, Self::Section(Scope::Sys)],
+            _ => vec![fence, Self::Section(scope)],
         }
     }
 

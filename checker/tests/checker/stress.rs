@@ -75,6 +75,23 @@ fn a_failure_shrinks_to_a_small_file_that_the_search_fails_too() {
 }
 
 #[test]
+fn an_acquire_that_does_nothing_at_gpu_scope_is_found() {
+    let idle = (
+        "f.scope == gpu && f.acquires { acquire(f) }",
+        "f.scope == gpu && f.acquires { complete f }",
+    );
+    let report = run(&edited("software", &[idle]), 1000, 2);
+    assert_eq!(report.violation.unwrap().kind, Kind::Consistency);
+}
+
+#[test]
+#[should_panic(expected = "could be judged: a run fails the filter")]
+fn the_assertion_panics_if_no_run_has_an_outcome() {
+    let test = Test::parse("PTX none\n{ }\nP0; st.weak x, 1; filter (x=2) exists (x=1)").unwrap();
+    assert_keeps_promise(&Protocol::load("msi").unwrap(), &test, Schedule::new(0));
+}
+
+#[test]
 #[should_panic(expected = "sc forbids the outcome 0:r0=0; 1:r0=0;")]
 fn the_assertion_panics_with_the_forbidden_outcome() {
     let boastful = edited("mesi-tso", &[("promises tso", "promises sc")]);

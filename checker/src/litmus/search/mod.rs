@@ -53,6 +53,8 @@ pub struct Task<'a> {
     pub bounds: Bounds,
     /// Whether one forbidden outcome is enough.
     pub stops_early: bool,
+    /// The most states of all its searches together.
+    pub budget: u64,
     pub watch: Watch<'a>,
     /// Counts states for the listener, and gives the total.
     pub tally: &'a (dyn Fn(u64) -> u64 + Sync),
@@ -343,8 +345,9 @@ impl Search<'_> {
     #[inline]
     fn count_state(&mut self, held: usize) -> Result<(), Ended> {
         self.findings.states += 1;
-        if held as u64 > self.task.bounds.states {
-            self.findings.incomplete = Some(Incomplete::States(self.task.bounds.states));
+        let (most, budget) = (self.task.bounds.states, self.task.budget);
+        if held as u64 > most || self.findings.states > budget {
+            self.findings.incomplete = Some(Incomplete::States(most.min(budget)));
             return Err(Ended);
         }
         match self.findings.states % POLL {
