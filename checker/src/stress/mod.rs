@@ -5,7 +5,7 @@ mod shrink;
 mod sketch;
 
 use std::fmt;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
 use cohesim_models::{Incomplete, Limits, Test};
@@ -194,7 +194,17 @@ pub fn stress(protocol: &Protocol, settings: Stress, options: &Options) -> Stres
             }
             let seeds = (0..BATCH.min(settings.programs - first)).map(|_| rng.u64(..));
             let seeds: Vec<u64> = seeds.collect();
-            let samples: Vec<_> = seeds.into_par_iter().filter_map(run).collect();
+            // Programs after the first that fails are never reported, and can be slow to judge.
+            let failed = AtomicUsize::new(usize::MAX);
+            let run_if_needed = |(index, seed)| {
+                let ran = (index < failed.load(Ordering::Relaxed)).then(|| run(seed))??;
+                if ran.1.failure.is_some() {
+                    failed.fetch_min(index, Ordering::Relaxed);
+                }
+                Some(ran)
+            };
+            let seeds = seeds.into_par_iter().enumerate();
+            let samples: Vec<_> = seeds.filter_map(run_if_needed).collect();
             for (sketch, sample) in samples {
                 report.add(&sample);
                 if let Some(found) = sample.failure {
