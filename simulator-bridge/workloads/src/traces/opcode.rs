@@ -48,7 +48,9 @@ impl<'a> Opcode<'a> {
             b"ST" => Meaning::Generic(OpKind::Store),
             b"ATOM" => Meaning::Generic(OpKind::Atomic),
             b"LDGSTS" => Meaning::LoadToShared,
-            b"LDS" | b"LDSM" | b"LDL" | b"LDC" | b"ULDC" => Meaning::Private(OpKind::Load),
+            b"LDS" | b"LDSM" | b"LDL" | b"LDC" | b"LDCU" | b"ULDC" => {
+                Meaning::Private(OpKind::Load)
+            }
             b"STS" | b"STSM" | b"STL" => Meaning::Private(OpKind::Store),
             b"ATOMS" => Meaning::Private(OpKind::Atomic),
             b"CCTL" if self.has(b"IVALL") => Meaning::Invalidate,

@@ -85,6 +85,10 @@ gpu3 0.0 Wait { pending: 0 }
         format!("My trace\n{}", text.split_once('\n').unwrap().1),
         format!("# {text}"),
         format!("# columns: {text}"),
+        format!(
+            "# {}",
+            text.replacen('\n', "\n# (no size, order, scope)\n", 1)
+        ),
         format!("# gpu,warp,op,addr,dealy\n{text}"),
         text.replace('\n', ",\"a, b\nc\"\n")
             .replacen("\"a, b\nc\"", "note", 1),
@@ -119,6 +123,7 @@ fn a_doubtful_csv_is_refused() {
     }
     assert_refused("gpu,warp,op,addr\n", 1, "no rows");
     assert_refused("# gpu,warp,op,addr,dealy\n0,0,ld,64,9\n", 1, "`dealy`");
+    assert_refused("# gpu,warp,op,addr\nx 0 ld 64\n0,0,ld,64\n", 2, "");
     for title in ["card,wave,kind,place,wait", "0,0,lod,64"] {
         assert_refused(format!("{title}\n0,0,ld,64,9\n"), 1, "not a trace");
     }

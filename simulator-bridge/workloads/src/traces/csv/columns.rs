@@ -74,7 +74,7 @@ impl Columns {
         let first = cells.next().map(|cell| match Column::titled(&plain(cell)) {
             Some(_) => cell,
             None => cell
-                .rsplit(|byte| b" :=".contains(byte))
+                .rsplit(|byte| b":=".contains(byte))
                 .next()
                 .unwrap_or(cell),
         });

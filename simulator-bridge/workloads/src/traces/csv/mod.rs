@@ -46,13 +46,15 @@ fn row_separator(line: &[u8]) -> Option<u8> {
 /// Reads past any titles and the header, and tells whether a row follows.
 fn read_heading(lines: &mut Lines) -> Result<(Cells, Columns, bool), Error> {
     // NumPy writes its header as a comment, so one counts unless a plain header follows.
-    let mut commented = None;
+    let mut commented: Option<(u8, Result<Columns, Error>)> = None;
     while lines.advance()? {
         let line = lines.line();
         match (header_separator(line), commented.take()) {
-            (Some(separator), _) if line.starts_with(b"#") => {
+            (Some(separator), earlier) if line.starts_with(b"#") => {
                 let columns = Columns::from_comment(roughly(line, separator));
-                commented = Some((separator, columns.map_err(|fault| lines.fault(fault))));
+                let columns = columns.map_err(|fault| lines.fault(fault));
+                let earlier = earlier.filter(|(_, it)| it.is_ok() && columns.is_err());
+                commented = earlier.or(Some((separator, columns)));
             }
             (Some(separator), _) => {
                 let mut cells = Cells::new(separator);
@@ -61,7 +63,7 @@ fn read_heading(lines: &mut Lines) -> Result<(Cells, Columns, bool), Error> {
                 let columns = columns.map_err(|fault| lines.fault(fault))?;
                 return Ok((cells, columns, lines.advance()?));
             }
-            (None, Some((separator, columns))) if !is_title(line) => {
+            (None, Some((separator, columns))) if !line.starts_with(b"#") => {
                 let separator = row_separator(line).unwrap_or(separator);
                 return Ok((Cells::new(separator), columns?, true));
             }

@@ -6,7 +6,12 @@ use crate::traces::cells::{Cells, SEPARATORS, roughly};
 use crate::traces::{Fault, lines::Lines};
 
 /// What a heading may call the two ends of an edge.
-const TITLES: [[&str; 3]; 2] = [["source", "src", "from"], ["target", "dst", "to"]];
+const TITLES: [&[&str]; 2] = [
+    &["source", "src", "from"],
+    &["target", "destination", "dest", "dst", "to"],
+];
+/// What a title may have besides. With any other word, as in `src_port`, it names something else.
+const FILLERS: [&str; 4] = ["vertex", "index", "node", "id"];
 
 #[derive(Default)]
 pub(super) struct List {
@@ -28,16 +33,29 @@ impl List {
         let (edge, width) = match &mut self.cells {
             Some(cells) => {
                 cells.read(lines)?;
-                (ends(cells.iter(), columns), width(cells.iter()))
+                if cells.iter().any(swallows_an_edge) {
+                    let cause = "a quoted cell that ends here has a line that reads as an edge";
+                    return Err(lines.fault(Fault::new(cause, "remove the stray quotation marks")));
+                }
+                let is_loose = columns == FIRST_TWO && cells.iter().next() != Some(b"");
+                let loose = || loose_ends(lines.line()).filter(|_| is_loose);
+                (
+                    ends(cells.iter(), columns).or_else(loose),
+                    width(cells.iter()),
+                )
+            }
+            None if columns == FIRST_TWO => {
+                (loose_ends(lines.line()), fields(lines.line()).count())
             }
             None => (
                 ends(words(lines.line()), columns),
                 words(lines.line()).count(),
             ),
         };
+        let may_be_numbered = self.cells.is_some() || lines.line().starts_with(b"\"");
         let edge =
             edge.ok_or_else(|| malformed("two vertices, as whole numbers from 0", lines.line()));
-        let edge = edge.and_then(|edge| self.check(edge, width, before));
+        let edge = edge.and_then(|edge| self.check(edge, (width, may_be_numbered), before));
         edge.map(Some).map_err(|fault| lines.fault(fault))
     }
 
@@ -47,11 +65,17 @@ impl List {
         if fields(line).take(2).any(is_number) || self.is_labelled_edge(line) {
             if self.heading.is_none() {
                 let is_edge = |cells: &[&[u8]]| ends(cells.iter().copied(), FIRST_TWO).is_some();
-                self.cells = separator(line, is_edge).map(Cells::new);
+                self.cells = separator(line, is_edge)
+                    .filter(|&it| it != b'\t')
+                    .map(Cells::new);
             }
             return Ok(true);
         } else if is_heading(line) {
-            self.cells = separator(line, |cells| titled(cells).is_some()).map(Cells::new);
+            // Tabs and blanks mix freely, unless a cell before the vertices may be empty.
+            let is_blank =
+                |it| it == b'\t' && titled(&Vec::from_iter(words(line))) == Some(FIRST_TWO);
+            let separator = separator(line, |cells| titled(cells).is_some());
+            self.cells = separator.filter(|&it| !is_blank(it)).map(Cells::new);
             let titles: Vec<_> = match &mut self.cells {
                 Some(cells) => {
                     cells.read(lines)?;
@@ -69,13 +93,19 @@ impl List {
         self.heading.is_some() && fields(line).any(is_number) && !is_heading(line)
     }
 
-    fn check(&mut self, edge: [u64; 2], width: usize, before: u64) -> Result<[u64; 2], Fault> {
+    fn check(
+        &mut self,
+        edge: [u64; 2],
+        (width, may_be_numbered): (usize, bool),
+        before: u64,
+    ) -> Result<[u64; 2], Fault> {
         if before == 0 {
             self.width = width;
         }
         // Blanks cannot show an empty cell, or a title of two words.
         let is_misfit = |(columns, titles): ([usize; 2], usize)| match self.cells {
-            _ if columns == FIRST_TWO && before > 0 => false,
+            // R numbers its rows in a first column that has no title.
+            _ if columns == FIRST_TWO => before == 0 && may_be_numbered && width == titles + 1,
             Some(_) => width > titles,
             None => width != titles,
         };
@@ -105,6 +135,20 @@ fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
     words.filter(|word| !word.is_empty())
 }
 
+/// The first two numbers, whatever divides them, unless that shows an empty cell.
+fn loose_ends(line: &[u8]) -> Option<[u64; 2]> {
+    let rest = line.iter().skip_while(|byte| !byte.is_ascii_digit());
+    let gap = rest.skip_while(|byte| !b" \t,;|\"".contains(byte));
+    let gap = gap.take_while(|byte| !byte.is_ascii_digit());
+    let has_empty_cell = gap.filter(|byte| b",;|".contains(byte)).count() > 1;
+    ends(fields(line), FIRST_TWO).filter(|_| !has_empty_cell)
+}
+
+fn swallows_an_edge(cell: &[u8]) -> bool {
+    let mut later = cell.split(|&byte| byte == b'\n').skip(1);
+    later.any(|line| fields(line).filter(|field| is_number(field)).count() > 1)
+}
+
 /// Up to the last cell that is filled.
 fn width<'a>(cells: impl Iterator<Item = &'a [u8]>) -> usize {
     let filled = cells.zip(1..).filter(|it| !it.0.is_empty());
@@ -123,23 +167,14 @@ pub(super) fn is_heading(line: &[u8]) -> bool {
         || titled(&Vec::from_iter(words(line))).is_some()
 }
 
-/// The columns of an edge's ends. A bare title wins over one such as `Source Node` or `node_to`.
+/// The columns of an edge's ends, under titles such as `src`, `Source Node` or `ToNodeId`.
 fn titled(cells: &[&[u8]]) -> Option<[usize; 2]> {
-    let [from, to] = TITLES.map(|titles| {
-        let is_title = |word: &[u8]| {
-            titles
-                .iter()
-                .any(|it| word.eq_ignore_ascii_case(it.as_bytes()))
-        };
-        let has_title = |cell: &&[u8]| {
-            let mut parts = cell.split(|byte| b" _-.".contains(byte));
-            [parts.next(), parts.next_back()]
-                .into_iter()
-                .flatten()
-                .any(is_title)
-        };
-        let bare = cells.iter().position(|cell| is_title(cell));
-        bare.or_else(|| cells.iter().position(has_title))
-    });
-    Some([from?, to?]).filter(|_| from != to)
+    let bare = |cell: &&[u8]| {
+        let title = String::from_utf8_lossy(cell).to_lowercase();
+        let title = title.replace([' ', '_', '-', '.'], "");
+        (FILLERS.iter()).fold(title, |title, filler| title.replace(filler, ""))
+    };
+    let bare: Vec<String> = cells.iter().map(bare).collect();
+    let [from, to] = TITLES.map(|titles| bare.iter().position(|it| titles.contains(&&it[..])));
+    Some([from?, to?])
 }

@@ -58,7 +58,11 @@ pub(crate) fn is_graph(path: &Path) -> bool {
 
 /// Whether most rows are two vertices, with at most a weight and a time.
 fn are_edges(rows: &[&[u8]]) -> bool {
-    let is_plain = |row: &[u8]| fields(row).count() <= 4 && fields(row).all(is_number);
+    let is_plain = |row: &[u8]| {
+        // NetworkX ends each with its attributes in braces.
+        let numbers = || fields(row).take_while(|field| !field.starts_with(b"{"));
+        numbers().count() <= 4 && numbers().all(is_number)
+    };
     let edges = rows.iter().filter(|row| is_plain(row));
     let edges = edges.filter_map(|row| Some((row, ends(fields(row), FIRST_TWO)?[1])));
     let edges: Vec<_> = edges.collect();
