@@ -16,17 +16,16 @@ const STEPS_SHOWN: usize = 200;
 
 /// The messages that keep coming in work that does not finish. The system is [`System::unwatched`].
 pub fn search(system: &System, watch: Watch<'_>) -> Result<Option<Vec<String>>, Halt> {
+    let is_cut = |graph: &mut Labelled<'_>, node| graph.is_cut(node, |it| it.kind.is_internal());
     let mut work = Work {
-        graph: Labelled::among(system, watch, &|_, _| true)?,
+        graph: Labelled::among(system, watch, &|_, _| true, &is_cut)?,
         watch,
         steps: 0,
         links: Vec::new(),
     };
-    let count = work.graph.len();
-    let is_cut = |&node: &Node| work.graph.is_cut(node, |route| route.kind.is_internal());
-    let starts = (0..count).filter(is_cut).collect_vec();
+    let starts = 0..work.graph.len();
     work.graph.lift_time_bound();
-    let suspect = progress::first_doomed(&mut work, starts.into_iter(), watch)?;
+    let suspect = progress::first_doomed(&mut work, starts, watch)?;
     Ok(suspect.map(|node| work.recurring_messages(node)))
 }
 

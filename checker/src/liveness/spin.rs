@@ -34,10 +34,13 @@ pub enum Finding {
 /// The system is [`System::spinning`].
 pub fn search(system: &System, watch: Watch<'_>) -> Result<Finding, Halt> {
     let has_times = system.fabric.protocol.uses.time;
-    let wanted = |summary, witness: &Part| has_times || is_start(summary, witness);
+    let likely = |summary, witness: &Part| has_times || is_start(summary, witness);
+    let wanted = |graph: &mut Labelled<'_>, node| starts_at(graph, node) || is_cut_off(graph, node);
     // Every warp spins, so one start stands for all its renamings. Only a path needs them all.
-    let mut graph = Labelled::among(system, watch, &wanted)?;
-    let (first, cut_off) = (starts(&graph, 0..graph.len()), cut_off_alone(&mut graph));
+    let mut graph = Labelled::among(system, watch, &likely, &wanted)?;
+    let first = starts(&graph, 0..graph.len());
+    let cut_off = (0..graph.len()).filter(|&node| has_times && is_cut_off(&mut graph, node));
+    let cut_off = cut_off.collect_vec();
     graph.lift_time_bound();
     if first_stuck(&mut graph, &first, watch)?.is_none() {
         let later = finish(&mut graph, &cut_off, watch)?;
@@ -62,34 +65,30 @@ fn is_start(summary: Summary, witness: &Part) -> bool {
         && matches!(witness, Part::Witness(Witness::After { .. }))
 }
 
+fn starts_at(graph: &Labelled<'_>, node: Node) -> bool {
+    let witness = graph.part(node, graph.system().witness_part());
+    is_start(graph.summary(node), witness)
+}
+
 fn starts(graph: &Labelled<'_>, nodes: impl Iterator<Item = Node>) -> Vec<Node> {
-    let witness = graph.system().witness_part();
-    nodes
-        .filter(|&node| is_start(graph.summary(node), graph.part(node, witness)))
-        .collect()
+    nodes.filter(|&node| starts_at(graph, node)).collect()
 }
 
-/// The states in which the bound on times cuts off the only operation, at its issue or later.
-fn cut_off_alone(graph: &mut Labelled<'_>) -> Vec<Node> {
-    let (system, nodes) = (graph.system(), 0..graph.len());
-    let is_cut_off = |&node: &Node| {
-        let unfinished = |warp| match graph.part(node, system.warp_part(warp)) {
-            Part::Warp(warp) => warp.0.len(),
-            _ => 0,
-        };
-        match system.fabric.warps().map(unfinished).sum() {
-            0_usize => graph.is_cut(node, |route| route.kind == RouteKind::Issue),
-            1 => graph.is_cut(node, |route| route.kind.is_internal()),
-            _ => false,
-        }
+/// Whether the bound on times cuts off the only operation, at its issue or later.
+fn is_cut_off(graph: &mut Labelled<'_>, node: Node) -> bool {
+    let system = graph.system();
+    let unfinished = |warp| match graph.part(node, system.warp_part(warp)) {
+        Part::Warp(warp) => warp.0.len(),
+        _ => 0,
     };
-    nodes
-        .filter(|_| system.fabric.protocol.uses.time)
-        .filter(is_cut_off)
-        .collect()
+    match system.fabric.warps().map(unfinished).sum() {
+        0_usize => graph.is_cut(node, |route| route.kind == RouteKind::Issue),
+        1 => graph.is_cut(node, |route| route.kind.is_internal()),
+        _ => false,
+    }
 }
 
-/// The states that those lead to by themselves, an idle one after the issue of a write.
+/// The states that `cut_off` lead to by themselves, an idle one after the issue of a write.
 fn finish(
     graph: &mut Labelled<'_>,
     cut_off: &[Node],

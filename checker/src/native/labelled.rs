@@ -72,12 +72,14 @@ impl<'a> Labelled<'a> {
         Ok(graph)
     }
 
-    /// The reachable states that are `wanted` for their summary and their witness, one of each set
-    /// that differ only in names. Other states become nodes as [`Labelled::links`] meets them.
+    /// The reachable states that are `likely` by their summary and their witness, and then `wanted`,
+    /// one of each set that differ only in names. `wanted` must make no link. Other states become
+    /// nodes as [`Labelled::links`] meets them.
     pub fn among(
         system: &'a System,
         watch: Watch<'_>,
-        wanted: &(dyn Fn(Summary, &Part) -> bool + Sync),
+        likely: &(dyn Fn(Summary, &Part) -> bool + Sync),
+        wanted: &(dyn Fn(&mut Self, Node) -> bool + Sync),
     ) -> Result<Self, Halt> {
         on_threads(watch, || {
             let alone = Team::default();
@@ -86,44 +88,48 @@ impl<'a> Labelled<'a> {
             while !search.is_finished() {
                 search.expand_level(false)?;
             }
+            let tables = std::mem::replace(&mut search.shared.tables, Tables::new(system));
+            let (mut graph, witness) = (Self::new(tables), system.witness_part());
             let (shared, worker) = (&search.shared, &mut search.workers[0]);
-            let (witness, mut states) = (system.witness_part(), Vec::new());
-            let ((bundle, place), mut ids) = (shared.bundles.seats[witness], Vec::new());
+            let (bundles, (bundle, place)) = (&shared.bundles, shared.bundles.seats[witness]);
             for depth in 0..search.sizes.len() {
                 let mut level = Vec::new();
                 for shard in &search.shards {
                     for position in shard.level(depth) {
-                        let hash = worker.load(shared, shard, position);
-                        let (bundles, codes) = (&shared.bundles, &worker.codes);
+                        if position % 4096 == 0 {
+                            graph.poll(watch)?;
+                        }
+                        let (hash, codes) = (worker.load(shared, shard, position), &worker.codes);
                         let id = bundles.all[bundle].tuple(codes[bundle])[place];
-                        let value = shared.tables.value(witness, id);
-                        if wanted(bundles.survey(system, codes).0, value) {
-                            level.push((hash, shard, position));
+                        if likely(
+                            bundles.survey(system, codes).0,
+                            graph.tables.value(witness, id),
+                        ) {
+                            bundles.spread(codes, &mut graph.next);
+                            level.extend(graph.next_is(wanted).then_some((hash, shard, position)));
                         }
                     }
                 }
                 // Their order in the shards depends on the threads.
                 level.sort_unstable_by_key(|state| state.0);
-                for states_at_once in level.chunks(4096) {
-                    // The graph will hold them a second time.
-                    let count = states.len() / system.roles.len();
-                    watch.poll(count as u64, 2 * size_of_val(&states[..]) as u64)?;
-                    for &(_, shard, position) in states_at_once {
-                        worker.load(shared, shard, position);
-                        shared.bundles.spread(&worker.codes, &mut ids);
-                        states.extend_from_slice(&ids);
-                    }
+                for (_, shard, position) in level {
+                    worker.load(shared, shard, position);
+                    bundles.spread(&worker.codes, &mut graph.next);
+                    graph.intern_next();
                 }
-            }
-            let mut graph = Self::new(search.shared.tables);
-            graph.nodes = HashTable::with_capacity(states.len() / system.roles.len());
-            graph.states.reserve(states.len());
-            for ids in states.chunks_exact(system.roles.len()) {
-                ids.clone_into(&mut graph.next);
-                graph.intern_next();
             }
             Ok(graph)
         })
+    }
+
+    /// Asks about the next state as if it were a node.
+    fn next_is(&mut self, wanted: impl Fn(&mut Self, Node) -> bool) -> bool {
+        let (node, end) = (self.len(), self.states.len());
+        self.states.extend_from_slice(&self.next);
+        let answer = wanted(self, node);
+        assert_eq!(self.len(), node, "a question must make no node");
+        self.states.truncate(end);
+        answer
     }
 
     /// Lets times run on past the system's bound, far enough for the work of any state to finish.

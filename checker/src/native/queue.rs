@@ -86,6 +86,7 @@ impl Finds {
     }
 
     /// Each shard has stored those of its outbox that were new, in their order, at `positions`.
+    #[inline(always)]
     pub fn note(
         &mut self,
         outboxes: &[Vec<u64>],

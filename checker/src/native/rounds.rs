@@ -14,10 +14,9 @@ use crate::watch::Halt;
 /// States for each thread in a round: few enough that their successors stay in cache, and with
 /// several threads or processes enough to pay for meeting.
 const ROUND_ALONE: usize = 512;
-const ROUND_OF_THREADS: usize = 4096;
-const ROUND_OF_PROCESSES: usize = 16384;
+const ROUND_TOGETHER: usize = 16384;
 /// Where states are long and have many moves, a thread takes as many as make about this many words.
-const MOST_WORDS_MADE: usize = 1 << 19;
+const MOST_WORDS_MADE: usize = 1 << 21;
 /// The words of successors that a thread sorts out at a time.
 const SORTED_AT_ONCE: usize = 2048;
 
@@ -30,8 +29,7 @@ impl Search<'_, '_> {
     pub(super) fn sweep(&mut self, work: Work<'_>) -> Result<bool, Halt> {
         let size = match (self.team.size(), self.workers.len()) {
             (1, 1) => ROUND_ALONE,
-            (1, _) => ROUND_OF_THREADS,
-            _ => ROUND_OF_PROCESSES,
+            _ => ROUND_TOGETHER,
         };
         // A state has about a successor for each route.
         let each_makes = self.shared.tables.system.routes.len() * self.shared.packing.stride();
@@ -105,7 +103,12 @@ impl Search<'_, '_> {
             let (shards, stride) = (&self.shards, shared.packing.stride());
             each(&mut self.workers, load, &|(thread, worker)| {
                 let own = positions.iter().map(|all| all[thread].clone());
-                worker.finds.note(&worker.outboxes, stride, shards, own);
+                // A constant lets the loop over a key's words be unrolled.
+                match stride {
+                    2 => worker.finds.note(&worker.outboxes, 2, shards, own),
+                    3 => worker.finds.note(&worker.outboxes, 3, shards, own),
+                    _ => worker.finds.note(&worker.outboxes, stride, shards, own),
+                }
             });
         }
         self.clear_outboxes();
