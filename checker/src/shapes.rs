@@ -45,23 +45,24 @@ pub fn pairs(shapes: &[Shape], keys: &[&str]) -> Vec<Shape> {
     grown.unique().collect()
 }
 
-/// Two warps in each way apart that `pairs` lack, if a handler asks about scopes: those tell GPUs from
+/// Two warps in each way apart that `known` lack, if a handler asks about scopes: those tell GPUs from
 /// CUs even where no cache does.
-pub fn other_pairs(protocol: &Protocol, pairs: &[Shape]) -> Vec<Shape> {
+pub fn other_pairs(protocol: &Protocol, known: &[Shape]) -> Vec<Shape> {
+    if !asks_scopes(protocol) {
+        return Vec::new();
+    }
     let has_modules = protocol.uses.local
         || (protocol.machines.iter()).any(|machine| machine.level == Level::Module);
-    let queue = pairs.first().map_or(0, |pair| pair.queue);
     let is_lacking = |key: &&str| {
-        let mut sizes = pairs.iter().flat_map(|pair| pair.dimensions());
-        asks_scopes(protocol)
-            && (has_modules || *key != "modules")
-            && !sizes.any(|size| size == (key, 2))
+        let mut sizes = known.iter().flat_map(|pair| pair.dimensions());
+        (has_modules || *key != "modules") && !sizes.any(|size| size == (key, 2))
     };
-    let lacking = APART.into_iter().filter(is_lacking);
-    lacking
-        .map(|key| doubled(&[key]))
-        .map(|pair| pair.with("queue", queue).unwrap_or(pair))
-        .collect()
+    let mut widest = doubled(&APART);
+    widest.queue = known.first().map_or(0, |pair| pair.queue);
+    pairs(
+        &[widest],
+        &APART.into_iter().filter(is_lacking).collect_vec(),
+    )
 }
 
 fn asks_scopes(protocol: &Protocol) -> bool {

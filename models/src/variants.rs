@@ -4,6 +4,7 @@
 
 use std::sync::LazyLock;
 
+use cohesim_protocols::Scope;
 use itertools::Itertools;
 
 use Seat::{Far, Here, Near};
@@ -12,12 +13,9 @@ use Seat::{Far, Here, Near};
 pub(crate) static VARIANTS: LazyLock<Vec<(String, String)>> =
     LazyLock::new(|| PATTERNS.iter().flat_map(Pattern::variants).collect());
 
-/// Each takes in one more tier of the system than the one before.
-const SCOPES: [&str; 3] = ["cta", "gpu", "sys"];
-
 struct Pattern {
     name: &'static str,
-    /// The scopes that `WIDE` stands for in turn. `NEAR` stands for each narrower one.
+    /// Those of [`Scope::ALL`] that `WIDE` stands for in turn. `NEAR` stands for each narrower one.
     scopes: &'static [usize],
     /// Where each thread runs, and its instructions, among which are the names of [`PARTS`].
     threads: &'static [(Seat, &'static str)],
@@ -220,10 +218,10 @@ impl Pattern {
 
     fn variant(&self, scopes: &[usize], change: Option<Change>) -> (String, String) {
         let (near, wide) = (scopes[0], scopes[scopes.len() - 1]);
-        let scoped =
-            |text: &str| (text.replace("NEAR", SCOPES[near])).replace("WIDE", SCOPES[wide]);
+        let word = |scope: usize| Scope::ALL[scope].name();
+        let scoped = |text: &str| (text.replace("NEAR", word(near))).replace("WIDE", word(wide));
         let mut name = self.name.to_owned();
-        name.extend(scopes.iter().flat_map(|&scope| [".", SCOPES[scope]]));
+        name.extend(scopes.iter().flat_map(|&scope| [".", word(scope)]));
         if let Some((part, way)) = change {
             let mut words = way.split("; ").filter_map(|line| line.split(' ').next());
             name += &scoped(&format!("+{part}={}", words.join(",")));

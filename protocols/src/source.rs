@@ -169,10 +169,11 @@ impl Source {
     pub fn with_parameters(&self, compiled: &Protocol) -> String {
         // One may follow from an earlier one, so each is judged with those set.
         let mut written_out = Vec::new();
+        let mut so_far = self.compile(&written_out);
         for param in &compiled.params {
-            let so_far = self.compile(&written_out);
-            if !so_far.is_ok_and(|it| it.protocol.params.contains(param)) {
+            if !(so_far.as_ref()).is_ok_and(|it| it.protocol.params.contains(param)) {
                 written_out.push(param.clone());
+                so_far = self.compile(&written_out);
             }
         }
         self.rewritten(|item| {

@@ -38,6 +38,13 @@ impl Placement {
         }
     }
 
+    fn in_one_bank(&self) -> Self {
+        Self {
+            one_bank: true,
+            ..self.clone()
+        }
+    }
+
     /// The least shape that holds it, with `spare` idle warps on each compute unit.
     pub fn shape(&self, locations: usize, spare: usize) -> Shape {
         let homes = self.homes.iter().map(|&[gpu, module]| [gpu, module, 0]);
@@ -84,10 +91,7 @@ pub fn placements(protocol: &Protocol, test: &Test, sharing: usize) -> Option<Ve
                 one_bank: true,
                 ..base.clone()
             });
-            placements.extend(banks_matter(protocol).then(|| Placement {
-                one_bank: true,
-                ..base.clone()
-            }));
+            placements.extend(banks_matter(protocol).then(|| base.in_one_bank()));
         }
         if protocol.uses.local {
             placements.extend(with_other_homes(&base, locations));
@@ -98,11 +102,7 @@ pub fn placements(protocol: &Protocol, test: &Test, sharing: usize) -> Option<Ve
     }
     if test.has_properties() {
         // See `World::judges_loops`.
-        let in_one_bank = |it: &Placement| Placement {
-            one_bank: true,
-            ..it.clone()
-        };
-        placements.extend(placements.iter().map(in_one_bank).collect_vec());
+        placements.extend(placements.iter().map(Placement::in_one_bank).collect_vec());
     }
     Some(placements.into_iter().unique().collect())
 }
@@ -114,10 +114,7 @@ pub fn crowded(protocol: &Protocol, base: &Placement, locations: usize) -> Vec<P
         words: base.words.max(2),
         ..base.clone()
     };
-    let banked = banks_matter(protocol).then(|| Placement {
-        one_bank: true,
-        ..base.clone()
-    });
+    let banked = banks_matter(protocol).then(|| base.in_one_bank());
     let both = [paired].into_iter().chain(banked);
     both.filter(|_| locations > 2).collect()
 }

@@ -98,7 +98,7 @@ impl Finds {
         let mut count = self.tickets.len();
         let all = count + rests.iter().map(|(_, new)| new.len()).sum::<usize>();
         // Whether one was new cannot be predicted, so each is written and then counted or not.
-        self.tickets.resize(all + 1, Ticket::default());
+        self.tickets.resize(all, Ticket::default());
         for owner in self.dealt.drain(..) {
             let (outbox, new) = &mut rests[usize::from(owner)];
             let (candidate, later) = outbox.split_at(stride);
@@ -111,6 +111,5 @@ impl Finds {
             }
         }
         assert_eq!(count, all, "every stored state must be expanded");
-        self.tickets.truncate(all);
     }
 }

@@ -1,6 +1,6 @@
 //! The lines of an edge list. Its heading, or else its first edge, decides what divides them all.
 
-use super::{FIRST_TWO, ends, fields, is_number, malformed};
+use super::{DIVIDERS, FIRST_TWO, ends, fields, is_number, malformed};
 use crate::Error;
 use crate::traces::cells::{Cells, SEPARATORS, roughly};
 use crate::traces::{Fault, lines::Lines};
@@ -138,7 +138,7 @@ fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
 /// The first two numbers, whatever divides them, unless that shows an empty cell.
 fn loose_ends(line: &[u8]) -> Option<[u64; 2]> {
     let rest = line.iter().skip_while(|byte| !byte.is_ascii_digit());
-    let gap = rest.skip_while(|byte| !b" \t,;|\"".contains(byte));
+    let gap = rest.skip_while(|byte| !DIVIDERS.contains(byte));
     let gap = gap.take_while(|byte| !byte.is_ascii_digit());
     let has_empty_cell = gap.filter(|byte| b",;|".contains(byte)).count() > 1;
     ends(fields(line), FIRST_TWO).filter(|_| !has_empty_cell)

@@ -14,6 +14,7 @@ use matrix::Matrix;
 
 const MOST_VERTICES: u64 = 1 << 24;
 const MOST_EDGES: u64 = 1 << 27;
+const DIVIDERS: &[u8] = b" \t,;|\"";
 const BANNER: &[u8] = b"%matrixmarket";
 const BANNER_FIX: &str =
     "begin with a line such as `%%MatrixMarket matrix coordinate real general`";
@@ -87,7 +88,7 @@ pub(crate) fn read(path: &Path, stop: &Arc<AtomicBool>) -> Result<Graph, Error> 
 
 /// The words of a line, whatever divides them. They need not be its columns.
 fn fields(line: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let fields = line.split(|byte| b" \t,;|\"".contains(byte));
+    let fields = line.split(|byte| DIVIDERS.contains(byte));
     fields.filter(|field| !field.is_empty())
 }
 
