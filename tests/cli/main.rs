@@ -12,6 +12,7 @@ mod on_protocols;
 mod outputs;
 mod pages;
 mod processes;
+mod release;
 mod shards;
 mod sim;
 mod study;

@@ -89,9 +89,9 @@ fn the_tutorial_and_then_the_workflow_run_as_written() {
 }
 
 #[test]
-#[ignore = "needs ../shared/traces"]
+#[ignore = "needs traces/ in COHESIM_CORPORA"]
 fn the_tutorial_runs_on_its_public_trace() {
-    follow("../shared/traces/matrixmul-v4");
+    follow(concat!(env!("COHESIM_CORPORA"), "/traces/matrixmul-v4"));
 }
 
 #[test]
