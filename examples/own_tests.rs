@@ -6,7 +6,7 @@
 use cohesim::proptest::prelude::*;
 use cohesim::{Protocol, Size, assert_keeps_promise, programs, schedules};
 
-/// Yours would come from `Protocol::load("protocols/mine.coh")`.
+/// The protocol under test. Yours would come from `Protocol::load("protocols/mine.coh")`.
 const MINE: &str = "
 protocol mine
 promises tso
@@ -40,13 +40,13 @@ fn a_flag_never_overtakes_its_data() -> Result<(), Box<dyn std::error::Error>> {
 }
 
 fn main() -> Result<(), cohesim::LoadError> {
-    let boastful = Protocol::parse(&MINE.replace("promises tso", "promises sc"))?;
+    let too_strong = Protocol::parse(&MINE.replace("promises tso", "promises sc"))?;
     let config = ProptestConfig {
         failure_persistence: None,
         ..ProptestConfig::with_cases(10_000)
     };
     proptest!(config, |(program in programs(Size::default()), schedule in schedules())| {
-        assert_keeps_promise(&boastful, &program, schedule);
+        assert_keeps_promise(&too_strong, &program, schedule);
     });
     Ok(())
 }

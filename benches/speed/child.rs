@@ -1,4 +1,4 @@
-//! Running a child process, and what it cost.
+//! Running a child process, and measuring its CPU time and peak memory with `wait4`.
 
 use std::io::{ErrorKind, read_to_string};
 use std::path::Path;
@@ -8,8 +8,9 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use wait4::Wait4;
 
-use crate::Missing;
+use crate::missing::Missing;
 
+/// What a child process printed, and what it cost.
 pub struct Run {
     pub output: String,
     /// User and system time.
@@ -30,6 +31,7 @@ impl Run {
     }
 }
 
+/// Runs `command` to its end, which must be a success.
 pub fn run(command: &mut Command) -> Result<Run> {
     let mut child = match command.stdout(Stdio::piped()).spawn() {
         Err(error) if error.kind() == ErrorKind::NotFound => {
@@ -51,11 +53,11 @@ pub fn run(command: &mut Command) -> Result<Run> {
     })
 }
 
-/// The binary with these words, keeping its certificates in `folder`.
-pub fn cohesim(folder: &Path, words: &str) -> Command {
+/// The `cohesim` command with these arguments, which keeps its certificates in `folder`.
+pub fn cohesim(folder: &Path, arguments: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_cohesim"));
     command
         .env("COHESIM_CACHE", folder)
-        .args(words.split_whitespace());
+        .args(arguments.split_whitespace());
     command
 }

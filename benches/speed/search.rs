@@ -1,34 +1,36 @@
-//! The native search beside Rumur.
+//! The speed and memory of the explicit-state search, against Rumur.
 
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use indicatif::HumanCount;
+use cohesim_text::number::grouped;
 
 use crate::child::{Run, cohesim, run};
-use crate::{Missing, at_least, shared, verdict};
+use crate::missing::{Missing, corpus};
+use crate::target::{print_against_target, print_ratio};
 
-/// Each protocol, at a shape that Rumur finishes in under a minute.
+/// Protocols with two levels of caches, each at a shape that Rumur finishes in under a minute.
 const TWO_LEVEL: [&str; 2] = ["halcone --gpus 2 --time-bound 3", "mesi-gpu --gpus 2"];
-/// It has 21 million states without symmetry.
+/// A search of 21 million states without symmetry.
 const LARGE: &str = "msi --cus 5";
-/// Rumur's job: safety and deadlock on one thread, with bounded times.
+/// The flags that match what Rumur does: safety and deadlock on one thread, with bounded times.
 const SAFETY: &str = "--only safety --no-por --no-zones -j 1 --json";
 
+/// A finished search, by either tool.
 struct Search {
     states: f64,
     run: Run,
 }
 
 impl Search {
-    fn shown(label: &str, states: f64, run: Run) -> Self {
+    fn printed(label: &str, states: f64, run: Run) -> Self {
         println!(
             "  {label:50} {:>11} states {:8.2} s {:>10} a second {:6.0} MB",
-            HumanCount(states as u64).to_string(),
+            grouped(states as u64),
             run.seconds,
-            HumanCount((states / run.seconds) as u64).to_string(),
+            grouped((states / run.seconds) as u64),
             run.bytes / 1e6
         );
         Self { states, run }
@@ -45,7 +47,7 @@ fn native(folder: &Path, subject: &str, symmetry: bool) -> Result<Search> {
         folder,
         &format!("check {subject} {SAFETY} {symmetry}"),
     ))?;
-    Ok(Search::shown(
+    Ok(Search::printed(
         &format!("cohesim: {subject}"),
         run.number("states")?,
         run,
@@ -60,16 +62,8 @@ fn rumur(folder: &Path, label: &str, model: &str, symmetry: bool) -> Result<Sear
         .args((!symmetry).then_some("--symmetry-reduction=off"))
         .current_dir(folder))?;
     run(Command::new("cc")
-        .args([
-            "-std=c11",
-            "-O3",
-            "-march=native",
-            "-w",
-            "model.c",
-            "-o",
-            "model",
-            "-lpthread",
-        ])
+        .args(["-std=c11", "-O3", "-march=native", "-w"])
+        .args(["model.c", "-o", "model", "-lpthread"])
         .args(cfg!(target_arch = "x86_64").then_some("-mcx16"))
         .current_dir(folder))?;
     let run = run(&mut Command::new(folder.join("model")))?;
@@ -77,13 +71,14 @@ fn rumur(folder: &Path, label: &str, model: &str, symmetry: bool) -> Result<Sear
         .output
         .rsplit_once(" states, ")
         .and_then(|(before, _)| before.split_whitespace().last());
-    Ok(Search::shown(
+    Ok(Search::printed(
         &format!("Rumur: {label}"),
         summary.context("Rumur gave no count")?.parse()?,
         run,
     ))
 }
 
+/// Runs Rumur on the Murphi export of a protocol.
 fn exported(folder: &Path, subject: &str) -> Result<Search> {
     let model = run(&mut cohesim(
         folder,
@@ -93,9 +88,9 @@ fn exported(folder: &Path, subject: &str) -> Result<Search> {
     rumur(folder, &format!("export of {subject}"), &model, false)
 }
 
-/// The hand-written MSI, with this many caches.
+/// Runs Rumur on the hand-written Murphi model of MSI, with this many caches.
 fn baseline(folder: &Path, caches: usize, symmetry: bool) -> Result<Search> {
-    let model = fs::read_to_string(shared("bench/msi.m")?)?;
+    let model = fs::read_to_string(corpus("bench/msi.m")?)?;
     ensure!(model.contains("N: 4;"), "msi.m does not set `N: 4;`");
     let model = model.replace("N: 4;", &format!("N: {caches};"));
     rumur(
@@ -107,6 +102,7 @@ fn baseline(folder: &Path, caches: usize, symmetry: bool) -> Result<Search> {
 }
 
 pub fn rate(folder: &Path) -> Result<()> {
+    println!("The search on one thread, beside Rumur");
     // A smaller shape has smaller states, which can only raise Rumur's rate.
     let mut best = exported(folder, "msi --cus 3")?.rate();
     match baseline(folder, 4, false) {
@@ -117,35 +113,35 @@ pub fn rate(folder: &Path) -> Result<()> {
     }
     let ours = native(folder, LARGE, false)?;
     ensure!(ours.states >= 1e6, "the shape has too few states");
-    at_least(ours.rate() / best, "Rumur's best rate", 20.0);
+    print_ratio(ours.rate() / best, "Rumur's best rate", 20.0);
     Ok(())
 }
 
 pub fn memory(folder: &Path) -> Result<()> {
+    println!("Memory at ten million states or more");
     let ours = native(folder, LARGE, false)?;
     ensure!(ours.states >= 1e7, "the shape has too few states");
     let bytes = ours.run.bytes / ours.states;
-    verdict(
-        format!("{bytes:.1} bytes a state"),
-        "at most 20".to_owned(),
-        bytes <= 20.0,
-    );
+    let figure = format!("{bytes:.1} bytes a state");
+    print_against_target(&figure, "at most 20", bytes <= 20.0);
     Ok(())
 }
 
-/// The large search with more flags, and the seconds that it took on the clock.
+/// Runs the large search with more flags, and also gives its wall-clock time.
 fn large(folder: &Path, flags: &str) -> Result<(Search, f64)> {
     let line = format!("check {LARGE} --only safety --no-symmetry --json {flags}");
     let run = run(&mut cohesim(folder, &line))?;
     let (states, seconds) = (run.number("states")?, run.number("seconds")?);
     Ok((
-        Search::shown(&format!("cohesim: {LARGE} {flags}"), states, run),
+        Search::printed(&format!("cohesim: {LARGE} {flags}"), states, run),
         seconds,
     ))
 }
 
-/// By the clock, so it needs two idle cores. Two searches that share nothing show what those can give.
+/// Speed-up is measured in wall-clock time, so it needs two idle cores. Two independent searches at
+/// once show the most that those cores can give.
 pub fn threads(folder: &Path) -> Result<()> {
+    println!("Two threads beside one");
     let (mut alone, mut together, mut apart) = (0.0, 0.0, 0.0);
     for _ in 0..3 {
         let (one, two) = (large(folder, "-j 1")?, large(folder, "-j 2")?);
@@ -164,11 +160,12 @@ pub fn threads(folder: &Path) -> Result<()> {
         "  => two separate searches at once do {:.2} times the work of one",
         2.0 * alone / apart
     );
-    at_least(alone / together, "as fast by the clock", 1.6);
+    print_ratio(alone / together, "as fast by the clock", 1.6);
     Ok(())
 }
 
 pub fn compaction(folder: &Path) -> Result<()> {
+    println!("Hash compaction");
     let (ours, _) = large(folder, "-j 1 --hash-compaction")?;
     println!(
         "  => {:.1} bytes a state; a state is missed with probability {:.1e}",
@@ -180,15 +177,16 @@ pub fn compaction(folder: &Path) -> Result<()> {
 
 /// The memory shown is that of the largest process.
 pub fn processes(folder: &Path) -> Result<()> {
+    println!("Several processes");
     for count in [2, 4, 16] {
         let (ours, _) = large(folder, &format!("-j 1 --processes {count}"))?;
         let report = ours.run.json()?;
         let shares = report["processes"].as_array().context("no shares")?.iter();
         let most = (shares.filter_map(|share| share["states"].as_f64())).fold(0.0, f64::max);
         let (most, sent) = (most / ours.states, ours.run.number("bytes_sent_per_state")?);
-        verdict(
-            format!("{sent:.0} bytes sent a state, and the largest share is {most:.4}"),
-            format!("about 1/{count}"),
+        print_against_target(
+            &format!("{sent:.0} bytes sent a state, and the largest share is {most:.4}"),
+            &format!("about 1/{count}"),
             most * f64::from(count) < 1.05,
         );
     }
@@ -196,11 +194,9 @@ pub fn processes(folder: &Path) -> Result<()> {
 }
 
 pub fn symmetry(folder: &Path) -> Result<()> {
-    let (theirs, ours) = (
-        baseline(folder, 5, true)?,
-        native(folder, "msi --cus 5", true)?,
-    );
-    at_least(
+    println!("Five caches with symmetry, beside Rumur");
+    let (theirs, ours) = (baseline(folder, 5, true)?, native(folder, LARGE, true)?);
+    print_ratio(
         theirs.run.seconds / ours.run.seconds,
         "as fast to the verdict",
         10.0,
@@ -209,13 +205,14 @@ pub fn symmetry(folder: &Path) -> Result<()> {
 }
 
 pub fn two_level(folder: &Path) -> Result<()> {
+    println!("Two-level protocols, beside Rumur");
     for subject in TWO_LEVEL {
         let (theirs, ours) = (exported(folder, subject)?, native(folder, subject, false)?);
         ensure!(
             theirs.states == ours.states,
             "the engines count different states"
         );
-        at_least(
+        print_ratio(
             ours.rate() / theirs.rate(),
             "Rumur's rate on the export",
             20.0,

@@ -91,7 +91,8 @@ fn the_tutorial_and_then_the_workflow_run_as_written() {
 #[test]
 #[ignore = "needs traces/ in COHESIM_CORPORA"]
 fn the_tutorial_runs_on_its_public_trace() {
-    follow(concat!(env!("COHESIM_CORPORA"), "/traces/matrixmul-v4"));
+    let corpora = std::env::var("COHESIM_CORPORA").unwrap();
+    follow(&format!("{corpora}/traces/matrixmul-v4"));
 }
 
 #[test]

@@ -1,16 +1,13 @@
 //! Broken protocols that the checker must catch. `NAME.toml` holds edits of the built-in `NAME`.
 
-mod judge;
+mod harness;
 
 use cohesim_protocols::Source;
 
-/// `MUTANTS=msi` runs one file's.
+/// `MUTANTS=msi` runs only the mutants of `msi`.
 #[test]
 fn every_mutant_is_caught() {
-    let mut missed = Vec::new();
-    for file in judge::files("mutants") {
-        let original = Source::open(file.file_stem().unwrap()).unwrap();
-        missed.extend(judge::Mutants::read(&file).missed(&original));
-    }
-    assert!(missed.is_empty(), "{}", missed.join("\n"));
+    harness::test_each_file("mutants", |file, mutants| {
+        mutants.survivors(&Source::open(file.file_stem().unwrap()).unwrap())
+    });
 }

@@ -1,18 +1,19 @@
-//! Edits of a protocol, each with the failure that the checker must report.
+//! Mutation testing: edits of a protocol, each with the violation that the checker must report.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use cohesim_checker::{Options, Report, Verdict, check};
 use cohesim_protocols::{Protocol, Source};
 use serde::Deserialize;
 
+/// The contents of one file of mutants.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Mutants {
-    /// Look for starvation too.
+    /// Whether to check for starvation too.
     #[serde(default)]
     fair: bool,
-    /// Check the first `verify` line alone, as shape flags would.
+    /// Whether to check the first `verify` line alone, as shape flags would.
     #[serde(skip)]
     pub one_shape: bool,
     mutant: Vec<Mutant>,
@@ -22,44 +23,46 @@ pub struct Mutants {
 #[serde(deny_unknown_fields)]
 struct Mutant {
     name: String,
-    /// Each replaces every occurrence of a text.
+    /// Pairs of old and new text. Every occurrence of the old text is replaced.
     edits: Vec<[String; 2]>,
     /// A `verify` line to use in place of the protocol's own.
     verify: Option<String>,
+    /// The kind of violation that is expected.
     kind: String,
-    /// What the reader of the trace must be told.
+    /// Phrases that the printed counterexample must contain.
     shows: Vec<String>,
-    /// The length of a shortest trace.
+    /// The length of a shortest counterexample.
     steps: Option<usize>,
 }
 
-/// The files of mutants in a folder of `tests/`, or only the one that `$MUTANTS` names.
-pub fn files(folder: &str) -> Vec<PathBuf> {
+/// Runs `test` on each file of mutants in a folder of `tests/`, or only on the one that `$MUTANTS`
+/// names, each on a thread of its own. Fails with all the problems that the runs give.
+pub fn test_each_file(folder: &str, test: fn(&Path, Mutants) -> Vec<String>) {
     let only = std::env::var_os("MUTANTS");
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("tests")
-        .join(folder);
+    let folder = Path::new("tests").join(folder);
     let paths = folder.read_dir().unwrap().map(|file| file.unwrap().path());
-    let files: Vec<PathBuf> = paths
+    let runs: Vec<_> = paths
         .filter(|path| path.extension().unwrap() == "toml")
         .filter(|path| only.is_none() || only.as_deref() == path.file_stem())
+        .map(|path| {
+            let mutants = toml::from_str(&std::fs::read_to_string(&path).unwrap()).unwrap();
+            std::thread::spawn(move || test(&path, mutants))
+        })
         .collect();
-    assert!(!files.is_empty(), "no mutants in {}", folder.display());
-    files
+    assert!(!runs.is_empty(), "no mutants in {}", folder.display());
+    let problems = runs.into_iter().flat_map(|run| run.join().unwrap());
+    let problems: Vec<_> = problems.collect();
+    assert!(problems.is_empty(), "{}", problems.join("\n"));
 }
 
 impl Mutants {
-    pub fn read(file: &Path) -> Self {
-        toml::from_str(&std::fs::read_to_string(file).unwrap()).unwrap()
-    }
-
-    /// What went wrong with each one that does not fail as it should.
-    pub fn missed(&self, original: &Source) -> Vec<String> {
-        let miss = |mutant: &Mutant| {
-            let shown = self.judge(original.standalone(), mutant).err()?;
+    /// Describes each mutant that survives, or that fails in another way than expected.
+    pub fn survivors(&self, original: &Source) -> Vec<String> {
+        let survivor = |mutant: &Mutant| {
+            let shown = self.kill(original.standalone(), mutant).err()?;
             Some(format!("{}\n{shown}", mutant.name))
         };
-        self.mutant.iter().filter_map(miss).collect()
+        self.mutant.iter().filter_map(survivor).collect()
     }
 
     /// Checks a protocol without touching the user's certificates.
@@ -67,12 +70,15 @@ impl Mutants {
         let protocol = Protocol::parse(text).map_err(|error| error.to_string())?;
         let mut options = Options::default();
         options.cache = None;
+        // Most of these searches are small, and a second thread would mostly spin at the barriers.
+        options.threads = 1;
         options.fair = self.fair;
         options.shape = protocol.shapes.first().copied().filter(|_| self.one_shape);
         check(&protocol, &options).map_err(|error| error.to_string())
     }
 
-    fn judge(&self, mut text: String, mutant: &Mutant) -> Result<(), String> {
+    /// Fails with the printed report unless the checker finds the expected violation.
+    fn kill(&self, mut text: String, mutant: &Mutant) -> Result<(), String> {
         for [old, new] in &mutant.edits {
             if !text.contains(old) {
                 return Err(format!("the protocol has no `{old}`"));
