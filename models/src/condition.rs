@@ -22,7 +22,6 @@ pub enum Side {
 
 /// A statement about a final state.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Condition {
     /// The two sides compare this way.
     Compare(Side, Comparison, Side),

@@ -36,7 +36,6 @@ impl Operand {
 
 /// A function of two values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 #[allow(missing_docs, reason = "the names are the operations")]
 pub enum Alu {
     Add,
@@ -80,7 +79,6 @@ impl Alu {
 
 /// A signed comparison.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 #[allow(missing_docs, reason = "the names are the comparisons")]
 pub enum Comparison {
     Equal,
@@ -107,7 +105,6 @@ impl Comparison {
 
 /// What an atomic instruction writes, as a function of what it read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Update<V = Operand> {
     /// The operand, whatever was there.
     Exchange(V),

@@ -1,35 +1,45 @@
-//! The cohesim protocol language and its step function.
+//! The cohesim protocol language: its compiler and its interpreter.
 //!
-//! A [`Source`] is parsed text, with whatever it extends written in. Compiling it gives a
-//! [`Protocol`], the lowered form in [`ir`]. The [`Interpreter`] runs that form's handlers against
-//! a [`Host`], which is all that differs between the checker and the timing model.
+//! A [`Source`] is parsed text, merged with whatever it extends. Compiling it gives a [`Protocol`],
+//! the lowered form in [`ir`]. The [`Interpreter`] runs that form's handlers against an
+//! [`Environment`], which is all that differs between the checker and the timing model.
+//!
+//! Each folder imports only from those above it:
+//!
+//! | Folder | Job |
+//! |---|---|
+//! | `semantics` | Operations, values, shapes, and the rules of issue and of networks |
+//! | `ir` | The lowered form |
+//! | `step` | The interpreter, its environment, and the topology of controllers |
+//! | `diagrams` | A protocol as tables and pictures |
+//! | `syntax` | The lexer, the parser and the syntax tree |
+//! | `lower` | Name resolution, type checking and code generation |
+//! | `load` | Files, `extends`, diagnostics and mutants |
 //!
 //! This crate is a part of `cohesim`. Only what that crate documents is stable.
 
-mod diagnostic;
 mod diagrams;
-mod host;
-mod inherit;
 pub mod ir;
-mod issue;
+mod load;
 mod lower;
-mod mutation;
-mod network;
-mod op;
-mod shape;
-mod source;
+mod semantics;
 mod step;
 mod syntax;
-mod topology;
 
-pub use diagnostic::{Diagnostic, nearest};
-pub use host::Host;
 pub use ir::Protocol;
-pub use issue::Issue;
-pub use mutation::Mutant;
-pub use network::{Delivery, Lane};
-pub use op::{ClassSet, OpClass, OpKind, Order, Scope};
-pub use shape::Shape;
-pub use source::{Compiled, LoadError, Source};
-pub use step::{Event, Fault, HeldEvent, Interpreter, Line, Outcome, Word};
-pub use topology::{ControllerId, Node, Topology, Unit, UnitId};
+pub use load::diagnostic::{Diagnostic, LoadError};
+pub use load::mutation::Mutant;
+pub use load::source::{Compiled, Source};
+pub use semantics::issue::Issue;
+pub use semantics::network::{Delivery, Fifo};
+pub use semantics::operation::{ClassSet, OpClass, OpKind, Order, Scope};
+pub use semantics::shape::{Dimension, Shape};
+pub use semantics::value::{ControllerId, Line, Node, UnitId, Word};
+pub use step::environment::Environment;
+pub use step::event::{Event, Fault, HeldEvent, Outcome};
+pub use step::interpreter::Interpreter;
+pub use step::topology::{Topology, Unit};
+
+pub use Environment as Host; // TEMPORARY
+pub use Fifo as Lane; // TEMPORARY
+pub use cohesim_text::name::nearest; // TEMPORARY

@@ -5,21 +5,26 @@
 use include_dir::{Dir, include_dir};
 
 /// The built-in `.coh` files.
-pub static PROTOCOLS: Shelf = Shelf::new(include_dir!("$CARGO_MANIFEST_DIR/protocols"), "coh");
-/// `.coh` files that are there to be compared with, and are no protocols.
-pub static YARDSTICKS: Shelf = Shelf::new(include_dir!("$CARGO_MANIFEST_DIR/yardsticks"), "coh");
+pub static PROTOCOLS: Collection =
+    Collection::new(include_dir!("$CARGO_MANIFEST_DIR/protocols"), "coh");
+/// Idealised baselines in `.coh` files, which protocols are compared with.
+pub static YARDSTICKS: Collection =
+    Collection::new(include_dir!("$CARGO_MANIFEST_DIR/yardsticks"), "coh");
 /// The built-in system files.
-pub static SYSTEMS: Shelf = Shelf::new(include_dir!("$CARGO_MANIFEST_DIR/systems"), "toml");
+pub static SYSTEMS: Collection =
+    Collection::new(include_dir!("$CARGO_MANIFEST_DIR/systems"), "toml");
 /// What was measured of the machines that some of those systems model, by their names.
-pub static MEASUREMENTS: Shelf =
-    Shelf::new(include_dir!("$CARGO_MANIFEST_DIR/measurements"), "toml");
+pub static MEASUREMENTS: Collection =
+    Collection::new(include_dir!("$CARGO_MANIFEST_DIR/measurements"), "toml");
 /// The litmus suite.
-pub static LITMUS: Shelf = Shelf::new(include_dir!("$CARGO_MANIFEST_DIR/litmus"), "litmus");
+pub static LITMUS: Collection =
+    Collection::new(include_dir!("$CARGO_MANIFEST_DIR/litmus"), "litmus");
 /// The macros that litmus tests may include: algorithms for transactions.
-pub static MACROS: Shelf = Shelf::new(include_dir!("$CARGO_MANIFEST_DIR/macros"), "macros");
+pub static MACROS: Collection =
+    Collection::new(include_dir!("$CARGO_MANIFEST_DIR/macros"), "macros");
 /// The litmus tests that such an algorithm is put through.
-pub static TRANSACTIONS: Shelf =
-    Shelf::new(include_dir!("$CARGO_MANIFEST_DIR/transactions"), "litmus");
+pub static TRANSACTIONS: Collection =
+    Collection::new(include_dir!("$CARGO_MANIFEST_DIR/transactions"), "litmus");
 
 /// The times that a paper gives for some of the systems, as TOML.
 pub const PUBLISHED: &str = include_str!("../published.toml");
@@ -34,12 +39,12 @@ pub fn compared() -> impl Iterator<Item = &'static str> {
 }
 
 /// The built-in files of one kind, each named by its file stem.
-pub struct Shelf {
+pub struct Collection {
     folder: Dir<'static>,
     extension: &'static str,
 }
 
-impl Shelf {
+impl Collection {
     const fn new(folder: Dir<'static>, extension: &'static str) -> Self {
         Self { folder, extension }
     }

@@ -1,45 +1,38 @@
-//! Draws what `layout` has placed. Its own SVG is a whole document, and several must share one.
+//! A rendering back end for the `layout` crate, whose own writes a whole SVG document where several
+//! diagrams must share one.
 
+use cohesim_text::svg::{Anchor, Element};
 use itertools::Itertools;
+use layout::core::color::Color;
 use layout::core::format::{ClipHandle, RenderBackend};
 use layout::core::geometry::Point;
 use layout::core::style::StyleAttr;
 
 #[derive(Default)]
 pub struct Canvas {
-    shapes: String,
-    /// These go over the shapes.
-    labels: String,
+    shapes: Vec<Element>,
+    /// Labels are kept apart so that they can be drawn over every shape.
+    labels: Vec<Element>,
     size: [f64; 2],
 }
 
 impl Canvas {
-    /// The elements, with their width and height.
-    pub fn finish(self) -> (String, [f64; 2]) {
-        (self.shapes + &self.labels, self.size)
+    /// The drawing, with its width and height.
+    pub fn finish(self) -> (Element, [f64; 2]) {
+        let elements = self.shapes.into_iter().chain(self.labels);
+        (elements.fold(Element::group(), Element::child), self.size)
     }
 
-    fn reach(&mut self, x: f64, y: f64) {
+    fn grow_to(&mut self, x: f64, y: f64) {
         self.size = [self.size[0].max(x), self.size[1].max(y)];
     }
-}
 
-fn paint(look: &StyleAttr, filled: bool) -> String {
-    // Without the two digits of opacity, which not every viewer reads.
-    let opaque = |color: String| color.chars().take(7).collect::<String>();
-    let fill = look
-        .fill_color
-        .filter(|_| filled)
-        .map_or("none".to_owned(), |fill| opaque(fill.to_web_color()));
-    format!(
-        r#"fill="{fill}" stroke="{}" stroke-width="{}""#,
-        opaque(look.line_color.to_web_color()),
-        look.line_width
-    )
-}
-
-fn at(point: Point) -> String {
-    format!("{:.1} {:.1}", point.x, point.y)
+    fn add(&mut self, shape: Element, style: &StyleAttr, fill: Option<Color>) {
+        // The two digits of opacity are dropped, since not every viewer reads them.
+        let opaque = |color: Color| color.to_web_color().chars().take(7).collect::<String>();
+        let shape = shape.fill(&fill.map_or("none".to_owned(), opaque));
+        (self.shapes).push(shape.stroke(&opaque(style.line_color), style.line_width as f64));
+    }
 }
 
 impl RenderBackend for Canvas {
@@ -47,63 +40,43 @@ impl RenderBackend for Canvas {
         &mut self,
         corner: Point,
         size: Point,
-        look: &StyleAttr,
+        style: &StyleAttr,
         _: Option<String>,
         _: Option<ClipHandle>,
     ) {
-        self.reach(corner.x + size.x, corner.y + size.y);
-        self.shapes += &format!(
-            "<path d=\"M{}h{:.1}v{:.1}H{:.1}z\" {}/>\n",
-            at(corner),
-            size.x,
-            size.y,
-            corner.x,
-            paint(look, true)
-        );
+        self.grow_to(corner.x + size.x, corner.y + size.y);
+        let rectangle = Element::rectangle([corner.x, corner.y, size.x, size.y]);
+        self.add(rectangle, style, style.fill_color);
     }
 
-    fn draw_line(&mut self, start: Point, stop: Point, look: &StyleAttr, _: Option<String>) {
-        self.shapes += &format!(
-            "<path d=\"M{}L{}\" {}/>\n",
-            at(start),
-            at(stop),
-            paint(look, false)
-        );
+    fn draw_line(&mut self, from: Point, to: Point, style: &StyleAttr, _: Option<String>) {
+        self.add(Element::line([from.x, from.y], [to.x, to.y]), style, None);
     }
 
-    fn draw_circle(
-        &mut self,
-        Point { x, y }: Point,
-        size: Point,
-        look: &StyleAttr,
-        _: Option<String>,
-    ) {
-        let (wide, high) = (size.x / 2.0, size.y / 2.0);
-        self.reach(x + wide, y + high);
-        self.shapes += &format!(
-            "<ellipse cx=\"{x:.1}\" cy=\"{y:.1}\" rx=\"{wide:.1}\" ry=\"{high:.1}\" {}/>\n",
-            paint(look, true)
-        );
+    fn draw_circle(&mut self, centre: Point, size: Point, style: &StyleAttr, _: Option<String>) {
+        let radii = [size.x / 2.0, size.y / 2.0];
+        self.grow_to(centre.x + radii[0], centre.y + radii[1]);
+        let ellipse = Element::ellipse([centre.x, centre.y], radii);
+        self.add(ellipse, style, style.fill_color);
     }
 
-    fn draw_text(&mut self, Point { x, y }: Point, text: &str, look: &StyleAttr) {
-        let (size, rows) = (look.font_size as f64, text.lines().count() as f64);
+    fn draw_text(&mut self, Point { x, y }: Point, text: &str, style: &StyleAttr) {
+        let (size, rows) = (style.font_size as f64, text.lines().count() as f64);
         for (row, line) in text.lines().enumerate() {
             let y = y + size * (1.1 * (row as f64 - (rows - 1.0) / 2.0) + 0.35);
-            self.reach(x + size * line.len() as f64 / 3.0, y);
-            self.labels += &format!(
-                "<text x=\"{x:.1}\" y=\"{y:.1}\" font-size=\"{size}\" text-anchor=\"middle\">{line}</text>\n"
-            );
+            self.grow_to(x + size * line.len() as f64 / 3.0, y);
+            let label = Element::text([x, y], Anchor::Middle, line);
+            self.labels.push(label.set("font-size", size));
         }
     }
 
-    /// The first pair is a start and its control point; each other is a control point and an end.
+    /// The path's first pair is a start and its control point; each other is a control point and an end.
     fn draw_arrow(
         &mut self,
         path: &[(Point, Point)],
         dashed: bool,
         (head_at_start, head_at_end): (bool, bool),
-        look: &StyleAttr,
+        style: &StyleAttr,
         _: Option<String>,
         _: &str,
     ) {
@@ -111,28 +84,23 @@ impl RenderBackend for Canvas {
             return;
         };
         for (control, point) in path {
-            self.reach(control.x.max(point.x), control.y.max(point.y));
+            self.grow_to(control.x.max(point.x), control.y.max(point.y));
         }
+        let at = |point: &Point| format!("{:.1} {:.1}", point.x, point.y);
+        let curve = [leaving, arriving, end].map(at).join(" ");
         let rest = rest
             .iter()
-            .map(|&(control, point)| format!("S{} {}", at(control), at(point)))
-            .join("");
-        let extras = [
-            (dashed, " stroke-dasharray=\"5 4\""),
-            (head_at_start, " marker-start=\"url(#tail)\""),
-            (head_at_end, " marker-end=\"url(#head)\""),
+            .map(|(control, point)| format!("S{} {}", at(control), at(point)));
+        let mut arrow = Element::path(format!("M{}C{curve}{}", at(start), rest.format("")));
+        let options = [
+            (dashed, "stroke-dasharray", "5 4"),
+            (head_at_start, "marker-start", "url(#head)"),
+            (head_at_end, "marker-end", "url(#head)"),
         ];
-        let extras: String = extras
-            .into_iter()
-            .filter(|extra| extra.0)
-            .map(|extra| extra.1)
-            .collect();
-        let [start, leaving, arriving, end] =
-            [start, leaving, arriving, end].map(|&point| at(point));
-        self.shapes += &format!(
-            "<path d=\"M{start}C{leaving} {arriving} {end}{rest}\" {}{extras}/>\n",
-            paint(look, false)
-        );
+        for (_, name, value) in options.into_iter().filter(|option| option.0) {
+            arrow = arrow.set(name, value);
+        }
+        self.add(arrow, style, None);
     }
 
     fn create_clip(&mut self, _: Point, _: Point, _: usize) -> ClipHandle {

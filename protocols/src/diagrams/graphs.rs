@@ -1,10 +1,10 @@
-//! The graphs behind the pictures. Both are read from the rules, so they show what is written and
-//! not only what can be reached.
+//! Static analysis of the rules into state diagrams and a message dependency graph. Both show what
+//! is written, and not only what can be reached.
 
 use itertools::{Itertools, iproduct};
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use crate::ir::{Machine, Place, Protocol, Rule, StateId, Stmt, Trigger};
+use crate::ir::{Machine, MessageId, Place, Protocol, Rule, StateId, Stmt, Trigger};
 
 /// The weight of an edge, which is added if it is missing.
 fn edge<E>(graph: &mut DiGraph<(), E>, from: usize, to: usize, new: E) -> &mut E {
@@ -21,49 +21,74 @@ fn with_nodes<E>(count: usize) -> DiGraph<(), E> {
     graph
 }
 
-fn add<T: PartialEq>(list: &mut Vec<T>, item: T) {
+fn push_unique<T: PartialEq>(list: &mut Vec<T>, item: T) {
     if !list.contains(&item) {
         list.push(item);
     }
 }
 
-/// The states for which an event has rules of its own.
-fn columns(protocol: &Protocol, machine: &Machine, trigger: Trigger) -> std::ops::Range<StateId> {
-    0..if protocol.has_line(trigger) {
-        machine.states.len()
-    } else {
-        1
+/// What a statement means for the graphs.
+enum Effect<'a> {
+    Goto(StateId),
+    Send(MessageId),
+    /// The event is stalled, parked or requeued.
+    Hold,
+    RetryQueue,
+    SetField,
+    SetVariable,
+    Branch(&'a [Stmt], &'a [Stmt]),
+    Each(&'a [(StateId, Vec<Stmt>)]),
+    None,
+}
+
+fn effect(stmt: &Stmt) -> Effect<'_> {
+    match stmt {
+        Stmt::Goto(next, _) => Effect::Goto(*next),
+        Stmt::Send { message, .. } => Effect::Send(*message),
+        Stmt::Stall | Stmt::Park(_) | Stmt::Requeue => Effect::Hold,
+        Stmt::RetryQueue(_) => Effect::RetryQueue,
+        Stmt::Assign(Place::Field(..), ..) => Effect::SetField,
+        Stmt::Assign(Place::Variable(..), ..) => Effect::SetVariable,
+        Stmt::If(_, then, otherwise) => Effect::Branch(then, otherwise),
+        Stmt::Each(_, arms) => Effect::Each(arms),
+        Stmt::Assign(Place::Local(_) | Place::Memory, ..)
+        | Stmt::Perform { .. }
+        | Stmt::Patch(..)
+        | Stmt::Complete(_)
+        | Stmt::Assert(..)
+        | Stmt::StallUntil(_)
+        | Stmt::RetryOp(_) => Effect::None,
     }
 }
 
+fn effects(rule: &Rule) -> impl Iterator<Item = Effect<'_>> {
+    rule.statements().into_iter().map(effect)
+}
+
 /// The changes of state that a block may make to a line in `state`, and to those that it visits.
-fn moves(block: &[Stmt], state: StateId) -> Vec<(StateId, StateId)> {
-    let of = |stmt: &Stmt| match stmt {
-        Stmt::Goto(next, _) if *next != state => vec![(state, *next)],
-        Stmt::If(_, then, otherwise) => [moves(then, state), moves(otherwise, state)].concat(),
-        Stmt::Each(_, arms) => arms
+fn state_changes(block: &[Stmt], state: StateId) -> Vec<(StateId, StateId)> {
+    let changes = block.iter().flat_map(|stmt| match effect(stmt) {
+        Effect::Goto(next) if next != state => vec![(state, next)],
+        Effect::Branch(then, otherwise) => [then, otherwise]
+            .map(|it| state_changes(it, state))
+            .concat(),
+        Effect::Each(arms) => arms
             .iter()
-            .flat_map(|(state, body)| moves(body, *state))
+            .flat_map(|(state, body)| state_changes(body, *state))
             .collect(),
         _ => Vec::new(),
-    };
-    block.iter().flat_map(of).collect()
+    });
+    changes.collect()
 }
 
 /// A node for each state, and on each edge the events that may take it.
 pub fn transitions<'a>(protocol: &'a Protocol, machine: &Machine) -> DiGraph<(), Vec<&'a str>> {
     let mut graph = with_nodes(machine.states.len());
     for trigger in protocol.triggers() {
-        for state in columns(protocol, machine, trigger) {
-            for (from, to) in machine
-                .rules(trigger, state)
-                .iter()
-                .flat_map(|rule| moves(&rule.body, state))
-            {
-                add(
-                    edge(&mut graph, from, to, Vec::new()),
-                    protocol.trigger_name(trigger),
-                );
+        let event = protocol.trigger_name(trigger);
+        for (state, rules) in machine.table[trigger.index()].iter().enumerate() {
+            for (from, to) in rules.iter().flat_map(|it| state_changes(&it.body, state)) {
+                push_unique(edge(&mut graph, from, to, Vec::new()), event);
             }
         }
     }
@@ -71,105 +96,77 @@ pub fn transitions<'a>(protocol: &'a Protocol, machine: &Machine) -> DiGraph<(),
 }
 
 /// Why one message waits on another.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Wait {
-    /// It is stalled, parked or requeued until the other arrives.
-    Held,
-    /// It is sent when the other is taken.
+pub enum Dependency {
+    /// The message is held until the other arrives, in these states, each written `machine.State`.
+    Held(Vec<String>),
+    /// The message is sent when the other is taken.
     Unsent,
 }
 
-pub struct Waiting {
-    pub wait: Wait,
-    /// The states in which it is held, as `machine.State`.
-    pub places: Vec<String>,
-}
-
-fn has(rule: &Rule, test: impl Fn(&Stmt) -> bool) -> bool {
-    rule.statements().into_iter().any(test)
-}
-
 fn holds(rule: &Rule) -> bool {
-    has(rule, |stmt| {
-        matches!(stmt, Stmt::Stall | Stmt::Park(_) | Stmt::Requeue)
-    })
+    effects(rule).any(|effect| matches!(effect, Effect::Hold))
 }
 
 /// Whether a rule that runs in `state` may let the `held` message go on.
 fn releases(machine: &Machine, rule: &Rule, state: StateId, held: Trigger) -> bool {
     let always_holds = |state| machine.rules(held, state).iter().all(holds);
-    let is_conditional = !always_holds(state);
-    moves(&rule.body, state)
-        .iter()
-        .any(|&(from, to)| from == state && !always_holds(to))
-        || has(rule, |stmt| match stmt {
-            Stmt::RetryQueue(_) => true,
-            Stmt::Assign(Place::Field(..) | Place::Variable(..), ..) => is_conditional,
+    let mut changes = state_changes(&rule.body, state).into_iter();
+    changes.any(|(from, to)| from == state && !always_holds(to))
+        || effects(rule).any(|effect| match effect {
+            Effect::RetryQueue => true,
+            Effect::SetField | Effect::SetVariable => !always_holds(state),
             _ => false,
         })
 }
 
 /// Whether a rule changes anything that a message without a line could be waiting for.
 fn changes_controller(rule: &Rule) -> bool {
-    has(rule, |stmt| {
+    effects(rule).any(|it| {
         matches!(
-            stmt,
-            Stmt::Goto(..) | Stmt::RetryQueue(_) | Stmt::Assign(Place::Variable(..), ..)
+            it,
+            Effect::Goto(_) | Effect::RetryQueue | Effect::SetVariable
         )
     })
 }
 
-/// A node for each message, and an edge to each that it waits on.
-pub fn waits(protocol: &Protocol) -> DiGraph<(), Waiting> {
+/// A node for each message, and an edge to each message that it waits on.
+pub fn dependencies(protocol: &Protocol) -> DiGraph<(), Dependency> {
     let messages = 0..protocol.messages.len();
     let mut graph = with_nodes(messages.len());
-    let new = |wait| Waiting {
-        wait,
-        places: Vec::new(),
-    };
     for (id, machine) in protocol.machines.iter().enumerate() {
-        for (held, awaited) in
-            iproduct!(messages.clone(), messages.clone()).filter(|pair| pair.0 != pair.1)
-        {
-            let [waiter, comer] = [held, awaited].map(Trigger::Message);
-            let states = columns(protocol, machine, waiter)
-                .filter(|&state| machine.rules(waiter, state).iter().any(holds));
-            for state in states {
-                let (frees, place) = if protocol.has_line(waiter) {
-                    let rules =
-                        machine.rules(comer, if protocol.has_line(comer) { state } else { 0 });
-                    let frees = rules
-                        .iter()
-                        .any(|rule| !holds(rule) && releases(machine, rule, state, waiter));
+        for (from, to) in iproduct!(messages.clone(), messages.clone()).filter(|it| it.0 != it.1) {
+            let [held, awaited] = [from, to].map(Trigger::Message);
+            let row = machine.table[held.index()].iter();
+            for state in row.positions(|rules| rules.iter().any(holds)) {
+                let (is_released, name) = if protocol.has_line(held) {
+                    let column = if protocol.has_line(awaited) { state } else { 0 };
+                    let mut rules = machine.rules(awaited, column).iter();
+                    let name = format!("{}.{}", machine.name, machine.states[state].name);
                     (
-                        frees,
-                        format!("{}.{}", machine.name, machine.states[state].name),
+                        rules.any(|it| !holds(it) && releases(machine, it, state, held)),
+                        name,
                     )
                 } else {
-                    (
-                        protocol.rules_for(id, comer).any(changes_controller),
-                        machine.name.clone(),
-                    )
+                    let mut rules = protocol.rules_for(id, awaited);
+                    (rules.any(changes_controller), machine.name.clone())
                 };
-                if frees {
-                    add(
-                        &mut edge(&mut graph, held, awaited, new(Wait::Held)).places,
-                        place,
-                    );
+                if is_released
+                    && let Dependency::Held(states) =
+                        edge(&mut graph, from, to, Dependency::Held(Vec::new()))
+                {
+                    push_unique(states, name);
                 }
             }
         }
     }
     for (id, taken) in iproduct!(0..protocol.machines.len(), messages) {
-        let statements = protocol
-            .rules_for(id, Trigger::Message(taken))
-            .flat_map(Rule::statements);
-        let sent = statements.filter_map(|stmt| match stmt {
-            Stmt::Send { message, .. } => Some(*message),
-            _ => None,
-        });
-        for sent in sent.unique().filter(|&sent| sent != taken) {
-            edge(&mut graph, sent, taken, new(Wait::Unsent));
+        let rules = protocol.rules_for(id, Trigger::Message(taken));
+        for effect in rules.flat_map(effects) {
+            if let Effect::Send(sent) = effect
+                && sent != taken
+            {
+                edge(&mut graph, sent, taken, Dependency::Unsent);
+            }
         }
     }
     graph

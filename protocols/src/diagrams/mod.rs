@@ -1,6 +1,6 @@
-//! A protocol as tables and pictures.
+//! A protocol as transition tables, state diagrams and a graph of message dependencies.
 
 mod canvas;
 mod graphs;
-mod pictures;
+mod graphviz;
 mod tables;

@@ -1,8 +1,8 @@
-//! The state-by-event tables, in Markdown.
+//! Transition tables by state and event, in Markdown.
 
 use itertools::Itertools;
 
-use super::graphs::{self, Wait};
+use super::graphs::{self, Dependency};
 use crate::ir::{Expr, Field, Machine, MachineId, Place, Protocol, Rule, StateId, Stmt, Trigger};
 
 impl Protocol {
@@ -19,35 +19,24 @@ impl Protocol {
                 network.delivery.name().to_owned(),
             ]
         });
-        text += &table(
-            ["Message", "Network", "Order"].map(String::from).into(),
-            messages,
-        );
+        text += &table(&["Message", "Network", "Order"], messages);
         for id in 0..self.machines.len() {
             text += &self.machine_tables(id);
         }
-        let waits = graphs::waits(self);
-        let held = waits
-            .raw_edges()
-            .iter()
-            .filter(|edge| edge.weight.wait == Wait::Held)
-            .map(|edge| {
-                let [held, awaited] = [edge.source(), edge.target()]
-                    .map(|node| code(&self.messages[node.index()].name));
-                vec![
-                    held,
-                    awaited,
-                    edge.weight
-                        .places
-                        .iter()
-                        .map(|place| code(place))
-                        .join(", "),
-                ]
-            });
-        let held = table(
-            ["Message", "Is held until", "In"].map(String::from).into(),
-            held,
-        );
+        let dependencies = graphs::dependencies(self);
+        let held = dependencies.raw_edges().iter().filter_map(|edge| {
+            let Dependency::Held(states) = &edge.weight else {
+                return None;
+            };
+            let [held, awaited] =
+                [edge.source(), edge.target()].map(|node| code(&self.messages[node.index()].name));
+            Some(vec![
+                held,
+                awaited,
+                states.iter().map(|it| code(it)).join(", "),
+            ])
+        });
+        let held = table(&["Message", "Is held until", "In"], held);
         if !held.is_empty() {
             text += &format!("## Waiting\n\n{held}");
         }
@@ -102,32 +91,27 @@ impl Protocol {
                     None => columns.push((name, cells)),
                 }
             }
-            let header = ["State".to_owned()]
-                .into_iter()
-                .chain(columns.iter().map(|column| column.0.clone()));
+            let events = columns.iter().map(|column| column.0.as_str());
+            let header = ["State"].into_iter().chain(events).collect_vec();
             let rows = machine.states.iter().enumerate().map(|(index, state)| {
-                let marks = [
-                    (state.transient, " transient"),
-                    (state.writable, " writable"),
-                    (state.readable && !state.writable, " readable"),
-                ];
-                let marks: String = marks
-                    .into_iter()
-                    .filter(|mark| mark.0)
-                    .map(|mark| mark.1)
-                    .collect();
+                let transience = if state.transient { " transient" } else { "" };
+                let permission = match (state.writable, state.readable) {
+                    (true, _) => " writable",
+                    (false, true) => " readable",
+                    (false, false) => "",
+                };
                 let cells = columns.iter().map(|column| column.1[index].clone());
-                [declared(&state.name, &state.fields) + &marks]
+                [declared(&state.name, &state.fields) + transience + permission]
                     .into_iter()
                     .chain(cells)
                     .collect()
             });
-            text += &table(header.collect(), rows);
+            text += &table(&header, rows);
         }
         let rows = whole
             .into_iter()
             .map(|trigger| vec![code(self.trigger_name(trigger)), cell(trigger, 0)]);
-        text + &table(["Event", "In any state"].map(String::from).into(), rows)
+        text + &table(&["Event", "In any state"], rows)
     }
 }
 
@@ -176,20 +160,23 @@ impl Cell<'_> {
                 format!("set {}", code(&machine.variables[*id].name))
             }
             Stmt::Assign(Place::Memory, ..) => "write memory".to_owned(),
-            Stmt::Assign(..) | Stmt::Assert(..) => return None,
+            Stmt::Assign(Place::Local(_), ..) | Stmt::Assert(..) => return None,
             Stmt::Send {
                 message,
                 to,
                 multicast,
                 ..
             } => {
-                let whom = match to {
-                    Expr::Parent => " to parent",
-                    Expr::Sender => " to sender",
-                    Expr::Children => " to children",
-                    _ if *multicast => " to a set",
-                    _ => "",
-                };
+                let named = [
+                    (Expr::Parent, " to parent"),
+                    (Expr::Sender, " to sender"),
+                    (Expr::Children, " to children"),
+                ];
+                let unnamed = if *multicast { " to a set" } else { "" };
+                let whom = named
+                    .iter()
+                    .find(|it| it.0 == *to)
+                    .map_or(unnamed, |it| it.1);
                 format!(
                     "send {}{whom}",
                     code(&self.protocol.messages[*message].name)
@@ -223,7 +210,7 @@ impl Cell<'_> {
     }
 }
 
-/// Names and guards hold no backtick, so nothing in them is read as markup.
+/// A code span. Names and guards hold no backtick, so nothing in them is read as markup.
 fn code(text: &str) -> String {
     format!("`{}`", text.replace('|', "\\|"))
 }
@@ -238,16 +225,14 @@ fn declared(name: &str, fields: &[Field]) -> String {
     }
 }
 
-/// Nothing, if there are no rows.
-fn table(header: Vec<String>, rows: impl Iterator<Item = Vec<String>>) -> String {
-    let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
-    let (rule, rows) = (
-        "|---".repeat(header.len()),
-        rows.map(line).collect::<String>(),
-    );
+/// A Markdown table, or the empty string if there are no rows.
+fn table(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
+    let rows = rows
+        .map(|cells| format!("| {} |\n", cells.join(" | ")))
+        .join("");
     if rows.is_empty() {
-        rows
-    } else {
-        format!("{}{rule}|\n{rows}\n", line(header))
+        return rows;
     }
+    let (titles, separator) = (header.join(" | "), "|---".repeat(header.len()));
+    format!("| {titles} |\n{separator}|\n{rows}\n")
 }

@@ -3,17 +3,16 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
-use super::MachineId;
+use super::ids::MachineId;
 
 /// A handler as it was written.
 #[derive(Clone, Debug, Hash)]
-#[non_exhaustive]
 pub struct Handler {
-    /// The machine that has it.
+    /// The machine that has the handler.
     pub machine: MachineId,
-    /// Its states and events, such as `I, S on store, atomic`.
+    /// The states and events, such as `I, S on store, atomic`.
     pub heading: String,
-    /// Where it is.
+    /// Where the handler begins.
     pub origin: Origin,
     pub(crate) guard: GuardText,
 }
@@ -27,13 +26,22 @@ impl Hash for GuardText {
 }
 
 /// A line of a source file. It does not count towards a protocol's hash.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub struct Origin {
     /// The file's name as the user gave it.
     pub file: String,
     /// The line, from 1.
     pub line: usize,
+}
+
+impl Origin {
+    /// The line of this number in the file of this name.
+    #[doc(hidden)]
+    pub fn new(file: &str, line: usize) -> Self {
+        let file = file.to_owned();
+        Self { file, line }
+    }
 }
 
 impl Hash for Origin {

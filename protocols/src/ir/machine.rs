@@ -1,10 +1,13 @@
 //! A machine, with its states, variables and queues.
 
-use super::{Field, Rule, StateId, Trigger, Type};
+use super::bytecode::Bytecode;
+use super::ids::StateId;
+use super::rule::Rule;
+use super::trigger::Trigger;
+use super::types::{Field, Type};
 
 /// How widely one instance of a machine is shared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
 pub enum Level {
     /// One for each compute unit.
     Cu,
@@ -32,9 +35,8 @@ impl Level {
 
 /// A state machine.
 #[derive(Clone, Debug, Hash)]
-#[non_exhaustive]
 pub struct Machine {
-    /// Its name.
+    /// The name after `machine`.
     pub name: String,
     /// How widely an instance is shared.
     pub level: Level,
@@ -46,13 +48,13 @@ pub struct Machine {
     pub variables: Vec<Variable>,
     /// The queues for `park` and `retry`.
     pub queues: Vec<Queue>,
-    /// The cycles between ticks, if it has `on tick`.
+    /// The cycles between ticks, if the machine has `on tick`.
     pub tick_period: Option<u64>,
-    /// Whether its lines share more than clocks: another variable, a queue, `each` or `any`.
+    /// Whether the machine's lines share more than clocks: another variable, a queue, `each` or `any`.
     pub couples_lines: bool,
     /// The rules by trigger and then by state; a trigger with no line has one column.
     pub(crate) table: Vec<Vec<Vec<Rule>>>,
-    pub(crate) code: crate::step::Code,
+    pub(crate) code: Bytecode,
 }
 
 impl Machine {
@@ -62,14 +64,14 @@ impl Machine {
         &self.table[trigger.index()][state]
     }
 
-    /// Whether it has any handler for `trigger`.
+    /// Whether the machine has any handler for `trigger`.
     pub fn handles(&self, trigger: Trigger) -> bool {
         self.table[trigger.index()]
             .iter()
             .any(|rules| !rules.is_empty())
     }
 
-    /// The most fields that one of its states has.
+    /// The most fields that one of the machine's states has.
     pub fn line_width(&self) -> usize {
         self.states
             .iter()
@@ -81,40 +83,37 @@ impl Machine {
 
 /// A state of a line.
 #[derive(Clone, Debug, Hash)]
-#[non_exhaustive]
 pub struct State {
-    /// Its name.
+    /// The name after `state` or `transient`.
     pub name: String,
-    /// What a line holds while in it.
+    /// What a line holds while in this state.
     pub fields: Vec<Field>,
-    /// Whether it holds an MSHR.
+    /// Whether a line in this state holds an MSHR.
     pub transient: bool,
-    /// Whether it is `readable` or `writable`.
+    /// Whether the state is `readable` or `writable`.
     pub readable: bool,
-    /// Whether it is `writable`.
+    /// Whether the state is `writable`.
     pub writable: bool,
 }
 
 /// A variable of a controller.
 #[derive(Clone, Debug, Hash)]
-#[non_exhaustive]
 pub struct Variable {
-    /// Its name.
+    /// The name after `var`.
     pub name: String,
-    /// Its type; a clock's is `Time`.
+    /// The variable's type; a clock's is `Time`.
     pub ty: Type,
-    /// Whether it may only rise.
+    /// Whether the variable is a `clock`, which may only rise.
     pub clock: bool,
-    /// Whether each warp of the compute unit has its own.
+    /// Whether each warp of the compute unit has its own copy.
     pub per_warp: bool,
 }
 
 /// A queue of parked events.
 #[derive(Clone, Debug, Hash)]
-#[non_exhaustive]
 pub struct Queue {
-    /// Its name.
+    /// The name after `var`.
     pub name: String,
-    /// Whether each line has its own.
+    /// Whether each line has its own queue.
     pub per_line: bool,
 }

@@ -1,22 +1,22 @@
-//! What a handler does, as statements and expressions.
+//! Rules as guarded commands, with their statements and expressions.
 
-use super::{HandlerId, MessageId, QueueId, Slot, StateId, StateSet, Type, VariableId};
-use crate::step::Word;
+use super::ids::{HandlerId, MessageId, QueueId, Slot, StateId, StateSet, VariableId};
+use super::types::Type;
+use crate::semantics::value::Word;
 
 /// A handler, specialised to one state and one trigger.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct Rule {
-    /// Where it came from.
+    /// The handler that the rule was made from.
     pub handler: HandlerId,
-    /// Its `when`.
+    /// The condition after `when`.
     pub guard: Option<Expr>,
-    /// What it does.
+    /// What the rule does once its guard holds.
     pub body: Vec<Stmt>,
 }
 
 impl Rule {
-    /// Every statement of its body, with those inside `if` and `each`.
+    /// Every statement of the body, with those inside `if` and `each`.
     pub fn statements(&self) -> Vec<&Stmt> {
         let mut all: Vec<&Stmt> = self.body.iter().collect();
         let mut next = 0;
@@ -24,7 +24,19 @@ impl Rule {
             match stmt {
                 Stmt::If(_, then, otherwise) => all.extend(then.iter().chain(otherwise)),
                 Stmt::Each(_, arms) => all.extend(arms.iter().flat_map(|arm| &arm.1)),
-                _ => {}
+                Stmt::Assign(..)
+                | Stmt::Send { .. }
+                | Stmt::Perform { .. }
+                | Stmt::Patch(..)
+                | Stmt::Complete(_)
+                | Stmt::Goto(..)
+                | Stmt::Assert(..)
+                | Stmt::Stall
+                | Stmt::StallUntil(_)
+                | Stmt::Requeue
+                | Stmt::Park(_)
+                | Stmt::RetryQueue(_)
+                | Stmt::RetryOp(_) => {}
             }
             next += 1;
         }
@@ -34,30 +46,29 @@ impl Rule {
 
 /// A statement.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Stmt {
     /// Stores a value, whose type is given.
     Assign(Place, Type, Expr),
     /// Sends a message about the current line, or about none.
     Send {
-        /// Its kind.
+        /// The kind of message.
         message: MessageId,
-        /// Its fields.
+        /// The values of the message's fields.
         args: Vec<Expr>,
         /// A node or a set.
         to: Expr,
         /// Whether `to` is a set.
         multicast: bool,
-        /// Where the number of copies goes.
+        /// The slot that gets the number of copies sent.
         copies: Option<Slot>,
     },
     /// Gives an access its place in the memory order.
     Perform {
         /// The access.
         op: Expr,
-        /// The data that it reads or changes.
+        /// The data that the access reads or changes.
         on: Place,
-        /// Its logical time.
+        /// The access's logical time.
         at: Option<Expr>,
     },
     /// Writes a store's words into data without performing it.
@@ -88,7 +99,6 @@ pub enum Stmt {
 
 /// Something that can be read and assigned.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Place {
     /// A slot of the frame.
     Local(Slot),
@@ -102,7 +112,6 @@ pub enum Place {
 
 /// An expression. None has an effect.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Expr {
     /// A value of the given type; only `Bool` and `Count` have any but 0.
     Const(Word, Type),
@@ -136,9 +145,8 @@ pub enum Expr {
 
 /// A function of one value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Unary {
-    /// Of a bool.
+    /// The negation of a bool.
     Not,
     /// A time plus a positive constant.
     Later(u64),
@@ -156,33 +164,32 @@ pub enum Unary {
 
 /// A function of two values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Binary {
-    /// Of bools; the second is evaluated only if needed.
+    /// Whether both bools hold; the second is evaluated only if needed.
     And,
-    /// Of bools; the second is evaluated only if needed.
+    /// Whether either bool holds; the second is evaluated only if needed.
     Or,
-    /// Of bools, counts, masks, nodes or operations.
+    /// Whether two bools, counts, masks or nodes are equal.
     Equal,
-    /// Of counts.
+    /// The sum of two counts.
     Add,
-    /// Of counts.
+    /// The difference of two counts.
     Subtract,
-    /// Of counts.
+    /// Whether the first count is at most the second.
     AtMost,
-    /// Of times.
+    /// Whether the first time is at most the second.
     NotAfter,
-    /// Of times.
+    /// The later of two times.
     Max,
-    /// Of sets.
+    /// The union of two sets.
     Union,
-    /// Of sets.
+    /// The difference of two sets.
     Without,
     /// Whether a node is in a set.
     Member,
-    /// Of masks.
+    /// The union of two masks.
     MaskUnion,
-    /// Of masks.
+    /// The difference of two masks.
     MaskWithout,
     /// The first data, with the words of the second written over it.
     Merge,

@@ -1,15 +1,14 @@
 //! The kinds of event that a machine can handle.
 
-use super::MessageId;
-use crate::op::OpKind;
+use super::ids::MessageId;
+use crate::semantics::operation::OpKind;
 
 /// The kind of an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
 pub enum Trigger {
     /// A warp's operation reaches its L1.
     Op(OpKind),
-    /// The line's place is wanted.
+    /// The line is chosen as a victim.
     Evict,
     /// Time passes.
     Tick,
@@ -33,7 +32,7 @@ impl Trigger {
         ("launch", Self::Launch),
     ];
 
-    /// Its place among [`super::Protocol::triggers`].
+    /// The trigger's position among [`super::Protocol::triggers`].
     pub fn index(self) -> usize {
         match self {
             Self::Op(kind) => kind as usize,

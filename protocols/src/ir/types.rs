@@ -2,33 +2,31 @@
 
 /// A field of a state or a message.
 #[derive(Clone, Debug, Hash)]
-#[non_exhaustive]
 pub struct Field {
-    /// Its name.
+    /// The name before the colon.
     pub name: String,
-    /// Its type.
+    /// The type after the colon.
     pub ty: Type,
 }
 
 /// The type of a value. The word 0 is each type's first value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Type {
     /// 0 or 1.
     Bool,
     /// A small signed number, in two's complement.
     Count,
-    /// A timestamp, as the host represents it.
+    /// A timestamp, as the environment represents it.
     Time,
-    /// The contents of a line, as the host represents them; 0 has no words.
+    /// The contents of a line, as the environment represents them; 0 has no words.
     Data,
     /// Words of a line, one bit each.
     Mask,
-    /// An operation, as the host represents it. It has no first value.
+    /// An operation, as the environment represents it. It has no first value.
     Op,
     /// See [`crate::Node`]; 0 is `none`.
     Node,
-    /// Units, as the host represents them; 0 is empty.
+    /// Units, as the environment represents them; 0 is empty.
     Set,
 }
 

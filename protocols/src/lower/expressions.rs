@@ -1,109 +1,83 @@
-//! Lowering expressions, apart from their operators.
+//! Type checking and lowering of expressions, apart from their operators.
 
-use super::scope::Scope;
-use super::{Lowered, keyword, position};
-use crate::diagnostic::{Problem, Span};
-use crate::ir::{Binary, Expr, Place, Trigger, Type, Unary};
-use crate::op::{self, ClassSet, OpClass, OpKind, Order};
-use crate::step::Word;
+use std::cmp::Ordering;
+
+use super::context::{Lowered, MAX_FIELDS};
+use super::names::{resolve, resolve_keyword};
+use super::operators::apply_operator;
+use super::rule_context::RuleContext;
+use super::typed::{Typed, binary, convert, number, read, unary};
+use crate::ir::{Binary, Expr, Trigger, Type, Unary};
+use crate::semantics::operation::{ClassSet, OpClass, OpKind, Order, Scope};
 use crate::syntax::ast::{self, Call, ExprKind, Name, Operator};
-
-pub type Typed = (Expr, Type);
-
-pub fn unary(function: Unary, operand: Expr) -> Expr {
-    Expr::Unary(function, Box::new(operand))
-}
-
-pub fn binary(function: Binary, left: Expr, right: Expr) -> Expr {
-    Expr::Binary(function, Box::new([left, right]))
-}
-
-pub fn number(value: i64) -> Typed {
-    (Expr::Const(value as Word, Type::Count), Type::Count)
-}
-
-pub fn read(place: &Place) -> Expr {
-    match place {
-        Place::Local(slot) | Place::Field(slot, _) => Expr::Local(*slot),
-        Place::Variable(id, op) => Expr::Variable(*id, op.clone()),
-        Place::Memory => Expr::Memory,
-    }
-}
-
-/// `0` also stands for the first time, and `{}` for the empty mask.
-pub fn convert((expr, found): Typed, wanted: Type, at: Span) -> Lowered<Expr> {
-    match (expr, wanted) {
-        (expr, _) if found == wanted => Ok(expr),
-        (Expr::Const(0, Type::Count), Type::Time) | (Expr::Const(0, Type::Set), Type::Mask) => {
-            Ok(Expr::Const(0, wanted))
-        }
-        _ => {
-            let problem = Problem::new(
-                at,
-                format!("expected {}, found {}", wanted.name(), found.name()),
-            );
-            Err(match (found, wanted) {
-                (Type::Count, Type::Time) => {
-                    problem.hint("the only constant time is `0`; add to a time, as in `t + 1`")
-                }
-                (Type::Node, Type::Set) => problem.hint("put it in braces to make a set"),
-                _ => problem,
-            })
-        }
-    }
-}
+use crate::syntax::problem::{Problem, error};
+use crate::syntax::source_map::Span;
 
 fn operation_kind(name: &Name) -> Lowered<OpKind> {
     let kinds = OpKind::ALL.map(|kind| (kind.name(), kind));
-    keyword(name, "kind of operation", &kinds)
+    resolve_keyword(name, "kind of operation", &kinds)
 }
 
-impl Scope<'_, '_> {
-    pub fn typed(&mut self, expr: &ast::Expr, wanted: Type) -> Lowered<Expr> {
+impl RuleContext<'_, '_> {
+    pub fn expr_of_type(&mut self, expr: &ast::Expr, wanted: Type) -> Lowered<Expr> {
         convert(self.expr(expr)?, wanted, expr.span)
     }
 
     pub fn expr(&mut self, expr: &ast::Expr) -> Lowered<Typed> {
         let at = expr.span;
-        self.counted(at, |scope| match &expr.kind {
+        self.within_budget(at, |context| match &expr.kind {
             ExprKind::Number(value) => Ok(number(*value)),
-            ExprKind::Name(name) => scope.name(name, at),
-            ExprKind::Set(members) => scope.set(members, at),
-            ExprKind::Call(call) => scope.function(call),
-            ExprKind::Index(name, op) => scope.per_warp(name, op),
-            ExprKind::Attribute(subject, name) => scope.attribute(subject, name),
+            ExprKind::Name(name) => context.name(name, at),
+            ExprKind::Set(members) => context.set(members, at),
+            ExprKind::Call(call) => context.function(call),
+            ExprKind::Index(name, op) => context.per_warp(name, op),
+            ExprKind::Attribute(subject, name) => context.attribute(subject, name),
             ExprKind::Is(op, kind) => {
                 let kind = operation_kind(kind)?;
-                scope.op_test(op, |class| class.kind == kind)
+                context.op_test(op, |class| class.kind == kind)
             }
             ExprKind::Any(state) => {
-                // Within `each`, it sees what has become of the lines before.
-                scope.lowering.protocol.uses.line_order |= scope.in_each;
-                Ok((Expr::Any(1 << scope.present_state(state)?), Type::Bool))
+                // Within `each`, `any` sees the new states of the lines that were visited earlier.
+                context.lowering.protocol.uses.line_order |= context.in_each;
+                Ok((Expr::Any(1 << context.listable_state(state)?), Type::Bool))
             }
             ExprKind::Not(operand) => Ok((
-                unary(Unary::Not, scope.typed(operand, Type::Bool)?),
+                unary(Unary::Not, context.expr_of_type(operand, Type::Bool)?),
                 Type::Bool,
             )),
-            ExprKind::Binary(operator, left, right) => match &left.kind {
-                ExprKind::Attribute(op, name) if name.text == "scope" => {
-                    scope.scope_test(op, *operator, right)
-                }
-                ExprKind::Is(op, kind) if *operator == Operator::And => {
-                    let left = scope.expr(left)?;
-                    let right = scope.knowing_kind(op, operation_kind(kind)?, right)?;
-                    scope.operate(*operator, left, right, at)
-                }
-                _ => {
-                    let (left, right) = (scope.expr(left)?, scope.expr(right)?);
-                    scope.operate(*operator, left, right, at)
-                }
-            },
+            ExprKind::Binary(operator, left, right) => context.infix(*operator, left, right, at),
         })
     }
 
+    fn infix(
+        &mut self,
+        operator: Operator,
+        left: &ast::Expr,
+        right: &ast::Expr,
+        at: Span,
+    ) -> Lowered<Typed> {
+        if let ExprKind::Attribute(op, name) = &left.kind
+            && name.text == "scope"
+        {
+            return self.scope_test(op, operator, right);
+        }
+        let lowered_left = self.expr(left)?;
+        let lowered_right = if let (ExprKind::Is(op, kind), Operator::And) = (&left.kind, operator)
+        {
+            self.expr_given_kind(op, operation_kind(kind)?, right)?
+        } else {
+            self.expr(right)?
+        };
+        apply_operator(operator, lowered_left, lowered_right, at)
+    }
+
     /// Lowers `expr`, which is evaluated only if `op` is of this kind.
-    fn knowing_kind(&mut self, op: &ast::Expr, kind: OpKind, expr: &ast::Expr) -> Lowered<Typed> {
+    fn expr_given_kind(
+        &mut self,
+        op: &ast::Expr,
+        kind: OpKind,
+        expr: &ast::Expr,
+    ) -> Lowered<Typed> {
         let outer = self.bindings.clone();
         for binding in &mut self.bindings {
             if matches!(&op.kind, ExprKind::Name(name) if *name == binding.name) {
@@ -122,12 +96,8 @@ impl Scope<'_, '_> {
                 .map(|ty| (read(&binding.place), ty))
                 .ok_or_else(|| Problem::new(at, ""));
         }
-        if let Some(id) = self
-            .machine()
-            .variables
-            .iter()
-            .position(|variable| variable.name == name)
-        {
+        let variable = self.variable_names().position(|known| known == name);
+        if let Some(id) = variable {
             self.mark_used(name);
             let variable = &self.machine().variables[id];
             if variable.per_warp {
@@ -140,7 +110,7 @@ impl Scope<'_, '_> {
             return Ok(number(value));
         }
         let is_home = self.machine + 1 == self.lowering.protocol.machines.len();
-        let refuse = |why: &str| Err(Problem::new(at, why));
+        let refuse = |why: &str| error(at, why);
         match (name, self.trigger) {
             ("true" | "false", _) => {
                 Ok((Expr::Const((name == "true").into(), Type::Bool), Type::Bool))
@@ -155,7 +125,7 @@ impl Scope<'_, '_> {
             ("local", _) if is_home => refuse("every line's home is the `per system` machine"),
             ("local", _) => {
                 self.lowering.protocol.uses.local = true;
-                self.need_line(at, "`local`")
+                self.require_line(at, "`local`")
                     .map(|()| (Expr::IsLocal, Type::Bool))
             }
             ("self", _) => Ok((Expr::Here, Type::Node)),
@@ -169,7 +139,7 @@ impl Scope<'_, '_> {
             ("children", _) if self.machine == 0 => refuse("the `per cu` machine has no children"),
             ("children", _) => Ok((Expr::Children, Type::Set)),
             ("memory", _) if is_home => self
-                .need_line(at, "`memory`")
+                .require_line(at, "`memory`")
                 .map(|()| (Expr::Memory, Type::Data)),
             ("memory", _) => refuse("only the `per system` machine sees memory"),
             _ if self.names().any(|known| known == name) => {
@@ -181,12 +151,8 @@ impl Scope<'_, '_> {
 
     fn unknown_name(&self, name: &str, at: Span) -> Problem {
         let problem = Problem::unknown(at, "name", name, self.names());
-        match self
-            .machine()
-            .states
-            .iter()
-            .find(|state| state.fields.iter().any(|field| field.name == name))
-        {
+        let mut states = self.machine().states.iter();
+        match states.find(|state| state.fields.iter().any(|field| field.name == name)) {
             Some(state) => problem.hint(format!(
                 "`{}` has such a field, but not every state of this handler does",
                 state.name
@@ -196,15 +162,15 @@ impl Scope<'_, '_> {
     }
 
     fn set(&mut self, members: &[ast::Expr], at: Span) -> Lowered<Typed> {
-        if members.len() > super::FIELD_LIMIT {
-            return Err(Problem::new(
-                at,
-                format!("more than {} members are listed", super::FIELD_LIMIT),
-            ));
+        if members.len() > MAX_FIELDS {
+            return error(at, format!("more than {MAX_FIELDS} members are listed"));
         }
-        let singletons = members
-            .iter()
-            .map(|member| Ok(unary(Unary::Singleton, self.typed(member, Type::Node)?)));
+        let singletons = members.iter().map(|member| {
+            Ok(unary(
+                Unary::Singleton,
+                self.expr_of_type(member, Type::Node)?,
+            ))
+        });
         let singletons: Vec<Expr> = singletons.collect::<Lowered<_>>()?;
         let union = singletons
             .into_iter()
@@ -219,32 +185,29 @@ impl Scope<'_, '_> {
             ("merge", "merge(data, data)"),
             ("only", "only(data, mask)"),
         ];
-        let usage = keyword(name, "function", &FUNCTIONS)?;
+        let usage = resolve_keyword(name, "function", &FUNCTIONS)?;
         Ok(match (name.text.as_str(), args.as_slice()) {
-            ("max", [first, rest @ ..]) if (1..super::FIELD_LIMIT).contains(&rest.len()) => {
-                let mut latest = self.typed(first, Type::Time)?;
+            ("max", [first, rest @ ..]) if (1..MAX_FIELDS).contains(&rest.len()) => {
+                let mut latest = self.expr_of_type(first, Type::Time)?;
                 for next in rest {
-                    latest = binary(Binary::Max, latest, self.typed(next, Type::Time)?);
+                    latest = binary(Binary::Max, latest, self.expr_of_type(next, Type::Time)?);
                 }
                 (latest, Type::Time)
             }
-            ("size", [set]) => (unary(Unary::Size, self.typed(set, Type::Set)?), Type::Count),
-            ("merge", [under, over]) => (
-                binary(
-                    Binary::Merge,
-                    self.typed(under, Type::Data)?,
-                    self.typed(over, Type::Data)?,
-                ),
-                Type::Data,
+            ("size", [set]) => (
+                unary(Unary::Size, self.expr_of_type(set, Type::Set)?),
+                Type::Count,
             ),
-            ("only", [data, mask]) => (
-                binary(
-                    Binary::Only,
-                    self.typed(data, Type::Data)?,
-                    self.typed(mask, Type::Mask)?,
-                ),
-                Type::Data,
-            ),
+            ("merge", [under, over]) => {
+                let under = self.expr_of_type(under, Type::Data)?;
+                let over = self.expr_of_type(over, Type::Data)?;
+                (binary(Binary::Merge, under, over), Type::Data)
+            }
+            ("only", [data, mask]) => {
+                let data = self.expr_of_type(data, Type::Data)?;
+                let mask = self.expr_of_type(mask, Type::Mask)?;
+                (binary(Binary::Only, data, mask), Type::Data)
+            }
             _ => {
                 let problem = Problem::new(
                     name.span,
@@ -256,26 +219,17 @@ impl Scope<'_, '_> {
     }
 
     fn per_warp(&mut self, name: &Name, op: &ast::Expr) -> Lowered<Typed> {
-        let id = position(
-            name,
-            "variable",
-            self.machine()
-                .variables
-                .iter()
-                .map(|variable| variable.name.as_str()),
-        )?;
+        let id = resolve(name, "variable", self.variable_names())?;
         self.mark_used(&name.text);
         let variable = self.machine().variables[id].clone();
         if !variable.per_warp {
-            return Err(Problem::new(
+            return error(
                 op.span,
                 format!("`{}` is not declared `per warp`", name.text),
-            ));
+            );
         }
-        Ok((
-            Expr::Variable(id, Some(Box::new(self.typed(op, Type::Op)?))),
-            variable.ty,
-        ))
+        let op = Box::new(self.expr_of_type(op, Type::Op)?);
+        Ok((Expr::Variable(id, Some(op)), variable.ty))
     }
 
     fn attribute(&mut self, subject: &ast::Expr, name: &Name) -> Lowered<Typed> {
@@ -288,13 +242,11 @@ impl Scope<'_, '_> {
                 .hint("write `r.scope >= gpu`")),
             "words" => {
                 self.lowering.protocol.uses.masks = true;
-                match self.expr(subject)? {
-                    (data, Type::Data) => Ok((unary(Unary::DataWords, data), Type::Mask)),
-                    op => Ok((
-                        unary(Unary::OpWords, convert(op, Type::Op, subject.span)?),
-                        Type::Mask,
-                    )),
-                }
+                let words = match self.expr(subject)? {
+                    (data, Type::Data) => unary(Unary::DataWords, data),
+                    op => unary(Unary::OpWords, convert(op, Type::Op, subject.span)?),
+                };
+                Ok((words, Type::Mask))
             }
             other => {
                 let known = ["strong", "acquires", "releases", "sc", "scope", "words"];
@@ -313,37 +265,27 @@ impl Scope<'_, '_> {
             text: self.lowering.sources.text(scope.span).to_owned(),
             span: scope.span,
         };
-        let wanted = keyword(
-            &name,
-            "scope",
-            &op::Scope::ALL.map(|scope| (scope.name(), scope)),
-        )?;
-        let holds: fn(std::cmp::Ordering) -> bool = match operator {
-            Operator::Equal => std::cmp::Ordering::is_eq,
-            Operator::NotEqual => std::cmp::Ordering::is_ne,
-            Operator::Less => std::cmp::Ordering::is_lt,
-            Operator::AtMost => std::cmp::Ordering::is_le,
-            Operator::Greater => std::cmp::Ordering::is_gt,
-            Operator::AtLeast => std::cmp::Ordering::is_ge,
+        let scopes = Scope::ALL.map(|scope| (scope.name(), scope));
+        let wanted = resolve_keyword(&name, "scope", &scopes)?;
+        let holds: fn(Ordering) -> bool = match operator {
+            Operator::Equal => Ordering::is_eq,
+            Operator::NotEqual => Ordering::is_ne,
+            Operator::Less => Ordering::is_lt,
+            Operator::AtMost => Ordering::is_le,
+            Operator::Greater => Ordering::is_gt,
+            Operator::AtLeast => Ordering::is_ge,
             _ => {
-                return Err(Problem::new(
-                    op.span.to(scope.span),
-                    "a scope can only be compared",
-                ));
+                return error(op.span.to(scope.span), "a scope can only be compared");
             }
         };
         self.op_test(op, |class| holds(class.scope.cmp(&wanted)))
     }
 
-    /// A question about a fence says nothing of loads, so the event's kind narrows the classes and
-    /// keeps the checker from telling apart what the protocol cannot.
+    /// Lowers a question about an operation to a set of classes. If the operation's kind is known, the
+    /// set has only that kind, so that the checker does not tell apart classes that the protocol cannot.
     fn op_test(&mut self, op: &ast::Expr, test: impl Fn(OpClass) -> bool) -> Lowered<Typed> {
-        let lowered = self.typed(op, Type::Op)?;
-        let kind = if let ExprKind::Name(name) = &op.kind {
-            self.binding(name).and_then(|b| b.kind)
-        } else {
-            None
-        };
+        let lowered = self.expr_of_type(op, Type::Op)?;
+        let kind = self.binding_of(op).and_then(|binding| binding.kind);
         let classes =
             ClassSet::matching(|class| kind.is_none_or(|kind| class.kind == kind) && test(class));
         let tests = &mut self.lowering.protocol.uses.op_tests;

@@ -1,57 +1,45 @@
-//! Handlers to a table of rules.
+//! Specialisation of handlers: each becomes a rule for every one of its states and events.
 
-use super::scope::{Flow, Scope};
-use super::{Lowered, Lowering, position};
-use crate::diagnostic::Problem;
+use itertools::Itertools;
+
+use super::context::{Lowered, Lowering};
+use super::names::resolve;
+use super::rule_context::RuleContext;
 use crate::ir::{GuardText, Handler, HandlerId, MachineId, Place, Rule, StateId, Trigger, Type};
 use crate::syntax::ast::{self, Member, Pattern, Procedure};
+use crate::syntax::problem::{Problem, error};
+use crate::syntax::source_map::LINE_BREAK;
 
 /// Source text without its comments and line breaks.
 fn one_line(text: &str) -> String {
-    let code = text.lines().filter_map(|line| line.split("//").next());
-    code.flat_map(str::split_whitespace)
-        .collect::<Vec<_>>()
-        .join(" ")
+    let lines = text.split(LINE_BREAK);
+    let code = lines.filter_map(|line| line.split("//").next());
+    code.flat_map(str::split_whitespace).join(" ")
 }
 
 impl Lowering<'_> {
-    pub fn handlers(&mut self, machine: MachineId, written: &ast::Machine) {
-        let members = written.members.iter().map(|member| &member.item);
-        let procedures: Vec<&Procedure> = members
-            .clone()
-            .filter_map(|m| {
-                if let Member::Procedure(p) = m {
-                    Some(p)
-                } else {
-                    None
-                }
-            })
-            .collect();
+    pub fn handlers(&mut self, machine: MachineId, syntax: &ast::Machine) {
+        let members = syntax.members.iter().map(|member| &member.item);
+        let procedures = members.clone().filter_map(|member| match member {
+            Member::Procedure(procedure) => Some(procedure),
+            _ => None,
+        });
+        let procedures = procedures.collect_vec();
         for member in members {
             let Member::Handler(handler) = member else {
                 continue;
             };
             let id = self.protocol.handlers.len();
-            let heading = self
-                .sources
-                .text(handler.heading)
-                .split_whitespace()
-                .collect::<Vec<_>>()
-                .join(" ");
+            let (heading, guard) = (self.sources.text(handler.heading), handler.guard.as_ref());
             self.protocol.handlers.push(Handler {
                 machine,
-                heading,
-                guard: GuardText(
-                    handler
-                        .guard
-                        .as_ref()
-                        .map(|guard| one_line(self.sources.text(guard.span))),
-                ),
+                heading: heading.split_whitespace().join(" "),
+                guard: GuardText(guard.map(|guard| one_line(self.sources.text(guard.span)))),
                 origin: self.sources.origin(handler.heading),
             });
             for pattern in &handler.events {
-                let result = self.column(machine, &procedures, (id, handler), pattern);
-                if self.note(result).is_none() && self.has_given_up() {
+                let result = self.add_rules(machine, &procedures, (id, handler), pattern);
+                if self.report(result).is_none() && self.has_given_up() {
                     return;
                 }
             }
@@ -59,7 +47,7 @@ impl Lowering<'_> {
     }
 
     /// Adds a handler's rules for one of its events.
-    fn column(
+    fn add_rules(
         &mut self,
         machine: MachineId,
         procedures: &[&Procedure],
@@ -84,27 +72,15 @@ impl Lowering<'_> {
                 handler
                     .states
                     .iter()
-                    .map(|name| position(name, "state", names.clone()))
+                    .map(|name| resolve(name, "state", names.clone()))
                     .collect::<Lowered<_>>()?
             }
         };
         for state in states {
-            let mut scope = Scope {
-                lowering: self,
-                procedures,
-                machine,
-                trigger,
-                has_line,
-                in_each: false,
-                bindings: Vec::new(),
-                next_slot: 0,
-                flow: Flow::default(),
-                from_now: Vec::new(),
-                calls: Vec::new(),
-                depth: 0,
-            };
-            let rule = scope.rule(id, handler, pattern, state)?;
+            let mut context = RuleContext::new(self, procedures, machine, trigger);
+            let rule = context.rule(id, handler, pattern, state)?;
             let rules = &mut self.protocol.machines[machine].table[trigger.index()][state];
+            // A rule after an unguarded one could never be chosen.
             if rules.last().is_none_or(|last| last.guard.is_some()) {
                 rules.push(rule);
             }
@@ -119,10 +95,7 @@ impl Lowering<'_> {
         pattern: &Pattern,
     ) -> Lowered<Trigger> {
         let triggers: Vec<Trigger> = self.protocol.triggers().collect();
-        let names = triggers
-            .iter()
-            .map(|&trigger| self.protocol.trigger_name(trigger));
-        let trigger = triggers[position(&pattern.event, "event", names)?];
+        let trigger = triggers[resolve(&pattern.event, "event", self.event_names())?];
         match (trigger, &handler.period) {
             (Trigger::Op(_), _) if machine != 0 => {
                 let problem = Problem::new(
@@ -137,24 +110,24 @@ impl Lowering<'_> {
                     .tick_period
                     .get_or_insert(cycles);
                 if cycles == 0 || cycles != known {
-                    return Err(Problem::new(
+                    return error(
                         period.span,
                         "a machine's ticks need one period, of at least 1 cycle",
-                    ));
+                    );
                 }
             }
             (Trigger::Tick, None) => {
                 let problem = Problem::new(pattern.event.span, "a tick needs a period");
                 return Err(problem.hint("give it in cycles, as in `on tick every 100`"));
             }
-            (_, Some(period)) => return Err(Problem::new(period.span, "only `tick` has a period")),
+            (_, Some(period)) => return error(period.span, "only `tick` has a period"),
             (_, None) => {}
         }
         Ok(trigger)
     }
 }
 
-impl Scope<'_, '_> {
+impl RuleContext<'_, '_> {
     fn rule(
         &mut self,
         id: HandlerId,
@@ -167,15 +140,13 @@ impl Scope<'_, '_> {
         }
         let (types, kind): (Vec<Type>, _) = match self.trigger {
             Trigger::Op(kind) => (vec![Type::Op], Some(kind)),
-            Trigger::Message(id) => (
-                self.lowering.protocol.messages[id]
-                    .fields
-                    .iter()
-                    .map(|f| f.ty)
-                    .collect(),
-                None,
-            ),
-            _ => (Vec::new(), None),
+            Trigger::Message(id) => {
+                let fields = &self.lowering.protocol.messages[id].fields;
+                (fields.iter().map(|field| field.ty).collect(), None)
+            }
+            Trigger::Evict | Trigger::Tick | Trigger::Finish | Trigger::Launch => {
+                (Vec::new(), None)
+            }
         };
         if let Some(names) = pattern
             .bindings
@@ -192,7 +163,7 @@ impl Scope<'_, '_> {
                 .hint("name them all, with `_` for any not needed"));
         }
         for (index, ty) in types.into_iter().enumerate() {
-            let place = Place::Local(self.slot(pattern.event.span)?);
+            let place = Place::Local(self.new_slot(pattern.event.span)?);
             if let Some(names) = &pattern.bindings {
                 self.bind(&names[index], Some(ty), place, kind)?;
             }
@@ -200,7 +171,7 @@ impl Scope<'_, '_> {
         let guard = handler
             .guard
             .as_ref()
-            .map(|guard| self.typed(guard, Type::Bool))
+            .map(|guard| self.expr_of_type(guard, Type::Bool))
             .transpose()?;
         Ok(Rule {
             handler: id,

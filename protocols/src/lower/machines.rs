@@ -1,18 +1,18 @@
-//! The chain of machines, and each one's states, variables and queues.
+//! Lowering of the chain of machines, and of each one's states, variables and queues.
 
-use super::{Lowered, Lowering, RESERVED, fresh, keyword};
-use crate::diagnostic::{Problem, Span};
+use super::context::{Lowered, Lowering, Namespace};
+use super::names::{RESERVED, require_unique, resolve_keyword};
 use crate::ir::{Level, Machine, Queue, State, StateSet, Type, Variable};
-use crate::syntax::ast::{self, Item, Member, Name};
+use crate::syntax::ast::{self, Member, Name};
+use crate::syntax::problem::{Problem, error};
+use crate::syntax::source_map::Span;
 
 impl Lowering<'_> {
     pub fn machines(&mut self, items: &ast::File) {
         let mut machines: Vec<(Level, &ast::Machine)> = Vec::new();
-        for written in items {
-            if let Item::Machine(machine) = &written.item {
-                let level = level(machine, &machines);
-                machines.extend(self.note(level).map(|level| (level, machine)));
-            }
+        for machine in ast::machines(items) {
+            let level = level(machine, &machines);
+            machines.extend(self.report(level).map(|level| (level, machine)));
         }
         machines.sort_by_key(|&(level, _)| level);
         for (end, role) in [
@@ -41,11 +41,11 @@ impl Lowering<'_> {
         self.protocol.uses.early_values |= !self.performing.is_disjoint(&self.retrying);
     }
 
-    fn machine(&mut self, level: Level, written: &ast::Machine) {
+    fn machine(&mut self, level: Level, syntax: &ast::Machine) {
         let mut machine = Machine {
-            name: written.name.text.clone(),
+            name: syntax.name.text.clone(),
             level,
-            banked: written.banked,
+            banked: syntax.banked,
             states: Vec::new(),
             variables: Vec::new(),
             queues: Vec::new(),
@@ -54,83 +54,65 @@ impl Lowering<'_> {
             table: Vec::new(),
             code: Default::default(),
         };
-        let mut taken: Vec<String> = self
-            .protocol
-            .params
-            .iter()
-            .map(|(name, _)| name.clone())
-            .collect();
-        for member in &written.members {
+        let params = self.param_names().chain(RESERVED);
+        let mut taken: Vec<String> = params.map(str::to_owned).collect();
+        for member in &syntax.members {
             let Some(name) = member.item.name() else {
                 continue;
             };
-            let result =
-                fresh(name, taken.iter().map(String::as_str).chain(RESERVED)).and_then(|()| {
-                    match &member.item {
-                        Member::State(state) => self.state(&mut machine, state),
-                        Member::Variable { field, per } => {
-                            self.variable(&mut machine, field, per.as_ref())
-                        }
-                        _ => {
-                            self.declare(&machine.name, name, "called");
-                            Ok(())
-                        }
-                    }
-                });
-            self.note(result);
+            let result = require_unique(name, taken.iter().map(String::as_str))
+                .and_then(|()| self.member(&mut machine, &member.item));
+            self.report(result);
             taken.push(name.text.clone());
         }
-        for member in &written.members {
+        for member in &syntax.members {
             if let Member::State(state) = &member.item {
                 for field in &state.fields {
-                    self.note(fresh(
-                        &field.name,
-                        taken.iter().map(String::as_str).chain(RESERVED),
-                    ));
+                    let names = taken.iter().map(String::as_str);
+                    self.report(require_unique(&field.name, names));
                 }
             }
         }
         if machine.states.is_empty() && self.errors.is_empty() {
-            let problem = Problem::new(written.name.span, "this machine has no state");
+            let problem = Problem::new(syntax.name.span, "this machine has no state");
             self.errors.push(
                 problem.hint("declare one, such as `state Invalid`; the first means \"not here\""),
             );
         }
-        let columns = |trigger| {
-            if self.protocol.has_line(trigger) {
-                machine.states.len()
-            } else {
-                1
-            }
-        };
-        machine.table = self
-            .protocol
-            .triggers()
-            .map(|trigger| vec![Vec::new(); columns(trigger)])
-            .collect();
+        let rows = self.protocol.triggers().map(|trigger| {
+            let has_line = self.protocol.has_line(trigger);
+            vec![Vec::new(); if has_line { machine.states.len() } else { 1 }]
+        });
+        machine.table = rows.collect();
         machine.couples_lines = machine.variables.iter().any(|variable| !variable.clock)
             || machine.queues.iter().any(|queue| !queue.per_line);
         self.protocol.machines.push(machine);
     }
 
+    /// Declares a member of the machine that is being lowered, and so has not been added yet.
+    fn declare_member(&mut self, name: &Name, verb: &'static str) {
+        self.declare(Namespace::Members(self.protocol.machines.len()), name, verb);
+    }
+
+    fn member(&mut self, machine: &mut Machine, member: &Member) -> Lowered<()> {
+        match member {
+            Member::State(state) => self.state(machine, state)?,
+            Member::Variable { field, per } => self.variable(machine, field, per.as_ref())?,
+            Member::Procedure(procedure) => self.declare_member(&procedure.name, "called"),
+            Member::Handler(_) => {}
+        }
+        Ok(())
+    }
+
     fn state(&mut self, machine: &mut Machine, state: &ast::State) -> Lowered<()> {
-        let ast::State {
-            name,
-            transient,
-            readable,
-            writable,
-            ..
-        } = state;
+        let name = &state.name;
         let fields = self.fields(&state.fields)?;
         if machine.states.len() == StateSet::BITS as usize {
-            return Err(Problem::new(
-                name.span,
-                format!("more than {} states", StateSet::BITS),
-            ));
+            return error(name.span, format!("more than {} states", StateSet::BITS));
         }
         if !machine.states.is_empty() {
-            self.declare(&machine.name, name, "entered");
-        } else if *transient || fields.iter().any(|field| field.ty == Type::Op) {
+            self.declare_member(name, "entered");
+        } else if state.transient || fields.iter().any(|field| field.ty == Type::Op) {
             let problem = Problem::new(
                 name.span,
                 "the first state can neither be transient nor hold an operation",
@@ -143,9 +125,9 @@ impl Lowering<'_> {
         machine.states.push(State {
             name,
             fields,
-            transient: *transient,
-            readable: *readable,
-            writable: *writable,
+            transient: state.transient,
+            readable: state.readable,
+            writable: state.writable,
         });
         Ok(())
     }
@@ -174,9 +156,9 @@ impl Lowering<'_> {
             return Err(problem.hint("make it a field of the states that need it"));
         }
         let name = field.name.text.clone();
-        self.declare(&machine.name, &field.name, "used");
-        let Some(ty) = keyword(&field.ty, "type", &TYPES)? else {
-            per.map(|per| keyword(per, "key of a queue", &[("line", ())]))
+        self.declare_member(&field.name, "used");
+        let Some(ty) = resolve_keyword(&field.ty, "type", &TYPES)? else {
+            per.map(|per| resolve_keyword(per, "key of a queue", &[("line", ())]))
                 .transpose()?;
             machine.queues.push(Queue {
                 name,
@@ -185,12 +167,9 @@ impl Lowering<'_> {
             return Ok(());
         };
         if let Some(per) = per {
-            keyword(per, "key of a variable", &[("warp", ())])?;
+            resolve_keyword(per, "key of a variable", &[("warp", ())])?;
             if machine.level != Level::Cu {
-                return Err(Problem::new(
-                    per.span,
-                    "only the `per cu` machine has warps",
-                ));
+                return error(per.span, "only the `per cu` machine has warps");
             }
         }
         self.protocol.uses.time |= ty == Type::Time;
@@ -205,17 +184,13 @@ impl Lowering<'_> {
 }
 
 fn level(machine: &ast::Machine, earlier: &[(Level, &ast::Machine)]) -> Lowered<Level> {
-    fresh(
-        &machine.name,
-        earlier
-            .iter()
-            .map(|(_, machine)| machine.name.text.as_str()),
-    )?;
+    let taken = earlier.iter().map(|it| it.1.name.text.as_str());
+    require_unique(&machine.name, taken)?;
     let Some(name) = &machine.level else {
         let problem = Problem::new(machine.name.span, "this machine has no level");
         return Err(problem.hint("add `per cu`, `per module`, `per gpu` or `per system`"));
     };
-    let level = keyword(name, "level", &Level::NAMES)?;
+    let level = resolve_keyword(name, "level", &Level::NAMES)?;
     if earlier.iter().any(|&(taken, _)| taken == level) {
         return Err(
             Problem::new(name.span, format!("a second machine `per {}`", name.text))
@@ -223,10 +198,7 @@ fn level(machine: &ast::Machine, earlier: &[(Level, &ast::Machine)]) -> Lowered<
         );
     }
     if level == Level::Cu && machine.banked {
-        return Err(Problem::new(
-            name.span,
-            "the `per cu` machine cannot be banked",
-        ));
+        return error(name.span, "the `per cu` machine cannot be banked");
     }
     Ok(level)
 }

@@ -1,60 +1,48 @@
-//! What each operator means for each type.
+//! Overload resolution: what each operator means for each type.
 
-use super::expressions::{Typed, binary, convert, number, unary};
-use super::scope::Scope;
-use super::{Lowered, fold};
-use crate::diagnostic::{Problem, Span};
+use super::constants::fold;
+use super::context::Lowered;
+use super::typed::{Typed, binary, convert, number, unary};
 use crate::ir::{Binary, Expr, Type, Unary};
 use crate::syntax::ast::Operator;
+use crate::syntax::problem::{Problem, error};
+use crate::syntax::source_map::Span;
 
-impl Scope<'_, '_> {
-    pub fn operate(
-        &mut self,
-        operator: Operator,
-        left: Typed,
-        right: Typed,
-        at: Span,
-    ) -> Lowered<Typed> {
-        let (left_type, right_type) = (left.1, right.1);
-        let lowered = match operator {
-            Operator::Plus | Operator::Minus | Operator::Times => {
-                arithmetic(operator, left, right, at)?
+pub fn apply_operator(operator: Operator, left: Typed, right: Typed, at: Span) -> Lowered<Typed> {
+    let (left_type, right_type) = (left.1, right.1);
+    let lowered = match operator {
+        Operator::Plus | Operator::Minus | Operator::Times => {
+            arithmetic(operator, left, right, at)?
+        }
+        Operator::In if (left_type, right_type) == (Type::Node, Type::Set) => {
+            Some((binary(Binary::Member, left.0, right.0), Type::Bool))
+        }
+        _ => unify(left, right, at)
+            .and_then(|(ty, a, b)| predicate(operator, ty, a, b))
+            .map(|test| (test, Type::Bool)),
+    };
+    lowered.ok_or_else(|| {
+        let (left, right) = (left_type.name(), right_type.name());
+        let operator = operator.spelling();
+        let message = format!("`{operator}` does not apply to {left} and {right}");
+        let problem = Problem::new(at, message);
+        match (left_type, right_type) {
+            (Type::Time, _) | (_, Type::Time) => {
+                problem.hint("times allow only comparison, `max` and `+ constant`")
             }
-            Operator::In if (left_type, right_type) == (Type::Node, Type::Set) => {
-                Some((binary(Binary::Member, left.0, right.0), Type::Bool))
+            (Type::Data, _) | (_, Type::Data) => {
+                problem.hint("data is opaque: copy it, `merge` it or `perform` on it")
             }
-            _ => unify(left, right, at)
-                .and_then(|(ty, a, b)| test(operator, ty, a, b))
-                .map(|test| (test, Type::Bool)),
-        };
-        lowered.ok_or_else(|| {
-            let (left, right) = (left_type.name(), right_type.name());
-            let problem = Problem::new(
-                at,
-                format!(
-                    "`{}` does not apply to {left} and {right}",
-                    operator.spelling()
-                ),
-            );
-            match (left_type, right_type) {
-                (Type::Time, _) | (_, Type::Time) => {
-                    problem.hint("times allow only comparison, `max` and `+ constant`")
-                }
-                (Type::Data, _) | (_, Type::Data) => {
-                    problem.hint("data is opaque: copy it, `merge` it or `perform` on it")
-                }
-                (Type::Op, Type::Op) => {
-                    problem.hint("compare what they ask for, such as their `words`")
-                }
-                (Type::Node, Type::Node) => {
-                    problem.hint("nodes are only compared with `==` and `!=`")
-                }
-                _ => problem,
+            (Type::Op, Type::Op) => {
+                problem.hint("compare what they ask for, such as their `words`")
             }
-        })
-    }
+            (Type::Node, Type::Node) => problem.hint("nodes are only compared with `==` and `!=`"),
+            _ => problem,
+        }
+    })
 }
 
+/// Converts both operands to the type of one of them.
 fn unify(left: Typed, right: Typed, at: Span) -> Option<(Type, Expr, Expr)> {
     [left.1, right.1].into_iter().find_map(|ty| {
         Some((
@@ -77,10 +65,10 @@ fn arithmetic(operator: Operator, left: Typed, right: Typed, at: Span) -> Lowere
             if adds =>
         {
             return match by as i64 {
-                ..0 => Err(Problem::new(
+                ..0 => error(
                     at,
                     format!("this adds {} to a time, which can only grow", by as i64),
-                )),
+                ),
                 0 => Ok(Some((time, Type::Time))),
                 _ => Ok(Some((unary(Unary::Later(by), time), Type::Time))),
             };
@@ -101,7 +89,8 @@ fn arithmetic(operator: Operator, left: Typed, right: Typed, at: Span) -> Lowere
     Ok(Some((binary(function[usize::from(adds)], left, right), ty)))
 }
 
-fn test(operator: Operator, ty: Type, a: Expr, b: Expr) -> Option<Expr> {
+/// Lowers a comparison or a connective, if it applies to two values of type `ty`.
+fn predicate(operator: Operator, ty: Type, a: Expr, b: Expr) -> Option<Expr> {
     let not = |test: Expr| unary(Unary::Not, test);
     let is_empty = |set: Expr| binary(Binary::Equal, unary(Unary::Size, set), number(0).0);
     Some(match (operator, ty) {
@@ -109,9 +98,9 @@ fn test(operator: Operator, ty: Type, a: Expr, b: Expr) -> Option<Expr> {
         (Operator::Or, Type::Bool) => binary(Binary::Or, a, b),
         (Operator::AtMost, Type::Count) => binary(Binary::AtMost, a, b),
         (Operator::AtMost, Type::Time) => binary(Binary::NotAfter, a, b),
-        (Operator::AtLeast, _) => test(Operator::AtMost, ty, b, a)?,
-        (Operator::Less, _) => not(test(Operator::AtMost, ty, b, a)?),
-        (Operator::Greater, _) => not(test(Operator::AtMost, ty, a, b)?),
+        (Operator::AtLeast, _) => predicate(Operator::AtMost, ty, b, a)?,
+        (Operator::Less, _) => not(predicate(Operator::AtMost, ty, b, a)?),
+        (Operator::Greater, _) => not(predicate(Operator::AtMost, ty, a, b)?),
         (Operator::In, Type::Set) => is_empty(binary(Binary::Without, a, b)),
         (Operator::In, Type::Mask) => binary(
             Binary::Equal,
@@ -119,7 +108,7 @@ fn test(operator: Operator, ty: Type, a: Expr, b: Expr) -> Option<Expr> {
             Expr::Const(0, ty),
         ),
         (Operator::Equal, Type::Set) if b == Expr::Const(0, ty) => is_empty(a),
-        // A host may represent equal times or sets by different words.
+        // An environment may represent equal times or sets by different words.
         (Operator::Equal, Type::Time | Type::Set) => {
             let within = if ty == Type::Set {
                 Operator::In
@@ -128,12 +117,12 @@ fn test(operator: Operator, ty: Type, a: Expr, b: Expr) -> Option<Expr> {
             };
             binary(
                 Binary::And,
-                test(within, ty, a.clone(), b.clone())?,
-                test(within, ty, b, a)?,
+                predicate(within, ty, a.clone(), b.clone())?,
+                predicate(within, ty, b, a)?,
             )
         }
         (Operator::Equal, _) if !matches!(ty, Type::Data | Type::Op) => binary(Binary::Equal, a, b),
-        (Operator::NotEqual, _) => not(test(Operator::Equal, ty, a, b)?),
+        (Operator::NotEqual, _) => not(predicate(Operator::Equal, ty, a, b)?),
         _ => return None,
     })
 }

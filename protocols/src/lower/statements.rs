@@ -1,19 +1,27 @@
-//! Lowering statements.
+//! Type checking and lowering of statements, with procedures inlined at their calls.
 
-use super::scope::{Flow, Scope};
-use super::{Lowered, position};
-use crate::diagnostic::{Problem, Span};
+use itertools::Itertools;
+
+use super::context::{Lowered, Namespace};
+use super::names::resolve;
+use super::operators::apply_operator;
+use super::rule_context::{FlowFacts, RuleContext};
+use super::typed::{convert, read};
 use crate::ir::{Expr, Field, Place, QueueId, Slot, Stmt, Trigger, Type};
 use crate::syntax::ast::{self, Call, ExprKind, Name, Operator, StmtKind, Value};
+use crate::syntax::problem::{Problem, error};
+use crate::syntax::source_map::Span;
 
-impl Scope<'_, '_> {
+impl RuleContext<'_, '_> {
     pub fn block(&mut self, at: Span, block: &[ast::Stmt]) -> Lowered<Vec<Stmt>> {
-        self.nested(at, |scope| {
+        self.nested(at, |context| {
             let mut lowered = Vec::new();
             for stmt in block {
-                match scope.counted(stmt.span, |scope| scope.statement(stmt, &mut lowered)) {
-                    Err(problem) if scope.lowering.has_given_up() => return Err(problem),
-                    result => scope.lowering.note(result),
+                match context
+                    .within_budget(stmt.span, |context| context.statement(stmt, &mut lowered))
+                {
+                    Err(problem) if context.lowering.has_given_up() => return Err(problem),
+                    result => context.lowering.report(result),
                 };
             }
             Ok(lowered)
@@ -25,13 +33,9 @@ impl Scope<'_, '_> {
         let lowered = match &stmt.kind {
             StmtKind::Let(name, value) => {
                 let value = self.value(value, out);
-                let place = Place::Local(self.slot(at)?);
-                self.bind(
-                    name,
-                    value.as_ref().ok().map(|&(_, ty)| ty),
-                    place.clone(),
-                    None,
-                )?;
+                let place = Place::Local(self.new_slot(at)?);
+                let ty = value.as_ref().ok().map(|&(_, ty)| ty);
+                self.bind(name, ty, place.clone(), None)?;
                 let (value, ty) = value?;
                 Stmt::Assign(place, ty, value)
             }
@@ -40,52 +44,49 @@ impl Scope<'_, '_> {
             }
             StmtKind::Send(send) => self.send(send, None)?,
             StmtKind::Perform { op, on, at: time } => {
-                self.need_line(at, "`perform`")?;
-                self.lowering.performs[usize::from(time.is_some())].get_or_insert(at);
+                self.require_line(at, "`perform`")?;
+                self.lowering.first_performs[usize::from(time.is_some())].get_or_insert(at);
                 self.may_perform();
                 let time = time
                     .as_ref()
-                    .map(|time| self.typed(time, Type::Time))
+                    .map(|time| self.expr_of_type(time, Type::Time))
                     .transpose()?;
                 Stmt::Perform {
-                    op: self.typed(op, Type::Op)?,
+                    op: self.expr_of_type(op, Type::Op)?,
                     on: self.data_place(on)?,
                     at: time,
                 }
             }
             StmtKind::Patch { place, op } => {
-                self.need_line(at, "`patch`")?;
+                self.require_line(at, "`patch`")?;
                 self.lowering.protocol.uses.early_values = true;
-                Stmt::Patch(self.data_place(place)?, self.typed(op, Type::Op)?)
+                Stmt::Patch(self.data_place(place)?, self.expr_of_type(op, Type::Op)?)
             }
             StmtKind::Complete(op) => {
                 if self.machine != 0 {
                     let problem = Problem::new(at, "only the `per cu` machine can answer a warp");
                     return Err(problem.hint("send it a message, and `complete` there"));
                 }
-                Stmt::Complete(self.typed(op, Type::Op)?)
+                Stmt::Complete(self.expr_of_type(op, Type::Op)?)
             }
             StmtKind::Goto(call) => {
-                self.need_line(at, "`goto`")?;
+                self.require_line(at, "`goto`")?;
                 let state = self.state(&call.name)?;
                 self.mark_used(&call.name.text);
-                self.flow.moved = true;
-                Stmt::Goto(
-                    state,
-                    self.arguments(call, &self.machine().states[state].fields.clone())?,
-                )
+                self.flow.left_state = true;
+                let fields = self.machine().states[state].fields.clone();
+                Stmt::Goto(state, self.arguments(call, &fields)?)
             }
             StmtKind::If(condition, then, otherwise) => {
-                self.choice(at, condition, then, otherwise)?
+                self.if_statement(at, condition, then, otherwise)?
             }
             StmtKind::Each(states, body) => self.each(at, states, body)?,
             StmtKind::Assert(condition, text) => {
-                let text = text
-                    .clone()
-                    .unwrap_or_else(|| self.lowering.sources.text(condition.span).to_owned());
-                // Each copy of the text counts, at 64 bytes to a statement.
+                let source = self.lowering.sources.text(condition.span);
+                let text = text.clone().unwrap_or_else(|| source.lines().join("\n"));
+                // Inlining copies the text, so every 64 bytes of it cost as much as a statement.
                 self.lowering.budget = self.lowering.budget.saturating_sub(text.len() / 64);
-                Stmt::Assert(self.typed(condition, Type::Bool)?, text)
+                Stmt::Assert(self.expr_of_type(condition, Type::Bool)?, text)
             }
             StmtKind::Call(call) => return self.inline(call, out),
             StmtKind::Stall(_) if self.flow.had_effect || self.in_each => {
@@ -100,8 +101,8 @@ impl Scope<'_, '_> {
             StmtKind::Stall(None) => Stmt::Stall,
             StmtKind::Stall(Some(time)) => {
                 self.use_now();
-                let until = self.typed(time, Type::Time)?;
-                if self.moves_with_now(&until) {
+                let until = self.expr_of_type(time, Type::Time)?;
+                if self.depends_on_now(&until) {
                     let problem = Problem::new(
                         time.span,
                         "this time moves with `now`, so the wait might never end",
@@ -113,12 +114,11 @@ impl Scope<'_, '_> {
                 Stmt::StallUntil(until)
             }
             StmtKind::Requeue => {
-                if self.in_each
-                    || !matches!(
-                        self.trigger,
-                        Trigger::Message(_) | Trigger::Finish | Trigger::Launch
-                    )
-                {
+                let is_queued = matches!(
+                    self.trigger,
+                    Trigger::Message(_) | Trigger::Finish | Trigger::Launch
+                );
+                if self.in_each || !is_queued {
                     let problem = Problem::new(
                         at,
                         "only a message, `finish` or `launch` can be requeued, outside `each`",
@@ -131,10 +131,10 @@ impl Scope<'_, '_> {
             }
             StmtKind::Park(queue) => {
                 if self.in_each || !matches!(self.trigger, Trigger::Message(_) | Trigger::Op(_)) {
-                    return Err(Problem::new(
+                    return error(
                         at,
                         "only an operation or a message can be parked, outside `each`",
-                    ));
+                    );
                 }
                 Stmt::Park(self.queue(queue)?)
             }
@@ -144,6 +144,7 @@ impl Scope<'_, '_> {
         Ok(())
     }
 
+    /// Appends a statement, and notes its effects for the checks on later ones.
     fn emit(&mut self, stmt: Stmt, out: &mut Vec<Stmt>) {
         let (has_effect, stays_in_line) = match &stmt {
             Stmt::Assign(Place::Local(_), ..)
@@ -155,7 +156,14 @@ impl Scope<'_, '_> {
             Stmt::Assign(Place::Field(..) | Place::Memory, ..)
             | Stmt::Goto(..)
             | Stmt::Patch(..) => (true, true),
-            _ => (true, false),
+            Stmt::Assign(Place::Variable(..), ..)
+            | Stmt::Send { .. }
+            | Stmt::Perform { .. }
+            | Stmt::Complete(_)
+            | Stmt::Each(..)
+            | Stmt::Park(_)
+            | Stmt::RetryQueue(_)
+            | Stmt::RetryOp(_) => (true, false),
         };
         self.flow.had_effect |= has_effect;
         // A local from outside `each` carries a value from one line to the next.
@@ -177,7 +185,7 @@ impl Scope<'_, '_> {
         match value {
             Value::Expr(expr) => self.expr(expr),
             Value::Send(send) => {
-                let copies = self.slot(send.message.name.span)?;
+                let copies = self.new_slot(send.message.name.span)?;
                 let send = self.send(send, Some(copies))?;
                 self.emit(send, out);
                 Ok((Expr::Local(copies), Type::Count))
@@ -196,50 +204,34 @@ impl Scope<'_, '_> {
         let (place, ty) = self.place(target)?;
         let mut lowered = self.value(value, out)?;
         if let Some(operator) = operator {
-            lowered = self.operate(
-                operator,
-                (super::expressions::read(&place), ty),
-                lowered,
-                at,
-            )?;
+            lowered = apply_operator(operator, (read(&place), ty), lowered, at)?;
         }
-        let span = if let Value::Expr(expr) = value {
-            expr.span
-        } else {
-            at
+        let span = match value {
+            Value::Expr(expr) => expr.span,
+            Value::Send(_) => at,
         };
-        Ok(Stmt::Assign(
-            place,
-            ty,
-            super::expressions::convert(lowered, ty, span)?,
-        ))
+        Ok(Stmt::Assign(place, ty, convert(lowered, ty, span)?))
     }
 
-    /// Something that is about to be changed.
+    /// Lowers the target of an assignment, a `perform` or a `patch`.
     fn place(&mut self, target: &ast::Expr) -> Lowered<(Place, Type)> {
         let (value, ty) = self.expr(target)?;
-        let bound = if let ExprKind::Name(name) = &target.kind {
-            self.binding(name)
+        let place = if let Some(binding) = self.binding_of(target) {
+            if binding.kind.is_some() {
+                let problem =
+                    Problem::new(target.span, "the event's own operation cannot be changed");
+                return Err(problem.hint("give the other one a name with `let`"));
+            }
+            binding.place.clone()
+        } else if let Expr::Variable(id, op) = value {
+            Place::Variable(id, op)
+        } else if value == Expr::Memory {
+            Place::Memory
         } else {
-            None
+            let problem = Problem::new(target.span, "this cannot be changed");
+            return Err(problem.hint("name a field or a variable"));
         };
-        let place = match (bound, value) {
-            (Some(binding), _) if binding.kind.is_some() => {
-                return Err(Problem::new(
-                    target.span,
-                    "the event's own operation cannot be changed",
-                )
-                .hint("give the other one a name with `let`"));
-            }
-            (Some(binding), _) => binding.place.clone(),
-            (None, Expr::Variable(id, op)) => Place::Variable(id, op),
-            (None, Expr::Memory) => Place::Memory,
-            _ => {
-                return Err(Problem::new(target.span, "this cannot be changed")
-                    .hint("name a field or a variable"));
-            }
-        };
-        if matches!(place, Place::Field(..)) && self.flow.moved {
+        if matches!(place, Place::Field(..)) && self.flow.left_state {
             let problem = Problem::new(
                 target.span,
                 "the line may have left the state that has this field",
@@ -250,21 +242,17 @@ impl Scope<'_, '_> {
     }
 
     fn data_place(&mut self, target: &ast::Expr) -> Lowered<Place> {
-        self.typed(target, Type::Data)?;
+        self.expr_of_type(target, Type::Data)?;
         Ok(self.place(target)?.0)
     }
 
     fn send(&mut self, send: &ast::Send, copies: Option<Slot>) -> Lowered<Stmt> {
         let (name, messages) = (&send.message.name, &self.lowering.protocol.messages);
-        let message = position(
-            name,
-            "message",
-            messages.iter().map(|message| message.name.as_str()),
-        )?;
+        let message = resolve(name, "message", messages.iter().map(|it| it.name.as_str()))?;
         let declared = messages[message].clone();
-        self.lowering.mark_used("message", &name.text);
+        self.lowering.mark_used(Namespace::Messages, &name.text);
         if declared.has_line {
-            self.need_line(name.span, &format!("`{}`", name.text))?;
+            self.require_line(name.span, &format!("`{}`", name.text))?;
         }
         let args = self.arguments(&send.message, &declared.fields)?;
         match self.expr(&send.to)? {
@@ -275,10 +263,10 @@ impl Scope<'_, '_> {
                 multicast: ty == Type::Set,
                 copies,
             }),
-            (_, ty) => Err(Problem::new(
+            (_, ty) => error(
                 send.to.span,
                 format!("expected a node or a set, found {}", ty.name()),
-            )),
+            ),
         }
     }
 
@@ -287,24 +275,24 @@ impl Scope<'_, '_> {
         call.args
             .iter()
             .zip(fields)
-            .map(|(arg, field)| self.typed(arg, field.ty))
+            .map(|(arg, field)| self.expr_of_type(arg, field.ty))
             .collect()
     }
 
-    fn choice(
+    fn if_statement(
         &mut self,
         at: Span,
         condition: &ast::Expr,
         then: &[ast::Stmt],
         otherwise: &[ast::Stmt],
     ) -> Lowered<Stmt> {
-        let condition = self.typed(condition, Type::Bool)?;
+        let condition = self.expr_of_type(condition, Type::Bool)?;
         let before = self.flow;
         let then = self.block(at, then)?;
         let after = std::mem::replace(&mut self.flow, before);
         let otherwise = self.block(at, otherwise)?;
         if !matches!(then.last(), Some(Stmt::Stall | Stmt::Requeue)) {
-            self.flow.moved |= after.moved;
+            self.flow.left_state |= after.left_state;
             self.flow.had_effect |= after.had_effect;
             self.flow.performed |= after.performed;
         }
@@ -313,7 +301,7 @@ impl Scope<'_, '_> {
 
     fn each(&mut self, at: Span, states: &[Name], body: &[ast::Stmt]) -> Lowered<Stmt> {
         if self.in_each {
-            return Err(Problem::new(at, "`each` cannot be inside another"));
+            return error(at, "`each` cannot be inside another");
         }
         // One line's data must never reach another, and the outer line's fields are not current.
         let outer = self.bindings.clone();
@@ -323,17 +311,17 @@ impl Scope<'_, '_> {
         let had_line = std::mem::replace(&mut self.has_line, true);
         self.in_each = true;
         let arms = states.iter().map(|name| {
-            self.nested(name.span, |scope| {
-                let state = scope.present_state(name)?;
-                scope.flow.moved = false;
-                scope.bind_fields(state, name.span, true)?;
-                Ok((state, scope.block(at, body)?))
+            self.nested(name.span, |context| {
+                let state = context.listable_state(name)?;
+                context.flow.left_state = false;
+                context.bind_fields(state, name.span, true)?;
+                Ok((state, context.block(at, body)?))
             })
         });
         let arms = arms.collect::<Lowered<_>>();
         (self.bindings, self.has_line, self.in_each) = (outer, had_line, false);
-        self.flow = Flow {
-            moved: true,
+        self.flow = FlowFacts {
+            left_state: true,
             had_effect: true,
             ..self.flow
         };
@@ -341,16 +329,9 @@ impl Scope<'_, '_> {
     }
 
     fn queue(&mut self, name: &Name) -> Lowered<QueueId> {
-        let queue = position(
-            name,
-            "queue",
-            self.machine()
-                .queues
-                .iter()
-                .map(|queue| queue.name.as_str()),
-        )?;
+        let queue = resolve(name, "queue", self.queue_names())?;
         if self.machine().queues[queue].per_line {
-            self.need_line(name.span, &format!("`{}`", name.text))?;
+            self.require_line(name.span, &format!("`{}`", name.text))?;
         }
         self.mark_used(&name.text);
         Ok(queue)
@@ -363,59 +344,50 @@ impl Scope<'_, '_> {
         }
         self.may_perform();
         if self.machine != 0 {
-            return Err(Problem::new(
-                name.span,
-                "only the `per cu` machine handles operations",
-            ));
+            return error(name.span, "only the `per cu` machine handles operations");
         }
         let op = ast::Expr {
             kind: ExprKind::Name(name.text.clone()),
             span: name.span,
         };
-        self.typed(&op, Type::Op).map(Stmt::RetryOp)
+        self.expr_of_type(&op, Type::Op).map(Stmt::RetryOp)
     }
 
-    /// Writes a procedure in at its call. Data is passed in place, so that `perform` changes it.
+    /// Inlines a procedure at its call. Data is passed by reference, so that `perform` changes it.
     fn inline(&mut self, call: &Call, out: &mut Vec<Stmt>) -> Lowered<()> {
-        let names = self
-            .procedures
-            .iter()
-            .map(|procedure| procedure.name.text.as_str());
-        let procedure = self.procedures[position(&call.name, "procedure", names)?];
-        if self.calls.contains(&call.name.text) {
-            return Err(Problem::new(
-                call.name.span,
-                "a procedure cannot call itself",
-            ));
+        let names = self.procedures.iter().map(|it| it.name.text.as_str());
+        let procedure = self.procedures[resolve(&call.name, "procedure", names)?];
+        if self.call_stack.contains(&call.name.text) {
+            return error(call.name.span, "a procedure cannot call itself");
         }
         self.mark_used(&call.name.text);
         let fields = self.lowering.fields(&procedure.params)?;
         check_arity(call, &fields)?;
-        self.nested(call.name.span, |scope| {
+        self.nested(call.name.span, |context| {
             let mut places = Vec::new();
             for (arg, field) in call.args.iter().zip(&fields) {
-                let value = scope.typed(arg, field.ty)?;
-                places.push(match scope.place(arg) {
+                let value = context.expr_of_type(arg, field.ty)?;
+                places.push(match context.place(arg) {
                     Ok((place, Type::Data)) => place,
                     _ => {
-                        let place = Place::Local(scope.slot(arg.span)?);
+                        let place = Place::Local(context.new_slot(arg.span)?);
                         let passing = Stmt::Assign(place.clone(), field.ty, value);
-                        scope.note_assignment(&passing);
+                        context.note_assignment(&passing);
                         out.push(passing);
                         place
                     }
                 });
             }
-            let callers = std::mem::take(&mut scope.bindings);
-            scope.calls.push(call.name.text.clone());
+            let callers = std::mem::take(&mut context.bindings);
+            context.call_stack.push(call.name.text.clone());
             let mut params = procedure.params.iter().zip(&fields).zip(places);
             let body = params
                 .try_for_each(|((param, field), place)| {
-                    scope.bind(&param.name, Some(field.ty), place, None)
+                    context.bind(&param.name, Some(field.ty), place, None)
                 })
-                .and_then(|()| scope.block(call.name.span, &procedure.body));
-            scope.calls.pop();
-            scope.bindings = callers;
+                .and_then(|()| context.block(call.name.span, &procedure.body));
+            context.call_stack.pop();
+            context.bindings = callers;
             out.extend(body?);
             Ok(())
         })
@@ -427,20 +399,11 @@ fn check_arity(call: &Call, fields: &[Field]) -> Lowered<()> {
         return Ok(());
     }
     let name = &call.name.text;
-    let declared: Vec<String> = fields
+    let (wanted, found) = (fields.len(), call.args.len());
+    let message = format!("`{name}` takes {wanted} values, found {found}");
+    let mut declared = fields
         .iter()
-        .map(|field| format!("{}: {}", field.name, field.ty.name()))
-        .collect();
-    let problem = Problem::new(
-        call.name.span,
-        format!(
-            "`{name}` takes {} values, found {}",
-            fields.len(),
-            call.args.len()
-        ),
-    );
-    Err(problem.hint(format!(
-        "it is declared as `{name}({})`",
-        declared.join(", ")
-    )))
+        .map(|field| format!("{}: {}", field.name, field.ty.name()));
+    let hint = format!("it is declared as `{name}({})`", declared.join(", "));
+    Err(Problem::new(call.name.span, message).hint(hint))
 }

@@ -1,7 +1,7 @@
-//! The syntax tree.
+//! The abstract syntax tree.
 
-use crate::diagnostic::Span;
-use crate::network::Delivery;
+use super::source_map::Span;
+use crate::semantics::network::Delivery;
 
 #[derive(Clone, Debug)]
 pub struct Name {
@@ -9,14 +9,14 @@ pub struct Name {
     pub span: Span,
 }
 
-/// A declaration, with the text that it came from: its lines and the comments above them.
+/// A declaration, with the span of its lines and of the comments above them.
 #[derive(Clone, Debug)]
-pub struct Written<T> {
+pub struct Spanned<T> {
     pub item: T,
-    pub text: Span,
+    pub span: Span,
 }
 
-pub type File = Vec<Written<Item>>;
+pub type File = Vec<Spanned<Item>>;
 
 #[derive(Clone, Debug)]
 pub enum Item {
@@ -52,7 +52,7 @@ pub struct Machine {
     pub banked: bool,
     /// The protocol and the machine after `extends`.
     pub base: Option<(Name, Name)>,
-    pub members: Vec<Written<Member>>,
+    pub members: Vec<Spanned<Member>>,
 }
 
 #[derive(Clone, Debug)]
@@ -81,13 +81,13 @@ pub struct Procedure {
 
 #[derive(Clone, Debug)]
 pub struct Handler {
-    /// Empty if it applies in every state.
+    /// No state is listed if the handler applies in all of them.
     pub states: Vec<Name>,
     pub events: Vec<Pattern>,
     pub period: Option<Expr>,
     pub guard: Option<Expr>,
     pub body: Vec<Stmt>,
-    /// From its first word to the end of its guard.
+    /// The span from the handler's first word to the end of its guard.
     pub heading: Span,
 }
 
@@ -126,7 +126,7 @@ pub struct Stmt {
 #[derive(Clone, Debug)]
 pub enum StmtKind {
     Let(Name, Value),
-    /// With the operator of `+=` or `-=`.
+    /// An assignment, with the operator of `+=` or `-=`.
     Assign(Expr, Option<Operator>, Value),
     Send(Send),
     Perform {
@@ -144,7 +144,7 @@ pub enum StmtKind {
     Each(Vec<Name>, Vec<Stmt>),
     Assert(Expr, Option<String>),
     Call(Call),
-    /// With the time after `until`.
+    /// A stall, with the time after `until`.
     Stall(Option<Expr>),
     Requeue,
     Park(Name),
@@ -216,14 +216,27 @@ impl Operator {
 
 impl Item {
     /// The name of a declaration that `extends` brings along.
-    pub fn shared_name(&self) -> Option<&str> {
+    pub fn inherited_name(&self) -> Option<&str> {
         match self {
             Self::Param(name, _) | Self::Network(name, _) | Self::Message(Message { name, .. }) => {
                 Some(&name.text)
             }
-            _ => None,
+            Self::Protocol(_)
+            | Self::Promises(_)
+            | Self::Assumes(_)
+            | Self::Issue(_)
+            | Self::Verify(_)
+            | Self::Machine(_) => None,
         }
     }
+}
+
+/// The machines of a file, in the order of its text.
+pub fn machines(file: &File) -> impl Iterator<Item = &Machine> + Clone {
+    file.iter().filter_map(|spanned| match &spanned.item {
+        Item::Machine(machine) => Some(machine),
+        _ => None,
+    })
 }
 
 impl Member {

@@ -1,10 +1,12 @@
 //! The grammar of a file and of a machine's members.
 
-use super::ast::{Field, File, Handler, Item, Machine, Member, Message, Pattern, Procedure, State};
-use super::lexer::Kind;
-use super::parser::{Parsed, Parser, within_limit};
-use crate::diagnostic::Problem;
-use crate::network::Delivery;
+use super::ast::{
+    Field, File, Handler, Item, Machine, Member, Message, Name, Pattern, Procedure, State,
+};
+use super::lexer::TokenKind;
+use super::parser::{Parsed, Parser, check_name_length};
+use super::problem::Problem;
+use crate::semantics::network::Delivery;
 
 const ITEMS: [&str; 9] = [
     "protocol", "promises", "assumes", "issue", "param", "verify", "network", "message", "machine",
@@ -15,7 +17,7 @@ impl Parser<'_> {
     pub fn file(&mut self) -> File {
         let mut items = self.sequence(Self::item);
         while self.peek(0) == "}" {
-            self.complain(Problem::new(self.span(), "this `}` closes nothing").hint("remove it"));
+            self.report(Problem::new(self.span(), "this `}` closes nothing").hint("remove it"));
             self.advance();
             items.extend(self.sequence(Self::item));
         }
@@ -47,17 +49,18 @@ impl Parser<'_> {
         })
     }
 
-    /// A protocol's name, which may contain dashes.
-    fn dashed_name(&mut self) -> Parsed<super::ast::Name> {
+    /// Parses a protocol's name, which may contain dashes.
+    fn dashed_name(&mut self) -> Parsed<Name> {
         let mut name = self.name("a protocol's name")?;
         while self.span().start == name.span.end
-            && (self.peek(0) == "-" || matches!(self.token(0).kind, Kind::Word | Kind::Number))
+            && (self.peek(0) == "-"
+                || matches!(self.token(0).kind, TokenKind::Word | TokenKind::Number))
         {
             name.text += self.peek(0);
             name.span.end = self.span().end;
             self.advance();
         }
-        within_limit(name)
+        check_name_length(name)
     }
 
     fn delivery(&mut self) -> Parsed<Delivery> {
@@ -189,12 +192,15 @@ impl Parser<'_> {
             let event = p.name("an event")?;
             let bindings = p
                 .eat("(")
-                .then(|| p.until(")", |p| p.name("a name for the field")))
+                .then(|| p.list_until(")", |p| p.name("a name for the field")))
                 .transpose()?;
             Ok(Pattern { event, bindings })
         })?;
         let period = self.eat("every").then(|| self.expr()).transpose()?;
-        let guard = self.eat_below("when").then(|| self.expr()).transpose()?;
+        let guard = self
+            .eat_past_newlines("when")
+            .then(|| self.expr())
+            .transpose()?;
         let heading = self.since(start);
         Ok(Handler {
             states,

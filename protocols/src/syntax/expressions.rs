@@ -1,7 +1,7 @@
-//! The grammar of expressions.
+//! The grammar of expressions, parsed by precedence climbing.
 
 use super::ast::{Expr, ExprKind, Operator};
-use super::lexer::Kind;
+use super::lexer::TokenKind;
 use super::parser::{Parsed, Parser};
 
 /// `not` binds more loosely than a comparison, and more tightly than `and`.
@@ -9,14 +9,14 @@ const NOT_POWER: u8 = 3;
 
 impl Parser<'_> {
     pub fn expr(&mut self) -> Parsed<Expr> {
-        self.tighter_than(0)
+        self.expr_tighter_than(0)
     }
 
-    fn tighter_than(&mut self, power: u8) -> Parsed<Expr> {
+    fn expr_tighter_than(&mut self, power: u8) -> Parsed<Expr> {
         let (start, depth) = (self.span(), self.depth);
-        self.deeper()?;
+        self.descend()?;
         let mut left = if self.eat("not") || self.eat("!") {
-            let kind = ExprKind::Not(Box::new(self.tighter_than(NOT_POWER)?));
+            let kind = ExprKind::Not(Box::new(self.expr_tighter_than(NOT_POWER)?));
             Expr {
                 kind,
                 span: self.since(start),
@@ -28,13 +28,13 @@ impl Parser<'_> {
             .iter()
             .find(|entry| entry.0 == self.peek(0) && entry.2 > power)
         {
-            self.deeper()?;
+            self.descend()?;
             self.advance();
             self.skip_newlines();
             let kind = ExprKind::Binary(
                 operator,
                 Box::new(left),
-                Box::new(self.tighter_than(binds)?),
+                Box::new(self.expr_tighter_than(binds)?),
             );
             left = Expr {
                 kind,
@@ -68,7 +68,7 @@ impl Parser<'_> {
 
     fn primary(&mut self) -> Parsed<ExprKind> {
         let start = self.span();
-        if self.token(0).kind == Kind::Number {
+        if self.token(0).kind == TokenKind::Number {
             self.number().map(ExprKind::Number)
         } else if self.eat("-") {
             let zero = Expr {
@@ -78,7 +78,7 @@ impl Parser<'_> {
             Ok(ExprKind::Binary(
                 Operator::Minus,
                 Box::new(zero),
-                Box::new(self.tighter_than(u8::MAX)?),
+                Box::new(self.expr_tighter_than(u8::MAX)?),
             ))
         } else if self.eat("(") {
             self.skip_newlines();
@@ -87,8 +87,8 @@ impl Parser<'_> {
             self.expect(")")?;
             Ok(inner.kind)
         } else if self.eat("{") {
-            self.until("}", Self::expr).map(ExprKind::Set)
-        } else if self.peek(0) == "any" && self.token(1).kind == Kind::Word {
+            self.list_until("}", Self::expr).map(ExprKind::Set)
+        } else if self.peek(0) == "any" && self.token(1).kind == TokenKind::Word {
             self.advance();
             self.name("a state").map(ExprKind::Any)
         } else if self.peek(1) == "(" {

@@ -1,9 +1,9 @@
-//! Text to tokens. Keywords are contextual, so they are plain words here.
+//! The lexer: text to tokens. Keywords are contextual, so they are plain words here.
 
-use crate::diagnostic::Span;
+use super::source_map::{LINE_BREAK, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum TokenKind {
     Word,
     Number,
     /// Text in double quotes.
@@ -16,11 +16,11 @@ pub enum Kind {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Token {
-    pub kind: Kind,
+    pub kind: TokenKind,
     pub span: Span,
 }
 
-const PAIRS: [&str; 8] = ["==", "!=", "<=", ">=", "+=", "-=", "&&", "||"];
+const TWO_CHARACTER_SYMBOLS: [&str; 8] = ["==", "!=", "<=", ">=", "+=", "-=", "&&", "||"];
 
 pub fn tokens(file: usize, text: &str) -> Vec<Token> {
     let mut tokens = Vec::new();
@@ -30,33 +30,34 @@ pub fn tokens(file: usize, text: &str) -> Vec<Token> {
         let run = |within: fn(char) -> bool| rest.find(|c| !within(c)).unwrap_or(rest.len());
         let in_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
         let (kind, length) = match first {
-            '\n' => (Some(Kind::Newline), 1),
-            '/' if rest.starts_with("//") => (None, run(|c| c != '\n')),
-            '0'..='9' => (Some(Kind::Number), run(in_word)),
-            '"' => match rest[1..].find(['"', '\n']) {
-                Some(close) if rest[1 + close..].starts_with('"') => (Some(Kind::Text), close + 2),
-                _ => (Some(Kind::Symbol), 1),
+            '\r' if rest.starts_with("\r\n") => (Some(TokenKind::Newline), 2),
+            '\r' | '\n' => (Some(TokenKind::Newline), 1),
+            '/' if rest.starts_with("//") => (None, run(|c| !LINE_BREAK.contains(&c))),
+            '0'..='9' => (Some(TokenKind::Number), run(in_word)),
+            '"' => match rest[1..].find(['"', '\r', '\n']) {
+                Some(close) if rest[1 + close..].starts_with('"') => {
+                    (Some(TokenKind::Text), close + 2)
+                }
+                _ => (Some(TokenKind::Symbol), 1),
             },
-            _ if in_word(first) => (Some(Kind::Word), run(in_word)),
-            _ if first.is_whitespace() => (None, first.len_utf8()),
-            _ if PAIRS.iter().any(|pair| rest.starts_with(pair)) => (Some(Kind::Symbol), 2),
-            _ => (Some(Kind::Symbol), first.len_utf8()),
+            _ if in_word(first) => (Some(TokenKind::Word), run(in_word)),
+            // U+FEFF is a zero-width space to the lexer.
+            _ if first.is_whitespace() || first == '\u{feff}' => (None, first.len_utf8()),
+            _ if TWO_CHARACTER_SYMBOLS
+                .iter()
+                .any(|pair| rest.starts_with(pair)) =>
+            {
+                (Some(TokenKind::Symbol), 2)
+            }
+            _ => (Some(TokenKind::Symbol), first.len_utf8()),
         };
-        let span = Span {
-            file,
-            start,
-            end: start + length,
-        };
+        let end = start + length;
+        let span = Span { file, start, end };
         tokens.extend(kind.map(|kind| Token { kind, span }));
-        start = span.end;
+        start = end;
     }
-    tokens.push(Token {
-        kind: Kind::End,
-        span: Span {
-            file,
-            start,
-            end: start,
-        },
-    });
+    let (kind, end) = (TokenKind::End, start);
+    let span = Span { file, start, end };
+    tokens.push(Token { kind, span });
     tokens
 }

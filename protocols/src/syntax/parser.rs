@@ -1,19 +1,22 @@
-//! The parser's cursor, and its recovery from errors.
+//! A recursive-descent parser's cursor and combinators, with panic-mode recovery from errors.
 
-use super::ast::{Name, Written};
-use super::lexer::{Kind, Token};
-use crate::diagnostic::{Problem, Span, nearest};
+use cohesim_text::name::nearest;
+
+use super::ast::{Name, Spanned};
+use super::lexer::{Token, TokenKind};
+use super::problem::Problem;
+use super::source_map::Span;
 
 /// How deep blocks and expressions may nest, which bounds the recursion of every later pass.
-const NESTING: usize = 64;
-/// Names are copied wherever a procedure is written in, and compared with each other for hints.
-const LONGEST_NAME: usize = 128;
+const MAX_NESTING: usize = 64;
+/// Names are bounded because inlining copies them, and hints take their edit distances.
+const MAX_NAME_BYTES: usize = 128;
 
 pub type Parsed<T> = Result<T, Problem>;
 
-pub fn within_limit(name: Name) -> Parsed<Name> {
-    if name.text.len() > LONGEST_NAME {
-        let message = format!("this name is longer than {LONGEST_NAME} characters");
+pub fn check_name_length(name: Name) -> Parsed<Name> {
+    if name.text.len() > MAX_NAME_BYTES {
+        let message = format!("this name is longer than {MAX_NAME_BYTES} characters");
         return Err(Problem::new(name.span, message));
     }
     Ok(name)
@@ -42,16 +45,20 @@ impl<'a> Parser<'a> {
         self.tokens[(self.position + ahead).min(self.tokens.len() - 1)]
     }
 
+    /// A token's text, which is `\n` for any line break and empty at the end of the file.
     pub fn peek(&self, ahead: usize) -> &'a str {
-        let span = self.token(ahead).span;
-        &self.text[span.start..span.end]
+        let Token { kind, span } = self.token(ahead);
+        match kind {
+            TokenKind::Newline => "\n",
+            _ => &self.text[span.start..span.end],
+        }
     }
 
     pub fn span(&self) -> Span {
         self.token(0).span
     }
 
-    /// From `start` to the last token taken.
+    /// The span from `start` to the last token taken.
     pub fn since(&self, start: Span) -> Span {
         start.to(self.tokens[self.position.saturating_sub(1)].span)
     }
@@ -69,7 +76,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Takes `text` even if it starts a later line.
-    pub fn eat_below(&mut self, text: &str) -> bool {
+    pub fn eat_past_newlines(&mut self, text: &str) -> bool {
         let start = self.position;
         self.skip_newlines();
         self.eat(text) || {
@@ -92,8 +99,8 @@ impl<'a> Parser<'a> {
 
     pub fn expected(&self, what: &str) -> Problem {
         let found = match self.token(0).kind {
-            Kind::Newline => "the end of the line".to_owned(),
-            Kind::End => "the end of the file".to_owned(),
+            TokenKind::Newline => "the end of the line".to_owned(),
+            TokenKind::End => "the end of the file".to_owned(),
             _ => format!("`{}`", self.peek(0).escape_debug()),
         };
         let problem = Problem::new(self.span(), format!("expected {what}, found {found}"));
@@ -114,7 +121,7 @@ impl<'a> Parser<'a> {
     }
 
     pub fn name(&mut self, what: &str) -> Parsed<Name> {
-        if self.token(0).kind != Kind::Word {
+        if self.token(0).kind != TokenKind::Word {
             return Err(self.expected(what));
         }
         let name = Name {
@@ -122,7 +129,7 @@ impl<'a> Parser<'a> {
             span: self.span(),
         };
         self.advance();
-        within_limit(name)
+        check_name_length(name)
     }
 
     pub fn number(&mut self) -> Parsed<i64> {
@@ -134,7 +141,7 @@ impl<'a> Parser<'a> {
         Ok(number.into())
     }
 
-    /// One or more of something, with commas between.
+    /// Parses one or more items, with commas between.
     pub fn separated<T>(&mut self, mut one: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
         let mut all = vec![one(self)?];
         while self.eat(",") {
@@ -144,17 +151,17 @@ impl<'a> Parser<'a> {
         Ok(all)
     }
 
-    /// The rest of a list whose opening bracket has been taken.
-    pub fn until<T>(
+    /// Parses the rest of a list whose opening bracket has been taken.
+    pub fn list_until<T>(
         &mut self,
         close: &str,
         mut one: impl FnMut(&mut Self) -> Parsed<T>,
     ) -> Parsed<Vec<T>> {
         let mut all = Vec::new();
-        while !self.eat_below(close) {
+        while !self.eat_past_newlines(close) {
             self.skip_newlines();
             all.push(one(self)?);
-            if self.eat_below(close) {
+            if self.eat_past_newlines(close) {
                 break;
             }
             if !self.eat(",") {
@@ -164,19 +171,19 @@ impl<'a> Parser<'a> {
         Ok(all)
     }
 
-    /// A list in parentheses, or nothing.
+    /// Parses a list in parentheses, if there is one.
     pub fn arguments<T>(&mut self, one: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
         if self.eat("(") {
-            self.until(")", one)
+            self.list_until(")", one)
         } else {
             Ok(Vec::new())
         }
     }
 
-    pub fn deeper(&mut self) -> Parsed<()> {
+    pub fn descend(&mut self) -> Parsed<()> {
         self.depth += 1;
-        if self.depth > NESTING {
-            let message = format!("this nests more than {NESTING} deep");
+        if self.depth > MAX_NESTING {
+            let message = format!("this nests more than {MAX_NESTING} deep");
             return Err(
                 Problem::new(self.span(), message).hint("name the parts with `let` or `proc`")
             );
@@ -184,9 +191,9 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    /// Things in braces, one to a line or with `;` between.
-    pub fn braced<T>(&mut self, one: fn(&mut Self) -> Parsed<T>) -> Parsed<Vec<Written<T>>> {
-        if !self.eat_below("{") {
+    /// Parses items in braces, one to a line or with `;` between.
+    pub fn braced<T>(&mut self, one: fn(&mut Self) -> Parsed<T>) -> Parsed<Vec<Spanned<T>>> {
+        if !self.eat_past_newlines("{") {
             return Err(self.expected("`{`"));
         }
         let open = self.tokens[self.position - 1].span;
@@ -198,8 +205,8 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Things up to a `}` or the end of the file. After a faulty one it goes on with the next.
-    pub fn sequence<T>(&mut self, one: fn(&mut Self) -> Parsed<T>) -> Vec<Written<T>> {
+    /// Parses items up to a `}` or the end of the file. After a faulty one it goes on with the next.
+    pub fn sequence<T>(&mut self, one: fn(&mut Self) -> Parsed<T>) -> Vec<Spanned<T>> {
         let mut all = Vec::new();
         let depth = self.depth;
         let mut from = if self.position == 0 {
@@ -215,15 +222,9 @@ impl<'a> Parser<'a> {
             let (first, start) = (self.position, self.span());
             match one(self).and_then(|item| self.terminator().map(|()| item)) {
                 Ok(item) => {
-                    let end = self.span().start;
-                    all.push(Written {
-                        item,
-                        text: Span {
-                            start: from.min(start.start),
-                            end,
-                            ..start
-                        },
-                    });
+                    let (file, start, end) = (start.file, from.min(start.start), self.span().start);
+                    let span = Span { file, start, end };
+                    all.push(Spanned { item, span });
                 }
                 Err(problem) => {
                     self.problems.push(problem);
@@ -250,7 +251,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Skips the rest of the faulty thing that starts at token `first`, with any blocks it opens.
+    /// Skips the rest of the faulty item that starts at token `first`, with any blocks it opens.
     fn recover(&mut self, first: usize) {
         let failed_at = self.position;
         self.position = first;
@@ -268,7 +269,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    pub fn complain(&mut self, problem: Problem) {
+    pub fn report(&mut self, problem: Problem) {
         self.problems.push(problem);
     }
 }

@@ -1,7 +1,7 @@
 //! The grammar of statements.
 
 use super::ast::{Call, Operator, Send, Stmt, StmtKind, Value};
-use super::lexer::Kind;
+use super::lexer::TokenKind;
 use super::parser::{Parsed, Parser};
 
 const STATEMENTS: [&str; 13] = [
@@ -11,10 +11,10 @@ const STATEMENTS: [&str; 13] = [
 
 impl Parser<'_> {
     pub fn block(&mut self) -> Parsed<Vec<Stmt>> {
-        self.deeper()?;
+        self.descend()?;
         let block = self.braced(Self::statement)?;
         self.depth -= 1;
-        Ok(block.into_iter().map(|written| written.item).collect())
+        Ok(block.into_iter().map(|spanned| spanned.item).collect())
     }
 
     fn statement(&mut self) -> Parsed<Stmt> {
@@ -57,7 +57,7 @@ impl Parser<'_> {
                 self.expect("=")?;
                 StmtKind::Let(name, self.value()?)
             }
-            "if" => StmtKind::If(self.expr()?, self.block()?, self.otherwise()?),
+            "if" => StmtKind::If(self.expr()?, self.block()?, self.else_block()?),
             "each" => StmtKind::Each(self.separated(|p| p.name("a state"))?, self.block()?),
             "patch" => {
                 let place = self.expr()?;
@@ -80,11 +80,11 @@ impl Parser<'_> {
         })
     }
 
-    fn otherwise(&mut self) -> Parsed<Vec<Stmt>> {
-        if !self.eat_below("else") {
+    fn else_block(&mut self) -> Parsed<Vec<Stmt>> {
+        if !self.eat_past_newlines("else") {
             Ok(Vec::new())
         } else if self.peek(0) == "if" {
-            self.deeper()?;
+            self.descend()?;
             Ok(vec![self.statement()?])
         } else {
             self.block()
@@ -92,7 +92,7 @@ impl Parser<'_> {
     }
 
     fn quoted(&mut self) -> Parsed<String> {
-        if self.token(0).kind != Kind::Text {
+        if self.token(0).kind != TokenKind::Text {
             return Err(self.expected("a message in double quotes"));
         }
         let text = self.peek(0).trim_matches('"').to_owned();
@@ -114,7 +114,7 @@ impl Parser<'_> {
     }
 
     fn value(&mut self) -> Parsed<Value> {
-        if self.peek(0) == "send" && self.token(1).kind == Kind::Word {
+        if self.peek(0) == "send" && self.token(1).kind == TokenKind::Word {
             self.advance();
             Ok(Value::Send(Box::new(self.send()?)))
         } else {

@@ -1,22 +1,18 @@
-//! `extends`: writing one machine into another.
+//! Inheritance for `extends`, by merging syntax trees before they are lowered.
 
-use crate::diagnostic::{Problem, Sources};
-use crate::syntax::ast::{Expr, ExprKind, File, Handler, Item, Machine, Member, Name, Written};
+use crate::syntax::ast::{
+    self, Expr, ExprKind, File, Handler, Item, Machine, Member, Name, Spanned,
+};
+use crate::syntax::problem::Problem;
+use crate::syntax::source_map::SourceMap;
 
 /// Gives `machine` the members of the machine `name` in `base`. Its own declarations replace those
 /// of the same name, and its own handlers are tried first.
 pub fn extend(machine: &mut Machine, base: &File, name: &Name) -> Result<(), Problem> {
-    let machines = base.iter().filter_map(|written| match &written.item {
-        Item::Machine(machine) => Some(machine),
-        _ => None,
-    });
+    let machines = ast::machines(base);
     let Some(base) = machines.clone().find(|base| base.name.text == name.text) else {
-        return Err(Problem::unknown(
-            name.span,
-            "machine",
-            &name.text,
-            machines.map(|m| m.name.text.as_str()),
-        ));
+        let known = machines.map(|machine| machine.name.text.as_str());
+        return Err(Problem::unknown(name.span, "machine", &name.text, known));
     };
     if machine.level.is_none() {
         machine.level.clone_from(&base.level);
@@ -24,17 +20,17 @@ pub fn extend(machine: &mut Machine, base: &File, name: &Name) -> Result<(), Pro
     }
     let mut own = std::mem::take(&mut machine.members);
     let mut inherited_handlers = Vec::new();
-    for written in &base.members {
-        match (&written.item, written.item.name()) {
-            (Member::Handler(handler), _) if is_hidden(handler, &own) => {}
-            (_, None) => inherited_handlers.push(written.clone()),
+    for spanned in &base.members {
+        match (&spanned.item, spanned.item.name()) {
+            (Member::Handler(handler), _) if is_overridden(handler, &own) => {}
+            (_, None) => inherited_handlers.push(spanned.clone()),
             (_, Some(name)) => {
                 let replacement = own
                     .iter()
                     .position(|mine| mine.item.name().is_some_and(|n| n.text == name.text));
                 machine
                     .members
-                    .push(replacement.map_or_else(|| written.clone(), |index| own.remove(index)));
+                    .push(replacement.map_or_else(|| spanned.clone(), |index| own.remove(index)));
             }
         }
     }
@@ -45,10 +41,10 @@ pub fn extend(machine: &mut Machine, base: &File, name: &Name) -> Result<(), Pro
 }
 
 /// Whether unguarded handlers among `own` take every state and event of `handler`.
-fn is_hidden(handler: &Handler, own: &[Written<Member>]) -> bool {
+fn is_overridden(handler: &Handler, own: &[Spanned<Member>]) -> bool {
     let taken = |state: Option<&Name>, event: &Name| {
-        own.iter().any(|written| {
-            matches!(&written.item, Member::Handler(mine) if mine.guard.is_none()
+        own.iter().any(|spanned| {
+            matches!(&spanned.item, Member::Handler(mine) if mine.guard.is_none()
                 && mine.events.iter().any(|pattern| pattern.event.text == event.text)
                 && (mine.states.is_empty()
                     || state.is_some_and(|state| mine.states.iter().any(|name| name.text == state.text))))
@@ -67,19 +63,19 @@ fn is_hidden(handler: &Handler, own: &[Written<Member>]) -> bool {
 
 /// Adds the parameters, networks and messages of `base` that `items` does not declare again.
 pub fn import(items: &mut File, mut base: File) {
-    base.retain(|written| {
-        let name = written.item.shared_name();
-        name.is_some() && items.iter().all(|own| own.item.shared_name() != name)
+    base.retain(|spanned| {
+        let name = spanned.item.inherited_name();
+        name.is_some() && items.iter().all(|own| own.item.inherited_name() != name)
     });
-    let is_heading =
-        |item: &Item| item.shared_name().is_none() && !matches!(item, Item::Machine(_));
+    let is_header =
+        |item: &Item| item.inherited_name().is_none() && !matches!(item, Item::Machine(_));
     let mut top = items
         .iter()
-        .take_while(|written| is_heading(&written.item))
+        .take_while(|spanned| is_header(&spanned.item))
         .count();
-    for written in base {
+    for spanned in base {
         // A parameter must follow those that it is computed from, which may be declared again.
-        let needs = |earlier: &Written<Item>| match (&written.item, &earlier.item) {
+        let needs = |earlier: &Spanned<Item>| match (&spanned.item, &earlier.item) {
             (Item::Param(_, value), Item::Param(name, _)) => mentions(value, &name.text),
             _ => false,
         };
@@ -88,28 +84,28 @@ pub fn import(items: &mut File, mut base: File) {
             None => top,
         };
         top += usize::from(place == top);
-        items.insert(place, written);
+        items.insert(place, spanned);
     }
 }
 
+/// Whether a constant expression names `parameter`. Lowering refuses the other kinds of expression.
 fn mentions(constant: &Expr, parameter: &str) -> bool {
-    match &constant.kind {
-        ExprKind::Name(name) => name == parameter,
-        ExprKind::Binary(_, left, right) => mentions(left, parameter) || mentions(right, parameter),
-        _ => false,
+    if let ExprKind::Binary(_, left, right) = &constant.kind {
+        return mentions(left, parameter) || mentions(right, parameter);
     }
+    matches!(&constant.kind, ExprKind::Name(name) if name == parameter)
 }
 
 /// The text of `items`, whichever files they came from, with their comments.
-pub fn write_out(sources: &Sources, items: &File) -> String {
+pub fn flatten(sources: &SourceMap, items: &File) -> String {
     let mut text = String::new();
-    for written in items {
-        let whole = sources.text(written.text);
-        let Item::Machine(machine) = &written.item else {
+    for spanned in items {
+        let whole = sources.text(spanned.span);
+        let Item::Machine(machine) = &spanned.item else {
             text += &format!("{}\n", whole.trim_end());
             continue;
         };
-        let before_name = &whole[..machine.name.span.start - written.text.start];
+        let before_name = &whole[..machine.name.span.start - spanned.span.start];
         let level = machine
             .level
             .as_ref()
@@ -118,7 +114,7 @@ pub fn write_out(sources: &Sources, items: &File) -> String {
         let banked = if machine.banked { " banked" } else { "" };
         text += &format!("{before_name}{}{level}{banked} {{\n", machine.name.text);
         for member in &machine.members {
-            text += &format!("{}\n", sources.text(member.text).trim_end());
+            text += &format!("{}\n", sources.text(member.span).trim_end());
         }
         text += "}\n";
     }

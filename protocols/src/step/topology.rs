@@ -1,20 +1,15 @@
-//! The instances of a protocol's machines in a system of a given size, and who is whose parent.
+//! The topology of a system: a tree of the instances of a protocol's machines, with the L1s as its
+//! leaves.
 
 use std::ops::Range;
 
 use crate::ir::{Level, MachineId, Protocol};
-use crate::step::{Line, Word};
-
-/// One instance of a machine, all its banks together: what a `node` names.
-pub type UnitId = usize;
-/// One bank of one unit: what holds state and runs handlers.
-pub type ControllerId = usize;
+use crate::semantics::value::{ControllerId, Line, Node, UnitId, Word};
 
 /// An instance of a machine.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Unit {
-    /// What it is an instance of.
+    /// The machine that the unit is an instance of.
     pub machine: MachineId,
     /// The compute units beneath it. A compute unit's number is its L1's [`UnitId`].
     pub cus: Range<usize>,
@@ -22,7 +17,7 @@ pub struct Unit {
     pub parent: Option<UnitId>,
     /// The units below.
     pub children: Range<UnitId>,
-    /// Its banks.
+    /// The unit's banks.
     pub controllers: Range<ControllerId>,
     /// A name such as `gpu1.cu0.cache`, without the levels that have only one member.
     pub name: String,
@@ -35,37 +30,6 @@ pub struct Topology {
     unit_of: Vec<UnitId>,
 }
 
-/// A `node` value. It names a unit, and one of its banks if it is the sender of a message without
-/// a line; otherwise a message's line picks the bank.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Node {
-    /// The unit.
-    pub unit: UnitId,
-    /// The bank, counted within the unit.
-    pub bank: Option<usize>,
-}
-
-impl Node {
-    /// The value that names all of `unit`.
-    pub fn whole(unit: UnitId) -> Word {
-        Self { unit, bank: None }.word()
-    }
-
-    /// The value that handlers see.
-    pub fn word(self) -> Word {
-        (self.unit as Word + 1) | self.bank.map_or(0, |bank| (bank as Word + 1) << 32)
-    }
-
-    /// The node that `word` names, unless it is `none`.
-    pub fn from_word(word: Word) -> Option<Self> {
-        let unit = (word as u32 as usize).checked_sub(1)?;
-        Some(Self {
-            unit,
-            bank: ((word >> 32) as usize).checked_sub(1),
-        })
-    }
-}
-
 impl Topology {
     /// Lays out `gpus` GPUs of `modules` modules of `cus` compute units. Each banked machine gets
     /// the number of banks that `banks` gives for it.
@@ -75,7 +39,8 @@ impl Topology {
         banks: impl Fn(MachineId) -> usize,
     ) -> Self {
         let all_cus = gpus * modules * cus;
-        let tiers = [
+        // For each level: how many members one member of the level above has, and how many CUs each spans.
+        let levels = [
             (Level::Gpu, gpus, modules * cus),
             (Level::Module, modules, cus),
             (Level::Cu, cus, 1),
@@ -86,8 +51,8 @@ impl Topology {
         };
         let mut below = 0..0;
         for (id, machine) in protocol.machines.iter().enumerate() {
-            let tier = tiers.iter().find(|tier| tier.0 == machine.level);
-            let span = tier.map_or(all_cus, |tier| tier.2);
+            let level = levels.iter().find(|level| level.0 == machine.level);
+            let span = level.map_or(all_cus, |level| level.2);
             let (first, count) = (topology.units.len(), all_cus / span);
             let fan_in = below.len() / count;
             for instance in 0..count {
@@ -97,7 +62,7 @@ impl Topology {
                     topology.units[child].parent = Some(first + instance);
                 }
                 let cu = instance * span;
-                let path = tiers
+                let path = levels
                     .iter()
                     .filter(|&&(level, members, _)| level >= machine.level && members > 1)
                     .map(|&(level, members, span)| {

@@ -1,26 +1,44 @@
-//! One handler's run.
+//! The bytecode dispatch loop, for one activation of a handler.
 
-use super::code::{Index, Instruction};
-use super::{Event, Fault, Interpreter, Line, Outcome, Retry, Word, misuse};
-use crate::host::Host;
+use super::environment::Environment;
+use super::event::{Event, Fault, Outcome, misuse};
+use crate::ir::bytecode::{Index, Instruction};
 use crate::ir::{Binary, Machine, Protocol, QueueId, StateId, Trigger, Unary};
-use crate::op::OpKind;
-use crate::topology::Node;
+use crate::semantics::operation::OpKind;
+use crate::semantics::value::{Line, Node, Word};
 
-pub(super) struct Run<'a, H> {
-    scratch: &'a mut Interpreter,
-    protocol: &'a Protocol,
-    machine: &'a Machine,
-    host: &'a mut H,
-    event: &'a Event<'a>,
-    /// A `per warp` variable was indexed by another compute unit's operation.
-    foreign: bool,
+/// The buffers that activations reuse.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Scratch {
+    frame: Vec<Word>,
+    /// The lines that an `each` visits.
+    lines: Vec<Line>,
+    /// The receivers of a multicast.
+    nodes: Vec<Word>,
+    pub retries: Vec<Retry>,
 }
 
-/// How some code ended.
-enum End {
+/// What a handler has asked to have handled again once it ends.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Retry {
+    Op(Word),
+    Queue(QueueId, Option<Line>),
+}
+
+pub(super) struct Activation<'a, E> {
+    scratch: &'a mut Scratch,
+    protocol: &'a Protocol,
+    machine: &'a Machine,
+    env: &'a mut E,
+    event: &'a Event<'a>,
+    /// A `per warp` variable was indexed by another compute unit's operation.
+    saw_foreign_op: bool,
+}
+
+/// How the dispatch loop ended.
+enum Exit {
     Outcome(Outcome),
-    /// It was only to choose a rule, and chose this.
+    /// The loop was only to choose a rule, and chose the one at this position.
     Chosen(Index),
     NoRule,
 }
@@ -28,12 +46,12 @@ enum End {
 /// Copies a line's fields into the frame, and gives its state and their number.
 #[inline(always)]
 fn load_fields(
-    host: &impl Host,
+    env: &impl Environment,
     machine: &Machine,
     line: Line,
     frame: &mut [Word],
 ) -> (StateId, usize) {
-    let (state, fields) = host.line(line);
+    let (state, fields) = env.line(line);
     let count = machine.code.fields[state];
     for (index, slot) in frame[..count].iter_mut().enumerate() {
         *slot = fields.get(index).copied().unwrap_or(0);
@@ -41,22 +59,22 @@ fn load_fields(
     (state, count)
 }
 
-impl<'a, H: Host> Run<'a, H> {
+impl<'a, E: Environment> Activation<'a, E> {
     #[inline(always)]
     pub fn new(
-        scratch: &'a mut Interpreter,
+        scratch: &'a mut Scratch,
         protocol: &'a Protocol,
         machine: &'a Machine,
-        host: &'a mut H,
+        env: &'a mut E,
         event: &'a Event<'a>,
     ) -> Self {
         Self {
             scratch,
             protocol,
             machine,
-            host,
+            env,
             event,
-            foreign: false,
+            saw_foreign_op: false,
         }
     }
 
@@ -68,9 +86,10 @@ impl<'a, H: Host> Run<'a, H> {
             frame.resize(code.slots, 0);
         }
         let (state, fields) = match self.event.line {
-            Some(line) => load_fields(self.host, self.machine, line, frame),
+            Some(line) => load_fields(self.env, self.machine, line, frame),
             None => (0, 0),
         };
+        // Copying a few words one by one is quicker than a call of `memcpy`.
         match (&mut frame[fields..], self.event.args) {
             (_, []) => {}
             ([slot, ..], &[arg]) => *slot = arg,
@@ -78,16 +97,14 @@ impl<'a, H: Host> Run<'a, H> {
             ([first, second, third, ..], &[a, b, c]) => (*first, *second, *third) = (a, b, c),
             (slots, args) => slots[..args.len()].copy_from_slice(args),
         }
-        (
-            state,
-            code.entries[self.event.trigger.index() * code.fields.len() + state],
-        )
+        let entry = self.event.trigger.index() * code.fields.len() + state;
+        (state, code.entries[entry])
     }
 
     pub fn choose(&mut self) -> Option<usize> {
         let (_, start) = self.enter();
         match self.execute(start, self.event.line, true) {
-            Ok(End::Chosen(nth)) => Some(nth as usize),
+            Ok(Exit::Chosen(nth)) => Some(nth as usize),
             _ => None,
         }
     }
@@ -95,16 +112,14 @@ impl<'a, H: Host> Run<'a, H> {
     #[inline(always)]
     pub fn dispatch(&mut self) -> Result<Outcome, Box<Fault>> {
         let (state, start) = self.enter();
-        let outcome = match (
-            self.execute(start, self.event.line, false)?,
-            self.event.trigger,
-        ) {
-            (End::Outcome(outcome), _) => outcome,
+        let exit = self.execute(start, self.event.line, false)?;
+        let outcome = match (exit, self.event.trigger) {
+            (Exit::Outcome(outcome), _) => outcome,
             (_, Trigger::Evict | Trigger::Tick) => Outcome::Stalled,
             (_, Trigger::Finish | Trigger::Launch) => Outcome::Done,
             _ => return Err(self.unhandled(state)),
         };
-        if self.foreign {
+        if self.saw_foreign_op {
             return misuse("a `per warp` variable is indexed by another compute unit's operation");
         }
         Ok(outcome)
@@ -125,13 +140,13 @@ impl<'a, H: Host> Run<'a, H> {
         &mut self,
         start: Index,
         line: Option<Line>,
-        chooses: bool,
-    ) -> Result<End, Box<Fault>> {
+        only_choose: bool,
+    ) -> Result<Exit, Box<Fault>> {
         // Lowering admits what needs a line only where there is one.
         let (code, current) = (&self.machine.code, line.unwrap_or_default());
-        let from = |place: Index| code.instructions[place as usize..].iter();
+        let from = |address: Index| code.instructions[address as usize..].iter();
         let mut rest = from(start);
-        let (mut frame, mut host) = (&mut self.scratch.frame[..], &mut *self.host);
+        let (mut frame, mut env) = (&mut self.scratch.frame[..], &mut *self.env);
         macro_rules! slot {
             ($index:expr) => {
                 frame[$index as usize]
@@ -141,36 +156,32 @@ impl<'a, H: Host> Run<'a, H> {
             match *instruction {
                 Instruction::Const(to, value) => slot!(to) = value,
                 Instruction::Copy(to, from) => slot!(to) = slot!(from),
-                Instruction::Variable(to, id) => slot!(to) = host.variable(id as usize, None),
+                Instruction::Variable(to, id) => slot!(to) = env.variable(id as usize, None),
                 Instruction::WarpVariable { to, id, op } => {
-                    let op = Some(slot!(op)).filter(|&op| host.owns(op));
-                    self.foreign |= op.is_none();
-                    slot!(to) = op.map_or(0, |op| host.variable(id as usize, Some(op)));
+                    let op = Some(slot!(op)).filter(|&op| env.owns(op));
+                    self.saw_foreign_op |= op.is_none();
+                    slot!(to) = op.map_or(0, |op| env.variable(id as usize, Some(op)));
                 }
-                Instruction::Memory(to) => slot!(to) = host.memory(current),
+                Instruction::Memory(to) => slot!(to) = env.memory(current),
                 Instruction::Sender(to) => slot!(to) = self.event.sender,
-                Instruction::Here(to) => slot!(to) = host.here(),
-                Instruction::Parent(to) => slot!(to) = host.parent(),
-                Instruction::Children(to) => slot!(to) = host.children(),
-                Instruction::Now(to) => slot!(to) = host.now(),
-                Instruction::IsLocal(to) => slot!(to) = host.is_local(current).into(),
-                Instruction::EveryWord(to) => slot!(to) = host.every_word(),
-                Instruction::Any(to, states) => slot!(to) = host.any_line_in(states).into(),
-                Instruction::Later(to, time, by) => slot!(to) = host.later(slot!(time), by),
-                Instruction::Max(to, a, b) => slot!(to) = host.max(slot!(a), slot!(b)),
+                Instruction::Here(to) => slot!(to) = env.here(),
+                Instruction::Parent(to) => slot!(to) = env.parent(),
+                Instruction::Children(to) => slot!(to) = env.children(),
+                Instruction::Now(to) => slot!(to) = env.now(),
+                Instruction::IsLocal(to) => slot!(to) = env.is_local(current).into(),
+                Instruction::EveryWord(to) => slot!(to) = env.every_word(),
+                Instruction::Any(to, states) => slot!(to) = env.any_line_in(states).into(),
+                Instruction::Later(to, time, by) => slot!(to) = env.later(slot!(time), by),
+                Instruction::Max(to, a, b) => slot!(to) = env.max(slot!(a), slot!(b)),
                 Instruction::NotAfter(to, a, b) => {
-                    slot!(to) = host.not_after(slot!(a), slot!(b)).into()
+                    slot!(to) = env.not_after(slot!(a), slot!(b)).into()
                 }
                 Instruction::Unary(to, value, function) => {
-                    slot!(to) = unary(
-                        host,
-                        self.protocol,
-                        code.unaries[function as usize],
-                        slot!(value),
-                    );
+                    let function = code.unaries[function as usize];
+                    slot!(to) = unary(env, self.protocol, function, slot!(value));
                 }
                 Instruction::Binary(function, to, a, b) => {
-                    slot!(to) = binary(host, function, slot!(a), slot!(b))
+                    slot!(to) = binary(env, function, slot!(a), slot!(b))
                 }
 
                 Instruction::Jump(to) => rest = from(to),
@@ -179,44 +190,43 @@ impl<'a, H: Host> Run<'a, H> {
                         rest = from(to);
                     }
                 }
-                Instruction::Fire { nth, .. } if chooses => return Ok(End::Chosen(nth)),
-                Instruction::Fire { handler, .. } => host.fired(handler as usize),
+                Instruction::Fire { nth, .. } if only_choose => return Ok(Exit::Chosen(nth)),
+                Instruction::Fire { handler, .. } => env.fired(handler as usize),
                 Instruction::NoRule => break,
-                Instruction::Done => return Ok(End::Outcome(Outcome::Done)),
-                Instruction::Stall => return Ok(End::Outcome(Outcome::Stalled)),
-                Instruction::Requeue => return Ok(End::Outcome(Outcome::Requeued)),
+                Instruction::Done => return Ok(Exit::Outcome(Outcome::Done)),
+                Instruction::Stall => return Ok(Exit::Outcome(Outcome::Stalled)),
+                Instruction::Requeue => return Ok(Exit::Outcome(Outcome::Requeued)),
                 Instruction::StallUntil(time) => {
-                    if !host.not_after(slot!(time), host.now()) {
-                        return Ok(End::Outcome(Outcome::StalledUntil(slot!(time))));
+                    if !env.not_after(slot!(time), env.now()) {
+                        return Ok(Exit::Outcome(Outcome::StalledUntil(slot!(time))));
                     }
                 }
 
-                Instruction::Limit(count) => {
-                    if (slot!(count) as i64).unsigned_abs() > host.count_limit() {
+                Instruction::CheckCount(count) => {
+                    if (slot!(count) as i64).unsigned_abs() > env.count_limit() {
                         return Err(Box::new(Fault::Overflow(slot!(count) as i64)));
                     }
                 }
                 Instruction::Assert(condition, text) => {
                     if slot!(condition) == 0 {
-                        return Err(Box::new(Fault::Assertion(
-                            code.assertions[text as usize].clone(),
-                        )));
+                        let text = code.assertions[text as usize].clone();
+                        return Err(Box::new(Fault::Assertion(text)));
                     }
                 }
                 Instruction::SetField { value, field } => {
-                    host.set_field(current, field as usize, slot!(value))
+                    env.set_field(current, field as usize, slot!(value))
                 }
                 Instruction::SetVariable { value, id, op } => {
                     let (id, value) = (id as usize, slot!(value));
-                    let op = op.map(|op| own(host, slot!(op))).transpose()?;
+                    let op = op.map(|op| owned_op(env, slot!(op))).transpose()?;
                     if self.machine.variables[id].clock
-                        && !host.not_after(host.variable(id, op), value)
+                        && !env.not_after(env.variable(id, op), value)
                     {
                         return misuse("a clock is set back");
                     }
-                    host.set_variable(id, op, value);
+                    env.set_variable(id, op, value);
                 }
-                Instruction::SetMemory(value) => host.set_memory(current, slot!(value)),
+                Instruction::SetMemory(value) => env.set_memory(current, slot!(value)),
                 Instruction::Send {
                     message,
                     values,
@@ -227,28 +237,25 @@ impl<'a, H: Host> Run<'a, H> {
                     let line = line.filter(|_| declared.has_line);
                     let args = &frame[values as usize + 1..][..declared.fields.len()];
                     let copies = match (multicast, Node::from_word(to)) {
-                        (false, Some(node)) => host.send(node, message, line, args),
+                        (false, Some(node)) => env.send(node, message, line, args),
                         (false, None) => return misuse("a message is sent to `none`"),
                         (true, _) => {
                             self.scratch.nodes.clear();
-                            host.set_members(to, &mut self.scratch.nodes);
-                            let nodes = self
-                                .scratch
-                                .nodes
-                                .iter()
-                                .filter_map(|&it| Node::from_word(it));
-                            nodes.map(|node| host.send(node, message, line, args)).sum()
+                            env.set_members(to, &mut self.scratch.nodes);
+                            let members = self.scratch.nodes.iter();
+                            let nodes = members.filter_map(|&it| Node::from_word(it));
+                            nodes.map(|node| env.send(node, message, line, args)).sum()
                         }
                     };
                     slot!(values) = copies as Word;
                 }
                 Instruction::Perform { op, data, at, skip } => {
                     let (op, before) = (slot!(op), slot!(data));
-                    let kind = access(host, op, line)?;
-                    if kind.reads() && host.op_words(op) & !host.data_words(before) != 0 {
+                    let kind = access_kind(env, op, line)?;
+                    if kind.reads() && env.op_words(op) & !env.data_words(before) != 0 {
                         return misuse("an access is performed on data that lacks its words");
                     }
-                    let after = host.perform(op, before, at.map(|at| slot!(at)));
+                    let after = env.perform(op, before, at.map(|at| slot!(at)));
                     if kind.writes() {
                         slot!(data) = after;
                     } else {
@@ -256,61 +263,53 @@ impl<'a, H: Host> Run<'a, H> {
                     }
                 }
                 Instruction::Patch { op, data } => {
-                    if access(host, slot!(op), line)? != OpKind::Store {
+                    if access_kind(env, slot!(op), line)? != OpKind::Store {
                         return misuse("only a store can patch data");
                     }
-                    slot!(data) = host.patch(slot!(op), slot!(data));
+                    slot!(data) = env.patch(slot!(op), slot!(data));
                 }
-                Instruction::Complete(op) => host.complete(own(host, slot!(op))?),
+                Instruction::Complete(op) => env.complete(owned_op(env, slot!(op))?),
                 Instruction::Goto {
                     state,
                     values,
                     count,
                 } => {
-                    host.set_line(
-                        current,
-                        state as usize,
-                        &frame[values as usize..][..count as usize],
-                    );
+                    let fields = &frame[values as usize..][..count as usize];
+                    env.set_line(current, state as usize, fields);
                 }
                 Instruction::Each(number) => {
                     self.each(number as usize)?;
-                    (frame, host) = (&mut self.scratch.frame[..], &mut *self.host);
+                    (frame, env) = (&mut self.scratch.frame[..], &mut *self.env);
                 }
                 Instruction::Park(queue) => {
                     let queue = queue as QueueId;
-                    host.park(
-                        queue,
-                        line.filter(|_| self.machine.queues[queue].per_line),
-                        *self.event,
-                    );
+                    let line = line.filter(|_| self.machine.queues[queue].per_line);
+                    env.park(queue, line, *self.event);
                 }
                 Instruction::RetryQueue(queue) => {
-                    let line = line.filter(|_| self.machine.queues[queue as usize].per_line);
-                    self.scratch
-                        .retries
-                        .push(Retry::Queue(queue as QueueId, line));
+                    let queue = queue as QueueId;
+                    let line = line.filter(|_| self.machine.queues[queue].per_line);
+                    self.scratch.retries.push(Retry::Queue(queue, line));
                 }
-                Instruction::RetryOp(op) => {
-                    self.scratch.retries.push(Retry::Op(own(host, slot!(op))?))
-                }
+                Instruction::RetryOp(op) => self
+                    .scratch
+                    .retries
+                    .push(Retry::Op(owned_op(env, slot!(op))?)),
             }
         }
-        Ok(End::NoRule)
+        Ok(Exit::NoRule)
     }
 
     #[inline(never)]
     fn each(&mut self, number: usize) -> Result<(), Box<Fault>> {
         let each = &self.machine.code.loops[number];
         self.scratch.lines.clear();
-        self.host.lines_in(each.states, &mut self.scratch.lines);
+        self.env.lines_in(each.states, &mut self.scratch.lines);
         // `each` does not nest, so the list stays as it is.
         for index in 0..self.scratch.lines.len() {
-            let (line, frame) = (
-                self.scratch.lines[index],
-                &mut self.scratch.frame[each.base..],
-            );
-            let (state, _) = load_fields(self.host, self.machine, line, frame);
+            let line = self.scratch.lines[index];
+            let frame = &mut self.scratch.frame[each.base..];
+            let (state, _) = load_fields(self.env, self.machine, line, frame);
             if let Some(&(_, start)) = each.arms.iter().find(|arm| arm.0 == state) {
                 self.execute(start, Some(line), false)?;
             }
@@ -321,41 +320,40 @@ impl<'a, H: Host> Run<'a, H> {
 
 /// The kind of an operation that is used as an access to `line`.
 #[inline(always)]
-fn access(host: &impl Host, op: Word, line: Option<Line>) -> Result<OpKind, Box<Fault>> {
-    match host.op_class(op).kind {
+fn access_kind(env: &impl Environment, op: Word, line: Option<Line>) -> Result<OpKind, Box<Fault>> {
+    match env.op_class(op).kind {
         OpKind::Fence => misuse("a fence is used as an access"),
-        _ if Some(host.op_line(op)) != line => {
-            misuse("an access is applied to another line's data")
-        }
+        _ if Some(env.op_line(op)) != line => misuse("an access is applied to another line's data"),
         kind => Ok(kind),
     }
 }
 
+/// `op`, provided that it comes from this controller's compute unit.
 #[inline(always)]
-fn own(host: &impl Host, op: Word) -> Result<Word, Box<Fault>> {
-    match host.owns(op) {
+fn owned_op(env: &impl Environment, op: Word) -> Result<Word, Box<Fault>> {
+    match env.owns(op) {
         true => Ok(op),
         false => misuse("an operation is answered by another compute unit's L1"),
     }
 }
 
 #[inline]
-fn unary(host: &mut impl Host, protocol: &Protocol, function: Unary, value: Word) -> Word {
+fn unary(env: &mut impl Environment, protocol: &Protocol, function: Unary, value: Word) -> Word {
     match function {
         Unary::Not => value ^ 1,
-        Unary::Later(by) => host.later(value, by),
-        Unary::Singleton => Node::from_word(value).map_or(0, |node| host.singleton(node.unit)),
-        Unary::Size => host.set_size(value) as Word,
+        Unary::Later(by) => env.later(value, by),
+        Unary::Singleton => Node::from_word(value).map_or(0, |node| env.singleton(node.unit)),
+        Unary::Size => env.set_size(value) as Word,
         Unary::OpTest(test) => protocol.uses.op_tests[test]
-            .contains(host.op_class(value))
+            .contains(env.op_class(value))
             .into(),
-        Unary::OpWords => host.op_words(value),
-        Unary::DataWords => host.data_words(value),
+        Unary::OpWords => env.op_words(value),
+        Unary::DataWords => env.data_words(value),
     }
 }
 
 #[inline]
-fn binary(host: &mut impl Host, function: Binary, left: Word, right: Word) -> Word {
+fn binary(env: &mut impl Environment, function: Binary, left: Word, right: Word) -> Word {
     match function {
         Binary::And => left & right,
         Binary::Or | Binary::MaskUnion => left | right,
@@ -363,15 +361,15 @@ fn binary(host: &mut impl Host, function: Binary, left: Word, right: Word) -> Wo
         Binary::Add => left.wrapping_add(right),
         Binary::Subtract => left.wrapping_sub(right),
         Binary::AtMost => (left as i64 <= right as i64).into(),
-        Binary::NotAfter => host.not_after(left, right).into(),
-        Binary::Max => host.max(left, right),
-        Binary::Union => host.set_union(left, right),
-        Binary::Without => host.set_without(left, right),
+        Binary::NotAfter => env.not_after(left, right).into(),
+        Binary::Max => env.max(left, right),
+        Binary::Union => env.set_union(left, right),
+        Binary::Without => env.set_without(left, right),
         Binary::Member => Node::from_word(left)
-            .is_some_and(|node| host.set_contains(right, node.unit))
+            .is_some_and(|node| env.set_contains(right, node.unit))
             .into(),
         Binary::MaskWithout => left & !right,
-        Binary::Merge => host.merge(left, right),
-        Binary::Only => host.only(left, right),
+        Binary::Merge => env.merge(left, right),
+        Binary::Only => env.only(left, right),
     }
 }

@@ -1,13 +1,14 @@
-//! What the step function asks of whoever runs it.
+//! The interpreter's environment: the value domain, the storage and the effects that a step runs
+//! against.
 
+use super::event::{Event, HeldEvent};
 use crate::ir::{HandlerId, MessageId, QueueId, StateId, StateSet, VariableId};
-use crate::op::OpClass;
-use crate::step::{Event, HeldEvent, Line, Word};
-use crate::topology::{Node, UnitId};
+use crate::semantics::operation::OpClass;
+use crate::semantics::value::{Line, Node, UnitId, Word};
 
 /// One controller's storage, a representation of times, sets, data and operations, and a consumer
 /// of effects. Values are immutable words; see [`crate::ir::Type`] for what 0 must mean.
-pub trait Host {
+pub trait Environment {
     /// A line's state and fields. Fields left out read as 0, so an absent line is `(0, &[])`.
     fn line(&self, line: Line) -> (StateId, &[Word]);
     /// Moves a line to a state.
@@ -96,6 +97,6 @@ pub trait Host {
     /// Notes that a handler was chosen, even if it goes on to stall.
     fn fired(&mut self, handler: HandlerId);
     /// Notes that the effects from here on are those of a retried event: the operation given, or
-    /// else the next event of the latest [`Host::unpark`] that has any left.
+    /// else the next event of the latest [`Environment::unpark`] that has any left.
     fn retrying(&mut self, _op: Option<Word>) {}
 }

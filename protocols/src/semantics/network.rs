@@ -1,11 +1,10 @@
-//! The rules of networks: which messages stay in order, and so which a stalled one holds up.
+//! The ordering rules of networks: which messages share a FIFO, and so suffer head-of-line blocking
+//! behind a stalled one.
 
-use crate::step::Line;
-use crate::topology::ControllerId;
+use super::value::{ControllerId, Line};
 
 /// The order in which a network delivers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Delivery {
     /// Any order.
     Unordered,
@@ -19,7 +18,7 @@ pub enum Delivery {
 
 /// One first-in first-out queue of a network at a receiver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Lane {
+pub struct Fifo {
     /// The sender whose messages it holds, unless it holds everyone's.
     pub sender: Option<ControllerId>,
     /// The line whose messages it holds, if it holds only one line's.
@@ -33,21 +32,18 @@ impl Delivery {
     }
 
     /// The queue that a message joins at its receiver, or `None` if it may pass any other.
-    pub fn lane(self, sender: ControllerId, line: Option<Line>) -> Option<Lane> {
-        match self {
-            Self::Unordered => None,
-            Self::FifoPerLine => Some(Lane {
-                sender: Some(sender),
-                line,
-            }),
-            Self::Fifo => Some(Lane {
-                sender: Some(sender),
-                line: None,
-            }),
-            Self::FifoPerReceiver => Some(Lane {
-                sender: None,
-                line: None,
-            }),
-        }
+    pub fn fifo(self, sender: ControllerId, line: Option<Line>) -> Option<Fifo> {
+        let (sender, line) = match self {
+            Self::Unordered => return None,
+            Self::FifoPerLine => (Some(sender), line),
+            Self::Fifo => (Some(sender), None),
+            Self::FifoPerReceiver => (None, None),
+        };
+        Some(Fifo { sender, line })
+    }
+
+    #[doc(hidden)] // TEMPORARY
+    pub fn lane(self, sender: ControllerId, line: Option<Line>) -> Option<Fifo> {
+        self.fifo(sender, line)
     }
 }

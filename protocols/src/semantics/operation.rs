@@ -1,6 +1,6 @@
-//! What a warp asks of the memory system.
+//! Memory operations as a warp issues them: a kind, and PTX's order and scope.
 
-/// The four things that a warp can ask for.
+/// What an operation does to memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum OpKind {
     /// Reads words of one line.
@@ -50,12 +50,12 @@ impl OpKind {
         ["load", "store", "atomic", "fence"][self as usize]
     }
 
-    /// Whether it returns a value from memory.
+    /// Whether the operation returns a value from memory.
     pub fn reads(self) -> bool {
         matches!(self, Self::Load | Self::Atomic)
     }
 
-    /// Whether it changes memory.
+    /// Whether the operation changes memory.
     pub fn writes(self) -> bool {
         matches!(self, Self::Store | Self::Atomic)
     }
@@ -77,12 +77,12 @@ impl Order {
         ["weak", "relaxed", "acquire", "release", "acq_rel", "sc"][self as usize]
     }
 
-    /// Whether later operations stay after it.
+    /// Whether later operations stay after one of this order.
     pub fn acquires(self) -> bool {
         matches!(self, Self::Acquire | Self::AcqRel | Self::Sc)
     }
 
-    /// Whether earlier operations stay before it.
+    /// Whether earlier operations stay before one of this order.
     pub fn releases(self) -> bool {
         matches!(self, Self::Release | Self::AcqRel | Self::Sc)
     }
@@ -101,11 +101,11 @@ impl Scope {
 /// All that a protocol can learn about an operation, apart from its words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct OpClass {
-    /// What it does.
+    /// What the operation does.
     pub kind: OpKind,
-    /// How strongly it is ordered.
+    /// How strongly the operation is ordered.
     pub order: Order,
-    /// With whom it synchronises; `Cta` for a weak access.
+    /// With whom the operation synchronises; `Cta` for a weak access.
     pub scope: Scope,
 }
 
@@ -121,7 +121,9 @@ impl OpClass {
 
     /// Every class that a program can contain, weakest first within a kind.
     pub fn all() -> impl Iterator<Item = Self> {
-        (0..72).map(Self::from_index).filter(|class| class.exists())
+        (0..72)
+            .map(Self::from_index)
+            .filter(|class| class.is_valid())
     }
 
     /// A number below 72 that identifies the class.
@@ -139,7 +141,7 @@ impl OpClass {
         }
     }
 
-    fn exists(self) -> bool {
+    fn is_valid(self) -> bool {
         match (self.kind, self.order) {
             (OpKind::Fence, order) => order > Order::Relaxed,
             (_, Order::Weak) => self.scope == Scope::Cta && self.kind != OpKind::Atomic,
@@ -149,7 +151,7 @@ impl OpClass {
         }
     }
 
-    /// The nearest class among [`OpClass::all`] that orders at least as much as the words ask.
+    /// The nearest class among [`OpClass::all`] that orders at least as much as the arguments ask.
     pub fn new(kind: OpKind, order: Order, scope: Scope) -> Self {
         let order = match (kind, order) {
             (OpKind::Fence, Order::Weak | Order::Relaxed) => Order::AcqRel,
@@ -166,15 +168,10 @@ impl OpClass {
 
 impl std::fmt::Display for OpClass {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let kind = self.kind.name();
         match self.order {
-            Order::Weak => f.write_str(self.kind.name()),
-            order => write!(
-                f,
-                "{}.{}.{}",
-                self.kind.name(),
-                order.name(),
-                self.scope.name()
-            ),
+            Order::Weak => f.write_str(kind),
+            order => write!(f, "{kind}.{}.{}", order.name(), self.scope.name()),
         }
     }
 }

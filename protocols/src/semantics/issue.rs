@@ -1,10 +1,10 @@
-//! The rules of warp issue, which the checker, the litmus runner and the timing model all obey.
+//! The rules of warp issue, which the checker, the litmus runner and the timing model all obey:
+//! which operations overlap, store-to-load forwarding, and the fences of an instruction.
 
-use crate::op::{OpClass, OpKind, Order};
+use super::operation::{OpClass, OpKind, Order, Scope};
 
 /// Which of its operations a warp may have outstanding together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Issue {
     /// One operation at a time.
     InOrder,
@@ -23,6 +23,13 @@ impl Issue {
         ("relaxed", Self::Relaxed),
     ];
 
+    /// The fence by which a CTA barrier reaches the protocol, once on each side of the wait.
+    pub const BARRIER_FENCE: OpClass = OpClass {
+        kind: OpKind::Fence,
+        order: Order::AcqRel,
+        scope: Scope::Cta,
+    };
+
     /// The spelling in a `.coh` file.
     pub fn name(self) -> &'static str {
         Self::NAMES[self as usize].0
@@ -37,6 +44,20 @@ impl Issue {
                 Self::StoreBuffer => earlier == OpKind::Store && later == OpKind::Load,
                 Self::Relaxed => earlier != OpKind::Fence && later != OpKind::Fence,
             }
+    }
+
+    /// Whether `later` takes its value from `earlier` without reaching the L1, given that `earlier`
+    /// is the warp's newest incomplete access to the same word. This is store-to-load forwarding.
+    #[inline]
+    pub fn forwards(self, earlier: OpKind, later: OpKind) -> bool {
+        (self, earlier, later) == (Self::StoreBuffer, OpKind::Store, OpKind::Load)
+    }
+
+    /// The parts of a CTA barrier in order, under every rule of issue. `None` is the arrival itself,
+    /// which the L1 does not see. A warp that only arrives, and does not wait, has no second fence.
+    pub fn barrier_parts(waits: bool) -> &'static [Option<OpClass>] {
+        const FENCE: Option<OpClass> = Some(Issue::BARRIER_FENCE);
+        &[FENCE, None, FENCE][..2 + usize::from(waits)]
     }
 
     /// The operations that the L1 sees, in order, for one instruction.

@@ -1,20 +1,20 @@
-//! Single edits of a protocol, which show what in it is needless or unchecked.
+//! Mutation testing: single edits of a protocol, which show what in it is needless or unchecked.
 
-use crate::diagnostic::{Sources, Span};
 use crate::ir::{Origin, Protocol};
 use crate::lower;
-use crate::network::Delivery;
+use crate::semantics::network::Delivery;
 use crate::syntax::ast::{Expr, ExprKind, File, Item, Member, Operator, Stmt, StmtKind};
+use crate::syntax::source_map::{SourceMap, Span};
 
-/// One edit of a protocol. A large one has too many to keep them all compiled.
+/// One edit of a protocol. It is compiled on demand, since a large protocol has too many to keep.
 #[derive(Debug)]
 pub struct Mutant<'a> {
     /// Where the edit is.
     pub origin: Origin,
-    /// What it is, such as ``drop `send Ack to sender` ``.
+    /// What the edit is, such as ``drop `send Ack to sender` ``.
     pub edit: String,
     number: usize,
-    sources: &'a Sources,
+    sources: &'a SourceMap,
     items: &'a File,
     settings: &'a [(String, i64)],
 }
@@ -22,23 +22,23 @@ pub struct Mutant<'a> {
 impl Mutant<'_> {
     /// The edited protocol, if it still compiles.
     pub fn compile(&self) -> Option<Protocol> {
-        let (items, _) = Editor::run(self.items, Some(self.number));
+        let (items, _) = Mutator::run(self.items, Some(self.number));
         Some(lower::protocol(self.sources, &items, self.settings).ok()?.0)
     }
 }
 
 /// Every single edit, in the order of the text.
 pub(crate) fn mutants<'a>(
-    sources: &'a Sources,
+    sources: &'a SourceMap,
     items: &'a File,
     settings: &'a [(String, i64)],
 ) -> Vec<Mutant<'a>> {
-    let (_, edits) = Editor::run(items, None);
-    let origin = sources.origins();
+    let (_, edits) = Mutator::run(items, None);
+
     let mutant = |(number, (verb, span))| {
         let words: Vec<_> = sources.text(span).split_whitespace().collect();
         Mutant {
-            origin: origin(span),
+            origin: sources.origin(span),
             edit: format!("{verb} `{}`", words.join(" ")),
             number,
             sources,
@@ -50,19 +50,19 @@ pub(crate) fn mutants<'a>(
 }
 
 /// Lists the possible edits, and makes the one with the `chosen` number.
-struct Editor {
+struct Mutator {
     chosen: Option<usize>,
     edits: Vec<(&'static str, Span)>,
 }
 
-impl Editor {
+impl Mutator {
     fn run(items: &File, chosen: Option<usize>) -> (File, Vec<(&'static str, Span)>) {
         let (mut items, edits) = (items.clone(), Vec::new());
-        let mut editor = Self { chosen, edits };
-        for written in &mut items {
-            editor.item(&mut written.item);
+        let mut mutator = Self { chosen, edits };
+        for spanned in &mut items {
+            mutator.item(&mut spanned.item);
         }
-        (items, editor.edits)
+        (items, mutator.edits)
     }
 
     fn is_chosen(&mut self, verb: &'static str, span: Span) -> bool {
@@ -85,7 +85,7 @@ impl Editor {
                             handler.guard.iter_mut().for_each(|guard| self.guard(guard));
                             self.block(&mut handler.body);
                         }
-                        _ => {}
+                        Member::Variable { .. } | Member::State(_) => {}
                     }
                 }
             }
@@ -93,7 +93,7 @@ impl Editor {
         }
     }
 
-    /// Each condition of a conjunction goes on its own.
+    /// Each conjunct of a guard is dropped on its own.
     fn guard(&mut self, guard: &mut Expr) {
         if let ExprKind::Binary(Operator::And, left, right) = &mut guard.kind {
             self.guard(left);
@@ -116,7 +116,15 @@ impl Editor {
                     self.block(otherwise);
                 }
                 StmtKind::Each(_, body) => self.block(body),
-                _ => {}
+                StmtKind::Let(..)
+                | StmtKind::Complete(_)
+                | StmtKind::Goto(_)
+                | StmtKind::Assert(..)
+                | StmtKind::Call(_)
+                | StmtKind::Stall(_)
+                | StmtKind::Requeue
+                | StmtKind::Park(_)
+                | StmtKind::Retry(_) => {}
             }
             true
         });

@@ -1,0 +1,304 @@
+//! Code generation: a machine's rules to bytecode in one pass, with backpatched jumps.
+
+use crate::ir::bytecode::{Bytecode, EachLoop, Index, Instruction};
+use crate::ir::{
+    Binary, Expr, FRAME_SLOTS, Field, Machine, Place, Protocol, Stmt, Trigger, Type, Unary,
+};
+
+pub fn generate(protocol: &Protocol, machine: &Machine) -> Bytecode {
+    let widest = protocol.messages.iter().map(|it| it.fields.len()).max();
+    let code = Bytecode {
+        fields: machine.states.iter().map(|it| it.fields.len()).collect(),
+        slots: FRAME_SLOTS + machine.line_width() + widest.unwrap_or(0),
+        ..Bytecode::default()
+    };
+    let mut generator = Generator {
+        protocol,
+        machine,
+        code,
+    };
+    for trigger in protocol.triggers() {
+        (0..machine.states.len()).for_each(|state| generator.table_entry(trigger, state));
+    }
+    generator.code
+}
+
+struct Generator<'a> {
+    protocol: &'a Protocol,
+    machine: &'a Machine,
+    code: Bytecode,
+}
+
+/// The first temporary slot. No temporary lives longer than its statement.
+const TEMPORARY: Index = FRAME_SLOTS as Index;
+
+impl Generator<'_> {
+    fn next_address(&self) -> Index {
+        self.code.instructions.len() as Index
+    }
+
+    fn emit(&mut self, instruction: Instruction) -> usize {
+        self.code.instructions.push(instruction);
+        self.code.instructions.len() - 1
+    }
+
+    /// Makes an earlier jump lead to the next instruction.
+    fn backpatch(&mut self, jump: usize) {
+        let here = self.next_address();
+        if let Instruction::Jump(to)
+        | Instruction::JumpIf(.., to)
+        | Instruction::Perform { skip: to, .. } = &mut self.code.instructions[jump]
+        {
+            *to = here;
+        }
+    }
+
+    fn jump_unless(&mut self, condition: &Expr) -> usize {
+        let (truth, condition) = if let Expr::Unary(Unary::Not, operand) = condition {
+            (true, &**operand)
+        } else {
+            (false, condition)
+        };
+        let slot = self.operand(condition, TEMPORARY);
+        self.emit(Instruction::JumpIf(truth, slot, 0))
+    }
+
+    fn table_entry(&mut self, trigger: Trigger, state: usize) {
+        self.code.entries.push(self.next_address());
+        let row = &self.machine.table[trigger.index()];
+        for (nth, rule) in (0..).zip(row.get(state).into_iter().flatten()) {
+            let to_next_rule = rule.guard.as_ref().map(|guard| self.jump_unless(guard));
+            self.emit(Instruction::Fire {
+                handler: rule.handler as Index,
+                nth,
+            });
+            self.block(&rule.body);
+            self.emit(Instruction::Done);
+            to_next_rule
+                .into_iter()
+                .for_each(|jump| self.backpatch(jump));
+        }
+        self.emit(Instruction::NoRule);
+    }
+
+    fn block(&mut self, block: &[Stmt]) {
+        block.iter().for_each(|stmt| self.statement(stmt));
+    }
+
+    fn statement(&mut self, stmt: &Stmt) {
+        let last = match stmt {
+            Stmt::Assign(place, ty, value) => {
+                let slot = own_slot(place).unwrap_or(TEMPORARY);
+                self.evaluate_checked(value, *ty, slot, TEMPORARY + 1);
+                return self.write_back(place, slot);
+            }
+            Stmt::Send {
+                message,
+                args,
+                to,
+                multicast,
+                copies,
+            } => {
+                let free = self.values(
+                    args,
+                    &self.protocol.messages[*message].fields,
+                    TEMPORARY + 1,
+                );
+                self.evaluate(to, TEMPORARY, free);
+                self.emit(Instruction::Send {
+                    message: *message as Index,
+                    values: TEMPORARY,
+                    multicast: *multicast,
+                });
+                let Some(slot) = copies else { return };
+                Instruction::Copy(*slot as Index, TEMPORARY)
+            }
+            Stmt::Perform { op, on, at } => {
+                let op = self.operand(op, TEMPORARY + 1);
+                let at = at.as_ref().map(|at| self.operand(at, TEMPORARY + 2));
+                let data = self.read(on);
+                let jump = self.emit(Instruction::Perform {
+                    op,
+                    data,
+                    at,
+                    skip: 0,
+                });
+                self.write_back(on, data);
+                return self.backpatch(jump);
+            }
+            Stmt::Patch(place, op) => {
+                let (op, data) = (self.operand(op, TEMPORARY + 1), self.read(place));
+                self.emit(Instruction::Patch { op, data });
+                return self.write_back(place, data);
+            }
+            Stmt::Goto(state, args) => {
+                let end = self.values(args, &self.machine.states[*state].fields, TEMPORARY);
+                Instruction::Goto {
+                    state: *state as Index,
+                    values: TEMPORARY,
+                    count: end - TEMPORARY,
+                }
+            }
+            Stmt::If(condition, then, otherwise) => {
+                let mut jump = self.jump_unless(condition);
+                self.block(then);
+                if !otherwise.is_empty() {
+                    let over = self.emit(Instruction::Jump(0));
+                    self.backpatch(std::mem::replace(&mut jump, over));
+                    self.block(otherwise);
+                }
+                return self.backpatch(jump);
+            }
+            Stmt::Each(base, arms) => {
+                let over = self.emit(Instruction::Jump(0));
+                let mut each = EachLoop {
+                    base: *base,
+                    states: 0,
+                    arms: Vec::new(),
+                };
+                for (state, body) in arms {
+                    each.states |= 1 << state;
+                    each.arms.push((*state, self.next_address()));
+                    self.block(body);
+                    self.emit(Instruction::Done);
+                }
+                self.backpatch(over);
+                self.code.loops.push(each);
+                Instruction::Each(self.code.loops.len() as Index - 1)
+            }
+            Stmt::Assert(condition, text) => {
+                self.code.assertions.push(text.clone());
+                let number = self.code.assertions.len() as Index - 1;
+                Instruction::Assert(self.operand(condition, TEMPORARY), number)
+            }
+            Stmt::Complete(op) => Instruction::Complete(self.operand(op, TEMPORARY)),
+            Stmt::Stall => Instruction::Stall,
+            Stmt::StallUntil(time) => Instruction::StallUntil(self.operand(time, TEMPORARY)),
+            Stmt::Requeue => Instruction::Requeue,
+            Stmt::Park(queue) => Instruction::Park(*queue as Index),
+            Stmt::RetryQueue(queue) => Instruction::RetryQueue(*queue as Index),
+            Stmt::RetryOp(op) => Instruction::RetryOp(self.operand(op, TEMPORARY)),
+        };
+        self.emit(last);
+    }
+
+    /// Gives the slot that holds a place's value, which is the first temporary unless the place is a slot.
+    fn read(&mut self, place: &Place) -> Index {
+        match place {
+            Place::Variable(id, op) => {
+                self.evaluate(&Expr::Variable(*id, op.clone()), TEMPORARY, TEMPORARY + 3)
+            }
+            Place::Memory => self.evaluate(&Expr::Memory, TEMPORARY, TEMPORARY + 3),
+            Place::Local(_) | Place::Field(..) => {}
+        }
+        own_slot(place).unwrap_or(TEMPORARY)
+    }
+
+    /// Copies the slot `value` to a place, unless the place is only that slot.
+    fn write_back(&mut self, place: &Place, value: Index) {
+        let instruction = match place {
+            Place::Local(_) => return,
+            Place::Field(_, field) => Instruction::SetField {
+                value,
+                field: *field as Index,
+            },
+            Place::Variable(id, op) => {
+                let op = op.as_ref().map(|op| self.operand(op, TEMPORARY + 1));
+                Instruction::SetVariable {
+                    value,
+                    id: *id as Index,
+                    op,
+                }
+            }
+            Place::Memory => Instruction::SetMemory(value),
+        };
+        self.emit(instruction);
+    }
+
+    /// Evaluates fields into the slots from `first` on, and gives the first slot after them.
+    fn values(&mut self, args: &[Expr], fields: &[Field], first: Index) -> Index {
+        for ((arg, field), slot) in args.iter().zip(fields).zip(first..) {
+            self.evaluate_checked(arg, field.ty, slot, slot + 1);
+        }
+        first + args.len() as Index
+    }
+
+    /// Evaluates a value that will be kept, and so must be in range if it is a count.
+    fn evaluate_checked(&mut self, value: &Expr, ty: Type, to: Index, free: Index) {
+        self.evaluate(value, to, free);
+        if ty == Type::Count {
+            self.emit(Instruction::CheckCount(to));
+        }
+    }
+
+    /// Gives the slot that holds a value: its own, or else `free`.
+    fn operand(&mut self, expr: &Expr, free: Index) -> Index {
+        if let Expr::Local(slot) = expr {
+            return *slot as Index;
+        }
+        self.evaluate(expr, free, free);
+        free
+    }
+
+    /// Evaluates `expr` into the slot `to`, with the temporaries from `free` on. Unless `to` is one
+    /// of those, only the last instruction writes it, so the expression may read its old value.
+    fn evaluate(&mut self, expr: &Expr, to: Index, free: Index) {
+        self.code.slots = self.code.slots.max(to.max(free) as usize + 2);
+        let last = match expr {
+            Expr::Const(value, _) => Instruction::Const(to, *value),
+            Expr::Local(slot) => Instruction::Copy(to, *slot as Index),
+            Expr::Variable(id, None) => Instruction::Variable(to, *id as Index),
+            Expr::Variable(id, Some(op)) => Instruction::WarpVariable {
+                to,
+                id: *id as Index,
+                op: self.operand(op, free),
+            },
+            Expr::Memory => Instruction::Memory(to),
+            Expr::Sender => Instruction::Sender(to),
+            Expr::Here => Instruction::Here(to),
+            Expr::Parent => Instruction::Parent(to),
+            Expr::Children => Instruction::Children(to),
+            Expr::Now => Instruction::Now(to),
+            Expr::IsLocal => Instruction::IsLocal(to),
+            Expr::EveryWord => Instruction::EveryWord(to),
+            Expr::Any(states) => Instruction::Any(to, *states),
+            Expr::Unary(Unary::Later(by), time) => {
+                Instruction::Later(to, self.operand(time, free), *by)
+            }
+            Expr::Unary(function, operand) => {
+                let operand = self.operand(operand, free);
+                self.code.unaries.push(*function);
+                Instruction::Unary(to, operand, self.code.unaries.len() as Index - 1)
+            }
+            Expr::Binary(function @ (Binary::And | Binary::Or), operands) => {
+                self.evaluate(&operands[0], free, free);
+                let short_circuit =
+                    self.emit(Instruction::JumpIf(*function == Binary::Or, free, 0));
+                self.evaluate(&operands[1], free, free);
+                self.backpatch(short_circuit);
+                if to == free {
+                    return;
+                }
+                Instruction::Copy(to, free)
+            }
+            Expr::Binary(function, operands) => {
+                let a = self.operand(&operands[0], free);
+                let b = self.operand(&operands[1], free + 1);
+                // The commonest functions of times have instructions of their own, to save a dispatch.
+                match function {
+                    Binary::Max => Instruction::Max(to, a, b),
+                    Binary::NotAfter => Instruction::NotAfter(to, a, b),
+                    other => Instruction::Binary(*other, to, a, b),
+                }
+            }
+        };
+        self.emit(last);
+    }
+}
+
+fn own_slot(place: &Place) -> Option<Index> {
+    match place {
+        Place::Local(slot) | Place::Field(slot, _) => Some(*slot as Index),
+        Place::Variable(..) | Place::Memory => None,
+    }
+}

@@ -1,0 +1,149 @@
+//! Lowering of a file's header lines, parameters, shapes, networks and messages.
+
+use super::constants::in_range;
+use super::context::{Lowered, Lowering, MAX_FIELDS, Namespace};
+use super::names::{RESERVED, require_unique, resolve, resolve_keyword};
+use crate::ir::{Field, Message, Network, Promise, Type};
+use crate::semantics::issue::Issue;
+use crate::semantics::shape::{Dimension, Shape};
+use crate::syntax::ast::{self, Item, Name};
+use crate::syntax::problem::{Problem, error};
+use crate::syntax::source_map::Span;
+
+impl Lowering<'_> {
+    /// Lowers the lines that a file has at most once: `protocol`, `promises`, `assumes` and `issue`.
+    pub fn header(&mut self, items: &ast::File) {
+        let mut seen = Vec::new();
+        for spanned in items {
+            let protocol = &mut self.protocol;
+            let (keyword, name, result) = match &spanned.item {
+                Item::Protocol(name) => {
+                    protocol.name.clone_from(&name.text);
+                    ("protocol", name, Ok(()))
+                }
+                Item::Promises(name) => {
+                    let promise = resolve_keyword(name, "memory model", &Promise::NAMES);
+                    ("promises", name, promise.map(|it| protocol.promise = it))
+                }
+                Item::Assumes(name) => {
+                    protocol.assumes_coherence = true;
+                    let known = resolve_keyword(name, "assumption", &[("coherence", ())]);
+                    ("assumes", name, known)
+                }
+                Item::Issue(name) => {
+                    let issue = resolve_keyword(name, "rule of issue", &Issue::NAMES);
+                    ("issue", name, issue.map(|it| protocol.issue = it))
+                }
+                _ => continue,
+            };
+            self.report(result);
+            if seen.contains(&keyword) {
+                self.errors.push(
+                    Problem::new(name.span, format!("a second `{keyword}` line")).hint("keep one"),
+                );
+            }
+            seen.push(keyword);
+        }
+        let missing = [
+            ("protocol", "protocol my-protocol"),
+            ("promises", "promises sc"),
+        ];
+        if let Some((keyword, example)) = missing
+            .into_iter()
+            .find(|(keyword, _)| !seen.contains(keyword))
+        {
+            let problem = Problem::new(Span::default(), format!("there is no `{keyword}` line"));
+            self.errors
+                .push(problem.hint(format!("add one at the top, such as `{example}`")));
+        }
+    }
+
+    pub fn declaration(&mut self, item: &Item, settings: &[(String, i64)]) -> Lowered<()> {
+        match item {
+            Item::Param(name, value) => {
+                require_unique(name, self.param_names().chain(RESERVED))?;
+                let own = self.constant(value)?;
+                let setting = settings.iter().rfind(|(key, _)| *key == name.text);
+                let value = in_range(Some(setting.map_or(own, |it| it.1)), name.span)?;
+                self.protocol.params.push((name.text.clone(), value));
+                self.declare(Namespace::Params, name, "used");
+            }
+            Item::Verify(sizes) => self.protocol.shapes.push(shape(sizes)?),
+            Item::Network(name, delivery) => {
+                require_unique(name, self.network_names())?;
+                self.protocol.networks.push(Network {
+                    name: name.text.clone(),
+                    delivery: *delivery,
+                });
+                self.declare(Namespace::Networks, name, "used");
+            }
+            Item::Message(message) => self.message(message)?,
+            Item::Protocol(_)
+            | Item::Promises(_)
+            | Item::Assumes(_)
+            | Item::Issue(_)
+            | Item::Machine(_) => {}
+        }
+        Ok(())
+    }
+
+    fn network_names(&self) -> impl Iterator<Item = &str> + Clone {
+        self.protocol.networks.iter().map(|it| it.name.as_str())
+    }
+
+    fn message(&mut self, message: &ast::Message) -> Lowered<()> {
+        require_unique(&message.name, self.event_names())?;
+        let network = resolve(&message.network, "network", self.network_names())?;
+        let fields = self.fields(&message.fields)?;
+        let data = message.fields.iter().find(|field| field.ty.text == "data");
+        if let Some(data) = data.filter(|_| !message.has_line) {
+            return error(data.ty.span, "a message without a line cannot carry data");
+        }
+        self.protocol.messages.push(Message {
+            name: message.name.text.clone(),
+            fields,
+            network,
+            has_line: message.has_line,
+            sender_is_read: false,
+        });
+        self.mark_used(Namespace::Networks, &message.network.text);
+        self.declare(Namespace::Messages, &message.name, "sent");
+        Ok(())
+    }
+
+    pub fn fields(&mut self, fields: &[ast::Field]) -> Lowered<Vec<Field>> {
+        if let Some(extra) = fields.get(MAX_FIELDS) {
+            return error(extra.name.span, format!("more than {MAX_FIELDS} fields"));
+        }
+        let mut lowered: Vec<Field> = Vec::new();
+        for field in fields {
+            require_unique(&field.name, lowered.iter().map(|field| field.name.as_str()))?;
+            if field.ty.text == "clock" {
+                return Err(
+                    Problem::new(field.ty.span, "only a `var` can be a clock").hint("use `time`")
+                );
+            }
+            let ty = resolve_keyword(&field.ty, "type", &Type::NAMES)?;
+            self.protocol.uses.time |= ty == Type::Time;
+            lowered.push(Field {
+                name: field.name.text.clone(),
+                ty,
+            });
+        }
+        Ok(lowered)
+    }
+}
+
+fn shape(sizes: &[(Name, i64)]) -> Lowered<Shape> {
+    let mut shape = Shape::default();
+    for (index, (key, size)) in sizes.iter().enumerate() {
+        require_unique(key, sizes[..index].iter().map(|(key, _)| key.text.as_str()))?;
+        let most = Shape::MAX_SIZE;
+        if !(1..=most as i64).contains(size) {
+            return error(key.span, format!("`{}` must be from 1 to {most}", key.text));
+        }
+        let dimension = resolve_keyword(key, "dimension", &Dimension::NAMES)?;
+        shape = shape.resized(dimension, *size as usize);
+    }
+    Ok(shape)
+}
