@@ -20,50 +20,43 @@
 //! # Ok::<(), cohesim_models::ParseError>(())
 //! ```
 //!
+//! Each folder imports only from those above it:
+//!
+//! | Folder | Job |
+//! |---|---|
+//! | `test` | The form of a test, and static analyses of it |
+//! | `operational` | Running threads: barriers, lockstep, and the SC machine |
+//! | `axiomatic` | Execution graphs, the models' axioms, and their enumeration |
+//! | `dialect` | Tests as text |
+//! | `explain` | The cycle that forbids an outcome |
+//! | `generate` | Tests from cycles and from patterns |
+//!
 //! This crate is a part of `cohesim`. Only what that crate documents is stable.
 
-mod axioms;
-mod condition;
+mod axiomatic;
+mod dialect;
 mod explain;
-mod file;
 mod generate;
-mod graph;
-mod herd;
-mod inquiry;
-mod instruction;
-mod judge;
-mod limits;
-mod litmus;
-mod mark;
-mod meeting;
-mod parse;
-mod path;
-mod properties;
-mod prune;
-mod race;
-mod relation;
-mod running;
-mod search;
-mod spelling;
-mod svg;
-mod termination;
-mod unroll;
-mod variants;
-mod write;
+mod load;
+mod operational;
+mod test;
 
-pub use axioms::{Model, UnknownModel};
-pub use condition::{Condition, Quantifier, Side, Variable};
-pub use explain::{Edge, Explanation, Explanations};
-pub use file::{Macros, ReadError, TestFile};
-pub use generate::{CycleError, Generator};
-pub use instruction::{
-    Alu, Barrier, Comparison, Instruction, Location, Operand, Register, Update, Value,
+pub use axiomatic::axioms::model::{Model, UnknownModel};
+pub use axiomatic::judge::{Judgement, Verdict};
+pub use dialect::macro_file::Macros;
+pub use dialect::parse::error::ParseError;
+pub use explain::explanation::{Edge, Explanation};
+pub use explain::search::Explanations;
+pub use generate::build::Generator;
+pub use generate::relaxation::CycleError;
+pub use load::{ReadError, TestFile};
+pub use operational::arrivals::Arrivals;
+pub use operational::cursor::Cursor;
+pub use operational::lockstep::earliest_lanes;
+pub use operational::machine::{Executed, Monitor, ScMachine};
+pub use test::limits::{Incomplete, Limits, MAX_EVENTS};
+pub use test::{
+    Alu, Barrier, Comparison, Condition, Declaration, FinalState, Instruction, Location, Mark,
+    Operand, Outcome, Placement, Provenance, Quantifier, Register, Side, Test, Thread, Update,
+    Value, Variable,
 };
-pub use judge::{Judgement, Verdict};
-pub use limits::{Incomplete, Limits};
-pub use litmus::{Cell, FinalState, Outcome, Placement, Test, Thread};
-pub use mark::Mark;
-pub use parse::ParseError;
-pub use properties::Origin;
-pub use relation::MAX_EVENTS;
-pub use running::{Arrivals, Cursor};

@@ -1,64 +1,89 @@
-//! Gives a cycle's accesses their threads, locations and values.
+//! The test of one cycle: its accesses get their threads, locations and values.
 
 use cohesim_protocols::{Order, Scope};
 use itertools::Itertools;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::word::{Kind, Link};
-use super::{CycleError, Generator, Step, refuse};
-use crate::Operand::{Constant, Register};
-use crate::{
+use super::relaxation::{CycleError, EdgeKind, Relaxation, refuse};
+use super::segment::Segment;
+use crate::test::Operand::{Constant, Register};
+use crate::test::{
     Alu, Comparison, Condition, Instruction, Location, Placement, Quantifier, Test, Thread, Update,
     Value, Variable,
 };
 
+/// Builds litmus tests from cycles, with defaults for what a cycle does not say.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Generator {
+    /// The order of accesses: loads keep only its acquire half, and stores its release half.
+    pub order: Order,
+    /// The scope of accesses and fences.
+    pub scope: Scope,
+    /// The narrowest scope that covers two threads joined by an edge.
+    pub placement: Scope,
+}
+
+impl Default for Generator {
+    fn default() -> Self {
+        Self {
+            order: Order::Relaxed,
+            scope: Scope::Gpu,
+            placement: Scope::Gpu,
+        }
+    }
+}
+
 impl Generator {
-    pub(super) fn build(&self, steps: &[Step]) -> Result<Test, CycleError> {
-        for (a, b) in steps.iter().circular_tuple_windows() {
-            if a.link.to_write != b.link.from_write {
+    /// The longest name for a test. With `.litmus` or `-2.svg` it must still name a file.
+    pub const MAX_NAME_BYTES: usize = 240;
+
+    pub(super) fn build(&self, segments: &[Segment]) -> Result<Test, CycleError> {
+        for (a, b) in segments.iter().circular_tuple_windows() {
+            if a.edge.to_write != b.edge.from_write {
                 let (first, second) = (&a.words[0], &b.words[0]);
                 return refuse(format!(
                     "`{second}` cannot follow `{first}`: one has a read where the other has a write; put an edge between them"
                 ));
             }
         }
-        let externals = steps
+        let externals = segments
             .iter()
-            .positions(|step| step.link.is_external())
+            .positions(|segment| segment.edge.is_external())
             .collect_vec();
         let [_, .., last] = externals[..] else {
             return refuse("a cycle needs two threads; add external edges such as Rfe, Fre or Coe");
         };
-        // From here on, access `i` is the end of step `i`, and access 0 starts a thread.
-        let mut steps = steps.to_vec();
-        let words = steps
+        // From here on, access `i` is the end of segment `i`, and access 0 starts a thread.
+        let mut segments = segments.to_vec();
+        let words = segments
             .iter()
-            .flat_map(|step| &step.words)
+            .flat_map(|segment| &segment.words)
             .cloned()
             .collect_vec();
-        steps.rotate_left(last);
+        segments.rotate_left(last);
 
         let mut test = Test::new(name(&words));
         test.summary = words.join(" ");
-        let (accesses, mut wanted) = assign_values(&steps, &mut test)?;
-        let mut placements = self.place(&steps)?.into_iter();
+        let (accesses, mut wanted) = assign_values(&segments, &mut test)?;
+        let mut placements = self.place(&segments)?.into_iter();
         let mut last_read = None;
-        for (index, (step, &(location, value))) in steps.iter().zip(&accesses).enumerate() {
-            if step.link.is_external() {
+        for (index, (segment, &(location, value))) in segments.iter().zip(&accesses).enumerate() {
+            if segment.edge.is_external() {
                 test.threads.push(Thread::new(placements.next()));
             }
             let owner = test.threads.len() - 1;
             let thread = &mut test.threads[owner];
             let fresh =
                 |thread: &mut Thread| thread.register(&format!("r{}", thread.registers.len()));
-            let (order, scope) = self.access(step)?;
+            let (order, scope) = self.access(segment)?;
             let mut stored = Constant(value);
-            match (step.link.kind, last_read) {
-                (Kind::Fence(order, scope), _) => thread.code.push(Instruction::Fence {
+            match (segment.edge.kind, last_read) {
+                (EdgeKind::Fence(order, scope), _) => thread.code.push(Instruction::Fence {
                     order,
                     scope: scope.unwrap_or(self.scope),
                 }),
-                (Kind::Control, Some(read)) => {
+                (EdgeKind::Control, Some(read)) => {
                     let target = thread.code.len() + 1;
                     thread.code.push(Instruction::Branch {
                         when: Comparison::Equal,
@@ -67,7 +92,7 @@ impl Generator {
                         target,
                     });
                 }
-                (Kind::Data, Some(read)) => {
+                (EdgeKind::Data, Some(read)) => {
                     let to = fresh(thread);
                     thread.code.push(Instruction::Compute {
                         to,
@@ -85,13 +110,13 @@ impl Generator {
                 }
                 _ => {}
             }
-            if step.link.kind == Kind::Atomic {
-                let (read_order, read_scope) = self.access(&steps[index - 1])?;
+            if segment.edge.kind == EdgeKind::Atomic {
+                let (read_order, read_scope) = self.access(&segments[index - 1])?;
                 let order = match (read_order, order) {
                     (Order::Acquire, Order::Release) => Order::AcqRel,
                     (read, write) => read.max(write).max(Order::Relaxed),
                 };
-                let scope = [(read_order, read_scope), self.access(step)?]
+                let scope = [(read_order, read_scope), self.access(segment)?]
                     .iter()
                     .filter(|half| half.0 != Order::Weak)
                     .map(|half| half.1)
@@ -104,7 +129,7 @@ impl Generator {
                     order,
                     scope: scope.unwrap_or(self.scope),
                 });
-            } else if step.link.to_write {
+            } else if segment.edge.to_write {
                 thread.code.push(Instruction::Store {
                     location,
                     value: stored,
@@ -127,14 +152,14 @@ impl Generator {
         Ok(test)
     }
 
-    pub(super) fn access(&self, step: &Step) -> Result<(Order, Scope), CycleError> {
-        let (order, scope) = step.access.unwrap_or((self.order, None));
-        let order = match (order, step.link.to_write) {
+    pub(super) fn access(&self, segment: &Segment) -> Result<(Order, Scope), CycleError> {
+        let (order, scope) = segment.access.unwrap_or((self.order, None));
+        let order = match (order, segment.edge.to_write) {
             (Order::Weak, _) => return Ok((Order::Weak, Scope::Cta)),
-            (Order::Acquire, true) | (Order::Release, false) if step.access.is_some() => {
+            (Order::Acquire, true) | (Order::Release, false) if segment.access.is_some() => {
                 return refuse(format!(
                     "`{}` does not fit the access after `{}`; reads acquire and writes release",
-                    step.words[1], step.words[0]
+                    segment.words[1], segment.words[0]
                 ));
             }
             (Order::Relaxed, _) | (Order::Acquire, true) | (Order::Release, false) => {
@@ -146,16 +171,13 @@ impl Generator {
         Ok((order, scope.unwrap_or(self.scope)))
     }
 
-    /// Each thread is as far from the one before it as the edge between them says.
-    fn place(&self, steps: &[Step]) -> Result<Vec<Placement>, CycleError> {
-        let distance = |step: &Step| {
-            if let Kind::External(scope) = step.link.kind {
-                Some(scope.unwrap_or(self.placement))
-            } else {
-                None
-            }
+    /// Places each thread as far from the one before it as the edge between them says.
+    fn place(&self, segments: &[Segment]) -> Result<Vec<Placement>, CycleError> {
+        let distance = |segment: &Segment| match segment.edge.kind {
+            EdgeKind::External(scope) => Some(scope.unwrap_or(self.placement)),
+            _ => None,
         };
-        let distances = steps.iter().filter_map(distance).collect_vec();
+        let distances = segments.iter().filter_map(distance).collect_vec();
         let widest = distances.iter().max();
         if distances
             .iter()
@@ -182,7 +204,7 @@ impl Generator {
     }
 }
 
-/// The words, which are ASCII, or as many as fit and a hash of them all.
+/// A test's name: the cycle's words, which are ASCII, or as many as fit and a hash of them all.
 fn name(words: &[String]) -> String {
     let whole = words.join("+");
     if whole.len() <= Generator::MAX_NAME_BYTES {
@@ -198,18 +220,18 @@ type Accesses = Vec<(Location, Value)>;
 ///
 /// Along the cycle each location's writes count up, and each read returns the latest.
 fn assign_values(
-    steps: &[Step],
+    segments: &[Segment],
     test: &mut Test,
 ) -> Result<(Accesses, Vec<(Variable, Value)>), CycleError> {
-    let starts = |wanted: fn(Link) -> bool| {
-        steps
+    let starts = |wanted: fn(Relaxation) -> bool| {
+        segments
             .iter()
-            .positions(move |step| wanted(step.link))
+            .positions(move |segment| wanted(segment.edge))
             .collect_vec()
     };
     let start = match (
-        &starts(|link| link.changes_location)[..],
-        &starts(|link| !link.communicates() && link.kind != Kind::Atomic)[..],
+        &starts(|edge| edge.changes_location)[..],
+        &starts(|edge| !edge.is_communication() && edge.kind != EdgeKind::Atomic)[..],
     ) {
         ([_], _) => {
             return refuse(
@@ -221,10 +243,10 @@ fn assign_values(
             return refuse("the cycle has no program order; add an edge such as PodWR or PosRR");
         }
     };
-    let mut accesses = vec![(Location(0), 0); steps.len()];
+    let mut accesses = vec![(Location(0), 0); segments.len()];
     let mut last_values: Vec<Value> = Vec::new();
-    for index in (start..steps.len()).chain(0..start) {
-        if index == start || steps[index].link.changes_location {
+    for index in (start..segments.len()).chain(0..start) {
+        if index == start || segments[index].edge.changes_location {
             let count = last_values.len();
             test.location(
                 &["x", "y", "z"]
@@ -234,7 +256,7 @@ fn assign_values(
             last_values.push(0);
         }
         let location = last_values.len() - 1;
-        last_values[location] += Value::from(steps[index].link.to_write);
+        last_values[location] += Value::from(segments[index].edge.to_write);
         accesses[index] = (Location(location), last_values[location]);
     }
     if last_values.iter().any(|&writes| writes > 2) {

@@ -225,7 +225,7 @@ fn a_written_test_keeps_its_marks_and_the_order_of_its_warp() {
         assert_eq!(old.code, new.code);
     }
     let order = |test: &Test| {
-        let [a, b] = [0, 1].map(|it| &test.threads[it].origins);
+        let [a, b] = [0, 1].map(|it| &test.threads[it].provenance);
         let pairs = a.iter().flat_map(|a| b.iter().map(|b| a.rank.cmp(&b.rank)));
         pairs.collect::<Vec<_>>()
     };

@@ -1,4 +1,4 @@
-//! The published results of herd7 and Dartagnan, read from `../shared/litmus`.
+//! The published results of herd7 and Dartagnan, read from `litmus/` under `COHESIM_CORPORA`.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -7,10 +7,9 @@ use cohesim_models::{Limits, Model, Test};
 
 /// Holds `answer` to the third column of every row of a table.
 fn agrees_with(folder: &str, table: &str, rows: usize, answer: impl Fn(&Test, Model) -> String) {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("../../shared/litmus")
-        .join(folder);
-    let table = std::fs::read_to_string(folder.join(table)).expect("the shared tables");
+    let corpora = std::env::var_os("COHESIM_CORPORA").expect("COHESIM_CORPORA names the corpora");
+    let folder = Path::new(&corpora).join("litmus").join(folder);
+    let table = std::fs::read_to_string(folder.join(table)).expect("the published tables");
     let mut wrong = Vec::new();
     for row in table.lines().skip(1) {
         let [file, model, expected, ..] = row.split('\t').collect::<Vec<_>>()[..] else {
@@ -38,13 +37,13 @@ fn verdict(test: &Test, model: Model) -> String {
 }
 
 #[test]
-#[ignore = "reads ../shared"]
+#[ignore = "reads the public corpora"]
 fn x86_verdicts() {
     agrees_with("x86", "expected.tsv", 560, verdict);
 }
 
 #[test]
-#[ignore = "reads ../shared"]
+#[ignore = "reads the public corpora"]
 fn x86_states() {
     agrees_with("x86", "states.tsv", 560, |test, model| {
         let outcomes = model.allowed(test, Limits::default()).unwrap();
@@ -57,13 +56,13 @@ fn x86_states() {
 }
 
 #[test]
-#[ignore = "reads ../shared"]
+#[ignore = "reads the public corpora"]
 fn ptx_verdicts() {
     agrees_with("ptx", "expected.tsv", 101, verdict);
 }
 
 #[test]
-#[ignore = "reads ../shared"]
+#[ignore = "reads the public corpora"]
 fn ptx_termination() {
     agrees_with(
         "ptx-liveness",

@@ -1,0 +1,254 @@
+//! The sections of a `.litmus` file: its title, its initial state, and the table of its threads.
+
+use itertools::Itertools;
+
+use super::architecture::Dialect;
+use super::claim::program_end;
+use super::error::{Parsed, Problem, expected, malformed, unsupported};
+use super::macros::{Definitions, Includer};
+use super::marks::is_mark;
+use super::reader::{Reader, thread_index};
+use super::text::{is_identifier, number, split_label};
+use crate::test::{Declaration, Placement, Thread, Value, Variable};
+
+const MAX_THREADS: usize = 32;
+const MAX_ROWS: usize = 256;
+
+/// A test's name is bounded because each expanded line carries a copy.
+const MAX_NAME_BYTES: usize = 256;
+
+impl<'a> Reader<'a> {
+    pub(super) fn file(&mut self, text: &'a str, includer: Includer) -> Parsed<'a, ()> {
+        self.title(text)?;
+        let Some((preamble, rest)) = text.split_once('{') else {
+            return malformed(
+                &text[text.len()..],
+                "there is no initial state; add `{ }` before the threads",
+            );
+        };
+        let Some((initial, rest)) = rest.split_once('}') else {
+            return malformed(&rest[..0], "the initial state is never closed; add `}`");
+        };
+        let (program, claim) = rest.split_at(program_end(rest));
+        let mut rows = rows(program).into_iter();
+        let Some(header) = rows.next() else {
+            return malformed(claim, "there are no threads; add a row such as `P0 | P1 ;`");
+        };
+        self.header(header)?;
+        let definitions = match self.dialect {
+            Dialect::Ptx => Definitions::read(preamble, &self.test.name, includer).or_else(
+                |(line, cause)| {
+                    malformed(preamble.lines().nth(line - 1).unwrap_or(preamble), cause)
+                },
+            )?,
+            _ => Definitions::default(),
+        };
+        self.aliases = definitions.aliases.clone();
+        for item in initial
+            .split(';')
+            .map(str::trim)
+            .filter(|item| !item.is_empty())
+        {
+            self.initial(item)?;
+        }
+        self.declared = self.test.locations.len();
+        let mut columns = vec![Vec::new(); self.test.threads.len()];
+        for (count, row) in rows.enumerate() {
+            let cells = cells(row)?;
+            if count == MAX_ROWS {
+                return malformed(
+                    row.trim(),
+                    format!("the program is over the limit of {MAX_ROWS} rows; shorten it"),
+                );
+            }
+            if cells.len() != columns.len() {
+                let (found, wanted) = (cells.len(), columns.len());
+                return malformed(
+                    row.trim(),
+                    format!(
+                        "expected {wanted} cells, found {found}; give each thread one cell, with `|` between them and `;` at the end"
+                    ),
+                );
+            }
+            columns
+                .iter_mut()
+                .zip(cells)
+                .for_each(|(column, cell)| column.push(cell));
+        }
+        let has_mark = (columns.iter().flatten()).any(|cell| is_mark(split_label(cell).1));
+        let has_warp = self.test.threads.iter().any(|it| it.warp.is_some());
+        if self.dialect == Dialect::Ptx && (has_mark || has_warp || !definitions.is_empty()) {
+            self.expanded(&columns, &definitions, text)?;
+        } else {
+            for (thread, column) in columns.iter().enumerate() {
+                self.column(thread, column)?;
+            }
+        }
+
+        if self.test.has_properties() && self.test.has_barrier() {
+            let what = "barrier in a test with marks, assertions or warps";
+            return Err(Problem::Unsupported(header.trim(), what.to_owned()));
+        }
+        self.claim(claim)
+    }
+
+    fn title(&mut self, text: &'a str) -> Parsed<'a, ()> {
+        const OTHERS: [&str; 13] = [
+            "AARCH64", "ARM", "PPC", "RISCV", "MIPS", "C", "LISA", "BPF", "OPENCL", "VULKAN",
+            "GPU_PTX", "JAVA", "ASL",
+        ];
+        let line = text.trim_start().split(['\n', '{']).next().unwrap_or(text);
+        let mut words = line.split_whitespace();
+        let architecture = words.next().unwrap_or(line);
+        self.test.name = words.next().unwrap_or_default().to_owned();
+        self.dialect = match architecture.to_ascii_uppercase().as_str() {
+            "X86" => Dialect::X86,
+            "X86_64" => Dialect::X86_64,
+            "PTX" => Dialect::Ptx,
+            other if OTHERS.contains(&other) => return unsupported(architecture, "dialect"),
+            _ => {
+                return expected(architecture, "`X86`, `X86_64` or `PTX` and the test's name");
+            }
+        };
+        if self.test.name.is_empty() {
+            return malformed(
+                line,
+                format!("the test has no name; write `{architecture} NAME`"),
+            );
+        } else if self.test.name.len() > MAX_NAME_BYTES {
+            let cause = format!("the test's name is over the limit of {MAX_NAME_BYTES} bytes");
+            return malformed(line, cause);
+        }
+        Ok(())
+    }
+
+    fn header(&mut self, row: &'a str) -> Parsed<'a, ()> {
+        for (index, cell) in cells(row)?.into_iter().enumerate() {
+            if index == MAX_THREADS {
+                return malformed(
+                    cell,
+                    format!("the test is over the limit of {MAX_THREADS} threads; remove some"),
+                );
+            }
+            let (name, place) = cell
+                .split_once('@')
+                .map_or((cell, None), |(name, place)| (name, Some(place)));
+            if thread_index(name) != Some(index) {
+                return expected(cell, &format!("thread `P{index}`"));
+            }
+            let thread =
+                place.map_or(Ok(Thread::new(None)), |it| placed_thread(it, self.dialect))?;
+            self.test.threads.push(thread);
+        }
+        Ok(())
+    }
+
+    fn initial(&mut self, item: &'a str) -> Parsed<'a, ()> {
+        if item.contains(['@', '*', '&'])
+            || item
+                .split_once('[')
+                .is_some_and(|(name, _)| name.ends_with(char::is_alphanumeric))
+        {
+            return unsupported(item, "alias, pointer or array");
+        }
+        let (mut name, value) = item.split_once('=').map_or((item, None), |(name, value)| {
+            (name.trim(), Some(value.trim()))
+        });
+        while let Some((word, rest)) = name.split_once(char::is_whitespace)
+            && is_type(word)
+        {
+            name = rest.trim_start();
+        }
+        match (self.variable(name)?, value) {
+            (_, None) => {}
+            (Variable::Register(thread, register), Some(value))
+                if is_identifier(value) && self.dialect != Dialect::Ptx =>
+            {
+                let location = self.location(value)?;
+                match self.pointee(thread, register) {
+                    None => self.pointers.push((thread, register, location)),
+                    Some(earlier) if earlier == location => {}
+                    Some(_) => {
+                        return malformed(item, "the register is given two addresses; keep one");
+                    }
+                }
+            }
+            (_, Some(value)) if is_identifier(value) => {
+                return unsupported(item, "address as a value");
+            }
+            (variable, Some(value)) => self.set_initial(variable, number(value)?, item)?,
+        }
+        Ok(())
+    }
+
+    /// Sets an initial value. Two names that an alias has joined must not be given different ones.
+    fn set_initial(&mut self, variable: Variable, value: Value, item: &'a str) -> Parsed<'a, ()> {
+        let declared = match variable {
+            Variable::Register(thread, it) => &mut self.test.threads[thread].registers[it.0],
+            Variable::Memory(it) => &mut self.test.locations[it.0],
+        };
+        let Declaration { name, initial } = declared;
+        if !self.given.insert(variable)
+            && *initial != value
+            && let Some(alias) = self.aliases.of(name).next()
+        {
+            let cause = format!(
+                "`{name}`, which has the alias `{alias}`, is given both {initial} and {value}; keep one"
+            );
+            return malformed(item, cause);
+        }
+        *initial = value;
+        Ok(())
+    }
+}
+
+/// Splits a program into rows. A `;` ends one, except in x86's `lock; inc`.
+fn rows(program: &str) -> Vec<&str> {
+    let (mut rows, mut start) = (Vec::new(), 0);
+    for (end, _) in program.match_indices(';') {
+        let last_cell = program[start..end]
+            .rsplit(['|', ':', ';'])
+            .next()
+            .unwrap_or_default();
+        if !last_cell.trim().eq_ignore_ascii_case("lock") {
+            rows.push(&program[start..end]);
+            start = end + 1;
+        }
+    }
+    rows.push(&program[start..]);
+    rows.retain(|row| !row.trim().is_empty());
+    rows
+}
+
+fn cells(row: &str) -> Parsed<'_, Vec<&str>> {
+    let cells = row.split('|').map(str::trim).collect_vec();
+    match cells.iter().find(|cell| cell.contains('\n')) {
+        Some(cell) => malformed(cell, "the row runs into the next line; end it with `;`"),
+        None => Ok(cells),
+    }
+}
+
+fn is_type(word: &str) -> bool {
+    word.ends_with("_t") || ["int", "long", "unsigned", "signed", "volatile"].contains(&word)
+}
+
+/// Parses a placement such as `cta 0,gpu 1` or `cta 0,gpu 1,warp 0`, in any order.
+fn placed_thread(text: &str, dialect: Dialect) -> Parsed<'_, Thread> {
+    let level = |wanted: &str| {
+        text.split(',').find_map(|part| {
+            let (name, number) = part.trim().split_at_checked(wanted.len())?;
+            name.eq_ignore_ascii_case(wanted)
+                .then(|| number.trim().parse().ok())?
+        })
+    };
+    let warp = level("warp").filter(|_| dialect == Dialect::Ptx);
+    let others = text.split(',').count() - usize::from(warp.is_some());
+    match (level("cta"), level("gpu"), others) {
+        (Some(cta), Some(gpu), 2) => Ok(Thread {
+            warp,
+            ..Thread::new(Some(Placement { gpu, cta }))
+        }),
+        (Some(_), Some(_), _) => unsupported(text, "placement"),
+        _ => expected(text, "a placement such as `cta 0,gpu 0`"),
+    }
+}

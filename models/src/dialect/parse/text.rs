@@ -1,0 +1,120 @@
+//! Lexical helpers: comments, numbers, names and labels.
+
+use itertools::Itertools;
+
+use super::error::{ParseError, Parsed, expected, line_at};
+use crate::dialect::macro_file::MAX_TEXT_BYTES;
+use crate::test::Value;
+
+/// The characters of a line break, which is either of them or both in this order.
+const LINE_BREAK: [char; 2] = ['\r', '\n'];
+const ZERO_WIDTH_SPACE: char = '\u{feff}';
+
+pub(super) fn is_name_character(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_'
+}
+
+pub(super) fn split_label(cell: &str) -> (Option<&str>, &str) {
+    match cell.split_once(':') {
+        Some((label, rest)) if is_identifier(label.trim().trim_start_matches('.')) => {
+            (Some(label.trim()), rest.trim())
+        }
+        _ => (None, cell),
+    }
+}
+
+pub(super) fn inside(text: &str, open: char, close: char) -> Option<&str> {
+    Some(text.strip_prefix(open)?.strip_suffix(close)?.trim())
+}
+
+pub(super) fn is_identifier(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && text.chars().all(is_name_character)
+}
+
+/// An instruction's first word and its operands.
+pub(super) fn split_instruction(text: &str) -> (&str, Vec<&str>) {
+    match text.split_once(char::is_whitespace) {
+        Some((mnemonic, operands)) => (mnemonic, operands.split(',').map(str::trim).collect()),
+        None => (text, Vec::new()),
+    }
+}
+
+/// Parses a decimal or hexadecimal number, signed or not.
+pub(super) fn number(text: &str) -> Parsed<'_, Value> {
+    let digits = text.strip_prefix('-').unwrap_or(text);
+    let magnitude = match digits.strip_prefix("0x").or(digits.strip_prefix("0X")) {
+        Some(hex) => u64::from_str_radix(hex, 16),
+        None => digits.parse(),
+    };
+    match magnitude {
+        Ok(magnitude) if digits.len() < text.len() => Ok((magnitude as Value).wrapping_neg()),
+        Ok(magnitude) => Ok(magnitude as Value),
+        Err(_) => expected(text, "a whole number of at most 64 bits"),
+    }
+}
+
+/// Blanks out comments, quoted text and `Key=value` lines, and leaves one `\n` for each line break.
+/// Also gives the first quoted text.
+pub(super) fn strip_comments(source: &str) -> Result<(String, String), ParseError> {
+    if source.len() > MAX_TEXT_BYTES {
+        return Err(ParseError::too_large());
+    }
+    let mut kept = String::with_capacity(source.len());
+    let mut summary = None;
+    let mut in_preamble = true;
+    let mut rest = source;
+    let title = rest.trim_start_matches(|c: char| c.is_whitespace() || c == ZERO_WIDTH_SPACE);
+    let after_title = title.find(LINE_BREAK).map_or(0, |end| title.len() - end);
+    while let Some(at) = rest.find(['(', '<', '"', '{', '=', '/', '\r', ZERO_WIDTH_SPACE]) {
+        kept.push_str(&rest[..at]);
+        rest = &rest[at..];
+        let line_end = |text: &str| Some(text.find(LINE_BREAK).unwrap_or(text.len()));
+        let (length, closer) = match rest.as_bytes() {
+            [b'(', b'*', ..] => (comment_length(rest), "*)"),
+            [b'<', b'<', ..] => (rest.find(">>").map(|end| end + 2), ">>"),
+            [b'"', ..] if in_preamble => (rest[1..].find('"').map(|end| end + 2), "\""),
+            [b'=', ..] if in_preamble && rest.len() <= after_title => (line_end(rest), ""),
+            [b'/', b'/', ..] => (line_end(rest), ""),
+            [b'\r', b'\n', ..] => (Some(2), ""),
+            [b'\r', ..] => (Some(1), ""),
+            _ if rest.starts_with(ZERO_WIDTH_SPACE) => (Some(ZERO_WIDTH_SPACE.len_utf8()), ""),
+            _ => {
+                in_preamble &= !rest.starts_with('{');
+                kept.push_str(&rest[..1]);
+                rest = &rest[1..];
+                continue;
+            }
+        };
+        let Some(length) = length else {
+            let message = format!("this text is never closed; add `{closer}`");
+            return Err(ParseError::Malformed {
+                line: line_at(&kept, kept.len()),
+                message,
+            });
+        };
+        let (blanked, after) = rest.split_at(length);
+        if closer == "\"" {
+            summary.get_or_insert(&blanked[1..length - 1]);
+        }
+        kept.push(' ');
+        let breaks = blanked.matches(LINE_BREAK).count() - blanked.matches("\r\n").count();
+        kept.extend(std::iter::repeat_n('\n', breaks));
+        rest = after;
+    }
+    kept.push_str(rest);
+    Ok((kept, summary.unwrap_or_default().lines().join("\n")))
+}
+
+/// The length of the `(* *)` comment that starts `text`. Such comments nest.
+fn comment_length(text: &str) -> Option<usize> {
+    let (mut depth, mut at) = (0, 0);
+    loop {
+        match text.as_bytes().get(at..at + 2)? {
+            b"(*" => (depth, at) = (depth + 1, at + 2),
+            b"*)" if depth == 1 => return Some(at + 2),
+            b"*)" => (depth, at) = (depth - 1, at + 2),
+            _ => at += 1,
+        }
+    }
+}

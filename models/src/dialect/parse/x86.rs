@@ -1,0 +1,201 @@
+//! The instructions of the X86 and X86_64 dialects.
+
+use super::architecture::{Dialect, x86_register};
+use super::error::{Parsed, malformed, unsupported};
+use super::reader::Reader;
+use super::text::{inside, is_identifier, number, split_instruction};
+use super::x86_lowering::{Argument, Lowering};
+use crate::test::{Comparison, Instruction};
+
+const MNEMONICS: [&str; 22] = [
+    "mov", "xchg", "xadd", "cmpxchg", "cmp", "test", "add", "sub", "and", "or", "xor", "imul",
+    "shl", "sal", "inc", "dec", "neg", "not", "mfence", "sfence", "lfence", "nop",
+];
+
+pub(super) fn reads_flags(instruction: &str) -> bool {
+    conditional(&split_instruction(instruction).0.to_ascii_lowercase()).is_some()
+}
+
+/// Splits `jne`, `cmovl` and the like into the stem, when it acts, and when it does not.
+fn conditional(mnemonic: &str) -> Option<(&'static str, Comparison, Comparison)> {
+    use Comparison::{Equal, Greater, GreaterOrEqual, Less, LessOrEqual, NotEqual};
+    let (stem, code) = ["j", "cmov"]
+        .into_iter()
+        .find_map(|stem| Some((stem, mnemonic.strip_prefix(stem)?)))?;
+    let (when, unless) = match code.strip_prefix('n').unwrap_or(code) {
+        "e" | "z" => (Equal, NotEqual),
+        "l" | "s" => (Less, GreaterOrEqual),
+        "le" => (LessOrEqual, Greater),
+        "g" => (Greater, LessOrEqual),
+        "ge" => (GreaterOrEqual, Less),
+        _ => return None,
+    };
+    Some(if code.starts_with('n') {
+        (stem, unless, when)
+    } else {
+        (stem, when, unless)
+    })
+}
+
+/// Whether two operands are spelt only as the other dialect spells them, and so were meant in its
+/// order. herd7 takes some mixtures, and for those the title decides.
+fn is_other_syntax(dialect: Dialect, operands: &[&str]) -> bool {
+    let &[first, second] = operands else {
+        return false;
+    };
+    let is_register = |text: &str| x86_register(Dialect::X86_64, text).is_some();
+    let intel = (operands.iter()).any(|it| it.starts_with('[') || is_register(it));
+    // herd7's X86 has `(EAX)` for `[EAX]`.
+    let in_parentheses = |name| dialect == Dialect::X86_64 || !is_register(name);
+    let att = (operands.iter()).any(|it| {
+        it.strip_prefix('%').is_some_and(is_register)
+            || inside(it, '(', ')').is_some_and(in_parentheses)
+    });
+    let (own, other, source) = match dialect {
+        Dialect::X86 => (intel, att, second),
+        _ => (att, intel, first),
+    };
+    other && !own && number(source.trim_start_matches('$')).is_err()
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn x86(&mut self, thread: usize, text: &'a str, keep_flags: bool) -> Parsed<'a, ()> {
+        let unprefixed = text
+            .split_once([' ', '\t', ';'])
+            .filter(|(prefix, _)| prefix.eq_ignore_ascii_case("lock"));
+        let (word, operands) = split_instruction(
+            unprefixed.map_or(text, |(_, rest)| rest.trim_start_matches([' ', '\t', ';'])),
+        );
+        let lower = word.to_ascii_lowercase();
+        let conditional = conditional(&lower);
+
+        if let (&[label], None) = (&operands[..], unprefixed)
+            && (lower == "jmp" || matches!(conditional, Some(("j", ..))))
+        {
+            let target = self.jump_to(thread, label);
+            let mut code = Lowering {
+                thread: &mut self.test.threads[thread],
+                keep_flags,
+                locked: false,
+            };
+            match conditional {
+                Some((_, when, _)) => code.branch_on_flags(when, target),
+                None => code.push(Instruction::Jump { target }),
+            }
+            return Ok(());
+        }
+
+        let (name, mut width) = match (lower.strip_suffix('l'), lower.strip_suffix('q')) {
+            _ if MNEMONICS.contains(&lower.as_str()) || conditional.is_some() => {
+                (lower.as_str(), None)
+            }
+            (Some(stem), _) if MNEMONICS.contains(&stem) => (stem, Some(4)),
+            (_, Some(stem)) if MNEMONICS.contains(&stem) => (stem, Some(8)),
+            _ if lower == "pause" => ("nop", None),
+            _ => return unsupported(word, "instruction"),
+        };
+        if name != "xchg" && is_other_syntax(self.dialect, &operands) {
+            let hint = match self.dialect {
+                Dialect::X86 => {
+                    "this is AT&T syntax, but X86 puts the destination first; change the title to `X86_64`, or write as in `MOV [x],EAX`"
+                }
+                _ => {
+                    "this is Intel syntax, but X86_64 puts the destination last; change the title to `X86`, or write as in `movl %eax,(x)`"
+                }
+            };
+            return malformed(text, hint);
+        }
+        let mut arguments = Vec::new();
+        for operand in operands {
+            arguments.push(self.argument(thread, operand, &mut width)?);
+        }
+        if self.dialect == Dialect::X86_64 {
+            arguments.reverse();
+        }
+        for operand in &arguments {
+            if let (Argument::Memory(location), Some(width)) = (*operand, width) {
+                if self
+                    .widths
+                    .iter()
+                    .any(|&(other, known)| other == location && known != width)
+                {
+                    return unsupported(text, "mixed-size access");
+                }
+                self.widths.push((location, width));
+            }
+        }
+
+        let mut code = Lowering {
+            thread: &mut self.test.threads[thread],
+            keep_flags,
+            locked: unprefixed.is_some(),
+        };
+        let lockable = !["mov", "cmp", "test"].contains(&name)
+            && arguments
+                .iter()
+                .any(|operand| matches!(operand, Argument::Memory(_)));
+        if code.locked && !lockable {
+            return malformed(
+                text,
+                "`lock` needs an instruction that reads and writes memory; remove it",
+            );
+        }
+        let done = match (conditional, &arguments[..]) {
+            (Some(("cmov", _, unless)), &[Argument::Register(to), from]) => {
+                let value = code.read(from);
+                code.branch_on_flags(unless, code.thread.code.len() + 2);
+                code.push(Instruction::Move { to, value });
+                Some(())
+            }
+            _ => code.instruction(
+                name,
+                &arguments,
+                if self.dialect == Dialect::X86 {
+                    "EAX"
+                } else {
+                    "rax"
+                },
+            ),
+        };
+        done.map_or_else(|| malformed(text, format!("`{word}` cannot take these operands; check their number, and their order: X86 puts the destination first and X86_64 last")), Ok)
+    }
+
+    fn argument(
+        &mut self,
+        thread: usize,
+        text: &'a str,
+        width: &mut Option<u8>,
+    ) -> Parsed<'a, Argument> {
+        let as_register = |name: &str| x86_register(self.dialect, name.trim_start_matches('%'));
+        if let Some(name) = inside(text, '[', ']').or(inside(text, '(', ')')) {
+            let location = match as_register(name) {
+                Some(_) => {
+                    let pointer = self.register(thread, name)?;
+                    self.pointee(thread, pointer)
+                }
+                None if is_identifier(name) => Some(self.location(name)?),
+                None => None,
+            };
+            return location.map_or_else(
+                || unsupported(text, "computed address"),
+                |location| Ok(Argument::Memory(location)),
+            );
+        }
+        if let Some((_, size)) = as_register(text) {
+            width.get_or_insert(size);
+            let register = self.register(thread, text)?;
+            return match self.pointee(thread, register) {
+                Some(_) => unsupported(text, "address as a value"),
+                None => Ok(Argument::Register(register)),
+            };
+        }
+        let digits = text.trim_start_matches('$');
+        if is_identifier(digits.trim_start_matches('%'))
+            || text.ends_with([')', ']'])
+            || text.contains("(%")
+        {
+            return unsupported(text, "operand");
+        }
+        number(digits).map(Argument::Immediate)
+    }
+}
