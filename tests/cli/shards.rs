@@ -1,6 +1,7 @@
 //! `compare --shard` and `--merge`.
 
-use cohesim_reports::Comparison;
+use cohesim_experiments::shards::merge;
+use cohesim_reports::results::Comparison;
 use serde_json::{Value, json};
 
 use crate::traces::Desk;
@@ -36,7 +37,7 @@ fn the_first_version_still_merges_and_a_later_one_is_named() {
 fn merged(shard: &str) -> Result<Comparison, String> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, shard).unwrap();
-    Comparison::merge(&[file.path().to_owned()]).map_err(|error| error.to_string())
+    merge(&[file.path().to_owned()]).map_err(|error| error.to_string())
 }
 
 #[test]
@@ -60,7 +61,7 @@ fn an_edited_verdict_is_refused() {
     ] {
         let mut shard = sample.clone();
         *shard.pointer_mut(place).unwrap() = new;
-        let error = merged(&shard.to_string()).unwrap_err();
+        let error = merged(&shard.to_string()).err().unwrap();
         assert!(error.contains(cause), "{place}: {error}");
     }
 }
@@ -101,7 +102,7 @@ fn a_damaged_shard_is_refused_or_reported_as_plain_text() {
         assert!(merged(&shard[..random.usize(..200)]).is_err());
         let text = merged(&shard).map(|report| {
             read += 1;
-            report.write_csv(&mut Vec::new()).unwrap();
+            report.to_csv().unwrap();
             let page = report.to_html();
             assert!(
                 !page.contains("<b>\u{fffd}") && !page.contains("NaN"),

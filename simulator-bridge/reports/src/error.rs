@@ -1,38 +1,28 @@
-//! Why there is no report.
+//! Errors in reading, analysing and writing stored results.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
 
-/// Why there is no report.
+use cohesim_timing::Options;
+
+/// Why a stored result cannot be read, analysed or written.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
-    /// A run gave no figures, or the work was interrupted.
-    #[error(transparent)]
-    Run(#[from] cohesim_timing::Error),
-    /// A protocol cannot be opened or compiled.
-    #[error(transparent)]
-    Protocol(#[from] cohesim_protocols::LoadError),
-    /// A system cannot be opened, or does not take a setting.
-    #[error(transparent)]
-    System(#[from] cohesim_timing::SystemError),
-    /// A sweep makes no grid.
-    #[error(transparent)]
-    Sweep(#[from] crate::SweepError),
     /// A file cannot be read.
     #[error("cannot read {}: {cause}", .path.display())]
     Unreadable {
         /// The file.
         path: PathBuf,
-        /// Why.
+        /// The operating system's error.
         cause: io::Error,
     },
-    /// A latency trace is cut, corrupt, of another version, or no such trace.
+    /// A latency trace is truncated, corrupt, of another version, or not a latency trace.
     #[error("{}, byte {offset}: {cause}", .path.display())]
     BadTrace {
         /// The file.
         path: PathBuf,
-        /// Where the fault is, or the frame that has it begins.
+        /// Where the fault is, or where the frame that has it begins.
         offset: u64,
         /// What is wrong, and a likely fix.
         cause: String,
@@ -40,30 +30,26 @@ pub enum Error {
     /// An output or a temporary file cannot be written.
     #[error("cannot write the output: {0}")]
     Unwritable(io::Error),
-    /// What was asked does not fit the runs.
+    /// The request does not fit the stored results.
     #[error("{0}")]
-    Unfit(String),
+    Invalid(String),
+    /// The caller asked for the work to stop.
+    #[error("{}", cohesim_timing::Error::Interrupted)]
+    Interrupted,
 }
 
 impl Error {
-    /// Whether the caller asked for the work to stop.
-    pub fn is_interruption(&self) -> bool {
-        matches!(self, Self::Run(cohesim_timing::Error::Interrupted))
-    }
-}
-
-impl From<cohesim_workloads::Error> for Error {
-    fn from(error: cohesim_workloads::Error) -> Self {
-        Self::Run(error.into())
+    /// The error for a file that cannot be read.
+    pub fn unreadable(path: &Path, cause: io::Error) -> Self {
+        let path = path.to_owned();
+        Self::Unreadable { path, cause }
     }
 }
 
 /// Fails once the caller has asked for the work to stop.
-pub(crate) fn go_on(options: &cohesim_timing::Options<'_>) -> Result<(), Error> {
+pub fn check_interrupt(options: &Options<'_>) -> Result<(), Error> {
     match options.interrupted {
-        Some(stop) if stop.load(std::sync::atomic::Ordering::Relaxed) => {
-            Err(cohesim_timing::Error::Interrupted.into())
-        }
+        Some(flag) if flag.load(Ordering::Relaxed) => Err(Error::Interrupted),
         _ => Ok(()),
     }
 }

@@ -1,98 +1,88 @@
-//! The change in run time, shared out among causes.
+//! Attribution of a change in run time to root causes, by Little's law.
 //!
 //! Summed latency alone can mislead: a cycle that one lone warp waits costs far more run time than
-//! a cycle that one of thousands does. By Little's law, a kernel's time is its summed latency over
-//! the requests in flight. So each cause's change counts at the mean of the two sides' exchange
-//! rates, and the change of that rate is the effect of overlap. The effects sum to the whole.
+//! a cycle that one of thousands waits. By Little's law, a kernel's time is its summed latency over
+//! the requests in flight. So each cause's change in latency is weighted by the run time per unit of
+//! latency, averaged over the two runs, and the change of that weight is the effect of overlap. The
+//! effects sum to the whole change.
 
 use indexmap::IndexMap;
-use itertools::Itertools;
 use serde::Serialize;
 
-use super::blame::Blame;
-use super::difference::{BODY, Change};
-use crate::format::key;
+use super::breakdown::{Category, Change, Phase};
+use super::root_cause::RootCause;
+use crate::statistics::largest_first;
 
-const OVERLAP: &str = "overlap";
-
-/// The launches of one kernel, in nanoseconds.
-#[derive(Clone, Debug, Default)]
-pub struct KernelCost {
+/// The totals of all launches of one kernel, in nanoseconds.
+#[derive(Default)]
+pub struct KernelTotals {
     pub name: String,
-    /// From first request to last answer.
+    /// The time from each launch's first request to its last response.
     pub time: f64,
-    /// Summed latency, in the order of [`Blame::ALL`].
-    pub blames: [f64; Blame::ALL.len()],
+    /// The summed latency, in the order of [`RootCause::ALL`].
+    pub latency: [f64; RootCause::ALL.len()],
 }
 
-#[derive(Clone, Debug, Serialize)]
+/// The change in run time that is attributed to one category.
+#[derive(Serialize)]
 pub struct Effect {
-    pub name: String,
-    /// Its name in text.
-    #[serde(skip)]
-    pub label: String,
+    #[serde(rename = "name")]
+    pub category: Category,
     pub change_nanoseconds: f64,
 }
 
-impl Effect {
-    pub fn is_overlap(&self) -> bool {
-        self.name == OVERLAP
-    }
-}
-
-/// The mean requests in flight, in the baseline and the run, in the kernel where that matters most.
-#[derive(Clone, Debug, Serialize)]
+/// The mean number of requests in flight, in the kernel where overlap has the largest effect.
+#[derive(Serialize)]
 pub struct InFlight {
     pub kernel: String,
     pub baseline_requests: f64,
     pub requests: f64,
 }
 
-/// The baseline comes first. The effects that go farthest in `direction` do too.
-pub fn of(
-    sides: [&[KernelCost]; 2],
+/// `runs` has the baseline's kernels first. The effects that go farthest in the direction of the
+/// `whole` change come first.
+pub fn attribute(
+    runs: [&[KernelTotals]; 2],
     phases: &[Change],
-    direction: f64,
+    whole: &Change,
 ) -> (Vec<Effect>, Option<InFlight>) {
-    let (absent, mut kernels) = (KernelCost::default(), IndexMap::new());
-    for (side, costs) in sides.into_iter().enumerate() {
-        for cost in costs {
-            kernels.entry(&cost.name).or_insert([&absent; 2])[side] = cost;
+    let (absent, mut kernels) = (KernelTotals::default(), IndexMap::new());
+    for (side, run) in runs.into_iter().enumerate() {
+        for kernel in run {
+            kernels.entry(&kernel.name).or_insert([&absent; 2])[side] = kernel;
         }
     }
-    let (mut blames, mut overlaps) = ([0.0; Blame::ALL.len()], Vec::new());
-    for (name, pair @ [old, new]) in kernels {
-        let sums = pair.map(|it| it.blames.iter().sum::<f64>());
-        let rates = [0, 1].map(|side| (sums[side] > 0.0).then(|| pair[side].time / sums[side]));
-        let rate =
-            rates.iter().flatten().sum::<f64>() / rates.iter().flatten().count().max(1) as f64;
-        for (index, sum) in blames.iter_mut().enumerate() {
-            *sum += rate * (new.blames[index] - old.blames[index]);
+    let (mut by_cause, mut overlaps) = ([0.0; RootCause::ALL.len()], Vec::new());
+    for (name, pair @ [baseline, run]) in kernels {
+        let sums = pair.map(|it| it.latency.iter().sum::<f64>());
+        let weights = [0, 1].map(|side| (sums[side] > 0.0).then(|| pair[side].time / sums[side]));
+        let known = || weights.iter().flatten();
+        let weight = known().sum::<f64>() / known().count().max(1) as f64;
+        for (index, effect) in by_cause.iter_mut().enumerate() {
+            *effect += weight * (run.latency[index] - baseline.latency[index]);
         }
-        let overlap = new.time - old.time - rate * (sums[1] - sums[0]);
-        let in_flight = rates[0].zip(rates[1]).map(|(old, new)| InFlight {
+        let overlap = run.time - baseline.time - weight * (sums[1] - sums[0]);
+        let in_flight = weights[0].zip(weights[1]).map(|(baseline, run)| InFlight {
             kernel: name.clone(),
-            baseline_requests: 1.0 / old,
-            requests: 1.0 / new,
+            baseline_requests: 1.0 / baseline,
+            requests: 1.0 / run,
         });
         overlaps.push((overlap, in_flight));
     }
     let overlap: f64 = overlaps.iter().map(|it| it.0).sum();
-    let most = overlaps
-        .into_iter()
-        .max_by(|a, b| (a.0 * overlap).total_cmp(&(b.0 * overlap)));
+    let largest = (overlaps.into_iter()).max_by(|a, b| (a.0 * overlap).total_cmp(&(b.0 * overlap)));
 
-    let effect = |name: &str, label: &str, change: f64| Effect {
-        name: name.to_owned(),
-        label: label.to_owned(),
-        change_nanoseconds: change,
-    };
-    let blames = Blame::ALL.into_iter().zip(blames);
-    let phases = phases.iter().filter(|it| it.name != BODY);
-    let effects = (blames.map(|(it, change)| effect(&key(it), it.name(), change)))
-        .chain([effect(OVERLAP, OVERLAP, overlap)])
-        .chain(phases.map(|it| effect(&it.name, &it.label, it.change_nanoseconds)));
-    let size = |it: &Effect| direction * it.change_nanoseconds + 0.0;
-    let effects = effects.sorted_by(|a, b| size(b).total_cmp(&size(a)));
-    (effects.collect(), most.and_then(|it| it.1))
+    // The root causes and the overlap already account for the phase of the requests.
+    let phases = (phases.iter()).filter(|it| it.category != Category::Phase(Phase::Requests));
+    let effects = (RootCause::ALL.map(Category::RootCause).into_iter())
+        .zip(by_cause)
+        .chain([(Category::Overlap, overlap)])
+        .chain(phases.map(|it| (it.category.clone(), it.change_nanoseconds)))
+        .map(|(category, change_nanoseconds)| Effect {
+            category,
+            change_nanoseconds,
+        });
+    let size = |effect: &Effect| whole.direction() * effect.change_nanoseconds;
+    let in_flight = largest.and_then(|(_, in_flight)| in_flight);
+    (largest_first(effects.collect(), size), in_flight)
 }

@@ -1,133 +1,133 @@
-//! The lines that cost the most, and how each is shared.
+//! Hot cache lines, and the classification of their sharing patterns.
 
 use std::collections::BTreeMap;
 
 use cohesim_protocols::OpKind;
+use cohesim_text::number::counted;
 use cohesim_timing::{Completed, Options};
 use foldhash::HashMap;
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::format::{counted, key};
-use crate::trace::latency;
-use crate::{Error, Selection};
+use crate::error::Error;
+use crate::trace::columns::latency;
+use crate::trace::filter::Selection;
 
-/// How many lines are followed. This many fill a table of 136 MiB.
-pub const MOST_LINES: usize = 7 << 20;
-const WORST: usize = 5;
+/// The most cache lines whose latency is summed. This many fill a table of 136 MiB.
+pub const MAX_LINES: usize = 7 << 20;
+/// How many of the costliest lines are reported.
+const WORST_LINES: usize = 5;
 
 /// The summed latency of each line, in cycles.
 #[derive(Default)]
-pub struct Costs {
+pub struct LineLatencies {
     cycles: HashMap<u64, u64>,
-    has_left_out: bool,
+    has_overflowed: bool,
 }
 
-impl Costs {
+impl LineLatencies {
     pub fn add(&mut self, address: u64, cycles: u64) {
-        if self.cycles.len() < MOST_LINES {
+        if self.cycles.len() < MAX_LINES {
             *self.cycles.entry(address).or_default() += cycles;
         } else if let Some(sum) = self.cycles.get_mut(&address) {
             *sum += cycles;
         } else {
-            self.has_left_out = true;
+            self.has_overflowed = true;
         }
     }
 
-    pub fn is_whole(&self) -> bool {
-        !self.has_left_out
+    pub fn is_complete(&self) -> bool {
+        !self.has_overflowed
     }
 
-    /// Nothing if the line may have been left out.
-    pub fn of(&self, address: u64) -> Option<u64> {
+    /// Gives `None` if the line may have been touched after the table was full.
+    pub fn cycles(&self, address: u64) -> Option<u64> {
         let cycles = self.cycles.get(&address).copied();
-        cycles.or(self.is_whole().then_some(0))
+        cycles.or(self.is_complete().then_some(0))
     }
 
-    /// The addresses with the highest scores above zero.
-    pub fn worst(&self, score: impl Fn(u64, u64) -> Option<f64>) -> Vec<u64> {
+    /// The addresses with the highest positive scores. `score` takes an address and its cycles.
+    pub fn worst(&self, score: &dyn Fn(u64, u64) -> Option<f64>) -> Vec<u64> {
         let scored = self.cycles.iter().filter_map(|(&address, &cycles)| {
             Some((score(address, cycles).filter(|&it| it > 0.0)?, address))
         });
-        let worst = scored.k_smallest_by(WORST, |a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
+        let worst =
+            scored.k_smallest_by(WORST_LINES, |a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
         worst.map(|it| it.1).collect()
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct Line {
+/// The cost of one cache line, and how it is shared.
+#[derive(Serialize)]
+pub struct LineProfile {
     pub address: u64,
     pub buffer: Option<String>,
     pub requests: u64,
-    /// Their summed latency.
+    /// The summed latency of those requests.
     pub nanoseconds: f64,
-    /// The same in the baseline of a difference.
+    /// The line's summed latency in the baseline, if the profile is part of a difference.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub baseline_nanoseconds: Option<f64>,
-    pub pattern: Pattern,
-    /// These two count CUs.
+    pub pattern: SharingPattern,
+    /// Readers and writers are counted in CUs.
     pub readers: u64,
     pub writers: u64,
     pub gpus: u64,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Pattern {
-    /// One CU uses it.
-    #[default]
+pub enum SharingPattern {
+    /// Only one CU uses the line.
     Private,
-    /// Several read it, and none writes.
+    /// Several CUs read the line, and none writes.
     ReadOnly,
-    /// It is written, but no CU touches a word that another writes.
+    /// The line is written, but no CU touches a word that another writes.
     FalseSharing,
     /// A word that has atomics passes between CUs.
     Synchronisation,
     /// One CU writes what others read.
     ProducerConsumer,
-    /// Several write, and use each other's words.
+    /// Several CUs write, and use each other's words.
     ManyWriters,
 }
 
-impl Line {
-    /// Such as `false sharing: 4 CUs read and 4 write, on 2 GPUs`.
-    pub fn sharing(&self) -> String {
+impl LineProfile {
+    /// The pattern and its users, such as `false sharing, 4 readers and 4 writers on 2 GPUs`.
+    pub fn describe_sharing(&self) -> String {
         let name = match self.pattern {
-            Pattern::ReadOnly => "read-only".to_owned(),
-            Pattern::ProducerConsumer => "producer-consumer".to_owned(),
-            pattern => key(pattern).replace('_', " "),
+            SharingPattern::Private => return "private to one CU".to_owned(),
+            SharingPattern::ReadOnly => "read-only",
+            SharingPattern::FalseSharing => "false sharing",
+            SharingPattern::Synchronisation => "synchronisation",
+            SharingPattern::ProducerConsumer => "producer-consumer",
+            SharingPattern::ManyWriters => "many writers",
         };
         let users = [(self.readers, "reader"), (self.writers, "writer")].into_iter();
-        let users = users.filter(|it| it.0 > 0).map(|it| counted(it.0, it.1));
-        match self.pattern {
-            Pattern::Private => "private to one CU".to_owned(),
-            _ => format!(
-                "{name}, {} on {}",
-                users.format(" and "),
-                counted(self.gpus, "GPU")
-            ),
-        }
+        let mut users = users.filter(|it| it.0 > 0).map(|it| counted(it.0, it.1));
+        let gpus = counted(self.gpus, "GPU");
+        format!("{name}, {} on {gpus}", users.join(" and "))
     }
 }
 
-/// The words that one CU has touched.
+/// The words of a line that one CU has touched, with a bit for each word.
 #[derive(Clone, Copy, Default)]
-struct Use {
+struct WordMasks {
     read: u32,
     written: u32,
     atomic: u32,
 }
 
 #[derive(Default)]
-struct Sharing {
-    /// By GPU and CU.
-    users: BTreeMap<(u16, u16), Use>,
+struct LineAccesses {
+    /// The key is a GPU and a CU within it.
+    users: BTreeMap<(u16, u16), WordMasks>,
     buffer: Option<usize>,
     requests: u64,
     cycles: u64,
 }
 
-impl Sharing {
+impl LineAccesses {
     fn add_user(&mut self, request: &Completed) {
         let (kind, words) = (request.class.kind, |is: bool| u32::from(is) * request.words);
         let user = self.users.entry((request.gpu, request.cu)).or_default();
@@ -136,61 +136,66 @@ impl Sharing {
         user.atomic |= words(kind == OpKind::Atomic);
     }
 
-    fn count(&self, words: fn(&Use) -> u32) -> u64 {
+    fn count(&self, words: fn(&WordMasks) -> u32) -> u64 {
         self.users.values().filter(|it| words(it) != 0).count() as u64
     }
 
-    fn pattern(&self) -> Pattern {
-        let (mut touched, mut shared, mut all) = (0, 0, Use::default());
+    fn pattern(&self) -> SharingPattern {
+        let (mut touched, mut shared, mut all) = (0, 0, WordMasks::default());
         for user in self.users.values() {
             shared |= touched & (user.read | user.written);
             touched |= user.read | user.written;
             (all.written, all.atomic) = (all.written | user.written, all.atomic | user.atomic);
         }
         match self.count(|it| it.written) {
-            _ if self.users.len() < 2 => Pattern::Private,
-            0 => Pattern::ReadOnly,
-            _ if shared & all.written == 0 => Pattern::FalseSharing,
-            _ if shared & all.atomic != 0 => Pattern::Synchronisation,
-            1 => Pattern::ProducerConsumer,
-            _ => Pattern::ManyWriters,
+            _ if self.users.len() < 2 => SharingPattern::Private,
+            0 => SharingPattern::ReadOnly,
+            _ if shared & all.written == 0 => SharingPattern::FalseSharing,
+            _ if shared & all.atomic != 0 => SharingPattern::Synchronisation,
+            1 => SharingPattern::ProducerConsumer,
+            _ => SharingPattern::ManyWriters,
         }
     }
 }
 
-/// Reads the requests again for these few lines, which is cheaper than knowing the users of all.
-/// The cost is that of the chosen requests, but the users are those of the whole run.
-pub fn describe(
+/// Profiles a few lines in a second pass over the trace, which is cheaper than tracking the users of
+/// every line in the first. A line's cost counts the selected requests, but its users count them all.
+pub fn profile(
     selection: &Selection<'_>,
     addresses: &[u64],
     options: &Options<'_>,
-) -> Result<Vec<Line>, Error> {
+) -> Result<Vec<LineProfile>, Error> {
     let trace = selection.trace;
-    let mut lines = addresses.iter().map(|_| Sharing::default()).collect_vec();
-    trace.all().each(options, &mut |launch, requests| {
-        for request in requests.iter().filter(|it| it.class.kind != OpKind::Fence) {
-            if let Some(index) = addresses.iter().position(|&it| it == request.address) {
-                let line = &mut lines[index];
-                line.add_user(request);
-                if selection.has(launch, request) {
-                    line.requests += 1;
-                    line.cycles += latency(request);
-                    line.buffer = line.buffer.or(trace.buffer_of(request));
+    let mut lines = addresses
+        .iter()
+        .map(|_| LineAccesses::default())
+        .collect_vec();
+    trace
+        .select_all()
+        .for_each_batch(options, &mut |launch, requests| {
+            for request in requests.iter().filter(|it| it.class.kind != OpKind::Fence) {
+                if let Some(index) = addresses.iter().position(|&it| it == request.address) {
+                    let line = &mut lines[index];
+                    line.add_user(request);
+                    if selection.contains(launch, request) {
+                        line.requests += 1;
+                        line.cycles += latency(request);
+                        line.buffer = line.buffer.or(trace.buffer_of(request));
+                    }
                 }
             }
-        }
-        Ok(())
-    })?;
-    let line = |(&address, sharing): (&u64, Sharing)| Line {
+            Ok(())
+        })?;
+    let line = |(&address, accesses): (&u64, LineAccesses)| LineProfile {
         address,
-        buffer: sharing.buffer.map(|it| trace.buffers[it].name.clone()),
-        requests: sharing.requests,
-        nanoseconds: trace.nanoseconds(sharing.cycles),
+        buffer: accesses.buffer.map(|it| trace.buffers[it].name.clone()),
+        requests: accesses.requests,
+        nanoseconds: trace.nanoseconds(accesses.cycles),
         baseline_nanoseconds: None,
-        pattern: sharing.pattern(),
-        readers: sharing.count(|it| it.read),
-        writers: sharing.count(|it| it.written),
-        gpus: sharing.users.keys().map(|it| it.0).dedup().count() as u64,
+        pattern: accesses.pattern(),
+        readers: accesses.count(|it| it.read),
+        writers: accesses.count(|it| it.written),
+        gpus: accesses.users.keys().map(|it| it.0).dedup().count() as u64,
     };
     Ok(addresses.iter().zip(lines).map(line).collect())
 }

@@ -1,4 +1,4 @@
-//! Pairing each request of a run with the same request in its baseline.
+//! A symmetric hash join, which pairs each request of a run with the same request in its baseline.
 //!
 //! The two traces are read side by side, so only the requests that one has reached and the other
 //! has not are held. Fences are left out, since a protocol's `issue` decides which there are.
@@ -10,50 +10,87 @@ use std::collections::hash_map::Entry;
 use cohesim_protocols::OpKind;
 use cohesim_timing::{Completed, Miss, Options, Served};
 use foldhash::HashMap;
-use itertools::Itertools;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use smallvec::SmallVec;
 
-use crate::trace::{Batches, latency};
-use crate::{Error, Trace};
+use crate::error::Error;
+use crate::statistics::largest_first;
+use crate::trace::columns::latency;
+use crate::trace::reader::{Batches, Trace};
 
-/// The most requests that wait for their partners. Past this, those are given up.
-const MOST_WAITING: usize = 3 << 19;
+/// The most requests that may wait for their partners. Past this, they all count as unmatched.
+const MAX_UNPAIRED: usize = 3 << 19;
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Serialize)]
 pub struct Matching {
     pub matched: u64,
     /// The requests that found no partner.
     pub unmatched: u64,
     pub baseline_unmatched: u64,
-    /// Than their partners in the baseline.
+    /// How many requests are slower than their partners in the baseline.
     pub slower: u64,
     pub faster: u64,
-    /// The pairs by where each side was served, the largest change first.
+    /// The groups of pairs, with the largest change first.
     pub shifts: Vec<Shift>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+/// The pairs of one kind of operation that each run served at the same level of the hierarchy.
+#[derive(Serialize)]
 pub struct Shift {
-    pub kind: &'static str,
+    #[serde(serialize_with = "kind_name")]
+    pub kind: OpKind,
     pub baseline_served: Served,
     pub served: Served,
-    /// That of the side which went farther, if one did.
+    /// Why the request that was served farther away missed, if the levels differ.
     pub miss: Option<Miss>,
     pub count: u64,
-    /// In summed latency.
+    /// The change in summed latency.
     pub change_nanoseconds: f64,
 }
 
-/// What names a request within a launch: block, address, warp, instruction, words and kind.
-type Name = (u64, u64, u32, u32, u32, OpKind);
+fn kind_name<S: Serializer>(kind: &OpKind, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(kind.name())
+}
+
+impl Shift {
+    /// Where the run and the baseline were served, such as `DRAM instead of the L1`.
+    pub fn describe_levels(&self) -> String {
+        let [old, new] = [self.baseline_served, self.served].map(|served| match served {
+            Served::L1 => "the L1",
+            Served::Merged => "the L1 after a wait",
+            Served::L2 => "a shared cache",
+            Served::Peer => "another L1",
+            Served::Dram => "DRAM",
+            Served::Host => "host memory",
+            _ => "elsewhere",
+        });
+        let why = match self.miss {
+            Some(Miss::Expired) => " (lease expired)",
+            Some(Miss::Invalidated) => " (copy invalidated)",
+            Some(Miss::Flushed) => " (copy self-invalidated)",
+            Some(Miss::Displaced) => " (copy dropped by an earlier_accesses access)",
+            Some(Miss::Insufficient) => " (copy not enough)",
+            _ => "",
+        };
+        match self.baseline_served.cmp(&self.served) {
+            Ordering::Equal => format!("{new} in both"),
+            Ordering::Greater => format!("{new} instead of {old}{why}"),
+            Ordering::Less => format!("{new}{why} instead of {old}"),
+        }
+    }
+}
+
+/// What identifies a request within a launch: block, address, warp, instruction, words and kind.
+type RequestKey = (u64, u64, u32, u32, u32, OpKind);
 
 /// The fields of a [`Shift`] that tell it from the others.
-type ShiftName = (OpKind, Served, Served, Option<Miss>);
+type ShiftKey = (OpKind, Served, Served, Option<Miss>);
 
+/// A request that waits for its partner.
 #[derive(Clone, Copy)]
-struct Outcome {
+struct Unpaired {
     nanoseconds: f64,
+    /// 0 for the baseline's trace, and 1 for the run's.
     side: u8,
     served: Served,
     miss: Miss,
@@ -61,9 +98,9 @@ struct Outcome {
 
 #[derive(Default)]
 struct Matcher {
-    /// Lanes may repeat a request. Those that wait under one name are all of one side.
-    waiting: HashMap<Name, SmallVec<[Outcome; 1]>>,
-    shifts: BTreeMap<ShiftName, (u64, f64)>,
+    /// Lanes may repeat a request. Those that wait under one key all come from one trace.
+    waiting: HashMap<RequestKey, SmallVec<[Unpaired; 1]>>,
+    shifts: BTreeMap<ShiftKey, (u64, f64)>,
     slower: u64,
     faster: u64,
 }
@@ -71,13 +108,13 @@ struct Matcher {
 impl Matcher {
     fn add(&mut self, side: u8, trace: &Trace, it: &Completed) {
         let kind = it.class.kind;
-        let outcome = Outcome {
+        let unpaired = Unpaired {
             nanoseconds: trace.nanoseconds(latency(it)),
             side,
             served: it.served,
             miss: it.miss,
         };
-        let name = (
+        let key = (
             it.block,
             it.address,
             it.warp,
@@ -85,14 +122,14 @@ impl Matcher {
             it.words,
             kind,
         );
-        let partner = match self.waiting.entry(name) {
+        let partner = match self.waiting.entry(key) {
             Entry::Occupied(mut entry) if entry.get()[0].side != side => match entry.get().len() {
                 1 => entry.remove()[0],
                 _ => entry.get_mut().swap_remove(0),
             },
-            entry => return entry.or_default().push(outcome),
+            entry => return entry.or_default().push(unpaired),
         };
-        let [old, new] = [[outcome, partner], [partner, outcome]][usize::from(side)];
+        let [old, new] = [[unpaired, partner], [partner, unpaired]][usize::from(side)];
         let change = new.nanoseconds - old.nanoseconds;
         self.slower += u64::from(change > 0.0);
         self.faster += u64::from(change < 0.0);
@@ -107,12 +144,13 @@ impl Matcher {
     }
 }
 
+/// One trace, and how far it has been read.
 struct Stream<'a> {
     batches: Batches<'a>,
     has_ended: bool,
     accesses: u64,
-    /// Of those, the ones before its present launch.
-    earlier: u64,
+    /// How many of the accesses came before the current launch.
+    earlier_accesses: u64,
 }
 
 impl Stream<'_> {
@@ -120,7 +158,7 @@ impl Stream<'_> {
         let launch = self.batches.launch;
         self.has_ended = !self.batches.advance()?;
         if self.batches.launch != launch {
-            self.earlier = self.accesses;
+            self.earlier_accesses = self.accesses;
         }
         Ok(())
     }
@@ -129,19 +167,19 @@ impl Stream<'_> {
         (
             self.has_ended,
             self.batches.launch,
-            self.accesses - self.earlier,
+            self.accesses - self.earlier_accesses,
         )
     }
 }
 
-/// The baseline comes first.
-pub fn of(traces: [&Trace; 2], options: &Options<'_>) -> Result<Matching, Error> {
+/// `traces` has the baseline's first. The join always reads from the trace that is behind.
+pub fn join(traces: [&Trace; 2], options: &Options<'_>) -> Result<Matching, Error> {
     let stream = |trace| -> Result<_, Error> {
         let mut stream = Stream {
             batches: Trace::batches(trace, options)?,
             has_ended: false,
             accesses: 0,
-            earlier: 0,
+            earlier_accesses: 0,
         };
         stream.advance()?;
         Ok(stream)
@@ -151,7 +189,7 @@ pub fn of(traces: [&Trace; 2], options: &Options<'_>) -> Result<Matching, Error>
     while !streams.iter().all(|stream| stream.has_ended) {
         let side = streams[0].position().cmp(&streams[1].position()) == Ordering::Greater;
         let (stream, trace) = (&mut streams[usize::from(side)], traces[usize::from(side)]);
-        let is_full = matcher.waiting.len() > MOST_WAITING;
+        let is_full = matcher.waiting.len() > MAX_UNPAIRED;
         if std::mem::replace(&mut launch, stream.batches.launch) != launch || is_full {
             matcher.waiting.clear();
         }
@@ -165,7 +203,7 @@ pub fn of(traces: [&Trace; 2], options: &Options<'_>) -> Result<Matching, Error>
     let shifts = matcher.shifts.into_iter();
     let shifts = shifts.map(
         |((kind, baseline_served, served, miss), (count, change))| Shift {
-            kind: kind.name(),
+            kind,
             baseline_served,
             served,
             miss,
@@ -173,10 +211,7 @@ pub fn of(traces: [&Trace; 2], options: &Options<'_>) -> Result<Matching, Error>
             change_nanoseconds: change,
         },
     );
-    let size = |shift: &Shift| shift.change_nanoseconds.abs();
-    let shifts = shifts
-        .sorted_by(|a, b| size(b).total_cmp(&size(a)))
-        .collect_vec();
+    let shifts = largest_first(shifts.collect(), |it| it.change_nanoseconds.abs());
     let matched = shifts.iter().map(|shift| shift.count).sum();
     Ok(Matching {
         matched,

@@ -1,47 +1,43 @@
-//! Where the latency of one run goes.
-
-use std::collections::BTreeMap;
+//! The latency profile of one run.
 
 use cohesim_protocols::OpKind;
-use cohesim_timing::Options;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
-use super::effects::KernelCost;
-use super::lines::{self, Costs, Line};
-use super::tally::Tally;
-use crate::{Error, Selection};
+use super::breakdown::Component;
+use super::effects::KernelTotals;
+use super::lines::LineProfile;
 
-/// What stands for the buffer of a fence, or of an address that no buffer has.
-pub const NO_BUFFER: &str = "(none)";
-
-/// Some requests' latencies, summed and split in several ways. It displays as tables.
-#[derive(Clone, Debug, Serialize)]
+/// The summed latency of some requests, broken down in several ways. It displays as tables.
+#[derive(Serialize)]
 pub struct Profile {
     /// Fences are not counted here, but their latency is in every sum.
     pub(crate) requests: u64,
     pub(crate) summed_nanoseconds: f64,
-    /// By kind, where there are any.
-    pub(crate) latency: BTreeMap<&'static str, Spread>,
-    pub(crate) by_cause: Vec<Part>,
-    pub(crate) by_stage: Vec<Part>,
-    pub(crate) by_kernel: Vec<Part>,
-    pub(crate) by_buffer: Vec<Part>,
-    pub(crate) worst_lines: Vec<Line>,
-    /// Whether the worst lines were sought among all, and not only the first to be touched.
+    /// The distribution of each kind of operation that occurs, loads first.
+    #[serde(serialize_with = "keyed_by_kind")]
+    pub(crate) latency: Vec<(OpKind, Distribution)>,
+    pub(crate) by_cause: Vec<Component>,
+    pub(crate) by_stage: Vec<Component>,
+    pub(crate) by_kernel: Vec<Component>,
+    pub(crate) by_buffer: Vec<Component>,
+    pub(crate) worst_lines: Vec<LineProfile>,
+    /// Whether the worst lines were sought among all lines, and not only the first to be touched.
     pub(crate) all_lines_followed: bool,
-    /// From each launch to its first request, from there to its last answer, and to its end.
+    /// This breakdown and the next are of the run time, and not of the summed latency.
     #[serde(skip)]
-    pub(crate) phases: [f64; 3],
+    pub(crate) time_by_phase: Vec<Component>,
     #[serde(skip)]
-    pub(crate) kernels: Vec<KernelCost>,
-    /// The middle of each span, and the mean latency of any requests that completed in it.
+    pub(crate) time_by_kernel: Vec<Component>,
+    #[serde(skip)]
+    pub(crate) kernels: Vec<KernelTotals>,
+    /// For each interval of the run in which requests completed, its middle and their mean latency.
     #[serde(skip)]
     pub(crate) timeline: Vec<Option<[f64; 2]>>,
 }
 
-/// The latencies of one kind of request, in nanoseconds.
-#[derive(Clone, Debug, Serialize)]
-pub struct Spread {
+/// The distribution of the latencies of one kind of operation, in nanoseconds.
+#[derive(Serialize)]
+pub struct Distribution {
     pub count: u64,
     pub mean: f64,
     pub min: f64,
@@ -51,47 +47,14 @@ pub struct Spread {
     pub p99: f64,
     pub p999: f64,
     pub max: f64,
-    /// Rising latencies, each with the share of requests that took at least so long.
+    /// The complementary CDF: rising latencies, each with the share of requests at least that slow.
     #[serde(skip)]
     pub tail: Vec<[f64; 2]>,
 }
 
-/// A share of some time.
-#[derive(Clone, Debug, Serialize)]
-pub struct Part {
-    pub name: String,
-    /// Its name in text.
-    #[serde(skip)]
-    pub label: String,
-    /// The requests, or the launches, that have any of it.
-    pub count: u64,
-    pub nanoseconds: f64,
-}
-
-impl Profile {
-    /// Of the chosen requests.
-    pub fn of(selection: &Selection<'_>, options: &Options<'_>) -> Result<Self, Error> {
-        Ok(Self::with_lines(selection, options)?.0)
-    }
-
-    pub(super) fn with_lines(
-        selection: &Selection<'_>,
-        options: &Options<'_>,
-    ) -> Result<(Self, Costs), Error> {
-        let mut tally = Tally::new(selection.trace);
-        selection.each(options, &mut |launch, requests| {
-            requests.iter().for_each(|it| tally.add(launch, it));
-            Ok(())
-        })?;
-        let worst = tally.lines.worst(|_, cycles| Some(cycles as f64));
-        let worst = lines::describe(selection, &worst, options)?;
-        Ok((tally.profile(worst), tally.lines))
-    }
-
-    /// Each kind that has requests, loads first.
-    pub(crate) fn kinds(&self) -> Vec<(&'static str, &Spread)> {
-        let names = OpKind::ALL.map(OpKind::name).into_iter();
-        let kinds = names.filter_map(|name| Some((name, self.latency.get(name)?)));
-        kinds.collect()
-    }
+fn keyed_by_kind<S: Serializer>(
+    kinds: &[(OpKind, Distribution)],
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(kinds.iter().map(|(kind, it)| (kind.name(), it)))
 }

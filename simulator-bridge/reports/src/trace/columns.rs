@@ -1,19 +1,22 @@
-//! A batch of requests as columns. Each column is cut into planes of one byte for each request,
-//! as many as its largest value needs. That takes no branch, and leaves runs for the compressor.
+//! Columnar encoding of a batch of requests, with a byte-plane shuffle.
+//!
+//! Each column is cut into planes of one byte for each request, as many planes as its largest value
+//! needs. That takes no branch, and leaves long runs of equal bytes for the compressor.
 
 use cohesim_protocols::{OpClass, OpKind};
-use cohesim_timing::{Cause, Completed, Miss, Served};
+use cohesim_timing::{Cause as Stage, Completed, Miss, Served};
 use serde::{Deserialize, Serialize};
 
 /// The most requests in a frame.
-const LARGEST_BATCH: usize = 1 << 16;
+const MAX_BATCH: usize = 1 << 16;
 /// Times and addresses stay below this, so that no sum of them overflows.
-const LARGEST_NUMBER: u64 = 1 << 62;
+const MAX_NUMBER: u64 = 1 << 62;
 
 /// What the numbers in a trace's columns stand for. These lists may grow between versions.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub(super) struct Legend {
-    causes: Vec<Cause>,
+    #[serde(rename = "causes")]
+    stages: Vec<Stage>,
     served: Vec<Served>,
     misses: Vec<Miss>,
 }
@@ -21,20 +24,20 @@ pub(super) struct Legend {
 impl Default for Legend {
     fn default() -> Self {
         Self {
-            causes: Cause::ALL.into(),
+            stages: Stage::ALL.into(),
             served: Served::ALL.into(),
             misses: Miss::ALL.into(),
         }
     }
 }
 
-/// In cycles.
+/// The request's latency in cycles.
 pub(crate) fn latency(request: &Completed) -> u64 {
     request.parts.iter().map(|&part| u64::from(part)).sum()
 }
 
-/// Turns values into their differences, with the sign in the lowest bit.
-fn differences(values: &mut [u64]) {
+/// Replaces values by their deltas, in zigzag encoding: the sign is in the lowest bit.
+fn delta_encode(values: &mut [u64]) {
     let mut previous = 0;
     for value in values {
         let step = value.wrapping_sub(previous) as i64;
@@ -42,7 +45,7 @@ fn differences(values: &mut [u64]) {
     }
 }
 
-fn sums(values: &mut [u64]) {
+fn delta_decode(values: &mut [u64]) {
     let mut sum = 0u64;
     for value in values {
         sum = sum.wrapping_add(*value >> 1 ^ (*value & 1).wrapping_neg());
@@ -50,7 +53,7 @@ fn sums(values: &mut [u64]) {
     }
 }
 
-fn put_planes(values: &[u64], bytes: &mut Vec<u8>) {
+fn write_planes(values: &[u64], bytes: &mut Vec<u8>) {
     let bits = values.iter().fold(0, |bits, value| bits | value);
     let planes = (u64::BITS - bits.leading_zeros()).div_ceil(8);
     bytes.push(planes as u8);
@@ -59,20 +62,20 @@ fn put_planes(values: &[u64], bytes: &mut Vec<u8>) {
     }
 }
 
-/// Under the default [`Legend`].
+/// Replaces `bytes` by the encoding of `batch`, under the default [`Legend`].
 pub(super) fn encode(batch: &[Completed], bytes: &mut Vec<u8>) {
     let values = &mut Vec::with_capacity(batch.len());
     bytes.clear();
     bytes.extend((batch.len() as u32).to_le_bytes());
     macro_rules! column {
-        ($value:expr $(, $change:ident)?) => {
+        ($value:expr $(, $transform:ident)?) => {
             values.clear();
             values.extend(batch.iter().map($value));
-            $($change(values);)?
-            put_planes(values, bytes);
+            $($transform(values);)?
+            write_planes(values, bytes);
         };
     }
-    column!(|it| it.issued + latency(it), differences);
+    column!(|it| it.issued + latency(it), delta_encode);
     column!(|it| it.address);
     column!(|it| it.block);
     column!(|it| u64::from(it.warp));
@@ -84,12 +87,12 @@ pub(super) fn encode(batch: &[Completed], bytes: &mut Vec<u8>) {
     column!(|it| u64::from(it.class.index()));
     column!(|it| it.served as u64);
     column!(|it| it.miss as u64);
-    for cause in 0..Cause::ALL.len() {
-        column!(|it| u64::from(it.parts[cause]));
+    for stage in 0..Stage::ALL.len() {
+        column!(|it| u64::from(it.parts[stage]));
     }
 }
 
-fn take_planes<'a>(bytes: &'a [u8], values: &mut [u64]) -> Option<&'a [u8]> {
+fn read_planes<'a>(bytes: &'a [u8], values: &mut [u64]) -> Option<&'a [u8]> {
     let (&planes, mut rest) = bytes.split_first().filter(|it| *it.0 <= 8)?;
     values.fill(0);
     for plane in 0..planes {
@@ -102,10 +105,10 @@ fn take_planes<'a>(bytes: &'a [u8], values: &mut [u64]) -> Option<&'a [u8]> {
     Some(rest)
 }
 
-/// Gives nothing if the bytes are no batch.
+/// Replaces `batch` by the requests in `bytes`. Gives `None` if the bytes do not encode a batch.
 pub(super) fn decode(bytes: &[u8], legend: &Legend, batch: &mut Vec<Completed>) -> Option<()> {
     let (count, mut rest) = bytes.split_first_chunk()?;
-    let count = Some(u32::from_le_bytes(*count) as usize).filter(|&it| it <= LARGEST_BATCH)?;
+    let count = Some(u32::from_le_bytes(*count) as usize).filter(|&it| it <= MAX_BATCH)?;
     let blank = Completed {
         issued: 0,
         address: 0,
@@ -125,9 +128,9 @@ pub(super) fn decode(bytes: &[u8], legend: &Legend, batch: &mut Vec<Completed>) 
     batch.resize(count, blank);
     let values = &mut vec![0; count];
     macro_rules! column {
-        ($field:ident $([$index:expr])? = $value:expr $(, $change:ident)?) => {
-            rest = take_planes(rest, values)?;
-            $($change(values);)?
+        ($field:ident $([$index:expr])? = $value:expr $(, $transform:ident)?) => {
+            rest = read_planes(rest, values)?;
+            $($transform(values);)?
             for (request, &value) in batch.iter_mut().zip(values.iter()) {
                 request.$field$([$index])? = $value(value)?;
             }
@@ -136,8 +139,8 @@ pub(super) fn decode(bytes: &[u8], legend: &Legend, batch: &mut Vec<Completed>) 
     fn narrow<T: TryFrom<u64>>(value: u64) -> Option<T> {
         value.try_into().ok()
     }
-    let bounded = |value| (value < LARGEST_NUMBER).then_some(value);
-    column!(issued = bounded, sums);
+    let bounded = |value| (value < MAX_NUMBER).then_some(value);
+    column!(issued = bounded, delta_decode);
     column!(address = bounded);
     column!(block = bounded);
     column!(warp = narrow);
@@ -153,10 +156,10 @@ pub(super) fn decode(bytes: &[u8], legend: &Legend, batch: &mut Vec<Completed>) 
     column!(class = |it| (it < 72).then(|| OpClass::from_index(it as u8)));
     column!(served = |it| legend.served.get(narrow::<usize>(it)?).copied());
     column!(miss = |it| legend.misses.get(narrow::<usize>(it)?).copied());
-    for &cause in &legend.causes {
-        column!(parts[cause as usize] = narrow);
+    for &stage in &legend.stages {
+        column!(parts[stage as usize] = narrow);
     }
-    // So far it has held the time of completion.
+    // The first column holds the time of completion, whose deltas are small.
     for request in batch {
         request.issued = request.issued.checked_sub(latency(request))?;
     }

@@ -1,34 +1,34 @@
-//! Choosing some of a trace's requests.
+//! Filtering the requests of a trace.
 
 use std::ops::RangeInclusive;
 
-use cohesim_protocols::{OpKind, nearest};
+use cohesim_protocols::OpKind;
+use cohesim_text::name::{nearest, printable};
 use cohesim_timing::{Completed, Options};
 use itertools::Itertools;
 
-use super::{Trace, latency};
-use crate::Error;
-use crate::format::printable;
+use super::columns::latency;
+use super::reader::Trace;
+use crate::error::Error;
 
-/// A request must meet every field, and any entry of a list. An empty list lets all pass.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
+/// A request must meet every field, and any entry of a list. An empty list lets all requests pass.
+#[derive(Default)]
 pub struct Filter {
-    /// It was issued at or after this many nanoseconds.
+    /// The request was issued at or after this many nanoseconds.
     pub from: Option<f64>,
-    /// It was issued before this many.
+    /// The request was issued before this many nanoseconds.
     pub until: Option<f64>,
-    /// It took at least this many.
+    /// The request took at least this many nanoseconds.
     pub min_latency: Option<f64>,
-    /// Its GPU.
+    /// The GPU that issued the request.
     pub gpus: Vec<u16>,
-    /// The name of its buffer.
+    /// The name of the request's buffer.
     pub buffers: Vec<String>,
-    /// Its line has one of these bytes.
+    /// The request's cache line has one of these bytes.
     pub addresses: Vec<RangeInclusive<u64>>,
-    /// Its kernel's name, or the number of its launch, from 0.
+    /// The name of the request's kernel, or the number of its launch, from 0.
     pub kernels: Vec<String>,
-    /// Its kind.
+    /// The request's kind of operation.
     pub kinds: Vec<OpKind>,
 }
 
@@ -36,8 +36,9 @@ pub struct Filter {
 pub struct Selection<'a> {
     pub(crate) trace: &'a Trace,
     filter: Filter,
-    /// Whether each is chosen.
+    /// For each buffer of the trace, whether it is selected.
     buffers: Vec<bool>,
+    /// For each launch of the trace, whether it is selected.
     launches: Vec<bool>,
 }
 
@@ -49,23 +50,23 @@ impl Trace {
         let launches = launches.collect_vec();
         if let Some((from, until)) = filter.from.zip(filter.until).filter(|it| it.0 >= it.1) {
             let cause = format!("no time lies from {from} ns until {until} ns");
-            return Err(Error::Unfit(cause));
+            return Err(Error::Invalid(cause));
         }
         Ok(Selection {
             trace: self,
-            buffers: self.chosen("buffer", &buffers, &filter.buffers, |_| None)?,
-            launches: self.chosen("kernel", &launches, &filter.kernels, |it| it.parse().ok())?,
+            buffers: self.resolve("buffer", &buffers, &filter.buffers, |_| None)?,
+            launches: self.resolve("kernel", &launches, &filter.kernels, |it| it.parse().ok())?,
             filter,
         })
     }
 
-    /// Every request.
-    pub(crate) fn all(&self) -> Selection<'_> {
+    pub(crate) fn select_all(&self) -> Selection<'_> {
         let all = self.select(Filter::default());
         all.expect("the empty filter names nothing")
     }
 
-    fn chosen(
+    /// For each of `names`, whether it is `wanted`, by its name or by the index that `number` reads.
+    fn resolve(
         &self,
         what: &str,
         names: &[&str],
@@ -85,7 +86,7 @@ impl Trace {
                     None => format!("it has {}", names.iter().unique().take(12).join(", ")),
                 };
                 let cause = format!("{} has no {what} `{name}`; {fix}", self.path().display());
-                return Err(Error::Unfit(printable(&cause)));
+                return Err(Error::Invalid(printable(&cause)));
             }
             found.into_iter().for_each(|index| chosen[index] = true);
         }
@@ -93,8 +94,10 @@ impl Trace {
     }
 }
 
+type BatchVisitor<'a> = dyn FnMut(usize, &[Completed]) -> Result<(), Error> + 'a;
+
 impl Selection<'_> {
-    fn admits(&self, request: &Completed) -> bool {
+    fn passes_filter(&self, request: &Completed) -> bool {
         let (trace, filter) = (self.trace, &self.filter);
         let issued = || trace.nanoseconds(request.issued);
         let in_line = |range: &RangeInclusive<u64>| {
@@ -113,21 +116,23 @@ impl Selection<'_> {
                 || trace.buffer_of(request).is_some_and(|it| self.buffers[it]))
     }
 
-    /// Whether a request of this launch is chosen.
-    pub(crate) fn has(&self, launch: usize, request: &Completed) -> bool {
-        self.launches[launch] && self.admits(request)
+    /// Whether a request of this launch is selected.
+    pub(crate) fn contains(&self, launch: usize, request: &Completed) -> bool {
+        self.launches[launch] && self.passes_filter(request)
     }
 
-    /// Gives `visit` some requests at a time, with the number of their launch.
-    pub(crate) fn each(
+    /// Gives `visit` the selected requests of each batch, with the number of their launch.
+    pub(crate) fn for_each_batch(
         &self,
         options: &Options<'_>,
-        visit: &mut impl FnMut(usize, &[Completed]) -> Result<(), Error>,
+        visit: &mut BatchVisitor<'_>,
     ) -> Result<(), Error> {
         let mut batches = self.trace.batches(options)?;
         while batches.advance()? {
             if self.launches[batches.launch] {
-                batches.requests.retain(|request| self.admits(request));
+                batches
+                    .requests
+                    .retain(|request| self.passes_filter(request));
                 visit(batches.launch, &batches.requests)?;
             }
         }

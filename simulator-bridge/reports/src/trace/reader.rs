@@ -1,4 +1,5 @@
-//! Reading a trace.
+//! Reading a trace: one pass to verify it and index its launches, and then streaming passes over its
+//! requests.
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
@@ -8,70 +9,71 @@ use cohesim_timing::{Completed, Options, Run};
 use indexmap::IndexSet;
 
 use super::columns::{self, Legend};
-use super::frames::{self, Frames};
-use super::{Began, Ended, Header, Opening, Region};
-use crate::Error;
-use crate::error::go_on;
+use super::frames::{self, FrameReader};
+use super::header::Header;
+use super::records::{BufferFrame, HeaderFrame, KernelEnd, KernelStart};
+use crate::error::{Error, check_interrupt};
+use crate::prose::Prose;
 
-/// A latency trace whose every checksum has been found right. Its requests stay in the file.
+/// A latency trace whose checksums have all been verified. Its requests stay in the file.
 pub struct Trace {
     path: PathBuf,
     header: Header,
     run: Run,
     legend: Legend,
-    /// In order of address.
-    pub(crate) buffers: Vec<Region>,
+    /// The workload's buffers, sorted by address.
+    pub(crate) buffers: Vec<BufferFrame>,
     pub(crate) kernel_names: IndexSet<String>,
     pub(crate) launches: Vec<Launch>,
-    /// That of the last frame.
+    /// The checksum of the last frame, which shows whether the file has changed since.
     checksum: u64,
 }
 
 pub(crate) struct Launch {
-    /// An index into the kernels' names.
-    pub name: usize,
-    pub began: u64,
-    pub ended: u64,
+    /// An index into the trace's kernel names.
+    pub kernel: usize,
+    pub start: u64,
+    pub end: u64,
 }
 
 impl Trace {
-    /// Reads the file through, so that nothing is ever made from a part of it.
+    /// Verifies the whole file, so that no report is ever made from a part of a trace.
     pub fn open(path: &Path, options: &Options<'_>) -> Result<Self, Error> {
-        let mut frames = Frames::open(path)?;
+        let mut frames = FrameReader::open(path)?;
         if frames.next()? != frames::HEADER {
-            return Err(frames.damage("the first frame is not a header"));
+            return Err(frames.corrupt("the first frame is not a header"));
         }
-        let Opening { header, legend } = frames.json()?;
+        let HeaderFrame { header, legend } = frames.json()?;
         if !(1e-9..=1e9).contains(&header.system.gigahertz) {
-            return Err(frames.damage("the header has an impossible clock"));
-        } else if !header.protocol.standing.is_possible() {
-            return Err(frames.damage("the header has a verdict that no check gives"));
+            return Err(frames.corrupt("the header has an impossible clock"));
+        } else if !header.protocol.status.is_possible() {
+            return Err(frames.corrupt("the header has a verdict that no check gives"));
         }
-        let (mut buffers, mut launches) = (Vec::<Region>::new(), Vec::<Launch>::new());
+        let (mut buffers, mut launches) = (Vec::<BufferFrame>::new(), Vec::<Launch>::new());
         let (mut kernel_names, mut running) = (IndexSet::new(), None);
         let run = loop {
-            go_on(options)?;
+            check_interrupt(options)?;
             match (frames.next()?, running) {
                 (frames::BUFFER, None) => buffers.push(frames.json()?),
-                (frames::BEGAN, None) => {
-                    let Began { name, cycle } = frames.json()?;
+                (frames::KERNEL_START, None) => {
+                    let KernelStart { name, cycle } = frames.json()?;
                     running = Some((kernel_names.insert_full(name).0, cycle));
                 }
                 (frames::REQUESTS, Some(_)) => {}
-                (frames::ENDED, Some((name, began))) => {
-                    let Ended { cycle: ended } = frames.json()?;
-                    if ended < began || launches.last().is_some_and(|it| began < it.ended) {
-                        return Err(frames.damage("the kernels' times are out of order"));
+                (frames::KERNEL_END, Some((kernel, start))) => {
+                    let KernelEnd { cycle: end } = frames.json()?;
+                    if end < start || launches.last().is_some_and(|it| start < it.end) {
+                        return Err(frames.corrupt("the kernels' times are out of order"));
                     }
-                    launches.push(Launch { name, began, ended });
+                    launches.push(Launch { kernel, start, end });
                     running = None;
                 }
                 (frames::RUN, None) => break frames.json()?,
-                _ => return Err(frames.damage("no such frame can stand here")),
+                _ => return Err(frames.corrupt("no such frame can stand here")),
             }
         };
-        if !header.protocol.standing.allows(&run) {
-            return Err(frames.damage("the run does not match the header's verdict"));
+        if !header.protocol.status.agrees_with(&run) {
+            return Err(frames.corrupt("the run does not match the header's verdict"));
         }
         frames.require_end()?;
         buffers.sort_by_key(|buffer| buffer.address);
@@ -87,19 +89,24 @@ impl Trace {
         })
     }
 
-    /// Its file.
+    /// The trace's file.
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    /// How its run was made.
+    /// How the run was made.
     pub fn header(&self) -> &Header {
         &self.header
     }
 
-    /// The figures that its run gave.
+    /// The figures that the run gave.
     pub fn run(&self) -> &Run {
         &self.run
+    }
+
+    /// How `other` is the trace of another workload, if it is.
+    pub(crate) fn workload_mismatch(&self, other: &Self) -> Option<Prose> {
+        self.header.workload.mismatch(&other.header.workload)
     }
 
     pub(crate) fn nanoseconds(&self, cycles: u64) -> f64 {
@@ -107,7 +114,7 @@ impl Trace {
     }
 
     pub(crate) fn kernel_name(&self, launch: usize) -> &str {
-        &self.kernel_names[self.launches[launch].name]
+        &self.kernel_names[self.launches[launch].kernel]
     }
 
     /// The index of the buffer that has a byte of the request's first word.
@@ -121,12 +128,12 @@ impl Trace {
         (word < buffer.address.saturating_add(buffer.bytes)).then(|| index - 1)
     }
 
-    /// Begins a pass over its requests.
-    pub(crate) fn batches<'a>(&'a self, options: &Options<'a>) -> Result<Batches<'a>, Error> {
+    /// Begins a pass over the trace's requests.
+    pub fn batches<'a>(&'a self, options: &Options<'a>) -> Result<Batches<'a>, Error> {
         Ok(Batches {
             trace: self,
             options: *options,
-            frames: Frames::open(&self.path)?,
+            frames: FrameReader::open(&self.path)?,
             count: 0,
             launch: 0,
             requests: Vec::new(),
@@ -135,41 +142,43 @@ impl Trace {
 }
 
 /// One pass over a trace's requests, in order of completion.
-pub(crate) struct Batches<'a> {
+pub struct Batches<'a> {
     trace: &'a Trace,
     options: Options<'a>,
-    frames: Frames<'a>,
+    frames: FrameReader<'a>,
+    /// How many requests have been read so far.
     count: u64,
-    /// The launch that the present requests belong to.
+    /// The launch that the current batch belongs to.
     pub launch: usize,
+    /// The current batch.
     pub requests: Vec<Completed>,
 }
 
 impl Batches<'_> {
-    /// Moves to the next batch, if there is one. It must not be called after the last.
+    /// Moves to the next batch, and gives whether there is one. It must not be called after a `false`.
     pub fn advance(&mut self) -> Result<bool, Error> {
         const CHANGED: &str = "the trace has changed since it was opened";
         let (trace, frames) = (self.trace, &mut self.frames);
-        go_on(&self.options)?;
+        check_interrupt(&self.options)?;
         loop {
             match frames.next()? {
                 frames::REQUESTS if self.launch < trace.launches.len() => break,
-                frames::ENDED => self.launch += 1,
+                frames::KERNEL_END => self.launch += 1,
                 frames::RUN if frames.checksum == trace.checksum => {
                     let all = &trace.run.latency;
                     let kinds = [&all.load, &all.store, &all.atomic, &all.fence];
                     let claimed: u128 = kinds.iter().map(|it| u128::from(it.count)).sum();
                     return match claimed == self.count.into() {
                         true => Ok(false),
-                        false => Err(frames.damage("the run has another number of requests")),
+                        false => Err(frames.corrupt("the run has another number of requests")),
                     };
                 }
-                frames::RUN | frames::REQUESTS => return Err(frames.damage(CHANGED)),
+                frames::RUN | frames::REQUESTS => return Err(frames.corrupt(CHANGED)),
                 _ => {}
             }
         }
-        if columns::decode(frames.plain()?, &trace.legend, &mut self.requests).is_none() {
-            return Err(frames.damage("the frame that begins here holds impossible requests"));
+        if columns::decode(frames.payload()?, &trace.legend, &mut self.requests).is_none() {
+            return Err(frames.corrupt("the frame that begins here holds impossible requests"));
         }
         self.count += self.requests.len() as u64;
         if let Some(counter) = self.options.requests {

@@ -1,4 +1,4 @@
-//! The format: round trips, and every kind of damage.
+//! Tests of the trace format: round trips, and every kind of corruption.
 
 use std::io::Write;
 use std::path::Path;
@@ -11,10 +11,12 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 use tempfile::NamedTempFile;
 
-use super::frames::{self, Framer, Frames};
-use super::writer::Writer;
-use super::{Format, Trace};
-use crate::{Comparison, Error, Workloads};
+use super::export::Format;
+use super::frames::{self, FrameReader, FrameWriter};
+use super::reader::Trace;
+use super::writer::TraceWriter;
+use crate::error::Error;
+use crate::results::{Comparison, Pairing};
 
 const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/samples/version-1.trace");
 
@@ -38,18 +40,18 @@ fn refusal(bytes: &[u8]) -> (usize, String) {
 fn requests(trace: &Trace) -> Vec<Vec<Completed>> {
     let mut launches = vec![Vec::new(); trace.launches.len()];
     let read = trace
-        .all()
-        .each(&Options::default(), &mut |launch, requests| {
+        .select_all()
+        .for_each_batch(&Options::default(), &mut |launch, requests| {
             launches[launch].extend(requests);
             Ok(())
         });
     read.map(|()| launches).unwrap()
 }
 
-/// The sample's header and run, around these kernels.
+/// Writes a trace of these kernels, with the sample's header and run.
 fn written(kernels: &[(String, Vec<Completed>)]) -> NamedTempFile {
     let (sample, mut file) = (open(SAMPLE).unwrap(), NamedTempFile::new().unwrap());
-    let mut writer = Writer::new(sample.header().clone(), &mut file).unwrap();
+    let mut writer = TraceWriter::new(sample.header().clone(), &mut file).unwrap();
     for (cycle, (name, requests)) in (0..).zip(kernels) {
         writer.kernel_began(name, cycle).unwrap();
         writer.requests(requests).unwrap();
@@ -68,21 +70,21 @@ fn written(kernels: &[(String, Vec<Completed>)]) -> NamedTempFile {
     file
 }
 
-/// The sample with its frames edited, and right checksums.
+/// Writes the sample with its frames edited, under valid checksums.
 fn resealed(edit: impl FnOnce(&mut Vec<(u8, Vec<u8>)>)) -> NamedTempFile {
-    let (mut frames, mut all) = (Frames::open(Path::new(SAMPLE)).unwrap(), Vec::new());
+    let (mut frames, mut all) = (FrameReader::open(Path::new(SAMPLE)).unwrap(), Vec::new());
     while all.last().is_none_or(|(tag, _)| *tag != frames::RUN) {
-        all.push((frames.next().unwrap(), frames.plain().unwrap().to_vec()));
+        all.push((frames.next().unwrap(), frames.payload().unwrap().to_vec()));
     }
     edit(&mut all);
     let mut file = NamedTempFile::new().unwrap();
-    let mut framer = Framer::new(&mut file).unwrap();
+    let mut writer = FrameWriter::new(&mut file).unwrap();
     all.iter()
-        .for_each(|(tag, plain)| framer.put(*tag, plain).unwrap());
+        .for_each(|(tag, payload)| writer.write(*tag, payload).unwrap());
     file
 }
 
-/// Of every width, so that each number of planes comes up.
+/// Numbers of every width up to `bits`, so that each number of byte planes comes up.
 fn number(bits: u32) -> impl Strategy<Value = u64> {
     (any::<u64>(), 64 - bits..64).prop_map(|(number, shift)| number >> shift)
 }
@@ -113,7 +115,7 @@ fn request() -> impl Strategy<Value = Completed> {
 
 fn explained(paths: [&Path; 2]) -> Result<Comparison, Error> {
     let traces = vec![open(paths[0])?, open(paths[1])?];
-    Comparison::of_traces(traces, Workloads::Any, &Options::default())
+    Comparison::of_traces(traces, Pairing::AnyWorkload, &Options::default())
 }
 
 proptest! {
@@ -142,7 +144,7 @@ proptest! {
             .prop_flat_map(|some| (Just(some.repeat(2)), Just(some.repeat(2)).prop_shuffle())),
     ) {
         let accesses = first.iter().filter(|it| it.class.kind != OpKind::Fence).count() as u64;
-        // The first has the same requests in a second kernel too, where they have no partners.
+        // The baseline has the same requests in a second kernel too, where they have no partners.
         let files = [
             written(&[("a".to_owned(), first.clone()), ("b".to_owned(), first)]),
             written(&[("a".to_owned(), second)]),
@@ -155,13 +157,13 @@ proptest! {
         );
     }
 
-    /// As if another program had written it wrongly.
+    /// Such a trace is what another program would give if it wrote the format wrongly.
     #[test]
     fn nonsense_under_right_checksums_is_refused_or_read(edits in vec(any::<(Index, Index, u8)>(), 1..3)) {
         let file = resealed(|frames| {
             for (frame, place, byte) in edits {
-                let plain = &mut frame.get_mut(frames).1;
-                let old = place.get_mut(plain);
+                let payload = &mut frame.get_mut(frames).1;
+                let old = place.get_mut(payload);
                 *old = if old.is_ascii_digit() { b'0' + byte % 10 } else { byte };
             }
         });
@@ -176,7 +178,7 @@ proptest! {
 fn version_1_is_still_read() {
     let (trace, mut rows) = (open(SAMPLE).unwrap(), Vec::new());
     let export = trace
-        .all()
+        .select_all()
         .export(Format::Csv, &Options::default(), &mut rows);
     assert_eq!(export.unwrap(), 13);
     let first = r#"0,"scale<float, 2>(a = b)",0,0,0,0,0,load,weak,,4096,15,0x1000,1,dram,absent,1604,511,66,160,0,62,12,4,106,0,101,0,0"#;
@@ -186,7 +188,7 @@ fn version_1_is_still_read() {
 }
 
 #[test]
-fn causes_are_found_by_name() {
+fn stages_are_found_by_name() {
     let file = resealed(|frames| {
         let header = String::from_utf8(frames[0].1.clone()).unwrap();
         let swapped = header.replace(r#""l1","l2","home""#, r#""home","l2","l1""#);
@@ -234,6 +236,6 @@ fn other_files_are_named_for_what_they_are() {
 #[test]
 fn a_lost_batch_is_noticed_even_under_right_checksums() {
     let file = resealed(|frames| frames.retain(|frame| frame.0 != frames::REQUESTS));
-    let error = explained([file.path(); 2]).unwrap_err().to_string();
+    let error = explained([file.path(); 2]).err().unwrap().to_string();
     assert!(error.contains("another number of requests"), "{error}");
 }

@@ -1,164 +1,163 @@
-//! Charts with a horizontal bar for each run, which grow downwards however many there are.
+//! Stacked bar charts and box plots. Each run is a row, so a chart grows downwards to fit them all.
 
+use cohesim_text::number::time;
+use cohesim_text::svg::{Anchor, Element};
 use itertools::Itertools;
 
-use super::{Anchor, Canvas, GREY, INK, MARGIN, Scale, WIDTH, after_labels, label, width_of};
-use crate::analysis::Spread;
-use crate::format::time;
+use super::canvas::{Canvas, MARGIN, WIDTH, X_AXIS_HEIGHT, left_of_plot, short_label, text_width};
+use super::colour::{Colour, GREY, INK};
+use super::scale::Scale;
+use crate::analysis::profile::Distribution;
+use crate::statistics::largest_first;
 
-/// The plot of a chart with named rows.
-struct Rows {
-    canvas: Canvas,
+/// The layout of a chart with named rows.
+struct Rows<'a> {
+    scale: &'a Scale,
     sides: [f64; 2],
-    pitch: f64,
-    foot: f64,
+    top: f64,
+    row_height: f64,
+    bottom: f64,
 }
 
-impl Rows {
-    /// `notes` stand to the right of the rows.
-    fn new(mut canvas: Canvas, names: &[&str], notes: &[String], scale: &Scale) -> Self {
-        let pitch = if names.len() > 8 { 19.0 } else { 26.0 };
-        let noted = notes
-            .iter()
-            .map(|it| width_of(it) + 8.0)
-            .fold(12.0, f64::max);
-        let sides = [after_labels(names.iter().copied()), WIDTH - MARGIN - noted];
-        let foot = canvas.bottom + pitch * names.len() as f64 + 3.0;
-        canvas.x_axis(scale, sides, foot);
+impl<'a> Rows<'a> {
+    /// Draws the axis, with the `names` to the left of the rows and any `totals` to their right.
+    fn draw(canvas: &mut Canvas, names: &[&str], totals: &[String], scale: &'a Scale) -> Self {
+        let (top, row_height) = (canvas.top, if names.len() > 8 { 19.0 } else { 26.0 });
+        let totals_width = (totals.iter().map(|it| text_width(it) + 8.0)).fold(12.0, f64::max);
+        let sides = [left_of_plot(names), WIDTH - MARGIN - totals_width];
+        let bottom = top + row_height * names.len() as f64 + 3.0;
+        canvas.x_axis(scale, sides, bottom);
         for (row, name) in names.iter().enumerate() {
-            let y = canvas.bottom + pitch * (row as f64 + 0.5);
-            canvas.text([sides[0] - 8.0, y], Anchor::End, &label(name));
-            canvas.text(
-                [WIDTH - MARGIN, y],
-                Anchor::End,
-                notes.get(row).map_or("", |it| it),
-            );
+            let y = top + row_height * (row as f64 + 0.5);
+            canvas.label([sides[0] - 8.0, y], Anchor::End, &short_label(name));
+            if let Some(total) = totals.get(row) {
+                canvas.label([WIDTH - MARGIN, y], Anchor::End, total);
+            }
         }
         Self {
-            canvas,
+            scale,
             sides,
-            pitch,
-            foot,
+            top,
+            row_height,
+            bottom,
         }
     }
 
-    /// The box of a row that lies between two values.
-    fn span(&self, row: usize, scale: &Scale, ends: [f64; 2]) -> [f64; 4] {
-        let [left, right] = self.sides;
-        let [a, b] = ends.map(|value| left + scale.share(value) * (right - left));
-        let top = self.canvas.bottom + self.pitch * (row as f64 + 0.125);
-        [a.min(b), top, (a - b).abs(), self.pitch * 0.75]
+    fn x(&self, value: f64) -> f64 {
+        self.scale.position(value, self.sides)
     }
 
-    fn finish(self) -> String {
-        self.canvas.finish(self.foot + 46.0)
+    /// The bounds of the bar of a row that lies between two values.
+    fn bar(&self, row: usize, ends: [f64; 2]) -> [f64; 4] {
+        let [a, b] = ends.map(|value| self.x(value));
+        let top = self.top + self.row_height * (row as f64 + 0.125);
+        [a.min(b), top, (a - b).abs(), self.row_height * 0.75]
     }
 }
 
 pub struct Segment<'a> {
     pub name: &'a str,
-    pub value: f64,
-    pub colour: &'static str,
+    value: f64,
+    colour: Colour,
+}
+
+impl<'a> Segment<'a> {
+    pub fn new(name: &'a str, value: f64, colour: Colour) -> Self {
+        Self {
+            name,
+            value,
+            colour,
+        }
+    }
 }
 
 /// Bars whose segments lie end to end, the negative ones to the left of zero.
-pub struct Stacks<'a> {
+pub struct StackedBars<'a> {
     pub title: String,
     pub rows: Vec<(&'a str, Vec<Segment<'a>>)>,
     /// Writes a value with its unit.
     pub show: fn(f64) -> String,
 }
 
-impl Stacks<'_> {
-    /// How far each bar reaches on either side.
-    pub fn ends(&self) -> impl Iterator<Item = f64> {
-        self.rows.iter().flat_map(|(_, segments)| {
-            let values = || segments.iter().map(|it| it.value);
-            [
-                values().map(|it| it.min(0.0)).sum(),
-                values().map(|it| it.max(0.0)).sum(),
-            ]
-        })
+impl StackedBars<'_> {
+    /// How far each bar reaches on either side of zero.
+    pub fn extents(&self) -> Vec<f64> {
+        let of_row = |(_, segments): &(_, Vec<Segment<'_>>)| {
+            [f64::min, f64::max].map(|side| segments.iter().map(|it| side(it.value, 0.0)).sum())
+        };
+        self.rows.iter().flat_map(of_row).collect()
     }
 
-    /// The segments that can be seen, with their colours. Several grey ones share a key.
-    fn keys(&self, scale: &Scale) -> Vec<(&str, &str)> {
+    /// The legend has the segments that are wide enough to see. Several grey ones share a key.
+    fn legend_keys(&self, scale: &Scale) -> Vec<(&str, Colour)> {
+        let width = |it: &Segment<'_>| (scale.fraction(it.value) - scale.fraction(0.0)).abs();
         let segments = self.rows.iter().flat_map(|row| row.1.iter().enumerate());
-        let is_seen = |it: &Segment<'_>| (scale.share(it.value) - scale.share(0.0)).abs() > 0.002;
-        let seen = segments.filter(|(_, it)| is_seen(it) && !it.name.is_empty());
-        let keys = seen
-            .sorted_by_key(|it| it.0)
-            .map(|(_, it)| (it.name, it.colour));
+        let visible = segments.filter(|(_, it)| width(it) > 0.002 && !it.name.is_empty());
+        let in_order = largest_first(visible.collect(), |&(index, _)| -(index as f64));
+        let keys = in_order.iter().map(|(_, it)| (it.name, it.colour));
         let (grey, mut keys): (Vec<_>, Vec<_>) = keys.unique().partition(|key| key.1 == GREY);
-        keys.extend(if grey.len() > 1 {
-            vec![("others", GREY)]
-        } else {
-            grey
-        });
+        match grey.len() {
+            0 | 1 => keys.extend(grey),
+            _ => keys.push(("others", GREY)),
+        }
         keys
     }
 
-    pub fn draw(&self, scale: &Scale) -> String {
+    pub fn draw(&self, scale: &Scale) -> Element {
         let mut canvas = Canvas::new(&self.title, WIDTH);
-        canvas.legend(&self.keys(scale), &[]);
-        let names: Vec<_> = self.rows.iter().map(|row| row.0).collect();
-        let sums = self
-            .rows
-            .iter()
-            .map(|row| row.1.iter().map(|it| it.value).sum());
-        let notes: Vec<_> = sums.map(self.show).collect();
-        let mut rows = Rows::new(canvas, &names, &notes, scale);
+        canvas.legend(&self.legend_keys(scale), &[]);
+        let total =
+            |segments: &[Segment<'_>]| (self.show)(segments.iter().map(|it| it.value).sum());
+        let (names, totals): (Vec<_>, Vec<_>) = (self.rows.iter())
+            .map(|(name, segments)| (*name, total(segments)))
+            .unzip();
+        let rows = Rows::draw(&mut canvas, &names, &totals, scale);
         for (row, (name, segments)) in self.rows.iter().enumerate() {
             let mut ends = [0.0; 2];
-            for it in segments.iter().filter(|it| it.value != 0.0) {
-                let end = &mut ends[usize::from(it.value < 0.0)];
-                let place = rows.span(row, scale, [*end, *end + it.value]);
-                *end += it.value;
-                let hint = format!("{name}: {} {}", it.name, (self.show)(it.value));
-                rows.canvas.rectangle(place, it.colour, &hint);
-                rows.canvas.text_within(place, it.colour, it.name);
+            for segment in segments.iter().filter(|it| it.value != 0.0) {
+                let end = &mut ends[usize::from(segment.value < 0.0)];
+                let bounds = rows.bar(row, [*end, *end + segment.value]);
+                *end += segment.value;
+                let tooltip = format!("{name}: {} {}", segment.name, (self.show)(segment.value));
+                canvas.rectangle(bounds, segment.colour, &tooltip);
+                canvas.label_inside(bounds, segment.colour, segment.name);
             }
         }
-        let [zero, ..] = rows.span(0, scale, [0.0; 2]);
-        rows.canvas
-            .line([zero, rows.canvas.bottom], [zero, rows.foot], INK);
-        rows.finish()
+        canvas.line([rows.x(0.0), rows.top], [rows.x(0.0), rows.bottom], INK);
+        canvas.finish(rows.bottom + X_AXIS_HEIGHT)
     }
 }
 
-/// A box plot of latencies, with a tail out to the longest.
-pub fn ranges(title: &str, spreads: &[(&str, &'static str, &Spread)]) -> String {
-    let values = spreads.iter().flat_map(|(.., it)| [it.min, it.p25, it.max]);
-    let scale = &Scale::logarithmic("latency (ns)", 1.0, values);
+/// A box plot of latencies, whose whiskers reach the shortest and the longest.
+pub fn box_plot(title: &str, distributions: &[(&str, Colour, &Distribution)]) -> Element {
+    let values = (distributions.iter()).flat_map(|(.., it)| [it.min, it.p25, it.max]);
+    let scale = Scale::logarithmic("latency (ns)", 1.0, &values.collect_vec());
     let mut canvas = Canvas::new(title, WIDTH);
     let key = "Box: quartiles. Bar: median. Line: least to longest. Dot: p99. Ring: p99.9.";
-    canvas.text([MARGIN, canvas.bottom + 4.0], Anchor::Start, key);
-    canvas.bottom += 20.0;
-    let names: Vec<_> = spreads.iter().map(|row| row.0).collect();
-    let mut rows = Rows::new(canvas, &names, &[], scale);
-    for (row, &(name, colour, it)) in spreads.iter().enumerate() {
-        let [left, top, length, height] = rows.span(row, scale, [it.min, it.max]);
-        let (y, quartiles) = (top + height / 2.0, rows.span(row, scale, [it.p25, it.p75]));
-        let [median, p99, p999] =
-            [it.p50, it.p99, it.p999].map(|it| rows.span(row, scale, [it; 2])[0]);
-        let [p50, tail, longest] = [it.p50, it.p99, it.max].map(time);
-        let canvas = &mut rows.canvas;
-        canvas.line([left, y], [left + length, y], INK);
-        for end in [left, left + length] {
-            canvas.line([end, y - 3.0], [end, y + 3.0], INK);
+    canvas.label([MARGIN, canvas.top + 4.0], Anchor::Start, key);
+    canvas.top += 20.0;
+    let names = distributions.iter().map(|&(name, ..)| name).collect_vec();
+    let (rows, ink) = (
+        Rows::draw(&mut canvas, &names, &[], &scale),
+        INK.to_string(),
+    );
+    for (row, &(name, colour, it)) in distributions.iter().enumerate() {
+        let quartiles @ [_, top, _, height] = rows.bar(row, [it.p25, it.p75]);
+        let y = top + height / 2.0;
+        canvas.line([rows.x(it.min), y], [rows.x(it.max), y], INK);
+        for x in [rows.x(it.min), rows.x(it.max)] {
+            canvas.line([x, y - 3.0], [x, y + 3.0], INK);
         }
-        canvas.rectangle(
-            quartiles,
-            colour,
-            &format!("{name}: p50 {p50}, p99 {tail}, longest {longest}"),
+        let [p50, p99, longest] = [it.p50, it.p99, it.max].map(time);
+        let tooltip = format!("{name}: p50 {p50}, p99 {p99}, longest {longest}");
+        canvas.rectangle(quartiles, colour, &tooltip);
+        let median = rows.x(it.p50);
+        canvas.add(
+            Element::line([median, top - 1.0], [median, top + height + 1.0]).stroke(&ink, 2.0),
         );
-        canvas.add(format_args!(
-            r#"<path d="M{median:.1} {:.1}v{:.1}" stroke="{INK}" stroke-width="2"/>
-<circle cx="{p999:.1}" cy="{y:.1}" r="4" fill="white" stroke="{INK}"/>
-<circle cx="{p99:.1}" cy="{y:.1}" r="2.5"/>"#,
-            top - 1.0,
-            height + 2.0
-        ));
+        let ring = Element::ellipse([rows.x(it.p999), y], [4.0; 2]);
+        canvas.add(ring.fill("white").stroke(&ink, 1.0));
+        canvas.add(Element::ellipse([rows.x(it.p99), y], [2.5; 2]));
     }
-    rows.finish()
+    canvas.finish(rows.bottom + X_AXIS_HEIGHT)
 }

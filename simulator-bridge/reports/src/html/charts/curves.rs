@@ -1,68 +1,70 @@
-//! Charts with a line for each run.
+//! Line charts, with a curve for each run.
 
+use cohesim_text::svg::{Element, Point};
 use itertools::Itertools;
 
-use super::{Canvas, GREY, MARGIN, Scale, WIDTH};
-use crate::html::escaped;
+use super::canvas::{Canvas, MARGIN, WIDTH, X_AXIS_HEIGHT};
+use super::colour::{Colour, GREY};
+use super::scale::Scale;
 
-/// So that lines differ in print too, and one that lies on another leaves it in sight.
-const DASHES: [&str; 4] = ["none", "7 2", "2.5 1.5", "8 2 2 2"];
+const SOLID: &str = "none";
+/// Dash patterns tell curves apart in print, and leave a curve in sight where another lies on it.
+const DASHES: [&str; 4] = [SOLID, "7 2", "2.5 1.5", "8 2 2 2"];
 
 pub struct Curve<'a> {
     pub name: &'a str,
-    /// A grey one is in the background, and has no key of its own.
-    pub colour: &'static str,
-    /// Pieces of line. One of a single point is a dot.
-    pub pieces: Vec<Vec<[f64; 2]>>,
+    pub colour: Colour,
+    /// The stretches between the curve's gaps. A stretch of one point is drawn as a dot.
+    pub polylines: Vec<Vec<Point>>,
 }
 
-pub struct Plot<'a> {
+pub struct LineChart<'a> {
     pub title: String,
     pub curves: Vec<Curve<'a>>,
 }
 
-impl Plot<'_> {
-    /// Every point's x or y.
-    pub fn values(&self, axis: usize) -> impl Iterator<Item = f64> {
-        let points = self.curves.iter().flat_map(|it| it.pieces.iter().flatten());
-        points.map(move |point| point[axis])
+impl LineChart<'_> {
+    /// The x of every point, and the y of every point.
+    pub fn coordinates(&self) -> [Vec<f64>; 2] {
+        let points = (self.curves.iter()).flat_map(|curve| curve.polylines.iter().flatten());
+        [0, 1].map(|axis| points.clone().map(|point| point[axis]).collect())
     }
 
-    pub fn draw(&self, across: &Scale, up: &Scale) -> String {
+    pub fn draw(&self, x_scale: &Scale, y_scale: &Scale) -> Element {
         let mut canvas = Canvas::new(&self.title, WIDTH);
-        let (faint, strong): (Vec<_>, Vec<_>) =
+        let (background, foreground): (Vec<_>, Vec<_>) =
             self.curves.iter().partition(|it| it.colour == GREY);
-        let keys = strong.iter().map(|it| (it.name, it.colour));
-        let keys = keys.chain(faint.first().map(|_| ("others", GREY)));
-        let dashes = DASHES
-            .into_iter()
-            .cycle()
-            .take(strong.len())
-            .chain([DASHES[0]]);
-        canvas.legend(&keys.collect_vec(), &dashes.collect_vec());
-        canvas.bottom += 4.0;
-        let sides @ [left, right] = [76.0, WIDTH - MARGIN - 12.0];
-        let (top, foot) = (canvas.bottom, canvas.bottom + 200.0);
-        canvas.y_axis(up, sides, foot);
-        canvas.x_axis(across, sides, foot);
-        let place = |&[x, y]: &[f64; 2]| {
-            let x = left + across.share(x) * (right - left);
-            format!("{x:.1} {:.1}", foot - up.share(y) * (foot - top))
+        let mut keys = Vec::from_iter(foreground.iter().map(|it| (it.name, it.colour)));
+        let mut dashes = Vec::from_iter(DASHES.into_iter().cycle().take(keys.len()));
+        keys.extend(background.first().map(|_| ("others", GREY)));
+        dashes.push(SOLID);
+        canvas.legend(&keys, &dashes);
+        canvas.top += 4.0;
+        let sides = [76.0, WIDTH - MARGIN - 12.0];
+        let (top, bottom) = (canvas.top, canvas.top + 200.0);
+        canvas.y_axis(y_scale, sides, bottom);
+        canvas.x_axis(x_scale, sides, bottom);
+        let position = |&[x, y]: &Point| {
+            let (x, y) = (
+                x_scale.position(x, sides),
+                y_scale.position(y, [bottom, top]),
+            );
+            format!("{x:.1} {y:.1}")
         };
-        let faint = faint.into_iter().map(|it| (it, 1.0, DASHES[0]));
-        let strong = strong.into_iter().zip(DASHES.into_iter().cycle());
-        for (curve, width, dashes) in faint.chain(strong.map(|(it, dashes)| (it, 1.8, dashes))) {
-            let piece = |points: &Vec<[f64; 2]>| match &points[..] {
-                [point] => format!("M{}m-1 0a1 1 0 0 0 2 0a1 1 0 0 0 -2 0", place(point)),
-                _ => format!("M{}", points.iter().map(place).dedup().format("L")),
-            };
-            canvas.add(format_args!(
-                r#"<path d="{}" fill="none" stroke="{}" stroke-width="{width}" stroke-dasharray="{dashes}" stroke-linejoin="round"><title>{}</title></path>"#,
-                curve.pieces.iter().map(piece).format(""),
-                curve.colour,
-                escaped(curve.name)
-            ));
+        let commands = |polyline: &Vec<Point>| match &polyline[..] {
+            [dot] => format!("M{}m-1 0a1 1 0 0 0 2 0a1 1 0 0 0 -2 0", position(dot)),
+            points => format!("M{}", points.iter().map(position).dedup().join("L")),
+        };
+        let background = background.into_iter().map(|curve| (curve, 1.0, SOLID));
+        let foreground = (foreground.into_iter().zip(dashes)).map(|(curve, it)| (curve, 1.8, it));
+        for (curve, width, dashes) in background.chain(foreground) {
+            let path = Element::path(String::from_iter(curve.polylines.iter().map(commands)))
+                .fill("none")
+                .stroke(&curve.colour.to_string(), width)
+                .set("stroke-dasharray", dashes)
+                .set("stroke-linejoin", "round");
+            canvas.add(path.tooltip(curve.name));
         }
-        canvas.finish(foot + 46.0)
+        canvas.finish(bottom + X_AXIS_HEIGHT)
     }
 }

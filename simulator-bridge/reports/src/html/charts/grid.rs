@@ -1,128 +1,132 @@
-//! One figure for each contender in each of several groups: as bars, or as a heat map if there are
-//! more contenders than colours.
+//! A value for each series in each of several groups: a grouped bar chart, or a heat map if there are
+//! more series than colours.
 
-use super::{Anchor, Canvas, INK, MARGIN, SERIES, Scale, WIDTH, after_labels, label, width_of};
-use crate::format::shortened;
+use cohesim_text::name::shortened;
+use cohesim_text::svg::{Anchor, Element};
+
+use super::canvas::{Canvas, MARGIN, WIDTH, left_of_plot, short_label, text_width};
+use super::colour::{BLUE, Colour, INK, SERIES, VERMILION};
+use super::scale::Scale;
 
 pub struct Grid<'a> {
     pub title: String,
-    /// What the figures are, and their unit.
-    pub measure: String,
-    pub groups: Vec<String>,
-    /// Each contender's name and colour, and its figure in each group.
-    pub rows: Vec<(&'a str, &'static str, Vec<Option<f64>>)>,
-    /// Whether the figures are ratios, around 1. If not, they are percentages.
-    pub are_ratios: bool,
+    /// What the values measure, and their unit.
+    pub axis_title: &'a str,
+    pub groups: Vec<&'a str>,
+    pub series: Vec<Series<'a>>,
+    pub values: Values,
 }
 
-/// From white to `full`.
-fn tint(full: [f64; 3], strength: f64) -> String {
-    let [red, green, blue] = full.map(|it| (255.0 + (it - 255.0) * strength.clamp(0.0, 1.0)) as u8);
-    format!("#{red:02x}{green:02x}{blue:02x}")
+pub struct Series<'a> {
+    pub name: &'a str,
+    pub colour: Colour,
+    /// The value in each group, if the series has one there.
+    pub values: Vec<Option<f64>>,
+}
+
+#[derive(PartialEq)]
+pub enum Values {
+    /// The values diverge around 1.
+    Ratios,
+    Percentages,
+}
+
+/// A ratio with two significant digits or more.
+pub fn ratio_text(ratio: f64) -> String {
+    let decimals = if ratio < 0.0995 { 3 } else { 2 };
+    format!("{ratio:.decimals$}")
 }
 
 impl Grid<'_> {
-    fn values(&self) -> impl Iterator<Item = f64> {
-        self.rows
-            .iter()
-            .flat_map(|row| row.2.iter().flatten().copied())
-    }
-
-    fn show(&self, value: f64) -> String {
-        match self.are_ratios {
-            true => super::times(value),
-            false => format!("{value:.1}"),
+    fn text(&self, value: f64) -> String {
+        match self.values {
+            Values::Ratios => ratio_text(value),
+            Values::Percentages => format!("{value:.1}"),
         }
     }
 
-    pub fn draw(&self) -> String {
-        match self.rows.len() <= SERIES.len() && self.groups.len() <= 16 {
-            true => self.bars(),
-            false => self.heat_map(),
+    pub fn draw(&self) -> Element {
+        let values = self.series.iter().flat_map(|it| it.values.iter().flatten());
+        let values = Vec::from_iter(values.copied());
+        match self.series.len() <= SERIES.len() && self.groups.len() <= 16 {
+            true => self.grouped_bars(&values),
+            false => self.heat_map(&values),
         }
     }
 
-    fn bars(&self) -> String {
-        let (groups, count) = (self.groups.len() as f64, self.rows.len() as f64);
-        let is_wide = groups * (count + 1.0) > 30.0 || groups > 7.0;
+    fn grouped_bars(&self, values: &[f64]) -> Element {
+        let (groups, bars) = (self.groups.len() as f64, self.series.len() as f64);
+        let is_wide = groups * (bars + 1.0) > 30.0 || groups > 7.0;
         let width = if is_wide { 2.0 * WIDTH + 16.0 } else { WIDTH };
         let mut canvas = Canvas::new(&self.title, width);
-        let keys = Vec::from_iter(self.rows.iter().map(|row| (row.0, row.1)));
+        let keys = Vec::from_iter(self.series.iter().map(|it| (it.name, it.colour)));
         canvas.legend(&keys, &[]);
-        canvas.bottom += 12.0;
-        let scale = Scale::linear(self.measure.clone(), 1.0, self.values());
+        canvas.top += 12.0;
+        let scale = Scale::linear(self.axis_title, 1.0, values);
         let sides @ [left, right] = [62.0, width - MARGIN];
-        let (top, foot) = (canvas.bottom, canvas.bottom + 200.0);
-        canvas.y_axis(&scale, sides, foot);
-        let y_of = |value| foot - scale.share(value) * (foot - top);
-        if self.are_ratios {
-            canvas.line([left, y_of(1.0)], [right, y_of(1.0)], "#777777");
+        let (top, bottom) = (canvas.top, canvas.top + 200.0);
+        canvas.y_axis(&scale, sides, bottom);
+        let y_of = |value| scale.position(value, [bottom, top]);
+        if self.values == Values::Ratios {
+            canvas.line([left, y_of(1.0)], [right, y_of(1.0)], Colour(0x777777));
         }
-        let pitch = (right - left) / groups;
-        let bar = (pitch / (count + 1.0)).min(44.0);
+        let group_width = (right - left) / groups;
+        let bar_width = (group_width / (bars + 1.0)).min(44.0);
         for (group, name) in self.groups.iter().enumerate() {
-            let middle = left + pitch * (group as f64 + 0.5);
-            let text = shortened(name, (pitch / 7.0) as usize);
-            canvas.text([middle, foot + 13.0], Anchor::Middle, &text);
-            for (row, (contender, colour, values)) in self.rows.iter().enumerate() {
-                let Some(value) = values[group] else { continue };
-                let (x, y) = (middle + bar * (row as f64 - count / 2.0), y_of(value));
-                let hint = format!("{contender}, {name}: {}", self.show(value));
-                canvas.rectangle([x, y, bar, foot - y], colour, &hint);
-                if width_of(&self.show(value)) * 0.83 < bar {
-                    let style =
-                        r#"font-size="10" stroke="white" stroke-width="3" paint-order="stroke""#;
-                    canvas.styled(
-                        [x + bar / 2.0, y - 8.0],
-                        Anchor::Middle,
-                        &self.show(value),
-                        style,
-                    );
+            let middle = left + group_width * (group as f64 + 0.5);
+            let shown = shortened(name, (group_width / 7.0) as usize);
+            canvas.label([middle, bottom + 13.0], Anchor::Middle, &shown);
+            for (index, series) in self.series.iter().enumerate() {
+                let Some(value) = series.values[group] else {
+                    continue;
+                };
+                let x = middle + bar_width * (index as f64 - bars / 2.0);
+                let (y, text) = (y_of(value), self.text(value));
+                let tooltip = format!("{}, {name}: {text}", series.name);
+                canvas.rectangle([x, y, bar_width, bottom - y], series.colour, &tooltip);
+                if text_width(&text) * 0.83 < bar_width {
+                    let label =
+                        Element::label([x + bar_width / 2.0, y - 8.0], Anchor::Middle, &text);
+                    let haloed = label.stroke("white", 3.0).set("paint-order", "stroke");
+                    canvas.add(haloed.set("font-size", 10));
                 }
             }
         }
-        canvas.line([left, foot], [right, foot], INK);
-        canvas.finish(foot + 30.0)
+        canvas.line([left, bottom], [right, bottom], INK);
+        canvas.finish(bottom + 30.0)
     }
 
-    fn heat_map(&self) -> String {
-        const BLUE: [f64; 3] = [0.0, 114.0, 178.0];
-        const ORANGE: [f64; 3] = [213.0, 94.0, 0.0];
-        let left = after_labels(self.rows.iter().map(|row| row.0));
+    fn heat_map(&self, values: &[f64]) -> Element {
+        const ROW_HEIGHT: f64 = 19.0;
+        let left = left_of_plot(&Vec::from_iter(self.series.iter().map(|it| it.name)));
         let names = Vec::from_iter(self.groups.iter().map(|name| shortened(name, 20)));
-        let pitch = (WIDTH - MARGIN - left) / names.len() as f64;
-        let pitch = names
-            .iter()
-            .map(|it| width_of(it) + 10.0)
-            .fold(pitch.max(44.0), f64::max);
-        let width = left + pitch * self.groups.len() as f64 + MARGIN;
-        let mut canvas = Canvas::new(&self.title, width);
-        canvas.text([MARGIN, canvas.bottom + 4.0], Anchor::Start, &self.measure);
-        let top = canvas.bottom + 36.0;
+        let even_width = ((WIDTH - MARGIN - left) / names.len() as f64).max(44.0);
+        let cell_width = (names.iter().map(|it| text_width(it) + 10.0)).fold(even_width, f64::max);
+        let mut canvas = Canvas::new(&self.title, left + cell_width * names.len() as f64 + MARGIN);
+        canvas.label([MARGIN, canvas.top + 4.0], Anchor::Start, self.axis_title);
+        let top = canvas.top + 36.0;
         for (group, name) in names.iter().enumerate() {
-            let x = left + pitch * (group as f64 + 0.5);
-            canvas.text([x, top - 10.0], Anchor::Middle, name);
+            let x = left + cell_width * (group as f64 + 0.5);
+            canvas.label([x, top - 10.0], Anchor::Middle, name);
         }
-        let farthest = self.values().map(|it| it.ln().abs()).fold(0.4, f64::max);
-        for (row, (contender, _, values)) in self.rows.iter().enumerate() {
-            let y = top + 19.0 * row as f64;
-            canvas.text([left - 8.0, y + 9.5], Anchor::End, &label(contender));
-            for (group, value) in values.iter().enumerate() {
+        let farthest = values.iter().map(|it| it.ln().abs()).fold(0.4, f64::max);
+        for (row, series) in self.series.iter().enumerate() {
+            let y = top + ROW_HEIGHT * row as f64;
+            let label = short_label(series.name);
+            canvas.label([left - 8.0, y + ROW_HEIGHT / 2.0], Anchor::End, &label);
+            for (group, value) in series.values.iter().enumerate() {
                 let Some(value) = *value else { continue };
-                let fill = match self.are_ratios {
-                    true if value < 1.0 => tint(ORANGE, -value.ln() / farthest),
-                    true => tint(BLUE, value.ln() / farthest),
-                    false => tint(BLUE, value / 100.0),
+                let fill = match self.values {
+                    Values::Ratios if value < 1.0 => VERMILION.tint(-value.ln() / farthest),
+                    Values::Ratios => BLUE.tint(value.ln() / farthest),
+                    Values::Percentages => BLUE.tint(value / 100.0),
                 };
-                let place = [left + pitch * group as f64, y, pitch, 19.0];
-                canvas.rectangle(
-                    place,
-                    &fill,
-                    &format!("{contender}, {}", self.groups[group]),
-                );
-                canvas.text_within(place, &fill, &self.show(value));
+                let bounds = [left + cell_width * group as f64, y, cell_width, ROW_HEIGHT];
+                let tooltip = format!("{}, {}", series.name, self.groups[group]);
+                canvas.rectangle(bounds, fill, &tooltip);
+                canvas.label_inside(bounds, fill, &self.text(value));
             }
         }
-        canvas.finish(top + 19.0 * self.rows.len() as f64 + MARGIN)
+        canvas.finish(top + ROW_HEIGHT * self.series.len() as f64 + MARGIN)
     }
 }

@@ -1,4 +1,4 @@
-//! Requests as a Parquet table.
+//! Export of requests as a Parquet table, one row group at a time.
 
 use std::io;
 use std::sync::Arc;
@@ -13,12 +13,11 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
 
-use super::rows::{Cell, Columns};
-use super::{Output, Sink};
+use super::rows::{Cell, Columns, Output, RowWriter};
 
-const ROW_GROUP: usize = 1 << 17;
+const ROW_GROUP_ROWS: usize = 1 << 17;
 
-pub struct Table<'a, 'o> {
+pub struct ParquetWriter<'a, 'o> {
     columns: Columns<'a>,
     writer: SerializedFileWriter<Output<'o>>,
     group: Vec<Column>,
@@ -28,7 +27,7 @@ pub struct Table<'a, 'o> {
 
 struct Column {
     values: Values,
-    /// For each row, 1 if it has a value and 0 if not.
+    /// Parquet's definition levels: for each row, 1 if it has a value and 0 if not.
     present: Vec<i16>,
 }
 
@@ -38,7 +37,7 @@ enum Values {
     Texts(Vec<ByteArray>),
 }
 
-impl<'a, 'o> Table<'a, 'o> {
+impl<'a, 'o> ParquetWriter<'a, 'o> {
     pub fn new(columns: Columns<'a>, output: Output<'o>) -> io::Result<Self> {
         let column = |(name, cell): (String, Cell)| {
             let (field, values) = match cell {
@@ -64,20 +63,20 @@ impl<'a, 'o> Table<'a, 'o> {
         })
     }
 
-    fn put_group(&mut self) -> parquet::errors::Result<()> {
+    fn write_row_group(&mut self) -> parquet::errors::Result<()> {
         let mut group = self.writer.next_row_group()?;
         for Column { values, present } in &mut self.group {
             let mut writer = group.next_column()?.expect("the schema has every column");
-            macro_rules! put {
+            macro_rules! write_column {
                 ($kind:ty, $values:expr) => {{
                     (writer.typed::<$kind>()).write_batch($values, Some(present), None)?;
                     $values.clear();
                 }};
             }
             match values {
-                Values::Integers(values) => put!(Int64Type, values),
-                Values::Reals(values) => put!(DoubleType, values),
-                Values::Texts(values) => put!(ByteArrayType, values),
+                Values::Integers(values) => write_column!(Int64Type, values),
+                Values::Reals(values) => write_column!(DoubleType, values),
+                Values::Texts(values) => write_column!(ByteArrayType, values),
             }
             present.clear();
             writer.close()?;
@@ -86,10 +85,10 @@ impl<'a, 'o> Table<'a, 'o> {
     }
 }
 
-impl Sink for Table<'_, '_> {
-    fn put(&mut self, launch: usize, request: &Completed) -> io::Result<()> {
-        if self.group[0].present.len() == ROW_GROUP {
-            self.put_group()?;
+impl RowWriter for ParquetWriter<'_, '_> {
+    fn write_row(&mut self, launch: usize, request: &Completed) -> io::Result<()> {
+        if self.group[0].present.len() == ROW_GROUP_ROWS {
+            self.write_row_group()?;
         }
         let row = self.columns.row(launch, request);
         for (column, cell) in self.group.iter_mut().zip_eq(row) {
@@ -111,7 +110,7 @@ impl Sink for Table<'_, '_> {
     }
 
     fn finish(&mut self) -> io::Result<()> {
-        self.put_group()?;
+        self.write_row_group()?;
         self.writer.finish()?;
         self.writer.flush()
     }

@@ -1,4 +1,4 @@
-//! Requests as Chrome's trace events: a process for the kernels, and one for each GPU.
+//! Export of requests as Chrome's trace events, with one track group for kernels and one for each GPU.
 //!
 //! The requests of a CU overlap without nesting, so each is a pair of asynchronous events.
 
@@ -9,20 +9,19 @@ use cohesim_protocols::OpKind;
 use cohesim_timing::Completed;
 use serde_json::json;
 
-use super::rows::{Cell, Columns};
-use super::{Output, Sink};
-use crate::trace::{Selection, latency};
+use super::rows::{Cell, Columns, Output, RowWriter};
+use crate::trace::columns::latency;
 
-pub struct Events<'a, 'o> {
+pub struct PerfettoWriter<'a, 'o> {
     columns: Columns<'a>,
-    /// The columns that become a request's arguments.
+    /// For each column, its name if it becomes an argument of a request's event.
     names: Vec<Option<String>>,
     output: Output<'o>,
     gpus: BTreeSet<u16>,
     count: u64,
 }
 
-/// These are told by the event itself, or in another form.
+/// The columns that an event already shows in another form.
 const IMPLIED: [&str; 8] = [
     "launch",
     "kernel",
@@ -34,19 +33,19 @@ const IMPLIED: [&str; 8] = [
     "latency_ns",
 ];
 
-fn process(id: u32, name: &str) -> serde_json::Value {
+fn name_process(id: u32, name: &str) -> serde_json::Value {
     json!({"ph": "M", "name": "process_name", "pid": id, "tid": id, "args": {"name": name}})
 }
 
-/// Process 0 is special to viewers.
-fn process_of(gpu: u16) -> u32 {
+/// Process 0 is special to viewers, and number 1 holds the kernels.
+fn process_id(gpu: u16) -> u32 {
     u32::from(gpu) + 2
 }
 
-impl<'a, 'o> Events<'a, 'o> {
-    pub fn new(selection: &Selection<'a>, mut output: Output<'o>) -> io::Result<Self> {
-        let (trace, columns) = (selection.trace, Columns::new(selection.trace));
-        let first = process(1, "kernels");
+impl<'a, 'o> PerfettoWriter<'a, 'o> {
+    pub fn new(columns: Columns<'a>, mut output: Output<'o>) -> io::Result<Self> {
+        let trace = columns.trace;
+        let first = name_process(1, "kernels");
         write!(
             output,
             "{{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n{first}"
@@ -54,8 +53,8 @@ impl<'a, 'o> Events<'a, 'o> {
         for (index, launch) in trace.launches.iter().enumerate() {
             let event = json!({
                 "ph": "X", "cat": "kernel", "name": trace.kernel_name(index), "pid": 1, "tid": 1,
-                "ts": trace.nanoseconds(launch.began) / 1e3,
-                "dur": trace.nanoseconds(launch.ended - launch.began) / 1e3,
+                "ts": trace.nanoseconds(launch.start) / 1e3,
+                "dur": trace.nanoseconds(launch.end - launch.start) / 1e3,
                 "args": {"launch": index},
             });
             write!(output, ",\n{event}")?;
@@ -72,15 +71,15 @@ impl<'a, 'o> Events<'a, 'o> {
     }
 }
 
-impl Sink for Events<'_, '_> {
-    fn put(&mut self, launch: usize, request: &Completed) -> io::Result<()> {
+impl RowWriter for PerfettoWriter<'_, '_> {
+    fn write_row(&mut self, launch: usize, request: &Completed) -> io::Result<()> {
         let (output, trace) = (&mut self.output, self.columns.trace);
-        let (pid, cu, kind) = (process_of(request.gpu), request.cu, request.class.kind);
+        let (pid, cu, kind) = (process_id(request.gpu), request.cu, request.class.kind);
         if self.gpus.insert(request.gpu) {
             write!(
                 output,
                 ",\n{}",
-                process(pid, &format!("GPU {}", request.gpu))
+                name_process(pid, &format!("GPU {}", request.gpu))
             )?;
         }
         self.count += 1;
@@ -94,7 +93,7 @@ impl Sink for Events<'_, '_> {
         write!(output, ",\n{{\"ph\":\"b\",{common},\"ts\":{start},")?;
         write!(output, r#""args":{{"launch":{launch}"#)?;
         if kind != OpKind::Fence {
-            // As text, since a viewer would round a large number.
+            // The address is text, since a viewer would round a large number.
             write!(output, r#","address":"{:#x}""#, request.address)?;
         }
         for (name, cell) in self.names.iter().zip(self.columns.row(launch, request)) {

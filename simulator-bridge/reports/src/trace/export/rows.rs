@@ -1,10 +1,22 @@
-//! The columns of every export.
+//! The table that every export writes: its columns, and a row for each request.
+
+use std::io::{self, Write};
 
 use cohesim_protocols::{OpKind, Order};
-use cohesim_timing::{Cause, Completed, Miss, Served};
+use cohesim_timing::{Cause as Stage, Completed, Miss, Served};
 
-use crate::format::key;
-use crate::trace::{Trace, latency};
+use crate::labels::json_name;
+use crate::trace::columns::latency;
+use crate::trace::reader::Trace;
+
+pub type Output<'a> = io::BufWriter<&'a mut (dyn Write + Send)>;
+
+/// The writer of one format.
+pub trait RowWriter {
+    fn write_row(&mut self, launch: usize, request: &Completed) -> io::Result<()>;
+
+    fn finish(&mut self) -> io::Result<()>;
+}
 
 #[derive(Clone, Copy)]
 pub enum Cell<'a> {
@@ -23,7 +35,7 @@ const INTEGER: Cell = Cell::Integer(None);
 const REAL: Cell = Cell::Real(0.0);
 const TEXT: Cell = Cell::Text(None);
 
-/// Before the parts of the latency.
+/// The fixed columns. A column for each stage of the latency follows them.
 const HEADING: [(&str, Cell); 18] = [
     ("launch", INTEGER),
     ("kernel", TEXT),
@@ -49,16 +61,16 @@ impl<'a> Columns<'a> {
     pub fn new(trace: &'a Trace) -> Self {
         Self {
             trace,
-            served: Served::ALL.map(key),
-            misses: Miss::ALL.map(key),
+            served: Served::ALL.map(json_name),
+            misses: Miss::ALL.map(json_name),
         }
     }
 
-    /// Each name, with a cell of its type.
+    /// The name of each column, with a cell that shows its type.
     pub fn heading(&self) -> Vec<(String, Cell<'static>)> {
         let fixed = HEADING.map(|(name, cell)| (name.to_owned(), cell));
-        let parts = Cause::ALL.map(|cause| (key(cause) + "_ns", REAL));
-        fixed.into_iter().chain(parts).collect()
+        let stages = Stage::ALL.map(|stage| (json_name(stage) + "_ns", REAL));
+        fixed.into_iter().chain(stages).collect()
     }
 
     pub fn row(&self, launch: usize, request: &Completed) -> impl Iterator<Item = Cell<'_>> {
@@ -88,7 +100,7 @@ impl<'a> Columns<'a> {
             time(request.issued),
             time(latency(request)),
         ];
-        let parts = request.parts.map(|part| time(part.into()));
-        fixed.into_iter().chain(parts)
+        let stages = request.parts.map(|part| time(part.into()));
+        fixed.into_iter().chain(stages)
     }
 }

@@ -1,0 +1,32 @@
+//! The two ways in which a protocol is admitted to the timing model.
+
+use cohesim_checker::Certified;
+use cohesim_protocols::Protocol;
+use cohesim_reports::check_status::CheckStatus;
+use cohesim_timing::{Error, Simulation, System};
+
+/// A protocol that may be timed.
+pub enum AdmittedProtocol {
+    /// The protocol has passed its check.
+    Certified(Box<Certified>),
+    /// The protocol was not checked, and every output says so.
+    Unverified(Box<Protocol>),
+}
+
+impl AdmittedProtocol {
+    /// Binds the protocol to a system.
+    pub fn on<'a>(&'a self, system: &'a System) -> Result<Simulation<'a>, Error> {
+        match self {
+            Self::Certified(certified) => Simulation::new(certified, system),
+            Self::Unverified(protocol) => Simulation::unverified(protocol, system),
+        }
+    }
+
+    /// The status of the protocol's check.
+    pub fn status(&self) -> CheckStatus {
+        match self {
+            Self::Certified(certified) => CheckStatus::certified(certified),
+            Self::Unverified(protocol) => CheckStatus::unverified(protocol),
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! A performance regression gate, which turns a comparison into a test that can fail.
+
+use cohesim_reports::results::{Comparison, Gate, LabelledRun, Regression};
+use cohesim_reports::statistics::ratio;
+use cohesim_timing::Run;
+
+use crate::error::Error;
+
+/// The ways in which two runs can be alike, the closest first. Only stored runs can be alike in the
+/// first way, since a live comparison makes each run once.
+const LIKENESSES: [fn(&Run, &Run) -> bool; 4] = [
+    |a, b| a.sweep == b.sweep && a.system == b.system && a.protocol == b.protocol,
+    |a, b| a.sweep == b.sweep && a.system == b.system,
+    |a, b| a.sweep == b.sweep,
+    |_, _| true,
+];
+
+/// Pairs runs of one workload with their baselines. A run's baseline is the first run that is like
+/// it, in the closest way in which any two of the runs are alike.
+fn pair_with_baselines<'a>(runs: &[LabelledRun<'a>]) -> Vec<[LabelledRun<'a>; 2]> {
+    let mut pairings = LIKENESSES.iter().map(|are_alike| {
+        let pair = |(index, &run): (usize, &LabelledRun<'a>)| {
+            let baseline = runs[..index].iter().find(|it| are_alike(it.run, run.run))?;
+            Some([run, *baseline])
+        };
+        Vec::from_iter(runs.iter().enumerate().filter_map(pair))
+    });
+    pairings.find(|pairs| !pairs.is_empty()).unwrap_or_default()
+}
+
+/// Finds the runs that take over `limit_percent` longer than their baselines. A gate with nothing to
+/// compare could never fail, so that is an error.
+pub fn judge(comparison: &Comparison, limit_percent: f64) -> Result<Gate, Error> {
+    let groups = comparison.by_baseline();
+    let mut pairs = Vec::from_iter(groups.iter().flat_map(|runs| pair_with_baselines(runs)));
+    if pairs.is_empty() {
+        let cause = "--fail-above needs two runs of one workload, the baseline first";
+        return Err(Error::Invalid(cause.to_owned()));
+    }
+    pairs.sort_unstable_by_key(|[run, _]| run.index);
+    let regression = |&[run, baseline]: &[LabelledRun<'_>; 2]| {
+        let (new, old) = (run.run.nanoseconds, baseline.run.nanoseconds);
+        ((new - old) * 100.0 > limit_percent * old).then(|| Regression {
+            workload: run.run.workload.clone(),
+            configuration: run.label.to_owned(),
+            baseline: baseline.label.to_owned(),
+            percent: 100.0 * (ratio(new, old) - 1.0),
+        })
+    };
+    let regressions = Vec::from_iter(pairs.iter().filter_map(regression));
+    Ok(Gate {
+        limit_percent,
+        passed: regressions.is_empty(),
+        judged: pairs.len() as u64,
+        regressions,
+    })
+}

@@ -1,0 +1,315 @@
+//! The charts of a comparison: which there are, and the data and colours of each.
+
+use std::collections::BTreeMap;
+
+use cohesim_protocols::OpKind;
+use cohesim_text::name::shortened;
+use cohesim_text::number::{bytes, time, time_change};
+use cohesim_text::svg::Element;
+use cohesim_timing::Cause as Stage;
+use itertools::Itertools;
+
+use super::charts::bars::{Segment, StackedBars, box_plot};
+use super::charts::colour::{COMPONENTS, Colour, GREY, SERIES};
+use super::charts::curves::{Curve, LineChart};
+use super::charts::grid::{Grid, Series, Values, ratio_text};
+use super::charts::scale::Scale;
+use crate::analysis::breakdown::{Category, Component};
+use crate::analysis::difference::Difference;
+use crate::analysis::profile::{Distribution, Profile};
+use crate::results::{Comparison, LabelledRun};
+use crate::statistics::{geometric_mean, largest_first, ratio};
+
+/// Each stage takes the colour of the root cause that it is most like. These are the causes' indices.
+const STAGE_COLOURS: [usize; Stage::ALL.len()] = [0, 9, 10, 1, 7, 6, 2, 3, 8, 5, 4];
+const SPEEDUP_AXIS: &str = "speed-up (×); higher is faster";
+
+/// The labels of all configurations. Each keeps its colour through the page, if there are enough.
+pub struct Palette<'a>(Vec<&'a str>);
+
+impl<'a> Palette<'a> {
+    pub fn new(comparison: &'a Comparison) -> Self {
+        let runs = comparison.labelled_runs();
+        Self(runs.iter().map(|run| run.label).unique().collect())
+    }
+
+    fn colour(&self, label: &str) -> Option<Colour> {
+        let index = self.0.iter().position(|&it| it == label)?;
+        (self.0.len() <= SERIES.len()).then(|| SERIES[index])
+    }
+}
+
+/// The speed-ups over each workload's first run, if there are several workloads and several runs.
+pub fn speedups_chart(
+    workloads: &[Vec<LabelledRun<'_>>],
+    palette: &Palette<'_>,
+) -> Option<Element> {
+    if workloads.len() < 2 || workloads.iter().all(|runs| runs.len() < 2) {
+        return None;
+    }
+    let series = palette.0.iter().map(|&name| {
+        let speedup = |runs: &Vec<LabelledRun<'_>>| {
+            let own = runs.iter().find(|it| it.label == name)?;
+            Some(ratio(runs[0].run.nanoseconds, own.run.nanoseconds))
+        };
+        let mut values = workloads.iter().map(speedup).collect_vec();
+        let all: Option<Vec<f64>> = values.iter().copied().collect();
+        values.push(all.as_deref().map(geometric_mean));
+        let colour = palette.colour(name).unwrap_or(GREY);
+        Series {
+            name,
+            colour,
+            values,
+        }
+    });
+    let names = workloads.iter().map(|runs| &*runs[0].run.workload);
+    let baseline = workloads.iter().map(|it| it[0].label).all_equal_value();
+    let baseline = baseline.unwrap_or("each workload's first run");
+    let grid = Grid {
+        title: format!("Speed-up over {baseline}"),
+        axis_title: SPEEDUP_AXIS,
+        groups: names.chain(["geomean"]).collect(),
+        series: series.collect(),
+        values: Values::Ratios,
+    };
+    Some(grid.draw())
+}
+
+/// The charts of one workload.
+pub struct WorkloadCharts<'a> {
+    runs: Vec<(LabelledRun<'a>, Colour)>,
+}
+
+impl<'a> WorkloadCharts<'a> {
+    /// If there are more runs than colours, only the first, the fastest and the slowest get one.
+    pub fn new(runs: &[LabelledRun<'a>], palette: &Palette<'_>) -> Self {
+        let times = runs.iter().map(|it| it.run.nanoseconds);
+        let highlighted = match times.position_minmax().into_option() {
+            Some((fastest, slowest)) if runs.len() > SERIES.len() => vec![0, fastest, slowest],
+            _ => (0..runs.len()).collect(),
+        };
+        let coloured = runs.iter().enumerate().map(|(index, &run)| {
+            let own = highlighted.iter().position(|&it| it == index);
+            let colour = palette.colour(run.label).or(own.map(|it| SERIES[it]));
+            (run, colour.unwrap_or(GREY))
+        });
+        let runs = coloured.collect();
+        Self { runs }
+    }
+
+    /// The charts of how the runs' times differ, and why.
+    pub fn overview(&self, differences: &[&Difference]) -> Vec<Element> {
+        let charts = [self.speedups(), self.effects(differences)];
+        charts.into_iter().flatten().collect()
+    }
+
+    /// The other charts, in pairs that belong side by side.
+    pub fn details(&self) -> Vec<Element> {
+        let kinds = self.profiles().flat_map(|(.., profile)| &profile.latency);
+        let kinds = kinds
+            .map(|&(kind, _)| kind)
+            .filter(|&it| it != OpKind::Fence);
+        let (kinds, mut charts) = (kinds.unique().collect_vec(), Vec::new());
+        if let Some(&first) = kinds.first() {
+            let stage_colours = STAGE_COLOURS.map(|it| COMPONENTS[it]);
+            charts.push(self.breakdown("why requests wait", |it| &it.by_cause, &COMPONENTS));
+            charts.push(self.breakdown("where requests wait", |it| &it.by_stage, &stage_colours));
+            charts.extend([self.tail(first), self.timeline()]);
+            for kind in kinds {
+                let title = self.title(&format!("latency of {}s", kind.name()));
+                charts.push(box_plot(&title, &self.distributions(kind)));
+            }
+        }
+        charts.push(self.traffic());
+        charts.extend(self.link_utilisation());
+        charts
+    }
+
+    fn title(&self, subject: &str) -> String {
+        format!("{}: {subject}", shortened(&self.runs[0].0.run.workload, 28))
+    }
+
+    fn profiles(&self) -> impl Iterator<Item = (&'a str, Colour, &'a Profile)> {
+        (self.runs.iter()).filter_map(|&(run, colour)| Some((run.label, colour, run.profile?)))
+    }
+
+    fn distributions(&self, kind: OpKind) -> Vec<(&'a str, Colour, &'a Distribution)> {
+        let of_kind = self.profiles().filter_map(|(label, colour, profile)| {
+            let (_, distribution) = profile.latency.iter().find(|it| it.0 == kind)?;
+            Some((label, colour, distribution))
+        });
+        of_kind.collect()
+    }
+
+    fn speedups(&self) -> Option<Element> {
+        let [(first, _), _, ..] = self.runs[..] else {
+            return None;
+        };
+        let rows = self.runs.iter().map(|&(it, colour)| {
+            let speedup = ratio(first.run.nanoseconds, it.run.nanoseconds);
+            (it.label, vec![Segment::new("", speedup, colour)])
+        });
+        let bars = StackedBars {
+            title: self.title(&format!("speed-up over {}", first.label)),
+            rows: rows.collect(),
+            show: |it| ratio_text(it) + "×",
+        };
+        Some(bars.draw(&Scale::linear(SPEEDUP_AXIS, 1.0, &bars.extents())))
+    }
+
+    fn effects(&self, differences: &[&Difference]) -> Option<Element> {
+        differences.first()?;
+        let rows = differences.iter().map(|difference| {
+            // The root causes come in their fixed order, and then the rest by name.
+            let mut segments = BTreeMap::new();
+            for effect in &difference.time_by_cause {
+                let (position, colour) = match effect.category {
+                    Category::RootCause(cause) => (cause as usize, COMPONENTS[cause as usize]),
+                    Category::Overlap => (usize::MAX, COMPONENTS[COMPONENTS.len() - 1]),
+                    _ => (usize::MAX, GREY),
+                };
+                let segment =
+                    Segment::new(effect.category.label(), effect.change_nanoseconds, colour);
+                segments.insert((position, segment.name), segment);
+            }
+            (&*difference.configuration, segments.into_values().collect())
+        });
+        let baseline = differences.iter().map(|it| &*it.baseline).all_equal_value();
+        let baseline = baseline.unwrap_or("each baseline");
+        let bars = StackedBars {
+            title: self.title(&format!("run time against {baseline}, by cause")),
+            rows: rows.collect(),
+            show: |it| time_change(it).replace("us", "µs").replace('-', "−"),
+        };
+        Some(bars.draw(&Scale::time("time saved or added", &bars.extents())))
+    }
+
+    fn breakdown(
+        &self,
+        subject: &str,
+        components: fn(&Profile) -> &[Component],
+        colours: &[Colour],
+    ) -> Element {
+        let rows = self.profiles().map(|(label, _, profile)| {
+            let coloured = components(profile).iter().zip(colours);
+            let segments = coloured.map(|(component, &colour)| {
+                let mean = component.nanoseconds / profile.requests.max(1) as f64;
+                Segment::new(component.category.label(), mean, colour)
+            });
+            (label, segments.collect())
+        });
+        let bars = StackedBars {
+            title: self.title(subject),
+            rows: rows.collect(),
+            show: |it| time(it).replace("us", "µs"),
+        };
+        bars.draw(&Scale::time("mean latency of a request", &bars.extents()))
+    }
+
+    /// The complementary CDF of latency, on logarithmic axes.
+    fn tail(&self, kind: OpKind) -> Element {
+        let curves = (self.distributions(kind).into_iter()).map(|(name, colour, distribution)| {
+            // Between two latencies, the share is that of the longer.
+            let tail = &distribution.tail;
+            let steps = (tail.windows(2)).flat_map(|pair| [[pair[0][0], pair[1][1]], pair[1]]);
+            let polylines = vec![tail.iter().take(1).copied().chain(steps).collect()];
+            Curve {
+                name,
+                colour,
+                polylines,
+            }
+        });
+        let chart = LineChart {
+            title: self.title(&format!("the tail of {} latency", kind.name())),
+            curves: curves.collect(),
+        };
+        let ([latencies, shares], kind) = (chart.coordinates(), kind.name());
+        chart.draw(
+            &Scale::logarithmic("latency (ns)", 1.0, &latencies),
+            &Scale::logarithmic(&format!("{kind}s at least this slow (%)"), 0.01, &shares),
+        )
+    }
+
+    fn timeline(&self) -> Element {
+        let curves = self.profiles().map(|(name, colour, profile)| {
+            let stretches = (profile.timeline.split(Option::is_none)).filter(|it| !it.is_empty());
+            let polylines = stretches.map(|it| it.iter().flatten().copied().collect());
+            let polylines = polylines.collect();
+            Curve {
+                name,
+                colour,
+                polylines,
+            }
+        });
+        let chart = LineChart {
+            title: self.title("latency over time"),
+            curves: curves.collect(),
+        };
+        let [times, latencies] = chart.coordinates();
+        let y_scale = match latencies.iter().minmax().into_option() {
+            Some((low, high)) if *high > 30.0 * low => {
+                Scale::logarithmic("mean latency (ns)", 1.0, &latencies)
+            }
+            _ => Scale::time("mean latency", &latencies),
+        };
+        chart.draw(&Scale::time("time of completion", &times), &y_scale)
+    }
+
+    /// Protocols name their messages freely, so the messages with the most bytes get the colours.
+    fn traffic(&self) -> Element {
+        let mut totals = BTreeMap::<&str, f64>::new();
+        for (name, sent) in self.runs.iter().flat_map(|(it, _)| &it.run.messages) {
+            *totals.entry(name).or_default() += sent.bytes as f64;
+        }
+        let messages = largest_first(Vec::from_iter(totals), |&(_, total)| total);
+        let colours = &COMPONENTS[1..COMPONENTS.len() - 1];
+        let rows = self.runs.iter().map(|(it, _)| {
+            let segments = messages.iter().enumerate().map(|(rank, &(name, _))| {
+                let sent = it.run.messages.get(name).map_or(0, |sent| sent.bytes);
+                Segment::new(name, sent as f64, *colours.get(rank).unwrap_or(&GREY))
+            });
+            (it.label, segments.collect())
+        });
+        let bars = StackedBars {
+            title: self.title("traffic by message"),
+            rows: rows.collect(),
+            show: |it| bytes(it as u64),
+        };
+        let extents = bars.extents();
+        let (unit, name) = match extents.iter().copied().fold(0.0, f64::max) {
+            1e9.. => (1e9, "GB"),
+            1e6.. => (1e6, "MB"),
+            1e3.. => (1e3, "kB"),
+            _ => (1.0, "B"),
+        };
+        bars.draw(&Scale::linear(
+            &format!("bytes sent ({name})"),
+            unit,
+            &extents,
+        ))
+    }
+
+    fn link_utilisation(&self) -> Option<Element> {
+        let links = self.runs.iter().flat_map(|(it, _)| &it.run.links);
+        let used = links.filter(|(_, link)| link.utilisation.is_some_and(|share| share > 0.0));
+        let groups = used.map(|(name, _)| name.as_str()).unique().collect_vec();
+        groups.first()?;
+        let series = self.runs.iter().map(|&(it, colour)| {
+            let percent = |&link| Some(100.0 * it.run.links.get::<str>(link)?.utilisation?);
+            let (name, values) = (it.label, groups.iter().map(percent).collect());
+            Series {
+                name,
+                colour,
+                values,
+            }
+        });
+        let grid = Grid {
+            title: self.title("link utilisation"),
+            axis_title: "busiest link (% of kernel time)",
+            series: series.collect(),
+            groups,
+            values: Values::Percentages,
+        };
+        Some(grid.draw())
+    }
+}

@@ -1,0 +1,201 @@
+//! One run as text.
+
+use std::cmp::Reverse;
+use std::fmt;
+
+use cohesim_protocols::OpKind;
+use cohesim_text::name::printable;
+use cohesim_text::number::{bytes, counted, grouped, percent, time};
+use cohesim_text::table::Table;
+use cohesim_timing::{Latency, Paging, Run};
+use cohesim_workloads::{Counts, Workload};
+use itertools::Itertools;
+
+use crate::labels::UNVERIFIED;
+use crate::results::Repetition;
+
+/// How many buffers the table of paging shows, the busiest first.
+const TOP_BUFFERS: usize = 12;
+
+/// Displays a run: its time, its latencies with their breakdown, and its traffic.
+pub struct RunSummary<'a>(pub &'a Run);
+
+impl RunSummary<'_> {
+    /// What ran, and whether its protocol was certified.
+    pub fn title(&self) -> String {
+        let run = self.0;
+        let status = if run.verified {
+            "certified"
+        } else {
+            UNVERIFIED
+        };
+        let (workload, system, protocol) = (&run.workload, &run.system, &run.protocol);
+        printable(&format!(
+            "{workload} on {system} with {protocol} ({status})"
+        ))
+    }
+}
+
+impl fmt::Display for RunSummary<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let run = self.0;
+        writeln!(f, "{}\n", self.title())?;
+        let [total, in_kernels] = [run.nanoseconds, run.kernel_nanoseconds].map(time);
+        let kernels = counted(run.kernels, "kernel");
+        writeln!(f, "time       {total}, of which {in_kernels} in {kernels}")?;
+        writeln!(
+            f,
+            "requests   {} from {}, simulated in {:.2} s",
+            grouped(run.requests),
+            counted(run.memory_instructions, "memory instruction"),
+            run.seconds
+        )?;
+        let [l1, l2] = [run.hit_rates.l1, run.hit_rates.l2].map(percent);
+        writeln!(f, "load hits  L1 {l1}, L2 {l2}")?;
+        if !run.workload_counts.is_empty() {
+            let mut counts = (run.workload_counts.iter()).map(|(name, it)| format!("{name} {it}"));
+            writeln!(f, "counts     {}", counts.join(", "))?;
+        }
+        if run.rollovers > 0 {
+            let (count, held) = (run.rollovers, time(run.rollover_nanoseconds));
+            writeln!(f, "rollovers  {count}, which held the warps for {held}")?;
+        }
+        if let Some(reads) = run.audited.map(grouped) {
+            writeln!(
+                f,
+                "audit      passed, with {reads} loads and atomics judged"
+            )?;
+        }
+        if let Some(Latency { mean, p99, .. }) = &run.cpu_latency {
+            writeln!(f, "CPU loads  {mean:.0} ns on average, and {p99:.0} at p99")?;
+        }
+        if let Some(paging) = &run.paging {
+            write_paging(f, paging)?;
+        }
+        if let Some(table) = latency_table(run) {
+            write!(f, "\n{table}")?;
+        }
+        let mut links = Table::new(1, &["links", "bytes", "busiest"]);
+        for (name, link) in &run.links {
+            links.row([name.clone(), bytes(link.bytes), percent(link.utilisation)]);
+        }
+        let mut messages = Table::new(1, &["messages", "count", "bytes"]);
+        for (name, sent) in run.messages.iter().filter(|(_, sent)| sent.count > 0) {
+            messages.row([name.clone(), sent.count.to_string(), bytes(sent.bytes)]);
+        }
+        write!(f, "\n{links}\n{messages}")?;
+        (caveats(run).iter()).try_for_each(|caveat| write!(f, "\nwarning: {caveat}"))
+    }
+}
+
+/// The run's latency for each kind of operation, loads first.
+pub fn latencies(run: &Run) -> [(OpKind, &Latency); 4] {
+    OpKind::ALL.map(|kind| match kind {
+        OpKind::Load => (kind, &run.latency.load),
+        OpKind::Store => (kind, &run.latency.store),
+        OpKind::Atomic => (kind, &run.latency.atomic),
+        OpKind::Fence => (kind, &run.latency.fence),
+    })
+}
+
+/// A table with a column for each kind of operation that occurs, if any does.
+fn latency_table(run: &Run) -> Option<Table> {
+    let kinds = Vec::from_iter(latencies(run).into_iter().filter(|(_, it)| it.count > 0));
+    let mut table = Table::new(1, &["latency, ns"]);
+    table.rows[0].extend(kinds.iter().map(|(kind, _)| kind.name().to_owned()));
+    let mut row = |name: &str, value: &dyn Fn(&Latency) -> f64| {
+        let values = kinds.iter().map(|(_, it)| format!("{:.0}", value(it)));
+        table.row([name.to_owned()].into_iter().chain(values));
+    };
+    row("p50", &|it| it.p50);
+    row("p99", &|it| it.p99);
+    row("mean", &|it| it.mean);
+    for stage in run.latency.load.causes.keys() {
+        row(&format!("  {}", stage.name()), &|it| it.causes[stage]);
+    }
+    (!kinds.is_empty()).then_some(table)
+}
+
+fn write_paging(f: &mut fmt::Formatter<'_>, paging: &Paging) -> fmt::Result {
+    let (faults, on_host) = (paging.faults, paging.host_faults);
+    let batches = counted(paging.batches, "batch");
+    writeln!(
+        f,
+        "faults     {faults} in {batches}, and {on_host} on the host"
+    )?;
+    writeln!(
+        f,
+        "pages      {} to GPUs, {} between them, {} to the host, of which {} were evicted",
+        paging.pages_to_gpus, paging.pages_between_gpus, paging.pages_to_host, paging.pages_evicted
+    )?;
+    let [moved, unused] = [paging.bytes_moved, paging.bytes_unused].map(bytes);
+    writeln!(f, "moved      {moved}, of which {unused} was never used")?;
+    if paging.throttles + paging.pins > 0 {
+        let throttles = counted(paging.throttles, "throttle");
+        writeln!(
+            f,
+            "thrashing  {throttles} and {}",
+            counted(paging.pins, "pin")
+        )?;
+    }
+    let mut buffers = Vec::from_iter(&paging.buffers);
+    buffers.sort_by_key(|(_, it)| Reverse((it.pages_moved, it.faults)));
+    let mut table = Table::new(
+        1,
+        &[
+            "paging",
+            "faults",
+            "pages moved",
+            "never used",
+            "ping-pongs",
+        ],
+    );
+    for (name, it) in buffers.into_iter().take(TOP_BUFFERS) {
+        let [faults, moved, ping_pongs] =
+            [it.faults, it.pages_moved, it.ping_pongs].map(|count| count.to_string());
+        let unused = bytes(it.bytes_unused);
+        table.row([printable(name), faults, moved, unused, ping_pongs]);
+    }
+    write!(f, "\n{table}")
+}
+
+/// What a reader must know before trusting a run's figures.
+pub fn caveats(run: &Run) -> Vec<String> {
+    let unchecked = |handler| format!("a handler fired that the check never reached: {handler}");
+    let mut caveats = Vec::from_iter(run.unchecked_handlers.iter().map(unchecked));
+    if let count @ 1.. = run.overflows {
+        caveats.push(format!(
+            "{count} events took a way or an MSHR beyond those that the system has"
+        ));
+    }
+    if let Some(&count) = run.workload_counts.get(Counts::UNKNOWN) {
+        caveats.push(format!(
+            "the trace has {} with addresses but an unknown opcode, such as a surface access or a \
+             bulk copy; each is timed as arithmetic",
+            counted(count, "instruction")
+        ));
+    }
+    let generator = Workload::behind(&run.workload, &run.workload_parameters);
+    if let Some(implied) = generator.filter(|it| it.name() != run.workload) {
+        caveats.push(format!(
+            "the file was read as a graph, so the run is PageRank: `{} --set graph=FILE`",
+            implied.name()
+        ));
+    }
+    caveats
+}
+
+impl fmt::Display for Repetition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let same = format!("{} requests and fences", grouped(self.same_requests));
+        writeln!(f, "{}", RunSummary(&self.run))?;
+        if self.identical {
+            return writeln!(f, "identical: all {same}, and every figure");
+        }
+        write!(f, "different: the first {same} agree")?;
+        match &self.different_figures[..] {
+            [] => writeln!(f),
+            figures => writeln!(f, ", and these figures do not: {}", figures.join(", ")),
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! A validation as text.
+
+use std::fmt;
+
+use cohesim_text::number::percent;
+use cohesim_text::table::Table;
+
+use crate::labels::json_name;
+use crate::results::{Deviation, Validation};
+
+fn three_digits(value: f64) -> String {
+    let decimals = match value {
+        ..9.995 => 2,
+        ..99.95 => 1,
+        _ => 0,
+    };
+    format!("{value:.decimals$}")
+}
+
+/// The cells of a simulated value and its error, which are blank if nothing was measured.
+fn cells(deviation: Option<Deviation>, show: fn(f64) -> String) -> [String; 2] {
+    deviation.map_or_else(Default::default, |it| {
+        let error = format!("{:+.1}%", 100.0 * it.error);
+        [show(it.simulated), error.replace("-0.0%", "+0.0%")]
+    })
+}
+
+impl fmt::Display for Validation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{} against {}\n", self.system, self.peer)?;
+        let mut heading = vec!["run", "sets", "unit", "measured", "simulated", "error"];
+        heading.extend([
+            self.request_target.map_or("traced", |_| "requests"),
+            "error",
+        ]);
+        let mut table = Table::new(3, &heading);
+        for row in &self.rows {
+            let calibrates = row.calibrates.clone().unwrap_or_default();
+            let mut line = vec![row.run.clone(), calibrates, json_name(row.unit)];
+            line.push(three_digits(row.time.measured));
+            line.extend(cells(Some(row.time), three_digits));
+            line.extend(match row.requests {
+                Some(_) => cells(row.requests, |count| format!("{count:.0}")),
+                None => cells(row.traced_time, three_digits),
+            });
+            table.row(line);
+        }
+        let [mean, others, target] = [self.mean_error, self.mean_uncalibrated_error, self.target]
+            .map(|it| percent(Some(it)));
+        writeln!(
+            f,
+            "{table}\ntime      {mean} off on average (at most {target}); {others} in the rows that set nothing"
+        )?;
+        if self.mean_traced_error.is_some() {
+            let mean = percent(self.mean_traced_error);
+            writeln!(f, "traced    {mean} off on average (at most {target})")?;
+        }
+        if self.worst_request_error.is_some() {
+            let [worst, target] = [self.worst_request_error, self.request_target].map(percent);
+            writeln!(f, "requests  {worst} off at worst (at most {target})")?;
+        }
+        match self.passed {
+            true => writeln!(f, "within the targets"),
+            false => writeln!(f, "OUTSIDE THE TARGETS"),
+        }
+    }
+}

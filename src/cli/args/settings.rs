@@ -1,0 +1,36 @@
+//! `--set KEY=VALUE`, and opening a protocol with it.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use cohesim_experiments::settings::Settings;
+use cohesim_protocols::{Protocol, Source};
+
+use crate::cli::io::terminal::Terminal;
+
+#[derive(clap::Args)]
+pub struct SettingsArgs {
+    /// Change a parameter; may be repeated
+    #[arg(long = "set", value_name = "KEY=VALUE", value_parser = key_and_value)]
+    pairs: Vec<(String, String)>,
+}
+
+fn key_and_value(text: &str) -> Result<(String, String)> {
+    let (key, value) = (text.split_once('=')).context("write it as KEY=VALUE, such as lease=20")?;
+    Ok((key.trim().to_owned(), value.trim().to_owned()))
+}
+
+impl SettingsArgs {
+    pub fn get(&self) -> Settings<'_> {
+        Settings(&self.pairs)
+    }
+
+    /// Opens a protocol and prints its warnings, for a command in which nothing else has parameters.
+    pub fn open_protocol(&self, name: &Path, terminal: &Terminal) -> Result<(Source, Protocol)> {
+        let source = Source::open(name)?;
+        (self.get()).require_known(&Vec::from_iter(source.parameters()))?;
+        let compiled = self.get().compile(&source)?;
+        terminal.print_warnings(&compiled);
+        Ok((source, compiled.protocol))
+    }
+}

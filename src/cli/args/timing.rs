@@ -1,0 +1,63 @@
+//! The flags of the commands that time a protocol.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use cohesim_experiments::scenario::Scenario;
+use cohesim_protocols::Protocol;
+use cohesim_specs::DEFAULT_SYSTEM;
+use cohesim_timing::Options;
+
+use super::settings::SettingsArgs;
+use crate::cli::io::terminal::Terminal;
+
+#[derive(clap::Args)]
+pub struct TimingArgs {
+    #[command(flatten)]
+    pub settings: SettingsArgs,
+    /// Carry values through the protocol, and judge every load
+    #[arg(long)]
+    audit: bool,
+    /// Time a protocol without checking it, and mark the output so
+    #[arg(long)]
+    unverified: bool,
+}
+
+impl TimingArgs {
+    /// Whether a protocol is to be checked before it is timed.
+    pub fn needs_check(&self, protocol: &Protocol) -> bool {
+        !self.unverified && !protocol.assumes_coherence
+    }
+
+    /// A copy of `options`, with the audit if it was asked for.
+    pub fn apply<'a>(&self, options: &Options<'a>) -> Options<'a> {
+        let mut options = *options;
+        options.audit = self.audit;
+        options
+    }
+}
+
+#[derive(clap::Args)]
+pub struct ScenarioArgs {
+    /// A built-in name or a .toml file
+    #[arg(long, default_value = DEFAULT_SYSTEM)]
+    system: PathBuf,
+    /// A built-in name or a .coh file [default: the system's own]
+    #[arg(long)]
+    protocol: Option<PathBuf>,
+}
+
+impl ScenarioArgs {
+    /// Opens the inputs of a run, and prints the protocol's warnings.
+    pub fn open(
+        &self,
+        workload: &str,
+        timing: &TimingArgs,
+        terminal: &Terminal,
+    ) -> Result<Scenario> {
+        let (protocol, settings) = (self.protocol.as_deref(), timing.settings.get());
+        let scenario = Scenario::open(workload, &self.system, protocol, settings)?;
+        terminal.print_warnings(&scenario.compiled);
+        Ok(scenario)
+    }
+}

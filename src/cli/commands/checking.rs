@@ -1,0 +1,57 @@
+//! What the commands that check a protocol share.
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use cohesim_checker::{CertifyError, Options, Report, Verdict, certify};
+use cohesim_experiments::admission::AdmittedProtocol;
+use cohesim_protocols::Protocol;
+use cohesim_text::number::grouped;
+use indicatif::ProgressBar;
+
+use crate::cli::io::status::Status;
+use crate::cli::io::terminal::Terminal;
+
+/// Default options for a search, which show its progress on the spinner and stop it on Ctrl-C.
+pub fn search_options(protocol: &Protocol, terminal: &Terminal) -> (Options, ProgressBar) {
+    let spinner = terminal.spinner();
+    let mut options = Options::default();
+    options.interrupted = Arc::clone(&terminal.interrupted);
+    if !spinner.is_hidden() {
+        let (spinner, name) = (spinner.clone(), protocol.name.clone());
+        options.listener = Some(Arc::new(move |progress| {
+            let (shape, task, states) = (&progress.shape, &progress.task, grouped(progress.states));
+            spinner.set_message(format!("{name} on {shape}: {task}, {states} states"));
+        }));
+    }
+    (options, spinner)
+}
+
+/// Admits a protocol to the timing model, after a check if it `needs_check` and no certificate is
+/// cached. The inner error is the report of a check that did not pass.
+pub fn admit(
+    protocol: &Protocol,
+    needs_check: bool,
+    terminal: &Terminal,
+) -> Result<Result<AdmittedProtocol, Box<Report>>> {
+    if !needs_check {
+        return Ok(Ok(AdmittedProtocol::Unverified(Box::new(protocol.clone()))));
+    }
+    let (options, _spinner) = search_options(protocol, terminal);
+    match certify(protocol, &options) {
+        Ok(certified) => Ok(Ok(AdmittedProtocol::Certified(Box::new(certified)))),
+        Err(CertifyError::Refused(report)) if report.verdict == Verdict::Holds => bail!(
+            "`{}` cannot be certified: {}; add a `verify` line, or time it with --unverified",
+            protocol.name,
+            report.reason.unwrap_or_default()
+        ),
+        Err(CertifyError::Refused(report)) => Ok(Err(report)),
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// Prints the report of a check as the command's result, and gives the status for its verdict.
+pub fn print_report(report: &Report, terminal: &Terminal) -> Result<Status> {
+    terminal.print(report, report)?;
+    Ok(report.verdict.into())
+}

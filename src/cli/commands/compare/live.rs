@@ -1,0 +1,81 @@
+//! The runs that `compare` makes itself, as opposed to those that it reads from traces or shards.
+
+use std::path::PathBuf;
+use std::sync::atomic::Ordering;
+
+use anyhow::{Result, ensure};
+use cohesim_experiments::error::Error;
+use cohesim_experiments::plan::{Experiment, Plan};
+use cohesim_experiments::shards::Shard;
+use cohesim_experiments::sweep::Axis;
+use cohesim_reports::results::Comparison;
+
+use crate::cli::args::outputs;
+use crate::cli::args::timing::TimingArgs;
+use crate::cli::commands::checking::admit;
+use crate::cli::commands::timing::with_progress;
+use crate::cli::io::atomic_file::temporary_folder;
+use crate::cli::io::terminal::Terminal;
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    /// Built-in names or .coh files [default: a selection, or with --systems each one's own]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    protocols: Vec<PathBuf>,
+    /// Built-in names or .toml files [default: tsm]
+    #[arg(long, value_name = "X,Y", value_delimiter = ',')]
+    systems: Vec<PathBuf>,
+    /// Built-in names or paths of traces [default: six at small sizes, or with --systems alone the twelve benchmarks]
+    #[arg(long, value_name = "W,V", value_delimiter = ',')]
+    workloads: Vec<String>,
+    /// Run with each of these values of a parameter; several make a grid
+    #[arg(long, value_name = "KEY=A,B,C")]
+    sweep: Vec<Axis>,
+    /// Make only every N-th run; keep each shard's --json output for --merge
+    #[arg(long, value_name = "I/N", conflicts_with_all = ["explain", "html", "fail_above"])]
+    shard: Option<Shard>,
+    #[command(flatten)]
+    timing: TimingArgs,
+}
+
+/// Checks the protocols and makes the runs.
+pub fn run(
+    args: &Args,
+    is_analysed: bool,
+    outputs: &[&Option<PathBuf>],
+    terminal: &Terminal,
+) -> Result<Comparison> {
+    let plan = Plan::new(Experiment {
+        protocols: &args.protocols,
+        systems: &args.systems,
+        workloads: &args.workloads,
+        sweep: &args.sweep,
+        settings: args.timing.settings.get(),
+    })?;
+    outputs::require_distinct(outputs, plan.files())?;
+    plan.protocols().for_each(|it| terminal.print_warnings(it));
+    let mut admissions = Vec::new();
+    for protocol in plan.protocols().map(|it| &it.protocol) {
+        let admission = admit(protocol, args.timing.needs_check(protocol), terminal)?;
+        if let Err(report) = &admission {
+            let is_interrupted = terminal.interrupted.load(Ordering::Relaxed);
+            ensure!(
+                !is_interrupted,
+                Error::Run(cohesim_timing::Error::Interrupted)
+            );
+            terminal.note(&format!("{report}\n"));
+        }
+        admissions.push(admission.map_err(|report| report.verdict));
+    }
+    let folder = is_analysed.then(temporary_folder).transpose()?;
+    let trace_folder = folder.as_ref().map(|it| it.path());
+    Ok(with_progress("timing", terminal, |options| {
+        plan.run(
+            &admissions,
+            trace_folder,
+            args.shard,
+            &args.timing.apply(options),
+        )
+    })?)
+}

@@ -1,0 +1,109 @@
+//! `cohesim compare`.
+
+mod live;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+use cohesim_experiments::{gate, shards};
+use cohesim_reports::results::{Comparison, Pairing};
+use cohesim_reports::trace::reader::Trace;
+use cohesim_workloads::Workload;
+use itertools::Itertools;
+
+use super::timing::with_progress;
+use crate::cli::args::outputs::{self, HtmlArgs};
+use crate::cli::io::atomic_file::{Existing, write_file};
+use crate::cli::io::status::Status;
+use crate::cli::io::terminal::Terminal;
+
+/// The arguments that make sense only for runs that `compare` makes itself.
+const LIVE_ONLY: [&str; 8] = [
+    "protocols",
+    "systems",
+    "workloads",
+    "sweep",
+    "shard",
+    "pairs",
+    "audit",
+    "unverified",
+];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Files that `sim --trace` wrote, the baseline first [default: make the runs now]
+    #[arg(conflicts_with_all = LIVE_ONLY)]
+    traces: Vec<PathBuf>,
+    /// Join the --json outputs of every --shard into one report
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = LIVE_ONLY, conflicts_with_all = ["traces", "explain"])]
+    merge: Vec<PathBuf>,
+    #[command(flatten)]
+    live: live::Args,
+    /// Say why each run differs from the first of its workload, as is always done for traces
+    #[arg(long)]
+    explain: bool,
+    /// Exit with status 1 if a run is slower than the first like it by more, such as 5%
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    fail_above: Option<f64>,
+    /// Compare every trace with the first, even if their workloads differ
+    #[arg(long, requires = "traces")]
+    different_workloads: bool,
+    /// Also write the runs to this file, one a row
+    #[arg(long, value_name = "FILE", value_parser = outputs::file)]
+    csv: Option<PathBuf>,
+    #[command(flatten)]
+    html: HtmlArgs,
+}
+
+fn percent(text: &str) -> Result<f64> {
+    let number = text.trim().trim_end_matches('%').trim_end().parse().ok();
+    let percent = number.filter(|it| (0.0..f64::INFINITY).contains(it));
+    percent.context("expected a percentage such as 5% or 0.5%")
+}
+
+fn compare_traces(args: &Args, terminal: &Terminal) -> Result<Comparison> {
+    let missing = args.traces.iter().filter(|path| !path.exists());
+    for name in missing.filter_map(|path| path.to_str()) {
+        if Workload::find(name).is_ok() {
+            bail!("there is no trace `{name}`; to run that workload, write --workloads {name}");
+        }
+    }
+    let pairing = match args.different_workloads {
+        true => Pairing::AnyWorkload,
+        false => Pairing::SameWorkload,
+    };
+    Ok(with_progress("reading", terminal, |options| {
+        let traces = args.traces.iter().map(|path| Trace::open(path, options));
+        Comparison::of_traces(traces.try_collect()?, pairing, options)
+    })?)
+}
+
+pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
+    let outputs = [&args.csv, &args.html.path];
+    outputs::require_distinct(&outputs, [&args.traces[..], &args.merge].concat())?;
+    let is_analysed = args.explain || args.html.path.is_some();
+    let mut comparison = match &args.traces[..] {
+        [] if !args.merge.is_empty() => shards::merge(&args.merge)?,
+        [] => live::run(&args.live, is_analysed, &outputs, terminal)?,
+        _ => compare_traces(args, terminal)?,
+    };
+    let mut status = Status::from(comparison.verdict());
+    // If a protocol has failed, its runs are missing, and they may include the baseline.
+    if let Some(limit) = args.fail_above.filter(|_| status == Status::Done) {
+        let gate = gate::judge(&comparison, limit)?;
+        status = Status::Violation.unless(gate.passed);
+        comparison.gate = Some(gate);
+    }
+    if let Some(path) = &args.csv {
+        write_file(path, &comparison.to_csv()?, Existing::Replace)?;
+    }
+    if let Some(path) = &args.html.path {
+        write_file(path, comparison.to_html().as_bytes(), Existing::Replace)?;
+    }
+    // Differences that were found only for the page are not printed.
+    if args.traces.is_empty() && !args.explain {
+        comparison.differences = None;
+    }
+    terminal.print(&comparison, &comparison)?;
+    Ok(status)
+}

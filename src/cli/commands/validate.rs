@@ -1,0 +1,60 @@
+//! `cohesim validate`.
+
+use anyhow::{Context, Result, ensure};
+use cohesim_experiments::validation::Measurements;
+use cohesim_protocols::Protocol;
+use cohesim_timing::System;
+use itertools::Itertools;
+
+use super::checking::{admit, print_report};
+use super::timing::with_progress;
+use crate::cli::io::status::Status;
+use crate::cli::io::terminal::Terminal;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Built-in systems [default: all that have measurements]
+    systems: Vec<String>,
+    /// Only the rows whose workload and settings contain this
+    #[arg(long, value_name = "TEXT")]
+    only: Option<String>,
+}
+
+pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
+    let (known, only) = (
+        Measurements::systems().collect_vec(),
+        args.only.as_deref().unwrap_or(""),
+    );
+    let names = match &args.systems[..] {
+        [] => known.clone(),
+        names => names.iter().map(String::as_str).collect(),
+    };
+    // The runs are short, and have temporary traces of their own to remove.
+    terminal.let_command_finish();
+    let mut validations = Vec::new();
+    for name in names {
+        let mut measurements = Measurements::of(name).with_context(|| {
+            let known = known.join(", ");
+            format!("there are no measurements of `{name}`; choose from {known}")
+        })?;
+        if !measurements.keep_only(only) {
+            continue;
+        }
+        let system = System::open(name)?;
+        let admitted = match admit(&Protocol::load(system.default_protocol())?, true, terminal)? {
+            Ok(admitted) => admitted,
+            Err(report) => return print_report(&report, terminal),
+        };
+        let simulation = admitted.on(&system)?;
+        validations.push(with_progress("timing", terminal, |options| {
+            measurements.validate(&simulation, options)
+        })?);
+    }
+    ensure!(
+        !validations.is_empty(),
+        "--only {only}: no row has this text"
+    );
+    let json = serde_json::json!({ "systems": validations });
+    terminal.print(&json, &validations.iter().join("\n"))?;
+    Ok(Status::Violation.unless(validations.iter().all(|it| it.passed)))
+}
