@@ -5,55 +5,36 @@
 //!
 //! This crate is a part of `cohesim`. Only what that crate documents is stable.
 
-mod certificate;
-mod chart;
-mod check;
-mod checkpoint;
-mod counterexample;
-mod display;
-mod explorer;
-mod fabric;
-mod grid;
+mod distributed;
+mod engines;
 mod litmus;
-mod liveness;
+mod model;
 mod murphi;
-mod mutate;
-mod narrate;
-mod native;
-mod options;
-mod progress;
-mod reference;
-mod replay;
+mod pipeline;
+mod properties;
 mod report;
-mod scale;
-mod search;
-mod shapes;
-mod stages;
-mod stress;
-mod symmetry;
-mod system;
-mod team;
-mod transactions;
-mod watch;
-mod zones;
+mod settings;
+mod trace;
 
-pub use certificate::{Certified, CertifyError, certify};
-pub use check::check;
-pub use checkpoint::Checkpoint;
 pub use cohesim_cluster::{Cluster, ClusterError};
-pub use display::grouped;
-pub use explorer::{ExploreError, Explorer};
-pub use litmus::{Bounds, LitmusReport, Standard, SuiteReport, Trial, UnknownStandard, litmus};
-pub use murphi::to_murphi;
-pub use mutate::{Fate, Mutations, mutate};
-pub use options::{Engine, Listener, Options, Progress};
-pub use replay::{Observed, ReplayError, replay};
-pub use report::{
-    CheckError, Consistency, Kind, Report, ShapeReport, Share, Timestamps, TraceStep, Uncovered,
-    Verdict, Violation,
-};
-pub use scale::{Scale, check_at_scale};
-pub use stress::{
+pub use cohesim_text::number::grouped; // TEMPORARY
+pub use distributed::checkpoint::Checkpoint;
+pub use litmus::stress::{
     Schedule, Shrunk, Size, Stress, StressReport, assert_keeps_promise, programs, schedules, stress,
 };
-pub use transactions::{FenceReport, Properties, drop_fences, litmus_on_sc};
+pub use litmus::{
+    FenceReport, LitmusReport, Properties, Standard, Trial, UnknownStandard, drop_fences, litmus,
+    litmus_on_sc, registers_on_plain_machine,
+};
+pub use murphi::to_murphi;
+pub use pipeline::certify::{Certified, CertifyError, certify};
+pub use pipeline::check::check;
+pub use pipeline::large_check::{Scale, check_at_scale};
+pub use pipeline::mutate::{Fate, Mutations, mutate};
+pub use report::{
+    CheckError, Consistency, Kind, Report, ShapeReport, Share, SuiteReport, Timestamps, TraceStep,
+    Uncovered, Verdict, Violation,
+};
+pub use settings::{Bounds, Engine, Listener, Options, Progress};
+pub use trace::conformance::{Observed, ReplayError, replay};
+pub use trace::explorer::{ExploreError, Explorer};

@@ -3,31 +3,15 @@
 use cohesim_models::{Instruction, Test, TestFile};
 use cohesim_protocols::Protocol;
 use rayon::prelude::*;
-use serde::Serialize;
 
-use super::placement::{crowded, placements};
-use super::{Bench, Bounds, LitmusReport, Trial, on_threads};
-use crate::check::Setback;
-use crate::options::Options;
+use super::placements::{crowded, placements};
+use super::results::LitmusReport;
+use super::runner::{Runner, Trial};
+use crate::report::{CheckFailure, SuiteReport};
+use crate::settings::{Bounds, Options, on_threads};
 
 /// The allowance for disturbances that a test's placements share, which keeps a check short.
 const ALLOWANCE: u64 = 30_000;
-
-/// How far the litmus suite was run in a check.
-#[derive(Clone, Debug, Default, Serialize)]
-#[non_exhaustive]
-pub struct SuiteReport {
-    /// The tests that passed, up to the first that did not.
-    pub tests: usize,
-    /// Their placements, each run from cold and warm caches.
-    pub placements: usize,
-    /// The placements that were run with disturbances too.
-    pub disturbed: usize,
-    /// The bounds.
-    pub bounds: Bounds,
-    /// The sum over the placements. A check's own count leaves these out.
-    pub states: u64,
-}
 
 impl SuiteReport {
     /// The counts, as a checkpoint keeps them.
@@ -41,28 +25,29 @@ impl SuiteReport {
     }
 }
 
-/// Runs the tests that `summary` does not count yet, and now and then tells how far it has `come`.
-pub(crate) fn run_suite(
+/// Runs the tests that `summary` does not count yet, and now and then reports to `on_progress`.
+pub fn run_suite(
     protocol: &Protocol,
     options: &Options,
     summary: &mut SuiteReport,
-    come: &mut dyn FnMut(&SuiteReport) -> Result<(), Setback>,
-) -> Result<(), Setback> {
+    on_progress: &mut dyn FnMut(&SuiteReport) -> Result<(), CheckFailure>,
+) -> Result<(), CheckFailure> {
     let (suite, variants) = (TestFile::suite(), TestFile::variants());
     let tests = suite.iter().chain(&variants).map(TestFile::read);
-    let tests: Vec<Test> = (tests.collect::<Result<_, _>>())
-        .map_err(|error| Setback::Incomplete(format!("the litmus suite is unreadable: {error}")))?;
+    let tests: Vec<Test> = (tests.collect::<Result<_, _>>()).map_err(|error| {
+        CheckFailure::Incomplete(format!("the litmus suite is unreadable: {error}"))
+    })?;
     let trial = Trial {
         bounds: summary.bounds,
         ..Trial::default()
     };
-    let mut bench = Bench::new(protocol, trial, options);
-    (bench.stops_early, bench.shares_allowance) = (true, true);
+    let mut runner = Runner::new(protocol, trial, options);
+    (runner.stops_early, runner.shares_allowance) = (true, true);
     let run = |&(index, test): &(usize, &Test)| {
         let task = format!("litmus test {}", test.name);
         match index < suite.len() {
-            true => bench.run(test, &task),
-            false => run_variant(&bench, test, &task),
+            true => runner.run(test, &task),
+            false => run_variant(&runner, test, &task),
         }
     };
     // A few at a time, so that a failure ends the check soon and always at the same test.
@@ -72,9 +57,11 @@ pub(crate) fn run_suite(
             on_threads(options, || tests.par_iter().map(run).collect());
         for ((_, test), mut report) in tests.iter().zip(reports) {
             if !report.violations.is_empty() {
-                return Err(Setback::Violated(Box::new(report.violations.remove(0))));
+                return Err(CheckFailure::Violated(Box::new(
+                    report.violations.remove(0),
+                )));
             } else if let Some(limit) = report.shown.incomplete {
-                return Err(Setback::Incomplete(format!(
+                return Err(CheckFailure::Incomplete(format!(
                     "in the litmus test {}, {limit}",
                     test.name
                 )));
@@ -84,25 +71,25 @@ pub(crate) fn run_suite(
             summary.disturbed += report.disturbed;
             summary.states += report.states;
         }
-        come(summary)?;
+        on_progress(summary)?;
     }
     Ok(())
 }
 
 /// A variant names all that takes part in it, so it needs no disturbance. Many threads that write
-/// make many states, and get less warming.
-fn run_variant(bench: &Bench<'_>, test: &Test, task: &str) -> LitmusReport {
+/// make many states, and get a shorter warm-up.
+fn run_variant(runner: &Runner<'_>, test: &Test, task: &str) -> LitmusReport {
     let writes = |it: &Instruction| it.operation().is_some_and(|(kind, ..)| kind.writes());
     let writers = (test.threads.iter()).filter(|thread| thread.code.iter().any(writes));
     let is_large = test.threads.len() > 2 && writers.count() > 1;
     let bounds = Bounds {
         warm: if is_large { 1 } else { 2 },
         disturbances: 0,
-        ..bench.trial.bounds
+        ..runner.trial.bounds
     };
-    let placements = placements(bench.protocol, test, 0).map(|apart| {
-        let crowded = crowded(bench.protocol, &apart[0], test.locations.len());
+    let placements = placements(runner.protocol, test, 0).map(|apart| {
+        let crowded = crowded(runner.protocol, &apart[0], test.locations.len());
         [apart, crowded].concat()
     });
-    bench.run_in(test, placements, bounds, task)
+    runner.run_in(test, placements, bounds, task)
 }

@@ -10,7 +10,8 @@ use super::Model;
 use super::names::{type_name, zero};
 use super::statements::effect_count;
 use super::text::{indent, routine, within};
-use crate::system::{OVERLAP, Order};
+use crate::model::drivers::any_program::OVERLAP;
+use crate::model::monitors::witness::Order;
 
 /// As in the step function.
 const RETRY_DEPTH: usize = 32;

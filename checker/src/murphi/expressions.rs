@@ -69,20 +69,19 @@ impl Compiler<'_, '_> {
                 format!("{}({})", self.unary(*function), self.expr(operand))
             }
             Expr::Binary(function, operands) => return self.binary(*function, operands),
-            _ => unreachable!("{expr:?} has no Murphi form"),
         };
         (simple, false)
     }
 
     fn unary(&mut self, function: Unary) -> String {
         let name = match function {
+            Unary::Not => "!",
             Unary::Later(_) => "later",
             Unary::Singleton => "singleton",
             Unary::Size => "size",
             Unary::OpTest(index) => return self.model.op_test(index),
             Unary::OpWords => "op_words",
             Unary::DataWords => "words_of",
-            _ => unreachable!("{function:?} has no Murphi form"),
         };
         name.to_owned()
     }
@@ -107,7 +106,6 @@ impl Compiler<'_, '_> {
             Binary::Add => "+",
             Binary::Subtract => "-",
             Binary::AtMost | Binary::NotAfter => "<=",
-            _ => unreachable!("{function:?} has no Murphi form"),
         };
         (
             format!("{} {operator} {}", self.operand(left), self.operand(right)),

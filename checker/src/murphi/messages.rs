@@ -13,7 +13,7 @@ impl Model<'_> {
     fn lane(&self, id: MessageId) -> Option<Lane> {
         self.protocol
             .delivery(id)
-            .lane(0, self.protocol.messages[id].has_line.then_some(0))
+            .fifo(0, self.protocol.messages[id].has_line.then_some(0))
     }
 
     /// A message names its sender only if a handler or its network's order depends on that.

@@ -1,4 +1,4 @@
-//! The Murphi export: the system of [`crate::system`], written a second time for Rumur.
+//! The Murphi export: the system of [`crate::model::system`], written a second time for Rumur.
 //!
 //! The `.m` files beside this one are the same in every model. The rest is compiled from the shape
 //! and from the lowered handlers, and none of it comes from running the step function.
@@ -20,10 +20,10 @@ mod text;
 use cohesim_protocols::Protocol;
 use cohesim_protocols::ir::{MachineId, StateId, Trigger};
 
-use crate::options::Options;
+use crate::model::shapes;
+use crate::model::system::System;
 use crate::report::CheckError;
-use crate::shapes;
-use crate::system::System;
+use crate::settings::Options;
 use names::Names;
 use text::banner;
 

@@ -127,7 +127,6 @@ impl Compiler<'_, '_> {
                 self.effect(),
                 self.expr(op)
             ),
-            _ => unreachable!("{stmt:?} has no Murphi form"),
         }
     }
 
@@ -196,7 +195,6 @@ impl Compiler<'_, '_> {
                 )
             }
             Place::Memory => (self.expr(&Expr::Memory), String::new()),
-            _ => unreachable!("{place:?} has no Murphi form"),
         }
     }
 

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::Model;
 use super::text::{routine, table};
-use crate::fabric::Op;
+use crate::model::fabric::Op;
 
 fn bits(members: impl IntoIterator<Item = usize>) -> u64 {
     members
@@ -164,11 +164,8 @@ return {pairs};\n"
 
     pub(super) fn stages(&self) -> String {
         let stages = self.system.stages.iter();
-        let members = stages
-            .clone()
-            .map(|&(machine, _)| bits(self.controllers_of(machine)))
-            .chain([0]);
-        let events = stages.map(|&(_, trigger)| trigger).chain([Trigger::Launch]);
+        let members = stages.clone().map(|stage| stage.controllers).chain([0]);
+        let events = stages.map(|stage| stage.trigger).chain([Trigger::Launch]);
         let events = events.map(|trigger| self.protocol.trigger_name(trigger));
         table(
             "stage_members(stage: stage_t): controllers_t",

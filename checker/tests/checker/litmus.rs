@@ -47,11 +47,11 @@ machine home per system banked {
   Ready on Write(w) { stall until until; perform w on memory; send Ack(w) to sender }
 }";
 
-fn load(name: &str) -> Protocol {
+pub fn load(name: &str) -> Protocol {
     Protocol::load(name).unwrap()
 }
 
-fn built_in(name: &str) -> Test {
+pub fn built_in(name: &str) -> Test {
     TestFile::find(name.as_ref())[0].read().unwrap()
 }
 
@@ -78,7 +78,7 @@ pub fn run_with(
 }
 
 /// Within the bounds on sharing, warming and disturbances.
-fn run(protocol: &Protocol, test: &Test, bounds: [usize; 3]) -> LitmusReport {
+pub fn run(protocol: &Protocol, test: &Test, bounds: [usize; 3]) -> LitmusReport {
     run_with(protocol, test, |trial, _| set(&mut trial.bounds, bounds))
 }
 
@@ -491,10 +491,10 @@ proptest! {
     }
 }
 
-/// Each row of a table in `../shared/litmus` for this model, as the test and the third column.
+/// Each row of a table in the public `litmus` corpus for this model, as the test and the third column.
 fn published(folder: &str, table: &str, model: &str) -> Vec<(Test, String)> {
-    let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("../../shared/litmus")
+    let folder = std::path::Path::new(env!("COHESIM_CORPORA"))
+        .join("litmus")
         .join(folder);
     let table = std::fs::read_to_string(folder.join(table)).unwrap();
     let rows = table.lines().map(|row| row.split('\t').collect::<Vec<_>>());
@@ -508,7 +508,7 @@ fn published(folder: &str, table: &str, model: &str) -> Vec<(Test, String)> {
 }
 
 #[test]
-#[ignore = "needs ../shared"]
+#[ignore = "needs the public corpora"]
 fn mesi_shows_exactly_herd7s_states_with_and_without_a_store_buffer() {
     for (name, model) in [("mesi", "sc"), ("mesi-tso", "tso")] {
         for (test, states) in published("x86", "states.tsv", model) {
@@ -528,7 +528,7 @@ fn mesi_shows_exactly_herd7s_states_with_and_without_a_store_buffer() {
 }
 
 #[test]
-#[ignore = "needs ../shared"]
+#[ignore = "needs the public corpora"]
 fn software_keeps_to_ptx_on_the_published_tests() {
     for (test, _) in published("ptx", "expected.tsv", "ptx") {
         let report = run(&load("software"), &test, [0, 1, 0]);
@@ -542,7 +542,7 @@ fn software_keeps_to_ptx_on_the_published_tests() {
 }
 
 #[test]
-#[ignore = "needs ../shared"]
+#[ignore = "needs the public corpora"]
 fn loops_and_barriers_end_as_published() {
     for (test, ends) in published("ptx-liveness", "expected.tsv", "ptx") {
         for name in ["mesi", "mesi-tso", "lease"] {

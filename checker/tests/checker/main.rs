@@ -5,6 +5,7 @@ mod certificates;
 mod features;
 mod litmus;
 mod loopholes;
+mod plain_machine;
 mod races;
 mod rumur;
 mod stress;

@@ -1,0 +1,319 @@
+//! A check's progress on disk.
+//!
+//! A checkpoint is a folder of two files. One holds the states of the search that is under way, and
+//! only grows. The other is a [`Manifest`], which says how much of that counts and is replaced in
+//! one step. So whenever a run ends, and however, the last commit is whole.
+
+mod manifest;
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use cohesim_protocols::Shape;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use xxhash_rust::xxh3::Xxh3;
+
+pub use manifest::{Levels, SEARCHES};
+
+use crate::report::CheckError;
+use crate::settings::Halt;
+use manifest::{Manifest, Search, hex};
+
+const MANIFEST: &str = "checkpoint.json";
+const NEXT_MANIFEST: &str = "checkpoint.json.new";
+const STATES: &str = "states.bin";
+
+/// Where a check saves its progress, and how often.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Checkpoint {
+    /// It must be new or empty, or hold a checkpoint of the same check.
+    pub folder: PathBuf,
+    /// A search saves at the end of the first level after this long.
+    pub every: Duration,
+}
+
+impl Checkpoint {
+    /// One that is saved every minute.
+    pub fn new(folder: impl Into<PathBuf>) -> Self {
+        Self {
+            folder: folder.into(),
+            every: Duration::from_secs(60),
+        }
+    }
+}
+
+/// Some states of one level. On disk the parcel follows three little-endian 64-bit numbers: the
+/// depth, the writer and its length.
+pub struct Record {
+    pub depth: usize,
+    /// Each writer has its own ids.
+    pub writer: usize,
+    pub parcel: Vec<u8>,
+}
+
+/// An open checkpoint, which no other run can open.
+pub struct Journal {
+    checkpoint: Checkpoint,
+    manifest: Manifest,
+    states: File,
+    /// How far the states have been read back, how far they have been written, and their checksum.
+    read: u64,
+    written: u64,
+    checksum: Box<Xxh3>,
+    last_save: Instant,
+    /// Whether anything was taken from it.
+    pub has_resumed: bool,
+}
+
+impl Journal {
+    /// Changes nothing in a folder that it refuses.
+    pub fn open(
+        checkpoint: Checkpoint,
+        work: BTreeMap<String, String>,
+    ) -> Result<Self, CheckError> {
+        let folder = checkpoint.folder.clone();
+        Self::try_open(checkpoint, work).map_err(|refusal| CheckError::Checkpoint {
+            folder,
+            cause: match refusal {
+                Refusal::Unfit(cause) => cause,
+                Refusal::Io(cause) => format!("cannot be used: {cause}"),
+            },
+        })
+    }
+
+    fn try_open(checkpoint: Checkpoint, work: BTreeMap<String, String>) -> Result<Self, Refusal> {
+        let (folder, unfit) = (&checkpoint.folder, |cause: &str| {
+            Err(Refusal::Unfit(cause.to_owned()))
+        });
+        if folder.is_file() {
+            return unfit("is a file, and must be a folder");
+        }
+        fs::create_dir_all(folder)?;
+        let is_new = !folder.join(MANIFEST).try_exists()?;
+        for entry in fs::read_dir(folder)?.filter(|_| is_new) {
+            let name = entry?.file_name();
+            // A file system of its own starts with `lost+found`.
+            if ![MANIFEST, NEXT_MANIFEST, STATES, "lost+found"]
+                .iter()
+                .any(|own| name == *own)
+            {
+                let name = name.display();
+                return unfit(&format!(
+                    "holds other files, such as `{name}`; give a new or empty folder"
+                ));
+            }
+        }
+        let mut open = File::options();
+        let states = match open
+            .read(true)
+            .write(true)
+            .create(is_new)
+            .open(folder.join(STATES))
+        {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => {
+                return unfit(&format!("is damaged: {STATES} is missing"));
+            }
+            states => states?,
+        };
+        match fs4::FileExt::try_lock(&states) {
+            Ok(()) => {}
+            Err(fs4::TryLockError::WouldBlock) => return unfit("is in use by another run"),
+            Err(fs4::TryLockError::Error(cause)) => return Err(cause.into()),
+        }
+        let manifest = match fs::read(folder.join(MANIFEST)) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => None,
+            text => Some(Manifest::read(&text?).map_err(Refusal::Unfit)?),
+        };
+        if let Some(difference) = manifest.as_ref().and_then(|it| it.difference(&work)) {
+            return unfit(&difference);
+        } else if manifest.is_none() && states.metadata()?.len() != 0 {
+            return unfit(&format!("is damaged: {MANIFEST} is missing"));
+        }
+        let manifest = match manifest {
+            Some(manifest) if manifest.searches > SEARCHES => {
+                return unfit("is from a later version");
+            }
+            Some(manifest) if manifest.searches < SEARCHES => {
+                tracing::warn!(
+                    "the checkpoint is from searches that have since been corrected, so they are made again"
+                );
+                None
+            }
+            manifest => manifest,
+        };
+        let is_new = manifest.is_none();
+        let mut journal = Self {
+            checkpoint,
+            manifest: manifest.unwrap_or(Manifest::new(work)),
+            states,
+            read: 0,
+            written: 0,
+            checksum: Box::default(),
+            last_save: Instant::now(),
+            has_resumed: false,
+        };
+        match is_new {
+            true => journal.commit()?,
+            false => journal.verify()?,
+        }
+        Ok(journal)
+    }
+
+    fn verify(&mut self) -> Result<(), Refusal> {
+        let Some(search) = &self.manifest.search else {
+            return Ok(());
+        };
+        let mut states = io::BufReader::with_capacity(1 << 20, (&self.states).take(search.bytes));
+        self.written = io::copy(&mut states, &mut *self.checksum)?;
+        let damage = if self.written < search.bytes {
+            format!("has {} of its {} bytes", self.written, search.bytes)
+        } else if hex(self.checksum.digest()) != search.checksum {
+            "fails its checksum".to_owned()
+        } else {
+            return Ok(());
+        };
+        Err(Refusal::Unfit(format!("is damaged: {STATES} {damage}")))
+    }
+
+    pub fn is_due(&self) -> bool {
+        self.last_save.elapsed() >= self.checkpoint.every
+    }
+
+    /// The result of a stage, if it has passed.
+    pub fn recall<T: DeserializeOwned>(&mut self, stage: &str) -> Option<T> {
+        let result = T::deserialize(self.manifest.passed.get(stage)?).ok()?;
+        self.has_resumed = true;
+        Some(result)
+    }
+
+    /// Commits the result of a stage. No search is under way then, so its states go.
+    pub fn pass(&mut self, stage: &str, result: &impl Serialize) -> Result<(), Halt> {
+        let pass = |journal: &mut Self| {
+            (journal.manifest.passed).insert(stage.to_owned(), serde_json::to_value(result)?);
+            (journal.manifest.search, journal.read, journal.written) = (None, 0, 0);
+            journal.checksum.reset();
+            journal.commit()?;
+            journal.states.set_len(0)
+        };
+        pass(self).map_err(|cause| self.failure("saved", &cause))
+    }
+
+    /// How far the search of `shape` has come.
+    pub fn levels(&mut self, shape: Shape) -> Levels {
+        let search = self.manifest.search.as_ref();
+        let search = search.filter(|search| search.shape == shape.to_string());
+        self.has_resumed |= search.is_some();
+        search
+            .map(|search| search.levels.clone())
+            .unwrap_or_default()
+    }
+
+    /// The next record, if it is of this level.
+    pub fn next_record(&mut self, depth: usize) -> Result<Option<Record>, Halt> {
+        let next = |journal: &mut Self| {
+            let mut heading = [[0; 8]; 3];
+            if journal.read >= journal.written {
+                return Ok(None);
+            }
+            journal.states.seek(SeekFrom::Start(journal.read))?;
+            journal.states.read_exact(heading.as_flattened_mut())?;
+            let [own_depth, writer, length] = heading.map(u64::from_le_bytes);
+            if own_depth != depth as u64 {
+                return Ok(None);
+            }
+            let (writer, mut parcel) = (writer as usize, Vec::new());
+            (&journal.states).take(length).read_to_end(&mut parcel)?;
+            journal.read = journal.states.stream_position()?;
+            Ok(Some(Record {
+                depth,
+                writer,
+                parcel,
+            }))
+        };
+        next(self).map_err(|cause| self.failure("read", &cause))
+    }
+
+    /// It counts once the levels are committed.
+    pub fn append(&mut self, record: &Record) -> Result<(), Halt> {
+        let heading = [record.depth, record.writer, record.parcel.len()];
+        let heading = heading.map(|number| (number as u64).to_le_bytes());
+        let append = |journal: &mut Self| {
+            journal.states.seek(SeekFrom::Start(journal.written))?;
+            for bytes in [heading.as_flattened(), &record.parcel] {
+                journal.states.write_all(bytes)?;
+                journal.checksum.update(bytes);
+                journal.written += bytes.len() as u64;
+            }
+            Ok(())
+        };
+        append(self).map_err(|cause| self.failure("saved", &cause))
+    }
+
+    pub fn commit_levels(&mut self, shape: Shape, levels: Levels) -> Result<(), Halt> {
+        self.manifest.search = Some(Search {
+            shape: shape.to_string(),
+            levels,
+            bytes: self.written,
+            checksum: hex(self.checksum.digest()),
+        });
+        let synced = (self.states.set_len(self.written)).and_then(|()| self.states.sync_all());
+        (synced.and_then(|()| self.commit())).map_err(|cause| self.failure("saved", &cause))
+    }
+
+    fn commit(&mut self) -> io::Result<()> {
+        let folder = &self.checkpoint.folder;
+        let mut next = File::create(folder.join(NEXT_MANIFEST))?;
+        next.write_all(&self.manifest.write()?)?;
+        next.sync_all()?;
+        fs::rename(folder.join(NEXT_MANIFEST), folder.join(MANIFEST))?;
+        // Some file systems cannot sync a folder, and the new name then lasts as well as it can.
+        let _ = File::open(folder).and_then(|folder| folder.sync_all());
+        self.last_save = Instant::now();
+        Ok(())
+    }
+
+    fn failure(&self, action: &str, cause: &io::Error) -> Halt {
+        Halt::Failed(format!(
+            "the checkpoint in {} could not be {action}: {cause}; the last one saved is intact",
+            self.checkpoint.folder.display()
+        ))
+    }
+}
+
+enum Refusal {
+    Unfit(String),
+    Io(io::Error),
+}
+
+impl From<io::Error> for Refusal {
+    fn from(cause: io::Error) -> Self {
+        Self::Io(cause)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn results_count_only_for_the_searches_that_found_them() {
+        for (searches, recalled) in [
+            (SEARCHES - 1, Some(None)),
+            (SEARCHES, Some(Some(7))),
+            (SEARCHES + 1, None),
+        ] {
+            let folder = tempfile::tempdir().unwrap();
+            let open = || Journal::open(Checkpoint::new(folder.path()), BTreeMap::new());
+            let mut journal = open().unwrap();
+            journal.manifest.searches = searches;
+            journal.pass("stage", &7).unwrap();
+            drop(journal);
+            assert_eq!(open().ok().map(|mut it| it.recall("stage")), recalled);
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! One thread's share of the states.
+//!
+//! States lie in a log in the order in which they were found, so the log is also the breadth-first
+//! queue and the means to rebuild a trace. An index beside it tells which states are new.
+
+mod fingerprints;
+mod log;
+mod positions;
+
+use std::ops::Range;
+
+use memmap2::MmapMut;
+
+use super::bundles::Code;
+use super::key::Packing;
+use super::shared::Shared;
+use crate::settings::Halt;
+use fingerprints::Fingerprints;
+use log::Log;
+use positions::Positions;
+
+/// How many candidates are prefetched for at a time.
+const BATCH: usize = 32;
+
+#[repr(align(128))]
+pub struct Shard {
+    log: Log,
+    index: Index,
+    /// Where each level of the search starts in the log. The last is still being filled.
+    levels: Vec<usize>,
+}
+
+enum Index {
+    Exact(Positions),
+    /// Hash compaction. Old levels of the log are not needed, and go to a temporary file.
+    Compact(Fingerprints),
+}
+
+impl Shard {
+    pub fn new(packing: &Packing, is_compact: bool) -> Result<Self, Halt> {
+        Ok(Self {
+            log: Log::new(packing)?,
+            index: match is_compact {
+                true => Index::Compact(Fingerprints::new()?),
+                false => Index::Exact(Positions::new()?),
+            },
+            levels: vec![0],
+        })
+    }
+
+    /// All that it has stored, even if the log has gone back to an earlier level.
+    pub fn len(&self) -> usize {
+        self.log.len().max(self.levels[self.levels.len() - 1])
+    }
+
+    /// The memory that it will use once it has room for `more` states.
+    pub fn bytes_with(&self, more: usize) -> usize {
+        self.log.bytes_with(more)
+            + match &self.index {
+                Index::Exact(positions) => positions.bytes_for(self.len() + more),
+                Index::Compact(fingerprints) => fingerprints.bytes(),
+            }
+    }
+
+    pub fn read(&self, position: usize, key: &mut [u64]) {
+        self.log.read(position, key);
+    }
+
+    #[inline(always)]
+    pub fn holds(&self, position: usize, key: &[u64]) -> bool {
+        self.log.holds(position, key)
+    }
+
+    /// Writes a stored state's key and codes, and gives its hash.
+    #[inline(always)]
+    pub fn unpack(
+        &self,
+        position: usize,
+        shared: &Shared<'_>,
+        key: &mut [u64],
+        codes: &mut [Code],
+    ) -> u64 {
+        self.log.unpack(position, shared, key, codes)
+    }
+
+    /// Where a state is, if it is stored exactly.
+    #[inline]
+    pub fn position(&self, candidate: &[u64]) -> Option<usize> {
+        match &self.index {
+            Index::Exact(positions) => positions.find(&self.log, candidate).ok(),
+            Index::Compact(_) => None,
+        }
+    }
+
+    /// Lets the exact index grow now to hold this many states.
+    pub fn reserve(&mut self, states: usize, shared: &Shared<'_>) -> Result<(), Halt> {
+        match &mut self.index {
+            Index::Exact(positions) => positions.reserve(&mut self.log, states, shared),
+            Index::Compact(_) => Ok(()),
+        }
+    }
+
+    /// Adds those of `candidates` that are new, and gives their positions.
+    pub fn insert(
+        &mut self,
+        candidates: &[u64],
+        shared: &Shared<'_>,
+    ) -> Result<Range<usize>, Halt> {
+        let start = self.log.len();
+        match &mut self.index {
+            Index::Exact(positions) => positions.insert(&mut self.log, candidates, shared),
+            Index::Compact(fingerprints) => {
+                fingerprints.insert(&mut self.log, candidates, shared.packing.stride())
+            }
+        }?;
+        // A position must fit a ticket.
+        u32::try_from(self.log.len()).map_err(|_| Halt::Refused)?;
+        Ok(start..self.log.len())
+    }
+
+    /// Follows a widening of the keys. Hashes and positions stay as they are.
+    pub fn repack(&mut self, new: &Packing) -> Result<(), Halt> {
+        self.log.repack(new)
+    }
+
+    /// Ends the level that is being filled, and gives its size.
+    pub fn close_level(&mut self) -> usize {
+        let start = self.levels[self.levels.len() - 1];
+        self.levels.push(self.len());
+        self.len() - start
+    }
+
+    pub fn level(&self, depth: usize) -> Range<usize> {
+        self.levels[depth]..self.levels[depth + 1]
+    }
+
+    /// Moves a level out of memory. It must be the oldest that is still there.
+    pub fn shelve(&mut self, depth: usize) -> Result<(), Halt> {
+        self.log.shelve(self.level(depth).end)
+    }
+
+    /// Makes a level readable. If it was shelved, it takes the place of all the later ones.
+    pub fn recall(&mut self, depth: usize) -> Result<(), Halt> {
+        self.log.recall(depth, self.level(depth))
+    }
+}
+
+/// Zeroed memory, of which only the pages that are touched count.
+fn allocate(bytes: usize) -> Result<MmapMut, Halt> {
+    let memory = MmapMut::map_anon(bytes).map_err(|_| Halt::Refused)?;
+    // Huge pages only make it faster, so a refusal does not matter.
+    #[cfg(target_os = "linux")]
+    let _ = memory.advise(memmap2::Advice::HugePage);
+    Ok(memory)
+}
+
+/// One batch of the candidates, or none if they have no such batch.
+#[inline(always)]
+fn batch(candidates: &[u64], stride: usize, number: usize) -> impl Iterator<Item = &[u64]> {
+    let batch = candidates.chunks(BATCH * stride).nth(number);
+    batch.unwrap_or_default().chunks_exact(stride)
+}
+
+#[inline(always)]
+#[allow(unsafe_code)]
+fn prefetch<T>(items: &[T], index: usize) {
+    let _address = items.as_ptr().wrapping_add(index);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults and changes no memory, whatever its address, and every
+    // x86-64 processor has SSE.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(_address.cast(), std::arch::x86_64::_MM_HINT_T0);
+    }
+}

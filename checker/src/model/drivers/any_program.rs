@@ -1,0 +1,113 @@
+//! The most general driver: a warp that may issue any operation that its rule of issue allows.
+//!
+//! It has no program counter, so its state is only the operations that have not retired.
+
+use cohesim_protocols::{Issue, OpKind, Word};
+
+use super::lifecycle::Lifecycle;
+use crate::model::fabric::{Op, Times};
+use crate::model::monitors::witness::Order;
+use crate::report::{Failure, Kind};
+
+/// How many operations a warp may have unfinished. Two show every way for one to pass another.
+pub const OVERLAP: usize = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Outstanding {
+    pub op: Op,
+    pub life: Lifecycle,
+    /// Under a logical order: the warp's clock at issue, and then the time of the access.
+    pub time: Word,
+}
+
+/// A warp's outstanding operations, the oldest first.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Warp(pub Vec<Outstanding>);
+
+impl Warp {
+    pub fn may_issue(&self, issue: Issue, op: Op) -> bool {
+        let may_overlap = |other: Op| {
+            let share_a_word = other.line == op.line && other.words & op.words != 0;
+            // A buffered store reaches the L1 after loads that follow it in the program.
+            issue.overlaps(other.class.kind, op.class.kind, share_a_word)
+                || issue.overlaps(op.class.kind, other.class.kind, share_a_word)
+        };
+        self.0.len() < OVERLAP && (self.0.iter()).all(|it| it.life.completed || may_overlap(it.op))
+    }
+
+    pub fn issue(&mut self, op: Op, clock: Word) {
+        self.0.push(Outstanding {
+            op,
+            life: Lifecycle::new(op.class.kind == OpKind::Fence),
+            time: clock,
+        });
+    }
+
+    /// Program order holds in logical time if each access lies between its warp's clock at issue
+    /// and at completion, whatever happens on other lines.
+    pub fn perform(
+        &mut self,
+        op: Op,
+        at: Word,
+        order: Order,
+        times: &mut dyn Times,
+    ) -> Result<(), Failure> {
+        let (kind, name) = (op.class.kind, op.class.kind.name());
+        let Some(index) = (self.0.iter()).position(|it| it.op == op && !it.life.performed) else {
+            return { Lifecycle::RETIRED }.perform(kind);
+        };
+        let is_overtaken = |earlier: &&Outstanding| match order {
+            Order::Physical => !earlier.life.performed,
+            Order::Logical => true,
+            Order::Unchecked => false,
+        };
+        if let Some(earlier) = self.0[..index].iter().find(is_overtaken) {
+            let earlier = earlier.op.class.kind.name();
+            let message =
+                format!("the {name} is performed while its warp's earlier {earlier} is unfinished");
+            return Err(Failure::new(Kind::Consistency, message));
+        }
+        let entry = &mut self.0[index];
+        if order == Order::Logical {
+            if !times.not_after(entry.time, at) {
+                let message = format!(
+                    "the {name} is performed at time {at}, but its warp had already reached {}",
+                    entry.time
+                );
+                return Err(Failure::new(Kind::Consistency, message));
+            }
+            entry.time = at;
+        }
+        entry.life.perform(kind)?;
+        self.retire();
+        Ok(())
+    }
+
+    pub fn complete(
+        &mut self,
+        op: Op,
+        clock: Word,
+        order: Order,
+        times: &mut dyn Times,
+    ) -> Result<(), Failure> {
+        let (kind, may_post_stores) = (op.class.kind, order != Order::Logical);
+        let Some(entry) = (self.0.iter_mut()).find(|it| it.op == op && !it.life.completed) else {
+            return { Lifecycle::RETIRED }.complete(kind, may_post_stores);
+        };
+        entry.life.complete(kind, may_post_stores)?;
+        if order == Order::Logical && !times.not_after(entry.time, clock) {
+            let message = format!(
+                "the {} took place at time {}, but completes with its warp's clock at {clock}, so the warp's next access can come before it",
+                kind.name(),
+                entry.time
+            );
+            return Err(Failure::new(Kind::Consistency, message));
+        }
+        self.retire();
+        Ok(())
+    }
+
+    fn retire(&mut self) {
+        self.0.retain(|entry| entry.life != Lifecycle::RETIRED);
+    }
+}

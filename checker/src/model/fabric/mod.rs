@@ -1,0 +1,131 @@
+//! A protocol's controllers and networks at a small size, without anything that drives them.
+
+mod channel;
+mod controller;
+mod event;
+mod step;
+mod values;
+
+use cohesim_protocols::ir::{Machine, MachineId};
+use cohesim_protocols::{ControllerId, Dimension, Line, Protocol, Shape, Topology, Word};
+
+pub use channel::{Channel, Packet};
+pub use controller::Controller;
+pub use event::Event;
+pub use step::{Effect, Response, Stop};
+pub use values::{Concrete, Op, Times, line_name, value_of};
+
+use crate::report::CheckError;
+use controller::Layout;
+
+/// The most controllers or warps: sets of them are single words.
+const MOST_NODES: usize = 64;
+/// The most lines or words: a word's value is a byte of its line's data.
+pub const MOST_WORDS: usize = 8;
+
+pub struct Fabric {
+    pub protocol: Protocol,
+    pub shape: Shape,
+    pub topology: Topology,
+    /// The largest count that this size can explain: one for each controller, or two operations of
+    /// each warp.
+    pub count_limit: u64,
+    /// The module of each line's home, counted across the system.
+    pub homes: Vec<usize>,
+    /// What each line of DRAM holds at the start.
+    initial_memory: Vec<Word>,
+    layouts: Vec<Layout>,
+}
+
+impl Fabric {
+    pub fn new(protocol: &Protocol, shape: Shape) -> Result<Self, CheckError> {
+        let refuse = |limit: String| Err(CheckError::Shape { shape, limit });
+        for (dimension, size) in shape.sizes() {
+            let most = if matches!(
+                dimension,
+                Dimension::Lines | Dimension::Words | Dimension::Banks
+            ) {
+                MOST_WORDS
+            } else {
+                MOST_NODES
+            };
+            if !(1..=most).contains(&size) {
+                return refuse(format!("`{}` must be from 1 to {most}", dimension.name()));
+            }
+        }
+        let warps = shape.gpus * shape.modules * shape.cus * shape.warps;
+        if warps > MOST_NODES {
+            return refuse(format!(
+                "it has {warps} warps, and the limit is {MOST_NODES}"
+            ));
+        }
+        let topology = Topology::new(protocol, [shape.gpus, shape.modules, shape.cus], |_| {
+            shape.banks
+        });
+        let controllers = topology.controller_count();
+        if controllers > MOST_NODES {
+            return refuse(format!(
+                "it has {controllers} controllers, and the limit is {MOST_NODES}"
+            ));
+        }
+        let layouts = (0..protocol.machines.len())
+            .map(|id| Layout::new(protocol, id, shape))
+            .collect();
+        let zeros = (0..shape.words).fold(0, |data, word| values::with_value(data, word, 0));
+        Ok(Self {
+            protocol: protocol.clone(),
+            shape,
+            topology,
+            count_limit: controllers.max(2 * warps) as u64,
+            homes: (0..shape.lines)
+                .map(|line| line % (shape.gpus * shape.modules))
+                .collect(),
+            initial_memory: vec![zeros; shape.lines],
+            layouts,
+        })
+    }
+
+    /// Gives a word of DRAM another first value than 0.
+    pub fn preset(&mut self, line: usize, word: usize, value: u8) {
+        self.initial_memory[line] = values::with_value(self.initial_memory[line], word, value);
+    }
+
+    pub fn controllers(&self) -> std::ops::Range<ControllerId> {
+        0..self.topology.controller_count()
+    }
+
+    /// Warps are numbered across the system, one compute unit after another.
+    pub fn warps(&self) -> std::ops::Range<usize> {
+        0..self.shape.gpus * self.shape.modules * self.shape.cus * self.shape.warps
+    }
+
+    /// The L1 of a warp.
+    pub fn l1_of(&self, warp: usize) -> ControllerId {
+        warp / self.shape.warps
+    }
+
+    pub fn machine_id(&self, controller: ControllerId) -> MachineId {
+        self.topology.units()[self.topology.unit_of(controller)].machine
+    }
+
+    pub fn machine(&self, controller: ControllerId) -> &Machine {
+        &self.protocol.machines[self.machine_id(controller)]
+    }
+
+    /// Whether a controller is the L1 `l1`, or lies above it.
+    pub fn serves(&self, controller: ControllerId, l1: ControllerId) -> bool {
+        let unit = &self.topology.units()[self.topology.unit_of(controller)];
+        unit.cus.contains(&l1)
+    }
+
+    /// The lines that fall in this controller's bank.
+    pub fn lines_of(&self, controller: ControllerId) -> impl Iterator<Item = Line> + use<> {
+        let banks = &self.topology.units()[self.topology.unit_of(controller)].controllers;
+        ((controller - banks.start) as Line..self.shape.lines as Line).step_by(banks.len())
+    }
+
+    /// How many messages may wait in one place before they are taken to grow without end.
+    pub fn backlog_limit(&self) -> usize {
+        4 + self.count_limit as usize * self.shape.lines
+    }
+}

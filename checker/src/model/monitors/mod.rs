@@ -1,0 +1,4 @@
+//! Safety monitors: parts of a state that watch the accesses, and change nothing in the protocol.
+
+pub mod history;
+pub mod witness;

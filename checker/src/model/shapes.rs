@@ -1,0 +1,194 @@
+//! Which shapes a check runs, and which a certificate needs.
+
+use cohesim_protocols::Dimension::{self, Banks, Cus, Gpus, Lines, Modules, Queue, Warps, Words};
+use cohesim_protocols::ir::{Level, Machine};
+use cohesim_protocols::{Delivery, Issue, OpClass, Protocol, Scope, Shape, Topology};
+use itertools::Itertools;
+
+/// The protocol's `verify` lines, or if it has none the least that certify it.
+pub fn defaults(protocol: &Protocol) -> Vec<Shape> {
+    let mut shapes = protocol.shapes.clone();
+    if shapes.is_empty() {
+        let is_flat = protocol.machines.len() == 2;
+        let base = if is_flat {
+            doubled(&[Gpus])
+        } else {
+            Shape::default()
+        };
+        shapes.extend(
+            fan_outs(protocol)
+                .filter(|_| !is_flat)
+                .map(|dimension| doubled(&[dimension])),
+        );
+        shapes.extend([&[Warps][..], &[Lines, Words]].map(|dimensions| double(base, dimensions)));
+    }
+    shapes.extend(missing_overlap(protocol, &roomy(&shapes)));
+    shapes.extend(missing_bank_twin(protocol, &roomy(&shapes)));
+    shapes
+}
+
+/// The shapes that a check with these options searches.
+pub fn chosen(protocol: &Protocol, options: &crate::settings::Options) -> Vec<Shape> {
+    (options.shape).map_or_else(|| defaults(protocol), |shape| vec![shape])
+}
+
+/// The ways in which two warps can lie apart.
+pub const APART: [Dimension; 4] = [Gpus, Modules, Cus, Warps];
+
+/// For each of these dimensions in which some of `shapes` has several, one with two there alone.
+pub fn pairs(shapes: &[Shape], dimensions: &[Dimension]) -> Vec<Shape> {
+    let grown = shapes.iter().flat_map(|shape| {
+        let grown = shape
+            .sizes()
+            .filter(|(dimension, size)| *size > 1 && dimensions.contains(dimension));
+        grown.map(|(dimension, _)| doubled(&[dimension]).resized(Queue, shape.queue))
+    });
+    grown.unique().collect()
+}
+
+/// Two warps in each way apart that `known` lack, if a handler asks about scopes: those tell GPUs from
+/// CUs even where no cache does.
+pub fn other_pairs(protocol: &Protocol, known: &[Shape]) -> Vec<Shape> {
+    if !asks_scopes(protocol) {
+        return Vec::new();
+    }
+    let has_modules = protocol.uses.local
+        || (protocol.machines.iter()).any(|machine| machine.level == Level::Module);
+    let is_lacking = |dimension: &Dimension| {
+        let mut sizes = known.iter().flat_map(|pair| pair.sizes());
+        (has_modules || *dimension != Modules) && !sizes.any(|size| size == (*dimension, 2))
+    };
+    let mut widest = doubled(&APART);
+    widest.queue = known.first().map_or(0, |pair| pair.queue);
+    pairs(
+        &[widest],
+        &APART.into_iter().filter(is_lacking).collect_vec(),
+    )
+}
+
+fn asks_scopes(protocol: &Protocol) -> bool {
+    let mut questions = OpClass::all().cartesian_product(&protocol.uses.op_tests);
+    questions.any(|(class, test)| {
+        test.contains(class) != test.contains(OpClass::new(class.kind, class.order, Scope::Sys))
+    })
+}
+
+/// The one shape of an export or an exploration.
+pub fn first(protocol: &Protocol, options: &crate::settings::Options) -> Shape {
+    chosen(protocol, options)[0]
+}
+
+/// What `shapes` lack for a certificate, if anything.
+pub fn lack(protocol: &Protocol, shapes: &[Shape]) -> Option<String> {
+    let roomy = roomy(shapes);
+    let lack = lack_of_size(protocol, &roomy)?;
+    Some(match roomy.len() == shapes.len() {
+        true => lack,
+        false => format!(
+            "{lack}; shapes with `queue 1`, or fewer ways or MSHRs than lines, do not count"
+        ),
+    })
+}
+
+/// Those whose buffers can hold two messages that race, and every line at once.
+fn roomy(shapes: &[Shape]) -> Vec<Shape> {
+    let is_roomy = |shape: &Shape| {
+        let binds = |limit| (1..shape.lines).contains(&limit);
+        shape.queue != 1 && !binds(shape.ways) && !binds(shape.mshrs)
+    };
+    shapes.iter().copied().filter(is_roomy).collect()
+}
+
+fn lack_of_size(protocol: &Protocol, shapes: &[Shape]) -> Option<String> {
+    let has = |test: &dyn Fn(&Shape) -> bool| shapes.iter().any(test);
+    for (below, dimension) in fan_outs(protocol).enumerate() {
+        let has_siblings = |shape: &Shape| {
+            let topology = Topology::new(protocol, [shape.gpus, shape.modules, shape.cus], |_| 1);
+            topology
+                .units()
+                .iter()
+                .any(|unit| unit.machine == below + 1 && unit.children.len() > 1)
+        };
+        if !has(&has_siblings) {
+            let [child, parent] =
+                [below, below + 1].map(|machine| &protocol.machines[machine].name);
+            return Some(format!(
+                "no shape has two of `{child}` under one `{parent}` (`{} 2`)",
+                dimension.name()
+            ));
+        }
+    }
+    let lacking = [Warps, Lines, Words]
+        .into_iter()
+        .find(|&dimension| !has(&|shape| shape.size(dimension) > 1));
+    let twin = || {
+        missing_bank_twin(protocol, shapes)
+            .map(|twin| format!("two lines are needed in one bank and in two (`{twin}`)"))
+    };
+    lacking
+        .map(|dimension| format!("no shape has `{} 2`", dimension.name()))
+        .or_else(twin)
+}
+
+/// For each machine but the last, a dimension that puts several of it under one parent.
+fn fan_outs(protocol: &Protocol) -> impl Iterator<Item = Dimension> {
+    protocol
+        .machines
+        .windows(2)
+        .map(|pair| match (pair[0].level, pair[1].level) {
+            (_, Level::System) => Gpus,
+            (Level::Cu, _) => Cus,
+            _ => Modules,
+        })
+}
+
+fn orders_across_lines(protocol: &Protocol) -> bool {
+    let mut networks = protocol.networks.iter();
+    networks.any(|network| matches!(network.delivery, Delivery::Fifo | Delivery::FifoPerReceiver))
+}
+
+/// Where lines affect each other in a controller or a channel, two must be in use there at once. A
+/// warp that keeps to program order cannot do that alone.
+fn missing_overlap(protocol: &Protocol, shapes: &[Shape]) -> Option<Shape> {
+    let couples = |machine: &Machine| machine.couples_lines || orders_across_lines(protocol);
+    let meet_in = |shape: &Shape, id: usize| {
+        let topology = Topology::new(protocol, [shape.gpus, shape.modules, shape.cus], |_| 1);
+        let mut units = topology.units().iter();
+        (!protocol.machines[id].banked || shape.banks < shape.lines)
+            && units.any(|unit| unit.machine == id && unit.cus.len() * shape.warps > 1)
+    };
+    let with_lines = || shapes.iter().filter(|shape| shape.lines > 1);
+    let mut coupling = protocol.machines.iter().positions(couples);
+    let is_missing = coupling.any(|id| !with_lines().any(|shape| meet_in(shape, id)));
+    let overlap = doubled(&[Warps, Lines]).resized(Queue, with_lines().next()?.queue);
+    (protocol.issue == Issue::InOrder && is_missing).then_some(overlap)
+}
+
+/// Whether lines affect each other within a bank, and not across banks.
+pub fn banks_matter(protocol: &Protocol) -> bool {
+    (protocol.machines.iter())
+        .any(|machine| machine.banked && (machine.couples_lines || orders_across_lines(protocol)))
+}
+
+/// Where banks matter, two lines must be seen both together and apart.
+fn missing_bank_twin(protocol: &Protocol, shapes: &[Shape]) -> Option<Shape> {
+    let mut with_lines = shapes
+        .iter()
+        .filter(|shape| banks_matter(protocol) && shape.lines > 1);
+    let first = *with_lines.next()?;
+    let is_banked = first.banks > 1;
+    let twin = first.resized(Banks, if is_banked { 1 } else { 2 });
+    with_lines
+        .all(|other| (other.banks > 1) == is_banked)
+        .then_some(twin)
+}
+
+fn doubled(dimensions: &[Dimension]) -> Shape {
+    double(Shape::default(), dimensions)
+}
+
+fn double(shape: Shape, dimensions: &[Dimension]) -> Shape {
+    dimensions
+        .iter()
+        .fold(shape, |shape, &dimension| shape.resized(dimension, 2))
+}

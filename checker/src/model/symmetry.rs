@@ -1,0 +1,268 @@
+//! The permutations of caches and warps that map a system onto itself.
+//!
+//! Units and warps form a tree, and the children of any node may be permuted. A permutation is given
+//! by where it takes each leaf, that is each warp.
+
+use std::hash::{BuildHasher, Hash};
+
+use cohesim_protocols::ir::Type;
+use cohesim_protocols::{ControllerId, Node, UnitId, Word};
+use foldhash::quality::FixedState;
+use itertools::Itertools;
+
+use crate::model::fabric::{Op, Packet};
+use crate::model::system::{Part, PartId, Role, State, System};
+
+/// The most warps for which symmetry is used.
+pub const MOST_LEAVES: usize = 16;
+/// The most permutations that are worth trying one by one.
+const MOST_LISTED: usize = 5040;
+
+/// One depth of the tree at which there is a choice.
+#[derive(Clone, Copy, Debug)]
+pub struct Tier {
+    /// The children of each node above.
+    pub siblings: usize,
+    /// The leaves beneath each of them.
+    pub span: usize,
+}
+
+/// The tiers from the top down; none if there is no symmetry to use.
+pub fn tiers(system: &System) -> Vec<Tier> {
+    let fabric = &system.fabric;
+    let units = fabric
+        .topology
+        .units()
+        .iter()
+        .rev()
+        .unique_by(|unit| unit.machine);
+    // `local` tells the modules apart, so then only what is inside each may be permuted.
+    let most_cus = if fabric.protocol.uses.local {
+        fabric.shape.cus
+    } else {
+        usize::MAX
+    };
+    let spans = units
+        .map(|unit| unit.cus.len().min(most_cus) * fabric.shape.warps)
+        .chain([1])
+        .dedup();
+    let tiers = spans.tuple_windows().map(|(above, span)| Tier {
+        siblings: above / span,
+        span,
+    });
+    tiers
+        .filter(|_| fabric.warps().len() <= MOST_LEAVES)
+        .collect()
+}
+
+/// Every permutation, the identity first, or `None` if there are too many to list.
+pub fn every_permutation(system: &System) -> Option<Vec<Permutation>> {
+    permutations_up_to(system, MOST_LISTED)
+}
+
+/// As [`every_permutation`], if there are no more than `most`.
+pub fn permutations_up_to(system: &System, most: usize) -> Option<Vec<Permutation>> {
+    let leaves = system.fabric.warps().len();
+    let mut maps: Vec<Vec<usize>> = vec![(0..leaves).collect()];
+    for Tier { siblings, span } in tiers(system) {
+        for first in (0..leaves).step_by(siblings * span) {
+            if (1..=siblings).fold(maps.len(), usize::saturating_mul) > most {
+                return None;
+            }
+            let moved = |order: &[usize], leaf: usize| match leaf
+                .checked_sub(first)
+                .filter(|&at| at < siblings * span)
+            {
+                Some(at) => first + order[at / span] * span + at % span,
+                None => leaf,
+            };
+            let orders = (0..siblings)
+                .permutations(siblings)
+                .cartesian_product(&maps);
+            maps = orders
+                .map(|(order, map)| map.iter().map(|&leaf| moved(&order, leaf)).collect())
+                .collect();
+        }
+    }
+    Some(
+        maps.into_iter()
+            .map(|map| Permutation::new(system, map))
+            .collect(),
+    )
+}
+
+pub struct Permutation {
+    /// Where each warp goes.
+    pub warps: Vec<usize>,
+    units: Vec<UnitId>,
+    controllers: Vec<ControllerId>,
+    /// Where each part goes.
+    pub parts: Vec<PartId>,
+}
+
+impl Permutation {
+    pub fn new(system: &System, warps: Vec<usize>) -> Self {
+        let fabric = &system.fabric;
+        let all = fabric.topology.units();
+        let units: Vec<UnitId> = (all.iter().enumerate())
+            .map(|(id, unit)| {
+                let cu = fabric.l1_of(warps[unit.cus.start * fabric.shape.warps]);
+                id - unit.cus.start / unit.cus.len() + cu / unit.cus.len()
+            })
+            .collect();
+        let controllers: Vec<ControllerId> = (fabric.controllers())
+            .map(|id| {
+                let unit = fabric.topology.unit_of(id);
+                id - all[unit].controllers.start + all[units[unit]].controllers.start
+            })
+            .collect();
+        let renamed = |role| match role {
+            Role::Controller(id) => Role::Controller(controllers[id]),
+            Role::Inbox(id) => Role::Inbox(controllers[id]),
+            Role::Uplink(child, id) => Role::Uplink(units[child], controllers[id]),
+            Role::Warp(warp) => Role::Warp(warps[warp]),
+            Role::Witness | Role::Boundary => role,
+        };
+        let parts = system.roles.iter().map(|&role| {
+            system
+                .part_with(renamed(role))
+                .expect("a permutation keeps the tree")
+        });
+        Self {
+            parts: parts.collect(),
+            warps,
+            units,
+            controllers,
+        }
+    }
+
+    /// How the system looks from one leaf, with no regard to names: the path to it comes first at
+    /// every tier, and everything off that path is merged into the second child where it branches.
+    pub fn view_from(system: &System, leaf: usize) -> Self {
+        let tiers = tiers(system);
+        let seen = |other: usize| {
+            tiers
+                .iter()
+                .find(|tier| other / tier.span != leaf / tier.span)
+                .map_or(0, |tier| tier.span)
+        };
+        Self::new(system, system.fabric.warps().map(seen).collect())
+    }
+
+    fn value(&self, ty: Type, word: Word) -> Word {
+        match ty {
+            Type::Node => Node::from_word(word).map_or(0, |node| {
+                Node {
+                    unit: self.units[node.unit],
+                    ..node
+                }
+                .word()
+            }),
+            Type::Set => rename_bits(word, &self.units),
+            Type::Op => {
+                let op = Op::decode(word);
+                Op {
+                    warp: self.warps[usize::from(op.warp)] as u8,
+                    ..op
+                }
+                .encode()
+            }
+            _ => word,
+        }
+    }
+
+    /// Renames what a part mentions, and leaves everything where it is.
+    fn mentions(&self, system: &System, id: PartId, part: &Part) -> Part {
+        let mut part = part.clone();
+        system.visit(id, &mut part, &mut |ty, word| *word = self.value(ty, *word));
+        match &mut part {
+            Part::Channel(channel) => {
+                channel.0.iter_mut().for_each(|packet| {
+                    packet.sender = packet.sender.map(|id| self.controllers[id])
+                });
+            }
+            Part::Boundary(it) => it.due = rename_bits(it.due, &self.controllers),
+            _ => {}
+        }
+        part
+    }
+
+    /// The value that `self.parts[id]` has once the state is renamed.
+    pub fn part(&self, system: &System, id: PartId, part: &Part) -> Part {
+        let fabric = &system.fabric;
+        let mut part = self.mentions(system, id, part);
+        match &mut part {
+            Part::Channel(channel) => channel.sort(fabric),
+            Part::Controller(controller) => {
+                let own = fabric
+                    .variables(id)
+                    .filter_map(|(variable, warp)| Some((variable, warp?)));
+                let values = own.map(|(variable, warp)| {
+                    (
+                        variable,
+                        warp,
+                        fabric.variable(id, controller, variable, warp),
+                    )
+                });
+                for (variable, warp, value) in values.collect_vec() {
+                    fabric.set_variable(id, controller, variable, self.warps[warp], value);
+                }
+            }
+            _ => {}
+        }
+        part
+    }
+
+    pub fn state(&self, system: &System, state: &State) -> State {
+        let mut renamed = state.clone();
+        for (id, part) in state.iter().enumerate() {
+            renamed[self.parts[id]] = self.part(system, id, part);
+        }
+        renamed
+    }
+
+    /// A hash of a part under [`Permutation::view_from`]. Things that are listed by name are hashed
+    /// one by one and added, so that their order, which depends on names, does not count.
+    pub fn signature(&self, system: &System, id: PartId, part: &Part) -> u64 {
+        fn hash(value: impl Hash) -> u64 {
+            FixedState::default().hash_one(value)
+        }
+        let fabric = &system.fabric;
+        let mut seen = self.mentions(system, id, part);
+        let mut listed = 0_u64;
+        match (&mut seen, part) {
+            (Part::Channel(seen), Part::Channel(channel)) => {
+                for (index, packet) in seen.0.drain(..).enumerate() {
+                    let fifo = fabric.fifo(&channel.0[index]);
+                    let is_ahead = |other: &&Packet| fifo.1.is_some() && fabric.fifo(other) == fifo;
+                    listed = listed.wrapping_add(hash((
+                        packet,
+                        channel.0[..index].iter().filter(is_ahead).count(),
+                    )));
+                }
+            }
+            (Part::Controller(seen), _) => {
+                for (variable, warp) in fabric
+                    .variables(id)
+                    .filter_map(|(variable, warp)| Some((variable, warp?)))
+                {
+                    listed = listed.wrapping_add(hash((
+                        variable,
+                        self.warps[warp],
+                        fabric.variable(id, seen, variable, warp),
+                    )));
+                    fabric.set_variable(id, seen, variable, warp, 0);
+                }
+            }
+            _ => {}
+        }
+        hash((self.parts[id], seen, listed))
+    }
+}
+
+fn rename_bits(set: u64, names: &[usize]) -> u64 {
+    names
+        .iter()
+        .enumerate()
+        .fold(0, |renamed, (old, &new)| renamed | (set >> old & 1) << new)
+}

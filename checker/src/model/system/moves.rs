@@ -1,0 +1,259 @@
+//! The transition relation, part by part: which events a part enables, and what a controller's step
+//! on one of them asks of the other parts.
+
+use cohesim_protocols::{ControllerId, Outcome, Word};
+
+use super::System;
+use super::actions::{Action, ActionKind};
+use super::boundary::Boundary;
+use super::parts::{Input, Part, PartId, Role};
+use crate::model::drivers::given_program::{Readiness, ThreadInput, ThreadState};
+use crate::model::fabric::{Controller, Effect, Event, Op, Response, Stop, Times, value_of};
+use crate::model::monitors::witness::{Access, Order};
+
+/// One move of a state.
+#[derive(Clone, Debug)]
+pub struct Move {
+    pub action: Action,
+    pub event: Event,
+    /// What a watched write writes, if the move performs one whose value is still open.
+    pub value: u8,
+}
+
+/// What came of giving an event to a controller.
+pub struct StepResult {
+    pub response: Response,
+    /// The value of a watched write was chosen here, so the other value makes another move.
+    pub chose: bool,
+    /// `None` if the event stalls.
+    pub change: Option<Result<Change, Stop>>,
+}
+
+pub struct Change {
+    pub controller: Part,
+    /// The part that enabled the event, if consuming the event changes it.
+    pub source: Option<Part>,
+    /// Sorted by part, and for each part in the order of their causes.
+    pub inputs: Vec<(PartId, Input)>,
+}
+
+impl System {
+    /// The events of `action` that its source part enables. The controller may still stall them.
+    pub fn enabled_events(&self, action: Action, source: &Part) -> Vec<Event> {
+        let lapses = || self.lapses.iter().copied();
+        match (source, action.kind, self.roles[action.source]) {
+            (Part::Warp(warp), _, Role::Warp(id)) => {
+                let warp_id = id as u8;
+                let ops = (self.alphabet.iter()).map(|&op| Op {
+                    warp: warp_id,
+                    ..op
+                });
+                let allowed = ops.filter(|&op| warp.may_issue(self.fabric.protocol.issue, op));
+                allowed.map(|op| Event::Issue(op.encode())).collect()
+            }
+            (Part::Thread(state), kind, Role::Warp(warp)) => {
+                let mut events = self.thread_events(warp, state);
+                events.retain(|it| matches!(it, Event::Issue(_)) == (kind == ActionKind::Issue));
+                events
+            }
+            (Part::Channel(channel), ..) => (channel.deliverable(&self.fabric))
+                .map(|index| Event::Deliver(channel.0[index].clone()))
+                .collect(),
+            (_, ActionKind::Tick, _) => lapses().map(Event::tick).collect(),
+            (_, ActionKind::Elapse, _) => lapses().map(Event::Elapse).collect(),
+            (_, ActionKind::Evict | ActionKind::Reclaim, _) => {
+                (self.fabric.lines_of(action.controller).map(Event::Evict)).collect()
+            }
+            (Part::Boundary(Boundary { due: 0, .. }), ActionKind::EndKernel, _) => {
+                vec![Event::EndKernel]
+            }
+            (Part::Boundary(it), ActionKind::Stage, _) if it.is_due(action.controller) => {
+                vec![Event::Stage(self.stages[it.stage].trigger)]
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    fn thread_events(&self, warp: usize, state: &ThreadState) -> Vec<Event> {
+        let (program, index) = self.thread_on(warp).expect("the warp runs a thread");
+        let (thread, issue) = (index as u8, self.fabric.protocol.issue);
+        let entries = state.window.iter().enumerate();
+        let events = entries.filter_map(|(place, entry)| match state.readiness(place, issue) {
+            Readiness::Ready => {
+                let op = program.request(index, entry.tag, entry.update())?;
+                Some(Event::Issue(op.encode()))
+            }
+            Readiness::Forwards(_) => Some(Event::Forward {
+                thread,
+                tag: entry.tag,
+            }),
+            _ => None,
+        });
+        (events.chain(state.pause.map(|_| Event::Resume { thread }))).collect()
+    }
+
+    /// The source part once its event is consumed, if that changes it.
+    fn consumed(&self, Move { action, event, .. }: &Move, source: &Part) -> Option<Part> {
+        Some(match (source, event) {
+            (Part::Channel(channel), Event::Deliver(packet)) => {
+                Part::Channel(channel.without(packet))
+            }
+            (_, Event::EndKernel) => Part::Boundary(Boundary::at(0, &self.stages)),
+            (Part::Boundary(it), _) => Part::Boundary(it.after(action.controller, &self.stages)),
+            _ => return None,
+        })
+    }
+
+    /// Gives the event of a move to its controller. `source` and `controller` are those two parts.
+    pub fn step_controller(
+        &self,
+        made: &Move,
+        [source, controller]: [&Part; 2],
+        times: &mut dyn Times,
+    ) -> StepResult {
+        let (id, early_values) = (
+            made.action.controller,
+            self.fabric.protocol.uses.early_values,
+        );
+        let Part::Controller(before) = controller else {
+            unreachable!("part {id} is not a controller")
+        };
+        let (mut after, mut chose) = (before.clone(), false);
+        let mut writer = |op: Op, word: usize, old| match &self.program {
+            Some(program) => program.write(op, old),
+            None if !self.watches(op) || word != 0 => 0,
+            None if early_values => op.value,
+            None => {
+                chose = true;
+                made.value
+            }
+        };
+        let response = (self.fabric).step(id, &mut after, &made.event, times, &mut writer);
+        let change = match response.outcome {
+            _ if times.passed_bound() => Some(Err(Stop::Cut)),
+            // Any program lets the clock advance at any time, so there a wait needs no move.
+            Ok(Outcome::StalledUntil(_)) if self.program.is_none() => Some(Err(Stop::Cut)),
+            Ok(Outcome::Stalled) => None,
+            Ok(_) if !self.fabric.has_room(id, &after) => None,
+            Err(ref fault) => Some(Err(Stop::Failed(fault.as_ref().into()))),
+            Ok(_) => Some(self.change(made, source, (before, after), &response)),
+        };
+        StepResult {
+            response,
+            chose,
+            change,
+        }
+    }
+
+    fn change(
+        &self,
+        made: &Move,
+        source: &Part,
+        (before, mut after): (&Controller, Controller),
+        response: &Response,
+    ) -> Result<Change, Stop> {
+        self.within_backlog(after.parked.len())?;
+        let (id, mut inputs) = (made.action.controller, Vec::new());
+        let is_consumed = response.outcome == Ok(Outcome::Done);
+        let source = self.consumed(made, source).filter(|_| is_consumed);
+        if is_consumed {
+            self.add_event_inputs(made, before, &mut inputs);
+        }
+        for effect in &response.effects {
+            self.add_effect_inputs(effect, &after, &mut inputs);
+        }
+        if matches!(source, Some(Part::Boundary(Boundary { due: 0, .. }))) {
+            let witness = self.watches_launches.then(|| self.witness_part());
+            let parts = (self.warp_part(0)..self.witness_part()).chain(witness);
+            inputs.extend(parts.map(|part| (part, Input::Launch)));
+        }
+        if let Some(now) = response.now {
+            self.fabric.set_now(id, &mut after, now);
+            let others = self.fabric.controllers().filter(|&other| other != id);
+            inputs.extend(others.map(|other: ControllerId| (other, Input::Now(now))));
+        }
+        inputs.sort_by_key(|&(part, _)| part);
+        Ok(Change {
+            controller: Part::Controller(after),
+            source,
+            inputs,
+        })
+    }
+
+    fn watches(&self, op: Op) -> bool {
+        usize::from(op.line) < self.watched_lines && op.words & 1 == 1
+    }
+
+    /// The logical clock of an operation's warp, as its L1 holds it.
+    fn warp_time(&self, l1: &Controller, op: Op) -> Word {
+        let (warp, fabric) = (usize::from(op.warp), &self.fabric);
+        (self.warp_clock).map_or(0, |clock| {
+            fabric.variable(fabric.l1_of(warp), l1, clock, warp)
+        })
+    }
+
+    /// What the consumed event of a move does to its warp, and to the witness.
+    fn add_event_inputs(&self, made: &Move, l1: &Controller, inputs: &mut Vec<(PartId, Input)>) {
+        let source = made.action.source;
+        match made.event {
+            Event::Forward { tag, .. } => {
+                inputs.push((source, Input::Thread(ThreadInput::Forwarded(tag))))
+            }
+            Event::Issue(op) => {
+                let op = Op::decode(op);
+                inputs.push(match self.thread_on(op.warp.into()) {
+                    Some(_) => (source, Input::Thread(ThreadInput::Issued(op.tag))),
+                    None => (source, Input::Issue(op, self.warp_time(l1, op))),
+                });
+                let early_values = self.fabric.protocol.uses.early_values;
+                if early_values && self.watches(op) && op.class.kind.writes() {
+                    inputs.push((self.witness_part(), Input::Intend(op.line, op.value)));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// What one effect of a handler does to a channel, to a warp and to the witness.
+    fn add_effect_inputs(
+        &self,
+        effect: &Effect,
+        controller: &Controller,
+        inputs: &mut Vec<(PartId, Input)>,
+    ) {
+        let warp = |op: Op| self.warp_part(op.warp.into());
+        if let Some(program) = &self.program
+            && let Some(reply) = program.reply(effect)
+            && program.thread_on(reply.op.warp).is_some()
+        {
+            return inputs.push((warp(reply.op), Input::Thread(reply.input())));
+        }
+        match *effect {
+            Effect::Send { to, ref packet } => {
+                inputs.push((self.channel_for(to, packet), Input::Send(packet.clone())))
+            }
+            Effect::Complete(op) => {
+                let clock = self.warp_time(controller, op);
+                inputs.push((warp(op), Input::Complete(op, clock)))
+            }
+            Effect::Perform {
+                op,
+                before,
+                after,
+                at,
+            } => {
+                let at = at.filter(|_| self.order == Order::Logical).unwrap_or(0);
+                inputs.push((warp(op), Input::Perform(op, at)));
+                if self.watches(op) {
+                    let access = Access {
+                        line: op.line,
+                        read: value_of(before, 0).filter(|_| op.class.kind.reads()),
+                        wrote: value_of(after, 0).filter(|_| op.class.kind.writes()),
+                        at,
+                    };
+                    inputs.push((self.witness_part(), Input::Access(access)));
+                }
+            }
+        }
+    }
+}

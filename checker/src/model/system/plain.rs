@@ -1,0 +1,192 @@
+//! The plain machine: whole states and their moves, with nothing memoised or reduced.
+//!
+//! Stateright, the explorer and the replay of every counterexample run on it.
+
+use itertools::Itertools;
+
+use super::System;
+use super::actions::{Action, ActionKind, Summary};
+use super::moves::Move;
+use super::parts::{Input, Part};
+use crate::model::drivers::given_program::{ThreadInput, ThreadState};
+use crate::model::fabric::{Concrete, Controller, Event, Response, Stop, Times};
+use crate::report::{Failure, Kind};
+
+/// The value of each part.
+pub type State = Vec<Part>;
+
+/// A move that was tried.
+pub struct Step {
+    pub made: Move,
+    pub response: Response,
+    /// The controller afterwards, even if another part then stops the move.
+    pub controller: Option<Controller>,
+    /// `None` if it stalls.
+    pub next: Option<Result<State, Stop>>,
+    /// The value of a watched write was chosen here, so the other value makes another move.
+    chose: bool,
+}
+
+impl Step {
+    pub fn failure(&self) -> Option<&Failure> {
+        match &self.next {
+            Some(Err(Stop::Failed(failure))) => Some(failure),
+            _ => None,
+        }
+    }
+
+    pub fn state(&self) -> Option<&State> {
+        self.next.as_ref()?.as_ref().ok()
+    }
+}
+
+pub fn deadlock() -> Failure {
+    Failure::new(Kind::Deadlock, "work is left, and no message can be taken")
+}
+
+impl System {
+    pub fn initial(&self) -> State {
+        let parts = 0..self.roles.len();
+        parts.map(|part| self.initial_part(part)).collect()
+    }
+
+    /// The physical clock.
+    pub fn now(&self, state: &State) -> u64 {
+        (state[0].controller()).map_or(0, |controller| self.fabric.now(0, controller))
+    }
+
+    /// The state of each thread of the given program, if there is one.
+    pub fn threads<'a>(&self, state: &'a State) -> Vec<&'a ThreadState> {
+        let warps = self.program.iter().flat_map(|program| &program.warps);
+        let threads = warps.filter_map(|&warp| match &state[self.warp_part(warp)] {
+            Part::Thread(thread) => Some(&**thread),
+            _ => None,
+        });
+        threads.collect()
+    }
+
+    /// Every time that a state holds, in a fixed order.
+    pub fn times(&self, state: &State) -> Vec<u64> {
+        let mut times = Vec::new();
+        for (id, part) in state.clone().iter_mut().enumerate() {
+            self.visit_times(id, part, &mut |time| times.push(*time));
+        }
+        times
+    }
+
+    /// The state with every time in it 0.
+    pub fn untimed(&self, state: &State) -> State {
+        let mut untimed = state.clone();
+        for (id, part) in untimed.iter_mut().enumerate() {
+            self.visit_times(id, part, &mut |time| *time = 0);
+            if let Part::Channel(channel) = part {
+                channel.sort(&self.fabric);
+            }
+        }
+        untimed
+    }
+
+    pub fn summarise(&self, state: &State) -> Summary {
+        let parts = state.iter().enumerate();
+        (parts.map(|(id, part)| self.summary(id, part))).fold(Summary::default(), Summary::join)
+    }
+
+    /// The moves of the actions that `wanted` picks, each with 0 for the value of a watched write.
+    pub fn moves(&self, state: &State, wanted: &dyn Fn(&Action) -> bool) -> Vec<Move> {
+        let (summary, mut moves) = (self.summarise(state), Vec::new());
+        for &action in &self.actions {
+            if summary.allows(action.kind) && wanted(&action) {
+                let events = self.enabled_events(action, &state[action.source]);
+                moves.extend(events.into_iter().map(|event| Move {
+                    action,
+                    event,
+                    value: 0,
+                }));
+            }
+        }
+        moves
+    }
+
+    /// Tries every move of a state.
+    pub fn steps(&self, state: &State, times: Concrete) -> Vec<Step> {
+        self.steps_of(state, times, &|_| true)
+    }
+
+    /// Tries the moves of the actions that `wanted` picks.
+    pub fn steps_of(
+        &self,
+        state: &State,
+        times: Concrete,
+        wanted: &dyn Fn(&Action) -> bool,
+    ) -> Vec<Step> {
+        let mut steps = Vec::new();
+        for made in self.moves(state, wanted) {
+            let step = self.step(state, made, &mut { times });
+            let other = step.chose.then(|| Move {
+                value: 1,
+                ..step.made.clone()
+            });
+            steps.push(step);
+            steps.extend(other.map(|made| self.step(state, made, &mut { times })));
+        }
+        steps
+    }
+
+    /// Tries one of the [moves](Self::moves) of a state.
+    pub fn step(&self, state: &State, made: Move, times: &mut dyn Times) -> Step {
+        let (source, id) = (made.action.source, made.action.controller);
+        let result = self.step_controller(&made, [&state[source], &state[id]], times);
+        let (resumed, mut controller) = (self.resumed(state, &made.event), None);
+        let change = (result.change).filter(|_| resumed.as_ref().is_none_or(|it| !it.is_empty()));
+        let next = change.map(|change| {
+            let (change, mut next) = (change?, state.clone());
+            controller = change.controller.controller().cloned();
+            next[id] = change.controller;
+            if let Some(rest) = change.source {
+                next[source] = rest;
+            }
+            // The source comes first, as in the memoised tables, so that both meet the same stop.
+            let inputs = change.inputs.iter().chain(resumed.iter().flatten());
+            for (part, input) in inputs.sorted_by_key(|&&(part, _)| part != source) {
+                self.apply_input(*part, &mut next[*part], input, times)?;
+            }
+            Ok(next)
+        });
+        Step {
+            made,
+            response: result.response,
+            controller,
+            next: next.filter(|next| !matches!(next, Err(Stop::Full))),
+            chose: result.chose,
+        }
+    }
+
+    /// The inputs of an [`Event::Resume`], which stalls if it has none. Barriers and lockstep make it
+    /// the one event that depends on more parts than its source and its controller.
+    fn resumed(&self, state: &State, event: &Event) -> Option<Vec<(usize, Input)>> {
+        let (&Event::Resume { thread }, Some(program)) = (event, &self.program) else {
+            return None;
+        };
+        let threads = self.threads(state);
+        let resumed = program.resumed_with(thread.into(), |other| threads[other]);
+        let parts = resumed.iter().map(|&it| self.warp_part(program.warps[it]));
+        Some((parts.map(|part| (part, Input::Thread(ThreadInput::Resumed)))).collect())
+    }
+
+    /// Whether a state is quiescent: no operation is unfinished, and any new one would be taken.
+    pub fn is_quiescent(&self, state: &State, times: Concrete) -> bool {
+        let summary = self.summarise(state);
+        let issues = || self.steps_of(state, times, &|it| it.kind == ActionKind::Issue);
+        !summary.unfinished && !summary.at_boundary && issues().iter().all(|it| it.next.is_some())
+    }
+
+    /// What is wrong with a state itself: two caches' permissions, or a deadlock.
+    pub fn state_failure(&self, state: &State, times: Concrete) -> Option<Failure> {
+        let is_deadlocked = || {
+            let internal = self.steps_of(state, times, &|it| it.kind.is_internal());
+            internal.iter().all(|it| it.next.is_none()) && !self.is_quiescent(state, times)
+        };
+        (self.sharing_conflict(|id| self.summary(id, &state[id])))
+            .or_else(|| is_deadlocked().then(deadlock))
+    }
+}

@@ -1,0 +1,245 @@
+//! A check from start to finish: which stages it has, and the verdict.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use cohesim_protocols::ir::Promise;
+use cohesim_protocols::{Dimension, Issue, Protocol, Shape};
+
+use super::certificate::{self, Certificate};
+use super::stages::Stages;
+use crate::model::monitors::witness::Order;
+use crate::model::shapes;
+use crate::model::system::System;
+use crate::report::{
+    CheckError, CheckFailure, Consistency, Report, Share, Timestamps, Uncovered, Verdict,
+};
+use crate::settings::{Engine, Options};
+
+/// Checks a protocol. One that earns a certificate has it cached, and one that fails loses it.
+///
+/// ```
+/// use cohesim_checker::{Options, Verdict, check};
+/// use cohesim_protocols::{Protocol, Shape};
+///
+/// let mut options = Options::default();
+/// options.shape = Shape::default().with("gpus", 2);
+/// assert_eq!(check(&Protocol::load("msi")?, &options)?.verdict, Verdict::Holds);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn check(protocol: &Protocol, options: &Options) -> Result<Report, CheckError> {
+    run(protocol, options).map(|(report, _)| report)
+}
+
+pub(crate) fn run(
+    protocol: &Protocol,
+    options: &Options,
+) -> Result<(Report, Option<Certificate>), CheckError> {
+    Ok(Plan::new(protocol, options)?.run(Stages::default()))
+}
+
+/// A check that nothing stops from starting.
+pub(crate) struct Plan<'a> {
+    protocol: &'a Protocol,
+    pub options: Options,
+    shapes: Vec<Shape>,
+    /// Whether it answers for the protocol, and not just for one shape.
+    is_whole: bool,
+    systems: Vec<Arc<System>>,
+    retrying: Vec<System>,
+    spinning: Vec<System>,
+    started: Instant,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(protocol: &'a Protocol, options: &Options) -> Result<Self, CheckError> {
+        let (started, mut options) = (Instant::now(), options.clone());
+        if options.hash_compaction && options.engine != Engine::Native {
+            return Err(CheckError::Conflict("hash compaction", "stateright"));
+        } else if options.hash_compaction && options.fair {
+            return Err(CheckError::Conflict(
+                "hash compaction",
+                "a check of fairness",
+            ));
+        }
+        options.only_safety |= options.hash_compaction;
+        let shapes = shapes::chosen(protocol, &options);
+        let system = |&shape| System::new(protocol, shape, &options).map(Arc::new);
+        let systems: Vec<Arc<System>> = shapes.iter().map(system).collect::<Result<_, _>>()?;
+        // Under a physical order, safety already says that a load sees every write before it.
+        let spins =
+            !options.only_safety && systems.iter().any(|system| system.order != Order::Physical);
+        let pairs = shapes::pairs(&shapes, &shapes::APART);
+        let mut spinning = pairs.clone();
+        let is_whole = options.shape.is_none() || shapes::lack(protocol, &shapes).is_none();
+        if is_whole {
+            spinning.extend(shapes::other_pairs(protocol, &pairs));
+        }
+        let spinning = spinning.iter().filter(|_| spins);
+        let spinning = spinning.map(|&shape| System::spinning(protocol, shape, &options));
+        let mut retrying = [pairs.clone(), shapes::pairs(&shapes, &[Dimension::Lines])].concat();
+        if retrying.is_empty() {
+            retrying.clone_from(&shapes);
+        }
+        let retrying = retrying
+            .iter()
+            .filter(|_| protocol.uses.time && !options.only_safety);
+        let retrying = retrying.map(|&shape| System::unwatched(protocol, shape, &options));
+        Ok(Self {
+            retrying: retrying.collect::<Result<_, _>>()?,
+            spinning: spinning.collect::<Result<_, _>>()?,
+            protocol,
+            options,
+            shapes,
+            is_whole,
+            systems,
+            started,
+        })
+    }
+
+    pub fn run(&self, mut stages: Stages) -> (Report, Option<Certificate>) {
+        let outcome = self.go_through(&mut stages);
+        // This last meeting also shows that no process was lost on the way.
+        let shares = stages.team.shares();
+        let outcome = match (outcome, &shares, stages.team.loss()) {
+            (Err(CheckFailure::Incomplete(_)), _, Some(loss)) => {
+                Err(CheckFailure::Incomplete(loss.to_owned()))
+            }
+            (Ok(()), Err(halt), _) => Err(halt.clone().into()),
+            (outcome, ..) => outcome,
+        };
+        self.conclude(stages, shares.unwrap_or_default(), outcome)
+    }
+
+    /// The report of a check that never began.
+    pub fn abandon(&self, failure: CheckFailure) -> Report {
+        self.conclude(Stages::default(), Vec::new(), Err(failure)).0
+    }
+
+    fn go_through(&self, stages: &mut Stages) -> Result<(), CheckFailure> {
+        let (protocol, options) = (self.protocol, &self.options);
+        (self.systems.iter()).try_for_each(|system| stages.shape(system, options))?;
+        if options.only_safety {
+            return Ok(());
+        }
+        (self.retrying.iter()).try_for_each(|system| stages.retries(system, options))?;
+        (self.spinning.iter()).try_for_each(|system| stages.spins(system, options))?;
+        if options.fair {
+            (self.systems.iter()).try_for_each(|system| stages.fairness(system, options))?;
+        }
+        if self.is_whole {
+            stages.litmus(protocol, options)?;
+        }
+        Ok(())
+    }
+
+    fn conclude(
+        &self,
+        stages: Stages,
+        processes: Vec<Share>,
+        outcome: Result<(), CheckFailure>,
+    ) -> (Report, Option<Certificate>) {
+        let (protocol, options, runs) = (self.protocol, &self.options, stages.runs);
+        let has_fired = |handler| (stages.fired.iter()).any(|run| run.get(handler) == Some(&true));
+        let fired: Vec<bool> = (0..protocol.handlers.len()).map(has_fired).collect();
+        let searched: u64 = processes.iter().map(|share| share.states).sum();
+        let sent: u64 = processes.iter().map(|share| share.bytes_sent).sum();
+        // Any two states of a search share a hash once in 2^64.
+        let pairs = runs.iter().map(|run| (run.states as f64).powi(2) / 2.0);
+        let collisions = pairs.sum::<f64>() / 2_f64.powi(64);
+        let mut report = Report {
+            protocol: protocol.name.clone(),
+            promises: protocol.promise.name(),
+            verdict: Verdict::Holds,
+            certified: false,
+            reason: None,
+            consistency: Consistency::None,
+            timestamps: match protocol.uses.time {
+                false => Timestamps::None,
+                true if !runs.is_empty() && runs.iter().all(|run| run.zones.is_some()) => {
+                    Timestamps::Unbounded
+                }
+                true => Timestamps::Bounded,
+            },
+            progress: !options.only_safety,
+            fair: options.fair && !options.only_safety,
+            states: runs.iter().map(|run| run.states).sum(),
+            transitions: runs.iter().map(|run| run.transitions).sum(),
+            shapes: runs,
+            seconds: self.started.elapsed().as_secs_f64(),
+            miss_probability: options.hash_compaction.then(|| -(-collisions).exp_m1()),
+            resumed: stages.journal.is_some_and(|journal| journal.has_resumed),
+            bytes_sent_per_state: (searched != 0).then(|| sent as f64 / searched as f64),
+            processes,
+            litmus: stages.suite,
+            uncovered: Vec::new(),
+            violation: None,
+        };
+        match outcome {
+            Err(CheckFailure::Incomplete(reason)) => {
+                (report.verdict, report.reason) = (Verdict::Incomplete, Some(reason))
+            }
+            Err(CheckFailure::Violated(violation)) => {
+                (report.verdict, report.violation) = (Verdict::Violated, Some(*violation));
+                certificate::revoke(protocol, options);
+            }
+            Ok(()) => {
+                if proves_sc(protocol, options, &report) {
+                    report.consistency = Consistency::Proved;
+                } else if protocol.promise != Promise::None && report.litmus.is_some() {
+                    report.consistency = Consistency::Tested;
+                }
+                report.uncovered = uncovered(protocol, &fired);
+                report.reason = weakness(protocol, options, &report)
+                    .map(str::to_owned)
+                    .or_else(|| shapes::lack(protocol, &self.shapes));
+                report.certified = report.reason.is_none();
+            }
+        }
+        let certificate = report
+            .certified
+            .then(|| Certificate::issue(protocol, &report, fired, options));
+        (report, certificate)
+    }
+}
+
+/// The witness takes the order in which a warp's accesses reach its L1 as program order.
+fn proves_sc(protocol: &Protocol, options: &Options, report: &Report) -> bool {
+    (protocol.promise, protocol.issue) == (Promise::Sc, Issue::InOrder)
+        && options.engine == Engine::Native
+        && !options.hash_compaction
+        && report.timestamps != Timestamps::Bounded
+}
+
+/// What makes this less than a full, exact check.
+fn weakness(protocol: &Protocol, options: &Options, report: &Report) -> Option<&'static str> {
+    if options.hash_compaction {
+        Some("hash compaction keeps only a hash of each state")
+    } else if options.only_safety {
+        Some("only safety was checked")
+    } else if options.engine != Engine::Native {
+        Some("stateright keeps only a fingerprint of each state")
+    } else if protocol.uses.time && (!options.zones || options.time_bound.is_some()) {
+        Some("the bounds on timestamps were changed")
+    } else if report.timestamps == Timestamps::Bounded {
+        Some(
+            "a state or a handler has too many times for zones, so the real leases were not checked",
+        )
+    } else {
+        None
+    }
+}
+
+fn uncovered(protocol: &Protocol, fired: &[bool]) -> Vec<Uncovered> {
+    let idle = protocol
+        .handlers
+        .iter()
+        .zip(fired)
+        .filter(|&(_, &fired)| !fired);
+    idle.map(|(handler, _)| Uncovered {
+        machine: protocol.machines[handler.machine].name.clone(),
+        handler: handler.heading.clone(),
+        source: handler.origin.to_string(),
+    })
+    .collect()
+}

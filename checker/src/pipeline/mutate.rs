@@ -1,0 +1,136 @@
+//! Checking each single edit of a protocol, to find those that no check notices.
+
+use std::fmt::{self, Display, Formatter};
+use std::sync::atomic::Ordering;
+
+use cohesim_protocols::Mutant;
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::check::check;
+use crate::report::{CheckError, Kind, Verdict};
+use crate::settings::Options;
+use crate::settings::ResourceLimits;
+use crate::settings::on_threads;
+
+/// What the check made of one edit.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Fate {
+    /// The file and line of the edit.
+    pub source: String,
+    /// What the edit is.
+    pub edit: String,
+    /// `Holds` if it survives.
+    pub verdict: Verdict,
+    /// The failure that catches it.
+    pub kind: Option<Kind>,
+    /// Why its check is incomplete.
+    pub reason: Option<String>,
+}
+
+/// The fates of a protocol's edits. It displays as the list of those that were not caught.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Mutations {
+    /// In the order of the text.
+    pub mutants: Vec<Fate>,
+    /// How many were caught.
+    pub caught: usize,
+    /// How many pass the check.
+    pub survived: usize,
+    /// How many were not decided.
+    pub incomplete: usize,
+}
+
+/// An edit that does not compile has none.
+fn fate(mutant: &Mutant<'_>, options: &Options) -> Result<Option<Fate>, CheckError> {
+    let mut fate = Fate {
+        source: mutant.origin.to_string(),
+        edit: mutant.edit.clone(),
+        verdict: Verdict::Incomplete,
+        kind: None,
+        reason: Some("interrupted".to_owned()),
+    };
+    if !options.interrupted.load(Ordering::Relaxed) {
+        let Some(protocol) = mutant.compile() else {
+            return Ok(None);
+        };
+        let report = check(&protocol, options)?;
+        fate.verdict = report.verdict;
+        fate.kind = report.violation.map(|violation| violation.kind);
+        fate.reason = report
+            .reason
+            .filter(|_| report.verdict == Verdict::Incomplete);
+    }
+    Ok(Some(fate))
+}
+
+/// Checks every mutant that compiles, several at a time, and caches no certificate. `done` is
+/// called after each.
+pub fn mutate(
+    mutants: &[Mutant<'_>],
+    options: &Options,
+    done: impl Fn() + Sync,
+) -> Result<Mutations, CheckError> {
+    let share = ResourceLimits::new(options, "", Default::default()).max_memory
+        / options.threads.max(1) as u64;
+    let each = Options {
+        threads: 1,
+        max_memory: Some(share),
+        cache: None,
+        listener: None,
+        ..options.clone()
+    };
+    let fates = mutants.par_iter().with_max_len(1);
+    let fates = fates.map(|mutant| fate(mutant, &each)).inspect(|_| done());
+    let fates = || fates.filter_map(Result::transpose).collect();
+    let mutants = on_threads::<Result<Vec<Fate>, CheckError>>(options, fates)?;
+    let count = |verdict| {
+        mutants
+            .iter()
+            .filter(|fate| fate.verdict == verdict)
+            .count()
+    };
+    Ok(Mutations {
+        caught: count(Verdict::Violated),
+        survived: count(Verdict::Holds),
+        incomplete: count(Verdict::Incomplete),
+        mutants,
+    })
+}
+
+impl Display for Mutations {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        for fate in self
+            .mutants
+            .iter()
+            .filter(|fate| fate.verdict != Verdict::Violated)
+        {
+            match &fate.reason {
+                None => writeln!(f, "survives    {}  {}", fate.source, fate.edit)?,
+                Some(reason) => {
+                    writeln!(f, "incomplete  {}  {} ({reason})", fate.source, fate.edit)?
+                }
+            }
+        }
+        let Self {
+            caught,
+            survived,
+            incomplete,
+            mutants,
+        } = self;
+        writeln!(
+            f,
+            "{} edits: {caught} caught, {survived} survive, {incomplete} incomplete",
+            mutants.len()
+        )?;
+        if *survived > 0 {
+            writeln!(
+                f,
+                "A survivor is needless, or there only for speed, or needs a larger shape to matter."
+            )?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,244 @@
+//! The stages of a check: each shape's searches, retries, spins, fairness and the litmus suite.
+//!
+//! One that a checkpoint has as passed is not run again. The search on integers is shared by the
+//! whole team; the first process runs the others, and tells the rest what it found.
+
+use std::sync::Arc;
+
+use cohesim_protocols::{Protocol, Shape};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::certificate;
+use crate::distributed::checkpoint::Journal;
+use crate::distributed::communicator::Team;
+use crate::engines::result::Ending;
+use crate::engines::zones::{Abandon, Finding};
+use crate::engines::{bfs, stateright, zones};
+use crate::litmus::run_suite;
+use crate::model::system::{Move, System};
+use crate::properties::{retries, spins, starvation};
+use crate::report::{CheckFailure, ShapeReport, SuiteReport};
+use crate::settings::{Engine, Options, ResourceLimits};
+use crate::trace::replay::{Goal, PlanStep, replay, with_failing_move};
+
+const UNREPEATED_SPIN: &str =
+    "; that could not be replayed, since its times keep rising or it needs other leases";
+
+#[derive(Default)]
+pub struct Stages {
+    pub team: Team,
+    pub journal: Option<Journal>,
+    pub runs: Vec<ShapeReport>,
+    /// The handlers that have fired, for each run.
+    pub fired: Vec<Vec<bool>>,
+    pub suite: Option<SuiteReport>,
+}
+
+/// What a checkpoint keeps of a search on integers.
+#[derive(Default, Serialize, Deserialize)]
+struct Counts {
+    states: u64,
+    transitions: u64,
+    depth: usize,
+    fired: Vec<bool>,
+}
+
+impl Stages {
+    /// Has the first process run or recall a stage, and gives every process the result.
+    fn alone<T: Serialize + DeserializeOwned>(
+        &mut self,
+        name: &str,
+        options: &Options,
+        run: &dyn Fn() -> Result<T, CheckFailure>,
+    ) -> Result<T, CheckFailure> {
+        let own = (self.team.index() == 0).then(|| {
+            if let Some(result) = self.journal.as_mut().and_then(|it| it.recall(name)) {
+                return Ok(result);
+            }
+            let result = run()?;
+            (self.journal.iter_mut()).try_for_each(|journal| journal.pass(name, &result))?;
+            Ok(result)
+        });
+        let heard = self.team.hear_unless(own, Some(&options.interrupted))?;
+        heard.ok_or_else(crate::distributed::communicator::garbled)?
+    }
+
+    pub fn shape(&mut self, system: &Arc<System>, options: &Options) -> Result<(), CheckFailure> {
+        let (shape, has_times) = (system.fabric.shape, system.fabric.protocol.uses.time);
+        let _span = tracing::info_span!("shape", %shape).entered();
+        let resources = ResourceLimits::new(options, "searching", shape);
+        let name = format!("search on {shape}");
+        let recalled = self.journal.as_mut().and_then(|it| it.recall(&name));
+        let (counts, ending) = match self.team.hear(recalled)? {
+            Some(counts) => (counts, Ending::Clean),
+            None => self.search(&name, system, resources),
+        };
+        tracing::info!(counts.states, counts.transitions, counts.depth, "searched");
+        self.fired.push(counts.fired);
+        let run = self.runs.len();
+        self.runs.push(ShapeReport {
+            shape,
+            states: counts.states,
+            transitions: counts.transitions,
+            depth: counts.depth,
+            time_bound: has_times.then_some(system.time_bound),
+            zones: None,
+        });
+        let outcome = match ending {
+            Ending::Clean => Ok(()),
+            Ending::Halted(halt) => return Err(halt.into()),
+            Ending::Flawed(path) => Err(replayed(
+                system,
+                path.and_then(|path| with_failing_move(system, path)),
+                Goal::Failure,
+            )),
+            Ending::Doomed(path) => Err(replayed(system, path, Goal::Failure)),
+        };
+        // Where the bounded run does not carry over to the real constants, zones may find one that does.
+        if has_times && options.zones && !matches!(outcome, Err(CheckFailure::Violated(_))) {
+            let prove =
+                || match zones::search(system, resources.doing("proving for all timestamps")) {
+                    Ok(Finding::Proved(zones)) => Ok(Some(zones)),
+                    Err(Abandon::TooManyTimes) => Ok(None),
+                    Ok(Finding::Alarm(path)) => Err(replayed(system, Some(path), Goal::Failure)),
+                    Err(Abandon::Undecided) => Err(replayed(system, None, Goal::Failure)),
+                    Err(Abandon::Halted(halt)) => Err(halt.into()),
+                };
+            self.runs[run].zones = self.alone(&format!("zones on {shape}"), options, &prove)?;
+            tracing::info!(zones = self.runs[run].zones, "searched zones");
+        }
+        outcome
+    }
+
+    fn search(
+        &mut self,
+        name: &str,
+        system: &Arc<System>,
+        resources: ResourceLimits<'_>,
+    ) -> (Counts, Ending) {
+        let searched = match resources.options.engine {
+            Engine::Native => bfs::search(system, resources, &self.team, self.journal.as_mut()),
+            Engine::Stateright => stateright::search(system, resources),
+        };
+        let counts = Counts {
+            states: searched.states,
+            transitions: searched.transitions,
+            depth: searched.depth,
+            fired: searched.fired,
+        };
+        if !matches!(searched.ending, Ending::Clean) {
+            return (counts, searched.ending);
+        }
+        let saved = (self.journal.iter_mut()).try_for_each(|journal| journal.pass(name, &counts));
+        let saved = self.team.hear(saved).and_then(|saved| saved);
+        (
+            counts,
+            saved.map_or_else(Ending::Halted, |()| Ending::Clean),
+        )
+    }
+
+    pub fn retries(&mut self, system: &System, options: &Options) -> Result<(), CheckFailure> {
+        let shape = system.fabric.shape;
+        self.alone(&format!("laps on {shape}"), options, &|| {
+            let found = retries::search(system, ResourceLimits::new(options, "checking retries", shape))?;
+            tracing::info!(%shape, "checked retries");
+            found.map_or(Ok(()), |messages| Err(match &messages[..] {
+                [] => CheckFailure::Incomplete(format!(
+                    "on {shape}, work may be left for ever once timestamps pass {}; raise --time-bound to see it",
+                    system.time_bound
+                )),
+                _ => rising_cycle(shape, &format!("{} may go on for ever", messages.join(" and "))),
+            }))
+        })
+    }
+
+    pub fn spins(&mut self, system: &System, options: &Options) -> Result<(), CheckFailure> {
+        let shape = system.fabric.shape;
+        self.alone(&format!("spins on {shape}"), options, &|| {
+            let found = spins::search(
+                system,
+                ResourceLimits::new(options, "checking spins", shape),
+            )?;
+            tracing::info!(%shape, "checked spins");
+            let why = match found {
+                spins::Finding::Ends => return Ok(()),
+                spins::Finding::StuckLater => format!(
+                    " that takes timestamps past {}; raise --time-bound to see it",
+                    system.time_bound
+                ),
+                spins::Finding::Stuck(path, load) => {
+                    match replayed(system, Some(path), Goal::Spin(load)) {
+                        CheckFailure::Incomplete(_) => UNREPEATED_SPIN.to_owned(),
+                        violated => return Err(violated),
+                    }
+                }
+            };
+            Err(CheckFailure::Incomplete(format!(
+                "on {shape}, a repeated load may never see a write{why}"
+            )))
+        })
+    }
+
+    pub fn fairness(&mut self, system: &System, options: &Options) -> Result<(), CheckFailure> {
+        let shape = system.fabric.shape;
+        self.alone(&format!("fairness on {shape}"), options, &|| {
+            let found = starvation::search(
+                system,
+                ResourceLimits::new(options, "checking fairness", shape),
+            )?;
+            match found {
+                starvation::Finding::Fair => Ok(()),
+                starvation::Finding::Starves(plan, failure) => {
+                    Err(confirmed(system, Some(plan), &Goal::Lasso(failure)))
+                }
+                starvation::Finding::Suspected(op) => {
+                    Err(rising_cycle(shape, &format!("a {} may starve", op.class)))
+                }
+            }
+        })
+    }
+
+    /// A checkpoint keeps the count of the tests that have passed, of this version's suite.
+    pub fn litmus(&mut self, protocol: &Protocol, options: &Options) -> Result<(), CheckFailure> {
+        let name = format!("litmus suite of {}", certificate::checker());
+        let own = (self.team.index() == 0).then(|| {
+            let mut suite = SuiteReport::default();
+            suite.set_counts(
+                self.journal
+                    .as_mut()
+                    .and_then(|it| it.recall(&name))
+                    .unwrap_or_default(),
+            );
+            let outcome = run_suite(protocol, options, &mut suite, &mut |suite| {
+                let mut journal = self.journal.iter_mut();
+                Ok(journal.try_for_each(|journal| journal.pass(&name, &suite.counts()))?)
+            });
+            (suite.counts(), outcome)
+        });
+        let heard = self.team.hear_unless(own, Some(&options.interrupted))?;
+        let (counts, outcome) = heard.ok_or_else(crate::distributed::communicator::garbled)?;
+        self.suite.insert(SuiteReport::default()).set_counts(counts);
+        outcome
+    }
+}
+
+fn rising_cycle(shape: Shape, suspicion: &str) -> CheckFailure {
+    CheckFailure::Incomplete(format!(
+        "on {shape}, {suspicion} in a cycle that raises a timestamp on each lap; such a cycle never repeats a state, so it can be neither shown nor ruled out"
+    ))
+}
+
+fn replayed(system: &System, path: Option<Vec<Move>>, goal: Goal<'_>) -> CheckFailure {
+    let plan = path.map(|path| path.into_iter().map(PlanStep::from).collect());
+    confirmed(system, plan, &goal)
+}
+
+fn confirmed(system: &System, plan: Option<Vec<PlanStep>>, goal: &Goal<'_>) -> CheckFailure {
+    match plan.and_then(|plan| replay(system, &plan, goal)) {
+        Some(violation) => CheckFailure::Violated(Box::new(violation)),
+        None => CheckFailure::Incomplete(
+            "a failure was suspected but could not be replayed with the protocol's own constants; it may need other leases (try `--set`), or rest on how two sums compare, which zones do not know (write `t = max(t, u + k)`)".to_owned(),
+        ),
+    }
+}

@@ -1,0 +1,162 @@
+//! What a check found.
+
+use cohesim_protocols::Shape;
+use serde::{Deserialize, Serialize};
+
+use super::violation::{Kind, Violation, dimensions};
+use crate::settings::Bounds;
+
+/// The answer of a check.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    /// Every search finished and found nothing.
+    Holds,
+    /// A failure was found, and replayed.
+    Violated,
+    /// A search was cut short, or a failure could not be replayed.
+    Incomplete,
+}
+
+/// How far the promised memory model is established.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Consistency {
+    /// For programs of any length, on the shapes checked.
+    Proved,
+    /// On the litmus suite.
+    Tested,
+    /// Not at all.
+    None,
+}
+
+/// Which timestamps the safety result covers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Timestamps {
+    /// The protocol has none.
+    None,
+    /// All.
+    Unbounded,
+    /// Those up to each shape's `time_bound`, with every lease shrunk to 1.
+    Bounded,
+}
+
+macro_rules! display_in_lower_case {
+    ($($name:ty),*) => {$(
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(&format!("{self:?}").to_lowercase())
+            }
+        }
+    )*};
+}
+display_in_lower_case!(Verdict, Consistency, Timestamps, Kind);
+
+/// The result of a check. It displays as a summary for a terminal.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The protocol's name.
+    pub protocol: String,
+    /// The model that it promises.
+    pub promises: &'static str,
+    /// The answer.
+    pub verdict: Verdict,
+    /// Whether this check earns a certificate.
+    pub certified: bool,
+    /// Why the check is incomplete, or why one that holds earns no certificate.
+    pub reason: Option<String>,
+    /// How far the promise is established.
+    pub consistency: Consistency,
+    /// Which timestamps the safety result covers.
+    pub timestamps: Timestamps,
+    /// Whether progress was checked as well as safety and deadlock.
+    pub progress: bool,
+    /// Whether starvation under fair scheduling was checked too.
+    pub fair: bool,
+    /// The shapes that were searched, up to the one that failed.
+    pub shapes: Vec<ShapeReport>,
+    /// The sum over the shapes.
+    pub states: u64,
+    /// The sum over the shapes.
+    pub transitions: u64,
+    /// The time that it took.
+    pub seconds: f64,
+    /// Under hash compaction, the probability that some state was missed.
+    pub miss_probability: Option<f64>,
+    /// Whether some of the work was taken from a checkpoint.
+    #[doc(hidden)]
+    pub resumed: bool,
+    /// What each process did, if there was a cluster and none of it was lost.
+    #[doc(hidden)]
+    pub processes: Vec<Share>,
+    /// All the bytes that they sent, over all the states that they held.
+    #[doc(hidden)]
+    pub bytes_sent_per_state: Option<f64>,
+    /// The litmus suite, if the check came to it.
+    pub litmus: Option<SuiteReport>,
+    /// The handlers that never fired, if every search finished.
+    pub uncovered: Vec<Uncovered>,
+    /// The failure, if the verdict is `Violated`.
+    pub violation: Option<Violation>,
+}
+
+/// The search of one shape.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ShapeReport {
+    /// The shape.
+    #[serde(flatten, serialize_with = "dimensions")]
+    pub shape: Shape,
+    /// Distinct states, with bounded timestamps. Every engine gives the same number.
+    pub states: u64,
+    /// Moves between them.
+    pub transitions: u64,
+    /// How many levels of the breadth-first search were begun.
+    pub depth: usize,
+    /// The largest timestamp among those states, if the protocol has any.
+    pub time_bound: Option<u64>,
+    /// The zones that prove safety for all timestamps, if they do.
+    pub zones: Option<u64>,
+}
+
+/// How far the litmus suite was run in a check.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct SuiteReport {
+    /// The tests that passed, up to the first that did not.
+    pub tests: usize,
+    /// Their placements, each run from cold and warm caches.
+    pub placements: usize,
+    /// The placements that were run with disturbances too.
+    pub disturbed: usize,
+    /// The bounds.
+    pub bounds: Bounds,
+    /// The sum over the placements. A check's own count leaves these out.
+    pub states: u64,
+}
+
+/// One process's part in a check.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Share {
+    /// The states that it held, over the shapes that were searched in this run.
+    pub states: u64,
+    /// What it sent to the others.
+    pub bytes_sent: u64,
+}
+
+/// A handler that never fired.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Uncovered {
+    /// Its machine.
+    pub machine: String,
+    /// Its states and events.
+    pub handler: String,
+    /// Its file and line.
+    pub source: String,
+}

@@ -1,0 +1,13 @@
+//! What a check found, as data and as text for a terminal.
+
+mod check;
+mod error;
+mod summary;
+mod violation;
+mod violation_text;
+
+pub use check::{
+    Consistency, Report, ShapeReport, Share, SuiteReport, Timestamps, Uncovered, Verdict,
+};
+pub use error::{CheckError, CheckFailure, RunError};
+pub use violation::{Failure, Kind, TraceStep, Violation};

@@ -1,0 +1,146 @@
+//! A check's report as text.
+
+use std::fmt::{self, Display, Formatter};
+
+use cohesim_text::number::grouped;
+
+use super::check::{Consistency, Report, Timestamps, Verdict};
+
+impl Display for Report {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        if let Some(violation) = &self.violation {
+            writeln!(f, "{violation}")?;
+        }
+        let headline = match (self.verdict, &self.reason, &self.violation) {
+            (_, _, Some(violation)) => format!(" ({})", violation.kind),
+            (Verdict::Incomplete, Some(reason), _) => format!(": {reason}"),
+            _ => String::new(),
+        };
+        writeln!(f, "{}: {}{headline}", self.protocol, self.verdict)?;
+        let width = self
+            .shapes
+            .iter()
+            .map(|run| run.shape.to_string().len())
+            .max()
+            .unwrap_or(0);
+        for run in &self.shapes {
+            write!(
+                f,
+                "  {:width$}  {:>11} states, depth {}",
+                run.shape.to_string(),
+                grouped(run.states),
+                run.depth
+            )?;
+            run.time_bound
+                .map_or(Ok(()), |bound| write!(f, ", times to {bound}"))?;
+            run.zones
+                .map_or(Ok(()), |zones| write!(f, "; {} zones", grouped(zones)))?;
+            writeln!(f)?;
+        }
+        if self.verdict == Verdict::Holds {
+            self.what_holds(f)?;
+        }
+        self.means(f)?;
+        writeln!(
+            f,
+            "  {} states and {} transitions in {:.2} s",
+            grouped(self.states),
+            grouped(self.transitions),
+            self.seconds
+        )
+    }
+}
+
+impl Report {
+    /// What is said only of a large check.
+    fn means(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let mut row = |label: &str, text: &str| writeln!(f, "  {label:12} {text}");
+        if let Some(odds) = self.miss_probability {
+            row(
+                "compaction",
+                &format!("the probability that a state was missed is {odds:.1e}"),
+            )?;
+        }
+        if self.resumed {
+            row("checkpoint", "resumed; the counts include the earlier runs")?;
+        }
+        let Some(bytes) = self.bytes_sent_per_state else {
+            return Ok(());
+        };
+        let text = "shared the searches on integers; process 0 ran any other stages";
+        row("processes", &format!("{} {text}", self.processes.len()))?;
+        let all: u64 = self.processes.iter().map(|share| share.states).sum();
+        for (index, share) in self.processes.iter().enumerate() {
+            let (states, percent) = (
+                grouped(share.states),
+                100.0 * share.states as f64 / all as f64,
+            );
+            row(
+                "",
+                &format!("process {index} held {states} states ({percent:.1}%)"),
+            )?;
+        }
+        row("", &format!("{bytes:.1} bytes were sent for each state"))
+    }
+
+    fn what_holds(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let mut row = |label: &str, text: &str| writeln!(f, "  {label:12} {text}");
+        let consistency = match self.consistency {
+            Consistency::Proved => format!(
+                "{} proved on these shapes, for programs of any length",
+                self.promises
+            ),
+            Consistency::Tested => {
+                format!("{} tested on the litmus suite, not proved", self.promises)
+            }
+            Consistency::None if self.promises == "none" => "nothing is promised".to_owned(),
+            Consistency::None => format!("{} is neither proved nor tested", self.promises),
+        };
+        row("consistency", &consistency)?;
+        if let Some(suite) = &self.litmus {
+            let text = format!(
+                "{} tests in {} placements, cold and with up to {} warm copies; {} placements disturbed too",
+                suite.tests, suite.placements, suite.bounds.warm, suite.disturbed
+            );
+            row("litmus", &text)?;
+        }
+        match self.timestamps {
+            Timestamps::None => {}
+            Timestamps::Unbounded => row(
+                "timestamps",
+                "unbounded for safety; bounded, with leases of 1, for deadlock, progress and coverage",
+            )?,
+            Timestamps::Bounded => row("timestamps", "bounded, with leases of 1")?,
+        }
+        row(
+            "progress",
+            match (self.progress, self.fair) {
+                (true, true) => {
+                    "every pending operation completes under fair scheduling, and spins see writes"
+                }
+                (true, false) => "every pending operation can still complete, and spins see writes",
+                (false, _) => "no deadlock; the rest was not checked",
+            },
+        )?;
+        match self.uncovered.len() {
+            0 => row("coverage", "every handler fired")?,
+            count => row("coverage", &format!("{count} never fired:"))?,
+        }
+        for handler in &self.uncovered {
+            row(
+                "",
+                &format!(
+                    "{}  {}: {}",
+                    handler.source, handler.machine, handler.handler
+                ),
+            )?;
+        }
+        row(
+            "certificate",
+            &self
+                .reason
+                .as_ref()
+                .map_or("yes".to_owned(), |reason| format!("no: {reason}")),
+        )
+    }
+}

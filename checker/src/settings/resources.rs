@@ -1,0 +1,94 @@
+//! The limits on a running task, and why one stops.
+
+use std::sync::atomic::Ordering;
+
+use cohesim_models::Incomplete;
+use cohesim_protocols::Shape;
+use serde::{Deserialize, Serialize};
+
+use super::options::{Options, Progress};
+
+/// Why a search ended before it was done.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+pub enum Halt {
+    #[error("interrupted")]
+    Interrupted,
+    #[error("the memory limit of {} MiB was reached; raise --max-memory or check a smaller shape", .0.div_ceil(1 << 20))]
+    Memory(u64),
+    #[error("the system refused more memory or threads; check a smaller shape")]
+    Refused,
+    /// A file or a link failed.
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl From<Halt> for Incomplete {
+    fn from(halt: Halt) -> Self {
+        match halt {
+            Halt::Interrupted => Self::Cancelled,
+            _ => Self::Size("its search reached the memory limit"),
+        }
+    }
+}
+
+/// A running task's limits, and its line to the listener.
+#[derive(Clone, Copy)]
+pub struct ResourceLimits<'a> {
+    pub options: &'a Options,
+    pub task: &'a str,
+    pub shape: Shape,
+    pub max_memory: u64,
+}
+
+impl<'a> ResourceLimits<'a> {
+    pub fn new(options: &'a Options, task: &'a str, shape: Shape) -> Self {
+        Self {
+            options,
+            task,
+            shape,
+            max_memory: options.max_memory.unwrap_or_else(most_of_free_memory),
+        }
+    }
+
+    pub fn doing(self, task: &'a str) -> Self {
+        Self { task, ..self }
+    }
+
+    /// Reports progress, and says whether the task may go on with `bytes` in use.
+    pub fn poll(&self, states: u64, bytes: u64) -> Result<(), Halt> {
+        if let Some(listener) = &self.options.listener {
+            listener(Progress {
+                task: self.task,
+                shape: self.shape,
+                states,
+            });
+        }
+        if self.options.interrupted.load(Ordering::Relaxed) {
+            Err(Halt::Interrupted)
+        } else if bytes > self.max_memory {
+            Err(Halt::Memory(self.max_memory))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// Runs `work` in a pool of the options' threads, or in the global pool if the system refuses them.
+pub fn on_threads<T: Send>(options: &Options, work: impl FnOnce() -> T + Send) -> T {
+    match (rayon::ThreadPoolBuilder::new().num_threads(options.threads)).build() {
+        Ok(pool) => pool.install(work),
+        Err(_) => work(),
+    }
+}
+
+pub fn most_of_free_memory() -> u64 {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory();
+    let container = system.cgroup_limits().map_or(u64::MAX, |limits| {
+        limits.total_memory.saturating_sub(limits.rss)
+    });
+    match system.available_memory() {
+        0 => u64::MAX,
+        free => free.min(container) / 5 * 4,
+    }
+}

@@ -1,0 +1,185 @@
+//! Confirming, with real times, that the state at the end of a plan is what the search claimed.
+
+use std::rc::Rc;
+
+use cohesim_models::FinalState;
+use cohesim_protocols::Word;
+use indexmap::IndexSet;
+
+use super::lasso;
+use super::run::{Entry, Run};
+use crate::model::fabric::{Concrete, Effect, Event, Op, Stop, value_of};
+use crate::model::system::{Action, ActionKind, State, Step, System};
+use crate::report::{Failure, Kind};
+use crate::trace::narration::Narrator;
+
+/// A walk on which times keep growing never comes round, so it is given up at this length.
+const LONGEST_WALK: usize = 1000;
+
+/// What a plan is claimed to lead to.
+pub enum Goal<'a> {
+    /// A failing move, a state that is wrong, or one from which quiescence cannot be reached.
+    Failure,
+    /// A state from which repeating this load never shows the guessed write.
+    Spin(Word),
+    /// A fair cycle, which is this failure.
+    Lasso(Failure),
+    /// The end of the given program, in which this finds a failure unless the threads' histories do.
+    End(&'a dyn Fn(&FinalState) -> Option<Failure>),
+    /// A state in which nothing moves, and a thread is still at a barrier.
+    Stranded,
+}
+
+/// Whether a move belongs to a spin on `load`.
+pub fn is_part_of_spin(load: Word, event: &Event) -> bool {
+    matches!(event, Event::Deliver(_) | Event::Tick(_) | Event::Elapse(_))
+        || *event == Event::Issue(load)
+}
+
+impl Goal<'_> {
+    /// The failure, if `state` ends `run` as claimed, with the last state of the run, which this may
+    /// extend by a cycle. Each state that is looked at costs one from the `budget`.
+    pub(super) fn confirm(
+        &self,
+        run: &mut Run<'_>,
+        state: &State,
+        budget: &mut usize,
+    ) -> Option<(Failure, State)> {
+        let system = run.system;
+        let failure = match self {
+            Self::Failure => match system.state_failure(state, Concrete::REAL) {
+                Some(failure) => failure,
+                None => return livelock(run, state, budget),
+            },
+            &Self::Spin(load) => return spin(run, state, load, budget),
+            Self::Lasso(failure) => lasso::repeats_for_ever(run).then(|| failure.clone())?,
+            Self::End(judge) => {
+                let (end, failure) = final_state(run, state)?;
+                failure.or_else(|| judge(&end))?
+            }
+            Self::Stranded => (is_at_rest(system, state, &|it| system.is_fair_to(it))
+                && system.summarise(state).waiting)
+                .then(|| Failure::new(Kind::Deadlock, "a thread waits at a barrier for ever"))?,
+        };
+        Some((failure, state.clone()))
+    }
+}
+
+/// The registers of the finished threads, and the memory as the next kernel's loads found it.
+fn final_state(run: &Run<'_>, state: &State) -> Option<(FinalState, Option<Failure>)> {
+    let (system, program) = (run.system, run.system.program.as_ref()?);
+    let steps = run.entries.iter().filter_map(|(_, entry)| match entry {
+        Entry::Step(step) => Some(step),
+        _ => None,
+    });
+    let next_kernel = steps.skip_while(|step| step.made.event != Event::EndKernel);
+    let mut memory = vec![0; program.test.locations.len()];
+    for effect in next_kernel.flat_map(|step| &step.response.effects) {
+        if let Some(reply) = program.reply(effect)
+            && let (Some(found), Some(location)) = (reply.found, program.location_of(reply.op))
+            && reply.op.class.kind.reads()
+        {
+            memory[location.0] = found;
+        }
+    }
+    let end = program.final_state(&system.threads(state), memory).ok();
+    end.filter(|_| !system.summarise(state).waiting)
+}
+
+/// Whether no move of the `wanted` actions changes the state.
+fn is_at_rest(system: &System, state: &State, wanted: &dyn Fn(&Action) -> bool) -> bool {
+    let steps = system.steps_of(state, Concrete::REAL, wanted);
+    (steps.iter()).all(|step| step.next.is_none() || step.state() == Some(state))
+}
+
+fn livelock(run: &mut Run<'_>, start: &State, budget: &mut usize) -> Option<(Failure, State)> {
+    let (system, is_internal) = (run.system, |action: &Action| action.kind.is_internal());
+    let steps = |state: &State| system.steps_of(state, Concrete::REAL, &is_internal);
+    let waits_for_the_clock = |step: &Step| matches!(step.next, Some(Err(Stop::Cut)));
+    let is_done = |state: &State, steps: &[Step]| {
+        // A given program is over only when its last message has arrived, too.
+        system.is_quiescent(state, Concrete::REAL)
+            && (system.program.is_none() || is_at_rest(system, state, &is_internal))
+            || steps.iter().any(waits_for_the_clock)
+    };
+    if can_reach(start, &steps, &is_done, budget)? {
+        return None;
+    }
+    let message = match system.is_quiescent(start, Concrete::REAL) {
+        true => "messages keep moving, and never come to rest",
+        false => "messages keep moving, but the work that is left can never finish",
+    };
+    Some((
+        Failure::new(Kind::Livelock, message),
+        go_round(run, start, &steps)?,
+    ))
+}
+
+fn spin(
+    run: &mut Run<'_>,
+    start: &State,
+    load: Word,
+    budget: &mut usize,
+) -> Option<(Failure, State)> {
+    let system = run.system;
+    let steps = |state: &State| {
+        let mut steps = system.steps(state, Concrete::REAL);
+        steps.retain(|step| is_part_of_spin(load, &step.made.event));
+        steps
+    };
+    let reads_1 = |effect: &Effect| matches!(*effect, Effect::Perform { before, .. } if value_of(before, 0) == Some(1));
+    let sees_write = |_: &State, steps: &[Step]| {
+        (steps.iter()).any(|it| it.response.effects.iter().any(reads_1))
+    };
+    // Clocks that tick in vain make the states endless, so running out of budget refutes nothing.
+    if can_reach(start, &steps, &sees_write, budget) == Some(true) {
+        return None;
+    }
+    let load_words = Narrator::new(system).op_at_l1(Op::decode(load));
+    let message = format!("{load_words} is repeated for ever and never sees the write of 1");
+    let last = go_round(run, start, &|state| {
+        let mut steps = steps(state);
+        steps.retain(|it| !matches!(it.made.action.kind, ActionKind::Tick | ActionKind::Elapse));
+        steps
+    })?;
+    Some((Failure::new(Kind::Spin, message), last))
+}
+
+/// Whether `steps` lead to a goal, or `None` if the budget runs out first.
+fn can_reach(
+    start: &State,
+    steps: &dyn Fn(&State) -> Vec<Step>,
+    is_goal: &dyn Fn(&State, &[Step]) -> bool,
+    budget: &mut usize,
+) -> Option<bool> {
+    let (mut reached, mut done) = (IndexSet::from([start.clone()]), 0);
+    while let Some(state) = reached.get_index(done) {
+        *budget = budget.checked_sub(1)?;
+        let steps = steps(state);
+        if is_goal(state, &steps) {
+            return Some(true);
+        }
+        reached.extend(steps.into_iter().filter_map(|step| step.next?.ok()));
+        done += 1;
+    }
+    Some(false)
+}
+
+/// Extends the run by the first of `steps` until a state comes round again, and gives that state.
+fn go_round(
+    run: &mut Run<'_>,
+    start: &State,
+    steps: &dyn Fn(&State) -> Vec<Step>,
+) -> Option<State> {
+    let (mut walk, mut state, mut entries) = (IndexSet::new(), Rc::new(start.clone()), Vec::new());
+    while walk.insert(Rc::clone(&state)) {
+        let step = steps(&state).into_iter().find(|it| it.state().is_some())?;
+        let (entry, next) = Entry::of(step);
+        let next = next.ok().filter(|_| walk.len() <= LONGEST_WALK)?;
+        entries.push((std::mem::replace(&mut state, Rc::new(next)), entry));
+    }
+    let cycle_start = (Rc::clone(&state), Entry::CycleStart);
+    entries.insert(walk.get_index_of(&state)?, cycle_start);
+    run.entries.extend(entries);
+    Some(State::clone(&state))
+}

@@ -1,0 +1,86 @@
+//! A concrete run of the plain machine, as the replay builds it up.
+
+use std::rc::Rc;
+
+use cohesim_protocols::{ControllerId, Word};
+
+use super::waiting::waiting;
+use crate::model::fabric::{Event, Stop};
+use crate::model::system::{Clock, State, Step, System};
+use crate::report::{Failure, Kind, Violation};
+use crate::trace::narration::Narrator;
+
+pub enum Entry {
+    /// A move, without the state that it leads to.
+    Step(Box<Step>),
+    /// Accesses to lines that the shape leaves out raise a logical clock to this time.
+    Jump(Clock, Word),
+    Remark(String),
+    CycleStart,
+}
+
+/// A clock that time passes on.
+#[derive(PartialEq)]
+pub enum ClockId {
+    Physical,
+    /// Whatever a controller's ticks raise.
+    Ticking(ControllerId),
+    Variable(Clock),
+}
+
+impl Entry {
+    /// The entry of a step that reaches a state or fails, and which of those it does.
+    pub fn of(mut step: Step) -> (Self, Result<State, Failure>) {
+        let next = match step.next.take() {
+            Some(Ok(state)) => Ok(state),
+            Some(Err(Stop::Failed(failure))) => Err(failure),
+            _ => unreachable!("a step that leads nowhere is no part of a run"),
+        };
+        (Self::Step(Box::new(step)), next)
+    }
+
+    /// The clock that this entry advances, if that is all it is for.
+    pub fn clock(&self) -> Option<ClockId> {
+        match self {
+            Self::Jump(clock, _) => Some(ClockId::Variable(*clock)),
+            Self::Step(step) => match step.made.event {
+                Event::Elapse(2..) => Some(ClockId::Physical),
+                Event::Tick(2..) => Some(ClockId::Ticking(step.made.action.controller)),
+                _ => None,
+            },
+            Self::Remark(_) | Self::CycleStart => None,
+        }
+    }
+}
+
+pub struct Run<'a> {
+    pub system: &'a System,
+    /// Each with the state before it.
+    pub entries: Vec<(Rc<State>, Entry)>,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(system: &'a System) -> Self {
+        let entries = Vec::new();
+        Self { system, entries }
+    }
+
+    /// The run in words. If it is stuck in the state `last`, that tells what is left undone.
+    pub fn violation(&self, failure: Failure, last: Option<&State>) -> Violation {
+        let (mut narrator, mut cycle) = (Narrator::new(self.system), None);
+        for (state, entry) in &self.entries {
+            match entry {
+                Entry::Step(step) => narrator.step(state, step),
+                Entry::Jump(clock, time) => narrator.jump(clock, *time),
+                Entry::Remark(text) => narrator.remark(text),
+                Entry::CycleStart => cycle = Some(narrator.steps().len()),
+            }
+        }
+        let stuck = last.filter(|_| matches!(failure.kind, Kind::Deadlock | Kind::Livelock));
+        Violation {
+            waiting: stuck.map_or(Vec::new(), |last| waiting(self.system, last)),
+            cycle,
+            ..narrator.violation(failure)
+        }
+    }
+}
