@@ -1,6 +1,6 @@
 //! Running litmus tests on a protocol: one search for each placement, and one report of them all.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
@@ -17,6 +17,9 @@ use crate::engines::por::{self, Findings, FlatSystem, Footprints, Leases, Task, 
 use crate::model::drivers::given_program::Placement;
 use crate::report::Kind;
 use crate::settings::{Bounds, Options, ResourceLimits, on_threads};
+
+/// The states in which real leases may show a failure that shrunk ones only suggest.
+const STATES_TO_CONFIRM: u64 = 500_000;
 
 /// How to run litmus tests on a protocol.
 #[derive(Clone, Copy, Debug, Default)]
@@ -110,10 +113,6 @@ impl<'a> Runner<'a> {
             true => Oracle::of_runs(standard, test, bounds.states, self.resources.options),
             false => Oracle::new(standard, test, self.trial.limits),
         };
-        let refusal = |limit| Findings {
-            incomplete: Some(limit),
-            ..Findings::default()
-        };
         if let Some(placements) = placements.as_ref().filter(|_| self.shares_allowance) {
             bounds.allowance = bounds
                 .allowance
@@ -131,17 +130,7 @@ impl<'a> Runner<'a> {
                 resources: self.resources.doing(task),
                 count_states: &|more| self.states.fetch_add(more, Ordering::Relaxed) + more,
             };
-            let attempt = |leases| {
-                FlatSystem::new(self.protocol, test, placement, bounds.disturbances, leases)
-                    .map_or_else(refusal, |flat| por::search(flat, &task))
-            };
-            let mut findings = attempt(Leases::Real);
-            if findings.ran_away && self.protocol.uses.time {
-                // What the real leases have shown stands, whatever shrunk ones show.
-                let real = std::mem::replace(&mut findings, attempt(Leases::Shrunk));
-                findings.outcomes.extend(real.outcomes);
-                findings.endless = real.endless.or(findings.endless);
-            }
+            let findings = self.search(test, placement, task);
             tracing::debug!(test.name, ?placement, findings.states, time = ?started.elapsed());
             (findings, started.elapsed())
         };
@@ -155,6 +144,31 @@ impl<'a> Runner<'a> {
         self.gather(test, &oracle, all)
     }
 
+    fn search(&self, test: &Test, placement: &Placement, mut task: Task<'_>) -> Findings {
+        let attempt = |leases, task: &Task<'_>| {
+            FlatSystem::new(
+                self.protocol,
+                test,
+                placement,
+                task.bounds.disturbances,
+                leases,
+            )
+            .map_or_else(refusal, |flat| por::search(flat, task))
+        };
+        let mut findings = attempt(Leases::for_test(test), &task);
+        if findings.ran_away && self.protocol.uses.time {
+            // What the real leases have shown stands, whatever shrunk ones show.
+            let mut exact = std::mem::replace(&mut findings, attempt(Leases::Shrunk, &task));
+            exact.states = 0;
+            findings.add_runs(exact);
+        }
+        if findings.has_unreplayed && self.protocol.uses.time {
+            (task.stops_early, task.budget) = (true, task.budget.min(STATES_TO_CONFIRM));
+            findings.add_runs(attempt(Leases::Normalised, &task));
+        }
+        findings
+    }
+
     fn gather(&self, test: &Test, oracle: &Oracle, all: Vec<(Findings, Duration)>) -> LitmusReport {
         let (placements, time) = (all.len(), all.iter().map(|it| it.1).sum());
         let warm_ups = || all.iter().filter_map(|it| it.0.disturbed_after);
@@ -166,17 +180,11 @@ impl<'a> Runner<'a> {
             has_all_undisturbed: true,
             ..Findings::default()
         };
-        let mut runs = BTreeMap::new();
         for (findings, _) in all {
-            for (outcome, run) in findings.outcomes {
-                runs.entry(outcome).or_insert(run);
-            }
-            sum.failure = sum.failure.or(findings.failure);
-            sum.endless = sum.endless.or(findings.endless);
             sum.suspects_endless |= findings.suspects_endless;
             sum.incomplete = sum.incomplete.or(findings.incomplete);
             sum.has_all_undisturbed &= findings.has_all_undisturbed;
-            sum.states += findings.states;
+            sum.add_runs(findings);
         }
         if sum.failure.is_some() {
             let cause = match test.has_properties() {
@@ -186,9 +194,9 @@ impl<'a> Runner<'a> {
             sum.incomplete = sum.incomplete.or(Some(Incomplete::Size(cause)));
         }
 
-        let outcomes: BTreeSet<Outcome> = runs.keys().cloned().collect();
+        let outcomes: BTreeSet<Outcome> = sum.outcomes.keys().cloned().collect();
         let (mut forbidden, mut violations) = (BTreeSet::new(), Vec::new());
-        for (outcome, run) in runs {
+        for (outcome, run) in std::mem::take(&mut sum.outcomes) {
             match oracle.allows(test, &outcome, self.trial.limits) {
                 Ok(true) => {}
                 Ok(false) => {
@@ -229,5 +237,13 @@ impl<'a> Runner<'a> {
             states: sum.states,
             time,
         }
+    }
+}
+
+/// The findings of a search that a limit keeps from starting.
+fn refusal(limit: Incomplete) -> Findings {
+    Findings {
+        incomplete: Some(limit),
+        ..Findings::default()
     }
 }

@@ -18,7 +18,7 @@ use crate::settings::{Bounds, ResourceLimits};
 use crate::trace::replay::{Goal, PlanStep};
 
 /// After this many runs that cannot be replayed, a search stops looking for one that can.
-const MOST_UNREPLAYED: usize = 16;
+const MOST_UNREPLAYED: usize = 8;
 
 /// What a search is asked to do.
 pub struct Task<'a> {
@@ -49,6 +49,8 @@ pub struct Findings {
     /// The search has a run of that kind, which could not be replayed.
     pub suspects_endless: bool,
     pub incomplete: Option<Incomplete>,
+    /// Some run could not be replayed.
+    pub has_unreplayed: bool,
     /// A run of a test without loops grew too long, which is why the search is incomplete.
     pub ran_away: bool,
     /// Whether all runs without a disturbance were seen.
@@ -56,6 +58,18 @@ pub struct Findings {
     /// The longest warm-up after which every disturbance was tried, if any was.
     pub disturbed_after: Option<usize>,
     pub states: u64,
+}
+
+impl Findings {
+    /// Takes in the runs that another search of the same placement has found.
+    pub fn add_runs(&mut self, other: Self) {
+        for (outcome, run) in other.outcomes {
+            self.outcomes.entry(outcome).or_insert(run);
+        }
+        self.failure = self.failure.take().or(other.failure);
+        self.endless = self.endless.take().or(other.endless);
+        self.states += other.states;
+    }
 }
 
 /// The search has ended early, and its findings say why.
@@ -141,6 +155,8 @@ impl<'a> Judge<'a> {
     /// The findings, which are incomplete if a suspect outcome was never shown by a real run.
     pub fn finish(mut self) -> Findings {
         let findings = &mut self.findings;
+        findings.has_unreplayed =
+            !self.unreplayed.is_empty() || findings.incomplete == Some(UNREPLAYED);
         if (self.unreplayed.iter().flatten()).any(|it| !findings.outcomes.contains_key(it)) {
             findings.incomplete = findings.incomplete.or(Some(UNREPLAYED));
         }

@@ -24,14 +24,27 @@ const MOST_IN_FLIGHT: usize = 1024;
 
 pub type FlatState = Vec<Id>;
 
-/// How long the leases of a search are.
+/// How a search treats times.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Leases {
-    /// As the protocol says, unless the test loops.
-    Real,
-    /// Every constant that is added to a time is 1, and times are normalised after each move, so
-    /// that endless loops and retries have finitely many states.
+    /// They are the protocol's own, and so a loop or a retry may have no end of states.
+    Exact,
+    /// Every constant that is added to a time is 1, and times are normalised after each move.
     Shrunk,
+    /// The constants are the protocol's own, and times are normalised. That has far more states than
+    /// `Shrunk`, but its runs nearly always replay.
+    Normalised,
+}
+
+impl Leases {
+    /// The cheapest treatment under which the loops of `test` have finitely many states.
+    pub fn for_test(test: &Test) -> Self {
+        if test.loops() {
+            Self::Shrunk
+        } else {
+            Self::Exact
+        }
+    }
 }
 
 pub struct FlatSystem {
@@ -44,7 +57,6 @@ pub struct FlatSystem {
     pub op_sets: Interner<OpSet>,
     /// By thread, the ticks that each round of a loop sets off.
     loop_ticks: Vec<Vec<Id>>,
-    /// Present if the leases are shrunk.
     normaliser: Option<Normaliser>,
     /// How much time passes at once: enough to end a lease.
     pub lapse: u64,
@@ -64,17 +76,17 @@ impl FlatSystem {
     ) -> Result<Self, Incomplete> {
         let (program, fabric) = GivenProgram::new(protocol, test, placement, bystanders.max(1))?;
         let (program, real_lapse) = (Arc::new(program), longest_lease(protocol) + 1);
-        let is_shrunk = (test.loops() || leases == Leases::Shrunk) && protocol.uses.time;
-        let (times, lapse) = match is_shrunk {
+        let (times, lapse) = match leases == Leases::Shrunk && protocol.uses.time {
             true => (Concrete::up_to(Word::MAX), 1),
             false => (Concrete::REAL, real_lapse),
         };
+        let normalises = leases != Leases::Exact && protocol.uses.time;
         let mut flat = Self {
             table: StepTable::new(&fabric, times),
             threads: program.threads().map(|_| ThreadTable::default()).collect(),
             op_sets: Interner::default(),
             loop_ticks: vec![Vec::new(); test.threads.len()],
-            normaliser: is_shrunk.then(Normaliser::default),
+            normaliser: normalises.then(|| Normaliser::new(lapse)),
             lapse,
             first_thread: fabric.controllers().len(),
             first_event: fabric.controllers().len() + test.threads.len(),
@@ -108,13 +120,13 @@ impl FlatSystem {
         (self.thread(state, thread)).has_finished(&self.program.code[thread])
     }
 
-    pub fn has_shrunk_leases(&self) -> bool {
+    pub fn normalises_times(&self) -> bool {
         self.normaliser.is_some()
     }
 
     /// Whether loops make time pass, so that moves commute only roughly.
     pub fn loops_pass_time(&self) -> bool {
-        self.has_shrunk_leases() || self.loop_ticks.iter().any(|ticks| !ticks.is_empty())
+        self.normalises_times() || self.loop_ticks.iter().any(|ticks| !ticks.is_empty())
     }
 
     /// An estimate of the memory in use.

@@ -1,26 +1,27 @@
 //! Timestamp normalisation, which keeps the states of a test with loops finite.
 //!
-//! With every lease shrunk to 1, what matters of two times is whether they are equal, adjacent or
-//! further apart. So after each move, every wider gap between the times of a state is closed to 2.
+//! What matters of two times is their order and whether one lease can bridge them. So after each move,
+//! every wide gap between the times of a state is narrowed. That is not exact, since a narrowed gap
+//! takes fewer ticks to cross, which is one reason why every failure is replayed.
 
 use cohesim_protocols::Word;
 use cohesim_protocols::ir::Type;
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use super::step_table::{Id, StepTable};
 use crate::model::fabric::{Event, Fabric};
 
-const WIDEST_GAP: Word = 2;
+type TimeList = SmallVec<[Word; 8]>;
 
-/// A set of times, one bit each. Those of a normalised state fit, unless it has over sixty different ones.
-type TimeSet = u128;
-
-#[derive(Default)]
 pub struct Normaliser {
-    /// The times in each value.
-    held: HashMap<Value, TimeSet>,
-    /// Each value once the times outside a set are closed up.
-    normalised: HashMap<(Value, TimeSet), Id>,
+    widest_gap: Word,
+    /// The times in each value, in the order in which they are visited.
+    held: HashMap<Value, TimeList>,
+    /// Each value with other times in place of its own.
+    retimed: HashMap<(Value, TimeList), Id>,
+    /// The distinct times of the state in ascending order, each with what it becomes.
+    times: Vec<(Word, Word)>,
 }
 
 /// An interned controller state or event.
@@ -31,6 +32,15 @@ enum Value {
 }
 
 impl Normaliser {
+    pub fn new(longest_lease: Word) -> Self {
+        Self {
+            widest_gap: longest_lease.saturating_add(1),
+            held: HashMap::default(),
+            retimed: HashMap::default(),
+            times: Vec::new(),
+        }
+    }
+
     pub fn normalise(
         &mut self,
         fabric: &Fabric,
@@ -39,48 +49,59 @@ impl Normaliser {
         first_event: usize,
     ) {
         let places = fabric.controllers().chain(first_event..state.len());
-        let value = |place, id| match place < first_event {
+        let value_at = |place, id| match place < first_event {
             true => Value::Controller(place, id),
             false => Value::Event(id),
         };
-        // Time 0 is always there: a line that is new has it.
-        let mut all: TimeSet = 1;
-        for place in places.clone() {
-            let value = value(place, state[place]);
-            all |= *self.held.entry(value).or_insert_with(|| {
-                let mut held = 0;
-                rewritten(fabric, table, value, |time| {
-                    held |= 1 << time.min(Word::from(TimeSet::BITS) - 1);
-                    time
-                });
+        // Time 0 is always there, since a line that is new has it.
+        self.times.clear();
+        self.times.push((0, 0));
+        for value in places.clone().map(|place| value_at(place, state[place])) {
+            let held = self.held.entry(value).or_insert_with(|| {
+                let mut held = TimeList::new();
+                rewritten(fabric, table, value, &mut |time| held.push(*time));
                 held
             });
+            self.times.extend(held.iter().map(|&time| (time, 0)));
         }
-        let covered = (0..WIDEST_GAP).fold(0, |covered, by| covered | all >> by);
-        if covered & covered.wrapping_add(1) == 0 || all.leading_zeros() == 0 {
+        self.times.sort_unstable();
+        self.times.dedup();
+        let mut last = (0, 0);
+        for time in &mut self.times {
+            time.1 = last.1 + (time.0 - last.0).min(self.widest_gap);
+            last = *time;
+        }
+        if last.0 == last.1 {
             return;
         }
         for place in places {
-            let value = value(place, state[place]);
-            state[place] = *self.normalised.entry((value, covered)).or_insert_with(|| {
-                rewritten(fabric, table, value, |time| {
-                    (covered & ((1 << time) - 1)).count_ones().into()
-                })
-            });
+            let value = value_at(place, state[place]);
+            let narrowed = |old: &Word| self.times[self.times.partition_point(|it| it.0 < *old)].1;
+            let new = self.held[&value].iter().map(narrowed).collect();
+            state[place] = *self
+                .retimed
+                .entry((value, new))
+                .or_insert_with_key(|(_, new)| {
+                    let mut new = new.iter();
+                    rewritten(fabric, table, value, &mut |time| {
+                        *time = *new.next().unwrap_or(time)
+                    })
+                });
         }
         state[first_event..].sort_by_key(|&event| table.infos[event as usize].queue);
     }
 }
 
+/// The id of a value once `rewrite` has visited each of its times.
 fn rewritten(
     fabric: &Fabric,
     table: &mut StepTable,
     value: Value,
-    mut rewrite: impl FnMut(Word) -> Word,
+    rewrite: &mut dyn FnMut(&mut Word),
 ) -> Id {
     let mut visit = |ty, word: &mut Word| {
         if ty == Type::Time {
-            *word = rewrite(*word);
+            rewrite(word);
         }
     };
     match value {

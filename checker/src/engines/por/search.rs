@@ -234,7 +234,7 @@ impl Search<'_> {
     /// Visits the nodes below `root` that this pass has not.
     fn descend(&mut self, root: NodeId) -> Result<(), Ended> {
         let flat = &self.explored.flat;
-        let longest = match flat.has_shrunk_leases() || flat.program.test.loops() {
+        let longest = match flat.normalises_times() || flat.program.test.loops() {
             true => usize::MAX,
             false => LONGEST_RUN,
         };

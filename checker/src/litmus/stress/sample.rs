@@ -76,8 +76,8 @@ pub fn sample(
     };
     for first in (0..schedule.runs).step_by(RUNS_PER_PLACEMENT as usize) {
         let placement = random_placement(protocol, test, &mut rng);
-        let mut walker =
-            FlatSystem::new(protocol, test, &placement, 1, Leases::Real).map(RandomWalk::new);
+        let mut walker = FlatSystem::new(protocol, test, &placement, 1, Leases::for_test(test))
+            .map(RandomWalk::new);
         for _ in 0..RUNS_PER_PLACEMENT.min(schedule.runs - first) {
             if (limits.cancel).is_some_and(|flag| flag.load(std::sync::atomic::Ordering::Relaxed)) {
                 sample.skip(Incomplete::Cancelled);
