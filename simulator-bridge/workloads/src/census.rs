@@ -1,10 +1,10 @@
-//! Counting a workload without timing it.
+//! Functional simulation: counting a workload's instructions and requests without timing them.
 
 use std::collections::{HashMap, VecDeque};
 
 use cohesim_protocols::OpKind;
 
-use crate::{Error, Instruction, Kernel, Step, Steps, Warp, packing};
+use crate::stream::{Error, Instruction, Kernel, Step, Steps, Warp, fewest_lines};
 
 /// What a workload does on ideal memory, where every access takes effect at once.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -16,7 +16,7 @@ pub struct Census {
     pub copied_in: u64,
     /// Bytes that the host copies out.
     pub copied_out: u64,
-    /// Launches.
+    /// Kernel launches.
     pub kernels: u64,
     /// Thread blocks.
     pub blocks: u64,
@@ -34,7 +34,7 @@ pub struct Census {
     pub synchronisations: u64,
     /// Line requests.
     pub requests: u64,
-    /// The line requests that there would be if each access's words lay side by side.
+    /// The line requests that perfectly coalesced accesses would make.
     pub fewest_requests: u64,
 }
 
@@ -44,7 +44,7 @@ impl Census {
         Self::until(steps, &|_| false)
     }
 
-    /// Runs `steps` until they end, or until the count so far is `enough`.
+    /// Runs `steps` until they end, or until `enough` accepts the counts so far.
     pub fn until(steps: Steps, enough: &dyn Fn(&Self) -> bool) -> Result<Self, Error> {
         let mut census = Self::default();
         let mut memory = HashMap::new();
@@ -100,8 +100,8 @@ impl Census {
         Ok(())
     }
 
-    /// Runs a warp until it ends, or (giving true) has made a tracked access: it may be spinning on
-    /// another warp, so they take turns.
+    /// Runs a warp until it ends or makes a tracked access, and returns true for the latter. Such a
+    /// warp may be spinning on another's store, so the warps must take turns.
     fn run(
         &mut self,
         kernel: &Kernel,
@@ -115,11 +115,11 @@ impl Census {
                 Instruction::Idle(_) | Instruction::Wait { .. } => {}
                 Instruction::Memory(access) => {
                     self.requests += warp.requests().len() as u64;
-                    self.fewest_requests += packing::fewest(warp.requests(), kernel.line_bytes());
+                    self.fewest_requests += fewest_lines(warp.requests(), kernel.line_bytes());
                     match access.kind {
                         OpKind::Load => self.loads += 1,
                         OpKind::Store => self.stores += 1,
-                        _ => self.atomics += 1,
+                        OpKind::Atomic | OpKind::Fence => self.atomics += 1,
                     }
                     if access.tracked {
                         perform(warp, memory);
@@ -132,6 +132,7 @@ impl Census {
     }
 }
 
+/// Applies the warp's tracked access to ideal memory, and gives the warp its results.
 fn perform(warp: &mut Warp, memory: &mut HashMap<u64, u32>) {
     for index in 0..warp.requests().len() {
         let request = warp.requests()[index];

@@ -27,36 +27,29 @@
 //! # Ok::<(), cohesim_workloads::Error>(())
 //! ```
 //!
+//! Generators and trace readers both produce the types of `stream`. Generators are written with
+//! `builder`, and some also use `remap` or `tensors`. Traces and graphs are read through `input`.
+//!
 //! This crate is a part of `cohesim`. Only what that crate documents is stable.
 
+mod builder;
 mod census;
-mod counts;
-mod emitter;
-mod error;
+mod file_kind;
 mod generators;
 mod graph;
-mod instruction;
-mod kernel;
-mod packing;
-mod parameter;
+mod input;
+mod parameters;
 mod remap;
-mod step;
-mod target;
+mod stream;
 pub mod tensors;
 mod traces;
-mod variant;
-mod warp;
 mod workload;
 
 pub use census::Census;
-pub use counts::Counts;
-pub use error::Error;
-pub use instruction::{Access, Instruction, Request, Update};
-pub use kernel::Kernel;
-pub use parameter::Parameter;
-pub use remap::{Permutation, divergence};
-pub use step::{Buffer, Distribution, Step, Steps, Transfer};
-pub use target::Target;
-pub use variant::{Overlap, Role, Variant};
-pub use warp::Warp;
+pub use parameters::{Overlap, Parameter, Role, Variant};
+pub use remap::divergence;
+pub use stream::{
+    Access, Buffer, Counts, Distribution, Error, Instruction, Kernel, Permutation, Request, Step,
+    Steps, Target, Transfer, Update, Warp,
+};
 pub use workload::Workload;

@@ -6,14 +6,17 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 
-use cohesim_protocols::nearest;
+use cohesim_text::name::nearest;
 
-use crate::generators::{self, Generator, Plan};
-use crate::{Error, Overlap, Parameter, Permutation, Steps, Target, Variant};
-use crate::{packing, parameter::Settings, traces};
+use crate::builder::{Generator, HostProgram};
+use crate::file_kind::FileKind;
+use crate::generators;
+use crate::parameters::{Overlap, Parameter, Settings, Variant};
+use crate::stream::{Error, Permutation, Steps, Target};
+use crate::traces;
 
 /// A generator or a trace, with its parameters. It can be opened any number of times, from any
-/// thread, and gives the same steps each time; but a pipe only once.
+/// thread, and gives the same steps each time. A pipe can be opened only once.
 #[derive(Clone, Debug)]
 pub struct Workload {
     source: Source,
@@ -23,7 +26,7 @@ pub struct Workload {
 #[derive(Clone, Debug)]
 enum Source {
     Generator(&'static Generator),
-    /// With whether it has been opened.
+    /// The trace's path, and whether it has been opened.
     Trace(PathBuf, Arc<AtomicBool>),
 }
 
@@ -49,51 +52,65 @@ impl Workload {
     /// The workloads of a first, quick comparison, at small sizes: each makes at least 100,000
     /// requests of 64 B.
     pub fn quick_suite() -> impl Iterator<Item = Self> {
-        generators::all().filter_map(|generator| {
+        generators::QUICK_SUITE.iter().map(|(generator, size)| {
             let mut workload = Self::built_in(generator);
-            workload.settings.put("size", generator.small_size?);
-            Some(workload)
+            workload.settings.put("size", *size);
+            workload
         })
     }
 
     /// The built-in workload of this name, or else the trace at this path, or PageRank on the graph
-    /// at this path.
+    /// at this path. `trace:PATH` and `graph:PATH` say which of the two a file is.
     pub fn find(name: &str) -> Result<Self, Error> {
-        if let Some(workload) = Self::catalogue().find(|workload| workload.name() == name) {
-            return Ok(workload);
+        Self::find_as(name, None)
+    }
+
+    /// The workload of an earlier run, from the name and the settings that were recorded with it.
+    pub fn restore(name: &str, settings: &BTreeMap<String, String>) -> Result<Self, Error> {
+        let kind = match settings.contains_key("graph") {
+            true => FileKind::Graph,
+            false => FileKind::Trace,
+        };
+        let mut workload = Self::find_as(name, Some(kind))?;
+        for (key, value) in settings {
+            workload.set(key, value)?;
         }
-        if let Some(path) = traces::locate(Path::new(name)) {
-            if traces::graph::is_graph(&path) {
+        Ok(workload)
+    }
+
+    fn find_as(name: &str, kind: Option<FileKind>) -> Result<Self, Error> {
+        if let Some(generator) = generators::named(name) {
+            return Ok(Self::built_in(generator));
+        }
+        let prefixed = FileKind::from_prefix(name).filter(|_| !Path::new(name).exists());
+        let (kind, file) = prefixed.map_or((kind, name), |(kind, file)| (Some(kind), file));
+        let path = traces::locate(Path::new(file)).ok_or_else(|| unknown_workload(file))?;
+        match kind.or_else(|| FileKind::of(&path)) {
+            Some(FileKind::Graph) => {
                 let mut workload = Self::built_in(&generators::ON_A_GRAPH);
                 name.clone_into(&mut workload.settings.workload);
-                return workload.set("graph", name).map(|()| workload);
+                workload.set("graph", file).map(|()| workload)
             }
-            let settings = Settings::new(name, &packing::TRACE_PARAMETERS);
-            return Ok(Self {
+            Some(FileKind::Trace) => Ok(Self {
                 source: Source::Trace(path, Arc::default()),
-                settings,
-            });
+                settings: Settings::new(name, traces::PARAMETERS),
+            }),
+            None => Err(Error::GraphOrTrace(name.to_owned())),
         }
-        let fix = match nearest(name, generators::all().map(|generator| generator.name)) {
-            _ if Path::new(name).is_dir() => {
-                "the folder has no kernel list, or several: name a trace in it".to_owned()
-            }
-            Some(near) => format!("did you mean `{near}`?"),
-            None => "check the path, or see `cohesim list` for the names".to_owned(),
-        };
-        Err(Error::UnknownWorkload {
-            name: name.to_owned(),
-            fix,
-        })
     }
 
     /// The built-in workload that made a run of this name and these settings; none for a trace.
+    pub fn generator_of(name: &str, settings: &BTreeMap<String, String>) -> Option<Self> {
+        let on_a_graph = || settings.get("graph").map(|_| &generators::ON_A_GRAPH);
+        generators::named(name)
+            .or_else(on_a_graph)
+            .map(Self::built_in)
+    }
+
+    // TEMPORARY
+    #[doc(hidden)]
     pub fn behind(name: &str, settings: &BTreeMap<String, String>) -> Option<Self> {
-        let named = generators::all().find(|generator| generator.name == name);
-        let on_a_graph = settings
-            .contains_key("graph")
-            .then_some(&generators::ON_A_GRAPH);
-        named.or(on_a_graph).map(Self::built_in)
+        Self::generator_of(name, settings)
     }
 
     /// The built-in name, or the path as it was given.
@@ -101,7 +118,7 @@ impl Workload {
         &self.settings.workload
     }
 
-    /// One line on what it is.
+    /// A one-line description of the workload.
     pub fn summary(&self) -> &'static str {
         match &self.source {
             Source::Generator(generator) => generator.summary,
@@ -114,7 +131,7 @@ impl Workload {
         self.settings.parameters
     }
 
-    /// Whether `key` is one of its parameters.
+    /// Whether the workload has a parameter named `key`.
     pub fn takes(&self, key: &str) -> bool {
         self.settings.position(key).is_some()
     }
@@ -122,7 +139,7 @@ impl Workload {
     /// Sets one parameter from the user's text.
     pub fn set(&mut self, key: &str, value: &str) -> Result<(), Error> {
         self.settings.set(key, value)?;
-        // A small graph is read now, so that a fault in it comes before any long work.
+        // A small graph is read at once, so that an error in it comes before any long work.
         match self.settings.graph().filter(|file| file.is_small()) {
             Some(file) => file.read(&Arc::default()).map(drop),
             None => Ok(()),
@@ -142,44 +159,44 @@ impl Workload {
         }
     }
 
-    /// The share of lanes that stand idle in a trace's instructions, if its format has lane masks. A
-    /// generator tells of its own in its counts: see [`divergence`](crate::divergence).
+    /// The share of idle lanes in a trace's instructions, if its format has active masks. A
+    /// generator reports its own among its counts: see [`divergence`](crate::divergence).
     pub fn recorded_divergence(&self, stop: &Arc<AtomicBool>) -> Result<Option<f64>, Error> {
         match &self.source {
             Source::Generator(_) => Ok(None),
-            Source::Trace(path, _) => traces::idle_lanes(&traces::files(path)?, stop),
+            Source::Trace(path, _) => traces::idle_lane_share(path, stop),
         }
     }
 
-    /// The other ways in which it can do its work.
+    /// The other ways in which the workload can do the same work, for a tuner to try.
     pub fn variants(&self) -> impl Iterator<Item = &'static Variant> + use<> {
         self.parameters().iter().flat_map(|it| it.variants)
     }
 
-    /// A copy for one run, whose host works while its kernels run. It must be told how long each
-    /// launch took.
+    /// A copy of the workload for one run, whose host works while its kernels run. The caller tells
+    /// `overlap` how long each launch took.
     pub fn overlapped(&self, overlap: &Overlap) -> Self {
         let mut workload = self.clone();
         workload.settings.share_overlap(overlap);
         workload
     }
 
-    /// Whether its host can reorder its jobs and their data.
+    /// Whether the workload's host program can reorder its jobs and their data.
     pub fn can_be_remapped(&self) -> bool {
         self.takes("remap")
     }
 
-    /// How a run on `target` arranges its jobs and their data: in the first round, and wherever that
-    /// changes. There are none if it cannot be remapped.
+    /// The order of jobs and data in the first round of a run on `target`, and in each round that
+    /// changes it. The list is empty if the workload cannot be remapped.
     pub fn permutations(&self, target: &Target) -> Result<Vec<Permutation>, Error> {
         let (Source::Generator(generator), true) = (&self.source, self.can_be_remapped()) else {
             return Ok(Vec::new());
         };
         let (sender, sent) = mpsc::channel();
-        let mut plan = Plan::new(target, &Arc::default());
-        plan.permutations = Some(sender);
+        let mut host = HostProgram::new(target, &Arc::default());
+        host.permutations = Some(sender);
         let mut changes = Vec::<Permutation>::new();
-        for step in (generator.open)(&self.settings, plan)? {
+        for step in (generator.open)(&self.settings, host)? {
             step?;
             changes.extend(sent.try_iter());
             changes.dedup_by(|new, old| {
@@ -194,12 +211,13 @@ impl Workload {
         self.open_until(target, &Arc::default())
     }
 
-    /// The same, but reading a trace ends with [`Error::Interrupted`] soon after `stop` is set. One
-    /// step can take minutes, since a traced kernel is read whole before it runs.
+    /// Like [`Workload::open`], but reading a trace ends with [`Error::Interrupted`] soon after
+    /// `stop` is set. One step can take minutes, since a traced kernel is read whole before it
+    /// runs.
     pub fn open_until(&self, target: &Target, stop: &Arc<AtomicBool>) -> Result<Steps, Error> {
         match &self.source {
             Source::Generator(generator) => {
-                (generator.open)(&self.settings, Plan::new(target, stop))
+                (generator.open)(&self.settings, HostProgram::new(target, stop))
             }
             Source::Trace(path, opened) => {
                 // Two readers of one pipe would each get a part.
@@ -208,9 +226,20 @@ impl Workload {
                     let (path, cause) = (path.clone(), io::Error::other(cause));
                     return Err(Error::Unreadable { path, cause });
                 }
-                let steps = traces::open(path, &self.settings, target, stop)?;
-                Ok(packing::apply(&self.settings, steps))
+                traces::open(path, &self.settings, target, stop)
             }
         }
     }
+}
+
+fn unknown_workload(name: &str) -> Error {
+    let fix = match nearest(name, generators::all().map(|generator| generator.name)) {
+        _ if Path::new(name).is_dir() => {
+            "the folder has no kernel list, or several: name a trace in it".to_owned()
+        }
+        Some(near) => format!("did you mean `{near}`?"),
+        None => "check the path, or see `cohesim list` for the names".to_owned(),
+    };
+    let name = name.to_owned();
+    Error::UnknownWorkload { name, fix }
 }

@@ -1,55 +1,33 @@
-//! The built-in workloads. Compute counts for the twelve benchmarks are the vector ALU and local
-//! memory instructions of their GCN3 kernels; scalar loads are left out.
+//! The catalogue of built-in workloads.
 
-mod aes;
-mod cfd;
+mod benchmarks;
 mod cliques;
-mod divergent;
-mod graphs;
-
-mod matrices;
+mod irregular;
 mod micro;
-mod paths;
 mod placement;
-mod plan;
-mod random;
 mod rodinia;
 mod sharing;
-mod streaming;
 mod transactions;
 mod unified;
 mod xtreme;
 
-pub(crate) use plan::{Array, Items, Plan, WORD};
+use crate::builder::Generator;
 
-use crate::{Error, Parameter, Steps, parameter::Settings};
-
-/// One built-in workload.
-#[derive(Debug)]
-pub(crate) struct Generator {
-    pub name: &'static str,
-    pub summary: &'static str,
-    pub parameters: &'static [Parameter],
-    /// Its size in the quick suite, if it is in it.
-    pub small_size: Option<u64>,
-    pub open: fn(&Settings, Plan) -> Result<Steps, Error>,
-}
-
-/// Each default size is the least power of two with a footprint of 8 MiB: four times the L2 of one
-/// GPU of the TSM machine.
+/// The benchmarks of the TSM study. Each default size is the least power of two with a footprint of
+/// 8 MiB, which is four times the L2 of one of that study's GPUs.
 pub(crate) static BENCHMARKS: [Generator; 12] = [
-    aes::AES,
-    matrices::ATAX,
-    graphs::BFS,
-    matrices::BICG,
-    streaming::BS,
-    streaming::CONV,
-    streaming::FIR,
-    paths::FWS,
-    matrices::MM,
-    streaming::MP,
-    graphs::PR,
-    streaming::RELU,
+    benchmarks::AES,
+    benchmarks::ATAX,
+    irregular::BFS,
+    benchmarks::BICG,
+    benchmarks::BS,
+    benchmarks::CONV,
+    benchmarks::FIR,
+    benchmarks::FWS,
+    benchmarks::MM,
+    benchmarks::MP,
+    irregular::PR,
+    benchmarks::RELU,
 ];
 
 static OTHERS: &[Generator] = &[
@@ -68,8 +46,8 @@ static OTHERS: &[Generator] = &[
     transactions::LOCK_HASH,
     placement::SGEMM,
     placement::DNN,
-    cfd::CFD,
-    divergent::DIVERGENT,
+    irregular::CFD,
+    irregular::DIVERGENT,
     cliques::CLIQUES,
     unified::ALL,
     unified::SOR,
@@ -91,32 +69,23 @@ static OTHERS: &[Generator] = &[
     micro::STRIDED,
 ];
 
-/// What runs on a graph that is given in place of a workload.
-pub(crate) static ON_A_GRAPH: Generator = graphs::PR;
+/// The workloads of a bare `compare`, each with its `size`.
+pub(crate) static QUICK_SUITE: [(Generator, u64); 6] = [
+    (benchmarks::BS, 8 << 10),
+    (benchmarks::FIR, 96 << 10),
+    (benchmarks::RELU, 1 << 20),
+    (xtreme::XTREME1, 48 << 10),
+    (xtreme::XTREME2, 288 << 10),
+    (xtreme::XTREME3, 288 << 10),
+];
+
+/// The workload that runs on a graph that is named in place of a workload.
+pub(crate) static ON_A_GRAPH: Generator = irregular::PR;
 
 pub(crate) fn all() -> impl Iterator<Item = &'static Generator> {
     BENCHMARKS.iter().chain(OTHERS)
 }
 
-/// The `size` of a workload that is measured in elements or bytes.
-const fn length(summary: &'static str, default: u64) -> Parameter {
-    Parameter::number("size", summary, default, [1, 1 << 40])
-}
-
-/// The `size` of a workload on squares.
-const fn side(summary: &'static str, default: u64) -> Parameter {
-    Parameter::number("size", summary, default, [1, 1 << 20])
-}
-
-/// The `size`, if it is a multiple of `unit`; `why` says why it must be.
-fn size_in_units(settings: &Settings, unit: u64, why: &str) -> Result<u64, Error> {
-    let size = settings.number("size");
-    if size.is_multiple_of(unit) {
-        return Ok(size);
-    }
-    let next = size.next_multiple_of(unit);
-    Err(settings.refuse(
-        "size",
-        format!("{why}, so use a multiple of {unit}, such as {next}"),
-    ))
+pub(crate) fn named(name: &str) -> Option<&'static Generator> {
+    all().find(|generator| generator.name == name)
 }

@@ -3,31 +3,24 @@
 
 use std::ops::Range;
 
-use super::plan::{Array, WORD};
-use super::{Generator, Plan, length};
-use crate::{
-    Error, Kernel, Parameter, Steps, Target, kernel::Split, parameter::Settings, warp::Flow,
-};
+use crate::builder::{Array, Generator, HostProgram, WORD, length};
+use crate::parameters::{Parameter, Settings};
+use crate::stream::{BlockMapping, Error, Flow, Kernel, Steps, Target};
 
 const PARAMETERS: &[Parameter] = &[
     length("elements in each of the three vectors", 1 << 20),
-    Parameter::number(
-        "repeats",
-        "times that a repeated step runs within its kernel",
-        10,
-        [1, 1 << 16],
-    ),
+    Parameter::number("repeats", 10, [1, 1 << 16])
+        .about("times that a repeated step runs within its kernel"),
 ];
 
 pub(super) const XTREME1: Generator = Generator {
     name: "xtreme1",
     summary: "each CU rewrites its own slice again and again: no sharing",
     parameters: PARAMETERS,
-    small_size: Some(48 << 10),
-    open: |settings, mut plan| {
-        let vectors = Vectors::new(settings, &mut plan);
+    open: |settings, mut host| {
+        let vectors = Vectors::new(settings, &mut host);
         let (all, repeats) = (0..vectors.slices, settings.number("repeats"));
-        plan.launch([vectors.forward(repeats), vectors.backward(all, repeats)])
+        host.launch([vectors.forward(repeats), vectors.backward(all, repeats)])
     },
 };
 
@@ -35,27 +28,25 @@ pub(super) const XTREME2: Generator = Generator {
     name: "xtreme2",
     summary: "one CU rewrites the slice of another on the same GPU",
     parameters: PARAMETERS,
-    small_size: Some(288 << 10),
-    open: |settings, plan| intrude(settings, 1 % plan.target.cus, plan),
+    open: |settings, host| intrude(settings, 1 % host.target.cus, host),
 };
 
 pub(super) const XTREME3: Generator = Generator {
     name: "xtreme3",
     summary: "one CU rewrites the slice of a CU on another GPU",
     parameters: PARAMETERS,
-    small_size: Some(288 << 10),
-    open: |settings, plan| {
-        let Target { gpus, cus, .. } = plan.target;
-        intrude(settings, 1 % gpus * cus + 1 % cus, plan)
+    open: |settings, host| {
+        let Target { gpus, cus, .. } = host.target;
+        intrude(settings, 1 % gpus * cus + 1 % cus, host)
     },
 };
 
 /// All CUs add; the first works on the slice of CU `victim`; all add again and must see its values.
-fn intrude(settings: &Settings, victim: u32, mut plan: Plan) -> Result<Steps, Error> {
-    let vectors = Vectors::new(settings, &mut plan);
+fn intrude(settings: &Settings, victim: u32, mut host: HostProgram) -> Result<Steps, Error> {
+    let vectors = Vectors::new(settings, &mut host);
     let victim = u64::from(victim);
     let intrusion = vectors.backward(victim..victim + 1, settings.number("repeats"));
-    plan.launch([vectors.forward(1), intrusion, vectors.forward(1)])
+    host.launch([vectors.forward(1), intrusion, vectors.forward(1)])
 }
 
 #[derive(Clone, Copy)]
@@ -69,20 +60,15 @@ struct Vectors {
 }
 
 impl Vectors {
-    fn new(settings: &Settings, plan: &mut Plan) -> Self {
-        let (size, target) = (settings.number("size"), plan.target);
-        let (a, b, c) = (
-            plan.input("A", size),
-            plan.input("B", size),
-            plan.output("C", size),
-        );
+    fn new(settings: &Settings, host: &mut HostProgram) -> Self {
+        let size = settings.number("size");
         Self {
-            target,
+            target: host.target,
             size,
-            slices: u64::from(target.gpus * target.cus),
-            a,
-            b,
-            c,
+            slices: host.target.total_cus(),
+            a: host.input("A", size),
+            b: host.input("B", size),
+            c: host.output("C", size),
         }
     }
 
@@ -102,33 +88,30 @@ impl Vectors {
         self.size.min(lines as u64 * line)
     }
 
-    /// CUs from the first on take `slices` in turn.
+    /// A kernel that computes `to = from + B`, in which CU `i` works on the `i`-th of `slices`.
     fn add(self, name: &str, [from, to]: [Array; 2], slices: Range<u64>, repeats: u64) -> Kernel {
         const WARPS: u32 = 8;
         let (blocks, lanes) = (slices.end - slices.start, u64::from(self.target.lanes));
-        let kernel = Kernel::new(name, &self.target, blocks, WARPS, move |cursor, out| {
-            let [start, end, first, repeat] = &mut cursor.locals;
-            if cursor.turn == 0 {
-                let slice = slices.start + cursor.block;
-                *start = self.slice_start(slice) + u64::from(cursor.warp) * lanes;
+        let kernel = Kernel::new(name, &self.target, blocks, WARPS, move |state, out| {
+            let [start, end, first, repeat] = &mut state.locals;
+            if state.iteration == 0 {
+                let slice = slices.start + state.block;
+                *start = self.slice_start(slice) + u64::from(state.warp) * lanes;
                 (*first, *end) = (*start, self.slice_start(slice + 1));
                 if start >= end {
                     return Flow::Done;
                 }
             }
             let count = lanes.min(*end - *first);
-            out.compute(4)
-                .elements(from, *first, count)
-                .load()
-                .elements(self.b, *first, count)
-                .load();
-            out.wait().compute(1).elements(to, *first, count).store();
+            out.compute(4).load_elements(from, *first, count);
+            out.load_elements(self.b, *first, count);
+            out.wait().compute(1).store_elements(to, *first, count);
             *first += u64::from(WARPS) * lanes;
             if first >= end {
                 (*first, *repeat) = (*start, *repeat + 1);
             }
             Flow::more_if(*repeat < repeats)
         });
-        kernel.split(Split::BlockPerCu)
+        kernel.mapped(BlockMapping::BlockPerCu)
     }
 }

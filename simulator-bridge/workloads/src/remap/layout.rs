@@ -1,11 +1,12 @@
-//! Where a method puts each job and each element.
+//! Data relocation and job swapping: where a method puts each job and each element.
 
 use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::grouping::{label_assign_move, swap};
-use super::{ABSENT, Data, Jobs, Method, Moves};
+use super::jobs::{ABSENT, Jobs};
+use super::method::{DataOrder, JobOrder, Method};
 
 /// An order of jobs and of elements. A position is a job's place in the grid.
 pub(super) struct Layout {
@@ -20,7 +21,7 @@ pub(super) struct Layout {
     pub slots: Option<Vec<u32>>,
     /// Whether a thread must load an index to find its job or its own element.
     pub indirect: bool,
-    /// The labels and references that the host looked at.
+    /// How many labels and references the host looked at, for which it is charged.
     pub examined: u64,
 }
 
@@ -39,20 +40,22 @@ impl Layout {
 
     /// Moves jobs first, among the worst `share` per cent of the warps, and then data, which cannot
     /// alter divergence. Each stage is kept only if it is better.
-    pub fn new(jobs: Arc<Jobs>, Method(moves, data): Method, share: u64) -> Self {
+    pub fn new(jobs: Arc<Jobs>, Method(job_order, data): Method, share: u64) -> Self {
         let mut layout = Self::original(jobs);
-        match moves {
-            Moves::Stay => {}
-            Moves::Following => layout.renumber(),
-            _ => layout.regroup(moves, share),
+        match job_order {
+            JobOrder::Original => {}
+            JobOrder::Following => layout.renumber(),
+            JobOrder::Swapped | JobOrder::Redirected | JobOrder::Labelled => {
+                layout.regroup(job_order, share)
+            }
         }
-        match (moves, data) {
-            (Moves::Following, _) | (_, Data::Stays) => {}
-            (_, Data::Relocated) => layout.relocate(),
-            (_, Data::Duplicated) => layout.examine_references(),
+        match (job_order, data) {
+            (JobOrder::Following, _) | (_, DataOrder::Original) => {}
+            (_, DataOrder::Relocated) => layout.relocate(),
+            (_, DataOrder::Duplicated) => layout.examine_references(),
         }
         let moved = layout.moved().next().is_some();
-        layout.redirected = moved && moves == Moves::Redirected;
+        layout.redirected = moved && job_order == JobOrder::Redirected;
         if moved && !layout.redirected {
             let lengths = layout.order.iter();
             let lengths = lengths.map(|&job| layout.jobs.references.row(job as usize).len() as u32);
@@ -79,14 +82,17 @@ impl Layout {
         moved.map(|(_, &job)| job)
     }
 
-    /// The distinct lines of each access, summed, and the fewest there could be.
+    /// The lines that a warp's accesses touch, and the fewest that could hold their elements.
     pub fn lines(&self, warp: &[u32]) -> [u64; 2] {
         let columns = &self.jobs.references.columns;
         self.jobs.lines(warp, |edge| self.slot(columns[edge]))
     }
 
     fn total(&self, measure: impl Fn(&[u32]) -> u64) -> u64 {
-        self.order.chunks(self.jobs.width).map(measure).sum()
+        self.order
+            .chunks(self.jobs.jobs_per_warp)
+            .map(measure)
+            .sum()
     }
 
     pub fn total_lines(&self) -> u64 {
@@ -95,51 +101,52 @@ impl Layout {
 
     /// The positions of the worst `share` per cent of the warps in `part`, in order. A warp with no
     /// waste is left out.
-    fn worst(
+    pub fn worst(
         &self,
         part: Range<usize>,
         share: u64,
-        waste: impl Fn(&[u32]) -> u64,
+        waste: &dyn Fn(&[u32]) -> u64,
     ) -> Vec<Range<usize>> {
-        let (width, end) = (self.jobs.width, part.end);
-        let warps = part
-            .step_by(width)
-            .map(|first| first..end.min(first + width));
-        let mut warps: Vec<_> = warps
-            .map(|it| (waste(&self.order[it.clone()]), it))
-            .collect();
+        let (jobs_per_warp, end) = (self.jobs.jobs_per_warp, part.end);
+        let warp_at = |first: usize| first..end.min(first + jobs_per_warp);
+        let warps = part.step_by(jobs_per_warp).map(warp_at);
+        let warps = warps.map(|it| (waste(&self.order[it.clone()]), it));
+        let mut warps: Vec<_> = warps.collect();
         warps.sort_by_key(|warp| Reverse(warp.0));
         warps.truncate(warps.len() * share as usize / 100);
-        warps.sort_by_key(|warp| warp.1.start);
         let wasteful = warps.into_iter().filter(|warp| warp.0 > 0);
-        wasteful.map(|warp| warp.1).collect()
+        let mut starts: Vec<_> = wasteful.map(|warp| warp.1.start).collect();
+        starts.sort_unstable();
+        starts.into_iter().map(warp_at).collect()
     }
 
     fn examine_references(&mut self) {
         self.examined += self.jobs.references.columns.len() as u64;
     }
 
-    fn regroup(&mut self, moves: Moves, share: u64) {
+    fn regroup(&mut self, job_order: JobOrder, share: u64) {
         let jobs = Arc::clone(&self.jobs);
-        let by_class = moves == Moves::Labelled || jobs.diverge(&self.order);
+        let by_class = job_order == JobOrder::Labelled || jobs.diverges(&self.order);
         self.examined += jobs.count() as u64;
         let waste = |warp: &[u32]| match by_class {
-            true => jobs.idle(warp),
-            false => jobs.excess(warp),
+            true => jobs.idle_iterations(warp),
+            false => jobs.excess_lines(warp),
         };
         let cost = |layout: &Self| match by_class {
-            true => layout.total(|warp| jobs.steps(warp)),
+            true => layout.total(|warp| jobs.iterations(warp)),
             false => layout.total_lines(),
         };
-        let worst = self.worst(0..jobs.count(), share, waste);
+        let worst = self.worst(0..jobs.count(), share, &waste);
         let positions = || worst.iter().flat_map(Range::clone);
         let chosen: Vec<_> = positions().map(|position| self.order[position]).collect();
-        let regrouped = match moves {
-            Moves::Labelled => label_assign_move(&chosen, jobs.width, |job| jobs.class(job)),
-            _ if by_class => swap(&chosen, jobs.width, |job| jobs.class(job)),
+        let regrouped = match job_order {
+            JobOrder::Labelled => {
+                label_assign_move(&chosen, jobs.jobs_per_warp, &|job| jobs.class(job))
+            }
+            _ if by_class => swap(&chosen, jobs.jobs_per_warp, &|job| jobs.class(job)),
             _ => {
                 self.examine_references();
-                swap(&chosen, jobs.width, |job| jobs.first_line(job))
+                swap(&chosen, jobs.jobs_per_warp, &|job| jobs.first_line(job))
             }
         };
         let (before, original) = (cost(self), self.order.clone());
@@ -151,11 +158,12 @@ impl Layout {
         }
     }
 
-    /// Each element takes the next slot when it is first used, and unused ones come last.
+    /// First-touch packing: each element takes the next slot when it is first used, and unused
+    /// elements come last.
     fn relocate(&mut self) {
         let (jobs, before) = (&self.jobs, self.total_lines());
         let mut slots = Slots::new(jobs.elements);
-        for warp in self.order.chunks(jobs.width) {
+        for warp in self.order.chunks(jobs.jobs_per_warp) {
             let columns = &jobs.references.columns;
             jobs.accesses(warp, |edges| {
                 edges.iter().for_each(|&edge| slots.place(columns[edge]))
@@ -209,47 +217,5 @@ impl Slots {
             self.of_element[element as usize] = self.elements.len() as u32;
             self.elements.push(element);
         }
-    }
-}
-
-/// Duplication: an array `B` with an element for each reference, in the order of the accesses.
-pub(super) struct Copies {
-    /// For each reference, its place in `B`, or `ABSENT` if it still goes to `A`.
-    pub places: Vec<u32>,
-    /// For each place in `B`, the element that it copies, or `ABSENT` for padding.
-    pub sources: Vec<u32>,
-}
-
-impl Copies {
-    /// The most that `B` holds: padding is always shorter than the access that it aligns.
-    pub fn capacity(references: u64) -> u64 {
-        (2 * references).next_multiple_of(64)
-    }
-
-    /// For the worst `share` per cent of the warps in `part`, if they touch more lines than needed.
-    pub fn new(layout: &Layout, part: Range<usize>, share: u64) -> Self {
-        let (jobs, line) = (&layout.jobs, layout.jobs.line);
-        let columns = &jobs.references.columns;
-        let (mut places, mut sources) = (vec![ABSENT; columns.len()], Vec::new());
-        let saving = |warp: &[u32]| {
-            let mut packed = 0;
-            jobs.accesses(warp, |edges| packed += edges.len().div_ceil(line) as u64);
-            layout.lines(warp)[0].saturating_sub(packed)
-        };
-        for warp in layout.worst(part, share, saving) {
-            jobs.accesses(&layout.order[warp], |edges| {
-                let offset = sources.len() % line;
-                if !edges.is_empty()
-                    && (offset + edges.len()).div_ceil(line) > edges.len().div_ceil(line)
-                {
-                    sources.resize(sources.len().next_multiple_of(line), ABSENT);
-                }
-                for &edge in edges {
-                    places[edge] = sources.len() as u32;
-                    sources.push(columns[edge]);
-                }
-            });
-        }
-        Self { places, sources }
     }
 }

@@ -1,3 +1,5 @@
+//! Tests of the remapping methods, against worked examples and brute force.
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -5,24 +7,22 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
+use super::duplication::Copies;
 use super::grouping::{label_assign_move, swap};
-use super::layout::{Copies, Layout};
-use super::{ABSENT, Data, Jobs, Method, Moves};
-use crate::{Target, graph::Graph};
+use super::jobs::{ABSENT, Jobs};
+use super::layout::Layout;
+use super::method::{DataOrder, JobOrder, Method};
+use crate::graph::Graph;
+use crate::stream::Target;
 
 /// Warps of four lanes, and lines of four elements.
-fn machine() -> Target {
+fn target() -> Target {
     Target::new(1, 1, 4, 16, 4096).unwrap()
 }
 
 fn gathering(references: Vec<u32>, elements: u64) -> Arc<Jobs> {
     let references = Graph::regular(1, references);
-    Arc::new(Jobs::branching(
-        references,
-        elements,
-        Vec::new(),
-        &machine(),
-    ))
+    Arc::new(Jobs::branching(references, elements, Vec::new(), &target()))
 }
 
 fn lines_with(layout: &Layout, copies: &Copies) -> u64 {
@@ -30,7 +30,7 @@ fn lines_with(layout: &Layout, copies: &Copies) -> u64 {
         ABSENT => layout.slot(layout.jobs.references.columns[edge]),
         place => (1 << 20) + place,
     };
-    let warps = layout.order.chunks(layout.jobs.width);
+    let warps = layout.order.chunks(layout.jobs.jobs_per_warp);
     warps.map(|warp| layout.jobs.lines(warp, place)[0]).sum()
 }
 
@@ -42,9 +42,9 @@ fn each_method_halves_the_lines_of_the_worked_example() {
     assert_eq!(lines_with(&original, &Copies::new(&original, 0..8, 100)), 2);
     assert_eq!(lines_with(&original, &Copies::new(&original, 0..8, 50)), 3);
     for method in [
-        Method(Moves::Stay, Data::Relocated),
-        Method(Moves::Swapped, Data::Stays),
-        Method(Moves::Redirected, Data::Stays),
+        Method(JobOrder::Original, DataOrder::Relocated),
+        Method(JobOrder::Swapped, DataOrder::Original),
+        Method(JobOrder::Redirected, DataOrder::Original),
     ] {
         let layout = Layout::new(Arc::clone(&jobs), method, 100);
         assert_eq!(layout.total_lines(), 2, "{method:?}");
@@ -58,16 +58,16 @@ fn partial_duplication_takes_the_worst_warps_and_never_a_regular_one() {
     assert_eq!(Copies::new(&layout, 0..12, 100).sources.len(), 8);
 }
 
-fn keys_in_warps(order: &[u32], keys: &[u32], width: usize) -> usize {
+fn keys_in_warps(order: &[u32], keys: &[u32], jobs_per_warp: usize) -> usize {
     let distinct =
         |warp: &[u32]| BTreeSet::from_iter(warp.iter().map(|&job| keys[job as usize])).len();
-    order.chunks(width).map(distinct).sum()
+    order.chunks(jobs_per_warp).map(distinct).sum()
 }
 
 /// The least that any division of `jobs` into warps gives.
-fn best_division(jobs: &[u32], keys: &[u32], width: usize) -> usize {
-    let choices =
-        (1u32..1 << jobs.len()).filter(|it| it & 1 == 1 && it.count_ones() as usize == width);
+fn best_division(jobs: &[u32], keys: &[u32], jobs_per_warp: usize) -> usize {
+    let choices = (1u32..1 << jobs.len())
+        .filter(|it| it & 1 == 1 && it.count_ones() as usize == jobs_per_warp);
     let cost = |chosen: u32| {
         let side = |bit| {
             (0..)
@@ -76,7 +76,7 @@ fn best_division(jobs: &[u32], keys: &[u32], width: usize) -> usize {
                 .map(|it| *it.1)
         };
         let [rest, warp] = [0, 1].map(|bit| side(bit).collect::<Vec<_>>());
-        keys_in_warps(&warp, keys, width) + best_division(&rest, keys, width)
+        keys_in_warps(&warp, keys, jobs_per_warp) + best_division(&rest, keys, jobs_per_warp)
     };
     choices.map(cost).min().unwrap_or(0)
 }
@@ -101,19 +101,19 @@ proptest! {
 
     #[test]
     fn swapping_is_within_a_line_a_warp_of_the_bound(keys in vec(0..5u32, 8), shift in 1..3usize) {
-        let (width, jobs) = (1 << shift, Vec::from_iter(0..8));
-        let order = swap(&jobs, width, |job| keys[job as usize]);
-        let bound: usize = group_sizes(&keys).map(|size| size.div_ceil(width)).sum();
-        let (best, found) = (best_division(&jobs, &keys, width), keys_in_warps(&order, &keys, width));
+        let (jobs_per_warp, jobs) = (1 << shift, Vec::from_iter(0..8));
+        let order = swap(&jobs, jobs_per_warp, &|job| keys[job as usize]);
+        let bound: usize = group_sizes(&keys).map(|size| size.div_ceil(jobs_per_warp)).sum();
+        let (best, found) = (best_division(&jobs, &keys, jobs_per_warp), keys_in_warps(&order, &keys, jobs_per_warp));
         prop_assert!(is_permutation(&order));
-        prop_assert!(bound <= best && best <= found && found <= bound + 8 / width);
+        prop_assert!(bound <= best && best <= found && found <= bound + 8 / jobs_per_warp);
     }
 
     #[test]
     fn label_assign_move_fills_every_warp_that_a_class_can(labels in vec(0..6u32, 1..60)) {
         let jobs = Vec::from_iter(0..labels.len() as u32);
         let label = |job: u32| labels[job as usize];
-        let order = label_assign_move(&jobs, 4, label);
+        let order = label_assign_move(&jobs, 4, &label);
         let uniform = |warp: &&[u32]| keys_in_warps(warp, &labels, 4) == 1;
         let expected: usize = group_sizes(&labels).map(|size| size / 4).sum();
         prop_assert!(is_permutation(&order));
@@ -132,12 +132,12 @@ proptest! {
         share in prop_oneof![Just(100), 0..100u64],
     ) {
         let graph = Arc::new(Graph::from_edges(40, edges));
-        let jobs = Arc::new(Jobs::of_vertices(Arc::clone(&graph), 1 << team, &machine()));
-        let steps = |layout: &Layout| layout.order.chunks(jobs.width).map(|it| jobs.steps(it)).sum::<u64>();
+        let jobs = Arc::new(Jobs::of_vertices(Arc::clone(&graph), 1 << team, &target()));
+        let iterations = |layout: &Layout| layout.order.chunks(jobs.jobs_per_warp).map(|it| jobs.iterations(it)).sum::<u64>();
         let original = Layout::original(Arc::clone(&jobs));
         for (name, method) in Method::ALL {
             let layout = Layout::new(Arc::clone(&jobs), method, share);
-            let copies = Copies::new(&layout, 0..40, if method.1 == Data::Duplicated { share } else { 0 });
+            let copies = Copies::new(&layout, 0..40, if method.1 == DataOrder::Duplicated { share } else { 0 });
             // Each element's value is its first index.
             let mut values = [ABSENT; 40];
             (0..40).for_each(|element| values[layout.slot(element) as usize] = element);
@@ -152,7 +152,7 @@ proptest! {
             prop_assert!(copies.sources.len() as u64 <= Copies::capacity(graph.columns.len() as u64));
             prop_assert!(lines_with(&layout, &copies) <= layout.total_lines(), "{name}");
             prop_assert!(
-                layout.total_lines() <= original.total_lines() || steps(&layout) < steps(&original),
+                layout.total_lines() <= original.total_lines() || iterations(&layout) < iterations(&original),
                 "{name}"
             );
         }

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::layout::{Copies, Layout};
-use super::{ABSENT, Jobs};
-use crate::generators::{Array, Items, WORD};
-use crate::{Counts, emitter::Emitter};
+use super::duplication::Copies;
+use super::jobs::{ABSENT, Jobs};
+use super::layout::Layout;
+use crate::builder::{Array, WORD, WorkItems};
+use crate::stream::{Counts, Emitter, Permutation};
 
 const LANE_SLOTS: &str = "lane_slots";
 const IDLE_SLOTS: &str = "idle_lane_slots";
@@ -17,40 +18,26 @@ pub fn divergence(counts: &BTreeMap<String, u64>) -> Option<f64> {
     Some(*counts.get(IDLE_SLOTS)? as f64 / *counts.get(LANE_SLOTS)? as f64)
 }
 
-/// What the host did to the jobs and the data of a kernel, counted from 0. A list is empty if the
-/// method does not use it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Permutation {
-    /// The first round that ran so. It holds until the next permutation.
-    pub round: u64,
-    /// Thread `t`, or team `t`, runs job `jobs[t]`.
-    pub jobs: Vec<u32>,
-    /// After relocation, slot `s` holds what was `A[elements[s]]`.
-    pub elements: Vec<u32>,
-    /// After duplication, `B[i]` is `A[copies[i]]`, or else padding.
-    pub copies: Vec<Option<u32>>,
-}
-
-/// Some lanes of the team that runs the job at one position.
+/// The lanes of one warp that belong to the team at `position`: `lanes` of them, from the team's
+/// lane `lane`.
 #[derive(Clone, Copy)]
-pub(crate) struct Seat {
+pub(crate) struct TeamLanes {
     pub position: u64,
     pub lane: u64,
     pub lanes: u64,
 }
 
-/// One launch's picture of the arrays. Methods that take an [`Emitter`] add one seat's bytes to the
-/// access being written.
+/// The arrays as one launch finds them. Methods that take an [`Emitter`] add one team's bytes to
+/// the access being written.
 #[derive(Clone)]
 pub(crate) struct View {
     pub(super) layout: Arc<Layout>,
     pub(super) copies: Option<Arc<Copies>>,
-    /// The positions that it runs.
+    /// The positions that the launch runs.
     pub(super) part: Range<u64>,
-    /// Each position's job or own element.
+    /// The array that gives each position's job, or its own element.
     pub(super) index: Array,
-    /// `B`, one field after another.
+    /// The duplicated array `B`, one field after another.
     pub(super) duplicate: Array,
     pub(super) counts: Counts,
 }
@@ -60,16 +47,16 @@ impl View {
         &self.layout.jobs
     }
 
-    /// The work-items of its grid.
+    /// The work-items of the launch's grid.
     pub fn items(&self) -> u64 {
         (self.part.end - self.part.start) * self.jobs().team as u64
     }
 
-    /// The seats of a warp in a grid of [`View::items`].
+    /// The teams of a warp in a grid of [`View::items`].
     #[inline]
-    pub fn seats(&self, items: Items) -> impl Iterator<Item = Seat> {
+    pub fn teams(&self, items: WorkItems) -> impl Iterator<Item = TeamLanes> {
         let teams = items.rows(self.jobs().team as u64);
-        teams.map(|(team, lane, lanes)| Seat {
+        teams.map(|(team, lane, lanes)| TeamLanes {
             position: self.part.start + team,
             lane,
             lanes,
@@ -77,47 +64,46 @@ impl View {
     }
 
     #[inline]
-    pub fn job(&self, seat: Seat) -> usize {
-        self.layout.order[seat.position as usize] as usize
+    pub fn job(&self, team: TeamLanes) -> usize {
+        self.layout.order[team.position as usize] as usize
     }
 
-    /// Where its entries are in the arrays that have one for each job.
+    /// The index of a team's entries in the arrays that have one for each job.
     #[inline]
-    pub fn place(&self, seat: Seat) -> u64 {
+    pub fn place(&self, team: TeamLanes) -> u64 {
         match self.layout.redirected {
-            true => self.job(seat) as u64,
-            false => seat.position,
+            true => self.job(team) as u64,
+            false => team.position,
         }
     }
 
-    /// Where an element of `A` is.
+    /// The index at which an element of `A` is stored.
     #[inline]
     pub fn slot(&self, element: usize) -> u64 {
         self.layout.slot(element as u32).into()
     }
 
-    /// Where its own element of `A` is.
+    /// The index at which a team's own element of `A` is stored.
     #[inline]
-    pub fn own(&self, seat: Seat) -> u64 {
-        self.slot(self.job(seat))
+    pub fn own(&self, team: TeamLanes) -> u64 {
+        self.slot(self.job(team))
     }
 
     /// Loads the index that [`View::place`] and [`View::own`] need, if they need one.
     #[inline]
-    pub fn find_jobs(&self, seats: impl Iterator<Item = Seat>, out: &mut Emitter) {
+    pub fn find_jobs(&self, teams: impl Iterator<Item = TeamLanes>, out: &mut Emitter) {
         if self.layout.indirect {
-            out.each(self.index, seats.map(|seat| seat.position))
-                .load()
-                .wait();
+            out.gather(self.index, teams.map(|team| team.position));
+            out.wait();
         }
     }
 
-    /// The positions in the original `P` that it handles in one turn of its loop.
+    /// The indices in the original `P` that these lanes handle in one iteration of their loop.
     #[inline]
-    pub fn references(&self, seat: Seat, turn: u64) -> Range<usize> {
-        let row = self.jobs().references.span(self.job(seat));
-        let first = row.start + turn as usize * self.jobs().team + seat.lane as usize;
-        first..row.end.min(first + seat.lanes as usize)
+    pub fn references(&self, team: TeamLanes, iteration: u64) -> Range<usize> {
+        let row = self.jobs().references.span(self.job(team));
+        let first = row.start + iteration as usize * self.jobs().team + team.lane as usize;
+        first..row.end.min(first + team.lanes as usize)
     }
 
     /// The element that a reference names, unless its job skips it.
@@ -127,18 +113,18 @@ impl View {
         (element != ABSENT).then_some(element as usize)
     }
 
-    /// Touches its entries for this turn in an array of compressed rows.
+    /// Touches these lanes' entries for one iteration, in an array of compressed rows.
     #[inline]
-    pub fn row_entries(&self, array: Array, seat: Seat, turn: u64, out: &mut Emitter) {
-        let references = self.references(seat, turn);
+    pub fn row_entries(&self, array: Array, team: TeamLanes, iteration: u64, out: &mut Emitter) {
+        let references = self.references(team, iteration);
         let first = match &self.layout.starts {
             Some(starts) => {
-                let before = turn * self.jobs().team as u64 + seat.lane;
-                u64::from(starts[seat.position as usize]) + before
+                let before = iteration * self.jobs().team as u64 + team.lane;
+                u64::from(starts[team.position as usize]) + before
             }
             None => references.start as u64,
         };
-        out.scatter(array.at(first), WORD * references.len() as u64);
+        out.span_anywhere(array.at(first), WORD * references.len() as u64);
     }
 
     #[inline]
@@ -147,10 +133,10 @@ impl View {
         (place != ABSENT).then_some(place.into())
     }
 
-    /// Whether it must load `P`, since its references have not been duplicated.
+    /// Whether these lanes must load `P`, because their references have not been duplicated.
     #[inline]
-    pub fn reads_indices(&self, seat: Seat, turn: u64) -> bool {
-        let mut references = self.references(seat, turn);
+    pub fn reads_indices(&self, team: TeamLanes, iteration: u64) -> bool {
+        let mut references = self.references(team, iteration);
         references.any(|it| {
             self.copy_of(it).is_none() && (self.copies.is_none() || self.element(it).is_some())
         })
@@ -158,7 +144,7 @@ impl View {
 
     /// Runs instructions in a branch or a loop that only `busy` of the warp's lanes have entered.
     #[inline]
-    pub fn compute(&self, count: u32, busy: usize, items: Items, out: &mut Emitter) {
+    pub fn compute(&self, count: u32, busy: usize, items: WorkItems, out: &mut Emitter) {
         out.compute(count);
         let count = u64::from(count);
         self.counts.add(LANE_SLOTS, count * items.count);
@@ -166,16 +152,23 @@ impl View {
             .add(IDLE_SLOTS, count * (items.count - busy as u64));
     }
 
-    /// Touches what its references name in this turn, in one field of `A`.
+    /// Touches the elements that these lanes gather in one iteration, in one field of `A`.
     #[inline]
-    pub fn gather(&self, array: Array, field: u64, seat: Seat, turn: u64, out: &mut Emitter) {
-        for reference in self.references(seat, turn) {
+    pub fn gathered_elements(
+        &self,
+        array: Array,
+        field: u64,
+        team: TeamLanes,
+        iteration: u64,
+        out: &mut Emitter,
+    ) {
+        for reference in self.references(team, iteration) {
             let address = match (self.copy_of(reference), self.element(reference)) {
                 (Some(place), _) => self.duplicate.at(field * self.field_length() + place),
                 (_, Some(it)) => array.at(field * self.jobs().elements as u64 + self.slot(it)),
                 _ => continue,
             };
-            out.scatter(address, WORD);
+            out.span_anywhere(address, WORD);
         }
     }
 
@@ -183,7 +176,7 @@ impl View {
     pub(super) fn field_length(&self) -> u64 {
         let copies = self.copies.as_ref();
         copies.map_or(0, |it| {
-            it.sources.len().next_multiple_of(self.jobs().line) as u64
+            it.sources.len().next_multiple_of(self.jobs().line_elements) as u64
         })
     }
 

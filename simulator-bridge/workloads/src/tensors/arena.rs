@@ -1,27 +1,27 @@
-//! The levels of memory, and the chunks in each.
+//! The levels of the memory hierarchy, with an arena allocator of equal chunks for each.
 
 /// A kind of memory, fastest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {
-    /// A block's own. There is an arena for each block.
+    /// A block's shared memory. There is an arena for each block.
     Shared,
-    /// A GPU's own. There is an arena for each GPU.
+    /// A GPU's own memory. There is an arena for each GPU.
     Gpu,
-    /// What another GPU lends. There is an arena for each borrower.
+    /// Memory that another GPU lends. There is an arena for each borrower.
     Peer,
     /// Pinned host memory, in one arena.
     Host,
 }
 
 impl Level {
-    /// Fastest first.
+    /// Every level, fastest first.
     pub const ALL: [Self; 4] = [Self::Shared, Self::Gpu, Self::Peer, Self::Host];
 }
 
 /// The warps that use a [`Manager`](super::Manager), and the memory that it has.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
-pub struct Machine {
+pub struct Hierarchy {
     pub(super) gpus: usize,
     pub(super) blocks: usize,
     pub(super) warps: usize,
@@ -33,8 +33,9 @@ pub struct Machine {
     pub costs: [u64; 4],
 }
 
-impl Machine {
-    /// So many GPUs, blocks in each and warps in each of those, with chunks of 128 B and no memory.
+impl Hierarchy {
+    /// A hierarchy of `gpus` GPUs with `blocks` blocks of `warps` warps each, with chunks of 128 B
+    /// and no memory yet.
     pub fn new(gpus: usize, blocks: usize, warps: usize) -> Self {
         Self {
             gpus,
@@ -42,7 +43,8 @@ impl Machine {
             warps,
             chunk_words: 32,
             bytes: [0; 4],
-            // Nanoseconds. The middle two are idle loads on `rdma`, and the others are assumed.
+            // The costs are nanoseconds. The middle two are unloaded latencies on `rdma`, and the
+            // others are assumed.
             costs: [30, 270, 590, 1000],
         }
     }
@@ -60,7 +62,7 @@ impl Machine {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub struct Place {
-    /// Its kind of memory.
+    /// The word's level.
     pub level: Level,
     /// Which arena of that level.
     pub arena: usize,
@@ -70,7 +72,7 @@ pub struct Place {
     pub spilled: bool,
 }
 
-/// Whose arenas a row uses.
+/// The block and the GPU whose arenas a row uses.
 #[derive(Clone, Copy)]
 pub(super) struct Home {
     pub block: Option<usize>,
@@ -87,28 +89,28 @@ pub(super) struct Chunk {
 
 #[derive(Clone, Default)]
 struct Arena {
-    /// Chunks that have ever been taken.
+    /// The most chunks that have been in use at once.
     peak: usize,
     returned: Vec<usize>,
-    /// As far as the last that has been used.
+    /// The arena's contents, up to the last word that has been used.
     words: Vec<u32>,
 }
 
 pub(super) struct Arenas {
     chunk_words: usize,
-    /// By level, in chunks.
+    /// By level, the capacity of each arena in chunks.
     capacity: [u64; 4],
     arenas: [Vec<Arena>; 4],
 }
 
 impl Arenas {
-    pub fn new(machine: &Machine) -> Self {
+    pub fn new(hierarchy: &Hierarchy) -> Self {
         Self {
-            chunk_words: machine.chunk_words,
-            capacity: machine
+            chunk_words: hierarchy.chunk_words,
+            capacity: hierarchy
                 .bytes
-                .map(|bytes| bytes / (4 * machine.chunk_words as u64)),
-            arenas: Level::ALL.map(|level| vec![Arena::default(); machine.arenas(level)]),
+                .map(|bytes| bytes / (4 * hierarchy.chunk_words as u64)),
+            arenas: Level::ALL.map(|level| vec![Arena::default(); hierarchy.arenas(level)]),
         }
     }
 

@@ -1,20 +1,21 @@
-//! Deciding which chunks get the fast memory.
+//! Profile-guided placement: the most accessed chunks get the fastest memory.
 
 use std::cmp::Reverse;
 
-use super::{Chunk, Level, Manager, Place, Row, Scope};
-use crate::Error;
+use super::arena::{Chunk, Level, Place};
+use super::manager::{Manager, Owner, Row};
+use crate::stream::Error;
 
 /// The accesses to each chunk in a sample, by tensor, fixed indices and position, over all copies.
 #[derive(Clone, Debug, Default)]
 pub struct Profile {
-    heat: Vec<Vec<Vec<u64>>>,
+    accesses: Vec<Vec<Vec<u64>>>,
 }
 
 impl Profile {
-    /// All the accesses that it saw.
+    /// The total of the sample's accesses.
     pub fn accesses(&self) -> u64 {
-        self.heat.iter().flatten().flatten().sum()
+        self.accesses.iter().flatten().flatten().sum()
     }
 }
 
@@ -22,50 +23,57 @@ impl Profile {
 type Position = (usize, usize);
 
 impl Manager {
-    /// What has been accessed since the heat was last forgotten.
+    /// The accesses since [`Manager::reset_accesses`] was last called.
     pub fn profile(&self) -> Profile {
-        let heat = self.tensors.iter().map(|tensor| {
-            let mut heat = vec![Vec::new(); tensor.rows_per_copy()];
-            let rows = &self.rows[tensor.first_row..][..tensor.copies * heat.len()];
+        let accesses = self.tensors.iter().map(|tensor| {
+            let mut accesses = vec![Vec::new(); tensor.rows_per_copy()];
+            let rows = &self.rows[tensor.first_row..][..tensor.copies * accesses.len()];
             for (number, row) in rows.iter().enumerate() {
-                let sums: &mut Vec<u64> = &mut heat[number % tensor.rows_per_copy()];
+                let sums: &mut Vec<u64> = &mut accesses[number % tensor.rows_per_copy()];
                 sums.resize(sums.len().max(row.slots.len()), 0);
                 sums.iter_mut()
                     .zip(&row.slots)
-                    .for_each(|(sum, slot)| *sum += slot.heat);
+                    .for_each(|(sum, slot)| *sum += slot.accesses);
             }
-            heat
+            accesses
         });
         Profile {
-            heat: heat.collect(),
+            accesses: accesses.collect(),
         }
     }
 
-    /// Counts accesses afresh.
-    pub fn forget_heat(&mut self) {
+    /// Sets every chunk's count of accesses to zero.
+    pub fn reset_accesses(&mut self) {
         let slots = self.rows.iter_mut().flat_map(|row| &mut row.slots);
-        slots.for_each(|slot| slot.heat = 0);
+        slots.for_each(|slot| slot.accesses = 0);
     }
 
     /// Gives each chunk, hottest first, the fastest level that it may use and that has room beyond
-    /// a pool of `pool` per cent. Since chunks are equal, that minimises the sum of heat times cost.
+    /// a pool of `pool` per cent. Since chunks are of equal size, this greedy choice minimises the
+    /// total cost of the accesses.
     ///
-    /// The profile is of the same tensors, on `sample` per cent of the input. Its heat is shared out
-    /// among a tensor's copies, and a chunk that a copy is not expected to touch is left to spill.
+    /// The profile is of the same tensors, on `sample` per cent of the input. Its accesses are
+    /// shared out among a tensor's copies, and a chunk that a copy is not expected to touch is left
+    /// to spill.
     pub fn preallocate(&mut self, profile: &Profile, sample: u64, pool: u64) {
         let mut wanted: Vec<(f64, Position)> = Vec::new();
-        for (tensor, rows) in self.tensors.iter().zip(&profile.heat) {
+        for (tensor, rows) in self.tensors.iter().zip(&profile.accesses) {
             let scale = 100.0 / (sample.max(1) * tensor.copies as u64) as f64;
-            let least = match tensor.scope {
-                Scope::System => 0.0,
+            let least = match tensor.owner {
+                Owner::System => 0.0,
                 _ => 1.0,
             };
             let numbers =
                 tensor.first_row..tensor.first_row + tensor.copies * tensor.rows_per_copy();
-            for (number, heats) in numbers.zip(rows.iter().cycle()) {
-                let heats = heats.iter().map(|&heat| heat as f64 * scale).enumerate();
-                let heats = heats.filter(|&(_, heat)| heat >= least);
-                wanted.extend(heats.map(|(position, heat)| (heat, (number, position))));
+            for (number, access_counts) in numbers.zip(rows.iter().cycle()) {
+                let access_counts = access_counts
+                    .iter()
+                    .map(|&accesses| accesses as f64 * scale)
+                    .enumerate();
+                let access_counts = access_counts.filter(|&(_, accesses)| accesses >= least);
+                wanted.extend(
+                    access_counts.map(|(position, accesses)| (accesses, (number, position))),
+                );
             }
         }
         wanted.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -76,7 +84,7 @@ impl Manager {
 
     /// Reserves room for `words` in a row, as a program without a profile must.
     pub fn reserve(&mut self, row: Row, words: usize) -> Result<(), Error> {
-        for position in 0..words.div_ceil(self.machine.chunk_words) {
+        for position in 0..words.div_ceil(self.hierarchy.chunk_words) {
             self.reserve_chunk((row.0, position), 0)
                 .ok_or(Error::Exhausted)?;
         }
@@ -91,9 +99,10 @@ impl Manager {
         *chunk
     }
 
-    /// For use between kernels. Exchanges hot chunks in slow memory with cold ones in faster memory,
-    /// wherever the same accesses again would save more than the two copies cost. It gives the
-    /// places of each pair, and forgets the heat. Shared memory ends with a kernel, and is left out.
+    /// Exchanges hot chunks in slow memory with cold ones in faster memory, wherever the same
+    /// accesses again would save more than the two copies cost. Returns the places of each pair,
+    /// and resets the counts of accesses. It is for use between kernels, so shared memory, which
+    /// ends with a kernel, is left out.
     pub fn rebalance(&mut self) -> Vec<[Place; 2]> {
         let mut exchanged = Vec::new();
         for [fast, slow] in [
@@ -101,8 +110,8 @@ impl Manager {
             [Level::Gpu, Level::Peer],
             [Level::Peer, Level::Host],
         ] {
-            let [near, far] = [fast, slow].map(|level| self.machine.costs[level as usize]);
-            let copies = 2 * self.machine.chunk_words as u64 * (near + far);
+            let [near, far] = [fast, slow].map(|level| self.hierarchy.costs[level as usize]);
+            let copies = 2 * self.hierarchy.chunk_words as u64 * (near + far);
             for (mut cold, mut hot) in self
                 .reserved_at(fast)
                 .into_iter()
@@ -122,19 +131,20 @@ impl Manager {
                 }
             }
         }
-        self.forget_heat();
+        self.reset_accesses();
         exchanged
     }
 
-    /// By the GPU of their rows, the reserved chunks at a level, each with its heat.
+    /// The reserved chunks at a level, each with its accesses, grouped by the GPU of their rows.
     fn reserved_at(&self, level: Level) -> Vec<Vec<(u64, Position, Chunk)>> {
-        let mut chunks = vec![Vec::new(); self.machine.gpus];
+        let mut chunks = vec![Vec::new(); self.hierarchy.gpus];
         for (number, row) in self.rows.iter().enumerate() {
             for (position, slot) in row.slots.iter().enumerate() {
                 let chunk = slot
                     .chunk
                     .filter(|chunk| chunk.level == level && !chunk.spilled);
-                chunks[row.home.gpu].extend(chunk.map(|it| (slot.heat, (number, position), it)));
+                chunks[row.home.gpu]
+                    .extend(chunk.map(|it| (slot.accesses, (number, position), it)));
             }
         }
         chunks

@@ -2,14 +2,13 @@
 
 use cohesim_protocols::{OpKind, Order, Scope};
 
-use super::record::{Action, Record};
-use super::recorder::{Lanes, Recorder, WarpId};
-use super::tokens::{Tokens, decimal, hexadecimal, integer, within_limit};
-use super::{Fault, Options, lines::Lines, quoted};
-use crate::{Error, Step, Steps};
+use crate::input::tokens::{Tokens, decimal, hexadecimal, integer, is_one_of, within_limit};
+use crate::input::{AtLine, Lines, quoted};
+use crate::stream::{Error, Steps};
+use crate::traces::recording::{Action, RecordSorter, ReplayOptions, WarpId};
 
 const REQUEST_BYTES: u64 = 64;
-/// These traces have no dependencies, so many reads overlap.
+/// The default number of reads in flight. It is high because these traces record no dependencies.
 const WINDOW: u32 = 64;
 
 #[derive(Clone, Copy)]
@@ -20,7 +19,7 @@ enum Dialect {
     Dramsim3,
 }
 
-/// One line.
+/// The requests on one line of a trace, and the gap before them.
 #[derive(Default)]
 struct Entry {
     instructions_before: u64,
@@ -31,14 +30,9 @@ struct Entry {
 
 impl Dialect {
     fn of(line: &[u8]) -> Option<Self> {
-        let all = [
-            Self::RamulatorMemory,
-            Self::RamulatorCpu,
-            Self::Ramulator2,
-            Self::Dramsim3,
-        ];
-        all.into_iter()
-            .find(|dialect| dialect.parse(line).is_some())
+        use Dialect::*;
+        let mut all = [RamulatorMemory, RamulatorCpu, Ramulator2, Dramsim3].into_iter();
+        all.find(|dialect| dialect.parse(line).is_some())
     }
 
     fn form(self) -> &'static str {
@@ -53,31 +47,21 @@ impl Dialect {
     fn parse(self, line: &[u8]) -> Option<Entry> {
         let mut tokens = Tokens(line);
         let [first, second, third, rest] = [(); 4].map(|()| tokens.word());
-        let among = |word: &[u8], names: &[&str]| {
-            names
-                .iter()
-                .any(|name| word.eq_ignore_ascii_case(name.as_bytes()))
-        };
-        let access = |address, write: bool| match write {
-            true => Entry {
-                write: Some(address),
-                ..Entry::default()
-            },
-            false => Entry {
-                read: Some(address),
-                ..Entry::default()
-            },
+        let access = |address, write: bool| Entry {
+            read: (!write).then_some(address),
+            write: write.then_some(address),
+            ..Entry::default()
         };
         match self {
             _ if !rest.is_empty() => None,
-            Self::RamulatorMemory if third.is_empty() && among(second, &["R", "W"]) => {
-                Some(access(hexadecimal(first)?, among(second, &["W"])))
+            Self::RamulatorMemory if third.is_empty() && is_one_of(second, &["R", "W"]) => {
+                Some(access(hexadecimal(first)?, is_one_of(second, &["W"])))
             }
-            Self::Ramulator2 if third.is_empty() && among(first, &["LD", "ST"]) => {
-                Some(access(integer(second)?, among(first, &["ST"])))
+            Self::Ramulator2 if third.is_empty() && is_one_of(first, &["LD", "ST"]) => {
+                Some(access(integer(second)?, is_one_of(first, &["ST"])))
             }
             Self::Dramsim3 if second.first()?.is_ascii_alphabetic() => {
-                let write = among(second, &["WRITE", "W", "P_MEM_WR", "BOFF"]);
+                let write = is_one_of(second, &["WRITE", "W", "P_MEM_WR", "BOFF"]);
                 Some(Entry {
                     arrival: decimal(third)?,
                     ..access(hexadecimal(first)?, write)
@@ -102,13 +86,18 @@ pub(super) fn is_request(line: &[u8]) -> bool {
     Dialect::of(line).is_some() || has_coordinates(line)
 }
 
+/// Whether the line is in the one dialect that has only numbers, as an edge list does.
+pub(crate) fn is_cpu_request(line: &[u8]) -> bool {
+    Dialect::RamulatorCpu.parse(line).is_some()
+}
+
 /// Ramulator 2 also has a format that names channel, rank, bank and so on.
 fn has_coordinates(line: &[u8]) -> bool {
     matches!(line, [b'R' | b'W', b' ', rest @ ..] if rest.contains(&b','))
 }
 
-pub(super) fn read(mut lines: Lines, options: Options) -> Result<Steps, Error> {
-    let mut recorder = Recorder::new(&options.target);
+pub(super) fn read(mut lines: Lines, options: ReplayOptions) -> Result<Steps, Error> {
+    let mut sorter = RecordSorter::new(&options.target);
     let (mut dialect, mut now) = (None, None);
     while lines.advance()? {
         let line = lines.line();
@@ -117,53 +106,40 @@ pub(super) fn read(mut lines: Lines, options: Options) -> Result<Steps, Error> {
         }
         dialect = dialect.or_else(|| Dialect::of(line));
         let Some(dialect) = dialect else {
-            return Err(lines.fault(Fault::new(
+            return Err(lines.error(
                 "this Ramulator 2 trace has DRAM coordinates, which name no address",
                 "export it as `LD ADDRESS` and `ST ADDRESS` lines",
-            )));
+            ));
         };
         let entry = dialect.parse(line).ok_or_else(|| {
             let cause = format!("expected {}, found {}", dialect.form(), quoted(line));
-            lines.fault(Fault::new(
-                cause,
-                "mend or remove the line; if it is the last, the file may be cut",
-            ))
+            let fix = "mend or remove the line; if it is the last, the file may be cut";
+            lines.error(cause, fix)
         })?;
         let narrow = |gap: u64| {
             let cause = || format!("a gap of {gap} is past the limit of 2^32 - 1");
-            u32::try_from(gap).map_err(|_| lines.fault(Fault::new(cause(), "shorten the gap")))
+            u32::try_from(gap).map_err(|_| lines.error(cause(), "shorten the gap"))
         };
         // Time starts at the first request: a trace may have been taken late in a run.
         let idle = narrow(now.map_or(0, |now| entry.arrival.saturating_sub(now)))?;
         now = now.max(Some(entry.arrival));
         let compute = narrow(entry.instructions_before)?;
-        let (id, lanes) = (WarpId::default(), Lanes::default());
-        for (count, action) in [
-            (idle, Action::Idle(idle)),
-            (compute, Action::Compute(compute)),
-        ] {
-            if count > 0 {
-                recorder.push(id, lanes, Record::plain(action))?;
-            }
+        let id = WarpId::default();
+        if idle > 0 {
+            sorter.push_action(id, Action::Idle(idle))?;
+        }
+        if compute > 0 {
+            sorter.push_action(id, Action::Compute(compute))?;
         }
         for (kind, address) in [(OpKind::Load, entry.read), (OpKind::Store, entry.write)] {
             let Some(address) = address else { continue };
-            let address = within_limit(address).map_err(|fault| lines.fault(fault))?;
-            recorder
-                .touched
-                .span(address & !(REQUEST_BYTES - 1), REQUEST_BYTES);
-            recorder.push(
-                id,
-                lanes,
-                Record::plain(Action::Operation(kind, Order::Weak, Scope::Sys)),
-            )?;
+            let address = within_limit(address).at_line(&lines)? & !(REQUEST_BYTES - 1);
+            sorter.touched.span(address, REQUEST_BYTES);
+            sorter.push_action(id, Action::Operation(kind, Order::Weak, Scope::Sys))?;
         }
     }
-    let window = Some(options.window.unwrap_or(WINDOW));
-    let kernels = recorder
-        .finish(|_, _| {})?
-        .into_kernels(options.target, window);
-    Ok(Steps::new(kernels.map(|(_, kernel)| {
-        Ok(Step::Kernel(kernel.named("requests")))
-    })))
+    let recording = sorter.finish(&mut |_, _| {})?;
+    let kernels = recording.into_kernels(&options, Some(WINDOW));
+    let kernels = kernels.map(|(_, kernel)| kernel.named("requests"));
+    Ok(Steps::of_kernels(kernels))
 }

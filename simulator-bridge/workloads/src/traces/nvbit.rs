@@ -2,15 +2,14 @@
 
 use std::collections::HashMap;
 
-use cohesim_protocols::OpKind;
 use memchr::memmem;
 
-use super::opcode::{Meaning, Opcode};
-use super::record::{Action, Record};
-use super::recorder::{Lanes, Recorder, WarpId};
-use super::tokens::{Tokens, decimal, hexadecimal, triple, within_limit, without_hex_prefix};
-use super::{Fault, Options, lines::Lines};
-use crate::{Counts, Error, Step, Steps, emitter::Emitter};
+use crate::input::tokens::{
+    Tokens, decimal, hexadecimal, triple, within_limit, without_hex_prefix,
+};
+use crate::input::{AtLine, LineError, Lines};
+use crate::stream::{Counts, Emitter, Error, Steps};
+use crate::traces::recording::{Action, Opcode, OpcodeClass, RecordSorter, ReplayOptions, WarpId};
 
 const MARK: &[u8] = b"MEMTRACE: ";
 const LAUNCH_LIMIT: usize = 1 << 20;
@@ -27,13 +26,11 @@ struct Launch {
 }
 
 pub(super) fn recognises(start: &[u8]) -> bool {
-    [MARK, b"NVBit (NVidia Binary"]
-        .iter()
-        .any(|sign| memmem::find(start, sign).is_some())
+    memmem::find(start, MARK).is_some() || memmem::find(start, b"NVBit (NVidia Binary").is_some()
 }
 
-pub(super) fn read(mut lines: Lines, options: Options) -> Result<Steps, Error> {
-    let mut recorder = Recorder::new(&options.target);
+pub(super) fn read(mut lines: Lines, options: ReplayOptions) -> Result<Steps, Error> {
+    let mut sorter = RecordSorter::new(&options.target);
     let mut launches = Launches::default();
     let mark = memmem::Finder::new(MARK);
     while lines.advance()? {
@@ -41,46 +38,44 @@ pub(super) fn read(mut lines: Lines, options: Options) -> Result<Steps, Error> {
         let line = lines.line();
         let Some(start) = mark.find(line) else {
             if lines.is_unterminated() && MARK.starts_with(line) {
-                return Err(lines.fault(Fault::expected("a whole line", line)));
+                return Err(lines.expected("a whole line", line));
             }
             continue;
         };
         let rest = &line[start + MARK.len()..];
-        let parsed = launches.read_line(rest, lines.is_unterminated(), &mut recorder.touched);
-        if let Some((id, action)) = parsed.map_err(|fault| lines.fault(fault))? {
-            recorder.push(id, Lanes::default(), Record::plain(action))?;
+        let parsed = launches.read_line(rest, lines.is_unterminated(), &mut sorter.touched);
+        if let Some((id, action)) = parsed.at_line(&lines)? {
+            sorter.push_action(id, action)?;
         }
     }
     if launches.accessed.is_empty() {
-        return Err(lines.fault(Fault::new(
+        return Err(lines.error(
             "there is no MEMTRACE line with an access",
             "run the program with LD_PRELOAD=mem_trace.so and keep its standard output",
-        )));
+        ));
     }
     if launches.unknown > 0 {
         options.counts.add(Counts::UNKNOWN, launches.unknown);
     }
     let mut details = launches.into_details();
-    let window = Some(options.window.unwrap_or(1));
-    let kernels = recorder
-        .finish(|_, _| {})?
-        .into_kernels(options.target, window);
-    Ok(Steps::new(kernels.map(move |(extent, kernel)| {
-        let kernel = match details.remove(&extent.kernel) {
+    let recording = sorter.finish(&mut |_, _| {})?;
+    let kernels = recording.into_kernels(&options, Some(1));
+    Ok(Steps::of_kernels(kernels.map(move |(number, kernel)| {
+        let kernel = kernel.mapped(options.mapping.clone());
+        match details.remove(&number) {
             Some(launch) => (kernel.named(&launch.name).with_warps(launch.warps))
-                .using(launch.shared_bytes, launch.registers),
-            None => kernel.named(&format!("launch {}", extent.kernel)),
-        };
-        Ok(Step::Kernel(kernel.split(options.split.clone())))
+                .with_resources(launch.shared_bytes, launch.registers),
+            None => kernel.named(&format!("launch {number}")),
+        }
     })))
 }
 
 #[derive(Default)]
 struct Launches {
     announced: HashMap<LaunchId, Launch>,
-    /// Kernels run in the order of their first accesses.
+    /// The number of each launch's kernel. Kernels run in the order of their first accesses.
     accessed: HashMap<LaunchId, u32>,
-    /// The accesses whose opcode is not known.
+    /// How many accesses had an unknown opcode.
     unknown: u64,
 }
 
@@ -90,36 +85,34 @@ impl Launches {
         line: &[u8],
         unterminated: bool,
         touched: &mut Emitter,
-    ) -> Result<Option<(WarpId, Action)>, Fault> {
+    ) -> Result<Option<(WarpId, Action)>, LineError> {
         if self.announced.len().max(self.accessed.len()) > LAUNCH_LIMIT {
             let cause = format!("the file is past the limit of {LAUNCH_LIMIT} launches");
-            return Err(Fault::new(cause, "trace fewer kernels"));
+            return Err(LineError::new(cause, "trace fewer kernels"));
         }
         let mut tokens = Tokens(line);
         let [label, context, _, what] = [(); 4].map(|()| tokens.word());
-        let context = || hexadecimal(context).ok_or_else(|| Fault::expected("a context", context));
-        let names_a_launch = || {
-            [b"_launch_id", b" launch id"]
-                .iter()
-                .any(|id| memmem::find(line, *id).is_some())
-        };
+        let context =
+            || hexadecimal(context).ok_or_else(|| LineError::expected("a context", context));
+        let has = |text: &[u8]| memmem::find(line, text).is_some();
+        let names_a_launch = || has(b"_launch_id") || has(b" launch id");
         match (label, what) {
             (b"CTX", b"grid_launch_id") => self.read_access(context()?, tokens, touched).map(Some),
             (b"CTX", b"LAUNCH") => self.read_launch(context()?, line).map(|()| None),
             _ if (unterminated && b"CTX".starts_with(label)) || names_a_launch() => {
-                Err(Fault::expected("a launch or an access", line))
+                Err(LineError::expected("a launch or an access", line))
             }
             _ => Ok(None),
         }
     }
 
-    fn read_launch(&mut self, context: u64, line: &[u8]) -> Result<(), Fault> {
+    fn read_launch(&mut self, context: u64, line: &[u8]) -> Result<(), LineError> {
         // The name may hold anything, so the fields after it are found from the end.
         let after = |label: &str| {
             let start = memmem::rfind(line, format!(" - {label} ").as_bytes());
             let start =
-                start.ok_or_else(|| Fault::damaged(format!("the launch has no `{label}`")))?;
-            Ok::<_, Fault>((start, Tokens(&line[start + label.len() + 4..])))
+                start.ok_or_else(|| LineError::damaged(format!("the launch has no `{label}`")))?;
+            Ok::<_, LineError>((start, Tokens(&line[start + label.len() + 4..])))
         };
         let small = |word: &[u8]| u32::try_from(decimal(word)?).ok();
         let warps = |word: &[u8]| {
@@ -147,7 +140,7 @@ impl Launches {
         context: u64,
         mut tokens: Tokens,
         touched: &mut Emitter,
-    ) -> Result<(WarpId, Action), Fault> {
+    ) -> Result<(WarpId, Action), LineError> {
         let launch = tokens.parse("a launch id", decimal)?;
         skip(&mut tokens, &["-", "CTA"])?;
         let block = tokens.parse("a block `x,y,z` within CUDA's limits on a grid", |word| {
@@ -162,16 +155,14 @@ impl Launches {
         skip(&mut tokens, &["-"])?;
 
         // The output does not say where the shared and local windows are, so generic is global.
-        let operation = |kind: OpKind| {
-            let (order, scope) = opcode.ordering(kind);
-            Action::Operation(kind, order, scope)
-        };
-        let (action, width) = match opcode.meaning() {
-            Meaning::Global(kind) | Meaning::Generic(kind) => (operation(kind), opcode.width()),
-            Meaning::LoadToShared => (Action::Paired, opcode.width()),
+        let (action, width) = match opcode.class() {
+            OpcodeClass::Global(kind) | OpcodeClass::Generic(kind) => {
+                (opcode.action(kind), opcode.width())
+            }
+            OpcodeClass::LoadToShared => (Action::Paired, opcode.width()),
             _ => (Action::Compute(1), 0),
         };
-        self.unknown += u64::from(opcode.meaning() == Meaning::Other);
+        self.unknown += u64::from(opcode.class() == OpcodeClass::Other);
         let whole = |word| {
             without_hex_prefix(word)
                 .filter(|digits| digits.len() == 16)
@@ -180,7 +171,7 @@ impl Launches {
         for _ in 0..32 {
             let address = tokens.parse("32 addresses, each 0x and 16 digits", whole)?;
             if address != 0 && width != 0 {
-                touched.scatter(within_limit(address)?, width);
+                touched.span_anywhere(within_limit(address)?, width);
             }
         }
         tokens.parse("the end of the line after 32 addresses", |word| {
@@ -188,19 +179,12 @@ impl Launches {
         })?;
         let next = self.accessed.len() as u32;
         let kernel = *self.accessed.entry((context, launch)).or_insert(next);
-        Ok((
-            WarpId {
-                kernel,
-                block,
-                warp,
-            },
-            action,
-        ))
+        Ok((WarpId::new(kernel, block, warp), action))
     }
 
     /// The launch line of each kernel that has one.
     fn into_details(mut self) -> HashMap<u32, Launch> {
-        // Older releases print an id one higher on the launch line than on its accesses.
+        // Older releases of NVBit print an id one higher on the launch line than on its accesses.
         let matches = |skew: u64| {
             let known = |&&(context, id): &&LaunchId| {
                 self.announced
@@ -213,18 +197,16 @@ impl Launches {
             .accessed
             .iter()
             .filter_map(|(&(context, id), &kernel)| {
-                Some((
-                    kernel,
-                    self.announced.remove(&(context, id.wrapping_add(skew)))?,
-                ))
+                let launch = self.announced.remove(&(context, id.wrapping_add(skew)))?;
+                Some((kernel, launch))
             });
         details.collect()
     }
 }
 
-fn skip(tokens: &mut Tokens, words: &[&str]) -> Result<(), Fault> {
+fn skip(tokens: &mut Tokens, words: &[&str]) -> Result<(), LineError> {
     words.iter().try_for_each(|expected| match tokens.word() {
         word if word == expected.as_bytes() => Ok(()),
-        word => Err(Fault::expected(&format!("`{expected}`"), word)),
+        word => Err(LineError::expected(&format!("`{expected}`"), word)),
     })
 }

@@ -1,3 +1,5 @@
+//! Accel-Sim kernel lists and kernel files.
+
 use std::fmt::Write as _;
 use std::io::Write as _;
 use std::sync::{Arc, atomic::Ordering};
@@ -217,7 +219,7 @@ fn one_warp(lines: &[&str]) -> String {
     text + "#END_TB\n"
 }
 
-/// Its waits and fences.
+/// The waits and fences of a warp that runs these lines.
 fn ordering(lines: &[&str]) -> Vec<String> {
     let listing = read(one_warp(lines)).unwrap();
     let all = listing

@@ -1,3 +1,5 @@
+//! The built-in workloads, against their algorithms and against measurements.
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use cohesim_protocols::OpKind;
@@ -183,7 +185,8 @@ fn small_sizes_touch_the_same_words_on_every_machine_or_are_refused() {
                 .map(|(lanes, line)| Target::new(3, 2, lanes, line, 4096));
             let [first, others @ ..] =
                 machines.map(|target| checked_words(&workload, target.unwrap()));
-            // The slices of these are cut at lines.
+            // These workloads cut their slices at line boundaries, so their words depend on the
+            // line size.
             if !["xtreme2", "xtreme3"].contains(&workload.name()) {
                 assert!(
                     others.iter().all(|other| *other == first),
@@ -401,6 +404,9 @@ fn wrong_names_keys_and_values_say_what_would_do() {
             .to_string()
             .contains("did you mean `relu`")
     );
+    for parameter in Workload::catalogue().flat_map(|it| it.parameters()) {
+        assert!(!parameter.summary.is_empty(), "{}", parameter.key);
+    }
     let mut relu = workload("relu", "size=2k");
     assert_eq!(
         relu.settings().collect::<Vec<_>>(),

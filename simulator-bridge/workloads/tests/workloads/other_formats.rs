@@ -1,3 +1,5 @@
+//! NVBit, DRAM and CSV traces.
+
 use crate::support::*;
 
 #[test]
@@ -37,14 +39,14 @@ fn dram_dialects_give_the_same_requests() {
     for text in [
         "0x1008 R\n0x2000 W",
         "LD 4104\nST 0x2000\n",
-        "0 4104 8192\n",
+        "0 4104 0x2000\n",
         "1008 IFETCH 7\n2000 BOFF 7",
     ] {
         assert_eq!(read(text).unwrap(), format!("{load}{store}"), "{text}");
     }
     let timed = read("0x1000 READ  30\n0x2000 WRITE   160\n").unwrap();
     assert_eq!(timed, format!("{load}gpu0 0.0 Idle(130)\n{store}"));
-    assert!(read("5 4096\n").unwrap().contains("Compute(5)"));
+    assert!(read("5 0x1000\n").unwrap().contains("Compute(5)"));
     assert_refused("0x1000 READ 3\n0x2000 WRI", 2, "DRAMsim3");
     assert_refused("R 0,1,2,3,4\n", 1, "coordinates");
 }

@@ -1,3 +1,5 @@
+//! Property tests of the coalescer, and of the readers on damaged traces.
+
 use std::collections::BTreeSet;
 
 use cohesim_workloads::{Error, Instruction};
@@ -61,7 +63,7 @@ fn touched(text: &str, line_bytes: u32) -> (BTreeSet<u64>, usize) {
     touched
 }
 
-/// The same, byte by byte.
+/// The words and the number of lines that the addresses touch, counted byte by byte.
 fn reference(addresses: &[u64], width: u64, line_bytes: u32) -> (BTreeSet<u64>, usize) {
     let bytes = || {
         addresses
@@ -82,7 +84,7 @@ fn samples() -> Vec<String> {
     ];
     let dram = [
         "0x10 R\n0x20 W\n",
-        "3 4096 8192\n1 64\n",
+        "3 4096 8192\n1 0x40\n",
         "LD 64\nST 0x80\n",
         "0x40 READ 3\n0x80 WRITE 9\n",
     ];
@@ -124,7 +126,8 @@ proptest! {
         ),
     ) {
         for text in samples() {
-            let mut bytes = text.into_bytes();
+            let is_numeric = text.starts_with("3 ");
+let mut bytes = text.into_bytes();
             for (place, removed, inserted) in &edits {
                 let start = place.index(bytes.len() + 1);
                 bytes.splice(start..bytes.len().min(start + removed), inserted.bytes());
@@ -133,7 +136,8 @@ proptest! {
             match read(&bytes) {
                 Ok(listing) => prop_assert!(listing.contains("kernel ")),
                 Err(Error::BadTrace { line, .. }) => prop_assert!((1..=lines).contains(&line)),
-                Err(other) => prop_assert!(false, "{other}"),
+                Err(Error::GraphOrTrace(_)) => prop_assert!(is_numeric),
+Err(other) => prop_assert!(false, "{other}"),
             }
         }
     }

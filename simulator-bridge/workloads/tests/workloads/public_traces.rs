@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use crate::support::*;
 
 fn folder() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/traces")
+    let corpora = std::env::var_os("COHESIM_CORPORA").expect("COHESIM_CORPORA is set");
+    Path::new(&corpora).join("traces")
 }
 
 /// The rows of the tables of counts that have this many numbers.
@@ -25,13 +26,12 @@ fn expected<const N: usize>() -> Vec<(String, [u64; N])> {
 }
 
 #[test]
-#[ignore = "reads ../shared/traces"]
+#[ignore = "reads the traces under COHESIM_CORPORA"]
 fn accel_sim_counts_are_exact() {
     let rows = expected::<10>();
     assert_eq!(rows.len(), 25);
-    for (
-        name,
-        [
+    for (name, counts) in rows {
+        let [
             blocks,
             warps,
             lines,
@@ -40,9 +40,7 @@ fn accel_sim_counts_are_exact() {
             global,
             _,
             requests @ ..,
-        ],
-    ) in rows
-    {
+        ] = counts;
         let trace = workload(&folder().join(&name), "");
         for (line_bytes, requests) in [128, 64, 32].into_iter().zip(requests) {
             let found = census(&trace, target(4, 64, line_bytes));
@@ -65,7 +63,7 @@ fn accel_sim_counts_are_exact() {
 }
 
 #[test]
-#[ignore = "reads ../shared/traces"]
+#[ignore = "reads the traces under COHESIM_CORPORA"]
 fn every_kernel_list_opens() {
     for (name, global) in [
         ("bfs-v3", 30_949),
@@ -86,7 +84,7 @@ fn every_kernel_list_opens() {
 }
 
 #[test]
-#[ignore = "reads ../shared/traces"]
+#[ignore = "reads the traces under COHESIM_CORPORA"]
 fn dram_counts_are_exact() {
     let rows = expected::<4>();
     assert_eq!(rows.len(), 3);

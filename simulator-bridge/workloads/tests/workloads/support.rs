@@ -1,3 +1,5 @@
+//! Helpers that open workloads and walk their instructions.
+
 use std::path::{Path, PathBuf};
 
 use cohesim_workloads::{Census, Error, Instruction, Kernel, Step, Target, Warp, Workload};
@@ -61,7 +63,11 @@ pub fn sample_text(name: &str) -> String {
 }
 
 pub fn file(bytes: impl AsRef<[u8]>) -> NamedTempFile {
-    let file = NamedTempFile::new().unwrap();
+    file_ending_in("", bytes)
+}
+
+pub fn file_ending_in(suffix: &str, bytes: impl AsRef<[u8]>) -> NamedTempFile {
+    let file = NamedTempFile::with_suffix(suffix).unwrap();
     std::fs::write(&file, bytes).unwrap();
     file
 }
@@ -99,10 +105,7 @@ pub fn listing(workload: &Workload) -> Result<String, Error> {
 }
 
 pub fn read(bytes: impl AsRef<[u8]>) -> Result<String, Error> {
-    let file = file(bytes);
-    listing(&Workload::find(
-        AsRef::<Path>::as_ref(&file).to_str().unwrap(),
-    )?)
+    listing(&Workload::find(file(bytes).path().to_str().unwrap())?)
 }
 
 #[track_caller]

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cohesim_workloads::tensors::{Level, Machine, Manager, Row, Scope};
+use cohesim_workloads::tensors::{Hierarchy, Level, Manager, Owner, Row};
 use cohesim_workloads::{Census, Error, Target, Workload};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -12,18 +12,18 @@ use crate::support::*;
 
 const CHUNK: usize = 2;
 
-/// With so many chunks in each arena of each level.
-fn machine([gpus, blocks, warps]: [usize; 3], chunks: [u64; 4]) -> Machine {
-    let mut machine = Machine::new(gpus, blocks, warps);
-    (machine.chunk_words, machine.bytes) = (CHUNK, chunks.map(|it| it * 4 * CHUNK as u64));
-    machine
+/// A hierarchy with `chunks[level]` chunks in each arena of a level.
+fn hierarchy([gpus, blocks, warps]: [usize; 3], chunks: [u64; 4]) -> Hierarchy {
+    let mut hierarchy = Hierarchy::new(gpus, blocks, warps);
+    (hierarchy.chunk_words, hierarchy.bytes) = (CHUNK, chunks.map(|it| it * 4 * CHUNK as u64));
+    hierarchy
 }
 
 /// Four rows of warps, two of blocks, and then three of the system.
 fn nine_rows(chunks: [u64; 4]) -> (Manager, Vec<Row>) {
-    let mut manager = Manager::new(machine([2, 1, 2], chunks));
-    let [own, shared] = [Scope::Warp, Scope::Block].map(|scope| manager.tensor(&[], scope));
-    let global = manager.tensor(&[3, 1], Scope::System);
+    let mut manager = Manager::new(hierarchy([2, 1, 2], chunks));
+    let [own, shared] = [Owner::Warp, Owner::Block].map(|owner| manager.tensor(&[], owner));
+    let global = manager.tensor(&[3, 1], Owner::System);
     let mut rows = Vec::from_iter((0..4).map(|warp| manager.row(own, warp, &[])));
     rows.extend([1, 2].map(|warp| manager.row(shared, warp, &[])));
     rows.extend((0..3).map(|row| manager.row(global, 3, &[row, 0])));
@@ -31,13 +31,13 @@ fn nine_rows(chunks: [u64; 4]) -> (Manager, Vec<Row>) {
 }
 
 /// Three rows of a warp and three of the system, each of one chunk with so many accesses.
-fn six_chunks(chunks: [u64; 4], heats: &[u64]) -> (Manager, Vec<Row>) {
-    let mut manager = Manager::new(machine([1, 1, 1], chunks));
-    let tensors = [Scope::Warp, Scope::System].map(|scope| manager.tensor(&[3], scope));
+fn six_chunks(chunks: [u64; 4], access_counts: &[u64]) -> (Manager, Vec<Row>) {
+    let mut manager = Manager::new(hierarchy([1, 1, 1], chunks));
+    let tensors = [Owner::Warp, Owner::System].map(|owner| manager.tensor(&[3], owner));
     let rows = Vec::from_iter((0..6).map(|row| manager.row(tensors[row / 3], 0, &[row % 3])));
-    for (&row, &heat) in rows.iter().zip(heats) {
+    for (&row, &accesses) in rows.iter().zip(access_counts) {
         manager.push(row, 0).unwrap();
-        (1..heat).for_each(|_| manager.set(row, 0, 1));
+        (1..accesses).for_each(|_| manager.set(row, 0, 1));
     }
     (manager, rows)
 }
@@ -92,12 +92,12 @@ proptest! {
     }
 
     #[test]
-    fn the_plan_costs_what_brute_force_finds(room in [0..4u64, 0..4u64, 0..4u64], heats in vec(1..40u64, 6)) {
+    fn the_plan_costs_what_brute_force_finds(room in [0..4u64, 0..4u64, 0..4u64], access_counts in vec(1..40u64, 6)) {
         let chunks = [room[0], room[1], room[2], 6];
-        let costs = machine([1, 1, 1], chunks).costs;
-        let cost = |levels: &[usize]| levels.iter().zip(&heats).map(|(&at, heat)| costs[at] * heat).sum::<u64>();
+        let costs = hierarchy([1, 1, 1], chunks).costs;
+        let cost = |levels: &[usize]| levels.iter().zip(&access_counts).map(|(&at, accesses)| costs[at] * accesses).sum::<u64>();
         let (mut manager, rows) = six_chunks(chunks, &[]);
-        manager.preallocate(&six_chunks([0, 0, 0, 6], &heats).0.profile(), 100, 0);
+        manager.preallocate(&six_chunks([0, 0, 0, 6], &access_counts).0.profile(), 100, 0);
         rows.iter().for_each(|&row| assert!(!manager.push(row, 0).unwrap(), "it was reserved"));
         let planned = Vec::from_iter(rows.iter().map(|&row| manager.place(row, 0).level as usize));
         let every = (0..4096).map(|code| [0, 2, 4, 6, 8, 10].map(|shift| code >> shift & 3));
@@ -145,7 +145,7 @@ fn counted(workload: &Workload) -> Result<BTreeMap<String, u64>, Error> {
     Census::of(steps).map(|_| counts.read())
 }
 
-/// Of 14 vertices, with loops and with each edge twice.
+/// A complete graph of 14 vertices, with loops and with each edge twice.
 fn complete_graph() -> tempfile::NamedTempFile {
     let edges = (0..14).flat_map(|a| (0..14).map(move |b| format!("{a},{b}\n")));
     file(edges.collect::<String>())
@@ -154,7 +154,8 @@ fn complete_graph() -> tempfile::NamedTempFile {
 #[test]
 fn a_complete_graph_has_n_choose_k_cliques_under_every_placement() {
     let graph = complete_graph();
-    // Each with a count that shows that it was so. A sample of nothing is a wrong profile.
+    // Each placement comes with a count that shows that it took effect. A sample of nothing is a
+    // wrong profile.
     for (placement, witness) in [
         ("sample=50", "shared_bytes"),
         ("sample=0", "spills"),

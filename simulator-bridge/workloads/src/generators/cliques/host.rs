@@ -4,73 +4,84 @@ use std::iter;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use cohesim_protocols::{OpKind, Order, Scope};
-
-use super::search::{Buffers, SPACING, Search, TABLE_WORDS, Tensors};
-use super::{count, power_law};
-use crate::generators::{Array, Plan, WORD, random::draw, sharing::verify};
-use crate::tensors::{Level, Machine, Manager, Profile};
-use crate::warp::{Cursor, Flow};
-use crate::{Counts, Distribution, Error, Kernel, Step, Steps, Target, Update};
-use crate::{emitter::Emitter, graph::Graph, kernel::Split, parameter::Settings};
+use super::graph::{count_cliques, power_law};
+use super::rows::{Buffers, SPACING, TABLE_WORDS, Tensors};
+use super::search::CliqueSearch;
+use crate::builder::{ATOMIC, Array, HostProgram, WORD, draw, verify_word};
+use crate::graph::Graph;
+use crate::parameters::Settings;
+use crate::stream::{
+    BlockMapping, Counts, Distribution, Emitter, Error, Flow, Kernel, Step, Steps, Target, Update,
+    WarpState,
+};
+use crate::tensors::{Hierarchy, Level, Manager, Profile};
 
 const WARPS: usize = 4;
 const MOST_EDGES: u64 = 1 << 26;
-const ADD: (OpKind, Order, Scope) = (OpKind::Atomic, Order::Relaxed, Scope::Sys);
+
+/// How the tensors are placed.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Policy {
+    Planned,
+    WorstCase,
+    Host,
+    Unified,
+}
+
+pub(super) const POLICIES: [(&str, Policy); 4] = [
+    ("planned", Policy::Planned),
+    ("worst-case", Policy::WorstCase),
+    ("host", Policy::Host),
+    ("unified", Policy::Unified),
+];
 
 /// What the launches of one run share.
-struct Program {
+struct CliqueCount {
     target: Target,
     graph: Graph,
     k: usize,
-    /// In each GPU.
+    /// The thread blocks on each GPU.
     blocks: u64,
     launches: u64,
-    /// How often the queues can be drawn from, in all.
+    /// How many tickets the work queues hand out over all launches. Each stands for several edges.
     tickets: u64,
     shared_bytes: u32,
     edges: Array,
-    /// The next edge of each launch, and then the total.
+    /// The next ticket of each launch, and then the total of cliques.
     counters: Array,
     counts: Counts,
-    state: Mutex<(Tensors, Vec<Search>)>,
+    shared: Mutex<(Tensors, Vec<CliqueSearch>)>,
 }
 
-fn machine(settings: &Settings, target: &Target) -> Result<Machine, Error> {
-    let chunk = settings.number("chunk");
-    if !chunk.is_multiple_of(WORD) {
-        let cause = format!(
-            "use a multiple of 4, such as {}",
-            chunk.next_multiple_of(WORD)
-        );
-        return Err(settings.refuse("chunk", cause));
-    }
+fn hierarchy(settings: &Settings, target: &Target) -> Result<Hierarchy, Error> {
+    let chunk = settings.multiple_of("chunk", WORD, "a chunk holds whole words")?;
     let blocks = target.cus as usize * settings.number("blocks") as usize;
-    let mut machine = Machine::new(target.gpus as usize, blocks, WARPS);
+    let mut hierarchy = Hierarchy::new(target.gpus as usize, blocks, WARPS);
     let [shared, gpu, peer, host] =
-        ["shared", "gpu_memory", "peer_memory", "host_memory"].map(|key| settings.number(key));
-    machine.chunk_words = (chunk / WORD) as usize;
-    machine.bytes = match settings.text("memory").as_str() {
-        "worst-case" => [0, gpu, 0, 0],
-        "host" => [0, 0, 0, host],
-        // Addresses are plentiful, and pages come as they are touched.
-        "unified" => [0, gpu + host / u64::from(target.gpus), 0, 0],
-        _ => [shared, gpu, if target.gpus > 1 { peer } else { 0 }, host],
+        settings.numbers(["shared", "gpu_memory", "peer_memory", "host_memory"]);
+    hierarchy.chunk_words = (chunk / WORD) as usize;
+    hierarchy.bytes = match settings.choice("memory", &POLICIES) {
+        Policy::WorstCase => [0, gpu, 0, 0],
+        Policy::Host => [0, 0, 0, host],
+        // Unified memory is one large range of addresses, whose pages come as they are touched.
+        Policy::Unified => [0, gpu + host / u64::from(target.gpus), 0, 0],
+        Policy::Planned => [shared, gpu, if target.gpus > 1 { peer } else { 0 }, host],
     };
-    Ok(machine)
+    Ok(hierarchy)
 }
 
-/// The start of each arena, which the host has filled, is a buffer of its own and is copied in.
+/// Allocates the buffers behind the tensors. The start of each arena, which the host has filled, is
+/// a buffer of its own and is copied in.
 fn buffers(
-    plan: &mut Plan,
-    machine: &Machine,
+    host: &mut HostProgram,
+    hierarchy: &Hierarchy,
     manager: &Manager,
     [vertices, rows]: [u64; 2],
 ) -> Buffers {
-    let gpus = plan.target.gpus;
+    let gpus = host.target.gpus;
     let arenas = Level::ALL.map(|level| {
-        let elements = machine.bytes[level as usize] / WORD;
-        let arenas = (0..machine.arenas(level) as u32).filter(|_| elements > 0);
+        let elements = hierarchy.bytes[level as usize] / WORD;
+        let arenas = (0..hierarchy.arenas(level) as u32).filter(|_| elements > 0);
         let arenas = arenas.filter_map(|gpu| {
             let (name, distribution) = match level {
                 Level::Shared => return None,
@@ -79,44 +90,46 @@ fn buffers(
                 Level::Host => ("host".to_owned(), Distribution::Host),
             };
             let filled = manager.extent(level, gpu as usize);
-            let filled = filled.next_multiple_of(plan.target.page_bytes) / WORD;
+            let filled = filled.next_multiple_of(host.target.page_bytes) / WORD;
             let start =
-                (filled > 0).then(|| plan.array(&format!("{name}-filled"), filled, distribution));
+                (filled > 0).then(|| host.array(&format!("{name}-filled"), filled, distribution));
             if let Some(start) = start.filter(|_| level != Level::Host) {
-                plan.copy_in(start);
+                host.copy_in(start);
             }
-            let rest = plan.array(&name, elements.saturating_sub(filled), distribution);
+            let rest = host.array(&name, elements.saturating_sub(filled), distribution);
             Some(start.unwrap_or(rest).part(0, elements))
         });
         arenas.collect()
     });
     Buffers {
         arenas,
-        offsets: plan.input("offsets", vertices + 1),
-        table: plan.array("spill-table", TABLE_WORDS * rows, Distribution::Split),
-        pools: plan.array("pools", 3 * SPACING * u64::from(gpus), Distribution::Split),
+        offsets: host.input("offsets", vertices + 1),
+        table: host.split("spill-table", TABLE_WORDS * rows),
+        pools: host.split("pools", 3 * SPACING * u64::from(gpus)),
     }
 }
 
-/// The host searches from a sample of the edges, as one warp with all the memory it wants.
+/// Profiles the search on the host, from a sample of the edges, as one warp with unlimited memory.
 fn profile(
     settings: &Settings,
-    plan: &Plan,
+    host: &HostProgram,
     graph: &Graph,
     chunk_words: usize,
 ) -> Result<Profile, Error> {
-    let mut machine = Machine::new(1, 1, 1);
-    (machine.chunk_words, machine.bytes[Level::Host as usize]) = (chunk_words, 1 << 48);
+    let mut hierarchy = Hierarchy::new(1, 1, 1);
+    (hierarchy.chunk_words, hierarchy.bytes[Level::Host as usize]) = (chunk_words, 1 << 48);
     let (k, sample) = (settings.number("k") as usize, settings.number("sample"));
-    let mut tensors = Tensors::new(machine, graph, k, plan.target.lanes);
+    let mut tensors = Tensors::new(hierarchy, graph, k, host.target.lanes);
     tensors.load(graph, true)?;
-    let (mut search, mut unused) = (Search::default(), Emitter::default());
-    unused.set_line_bytes(plan.target.line_bytes);
+    let (mut search, mut unused) = (
+        CliqueSearch::default(),
+        Emitter::new(host.target.line_bytes),
+    );
     for edge in (0..graph.columns.len()).filter(|&edge| draw([2, edge as u64], 100) < sample) {
         search.begin(&tensors, graph, edge, &mut unused);
         while search.step(&mut tensors, 0, &mut unused)? {
             unused.clear();
-            if plan.stop.load(Ordering::Relaxed) {
+            if host.stop.load(Ordering::Relaxed) {
                 return Err(Error::Interrupted);
             }
         }
@@ -124,12 +137,12 @@ fn profile(
     Ok(tensors.manager.profile())
 }
 
-pub(super) fn open(settings: &Settings, mut plan: Plan) -> Result<Steps, Error> {
-    let (size, target) = (settings.number("size"), plan.target);
+pub(super) fn open(settings: &Settings, mut host: HostProgram) -> Result<Steps, Error> {
+    let (size, target) = (settings.number("size"), host.target);
     let (k, launches) = (settings.number("k") as usize, settings.number("launches"));
     let graph = match (settings.graph(), size * settings.number("edges")) {
-        (Some(file), _) => file.read(&plan.stop)?.upwards(),
-        (None, edges @ ..=MOST_EDGES) => power_law(size, edges).upwards(),
+        (Some(file), _) => file.read(&host.stop)?.oriented_by_id(),
+        (None, edges @ ..=MOST_EDGES) => power_law(size, edges).oriented_by_id(),
         (None, edges) => {
             let cause = format!(
                 "{edges} edges are past the limit of {MOST_EDGES}; use fewer vertices or edges"
@@ -137,48 +150,42 @@ pub(super) fn open(settings: &Settings, mut plan: Plan) -> Result<Steps, Error> 
             return Err(settings.refuse("size", cause));
         }
     };
-    let machine = machine(settings, &target)?;
-    let (vertices, warps) = (graph.vertices(), machine.arenas(Level::Shared) * WARPS);
+    let hierarchy = hierarchy(settings, &target)?;
+    let (vertices, warps) = (graph.vertices(), hierarchy.arenas(Level::Shared) * WARPS);
 
-    let mut tensors = Tensors::new(machine, &graph, k, target.lanes);
-    let (memory, mut steps) = (settings.text("memory"), Vec::new());
-    tensors.pages = (memory == "unified").then(|| (target.page_bytes, Default::default()));
-    if memory == "planned" {
-        let profile = profile(settings, &plan, &graph, machine.chunk_words)?;
-        let picoseconds = profile
-            .accesses()
-            .saturating_mul(settings.number("host_cost"));
+    let mut tensors = Tensors::new(hierarchy, &graph, k, target.lanes);
+    let (policy, mut steps) = (settings.choice("memory", &POLICIES), Vec::new());
+    tensors.pages = (policy == Policy::Unified).then(|| (target.page_bytes, Default::default()));
+    if policy == Policy::Planned {
+        let profile = profile(settings, &host, &graph, hierarchy.chunk_words)?;
+        let [host_cost, sample, pool] = settings.numbers(["host_cost", "sample", "pool"]);
+        let picoseconds = profile.accesses().saturating_mul(host_cost);
         steps.push(Step::Think(picoseconds / 1000));
-        tensors
-            .manager
-            .preallocate(&profile, settings.number("sample"), settings.number("pool"));
+        tensors.manager.preallocate(&profile, sample, pool);
     }
-    tensors.load(&graph, memory != "planned")?;
+    tensors.load(&graph, policy != Policy::Planned)?;
     let rows = [vertices, vertices + warps * (k - 2)].map(|count| count as u64);
-    tensors.buffers = buffers(&mut plan, &machine, &tensors.manager, rows);
-    if memory != "planned" {
+    tensors.buffers = buffers(&mut host, &hierarchy, &tensors.manager, rows);
+    if policy != Policy::Planned {
         // No set is longer than the longest row of the graph.
-        let longest = (0..vertices)
-            .map(|vertex| graph.row(vertex).len())
-            .max()
-            .unwrap_or(0);
-        for (warp, depth) in (0..warps).flat_map(|warp| (0..k - 2).map(move |depth| (warp, depth)))
-        {
+        let lengths = (0..vertices).map(|vertex| graph.row(vertex).len());
+        let longest = lengths.max().unwrap_or(0);
+        for (warp, depth) in (0..warps).flat_map(|warp| (0..k - 2).map(move |it| (warp, it))) {
             let row = tensors.manager.row(tensors.sets, warp, &[depth]);
             tensors.manager.reserve(row, longest)?;
         }
     }
-    let program = Arc::new(Program {
+    let program = Arc::new(CliqueCount {
         target,
         k,
         blocks: u64::from(target.cus) * settings.number("blocks"),
         launches,
         tickets: (graph.columns.len() as u64).div_ceil(settings.number("grab")),
-        shared_bytes: machine.bytes[Level::Shared as usize] as u32,
-        edges: plan.input("edges", 2 * graph.columns.len() as u64),
-        counters: plan.tracked("counters", SPACING * (launches + 1), Distribution::Gpu(0)),
-        counts: plan.counts.clone(),
-        state: Mutex::new((tensors, vec![Search::default(); warps])),
+        shared_bytes: hierarchy.bytes[Level::Shared as usize] as u32,
+        edges: host.input("edges", 2 * graph.columns.len() as u64),
+        counters: host.tracked("counters", SPACING * (launches + 1), Distribution::Gpu(0)),
+        counts: host.counts.clone(),
+        shared: Mutex::new((tensors, vec![CliqueSearch::default(); warps])),
         graph,
     });
     let last = Arc::clone(&program);
@@ -187,12 +194,12 @@ pub(super) fn open(settings: &Settings, mut plan: Plan) -> Result<Steps, Error> 
         moves.into_iter().chain([program.search(launch)])
     });
     let kernels = kernels.chain(iter::once_with(move || last.finish()));
-    plan.run(steps.into_iter().chain(kernels.map(Step::Kernel)))
+    host.run(Box::new(steps.into_iter().chain(kernels.map(Step::Kernel))))
 }
 
-impl Program {
-    fn state(&self) -> MutexGuard<'_, (Tensors, Vec<Search>)> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+impl CliqueCount {
+    fn shared(&self) -> MutexGuard<'_, (Tensors, Vec<CliqueSearch>)> {
+        self.shared.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn total(&self) -> u64 {
@@ -201,36 +208,35 @@ impl Program {
 
     fn search(self: &Arc<Self>, launch: u64) -> Kernel {
         let (program, gpus) = (Arc::clone(self), u64::from(self.target.gpus));
-        let kernel = Kernel::new(
-            "search",
-            &self.target,
-            gpus * self.blocks,
-            WARPS as u32,
-            move |cursor, out| {
-                let flow = program.advance(launch, cursor, out);
-                flow.unwrap_or_else(|error| Flow::Failed(Box::new(error)))
-            },
-        );
+        let (blocks, warps) = (gpus * self.blocks, WARPS as u32);
+        let kernel = Kernel::new("search", &self.target, blocks, warps, move |state, out| {
+            program.advance(launch, state, out).into()
+        });
         // A warp's sets are in its own GPU's arenas.
         let ends = (1..=gpus).map(|gpu| gpu * self.blocks).collect();
         kernel
-            .using(self.shared_bytes, 0)
-            .split(Split::Pinned { ends })
+            .with_resources(self.shared_bytes, 0)
+            .mapped(BlockMapping::Pinned { ends })
     }
 
-    fn advance(&self, launch: u64, cursor: &mut Cursor, out: &mut Emitter) -> Result<Flow, Error> {
-        let (tensors, searches) = &mut *self.state();
-        let warp = cursor.block as usize * WARPS + cursor.warp as usize;
+    fn advance(
+        &self,
+        launch: u64,
+        state: &mut WarpState,
+        out: &mut Emitter,
+    ) -> Result<Flow, Error> {
+        let (tensors, searches) = &mut *self.shared();
+        let warp = state.block as usize * WARPS + state.warp as usize;
         let search = &mut searches[warp];
-        let [drawing, next_edge, ..] = &mut cursor.locals;
-        if std::mem::take(drawing) == 1 {
-            // Launches take the tickets in turn, so that each is like the one before.
-            let ticket = u64::from(cursor.results[0]) * self.launches + launch;
+        let [awaits_ticket, next_edge, ..] = &mut state.locals;
+        if std::mem::take(awaits_ticket) == 1 {
+            // Tickets are dealt to the launches in turn, so that the launches are alike.
+            let ticket = u64::from(state.results[0]) * self.launches + launch;
             if ticket >= self.tickets {
                 let found = std::mem::take(&mut search.found);
                 self.counts.add("cliques", found);
                 if found > 0 {
-                    out.tracked(ADD, self.total(), Update::Add(found as u32));
+                    out.tracked(ATOMIC, self.total(), Update::Add(found as u32));
                 }
                 return Ok(Flow::Done);
             }
@@ -238,47 +244,41 @@ impl Program {
         } else if search.step(tensors, warp, out)? {
             return Ok(Flow::More);
         }
-        if cursor.turn > 0 && *next_edge < self.graph.columns.len() as u64 {
-            out.elements(self.edges, 2 * *next_edge, 2).load().wait();
+        if state.iteration > 0 && *next_edge < self.graph.columns.len() as u64 {
+            out.load_elements(self.edges, 2 * *next_edge, 2).wait();
             search.begin(tensors, &self.graph, *next_edge as usize, out);
             // A ticket's edges are far apart, since those of one vertex are alike in cost.
             *next_edge += self.tickets;
         } else {
-            out.tracked(ADD, self.counters.at(SPACING * launch), Update::Add(1));
-            *drawing = 1;
+            out.tracked(ATOMIC, self.counters.at(SPACING * launch), Update::Add(1));
+            *awaits_ticket = 1;
         }
         Ok(Flow::More)
     }
 
     /// A kernel with a warp for each pair of chunks that change places, if any do.
     fn move_chunks(&self) -> Option<Kernel> {
-        let (tensors, _) = &mut *self.state();
+        let (tensors, _) = &mut *self.shared();
         let pairs = tensors.manager.rebalance().into_iter();
         let pairs: Vec<_> = pairs
             .map(|pair| pair.map(|place| tensors.buffers.address(place)))
             .collect();
         self.counts.add("moved_chunks", 2 * pairs.len() as u64);
         let bytes = WORD * tensors.manager.chunk_words() as u64;
-        (!pairs.is_empty()).then(|| {
-            Kernel::new(
-                "move chunks",
-                &self.target,
-                pairs.len() as u64,
-                1,
-                move |cursor, out| {
-                    let pair = || pairs[cursor.block as usize].into_iter().flatten();
-                    pair().for_each(|address| _ = out.span(address, bytes).load());
-                    out.wait();
-                    pair().for_each(|address| _ = out.span(address, bytes).store());
-                    Flow::Done
-                },
-            )
-        })
+        let blocks = pairs.len() as u64;
+        let code = move |state: &mut WarpState, out: &mut Emitter| {
+            let pair = || pairs[state.block as usize].into_iter().flatten();
+            pair().for_each(|address| _ = out.span(address, bytes).load());
+            out.wait();
+            pair().for_each(|address| _ = out.span(address, bytes).store());
+            Flow::Done
+        };
+        (blocks > 0).then(|| Kernel::new("move chunks", &self.target, blocks, 1, code))
     }
 
     /// Reports the memory that was used, and checks the total as it is in memory, modulo 2^32.
     fn finish(&self) -> Kernel {
-        let (tensors, _) = &*self.state();
+        let (tensors, _) = &*self.shared();
         let mut bytes = Level::ALL.map(|level| tensors.manager.peak_bytes(level));
         if let Some((page_bytes, pages)) = &tensors.pages {
             bytes[Level::Gpu as usize] = page_bytes * pages.len() as u64;
@@ -288,7 +288,7 @@ impl Program {
         self.counts.add(Counts::MEMORY, bytes.iter().sum());
         self.counts.add("spills", tensors.spills);
         let vertices: Vec<_> = (0..self.graph.vertices() as u32).collect();
-        let word = (self.total(), count(&self.graph, &vertices, self.k));
-        verify(&self.target, "the count of cliques", 1, move |_| word)
+        let expected = count_cliques(&self.graph, &vertices, self.k);
+        verify_word(&self.target, "the count of cliques", self.total(), expected)
     }
 }

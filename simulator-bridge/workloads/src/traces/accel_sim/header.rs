@@ -1,8 +1,8 @@
 //! The `-key = value` lines that begin a kernel file.
 
-use crate::Error;
-use crate::traces::tokens::{decimal, hexadecimal, key_and_value, triple};
-use crate::traces::{Fault, lines::Lines};
+use crate::input::tokens::{decimal, hexadecimal, key_and_value, triple};
+use crate::input::{AtLine, LineError, Lines};
+use crate::stream::Error;
 
 const BLOCK_LIMIT: u64 = 1 << 32;
 const THREAD_LIMIT: u64 = 2048;
@@ -23,7 +23,7 @@ pub(super) struct Header {
     windows: [u64; 2],
 }
 
-pub(in crate::traces) fn is_header_line(line: &[u8]) -> bool {
+pub(crate) fn is_header_line(line: &[u8]) -> bool {
     matches!(line, [b'-', first, ..] if first.is_ascii_alphabetic()) && line.contains(&b'=')
 }
 
@@ -37,29 +37,29 @@ impl Header {
         let mut has_body = false;
         while !has_body && lines.advance()? {
             match lines.line() {
-                [b'-', entry @ ..] => header.set(entry).map_err(|fault| lines.fault(fault))?,
+                [b'-', entry @ ..] => header.set(entry).at_line(lines)?,
                 line => has_body = line == b"#BEGIN_TB" || !line.starts_with(b"#"),
             }
         }
         for (key, count) in [("grid dim", header.blocks), ("block dim", header.warps)] {
             if count == 0 {
-                return Err(lines.fault(Fault::new(
+                return Err(lines.error(
                     format!("the header ends without `-{key} = (x,y,z)`"),
                     "check that this is a whole Accel-Sim kernel file",
-                )));
+                ));
             }
         }
         Ok((header, has_body))
     }
 
-    fn set(&mut self, entry: &[u8]) -> Result<(), Fault> {
+    fn set(&mut self, entry: &[u8]) -> Result<(), LineError> {
         let (key, value) =
-            key_and_value(entry).ok_or_else(|| Fault::expected("`key = value`", entry))?;
+            key_and_value(entry).ok_or_else(|| LineError::expected("`key = value`", entry))?;
         let number = |text| {
             let number = decimal(text).and_then(|number| u32::try_from(number).ok());
-            number.ok_or_else(|| Fault::expected("a whole number", value))
+            number.ok_or_else(|| LineError::expected("a whole number", value))
         };
-        let address = || hexadecimal(value).ok_or_else(|| Fault::expected("an address", value));
+        let address = || hexadecimal(value).ok_or_else(|| LineError::expected("an address", value));
         match key {
             b"kernel name" => self.name = String::from_utf8_lossy(value).into_owned(),
             b"grid dim" => (self.grid, self.blocks) = dimensions(value, "blocks", BLOCK_LIMIT)?,
@@ -80,18 +80,18 @@ impl Header {
 
     /// The number of a block, with x running fastest.
     #[inline]
-    pub fn block(&self, [x, y, z]: [u64; 3]) -> Result<u64, Fault> {
+    pub fn block(&self, [x, y, z]: [u64; 3]) -> Result<u64, LineError> {
         let [width, height, depth] = self.grid;
         if x < width && y < height && z < depth {
             return Ok(x + width * (y + height * z));
         }
-        Err(Fault::damaged(format!(
+        Err(LineError::damaged(format!(
             "block {x},{y},{z} is outside the header's grid of ({width},{height},{depth})"
         )))
     }
 
     #[inline]
-    pub fn warp(&self, warp: u64) -> Result<u32, Fault> {
+    pub fn warp(&self, warp: u64) -> Result<u32, LineError> {
         if warp < self.warps {
             return Ok(warp as u32);
         }
@@ -99,7 +99,7 @@ impl Header {
             "there is no warp {warp} in the header's blocks of {} warps",
             self.warps
         );
-        Err(Fault::damaged(cause))
+        Err(LineError::damaged(cause))
     }
 
     pub fn is_global(&self, generic_address: u64) -> bool {
@@ -108,19 +108,14 @@ impl Header {
     }
 }
 
-fn dimensions(text: &[u8], unit: &str, limit: u64) -> Result<([u64; 3], u64), Fault> {
+fn dimensions(text: &[u8], unit: &str, limit: u64) -> Result<([u64; 3], u64), LineError> {
     let sides = triple(text).filter(|sides| !sides.contains(&0));
-    let sides = sides.ok_or_else(|| Fault::expected("`(x,y,z)`, each at least 1", text))?;
-    match sides
-        .iter()
-        .try_fold(1u64, |product, &side| product.checked_mul(side))
-    {
+    let sides = sides.ok_or_else(|| LineError::expected("`(x,y,z)`, each at least 1", text))?;
+    let [x, y, z] = sides;
+    match sides.into_iter().try_fold(1, u64::checked_mul) {
         Some(product) if product <= limit => Ok((sides, product)),
-        _ => Err(Fault::new(
-            format!(
-                "({},{},{}) is past the limit of {limit} {unit}",
-                sides[0], sides[1], sides[2]
-            ),
+        _ => Err(LineError::new(
+            format!("({x},{y},{z}) is past the limit of {limit} {unit}"),
             "correct the header, or trace a smaller launch",
         )),
     }

@@ -1,22 +1,20 @@
-//! One instruction line of a kernel file.
+//! Parsing one instruction line of an Accel-Sim kernel file.
 
 use std::ops::Range;
 
 use cohesim_protocols::OpKind;
 
 use super::header::Header;
-use crate::emitter::Emitter;
-use crate::traces::Fault;
-use crate::traces::opcode::{Meaning, Opcode};
-use crate::traces::record::{Action, Record};
-use crate::traces::recorder::Lanes;
-use crate::traces::tokens::{
+use crate::input::LineError;
+use crate::input::tokens::{
     Tokens, decimal, hexadecimal, signed, within_limit, without_hex_prefix,
 };
+use crate::stream::Emitter;
+use crate::traces::recording::{Action, LaneMasks, Opcode, OpcodeClass, Record};
 
 /// The most registers on either side of an instruction.
 const OPERAND_LIMIT: u64 = 64;
-/// Reads as zero and is never written.
+/// The register `RZ`, which reads as zero and is never written.
 const ZERO_REGISTER: u64 = 255;
 
 /// Parses instruction lines, from after any block and warp ids.
@@ -27,7 +25,7 @@ pub(super) struct Parser<'h> {
     /// The decimal columns before the PC, once the first line has shown how many there are.
     leading: Option<u8>,
     registers: Vec<u8>,
-    /// The lines so far that had addresses but an unknown opcode.
+    /// How many lines have had addresses but an unknown opcode.
     pub unknown: u64,
 }
 
@@ -42,13 +40,13 @@ impl<'h> Parser<'h> {
         }
     }
 
-    /// Gives the line's record, having put its global addresses in `touched`.
+    /// Returns the line's record and lanes, and adds its global addresses to `touched`.
     #[inline]
     pub fn parse(
         &mut self,
         mut tokens: Tokens,
         touched: &mut Emitter,
-    ) -> Result<(Record<'_>, Lanes), Fault> {
+    ) -> Result<(Record<'_>, LaneMasks), LineError> {
         let leading = *self
             .leading
             .get_or_insert_with(|| count_leading(self.header, &tokens));
@@ -56,76 +54,70 @@ impl<'h> Parser<'h> {
         self.registers.clear();
         self.read_registers(&mut tokens)?;
         let opcode = tokens.parse("an opcode", Opcode::new)?;
-        let meaning = opcode.meaning();
-        if let (Meaning::Global(_) | Meaning::Generic(_), 1) = (meaning, self.registers.len()) {
+        let class = opcode.class();
+        if let (OpcodeClass::Global(_) | OpcodeClass::Generic(_), 1) = (class, self.registers.len())
+        {
             self.widen(0..1, opcode);
         }
         let written = self.registers.len();
         let after_first = self.read_registers(&mut tokens)?;
-        if let Meaning::Global(kind) | Meaning::Generic(kind) | Meaning::Private(kind) = meaning
+        if let OpcodeClass::Global(kind) | OpcodeClass::Generic(kind) | OpcodeClass::Private(kind) =
+            class
             && kind.writes()
         {
             // The address comes first, and then the data, of which a compare-and-swap has two.
-            self.widen(
-                after_first..self.registers.len().min(after_first + 2),
-                opcode,
-            );
+            let end = self.registers.len().min(after_first + 2);
+            self.widen(after_first..end, opcode);
         }
         let has_addresses = tokens.parse("the bytes per lane", decimal)? != 0;
 
         let accesses = matches!(
-            meaning,
-            Meaning::Global(_) | Meaning::Generic(_) | Meaning::LoadToShared
+            class,
+            OpcodeClass::Global(_) | OpcodeClass::Generic(_) | OpcodeClass::LoadToShared
         );
         if mask != 0 && has_addresses {
             let addresses = Addresses::read(&mut tokens, mask.count_ones() as usize)?;
-            let elsewhere =
-                matches!(meaning, Meaning::Generic(_)) && !self.header.is_global(addresses.first());
+            let elsewhere = matches!(class, OpcodeClass::Generic(_))
+                && !self.header.is_global(addresses.first());
             if accesses && !elsewhere {
                 addresses.touch(opcode.width(), touched)?;
             }
-            self.unknown += u64::from(meaning == Meaning::Other);
+            self.unknown += u64::from(class == OpcodeClass::Other);
         } else if mask != 0 && accesses {
-            return Err(Fault::damaged(
+            return Err(LineError::damaged(
                 "this memory instruction has active lanes but no addresses",
             ));
         }
 
-        let operation = |kind| {
-            let (order, scope) = opcode.ordering(kind);
-            Action::Operation(kind, order, scope)
-        };
-        let action = match meaning {
-            Meaning::LoadToShared if self.paired => Action::Paired,
+        let action = match class {
+            OpcodeClass::LoadToShared if self.paired => Action::Paired,
             _ if mask == 0 => Action::Compute(1),
-            Meaning::Global(kind) | Meaning::Generic(kind) => operation(kind),
-            Meaning::LoadToShared => operation(OpKind::Load),
-            Meaning::Fence => operation(OpKind::Fence),
-            Meaning::EndGroup => Action::EndGroup,
+            OpcodeClass::Global(kind) | OpcodeClass::Generic(kind) => opcode.action(kind),
+            OpcodeClass::LoadToShared => opcode.action(OpKind::Load),
+            OpcodeClass::Fence => opcode.action(OpKind::Fence),
+            OpcodeClass::EndGroup => Action::EndGroup,
             // The count is the line's immediate, which older tracers leave out.
-            Meaning::AwaitLoads => {
+            OpcodeClass::AwaitLoads => {
                 let spared = decimal(tokens.word()).and_then(|it| u8::try_from(it).ok());
                 Action::AwaitLoads(spared.unwrap_or(0))
             }
-            Meaning::Invalidate => Action::Invalidate,
-            Meaning::Barrier => Action::Barrier,
-            Meaning::Other | Meaning::Private(_) | Meaning::Exit => Action::Compute(1),
+            OpcodeClass::Invalidate => Action::Invalidate,
+            OpcodeClass::Barrier => Action::Barrier,
+            OpcodeClass::Other | OpcodeClass::Private(_) | OpcodeClass::Exit => Action::Compute(1),
         };
-        let lanes = Lanes {
+        let lanes = LaneMasks {
             ran: mask,
-            exited: if meaning == Meaning::Exit { mask } else { 0 },
+            exited: if class == OpcodeClass::Exit { mask } else { 0 },
         };
-        Ok((
-            Record {
-                action,
-                registers: &self.registers,
-                written: written as u8,
-            },
-            lanes,
-        ))
+        let record = Record {
+            action,
+            registers: &self.registers,
+            written: written as u8,
+        };
+        Ok((record, lanes))
     }
 
-    /// The trace names only the first register of a wide operand.
+    /// Adds the other registers of wide operands, of which the trace names only the first.
     #[inline]
     fn widen(&mut self, operands: Range<usize>, opcode: Opcode) {
         for operand in operands {
@@ -135,9 +127,9 @@ impl<'h> Parser<'h> {
         }
     }
 
-    /// Gives the place of those that follow the first operand.
+    /// Reads a list of operands, and returns where in `registers` its second operand begins.
     #[inline(always)]
-    fn read_registers(&mut self, tokens: &mut Tokens) -> Result<usize, Fault> {
+    fn read_registers(&mut self, tokens: &mut Tokens) -> Result<usize, LineError> {
         let mut after_first = self.registers.len();
         let count = |word| decimal(word).filter(|&count| count <= OPERAND_LIMIT);
         for operand in 0..tokens.parse("a count of registers", count)? {
@@ -156,7 +148,8 @@ impl<'h> Parser<'h> {
     }
 }
 
-/// A tracer switch adds the SM and the warp slot without saying so in the header.
+/// Counts the decimal columns before the PC. One option of the tracer adds the SM and the warp slot
+/// without saying so in the header.
 #[cold]
 fn count_leading(header: &Header, tokens: &Tokens) -> u8 {
     let announced = u8::from(header.line_numbers);
@@ -168,7 +161,7 @@ fn count_leading(header: &Header, tokens: &Tokens) -> u8 {
 }
 
 #[inline(always)]
-fn read_mask(tokens: &mut Tokens, leading: u8) -> Result<u32, Fault> {
+fn read_mask(tokens: &mut Tokens, leading: u8) -> Result<u32, LineError> {
     for _ in 0..leading {
         tokens.parse("a decimal number before the PC", decimal)?;
     }
@@ -196,7 +189,7 @@ enum Addresses {
 
 impl Addresses {
     #[inline]
-    fn read(tokens: &mut Tokens, count: usize) -> Result<Self, Fault> {
+    fn read(tokens: &mut Tokens, count: usize) -> Result<Self, LineError> {
         let address = |word| without_hex_prefix(word).and(hexadecimal(word));
         let mode = tokens.parse("address mode 0, 1 or 2", |word| {
             decimal(word).filter(|&m| m <= 2)
@@ -223,16 +216,13 @@ impl Addresses {
 
     fn first(&self) -> u64 {
         match self {
-            Self::Strided { base, .. }
-            | Self::Listed {
-                addresses: [base, ..],
-                ..
-            } => *base,
+            Self::Strided { base, .. } => *base,
+            Self::Listed { addresses, .. } => addresses[0],
         }
     }
 
     #[inline]
-    fn touch(&self, width: u64, touched: &mut Emitter) -> Result<(), Fault> {
+    fn touch(&self, width: u64, touched: &mut Emitter) -> Result<(), LineError> {
         match *self {
             Self::Strided {
                 base,
@@ -242,7 +232,7 @@ impl Addresses {
                 let reach = stride.checked_mul(count as i64 - 1);
                 let last = reach.and_then(|reach| base.checked_add_signed(reach));
                 let last =
-                    last.ok_or_else(|| Fault::damaged("the stride leaves the address space"))?;
+                    last.ok_or_else(|| LineError::damaged("the stride leaves the address space"))?;
                 within_limit(base.max(last))?;
                 touched.strided(base.min(last), width, stride.unsigned_abs(), count as u64);
             }
@@ -251,7 +241,7 @@ impl Addresses {
                 count,
             } => {
                 for &address in &addresses[..count] {
-                    touched.scatter(within_limit(address)?, width);
+                    touched.span_anywhere(within_limit(address)?, width);
                 }
             }
         }

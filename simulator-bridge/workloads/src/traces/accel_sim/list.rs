@@ -1,11 +1,13 @@
-//! A kernel list: the host's copies and launches, in program order.
+//! An Accel-Sim kernel list: the host's copies and launches, in program order.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::traces::tokens::{decimal, hexadecimal, within_limit};
-use crate::traces::{Fault, Options, lines::Lines, quoted};
-use crate::{Buffer, Distribution, Error, Step, Steps, Transfer};
+use super::body;
+use crate::input::tokens::{decimal, hexadecimal, within_limit};
+use crate::input::{AtLine, LineError, Lines, Separator, quoted};
+use crate::stream::{Buffer, Distribution, Error, Step, Steps, Transfer};
+use crate::traces::recording::ReplayOptions;
 
 const COPY: &[u8] = b"MemcpyHtoD";
 const KERNEL: &[u8] = b"kernel";
@@ -17,7 +19,7 @@ enum Command {
     Launch(PathBuf),
 }
 
-pub(in crate::traces) fn is_command(line: &[u8]) -> bool {
+pub(crate) fn is_command(line: &[u8]) -> bool {
     is_copy(line) || (line.starts_with(KERNEL) && names_a_trace(line))
 }
 
@@ -26,18 +28,19 @@ fn is_copy(line: &[u8]) -> bool {
         .is_some_and(|start| start.eq_ignore_ascii_case(COPY))
 }
 
-/// A kernel file that was renamed or moved must not be skipped as an unknown command.
+/// Whether the line is the path of a kernel file. One that was renamed or moved must not be skipped
+/// as an unknown command.
 fn names_a_trace(line: &[u8]) -> bool {
     !line.starts_with(b"#")
         && !line.contains(&b',')
         && memchr::memmem::find(line, b".trace").is_some()
 }
 
-pub(in crate::traces) fn read_list(mut lines: Lines, options: Options) -> Result<Steps, Error> {
+pub(crate) fn read_list(mut lines: Lines, options: ReplayOptions) -> Result<Steps, Error> {
     // The list is read whole, so that a missing file is found before hours of simulation.
     let commands = commands(&mut lines)?;
     if !commands.iter().any(|it| matches!(it, Command::Launch(_))) {
-        return Err(lines.fault(Fault::damaged("the list names no kernel file")));
+        return Err(lines.damaged("the list names no kernel file"));
     }
     let mut named = BTreeMap::new();
     Ok(Steps::new(commands.into_iter().flat_map(
@@ -49,15 +52,15 @@ pub(in crate::traces) fn read_list(mut lines: Lines, options: Options) -> Result
                 buffers.chain([Step::CopyIn(copy)]).map(Ok).collect()
             }
             Command::Launch(path) => {
-                let kernel = Lines::open(&path, &options.stop)
-                    .and_then(|file| super::body::read(file, &options));
+                let kernel =
+                    Lines::open(&path, &options.stop).and_then(|file| body::read(file, &options));
                 vec![kernel.map(Step::Kernel)]
             }
         },
     )))
 }
 
-pub(in crate::traces) fn kernel_files(mut lines: Lines) -> Result<Vec<PathBuf>, Error> {
+pub(crate) fn kernel_files(mut lines: Lines) -> Result<Vec<PathBuf>, Error> {
     let launched = |command| match command {
         Command::Launch(path) => Some(path),
         Command::Copy(_) => None,
@@ -77,33 +80,28 @@ fn commands(lines: &mut Lines) -> Result<Vec<Command>, Error> {
         } else if line.starts_with(KERNEL) || names_a_trace(line) {
             find_kernel(lines.path(), line).map(|path| Some(Command::Launch(path)))
         } else if lines.is_unterminated() && (COPY.starts_with(line) || KERNEL.starts_with(line)) {
-            Err(Fault::expected("a whole command", line))
+            Err(LineError::expected("a whole command", line))
         } else {
             Ok(None)
         };
-        commands.extend(command.map_err(|fault| lines.fault(fault))?);
+        commands.extend(command.at_line(lines)?);
         if commands.len() > COMMAND_LIMIT {
             let cause =
                 format!("the list is past the limit of {COMMAND_LIMIT} copies and launches");
-            return Err(lines.fault(Fault::new(cause, "simulate a part of it")));
+            return Err(lines.error(cause, "simulate a part of it"));
         }
     }
     Ok(commands)
 }
 
-fn read_copy(line: &[u8]) -> Result<Transfer, Fault> {
-    let mut fields = line
-        .split(|&byte| byte == b',')
-        .skip(1)
-        .map(<[u8]>::trim_ascii);
-    let fields = fields
-        .next()
-        .and_then(hexadecimal)
-        .zip(fields.next().and_then(decimal));
+fn read_copy(line: &[u8]) -> Result<Transfer, LineError> {
+    let mut fields = Separator::Delimiter(b',').split(line).skip(1);
+    let address = fields.next().and_then(hexadecimal);
+    let fields = address.zip(fields.next().and_then(decimal));
     let (address, bytes) =
-        fields.ok_or_else(|| Fault::expected("`MemcpyHtoD,0xADDRESS,BYTES`", line))?;
+        fields.ok_or_else(|| LineError::expected("`MemcpyHtoD,0xADDRESS,BYTES`", line))?;
     if bytes > COPY_LIMIT {
-        return Err(Fault::damaged(format!(
+        return Err(LineError::damaged(format!(
             "a copy of {bytes} bytes is past the limit of 1 TiB"
         )));
     }
@@ -113,8 +111,9 @@ fn read_copy(line: &[u8]) -> Result<Transfer, Fault> {
     })
 }
 
-/// Lists are often left as they were when their kernel files were compressed or unpacked.
-fn find_kernel(list: &Path, line: &[u8]) -> Result<PathBuf, Fault> {
+/// Finds a kernel file with or without the extension of a compressor, since lists are often left as
+/// they were when their files were compressed or unpacked.
+fn find_kernel(list: &Path, line: &[u8]) -> Result<PathBuf, LineError> {
     let name = String::from_utf8_lossy(line);
     let stem = name
         .strip_suffix(".xz")
@@ -128,7 +127,7 @@ fn find_kernel(list: &Path, line: &[u8]) -> Result<PathBuf, Fault> {
     ];
     let mut paths = names.iter().map(|name| list.with_file_name(name));
     paths.find(|path| path.is_file()).ok_or_else(|| {
-        Fault::new(
+        LineError::new(
             format!("the kernel file {} is missing", quoted(line)),
             "put it in the list's folder, plain or with .xz or .gz after its name",
         )
@@ -139,15 +138,12 @@ fn find_kernel(list: &Path, line: &[u8]) -> Result<PathBuf, Fault> {
 /// buffer to its start.
 fn name_new_bytes(named: &mut BTreeMap<u64, u64>, copy: Transfer) -> Vec<Buffer> {
     let end = copy.address + copy.bytes;
-    let overlapping = named
-        .range(copy.address + 1..)
-        .map(|(&end, &start)| start..end);
-    let mut buffers = Vec::new();
-    let mut address = copy.address;
-    for old in overlapping
-        .take_while(|old| old.start < end)
-        .chain(std::iter::once(end..end))
-    {
+    let later = named.range(copy.address + 1..);
+    let overlapping = later
+        .map(|(&end, &start)| start..end)
+        .take_while(|old| old.start < end);
+    let (mut buffers, mut address) = (Vec::new(), copy.address);
+    for old in overlapping.chain(std::iter::once(end..end)) {
         if address < old.start {
             let (name, bytes) = (format!("{address:#x}"), old.start - address);
             let distribution = Distribution::Split;
@@ -161,10 +157,8 @@ fn name_new_bytes(named: &mut BTreeMap<u64, u64>, copy: Transfer) -> Vec<Buffer>
         }
         address = old.end;
     }
-    named.extend(
-        buffers
-            .iter()
-            .map(|new| (new.address + new.bytes, new.address)),
-    );
+    for new in &buffers {
+        named.insert(new.address + new.bytes, new.address);
+    }
     buffers
 }

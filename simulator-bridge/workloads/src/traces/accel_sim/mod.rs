@@ -8,12 +8,13 @@ mod masks;
 
 pub(super) use header::is_header_line;
 pub(super) use list::{is_command, kernel_files, read_list};
-pub(crate) use masks::idle_lanes;
+pub(super) use masks::LaneUse;
 
-use super::{Options, lines::Lines};
-use crate::{Error, Step, Steps};
+use crate::input::Lines;
+use crate::stream::{Error, Steps};
+use crate::traces::recording::ReplayOptions;
 
-pub(super) fn read_kernel(lines: Lines, options: Options) -> Result<Steps, Error> {
+pub(super) fn read_kernel(lines: Lines, options: ReplayOptions) -> Result<Steps, Error> {
     let kernel = body::read(lines, &options)?;
-    Ok(Steps::new(std::iter::once(Ok(Step::Kernel(kernel)))))
+    Ok(Steps::of_kernels(std::iter::once(kernel)))
 }

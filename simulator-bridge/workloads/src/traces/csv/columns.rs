@@ -1,8 +1,8 @@
-//! Which column of a CSV holds what.
+//! The header of a CSV trace: which cell of a row holds which column.
 
-use crate::traces::{Fault, quoted};
+use crate::input::{LineError, plain_title, quoted};
 
-/// In the order of a file with no header.
+/// The columns, in the order of a file with no header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Column {
     Gpu,
@@ -37,15 +37,13 @@ impl Column {
         NAMES[self as usize].1[0]
     }
 
-    fn titled(title: &str) -> Option<Self> {
-        NAMES
-            .iter()
-            .find(|(_, names)| names.contains(&title))
-            .map(|&(column, _)| column)
+    pub fn titled(title: &str) -> Option<Self> {
+        let entry = NAMES.iter().find(|(_, names)| names.contains(&title));
+        entry.map(|entry| entry.0)
     }
 }
 
-/// What each cell of a row is; `None` for a column of the user's own.
+/// The column of each cell of a row, or `None` for a column of the user's own.
 #[derive(PartialEq, Eq)]
 pub(super) struct Columns {
     pub layout: Vec<Option<Column>>,
@@ -61,41 +59,28 @@ impl Columns {
         }
     }
 
-    /// Three known titles make a header, so that one with a missing column gets a precise message.
-    pub fn is_header<'a>(cells: impl Iterator<Item = &'a [u8]>) -> bool {
-        cells
-            .filter(|cell| Column::titled(&plain(cell)).is_some())
-            .count()
-            >= REQUIRED - 1
-    }
-
-    /// Words may come before the first title, as in `# columns: gpu,warp,op,addr`.
-    pub fn from_comment<'a>(mut cells: impl Iterator<Item = &'a [u8]>) -> Result<Self, Fault> {
-        let first = cells.next().map(|cell| match Column::titled(&plain(cell)) {
-            Some(_) => cell,
-            None => cell
-                .rsplit(|byte| b":=".contains(byte))
-                .next()
-                .unwrap_or(cell),
+    /// Reads a header in a comment, where words may come first, as in `# columns:
+    /// gpu,warp,op,addr`.
+    pub fn from_comment<'a>(mut cells: impl Iterator<Item = &'a [u8]>) -> Result<Self, LineError> {
+        let first = cells.next().map(|cell| {
+            let last_part = cell.rsplit(|byte| b":=".contains(byte)).next();
+            last_part
+                .filter(|_| Column::titled(&plain_title(cell)).is_none())
+                .unwrap_or(cell)
         });
         Self::from_header(first.into_iter().chain(cells))
     }
 
-    pub fn from_header<'a>(cells: impl Iterator<Item = &'a [u8]>) -> Result<Self, Fault> {
+    pub fn from_header<'a>(cells: impl Iterator<Item = &'a [u8]>) -> Result<Self, LineError> {
         let cells: Vec<_> = cells.collect();
-        let layout: Vec<_> = cells
-            .iter()
-            .map(|cell| Column::titled(&plain(cell)))
-            .collect();
+        let column_of = |cell: &&[u8]| Column::titled(&plain_title(cell));
+        let layout: Vec<_> = cells.iter().map(column_of).collect();
         for (index, (column, _)) in NAMES.into_iter().enumerate() {
             let name = column.name();
-            let count = layout
-                .iter()
-                .filter(|&&found| found == Some(column))
-                .count();
+            let count = layout.iter().filter(|&&it| it == Some(column)).count();
             // An optional column that is misspelt, or in other units, must not be dropped unseen.
             let near = cells.iter().zip(&layout).find(|(cell, known)| {
-                let title = plain(cell);
+                let title = plain_title(cell);
                 known.is_none()
                     && (title.starts_with(name) || strsim::osa_distance(&title, name) <= 1)
             });
@@ -116,17 +101,10 @@ impl Columns {
                 ),
                 _ => continue,
             };
-            return Err(Fault::new(cause, fix));
+            return Err(LineError::new(cause, fix));
         }
         let required = |column: &Option<Column>| column.is_some_and(|c| (c as usize) < REQUIRED);
         let least = layout.iter().rposition(required).map_or(0, |last| last + 1);
         Ok(Self { layout, least })
     }
-}
-
-/// A title's letters and digits, in lower case.
-fn plain(cell: &[u8]) -> String {
-    let kept = cell.iter().filter(|byte| byte.is_ascii_alphanumeric());
-    kept.map(|byte| char::from(byte.to_ascii_lowercase()))
-        .collect()
 }

@@ -2,11 +2,11 @@
 
 use cohesim_protocols::{OpKind, Order, Scope};
 
-use super::KERNEL_LIMIT;
 use super::columns::{COLUMNS, Column, Columns};
-use crate::traces::tokens::{ADDRESS_LIMIT, decimal, integer};
-use crate::traces::{Fault, quoted};
+use crate::input::tokens::{ADDRESS_LIMIT, decimal, integer, is_one_of};
+use crate::input::{LineError, quoted};
 
+const KERNEL_LIMIT: u64 = 1 << 16;
 const SIZE_LIMIT: u64 = 4096;
 
 const KINDS: &[(OpKind, &[&str])] = &[
@@ -35,7 +35,7 @@ pub(super) struct Row {
     pub warp: u32,
     pub kind: OpKind,
     pub address: u64,
-    /// Zero for a fence.
+    /// The size of the access, which is zero for a fence.
     pub bytes: u64,
     pub order: Order,
     pub scope: Scope,
@@ -44,19 +44,16 @@ pub(super) struct Row {
 
 impl Row {
     pub fn is_row<'a>(mut cells: impl Iterator<Item = &'a [u8]>) -> bool {
-        let numbered = [(); 2].map(|()| cells.next().and_then(decimal).is_some());
-        numbered == [true; 2]
-            && cells
-                .next()
-                .is_some_and(|cell| look_up(KINDS, cell).is_some())
+        let numbered = cells.by_ref().take(2).all(|cell| decimal(cell).is_some());
+        numbered && cells.next().and_then(|cell| look_up(KINDS, cell)).is_some()
     }
 
-    /// Gives `None` for a row of empty cells.
+    /// Parses a row, or returns `None` if all its cells are empty.
     pub fn parse<'a>(
         columns: &Columns,
         cells: impl Iterator<Item = &'a [u8]>,
         gpus: u32,
-    ) -> Result<Option<Self>, Fault> {
+    ) -> Result<Option<Self>, LineError> {
         let mut values = Values([&[]; COLUMNS]);
         let (mut count, mut blank) = (0, true);
         for cell in cells {
@@ -64,7 +61,7 @@ impl Row {
                 Some(&Some(column)) => values.0[column as usize] = cell,
                 None if !cell.is_empty() => {
                     let cause = format!("the cell {} is past the last column", quoted(cell));
-                    return Err(Fault::new(
+                    return Err(LineError::new(
                         cause,
                         "write numbers without separators, and name every column",
                     ));
@@ -83,7 +80,7 @@ impl Row {
                 "the row has {count} of the {} cells that it needs",
                 columns.least
             );
-            return Err(Fault::new(
+            return Err(LineError::new(
                 cause,
                 "complete or remove the row; if it is the last, the file may be cut",
             ));
@@ -91,7 +88,7 @@ impl Row {
         let any = 0..=u64::from(u32::MAX);
         let gpu = required(Column::Gpu, values.number(Column::Gpu, any.clone())?)?;
         if gpu >= u64::from(gpus) {
-            return Err(Fault::new(
+            return Err(LineError::new(
                 format!("the row names GPU {gpu}, but the system has {gpus}, numbered from 0"),
                 format!("renumber the GPUs, or use --set gpus={}", gpu + 1),
             ));
@@ -99,15 +96,14 @@ impl Row {
         let kind = required(Column::Operation, kind?)?;
         let (address, bytes) = match kind {
             OpKind::Fence => (0, 0),
-            _ => (
+            OpKind::Load | OpKind::Store | OpKind::Atomic => (
                 values.address()?,
                 values.number(Column::Size, 1..=SIZE_LIMIT)?.unwrap_or(4),
             ),
         };
+        let kernel = values.number(Column::Kernel, 0..=KERNEL_LIMIT - 1)?;
         Ok(Some(Self {
-            kernel: values
-                .number(Column::Kernel, 0..=KERNEL_LIMIT - 1)?
-                .unwrap_or(0) as u32,
+            kernel: kernel.unwrap_or(0) as u32,
             gpu: gpu as u32,
             warp: required(Column::Warp, values.number(Column::Warp, any.clone())?)? as u32,
             kind,
@@ -128,9 +124,9 @@ impl Values<'_> {
         &self,
         column: Column,
         range: std::ops::RangeInclusive<u64>,
-    ) -> Result<Option<u64>, Fault> {
+    ) -> Result<Option<u64>, LineError> {
         let cell = self.0[column as usize];
-        // Data frames write whole numbers so. `.000` is left out: it may be a thousand.
+        // Data frames write 3 as `3.0`. `3.000` is refused, since it may mean three thousand.
         let whole = cell
             .strip_suffix(b".0")
             .or(cell.strip_suffix(b".00"))
@@ -138,7 +134,7 @@ impl Values<'_> {
         match integer(whole) {
             _ if cell.is_empty() => Ok(None),
             Some(number) if range.contains(&number) => Ok(Some(number)),
-            _ => Err(Fault::new(
+            _ => Err(LineError::new(
                 format!(
                     "the {} {} is not a whole number from {} to {}",
                     column.name(),
@@ -151,35 +147,37 @@ impl Values<'_> {
         }
     }
 
-    fn address(&self) -> Result<u64, Fault> {
+    fn address(&self) -> Result<u64, LineError> {
         if let cell @ [b'0', b'0'..=b'9', ..] = self.0[Column::Address as usize] {
             let cause = format!(
                 "the address {} could be decimal or hexadecimal",
                 quoted(cell)
             );
-            return Err(Fault::new(
+            return Err(LineError::new(
                 cause,
                 "put 0x before it, or drop the leading zeros",
             ));
         }
-        required(
-            Column::Address,
-            self.number(Column::Address, 0..=ADDRESS_LIMIT - 1)?,
-        )
+        let address = self.number(Column::Address, 0..=ADDRESS_LIMIT - 1)?;
+        required(Column::Address, address)
     }
 
-    fn word<T: Copy>(&self, column: Column, table: &[(T, &[&str])]) -> Result<Option<T>, Fault> {
+    fn word<T: Copy>(
+        &self,
+        column: Column,
+        table: &[(T, &[&str])],
+    ) -> Result<Option<T>, LineError> {
         match self.0[column as usize] {
             [] => Ok(None),
             cell => look_up(table, cell).map(Some).ok_or_else(|| {
                 let known: Vec<_> = table.iter().map(|(_, names)| names[0]).collect();
                 let cause = format!("the {} {} is not known", column.name(), quoted(cell));
-                Fault::new(cause, format!("use one of {}", known.join(", ")))
+                LineError::new(cause, format!("use one of {}", known.join(", ")))
             }),
         }
     }
 
-    fn order(&self, kind: OpKind) -> Result<Order, Fault> {
+    fn order(&self, kind: OpKind) -> Result<Order, LineError> {
         use Order::{AcqRel, Acquire, Relaxed, Release, Sc, Weak};
         // The default comes first.
         let allowed: &[Order] = match kind {
@@ -196,7 +194,7 @@ impl Values<'_> {
         let known: Vec<_> = known.map(|(_, names)| names[0]).collect();
         let [order, kind] = [Column::Order, Column::Operation].map(|c| quoted(self.0[c as usize]));
         let cause = format!("the order {order} does not go with the operation {kind}");
-        Err(Fault::new(
+        Err(LineError::new(
             cause,
             format!("use one of {}", known.join(", ")),
         ))
@@ -204,18 +202,11 @@ impl Values<'_> {
 }
 
 fn look_up<T: Copy>(table: &[(T, &[&str])], cell: &[u8]) -> Option<T> {
-    let is_named = |names: &[&str]| {
-        names
-            .iter()
-            .any(|name| cell.eq_ignore_ascii_case(name.as_bytes()))
-    };
-    table
-        .iter()
-        .find(|(_, names)| is_named(names))
-        .map(|&(value, _)| value)
+    let entry = table.iter().find(|(_, names)| is_one_of(cell, names));
+    entry.map(|entry| entry.0)
 }
 
-fn required<T>(column: Column, value: Option<T>) -> Result<T, Fault> {
+fn required<T>(column: Column, value: Option<T>) -> Result<T, LineError> {
     let fix = "fill in the cell, or remove the row";
-    value.ok_or_else(|| Fault::new(format!("the row has no {}", column.name()), fix))
+    value.ok_or_else(|| LineError::new(format!("the row has no {}", column.name()), fix))
 }

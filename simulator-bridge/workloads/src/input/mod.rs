@@ -1,0 +1,10 @@
+//! Reading text files as streams of lines, words and cells, with errors that name their line.
+
+mod line_error;
+mod lines;
+mod table;
+pub(crate) mod tokens;
+
+pub(crate) use line_error::{LineError, quoted};
+pub(crate) use lines::{AtLine, Lines, has_extension, peeked_lines};
+pub(crate) use table::{Cells, Schema, Separator, plain_title};

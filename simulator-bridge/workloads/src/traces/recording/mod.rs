@@ -1,0 +1,14 @@
+//! What the trace readers share: records of instructions, which are sorted by warp and replayed.
+
+mod index;
+mod opcode;
+mod options;
+mod record;
+mod replay;
+mod scratch;
+mod sorter;
+
+pub(crate) use opcode::{Opcode, OpcodeClass};
+pub(crate) use options::ReplayOptions;
+pub(crate) use record::{Action, Record, WarpId};
+pub(crate) use sorter::{LaneMasks, RecordSorter};
