@@ -60,8 +60,8 @@ impl TestFile {
     }
 
     /// The file at `path`, every `.litmus` file under it in name order, or else the built-in test
-    /// of that name; for [`Macros`], their suite; for `variants`, the built-in ones. Whatever is wrong
-    /// is left for [`TestFile::read`] to report.
+    /// of that name; for [`Macros`], their suite; for `variants`, the built-in ones. Whatever is
+    /// wrong is left for [`TestFile::read`] to report.
     pub fn find(path: &Path) -> Vec<Self> {
         if let Some(macros) = Macros::find(path) {
             return macros.suite();

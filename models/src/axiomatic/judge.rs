@@ -70,7 +70,8 @@ impl Judgement {
         incomplete: Option<Incomplete>,
     ) -> Self {
         let so_far = test.quantifier.holds(satisfying > 0, violating > 0);
-        // More executions could overturn a verdict, unless it is the one that holds with both kinds seen.
+        // More executions could overturn a verdict, unless it is the one that holds with both kinds
+        // seen.
         let verdict = match so_far {
             _ if incomplete.is_some() && so_far != test.quantifier.holds(true, true) => {
                 Verdict::Incomplete
@@ -129,8 +130,8 @@ impl Model {
         self.finds(test, outcome, None, limits)
     }
 
-    /// Whether the model allows an outcome with just these writes, each a thread and an instruction,
-    /// in this order at each location. That takes almost no search.
+    /// Whether the model allows an outcome with just these writes, each a thread and an
+    /// instruction, in this order at each location. That takes almost no search.
     #[doc(hidden)]
     pub fn allows_in_order(
         self,

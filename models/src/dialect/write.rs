@@ -1,4 +1,4 @@
-//! The pretty-printer of `.litmus` text. The PTX dialect can say everything, so it is the one written.
+//! The pretty-printer of `.litmus` text. It writes the PTX dialect, which can say everything.
 
 use std::fmt;
 
@@ -62,7 +62,8 @@ pub(crate) fn program_rows(columns: &[Vec<String>]) -> String {
 }
 
 impl Test {
-    /// The origin and the text of each fence of a test with properties, once for all its expansions.
+    /// The origin and the text of each fence of a test with properties, once for all its
+    /// expansions.
     #[doc(hidden)]
     pub fn fence_origins(&self) -> Vec<(&Origin, String)> {
         let all = self.threads.iter().enumerate().flat_map(|(index, thread)| {
@@ -102,7 +103,7 @@ impl Test {
         for pc in 0..=thread.code.len() {
             let is_target = thread.code.iter().any(|it| it.target() == Some(pc));
             if thread.warp.is_some() && pc < thread.code.len() {
-                // Lockstep follows the rows, so each rank gets two: for a label and for its instruction.
+                // Lockstep follows the rows, so each rank gets one, and another for a label.
                 cells.resize(cells.len().max(1 + 2 * thread.rank(pc)), String::new());
                 if !is_target {
                     cells.push(String::new());

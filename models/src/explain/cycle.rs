@@ -1,5 +1,5 @@
-//! The shortest cycle that breaks an axiom, as a shortest path in the product of the execution graph
-//! with a finite automaton for the axiom's relations.
+//! The shortest cycle that breaks an axiom, as a shortest path in the product of the execution
+//! graph with a finite automaton for the axiom's relations.
 
 use itertools::Itertools;
 use petgraph::algo::astar;
@@ -51,7 +51,8 @@ impl<'e> CycleFinder<'e> {
         finder
     }
 
-    /// Notes an axiom. If it is broken, finds a cycle that takes the automaton from state 0 to `last`.
+    /// Notes an axiom. If it is broken, finds a cycle that takes the automaton from state 0 to
+    /// `last`.
     fn visit(
         &mut self,
         holds: Option<()>,

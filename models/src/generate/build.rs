@@ -47,20 +47,13 @@ impl Generator {
                 ));
             }
         }
-        let externals = segments
-            .iter()
-            .positions(|segment| segment.edge.is_external())
-            .collect_vec();
-        let [_, .., last] = externals[..] else {
+        let externals = segments.iter().positions(|it| it.edge.is_external());
+        let [_, .., last] = externals.collect_vec()[..] else {
             return refuse("a cycle needs two threads; add external edges such as Rfe, Fre or Coe");
         };
         // From here on, access `i` is the end of segment `i`, and access 0 starts a thread.
         let mut segments = segments.to_vec();
-        let words = segments
-            .iter()
-            .flat_map(|segment| &segment.words)
-            .cloned()
-            .collect_vec();
+        let words = Vec::from_iter(segments.iter().flat_map(|it| it.words.clone()));
         segments.rotate_left(last);
 
         let mut test = Test::new(name(&words));
@@ -84,28 +77,17 @@ impl Generator {
                     scope: scope.unwrap_or(self.scope),
                 }),
                 (EdgeKind::Control, Some(read)) => {
-                    let target = thread.code.len() + 1;
-                    thread.code.push(Instruction::Branch {
-                        when: Comparison::Equal,
-                        left: Register(read),
-                        right: Constant(0),
-                        target,
-                    });
+                    let (when, next) = (Comparison::Equal, thread.code.len() + 1);
+                    let branch = Instruction::branch(when, Register(read), Constant(0), next);
+                    thread.code.push(branch);
                 }
                 (EdgeKind::Data, Some(read)) => {
                     let to = fresh(thread);
-                    thread.code.push(Instruction::Compute {
-                        to,
-                        op: Alu::Xor,
-                        left: Register(read),
-                        right: Register(read),
-                    });
-                    thread.code.push(Instruction::Compute {
-                        to,
-                        op: Alu::Add,
-                        left: Register(to),
-                        right: stored,
-                    });
+                    // The value is unchanged, but it is computed from the read.
+                    thread.code.extend([
+                        Instruction::compute(to, Alu::Xor, Register(read), Register(read)),
+                        Instruction::compute(to, Alu::Add, Register(to), stored),
+                    ]);
                     stored = Register(to);
                 }
                 _ => {}
@@ -130,20 +112,12 @@ impl Generator {
                     scope: scope.unwrap_or(self.scope),
                 });
             } else if segment.edge.to_write {
-                thread.code.push(Instruction::Store {
-                    location,
-                    value: stored,
-                    order,
-                    scope,
-                });
+                let store = Instruction::store(location, stored, (order, scope));
+                thread.code.push(store);
             } else {
                 let to = *last_read.insert(fresh(thread));
-                thread.code.push(Instruction::Load {
-                    to,
-                    location,
-                    order,
-                    scope,
-                });
+                let load = Instruction::load(to, location, (order, scope));
+                thread.code.push(load);
                 wanted.push((Variable::Register(owner, to), value));
             }
         }
@@ -179,12 +153,7 @@ impl Generator {
         };
         let distances = segments.iter().filter_map(distance).collect_vec();
         let widest = distances.iter().max();
-        if distances
-            .iter()
-            .filter(|&distance| Some(distance) == widest)
-            .count()
-            < 2
-        {
+        if distances.iter().filter(|&it| Some(it) == widest).count() < 2 {
             return refuse(
                 "the cycle leaves a CTA or GPU and never comes back; give a second edge the widest placement",
             );
@@ -248,11 +217,8 @@ fn assign_values(
     for index in (start..segments.len()).chain(0..start) {
         if index == start || segments[index].edge.changes_location {
             let count = last_values.len();
-            test.location(
-                &["x", "y", "z"]
-                    .get(count)
-                    .map_or(format!("x{count}"), |&name| name.to_owned()),
-            );
+            let letter = ["x", "y", "z"].get(count);
+            test.location(&letter.map_or(format!("x{count}"), |&it| it.to_owned()));
             last_values.push(0);
         }
         let location = last_values.len() - 1;
@@ -265,10 +231,6 @@ fn assign_values(
         );
     }
     let contested = last_values.iter().positions(|&writes| writes == 2);
-    Ok((
-        accesses,
-        contested
-            .map(|location| (Variable::Memory(Location(location)), 2))
-            .collect(),
-    ))
+    let pinned = contested.map(|location| (Variable::Memory(Location(location)), 2));
+    Ok((accesses, pinned.collect()))
 }

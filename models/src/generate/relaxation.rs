@@ -1,4 +1,5 @@
-//! The words of a cycle: its edges, which the diy tools call relaxations and which have their names.
+//! The words of a cycle: its edges, which the diy tools call relaxations and which have their
+//! names.
 
 use cohesim_protocols::{Order, Scope};
 

@@ -17,7 +17,8 @@ pub(crate) static VARIANTS: LazyLock<Vec<(String, String)>> =
 
 struct Pattern {
     name: &'static str,
-    /// The indices in [`Scope::ALL`] that `WIDE` stands for in turn. `NEAR` stands for each narrower one.
+    /// The indices in [`Scope::ALL`] that `WIDE` stands for in turn. `NEAR` stands for each
+    /// narrower one.
     scopes: &'static [usize],
     /// Where each thread runs, and its instructions, among which are the names of [`ROLES`].
     threads: &'static [(Distance, &'static str)],
@@ -162,7 +163,8 @@ const PATTERNS: [Pattern; 15] = [
     },
 ];
 
-/// The instructions that can fill each role, the plainest first. A variant is named by their mnemonics.
+/// The instructions that can fill each role, the plainest first. A variant is named by their
+/// mnemonics.
 #[rustfmt::skip]
 const ROLES: [(&str, &[&str]); 8] = [
     ("write", &[

@@ -22,8 +22,8 @@ impl Monitor for NoMonitor {
     }
 }
 
-/// Whether some fair interleaving never finishes. A thread that can step stays able to until it does,
-/// so strong and weak fairness agree.
+/// Whether some fair interleaving never finishes. A thread that can step stays able to until it
+/// does, so strong and weak fairness agree.
 pub(crate) fn can_hang_on_sc(test: &Test, budget: &mut Budget) -> Result<bool, Incomplete> {
     let too_wide = Incomplete::Size("it has more than 32 threads");
     let mut machine = ScMachine::new(test, NoMonitor).ok_or(too_wide)?;

@@ -2,7 +2,8 @@
 //!
 //! A transition is one thread's instruction at a stop, with the local instructions up to its next
 //! stop. States are hash-consed part by part, so that a state is a short list of ids: one for each
-//! thread, then the set of threads that may step, the arrivals at barriers, and each location's value.
+//! thread, then the set of threads that may step, the arrivals at barriers, and each location's
+//! value.
 
 use std::hash::Hash;
 
@@ -191,7 +192,8 @@ impl<'t, M: Monitor> ScMachine<'t, M> {
         state[self.test.threads.len()]
     }
 
-    /// Schedules the earliest lanes of the warp of `thread`, unless one of its lanes is yet to step.
+    /// Schedules the earliest lanes of the warp of `thread`, unless one of its lanes is yet to
+    /// step.
     fn schedule_warp(&self, state: &mut [u32], thread: usize) {
         let (lanes, scheduled) = (self.test.lanes(thread), self.scheduled(state));
         if lanes.clone().all(|lane| scheduled >> lane & 1 == 0) {
@@ -204,7 +206,7 @@ impl<'t, M: Monitor> ScMachine<'t, M> {
         }
     }
 
-    /// Carries out an access to the location whose value has the id `id`. Gives the old and new values.
+    /// Carries out an access to the location whose value's id is `id`. Gives both its values.
     fn access(
         &mut self,
         id: &mut u32,
@@ -263,7 +265,7 @@ impl<'t, M: Monitor> ScMachine<'t, M> {
     }
 }
 
-/// Whether a thread's next step can be seen by others: at a lockstep stop, or into or out of a barrier.
+/// Whether others can see a thread's next step: at a lockstep stop, or into or out of a barrier.
 fn is_at_stop<H>(code: &Thread, thread: &ThreadState<H>) -> bool {
     let pc = thread.cursor.pc;
     code.stops_at(pc)

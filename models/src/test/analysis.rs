@@ -60,8 +60,8 @@ impl Test {
         })
     }
 
-    /// Liveness analysis. For each instruction of a thread, and for its end, gives the registers whose
-    /// values may yet affect memory, a branch or the outcome.
+    /// Liveness analysis. For each instruction of a thread, and for its end, gives the registers
+    /// whose values may yet affect memory, a branch or the outcome.
     #[doc(hidden)]
     pub fn live_registers(&self, index: usize) -> Vec<Vec<bool>> {
         let thread = &self.threads[index];

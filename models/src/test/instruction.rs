@@ -175,7 +175,8 @@ pub struct Barrier<V = Operand> {
     pub instance: Value,
     /// Barriers that meet must also agree on this id, which may be known only at run time.
     pub id: Option<V>,
-    /// How many arrivals open the barrier. Without a quorum, it waits for every thread that may come.
+    /// How many arrivals open the barrier. Without a quorum, it waits for every thread that may
+    /// come.
     pub quorum: Option<usize>,
     /// `sync` waits for the barrier to open, and `arrive` does not.
     pub waits: bool,
@@ -235,6 +236,44 @@ pub enum Instruction<V = Operand> {
     Mark(Mark<V>),
 }
 
+impl<V> Instruction<V> {
+    pub(crate) fn load(to: Register, location: Location, (order, scope): (Order, Scope)) -> Self {
+        Self::Load {
+            to,
+            location,
+            order,
+            scope,
+        }
+    }
+
+    pub(crate) fn store(location: Location, value: V, (order, scope): (Order, Scope)) -> Self {
+        Self::Store {
+            location,
+            value,
+            order,
+            scope,
+        }
+    }
+
+    pub(crate) fn compute(to: Register, op: Alu, left: V, right: V) -> Self {
+        Self::Compute {
+            to,
+            op,
+            left,
+            right,
+        }
+    }
+
+    pub(crate) fn branch(when: Comparison, left: V, right: V, target: usize) -> Self {
+        Self::Branch {
+            when,
+            left,
+            right,
+            target,
+        }
+    }
+}
+
 impl<V: Copy> Instruction<V> {
     /// The same instruction with `f` applied to each input.
     pub fn map<W>(self, mut f: impl FnMut(V) -> W) -> Instruction<W> {
@@ -244,23 +283,13 @@ impl<V: Copy> Instruction<V> {
                 location,
                 order,
                 scope,
-            } => Instruction::Load {
-                to,
-                location,
-                order,
-                scope,
-            },
+            } => Instruction::load(to, location, (order, scope)),
             Self::Store {
                 location,
                 value,
                 order,
                 scope,
-            } => Instruction::Store {
-                location,
-                value: f(value),
-                order,
-                scope,
-            },
+            } => Instruction::store(location, f(value), (order, scope)),
             Self::Atomic {
                 to,
                 location,
@@ -295,23 +324,13 @@ impl<V: Copy> Instruction<V> {
                 op,
                 left,
                 right,
-            } => Instruction::Compute {
-                to,
-                op,
-                left: f(left),
-                right: f(right),
-            },
+            } => Instruction::compute(to, op, f(left), f(right)),
             Self::Branch {
                 when,
                 left,
                 right,
                 target,
-            } => Instruction::Branch {
-                when,
-                left: f(left),
-                right: f(right),
-                target,
-            },
+            } => Instruction::branch(when, f(left), f(right), target),
             Self::Jump { target } => Instruction::Jump { target },
             Self::Mark(mark) => Instruction::Mark(mark.map(f)),
         }

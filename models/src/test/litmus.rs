@@ -69,7 +69,8 @@ pub struct Placement {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Thread {
-    /// `None` if the thread may run anywhere, as x86 threads do: only `sys` scope is sure to cover it.
+    /// `None` if the thread may run anywhere, as x86 threads do: only `sys` scope is sure to cover
+    /// it.
     pub placement: Option<Placement>,
     /// The thread's registers, including any that lowering added.
     pub registers: Vec<Declaration>,

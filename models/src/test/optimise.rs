@@ -10,8 +10,8 @@ use super::litmus::{Test, Thread};
 type Constants = Vec<Option<Value>>;
 
 impl Test {
-    /// Drops the code that cannot run or cannot matter. Each thread still makes the same accesses and
-    /// marks, whatever its registers start with and whatever memory returns.
+    /// Drops the code that cannot run or cannot matter. Each thread still makes the same accesses
+    /// and marks, whatever its registers start with and whatever memory returns.
     pub(crate) fn prune(&mut self) {
         for index in 0..self.threads.len() {
             let reached = self.threads[index].fold_constants();
@@ -23,7 +23,7 @@ impl Test {
                     Instruction::Move { to, .. } | Instruction::Compute { to, .. } => {
                         live[pc + 1][to.0]
                     }
-                    // Only jumps can go: a branch on a load is a control dependency, wherever it leads.
+                    // A branch stays, since it is a control dependency wherever it leads.
                     Instruction::Jump { target } => target != pc + 1,
                     _ => true,
                 };
@@ -38,7 +38,7 @@ impl Test {
 }
 
 impl Thread {
-    /// Replaces registers by their values where those are known, and says which instructions can be reached.
+    /// Replaces known registers by their values, and says which instructions can be reached.
     fn fold_constants(&mut self) -> Vec<bool> {
         let mut before: Vec<Option<Constants>> = vec![None; self.code.len() + 1];
         before[0] = Some(vec![None; self.registers.len()]);

@@ -9,8 +9,8 @@ use super::instruction::Instruction;
 use super::litmus::{Test, Thread};
 
 impl Test {
-    /// Whether the test has marks, words, locks or warps. The axioms say nothing of those, so such a
-    /// test must be run.
+    /// Whether the test has marks, words, locks or warps. The axioms say nothing of those, so such
+    /// a test must be run.
     #[doc(hidden)]
     pub fn has_properties(&self) -> bool {
         !self.locks.is_empty()

@@ -70,7 +70,8 @@ impl RenderBackend for Canvas {
         }
     }
 
-    /// The path's first pair is a start and its control point; each other is a control point and an end.
+    /// The path's first pair is a start and its control point; each other is a control point and an
+    /// end.
     fn draw_arrow(
         &mut self,
         path: &[(Point, Point)],

@@ -1,6 +1,7 @@
 //! The state diagrams and the message dependency graph, in Graphviz's dot and laid out as SVG.
 //!
-//! The dot needs no escaping: it shows only names, which have letters, digits, dashes and underscores.
+//! The dot needs no escaping: it shows only names, which have letters, digits, dashes and
+//! underscores.
 
 use cohesim_text::svg::{Anchor, Element};
 use itertools::Itertools;

@@ -50,7 +50,8 @@ pub struct Machine {
     pub queues: Vec<Queue>,
     /// The cycles between ticks, if the machine has `on tick`.
     pub tick_period: Option<u64>,
-    /// Whether the machine's lines share more than clocks: another variable, a queue, `each` or `any`.
+    /// Whether the machine's lines share more than clocks: another variable, a queue, `each` or
+    /// `any`.
     pub couples_lines: bool,
     /// The rules by trigger and then by state; a trigger with no line has one column.
     pub(crate) table: Vec<Vec<Vec<Rule>>>,

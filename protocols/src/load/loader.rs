@@ -80,13 +80,11 @@ impl Loader {
         items
     }
 
-    /// Parses the protocol called `name`: the file of that name beside `from`, or else the built-in one.
+    /// Parses the protocol `name`: the file of that name beside `from`, or else the built-in one.
     fn base(&mut self, name: &ast::Name, from: Option<&Path>) -> Result<ast::File, Problem> {
         if self.sources.files.len() == MAX_FILES {
-            return error(
-                name.span,
-                format!("`extends` draws on more than {MAX_FILES} files"),
-            );
+            let message = format!("`extends` draws on more than {MAX_FILES} files");
+            return error(name.span, message);
         }
         let file = format!("{}.coh", name.text);
         let beside = from
@@ -95,21 +93,17 @@ impl Loader {
         match (beside, PROTOCOLS.get(&name.text)) {
             (Some(path), _) if !self.open.contains(&path) => {
                 let text = read(&path).map_err(|cause| {
-                    Problem::new(
-                        name.span,
-                        format!("cannot read {}: {cause}", path.display()),
-                    )
+                    let message = format!("cannot read {}: {cause}", path.display());
+                    Problem::new(name.span, message)
                 })?;
                 Ok(self.parse(&path.to_string_lossy(), &text, Some(&path)))
             }
             (_, Some(text)) => Ok(self.parse(&file, text, None)),
             (Some(_), None) => error(name.span, format!("`{}` extends itself", name.text)),
-            (None, None) => Err(Problem::unknown(
-                name.span,
-                "protocol",
-                &name.text,
-                PROTOCOLS.iter().map(|(name, _)| name),
-            )),
+            (None, None) => {
+                let known = PROTOCOLS.iter().map(|(name, _)| name);
+                Err(Problem::unknown(name.span, "protocol", &name.text, known))
+            }
         }
     }
 }

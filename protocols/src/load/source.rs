@@ -119,8 +119,8 @@ impl Source {
         self.sources.files.iter().map(|file| (&file.name).into())
     }
 
-    /// The protocol's single edits, with the parameters of `compiled`: each `send`, `perform`, `patch` or
-    /// assignment dropped, each condition dropped, and each ordered network unordered.
+    /// The protocol's single edits, with the parameters of `compiled`: each `send`, `perform`,
+    /// `patch` or assignment dropped, each condition dropped, and each ordered network unordered.
     pub fn mutants<'a>(&'a self, compiled: &'a Protocol) -> Vec<Mutant<'a>> {
         mutation::mutants(&self.sources, &self.items, &compiled.params)
     }
@@ -135,8 +135,8 @@ impl Source {
 
     /// As [`Source::standalone`], with the values that its parameters have in `compiled`.
     pub fn with_parameters(&self, compiled: &Protocol) -> String {
-        // A parameter may be computed from earlier ones, so its text is replaced only if it still has
-        // the wrong value once theirs are.
+        // A parameter may be computed from earlier ones, so its text is replaced only if it still
+        // has the wrong value once theirs are.
         let mut overrides = Vec::new();
         let mut so_far = self.compile(&overrides);
         for param in &compiled.params {

@@ -182,7 +182,7 @@ impl Generator<'_> {
         self.emit(last);
     }
 
-    /// Gives the slot that holds a place's value, which is the first temporary unless the place is a slot.
+    /// Gives the slot that holds a place's value: its own, or else the first temporary.
     fn read(&mut self, place: &Place) -> Index {
         match place {
             Place::Variable(id, op) => {
@@ -284,7 +284,7 @@ impl Generator<'_> {
             Expr::Binary(function, operands) => {
                 let a = self.operand(&operands[0], free);
                 let b = self.operand(&operands[1], free + 1);
-                // The commonest functions of times have instructions of their own, to save a dispatch.
+                // The functions of times have instructions of their own, to save a dispatch.
                 match function {
                     Binary::Max => Instruction::Max(to, a, b),
                     Binary::NotAfter => Instruction::NotAfter(to, a, b),

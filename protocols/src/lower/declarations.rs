@@ -11,7 +11,8 @@ use crate::syntax::problem::{Problem, error};
 use crate::syntax::source_map::Span;
 
 impl Lowering<'_> {
-    /// Lowers the lines that a file has at most once: `protocol`, `promises`, `assumes` and `issue`.
+    /// Lowers the lines that a file has at most once: `protocol`, `promises`, `assumes` and
+    /// `issue`.
     pub fn header(&mut self, items: &ast::File) {
         let mut seen = Vec::new();
         for spanned in items {

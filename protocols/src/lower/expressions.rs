@@ -23,6 +23,10 @@ impl RuleContext<'_, '_> {
         convert(self.expr(expr)?, wanted, expr.span)
     }
 
+    pub fn optional_expr(&mut self, expr: &Option<ast::Expr>, ty: Type) -> Lowered<Option<Expr>> {
+        (expr.as_ref().map(|expr| self.expr_of_type(expr, ty))).transpose()
+    }
+
     pub fn expr(&mut self, expr: &ast::Expr) -> Lowered<Typed> {
         let at = expr.span;
         self.within_budget(at, |context| match &expr.kind {
@@ -209,11 +213,9 @@ impl RuleContext<'_, '_> {
                 (binary(Binary::Only, data, mask), Type::Data)
             }
             _ => {
-                let problem = Problem::new(
-                    name.span,
-                    format!("`{}` cannot take {} values", name.text, args.len()),
-                );
-                return Err(problem.hint(format!("write `{usage}`")));
+                let message = format!("`{}` cannot take {} values", name.text, args.len());
+                let hint = format!("write `{usage}`");
+                return Err(Problem::new(name.span, message).hint(hint));
             }
         })
     }
@@ -223,10 +225,8 @@ impl RuleContext<'_, '_> {
         self.mark_used(&name.text);
         let variable = self.machine().variables[id].clone();
         if !variable.per_warp {
-            return error(
-                op.span,
-                format!("`{}` is not declared `per warp`", name.text),
-            );
+            let message = format!("`{}` is not declared `per warp`", name.text);
+            return error(op.span, message);
         }
         let op = Box::new(self.expr_of_type(op, Type::Op)?);
         Ok((Expr::Variable(id, Some(op)), variable.ty))
@@ -281,8 +281,9 @@ impl RuleContext<'_, '_> {
         self.op_test(op, |class| holds(class.scope.cmp(&wanted)))
     }
 
-    /// Lowers a question about an operation to a set of classes. If the operation's kind is known, the
-    /// set has only that kind, so that the checker does not tell apart classes that the protocol cannot.
+    /// Lowers a question about an operation to a set of classes. If the operation's kind is known,
+    /// the set has only that kind, so that the checker does not tell apart classes that the
+    /// protocol cannot.
     fn op_test(&mut self, op: &ast::Expr, test: impl Fn(OpClass) -> bool) -> Lowered<Typed> {
         let lowered = self.expr_of_type(op, Type::Op)?;
         let kind = self.binding_of(op).and_then(|binding| binding.kind);

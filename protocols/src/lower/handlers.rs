@@ -61,11 +61,9 @@ impl Lowering<'_> {
             None if has_line => (0..declared.len()).collect(),
             None => vec![0],
             Some(state) if !has_line => {
-                let problem = Problem::new(
-                    state.span,
-                    format!("`{}` has no line, so no state", pattern.event.text),
-                );
-                return Err(problem.hint(format!("write `on {}` on its own", pattern.event.text)));
+                let message = format!("`{}` has no line, so no state", pattern.event.text);
+                let hint = format!("write `on {}` on its own", pattern.event.text);
+                return Err(Problem::new(state.span, message).hint(hint));
             }
             Some(_) => {
                 let names = declared.iter().map(|state| state.name.as_str());
@@ -98,11 +96,9 @@ impl Lowering<'_> {
         let trigger = triggers[resolve(&pattern.event, "event", self.event_names())?];
         match (trigger, &handler.period) {
             (Trigger::Op(_), _) if machine != 0 => {
-                let problem = Problem::new(
-                    pattern.event.span,
-                    "operations reach only the `per cu` machine",
-                );
-                return Err(problem.hint("pass one on in a message, as a field of type `op`"));
+                let message = "operations reach only the `per cu` machine";
+                let hint = "pass one on in a message, as a field of type `op`";
+                return Err(Problem::new(pattern.event.span, message).hint(hint));
             }
             (Trigger::Tick, Some(period)) => {
                 let cycles = u64::try_from(self.constant(period)?).unwrap_or(0);
@@ -110,10 +106,8 @@ impl Lowering<'_> {
                     .tick_period
                     .get_or_insert(cycles);
                 if cycles == 0 || cycles != known {
-                    return error(
-                        period.span,
-                        "a machine's ticks need one period, of at least 1 cycle",
-                    );
+                    let message = "a machine's ticks need one period, of at least 1 cycle";
+                    return error(period.span, message);
                 }
             }
             (Trigger::Tick, None) => {
@@ -168,14 +162,9 @@ impl RuleContext<'_, '_> {
                 self.bind(&names[index], Some(ty), place, kind)?;
             }
         }
-        let guard = handler
-            .guard
-            .as_ref()
-            .map(|guard| self.expr_of_type(guard, Type::Bool))
-            .transpose()?;
         Ok(Rule {
             handler: id,
-            guard,
+            guard: self.optional_expr(&handler.guard, Type::Bool)?,
             body: self.block(handler.heading, &handler.body)?,
         })
     }

@@ -113,13 +113,9 @@ impl Lowering<'_> {
         if !machine.states.is_empty() {
             self.declare_member(name, "entered");
         } else if state.transient || fields.iter().any(|field| field.ty == Type::Op) {
-            let problem = Problem::new(
-                name.span,
-                "the first state can neither be transient nor hold an operation",
-            );
-            return Err(
-                problem.hint("every line starts in it; declare a state such as `Invalid` first")
-            );
+            let message = "the first state can neither be transient nor hold an operation";
+            let hint = "every line starts in it; declare a state such as `Invalid` first";
+            return Err(Problem::new(name.span, message).hint(hint));
         }
         let name = name.text.clone();
         machine.states.push(State {
@@ -149,11 +145,9 @@ impl Lowering<'_> {
             ("queue", None),
         ];
         if matches!(field.ty.text.as_str(), "data" | "op") {
-            let problem = Problem::new(
-                field.ty.span,
-                format!("a variable cannot hold `{}`", field.ty.text),
-            );
-            return Err(problem.hint("make it a field of the states that need it"));
+            let message = format!("a variable cannot hold `{}`", field.ty.text);
+            let hint = "make it a field of the states that need it";
+            return Err(Problem::new(field.ty.span, message).hint(hint));
         }
         let name = field.name.text.clone();
         self.declare_member(&field.name, "used");
@@ -192,10 +186,8 @@ fn level(machine: &ast::Machine, earlier: &[(Level, &ast::Machine)]) -> Lowered<
     };
     let level = resolve_keyword(name, "level", &Level::NAMES)?;
     if earlier.iter().any(|&(taken, _)| taken == level) {
-        return Err(
-            Problem::new(name.span, format!("a second machine `per {}`", name.text))
-                .hint("each level has one"),
-        );
+        let message = format!("a second machine `per {}`", name.text);
+        return Err(Problem::new(name.span, message).hint("each level has one"));
     }
     if level == Level::Cu && machine.banked {
         return error(name.span, "the `per cu` machine cannot be banked");

@@ -224,10 +224,8 @@ impl<'a, 'b> RuleContext<'a, 'b> {
     ) -> Lowered<T> {
         if self.lowering.budget == 0 || self.depth == MAX_DEPTH {
             self.lowering.budget = 0;
-            return error(
-                at,
-                "the handlers are too large once their procedures are written in",
-            );
+            let message = "the handlers are too large once their procedures are written in";
+            return error(at, message);
         }
         self.lowering.budget -= 1;
         self.depth += 1;

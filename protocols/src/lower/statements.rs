@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::context::{Lowered, Namespace};
 use super::names::resolve;
 use super::operators::apply_operator;
-use super::rule_context::{FlowFacts, RuleContext};
+use super::rule_context::RuleContext;
 use super::typed::{convert, read};
 use crate::ir::{Expr, Field, Place, QueueId, Slot, Stmt, Trigger, Type};
 use crate::syntax::ast::{self, Call, ExprKind, Name, Operator, StmtKind, Value};
@@ -17,9 +17,7 @@ impl RuleContext<'_, '_> {
         self.nested(at, |context| {
             let mut lowered = Vec::new();
             for stmt in block {
-                match context
-                    .within_budget(stmt.span, |context| context.statement(stmt, &mut lowered))
-                {
+                match context.within_budget(stmt.span, |it| it.statement(stmt, &mut lowered)) {
                     Err(problem) if context.lowering.has_given_up() => return Err(problem),
                     result => context.lowering.report(result),
                 };
@@ -47,14 +45,11 @@ impl RuleContext<'_, '_> {
                 self.require_line(at, "`perform`")?;
                 self.lowering.first_performs[usize::from(time.is_some())].get_or_insert(at);
                 self.may_perform();
-                let time = time
-                    .as_ref()
-                    .map(|time| self.expr_of_type(time, Type::Time))
-                    .transpose()?;
+                let at = self.optional_expr(time, Type::Time)?;
                 Stmt::Perform {
                     op: self.expr_of_type(op, Type::Op)?,
                     on: self.data_place(on)?,
-                    at: time,
+                    at,
                 }
             }
             StmtKind::Patch { place, op } => {
@@ -90,26 +85,19 @@ impl RuleContext<'_, '_> {
             }
             StmtKind::Call(call) => return self.inline(call, out),
             StmtKind::Stall(_) if self.flow.had_effect || self.in_each => {
-                let problem = Problem::new(
-                    at,
-                    "a stall changes nothing, but an effect can come before this one",
-                );
-                return Err(
-                    problem.hint("stall first, or keep the effects with `requeue` or `park in`")
-                );
+                let message = "a stall changes nothing, but an effect can come before this one";
+                let hint = "stall first, or keep the effects with `requeue` or `park in`";
+                return Err(Problem::new(at, message).hint(hint));
             }
             StmtKind::Stall(None) => Stmt::Stall,
             StmtKind::Stall(Some(time)) => {
                 self.use_now();
                 let until = self.expr_of_type(time, Type::Time)?;
                 if self.depends_on_now(&until) {
-                    let problem = Problem::new(
-                        time.span,
-                        "this time moves with `now`, so the wait might never end",
-                    );
-                    return Err(problem.hint(
-                        "each try works it out afresh; keep the time in a field, and wait for that",
-                    ));
+                    let message = "this time moves with `now`, so the wait might never end";
+                    let hint =
+                        "each try works it out afresh; keep the time in a field, and wait for that";
+                    return Err(Problem::new(time.span, message).hint(hint));
                 }
                 Stmt::StallUntil(until)
             }
@@ -119,22 +107,17 @@ impl RuleContext<'_, '_> {
                     Trigger::Message(_) | Trigger::Finish | Trigger::Launch
                 );
                 if self.in_each || !is_queued {
-                    let problem = Problem::new(
-                        at,
-                        "only a message, `finish` or `launch` can be requeued, outside `each`",
-                    );
-                    return Err(
-                        problem.hint("hold an operation with `park in` or in a state's field")
-                    );
+                    let message =
+                        "only a message, `finish` or `launch` can be requeued, outside `each`";
+                    let hint = "hold an operation with `park in` or in a state's field";
+                    return Err(Problem::new(at, message).hint(hint));
                 }
                 Stmt::Requeue
             }
             StmtKind::Park(queue) => {
                 if self.in_each || !matches!(self.trigger, Trigger::Message(_) | Trigger::Op(_)) {
-                    return error(
-                        at,
-                        "only an operation or a message can be parked, outside `each`",
-                    );
+                    let message = "only an operation or a message can be parked, outside `each`";
+                    return error(at, message);
                 }
                 Stmt::Park(self.queue(queue)?)
             }
@@ -232,11 +215,9 @@ impl RuleContext<'_, '_> {
             return Err(problem.hint("name a field or a variable"));
         };
         if matches!(place, Place::Field(..)) && self.flow.left_state {
-            let problem = Problem::new(
-                target.span,
-                "the line may have left the state that has this field",
-            );
-            return Err(problem.hint("change it before `goto` or `each`"));
+            let message = "the line may have left the state that has this field";
+            let hint = "change it before `goto` or `each`";
+            return Err(Problem::new(target.span, message).hint(hint));
         }
         Ok((place, ty))
     }
@@ -320,11 +301,7 @@ impl RuleContext<'_, '_> {
         });
         let arms = arms.collect::<Lowered<_>>();
         (self.bindings, self.has_line, self.in_each) = (outer, had_line, false);
-        self.flow = FlowFacts {
-            left_state: true,
-            had_effect: true,
-            ..self.flow
-        };
+        (self.flow.left_state, self.flow.had_effect) = (true, true);
         Ok(Stmt::Each(self.next_slot, arms?))
     }
 

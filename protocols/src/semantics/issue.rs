@@ -53,8 +53,9 @@ impl Issue {
         (self, earlier, later) == (Self::StoreBuffer, OpKind::Store, OpKind::Load)
     }
 
-    /// The parts of a CTA barrier in order, under every rule of issue. `None` is the arrival itself,
-    /// which the L1 does not see. A warp that only arrives, and does not wait, has no second fence.
+    /// The parts of a CTA barrier in order, under every rule of issue. `None` is the arrival
+    /// itself, which the L1 does not see. A warp that only arrives, and does not wait, has no
+    /// second fence.
     pub fn barrier_parts(waits: bool) -> &'static [Option<OpClass>] {
         const FENCE: Option<OpClass> = Some(Issue::BARRIER_FENCE);
         &[FENCE, None, FENCE][..2 + usize::from(waits)]

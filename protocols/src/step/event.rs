@@ -59,7 +59,7 @@ impl From<Event<'_>> for HeldEvent {
 pub enum Outcome {
     /// The event is consumed.
     Done,
-    /// The event stays queued, and nothing changed. An `evict` or a `tick` with no handler stalls too.
+    /// The event stays queued, and nothing changed. So does an unhandled `evict` or `tick`.
     Stalled,
     /// As `Stalled`, until the physical clock reaches this time or the controller changes.
     StalledUntil(Word),

@@ -39,7 +39,7 @@ impl Topology {
         banks: impl Fn(MachineId) -> usize,
     ) -> Self {
         let all_cus = gpus * modules * cus;
-        // For each level: how many members one member of the level above has, and how many CUs each spans.
+        // Each level, with its members under one parent and the CUs under one member.
         let levels = [
             (Level::Gpu, gpus, modules * cus),
             (Level::Module, modules, cus),

@@ -110,10 +110,7 @@ impl Parser<'_> {
 
     fn machine(&mut self) -> Parsed<Machine> {
         let name = self.name("the machine's name")?;
-        let level = self
-            .eat("per")
-            .then(|| self.name("a level such as `cu`"))
-            .transpose()?;
+        let level = self.clause("per", |p| p.name("a level such as `cu`"))?;
         let banked = self.eat("banked");
         let mut base = None;
         if self.eat("extends") {
@@ -146,10 +143,7 @@ impl Parser<'_> {
         }
         if self.eat("var") {
             let field = self.field()?;
-            let per = self
-                .eat("per")
-                .then(|| self.name("`warp` or `line`"))
-                .transpose()?;
+            let per = self.clause("per", |p| p.name("`warp` or `line`"))?;
             Ok(Member::Variable { field, per })
         } else if self.eat("proc") {
             let name = self.name("the procedure's name")?;
@@ -190,13 +184,12 @@ impl Parser<'_> {
         self.expect("on")?;
         let events = self.separated(|p| {
             let event = p.name("an event")?;
-            let bindings = p
-                .eat("(")
-                .then(|| p.list_until(")", |p| p.name("a name for the field")))
-                .transpose()?;
+            let bindings = p.clause("(", |p| {
+                p.list_until(")", |p| p.name("a name for the field"))
+            })?;
             Ok(Pattern { event, bindings })
         })?;
-        let period = self.eat("every").then(|| self.expr()).transpose()?;
+        let period = self.clause("every", Self::expr)?;
         let guard = self
             .eat_past_newlines("when")
             .then(|| self.expr())

@@ -3,6 +3,7 @@
 use super::ast::{Expr, ExprKind, Operator};
 use super::lexer::TokenKind;
 use super::parser::{Parsed, Parser};
+use super::source_map::Span;
 
 /// `not` binds more loosely than a comparison, and more tightly than `and`.
 const NOT_POWER: u8 = 3;
@@ -16,11 +17,8 @@ impl Parser<'_> {
         let (start, depth) = (self.span(), self.depth);
         self.descend()?;
         let mut left = if self.eat("not") || self.eat("!") {
-            let kind = ExprKind::Not(Box::new(self.expr_tighter_than(NOT_POWER)?));
-            Expr {
-                kind,
-                span: self.since(start),
-            }
+            let operand = Box::new(self.expr_tighter_than(NOT_POWER)?);
+            self.node(start, ExprKind::Not(operand))
         } else {
             self.operand()?
         };
@@ -31,15 +29,8 @@ impl Parser<'_> {
             self.descend()?;
             self.advance();
             self.skip_newlines();
-            let kind = ExprKind::Binary(
-                operator,
-                Box::new(left),
-                Box::new(self.expr_tighter_than(binds)?),
-            );
-            left = Expr {
-                kind,
-                span: self.since(start),
-            };
+            let right = Box::new(self.expr_tighter_than(binds)?);
+            left = self.node(start, ExprKind::Binary(operator, Box::new(left), right));
         }
         self.depth = depth;
         Ok(left)
@@ -47,23 +38,22 @@ impl Parser<'_> {
 
     pub fn operand(&mut self) -> Parsed<Expr> {
         let start = self.span();
-        let mut kind = self.primary()?;
-        let inner = self.since(start);
-        if self.eat(".") {
-            kind = ExprKind::Attribute(
-                Box::new(Expr { kind, span: inner }),
-                self.name("an attribute")?,
-            );
+        let kind = self.primary()?;
+        let subject = self.node(start, kind);
+        let kind = if self.eat(".") {
+            ExprKind::Attribute(Box::new(subject), self.name("an attribute")?)
         } else if self.eat("is") {
-            kind = ExprKind::Is(
-                Box::new(Expr { kind, span: inner }),
-                self.name("a kind of operation")?,
-            );
-        }
-        Ok(Expr {
-            kind,
-            span: self.since(start),
-        })
+            ExprKind::Is(Box::new(subject), self.name("a kind of operation")?)
+        } else {
+            return Ok(subject);
+        };
+        Ok(self.node(start, kind))
+    }
+
+    /// An expression that reaches from `start` to the last token taken.
+    fn node(&self, start: Span, kind: ExprKind) -> Expr {
+        let span = self.since(start);
+        Expr { kind, span }
     }
 
     fn primary(&mut self) -> Parsed<ExprKind> {
@@ -71,15 +61,9 @@ impl Parser<'_> {
         if self.token(0).kind == TokenKind::Number {
             self.number().map(ExprKind::Number)
         } else if self.eat("-") {
-            let zero = Expr {
-                kind: ExprKind::Number(0),
-                span: start,
-            };
-            Ok(ExprKind::Binary(
-                Operator::Minus,
-                Box::new(zero),
-                Box::new(self.expr_tighter_than(u8::MAX)?),
-            ))
+            let zero = Box::new(self.node(start, ExprKind::Number(0)));
+            let operand = Box::new(self.expr_tighter_than(u8::MAX)?);
+            Ok(ExprKind::Binary(Operator::Minus, zero, operand))
         } else if self.eat("(") {
             self.skip_newlines();
             let inner = self.expr()?;

@@ -141,6 +141,15 @@ impl<'a> Parser<'a> {
         Ok(number.into())
     }
 
+    /// Parses an optional clause that begins with `keyword`.
+    pub fn clause<T>(
+        &mut self,
+        keyword: &str,
+        one: fn(&mut Self) -> Parsed<T>,
+    ) -> Parsed<Option<T>> {
+        self.eat(keyword).then(|| one(self)).transpose()
+    }
+
     /// Parses one or more items, with commas between.
     pub fn separated<T>(&mut self, mut one: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
         let mut all = vec![one(self)?];
@@ -205,7 +214,8 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Parses items up to a `}` or the end of the file. After a faulty one it goes on with the next.
+    /// Parses items up to a `}` or the end of the file. After a faulty one it goes on with the
+    /// next.
     pub fn sequence<T>(&mut self, one: fn(&mut Self) -> Parsed<T>) -> Vec<Spanned<T>> {
         let mut all = Vec::new();
         let depth = self.depth;

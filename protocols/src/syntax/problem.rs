@@ -33,7 +33,8 @@ impl Problem {
         }
     }
 
-    /// The error that `name` is no known `what`. Its hint is the nearest known name, or all of them.
+    /// The error that `name` is no known `what`. Its hint is the nearest known name, or all of
+    /// them.
     pub fn unknown<'a>(
         span: Span,
         what: &str,

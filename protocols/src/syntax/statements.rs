@@ -47,11 +47,11 @@ impl Parser<'_> {
                 StmtKind::Perform {
                     op,
                     on: self.expr()?,
-                    at: self.eat("at").then(|| self.expr()).transpose()?,
+                    at: self.clause("at", Self::expr)?,
                 }
             }
             "complete" => StmtKind::Complete(self.expr()?),
-            "stall" => StmtKind::Stall(self.eat("until").then(|| self.expr()).transpose()?),
+            "stall" => StmtKind::Stall(self.clause("until", Self::expr)?),
             "let" => {
                 let name = self.name("a name")?;
                 self.expect("=")?;
@@ -67,10 +67,7 @@ impl Parser<'_> {
                     op: self.expr()?,
                 }
             }
-            "assert" => StmtKind::Assert(
-                self.expr()?,
-                self.eat(",").then(|| self.quoted()).transpose()?,
-            ),
+            "assert" => StmtKind::Assert(self.expr()?, self.clause(",", Self::quoted)?),
             "park" => {
                 self.expect("in")?;
                 StmtKind::Park(self.name("a queue")?)

@@ -67,24 +67,9 @@ pub(super) fn axioms(execution: &Execution, require: &mut impl AxiomVisitor) -> 
         &[*rf, co, fr].map(|relation| relation & graph.morally_strong);
 
     require.irreflexive("Fence-SC", &[("sc", sc), ("cause", cause)])?;
-    require.irreflexive(
-        "Atomicity",
-        &[
-            ("fr", strong_fr),
-            ("co", strong_co),
-            ("rmw^-1", &graph.rmw.inverse()),
-        ],
-    )?;
+    require.atomicity(graph, strong_co, strong_fr)?;
     require.acyclic("No thin air", &[("rf", rf), ("dep", &graph.dependency)])?;
-    require.acyclic(
-        "SC per location",
-        &[
-            ("po-loc", &graph.po_loc()),
-            ("rf", strong_rf),
-            ("co", strong_co),
-            ("fr", strong_fr),
-        ],
-    )?;
+    require.sc_per_location(graph, [strong_rf, strong_co, strong_fr])?;
     require.irreflexive("Causality", &[("cause", cause), ("rf", rf)])?;
     require.irreflexive("Causality", &[("cause", cause), ("fr", &fr)])?;
     Some(co)

@@ -8,12 +8,7 @@ pub(super) fn axioms(execution: &Execution, require: &mut impl AxiomVisitor) -> 
     let (po, fr) = (&graph.po, &execution.fr());
     let bar = &execution.barrier.then(po);
 
-    require.irreflexive(
-        "Atomicity",
-        &[("fr", fr), ("co", co), ("rmw^-1", &graph.rmw.inverse())],
-    )?;
-    require.acyclic(
-        "Sequential consistency",
-        &[("po", po), ("rf", rf), ("co", co), ("fr", fr), ("bar", bar)],
-    )
+    require.atomicity(graph, co, fr)?;
+    let union = [("po", po), ("rf", rf), ("co", co), ("fr", fr), ("bar", bar)];
+    require.acyclic("Sequential consistency", &union)
 }

@@ -6,7 +6,7 @@ use crate::axiomatic::execution::graph::Execution;
 
 pub(super) fn axioms(execution: &Execution, require: &mut impl AxiomVisitor) -> Option<()> {
     let (graph, rf, co) = (execution.graph, &execution.rf, &execution.co);
-    let (po, po_loc, fr) = (&graph.po, &graph.po_loc(), &execution.fr());
+    let (po, fr) = (&graph.po, &execution.fr());
     let bar = &execution.barrier.then(po);
     let rfe = &(*rf - *po);
 
@@ -14,14 +14,8 @@ pub(super) fn axioms(execution: &Execution, require: &mut impl AxiomVisitor) -> 
     let buffered = po.restricted(graph.writes & !graph.atomic, graph.reads & !graph.atomic);
     let ppo = &(po.restricted(ordered, ordered) - buffered);
 
-    require.acyclic(
-        "SC per location",
-        &[("po-loc", po_loc), ("rf", rf), ("co", co), ("fr", fr)],
-    )?;
-    require.irreflexive(
-        "Atomicity",
-        &[("fr", fr), ("co", co), ("rmw^-1", &graph.rmw.inverse())],
-    )?;
+    require.sc_per_location(graph, [rf, co, fr])?;
+    require.atomicity(graph, co, fr)?;
     require.acyclic(
         "Global order",
         &[

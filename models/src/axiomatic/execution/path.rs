@@ -1,4 +1,5 @@
-//! Symbolic execution of one path through one thread's code, with the values of its reads as symbols.
+//! Symbolic execution of one path through one thread's code, with the values of its reads as
+//! symbols.
 
 use cohesim_protocols::{Order, Scope};
 

@@ -11,7 +11,8 @@ use crate::axiomatic::execution::graph::{EventGraph, Execution, Values};
 use crate::axiomatic::execution::relation::{EventSet, members};
 use crate::test::{Outcome, Variable};
 
-/// The candidate executions that are still sought. Whoever visits them narrows the filter as it goes.
+/// The candidate executions that are still sought. Whoever visits them narrows the filter as it
+/// goes.
 pub(crate) struct CandidateFilter<'t> {
     pub states: FinalStates<'t>,
     /// How many of the model's axioms, from the first, an execution must pass.

@@ -30,7 +30,7 @@ pub(crate) const FINISHED: Ends = &|_, end| end == End::Finished;
 pub(crate) enum Mode<'i> {
     /// The executions that the model allows.
     Allowed,
-    /// The executions that a filter seeks, allowed or not, with a total order on each location's writes.
+    /// The executions that a filter seeks, allowed or not, with each location's writes in order.
     Candidates(&'i CandidateFilter<'i>),
     /// The executions in which this thread reaches the end of its path. Only the reads that it
     /// depends on are given a source, since others may read from past the end of a path.
@@ -80,23 +80,19 @@ impl<'t> UnrolledTest<'t> {
             order: None,
         };
         let mut rounds = 0;
-        loop {
+        while program.cut.is_none() {
             let deeper = match program.reaches_a_cut(budget) {
-                Ok(false) => return Ok(program),
+                Ok(false) => break,
                 Ok(true) if rounds < budget.limits.unroll => unroll(rounds + 1),
                 Ok(true) => Err(Incomplete::Unroll(rounds)),
                 Err(limit) => Err(limit),
             };
             match deeper {
                 Ok(paths) => (program.paths, rounds) = (paths, rounds + 1),
-                Err(limit) => {
-                    return Ok(Self {
-                        cut: Some(limit),
-                        ..program
-                    });
-                }
+                Err(limit) => program.cut = Some(limit),
             }
         }
+        Ok(program)
     }
 
     /// Leaves only the executions that have just these writes, in this order.
@@ -128,11 +124,8 @@ impl<'t> UnrolledTest<'t> {
         budget: &mut Budget,
         is_wanted: fn(&Execution) -> bool,
     ) -> Result<bool, Incomplete> {
-        was_found(
-            self.search(mode, ends, None, budget, &mut |execution, _, _| {
-                Halt::if_found(is_wanted(execution))
-            }),
-        )
+        let visit: &mut ExecutionVisitor = &mut |it, _, _| Halt::if_found(is_wanted(it));
+        was_found(self.search(mode, ends, None, budget, visit))
     }
 
     /// Visits the executions whose threads end as `ends` permits, and that may satisfy `goal`.
@@ -234,8 +227,8 @@ impl Search<'_, '_, '_> {
         });
         let writes = graph.writes
             & next_read.map_or(EventSet::MAX, |read| graph.same_location.successors(read));
-        // A goal leaves most reads one source, and those sources settle most of the order of writes.
-        // So with a goal the reads are chosen first.
+        // A goal leaves most reads one source, and those sources settle most of the order of
+        // writes. So with a goal the reads are chosen first.
         let to_order =
             if matches!(self.mode, Mode::Allowed) && self.goal.is_some() && next_read.is_some() {
                 0
@@ -249,12 +242,11 @@ impl Search<'_, '_, '_> {
                 .into_iter()
                 .try_for_each(|co| self.extend(&Execution { co, ..*execution }, unread))
         } else if let Some(read) = next_read {
-            // Every model forbids a read from later in its own thread, but a candidate may have one,
-            // since that may be what is to be explained.
-            let later = if let Mode::Candidates(_) = self.mode {
-                &graph.rmw
-            } else {
-                &graph.po
+            // Every model forbids a read from later in its own thread, but a candidate may have
+            // one, since that may be what is to be explained.
+            let later = match self.mode {
+                Mode::Candidates(_) => &graph.rmw,
+                Mode::Allowed | Mode::Reaching(_) => &graph.po,
             };
             members(writes & !later.successors(read)).try_for_each(|write| {
                 let mut next = *execution;
@@ -278,17 +270,12 @@ impl Search<'_, '_, '_> {
     }
 
     fn open_barriers(&mut self, execution: &Execution, values: &Values) -> Result<(), Halt> {
-        for barrier in barrier_orders(execution.graph, values)
-            .into_iter()
-            .flatten()
-        {
+        let orders = barrier_orders(execution.graph, values);
+        for barrier in orders.into_iter().flatten() {
             self.budget.spend(execution.graph.size())?;
-            let Some(met) = barrier.map(|barrier| Execution {
-                barrier,
-                ..*execution
-            }) else {
-                continue;
-            };
+            let Some(barrier) = barrier else { continue };
+            let mut met = *execution;
+            met.barrier = barrier;
             if let Some(co) = self.check(&met, values) {
                 (self.visit)(&Execution { co, ..met }, values, self.budget)?;
             }

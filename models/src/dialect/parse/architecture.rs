@@ -7,6 +7,13 @@ pub(super) enum Dialect {
     Ptx,
 }
 
+impl Dialect {
+    /// The register that `cmpxchg` compares with.
+    pub fn accumulator(self) -> &'static str {
+        if self == Self::X86 { "EAX" } else { "rax" }
+    }
+}
+
 /// Each register's 64-bit and 32-bit names.
 const REGISTERS: [(&str, &str); 16] = [
     ("rax", "EAX"),

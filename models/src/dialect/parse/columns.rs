@@ -54,7 +54,8 @@ impl<'a> Reader<'a> {
             let above = breaks.partition_point(|&end| end < offset_in(file, cell));
             Origin::new(&name, above + 1)
         };
-        // Every error names the line of its cell, so a message names its origin only if that differs.
+        // Every error names the line of its cell, so a message names its origin only if that
+        // differs.
         let malformed_at = |cell, at: &Origin, cause: String| match *at == origin(cell) {
             true => Problem::Malformed(cell, cause),
             false => Problem::Malformed(cell, format!("{at}: {cause}")),

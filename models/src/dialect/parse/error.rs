@@ -82,6 +82,12 @@ pub(super) fn expected<'a, T>(at: &'a str, wanted: &str) -> Parsed<'a, T> {
     }
 }
 
+/// The error for an instruction whose mnemonic is `word`, and whose operands should be like `form`.
+pub(super) fn wrong_operands<'a, T>(at: &'a str, word: &str, form: &str) -> Parsed<'a, T> {
+    let cause = format!("`{word}` has the wrong operands; write `{word}{form}`");
+    malformed(at, cause)
+}
+
 pub(super) fn unsupported<'a, T>(at: &'a str, kind: &str) -> Parsed<'a, T> {
     Err(Problem::Unsupported(
         at,

@@ -16,8 +16,8 @@ type Expanded<T> = Result<T, (Origin, String)>;
 pub(super) struct ExpandedLine {
     pub text: String,
     pub origin: Origin,
-    /// The line's row, then its place in each macro and its round in each `for`. Threads in lockstep
-    /// run the lines with equal paths together.
+    /// The line's row, then its place in each macro and its round in each `for`. Threads in
+    /// lockstep run the lines with equal paths together.
     pub path: Vec<usize>,
 }
 
@@ -111,7 +111,8 @@ impl<'d> Expander<'d> {
         Ok(())
     }
 
-    /// Expands `for NAME in [sorted] LIST`, where the list is `words` or a name subscripted by that.
+    /// Expands `for NAME in [sorted] LIST`, where the list is `words` or a name subscripted by
+    /// that.
     fn repeat(&mut self, item: &BodyLine, body: &[BodyLine], bindings: &Bindings) -> Expanded<()> {
         let heading = item.text.split_whitespace().collect_vec();
         let lower = heading.iter().map(|it| it.to_lowercase()).collect_vec();

@@ -1,4 +1,4 @@
-//! Macro definitions, which stand between a test's title and its initial state or in a file of macros.
+//! Macro definitions, from a test's preamble or from a file of macros.
 
 use std::collections::HashMap;
 

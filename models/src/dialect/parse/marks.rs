@@ -1,6 +1,6 @@
 //! Marks: assertions, and the events of a transaction's history.
 
-use super::error::{Parsed, malformed, unsupported};
+use super::error::{Parsed, malformed, unsupported, wrong_operands};
 use super::reader::Reader;
 use super::text::{number, split_instruction};
 use crate::dialect::spelling::BRANCHES;
@@ -16,12 +16,7 @@ impl<'a> Reader<'a> {
     pub(super) fn mark(&mut self, thread: usize, text: &'a str) -> Parsed<'a, ()> {
         let (word, operands) = split_instruction(text);
         let name = word.to_ascii_lowercase();
-        let usage = |form: &str| {
-            malformed(
-                text,
-                format!("`{word}` has the wrong operands; write `{word}{form}`"),
-            )
-        };
+        let usage = |form: &str| wrong_operands(text, word, form);
         let assertion = name.strip_prefix("assert.");
         let assertion = assertion.and_then(|how| BRANCHES.read(&format!("b{how}")));
         let mark = match (name.as_str(), assertion, &operands[..]) {

@@ -2,7 +2,7 @@
 
 use cohesim_protocols::{Order, Scope};
 
-use super::error::{Parsed, expected, malformed, unsupported};
+use super::error::{Parsed, expected, unsupported, wrong_operands};
 use super::marks::is_mark;
 use super::reader::Reader;
 use super::text::{inside, is_identifier, number, split_instruction};
@@ -68,12 +68,7 @@ impl<'a> Reader<'a> {
             name, order, scope, ..
         } = mnemonic;
         let bare = order.is_none() && scope.is_none();
-        let usage = |form: &str| {
-            malformed(
-                text,
-                format!("`{word}` has the wrong operands; write `{word}{form}`"),
-            )
-        };
+        let usage = |form: &str| wrong_operands(text, word, form);
         let instruction = match (name, &mnemonic.rest[..], &operands[..]) {
             ("ld" | "mov", [], &[to, value])
                 if bare && (name == "mov" || self.is_value(thread, value)) =>
@@ -84,23 +79,15 @@ impl<'a> Reader<'a> {
                 }
             }
             ("ld", [], &[to, location]) => {
-                let (order, scope) = mnemonic.access(word, Order::Acquire)?;
-                Instruction::Load {
-                    to: self.register(thread, to)?,
-                    location: self.address(thread, location)?,
-                    order,
-                    scope,
-                }
+                let strength = mnemonic.access(word, Order::Acquire)?;
+                let to = self.register(thread, to)?;
+                Instruction::load(to, self.address(thread, location)?, strength)
             }
             ("ld", [], _) => return usage(" r0, x"),
             ("st", [], &[location, value]) => {
-                let (order, scope) = mnemonic.access(word, Order::Release)?;
-                Instruction::Store {
-                    location: self.address(thread, location)?,
-                    value: self.operand(thread, value)?,
-                    order,
-                    scope,
-                }
+                let strength = mnemonic.access(word, Order::Release)?;
+                let location = self.address(thread, location)?;
+                Instruction::store(location, self.operand(thread, value)?, strength)
             }
             ("st", [], _) => return usage(" x, 1"),
             ("atom" | "red", &[function], _) if !matches!(order, Some(Order::Weak | Order::Sc)) => {
@@ -121,10 +108,8 @@ impl<'a> Reader<'a> {
                     },
                     _ => {
                         let to = if name == "atom" { " r0," } else { "" };
-                        return usage(&format!(
-                            "{to} x, {}",
-                            if function == "cas" { "0, 1" } else { "1" }
-                        ));
+                        let inputs = if function == "cas" { "0, 1" } else { "1" };
+                        return usage(&format!("{to} x, {inputs}"));
                     }
                 };
                 // The defaults are PTX's own.
@@ -143,14 +128,11 @@ impl<'a> Reader<'a> {
                 let Some(scope) = scope else {
                     return expected(word, "a fence with a scope, such as `fence.sc.gpu`");
                 };
-                Instruction::Fence {
-                    order: order.unwrap_or(if name == "fence" {
-                        Order::AcqRel
-                    } else {
-                        Order::Sc
-                    }),
-                    scope,
-                }
+                let order = order.unwrap_or(match name {
+                    "fence" => Order::AcqRel,
+                    _ => Order::Sc,
+                });
+                Instruction::Fence { order, scope }
             }
             ("bar" | "barrier", &[kind @ ("sync" | "arrive")], _)
                 if order.is_none() && scope.is_none_or(|scope| scope == Scope::Cta) =>
@@ -163,11 +145,7 @@ impl<'a> Reader<'a> {
                     .filter(|id| **id != "_")
                     .map(|id| self.operand(thread, id))
                     .transpose()?;
-                if let Some(register) = operands
-                    .iter()
-                    .step_by(2)
-                    .find(|operand| is_identifier(operand))
-                {
+                if let Some(register) = operands.iter().step_by(2).find(|it| is_identifier(it)) {
                     return unsupported(register, "run-time barrier instance or quorum");
                 }
                 let quorum = operands.get(2).map(|text| {
@@ -189,19 +167,19 @@ impl<'a> Reader<'a> {
             ("goto" | "bra", [], _) if bare => return usage(" LABEL"),
             (_, [], _) if bare => {
                 match (BRANCHES.read(name), FUNCTIONS.read(name), &operands[..]) {
-                    (Some(when), _, &[left, right, label]) => Instruction::Branch {
+                    (Some(when), _, &[left, right, label]) => Instruction::branch(
                         when,
-                        left: self.operand(thread, left)?,
-                        right: self.operand(thread, right)?,
-                        target: self.jump_to(thread, label),
-                    },
+                        self.operand(thread, left)?,
+                        self.operand(thread, right)?,
+                        self.jump_to(thread, label),
+                    ),
                     (Some(_), ..) => return usage(" r0, 1, LABEL"),
-                    (_, Some(op), &[to, left, right]) => Instruction::Compute {
-                        to: self.register(thread, to)?,
+                    (_, Some(op), &[to, left, right]) => Instruction::compute(
+                        self.register(thread, to)?,
                         op,
-                        left: self.operand(thread, left)?,
-                        right: self.operand(thread, right)?,
-                    },
+                        self.operand(thread, left)?,
+                        self.operand(thread, right)?,
+                    ),
                     (_, Some(_), _) => return usage(" r0, r1, 1"),
                     _ => return unsupported(word, "instruction"),
                 }
@@ -218,15 +196,17 @@ impl<'a> Reader<'a> {
             .trim_start_matches('%')
             .strip_prefix('r')
             .is_some_and(|n| n.parse::<usize>().is_ok());
-        let declared = self.test.threads[thread]
-            .registers
-            .iter()
-            .any(|cell| cell.name == text);
+        let declared = self.is_register(thread, text);
         number(text).is_ok() || (numbered || declared) && !self.is_location(text)
     }
 
+    fn is_register(&self, thread: usize, name: &str) -> bool {
+        let registers = &self.test.threads[thread].registers;
+        registers.iter().any(|it| it.name == name)
+    }
+
     fn is_location(&self, name: &str) -> bool {
-        self.test.locations.iter().any(|cell| cell.name == name)
+        self.test.locations.iter().any(|it| it.name == name)
     }
 
     pub(super) fn address(&mut self, thread: usize, text: &'a str) -> Parsed<'a, Location> {
@@ -241,12 +221,7 @@ impl<'a> Reader<'a> {
         if !is_identifier(text.trim_start_matches('%')) {
             return number(text).map(Operand::Constant);
         }
-        if self.is_location(text)
-            && !self.test.threads[thread]
-                .registers
-                .iter()
-                .any(|cell| cell.name == text)
-        {
+        if self.is_location(text) && !self.is_register(thread, text) {
             return unsupported(text, "address as a value");
         }
         self.register(thread, text).map(Operand::Register)

@@ -1,6 +1,6 @@
 //! The parser's state, and its symbol table of locations and registers.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::aliases::Aliases;
 use super::architecture::{Dialect, x86_register};
@@ -17,7 +17,7 @@ pub(super) struct Reader<'a> {
     /// Registers that start with the address of a location. They may only be dereferenced.
     pub pointers: Vec<(usize, Register, Location)>,
     /// The width at which each location has been accessed.
-    pub widths: Vec<(Location, u8)>,
+    pub widths: HashMap<Location, u8>,
     /// The current thread's jumps, with the labels that they name.
     pub jumps: Vec<(usize, &'a str)>,
     /// How many locations the initial state names.
@@ -33,7 +33,7 @@ impl<'a> Reader<'a> {
             dialect: Dialect::Ptx,
             test: Test::new(""),
             pointers: Vec::new(),
-            widths: Vec::new(),
+            widths: HashMap::new(),
             jumps: Vec::new(),
             declared: 0,
             given: HashSet::new(),

@@ -13,7 +13,6 @@ use crate::test::{Declaration, Placement, Thread, Value, Variable};
 
 const MAX_THREADS: usize = 32;
 const MAX_ROWS: usize = 256;
-
 /// A test's name is bounded because each expanded line carries a copy.
 const MAX_NAME_BYTES: usize = 256;
 
@@ -21,10 +20,8 @@ impl<'a> Reader<'a> {
     pub(super) fn file(&mut self, text: &'a str, includer: Includer) -> Parsed<'a, ()> {
         self.title(text)?;
         let Some((preamble, rest)) = text.split_once('{') else {
-            return malformed(
-                &text[text.len()..],
-                "there is no initial state; add `{ }` before the threads",
-            );
+            let cause = "there is no initial state; add `{ }` before the threads";
+            return malformed(&text[text.len()..], cause);
         };
         let Some((initial, rest)) = rest.split_once('}') else {
             return malformed(&rest[..0], "the initial state is never closed; add `}`");
@@ -44,11 +41,8 @@ impl<'a> Reader<'a> {
             _ => Definitions::default(),
         };
         self.aliases = definitions.aliases.clone();
-        for item in initial
-            .split(';')
-            .map(str::trim)
-            .filter(|item| !item.is_empty())
-        {
+        let items = initial.split(';').map(str::trim);
+        for item in items.filter(|item| !item.is_empty()) {
             self.initial(item)?;
         }
         self.declared = self.test.locations.len();
@@ -56,10 +50,8 @@ impl<'a> Reader<'a> {
         for (count, row) in rows.enumerate() {
             let cells = cells(row)?;
             if count == MAX_ROWS {
-                return malformed(
-                    row.trim(),
-                    format!("the program is over the limit of {MAX_ROWS} rows; shorten it"),
-                );
+                let cause = format!("the program is over the limit of {MAX_ROWS} rows; shorten it");
+                return malformed(row.trim(), cause);
             }
             if cells.len() != columns.len() {
                 let (found, wanted) = (cells.len(), columns.len());
@@ -70,10 +62,9 @@ impl<'a> Reader<'a> {
                     ),
                 );
             }
-            columns
-                .iter_mut()
-                .zip(cells)
-                .for_each(|(column, cell)| column.push(cell));
+            for (column, cell) in columns.iter_mut().zip(cells) {
+                column.push(cell);
+            }
         }
         let has_mark = (columns.iter().flatten()).any(|cell| is_mark(split_label(cell).1));
         let has_warp = self.test.threads.iter().any(|it| it.warp.is_some());
@@ -111,10 +102,8 @@ impl<'a> Reader<'a> {
             }
         };
         if self.test.name.is_empty() {
-            return malformed(
-                line,
-                format!("the test has no name; write `{architecture} NAME`"),
-            );
+            let cause = format!("the test has no name; write `{architecture} NAME`");
+            return malformed(line, cause);
         } else if self.test.name.len() > MAX_NAME_BYTES {
             let cause = format!("the test's name is over the limit of {MAX_NAME_BYTES} bytes");
             return malformed(line, cause);

@@ -113,15 +113,10 @@ impl<'a> Reader<'a> {
             arguments.reverse();
         }
         for operand in &arguments {
-            if let (Argument::Memory(location), Some(width)) = (*operand, width) {
-                if self
-                    .widths
-                    .iter()
-                    .any(|&(other, known)| other == location && known != width)
-                {
-                    return unsupported(text, "mixed-size access");
-                }
-                self.widths.push((location, width));
+            if let (Argument::Memory(location), Some(width)) = (*operand, width)
+                && *self.widths.entry(location).or_insert(width) != width
+            {
+                return unsupported(text, "mixed-size access");
             }
         }
 
@@ -131,14 +126,10 @@ impl<'a> Reader<'a> {
             locked: unprefixed.is_some(),
         };
         let lockable = !["mov", "cmp", "test"].contains(&name)
-            && arguments
-                .iter()
-                .any(|operand| matches!(operand, Argument::Memory(_)));
+            && (arguments.iter()).any(|it| matches!(it, Argument::Memory(_)));
         if code.locked && !lockable {
-            return malformed(
-                text,
-                "`lock` needs an instruction that reads and writes memory; remove it",
-            );
+            let cause = "`lock` needs an instruction that reads and writes memory; remove it";
+            return malformed(text, cause);
         }
         let done = match (conditional, &arguments[..]) {
             (Some(("cmov", _, unless)), &[Argument::Register(to), from]) => {
@@ -147,17 +138,12 @@ impl<'a> Reader<'a> {
                 code.push(Instruction::Move { to, value });
                 Some(())
             }
-            _ => code.instruction(
-                name,
-                &arguments,
-                if self.dialect == Dialect::X86 {
-                    "EAX"
-                } else {
-                    "rax"
-                },
-            ),
+            _ => code.instruction(name, &arguments, self.dialect.accumulator()),
         };
-        done.map_or_else(|| malformed(text, format!("`{word}` cannot take these operands; check their number, and their order: X86 puts the destination first and X86_64 last")), Ok)
+        let hint =
+            "check their number, and their order: X86 puts the destination first and X86_64 last";
+        let cause = || format!("`{word}` cannot take these operands; {hint}");
+        done.map_or_else(|| malformed(text, cause()), Ok)
     }
 
     fn argument(

@@ -9,6 +9,9 @@ use crate::dialect::spelling::FUNCTIONS;
 use crate::test::Operand::Constant;
 use crate::test::{Alu, Comparison, Instruction, Location, Operand, Register, Thread, Update};
 
+/// The order and scope of an access without `lock`.
+const PLAIN: (Order, Scope) = (Order::Relaxed, Scope::Sys);
+
 /// An operand of an x86 instruction. Unlike an [`Operand`], it may be in memory.
 #[derive(Clone, Copy)]
 pub(super) enum Argument {
@@ -68,13 +71,8 @@ impl Lowering<'_> {
             ("cmpxchg", &[Register(new), to @ Memory(_)] | &[to @ Memory(_), Register(new)]) => {
                 let accumulator = self.thread.register(accumulator);
                 let expected = Operand::Register(accumulator);
-                let old = self.update(
-                    to,
-                    Update::CompareAndSwap {
-                        expected,
-                        new: Operand::Register(new),
-                    },
-                );
+                let new = Operand::Register(new);
+                let old = self.update(to, Update::CompareAndSwap { expected, new });
                 self.set_flags(expected, old);
                 self.write(Register(accumulator), old);
             }
@@ -102,12 +100,7 @@ impl Lowering<'_> {
     }
 
     fn load(&mut self, to: Register, location: Location) {
-        self.push(Instruction::Load {
-            to,
-            location,
-            order: Order::Relaxed,
-            scope: Scope::Sys,
-        });
+        self.push(Instruction::load(to, location, PLAIN));
     }
 
     pub fn read(&mut self, argument: Argument) -> Operand {
@@ -125,24 +118,14 @@ impl Lowering<'_> {
     fn write(&mut self, argument: Argument, value: Operand) {
         match argument {
             Argument::Register(to) => self.push(Instruction::Move { to, value }),
-            Argument::Memory(location) => self.push(Instruction::Store {
-                location,
-                value,
-                order: Order::Relaxed,
-                scope: Scope::Sys,
-            }),
+            Argument::Memory(location) => self.push(Instruction::store(location, value, PLAIN)),
             Argument::Immediate(_) => unreachable!("an immediate is refused as a destination"),
         }
     }
 
     fn compute(&mut self, op: Alu, left: Operand, right: Operand) -> Operand {
         let to = self.thread.register("_result");
-        self.push(Instruction::Compute {
-            to,
-            op,
-            left,
-            right,
-        });
+        self.push(Instruction::compute(to, op, left, right));
         Operand::Register(to)
     }
 
@@ -174,12 +157,12 @@ impl Lowering<'_> {
                 let to = self.thread.register("_result");
                 let target = self.thread.code.len() + 3;
                 self.push(Instruction::Move { to, value: old });
-                self.push(Instruction::Branch {
-                    when: Comparison::NotEqual,
-                    left: old,
-                    right: expected,
+                self.push(Instruction::branch(
+                    Comparison::NotEqual,
+                    old,
+                    expected,
                     target,
-                });
+                ));
                 self.push(Instruction::Move { to, value: new });
                 Operand::Register(to)
             }
@@ -201,37 +184,23 @@ impl Lowering<'_> {
         old
     }
 
-    fn flags(&mut self) -> (Register, Register) {
-        let (left, right) = (
-            self.thread.register("_left"),
-            self.thread.register("_right"),
-        );
+    fn flags(&mut self) -> [Register; 2] {
+        let [left, right] = ["_left", "_right"].map(|name| self.thread.register(name));
         // Every flag starts clear, which reads as "greater".
         self.thread.registers[left.0].initial = 1;
-        (left, right)
+        [left, right]
     }
 
     fn set_flags(&mut self, left: Operand, right: Operand) {
         if self.keep_flags {
-            let flags = self.flags();
-            self.push(Instruction::Move {
-                to: flags.0,
-                value: left,
-            });
-            self.push(Instruction::Move {
-                to: flags.1,
-                value: right,
-            });
+            for (to, value) in self.flags().into_iter().zip([left, right]) {
+                self.push(Instruction::Move { to, value });
+            }
         }
     }
 
     pub fn branch_on_flags(&mut self, when: Comparison, target: usize) {
-        let (left, right) = self.flags();
-        self.push(Instruction::Branch {
-            when,
-            left: Operand::Register(left),
-            right: Operand::Register(right),
-            target,
-        });
+        let [left, right] = self.flags().map(Operand::Register);
+        self.push(Instruction::branch(when, left, right, target));
     }
 }
