@@ -51,12 +51,16 @@ impl TestFile {
         variants().map(Self::of_text).collect()
     }
 
-    fn of_text((name, text): (&str, &'static str)) -> Self {
+    fn new(path: PathBuf, built_in: Option<&'static str>) -> Self {
         Self {
-            path: name.into(),
-            built_in: Some(text),
+            path,
+            built_in,
             macros: None,
         }
+    }
+
+    fn of_text((name, text): (&str, &'static str)) -> Self {
+        Self::new(name.into(), Some(text))
     }
 
     /// The file at `path`, every `.litmus` file under it in name order, or else the built-in test
@@ -78,16 +82,10 @@ impl TestFile {
             .filter_map(|entry| match entry {
                 Ok(entry) => (!entry.file_type().is_dir() && has_extension(entry.path(), "litmus"))
                     .then(|| entry.into_path()),
-                Err(error) => error
-                    .path()
-                    .filter(|_| error.depth() > 0)
-                    .map(Path::to_owned),
+                Err(error) if error.depth() > 0 => error.path().map(Path::to_owned),
+                Err(_) => None,
             })
-            .map(|path| Self {
-                path,
-                built_in: None,
-                macros: None,
-            })
+            .map(|path| Self::new(path, None))
             .collect();
         if !found.is_empty() {
             return found;
@@ -100,11 +98,7 @@ impl TestFile {
             let variant = || Some(variants().find(|it| it.0.eq_ignore_ascii_case(name))?.1);
             (LITMUS.get(name).or(TRANSACTIONS.get(name))).or_else(variant)
         });
-        vec![Self {
-            path: path.to_owned(),
-            built_in,
-            macros: None,
-        }]
+        vec![Self::new(path.to_owned(), built_in)]
     }
 
     /// The file's path, or its name if it is built in.
@@ -147,20 +141,18 @@ impl TestFile {
 
 /// Refuses a test of an algorithm that never begins, reads or writes, since it would pass unjudged.
 fn require_marks(test: Test) -> Result<Test, ReadError> {
-    let marks = test
-        .instructions()
-        .filter_map(|instruction| match instruction {
-            Instruction::Mark(Mark::Begin) => Some("tx.begin"),
-            Instruction::Mark(Mark::Read(..)) => Some("tx.read"),
-            Instruction::Mark(Mark::Write(..)) => Some("tx.write"),
-            _ => None,
-        });
-    let is_lacking = |wanted: &&str| marks.clone().all(|mark| mark != *wanted);
-    let lacking = ["tx.begin", "tx.read", "tx.write"]
-        .into_iter()
-        .find(is_lacking);
-    drop(marks);
-    lacking.map_or(Ok(test), |mark| Err(ReadError::Unmarked(mark)))
+    let has = |wanted: fn(&Mark) -> bool| {
+        (test.instructions()).any(|it| matches!(it, Instruction::Mark(mark) if wanted(mark)))
+    };
+    if !has(|mark| *mark == Mark::Begin) {
+        Err(ReadError::Unmarked("tx.begin"))
+    } else if !has(|mark| matches!(mark, Mark::Read(..))) {
+        Err(ReadError::Unmarked("tx.read"))
+    } else if !has(|mark| matches!(mark, Mark::Write(..))) {
+        Err(ReadError::Unmarked("tx.write"))
+    } else {
+        Ok(test)
+    }
 }
 
 fn variants() -> impl Iterator<Item = (&'static str, &'static str)> {

@@ -30,11 +30,8 @@ impl Protocol {
             };
             let [held, awaited] =
                 [edge.source(), edge.target()].map(|node| code(&self.messages[node.index()].name));
-            Some(vec![
-                held,
-                awaited,
-                states.iter().map(|it| code(it)).join(", "),
-            ])
+            let states = states.iter().map(|it| code(it)).join(", ");
+            Some(vec![held, awaited, states])
         });
         let held = table(&["Message", "Is held until", "In"], held);
         if !held.is_empty() {
@@ -63,11 +60,8 @@ impl Protocol {
     fn machine_tables(&self, id: MachineId) -> String {
         let machine = &self.machines[id];
         let banked = if machine.banked { ", banked" } else { "" };
-        let mut text = format!(
-            "## {}, per {}{banked}\n\n",
-            code(&machine.name),
-            machine.level.name()
-        );
+        let (name, level) = (code(&machine.name), machine.level.name());
+        let mut text = format!("## {name}, per {level}{banked}\n\n");
         let handled = self.triggers().filter(|&trigger| machine.handles(trigger));
         let (by_state, whole): (Vec<_>, Vec<_>) =
             handled.partition(|&trigger| self.has_line(trigger));
@@ -75,10 +69,7 @@ impl Protocol {
         let (messages, others): (Vec<_>, Vec<_>) = by_state
             .into_iter()
             .partition(|trigger| matches!(trigger, Trigger::Message(_)));
-        for triggers in [others, messages]
-            .into_iter()
-            .filter(|triggers| !triggers.is_empty())
-        {
+        for triggers in [others, messages].into_iter().filter(|it| !it.is_empty()) {
             // Events that are treated alike share a column.
             let mut columns: Vec<(String, Vec<String>)> = Vec::new();
             for trigger in triggers {
@@ -101,10 +92,8 @@ impl Protocol {
                     (false, false) => "",
                 };
                 let cells = columns.iter().map(|column| column.1[index].clone());
-                [declared(&state.name, &state.fields) + transience + permission]
-                    .into_iter()
-                    .chain(cells)
-                    .collect()
+                let title = declared(&state.name, &state.fields) + transience + permission;
+                [title].into_iter().chain(cells).collect()
             });
             text += &table(&header, rows);
         }

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 use std::{fmt, io};
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use cohesim_text::file::LINE_BREAK;
 
 use crate::ir::Origin;
 use crate::syntax::problem::Problem;
-use crate::syntax::source_map::{LINE_BREAK, SourceMap};
+use crate::syntax::source_map::SourceMap;
 
 /// How many diagnostics are worth showing at once.
 const MAX_DIAGNOSTICS: usize = 20;

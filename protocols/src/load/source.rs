@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use annotate_snippets::Level;
 use cohesim_specs::{PROTOCOLS, YARDSTICKS};
+use cohesim_text::file::LINE_BREAK;
 use cohesim_text::name::nearest;
 use itertools::Itertools;
 
@@ -13,7 +14,7 @@ use super::mutation::{self, Mutant};
 use super::{extension, loader};
 use crate::ir::Protocol;
 use crate::syntax::ast::{self, Item};
-use crate::syntax::source_map::{LINE_BREAK, SourceMap, Span};
+use crate::syntax::source_map::{SourceMap, Span};
 use crate::{lower, syntax};
 
 /// A protocol, with the warnings about its text.

@@ -1,5 +1,6 @@
 //! Specialisation of handlers: each becomes a rule for every one of its states and events.
 
+use cohesim_text::file::LINE_BREAK;
 use itertools::Itertools;
 
 use super::context::{Lowered, Lowering};
@@ -8,7 +9,6 @@ use super::rule_context::RuleContext;
 use crate::ir::{GuardText, Handler, HandlerId, MachineId, Place, Rule, StateId, Trigger, Type};
 use crate::syntax::ast::{self, Member, Pattern, Procedure};
 use crate::syntax::problem::{Problem, error};
-use crate::syntax::source_map::LINE_BREAK;
 
 /// Source text without its comments and line breaks.
 fn one_line(text: &str) -> String {

@@ -1,6 +1,8 @@
 //! The lexer: text to tokens. Keywords are contextual, so they are plain words here.
 
-use super::source_map::{LINE_BREAK, Span};
+use cohesim_text::file::LINE_BREAK;
+
+use super::source_map::Span;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TokenKind {

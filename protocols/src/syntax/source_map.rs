@@ -2,9 +2,6 @@
 
 use crate::ir::Origin;
 
-/// The characters of a line break, which is either of them or both in this order.
-pub const LINE_BREAK: [char; 2] = ['\r', '\n'];
-
 /// A range of bytes in one file of a [`SourceMap`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Span {

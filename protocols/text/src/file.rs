@@ -4,6 +4,9 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+/// The characters of a line break, which is either of them or both in this order.
+pub const LINE_BREAK: [char; 2] = ['\r', '\n'];
+
 /// The text of a file of at most `limit_mib` MiB, in UTF-8 or the encoding that its byte-order mark
 /// names. A larger file, or an endless one, gives [`io::ErrorKind::FileTooLarge`].
 pub fn read_text(path: &Path, limit_mib: u64) -> io::Result<String> {

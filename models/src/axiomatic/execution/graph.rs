@@ -98,10 +98,9 @@ impl<'a> EventGraph<'a> {
             }
             _ => false,
         };
-        let depends = |e: usize| {
-            events[e]
-                .0
-                .map_or(0, |thread| events[e].1.depends << starts[thread].0)
+        let depends = |e: usize| match events[e] {
+            (Some(thread), event) => event.depends << starts[thread].0,
+            (None, _) => 0,
         };
         Ok(Self {
             initial: (0..initial).fold(0, |set, e| set | 1 << e),
@@ -212,19 +211,16 @@ impl<'a> Execution<'a> {
                 values.of_term(thread, self.graph.paths[thread].registers[register.0])
             }
             Variable::Memory(location) => {
-                let mut last = self
-                    .last_writes(location)
-                    .map(|write| values.of_event(write));
-                let first = last
-                    .next()
-                    .unwrap_or(Some(self.graph.test.locations[location.0].initial));
+                let initial = self.graph.test.locations[location.0].initial;
+                let mut last = self.last_writes(location).map(|it| values.of_event(it));
+                let first = last.next().unwrap_or(Some(initial));
                 first.filter(|_| last.all(|other| other == first))
             }
         }
     }
 }
 
-/// What is known of each path's formulas.
+/// The values that are known of each path's formulas.
 pub(crate) struct Values<'a> {
     graph: &'a EventGraph<'a>,
     slots: Vec<Option<Value>>,

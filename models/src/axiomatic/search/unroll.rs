@@ -160,16 +160,10 @@ impl Unroller<'_> {
             partial.path.conditions.push((idle, true));
             self.end(&partial.path, End::Spins(visit.events));
             if let Some(idle_rounds) = partial.left.idle_rounds.checked_sub(1) {
-                let left = UnrollBounds {
-                    idle_rounds,
-                    ..partial.left
-                };
-                self.pending.push(PartialPath {
-                    path: partial.path.clone(),
-                    visits: Vec::new(),
-                    left,
-                    length: partial.length,
-                });
+                let mut going_on = partial.clone();
+                going_on.visits.clear();
+                going_on.left.idle_rounds = idle_rounds;
+                self.pending.push(going_on);
             }
             if matches!(idle, Term::Concrete(_)) {
                 return false;

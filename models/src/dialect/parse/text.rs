@@ -1,13 +1,12 @@
 //! Lexical helpers: comments, numbers, names and labels.
 
+use cohesim_text::file::LINE_BREAK;
 use itertools::Itertools;
 
 use super::error::{ParseError, Parsed, expected, line_at};
 use crate::dialect::macro_file::MAX_TEXT_BYTES;
 use crate::test::Value;
 
-/// The characters of a line break, which is either of them or both in this order.
-const LINE_BREAK: [char; 2] = ['\r', '\n'];
 const ZERO_WIDTH_SPACE: char = '\u{feff}';
 
 pub(super) fn is_name_character(c: char) -> bool {
