@@ -74,16 +74,6 @@ impl Test {
         all.unique().collect()
     }
 
-    #[doc(hidden)] // TEMPORARY
-    pub fn fences(&self) -> Vec<(&str, String)> {
-        let all = self.threads.iter().flat_map(|thread| &thread.provenance);
-        let text = |origin| Some(&*all.clone().find(|it| it.origin == origin)?.text);
-        let fences = self.fence_origins().into_iter();
-        fences
-            .filter_map(|it| Some((text(it.0.clone())?, it.1)))
-            .collect()
-    }
-
     pub(crate) fn spell_thread(&self, index: usize) -> String {
         let warp = self.threads[index].warp.map(|warp| format!(",warp {warp}"));
         match self.threads[index].placement {

@@ -38,13 +38,6 @@ impl Test {
         }
         test
     }
-
-    #[doc(hidden)] // TEMPORARY
-    pub fn without_fence(&self, source: &str) -> Self {
-        let mut all = self.threads.iter().flat_map(|thread| &thread.provenance);
-        let found = all.find(|it| it.text == source);
-        found.map_or_else(|| self.clone(), |it| self.without_fence_at(&it.origin))
-    }
 }
 
 impl Thread {
