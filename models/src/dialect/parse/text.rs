@@ -96,7 +96,7 @@ pub(super) fn strip_comments(source: &str) -> Result<(String, String), ParseErro
         if closer == "\"" {
             summary.get_or_insert(&blanked[1..length - 1]);
         }
-        kept.push(' ');
+        kept.extend((!blanked.starts_with('\r')).then_some(' '));
         let breaks = blanked.matches(LINE_BREAK).count() - blanked.matches("\r\n").count();
         kept.extend(std::iter::repeat_n('\n', breaks));
         rest = after;
