@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::large::{NO_ACK, edited};
+use crate::support::faults::{NO_ACK, edited};
 use crate::{json, refusal, text};
 
 #[test]

@@ -7,11 +7,12 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::large::{ENDLESS, Running, STALE_MEMORY, answer, edited, words};
-use crate::{json, refusal};
+use crate::support::background::{ENDLESS, Running, answer};
+use crate::support::faults::{STALE_MEMORY, edited};
+use crate::{json, refusal, words};
 
 const SMALL: &str = "check msi --cus 3 --only safety --no-symmetry";
-/// Stops it after some levels.
+/// Stops a check after some levels of its search.
 const CRAMPED: &str = "--max-memory 400K -j 1";
 
 fn check(line: &str, folder: &Path, status: i32) -> Value {

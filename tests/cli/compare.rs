@@ -1,6 +1,6 @@
 //! `compare`.
 
-use crate::sim::broken_msi;
+use crate::support::faults::{STALE_COPY, edited};
 use crate::{json, refusal, text};
 
 const SMALL: [&str; 5] = ["compare", "--workloads", "relu,fir", "--set", "size=4K"];
@@ -48,7 +48,7 @@ fn the_defaults_are_the_stock_protocols_or_each_systems_own() {
 #[test]
 fn a_protocol_that_fails_its_check_is_not_timed() {
     let folder = tempfile::tempdir().unwrap();
-    let broken = broken_msi(&folder);
+    let broken = edited(&folder, "msi", &[STALE_COPY]);
     let all = json(
         &[&SMALL[..], &["--protocols", &format!("msi,{broken}")]].concat(),
         1,
@@ -71,8 +71,8 @@ fn a_sweep_reaches_the_system_the_protocol_and_the_workload() {
                  --sweep read_lease=10,1 --sweep size=2K,4K --csv";
     let args: Vec<_> = sweep.split(' ').chain(csv.to_str()).collect();
     let mut all = json(&args, 0);
-    let standings = all["protocols"].as_array().unwrap();
-    let names: Vec<_> = standings.iter().map(|it| &it["name"]).collect();
+    let statuses = all["protocols"].as_array().unwrap();
+    let names: Vec<_> = statuses.iter().map(|it| &it["name"]).collect();
     assert_eq!(
         names,
         ["halcone read_lease=10", "msi", "halcone read_lease=1"]

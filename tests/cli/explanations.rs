@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::traces::{Desk, assert_close, number};
+use crate::support::folder::{Folder, assert_close, number};
 
 const HEADING: &str = "gpu,warp,operation,address,size,delay,kernel\n";
 
@@ -12,30 +12,30 @@ fn named<'a>(list: &'a Value, name: &str) -> &'a Value {
 }
 
 /// How the second run differs from the first.
-fn difference(desk: &Desk, words: &str) -> Value {
-    desk.json(&format!("compare --unverified --explain {words}"), 0)["differences"][0].take()
+fn difference(folder: &Folder, words: &str) -> Value {
+    folder.json(&format!("compare --unverified --explain {words}"), 0)["differences"][0].take()
 }
 
 #[test]
 fn stored_runs_give_the_figures_and_the_explanation_of_live_ones() {
-    let desk = Desk::new();
+    let folder = Folder::new();
     let runs = ["mesi", "halcone"]
-        .map(|it| desk.record(it, &format!("xtreme3 --set size=8K --protocol {it}")));
+        .map(|it| folder.record(it, &format!("xtreme3 --set size=8K --protocol {it}")));
     let live = "compare --unverified --workloads xtreme3 --set size=8K --protocols mesi,halcone";
     let stored = "compare @mesi.trace @halcone.trace";
     let (mut all, mut now) = (
-        desk.json(stored, 0),
-        desk.json(&format!("{live} --explain"), 0),
+        folder.json(stored, 0),
+        folder.json(&format!("{live} --explain"), 0),
     );
     for (index, run) in runs.iter().enumerate() {
         now["runs"][index]["seconds"] = run["seconds"].clone();
     }
     assert_eq!(all, now);
     assert_eq!(
-        desk.text(stored, 0),
-        desk.text(&format!("{live} --explain"), 0)
+        folder.text(stored, 0),
+        folder.text(&format!("{live} --explain"), 0)
     );
-    assert!(desk.json(live, 0).get("differences").is_none());
+    assert!(folder.json(live, 0).get("differences").is_none());
 
     let it = all["differences"][0].take();
     let time = number(&runs[1]["nanoseconds"]) - number(&runs[0]["nanoseconds"]);
@@ -64,21 +64,21 @@ fn stored_runs_give_the_figures_and_the_explanation_of_live_ones() {
 
 #[test]
 fn each_cause_is_found_where_it_was_planted() {
-    let desk = Desk::new();
+    let folder = Folder::new();
     // One warp reads a line again and again, while another writes the line's next word.
     let turn = "0,0,load,0x1000,4,2000,0\n1,0,store,0x1004,4,2000,0\n";
-    desk.write("shared.csv", HEADING.to_owned() + &turn.repeat(20));
-    desk.write(
+    folder.write("shared.csv", HEADING.to_owned() + &turn.repeat(20));
+    folder.write(
         "again.csv",
         HEADING.to_owned() + &"0,0,load,0x1000,4,2000,0\n".repeat(20),
     );
     let kernels = (0..20).map(|kernel| format!("0,0,load,0x1000,4,0,{kernel}\n"));
-    desk.write(
+    folder.write(
         "kernels.csv",
         HEADING.to_owned() + &String::from_iter(kernels),
     );
     let pages = (0..20).map(|page| format!("0,0,load,{},4,0,0\n", page << 12));
-    desk.write("pages.csv", HEADING.to_owned() + &String::from_iter(pages));
+    folder.write("pages.csv", HEADING.to_owned() + &String::from_iter(pages));
     for (words, cause) in [
         ("@again.csv --protocols mesi,lease", "lease_expiry"),
         (
@@ -95,14 +95,14 @@ fn each_cause_is_found_where_it_was_planted() {
             "queueing",
         ),
     ] {
-        let it = difference(&desk, &format!("--workloads {words}"));
+        let it = difference(&folder, &format!("--workloads {words}"));
         assert_eq!(it["latency_by_cause"][0]["name"], cause, "{words}");
     }
-    let it = difference(&desk, "--workloads @shared.csv --protocols software,mesi");
+    let it = difference(&folder, "--workloads @shared.csv --protocols software,mesi");
     let invalidation = named(&it["latency_by_cause"], "invalidation");
     assert!(invalidation["baseline_count"] == 0 && number(&invalidation["count"]) >= 15.0);
 
-    let it = difference(&desk, "--workloads @again.csv --protocols mesi,lease");
+    let it = difference(&folder, "--workloads @again.csv --protocols mesi,lease");
     assert_eq!(named(&it["latency_by_cause"], "lease_expiry")["count"], 19);
     let shift = &it["matching"]["shifts"][0];
     assert_eq!(
@@ -118,11 +118,11 @@ fn each_cause_is_found_where_it_was_planted() {
 
 #[test]
 fn a_difference_that_is_not_in_latency_is_put_down_to_overlap_or_to_copies() {
-    let desk = Desk::new();
+    let folder = Folder::new();
     let loads = (0..32).map(|line| format!("0,0,load,{},4,0,0\n", 64 * line));
-    desk.write("stream.csv", HEADING.to_owned() + &String::from_iter(loads));
+    folder.write("stream.csv", HEADING.to_owned() + &String::from_iter(loads));
     let it = difference(
-        &desk,
+        &folder,
         "--workloads @stream.csv --set window=8 --protocols software,mesi",
     );
     assert_eq!(it["time_by_cause"][0]["name"], "overlap");
@@ -133,7 +133,7 @@ fn a_difference_that_is_not_in_latency_is_put_down_to_overlap_or_to_copies() {
             .contains("issue is in_order against relaxed")
     );
     let it = difference(
-        &desk,
+        &folder,
         "--workloads relu --set size=16K --systems tsm,memcpy",
     );
     assert_eq!(it["time_by_cause"][0]["name"], "host");
@@ -141,7 +141,7 @@ fn a_difference_that_is_not_in_latency_is_put_down_to_overlap_or_to_copies() {
 
 #[test]
 fn sharing_patterns_are_told_apart() {
-    let desk = Desk::new();
+    let folder = Folder::new();
     for (rows, pattern) in [
         ("0,0,load,0 0,0,store,0", "private"),
         ("0,0,load,0 1,0,load,0", "read_only"),
@@ -150,16 +150,16 @@ fn sharing_patterns_are_told_apart() {
         ("0,0,store,0 1,0,store,0", "many_writers"),
         ("0,0,atomic,0 1,0,load,0", "synchronisation"),
     ] {
-        desk.write("w.csv", rows.replace(' ', "\n"));
-        desk.record("a", "@w.csv");
-        let line = &desk.json("trace @a.trace", 0)["profile"]["worst_lines"][0];
+        folder.write("w.csv", rows.replace(' ', "\n"));
+        folder.record("a", "@w.csv");
+        let line = &folder.json("trace @a.trace", 0)["profile"]["worst_lines"][0];
         assert_eq!(line["pattern"], pattern);
     }
 }
 
 #[test]
 fn requests_are_not_matched_where_they_need_not_be_the_same() {
-    let desk = Desk::new();
+    let folder = Folder::new();
     for (words, why) in [
         (
             "lock --set size=16 --set cus=2 --protocols mesi,software",
@@ -170,27 +170,27 @@ fn requests_are_not_matched_where_they_need_not_be_the_same() {
             "differ in size",
         ),
     ] {
-        let it = difference(&desk, &format!("--workloads {words}"));
+        let it = difference(&folder, &format!("--workloads {words}"));
         assert!(it["matching"].is_null() && it["sentences"].to_string().contains(why));
     }
 }
 
 #[test]
 fn different_workloads_are_not_compared_silently() {
-    let desk = Desk::new();
-    desk.record("relu", "relu --set size=1K");
-    desk.record("large", "relu --set size=2K");
-    desk.record("fir", "fir --set size=1K");
-    desk.hostile_kernel();
+    let folder = Folder::new();
+    folder.record("relu", "relu --set size=1K");
+    folder.record("large", "relu --set size=2K");
+    folder.record("fir", "fir --set size=1K");
+    folder.hostile_kernel();
     for (name, list) in [("first", "one.g"), ("moved", "two.g")] {
-        desk.write(list, "kernel.traceg\n");
-        desk.record(name, &format!("@{list}"));
+        folder.write(list, "kernel.traceg\n");
+        folder.record(name, &format!("@{list}"));
     }
-    desk.write(
+    folder.write(
         "kernel.traceg",
-        desk.read("kernel.traceg").replace("0x1000", "0x2000"),
+        folder.read("kernel.traceg").replace("0x1000", "0x2000"),
     );
-    desk.record("edited", "@one.g");
+    folder.record("edited", "@one.g");
     for (traces, how) in [
         ("@relu.trace @fir.trace", "`relu` against `fir`"),
         (
@@ -199,11 +199,11 @@ fn different_workloads_are_not_compared_silently() {
         ),
         ("@first.trace @edited.trace", "content of"),
     ] {
-        desk.refuses(&format!("compare {traces}"), how);
-        let text = desk.text(&format!("compare {traces} --different-workloads"), 0);
+        folder.refuses(&format!("compare {traces}"), how);
+        let text = folder.text(&format!("compare {traces} --different-workloads"), 0);
         assert!(text.contains("The workloads differ: "), "{text}");
     }
-    let pairs = desk.json(
+    let pairs = folder.json(
         "compare @relu.trace @first.trace @relu.trace @moved.trace",
         0,
     );
@@ -220,9 +220,9 @@ fn different_workloads_are_not_compared_silently() {
 
 #[test]
 fn the_gate_fails_only_above_its_limit() {
-    let desk = Desk::new();
+    let folder = Folder::new();
     let time = |name, latency| {
-        let run = desk.record(
+        let run = folder.record(
             name,
             &format!("relu --set size=1K --set dram.latency={latency}"),
         );
@@ -232,7 +232,7 @@ fn the_gate_fails_only_above_its_limit() {
     let live = "--unverified --workloads relu --set size=1K --protocols halcone --sweep dram.latency=100ns,300ns";
     for runs in ["@old.trace @new.trace", live] {
         let gate = |limit: f64, status| {
-            desk.json(&format!("compare {runs} --fail-above {limit}%"), status)["gate"].take()
+            folder.json(&format!("compare {runs} --fail-above {limit}%"), status)["gate"].take()
         };
         assert_close(
             number(&gate(percent - 0.01, 1)["regressions"][0]["percent"]),
@@ -240,17 +240,17 @@ fn the_gate_fails_only_above_its_limit() {
         );
         assert_eq!(gate(percent + 0.01, 0)["passed"], true);
     }
-    let text = desk.text("compare @old.trace @new.trace --fail-above 1", 1);
+    let text = folder.text("compare @old.trace @new.trace --fail-above 1", 1);
     assert!(
         text.contains("FAILED") && text.contains("dram.latency=300ns against 100ns"),
         "{text}"
     );
-    desk.text(
+    folder.text(
         "compare @new.trace @old.trace @new.trace --fail-above 0%",
         0,
     );
-    desk.refuses("compare @old.trace --fail-above 5%", "needs two runs");
-    desk.refuses(
+    folder.refuses("compare @old.trace --fail-above 5%", "needs two runs");
+    folder.refuses(
         "compare @old.trace --fail-above NaN",
         "expected a percentage",
     );
@@ -258,7 +258,7 @@ fn the_gate_fails_only_above_its_limit() {
 
 #[test]
 fn the_gate_holds_a_run_to_the_first_like_it() {
-    let desk = Desk::new();
+    let folder = Folder::new();
     // The slowest run comes first, where it would hide the loss of another.
     for (name, protocol, latency) in [
         ("a", "mesi", 900),
@@ -266,10 +266,10 @@ fn the_gate_holds_a_run_to_the_first_like_it() {
         ("c", "halcone", 200),
     ] {
         let words = format!("relu --set size=1K --protocol {protocol}");
-        desk.record(name, &format!("{words} --set dram.latency={latency}ns"));
+        folder.record(name, &format!("{words} --set dram.latency={latency}ns"));
     }
     let stored = "compare @a.trace @b.trace @a.trace @c.trace --fail-above 0%";
-    let gate = desk.json(stored, 1)["gate"].take();
+    let gate = folder.json(stored, 1)["gate"].take();
     assert_eq!(gate["judged"], 2);
     let baseline = gate["regressions"][0]["baseline"].as_str().unwrap();
     assert!(baseline.ends_with("b.trace"), "{baseline}");
@@ -281,7 +281,7 @@ fn the_gate_holds_a_run_to_the_first_like_it() {
         ("--protocols mesi --systems rdma,tsm --sweep gpus=1,2", 2),
         ("--protocols mesi --sweep gpus=1,2,4", 2),
     ] {
-        let report = desk.json(&format!("{live} {lineup}"), 0);
+        let report = folder.json(&format!("{live} {lineup}"), 0);
         assert_eq!(report["gate"]["judged"], judged, "{lineup}");
     }
 }

@@ -6,23 +6,11 @@ use std::process::{Child, Command, Stdio};
 
 use cohesim_protocols::{Protocol, Source};
 
-use crate::{refusal, text};
+use crate::{refusal, text, words};
 
 #[test]
 fn a_murphi_model_has_the_shape_and_the_bound_that_were_asked_for() {
-    let model = text(
-        &[
-            "export",
-            "lease",
-            "--to",
-            "murphi",
-            "--cus",
-            "3",
-            "--time-bound",
-            "5",
-        ],
-        0,
-    );
+    let model = text(&words("export lease --to murphi --cus 3 --time-bound 5"), 0);
     assert!(model.contains("CUS: 3;") && model.contains("TIME_BOUND: 5;"));
     assert!(text(&["export", "lease", "--to", "murphi"], 0).contains("lease on gpus 2, warps 2"));
     assert!(refusal(&["export", "msi", "--to", "murphi", "--cus", "63"]).contains("limit is 62"));

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use super::{json, refusal, text};
+use crate::{json, refusal, text, words};
 
 #[test]
 fn a_claim_that_fails_is_an_answer_and_not_a_violation() {
@@ -66,14 +66,7 @@ fn one_bad_file_hides_no_other() {
 
 #[test]
 fn a_search_cut_short_is_incomplete() {
-    let args = [
-        "litmus",
-        "SB+fences-gpu",
-        "--model",
-        "ptx",
-        "--max-steps",
-        "30",
-    ];
+    let args = words("litmus SB+fences-gpu --model ptx --max-steps 30");
     assert_eq!(json(&args, 3)["tests"][0]["verdict"], "incomplete");
     let output = text(&args, 3);
     assert!(
@@ -92,18 +85,9 @@ fn explanations_come_as_text_and_pictures() {
     assert!(output.contains("forbidden under ptx by Causality") && output.contains("-sw->"));
 
     let folder = tempfile::tempdir().unwrap();
-    let tests = &json(
-        &[
-            "litmus",
-            "SB",
-            "SB",
-            "--model",
-            "sc",
-            "--svg",
-            folder.path().to_str().unwrap(),
-        ],
-        0,
-    )["tests"];
+    let mut args = words("litmus SB SB --model sc --svg");
+    args.extend(folder.path().to_str());
+    let tests = &json(&args, 0)["tests"];
     assert_eq!(
         tests[1]["explanations"][0]["cycle"]
             .as_array()
@@ -122,17 +106,9 @@ fn explanations_come_as_text_and_pictures() {
 
 #[test]
 fn explanations_that_are_cut_short_say_so() {
-    let words = [
-        "litmus",
-        "SB",
-        "--model",
-        "sc",
-        "--explain",
-        "--max-steps",
-        "5",
-    ];
-    assert!(text(&words, 3).contains("No explanation: the search reached its limit"));
-    assert!(json(&words, 3)["tests"][0]["explanations_incomplete"].is_string());
+    let args = words("litmus SB --model sc --explain --max-steps 5");
+    assert!(text(&args, 3).contains("No explanation: the search reached its limit"));
+    assert!(json(&args, 3)["tests"][0]["explanations_incomplete"].is_string());
 }
 
 #[test]
@@ -148,14 +124,8 @@ fn generated_tests_can_be_judged_and_clobber_nothing() {
 
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().to_str().unwrap();
-    let generate = [
-        "generate",
-        "Rfe,Fre,Coe,PodWW,PodWR,PodRW,PodRR",
-        "--size",
-        "4",
-        "--output",
-        path,
-    ];
+    let mut generate = words("generate Rfe,Fre,Coe,PodWW,PodWR,PodRW,PodRR --size 4 --output");
+    generate.push(path);
     text(&generate, 0);
     let report = json(&["litmus", path, "--model", "tso"], 0);
     let allowed = report["tests"]

@@ -5,23 +5,23 @@ mod checkpoints;
 mod compare;
 mod explanations;
 mod exports;
-mod large;
 mod library;
 mod litmus;
-mod on_protocols;
 mod outputs;
 mod pages;
 mod processes;
+mod protocol_runs;
 mod release;
 mod shards;
 mod sim;
-mod study;
+mod support;
 mod traces;
 mod transactions;
 mod tune;
 #[cfg(unix)]
 mod tutorial;
-mod unified;
+mod unified_memory;
+mod validation;
 
 use std::time::Duration;
 
@@ -31,7 +31,12 @@ use serde_json::Value;
 /// The certificates that the tests of one build share.
 const CACHE: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/certificates");
 
-/// The binary.
+/// Splits a command line that has no quoted words.
+fn words(line: &str) -> Vec<&str> {
+    line.split_whitespace().collect()
+}
+
+/// The binary, with these arguments.
 fn cohesim(args: &[&str]) -> Command {
     let mut command = assert_cmd::cargo_bin_cmd!("cohesim");
     command.env("COHESIM_CACHE", CACHE);
@@ -49,15 +54,8 @@ fn json(args: &[&str], status: i32) -> Value {
 
 /// Standard output, after checking the exit status.
 fn text(args: &[&str], status: i32) -> String {
-    String::from_utf8(
-        cohesim(args)
-            .assert()
-            .code(status)
-            .get_output()
-            .stdout
-            .clone(),
-    )
-    .unwrap()
+    let run = cohesim(args).assert().code(status);
+    String::from_utf8(run.get_output().stdout.clone()).unwrap()
 }
 
 /// Standard error, after checking that the input was refused.

@@ -101,7 +101,7 @@ fn one_interruption_ends_work_that_never_looks_for_it() {
             .unwrap()
             .success()
     );
-    let running = crate::large::Running::start(&["mutate", pipe.to_str().unwrap()]);
+    let running = crate::support::background::Running::start(&["mutate", pipe.to_str().unwrap()]);
     let _being_read = fs::File::create(&pipe).unwrap();
     running.interrupt();
     assert_eq!(running.report(3)["verdict"], "incomplete");
@@ -130,7 +130,7 @@ fn one_interruption_ends_a_long_preparation_and_leaves_no_file() {
         }
         // Time enough to reach the graph.
         std::thread::sleep(Duration::from_millis(100));
-        crate::large::signal("INT", child.id());
+        crate::support::background::signal("INT", child.id());
         let ended = child.wait_with_output().unwrap();
         let report: serde_json::Value = serde_json::from_slice(&ended.stdout).unwrap();
         assert_eq!(report["verdict"], "incomplete");

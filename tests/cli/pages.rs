@@ -6,34 +6,32 @@ use cohesim_protocols::Source;
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::traces::{Desk, HOSTILE};
+use crate::support::faults::STALE_COPY;
+use crate::support::folder::{Folder, HOSTILE};
 
 /// Writes `runs.html`, in which a kernel and a workload have hostile names.
-fn hostile_comparison(desk: &Desk) {
-    desk.hostile_kernel();
-    desk.write("<img>&\".g", "MemcpyHtoD,0x1000,64\nkernel.traceg\n");
+fn hostile_comparison(folder: &Folder) {
+    folder.hostile_kernel();
+    folder.write("<img>&\".g", "MemcpyHtoD,0x1000,64\nkernel.traceg\n");
     for protocol in ["mesi", "halcone"] {
-        desk.record(protocol, &format!("@<img>&\".g --protocol {protocol}"));
+        folder.record(protocol, &format!("@<img>&\".g --protocol {protocol}"));
     }
-    desk.text("compare @mesi.trace @halcone.trace --html @runs.html", 0);
+    folder.text("compare @mesi.trace @halcone.trace --html @runs.html", 0);
 }
 
 /// Writes `check.html`, and gives the violation.
-fn counterexample(desk: &Desk) -> Value {
-    let source = desk.text("export msi --to source", 0);
-    let kept = "S on Inv(who) { send InvAck to who";
-    desk.write(
-        "<img>\".coh",
-        source.replace(&format!("{kept}; goto I"), kept),
-    );
-    desk.json("check @<img>\".coh --html @check.html", 1)["violation"].take()
+fn counterexample(folder: &Folder) -> Value {
+    let source = folder.text("export msi --to source", 0);
+    let [old, new] = STALE_COPY;
+    folder.write("<img>\".coh", source.replace(old, new));
+    folder.json("check @<img>\".coh --html @check.html", 1)["violation"].take()
 }
 
 #[test]
 fn a_page_has_every_chart_and_no_markup_from_a_name() {
-    let desk = Desk::new();
-    hostile_comparison(&desk);
-    let page = desk.read("runs.html");
+    let folder = Folder::new();
+    hostile_comparison(&folder);
+    let page = folder.read("runs.html");
     for part in [
         "UNVERIFIED: sc is only claimed",
         "speed-up (×)",
@@ -48,32 +46,32 @@ fn a_page_has_every_chart_and_no_markup_from_a_name() {
     ] {
         assert!(page.contains(part), "no {part}");
     }
-    counterexample(&desk);
-    for page in [page, desk.read("check.html")] {
+    counterexample(&folder);
+    for page in [page, folder.read("check.html")] {
         assert!(!page.contains("<img") && !page.contains("NaN"));
     }
 }
 
 #[test]
 fn one_run_makes_a_page_even_with_no_requests() {
-    let desk = Desk::new();
-    desk.text("sim relu --set size=1K --protocol msi --html @one.html", 0);
-    let page = desk.read("one.html");
+    let folder = Folder::new();
+    folder.text("sim relu --set size=1K --protocol msi --html @one.html", 0);
+    let page = folder.read("one.html");
     assert!(page.contains("holds: sc proved") && page.contains("gpus 2, warps 2"));
     assert!(page.contains("latency over time") && !page.contains("speed-up"));
-    desk.text(
+    folder.text(
         "compare --unverified --workloads empty --set size=4 --html @none.html",
         0,
     );
-    assert!(!desk.read("none.html").contains("NaN"));
-    assert_eq!(std::fs::read_dir(desk.path("")).unwrap().count(), 2);
+    assert!(!folder.read("none.html").contains("NaN"));
+    assert_eq!(std::fs::read_dir(folder.path("")).unwrap().count(), 2);
 }
 
 #[test]
 fn the_tables_mark_the_handlers_that_never_fired() {
-    let desk = Desk::new();
-    let report = desk.json("check msi --gpus 1 --html @msi.html", 0);
-    let page = desk.read("msi.html");
+    let folder = Folder::new();
+    let report = folder.json("check msi --gpus 1 --html @msi.html", 0);
+    let page = folder.read("msi.html");
     let marked = page.split("class=\"rule idle\" data-source=\"").skip(1);
     let marked = marked.map(|rest| rest.split('"').next().unwrap());
     let uncovered = report["uncovered"].as_array().unwrap().iter();
@@ -85,11 +83,11 @@ fn the_tables_mark_the_handlers_that_never_fired() {
 }
 
 /// Loads a copy of a page with `probe.js` around it, and gives what that and `script` found.
-fn browse(desk: &Desk, name: &str, script: &str) -> Value {
-    let page = desk.read(name);
+fn browse(folder: &Folder, name: &str, script: &str) -> Value {
+    let page = folder.read(name);
     let probe = format!("<script>{}</script><style>", include_str!("probe.js"));
     let page = page.replacen("<style>", &probe, 1);
-    desk.write(
+    folder.write(
         "probed.html",
         format!("{page}<script>probe(() => {{ {script} }})</script>"),
     );
@@ -105,9 +103,9 @@ fn browse(desk: &Desk, name: &str, script: &str) -> Value {
         "--disable-background-networking",
         "--host-resolver-rules=MAP * ~NOTFOUND",
     ]);
-    chromium.arg(format!("--user-data-dir={}", desk.path("profile")));
+    chromium.arg(format!("--user-data-dir={}", folder.path("profile")));
     chromium.args(["--virtual-time-budget=5000", "--dump-dom"]);
-    chromium.arg(format!("file://{}", desk.path("probed.html")));
+    chromium.arg(format!("file://{}", folder.path("probed.html")));
     let run = chromium
         .timeout(Duration::from_secs(240))
         .assert()
@@ -130,9 +128,9 @@ fn assert_sound(found: &Value) {
 #[test]
 #[ignore = "needs Chromium"]
 fn a_comparison_loads_offline_and_its_charts_can_be_saved() {
-    let desk = Desk::new();
-    hostile_comparison(&desk);
-    let found = browse(&desk, "runs.html", "return document.body.textContent");
+    let folder = Folder::new();
+    hostile_comparison(&folder);
+    let found = browse(&folder, "runs.html", "return document.body.textContent");
     assert_sound(&found);
     let text = found["result"].as_str().unwrap();
     assert!(text.contains(&HOSTILE[..30]) && text.contains("<img>&\".g"));
@@ -140,24 +138,24 @@ fn a_comparison_loads_offline_and_its_charts_can_be_saved() {
     let protocols = Source::built_in().join(",");
     let workloads = "relu,fir,bs,xtreme1,xtreme3,false-sharing --set size=1K --set cus=4";
     let words = format!("--protocols {protocols} --workloads {workloads}");
-    desk.text(
+    folder.text(
         &format!("compare --unverified {words} --html @many.html"),
         0,
     );
-    desk.text(
+    folder.text(
         "sim fir --set size=4K --system um --unverified --html @one.html",
         0,
     );
     for page in ["many.html", "one.html"] {
-        assert_sound(&browse(&desk, page, ""));
+        assert_sound(&browse(&folder, page, ""));
     }
 
     // The probe can fail.
-    let spoilt = desk
+    let spoilt = folder
         .read("one.html")
         .replace("<h1>", "<img src=\"x.png\"><script>nothing()</script><h1>");
-    desk.write("spoilt.html", spoilt);
-    let faults = browse(&desk, "spoilt.html", "")["faults"].to_string();
+    folder.write("spoilt.html", spoilt);
+    let faults = browse(&folder, "spoilt.html", "")["faults"].to_string();
     assert!(
         faults.contains("nothing is not defined") && faults.contains("blocked"),
         "{faults}"
@@ -167,8 +165,8 @@ fn a_comparison_loads_offline_and_its_charts_can_be_saved() {
 #[test]
 #[ignore = "needs Chromium"]
 fn a_counterexample_is_stepped_through() {
-    let desk = Desk::new();
-    let violation = counterexample(&desk);
+    let folder = Folder::new();
+    let violation = counterexample(&folder);
     let script = r##"
         const look = () => ({
             text: document.getElementById("steps").innerText,
@@ -180,7 +178,7 @@ fn a_counterexample_is_stepped_through() {
         document.getElementById("back").click();
         return { seen, back: look() };
     "##;
-    let found = browse(&desk, "check.html", script);
+    let found = browse(&folder, "check.html", script);
     assert_sound(&found);
     let [seen, steps] =
         [&found["result"]["seen"], &violation["steps"]].map(|it| it.as_array().unwrap());

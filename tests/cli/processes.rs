@@ -5,8 +5,9 @@ use std::net::TcpListener;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::large::{ENDLESS, NO_ACK, Running, STALE_MEMORY, answer, edited, words};
-use crate::{json, refusal};
+use crate::support::background::{ENDLESS, Running, answer};
+use crate::support::faults::{NO_ACK, STALE_MEMORY, edited};
+use crate::{json, refusal, words};
 
 fn reason(report: &Value) -> &str {
     report["reason"].as_str().unwrap()
@@ -169,7 +170,7 @@ fn no_child_outlives_its_parent() {
                 assert_eq!(reason(&parent.report(3)), "interrupted");
             }
             "kill a child" => {
-                crate::large::signal("KILL", children[0]);
+                crate::support::background::signal("KILL", children[0]);
                 assert!(reason(&parent.report(3)).contains("was lost"));
             }
             _ => drop(parent),

@@ -4,7 +4,7 @@ use cohesim_experiments::shards::merge;
 use cohesim_reports::results::Comparison;
 use serde_json::{Value, json};
 
-use crate::traces::Desk;
+use crate::support::folder::Folder;
 use crate::{json, refusal, text};
 
 const SWEEP: &str = "compare --protocols msi,lease --workloads relu,fir --unverified --sweep gpus=1,2 --sweep size=1K,2K";
@@ -162,7 +162,7 @@ fn shards_merge_into_the_whole_report_or_say_why_not() {
 
 #[test]
 fn merged_failures_come_in_the_order_of_the_plan() {
-    let desk = Desk::new();
+    let folder = Folder::new();
     for (index, failed) in [vec![0, 2], vec![1]].into_iter().enumerate() {
         let failure = |number: &usize| {
             json!({
@@ -177,9 +177,9 @@ fn merged_failures_come_in_the_order_of_the_plan() {
                 "index": index, "count": 2, "plan": "", "places": [], "failed": failed, "total": 3,
             },
         });
-        desk.write(&index.to_string(), shard.to_string());
+        folder.write(&index.to_string(), shard.to_string());
     }
-    let failures = &desk.json("compare --merge @0 @1", 1)["failures"];
+    let failures = &folder.json("compare --merge @0 @1", 1)["failures"];
     assert_eq!(
         [0, 1, 2].map(|it| &failures[it]["workload"]),
         ["0", "1", "2"]
@@ -188,12 +188,12 @@ fn merged_failures_come_in_the_order_of_the_plan() {
 
 #[test]
 fn shards_of_a_file_that_changed_do_not_merge() {
-    let desk = Desk::new();
+    let folder = Folder::new();
     let compare = "compare --unverified --protocols msi,lease --workloads @a.csv";
     for shard in ["1", "2"] {
-        desk.write("a.csv", format!("0,0,load,0x{shard}000\n"));
-        let output = desk.json(&format!("{compare} --shard {shard}/2"), 0);
-        desk.write(shard, output.to_string());
+        folder.write("a.csv", format!("0,0,load,0x{shard}000\n"));
+        let output = folder.json(&format!("{compare} --shard {shard}/2"), 0);
+        folder.write(shard, output.to_string());
     }
-    desk.refuses("compare --merge @1 @2", "of another comparison");
+    folder.refuses("compare --merge @1 @2", "of another comparison");
 }

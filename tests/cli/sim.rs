@@ -1,29 +1,12 @@
 //! `sim`.
 
-use crate::{json, refusal, text};
-
-/// The text of `msi`, with a sharer that keeps its copy when told to drop it.
-pub fn broken_msi(folder: &tempfile::TempDir) -> String {
-    let source = text(&["export", "msi", "--to", "source"], 0);
-    let path = folder.path().join("broken.coh");
-    let kept = "S on Inv(who) { send InvAck to who";
-    std::fs::write(&path, source.replace(&format!("{kept}; goto I"), kept)).unwrap();
-    path.to_str().unwrap().to_owned()
-}
+use crate::support::faults::{STALE_COPY, edited};
+use crate::{json, refusal, text, words};
 
 #[test]
 fn the_json_has_the_fields_of_the_contract() {
     let run = json(
-        &[
-            "sim",
-            "relu",
-            "--protocol",
-            "msi",
-            "--set",
-            "size=4K",
-            "--set",
-            "gpus=2",
-        ],
+        &words("sim relu --protocol msi --set size=4K --set gpus=2"),
         0,
     );
     assert_eq!(
@@ -42,7 +25,7 @@ fn the_json_has_the_fields_of_the_contract() {
 #[test]
 fn a_protocol_that_fails_its_check_is_timed_only_on_request_and_marked() {
     let folder = tempfile::tempdir().unwrap();
-    let broken = broken_msi(&folder);
+    let broken = edited(&folder, "msi", &[STALE_COPY]);
     let args = ["sim", "xtreme3", "--set", "size=8K", "--protocol", &broken];
     let refused = json(&args, 1);
     assert_eq!(refused["verdict"], "violated");
@@ -70,17 +53,9 @@ fn a_handler_that_the_check_never_reached_is_reported() {
                 machine directory extends msi.directory {\n\
                 S on GetS when size(sharers) >= 5 { send Data(memory, 0) to sender; sharers += sender }\n}";
     std::fs::write(&path, wide).unwrap();
-    let run = json(
-        &[
-            "sim",
-            "lock",
-            "--set",
-            "size=128",
-            "--protocol",
-            path.to_str().unwrap(),
-        ],
-        0,
-    );
+    let mut args = words("sim lock --set size=128 --protocol");
+    args.extend(path.to_str());
+    let run = json(&args, 0);
     let unchecked = run["unchecked_handlers"].to_string();
     assert!(unchecked.contains("wide.coh:8: S on GetS"), "{unchecked}");
 }
@@ -88,16 +63,8 @@ fn a_handler_that_the_check_never_reached_is_reported() {
 #[test]
 fn settings_reach_the_protocol_the_system_and_the_workload() {
     let time = |setting| {
-        let args = [
-            "sim",
-            "xtreme1",
-            "--unverified",
-            "--set",
-            "size=8K",
-            "--set",
-            setting,
-        ];
-        json(&args, 0)["nanoseconds"].as_f64().unwrap()
+        let line = format!("sim xtreme1 --unverified --set size=8K --set {setting}");
+        json(&words(&line), 0)["nanoseconds"].as_f64().unwrap()
     };
     let stock = time("gpus=4");
     assert!(time("read_lease=1000") != stock);
@@ -116,8 +83,8 @@ fn bad_input_is_refused_with_a_fix() {
 #[test]
 fn list_has_the_systems_and_the_workloads() {
     let library = json(&["list"], 0);
-    for (shelf, name) in [("systems", "tsm"), ("workloads", "xtreme3")] {
-        let entries = library[shelf].as_array().unwrap();
+    for (section, name) in [("systems", "tsm"), ("workloads", "xtreme3")] {
+        let entries = library[section].as_array().unwrap();
         assert!(
             entries
                 .iter()

@@ -7,105 +7,21 @@ use std::process::{Command, Stdio};
 use cohesim_models::Macros;
 use serde_json::Value;
 
-use crate::{json, refusal, text};
-
-/// A name that would be markup in a page, and a formula in a spreadsheet.
-pub const HOSTILE: &str = r#"=1+1,"</title></svg></script><img src=x onerror=alert(1)><!--&amp;"#;
-
-/// A folder to work in. In a command's words, `@` stands for it.
-pub struct Desk(tempfile::TempDir);
-
-impl Desk {
-    pub fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
-    }
-
-    pub fn path(&self, name: &str) -> String {
-        format!("{}/{name}", self.0.path().display())
-    }
-
-    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
-        fs::write(self.path(name), contents).unwrap();
-    }
-
-    pub fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.path(name)).unwrap()
-    }
-
-    fn with<T>(&self, words: &str, run: impl FnOnce(&[&str]) -> T) -> T {
-        let words = words.split_whitespace();
-        let words: Vec<_> = words.map(|it| it.replace('@', &self.path(""))).collect();
-        run(&Vec::from_iter(words.iter().map(String::as_str)))
-    }
-
-    pub fn json(&self, words: &str, status: i32) -> Value {
-        self.with(words, |args| json(args, status))
-    }
-
-    pub fn text(&self, words: &str, status: i32) -> String {
-        self.with(words, |args| text(args, status))
-    }
-
-    pub fn refuses(&self, words: &str, expected: &str) {
-        let error = self.with(words, refusal);
-        assert!(error.contains(expected), "{words}: {error}");
-    }
-
-    /// Runs `sim` with no check, and records `NAME.trace`.
-    pub fn record(&self, name: &str, words: &str) -> Value {
-        self.json(
-            &format!("sim {words} --unverified --trace @{name}.trace"),
-            0,
-        )
-    }
-
-    /// The rows of `trace WORDS --to csv`, if no name in them has a comma.
-    pub fn rows(&self, words: &str) -> Vec<HashMap<String, String>> {
-        let table = self.text(&format!("trace {words} --to csv"), 0);
-        let mut rows = table.lines().map(|row| row.split(',').map(str::to_owned));
-        let heading = rows.next().unwrap();
-        rows.map(|row| heading.clone().zip(row).collect()).collect()
-    }
-
-    /// Writes `kernel.traceg`, whose one warp loads and stores a line.
-    pub fn hostile_kernel(&self) {
-        self.write(
-            "kernel.traceg",
-            format!(
-                "-kernel name = {HOSTILE}\n-grid dim = (1,1,1)\n-block dim = (32,1,1)\n\
-                 -accelsim tracer version = 3\n#traces format\n\
-                 #BEGIN_TB\nthread block = 0,0,0\nwarp = 0\ninsts = 2\n\
-                 0000 0000ffff 1 R2 LDG.E 1 R4 4 1 0x1000 4\n\
-                 0010 0000ffff 0 STG.E 2 R4 R2 4 1 0x1000 4\n#END_TB\n"
-            ),
-        );
-    }
-}
-
-pub fn number(value: &Value) -> f64 {
-    value.as_f64().unwrap()
-}
-
-pub fn assert_close(found: f64, expected: f64) {
-    let error = (found - expected).abs();
-    assert!(
-        error <= 1e-6 * expected.abs().max(1.0),
-        "{found} is not {expected}"
-    );
-}
+use crate::json;
+use crate::support::folder::{Folder, HOSTILE, assert_close, number};
 
 #[test]
 fn the_rows_add_up_to_the_figures_of_the_run() {
-    let desk = Desk::new();
+    let folder = Folder::new();
     for words in [
         "fir --set size=2K --system um",
         "lock --set size=8 --set cus=2 --protocol software --set clock=1.3GHz",
     ] {
-        let run = desk.record("a", words);
-        let mut plain = desk.json(&format!("sim {words} --unverified"), 0);
+        let run = folder.record("a", words);
+        let mut plain = folder.json(&format!("sim {words} --unverified"), 0);
         plain["seconds"] = run["seconds"].clone();
         assert_eq!(plain, run);
-        let (rows, summary) = (desk.rows("@a.trace"), desk.json("trace @a.trace", 0));
+        let (rows, summary) = (folder.rows("@a.trace"), folder.json("trace @a.trace", 0));
         for (kind, latency) in run["latency"].as_object().unwrap() {
             let rows = Vec::from_iter(rows.iter().filter(|row| row["kind"] == *kind));
             assert_eq!(latency["count"], rows.len());
@@ -127,9 +43,9 @@ fn the_rows_add_up_to_the_figures_of_the_run() {
 
 #[test]
 fn each_filter_keeps_the_rows_that_it_names() {
-    let desk = Desk::new();
-    desk.record("a", "xtreme2 --set size=1K --set cus=2 --set repeats=2");
-    let all = desk.rows("@a.trace");
+    let folder = Folder::new();
+    folder.record("a", "xtreme2 --set size=1K --set cus=2 --set repeats=2");
+    let all = folder.rows("@a.trace");
     type Row = HashMap<String, String>;
     fn value(row: &Row, column: &str) -> f64 {
         row[column].parse().unwrap()
@@ -156,19 +72,20 @@ fn each_filter_keeps_the_rows_that_it_names() {
         let expected = Vec::from_iter(all.iter().filter(|row| test(row)).cloned());
         assert!((1..all.len()).contains(&expected.len()), "{flags}");
         assert!(
-            desk.rows(&format!("@a.trace {flags}")) == expected,
+            folder.rows(&format!("@a.trace {flags}")) == expected,
             "{flags}"
         );
-        let summary = desk.json(&format!("trace @a.trace {flags}"), 0);
+        let summary = folder.json(&format!("trace @a.trace {flags}"), 0);
         assert_eq!(summary["profile"]["requests"], expected.len());
     }
     let by_name = json(
-        &["trace", &desk.path("a.trace"), "--kernel", "A = C + B"],
+        &["trace", &folder.path("a.trace"), "--kernel", "A = C + B"],
         0,
     );
-    assert_eq!(by_name, desk.json("trace @a.trace --kernel 1", 0));
+    assert_eq!(by_name, folder.json("trace @a.trace --kernel 1", 0));
     assert!(
-        desk.text("trace @a.trace --gpu 9", 0)
+        folder
+            .text("trace @a.trace --gpu 9", 0)
             .contains("0 requests")
     );
     for (flags, expected) in [
@@ -181,16 +98,16 @@ fn each_filter_keeps_the_rows_that_it_names() {
         ("--to csv --json", "add --output"),
         ("--repeat --gpu 1", "cannot be used with"),
     ] {
-        desk.refuses(&format!("trace @a.trace {flags}"), expected);
+        folder.refuses(&format!("trace @a.trace {flags}"), expected);
     }
 }
 
 #[test]
 fn a_filter_leaves_a_lines_sharing_as_it_is() {
-    let desk = Desk::new();
-    desk.write("a.csv", "0,0,store,0x1000\n1,0,load,0x1000\n");
-    desk.record("a", "@a.csv");
-    let line = &desk.json("trace @a.trace --kind load", 0)["profile"]["worst_lines"][0];
+    let folder = Folder::new();
+    folder.write("a.csv", "0,0,store,0x1000\n1,0,load,0x1000\n");
+    folder.record("a", "@a.csv");
+    let line = &folder.json("trace @a.trace --kind load", 0)["profile"]["worst_lines"][0];
     assert_eq!(line["pattern"], "producer_consumer");
     assert_eq!([&line["requests"], &line["writers"]], [1, 1]);
 }
@@ -198,47 +115,47 @@ fn a_filter_leaves_a_lines_sharing_as_it_is() {
 #[test]
 #[cfg(unix)]
 fn a_name_cannot_command_the_terminal() {
-    let desk = Desk::new();
-    desk.write("\u{1b}[31m.csv", "0,0,load,0x1000\n");
-    desk.record("a", "@\u{1b}[31m.csv");
+    let folder = Folder::new();
+    folder.write("\u{1b}[31m.csv", "0,0,load,0x1000\n");
+    folder.record("a", "@\u{1b}[31m.csv");
     for words in [
         "trace @a.trace --header",
         "tune @\u{1b}[31m.csv --unverified",
     ] {
-        assert!(!desk.text(words, 0).contains('\u{1b}'), "{words}");
+        assert!(!folder.text(words, 0).contains('\u{1b}'), "{words}");
     }
-    desk.refuses("trace @\u{1b}[31m.csv", "\u{fffd}[31m.csv");
+    folder.refuses("trace @\u{1b}[31m.csv", "\u{fffd}[31m.csv");
 }
 
 #[test]
 fn a_file_that_a_key_names_is_known_by_its_content() {
-    let desk = Desk::new();
+    let folder = Folder::new();
     for name in ["g.el", "h.el"] {
-        desk.write(name, "0 1\n1 2\n");
+        folder.write(name, "0 1\n1 2\n");
     }
-    desk.record("a", "@g.el");
-    desk.record("b", "pr --set graph=@h.el");
-    desk.record("c", "bfs --set graph=@h.el");
-    desk.text("compare @a.trace @b.trace", 0);
-    desk.refuses("compare @b.trace @c.trace", "`pr` against `bfs`");
+    folder.record("a", "@g.el");
+    folder.record("b", "pr --set graph=@h.el");
+    folder.record("c", "bfs --set graph=@h.el");
+    folder.text("compare @a.trace @b.trace", 0);
+    folder.refuses("compare @b.trace @c.trace", "`pr` against `bfs`");
 
     let macros = Macros::built_in("gpu-stm").unwrap();
-    desk.write("mine.macros", macros.text());
-    desk.record(
+    folder.write("mine.macros", macros.text());
+    folder.record(
         "d",
         "stm-bank --set size=2 --set cus=1 --set algorithm=@mine.macros",
     );
-    desk.write("mine.macros", format!("{}\n", macros.text()));
-    desk.refuses("trace @d.trace --repeat", "mine.macros` has changed");
+    folder.write("mine.macros", format!("{}\n", macros.text()));
+    folder.refuses("trace @d.trace --repeat", "mine.macros` has changed");
 }
 
 #[test]
 fn perfetto_gets_a_pair_of_events_for_each_request_and_names_stay_text() {
-    let desk = Desk::new();
-    desk.hostile_kernel();
-    let run = desk.record("a", "@kernel.traceg");
-    assert_eq!(desk.json("trace @a.trace -o @a.json", 0)["rows"], 2);
-    let all: Value = serde_json::from_str(&desk.read("a.json")).unwrap();
+    let folder = Folder::new();
+    folder.hostile_kernel();
+    let run = folder.record("a", "@kernel.traceg");
+    assert_eq!(folder.json("trace @a.trace -o @a.json", 0)["rows"], 2);
+    let all: Value = serde_json::from_str(&folder.read("a.json")).unwrap();
     let events = all["traceEvents"].as_array().unwrap();
     let phase = |phase: &str| Vec::from_iter(events.iter().filter(|it| it["ph"] == phase));
     let (kernels, begins, ends) = (phase("X"), phase("b"), phase("e"));
@@ -258,37 +175,39 @@ fn perfetto_gets_a_pair_of_events_for_each_request_and_names_stay_text() {
         assert_close(1e3 * microseconds, number(&run["latency"][kind]["mean"]));
     }
     let quoted = format!("0,\"'{}\",0,", HOSTILE.replace('"', "\"\""));
-    assert!(desk.text("trace @a.trace --to csv", 0).contains(&quoted));
+    assert!(folder.text("trace @a.trace --to csv", 0).contains(&quoted));
 }
 
 #[test]
 fn a_run_is_repeated_from_its_trace_alone() {
-    let desk = Desk::new();
-    desk.write("own.toml", "extends = \"tsm\"\ngpus = 2\n");
-    desk.text("new @own --from lease", 0);
+    let folder = Folder::new();
+    folder.write("own.toml", "extends = \"tsm\"\ngpus = 2\n");
+    folder.text("new @own --from lease", 0);
     let words =
         "xtreme3 --set size=2K --set lease=3 --set cus=4 --system @own.toml --protocol @own.coh";
-    let mut run = desk.record("a", &format!("{words} --audit"));
+    let mut run = folder.record("a", &format!("{words} --audit"));
     for name in ["own.toml", "own.coh"] {
-        fs::remove_file(desk.path(name)).unwrap();
+        fs::remove_file(folder.path(name)).unwrap();
     }
-    let header = &desk.json("trace @a.trace --header", 0)["header"];
+    let header = &folder.json("trace @a.trace --header", 0)["header"];
     assert_eq!(header["protocol"]["parameters"]["lease"], 3);
     assert_eq!(header["workload"]["parameters"]["size"], "2048");
     assert!(
-        desk.text("trace @a.trace --header", 0)
+        folder
+            .text("trace @a.trace --header", 0)
             .contains("cus = \"4\"")
     );
-    let mut again = desk.json("trace @a.trace --repeat", 0);
+    let mut again = folder.json("trace @a.trace --repeat", 0);
     assert_eq!(again["same_requests"], run["requests"]);
     (run["seconds"], again["run"]["schema"]) = (again["run"]["seconds"].clone(), 1.into());
     assert_eq!(again["run"], run);
 
-    desk.json("sim relu --set size=1K --protocol msi --trace @b.trace", 0);
-    let certificate = &desk.json("trace @b.trace --header", 0)["header"]["protocol"]["certificate"];
+    folder.json("sim relu --set size=1K --protocol msi --trace @b.trace", 0);
+    let certificate =
+        &folder.json("trace @b.trace --header", 0)["header"]["protocol"]["certificate"];
     assert_eq!(certificate["hash"].as_str().unwrap().len(), 32);
     assert_eq!(
-        desk.json("trace @b.trace --repeat", 0)["run"]["verified"],
+        folder.json("trace @b.trace --repeat", 0)["run"]["verified"],
         true
     );
 }
@@ -297,7 +216,7 @@ fn a_run_is_repeated_from_its_trace_alone() {
 #[test]
 #[cfg(unix)]
 fn a_repeat_that_differs_says_so() {
-    let desk = Desk::new();
+    let folder = Folder::new();
     let piped = |args: &[&str], address: &str| {
         let rows = format!("gpu,warp,operation,address\n0,0,load,0\n0,0,load,{address}\n");
         let output = crate::cohesim(args).write_stdin(rows).output().unwrap();
@@ -306,7 +225,7 @@ fn a_repeat_that_differs_says_so() {
             String::from_utf8(output.stdout).unwrap(),
         )
     };
-    let path = desk.path("a.trace");
+    let path = folder.path("a.trace");
     piped(
         &["sim", "/dev/stdin", "--unverified", "--trace", &path],
         "4",
@@ -318,20 +237,20 @@ fn a_repeat_that_differs_says_so() {
         "{text}"
     );
 
-    desk.write("w.csv", "0,0,load,0\n");
-    desk.record("b", "@w.csv");
-    desk.write("w.csv", "0,0,load,4\n");
-    desk.refuses("trace @b.trace --repeat", "has changed");
+    folder.write("w.csv", "0,0,load,0\n");
+    folder.record("b", "@w.csv");
+    folder.write("w.csv", "0,0,load,4\n");
+    folder.refuses("trace @b.trace --repeat", "has changed");
 }
 
 #[test]
 fn bad_input_gives_no_figures_and_leaves_earlier_files_whole() {
-    let desk = Desk::new();
-    desk.record("a", "relu --set size=64K");
-    let whole = fs::read(desk.path("a.trace")).unwrap();
-    desk.write("cut.trace", &whole[..whole.len() - 1]);
-    desk.write("bad.csv", "0,0,load,0\n0,0,lod,4\n");
-    desk.write("kept.csv", "earlier");
+    let folder = Folder::new();
+    folder.record("a", "relu --set size=64K");
+    let whole = fs::read(folder.path("a.trace")).unwrap();
+    folder.write("cut.trace", &whole[..whole.len() - 1]);
+    folder.write("bad.csv", "0,0,load,0\n0,0,lod,4\n");
+    folder.write("kept.csv", "earlier");
     let place = format!("cut.trace, byte {}: the file ends", whole.len() - 1);
     for (words, expected) in [
         ("trace @cut.trace -o @kept.csv", &*place),
@@ -350,29 +269,29 @@ fn bad_input_gives_no_figures_and_leaves_earlier_files_whole() {
         ("compare relu", "--workloads relu"),
         ("compare @a.trace --protocols msi", "cannot be used with"),
     ] {
-        desk.refuses(words, expected);
+        folder.refuses(words, expected);
     }
-    assert_eq!(desk.text("trace @cut.trace --to csv", 2), "");
-    assert_eq!(desk.read("kept.csv"), "earlier");
-    assert_eq!(fs::read(desk.path("a.trace")).unwrap(), whole);
-    assert_eq!(fs::read_dir(desk.path("")).unwrap().count(), 4);
+    assert_eq!(folder.text("trace @cut.trace --to csv", 2), "");
+    assert_eq!(folder.read("kept.csv"), "earlier");
+    assert_eq!(fs::read(folder.path("a.trace")).unwrap(), whole);
+    assert_eq!(fs::read_dir(folder.path("")).unwrap().count(), 4);
 }
 
 #[test]
 #[cfg(unix)]
 fn an_interrupted_run_leaves_the_earlier_trace_whole() {
-    let desk = Desk::new();
-    desk.write("a.trace", "earlier");
+    let folder = Folder::new();
+    folder.write("a.trace", "earlier");
     let mut command = Command::new(env!("CARGO_BIN_EXE_cohesim"));
     command.args([
         "sim",
         "bs",
         "--unverified",
         "--trace",
-        &desk.path("a.trace"),
+        &folder.path("a.trace"),
     ]);
     let mut child = command.stdout(Stdio::null()).spawn().unwrap();
-    let files = || fs::read_dir(desk.path("")).unwrap().count();
+    let files = || fs::read_dir(folder.path("")).unwrap().count();
     while files() == 1 && child.try_wait().unwrap().is_none() {
         std::thread::sleep(std::time::Duration::from_millis(5));
     }
@@ -382,20 +301,20 @@ fn an_interrupted_run_leaves_the_earlier_trace_whole() {
         .status()
         .unwrap();
     assert_eq!(child.wait().unwrap().code(), Some(3));
-    assert_eq!((desk.read("a.trace").as_str(), files()), ("earlier", 1));
+    assert_eq!((folder.read("a.trace").as_str(), files()), ("earlier", 1));
 }
 
 #[test]
 #[ignore = "needs Python with DuckDB"]
 fn duckdb_opens_the_tables() {
-    let desk = Desk::new();
+    let folder = Folder::new();
     let query = |sql: &str| -> Value {
         let script = "import duckdb, json, sys; duckdb.sql('set enable_progress_bar = false'); \
                       print(json.dumps(duckdb.sql(sys.argv[1]).fetchall()))";
         let mut python = Command::new("python3");
         let output = python
             .args(["-c", script, sql])
-            .current_dir(desk.path(""))
+            .current_dir(folder.path(""))
             .output()
             .unwrap();
         assert!(
@@ -411,9 +330,10 @@ fn duckdb_opens_the_tables() {
         ("lock --set size=16 --set cus=2 --protocol software", ""),
         ("relu --set size=1K", "--gpu 9"),
     ] {
-        let run = desk.record("a", words);
-        desk.text(&format!("trace @a.trace {filter} -o @a.csv"), 0);
-        let rows = desk.json(&format!("trace @a.trace {filter} -o @a.parquet"), 0)["rows"].clone();
+        let run = folder.record("a", words);
+        folder.text(&format!("trace @a.trace {filter} -o @a.csv"), 0);
+        let rows =
+            folder.json(&format!("trace @a.trace {filter} -o @a.parquet"), 0)["rows"].clone();
         for table in ["'a.csv'", "'a.parquet'"] {
             assert_eq!(query(&format!("select count(*) from {table}"))[0][0], rows);
         }
@@ -426,20 +346,20 @@ fn duckdb_opens_the_tables() {
             assert_close(number(&kind[2]), number(&latency["mean"]));
         }
     }
-    desk.hostile_kernel();
-    desk.record("a", "@kernel.traceg");
-    desk.text("trace @a.trace -o @a.parquet", 0);
+    folder.hostile_kernel();
+    folder.record("a", "@kernel.traceg");
+    folder.text("trace @a.trace -o @a.parquet", 0);
     assert_eq!(query("select kernel from 'a.parquet'")[0][0], HOSTILE);
 }
 
 #[test]
 #[cfg(unix)]
 fn a_pipe_serves_one_run() {
-    let desk = Desk::new();
-    desk.hostile_kernel();
+    let folder = Folder::new();
+    folder.hostile_kernel();
     let piped = |words: &str| {
         let mut command = crate::cohesim(&Vec::from_iter(words.split(' ')));
-        let list = format!("MemcpyHtoD,0x1000,64\n{}\n", desk.path("kernel.traceg"));
+        let list = format!("MemcpyHtoD,0x1000,64\n{}\n", folder.path("kernel.traceg"));
         command
             .arg("--unverified")
             .write_stdin(list)
@@ -454,20 +374,24 @@ fn a_pipe_serves_one_run() {
 
 #[test]
 fn a_run_says_what_it_made_of_a_file() {
-    let desk = Desk::new();
-    desk.write("edges", "0 1\n1 2\n");
+    let folder = Folder::new();
+    folder.write("edges", "0 1\n1 2\n");
     assert!(
-        desk.text("sim @edges --unverified", 0)
+        folder
+            .text("sim @edges --unverified", 0)
             .contains("the run is PageRank")
     );
     assert!(
-        !desk
+        !folder
             .text("sim pr --set graph=@edges --unverified", 0)
             .contains("warning")
     );
-    desk.hostile_kernel();
-    desk.write("surface", desk.read("kernel.traceg").replace("LDG", "SULD"));
-    let text = desk.text("sim @surface --unverified", 0);
+    folder.hostile_kernel();
+    folder.write(
+        "surface",
+        folder.read("kernel.traceg").replace("LDG", "SULD"),
+    );
+    let text = folder.text("sim @surface --unverified", 0);
     assert!(
         text.contains("warning: the trace has 1 instruction with addresses"),
         "{text}"

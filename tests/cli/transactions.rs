@@ -1,6 +1,6 @@
 //! Transactions: checking an algorithm, editing it, dropping its fences and timing it.
 
-use crate::{cohesim, json, refusal, text};
+use crate::{cohesim, json, refusal, text, words};
 
 #[test]
 fn an_algorithm_is_checked_copied_and_edited() {
@@ -31,29 +31,17 @@ fn an_algorithm_is_checked_copied_and_edited() {
     let unmarked = save("unmarked.macros", source("dtm").replace("tx.read", "//"));
     assert!(refusal(&["litmus", &unmarked, "--model", "sc"]).contains("`tx.read`"));
 
-    let timed = |path: &str| {
-        [
-            "sim",
-            "stm-bank",
-            "--unverified",
-            "--set",
-            "size=64",
-            "--set",
-            "accounts=4",
-            "--set",
-            path,
-        ]
-        .map(str::to_owned)
-    };
     for (edit, status, cause) in [
         ("compare_values >release", 1, "the total balance"),
         ("revalidate\nagain:", 2, "edited.macros:"),
     ] {
         let edited = save("edited.macros", source("gpu-stm").replace(edit, ""));
-        let run = cohesim(&[])
-            .args(timed(&format!("algorithm={edited}")))
-            .assert()
-            .code(status);
+        let run = cohesim(&words(
+            "sim stm-bank --unverified --set size=64 --set accounts=4",
+        ))
+        .args(["--set", &format!("algorithm={edited}")])
+        .assert()
+        .code(status);
         let said = [&run.get_output().stdout[..], &run.get_output().stderr].concat();
         assert!(String::from_utf8_lossy(&said).contains(cause), "{edit}");
     }
@@ -80,15 +68,7 @@ fn what_cannot_be_judged_is_incomplete() {
 
 #[test]
 fn fences_are_dropped_in_turn() {
-    let args = [
-        "litmus",
-        "lost-update",
-        "--protocol",
-        "software",
-        "--disturbances",
-        "0",
-        "--drop-fences",
-    ];
+    let args = words("litmus lost-update --protocol software --disturbances 0 --drop-fences");
     let fences = &json(&args, 0)["fences"];
     assert!(fences[0]["needed"] == true && fences[2]["needed"] == false);
     assert_eq!(fences[0]["violation"]["kind"], "serializability");
@@ -99,15 +79,7 @@ fn fences_are_dropped_in_turn() {
 
 #[test]
 fn commits_and_aborts_are_reported() {
-    let args = [
-        "sim",
-        "stm-bank",
-        "--unverified",
-        "--set",
-        "size=64",
-        "--set",
-        "accounts=16",
-    ];
+    let args = words("sim stm-bank --unverified --set size=64 --set accounts=16");
     let counts = &json(&args, 0)["workload_counts"];
     assert!(counts["commits"] == 64 && counts["aborts"].as_u64() > Some(0));
     assert!(text(&args, 0).contains("commits 64"));

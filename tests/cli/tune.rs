@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{json, refusal, text};
+use crate::{json, refusal, text, words};
 
 /// A machine small enough for a whole search in a fraction of a second.
 fn tune(words: &str, more: &[&str]) -> Value {
@@ -201,19 +201,7 @@ fn cliques_are_compared_in_time_and_memory() {
     assert!(unified["kind"] == "comparison" && unified["run"]["paging"]["faults"] != 0);
     assert_repeats(unified);
     assert!(
-        refusal(&[
-            "tune",
-            "cliques",
-            "--unverified",
-            "--set",
-            "size=64",
-            "--set",
-            "gpu_memory=0",
-            "--set",
-            "peer_memory=0",
-            "--set",
-            "host_memory=1K"
-        ])
+        refusal(&words("tune cliques --unverified --set size=64 --set gpu_memory=0 --set peer_memory=0 --set host_memory=1K"))
         .contains("every pool is empty")
     );
 }

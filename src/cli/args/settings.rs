@@ -1,6 +1,6 @@
 //! `--set KEY=VALUE`, and opening a protocol with it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use cohesim_experiments::settings::Settings;
@@ -13,6 +13,22 @@ pub struct SettingsArgs {
     /// Change a parameter; may be repeated
     #[arg(long = "set", value_name = "KEY=VALUE", value_parser = key_and_value)]
     pairs: Vec<(String, String)>,
+}
+
+// The protocol of a command that works on one protocol alone.
+#[derive(clap::Args)]
+pub struct ProtocolArgs {
+    /// A built-in name or a .coh file
+    #[arg(id = "protocol", value_name = "PROTOCOL")]
+    pub name: PathBuf,
+    #[command(flatten)]
+    pub settings: SettingsArgs,
+}
+
+impl ProtocolArgs {
+    pub fn open(&self, terminal: &Terminal) -> Result<(Source, Protocol)> {
+        self.settings.open_protocol(&self.name, terminal)
+    }
 }
 
 fn key_and_value(text: &str) -> Result<(String, String)> {

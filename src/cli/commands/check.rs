@@ -10,7 +10,7 @@ use super::checking::{print_report, search_options};
 use crate::cli::args::distributed::DistributedArgs;
 use crate::cli::args::outputs::{self, HtmlArgs, JunitArgs};
 use crate::cli::args::resources::ResourceArgs;
-use crate::cli::args::settings::SettingsArgs;
+use crate::cli::args::settings::ProtocolArgs;
 use crate::cli::args::shape::ShapeArgs;
 use crate::cli::io::atomic_file::{Existing, write_file};
 use crate::cli::io::junit;
@@ -19,8 +19,6 @@ use crate::cli::io::terminal::Terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A built-in name or a .coh file
-    protocol: PathBuf,
     /// Check less: safety, deadlock and the SC order witness
     #[arg(long, value_name = "WHAT", ignore_case = true)]
     only: Option<Only>,
@@ -58,7 +56,7 @@ pub struct Args {
     #[command(flatten)]
     html: HtmlArgs,
     #[command(flatten)]
-    settings: SettingsArgs,
+    protocol: ProtocolArgs,
     #[command(flatten)]
     distributed: DistributedArgs,
     #[command(flatten)]
@@ -85,7 +83,7 @@ fn svg_file(text: &str) -> Result<PathBuf> {
 }
 
 pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
-    let (source, protocol) = args.settings.open_protocol(&args.protocol, terminal)?;
+    let (source, protocol) = args.protocol.open(terminal)?;
     let outputs = [&args.chart, &args.junit.path, &args.html.path];
     let inputs = source.files().chain(args.distributed.hosts.clone());
     outputs::require_distinct(&outputs, inputs.collect())?;

@@ -50,6 +50,15 @@ pub fn admit(
     }
 }
 
+/// As [`admit`], but a check that does not pass ends the command, with its report as the result.
+pub fn admit_or_exit(
+    protocol: &Protocol,
+    needs_check: bool,
+    terminal: &Terminal,
+) -> Result<AdmittedProtocol> {
+    admit(protocol, needs_check, terminal)?.or_else(|it| bail!(print_report(&it, terminal)?))
+}
+
 /// Prints the report of a check as the command's result, and gives the status for its verdict.
 pub fn print_report(report: &Report, terminal: &Terminal) -> Result<Status> {
     terminal.print(report, report)?;

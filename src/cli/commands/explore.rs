@@ -1,21 +1,18 @@
 //! `cohesim explore`.
 
-use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use cohesim_checker::{ExploreError, Explorer, Options};
 
-use crate::cli::args::settings::SettingsArgs;
+use crate::cli::args::settings::ProtocolArgs;
 use crate::cli::args::shape::ShapeArgs;
 use crate::cli::io::status::Status;
 use crate::cli::io::terminal::Terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A built-in name or a .coh file
-    protocol: PathBuf,
     /// The port on 127.0.0.1; 0 takes any that is free
     #[arg(long, default_value_t = 3000)]
     port: u16,
@@ -23,13 +20,13 @@ pub struct Args {
     #[arg(long, value_name = "T", value_parser = clap::value_parser!(u64).range(1..=1000))]
     time_bound: Option<u64>,
     #[command(flatten)]
-    settings: SettingsArgs,
+    protocol: ProtocolArgs,
     #[command(flatten)]
     shape: ShapeArgs,
 }
 
 pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
-    let (_, protocol) = args.settings.open_protocol(&args.protocol, terminal)?;
+    let (_, protocol) = args.protocol.open(terminal)?;
     let mut options = Options::default();
     options.shape = args.shape.shape();
     options.time_bound = args.time_bound;

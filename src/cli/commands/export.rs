@@ -1,19 +1,15 @@
 //! `cohesim export`.
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 use cohesim_checker::Options;
 
-use crate::cli::args::settings::SettingsArgs;
+use crate::cli::args::settings::ProtocolArgs;
 use crate::cli::args::shape::ShapeArgs;
 use crate::cli::io::status::Status;
 use crate::cli::io::terminal::Terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A built-in name or a .coh file
-    protocol: PathBuf,
     /// What to write on standard output
     #[arg(long, value_name = "FORM", ignore_case = true)]
     to: Format,
@@ -21,7 +17,7 @@ pub struct Args {
     #[arg(long, value_name = "T", value_parser = clap::value_parser!(u64).range(1..=1000))]
     time_bound: Option<u64>,
     #[command(flatten)]
-    settings: SettingsArgs,
+    protocol: ProtocolArgs,
     #[command(flatten)]
     shape: ShapeArgs,
 }
@@ -41,7 +37,7 @@ enum Format {
 }
 
 pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
-    let (source, protocol) = args.settings.open_protocol(&args.protocol, terminal)?;
+    let (source, protocol) = args.protocol.open(terminal)?;
     let text = match args.to {
         Format::Murphi => {
             let mut options = Options::default();
@@ -54,9 +50,7 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
         Format::Markdown => protocol.to_markdown(),
         Format::Source => source.with_parameters(&protocol),
     };
-    terminal.print(
-        &serde_json::json!({ "protocol": protocol.name, "text": text }),
-        &text,
-    )?;
+    let json = serde_json::json!({ "protocol": protocol.name, "text": text });
+    terminal.print(&json, &text)?;
     Ok(Status::Done)
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use cohesim_models::Generator;
+use cohesim_models::{Generator, Test};
 use cohesim_protocols::{Order, Scope};
 
 use crate::cli::io::atomic_file::{Existing, create_folder, write_file};
@@ -89,22 +89,17 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     }
 
     let texts: Vec<_> = tests.iter().map(ToString::to_string).collect();
-    let listed: Vec<_> = tests
-        .iter()
-        .zip(&texts)
-        .map(|(test, text)| serde_json::json!({ "name": test.name, "text": text }))
-        .collect();
+    let entry = |(test, text): (&Test, _)| serde_json::json!({ "name": test.name, "text": text });
+    let listed = Vec::from_iter(tests.iter().zip(&texts).map(entry));
     let json = serde_json::json!({ "tests": listed });
     let Some(folder) = &args.output else {
         terminal.print(&json, &texts[0])?;
         return Ok(Status::Done);
     };
 
-    let paths = tests
-        .iter()
-        .map(|test| folder.join(format!("{}.litmus", test.name)));
     let mut missing = Vec::new();
-    for (path, text) in paths.zip(&texts) {
+    for (test, text) in tests.iter().zip(&texts) {
+        let path = folder.join(format!("{}.litmus", test.name));
         match std::fs::read(&path) {
             Ok(old) => ensure!(
                 old == text.as_bytes(),
@@ -119,9 +114,7 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
         write_file(&path, text.as_bytes(), Existing::Keep)?;
     }
     let plural = if tests.len() == 1 { "" } else { "s" };
-    terminal.print(
-        &json,
-        &format!("Wrote {} test{plural} to {}", tests.len(), folder.display()),
-    )?;
+    let text = format!("Wrote {} test{plural} to {}", tests.len(), folder.display());
+    terminal.print(&json, &text)?;
     Ok(Status::Done)
 }

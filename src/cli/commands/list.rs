@@ -28,20 +28,17 @@ struct Library {
 }
 
 pub fn run(terminal: &Terminal) -> Result<Status> {
-    let protocols = Source::built_in().map(|name| {
-        let source = Source::open(name)?;
-        let promises = Some(source.compile(&[])?.protocol.promise.name());
-        Ok(Entry {
-            name: name.to_owned(),
-            summary: source.summary().to_owned(),
-            promises,
-        })
-    });
     let entry = |name: &str, summary: &str| Entry {
         name: name.to_owned(),
         summary: summary.to_owned(),
         promises: None,
     };
+    let protocols = Source::built_in().map(|name| {
+        let source = Source::open(name)?;
+        let mut entry = entry(name, source.summary());
+        entry.promises = Some(source.compile(&[])?.protocol.promise.name());
+        Ok(entry)
+    });
     let systems = System::built_in().map(|name| Ok(entry(name, System::open(name)?.summary())));
     let workloads = Workload::catalogue().map(|it| entry(it.name(), it.summary()));
     let library = Library {

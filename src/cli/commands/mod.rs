@@ -106,7 +106,7 @@ pub fn main() -> ExitCode {
     };
     let result = match result {
         Err(error) if timing::is_interruption(&error) => terminal.print_interruption(),
-        result => result,
+        result => result.or_else(anyhow::Error::downcast::<Status>),
     };
     let status = result.unwrap_or_else(|error| {
         terminal.print_error(&error);

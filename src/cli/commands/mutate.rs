@@ -1,6 +1,5 @@
 //! `cohesim mutate`.
 
-use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Result;
@@ -8,28 +7,26 @@ use cohesim_checker::Verdict;
 
 use super::checking::{print_report, search_options};
 use crate::cli::args::resources::ResourceArgs;
-use crate::cli::args::settings::SettingsArgs;
+use crate::cli::args::settings::ProtocolArgs;
 use crate::cli::args::shape::ShapeArgs;
 use crate::cli::io::status::Status;
 use crate::cli::io::terminal::Terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A built-in name or a .coh file
-    protocol: PathBuf,
     /// Leave out what the protocol inherits through `extends`
     #[arg(long)]
     own: bool,
     #[command(flatten)]
     resources: ResourceArgs,
     #[command(flatten)]
-    settings: SettingsArgs,
+    protocol: ProtocolArgs,
     #[command(flatten)]
     shape: ShapeArgs,
 }
 
 pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
-    let (source, protocol) = args.settings.open_protocol(&args.protocol, terminal)?;
+    let (source, protocol) = args.protocol.open(terminal)?;
     let (mut options, spinner) = search_options(&protocol, terminal);
     options.shape = args.shape.shape();
     args.resources.apply(&mut options);

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use cohesim_protocols::Source;
 
 use crate::cli::io::atomic_file::{Existing, write_file};
@@ -29,19 +29,15 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
         "`{name}` cannot name a protocol; start with a letter and go on with letters, digits, `-` or `_`"
     );
     let path = args.name.with_extension("coh");
-    if path.exists() {
-        bail!(
-            "{} exists already; choose another name or remove it",
-            path.display()
-        );
-    }
+    let file = path.display();
+    ensure!(
+        !path.exists(),
+        "{file} exists already; choose another name or remove it"
+    );
     let text = Source::open(&args.from)?.renamed(name)?;
     write_file(&path, text.as_bytes(), Existing::Keep)?;
-    let file = path.display();
     let json = serde_json::json!({ "name": name, "file": file.to_string() });
-    terminal.print(
-        &json,
-        &format!("Wrote {file}. Edit it, then run: cohesim check {file}"),
-    )?;
+    let text = format!("Wrote {file}. Edit it, then run: cohesim check {file}");
+    terminal.print(&json, &text)?;
     Ok(Status::Done)
 }

@@ -8,7 +8,7 @@ use cohesim_reports::results::{Comparison, Pairing};
 use cohesim_reports::text::RunSummary;
 use cohesim_reports::trace::reader::Trace;
 
-use super::timing::{admit_scenario, print_violation, with_progress};
+use super::timing::{admit_scenario, run_or_exit, with_progress};
 use crate::cli::args::outputs::{self, HtmlArgs};
 use crate::cli::args::timing::{ScenarioArgs, TimingArgs};
 use crate::cli::io::atomic_file::{AtomicFile, Existing, write_file};
@@ -37,13 +37,10 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     if trace_path.is_some() {
         outputs::require_distinct(&[&args.trace, &args.html.path], scenario.files()?)?;
     }
-    let admitted = match admit_scenario(&scenario, &args.timing, terminal)? {
-        Ok(admitted) => admitted,
-        Err(status) => return Ok(status),
-    };
+    let admitted = admit_scenario(&scenario, &args.timing, terminal)?;
     let (simulation, workload) = (admitted.on(&scenario.system)?, &scenario.workload);
     let mut trace_file = trace_path.map(AtomicFile::new).transpose()?;
-    let run = with_progress("timing", terminal, |options| {
+    let run = run_or_exit(&simulation, workload, terminal, |options| {
         let options = &args.timing.apply(options);
         let Some(trace) = &mut trace_file else {
             return Ok(simulation.run(workload, options)?);
@@ -54,11 +51,7 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
             admitted.status(),
         );
         record(&simulation, &protocol, workload, options, trace.file())
-    });
-    let run = match run {
-        Ok(run) => run,
-        Err(error) => return print_violation(error, &simulation, workload, terminal),
-    };
+    })?;
     if let Some((page, trace)) = args.html.path.as_ref().zip(trace_file.as_ref()) {
         let alone = with_progress("reading", terminal, |options| {
             let trace = Trace::open(trace.temporary_path(), options)?;

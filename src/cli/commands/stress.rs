@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::checking::search_options;
 use crate::cli::args::outputs::{self, JunitArgs};
 use crate::cli::args::resources::JobsArgs;
-use crate::cli::args::settings::SettingsArgs;
+use crate::cli::args::settings::ProtocolArgs;
 use crate::cli::io::atomic_file::{Existing, write_file};
 use crate::cli::io::junit;
 use crate::cli::io::status::Status;
@@ -19,8 +19,6 @@ use crate::cli::io::terminal::Terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A built-in name or a .coh file
-    protocol: PathBuf,
     /// Picks the programs and their schedules
     #[arg(long, value_name = "N", default_value_t = Stress::default().seed)]
     seed: u64,
@@ -41,7 +39,7 @@ pub struct Args {
     #[command(flatten)]
     junit: JunitArgs,
     #[command(flatten)]
-    settings: SettingsArgs,
+    protocol: ProtocolArgs,
     #[command(flatten)]
     size: SizeArgs,
 }
@@ -84,7 +82,7 @@ struct Output<'a> {
 }
 
 pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
-    let (source, protocol) = args.settings.open_protocol(&args.protocol, terminal)?;
+    let (source, protocol) = args.protocol.open(terminal)?;
     outputs::require_distinct(&[&args.output, &args.junit.path], source.files().collect())?;
     terminal.let_command_finish();
     let (mut stress, mut size) = (Stress::default(), Size::default());
@@ -163,11 +161,11 @@ impl Args {
     fn reproduce(&self, file: &str, bounds: Bounds) -> Vec<String> {
         let mut words = vec!["litmus".to_owned(), file.to_owned()];
         let mut add = |flag: &str, value: String| words.extend([flag.to_owned(), value]);
-        add("--protocol", self.protocol.display().to_string());
+        add("--protocol", self.protocol.name.display().to_string());
         if let Some(model) = self.model {
             add("--model", model.to_string());
         }
-        for (key, value) in self.settings.get().0 {
+        for (key, value) in self.protocol.settings.get().0 {
             add("--set", format!("{key}={value}"));
         }
         if bounds != Bounds::default() {

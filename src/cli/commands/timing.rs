@@ -1,12 +1,10 @@
 //! What the commands that time a protocol share.
 
+use std::fmt::Write;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread::{self, JoinHandle};
-use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use cohesim_checker::Verdict;
 use cohesim_experiments::admission::AdmittedProtocol;
 use cohesim_experiments::error::Error;
@@ -15,31 +13,28 @@ use cohesim_reports::results::Failure;
 use cohesim_text::number::grouped;
 use cohesim_timing::{Options, Simulation};
 use cohesim_workloads::Workload;
+use indicatif::{ProgressBar, ProgressState};
 use serde::Serialize;
 
-use super::checking::{admit, print_report};
+use super::checking::admit_or_exit;
 use crate::cli::args::timing::TimingArgs;
 use crate::cli::io::status::Status;
 use crate::cli::io::terminal::Terminal;
 
-/// Admits the protocol of `sim` or `tune`. If its check does not pass, this prints the report, and
-/// the inner error is the command's status.
+/// Admits the protocol of `sim` or `tune`, or ends the command with the report of its check.
 pub fn admit_scenario(
     scenario: &Scenario,
     timing: &TimingArgs,
     terminal: &Terminal,
-) -> Result<Result<AdmittedProtocol, Status>> {
+) -> Result<AdmittedProtocol> {
     let protocol = &scenario.compiled.protocol;
     // A protocol that does not fit the system is refused before a check that may be long.
     Simulation::unverified(protocol, &scenario.system)?;
-    match admit(protocol, timing.needs_check(protocol), terminal)? {
-        Ok(admitted) => Ok(Ok(admitted)),
-        Err(report) => {
-            let status = print_report(&report, terminal)?;
+    admit_or_exit(protocol, timing.needs_check(protocol), terminal).inspect_err(|error| {
+        if error.is::<Status>() {
             terminal.note(&"The protocol is not timed; --unverified would time it anyway.");
-            Ok(Err(status))
         }
-    }
+    })
 }
 
 /// Does `work` with options that stop it on Ctrl-C, while a spinner counts its requests.
@@ -49,56 +44,53 @@ pub fn with_progress<T>(
     work: impl FnOnce(&Options<'_>) -> T,
 ) -> T {
     let requests = Arc::new(AtomicU64::new(0));
+    let spinner = counting_spinner(activity, Arc::clone(&requests), terminal);
     let mut options = Options::default();
     (options.interrupted, options.requests) = (Some(&terminal.interrupted), Some(&*requests));
-    let (working, counter) = show_count(activity, requests.clone(), terminal);
     let result = work(&options);
-    drop(working);
-    // The spinner must be gone before the command prints anything.
-    let _ = counter.join();
+    spinner.finish_and_clear();
     result
 }
 
-/// Starts a thread that shows the count on a spinner, until the sender is dropped.
-fn show_count(
+/// A spinner that reads the count of requests whenever it is drawn.
+fn counting_spinner(
     activity: &'static str,
     requests: Arc<AtomicU64>,
     terminal: &Terminal,
-) -> (mpsc::Sender<()>, JoinHandle<()>) {
-    let ((working, done), spinner) = (mpsc::channel(), terminal.spinner());
-    let counter = thread::spawn(move || {
-        while done.recv_timeout(Duration::from_millis(100)) == Err(RecvTimeoutError::Timeout) {
-            let count = grouped(requests.load(Ordering::Relaxed));
-            spinner.set_message(format!("{activity}: {count} requests"));
-        }
-    });
-    (working, counter)
+) -> ProgressBar {
+    let message = move |_: &ProgressState, text: &mut dyn Write| {
+        let count = grouped(requests.load(Ordering::Relaxed));
+        let _ = write!(text, "{activity}: {count} requests");
+    };
+    let spinner = terminal.spinner();
+    spinner.set_style(spinner.style().with_key("msg", message));
+    spinner
 }
 
-/// Ends a command whose one run gave `error`. If the protocol went wrong in the run, that is printed
-/// as the command's result. Any other error is passed on.
-pub fn print_violation(
-    error: Error,
+/// Does `work`, which runs `workload`, as [`with_progress`] does. If the protocol goes wrong in the
+/// run, that ends the command, with the failure as the result.
+pub fn run_or_exit<T>(
     simulation: &Simulation<'_>,
     workload: &Workload,
     terminal: &Terminal,
-) -> Result<Status> {
+    work: impl FnOnce(&Options<'_>) -> Result<T, Error>,
+) -> Result<T> {
     #[derive(Serialize)]
     struct Output<'a> {
         verdict: Verdict,
         #[serde(flatten)]
         failure: &'a Failure,
     }
-    match error {
-        Error::Run(error) if error.is_violation() => {
+    match with_progress("timing", terminal, work) {
+        Err(Error::Run(error)) if error.is_violation() => {
             let (verdict, failure) = (
                 Verdict::Violated,
                 &Failure::new(simulation, workload, &error),
             );
             terminal.print(&Output { verdict, failure }, failure)?;
-            Ok(verdict.into())
+            bail!(Status::from(verdict))
         }
-        error => Err(error.into()),
+        result => Ok(result?),
     }
 }
 

@@ -17,8 +17,8 @@ use cohesim_text::number::grouped;
 use cohesim_timing::Options;
 use serde_json::json;
 
-use super::checking::{admit, print_report};
-use super::timing::{print_violation, with_progress};
+use super::checking::admit_or_exit;
+use super::timing::{run_or_exit, with_progress};
 use crate::cli::args::outputs;
 use crate::cli::io::atomic_file::{AtomicFile, Existing};
 use crate::cli::io::status::Status;
@@ -225,19 +225,11 @@ fn export_to_stdout(selection: &Selection<'_>, format: Format, terminal: &Termin
 fn repeat_run(trace: &Trace, terminal: &Terminal) -> Result<Status> {
     let inputs = with_progress("reading", terminal, |it| RecordedInputs::of(trace, it))?;
     // The certificate in a trace is only a record, so the protocol is checked again.
-    let admitted = match admit(&inputs.protocol, trace.run().verified, terminal)? {
-        Ok(admitted) => admitted,
-        Err(report) => return print_report(&report, terminal),
-    };
+    let admitted = admit_or_exit(&inputs.protocol, trace.run().verified, terminal)?;
     let simulation = admitted.on(&inputs.system)?.labelled(&trace.run().protocol);
-    let repetition = with_progress("timing", terminal, |options| {
+    let repetition = run_or_exit(&simulation, &inputs.workload, terminal, |options| {
         repeat(trace, &simulation, &inputs.workload, options)
-    });
-    match repetition {
-        Ok(repetition) => {
-            terminal.print(&repetition, &repetition)?;
-            Ok(Status::Violation.unless(repetition.identical))
-        }
-        Err(error) => print_violation(error, &simulation, &inputs.workload, terminal),
-    }
+    })?;
+    terminal.print(&repetition, &repetition)?;
+    Ok(Status::Violation.unless(repetition.identical))
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use cohesim_experiments::tuning::{Permutations, tune};
 
-use super::timing::{admit_scenario, print_violation, with_progress};
+use super::timing::{admit_scenario, run_or_exit};
 use crate::cli::args::outputs;
 use crate::cli::args::timing::{ScenarioArgs, TimingArgs};
 use crate::cli::io::atomic_file::{Existing, write_file};
@@ -37,22 +37,11 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
         );
         outputs::require_distinct(&[&args.permutation], scenario.files()?)?;
     }
-    let admitted = match admit_scenario(&scenario, timing, terminal)? {
-        Ok(admitted) => admitted,
-        Err(status) => return Ok(status),
-    };
-    let tuning = with_progress("timing", terminal, |options| {
-        tune(
-            &scenario,
-            timing.settings.get(),
-            &admitted,
-            &timing.apply(options),
-        )
-    });
-    let tuning = match tuning {
-        Ok(tuning) => tuning,
-        Err(error) => return print_violation(error, &admitted.on(system)?, workload, terminal),
-    };
+    let admitted = admit_scenario(&scenario, timing, terminal)?;
+    let tuning = run_or_exit(&admitted.on(system)?, workload, terminal, |options| {
+        let settings = timing.settings.get();
+        tune(&scenario, settings, &admitted, &timing.apply(options))
+    })?;
     if let Some(path) = &args.permutation {
         let json = serde_json::to_vec(&Permutations::of_best(&scenario, &tuning)?)?;
         write_file(path, &json, Existing::Replace)?;

@@ -6,7 +6,7 @@ use cohesim_protocols::Protocol;
 use cohesim_timing::System;
 use itertools::Itertools;
 
-use super::checking::{admit, print_report};
+use super::checking::admit_or_exit;
 use super::timing::with_progress;
 use crate::cli::io::status::Status;
 use crate::cli::io::terminal::Terminal;
@@ -41,10 +41,7 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
             continue;
         }
         let system = System::open(name)?;
-        let admitted = match admit(&Protocol::load(system.default_protocol())?, true, terminal)? {
-            Ok(admitted) => admitted,
-            Err(report) => return print_report(&report, terminal),
-        };
+        let admitted = admit_or_exit(&Protocol::load(system.default_protocol())?, true, terminal)?;
         let simulation = admitted.on(&system)?;
         validations.push(with_progress("timing", terminal, |options| {
             measurements.validate(&simulation, options)

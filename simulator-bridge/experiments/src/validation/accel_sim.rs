@@ -24,33 +24,24 @@ pub(super) fn write(
     file: &File,
     options: &Options<'_>,
 ) -> Result<(), Error> {
-    let mut kernels = Vec::new();
     for step in workload.open(target)? {
         if let Step::Kernel(kernel) = step? {
-            kernels.push(kernel);
+            let written = write_kernel(&kernel, file, options);
+            check_interrupt(options)?;
+            written.map_err(Error::unwritable)?;
         }
     }
-    let written = kernels
-        .iter()
-        .try_for_each(|kernel| write_kernel(kernel, file, options));
-    check_interrupt(options)?;
-    written.map_err(Error::unwritable)
+    Ok(())
 }
 
 fn write_kernel(kernel: &Kernel, file: &File, options: &Options<'_>) -> io::Result<()> {
     let mut out = BufWriter::with_capacity(1 << 16, GzEncoder::new(file, Compression::fast()));
     let (mut warp, mut body) = (Warp::default(), Vec::new());
-
     let (blocks, threads) = (kernel.blocks(), kernel.warps_per_block() as usize * LANES);
-    writeln!(
-        out,
-        "-kernel name = {}\n-grid dim = ({blocks},1,1)",
-        kernel.name()
-    )?;
-    writeln!(
-        out,
-        "-block dim = ({threads},1,1)\n-accelsim tracer version = 3\n"
-    )?;
+    writeln!(out, "-kernel name = {}", kernel.name())?;
+    writeln!(out, "-grid dim = ({blocks},1,1)")?;
+    writeln!(out, "-block dim = ({threads},1,1)")?;
+    writeln!(out, "-accelsim tracer version = 3\n")?;
     for block in 0..blocks {
         check_interrupt(options).map_err(io::Error::other)?;
         writeln!(out, "#BEGIN_TB\nthread block = {block},0,0")?;
@@ -132,21 +123,15 @@ fn lanes_of(requests: &[Request]) -> (usize, Vec<u64>) {
     });
     let words: Vec<_> = words.collect();
     let words_per_lane = words.len().div_ceil(LANES);
-    (
-        4 * words_per_lane,
-        words.into_iter().step_by(words_per_lane).collect(),
-    )
+    let addresses = words.into_iter().step_by(words_per_lane);
+    (4 * words_per_lane, addresses.collect())
 }
 
 /// Picks one of the format's three address modes by the cache line's number, so that a kernel
 /// exercises every mode that can express its addresses.
 fn write_addresses(width: usize, addresses: &[u64], out: &mut Vec<u8>) -> io::Result<()> {
-    let (base, steps) = (
-        addresses[0],
-        addresses
-            .windows(2)
-            .map(|it| it[1].wrapping_sub(it[0]) as i64),
-    );
+    let base = addresses[0];
+    let steps = (addresses.windows(2)).map(|it| it[1].wrapping_sub(it[0]) as i64);
     match (base / 128 % 17, steps.clone().all_equal_value()) {
         (0, _) => writeln!(out, " {width} 0 {:#x}", addresses.iter().format(" ")),
         (1, _) | (_, Err(_)) => writeln!(out, " {width} 2 {base:#x} {}", steps.format(" ")),

@@ -32,7 +32,7 @@ struct Measurement {
     us: Option<f64>,
     /// The measured time of one load.
     cycles: Option<f64>,
-    /// How many dependent loads share the simulated time.
+    /// The number of loads over which the simulated time is spread.
     loads: Option<f64>,
     /// More settings, for a shorter run whose time is subtracted to cancel the fixed costs.
     less: Option<String>,

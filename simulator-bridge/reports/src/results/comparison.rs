@@ -2,6 +2,8 @@
 //!
 //! A configuration is a protocol on a system, at one point of a sweep.
 
+use std::collections::BTreeMap;
+
 use cohesim_checker::Verdict;
 use cohesim_text::name::printable;
 use cohesim_timing::{Options, Run};
@@ -113,12 +115,9 @@ impl Comparison {
                 profile: None,
             }
         };
-        let by_workload = runs.iter().zip(&workloads).collect_vec();
-        let by_workload = by_workload.chunk_by(|a, b| a.1 == b.1);
-        let by_workload = by_workload.map(|runs| runs.iter().map(|it| it.0).collect());
         Self {
             protocols,
-            speedups: speedups::over_first(&by_workload.collect_vec()),
+            speedups: speedups::over_first(&runs, &workloads),
             annotations: runs.iter().enumerate().map(annotate).collect(),
             runs,
             failures: Vec::new(),
@@ -158,22 +157,21 @@ impl Comparison {
         runs.collect()
     }
 
-    /// The runs of each workload.
+    fn grouped_by(&self, key: fn(&Annotation) -> usize) -> Vec<Vec<LabelledRun<'_>>> {
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for (run, annotation) in self.labelled_runs().into_iter().zip(&self.annotations) {
+            groups.entry(key(annotation)).or_default().push(run);
+        }
+        groups.into_values().collect()
+    }
+
     pub(crate) fn by_workload(&self) -> Vec<Vec<LabelledRun<'_>>> {
-        let workload = |run: &LabelledRun<'_>| self.annotations[run.index].workload;
-        let runs = self.labelled_runs();
-        let groups = runs.chunk_by(|a, b| workload(a) == workload(b));
-        groups.map(<[_]>::to_vec).collect()
+        self.grouped_by(|it| it.workload)
     }
 
     /// The runs that share each baseline, with the baseline first.
     pub fn by_baseline(&self) -> Vec<Vec<LabelledRun<'_>>> {
-        let mut groups = vec![Vec::new(); self.runs.len()];
-        for run in self.labelled_runs() {
-            groups[run.baseline].push(run);
-        }
-        groups.retain(|group| !group.is_empty());
-        groups
+        self.grouped_by(|it| it.baseline)
     }
 
     /// Profiles each run, and finds how it differs from its baseline. `traces` has one for each run.

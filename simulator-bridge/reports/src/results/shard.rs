@@ -45,8 +45,8 @@ impl ShardManifest {
 #[derive(Deserialize)]
 pub struct ShardOutput {
     /// The schema comes first in the file, so another version is reported before what it changes.
-    #[serde(rename = "schema", deserialize_with = "require_known_schema")]
-    _schema: (),
+    #[serde(deserialize_with = "require_known_schema")]
+    pub schema: u32,
     /// Every protocol of the whole comparison.
     pub protocols: Vec<CheckStatus>,
     /// The shard's runs that gave figures.
@@ -57,9 +57,9 @@ pub struct ShardOutput {
     pub shard: ShardManifest,
 }
 
-fn require_known_schema<'de, D: Deserializer<'de>>(deserializer: D) -> Result<(), D::Error> {
+fn require_known_schema<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
     match u32::deserialize(deserializer)? {
-        1 => Ok(()),
+        1 => Ok(1),
         other => Err(de::Error::custom(format_args!(
             "this cohesim reads schema 1, and found {other}"
         ))),

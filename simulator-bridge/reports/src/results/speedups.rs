@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use cohesim_timing::Run;
-use indexmap::IndexSet;
+use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
@@ -28,23 +28,6 @@ pub struct Speedup {
     pub published: Option<f64>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Configuration<'a> {
-    sweep: &'a SweepPoint,
-    system: &'a String,
-    protocol: &'a String,
-}
-
-impl<'a> Configuration<'a> {
-    fn of(run: &'a Run) -> Self {
-        Self {
-            sweep: &run.sweep,
-            system: &run.system,
-            protocol: &run.protocol,
-        }
-    }
-}
-
 /// The relative times that a paper reports for some built-in systems.
 #[derive(Deserialize)]
 pub struct Published {
@@ -59,27 +42,33 @@ impl Published {
     }
 }
 
-/// `workloads` has the runs of each. There are speed-ups only between systems, or in a sweep.
-pub fn over_first(workloads: &[Vec<&Run>]) -> Vec<Speedup> {
-    let runs = || workloads.iter().flatten().copied();
-    if runs().map(|run| &run.system).all_equal() && runs().all(|run| run.sweep.is_empty()) {
+/// `workloads` has the number of each run's workload. There are speed-ups only between systems, or in
+/// a sweep.
+pub fn over_first(runs: &[Run], workloads: &[usize]) -> Vec<Speedup> {
+    if runs.iter().map(|it| &it.system).all_equal() && runs.iter().all(|it| it.sweep.is_empty()) {
         return Vec::new();
     }
-    let configurations: IndexSet<_> = runs().map(Configuration::of).collect();
+    // For each configuration, its first run of each workload.
+    let mut configurations = IndexMap::<_, BTreeMap<usize, &Run>>::new();
+    for (run, &workload) in runs.iter().zip(workloads) {
+        let key = (&run.sweep, &run.system, &run.protocol);
+        let own = configurations.entry(key).or_default();
+        own.entry(workload).or_insert(run);
+    }
     let published = Published::built_in().times;
-    let speedup_over = |&other: &Configuration<'_>| {
-        let first = configurations.iter().find(|it| it.sweep == other.sweep);
-        let first = *first.filter(|&&first| first != other)?;
-        let pairs = workloads.iter().filter_map(|runs| {
-            let run_of = |wanted| runs.iter().find(|run| Configuration::of(run) == wanted);
-            run_of(first).zip(run_of(other))
-        });
-        let pairs = Some(pairs.collect_vec()).filter(|pairs| !pairs.is_empty())?;
+    let speedup_over = |index: usize| {
+        let ((sweep, ..), others) = configurations.get_index(index)?;
+        let first = (configurations.keys().take(index)).position(|key| key.0 == *sweep)?;
+        let pairs = configurations[first].iter();
+        let pairs = Vec::from_iter(pairs.filter_map(|(it, &run)| Some((run, *others.get(it)?))));
+        let &(first, other) = pairs.first()?;
         let ratios = |time: fn(&Run) -> f64| {
             Vec::from_iter((pairs.iter()).map(|(first, other)| ratio(time(other), time(first))))
         };
         let names = pairs.iter().map(|(first, _)| first.workload.clone());
-        let published = published.get(other.system).zip(published.get(first.system));
+        let published = published
+            .get(&other.system)
+            .zip(published.get(&first.system));
         let published = published.filter(|_| other.system != first.system);
         Some(Speedup {
             system: first.system.clone(),
@@ -93,5 +82,5 @@ pub fn over_first(workloads: &[Vec<&Run>]) -> Vec<Speedup> {
             published: published.map(|(other, first)| other / first),
         })
     };
-    configurations.iter().filter_map(speedup_over).collect()
+    (0..configurations.len()).filter_map(speedup_over).collect()
 }

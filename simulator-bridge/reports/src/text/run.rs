@@ -175,7 +175,7 @@ pub fn caveats(run: &Run) -> Vec<String> {
             counted(count, "instruction")
         ));
     }
-    let generator = Workload::behind(&run.workload, &run.workload_parameters);
+    let generator = Workload::generator_of(&run.workload, &run.workload_parameters);
     if let Some(implied) = generator.filter(|it| it.name() != run.workload) {
         caveats.push(format!(
             "the file was read as a graph, so the run is PageRank: `{} --set graph=FILE`",

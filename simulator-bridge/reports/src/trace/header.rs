@@ -127,7 +127,7 @@ fn changed_values<T: PartialEq + ToString>(
 
 impl WorkloadRecord {
     fn generator(&self) -> Option<Workload> {
-        Workload::behind(&self.name, &self.parameters)
+        Workload::generator_of(&self.name, &self.parameters)
     }
 
     fn is_file_parameter(&self, key: &str) -> bool {

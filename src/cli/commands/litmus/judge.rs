@@ -37,8 +37,14 @@ impl Judge<'_> {
             spinner.set_message(format!("{}/{} {path}", index + 1, files.len()));
             results.push(match test {
                 Ok(test) => {
-                    let result = self.judge(path, test);
-                    self.explain(result, file, test)?
+                    let mut result = self.judge(path, test);
+                    if self.explains {
+                        let explanations = self.model.explain(test, self.trial.limits);
+                        let draw = |it: &mut Pictures<'_>| it.draw(file.path(), &explanations);
+                        let paths = self.pictures.as_mut().map(draw).transpose()?;
+                        result.add_explanations(&explanations, &paths.unwrap_or_default());
+                    }
+                    result
                 }
                 Err(error) => {
                     spinner.suspend(|| self.terminal.note(&format!("error: {path}: {error}")));
@@ -65,24 +71,5 @@ impl Judge<'_> {
                 (model.judge(test, limits), model.terminates(test, limits));
             LitmusResult::of_judgement(path, test, judgement, terminates, started.elapsed())
         }
-    }
-
-    fn explain(
-        &mut self,
-        mut result: LitmusResult,
-        file: &TestFile,
-        test: &Test,
-    ) -> Result<LitmusResult> {
-        if self.explains {
-            let (explanations, mut paths) =
-                (self.model.explain(test, self.trial.limits), Vec::new());
-            if let Some(pictures) = &mut self.pictures {
-                for explanation in &explanations.found {
-                    paths.push(pictures.draw(file.path(), explanation)?);
-                }
-            }
-            result.add_explanations(&explanations, &paths);
-        }
-        Ok(result)
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::Result;
-use cohesim_models::Explanation;
+use cohesim_models::Explanations;
 
 use crate::cli::io::atomic_file::{Existing, create_folder, write_file};
 
@@ -22,17 +22,20 @@ impl<'a> Pictures<'a> {
         Ok(Self { folder, names })
     }
 
-    /// Writes the picture of an explanation of the test in `test_file`, and gives its path.
-    pub fn draw(&mut self, test_file: &Path, explanation: &Explanation) -> Result<String> {
+    /// Writes a picture of each explanation of the test in `test_file`, and gives their paths.
+    pub fn draw(&mut self, test_file: &Path, explanations: &Explanations) -> Result<Vec<String>> {
         let file = test_file.file_name().unwrap_or_default().to_string_lossy();
-        let stem = file.strip_suffix(".litmus").unwrap_or(&file);
-        let (mut name, mut copy) = (format!("{stem}.svg"), 1);
-        while !self.names.insert(name.to_lowercase()) {
-            copy += 1;
-            name = format!("{stem}-{copy}.svg");
+        let (stem, mut paths) = (file.strip_suffix(".litmus").unwrap_or(&file), Vec::new());
+        for explanation in &explanations.found {
+            let (mut name, mut copy) = (format!("{stem}.svg"), 1);
+            while !self.names.insert(name.to_lowercase()) {
+                copy += 1;
+                name = format!("{stem}-{copy}.svg");
+            }
+            let path = self.folder.join(name);
+            write_file(&path, explanation.to_svg().as_bytes(), Existing::Replace)?;
+            paths.push(path.display().to_string());
         }
-        let path = self.folder.join(name);
-        write_file(&path, explanation.to_svg().as_bytes(), Existing::Replace)?;
-        Ok(path.display().to_string())
+        Ok(paths)
     }
 }

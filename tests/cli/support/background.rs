@@ -1,36 +1,19 @@
-//! What the tests of checkpoints and of processes share.
+//! Checks that run in the background, to be interrupted, killed or resumed.
 
 use std::io::{BufRead, BufReader, Lines, read_to_string};
 use std::process::{Child, ChildStderr, Command, Stdio};
 
 use serde_json::Value;
 
+use crate::words;
+
 /// A search that no test waits for.
 pub const ENDLESS: &str = "check msi --cus 6 --only safety --no-symmetry -j 1";
-/// Faults for `msi`.
-pub const STALE_MEMORY: [&str; 2] = ["memory = d; goto S(sharers)", "goto S(sharers)"];
-pub const NO_ACK: [&str; 2] = ["send InvAck to who; goto I }", "goto I }"];
-
-pub fn words(line: &str) -> Vec<&str> {
-    line.split_whitespace().collect()
-}
 
 /// All of a report that must not depend on how the check was run.
 pub fn answer(report: &Value) -> Vec<&Value> {
     let fields = "verdict states transitions shapes timestamps litmus uncovered violation";
     words(fields).iter().map(|&field| &report[field]).collect()
-}
-
-/// The path of an edited built-in protocol.
-pub fn edited(folder: &tempfile::TempDir, name: &str, edits: &[[&str; 2]]) -> String {
-    let source = crate::text(&["export", name, "--to", "source"], 0);
-    let source = edits.iter().fold(source, |source, [old, new]| {
-        assert!(source.contains(old), "{old}");
-        source.replace(old, new)
-    });
-    let path = folder.path().join("mine.coh");
-    std::fs::write(&path, source).unwrap();
-    path.to_str().unwrap().to_owned()
 }
 
 /// A run in the background, which is killed when dropped.
