@@ -17,7 +17,6 @@ mod settings;
 mod trace;
 
 pub use cohesim_cluster::{Cluster, ClusterError};
-pub use cohesim_text::number::grouped; // TEMPORARY
 pub use distributed::checkpoint::Checkpoint;
 pub use litmus::stress::{
     Schedule, Shrunk, Size, Stress, StressReport, assert_keeps_promise, programs, schedules, stress,
@@ -30,10 +29,10 @@ pub use murphi::to_murphi;
 pub use pipeline::certify::{Certified, CertifyError, certify};
 pub use pipeline::check::check;
 pub use pipeline::large_check::{Scale, check_at_scale};
-pub use pipeline::mutate::{Fate, Mutations, mutate};
+pub use pipeline::mutate::{MutantResult, Mutations, mutate};
 pub use report::{
-    CheckError, Consistency, Kind, Report, ShapeReport, Share, SuiteReport, Timestamps, TraceStep,
-    Uncovered, Verdict, Violation,
+    CheckError, Consistency, Kind, ProcessReport, Report, ShapeReport, SuiteReport, Timestamps,
+    TraceStep, Uncovered, Verdict, Violation,
 };
 pub use settings::{Bounds, Engine, Listener, Options, Progress};
 pub use trace::conformance::{Observed, ReplayError, replay};

@@ -1,14 +1,15 @@
 //! The file that lists a cluster: one `HOST` or `HOST:PORT` on each line.
 
 use std::fmt;
-use std::fs::File;
-use std::io::Read;
 use std::net::{IpAddr, SocketAddr};
 use std::path::Path;
 
-use crate::roster::{ClusterError, MOST_PROCESSES};
+use cohesim_text::file::read_text;
 
-const SIZE_LIMIT: u64 = 1 << 20;
+use crate::error::ClusterError;
+
+pub const MOST_PROCESSES: usize = 1024;
+const SIZE_LIMIT_MIB: u64 = 1;
 /// Where the first process listens if its line does not say.
 const FIRST_PORT: u16 = 2101;
 
@@ -40,16 +41,10 @@ impl fmt::Display for Host {
 
 pub fn read(path: &Path) -> Result<Vec<Host>, ClusterError> {
     let refuse = |cause: String| ClusterError::Invalid(format!("{}{cause}", path.display()));
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(SIZE_LIMIT + 1).read_to_end(&mut bytes))
+    let text = read_text(path, SIZE_LIMIT_MIB)
         .map_err(|cause| refuse(format!(" cannot be read: {cause}")))?;
-    if bytes.len() as u64 > SIZE_LIMIT {
-        return Err(refuse(" is larger than 1 MiB".to_owned()));
-    }
-    let text = encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n");
     let mut hosts: Vec<Host> = Vec::new();
-    for (number, line) in (1..).zip(text.split(['\n', '\r'])) {
+    for (number, line) in (1..).zip(text.lines()) {
         let entry = line.split('#').next().unwrap_or_default().trim();
         if entry.is_empty() {
             continue;

@@ -1,7 +1,8 @@
-//! Linking every process to every other, within a deadline.
+//! Rendezvous: connecting every process to every other, within a deadline.
 //!
-//! All first call process 0, which compares their work with its own and tells them each other's
-//! ports. Then each calls those with lower numbers. Timely's own start-up would wait for ever.
+//! All first connect to process 0, which compares their work with its own and tells them each
+//! other's ports. Then each connects to those with lower numbers. Timely's own start-up would wait
+//! for ever.
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind, Read, Write};
@@ -13,15 +14,17 @@ use std::time::{Duration, Instant};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::ClusterError::{self, Invalid, Missing};
-use crate::{Cluster, Mesh};
+use crate::error::ClusterError::{self, Invalid, Missing};
+use crate::mesh::Mesh;
+use crate::roster::Cluster;
 
-/// Starts every greeting, so that strangers can be told from peers.
+/// Starts every handshake, so that stray connections can be told from peers.
 const MAGIC: [u8; 8] = *b"cohesim1";
-const LONGEST_GREETING: u32 = 1 << 20;
+const LONGEST_HANDSHAKE: u32 = 1 << 20;
 const PAUSE: Duration = Duration::from_millis(5);
-/// How long a call or a greeting may take, and how long a refusal waits for others to hear it.
-const MOMENT: Duration = Duration::from_secs(2);
+/// How long a connection or a handshake may take, and how long a refusal waits for others to get
+/// it.
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Serialize, Deserialize)]
 struct Hello {
@@ -78,7 +81,7 @@ struct Joiner<'a> {
 
 impl Joiner<'_> {
     fn lead(&mut self) -> Result<(), ClusterError> {
-        let welcome = self.admit();
+        let welcome = self.accept_peers();
         for stream in self.streams.iter_mut().flatten() {
             // A process that has gone by now is noticed as soon as the mesh runs.
             let _ = send(stream, &welcome);
@@ -87,7 +90,7 @@ impl Joiner<'_> {
     }
 
     fn follow(&mut self) -> Result<(), ClusterError> {
-        let mut first = self.call(0)?;
+        let mut first = self.connect(0)?;
         let is_silent = |stream: &TcpStream| {
             let peeked = stream
                 .set_read_timeout(Some(PAUSE))
@@ -95,7 +98,7 @@ impl Joiner<'_> {
             peeked.is_err_and(|it| matches!(it.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut))
         };
         // Process 0 knows who is missing, so its deadline should pass first.
-        self.started = Instant::now() + 2 * MOMENT;
+        self.started = Instant::now() + 2 * HANDSHAKE_TIMEOUT;
         while is_silent(&first) {
             self.pause(0, "did not answer")?;
         }
@@ -105,12 +108,12 @@ impl Joiner<'_> {
         (self.cluster.hosts.iter_mut().zip(ports)).for_each(|(host, port)| host.port = port);
         (self.streams[0], self.started) = (Some(first), Instant::now());
         for lower in 1..self.hello.index {
-            self.streams[lower] = Some(self.call(lower)?);
+            self.streams[lower] = Some(self.connect(lower)?);
         }
-        self.admit().map(drop)
+        self.accept_peers().map(drop)
     }
 
-    fn call(&mut self, process: usize) -> Result<TcpStream, ClusterError> {
+    fn connect(&mut self, process: usize) -> Result<TcpStream, ClusterError> {
         let (host, name) = (
             self.cluster.hosts[process].clone(),
             self.cluster.name(process),
@@ -121,8 +124,9 @@ impl Joiner<'_> {
         loop {
             let mut cause = io::Error::from(ErrorKind::NotFound);
             for address in &addresses {
-                match TcpStream::connect_timeout(address, MOMENT) {
-                    // A call to a local port on which nobody listens can be put through to itself.
+                match TcpStream::connect_timeout(address, HANDSHAKE_TIMEOUT) {
+                    // Connecting to a local port on which nobody listens can connect a socket to
+                    // itself.
                     Ok(stream) if stream.local_addr().ok() == Some(*address) => {}
                     Ok(mut stream) => match send(&mut stream, &self.hello) {
                         Ok(()) => return Ok(stream),
@@ -131,7 +135,8 @@ impl Joiner<'_> {
                     Err(error) => cause = error,
                 }
             }
-            // Here everyone listens before being called, so the parent must have died.
+            // In a local cluster each process listens before any connects to it, so the parent must
+            // have died.
             if self.cluster.is_local {
                 return Err(Missing(format!("{name} has gone: {cause}")));
             }
@@ -140,8 +145,8 @@ impl Joiner<'_> {
         }
     }
 
-    /// Takes the calls of all processes with higher numbers, and gives their ports.
-    fn admit(&mut self) -> Welcome {
+    /// Accepts the connections of all processes with higher numbers, and gives their ports.
+    fn accept_peers(&mut self) -> Welcome {
         let mut ports = vec![self.hello.port; self.streams.len()];
         let mut refusal: Option<(Instant, ClusterError)> = None;
         let higher = self.hello.index + 1..self.streams.len();
@@ -149,7 +154,9 @@ impl Joiner<'_> {
             let Ok((mut stream, _)) = self.listener.accept() else {
                 let paused = self.pause(missing, "did not join");
                 match &refusal {
-                    Some((since, _)) if since.elapsed() > MOMENT || paused.is_err() => break,
+                    Some((since, _)) if since.elapsed() > HANDSHAKE_TIMEOUT || paused.is_err() => {
+                        break;
+                    }
                     _ => paused?,
                 }
                 continue;
@@ -176,12 +183,12 @@ impl Joiner<'_> {
 
     fn difference(&self, other: &Hello) -> Option<String> {
         let mut work = self.hello.work.iter();
-        let (respect, own) = work.find(|&(key, own)| other.work.get(key) != Some(own))?;
+        let (key, own) = work.find(|&(key, own)| other.work.get(key) != Some(own))?;
         Some(format!(
-            "the processes differ in their {respect}: process {} has `{own}`, and process {} has `{}`",
+            "the processes differ in their {key}: process {} has `{own}`, and process {} has `{}`",
             self.hello.index,
             other.index,
-            other.work.get(respect).map_or("none", String::as_str),
+            other.work.get(key).map_or("none", String::as_str),
         ))
     }
 
@@ -196,10 +203,10 @@ impl Joiner<'_> {
         }
         if self.stop.load(Ordering::Relaxed) {
             return Err(Missing("interrupted".to_owned()));
-        } else if self.started.elapsed() > self.cluster.patience {
-            let (name, patience) = (self.cluster.name(process), self.cluster.patience);
+        } else if self.started.elapsed() > self.cluster.timeout {
+            let (name, timeout) = (self.cluster.name(process), self.cluster.timeout);
             return Err(Missing(format!(
-                "{name} is missing: it {complaint} within {patience:?}"
+                "{name} is missing: it {complaint} within {timeout:?}"
             )));
         }
         std::thread::sleep(PAUSE);
@@ -207,20 +214,20 @@ impl Joiner<'_> {
     }
 }
 
-fn send(stream: &mut TcpStream, greeting: &impl Serialize) -> io::Result<()> {
-    let text = serde_json::to_vec(greeting)?;
+fn send(stream: &mut TcpStream, handshake: &impl Serialize) -> io::Result<()> {
+    let text = serde_json::to_vec(handshake)?;
     stream.write_all(&[&MAGIC[..], &(text.len() as u32).to_le_bytes(), &text].concat())
 }
 
-/// Reads no further than the greeting: what follows is timely's.
+/// Reads no further than the handshake: what follows is timely's.
 fn receive<T: DeserializeOwned>(stream: &mut TcpStream) -> io::Result<T> {
     stream.set_nonblocking(false)?;
-    stream.set_read_timeout(Some(MOMENT))?;
+    stream.set_read_timeout(Some(HANDSHAKE_TIMEOUT))?;
     let (mut magic, mut length) = ([0; MAGIC.len()], [0; 4]);
     stream.read_exact(&mut magic)?;
     stream.read_exact(&mut length)?;
     let length = u32::from_le_bytes(length);
-    if magic != MAGIC || length > LONGEST_GREETING {
+    if magic != MAGIC || length > LONGEST_HANDSHAKE {
         return Err(io::Error::other("it is not cohesim"));
     }
     let mut text = vec![0; length as usize];

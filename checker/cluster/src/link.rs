@@ -1,7 +1,7 @@
-//! A socket for timely that never fails.
+//! Failure detection, in a socket that never reports an error to timely.
 //!
-//! Timely panics on a broken link. So a break is noted here instead, and what timely reads is an
-//! orderly goodbye after the last whole message.
+//! Timely panics on a broken link. So a break is recorded here instead, and what timely reads is an
+//! orderly end of the stream after the last whole message.
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpStream};
@@ -13,14 +13,14 @@ use timely::communication::allocator::zero_copy::stream::Stream;
 use timely::communication::networking::MessageHeader;
 
 /// A peer that has sent nothing for this long, not even a heartbeat, is taken to be dead.
-const LONGEST_SILENCE: Duration = Duration::from_secs(20);
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(20);
 const READ_AT_ONCE: usize = 1 << 16;
 
 /// What the links of one process share.
 pub struct Health {
     /// Set once the mesh is broken: to the cause, or to `None` if this process chose to leave.
     pub broken: OnceLock<Option<String>>,
-    /// Set along with a cause, so that work which is not waiting for a letter ends too.
+    /// Set along with a cause, so that work which is not waiting for a payload ends too.
     pub stop: Arc<AtomicBool>,
     pub bytes_sent: AtomicU64,
 }
@@ -39,7 +39,7 @@ pub struct Link {
 impl Link {
     pub fn new(socket: &TcpStream, peer: &str, health: &Arc<Health>) -> io::Result<Self> {
         socket.set_nodelay(true)?;
-        socket.set_read_timeout(Some(LONGEST_SILENCE))?;
+        socket.set_read_timeout(Some(SILENCE_TIMEOUT))?;
         Ok(Self {
             socket: socket.try_clone()?,
             peer: peer.to_owned(),
@@ -54,7 +54,7 @@ impl Link {
     fn lose(&self, cause: &io::Error) {
         let cause = match cause.kind() {
             ErrorKind::WouldBlock | ErrorKind::TimedOut => {
-                format!("it has been silent for {LONGEST_SILENCE:?}")
+                format!("it has been silent for {SILENCE_TIMEOUT:?}")
             }
             ErrorKind::UnexpectedEof => "it died or closed its link".to_owned(),
             _ => format!("its link broke ({cause})"),
@@ -84,8 +84,8 @@ impl Link {
     }
 }
 
-/// How timely says goodbye.
-const GOODBYE: MessageHeader = MessageHeader {
+/// The header with which timely ends a stream.
+const END_OF_STREAM: MessageHeader = MessageHeader {
     channel: 0,
     source: 0,
     target_lower: 0,
@@ -101,7 +101,9 @@ impl Read for Link {
             let header = self.receive().or_else(|cause| {
                 self.lose(&cause);
                 self.arrived.clear();
-                GOODBYE.write_to(&mut self.arrived).map(|()| GOODBYE)
+                END_OF_STREAM
+                    .write_to(&mut self.arrived)
+                    .map(|()| END_OF_STREAM)
             })?;
             (self.passed, self.whole) = (0, header.required_bytes());
             self.has_ended = header.length == 0;

@@ -1,7 +1,8 @@
-//! Rounds of letters between all processes, as a timely dataflow.
+//! All-to-all exchange in bulk-synchronous rounds, as a timely dataflow.
 //!
-//! A round is a span of timestamps. Letters are exchanged by their addresses, and a round is over when the
-//! frontier has passed it. One thread drives the dataflow, so heartbeats go on while others compute.
+//! A round is a span of timestamps. Payloads are routed by their receivers, and a round is over
+//! when the frontier has passed it. One thread drives the dataflow, so heartbeats go on while
+//! others compute.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -25,19 +26,20 @@ use timely::dataflow::channels::pact::Exchange;
 use timely::dataflow::operators::Operator;
 use timely::worker::Worker;
 
-use crate::Cluster;
 use crate::link::{Health, Link};
+use crate::roster::Cluster;
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
-/// How often a thread that waits looks up.
-const GLANCE: Duration = Duration::from_millis(50);
+/// How often a waiting thread checks for an interruption or a broken link.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// The timestamps of a round. Only a new one makes timely send at once, so each heartbeat takes one.
+/// The timestamps of a round. Only a new timestamp makes timely send at once, so each heartbeat
+/// takes one.
 const TICKS: u64 = 1 << 28;
 
-/// One for each process; an empty one is not sent.
-type Letters = Vec<Vec<u8>>;
-/// To whom, from whom, in which round, and what. A heartbeat has nothing in it.
+/// One payload for each process. An empty one is not sent.
+type Payloads = Vec<Vec<u8>>;
+/// The receiver, the sender, the round and the payload. A heartbeat's payload is empty.
 type Envelope = (usize, usize, u64, ByteBuf);
 
 /// One process's end of a running cluster. Dropping it waits for the others to drop theirs, unless
@@ -45,8 +47,8 @@ type Envelope = (usize, usize, u64, ByteBuf);
 pub struct Mesh {
     cluster: Cluster,
     health: Arc<Health>,
-    outgoing: Option<Sender<Letters>>,
-    incoming: Mutex<Receiver<Letters>>,
+    outgoing: Option<Sender<Payloads>>,
+    incoming: Mutex<Receiver<Payloads>>,
     driver: Thread,
     /// Dropping it waits for the threads.
     threads: Mutex<Option<WorkerGuards<()>>>,
@@ -80,14 +82,14 @@ impl Mesh {
         let ((outgoing, to_send), (received, incoming)) = (channel(), channel());
         let (own_health, ends) = (Arc::clone(&health), Mutex::new(Some((to_send, received))));
         let threads = initialize_from(builders, Box::new(link_threads), move |allocator| {
-            // Without a timer it would never park.
+            // Without a timer the worker would never park.
             let mut worker = Worker::new(WorkerConfig::default(), allocator, Some(Instant::now()));
             if let Some((to_send, received)) = ends.lock().ok().and_then(|mut ends| ends.take()) {
                 drive(&mut worker, &to_send, received, &own_health);
             }
             if own_health.broken.get().is_some() {
                 // The others should learn of the first break before they learn of this one.
-                std::thread::sleep(4 * GLANCE);
+                std::thread::sleep(4 * POLL_INTERVAL);
                 for socket in sockets.iter().flatten() {
                     let _ = socket.shutdown(Shutdown::Both);
                 }
@@ -109,24 +111,28 @@ impl Mesh {
         &self.cluster
     }
 
-    /// Sends one letter to each process, and gives one from each. `None` if the mesh breaks first,
+    /// Sends one payload to each process, and gives one from each. `None` if the mesh breaks first,
     /// which it is made to if `gives_up` is set.
-    pub fn exchange(&self, letters: Letters, gives_up: Option<&AtomicBool>) -> Option<Letters> {
+    pub fn all_to_all(
+        &self,
+        payloads: Payloads,
+        gives_up: Option<&AtomicBool>,
+    ) -> Option<Payloads> {
         let incoming = self.incoming.lock().unwrap_or_else(PoisonError::into_inner);
-        self.outgoing.as_ref()?.send(letters).ok()?;
+        self.outgoing.as_ref()?.send(payloads).ok()?;
         self.driver.unpark();
         loop {
-            match incoming.recv_timeout(GLANCE) {
-                Ok(letters) => return Some(letters),
+            match incoming.recv_timeout(POLL_INTERVAL) {
+                Ok(payloads) => return Some(payloads),
                 Err(RecvTimeoutError::Disconnected) => return None,
-                Err(_) if gives_up.is_some_and(|it| it.load(Ordering::Relaxed)) => self.leave(),
+                Err(_) if gives_up.is_some_and(|it| it.load(Ordering::Relaxed)) => self.abort(),
                 Err(_) => {}
             }
         }
     }
 
     /// Breaks the mesh, so that nobody waits for this process.
-    pub fn leave(&self) {
+    pub fn abort(&self) {
         let _ = self.health.broken.set(None);
     }
 
@@ -144,7 +150,7 @@ impl Mesh {
 impl Drop for Mesh {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            self.leave();
+            self.abort();
         }
         self.outgoing = None;
         self.driver.unpark();
@@ -154,8 +160,8 @@ impl Drop for Mesh {
 
 #[derive(Default)]
 struct Inbox {
-    /// By round, with their senders. Those of the next may come early.
-    letters: BTreeMap<u64, Vec<(usize, ByteBuf)>>,
+    /// The payloads by round, with their senders. Those of the next round may come early.
+    payloads: BTreeMap<u64, Vec<(usize, ByteBuf)>>,
     /// The first timestamp for which more may come.
     frontier: u64,
 }
@@ -163,8 +169,8 @@ struct Inbox {
 /// Runs until every process has closed its end, or the mesh breaks.
 fn drive(
     worker: &mut Worker,
-    to_send: &Receiver<Letters>,
-    received: Sender<Letters>,
+    to_send: &Receiver<Payloads>,
+    received: Sender<Payloads>,
     health: &Health,
 ) {
     let (here, size) = (worker.index(), worker.peers());
@@ -178,28 +184,32 @@ fn drive(
         (input.to_stream(scope)).sink(by_address, "Inbox", move |(arrivals, frontier)| {
             let mut inbox = inbox.borrow_mut();
             arrivals.for_each(|_, envelopes| {
-                for (_, from, round, letter) in envelopes.drain(..).filter(|it| !it.3.is_empty()) {
-                    inbox.letters.entry(round).or_default().push((from, letter));
+                for (_, from, round, payload) in envelopes.drain(..).filter(|it| !it.3.is_empty()) {
+                    inbox
+                        .payloads
+                        .entry(round)
+                        .or_default()
+                        .push((from, payload));
                 }
             });
             inbox.frontier = frontier.frontier().first().copied().unwrap_or(u64::MAX);
         });
     });
     let (mut round, mut last_beat) = (0, Instant::now());
-    // The letters of the round that has been sent and is not over.
-    let mut open: Option<Letters> = None;
+    // The payloads of the round that has been sent and is not over.
+    let mut open: Option<Payloads> = None;
     while health.broken.get().is_none() {
         match to_send.try_recv() {
-            Ok(mut letters) => {
+            Ok(mut payloads) => {
                 for to in (0..size).filter(|&to| to != here) {
-                    let letter = std::mem::take(&mut letters[to]);
-                    if !letter.is_empty() {
-                        input.send((to, here, round, letter.into()));
+                    let payload = std::mem::take(&mut payloads[to]);
+                    if !payload.is_empty() {
+                        input.send((to, here, round, payload.into()));
                     }
                 }
                 round += 1;
                 input.advance_to(round * TICKS);
-                open = Some(letters);
+                open = Some(payloads);
             }
             Err(TryRecvError::Empty) if last_beat.elapsed() > HEARTBEAT => {
                 (0..size).for_each(|to| input.send((to, here, round, ByteBuf::new())));
@@ -209,15 +219,15 @@ fn drive(
             Err(TryRecvError::Empty) => {}
             Err(TryRecvError::Disconnected) => break,
         }
-        worker.step_or_park(Some(GLANCE));
+        worker.step_or_park(Some(POLL_INTERVAL));
         let mut inbox = inbox.borrow_mut();
-        if let Some(mut letters) = open.take_if(|_| inbox.frontier >= round * TICKS) {
-            for (from, letter) in inbox.letters.remove(&(round - 1)).unwrap_or_default() {
-                letters[from] = letter.into_vec();
+        if let Some(mut payloads) = open.take_if(|_| inbox.frontier >= round * TICKS) {
+            for (from, payload) in inbox.payloads.remove(&(round - 1)).unwrap_or_default() {
+                payloads[from] = payload.into_vec();
             }
-            let _ = received.send(letters);
+            let _ = received.send(payloads);
         }
     }
     drop((input, received));
-    while health.broken.get().is_none() && worker.step_or_park(Some(GLANCE)) {}
+    while health.broken.get().is_none() && worker.step_or_park(Some(POLL_INTERVAL)) {}
 }

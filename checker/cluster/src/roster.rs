@@ -1,34 +1,22 @@
-//! Who takes part in a cluster.
+//! The membership of a cluster: its processes, from a file of hosts or started on this computer.
 
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use crate::hosts::{self, Host};
+use crate::error::ClusterError;
+use crate::hosts::{self, Host, MOST_PROCESSES};
 
-pub const MOST_PROCESSES: usize = 1024;
 /// Tells a process that [`Cluster::local`] started it: its number, and where the first listens.
-const SUMMONS: &str = "COHESIM_PEER";
-
-/// Why a cluster did not form.
-#[derive(Clone, Debug, thiserror::Error, serde::Serialize, serde::Deserialize)]
-#[non_exhaustive]
-pub enum ClusterError {
-    /// Its description is wrong, or its processes were given different work.
-    #[error("{0}")]
-    Invalid(String),
-    /// A process did not come in time, or the wait was interrupted.
-    #[error("{0}")]
-    Missing(String),
-}
+const PEER_VARIABLE: &str = "COHESIM_PEER";
 
 /// The processes that share a check, and which of them this is.
 #[derive(Debug)]
 pub struct Cluster {
     pub(crate) hosts: Vec<Host>,
     pub(crate) index: usize,
-    pub(crate) patience: Duration,
+    pub(crate) timeout: Duration,
     pub(crate) listener: Option<TcpListener>,
     pub(crate) children: Children,
     /// Whether [`Cluster::local`] made it, here or in the parent.
@@ -53,7 +41,7 @@ impl Cluster {
         Self {
             hosts,
             index,
-            patience: Duration::from_secs(20),
+            timeout: Duration::from_secs(20),
             listener: None,
             children: Children::default(),
             is_local: false,
@@ -83,7 +71,8 @@ impl Cluster {
         let any_port = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
         let mut cluster = Self::new(vec![any_port.into(); processes], 0);
         cluster.is_local = true;
-        if let Some((index, port)) = summons().filter(|summons| summons.0 < processes) {
+        if let Some((index, port)) = peer_from_environment().filter(|&(index, _)| index < processes)
+        {
             (cluster.index, cluster.hosts[0].port) = (index, port);
             return Ok(cluster);
         }
@@ -94,7 +83,7 @@ impl Cluster {
             for index in 1..processes {
                 let mut command = Command::new(std::env::current_exe()?);
                 command.args(std::env::args_os().skip(1));
-                command.env(SUMMONS, format!("{index} {port}"));
+                command.env(PEER_VARIABLE, format!("{index} {port}"));
                 (command.stdin(Stdio::null()).stdout(Stdio::null())).stderr(Stdio::null());
                 // Ctrl-C then reaches only this process, which stops the others in step.
                 #[cfg(unix)]
@@ -111,8 +100,8 @@ impl Cluster {
 
     /// How long to wait for all the processes to start; by default 20 seconds.
     #[must_use]
-    pub fn waiting(self, patience: Duration) -> Self {
-        Self { patience, ..self }
+    pub fn waiting(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
     }
 
     /// This process's number.
@@ -139,8 +128,8 @@ impl Cluster {
     }
 }
 
-fn summons() -> Option<(usize, u16)> {
-    let summons = std::env::var(SUMMONS).ok()?;
-    let (index, port) = summons.split_once(' ')?;
+fn peer_from_environment() -> Option<(usize, u16)> {
+    let value = std::env::var(PEER_VARIABLE).ok()?;
+    let (index, port) = value.split_once(' ')?;
     Some((index.parse().ok()?, port.parse().ok()?))
 }

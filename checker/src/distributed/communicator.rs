@@ -1,6 +1,7 @@
-//! The processes that share a check. One alone is a team too, so the same code serves both.
+//! Collective operations among the processes that share a check, in the manner of MPI.
 //!
-//! Every call that returns a `Result` is a meeting: all processes must make it, in the same order.
+//! A single process has a communicator too, so the same code serves both cases. Every call that
+//! returns a `Result` is collective: all processes must make it, in the same order.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
@@ -8,17 +9,17 @@ use cohesim_cluster::Mesh;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::report::Share;
+use crate::report::ProcessReport;
 use crate::settings::Halt;
 
 #[derive(Default)]
-pub struct Team {
+pub struct Communicator {
     mesh: Option<Mesh>,
-    /// Those that this process has stored, over all searches.
+    /// The states that this process has stored, over all searches.
     states: AtomicU64,
 }
 
-impl From<Mesh> for Team {
+impl From<Mesh> for Communicator {
     fn from(mesh: Mesh) -> Self {
         Self {
             mesh: Some(mesh),
@@ -27,7 +28,7 @@ impl From<Mesh> for Team {
     }
 }
 
-impl Team {
+impl Communicator {
     pub fn index(&self) -> usize {
         self.mesh.as_ref().map_or(0, |mesh| mesh.cluster().index())
     }
@@ -36,61 +37,64 @@ impl Team {
         self.mesh.as_ref().map_or(1, |mesh| mesh.cluster().size())
     }
 
-    /// Sends one letter to each process, and gives one from each.
-    pub fn exchange(&self, letters: Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>, Halt> {
-        self.exchange_unless(letters, None)
+    /// Sends one payload to each process, and gives one from each.
+    pub fn all_to_all(&self, payloads: Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>, Halt> {
+        self.all_to_all_unless(payloads, None)
     }
 
-    fn exchange_unless(
+    fn all_to_all_unless(
         &self,
-        letters: Vec<Vec<u8>>,
+        payloads: Vec<Vec<u8>>,
         interrupted: Option<&AtomicBool>,
     ) -> Result<Vec<Vec<u8>>, Halt> {
         let Some(mesh) = &self.mesh else {
-            return Ok(letters);
+            return Ok(payloads);
         };
         let halt = || {
             self.loss()
                 .map_or(Halt::Interrupted, |loss| Halt::Failed(loss.to_owned()))
         };
-        mesh.exchange(letters, interrupted).ok_or_else(halt)
+        mesh.all_to_all(payloads, interrupted).ok_or_else(halt)
     }
 
-    /// Every process's value.
-    pub fn gather<T: Serialize + DeserializeOwned>(&self, own: T) -> Result<Vec<T>, Halt> {
+    /// Gives every process's value to all.
+    pub fn all_gather<T: Serialize + DeserializeOwned>(&self, own: T) -> Result<Vec<T>, Halt> {
         if self.mesh.is_none() {
             return Ok(vec![own]);
         }
-        let letters = self.exchange(vec![write(&own)?; self.size()])?;
-        letters.iter().map(|letter| read(letter)).collect()
+        let payloads = self.all_to_all(vec![to_json(&own)?; self.size()])?;
+        payloads.iter().map(|payload| from_json(payload)).collect()
     }
 
-    /// The first process's value.
-    pub fn hear<T: Serialize + DeserializeOwned>(&self, own: T) -> Result<T, Halt> {
-        self.hear_unless(own, None)
+    /// Gives the first process's value to all.
+    pub fn broadcast<T: Serialize + DeserializeOwned>(&self, own: T) -> Result<T, Halt> {
+        self.broadcast_unless(own, None)
     }
 
-    /// The same where the wait may be long, so that the others leave once they are `interrupted`.
-    pub fn hear_unless<T: Serialize + DeserializeOwned>(
+    /// A broadcast for which the wait may be long, so that the receivers abort once they are
+    /// `interrupted`.
+    pub fn broadcast_unless<T: Serialize + DeserializeOwned>(
         &self,
         own: T,
         interrupted: Option<&AtomicBool>,
     ) -> Result<T, Halt> {
         match (self.size(), self.index()) {
             (1, _) => Ok(own),
-            (size, 0) => self.exchange(vec![write(&own)?; size]).map(|_| own),
-            (size, _) => read(&self.exchange_unless(vec![Vec::new(); size], interrupted)?[0]),
+            (size, 0) => self.all_to_all(vec![to_json(&own)?; size]).map(|_| own),
+            (size, _) => {
+                from_json(&self.all_to_all_unless(vec![Vec::new(); size], interrupted)?[0])
+            }
         }
     }
 
     /// Whether any process has more to do, or else why all must halt.
-    pub fn agree(&self, has_more: Result<bool, Halt>) -> Result<bool, Halt> {
-        agreement(self.gather(has_more)?)
+    pub fn all_reduce(&self, has_more: Result<bool, Halt>) -> Result<bool, Halt> {
+        reduce_or(self.all_gather(has_more)?)
     }
 
     /// Stops the others from waiting for this process.
-    pub fn leave(&self) {
-        self.mesh.iter().for_each(Mesh::leave);
+    pub fn abort(&self) {
+        self.mesh.iter().for_each(Mesh::abort);
     }
 
     /// Which process was lost and how, if any was.
@@ -98,14 +102,14 @@ impl Team {
         self.mesh.as_ref()?.loss()
     }
 
-    pub fn count(&self, states: u64) {
+    pub fn add_states(&self, states: u64) {
         self.states.fetch_add(states, Ordering::Relaxed);
     }
 
-    /// What each process has done; nothing without a cluster.
-    pub fn shares(&self) -> Result<Vec<Share>, Halt> {
+    /// What each process has done. It is empty without a cluster.
+    pub fn process_reports(&self) -> Result<Vec<ProcessReport>, Halt> {
         self.mesh.as_ref().map_or(Ok(Vec::new()), |mesh| {
-            self.gather(Share {
+            self.all_gather(ProcessReport {
                 states: self.states.load(Ordering::Relaxed),
                 bytes_sent: mesh.bytes_sent(),
             })
@@ -113,16 +117,16 @@ impl Team {
     }
 }
 
-pub fn agreement(answers: Vec<Result<bool, Halt>>) -> Result<bool, Halt> {
+pub fn reduce_or(answers: Vec<Result<bool, Halt>>) -> Result<bool, Halt> {
     (answers.into_iter()).try_fold(false, |any, has_more| Ok(any | has_more?))
 }
 
-fn write(value: &impl Serialize) -> Result<Vec<u8>, Halt> {
-    serde_json::to_vec(value).map_err(|_| garbled())
+fn to_json(value: &impl Serialize) -> Result<Vec<u8>, Halt> {
+    serde_json::to_vec(value).map_err(|_| corrupt_payload())
 }
 
-fn read<T: DeserializeOwned>(letter: &[u8]) -> Result<T, Halt> {
-    serde_json::from_slice(letter).map_err(|_| garbled())
+fn from_json<T: DeserializeOwned>(payload: &[u8]) -> Result<T, Halt> {
+    serde_json::from_slice(payload).map_err(|_| corrupt_payload())
 }
 
 /// The compact encoding, for what is sent in every round or stored with states.
@@ -130,6 +134,6 @@ pub fn encode(value: &impl Serialize) -> Vec<u8> {
     postcard::to_allocvec(value).expect("numbers and lists of known length always encode")
 }
 
-pub fn garbled() -> Halt {
+pub fn corrupt_payload() -> Halt {
     Halt::Failed("a message between the processes was garbled".to_owned())
 }

@@ -1,4 +1,4 @@
-//! A memo from two ids to a number.
+//! A memo table from a pair of ids to a number: a dense array while small, and then a hash map.
 
 use foldhash::HashMap;
 
@@ -23,7 +23,7 @@ pub struct Memo<T> {
     /// Row after row, or nothing once that would be too many.
     cells: Vec<T>,
     columns: u32,
-    /// Everything, once the cells are gone.
+    /// All the entries, once the dense form has been given up.
     entries: HashMap<(u32, u32), T>,
 }
 

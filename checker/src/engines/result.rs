@@ -3,28 +3,29 @@
 use crate::model::system::{Move, State, System};
 use crate::settings::Halt;
 
-pub struct Searched {
+pub struct SearchResult {
     pub states: u64,
     pub transitions: u64,
     /// How many levels were begun.
     pub depth: usize,
-    /// By handler.
+    /// Whether each handler has fired.
     pub fired: Vec<bool>,
-    pub ending: Ending,
+    pub outcome: SearchOutcome,
 }
 
-/// A path is `None` if the plain system could not follow it.
-pub enum Ending {
-    Clean,
+/// How a search ended. A path is `None` if the plain machine could not follow it.
+pub enum SearchOutcome {
+    Holds,
     /// A shortest path to a state that is wrong or that has a failing move.
-    Flawed(Option<Vec<Move>>),
-    /// A shortest path to a state that cannot settle.
-    Doomed(Option<Vec<Move>>),
+    Unsafe(Option<Vec<Move>>),
+    /// A shortest path to a state from which no quiescent state can be reached.
+    Livelock(Option<Vec<Move>>),
     Halted(Halt),
 }
 
-/// The moves that take the plain system through `path`, which leaves out the initial state. Its
-/// entries are what `represent` makes of states, so names stay steady even under symmetry.
+/// The moves that take the plain machine through `path`, which leaves out the initial state. The
+/// entries of `path` are what `represent` makes of states, so caches keep their names even under
+/// symmetry.
 pub fn retrace<K: PartialEq>(
     system: &System,
     path: &[K],

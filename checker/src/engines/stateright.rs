@@ -1,5 +1,7 @@
-//! Stateright's breadth-first search on the plain step function, with no tables, and symmetry by
-//! trying every permutation. It is slow, and exists to agree with the native engine.
+//! A reference engine: stateright's breadth-first search on the plain machine.
+//!
+//! It has no tables, and reduces symmetry by trying every permutation. It is slow, and exists so
+//! that tests can hold the native engine to it.
 
 use std::hash::BuildHasher;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -9,86 +11,85 @@ use foldhash::quality::FixedState;
 use indexmap::IndexMap;
 use stateright::{Checker, Model, Property};
 
-use crate::engines::result::{Ending, Searched, retrace};
+use crate::engines::result::{SearchOutcome, SearchResult, retrace};
 use crate::model::fabric::Stop;
 use crate::model::symmetry::{Permutation, every_permutation};
 use crate::model::system::{State, Step, System};
-use crate::settings::Options;
-use crate::settings::{Halt, ResourceLimits};
+use crate::settings::{Halt, Options, ResourceLimits};
 
 const PROPERTY: &str = "nothing is wrong";
 
-pub fn search(system: &Arc<System>, resources: ResourceLimits<'_>) -> Searched {
+pub fn search(system: &Arc<System>, resources: ResourceLimits<'_>) -> SearchResult {
     let permutations = every_permutation(system)
         .filter(|_| resources.options.symmetry)
         .unwrap_or_default();
-    let log = Log {
+    let books = Bookkeeping {
         fired: vec![false; system.fabric.protocol.handlers.len()],
-        ..Log::default()
+        ..Bookkeeping::default()
     };
     let mut options = resources.options.clone();
     options.max_memory = Some(resources.max_memory);
-    let checker = Reference {
+    let checker = ReferenceModel {
         system: Arc::clone(system),
         permutations,
         options,
-        log: Mutex::new(log),
+        books: Mutex::new(books),
     }
     .checker()
     .spawn_bfs()
     .join();
     let model = checker.model();
     // Rebuilding a path calls the model again, which must not count.
-    let transitions = model.log().transitions;
+    let transitions = model.books().transitions;
     let discovery = checker.discovery(PROPERTY);
-    let mut log = std::mem::take(&mut *model.log());
+    let mut books = std::mem::take(&mut *model.books());
     let moves_to = |path: &[State]| retrace(system, &path[1..], |state| model.canonical(state));
-    let ending = if let Some(path) = discovery {
-        Ending::Flawed(moves_to(
+    let outcome = if let Some(path) = discovery {
+        SearchOutcome::Unsafe(moves_to(
             &path.into_states().into_iter().flatten().collect::<Vec<_>>(),
         ))
-    } else if let Some(halt) = log.halt {
-        Ending::Halted(halt)
+    } else if let Some(halt) = books.halt {
+        SearchOutcome::Halted(halt)
     } else {
         let expand = |node: NodeId, successors: &mut _| {
             resources.poll(node.into(), 0)?;
-            Ok(model.is_quiescent_or_leaves(&log, node, successors))
+            Ok(model.is_quiescent_or_leaves(&books, node, successors))
         };
-        match first_trapped(0..log.parents.len() as NodeId, expand) {
-            Ok(None) => Ending::Clean,
-            Ok(Some(node)) => Ending::Doomed(moves_to(&log.path_to(node as usize))),
-            Err(halt) => Ending::Halted(halt),
+        match first_trapped(0..books.parents.len() as NodeId, expand) {
+            Ok(None) => SearchOutcome::Holds,
+            Ok(Some(node)) => SearchOutcome::Livelock(moves_to(&books.path_to(node as usize))),
+            Err(halt) => SearchOutcome::Halted(halt),
         }
     };
     let (states, depth) = (checker.unique_state_count() as u64, checker.max_depth());
-    Searched {
+    SearchResult {
         states,
         transitions,
         depth,
-        fired: std::mem::take(&mut log.fired),
-        ending,
+        fired: std::mem::take(&mut books.fired),
+        outcome,
     }
 }
 
-struct Reference {
+struct ReferenceModel {
     system: Arc<System>,
     permutations: Vec<Permutation>,
     options: Options,
-    log: Mutex<Log>,
+    books: Mutex<Bookkeeping>,
 }
 
 /// What stateright does not keep track of.
 #[derive(Default)]
-struct Log {
+struct Bookkeeping {
     expanded: u64,
     transitions: u64,
     fired: Vec<bool>,
     halt: Option<Halt>,
-    /// For the progress check: every state, with the one from which it was first reached.
+    /// For the livelock check: every state, with the one from which it was first reached.
     parents: IndexMap<State, usize>,
 }
 
-impl Log {
+impl Bookkeeping {
     fn path_to(&self, node: usize) -> Vec<State> {
         let nodes =
             std::iter::successors(Some(node), |&node| (node != 0).then(|| self.parents[node]));
@@ -100,37 +101,37 @@ impl Log {
     }
 }
 
-impl Reference {
-    fn log(&self) -> MutexGuard<'_, Log> {
-        self.log.lock().unwrap_or_else(PoisonError::into_inner)
+impl ReferenceModel {
+    fn books(&self) -> MutexGuard<'_, Bookkeeping> {
+        self.books.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn canonical(&self, state: &State) -> State {
-        let images = self
+        let permuted = self
             .permutations
             .iter()
             .map(|permutation| permutation.state(&self.system, state));
-        let least = images.min_by_key(|image| FixedState::default().hash_one(image));
+        let least = permuted.min_by_key(|it| FixedState::default().hash_one(it));
         least.unwrap_or_else(|| state.clone())
     }
 
     /// Whether a node is quiescent or leaves the search by a bound. If not, appends its successors.
     fn is_quiescent_or_leaves(
         &self,
-        log: &Log,
+        books: &Bookkeeping,
         node: NodeId,
         successors: &mut Vec<NodeId>,
     ) -> bool {
         let (system, times) = (&self.system, self.system.bounded_times());
         let (state, _) =
-            (log.parents.get_index(node as usize)).expect("nodes are indices of states");
+            (books.parents.get_index(node as usize)).expect("nodes are indices of states");
         let internal = system.steps_of(state, times, &|action| action.kind.is_internal());
         let leaves = |step: &Step| match step.next {
             Some(Err(Stop::Pruned)) => system.fabric.protocol.uses.early_values,
-            Some(Err(_)) => true,
-            _ => false,
+            Some(Err(Stop::Cut | Stop::Full | Stop::Failed(_))) => true,
+            None | Some(Ok(_)) => false,
         };
-        let node_of = |step: &Step| log.parents.get_index_of(&self.canonical(step.state()?));
+        let node_of = |step: &Step| books.parents.get_index_of(&self.canonical(step.state()?));
         successors.extend(internal.iter().filter_map(node_of).map(|it| it as NodeId));
         system.is_quiescent(state, times) || internal.iter().any(leaves)
     }
@@ -140,7 +141,7 @@ impl Reference {
     }
 }
 
-impl Model for Reference {
+impl Model for ReferenceModel {
     /// `None` follows a move that fails.
     type State = Option<State>;
     /// Finding out whether a move is possible already makes its successor.
@@ -152,35 +153,35 @@ impl Model for Reference {
 
     fn actions(&self, state: &Self::State, actions: &mut Vec<Self::Action>) {
         let Some(state) = state else { return };
-        let mut log = self.log();
+        let mut books = self.books();
         for step in self.steps(state) {
             step.response
                 .fired
                 .iter()
-                .for_each(|&handler| log.fired[handler] = true);
+                .for_each(|&handler| books.fired[handler] = true);
             actions.extend(
                 step.state()
                     .map(|next| Some(self.canonical(next)))
                     .or(step.failure().map(|_| None)),
             );
         }
-        log.transitions += actions.len() as u64;
-        log.expanded += 1;
+        books.transitions += actions.len() as u64;
+        books.expanded += 1;
         if !self.options.only_safety {
-            let parent = log.parents.entry(state.clone());
+            let parent = books.parents.entry(state.clone());
             let index = parent.index();
             parent.or_insert(0);
             for next in actions.iter().flatten() {
-                log.parents.entry(next.clone()).or_insert(index);
+                books.parents.entry(next.clone()).or_insert(index);
             }
         }
         // Stateright's queue holds whole states, and may be as long as the part that is done.
-        let bytes = (log.expanded + log.parents.len() as u64) * 100 * state.len() as u64;
+        let bytes = (books.expanded + books.parents.len() as u64) * 100 * state.len() as u64;
         let resources = ResourceLimits::new(&self.options, "searching", self.system.fabric.shape);
-        log.halt = log
+        books.halt = books
             .halt
             .take()
-            .or(resources.poll(log.expanded, bytes).err());
+            .or(resources.poll(books.expanded, bytes).err());
     }
 
     fn next_state(&self, _: &Self::State, successor: Self::Action) -> Option<Self::State> {
@@ -188,7 +189,7 @@ impl Model for Reference {
     }
 
     fn within_boundary(&self, _: &Self::State) -> bool {
-        self.log().halt.is_none()
+        self.books().halt.is_none()
     }
 
     fn properties(&self) -> Vec<Property<Self>> {

@@ -23,4 +23,4 @@ pub use results::LitmusReport;
 pub use runner::{Trial, litmus};
 pub use sc_memory::litmus_on_sc;
 pub use standard::{Standard, UnknownStandard};
-pub use suite::run_suite;
+pub use suite::{run_suite, suite_files};

@@ -25,6 +25,15 @@ impl SuiteReport {
     }
 }
 
+/// The tests of a full check, which are the built-in suite and then the variants, with the index of
+/// the first variant.
+pub fn suite_files() -> (Vec<TestFile>, usize) {
+    let mut files = TestFile::suite();
+    let first_variant = files.len();
+    files.extend(TestFile::variants());
+    (files, first_variant)
+}
+
 /// Runs the tests that `summary` does not count yet, and now and then reports to `on_progress`.
 pub fn run_suite(
     protocol: &Protocol,
@@ -32,8 +41,8 @@ pub fn run_suite(
     summary: &mut SuiteReport,
     on_progress: &mut dyn FnMut(&SuiteReport) -> Result<(), CheckFailure>,
 ) -> Result<(), CheckFailure> {
-    let (suite, variants) = (TestFile::suite(), TestFile::variants());
-    let tests = suite.iter().chain(&variants).map(TestFile::read);
+    let (files, first_variant) = suite_files();
+    let tests = files.iter().map(TestFile::read);
     let tests: Vec<Test> = (tests.collect::<Result<_, _>>()).map_err(|error| {
         CheckFailure::Incomplete(format!("the litmus suite is unreadable: {error}"))
     })?;
@@ -45,7 +54,7 @@ pub fn run_suite(
     (runner.stops_early, runner.shares_allowance) = (true, true);
     let run = |&(index, test): &(usize, &Test)| {
         let task = format!("litmus test {}", test.name);
-        match index < suite.len() {
+        match index < first_variant {
             true => runner.run(test, &task),
             false => run_variant(&runner, test, &task),
         }

@@ -5,6 +5,8 @@ use cohesim_protocols::ir::{Level, Machine};
 use cohesim_protocols::{Delivery, Issue, OpClass, Protocol, Scope, Shape, Topology};
 use itertools::Itertools;
 
+use crate::settings::Options;
+
 /// The protocol's `verify` lines, or if it has none the least that certify it.
 pub fn defaults(protocol: &Protocol) -> Vec<Shape> {
     let mut shapes = protocol.shapes.clone();
@@ -22,20 +24,21 @@ pub fn defaults(protocol: &Protocol) -> Vec<Shape> {
         );
         shapes.extend([&[Warps][..], &[Lines, Words]].map(|dimensions| double(base, dimensions)));
     }
-    shapes.extend(missing_overlap(protocol, &roomy(&shapes)));
-    shapes.extend(missing_bank_twin(protocol, &roomy(&shapes)));
+    shapes.extend(missing_overlap(protocol, &unconstrained(&shapes)));
+    shapes.extend(missing_banking(protocol, &unconstrained(&shapes)));
     shapes
 }
 
 /// The shapes that a check with these options searches.
-pub fn chosen(protocol: &Protocol, options: &crate::settings::Options) -> Vec<Shape> {
+pub fn chosen(protocol: &Protocol, options: &Options) -> Vec<Shape> {
     (options.shape).map_or_else(|| defaults(protocol), |shape| vec![shape])
 }
 
 /// The ways in which two warps can lie apart.
 pub const APART: [Dimension; 4] = [Gpus, Modules, Cus, Warps];
 
-/// For each of these dimensions in which some of `shapes` has several, one with two there alone.
+/// For each of these dimensions in which one of `shapes` has several, the shape with two there
+/// alone.
 pub fn pairs(shapes: &[Shape], dimensions: &[Dimension]) -> Vec<Shape> {
     let grown = shapes.iter().flat_map(|shape| {
         let grown = shape
@@ -46,8 +49,8 @@ pub fn pairs(shapes: &[Shape], dimensions: &[Dimension]) -> Vec<Shape> {
     grown.unique().collect()
 }
 
-/// Two warps in each way apart that `known` lack, if a handler asks about scopes: those tell GPUs from
-/// CUs even where no cache does.
+/// If a handler asks about scopes, a shape for each way of lying apart that `known` lack. Scopes
+/// tell GPUs from CUs even where no cache does.
 pub fn other_pairs(protocol: &Protocol, known: &[Shape]) -> Vec<Shape> {
     if !asks_scopes(protocol) {
         return Vec::new();
@@ -74,32 +77,32 @@ fn asks_scopes(protocol: &Protocol) -> bool {
 }
 
 /// The one shape of an export or an exploration.
-pub fn first(protocol: &Protocol, options: &crate::settings::Options) -> Shape {
+pub fn first(protocol: &Protocol, options: &Options) -> Shape {
     chosen(protocol, options)[0]
 }
 
 /// What `shapes` lack for a certificate, if anything.
-pub fn lack(protocol: &Protocol, shapes: &[Shape]) -> Option<String> {
-    let roomy = roomy(shapes);
-    let lack = lack_of_size(protocol, &roomy)?;
-    Some(match roomy.len() == shapes.len() {
-        true => lack,
+pub fn shortfall(protocol: &Protocol, shapes: &[Shape]) -> Option<String> {
+    let unconstrained = unconstrained(shapes);
+    let shortfall = missing_size(protocol, &unconstrained)?;
+    Some(match unconstrained.len() == shapes.len() {
+        true => shortfall,
         false => format!(
-            "{lack}; shapes with `queue 1`, or fewer ways or MSHRs than lines, do not count"
+            "{shortfall}; shapes with `queue 1`, or fewer ways or MSHRs than lines, do not count"
         ),
     })
 }
 
-/// Those whose buffers can hold two messages that race, and every line at once.
-fn roomy(shapes: &[Shape]) -> Vec<Shape> {
-    let is_roomy = |shape: &Shape| {
+/// The shapes whose buffers can hold two messages that race, and every line at once.
+fn unconstrained(shapes: &[Shape]) -> Vec<Shape> {
+    let is_unconstrained = |shape: &Shape| {
         let binds = |limit| (1..shape.lines).contains(&limit);
         shape.queue != 1 && !binds(shape.ways) && !binds(shape.mshrs)
     };
-    shapes.iter().copied().filter(is_roomy).collect()
+    shapes.iter().copied().filter(is_unconstrained).collect()
 }
 
-fn lack_of_size(protocol: &Protocol, shapes: &[Shape]) -> Option<String> {
+fn missing_size(protocol: &Protocol, shapes: &[Shape]) -> Option<String> {
     let has = |test: &dyn Fn(&Shape) -> bool| shapes.iter().any(test);
     for (below, dimension) in fan_outs(protocol).enumerate() {
         let has_siblings = |shape: &Shape| {
@@ -121,13 +124,13 @@ fn lack_of_size(protocol: &Protocol, shapes: &[Shape]) -> Option<String> {
     let lacking = [Warps, Lines, Words]
         .into_iter()
         .find(|&dimension| !has(&|shape| shape.size(dimension) > 1));
-    let twin = || {
-        missing_bank_twin(protocol, shapes)
-            .map(|twin| format!("two lines are needed in one bank and in two (`{twin}`)"))
+    let banking = || {
+        missing_banking(protocol, shapes)
+            .map(|banking| format!("two lines are needed in one bank and in two (`{banking}`)"))
     };
     lacking
         .map(|dimension| format!("no shape has `{} 2`", dimension.name()))
-        .or_else(twin)
+        .or_else(banking)
 }
 
 /// For each machine but the last, a dimension that puts several of it under one parent.
@@ -147,8 +150,8 @@ fn orders_across_lines(protocol: &Protocol) -> bool {
     networks.any(|network| matches!(network.delivery, Delivery::Fifo | Delivery::FifoPerReceiver))
 }
 
-/// Where lines affect each other in a controller or a channel, two must be in use there at once. A
-/// warp that keeps to program order cannot do that alone.
+/// The shape to add, if any, so that two lines are in use at once wherever lines affect each other
+/// in a controller or a channel. A warp that keeps to program order cannot do that alone.
 fn missing_overlap(protocol: &Protocol, shapes: &[Shape]) -> Option<Shape> {
     let couples = |machine: &Machine| machine.couples_lines || orders_across_lines(protocol);
     let meet_in = |shape: &Shape, id: usize| {
@@ -170,17 +173,18 @@ pub fn banks_matter(protocol: &Protocol) -> bool {
         .any(|machine| machine.banked && (machine.couples_lines || orders_across_lines(protocol)))
 }
 
-/// Where banks matter, two lines must be seen both together and apart.
-fn missing_bank_twin(protocol: &Protocol, shapes: &[Shape]) -> Option<Shape> {
+/// The shape to add, if any, so that where banks matter two lines are seen both in one bank and in
+/// two.
+fn missing_banking(protocol: &Protocol, shapes: &[Shape]) -> Option<Shape> {
     let mut with_lines = shapes
         .iter()
         .filter(|shape| banks_matter(protocol) && shape.lines > 1);
     let first = *with_lines.next()?;
     let is_banked = first.banks > 1;
-    let twin = first.resized(Banks, if is_banked { 1 } else { 2 });
+    let banking = first.resized(Banks, if is_banked { 1 } else { 2 });
     with_lines
         .all(|other| (other.banks > 1) == is_banked)
-        .then_some(twin)
+        .then_some(banking)
 }
 
 fn doubled(dimensions: &[Dimension]) -> Shape {

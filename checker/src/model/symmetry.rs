@@ -1,7 +1,7 @@
-//! The permutations of caches and warps that map a system onto itself.
+//! Symmetry: the permutations of caches and warps that map a system onto itself.
 //!
-//! Units and warps form a tree, and the children of any node may be permuted. A permutation is given
-//! by where it takes each leaf, that is each warp.
+//! Units and warps form a tree, and the children of any node may be permuted. A permutation is
+//! given by where it takes each leaf, that is each warp.
 
 use std::hash::{BuildHasher, Hash};
 
@@ -116,7 +116,7 @@ impl Permutation {
                 id - all[unit].controllers.start + all[units[unit]].controllers.start
             })
             .collect();
-        let renamed = |role| match role {
+        let permuted = |role| match role {
             Role::Controller(id) => Role::Controller(controllers[id]),
             Role::Inbox(id) => Role::Inbox(controllers[id]),
             Role::Uplink(child, id) => Role::Uplink(units[child], controllers[id]),
@@ -125,7 +125,7 @@ impl Permutation {
         };
         let parts = system.roles.iter().map(|&role| {
             system
-                .part_with(renamed(role))
+                .part_with(permuted(role))
                 .expect("a permutation keeps the tree")
         });
         Self {
@@ -158,7 +158,7 @@ impl Permutation {
                 }
                 .word()
             }),
-            Type::Set => rename_bits(word, &self.units),
+            Type::Set => permute_bits(word, &self.units),
             Type::Op => {
                 let op = Op::decode(word);
                 Op {
@@ -167,12 +167,12 @@ impl Permutation {
                 }
                 .encode()
             }
-            _ => word,
+            Type::Bool | Type::Count | Type::Time | Type::Data | Type::Mask => word,
         }
     }
 
-    /// Renames what a part mentions, and leaves everything where it is.
-    fn mentions(&self, system: &System, id: PartId, part: &Part) -> Part {
+    /// Permutes the names that a part mentions, without reordering its contents.
+    fn permute_names(&self, system: &System, id: PartId, part: &Part) -> Part {
         let mut part = part.clone();
         system.visit(id, &mut part, &mut |ty, word| *word = self.value(ty, *word));
         match &mut part {
@@ -181,16 +181,16 @@ impl Permutation {
                     packet.sender = packet.sender.map(|id| self.controllers[id])
                 });
             }
-            Part::Boundary(it) => it.due = rename_bits(it.due, &self.controllers),
-            _ => {}
+            Part::Boundary(it) => it.due = permute_bits(it.due, &self.controllers),
+            Part::Controller(_) | Part::Warp(_) | Part::Witness(_) | Part::Thread(_) => {}
         }
         part
     }
 
-    /// The value that `self.parts[id]` has once the state is renamed.
+    /// The value that `self.parts[id]` has once the state is permuted.
     pub fn part(&self, system: &System, id: PartId, part: &Part) -> Part {
         let fabric = &system.fabric;
-        let mut part = self.mentions(system, id, part);
+        let mut part = self.permute_names(system, id, part);
         match &mut part {
             Part::Channel(channel) => channel.sort(fabric),
             Part::Controller(controller) => {
@@ -208,17 +208,17 @@ impl Permutation {
                     fabric.set_variable(id, controller, variable, self.warps[warp], value);
                 }
             }
-            _ => {}
+            Part::Warp(_) | Part::Witness(_) | Part::Boundary(_) | Part::Thread(_) => {}
         }
         part
     }
 
     pub fn state(&self, system: &System, state: &State) -> State {
-        let mut renamed = state.clone();
+        let mut permuted = state.clone();
         for (id, part) in state.iter().enumerate() {
-            renamed[self.parts[id]] = self.part(system, id, part);
+            permuted[self.parts[id]] = self.part(system, id, part);
         }
-        renamed
+        permuted
     }
 
     /// A hash of a part under [`Permutation::view_from`]. Things that are listed by name are hashed
@@ -228,7 +228,7 @@ impl Permutation {
             FixedState::default().hash_one(value)
         }
         let fabric = &system.fabric;
-        let mut seen = self.mentions(system, id, part);
+        let mut seen = self.permute_names(system, id, part);
         let mut listed = 0_u64;
         match (&mut seen, part) {
             (Part::Channel(seen), Part::Channel(channel)) => {
@@ -260,9 +260,8 @@ impl Permutation {
     }
 }
 
-fn rename_bits(set: u64, names: &[usize]) -> u64 {
-    names
-        .iter()
-        .enumerate()
-        .fold(0, |renamed, (old, &new)| renamed | (set >> old & 1) << new)
+fn permute_bits(set: u64, names: &[usize]) -> u64 {
+    names.iter().enumerate().fold(0, |permuted, (old, &new)| {
+        permuted | (set >> old & 1) << new
+    })
 }

@@ -3,20 +3,20 @@
 use std::fmt::Display;
 use std::ops::Range;
 
-use cohesim_protocols::ir::{Field, MachineId, Rule, Stmt, Type};
+use cohesim_protocols::ir::{Field, MachineId, Rule, Type};
 use itertools::Itertools;
 
-use super::Model;
+use super::Exporter;
+use super::effects::{StatementEffects, effect_count};
 use super::names::{type_name, zero};
-use super::statements::effect_count;
 use super::text::{indent, routine, within};
 use crate::model::drivers::any_program::OVERLAP;
 use crate::model::monitors::witness::Order;
 
-/// As in the step function.
+/// The limit on nested retries, which is that of the step function.
 const RETRY_DEPTH: usize = 32;
 
-impl Model<'_> {
+impl Exporter<'_> {
     pub(super) fn controllers_of(&self, machine: MachineId) -> Range<usize> {
         let fabric = &self.system.fabric;
         let below = |machine| {
@@ -36,9 +36,10 @@ impl Model<'_> {
 
     /// Whether any machine parks or retries.
     pub(super) fn holds_events(&self) -> bool {
-        let mut statements = self.rules().flat_map(Rule::statements);
+        let statements = self.rules().flat_map(Rule::statements);
         statements
-            .any(|stmt| matches!(stmt, Stmt::Park(_) | Stmt::RetryOp(_) | Stmt::RetryQueue(_)))
+            .map(StatementEffects::of)
+            .any(|it| it.holds_events)
     }
 
     fn capacity(&self) -> usize {
@@ -48,7 +49,8 @@ impl Model<'_> {
         }
     }
 
-    /// Their bounds are plain numbers, since Rumur copies a type wherever it is used.
+    /// The range types. Their bounds are plain numbers, since Rumur copies a type wherever it is
+    /// used.
     pub(super) fn ranges(&self) -> String {
         let (system, fabric, uses) = (self.system, &self.system.fabric, &self.protocol.uses);
         let shape = fabric.shape;

@@ -2,39 +2,40 @@
 
 use std::collections::BTreeSet;
 
-use cohesim_protocols::ir::{Field, MachineId, Place, Rule, Slot, StateId, Stmt, Trigger, Type};
+use cohesim_protocols::ir::{Field, MachineId, Place, Rule, Slot, StateId, Trigger, Type};
 use indexmap::IndexSet;
 use itertools::Itertools;
 
-use super::Model;
+use super::Exporter;
+use super::effects::StatementEffects;
 use super::names::{inert, type_name};
 use super::text::{routine, switch, within};
 
 /// Where a slot of the step function's frame is kept.
 #[derive(Clone, Default)]
 pub struct Binding {
-    /// What reads it.
+    /// The Murphi expression that reads the slot.
     pub text: String,
     /// The line's field, if `text` is a copy that must be written through.
-    pub mirrors: Option<String>,
+    pub writes_through_to: Option<String>,
 }
 
 /// The state of compiling one function.
 pub struct Compiler<'m, 'a> {
-    pub model: &'m mut Model<'a>,
+    pub model: &'m mut Exporter<'a>,
     pub machine: MachineId,
     pub frame: Vec<Binding>,
     /// The slots below this hold the fields of the line and of the event.
     pub first_local: Slot,
     pub used: BTreeSet<Slot>,
     pub locals: IndexSet<String>,
-    /// The next free place among the effects.
-    pub turn: usize,
-    /// Inside `each`, the places that one line takes.
+    /// The next free index among the handler's effects.
+    pub next_effect: usize,
+    /// Inside `each`, the number of effects for one line.
     pub stride: Option<usize>,
 }
 
-impl Model<'_> {
+impl Exporter<'_> {
     pub(super) fn handler(
         &mut self,
         machine: MachineId,
@@ -49,7 +50,7 @@ impl Model<'_> {
             first_local: 0,
             used: BTreeSet::new(),
             locals: IndexSet::new(),
-            turn: 0,
+            next_effect: 0,
             stride: None,
         };
         let body = if protocol.has_line(trigger) {
@@ -112,7 +113,7 @@ impl Compiler<'_, '_> {
                     .map(|field| (model.names.field(field), field.ty))
                     .collect()
             }
-            _ => Vec::new(),
+            Trigger::Evict | Trigger::Tick | Trigger::Finish | Trigger::Launch => Vec::new(),
         };
         let of_line = fields
             .iter()
@@ -122,7 +123,7 @@ impl Compiler<'_, '_> {
             .chain(of_event)
             .map(|text| Binding {
                 text,
-                mirrors: None,
+                writes_through_to: None,
             })
             .collect();
         self.first_local = self.frame.len();
@@ -132,25 +133,23 @@ impl Compiler<'_, '_> {
     /// A line's fields outlive a `goto`, and an event stays as it came, so a body works on copies
     /// of whichever it could disturb.
     fn body(&mut self, rule: &Rule, fields: &[Field], arguments: &[(String, Type)]) -> String {
-        let statements = rule.statements();
+        let statements = rule
+            .statements()
+            .into_iter()
+            .map(StatementEffects::of)
+            .collect_vec();
         let mut copies = Vec::new();
-        if statements
-            .iter()
-            .any(|stmt| matches!(stmt, Stmt::Goto(..) | Stmt::Each(..)))
-        {
+        if statements.iter().any(|it| it.may_replace_line) {
             for (slot, field) in fields.iter().enumerate() {
                 let name = self.model.names.field(field);
                 copies.push(self.copy(slot, name, field.ty, true));
             }
         }
         for (slot, (name, ty)) in (fields.len()..).zip(arguments) {
-            let changes = |stmt: &&Stmt| match stmt {
-                Stmt::Assign(place, ..)
-                | Stmt::Perform { on: place, .. }
-                | Stmt::Patch(place, _) => *place == Place::Local(slot),
-                _ => false,
-            };
-            if statements.iter().any(changes) {
+            if statements
+                .iter()
+                .any(|it| it.writes == Some(&Place::Local(slot)))
+            {
                 let name = self
                     .model
                     .names
@@ -159,19 +158,23 @@ impl Compiler<'_, '_> {
             }
         }
         self.used.clear();
-        self.turn = 0;
+        self.next_effect = 0;
         let mut block = self.block(&rule.body);
-        if !matches!(rule.body.last(), Some(Stmt::Stall | Stmt::Requeue)) {
+        if !rule
+            .body
+            .last()
+            .is_some_and(|it| StatementEffects::of(it).returns)
+        {
             block += "return consumed;\n";
         }
         self.loads(copies) + &block
     }
 
     /// Rebinds a slot to a local copy of what it was bound to.
-    pub fn copy(&mut self, slot: Slot, name: String, ty: Type, writes_through: bool) -> Load {
+    pub fn copy(&mut self, slot: Slot, name: String, ty: Type, writes_through: bool) -> LocalCopy {
         let source = std::mem::replace(&mut self.frame[slot].text, name.clone());
-        self.frame[slot].mirrors = writes_through.then(|| source.clone());
-        Load {
+        self.frame[slot].writes_through_to = writes_through.then(|| source.clone());
+        LocalCopy {
             slot,
             name,
             ty,
@@ -180,9 +183,9 @@ impl Compiler<'_, '_> {
     }
 
     /// The statements that fill those copies that came to be used.
-    pub fn loads(&mut self, copies: Vec<Load>) -> String {
+    pub fn loads(&mut self, copies: Vec<LocalCopy>) -> String {
         let mut text = String::new();
-        for Load {
+        for LocalCopy {
             slot,
             name,
             ty,
@@ -207,7 +210,7 @@ impl Compiler<'_, '_> {
         }
         self.frame[slot] = Binding {
             text,
-            mirrors: None,
+            writes_through_to: None,
         };
     }
 
@@ -227,7 +230,7 @@ impl Compiler<'_, '_> {
 }
 
 /// A local copy that is filled only if it is used.
-pub struct Load {
+pub struct LocalCopy {
     slot: Slot,
     name: String,
     ty: Type,

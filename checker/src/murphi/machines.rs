@@ -1,15 +1,16 @@
 //! A machine's routines, and the functions that pick among the machines by controller.
 
-use cohesim_protocols::ir::{MachineId, State, Stmt, Trigger};
+use cohesim_protocols::ir::{MachineId, State, Trigger};
 use itertools::Itertools;
 
-use super::Model;
+use super::Exporter;
+use super::effects::StatementEffects;
 use super::names::{type_name, zero};
 use super::text::{routine, switch, table, within};
 
 const HANDLER_PARAMETERS: &str = "here: controller_t; var event: event_t; var effects: effects_t";
 
-impl Model<'_> {
+impl Exporter<'_> {
     pub(super) fn machine(&mut self, id: MachineId) -> String {
         let machine = &self.protocol.machines[id];
         let mut text: String = (0..machine.states.len())
@@ -72,7 +73,9 @@ impl Model<'_> {
         match trigger {
             Trigger::Evict | Trigger::Tick => "return stalled;\n".to_owned(),
             Trigger::Finish | Trigger::Launch => "return consumed;\n".to_owned(),
-            _ => format!("error \"unhandled: no handler of {machine} takes {event}\";\n"),
+            Trigger::Op(_) | Trigger::Message(_) => {
+                format!("error \"unhandled: no handler of {machine} takes {event}\";\n")
+            }
         }
     }
 
@@ -220,13 +223,10 @@ impl Model<'_> {
 
         let rows = protocol.triggers().map(|trigger| {
             let rules = (0..protocol.machines.len()).flat_map(|id| protocol.rules_for(id, trigger));
-            let mut statements = rules.flat_map(|rule| rule.statements());
-            let performs = statements.any(|stmt| {
-                matches!(
-                    stmt,
-                    Stmt::Perform { .. } | Stmt::RetryOp(_) | Stmt::RetryQueue(_)
-                )
-            });
+            let statements = rules.flat_map(|rule| rule.statements());
+            let performs = statements
+                .map(StatementEffects::of)
+                .any(|it| it.may_perform);
             (self.kind(trigger), performs)
         });
         text + &table("may_perform(kind: kind_t): boolean", "kind", rows)

@@ -4,11 +4,11 @@ use cohesim_protocols::Lane;
 use cohesim_protocols::ir::{MessageId, Trigger, Type};
 use itertools::Itertools;
 
-use super::Model;
+use super::Exporter;
 use super::names::type_name;
 use super::text::{routine, switch, table};
 
-impl Model<'_> {
+impl Exporter<'_> {
     /// Which parts of a message's lane are given, if its network has lanes.
     fn lane(&self, id: MessageId) -> Option<Lane> {
         self.protocol
@@ -23,7 +23,7 @@ impl Model<'_> {
     }
 
     /// The procedure that lists a message among a handler's effects.
-    pub(super) fn maker(&mut self, id: MessageId) -> String {
+    pub(super) fn send_procedure(&mut self, id: MessageId) -> String {
         self.names.get(
             "maker",
             &format!("send_{}", self.protocol.messages[id].name),
@@ -40,7 +40,9 @@ impl Model<'_> {
     ) -> String {
         let rows = self.protocol.triggers().map(|trigger| match trigger {
             Trigger::Message(id) => (self.kind(trigger), value(self, id)),
-            _ => (self.kind(trigger), otherwise.to_owned()),
+            Trigger::Op(_) | Trigger::Evict | Trigger::Tick | Trigger::Finish | Trigger::Launch => {
+                (self.kind(trigger), otherwise.to_owned())
+            }
         });
         table(heading, subject, rows)
     }
@@ -96,7 +98,7 @@ impl Model<'_> {
         routine(
             &format!(
                 "procedure {}({parameters}; destination: destination_t)",
-                self.maker(id)
+                self.send_procedure(id)
             ),
             &[],
             &body,
@@ -108,7 +110,13 @@ impl Model<'_> {
             Type::Bool => {
                 format!("if first.{field} != second.{field} then return second.{field}; end;\n")
             }
-            _ => format!(
+            Type::Count
+            | Type::Time
+            | Type::Data
+            | Type::Mask
+            | Type::Op
+            | Type::Node
+            | Type::Set => format!(
                 "if first.{field} != second.{field} then return first.{field} < second.{field}; end;\n"
             ),
         };

@@ -8,6 +8,7 @@
 //! and why few rules share one `attempt`.
 
 mod declarations;
+mod effects;
 mod expressions;
 mod handlers;
 mod machines;
@@ -60,7 +61,7 @@ pub fn to_murphi(protocol: &Protocol, options: &Options) -> Result<String, Check
         return Err(CheckError::Shape { shape, limit });
     }
     let fixed = [TYPES, VALUES, NETWORK, WITNESS, PARKING, HANDLING, MOVES];
-    let mut model = Model {
+    let mut model = Exporter {
         system: &system,
         protocol,
         names: Names::new(&fixed),
@@ -68,13 +69,13 @@ pub fn to_murphi(protocol: &Protocol, options: &Options) -> Result<String, Check
     Ok(model.text())
 }
 
-struct Model<'a> {
+struct Exporter<'a> {
     system: &'a System,
     protocol: &'a Protocol,
     names: Names,
 }
 
-impl Model<'_> {
+impl Exporter<'_> {
     fn text(&mut self) -> String {
         let holds_events = self.holds_events();
         let mut parts = vec![
@@ -161,7 +162,9 @@ impl Model<'_> {
         let name = self.protocol.trigger_name(trigger);
         match trigger {
             Trigger::Message(_) => self.names.get("message", name),
-            _ => name.to_owned(),
+            Trigger::Op(_) | Trigger::Evict | Trigger::Tick | Trigger::Finish | Trigger::Launch => {
+                name.to_owned()
+            }
         }
     }
 

@@ -20,7 +20,7 @@ const GENERATED: &str = "state visited other controllers_t memory finish launch 
 
 pub struct Names {
     taken: HashSet<String>,
-    /// By what each stands for, and the name that it would have liked.
+    /// The identifiers so far, by role and wanted name.
     given: HashMap<(String, String), String>,
 }
 
@@ -84,7 +84,9 @@ impl Names {
 pub fn type_name(ty: Type) -> String {
     match ty {
         Type::Bool => "boolean".to_owned(),
-        _ => format!("{}_t", ty.name()),
+        Type::Count | Type::Time | Type::Data | Type::Mask | Type::Op | Type::Node | Type::Set => {
+            format!("{}_t", ty.name())
+        }
     }
 }
 
@@ -94,7 +96,7 @@ pub fn zero(ty: Type) -> &'static str {
         Type::Bool => "false",
         Type::Node => "NONE",
         Type::Data => "NOTHING",
-        _ => "0",
+        Type::Count | Type::Time | Type::Mask | Type::Op | Type::Set => "0",
     }
 }
 

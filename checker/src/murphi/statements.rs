@@ -2,31 +2,10 @@
 
 use cohesim_protocols::ir::{Expr, Field, Place, QueueId, Slot, StateId, Stmt, Type};
 
+use super::effects::widest_arm;
 use super::handlers::Compiler;
 use super::names::{inert, type_name};
 use super::text::{indent, switch, within};
-
-/// The places that a block's effects take. Each statement has its own, in order.
-pub fn effect_count(block: &[Stmt], lines: usize) -> usize {
-    let of = |stmt: &Stmt| match stmt {
-        Stmt::Send { .. }
-        | Stmt::Perform { .. }
-        | Stmt::Complete(_)
-        | Stmt::RetryOp(_)
-        | Stmt::RetryQueue(_) => 1,
-        Stmt::If(_, then, otherwise) => effect_count(then, lines) + effect_count(otherwise, lines),
-        Stmt::Each(_, arms) => lines * widest_arm(arms, lines),
-        _ => 0,
-    };
-    block.iter().map(of).sum()
-}
-
-fn widest_arm(arms: &[(StateId, Vec<Stmt>)], lines: usize) -> usize {
-    arms.iter()
-        .map(|arm| effect_count(&arm.1, lines))
-        .max()
-        .unwrap_or(0)
-}
 
 impl Compiler<'_, '_> {
     pub fn block(&mut self, block: &[Stmt]) -> String {
@@ -54,13 +33,13 @@ impl Compiler<'_, '_> {
                 } else {
                     String::new()
                 };
-                let (maker, args) = (
-                    self.model.maker(*message),
+                let (send_procedure, args) = (
+                    self.model.send_procedure(*message),
                     self.arguments(args, &declared.fields),
                 );
                 let (effect, whom) = (self.effect(), if *multicast { "all" } else { "one" });
                 let sending = format!(
-                    "{maker}({effect}{address}{args}, {whom}({}));\n",
+                    "{send_procedure}({effect}{address}{args}, {whom}({}));\n",
                     self.expr(to)
                 );
                 let counting = copies.map(|slot| {
@@ -130,12 +109,12 @@ impl Compiler<'_, '_> {
         }
     }
 
-    /// The next place among the handler's effects.
+    /// The next element of the handler's effects.
     fn effect(&mut self) -> String {
-        self.turn += 1;
+        self.next_effect += 1;
         match self.stride {
-            Some(stride) => format!("effects[{} + {stride} * address]", self.turn - 1),
-            None => format!("effects[{}]", self.turn - 1),
+            Some(stride) => format!("effects[{} + {stride} * address]", self.next_effect - 1),
+            None => format!("effects[{}]", self.next_effect - 1),
         }
     }
 
@@ -148,7 +127,7 @@ impl Compiler<'_, '_> {
         )
     }
 
-    /// Each with a comma before it.
+    /// The arguments of a call, each with a comma before it.
     fn arguments(&mut self, args: &[Expr], fields: &[Field]) -> String {
         args.iter()
             .zip(fields)
@@ -163,7 +142,17 @@ impl Compiler<'_, '_> {
                 (*number as i64).unsigned_abs() <= self.model.system.fabric.count_limit
             }
             Expr::Local(_) | Expr::Variable(..) => true,
-            _ => ty != Type::Count,
+            Expr::Memory
+            | Expr::Sender
+            | Expr::Here
+            | Expr::Parent
+            | Expr::Children
+            | Expr::Now
+            | Expr::IsLocal
+            | Expr::EveryWord
+            | Expr::Any(_)
+            | Expr::Unary(..)
+            | Expr::Binary(..) => ty != Type::Count,
         };
         let value = self.expr(value);
         if is_in_range {
@@ -179,7 +168,7 @@ impl Compiler<'_, '_> {
             Place::Local(slot) | Place::Field(slot, _) => {
                 let text = self.expr(&Expr::Local(*slot));
                 let through = self.frame[*slot]
-                    .mirrors
+                    .writes_through_to
                     .as_ref()
                     .map(|field| format!("{field} := {text};\n"));
                 (text, through.unwrap_or_default())
@@ -235,7 +224,7 @@ impl Compiler<'_, '_> {
 
     fn each(&mut self, base: Slot, arms: &[(StateId, Vec<Stmt>)]) -> String {
         let states = &self.model.protocol.machines[self.machine].states;
-        let (first, lines) = (self.turn, self.model.system.fabric.shape.lines);
+        let (first, lines) = (self.next_effect, self.model.system.fabric.shape.lines);
         let stride = widest_arm(arms, lines);
         self.stride = Some(stride);
         let mut cases = Vec::new();
@@ -251,14 +240,14 @@ impl Compiler<'_, '_> {
                 );
                 copies.push(self.copy(slot, copy, field.ty, true));
             }
-            self.turn = first;
+            self.next_effect = first;
             let block = self.block(body);
             let label = self.model.state(self.machine, *state);
             if cases.iter().all(|(earlier, _)| *earlier != label) {
                 cases.push((label, self.loads(copies) + &block));
             }
         }
-        (self.stride, self.turn) = (None, first + lines * stride);
+        (self.stride, self.next_effect) = (None, first + lines * stride);
         let visit = within(
             &format!("alias visited: {}.line[address] do", self.this()),
             &switch("visited.state", cases, Some("")),

@@ -4,7 +4,7 @@ use cohesim_protocols::ir::Trigger;
 use cohesim_protocols::{ControllerId, OpKind, Unit};
 use itertools::Itertools;
 
-use super::Model;
+use super::Exporter;
 use super::text::{routine, table};
 use crate::model::fabric::Op;
 
@@ -14,7 +14,7 @@ fn bits(members: impl IntoIterator<Item = usize>) -> u64 {
         .fold(0, |bits, member| bits | 1 << member)
 }
 
-impl Model<'_> {
+impl Exporter<'_> {
     /// The receiver of each channel, with the unit that sends if it is an uplink.
     pub(super) fn receivers(&self) -> Vec<(ControllerId, Option<usize>)> {
         let fabric = &self.system.fabric;

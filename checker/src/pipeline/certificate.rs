@@ -4,12 +4,12 @@ use std::hash::Hash;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use cohesim_models::TestFile;
 use cohesim_protocols::{Protocol, Shape};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::distributed::checkpoint::SEARCHES;
+use crate::litmus::suite_files;
 use crate::report::{Consistency, Report, Timestamps};
 use crate::settings::Options;
 
@@ -30,8 +30,9 @@ pub(crate) struct Certificate {
 }
 
 impl Certificate {
-    /// It is cached only if the protocol's own `verify` lines were checked, so that [`certify`](crate::certify) gives
-    /// one answer whatever ran before. A cache that cannot be written costs only time.
+    /// Makes a certificate. It is cached only if the protocol's own `verify` lines were checked, so
+    /// that [`certify`](crate::certify) gives one answer whatever ran before. A cache that cannot
+    /// be written costs only time.
     pub fn issue(
         protocol: &Protocol,
         report: &Report,
@@ -101,7 +102,7 @@ pub(crate) fn hash(protocol: &Protocol) -> String {
 /// Names this version of the checker and its litmus suite.
 pub(crate) fn checker() -> String {
     let mut suite = Xxh3::new();
-    let tests = [TestFile::suite(), TestFile::variants()].concat();
+    let (tests, _) = suite_files();
     (tests.iter()).for_each(|test| test.text().ok().hash(&mut suite));
     format!(
         "{}.{REVISION}.{SEARCHES} #{:016x}",

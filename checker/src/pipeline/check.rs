@@ -12,7 +12,7 @@ use crate::model::monitors::witness::Order;
 use crate::model::shapes;
 use crate::model::system::System;
 use crate::report::{
-    CheckError, CheckFailure, Consistency, Report, Share, Timestamps, Uncovered, Verdict,
+    CheckError, CheckFailure, Consistency, ProcessReport, Report, Timestamps, Uncovered, Verdict,
 };
 use crate::settings::{Engine, Options};
 
@@ -35,23 +35,23 @@ pub(crate) fn run(
     protocol: &Protocol,
     options: &Options,
 ) -> Result<(Report, Option<Certificate>), CheckError> {
-    Ok(Plan::new(protocol, options)?.run(Stages::default()))
+    Ok(CheckPlan::new(protocol, options)?.run(Stages::default()))
 }
 
-/// A check that nothing stops from starting.
-pub(crate) struct Plan<'a> {
+/// A check whose options and shapes are valid, with the systems of its stages.
+pub(crate) struct CheckPlan<'a> {
     protocol: &'a Protocol,
     pub options: Options,
     shapes: Vec<Shape>,
-    /// Whether it answers for the protocol, and not just for one shape.
+    /// Whether the check answers for the protocol, and not just for one shape.
     is_whole: bool,
     systems: Vec<Arc<System>>,
-    retrying: Vec<System>,
+    retry_systems: Vec<System>,
     spinning: Vec<System>,
     started: Instant,
 }
 
-impl<'a> Plan<'a> {
+impl<'a> CheckPlan<'a> {
     pub fn new(protocol: &'a Protocol, options: &Options) -> Result<Self, CheckError> {
         let (started, mut options) = (Instant::now(), options.clone());
         if options.hash_compaction && options.engine != Engine::Native {
@@ -71,22 +71,24 @@ impl<'a> Plan<'a> {
             !options.only_safety && systems.iter().any(|system| system.order != Order::Physical);
         let pairs = shapes::pairs(&shapes, &shapes::APART);
         let mut spinning = pairs.clone();
-        let is_whole = options.shape.is_none() || shapes::lack(protocol, &shapes).is_none();
+        let is_whole = options.shape.is_none() || shapes::shortfall(protocol, &shapes).is_none();
         if is_whole {
             spinning.extend(shapes::other_pairs(protocol, &pairs));
         }
         let spinning = spinning.iter().filter(|_| spins);
         let spinning = spinning.map(|&shape| System::spinning(protocol, shape, &options));
-        let mut retrying = [pairs.clone(), shapes::pairs(&shapes, &[Dimension::Lines])].concat();
-        if retrying.is_empty() {
-            retrying.clone_from(&shapes);
+        let mut retry_systems =
+            [pairs.clone(), shapes::pairs(&shapes, &[Dimension::Lines])].concat();
+        if retry_systems.is_empty() {
+            retry_systems.clone_from(&shapes);
         }
-        let retrying = retrying
+        let retry_systems = retry_systems
             .iter()
             .filter(|_| protocol.uses.time && !options.only_safety);
-        let retrying = retrying.map(|&shape| System::unwatched(protocol, shape, &options));
+        let retry_systems =
+            retry_systems.map(|&shape| System::unwatched(protocol, shape, &options));
         Ok(Self {
-            retrying: retrying.collect::<Result<_, _>>()?,
+            retry_systems: retry_systems.collect::<Result<_, _>>()?,
             spinning: spinning.collect::<Result<_, _>>()?,
             protocol,
             options,
@@ -98,17 +100,17 @@ impl<'a> Plan<'a> {
     }
 
     pub fn run(&self, mut stages: Stages) -> (Report, Option<Certificate>) {
-        let outcome = self.go_through(&mut stages);
-        // This last meeting also shows that no process was lost on the way.
-        let shares = stages.team.shares();
-        let outcome = match (outcome, &shares, stages.team.loss()) {
+        let outcome = self.run_stages(&mut stages);
+        // This last collective call also shows that no process was lost on the way.
+        let process_reports = stages.communicator.process_reports();
+        let outcome = match (outcome, &process_reports, stages.communicator.loss()) {
             (Err(CheckFailure::Incomplete(_)), _, Some(loss)) => {
                 Err(CheckFailure::Incomplete(loss.to_owned()))
             }
             (Ok(()), Err(halt), _) => Err(halt.clone().into()),
             (outcome, ..) => outcome,
         };
-        self.conclude(stages, shares.unwrap_or_default(), outcome)
+        self.conclude(stages, process_reports.unwrap_or_default(), outcome)
     }
 
     /// The report of a check that never began.
@@ -116,13 +118,13 @@ impl<'a> Plan<'a> {
         self.conclude(Stages::default(), Vec::new(), Err(failure)).0
     }
 
-    fn go_through(&self, stages: &mut Stages) -> Result<(), CheckFailure> {
+    fn run_stages(&self, stages: &mut Stages) -> Result<(), CheckFailure> {
         let (protocol, options) = (self.protocol, &self.options);
         (self.systems.iter()).try_for_each(|system| stages.shape(system, options))?;
         if options.only_safety {
             return Ok(());
         }
-        (self.retrying.iter()).try_for_each(|system| stages.retries(system, options))?;
+        (self.retry_systems.iter()).try_for_each(|system| stages.retries(system, options))?;
         (self.spinning.iter()).try_for_each(|system| stages.spins(system, options))?;
         if options.fair {
             (self.systems.iter()).try_for_each(|system| stages.fairness(system, options))?;
@@ -136,7 +138,7 @@ impl<'a> Plan<'a> {
     fn conclude(
         &self,
         stages: Stages,
-        processes: Vec<Share>,
+        processes: Vec<ProcessReport>,
         outcome: Result<(), CheckFailure>,
     ) -> (Report, Option<Certificate>) {
         let (protocol, options, runs) = (self.protocol, &self.options, stages.runs);
@@ -168,7 +170,9 @@ impl<'a> Plan<'a> {
             shapes: runs,
             seconds: self.started.elapsed().as_secs_f64(),
             miss_probability: options.hash_compaction.then(|| -(-collisions).exp_m1()),
-            resumed: stages.journal.is_some_and(|journal| journal.has_resumed),
+            resumed: stages
+                .checkpoint
+                .is_some_and(|checkpoint| checkpoint.has_resumed),
             bytes_sent_per_state: (searched != 0).then(|| sent as f64 / searched as f64),
             processes,
             litmus: stages.suite,
@@ -190,9 +194,9 @@ impl<'a> Plan<'a> {
                     report.consistency = Consistency::Tested;
                 }
                 report.uncovered = uncovered(protocol, &fired);
-                report.reason = weakness(protocol, options, &report)
+                report.reason = why_inexact(protocol, options, &report)
                     .map(str::to_owned)
-                    .or_else(|| shapes::lack(protocol, &self.shapes));
+                    .or_else(|| shapes::shortfall(protocol, &self.shapes));
                 report.certified = report.reason.is_none();
             }
         }
@@ -211,8 +215,8 @@ fn proves_sc(protocol: &Protocol, options: &Options, report: &Report) -> bool {
         && report.timestamps != Timestamps::Bounded
 }
 
-/// What makes this less than a full, exact check.
-fn weakness(protocol: &Protocol, options: &Options, report: &Report) -> Option<&'static str> {
+/// Why this is less than a full, exact check, if it is.
+fn why_inexact(protocol: &Protocol, options: &Options, report: &Report) -> Option<&'static str> {
     if options.hash_compaction {
         Some("hash compaction keeps only a hash of each state")
     } else if options.only_safety {

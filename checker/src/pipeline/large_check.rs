@@ -1,4 +1,4 @@
-//! A check that outlasts one run, or outgrows one machine.
+//! A check with a checkpoint, or shared among the processes of a cluster.
 
 use std::collections::BTreeMap;
 
@@ -8,16 +8,15 @@ use itertools::Itertools;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::certificate;
-use super::check::Plan;
+use super::check::CheckPlan;
 use super::stages::Stages;
-use crate::distributed::checkpoint::{Checkpoint, Journal};
-use crate::distributed::communicator::Team;
+use crate::distributed::checkpoint::{Checkpoint, OpenCheckpoint};
+use crate::distributed::communicator::Communicator;
 use crate::model::shapes;
 use crate::report::{CheckError, CheckFailure, Report};
-use crate::settings::most_of_free_memory;
-use crate::settings::{Engine, Options};
+use crate::settings::{Engine, Options, most_of_free_memory};
 
-/// The means for a large check. The default is one run of one process.
+/// The checkpoint and the cluster of a large check. The default is one run of one process.
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Scale {
@@ -72,7 +71,7 @@ pub fn check_at_scale(
         let share = || most_of_free_memory() / cluster.on_this_host() as u64;
         options.max_memory = Some(options.max_memory.unwrap_or_else(share));
     }
-    let plan = Plan::new(protocol, &options)?;
+    let plan = CheckPlan::new(protocol, &options)?;
     let work = work(source, protocol, &plan.options);
     let mut stages = Stages::default();
     if let Some(cluster) = cluster {
@@ -80,16 +79,17 @@ pub fn check_at_scale(
         let build = format!("{} {}", std::env::consts::ARCH, certificate::checker());
         let work = (work.clone().into_iter()).chain([("version".to_owned(), build)]);
         match cohesim_cluster::join(cluster, work.collect(), &options.interrupted) {
-            Ok(mesh) => stages.team = Team::from(mesh),
+            Ok(mesh) => stages.communicator = Communicator::from(mesh),
             Err(ClusterError::Missing(cause)) => {
                 return Ok(plan.abandon(CheckFailure::Incomplete(cause)));
             }
             Err(error) => return Err(CheckError::Cluster(error)),
         }
     }
-    if let Some(checkpoint) = checkpoint.filter(|_| stages.team.index() == 0) {
-        let journal = Journal::open(checkpoint, work).inspect_err(|_| stages.team.leave())?;
-        stages.journal = Some(journal);
+    if let Some(checkpoint) = checkpoint.filter(|_| stages.communicator.index() == 0) {
+        let checkpoint =
+            OpenCheckpoint::open(checkpoint, work).inspect_err(|_| stages.communicator.abort())?;
+        stages.checkpoint = Some(checkpoint);
     }
     Ok(plan.run(stages).0)
 }
@@ -100,7 +100,7 @@ fn work(source: &Source, protocol: &Protocol, options: &Options) -> BTreeMap<Str
     let parameters = (protocol.params.iter()).map(|(name, value)| format!("{name}={value}"));
     let shapes = shapes::chosen(protocol, options);
     let bounds = shapes.iter().map(|&shape| options.time_bound_for(shape));
-    let respects = [
+    let entries = [
         (
             "protocol",
             format!("{} #{:032x}", protocol.name, digest(source)),
@@ -119,7 +119,7 @@ fn work(source: &Source, protocol: &Protocol, options: &Options) -> BTreeMap<Str
         ("use of symmetry", switch(options.symmetry)),
         ("use of zones", switch(options.zones)),
     ];
-    BTreeMap::from(respects.map(|(respect, value)| (respect.to_owned(), value)))
+    BTreeMap::from(entries.map(|(key, value)| (key.to_owned(), value)))
 }
 
 /// A hash of the text without its comments, blank lines and indentation.

@@ -1,4 +1,4 @@
-//! Checking each single edit of a protocol, to find those that no check notices.
+//! Mutation testing: checking each single edit of a protocol, to find those that no check notices.
 
 use std::fmt::{self, Display, Formatter};
 use std::sync::atomic::Ordering;
@@ -9,14 +9,12 @@ use serde::Serialize;
 
 use super::check::check;
 use crate::report::{CheckError, Kind, Verdict};
-use crate::settings::Options;
-use crate::settings::ResourceLimits;
-use crate::settings::on_threads;
+use crate::settings::{Options, ResourceLimits, on_threads};
 
 /// What the check made of one edit.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
-pub struct Fate {
+pub struct MutantResult {
     /// The file and line of the edit.
     pub source: String,
     /// What the edit is.
@@ -29,12 +27,12 @@ pub struct Fate {
     pub reason: Option<String>,
 }
 
-/// The fates of a protocol's edits. It displays as the list of those that were not caught.
+/// The results of a protocol's edits. It displays as the list of those that were not caught.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Mutations {
     /// In the order of the text.
-    pub mutants: Vec<Fate>,
+    pub mutants: Vec<MutantResult>,
     /// How many were caught.
     pub caught: usize,
     /// How many pass the check.
@@ -43,9 +41,12 @@ pub struct Mutations {
     pub incomplete: usize,
 }
 
-/// An edit that does not compile has none.
-fn fate(mutant: &Mutant<'_>, options: &Options) -> Result<Option<Fate>, CheckError> {
-    let mut fate = Fate {
+/// `None` if the edit does not compile.
+fn check_mutant(
+    mutant: &Mutant<'_>,
+    options: &Options,
+) -> Result<Option<MutantResult>, CheckError> {
+    let mut result = MutantResult {
         source: mutant.origin.to_string(),
         edit: mutant.edit.clone(),
         verdict: Verdict::Incomplete,
@@ -57,13 +58,13 @@ fn fate(mutant: &Mutant<'_>, options: &Options) -> Result<Option<Fate>, CheckErr
             return Ok(None);
         };
         let report = check(&protocol, options)?;
-        fate.verdict = report.verdict;
-        fate.kind = report.violation.map(|violation| violation.kind);
-        fate.reason = report
+        result.verdict = report.verdict;
+        result.kind = report.violation.map(|violation| violation.kind);
+        result.reason = report
             .reason
             .filter(|_| report.verdict == Verdict::Incomplete);
     }
-    Ok(Some(fate))
+    Ok(Some(result))
 }
 
 /// Checks every mutant that compiles, several at a time, and caches no certificate. `done` is
@@ -82,14 +83,16 @@ pub fn mutate(
         listener: None,
         ..options.clone()
     };
-    let fates = mutants.par_iter().with_max_len(1);
-    let fates = fates.map(|mutant| fate(mutant, &each)).inspect(|_| done());
-    let fates = || fates.filter_map(Result::transpose).collect();
-    let mutants = on_threads::<Result<Vec<Fate>, CheckError>>(options, fates)?;
+    let results = mutants.par_iter().with_max_len(1);
+    let results = results
+        .map(|mutant| check_mutant(mutant, &each))
+        .inspect(|_| done());
+    let results = || results.filter_map(Result::transpose).collect();
+    let mutants = on_threads::<Result<Vec<MutantResult>, CheckError>>(options, results)?;
     let count = |verdict| {
         mutants
             .iter()
-            .filter(|fate| fate.verdict == verdict)
+            .filter(|result| result.verdict == verdict)
             .count()
     };
     Ok(Mutations {
@@ -102,16 +105,18 @@ pub fn mutate(
 
 impl Display for Mutations {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        for fate in self
+        for result in self
             .mutants
             .iter()
-            .filter(|fate| fate.verdict != Verdict::Violated)
+            .filter(|result| result.verdict != Verdict::Violated)
         {
-            match &fate.reason {
-                None => writeln!(f, "survives    {}  {}", fate.source, fate.edit)?,
-                Some(reason) => {
-                    writeln!(f, "incomplete  {}  {} ({reason})", fate.source, fate.edit)?
-                }
+            match &result.reason {
+                None => writeln!(f, "survives    {}  {}", result.source, result.edit)?,
+                Some(reason) => writeln!(
+                    f,
+                    "incomplete  {}  {} ({reason})",
+                    result.source, result.edit
+                )?,
             }
         }
         let Self {

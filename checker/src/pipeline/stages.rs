@@ -1,7 +1,8 @@
 //! The stages of a check: each shape's searches, retries, spins, fairness and the litmus suite.
 //!
-//! One that a checkpoint has as passed is not run again. The search on integers is shared by the
-//! whole team; the first process runs the others, and tells the rest what it found.
+//! A stage that a checkpoint has as passed is not run again. Checkpoints know the stages by name,
+//! so the names must not change. All processes share the search on integers. The first process runs
+//! the other stages, and broadcasts their results.
 
 use std::sync::Arc;
 
@@ -10,10 +11,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::certificate;
-use crate::distributed::checkpoint::Journal;
-use crate::distributed::communicator::Team;
-use crate::engines::result::Ending;
-use crate::engines::zones::{Abandon, Finding};
+use crate::distributed::checkpoint::OpenCheckpoint;
+use crate::distributed::communicator::{Communicator, corrupt_payload};
+use crate::engines::result::SearchOutcome;
+use crate::engines::zones::{Inconclusive, ZoneOutcome};
 use crate::engines::{bfs, stateright, zones};
 use crate::litmus::run_suite;
 use crate::model::system::{Move, System};
@@ -27,8 +28,8 @@ const UNREPEATED_SPIN: &str =
 
 #[derive(Default)]
 pub struct Stages {
-    pub team: Team,
-    pub journal: Option<Journal>,
+    pub communicator: Communicator,
+    pub checkpoint: Option<OpenCheckpoint>,
     pub runs: Vec<ShapeReport>,
     /// The handlers that have fired, for each run.
     pub fired: Vec<Vec<bool>>,
@@ -46,22 +47,29 @@ struct Counts {
 
 impl Stages {
     /// Has the first process run or recall a stage, and gives every process the result.
-    fn alone<T: Serialize + DeserializeOwned>(
+    fn on_first_process<T: Serialize + DeserializeOwned>(
         &mut self,
         name: &str,
         options: &Options,
         run: &dyn Fn() -> Result<T, CheckFailure>,
     ) -> Result<T, CheckFailure> {
-        let own = (self.team.index() == 0).then(|| {
-            if let Some(result) = self.journal.as_mut().and_then(|it| it.recall(name)) {
+        let own = (self.communicator.index() == 0).then(|| {
+            if let Some(result) = self
+                .checkpoint
+                .as_mut()
+                .and_then(|it| it.passed_result(name))
+            {
                 return Ok(result);
             }
             let result = run()?;
-            (self.journal.iter_mut()).try_for_each(|journal| journal.pass(name, &result))?;
+            (self.checkpoint.iter_mut())
+                .try_for_each(|checkpoint| checkpoint.record_pass(name, &result))?;
             Ok(result)
         });
-        let heard = self.team.hear_unless(own, Some(&options.interrupted))?;
-        heard.ok_or_else(crate::distributed::communicator::garbled)?
+        let received = self
+            .communicator
+            .broadcast_unless(own, Some(&options.interrupted))?;
+        received.ok_or_else(corrupt_payload)?
     }
 
     pub fn shape(&mut self, system: &Arc<System>, options: &Options) -> Result<(), CheckFailure> {
@@ -69,9 +77,12 @@ impl Stages {
         let _span = tracing::info_span!("shape", %shape).entered();
         let resources = ResourceLimits::new(options, "searching", shape);
         let name = format!("search on {shape}");
-        let recalled = self.journal.as_mut().and_then(|it| it.recall(&name));
-        let (counts, ending) = match self.team.hear(recalled)? {
-            Some(counts) => (counts, Ending::Clean),
+        let recalled = self
+            .checkpoint
+            .as_mut()
+            .and_then(|it| it.passed_result(&name));
+        let (counts, outcome) = match self.communicator.broadcast(recalled)? {
+            Some(counts) => (counts, SearchOutcome::Holds),
             None => self.search(&name, system, resources),
         };
         tracing::info!(counts.states, counts.transitions, counts.depth, "searched");
@@ -85,30 +96,33 @@ impl Stages {
             time_bound: has_times.then_some(system.time_bound),
             zones: None,
         });
-        let outcome = match ending {
-            Ending::Clean => Ok(()),
-            Ending::Halted(halt) => return Err(halt.into()),
-            Ending::Flawed(path) => Err(replayed(
+        let bounded = match outcome {
+            SearchOutcome::Holds => Ok(()),
+            SearchOutcome::Halted(halt) => return Err(halt.into()),
+            SearchOutcome::Unsafe(path) => Err(replayed(
                 system,
                 path.and_then(|path| with_failing_move(system, path)),
                 Goal::Failure,
             )),
-            Ending::Doomed(path) => Err(replayed(system, path, Goal::Failure)),
+            SearchOutcome::Livelock(path) => Err(replayed(system, path, Goal::Failure)),
         };
         // Where the bounded run does not carry over to the real constants, zones may find one that does.
-        if has_times && options.zones && !matches!(outcome, Err(CheckFailure::Violated(_))) {
+        if has_times && options.zones && !matches!(bounded, Err(CheckFailure::Violated(_))) {
             let prove =
                 || match zones::search(system, resources.doing("proving for all timestamps")) {
-                    Ok(Finding::Proved(zones)) => Ok(Some(zones)),
-                    Err(Abandon::TooManyTimes) => Ok(None),
-                    Ok(Finding::Alarm(path)) => Err(replayed(system, Some(path), Goal::Failure)),
-                    Err(Abandon::Undecided) => Err(replayed(system, None, Goal::Failure)),
-                    Err(Abandon::Halted(halt)) => Err(halt.into()),
+                    Ok(ZoneOutcome::Proved(zones)) => Ok(Some(zones)),
+                    Err(Inconclusive::TooManyTimes) => Ok(None),
+                    Ok(ZoneOutcome::Alarm(path)) => {
+                        Err(replayed(system, Some(path), Goal::Failure))
+                    }
+                    Err(Inconclusive::Undecided) => Err(replayed(system, None, Goal::Failure)),
+                    Err(Inconclusive::Halted(halt)) => Err(halt.into()),
                 };
-            self.runs[run].zones = self.alone(&format!("zones on {shape}"), options, &prove)?;
+            self.runs[run].zones =
+                self.on_first_process(&format!("zones on {shape}"), options, &prove)?;
             tracing::info!(zones = self.runs[run].zones, "searched zones");
         }
-        outcome
+        bounded
     }
 
     fn search(
@@ -116,9 +130,14 @@ impl Stages {
         name: &str,
         system: &Arc<System>,
         resources: ResourceLimits<'_>,
-    ) -> (Counts, Ending) {
+    ) -> (Counts, SearchOutcome) {
         let searched = match resources.options.engine {
-            Engine::Native => bfs::search(system, resources, &self.team, self.journal.as_mut()),
+            Engine::Native => bfs::search(
+                system,
+                resources,
+                &self.communicator,
+                self.checkpoint.as_mut(),
+            ),
             Engine::Stateright => stateright::search(system, resources),
         };
         let counts = Counts {
@@ -127,20 +146,21 @@ impl Stages {
             depth: searched.depth,
             fired: searched.fired,
         };
-        if !matches!(searched.ending, Ending::Clean) {
-            return (counts, searched.ending);
+        if !matches!(searched.outcome, SearchOutcome::Holds) {
+            return (counts, searched.outcome);
         }
-        let saved = (self.journal.iter_mut()).try_for_each(|journal| journal.pass(name, &counts));
-        let saved = self.team.hear(saved).and_then(|saved| saved);
+        let saved = (self.checkpoint.iter_mut())
+            .try_for_each(|checkpoint| checkpoint.record_pass(name, &counts));
+        let saved = self.communicator.broadcast(saved).and_then(|saved| saved);
         (
             counts,
-            saved.map_or_else(Ending::Halted, |()| Ending::Clean),
+            saved.map_or_else(SearchOutcome::Halted, |()| SearchOutcome::Holds),
         )
     }
 
     pub fn retries(&mut self, system: &System, options: &Options) -> Result<(), CheckFailure> {
         let shape = system.fabric.shape;
-        self.alone(&format!("laps on {shape}"), options, &|| {
+        self.on_first_process(&format!("laps on {shape}"), options, &|| {
             let found = retries::search(system, ResourceLimits::new(options, "checking retries", shape))?;
             tracing::info!(%shape, "checked retries");
             found.map_or(Ok(()), |messages| Err(match &messages[..] {
@@ -155,7 +175,7 @@ impl Stages {
 
     pub fn spins(&mut self, system: &System, options: &Options) -> Result<(), CheckFailure> {
         let shape = system.fabric.shape;
-        self.alone(&format!("spins on {shape}"), options, &|| {
+        self.on_first_process(&format!("spins on {shape}"), options, &|| {
             let found = spins::search(
                 system,
                 ResourceLimits::new(options, "checking spins", shape),
@@ -182,7 +202,7 @@ impl Stages {
 
     pub fn fairness(&mut self, system: &System, options: &Options) -> Result<(), CheckFailure> {
         let shape = system.fabric.shape;
-        self.alone(&format!("fairness on {shape}"), options, &|| {
+        self.on_first_process(&format!("fairness on {shape}"), options, &|| {
             let found = starvation::search(
                 system,
                 ResourceLimits::new(options, "checking fairness", shape),
@@ -202,22 +222,25 @@ impl Stages {
     /// A checkpoint keeps the count of the tests that have passed, of this version's suite.
     pub fn litmus(&mut self, protocol: &Protocol, options: &Options) -> Result<(), CheckFailure> {
         let name = format!("litmus suite of {}", certificate::checker());
-        let own = (self.team.index() == 0).then(|| {
+        let own = (self.communicator.index() == 0).then(|| {
             let mut suite = SuiteReport::default();
             suite.set_counts(
-                self.journal
+                self.checkpoint
                     .as_mut()
-                    .and_then(|it| it.recall(&name))
+                    .and_then(|it| it.passed_result(&name))
                     .unwrap_or_default(),
             );
             let outcome = run_suite(protocol, options, &mut suite, &mut |suite| {
-                let mut journal = self.journal.iter_mut();
-                Ok(journal.try_for_each(|journal| journal.pass(&name, &suite.counts()))?)
+                let mut checkpoint = self.checkpoint.iter_mut();
+                Ok(checkpoint
+                    .try_for_each(|checkpoint| checkpoint.record_pass(&name, &suite.counts()))?)
             });
             (suite.counts(), outcome)
         });
-        let heard = self.team.hear_unless(own, Some(&options.interrupted))?;
-        let (counts, outcome) = heard.ok_or_else(crate::distributed::communicator::garbled)?;
+        let received = self
+            .communicator
+            .broadcast_unless(own, Some(&options.interrupted))?;
+        let (counts, outcome) = received.ok_or_else(corrupt_payload)?;
         self.suite.insert(SuiteReport::default()).set_counts(counts);
         outcome
     }

@@ -28,7 +28,7 @@ pub fn search(system: &System, resources: ResourceLimits<'_>) -> Result<Option<V
         if graph.is_quiescent(node) {
             return Ok(true);
         }
-        graph.unaided_links(node, &mut links);
+        graph.internal_edges(node, &mut links);
         successors.extend(links.iter().filter_map(|link| link.to));
         Ok(false)
     })?;
@@ -39,11 +39,11 @@ fn recurring_messages(graph: &mut UnreducedGraph<'_>, mut node: NodeId) -> Vec<S
     let messages = &graph.system().fabric.protocol.messages;
     let (mut links, mut names) = (Vec::new(), Vec::new());
     for _ in 0..STEPS_SHOWN {
-        graph.unaided_links(node, &mut links);
+        graph.internal_edges(node, &mut links);
         let Some(&link) = links.last() else {
             break;
         };
-        if let Event::Deliver(packet) = graph.made(link).event {
+        if let Event::Deliver(packet) = graph.move_of(link).event {
             names.push(messages[packet.message].name.clone());
         }
         node = link.to.unwrap_or(node);

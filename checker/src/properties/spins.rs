@@ -98,7 +98,7 @@ fn finish(
         if graph.summary(node).unfinished {
             reached.insert(node);
         } else {
-            graph.links(
+            graph.edges(
                 node,
                 |action| action.kind == ActionKind::Issue,
                 writes,
@@ -110,7 +110,7 @@ fn finish(
     let mut done = 0;
     while let Some(&node) = reached.get_index(done) {
         graph.poll(resources)?;
-        graph.unaided_links(node, &mut links);
+        graph.internal_edges(node, &mut links);
         reached.extend(links.iter().filter_map(|link| link.to));
         done += 1;
     }
@@ -145,7 +145,7 @@ fn first_stuck(
         };
         let stuck = first_trapped(starts.iter().copied(), |node, successors| {
             graph.poll(resources)?;
-            graph.links(
+            graph.edges(
                 node,
                 may_help,
                 |event| is_part_of_spin(load, event),

@@ -15,7 +15,7 @@ use foldhash::HashMap;
 use indexmap::IndexSet;
 use itertools::Itertools;
 
-use crate::engines::bfs::{Link, UnreducedGraph};
+use crate::engines::bfs::{UnreducedEdge, UnreducedGraph};
 use crate::model::fabric::Op;
 use crate::model::system::{Part, System};
 use crate::report::{Failure, Kind};
@@ -72,7 +72,7 @@ pub fn search(system: &System, resources: ResourceLimits<'_>) -> Result<Finding,
 }
 
 /// Some states in ascending order, each with its moves.
-struct Region(Vec<(NodeId, Vec<Link>)>);
+struct Region(Vec<(NodeId, Vec<UnreducedEdge>)>);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Times {
@@ -105,7 +105,7 @@ impl Region {
         for &node in nodes {
             graph.poll(resources)?;
             let mut links = Vec::new();
-            let cut = graph.links(node, |_| true, |_| true, &mut links);
+            let cut = graph.edges(node, |_| true, |_| true, &mut links);
             // A delivery that leaves the bounded times is owed, and can never be made here.
             if !cut.iter().any(|action| action.kind.is_internal()) {
                 states.push((node, links));
@@ -130,7 +130,7 @@ impl Region {
         for ((_, links), &class) in self.0.iter().zip(&classes) {
             let (mut edges, mut owed) = (Vec::new(), Vec::new());
             for &link in links {
-                let mut made = graph.made(link);
+                let mut made = graph.move_of(link);
                 if times == Times::Ignored {
                     made.event = system.fabric.untimed(&made.event);
                 }
@@ -168,7 +168,7 @@ impl Region {
         for edge in fair.fair_cycle(&exact.graph, Obligations::Listed(&exact.obligations), at) {
             let mut links = self.0[at as usize].1.iter().zip(&exact.edges[at as usize]);
             let link = links.find(|(_, own)| **own == Some(edge));
-            plan.extend(link.map(|(&link, _)| PlanStep::from(graph.made(link))));
+            plan.extend(link.map(|(&link, _)| PlanStep::from(graph.move_of(link))));
             at = edge.to;
         }
         plan

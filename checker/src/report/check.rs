@@ -92,7 +92,7 @@ pub struct Report {
     pub resumed: bool,
     /// What each process did, if there was a cluster and none of it was lost.
     #[doc(hidden)]
-    pub processes: Vec<Share>,
+    pub processes: Vec<ProcessReport>,
     /// All the bytes that they sent, over all the states that they held.
     #[doc(hidden)]
     pub bytes_sent_per_state: Option<f64>,
@@ -139,10 +139,10 @@ pub struct SuiteReport {
     pub states: u64,
 }
 
-/// One process's part in a check.
+/// What one process did in a check.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Share {
+pub struct ProcessReport {
     /// The states that it held, over the shapes that were searched in this run.
     pub states: u64,
     /// What it sent to the others.

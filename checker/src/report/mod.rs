@@ -7,7 +7,7 @@ mod violation;
 mod violation_text;
 
 pub use check::{
-    Consistency, Report, ShapeReport, Share, SuiteReport, Timestamps, Uncovered, Verdict,
+    Consistency, ProcessReport, Report, ShapeReport, SuiteReport, Timestamps, Uncovered, Verdict,
 };
 pub use error::{CheckError, CheckFailure, RunError};
 pub use violation::{Failure, Kind, TraceStep, Violation};

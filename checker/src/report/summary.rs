@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use cohesim_text::number::grouped;
+use cohesim_text::number::{grouped, percent};
 
 use super::check::{Consistency, Report, Timestamps, Verdict};
 
@@ -38,9 +38,9 @@ impl Display for Report {
             writeln!(f)?;
         }
         if self.verdict == Verdict::Holds {
-            self.what_holds(f)?;
+            self.guarantee_rows(f)?;
         }
-        self.means(f)?;
+        self.large_check_rows(f)?;
         writeln!(
             f,
             "  {} states and {} transitions in {:.2} s",
@@ -51,40 +51,46 @@ impl Display for Report {
     }
 }
 
+fn row(f: &mut Formatter<'_>, label: &str, text: &str) -> fmt::Result {
+    writeln!(f, "  {label:12} {text}")
+}
+
 impl Report {
-    /// What is said only of a large check.
-    fn means(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let mut row = |label: &str, text: &str| writeln!(f, "  {label:12} {text}");
+    /// The rows on hash compaction, checkpoints and processes.
+    fn large_check_rows(&self, f: &mut Formatter<'_>) -> fmt::Result {
         if let Some(odds) = self.miss_probability {
             row(
+                f,
                 "compaction",
                 &format!("the probability that a state was missed is {odds:.1e}"),
             )?;
         }
         if self.resumed {
-            row("checkpoint", "resumed; the counts include the earlier runs")?;
+            row(
+                f,
+                "checkpoint",
+                "resumed; the counts include the earlier runs",
+            )?;
         }
         let Some(bytes) = self.bytes_sent_per_state else {
             return Ok(());
         };
         let text = "shared the searches on integers; process 0 ran any other stages";
-        row("processes", &format!("{} {text}", self.processes.len()))?;
+        row(f, "processes", &format!("{} {text}", self.processes.len()))?;
         let all: u64 = self.processes.iter().map(|share| share.states).sum();
         for (index, share) in self.processes.iter().enumerate() {
-            let (states, percent) = (
-                grouped(share.states),
-                100.0 * share.states as f64 / all as f64,
-            );
+            let states = grouped(share.states);
+            let percent = percent(Some(share.states as f64 / all as f64));
             row(
+                f,
                 "",
-                &format!("process {index} held {states} states ({percent:.1}%)"),
+                &format!("process {index} held {states} states ({percent})"),
             )?;
         }
-        row("", &format!("{bytes:.1} bytes were sent for each state"))
+        row(f, "", &format!("{bytes:.1} bytes were sent for each state"))
     }
 
-    fn what_holds(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let mut row = |label: &str, text: &str| writeln!(f, "  {label:12} {text}");
+    fn guarantee_rows(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let consistency = match self.consistency {
             Consistency::Proved => format!(
                 "{} proved on these shapes, for programs of any length",
@@ -96,23 +102,25 @@ impl Report {
             Consistency::None if self.promises == "none" => "nothing is promised".to_owned(),
             Consistency::None => format!("{} is neither proved nor tested", self.promises),
         };
-        row("consistency", &consistency)?;
+        row(f, "consistency", &consistency)?;
         if let Some(suite) = &self.litmus {
             let text = format!(
                 "{} tests in {} placements, cold and with up to {} warm copies; {} placements disturbed too",
                 suite.tests, suite.placements, suite.bounds.warm, suite.disturbed
             );
-            row("litmus", &text)?;
+            row(f, "litmus", &text)?;
         }
         match self.timestamps {
             Timestamps::None => {}
             Timestamps::Unbounded => row(
+                f,
                 "timestamps",
                 "unbounded for safety; bounded, with leases of 1, for deadlock, progress and coverage",
             )?,
-            Timestamps::Bounded => row("timestamps", "bounded, with leases of 1")?,
+            Timestamps::Bounded => row(f, "timestamps", "bounded, with leases of 1")?,
         }
         row(
+            f,
             "progress",
             match (self.progress, self.fair) {
                 (true, true) => {
@@ -123,11 +131,12 @@ impl Report {
             },
         )?;
         match self.uncovered.len() {
-            0 => row("coverage", "every handler fired")?,
-            count => row("coverage", &format!("{count} never fired:"))?,
+            0 => row(f, "coverage", "every handler fired")?,
+            count => row(f, "coverage", &format!("{count} never fired:"))?,
         }
         for handler in &self.uncovered {
             row(
+                f,
                 "",
                 &format!(
                     "{}  {}: {}",
@@ -136,6 +145,7 @@ impl Report {
             )?;
         }
         row(
+            f,
             "certificate",
             &self
                 .reason

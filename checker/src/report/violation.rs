@@ -50,7 +50,7 @@ pub struct Violation {
     pub kind: Kind,
     /// What went wrong.
     pub message: String,
-    /// The shape on which.
+    /// The shape on which it went wrong.
     #[serde(serialize_with = "dimensions", deserialize_with = "shape")]
     pub shape: Shape,
     /// The controllers that take part, from the L1s up.
@@ -69,14 +69,24 @@ pub struct Violation {
 pub struct TraceStep {
     /// The controller that takes it, if one does.
     pub node: Option<String>,
-    /// What happens to it.
+    /// The event that the controller takes.
     pub event: String,
     /// The sender, if that is a message.
     pub from: Option<String>,
-    /// What it does and what changes.
+    /// What the controller does, and what changes.
     pub changes: Vec<String>,
     /// The handler's file and line.
     pub source: Option<String>,
+}
+
+impl TraceStep {
+    /// The event without its fields, which the sender's changes already show.
+    pub(crate) fn label(&self) -> String {
+        match (self.event.split_once('('), self.event.rsplit_once(')')) {
+            (Some((name, _)), Some((_, line))) => format!("{name}{line}"),
+            _ => self.event.clone(),
+        }
+    }
 }
 
 pub(super) fn dimensions<S: Serializer>(shape: &Shape, serializer: S) -> Result<S::Ok, S::Error> {

@@ -2,11 +2,9 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::violation::{TraceStep, Violation};
+use cohesim_text::table::{Table, display_width, padded};
 
-fn width(text: &str) -> usize {
-    text.chars().count()
-}
+use super::violation::Violation;
 
 impl Display for Violation {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -16,28 +14,20 @@ impl Display for Violation {
             write!(f, "on {}, ", self.shape)?;
         }
         writeln!(f, "in {} steps:\n", self.steps.len())?;
-        let cells = |step: &TraceStep| {
-            [&step.source, &step.node, &Some(step.event.clone())]
-                .map(|cell| cell.clone().unwrap_or_default())
+        let mut table = Table {
+            labels: 4,
+            rows: Vec::new(),
         };
-        let [source, node, event] = [0, 1, 2].map(|column| {
-            self.steps
-                .iter()
-                .map(|step| width(&cells(step)[column]))
-                .max()
-                .unwrap_or(0)
-        });
-        for (index, step) in self.steps.iter().enumerate() {
+        for step in &self.steps {
+            let [source, node] =
+                [&step.source, &step.node].map(|it| it.clone().unwrap_or_default());
+            table.row([source, node, step.event.clone(), step.changes.join("; ")]);
+        }
+        for (index, line) in table.to_string().lines().enumerate() {
             if self.cycle == Some(index) {
                 writeln!(f, "     and then, for ever:")?;
             }
-            let [a, b, c] = cells(step);
-            let line = format!(
-                "{:3}  {a:source$}  {b:node$}  {c:event$}  {}",
-                index + 1,
-                step.changes.join("; ")
-            );
-            writeln!(f, "{}", line.trim_end())?;
+            writeln!(f, "{:3}  {line}", index + 1)?;
         }
         writeln!(f, "     ✗ {}", self.message)?;
         self.waiting
@@ -54,22 +44,15 @@ impl Display for Violation {
 impl Violation {
     /// One column for each node; a message is drawn at the step where it arrives.
     fn chart(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let label = |step: &TraceStep| match step.event.split_once('(') {
-            Some((name, rest)) => format!(
-                "{name}{}",
-                rest.rsplit_once(')').map_or("", |(_, line)| line)
-            ),
-            None => step.event.clone(),
-        };
         let arrows = self
             .steps
             .iter()
             .filter(|step| step.from.is_some())
-            .map(|step| width(&label(step)) + 6);
+            .map(|step| display_width(&step.label()) + 6);
         let gap = self
             .nodes
             .iter()
-            .map(|node| width(node) + 2)
+            .map(|node| display_width(node) + 2)
             .chain(arrows)
             .max()
             .unwrap_or(0)
@@ -85,7 +68,7 @@ impl Violation {
             "     {}",
             self.nodes
                 .iter()
-                .map(|node| format!("{node:gap$}"))
+                .map(|node| padded(node, gap))
                 .collect::<String>()
                 .trim_end()
         )?;
@@ -99,12 +82,15 @@ impl Violation {
                     row[left + 1..right].fill('─');
                     row[if from < to { right - 1 } else { left + 1 }] =
                         if from < to { '▶' } else { '◀' };
-                    (left + 3, format!(" {} ", label(step)))
+                    (left + 3, format!(" {} ", step.label()))
                 }
-                (_, Some(at)) => (at, format!("● {} ", label(step))),
+                (_, Some(at)) => (at, format!("● {} ", step.label())),
                 (_, None) => (0, format!("═ {} ", step.event)),
             };
-            row.splice(start..row.len().min(start + width(&text)), text.chars());
+            row.splice(
+                start..row.len().min(start + display_width(&text)),
+                text.chars(),
+            );
             writeln!(f, "{:3}  {}", index + 1, String::from_iter(row).trim_end())?;
         }
         Ok(())

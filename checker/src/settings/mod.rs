@@ -6,4 +6,4 @@ mod resources;
 
 pub use bounds::Bounds;
 pub use options::{Engine, Listener, Options, Progress};
-pub use resources::{Halt, ResourceLimits, most_of_free_memory, on_threads};
+pub use resources::{Halt, ResourceLimits, most_of_free_memory, on_threads, thread_pool};

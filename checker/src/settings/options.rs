@@ -1,4 +1,4 @@
-//! What to check, and with which means.
+//! The options of a check.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use cohesim_protocols::Shape;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Engine {
-    /// The table-driven one.
+    /// The table-driven search.
     #[default]
     Native,
     /// Stateright, driving the plain step function on one thread. It keeps only a fingerprint of
@@ -24,7 +24,7 @@ pub enum Engine {
 pub struct Progress<'a> {
     /// What is being done.
     pub task: &'a str,
-    /// The shape on which.
+    /// The shape that the task runs on.
     pub shape: Shape,
     /// The states that this task has reached.
     pub states: u64,
@@ -66,7 +66,7 @@ pub struct Options {
     pub cache: Option<PathBuf>,
     /// Once this is set, the check ends as incomplete.
     pub interrupted: Arc<AtomicBool>,
-    /// Who hears of progress.
+    /// The listener that is told of progress.
     pub listener: Option<Listener>,
 }
 

@@ -26,12 +26,14 @@ impl From<Halt> for Incomplete {
     fn from(halt: Halt) -> Self {
         match halt {
             Halt::Interrupted => Self::Cancelled,
-            _ => Self::Size("its search reached the memory limit"),
+            Halt::Memory(_) | Halt::Refused | Halt::Failed(_) => {
+                Self::Size("its search reached the memory limit")
+            }
         }
     }
 }
 
-/// A running task's limits, and its line to the listener.
+/// A running task's limits, and the name under which it reports progress.
 #[derive(Clone, Copy)]
 pub struct ResourceLimits<'a> {
     pub options: &'a Options,
@@ -73,9 +75,14 @@ impl<'a> ResourceLimits<'a> {
     }
 }
 
+pub fn thread_pool(threads: usize) -> Result<rayon::ThreadPool, Halt> {
+    let builder = rayon::ThreadPoolBuilder::new().num_threads(threads);
+    builder.build().map_err(|_| Halt::Refused)
+}
+
 /// Runs `work` in a pool of the options' threads, or in the global pool if the system refuses them.
 pub fn on_threads<T: Send>(options: &Options, work: impl FnOnce() -> T + Send) -> T {
-    match (rayon::ThreadPoolBuilder::new().num_threads(options.threads)).build() {
+    match thread_pool(options.threads) {
         Ok(pool) => pool.install(work),
         Err(_) => work(),
     }

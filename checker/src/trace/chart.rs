@@ -1,8 +1,7 @@
 //! A run as a message sequence chart, in SVG.
 
-use std::fmt::{self, Display, Formatter};
-
-use html_escape::encode_text;
+use cohesim_text::svg::{Anchor, Element};
+use cohesim_text::table::display_width;
 
 use crate::report::{TraceStep, Violation};
 
@@ -28,7 +27,7 @@ impl Violation {
             cycle: self.cycle,
             ending: ending.collect(),
         }
-        .to_string()
+        .to_svg()
     }
 }
 
@@ -42,28 +41,64 @@ pub struct Chart<'a> {
 }
 
 fn width(text: &str) -> f64 {
-    text.chars().count() as f64 * CHARACTER
-}
-
-/// An event without its fields, which the sender's notes show.
-fn label(step: &TraceStep) -> String {
-    match (step.event.split_once('('), step.event.rsplit_once(')')) {
-        (Some((name, _)), Some((_, line))) => format!("{name}{line}"),
-        _ => step.event.clone(),
-    }
+    display_width(text) as f64 * CHARACTER
 }
 
 fn half_width(step: &TraceStep) -> f64 {
-    width(&label(step)) / 2.0 + 8.0
+    width(&step.label()) / 2.0 + 8.0
 }
 
-fn text(f: &mut Formatter<'_>, x: f64, y: f64, style: &str, text: &str) -> fmt::Result {
-    writeln!(
-        f,
-        r#"<text x="{x:.1}" y="{:.1}" {style}>{}</text>"#,
-        y + 4.0,
-        encode_text(text)
-    )
+fn widest<'t>(texts: impl Iterator<Item = &'t String>) -> f64 {
+    texts.map(|text| width(text)).fold(0.0, f64::max)
+}
+
+/// Where the columns and rows of a chart lie, in pixels.
+struct Layout {
+    /// The distance between two lifelines.
+    gap: f64,
+    /// The left edges of the steps' changes and of their sources, and the right edge of all.
+    changes: f64,
+    sources: f64,
+    right: f64,
+    /// The top of each step's row, and last the bottom of them all.
+    tops: Vec<f64>,
+}
+
+impl Layout {
+    fn new(chart: &Chart<'_>) -> Self {
+        let steps = || chart.steps.iter();
+        let boxes = steps().filter(|step| step.node.is_some()).map(half_width);
+        let widest_box = 2.0 * boxes.fold(40.0, f64::max);
+        let gap = widest_box.max(widest(chart.nodes.iter())) + 56.0;
+        let changes = MARGIN + chart.nodes.len().max(1) as f64 * gap + 10.0;
+        let sources = changes + widest(steps().flat_map(|step| &step.changes)) + 20.0;
+        let rows = sources + widest(steps().flat_map(|step| &step.source));
+        let captions = MARGIN + widest(chart.ending.iter().chain([&chart.title]));
+        let mut tops = vec![72.0];
+        for (index, step) in steps().enumerate() {
+            let heading = if chart.cycle == Some(index) {
+                LINE
+            } else {
+                0.0
+            };
+            tops.push(tops[index] + heading + (step.changes.len() as f64 * LINE + 12.0).max(42.0));
+        }
+        Self {
+            gap,
+            changes,
+            sources,
+            right: rows.max(captions) + 20.0,
+            tops,
+        }
+    }
+
+    fn lifeline(&self, node: usize) -> f64 {
+        MARGIN + (node as f64 + 0.5) * self.gap
+    }
+
+    fn middle(&self, step: usize) -> f64 {
+        (self.tops[step] + self.tops[step + 1]) / 2.0
+    }
 }
 
 impl Chart<'_> {
@@ -90,175 +125,97 @@ impl Chart<'_> {
         }
         messages
     }
-}
 
-impl Display for Chart<'_> {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let boxes = self
-            .steps
-            .iter()
-            .filter(|step| step.node.is_some())
-            .map(half_width);
-        let gap = 2.0
-            * boxes
-                .chain(self.nodes.iter().map(|node| width(node) / 2.0))
-                .fold(40.0, f64::max)
-            + 56.0;
-        let column = |index: usize| MARGIN + (index as f64 + 0.5) * gap;
-        let x_of = |step: &TraceStep| {
-            self.nodes
-                .iter()
-                .position(|node| Some(node) == step.node.as_ref())
-                .map(column)
-        };
-        let notes = MARGIN + self.nodes.len().max(1) as f64 * gap + 10.0;
-        let sources = notes
-            + self
-                .steps
-                .iter()
-                .flat_map(|step| &step.changes)
-                .map(|change| width(change))
-                .fold(0.0, f64::max)
-            + 20.0;
-        let right = sources
-            + self
-                .steps
-                .iter()
-                .flat_map(|step| &step.source)
-                .map(|source| width(source))
-                .fold(0.0, f64::max);
-        let right = self
-            .ending
-            .iter()
-            .chain([&self.title])
-            .map(|line| MARGIN + width(line))
-            .fold(right, f64::max)
-            + 20.0;
-        // The top of each step's row, and last the bottom of them all.
-        let mut tops = vec![72.0];
-        for (index, step) in self.steps.iter().enumerate() {
-            let heading = if self.cycle == Some(index) { LINE } else { 0.0 };
-            tops.push(tops[index] + heading + (step.changes.len() as f64 * LINE + 12.0).max(42.0));
-        }
-        let bottom = tops[self.steps.len()];
-        let y_of = |index: usize| (tops[index] + tops[index + 1]) / 2.0;
+    pub fn to_svg(&self) -> String {
+        let layout = Layout::new(self);
+        let bottom = layout.tops[self.steps.len()];
         let height = bottom + 24.0 + self.ending.len() as f64 * (LINE + 3.0);
-
-        writeln!(
-            f,
-            r#"<svg xmlns="http://www.w3.org/2000/svg" width="{right:.0}" height="{height:.0}" viewBox="0 0 {right:.0} {height:.0}" font-family="DejaVu Sans Mono, Menlo, Consolas, monospace" font-size="12">
-<marker id="arrival" markerWidth="9" markerHeight="8" refX="9" refY="4" orient="auto" markerUnits="userSpaceOnUse"><path d="M0 0L9 4L0 8z" fill="{BLUE}"/></marker>
-<rect width="100%" height="100%" fill="white"/>"#
-        )?;
-        text(f, MARGIN, 20.0, r#"font-weight="bold""#, &self.title)?;
-        for index in 0..self.steps.len() {
+        let mut svg = Element::picture(&self.title, [layout.right, height])
+            .font("DejaVu Sans Mono, Menlo, Consolas, monospace", 12)
+            .child(Element::arrowhead("arrival", BLUE))
+            .child(Element::label([MARGIN, 20.0], Anchor::Start, &self.title).bold());
+        for (index, row) in layout.tops.windows(2).enumerate() {
             let repeats = self.cycle.is_some_and(|cycle| cycle <= index);
-            let fill =
-                [["#f5f7f8", "white"], ["#fff3e0", "#fff9f0"]][usize::from(repeats)][index % 2];
-            let (top, height) = (tops[index], tops[index + 1] - tops[index]);
-            writeln!(
-                f,
-                r#"<rect y="{top}" width="100%" height="{height}" fill="{fill}"/>"#
-            )?;
+            let fills = [["#f5f7f8", "white"], ["#fff3e0", "#fff9f0"]][usize::from(repeats)];
+            let stripe = Element::rectangle([0.0, row[0], layout.right, row[1] - row[0]]);
+            svg.add(stripe.fill(fills[index % 2]));
         }
         for (index, node) in self.nodes.iter().enumerate() {
-            text(
-                f,
-                column(index),
-                54.0,
-                r#"text-anchor="middle" font-weight="bold""#,
-                node,
-            )?;
-            writeln!(
-                f,
-                r#"<path d="M{:.1} 64V{bottom}" stroke="{GREY}"/>"#,
-                column(index)
-            )?;
+            let x = layout.lifeline(index);
+            svg.add(Element::label([x, 54.0], Anchor::Middle, node).bold());
+            svg.add(Element::line([x, 64.0], [x, bottom]).stroke(GREY, 1.0));
         }
-        for (count, [sent, taken]) in self.messages().into_iter().enumerate() {
-            let (Some(from), Some(to)) = (x_of(&self.steps[sent]), x_of(&self.steps[taken])) else {
-                continue;
-            };
-            // Across below the sender's box, then down the gutter beside the receiver: past no box.
-            let side = if from < to { -1.0 } else { 1.0 };
-            let gutter = to + side * (gap / 2.0 - 9.0 + (count % 4) as f64 * 6.0);
-            let (start, end) = (
-                from - side * 8.0,
-                to + side * half_width(&self.steps[taken]),
-            );
-            let (y0, y1) = (y_of(sent) + HALF_BOX, y_of(taken));
-            let across = y0 + 6.0 + (count % 3) as f64 * 4.0;
-            let inward = -side * 6.0;
-            let onward = if from == to { -inward } else { inward };
-            writeln!(
-                f,
-                r#"<path d="M{start:.1} {y0}V{:.1}q0 6 {onward} 6H{:.1}q{onward} 0 {onward} 6V{:.1}q0 6 {inward} 6H{end:.1}" fill="none" stroke="{BLUE}" stroke-width="1.4" marker-end="url(#arrival)"/>"#,
-                across - 6.0,
-                gutter - onward,
-                y1 - 6.0
-            )?;
+        let messages = self.messages().into_iter().enumerate();
+        for arrow in messages.filter_map(|(count, steps)| self.arrow(&layout, count, steps)) {
+            svg.add(arrow);
         }
-        for (index, step) in self.steps.iter().enumerate() {
-            let (y, grey) = (y_of(index), format!(r#"fill="{GREY}""#));
-            text(
-                f,
-                30.0,
-                y,
-                &format!(r#"text-anchor="end" {grey}"#),
-                &(index + 1).to_string(),
-            )?;
-            if self.cycle == Some(index) {
-                text(
-                    f,
-                    8.0,
-                    tops[index] + 8.0,
-                    &format!(r#"fill="{RED}""#),
-                    "for ever:",
-                )?;
-            }
-            let (x, half) = x_of(step).map_or(
-                (
-                    (MARGIN + notes) / 2.0,
-                    half_width(step).max((notes - MARGIN) / 2.0 - 10.0),
-                ),
-                |x| (x, half_width(step)),
-            );
-            let fill = match (&step.node, &step.from) {
-                (None, _) => "#eceff1",
-                (_, None) => "#fff9c4",
-                _ => "#e3f2fd",
-            };
-            writeln!(
-                f,
-                r#"<rect x="{:.1}" y="{}" width="{:.1}" height="{}" rx="5" fill="{fill}" stroke="{GREY}"/>"#,
-                x - half,
-                y - HALF_BOX,
-                2.0 * half,
-                2.0 * HALF_BOX
-            )?;
-            text(f, x, y, r#"text-anchor="middle""#, &label(step))?;
-            for (row, change) in step.changes.iter().enumerate() {
-                text(
-                    f,
-                    notes,
-                    y + (row as f64 - (step.changes.len() - 1) as f64 / 2.0) * LINE,
-                    "",
-                    change,
-                )?;
-            }
-            step.source
-                .iter()
-                .try_for_each(|source| text(f, sources, y, &grey, source))?;
-        }
+        (0..self.steps.len()).for_each(|index| self.draw_step(&layout, index, &mut svg));
         for (row, line) in self.ending.iter().enumerate() {
-            text(
-                f,
-                MARGIN,
-                bottom + 18.0 + row as f64 * (LINE + 3.0),
-                &format!(r#"fill="{RED}""#),
-                line,
-            )?;
+            let y = bottom + 18.0 + row as f64 * (LINE + 3.0);
+            svg.add(Element::label([MARGIN, y], Anchor::Start, line).fill(RED));
         }
-        writeln!(f, "</svg>")
+        svg.to_file()
+    }
+
+    /// The lifeline of the controller that takes a step, if one does.
+    fn lifeline_of(&self, layout: &Layout, step: usize) -> Option<f64> {
+        let node = self.steps[step].node.as_ref()?;
+        Some(layout.lifeline(self.nodes.iter().position(|it| it == node)?))
+    }
+
+    /// A message runs across below the sender's box, then down the gutter beside the receiver, so it
+    /// crosses no box. `count` staggers it against the messages before.
+    fn arrow(&self, layout: &Layout, count: usize, [sent, taken]: [usize; 2]) -> Option<Element> {
+        let from = self.lifeline_of(layout, sent)?;
+        let to = self.lifeline_of(layout, taken)?;
+        let side = if from < to { -1.0 } else { 1.0 };
+        let gutter = to + side * (layout.gap / 2.0 - 9.0 + (count % 4) as f64 * 6.0);
+        let (start, end) = (
+            from - side * 8.0,
+            to + side * half_width(&self.steps[taken]),
+        );
+        let top = layout.middle(sent) + HALF_BOX;
+        let inward = -side * 6.0;
+        let onward = if from == to { -inward } else { inward };
+        let path = format!(
+            "M{start:.1} {top}V{:.1}q0 6 {onward} 6H{:.1}q{onward} 0 {onward} 6V{:.1}q0 6 {inward} 6H{end:.1}",
+            top + (count % 3) as f64 * 4.0,
+            gutter - onward,
+            layout.middle(taken) - 6.0
+        );
+        let line = Element::path(path).fill("none").stroke(BLUE, 1.4);
+        Some(line.set("marker-end", "url(#arrival)"))
+    }
+
+    fn draw_step(&self, layout: &Layout, index: usize, svg: &mut Element) {
+        let (step, y) = (&self.steps[index], layout.middle(index));
+        svg.add(Element::label([30.0, y], Anchor::End, &(index + 1).to_string()).fill(GREY));
+        if self.cycle == Some(index) {
+            let corner = [8.0, layout.tops[index] + 8.0];
+            svg.add(Element::label(corner, Anchor::Start, "for ever:").fill(RED));
+        }
+        // A step that no controller takes spans all the lifelines.
+        let (x, half) = match self.lifeline_of(layout, index) {
+            Some(x) => (x, half_width(step)),
+            None => {
+                let half = (layout.changes - MARGIN) / 2.0;
+                (MARGIN + half, half_width(step).max(half - 10.0))
+            }
+        };
+        let fill = match (&step.node, &step.from) {
+            (None, _) => "#eceff1",
+            (_, None) => "#fff9c4",
+            _ => "#e3f2fd",
+        };
+        let frame = Element::rectangle([x - half, y - HALF_BOX, 2.0 * half, 2.0 * HALF_BOX]);
+        svg.add(frame.set("rx", 5).fill(fill).stroke(GREY, 1.0));
+        svg.add(Element::label([x, y], Anchor::Middle, &step.label()));
+        for (row, change) in step.changes.iter().enumerate() {
+            let y = y + (row as f64 - (step.changes.len() - 1) as f64 / 2.0) * LINE;
+            svg.add(Element::label([layout.changes, y], Anchor::Start, change));
+        }
+        if let Some(source) = &step.source {
+            svg.add(Element::label([layout.sources, y], Anchor::Start, source).fill(GREY));
+        }
     }
 }

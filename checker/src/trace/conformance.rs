@@ -1,4 +1,5 @@
-//! Confirming that a run seen elsewhere, such as in the timing model, is a path of the checker.
+//! Trace validation: confirming that a run seen elsewhere, such as in the timing model, is a path
+//! of the checker.
 
 use cohesim_protocols::ir::{HandlerId, Trigger};
 use cohesim_protocols::{ControllerId, Line, OpClass, Protocol, Shape};
@@ -14,7 +15,7 @@ use crate::settings::Options;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Observed {
-    /// Who took it.
+    /// The controller that took the step.
     pub controller: ControllerId,
     /// The kind of event.
     pub trigger: Trigger,

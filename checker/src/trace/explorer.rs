@@ -1,4 +1,5 @@
-//! Stateright's explorer on the plain step function, with states and steps in words.
+//! An interactive explorer: stateright's web page on the plain machine, with states and steps in
+//! words.
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -45,7 +46,7 @@ impl Explorer {
     /// Serves [`Options::shape`], or else the protocol's first. Port 0 asks for any free one.
     pub fn start(protocol: &Protocol, options: &Options, port: u16) -> Result<Self, ExploreError> {
         let shape = shapes::first(protocol, options);
-        let model = Explored(Arc::new(System::new(protocol, shape, options)?));
+        let model = ExplorerModel(Arc::new(System::new(protocol, shape, options)?));
         let wanted = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
         let refused = |error| ExploreError::Port(wanted, error);
         // Stateright panics if it cannot bind, so the port is tried first.
@@ -82,28 +83,28 @@ impl Explorer {
     }
 }
 
-struct Explored(Arc<System>);
+struct ExplorerModel(Arc<System>);
 
 /// A state, or why the move that led here fails. It is shown through `Debug`.
 #[derive(Clone)]
-struct Place {
+struct ShownState {
     system: Arc<System>,
     state: Result<State, String>,
 }
 
-impl PartialEq for Place {
+impl PartialEq for ShownState {
     fn eq(&self, other: &Self) -> bool {
         self.state == other.state
     }
 }
 
-impl Hash for Place {
+impl Hash for ShownState {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         self.state.hash(hasher);
     }
 }
 
-/// A move, by its place among [`Place::steps`].
+/// A move, by its index among [`ShownState::steps`].
 #[derive(Clone, PartialEq)]
 struct Choice {
     index: usize,
@@ -116,11 +117,11 @@ impl fmt::Debug for Choice {
     }
 }
 
-fn marked(failure: &Failure) -> String {
+fn failure_line(failure: &Failure) -> String {
     format!("✗ {}: {}", failure.kind, failure.message)
 }
 
-impl Place {
+impl ShownState {
     fn steps(&self) -> Vec<Step> {
         self.state.as_ref().map_or(Vec::new(), |state| {
             self.system.steps(state, self.system.bounded_times())
@@ -133,19 +134,19 @@ impl Place {
                 .system
                 .state_failure(state, self.system.bounded_times())
                 .as_ref()
-                .map(marked),
+                .map(failure_line),
             Err(failure) => Some(failure.clone()),
         }
     }
 
-    fn told(&self, step: &Step) -> TraceStep {
+    fn narrated(&self, step: &Step) -> TraceStep {
         let mut narrator = Narrator::new(&self.system);
         (self.state.iter()).for_each(|state| narrator.step(state, step));
         narrator.steps()[0].clone()
     }
 }
 
-impl fmt::Debug for Place {
+impl fmt::Debug for ShownState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.failure()
             .iter()
@@ -210,25 +211,26 @@ impl fmt::Debug for Place {
     }
 }
 
-impl Model for Explored {
-    type State = Place;
+impl Model for ExplorerModel {
+    type State = ShownState;
     type Action = Choice;
 
-    fn init_states(&self) -> Vec<Place> {
-        vec![Place {
+    fn init_states(&self) -> Vec<ShownState> {
+        vec![ShownState {
             system: Arc::clone(&self.0),
             state: Ok(self.0.initial()),
         }]
     }
 
-    fn actions(&self, place: &Place, actions: &mut Vec<Choice>) {
-        for (index, step) in place.steps().iter().enumerate() {
+    fn actions(&self, shown: &ShownState, actions: &mut Vec<Choice>) {
+        for (index, step) in shown.steps().iter().enumerate() {
             if step.state().is_some() || step.failure().is_some() {
-                let told = place.told(step);
-                let mut label = told.node.into_iter().chain([told.event]).join(": ");
+                let narrated = shown.narrated(step);
+                let mut label = narrated.node.into_iter().chain([narrated.event]).join(": ");
                 // Two moves may differ only in the value that they write.
                 label.extend(
-                    told.changes
+                    narrated
+                        .changes
                         .iter()
                         .filter(|change| change.contains(" writes "))
                         .map(|change| format!(" ({change})")),
@@ -238,24 +240,27 @@ impl Model for Explored {
         }
     }
 
-    fn next_state(&self, place: &Place, choice: Choice) -> Option<Place> {
-        let step = place.steps().into_iter().nth(choice.index)?;
+    fn next_state(&self, shown: &ShownState, choice: Choice) -> Option<ShownState> {
+        let step = shown.steps().into_iter().nth(choice.index)?;
         let state = step
             .state()
             .cloned()
             .map(Ok)
-            .or(step.failure().map(marked).map(Err))?;
-        Some(Place {
+            .or(step.failure().map(failure_line).map(Err))?;
+        Some(ShownState {
             system: Arc::clone(&self.0),
             state,
         })
     }
 
-    fn format_step(&self, place: &Place, choice: Choice) -> Option<String> {
-        let told = place.told(place.steps().get(choice.index)?);
+    fn format_step(&self, shown: &ShownState, choice: Choice) -> Option<String> {
+        let narrated = shown.narrated(shown.steps().get(choice.index)?);
         let (source, changes) = (
-            told.source.map(|source| format!(" ({source})")),
-            told.changes.iter().map(|change| format!("  {change}\n")),
+            narrated.source.map(|source| format!(" ({source})")),
+            narrated
+                .changes
+                .iter()
+                .map(|change| format!("  {change}\n")),
         );
         let heading = format!(
             "{}{}\n{}",
@@ -263,15 +268,15 @@ impl Model for Explored {
             source.unwrap_or_default(),
             changes.format("")
         );
-        Some(format!("{heading}\n{:?}", self.next_state(place, choice)?))
+        Some(format!("{heading}\n{:?}", self.next_state(shown, choice)?))
     }
 
-    fn as_svg(&self, path: Path<Place, Choice>) -> Option<String> {
+    fn as_svg(&self, path: Path<ShownState, Choice>) -> Option<String> {
         let fabric = &self.0.fabric;
         let (mut narrator, ending) = (Narrator::new(&self.0), path.last_state().failure());
-        for (place, choice) in path.into_vec() {
+        for (shown, choice) in path.into_vec() {
             if let Some(choice) = choice {
-                narrator.step(place.state.as_ref().ok()?, place.steps().get(choice.index)?);
+                narrator.step(shown.state.as_ref().ok()?, shown.steps().get(choice.index)?);
             }
         }
         let chart = Chart {
@@ -284,13 +289,13 @@ impl Model for Explored {
             cycle: None,
             ending: ending.into_iter().collect(),
         };
-        Some(chart.to_string())
+        Some(chart.to_svg())
     }
 
     fn properties(&self) -> Vec<Property<Self>> {
         vec![Property::always(
             "safe and free of deadlock",
-            |_, place: &Place| place.failure().is_none(),
+            |_, shown: &ShownState| shown.failure().is_none(),
         )]
     }
 }

@@ -7,6 +7,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use xxhash_rust::xxh3::xxh3_64;
 
+pub const MANIFEST: &str = "checkpoint.json";
+
 /// Rises whenever a search is found to have missed something. A checkpoint's results are then void.
 pub const SEARCHES: u32 = 1;
 
@@ -16,7 +18,7 @@ const FORMAT: u32 = 1;
 #[derive(Serialize, Deserialize)]
 struct File<'a> {
     format: u32,
-    /// Of the text of `contents`.
+    /// The checksum of the text of `contents`.
     checksum: String,
     #[serde(borrow)]
     contents: &'a RawValue,
@@ -30,14 +32,14 @@ pub struct Manifest {
     pub work: BTreeMap<String, String>,
     /// The result of each stage that has passed.
     pub passed: BTreeMap<String, Value>,
-    pub search: Option<Search>,
+    pub search: Option<SavedSearch>,
 }
 
-/// The search whose states are in the other file.
+/// The search whose states are in the checkpoint's file of states.
 #[derive(Serialize, Deserialize)]
-pub struct Search {
+pub struct SavedSearch {
     pub shape: String,
-    pub levels: Levels,
+    pub levels: SavedLevels,
     /// How much of that file counts, and its checksum. The rest is from a save that was cut short.
     pub bytes: u64,
     pub checksum: String,
@@ -45,11 +47,11 @@ pub struct Search {
 
 /// A search between two levels.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Levels {
-    /// How many states each has. The last has not been expanded.
+pub struct SavedLevels {
+    /// How many states each level has. The last has not been expanded.
     pub sizes: Vec<u64>,
     pub transitions: u64,
-    /// By handler.
+    /// Whether each handler has fired.
     pub fired: Vec<bool>,
 }
 
@@ -81,8 +83,7 @@ impl Manifest {
         struct Version {
             format: u32,
         }
-        let damaged =
-            |cause: serde_json::Error| format!("is damaged: {}: {cause}", super::MANIFEST);
+        let damaged = |cause: serde_json::Error| format!("is damaged: {MANIFEST}: {cause}");
         let Version { format } = serde_json::from_slice(text).map_err(damaged)?;
         if format != FORMAT {
             return Err(format!(
@@ -93,15 +94,12 @@ impl Manifest {
             checksum, contents, ..
         } = serde_json::from_slice(text).map_err(damaged)?;
         if checksum != hex(xxh3_64(contents.get().as_bytes())) {
-            return Err(format!(
-                "is damaged: {} fails its checksum",
-                super::MANIFEST
-            ));
+            return Err(format!("is damaged: {MANIFEST} fails its checksum"));
         }
         serde_json::from_str(contents.get()).map_err(damaged)
     }
 
-    /// How its work differs from `work`, if it does.
+    /// How the manifest's work differs from `work`, if it does.
     pub fn difference(&self, work: &BTreeMap<String, String>) -> Option<String> {
         let (respect, own) = work
             .iter()

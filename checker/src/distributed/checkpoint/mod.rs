@@ -1,8 +1,8 @@
-//! A check's progress on disk.
+//! Checkpoint and restart: a check's progress on disk.
 //!
 //! A checkpoint is a folder of two files. One holds the states of the search that is under way, and
-//! only grows. The other is a [`Manifest`], which says how much of that counts and is replaced in
-//! one step. So whenever a run ends, and however, the last commit is whole.
+//! only grows. The other is a [`Manifest`], which says how much of the first counts and is replaced
+//! atomically. So whenever a run ends, and however, the last commit is whole.
 
 mod manifest;
 
@@ -17,13 +17,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::Xxh3;
 
-pub use manifest::{Levels, SEARCHES};
+pub use manifest::{SEARCHES, SavedLevels};
 
 use crate::report::CheckError;
 use crate::settings::Halt;
-use manifest::{Manifest, Search, hex};
+use manifest::{MANIFEST, Manifest, SavedSearch, hex};
 
-const MANIFEST: &str = "checkpoint.json";
 const NEXT_MANIFEST: &str = "checkpoint.json.new";
 const STATES: &str = "states.bin";
 
@@ -38,7 +37,7 @@ pub struct Checkpoint {
 }
 
 impl Checkpoint {
-    /// One that is saved every minute.
+    /// A checkpoint that is saved every minute.
     pub fn new(folder: impl Into<PathBuf>) -> Self {
         Self {
             folder: folder.into(),
@@ -47,18 +46,18 @@ impl Checkpoint {
     }
 }
 
-/// Some states of one level. On disk the parcel follows three little-endian 64-bit numbers: the
-/// depth, the writer and its length.
+/// Some states of one level. On disk the batch follows three little-endian 64-bit numbers: the
+/// depth, the writer and the batch's length.
 pub struct Record {
     pub depth: usize,
-    /// Each writer has its own ids.
+    /// The process that encoded the batch. Each has its own ids.
     pub writer: usize,
-    pub parcel: Vec<u8>,
+    pub batch: Vec<u8>,
 }
 
 /// An open checkpoint, which no other run can open.
-pub struct Journal {
-    checkpoint: Checkpoint,
+pub struct OpenCheckpoint {
+    settings: Checkpoint,
     manifest: Manifest,
     states: File,
     /// How far the states have been read back, how far they have been written, and their checksum.
@@ -66,18 +65,15 @@ pub struct Journal {
     written: u64,
     checksum: Box<Xxh3>,
     last_save: Instant,
-    /// Whether anything was taken from it.
+    /// Whether any result or level was taken from the checkpoint.
     pub has_resumed: bool,
 }
 
-impl Journal {
-    /// Changes nothing in a folder that it refuses.
-    pub fn open(
-        checkpoint: Checkpoint,
-        work: BTreeMap<String, String>,
-    ) -> Result<Self, CheckError> {
-        let folder = checkpoint.folder.clone();
-        Self::try_open(checkpoint, work).map_err(|refusal| CheckError::Checkpoint {
+impl OpenCheckpoint {
+    /// Opens or creates a checkpoint. A folder that is refused stays as it was.
+    pub fn open(settings: Checkpoint, work: BTreeMap<String, String>) -> Result<Self, CheckError> {
+        let folder = settings.folder.clone();
+        Self::try_open(settings, work).map_err(|refusal| CheckError::Checkpoint {
             folder,
             cause: match refusal {
                 Refusal::Unfit(cause) => cause,
@@ -86,8 +82,8 @@ impl Journal {
         })
     }
 
-    fn try_open(checkpoint: Checkpoint, work: BTreeMap<String, String>) -> Result<Self, Refusal> {
-        let (folder, unfit) = (&checkpoint.folder, |cause: &str| {
+    fn try_open(settings: Checkpoint, work: BTreeMap<String, String>) -> Result<Self, Refusal> {
+        let (folder, unfit) = (&settings.folder, |cause: &str| {
             Err(Refusal::Unfit(cause.to_owned()))
         });
         if folder.is_file() {
@@ -147,8 +143,8 @@ impl Journal {
             manifest => manifest,
         };
         let is_new = manifest.is_none();
-        let mut journal = Self {
-            checkpoint,
+        let mut this = Self {
+            settings,
             manifest: manifest.unwrap_or(Manifest::new(work)),
             states,
             read: 0,
@@ -158,10 +154,10 @@ impl Journal {
             has_resumed: false,
         };
         match is_new {
-            true => journal.commit()?,
-            false => journal.verify()?,
+            true => this.commit()?,
+            false => this.verify()?,
         }
-        Ok(journal)
+        Ok(this)
     }
 
     fn verify(&mut self) -> Result<(), Refusal> {
@@ -181,30 +177,30 @@ impl Journal {
     }
 
     pub fn is_due(&self) -> bool {
-        self.last_save.elapsed() >= self.checkpoint.every
+        self.last_save.elapsed() >= self.settings.every
     }
 
     /// The result of a stage, if it has passed.
-    pub fn recall<T: DeserializeOwned>(&mut self, stage: &str) -> Option<T> {
+    pub fn passed_result<T: DeserializeOwned>(&mut self, stage: &str) -> Option<T> {
         let result = T::deserialize(self.manifest.passed.get(stage)?).ok()?;
         self.has_resumed = true;
         Some(result)
     }
 
-    /// Commits the result of a stage. No search is under way then, so its states go.
-    pub fn pass(&mut self, stage: &str, result: &impl Serialize) -> Result<(), Halt> {
-        let pass = |journal: &mut Self| {
-            (journal.manifest.passed).insert(stage.to_owned(), serde_json::to_value(result)?);
-            (journal.manifest.search, journal.read, journal.written) = (None, 0, 0);
-            journal.checksum.reset();
-            journal.commit()?;
-            journal.states.set_len(0)
+    /// Commits the result of a stage. No search is under way then, so the saved states are dropped.
+    pub fn record_pass(&mut self, stage: &str, result: &impl Serialize) -> Result<(), Halt> {
+        let save = |this: &mut Self| {
+            (this.manifest.passed).insert(stage.to_owned(), serde_json::to_value(result)?);
+            (this.manifest.search, this.read, this.written) = (None, 0, 0);
+            this.checksum.reset();
+            this.commit()?;
+            this.states.set_len(0)
         };
-        pass(self).map_err(|cause| self.failure("saved", &cause))
+        save(self).map_err(|cause| self.failure("saved", &cause))
     }
 
     /// How far the search of `shape` has come.
-    pub fn levels(&mut self, shape: Shape) -> Levels {
+    pub fn levels(&mut self, shape: Shape) -> SavedLevels {
         let search = self.manifest.search.as_ref();
         let search = search.filter(|search| search.shape == shape.to_string());
         self.has_resumed |= search.is_some();
@@ -215,47 +211,47 @@ impl Journal {
 
     /// The next record, if it is of this level.
     pub fn next_record(&mut self, depth: usize) -> Result<Option<Record>, Halt> {
-        let next = |journal: &mut Self| {
+        let next = |this: &mut Self| {
             let mut heading = [[0; 8]; 3];
-            if journal.read >= journal.written {
+            if this.read >= this.written {
                 return Ok(None);
             }
-            journal.states.seek(SeekFrom::Start(journal.read))?;
-            journal.states.read_exact(heading.as_flattened_mut())?;
+            this.states.seek(SeekFrom::Start(this.read))?;
+            this.states.read_exact(heading.as_flattened_mut())?;
             let [own_depth, writer, length] = heading.map(u64::from_le_bytes);
             if own_depth != depth as u64 {
                 return Ok(None);
             }
-            let (writer, mut parcel) = (writer as usize, Vec::new());
-            (&journal.states).take(length).read_to_end(&mut parcel)?;
-            journal.read = journal.states.stream_position()?;
+            let (writer, mut batch) = (writer as usize, Vec::new());
+            (&this.states).take(length).read_to_end(&mut batch)?;
+            this.read = this.states.stream_position()?;
             Ok(Some(Record {
                 depth,
                 writer,
-                parcel,
+                batch,
             }))
         };
         next(self).map_err(|cause| self.failure("read", &cause))
     }
 
-    /// It counts once the levels are committed.
+    /// Writes a record, which counts only once its level is committed.
     pub fn append(&mut self, record: &Record) -> Result<(), Halt> {
-        let heading = [record.depth, record.writer, record.parcel.len()];
+        let heading = [record.depth, record.writer, record.batch.len()];
         let heading = heading.map(|number| (number as u64).to_le_bytes());
-        let append = |journal: &mut Self| {
-            journal.states.seek(SeekFrom::Start(journal.written))?;
-            for bytes in [heading.as_flattened(), &record.parcel] {
-                journal.states.write_all(bytes)?;
-                journal.checksum.update(bytes);
-                journal.written += bytes.len() as u64;
+        let append = |this: &mut Self| {
+            this.states.seek(SeekFrom::Start(this.written))?;
+            for bytes in [heading.as_flattened(), &record.batch] {
+                this.states.write_all(bytes)?;
+                this.checksum.update(bytes);
+                this.written += bytes.len() as u64;
             }
             Ok(())
         };
         append(self).map_err(|cause| self.failure("saved", &cause))
     }
 
-    pub fn commit_levels(&mut self, shape: Shape, levels: Levels) -> Result<(), Halt> {
-        self.manifest.search = Some(Search {
+    pub fn commit_levels(&mut self, shape: Shape, levels: SavedLevels) -> Result<(), Halt> {
+        self.manifest.search = Some(SavedSearch {
             shape: shape.to_string(),
             levels,
             bytes: self.written,
@@ -266,7 +262,7 @@ impl Journal {
     }
 
     fn commit(&mut self) -> io::Result<()> {
-        let folder = &self.checkpoint.folder;
+        let folder = &self.settings.folder;
         let mut next = File::create(folder.join(NEXT_MANIFEST))?;
         next.write_all(&self.manifest.write()?)?;
         next.sync_all()?;
@@ -280,7 +276,7 @@ impl Journal {
     fn failure(&self, action: &str, cause: &io::Error) -> Halt {
         Halt::Failed(format!(
             "the checkpoint in {} could not be {action}: {cause}; the last one saved is intact",
-            self.checkpoint.folder.display()
+            self.settings.folder.display()
         ))
     }
 }
@@ -308,12 +304,15 @@ mod tests {
             (SEARCHES + 1, None),
         ] {
             let folder = tempfile::tempdir().unwrap();
-            let open = || Journal::open(Checkpoint::new(folder.path()), BTreeMap::new());
-            let mut journal = open().unwrap();
-            journal.manifest.searches = searches;
-            journal.pass("stage", &7).unwrap();
-            drop(journal);
-            assert_eq!(open().ok().map(|mut it| it.recall("stage")), recalled);
+            let open = || OpenCheckpoint::open(Checkpoint::new(folder.path()), BTreeMap::new());
+            let mut this = open().unwrap();
+            this.manifest.searches = searches;
+            this.record_pass("stage", &7).unwrap();
+            drop(this);
+            assert_eq!(
+                open().ok().map(|mut it| it.passed_result("stage")),
+                recalled
+            );
         }
     }
 }

@@ -1,45 +1,48 @@
-//! What every worker reads during a round, and what only changes between rounds.
+//! The memoised transition relation, which all workers read during a round without locks.
+//!
+//! It changes only between rounds.
 
-use super::bundles::{Bundles, Code};
-use super::canonical::{Orbits, Scratch};
-use super::expand::expand;
-use super::key::{Packing, mix, width_for};
-use super::menus::Menus;
-use super::mirrors::Mirrors;
-use super::sinks::Listed;
-use super::tables::{Id, Tables};
+use super::symmetry::enumeration::Enumeration;
+use super::symmetry::sorting::{OrbitBuffers, Sorter};
+use super::tables::expand::{Expansion, ListingBuilder, SuccessorBuilder, expand};
+use super::tables::groups::{Code, Groups};
+use super::tables::key::{KeyLayout, mix, width_for};
+use super::tables::parts::{PartTables, ValueId};
+use super::tables::successors::SuccessorTables;
 use crate::model::monitors::witness::Witness;
 use crate::model::system::{Part, System};
 
-pub enum Symmetry {
+pub enum Reduction {
     None,
-    Few(Mirrors),
-    Many(Box<Orbits>),
+    Enumerated(Enumeration),
+    Sorted(Box<Sorter>),
 }
 
-pub struct Shared<'a> {
-    pub tables: Tables<'a>,
-    pub bundles: Bundles,
-    pub menus: Menus,
-    pub symmetry: Symmetry,
-    pub packing: Packing,
-    pub owners: Owners,
-    spare: (Scratch, Vec<Id>),
+pub struct SharedTables<'a> {
+    pub tables: PartTables<'a>,
+    pub groups: Groups,
+    pub successors: SuccessorTables,
+    pub symmetry: Reduction,
+    pub layout: KeyLayout,
+    pub partition: Partition,
+    spare: (OrbitBuffers, Vec<ValueId>),
 }
 
-/// Who stores which state. It follows from the hash, and so from the state's content.
+/// Hash partitioning: which process and shard own a state. That depends on the state's content
+/// alone.
 #[derive(Clone, Copy)]
-pub struct Owners {
+pub struct Partition {
     pub shards: usize,
     pub processes: usize,
-    /// This process.
+    /// The index of this process.
     pub here: usize,
 }
 
-impl Owners {
-    /// The state's shard, or if another process has it, that one's number after the last shard's.
+impl Partition {
+    /// The state's shard, or if another process owns it, the number of shards plus that process's
+    /// index.
     #[inline(always)]
-    pub fn of(self, hash: u64) -> usize {
+    pub fn owner(self, hash: u64) -> usize {
         // The shard's own table does not use these bits.
         let shard = ((hash >> 52) as usize * self.shards) >> 12;
         if self.processes == 1 {
@@ -52,88 +55,102 @@ impl Owners {
     }
 }
 
-impl<'a> Shared<'a> {
-    pub fn new(system: &'a System, uses_symmetry: bool, owners: Owners) -> Self {
-        let tables = Tables::new(system);
-        let bundles = Bundles::new(&tables);
-        let few = || Mirrors::new(system, &bundles).map(Symmetry::Few);
-        let many = || Some(Symmetry::Many(Box::new(Orbits::new(system, &bundles)?)));
+impl<'a> SharedTables<'a> {
+    pub fn new(system: &'a System, uses_symmetry: bool, partition: Partition) -> Self {
+        let tables = PartTables::new(system);
+        let groups = Groups::new(&tables);
+        let few = || Enumeration::new(system, &groups).map(Reduction::Enumerated);
+        let many = || Some(Reduction::Sorted(Box::new(Sorter::new(system, &groups)?)));
         let symmetry = uses_symmetry.then(|| few().or_else(many));
         Self {
-            symmetry: symmetry.flatten().unwrap_or(Symmetry::None),
-            packing: Packing::new(&vec![0; bundles.all.len()]),
-            menus: Menus::new(&tables, &bundles),
+            symmetry: symmetry.flatten().unwrap_or(Reduction::None),
+            layout: KeyLayout::new(&vec![0; groups.all.len()]),
+            successors: SuccessorTables::new(&tables, &groups),
             tables,
-            bundles,
-            owners,
+            groups,
+            partition,
             spare: Default::default(),
         }
     }
 
+    /// As [`expand`], on these tables.
+    #[inline(always)]
+    pub fn expand(
+        &self,
+        codes: &[Code],
+        only_internal: bool,
+        builder: &mut impl SuccessorBuilder,
+    ) -> Option<Expansion> {
+        let tables = (self.tables.system, &self.groups, &self.successors);
+        expand(tables, codes, only_internal, builder)
+    }
+
     /// Makes every table entry that expanding a state needs.
     pub fn prepare(&mut self, codes: &[Code]) {
-        self.menus.fill(&mut self.tables, &mut self.bundles, codes);
-        if let Symmetry::Many(_) = self.symmetry {
-            let mut sink = Listed {
+        self.successors
+            .fill(&mut self.tables, &mut self.groups, codes);
+        if let Reduction::Sorted(_) = self.symmetry {
+            let mut builder = ListingBuilder {
                 parent: codes,
                 states: codes.to_vec(),
             };
-            expand(self, codes, false, &mut sink);
+            self.expand(codes, false, &mut builder);
             let mut state = Vec::new();
-            for listed in sink.states.chunks_exact(codes.len()) {
+            for listed in builder.states.chunks_exact(codes.len()) {
                 listed.clone_into(&mut state);
                 self.make_canonical(&mut state);
             }
         }
     }
 
-    /// Must follow any interning, before a worker expands a state. Gives the packing that the codes
-    /// now need, if they have outgrown this one.
-    pub fn catch_up(&mut self) -> Option<Packing> {
-        if let Symmetry::Few(mirrors) = &mut self.symmetry {
-            mirrors.catch_up(&mut self.tables, &mut self.bundles);
+    /// Must follow any interning, before a worker expands a state. Gives the layout that the codes
+    /// need, if they have outgrown the present one.
+    pub fn catch_up(&mut self) -> Option<KeyLayout> {
+        if let Reduction::Enumerated(enumeration) = &mut self.symmetry {
+            enumeration.catch_up(&mut self.tables, &mut self.groups);
         }
-        let (all, fabric) = (&self.bundles.all, &self.tables.system.fabric);
-        let mut fields = all.iter().zip(&self.packing.fields);
-        if fields.all(|(bundle, field)| bundle.len() as u64 <= field.mask + 1) {
+        let (all, fabric) = (&self.groups.all, &self.tables.system.fabric);
+        let mut fields = all.iter().zip(&self.layout.fields);
+        if fields.all(|(group, field)| group.len() as u64 <= field.mask + 1) {
             return None;
         }
-        // Like bundles grow alike, so they are widened together rather than one after another.
+        // Groups of one machine grow alike, so they are widened together rather than one after
+        // another.
         let family = |id| (id < fabric.controllers().end).then(|| fabric.machine_id(id));
         let needed = |id| {
             let like = (0..all.len()).filter(|&other| family(other) == family(id));
             like.fold(0, |most, other| width_for(all[other].len()).max(most))
         };
-        Some(Packing::new(
+        Some(KeyLayout::new(
             &(0..all.len()).map(needed).collect::<Vec<_>>(),
         ))
     }
 
-    pub fn repack(&mut self, packing: Packing) {
-        if let Symmetry::Few(mirrors) = &mut self.symmetry {
-            mirrors.repack(&packing);
+    pub fn repack(&mut self, layout: KeyLayout) {
+        if let Reduction::Enumerated(enumeration) = &mut self.symmetry {
+            enumeration.repack(&layout);
         }
-        self.packing = packing;
+        self.layout = layout;
     }
 
     /// Replaces a state by its representative, making any table entries that this needs.
     pub fn make_canonical(&mut self, codes: &mut Vec<Code>) {
-        let (tables, bundles) = (&mut self.tables, &mut self.bundles);
+        let (tables, groups) = (&mut self.tables, &mut self.groups);
         match &mut self.symmetry {
-            Symmetry::None => {}
-            Symmetry::Few(mirrors) => {
-                mirrors.catch_up(tables, bundles);
-                mirrors.make_canonical(codes);
+            Reduction::None => {}
+            Reduction::Enumerated(enumeration) => {
+                enumeration.catch_up(tables, groups);
+                enumeration.make_canonical(codes);
             }
-            Symmetry::Many(orbits) => loop {
+            Reduction::Sorted(sorter) => loop {
                 let (scratch, ids) = &mut self.spare;
-                orbits.split(bundles, codes, ids);
-                let least = (orbits.signature(codes)).and_then(|signature| {
-                    orbits.canonical((tables, bundles), ids, &signature, scratch)
+                sorter.split(groups, codes, ids);
+                let least = (sorter.signature(codes)).and_then(|signature| {
+                    sorter.canonical((tables, groups), ids, &signature, scratch)
                 });
                 match least {
-                    Ok(least) => return orbits.intern((tables, bundles), least, codes),
-                    Err(miss) => orbits.fill(tables, bundles, miss),
+                    Ok(least) => return sorter.intern((tables, groups), least, codes),
+                    Err(miss) => sorter.fill(tables, groups, miss),
                 }
             },
         }
@@ -143,27 +160,27 @@ impl<'a> Shared<'a> {
     #[inline]
     pub fn has_guessed(&self, candidate: &[u64]) -> bool {
         let witness = self.tables.system.witness_part();
-        let (bundle, place) = self.bundles.seats[witness];
-        let code = self.packing.fields[bundle].get(&candidate[1..]);
-        let id = self.bundles.all[bundle].tuple(code)[place];
+        let (group, index) = self.groups.locations[witness];
+        let code = self.layout.fields[group].get(&candidate[1..]);
+        let id = self.groups.all[group].tuple(code)[index];
         matches!(
             self.tables.value(witness, id),
             Part::Witness(Witness::After { .. })
         )
     }
 
-    /// Adds a whole state to some candidates.
+    /// Appends a state to a list of candidates.
     #[inline]
-    pub fn post(&self, codes: &[Code], candidates: &mut Vec<u64>) {
-        let hash = self.bundles.hash(codes.iter().copied());
-        self.packing.post(hash, codes, candidates);
+    pub fn push_candidate(&self, codes: &[Code], candidates: &mut Vec<u64>) {
+        let hash = self.groups.hash(codes.iter().copied());
+        self.layout.push_candidate(hash, codes, candidates);
     }
 
     /// Writes the codes that a key holds, and gives their hash.
     #[inline(always)]
     pub fn unpack(&self, key: &[u64], codes: &mut [Code]) -> u64 {
-        let fields = self.packing.fields.iter().zip(codes);
-        self.bundles.hash(fields.map(|(field, code)| {
+        let fields = self.layout.fields.iter().zip(codes);
+        self.groups.hash(fields.map(|(field, code)| {
             *code = field.get(key);
             *code
         }))
@@ -171,12 +188,12 @@ impl<'a> Shared<'a> {
 
     pub fn bytes(&self) -> usize {
         self.tables.bytes()
-            + self.bundles.bytes()
-            + self.menus.bytes()
+            + self.groups.bytes()
+            + self.successors.bytes()
             + match &self.symmetry {
-                Symmetry::None => 0,
-                Symmetry::Few(mirrors) => mirrors.bytes(),
-                Symmetry::Many(orbits) => orbits.bytes(),
+                Reduction::None => 0,
+                Reduction::Enumerated(enumeration) => enumeration.bytes(),
+                Reduction::Sorted(sorter) => sorter.bytes(),
             }
     }
 }

@@ -1,10 +1,11 @@
-//! Safety for unbounded timestamps.
+//! Zone abstraction, as for timed automata: a proof of safety for unbounded timestamps.
 //!
 //! Times allow only comparison, `max` and `+ constant`, so their order is all that matters. A state
 //! is a control state and a zone, a partial order of the times that it holds. Clocks may jump ahead
 //! after any move, which stands for accesses to all the lines that the shape leaves out. Every run
 //! on integers stays inside the zones of some run here, so a pass is a proof.
 
+mod inconclusive;
 mod successors;
 mod symbolic;
 mod zone;
@@ -16,35 +17,27 @@ use indexmap::IndexMap;
 
 use crate::model::symmetry::every_permutation;
 use crate::model::system::{Move, System};
-use crate::settings::{Halt, ResourceLimits};
-use successors::{Rows, Stepper};
-use symbolic::Id;
+use crate::settings::ResourceLimits;
+pub use inconclusive::Inconclusive;
+use successors::ZoneStepper;
+use symbolic::SymbolicId;
+use zone::Rows;
 
 /// The most zones that the exact search keeps while it looks into an alarm.
 const MOST_EXACT_ZONES: usize = 3_000_000;
 
-/// Why zones give no answer.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Abandon {
-    /// A state or a move has more times than a zone relates.
-    TooManyTimes,
-    /// An alarm could be neither confirmed nor dismissed.
-    Undecided,
-    Halted(Halt),
-}
-
-pub enum Finding {
-    /// With the number of zones kept.
+pub enum ZoneOutcome {
+    /// The system is safe. The number is that of the zones kept.
     Proved(u64),
     /// Moves that lead to a failure, if integers can be found for them.
     Alarm(Vec<Move>),
 }
 
-pub fn search(system: &System, resources: ResourceLimits<'_>) -> Result<Finding, Abandon> {
-    match merged(system, resources)? {
-        Some(zones) => Ok(Finding::Proved(zones)),
-        None => exact(system, resources).map_err(|abandon| match abandon {
-            Abandon::TooManyTimes => Abandon::Undecided,
+pub fn search(system: &System, resources: ResourceLimits<'_>) -> Result<ZoneOutcome, Inconclusive> {
+    match search_hulls(system, resources)? {
+        Some(zones) => Ok(ZoneOutcome::Proved(zones)),
+        None => search_exactly(system, resources).map_err(|cause| match cause {
+            Inconclusive::TooManyTimes => Inconclusive::Undecided,
             other => other,
         }),
     }
@@ -52,28 +45,32 @@ pub fn search(system: &System, resources: ResourceLimits<'_>) -> Result<Finding,
 
 fn poll(
     resources: ResourceLimits<'_>,
-    stepper: &Stepper<'_>,
+    stepper: &ZoneStepper<'_>,
     zones: usize,
     rows: &Rows,
-) -> Result<(), Abandon> {
-    let each = 120 + 4 * stepper.symbolic.columns.len() + size_of_val(rows);
+) -> Result<(), Inconclusive> {
+    let each = 120 + 4 * stepper.symbolic.by_part.len() + size_of_val(rows);
     resources
         .poll(
             zones as u64,
             (zones * each + stepper.symbolic.bytes()) as u64,
         )
-        .map_err(Abandon::Halted)
+        .map_err(Inconclusive::Halted)
 }
 
-/// Keeps one zone for each control state: the constraints that all its arrivals share. A failure
-/// may then be an artefact of merging, so it only gives `None`.
-fn merged(system: &System, resources: ResourceLimits<'_>) -> Result<Option<u64>, Abandon> {
+/// The convex-hull approximation, which keeps one zone for each control state: the constraints that
+/// all its arrivals share. A failure may then be an artefact of merging, so it only gives `None`.
+fn search_hulls(
+    system: &System,
+    resources: ResourceLimits<'_>,
+) -> Result<Option<u64>, Inconclusive> {
     let permutations = every_permutation(system)
         .filter(|_| resources.options.symmetry)
         .unwrap_or_default();
-    let mut stepper = Stepper::new(system, permutations.into_iter().skip(1).collect());
-    // Each with whether it is in the queue.
-    let mut states: IndexMap<Box<[Id]>, (Box<Rows>, bool), RandomState> = IndexMap::default();
+    let mut stepper = ZoneStepper::new(system, permutations.into_iter().skip(1).collect());
+    // Each control state has its zone, and whether it is in the queue.
+    let mut states: IndexMap<Box<[SymbolicId]>, (Box<Rows>, bool), RandomState> =
+        IndexMap::default();
     let (ids, rows) = stepper.initial()?;
     states.insert(ids.into(), (rows.into(), true));
     let mut queue = VecDeque::from([0]);
@@ -114,28 +111,32 @@ fn merged(system: &System, resources: ResourceLimits<'_>) -> Result<Option<u64>,
     Ok(Some(states.len() as u64))
 }
 
-struct Node {
+struct ZoneNode {
     control: usize,
     rows: Box<Rows>,
     /// The node before, and the move from it.
     parent: Option<(usize, Move)>,
 }
 
-/// Keeps every zone that no earlier one covers, breadth first and without symmetry.
-fn exact(system: &System, resources: ResourceLimits<'_>) -> Result<Finding, Abandon> {
-    let mut stepper = Stepper::new(system, Vec::new());
-    // Each with its nodes that no other covers.
-    let mut controls: IndexMap<Box<[Id]>, Vec<usize>, RandomState> = IndexMap::default();
+/// The exact search with subsumption: it keeps every zone that no earlier one covers, breadth first
+/// and without symmetry.
+fn search_exactly(
+    system: &System,
+    resources: ResourceLimits<'_>,
+) -> Result<ZoneOutcome, Inconclusive> {
+    let mut stepper = ZoneStepper::new(system, Vec::new());
+    // Each control state has those of its nodes that no other covers.
+    let mut controls: IndexMap<Box<[SymbolicId]>, Vec<usize>, RandomState> = IndexMap::default();
     let (ids, rows) = stepper.initial()?;
     controls.insert(ids.into(), vec![0]);
-    let mut nodes = vec![Node {
+    let mut nodes = vec![ZoneNode {
         control: 0,
         rows: rows.into(),
         parent: None,
     }];
     for index in 0..MOST_EXACT_ZONES {
         let Some(node) = nodes.get(index) else {
-            return Ok(Finding::Proved(nodes.len() as u64));
+            return Ok(ZoneOutcome::Proved(nodes.len() as u64));
         };
         let (ids, rows) = (
             controls
@@ -163,7 +164,7 @@ fn exact(system: &System, resources: ResourceLimits<'_>) -> Result<Finding, Aban
             {
                 known.retain(|&other| !zone::covers(rows, &nodes[other].rows));
                 known.push(nodes.len());
-                nodes.push(Node {
+                nodes.push(ZoneNode {
                     control,
                     rows: rows.into(),
                     parent: Some((index, made.clone())),
@@ -179,11 +180,11 @@ fn exact(system: &System, resources: ResourceLimits<'_>) -> Result<Finding, Aban
                 .chain(back.map(|(_, made)| made.clone()))
                 .collect();
             moves.reverse();
-            return Ok(Finding::Alarm(moves));
+            return Ok(ZoneOutcome::Alarm(moves));
         }
         if nodes.len() >= MOST_EXACT_ZONES {
             break;
         }
     }
-    Err(Abandon::Undecided)
+    Err(Inconclusive::Undecided)
 }

@@ -1,33 +1,31 @@
-//! The successors of a control state and its zone.
+//! Symbolic successors: the post-image of a control state and its zone.
 
-use super::Abandon;
-use super::symbolic::{Bound, Id, Path, Symbolic, Vars};
-use super::zone::{self, CAPACITY, TimeOp, Var, Zone};
+use super::inconclusive::Inconclusive;
+use super::symbolic::{Instance, SymbolicId, SymbolicPath, SymbolicTables, Vars};
+use super::zone::{self, CAPACITY, Rows, TimeOp, Var, Zone};
 use crate::model::symmetry::Permutation;
 use crate::model::system::{Move, Part, Summary, System};
 
-pub type Rows = [[u64; 2]];
+/// Is called with each move, and unless the move fails, with the control state and zone after it.
+pub type Visitor<'a> = &'a mut dyn FnMut(&Move, Option<(&[SymbolicId], &Rows)>);
 
-/// Takes each move, with its control state and zone unless it fails.
-pub type Visitor<'a> = &'a mut dyn FnMut(&Move, Option<(&[Id], &Rows)>);
-
-pub struct Stepper<'a> {
-    pub symbolic: Symbolic<'a>,
-    /// All but the identity; none to run without symmetry.
+pub struct ZoneStepper<'a> {
+    pub symbolic: SymbolicTables<'a>,
+    /// Every permutation but the identity. It is empty in a search without symmetry.
     permutations: Vec<Permutation>,
     /// The state being changed: each part with its times in the working zone.
-    parts: Vec<Bound>,
-    ids: Vec<Id>,
-    other_ids: Vec<Id>,
+    parts: Vec<Instance>,
+    ids: Vec<SymbolicId>,
+    other_ids: Vec<SymbolicId>,
     kept: Vec<Var>,
     rows: Vec<[u64; 2]>,
 }
 
-impl<'a> Stepper<'a> {
+impl<'a> ZoneStepper<'a> {
     pub fn new(system: &'a System, permutations: Vec<Permutation>) -> Self {
         let (parts, ids, other_ids, kept, rows) = Default::default();
         Self {
-            symbolic: Symbolic::new(system),
+            symbolic: SymbolicTables::new(system),
             permutations,
             parts,
             ids,
@@ -37,19 +35,19 @@ impl<'a> Stepper<'a> {
         }
     }
 
-    pub fn initial(&mut self) -> Result<(&[Id], &Rows), Abandon> {
+    pub fn initial(&mut self) -> Result<(&[SymbolicId], &Rows), Inconclusive> {
         let values = self.symbolic.system.initial().into_iter().enumerate();
         self.parts = values
             .map(|(part, value)| self.symbolic.intern(part, value))
             .collect();
-        self.settle(&Zone::unordered(1))
+        self.normalise(&Zone::unordered(1))
     }
 
-    fn summary(&self, part: usize, id: Id) -> Summary {
-        self.symbolic.columns[part].facts[id as usize].1
+    fn summary(&self, part: usize, id: SymbolicId) -> Summary {
+        self.symbolic.by_part[part].facts[id as usize].summary
     }
 
-    pub fn has_sharing_conflict(&self, ids: &[Id]) -> bool {
+    pub fn has_sharing_conflict(&self, ids: &[SymbolicId]) -> bool {
         let system = self.symbolic.system;
         system
             .fabric
@@ -60,16 +58,22 @@ impl<'a> Stepper<'a> {
                 .is_some()
     }
 
-    pub fn expand(&mut self, ids: &[Id], rows: &Rows, visit: Visitor<'_>) -> Result<(), Abandon> {
+    pub fn expand(
+        &mut self,
+        ids: &[SymbolicId],
+        rows: &Rows,
+        visit: Visitor<'_>,
+    ) -> Result<(), Inconclusive> {
         let (mut summary, mut next) = (Summary::default(), 1);
         for (part, &id) in ids.iter().enumerate() {
-            let (count, own) = self.symbolic.columns[part].facts[id as usize];
-            self.parts[part] = Bound {
+            let facts = self.symbolic.by_part[part].facts[id as usize];
+            let end = next + facts.time_count as Var;
+            self.parts[part] = Instance {
                 part,
                 id,
-                times: (next..next + count as Var).collect(),
+                times: (next..end).collect(),
             };
-            (summary, next) = (summary.join(own), next + count as Var);
+            (summary, next) = (summary.join(facts.summary), end);
         }
         let zone = Zone::from_rows(rows);
         for (index, action) in self.symbolic.system.actions.iter().enumerate() {
@@ -92,16 +96,17 @@ impl<'a> Stepper<'a> {
         Ok(())
     }
 
-    /// Takes one path if the zone allows it, then feeds its batches and `pending` to their parts.
+    /// Takes one path if the zone allows it, then gives its inputs and those that are `pending` to
+    /// their parts.
     fn follow(
         &mut self,
         made: &Move,
-        path: &Path,
+        path: &SymbolicPath,
         zone: &Zone,
         mut operands: Vars,
-        pending: &[Bound],
+        pending: &[Instance],
         visit: Visitor<'_>,
-    ) -> Result<(), Abandon> {
+    ) -> Result<(), Inconclusive> {
         let mut changed: Option<Zone> = None;
         for &op in &path.ops {
             match op {
@@ -119,7 +124,7 @@ impl<'a> Stepper<'a> {
                     let new = changed
                         .get_or_insert(*zone)
                         .later(operands[usize::from(time)], by_one);
-                    operands.push(new.ok_or(Abandon::TooManyTimes)?);
+                    operands.push(new.ok_or(Inconclusive::TooManyTimes)?);
                 }
             }
         }
@@ -128,56 +133,60 @@ impl<'a> Stepper<'a> {
             visit(made, None);
             return Ok(());
         };
-        let resolve = |bound: &Bound| Bound {
-            times: bound
+        let resolve = |instance: &Instance| Instance {
+            times: instance
                 .times
                 .iter()
                 .map(|&time| operands[usize::from(time)])
                 .collect(),
-            ..*bound
+            ..*instance
         };
-        let mut replaced: smallvec::SmallVec<[Bound; 2]> =
+        let mut replaced: smallvec::SmallVec<[Instance; 2]> =
             written.parts.iter().map(resolve).collect();
         replaced
             .iter_mut()
-            .for_each(|bound| std::mem::swap(&mut self.parts[bound.part], bound));
-        let own: smallvec::SmallVec<[Bound; 4]> = written.batches.iter().map(resolve).collect();
+            .for_each(|instance| std::mem::swap(&mut self.parts[instance.part], instance));
+        let own: smallvec::SmallVec<[Instance; 4]> =
+            written.input_lists.iter().map(resolve).collect();
         match if own.is_empty() { pending } else { &own } {
-            [] => visit(made, Some(self.settle(zone)?)),
-            [batch, rest @ ..] => {
-                let Bound {
+            [] => visit(made, Some(self.normalise(zone)?)),
+            [input_list, rest @ ..] => {
+                let Instance {
                     part,
                     id,
                     ref times,
-                } = self.parts[batch.part];
+                } = self.parts[input_list.part];
                 let operands: Vars = [0]
                     .iter()
                     .chain(times)
-                    .chain(&batch.times)
+                    .chain(&input_list.times)
                     .copied()
                     .collect();
-                for path in self.symbolic.apply_input(part, id, batch)?.iter() {
+                for path in self.symbolic.apply_input(part, id, input_list)?.iter() {
                     self.follow(made, path, zone, operands.clone(), rest, visit)?;
                 }
             }
         }
         replaced
             .iter_mut()
-            .for_each(|bound| std::mem::swap(&mut self.parts[bound.part], bound));
+            .for_each(|instance| std::mem::swap(&mut self.parts[instance.part], instance));
         Ok(())
     }
 
-    /// The stored form of the working state: renamed to its least control state, with only the
-    /// times that it holds, and with its clocks free to jump.
-    fn settle(&mut self, zone: &Zone) -> Result<(&[Id], &Rows), Abandon> {
+    /// Normalises the working state: it is permuted to its least control state, keeps only the
+    /// times that it holds, and has its clocks free to jump.
+    fn normalise(&mut self, zone: &Zone) -> Result<(&[SymbolicId], &Rows), Inconclusive> {
         self.ids.clear();
-        self.ids.extend(self.parts.iter().map(|bound| bound.id));
+        self.ids
+            .extend(self.parts.iter().map(|instance| instance.id));
         self.other_ids.resize(self.ids.len(), 0);
         let mut best = None;
         for permutation in self.permutations.iter().enumerate() {
-            for bound in &self.parts {
-                let image = self.symbolic.image(permutation, bound.part, bound.id);
-                self.other_ids[image.part] = image.id;
+            for instance in &self.parts {
+                let permuted = self
+                    .symbolic
+                    .permuted(permutation, instance.part, instance.id);
+                self.other_ids[permuted.part] = permuted.id;
             }
             if self.other_ids < self.ids {
                 std::mem::swap(&mut self.ids, &mut self.other_ids);
@@ -186,22 +195,32 @@ impl<'a> Stepper<'a> {
         }
         let mut starts = smallvec::SmallVec::<[usize; 32]>::new();
         let mut count = 1;
-        for (column, &id) in self.symbolic.columns.iter().zip(&self.ids) {
+        for (table, &id) in self.symbolic.by_part.iter().zip(&self.ids) {
             starts.push(count);
-            count += column.facts[id as usize].0;
+            count += table.facts[id as usize].time_count;
         }
         if count > CAPACITY {
-            return Err(Abandon::TooManyTimes);
+            return Err(Inconclusive::TooManyTimes);
         }
         self.kept.resize(count, 0);
-        for bound in self.parts.iter().filter(|bound| !bound.times.is_empty()) {
+        for instance in self
+            .parts
+            .iter()
+            .filter(|instance| !instance.times.is_empty())
+        {
             let Some(permutation) = best else {
-                self.kept[starts[bound.part]..][..bound.times.len()].copy_from_slice(&bound.times);
+                self.kept[starts[instance.part]..][..instance.times.len()]
+                    .copy_from_slice(&instance.times);
                 continue;
             };
-            let image = self.symbolic.image(permutation, bound.part, bound.id);
-            for (kept, &time) in self.kept[starts[image.part]..].iter_mut().zip(&image.times) {
-                *kept = bound.times[usize::from(time) - 1];
+            let permuted = self
+                .symbolic
+                .permuted(permutation, instance.part, instance.id);
+            for (kept, &time) in self.kept[starts[permuted.part]..]
+                .iter_mut()
+                .zip(&permuted.times)
+            {
+                *kept = instance.times[usize::from(time) - 1];
             }
         }
         zone.project(&self.kept, &mut self.rows);
@@ -209,7 +228,7 @@ impl<'a> Stepper<'a> {
         for clock in &system.clocks {
             let id = clock.controller;
             if let Part::Controller(controller) =
-                &self.symbolic.columns[id].values[self.ids[id] as usize]
+                &self.symbolic.by_part[id].values[self.ids[id] as usize]
                 && clock
                     .held_by
                     .is_none_or(|warp| !self.summary(warp, self.ids[warp]).unfinished)
@@ -218,7 +237,7 @@ impl<'a> Stepper<'a> {
                     system
                         .fabric
                         .variable(id, controller, clock.variable, clock.warp.unwrap_or(0));
-                zone::release(&mut self.rows, starts[id] + number as usize - 1);
+                zone::free_upwards(&mut self.rows, starts[id] + number as usize - 1);
             }
         }
         Ok((&self.ids, &self.rows))

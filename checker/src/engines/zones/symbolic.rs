@@ -1,8 +1,8 @@
-//! Each move's effect with the times left open, worked out once for every way that its
-//! comparisons can go.
+//! Symbolic execution of moves: each is run once for every way that its comparisons of times can
+//! go.
 //!
 //! A part is interned with its times numbered from 1 in the order of visiting. A path's operands
-//! are 0 for the constant, then the times of the things that it reads, then those that it makes.
+//! are 0 for the constant, then the times of the values that it reads, then those that it makes.
 
 use std::rc::Rc;
 
@@ -13,7 +13,7 @@ use indexmap::IndexSet;
 use itertools::Itertools;
 use smallvec::SmallVec;
 
-use super::Abandon;
+use super::inconclusive::Inconclusive;
 use super::zone::{CAPACITY, TimeOp, Var, Zone};
 use crate::engines::memo::Memo;
 use crate::model::fabric::{Stop, Times};
@@ -23,102 +23,116 @@ use crate::model::system::{Change, Input, Move, Part, PartId, Summary, System};
 /// The most ways in which one move's comparisons may go.
 const MOST_PATHS: usize = 4096;
 
-pub type Id = u32;
-pub type Moves = Rc<[(Move, Path)]>;
+pub type SymbolicId = u32;
+pub type MovePaths = Rc<[(Move, SymbolicPath)]>;
 pub type Vars = SmallVec<[Var; 16]>;
 
-/// A part or a batch of inputs, and what its times are.
+/// An interned value of a part, or list of inputs for it, with the variables that its times stand
+/// for.
 #[derive(Clone)]
-pub struct Bound {
+pub struct Instance {
     pub part: PartId,
-    pub id: Id,
+    pub id: SymbolicId,
     pub times: Vars,
 }
 
 /// One way for a move, or for a part's taking of inputs, to go.
-pub struct Path {
+pub struct SymbolicPath {
     pub ops: Vec<TimeOp>,
     /// `None` if it fails.
-    pub result: Option<Written>,
+    pub result: Option<Writes>,
 }
 
 #[derive(Default)]
-pub struct Written {
-    pub parts: SmallVec<[Bound; 2]>,
-    pub batches: Vec<Bound>,
+pub struct Writes {
+    pub parts: SmallVec<[Instance; 2]>,
+    pub input_lists: Vec<Instance>,
+}
+
+/// What is known of an interned value.
+#[derive(Clone, Copy)]
+pub struct Facts {
+    pub time_count: usize,
+    pub summary: Summary,
 }
 
 #[derive(Default)]
-pub struct Column {
+pub struct SymbolicPart {
     pub values: IndexSet<Part, RandomState>,
-    /// By id: how many times it holds, and its summary.
-    pub facts: Vec<(usize, Summary)>,
-    batches: IndexSet<Vec<Input>, RandomState>,
+    /// By id.
+    pub facts: Vec<Facts>,
+    input_lists: IndexSet<Vec<Input>, RandomState>,
 }
 
-pub struct Symbolic<'a> {
+pub struct SymbolicTables<'a> {
     pub system: &'a System,
-    pub columns: Vec<Column>,
-    moves: HashMap<(usize, Id, Id), Moves>,
-    applied: HashMap<(PartId, Id, Id), Rc<[Path]>>,
-    /// For each part, an index into `imaged` by permutation and id.
-    images: Vec<Memo<u32>>,
-    imaged: Vec<Bound>,
+    pub by_part: Vec<SymbolicPart>,
+    moves: HashMap<(usize, SymbolicId, SymbolicId), MovePaths>,
+    applied: HashMap<(PartId, SymbolicId, SymbolicId), Rc<[SymbolicPath]>>,
+    /// For each part, an index into `permuted_values` by permutation and id.
+    permuted_indices: Vec<Memo<u32>>,
+    permuted_values: Vec<Instance>,
 }
 
-impl<'a> Symbolic<'a> {
+impl<'a> SymbolicTables<'a> {
     pub fn new(system: &'a System) -> Self {
-        let columns = system.roles.iter().map(|_| Column::default()).collect();
+        let by_part = system
+            .roles
+            .iter()
+            .map(|_| SymbolicPart::default())
+            .collect();
         Self {
             system,
-            columns,
+            by_part,
             moves: HashMap::default(),
             applied: HashMap::default(),
-            images: system.roles.iter().map(|_| Memo::default()).collect(),
-            imaged: Vec::new(),
+            permuted_indices: system.roles.iter().map(|_| Memo::default()).collect(),
+            permuted_values: Vec::new(),
         }
     }
 
-    pub fn intern(&mut self, part: PartId, mut value: Part) -> Bound {
+    pub fn intern(&mut self, part: PartId, mut value: Part) -> Instance {
         let mut times = Vars::new();
         self.system
             .visit_times(part, &mut value, &mut numbering(&mut times));
-        let column = &mut self.columns[part];
-        let (id, is_new) = column.values.insert_full(value);
+        let table = &mut self.by_part[part];
+        let (id, is_new) = table.values.insert_full(value);
         if is_new {
-            column
-                .facts
-                .push((times.len(), self.system.summary(part, &column.values[id])));
+            table.facts.push(Facts {
+                time_count: times.len(),
+                summary: self.system.summary(part, &table.values[id]),
+            });
         }
-        Bound {
+        Instance {
             part,
-            id: id as Id,
+            id: id as SymbolicId,
             times,
         }
     }
 
-    /// A value whose times come after `before` others, and how many there are then.
-    fn opened(&self, part: PartId, id: Id, before: usize) -> (Part, usize) {
-        let column = &self.columns[part];
-        let mut value = column.values[id as usize].clone();
+    /// A value with its times numbered after `before` others, and how many times there are then.
+    fn instantiate(&self, part: PartId, id: SymbolicId, before: usize) -> (Part, usize) {
+        let table = &self.by_part[part];
+        let mut value = table.values[id as usize].clone();
         self.system
             .visit_times(part, &mut value, &mut |time| *time += before as Word);
-        (value, before + column.facts[id as usize].0)
+        (value, before + table.facts[id as usize].time_count)
     }
 
-    /// The paths of a action. They read the controller, and then the source if that is another part.
+    /// The paths of an action. They read the controller, and then the source if that is another
+    /// part.
     pub fn moves(
         &mut self,
         action_index: usize,
-        source: Id,
-        controller: Id,
-    ) -> Result<Moves, Abandon> {
+        source: SymbolicId,
+        controller: SymbolicId,
+    ) -> Result<MovePaths, Inconclusive> {
         if let Some(known) = self.moves.get(&(action_index, source, controller)) {
             return Ok(Rc::clone(known));
         }
         let (system, action) = (self.system, self.system.actions[action_index]);
-        let (before, count) = self.opened(action.controller, controller, 0);
-        let (enabling, count) = self.opened(
+        let (before, count) = self.instantiate(action.controller, controller, 0);
+        let (enabling, count) = self.instantiate(
             action.source,
             source,
             if action.source == action.controller {
@@ -137,7 +151,7 @@ impl<'a> Symbolic<'a> {
             };
             let step =
                 |times: &mut dyn Times| system.step_controller(&made, [&enabling, &before], times);
-            for (ops, stepped) in every_way(count, step)? {
+            for (ops, stepped) in execute_symbolically(count, step)? {
                 let result = match stepped.change.filter(|_| value == 0 || stepped.chose) {
                     Some(Err(Stop::Failed(_))) => None,
                     None | Some(Err(_)) => continue,
@@ -145,7 +159,7 @@ impl<'a> Symbolic<'a> {
                         Some(self.written(action.controller, action.source, change))
                     }
                 };
-                paths.push((made.clone(), Path { ops, result }));
+                paths.push((made.clone(), SymbolicPath { ops, result }));
             }
         }
         Ok(Rc::clone(
@@ -155,8 +169,8 @@ impl<'a> Symbolic<'a> {
         ))
     }
 
-    fn written(&mut self, controller: PartId, source: PartId, change: Change) -> Written {
-        let mut written = Written::default();
+    fn written(&mut self, controller: PartId, source: PartId, change: Change) -> Writes {
+        let mut written = Writes::default();
         written
             .parts
             .push(self.intern(controller, change.controller));
@@ -164,96 +178,100 @@ impl<'a> Symbolic<'a> {
             .parts
             .extend(change.source.map(|rest| self.intern(source, rest)));
         for (part, inputs) in &change.inputs.into_iter().chunk_by(|&(part, _)| part) {
-            let (mut batch, mut times) =
+            let (mut input_list, mut times) =
                 (inputs.map(|(_, input)| input).collect_vec(), Vars::new());
-            batch.iter_mut().for_each(|input| {
+            input_list.iter_mut().for_each(|input| {
                 self.system
                     .visit_input_times(input, &mut numbering(&mut times))
             });
-            written.batches.push(Bound {
+            written.input_lists.push(Instance {
                 part,
-                id: self.columns[part].batches.insert_full(batch).0 as Id,
+                id: self.by_part[part].input_lists.insert_full(input_list).0 as SymbolicId,
                 times,
             });
         }
         written
     }
 
-    /// The paths on which a part takes a batch. They read the part, and then the batch.
+    /// The paths on which a part takes a list of inputs. They read the part, and then the inputs.
     pub fn apply_input(
         &mut self,
         part: PartId,
-        id: Id,
-        batch: &Bound,
-    ) -> Result<Rc<[Path]>, Abandon> {
-        if let Some(known) = self.applied.get(&(part, id, batch.id)) {
+        id: SymbolicId,
+        input_list: &Instance,
+    ) -> Result<Rc<[SymbolicPath]>, Inconclusive> {
+        if let Some(known) = self.applied.get(&(part, id, input_list.id)) {
             return Ok(Rc::clone(known));
         }
         let system = self.system;
-        let (before, count) = self.opened(part, id, 0);
-        let mut inputs = self.columns[part].batches[batch.id as usize].clone();
+        let (before, count) = self.instantiate(part, id, 0);
+        let mut inputs = self.by_part[part].input_lists[input_list.id as usize].clone();
         inputs
             .iter_mut()
             .for_each(|input| system.visit_input_times(input, &mut |time| *time += count as Word));
-        let ways = every_way(count + batch.times.len(), |times| {
+        let results = execute_symbolically(count + input_list.times.len(), |times| {
             let mut value = before.clone();
             inputs
                 .iter()
                 .try_for_each(|input| system.apply_input(part, &mut value, input, times))
                 .map(|()| value)
         })?;
-        let paths = ways.into_iter().filter_map(|(ops, result)| match result {
-            Err(Stop::Pruned | Stop::Cut | Stop::Full) => None,
-            Err(Stop::Failed(_)) => Some(Path { ops, result: None }),
-            Ok(value) => {
-                let parts = smallvec::smallvec![self.intern(part, value)];
-                Some(Path {
-                    ops,
-                    result: Some(Written {
-                        parts,
-                        batches: Vec::new(),
-                    }),
-                })
-            }
-        });
+        let paths = results
+            .into_iter()
+            .filter_map(|(ops, result)| match result {
+                Err(Stop::Pruned | Stop::Cut | Stop::Full) => None,
+                Err(Stop::Failed(_)) => Some(SymbolicPath { ops, result: None }),
+                Ok(value) => {
+                    let parts = smallvec::smallvec![self.intern(part, value)];
+                    Some(SymbolicPath {
+                        ops,
+                        result: Some(Writes {
+                            parts,
+                            input_lists: Vec::new(),
+                        }),
+                    })
+                }
+            });
         let paths = paths.collect();
         Ok(Rc::clone(
-            self.applied.entry((part, id, batch.id)).or_insert(paths),
+            self.applied
+                .entry((part, id, input_list.id))
+                .or_insert(paths),
         ))
     }
 
-    /// A value under the permutation with this number; its times are given as the original's.
+    /// A value under the permutation with this number. Its times are numbered as in the original.
     #[inline]
-    pub fn image(
+    pub fn permuted(
         &mut self,
         (number, permutation): (usize, &Permutation),
         part: PartId,
-        id: Id,
-    ) -> &Bound {
-        let known = self.images[part].get(number as u32, id);
-        let index = known.unwrap_or_else(|| self.make_image((number, permutation), part, id));
-        &self.imaged[index as usize]
+        id: SymbolicId,
+    ) -> &Instance {
+        let known = self.permuted_indices[part].get(number as u32, id);
+        let index = known.unwrap_or_else(|| self.fill_permuted((number, permutation), part, id));
+        &self.permuted_values[index as usize]
     }
 
     #[cold]
-    fn make_image(
+    fn fill_permuted(
         &mut self,
         (number, permutation): (usize, &Permutation),
         part: PartId,
-        id: Id,
+        id: SymbolicId,
     ) -> u32 {
-        let renamed = permutation.part(self.system, part, &self.columns[part].values[id as usize]);
-        let (image, index) = (
-            self.intern(permutation.parts[part], renamed),
-            self.imaged.len() as u32,
+        let value = permutation.part(self.system, part, &self.by_part[part].values[id as usize]);
+        let (permuted, index) = (
+            self.intern(permutation.parts[part], value),
+            self.permuted_values.len() as u32,
         );
-        self.images[part].insert(number as u32, id, index);
-        self.imaged.push(image);
+        self.permuted_indices[part].insert(number as u32, id, index);
+        self.permuted_values.push(permuted);
         index
     }
 
     pub fn bytes(&self) -> usize {
-        2000 * self.moves.len() + 400 * self.applied.len() + 100 * self.imaged.len()
+        2000 * self.moves.len() + 400 * self.applied.len() + 100 * self.permuted_values.len()
     }
 }
 
@@ -266,13 +284,13 @@ fn numbering(times: &mut Vars) -> impl FnMut(&mut Word) {
 }
 
 /// Runs `step` on `count` unknown times, once for each way that its comparisons can go.
-fn every_way<T>(
+fn execute_symbolically<T>(
     count: usize,
     mut step: impl FnMut(&mut dyn Times) -> T,
-) -> Result<Vec<(Vec<TimeOp>, T)>, Abandon> {
-    let (mut ways, mut script) = (Vec::new(), Vec::new());
-    while count < CAPACITY && ways.len() < MOST_PATHS {
-        let mut recorder = Recorder {
+) -> Result<Vec<(Vec<TimeOp>, T)>, Inconclusive> {
+    let (mut results, mut script) = (Vec::new(), Vec::new());
+    while count < CAPACITY && results.len() < MOST_PATHS {
+        let mut recorder = PathRecorder {
             zone: Zone::unordered(1 + count),
             ops: Vec::new(),
             script,
@@ -283,19 +301,19 @@ fn every_way<T>(
         if recorder.is_full {
             break;
         }
-        ways.push((recorder.ops, result));
+        results.push((recorder.ops, result));
         script = recorder.script;
         let Some(last_yes) = script.iter().rposition(|&answer| answer) else {
-            return Ok(ways);
+            return Ok(results);
         };
         script.truncate(last_yes);
         script.push(false);
     }
-    Err(Abandon::TooManyTimes)
+    Err(Inconclusive::TooManyTimes)
 }
 
 /// Answers undecided comparisons from a script, and yes once that runs out.
-struct Recorder {
+struct PathRecorder {
     zone: Zone,
     ops: Vec<TimeOp>,
     script: Vec<bool>,
@@ -303,7 +321,7 @@ struct Recorder {
     is_full: bool,
 }
 
-impl Times for Recorder {
+impl Times for PathRecorder {
     fn not_after(&mut self, a: Word, b: Word) -> bool {
         let (a, b) = (a as Var, b as Var);
         if self.zone.knows(a, b, false) || self.zone.knows(b, a, true) {

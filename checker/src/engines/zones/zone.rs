@@ -1,10 +1,13 @@
-//! What is known of the order of some times.
+//! Zones: difference-bound matrices whose only bounds are `<` and `<=`, stored as bit sets.
 
 /// The most times that a zone can relate.
 pub const CAPACITY: usize = 64;
 
 /// A time's place in a zone. Time 0 is the constant zero.
 pub type Var = u8;
+
+/// A zone in its stored form, with one row for each of its times.
+pub type Rows = [[u64; 2]];
 
 /// One step of what a handler does with times.
 #[derive(Clone, Copy, Debug)]
@@ -24,7 +27,7 @@ pub struct Zone {
 }
 
 impl Zone {
-    pub fn from_rows(rows: &[[u64; 2]]) -> Self {
+    pub fn from_rows(rows: &Rows) -> Self {
         let mut zone = Self {
             len: rows.len(),
             rows: [[0; 2]; CAPACITY],
@@ -117,12 +120,12 @@ impl Zone {
 }
 
 /// Lets a time rise by any amount: all that is above it is forgotten.
-pub fn release(rows: &mut [[u64; 2]], var: usize) {
+pub fn free_upwards(rows: &mut Rows, var: usize) {
     rows[var] = [1 << var, 0];
 }
 
 /// Whether every run that `narrow` allows, `wide` allows too.
-pub fn covers(wide: &[[u64; 2]], narrow: &[[u64; 2]]) -> bool {
+pub fn covers(wide: &Rows, narrow: &Rows) -> bool {
     wide.as_flattened()
         .iter()
         .zip(narrow.as_flattened())
@@ -165,7 +168,7 @@ mod tests {
                     let mut rows = Vec::new();
                     zone.project(&kept, &mut rows);
                     values = kept.iter().map(|&var| values[usize::from(var)]).collect();
-                    release(&mut rows, kept.len() - 1);
+                    free_upwards(&mut rows, kept.len() - 1);
                     values[kept.len() - 1] += by - 1;
                     zone = Zone::from_rows(&rows);
                 }

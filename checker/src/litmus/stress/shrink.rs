@@ -47,7 +47,7 @@ impl Shrinker<'_> {
                 states: STATES,
                 ..Bounds::default()
             };
-            (it.acts() <= SEARCHABLE).then(|| self.by_search(&it.test(), bounds, left))?
+            (it.item_count() <= SEARCHABLE).then(|| self.by_search(&it.test(), bounds, left))?
         });
         let mut test = sketch.test();
         test.name = format!("{}-stress-{}", self.protocol.name, self.seed);
@@ -145,6 +145,6 @@ fn minimise(
             (next, passed) = (next + 1, passed + 1);
         }
     }
-    tracing::debug!(acts = sketch.acts(), budget, "shrunk");
+    tracing::debug!(items = sketch.item_count(), budget, "shrunk");
     (sketch, found)
 }

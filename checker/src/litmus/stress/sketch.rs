@@ -1,4 +1,4 @@
-//! Random programs, in a form that stays meaningful when parts are taken away.
+//! Random program generation, in a form that stays meaningful while it is shrunk.
 
 use cohesim_models::{
     Alu, Comparison, Instruction, Location, MAX_EVENTS, Operand, Placement, Register, Test, Thread,
@@ -45,15 +45,15 @@ impl Default for Size {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Act {
-    /// With the index of its location, unless it is a fence.
-    Do(OpClass, usize),
+pub enum Item {
+    /// An operation, with the index of its location unless it is a fence.
+    Operation(OpClass, usize),
     /// Tries a lock once at this scope, and if it gets it reads and writes the guarded data.
-    Section(Scope),
+    CriticalSection(Scope),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Sketch(pub Vec<(Placement, Vec<Act>)>);
+pub struct Sketch(pub Vec<(Placement, Vec<Item>)>);
 
 /// How much a program synchronises. Most orders are only forbidden where there is plenty.
 #[derive(Clone, Copy, Debug)]
@@ -90,11 +90,11 @@ pub fn sketches(size: Size) -> impl Strategy<Value = Sketch> {
         1 => class(OpKind::Atomic),
         2 => class(OpKind::Fence),
     ];
-    let act = prop_oneof![
-        15 => (classes, 0..60_usize).prop_map(|(class, at)| Act::Do(class, at)),
-        1 => select(&Scope::ALL).prop_map(Act::Section),
+    let item = prop_oneof![
+        15 => (classes, 0..60_usize).prop_map(|(class, at)| Item::Operation(class, at)),
+        1 => select(&Scope::ALL).prop_map(Item::CriticalSection),
     ];
-    let thread = (0..gpus, 0..cus, prop::collection::vec(act, 1..=operations));
+    let thread = (0..gpus, 0..cus, prop::collection::vec(item, 1..=operations));
     let style = select(&[Style::Any, Style::Wide, Style::Wide, Style::Synchronised]);
     // A narrower scope is drawn only if it has room for two threads.
     let scope = prop_oneof![
@@ -112,67 +112,70 @@ pub fn sketches(size: Size) -> impl Strategy<Value = Sketch> {
             (_, Scope::Gpu) => (1, cus),
             (_, Scope::Cta) => (1, 1),
         };
-        for (gpu, cta, acts) in threads {
+        for (gpu, cta, items) in threads {
             let place = Placement {
                 gpu: gpu % gpus,
                 cta: cta % cus,
             };
             if sketch.0.iter().filter(|other| other.0 == place).count() < warps {
-                let acts = acts
+                let items = items
                     .into_iter()
-                    .flat_map(|act| act.styled(style, scope, locations));
+                    .flat_map(|item| item.styled(style, scope, locations));
                 sketch
                     .0
-                    .push((place, acts.skip_while(Act::is_fence).collect()));
+                    .push((place, items.skip_while(Item::is_fence).collect()));
             }
         }
         sketch
     })
 }
 
-impl Act {
+impl Item {
     fn is_fence(&self) -> bool {
-        matches!(self, Self::Do(class, _) if class.kind == OpKind::Fence)
+        matches!(self, Self::Operation(class, _) if class.kind == OpKind::Fence)
     }
 
     fn styled(self, style: Style, scope: Scope, locations: usize) -> Vec<Self> {
-        let wide = |kind, order, at| Self::Do(OpClass::new(kind, order, scope), at % locations);
+        let wide =
+            |kind, order, at| Self::Operation(OpClass::new(kind, order, scope), at % locations);
         let fence = wide(OpKind::Fence, Order::Sc, 0);
         match (self, style) {
-            (Self::Do(class, at), Style::Any) => vec![Self::Do(class, at % locations)],
-            (Self::Do(class, at), Style::Wide) => vec![wide(class.kind, class.order, at)],
-            (Self::Section(_), Style::Any) => vec![self],
-            (Self::Section(_), Style::Wide) => vec![Self::Section(scope)],
-            (Self::Do(class, at), _) if !self.is_fence() => {
+            (Self::Operation(class, at), Style::Any) => {
+                vec![Self::Operation(class, at % locations)]
+            }
+            (Self::Operation(class, at), Style::Wide) => vec![wide(class.kind, class.order, at)],
+            (Self::CriticalSection(_), Style::Any) => vec![self],
+            (Self::CriticalSection(_), Style::Wide) => vec![Self::CriticalSection(scope)],
+            (Self::Operation(class, at), _) if !self.is_fence() => {
                 vec![fence, wide(class.kind, Order::Relaxed, at)]
             }
-            _ => vec![fence, Self::Section(scope)],
+            _ => vec![fence, Self::CriticalSection(scope)],
         }
     }
 
     fn events(self) -> usize {
         match self {
-            Self::Do(class, _) => 1 + usize::from(class.kind == OpKind::Atomic),
-            Self::Section(_) => 5,
+            Self::Operation(class, _) => 1 + usize::from(class.kind == OpKind::Atomic),
+            Self::CriticalSection(_) => 5,
         }
     }
 
     /// A critical section as the accesses that it makes when it gets the lock.
-    fn opened(self) -> Vec<Self> {
-        let Self::Section(scope) = self else {
+    fn expanded(self) -> Vec<Self> {
+        let Self::CriticalSection(scope) = self else {
             return vec![self];
         };
         vec![
-            Self::Do(OpClass::new(OpKind::Atomic, Order::Acquire, scope), LOCK),
-            Self::Do(OpClass::weak(OpKind::Load), DATA),
-            Self::Do(OpClass::weak(OpKind::Store), DATA),
-            Self::Do(OpClass::new(OpKind::Store, Order::Release, scope), LOCK),
+            Self::Operation(OpClass::new(OpKind::Atomic, Order::Acquire, scope), LOCK),
+            Self::Operation(OpClass::weak(OpKind::Load), DATA),
+            Self::Operation(OpClass::weak(OpKind::Store), DATA),
+            Self::Operation(OpClass::new(OpKind::Store, Order::Release, scope), LOCK),
         ]
     }
 
-    /// The acts that are one step plainer.
-    fn plainer(self) -> Vec<Self> {
-        let Self::Do(class @ OpClass { kind, order, scope }, at) = self else {
+    /// The items that are one step weaker or simpler than this one.
+    fn simpler(self) -> Vec<Self> {
+        let Self::Operation(class @ OpClass { kind, order, scope }, at) = self else {
             return Vec::new();
         };
         let kinds = [OpKind::Load, OpKind::Store].map(|kind| OpClass::new(kind, order, scope));
@@ -184,17 +187,18 @@ impl Act {
             other.kind == kind && other.scope <= scope && (orders || other.order == order)
         });
         (kinds.chain(weaker).filter(|&other| other != class))
-            .map(|class| Self::Do(class, at))
+            .map(|class| Self::Operation(class, at))
             .collect()
     }
 }
 
 impl Sketch {
-    pub fn acts(&self) -> usize {
+    pub fn item_count(&self) -> usize {
         self.0.iter().map(|thread| thread.1.len()).sum()
     }
 
-    /// The sketches with one thread or one act fewer, and then the plainer ones.
+    /// The candidates for shrinking: those with one thread or one item fewer, and then the simpler
+    /// ones.
     pub fn smaller(&self) -> Vec<Self> {
         let edited = |edit: &dyn Fn(&mut Self)| {
             let mut sketch = self.clone();
@@ -203,48 +207,49 @@ impl Sketch {
             sketch
         };
         let threads = 0..self.0.len();
-        let acts =
+        let items =
             || (threads.clone()).flat_map(|it| (0..self.0[it].1.len()).map(move |at| (it, at)));
         let without_thread = (threads.clone()).map(|thread| edited(&|it| it.0[thread].1.clear()));
-        let without_act = acts().map(|(thread, at)| edited(&|it| _ = it.0[thread].1.remove(at)));
-        let plainer = acts().flat_map(|(thread, at)| {
-            let acts = self.0[thread].1[at].plainer().into_iter();
-            acts.map(move |act| edited(&|it| it.0[thread].1[at] = act))
+        let without_item = items().map(|(thread, at)| edited(&|it| _ = it.0[thread].1.remove(at)));
+        let simpler = items().flat_map(|(thread, at)| {
+            let items = self.0[thread].1[at].simpler().into_iter();
+            items.map(move |item| edited(&|it| it.0[thread].1[at] = item))
         });
-        let opened = edited(&|sketch| {
-            for (_, acts) in &mut sketch.0 {
-                *acts = acts.iter().flat_map(|act| act.opened()).collect();
+        let expanded = edited(&|sketch| {
+            for (_, items) in &mut sketch.0 {
+                *items = items.iter().flat_map(|item| item.expanded()).collect();
             }
         });
         let all = without_thread
-            .chain(without_act)
-            .chain([opened])
-            .chain(plainer);
+            .chain(without_item)
+            .chain([expanded])
+            .chain(simpler);
         all.filter(|sketch| !sketch.0.is_empty() && sketch != self)
             .collect()
     }
 
-    /// Every register and location is shown, and no two writes to a location have the same value.
+    /// The program as a test. Every register and location is shown, and no two writes to a location
+    /// have the same value.
     pub fn test(&self) -> Test {
-        let mut writer = Writer {
+        let mut builder = TestBuilder {
             test: Test::new("random"),
             written: [0; NAMES.len()],
         };
-        let mut room = MAX_EVENTS - writer.written.len();
-        for (place, acts) in &self.0 {
+        let mut room = MAX_EVENTS - builder.written.len();
+        for (place, items) in &self.0 {
             let mut thread = Thread::new(Some(*place));
-            for &act in acts {
-                if let Some(left) = room.checked_sub(act.events()) {
+            for &item in items {
+                if let Some(left) = room.checked_sub(item.events()) {
                     room = left;
-                    writer.write(&mut thread, act);
+                    builder.write(&mut thread, item);
                 }
             }
-            writer
+            builder
                 .test
                 .threads
                 .extend(Some(thread).filter(|it| !it.code.is_empty()));
         }
-        let mut test = writer.test;
+        let mut test = builder.test;
         for (index, thread) in test.threads.iter().enumerate() {
             let registers = (0..thread.registers.len()).map(Register);
             (test.shown).extend(registers.map(|register| Variable::Register(index, register)));
@@ -254,17 +259,17 @@ impl Sketch {
     }
 }
 
-struct Writer {
+struct TestBuilder {
     test: Test,
     /// By location, the last value that was written.
     written: [i64; NAMES.len()],
 }
 
-impl Writer {
-    fn write(&mut self, thread: &mut Thread, act: Act) {
-        match act {
-            Act::Do(class, at) => self.operation(thread, class, NAMES[at]),
-            Act::Section(scope) => {
+impl TestBuilder {
+    fn write(&mut self, thread: &mut Thread, item: Item) {
+        match item {
+            Item::Operation(class, at) => self.operation(thread, class, NAMES[at]),
+            Item::CriticalSection(scope) => {
                 let (location, held) = (self.test.location(NAMES[LOCK]), fresh_register(thread));
                 let (zero, one) = (Operand::Constant(0), Operand::Constant(1));
                 thread.code.push(Instruction::Atomic {
@@ -313,7 +318,7 @@ impl Writer {
                 order,
                 scope,
             },
-            _ => Instruction::Atomic {
+            OpKind::Atomic | OpKind::Fence => Instruction::Atomic {
                 to: Some(fresh_register(thread)),
                 location,
                 update: Update::Exchange(value),

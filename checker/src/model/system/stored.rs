@@ -71,8 +71,8 @@ impl From<&Part> for Stored {
 
 impl Stored {
     /// A hash of this as the value of `part`, which is the same in every run.
-    pub fn mark(&self, part: PartId) -> u64 {
-        // As a seed, the part would only be XORed into a short value, and the marks of two parts collide.
+    pub fn zobrist(&self, part: PartId) -> u64 {
+        // As a seed, the part would only be XORed into a short value, and the hashes of two parts collide.
         xxh3_64(&postcard::to_allocvec(&(part, self)).expect("numbers and lists always encode"))
     }
 

@@ -1,9 +1,10 @@
-//! The index of hash compaction: each state's 64-bit hash, and nothing else of it.
+//! Hash compaction: an index that keeps each state's 64-bit hash, and nothing else of it.
 
 use memmap2::MmapMut;
+use prefetch_index::prefetch_index;
 
 use super::log::Log;
-use super::{BATCH, allocate, batch, prefetch};
+use super::memory::{CHUNK, allocate, chunk};
 use crate::settings::Halt;
 
 /// Segments grow one at a time, so that little is ever held twice.
@@ -35,12 +36,12 @@ impl Fingerprints {
     }
 
     pub fn insert(&mut self, log: &mut Log, candidates: &[u64], stride: usize) -> Result<(), Halt> {
-        for number in 0..candidates.len().div_ceil(BATCH * stride) + 1 {
-            for candidate in batch(candidates, stride, number) {
+        for number in 0..candidates.len().div_ceil(CHUNK * stride) + 1 {
+            for candidate in chunk(candidates, stride, number) {
                 let segment = self.segment(candidate[0]);
-                prefetch(segment.buckets(), segment.home(candidate[0]));
+                prefetch_index(segment.buckets(), segment.home(candidate[0]));
             }
-            for candidate in batch(candidates, stride, number.wrapping_sub(1)) {
+            for candidate in chunk(candidates, stride, number.wrapping_sub(1)) {
                 let segment = self.segment(candidate[0]);
                 if segment.add(candidate[0].max(1)) {
                     log.push(&candidate[1..])?;
@@ -65,13 +66,14 @@ impl Segment {
         bytemuck::cast_slice(&self.table)
     }
 
-    /// It rises with the hash's low half, so growing reads and writes the tables in order.
+    /// The first bucket to probe. It rises with the hash's low half, so growing goes through the
+    /// tables in order.
     #[inline(always)]
     fn home(&self, hash: u64) -> usize {
         ((u64::from(hash as u32) * self.buckets().len() as u64) >> 32) as usize
     }
 
-    /// Whether the hash is new.
+    /// Adds a hash, and says whether it is new.
     #[inline(always)]
     fn add(&mut self, hash: u64) -> bool {
         let mut index = self.home(hash);
@@ -89,7 +91,7 @@ impl Segment {
         }
     }
 
-    /// Grows by a quarter when it is nine tenths full.
+    /// Grows the segment by a quarter when it is nine tenths full.
     #[inline(always)]
     fn keep_room(&mut self) -> Result<(), Halt> {
         if 10 * self.len > 9 * self.buckets().as_flattened().len() {

@@ -1,26 +1,25 @@
-//! One thread's share of the states.
+//! The set of visited states, in shards that each belong to one thread.
 //!
-//! States lie in a log in the order in which they were found, so the log is also the breadth-first
-//! queue and the means to rebuild a trace. An index beside it tells which states are new.
+//! States lie in a log in the order of discovery, so the log is also the breadth-first queue and
+//! the means to rebuild a trace. An index beside it tells which states are new.
 
 mod fingerprints;
 mod log;
+mod memory;
 mod positions;
 
 use std::ops::Range;
 
-use memmap2::MmapMut;
-
-use super::bundles::Code;
-use super::key::Packing;
-use super::shared::Shared;
+use crate::engines::bfs::shared::SharedTables;
+use crate::engines::bfs::tables::groups::Code;
+use crate::engines::bfs::tables::key::KeyLayout;
 use crate::settings::Halt;
 use fingerprints::Fingerprints;
 use log::Log;
 use positions::Positions;
 
-/// How many candidates are prefetched for at a time.
-const BATCH: usize = 32;
+/// A stored state: its shard and its position there.
+pub type StateHandle = (usize, usize);
 
 #[repr(align(128))]
 pub struct Shard {
@@ -37,9 +36,9 @@ enum Index {
 }
 
 impl Shard {
-    pub fn new(packing: &Packing, is_compact: bool) -> Result<Self, Halt> {
+    pub fn new(layout: &KeyLayout, is_compact: bool) -> Result<Self, Halt> {
         Ok(Self {
-            log: Log::new(packing)?,
+            log: Log::new(layout)?,
             index: match is_compact {
                 true => Index::Compact(Fingerprints::new()?),
                 false => Index::Exact(Positions::new()?),
@@ -48,12 +47,13 @@ impl Shard {
         })
     }
 
-    /// All that it has stored, even if the log has gone back to an earlier level.
+    /// The number of states that the shard has stored, even if the log has gone back to an earlier
+    /// level.
     pub fn len(&self) -> usize {
         self.log.len().max(self.levels[self.levels.len() - 1])
     }
 
-    /// The memory that it will use once it has room for `more` states.
+    /// The memory that the shard will use once it has room for `more` states.
     pub fn bytes_with(&self, more: usize) -> usize {
         self.log.bytes_with(more)
             + match &self.index {
@@ -76,7 +76,7 @@ impl Shard {
     pub fn unpack(
         &self,
         position: usize,
-        shared: &Shared<'_>,
+        shared: &SharedTables<'_>,
         key: &mut [u64],
         codes: &mut [Code],
     ) -> u64 {
@@ -93,7 +93,7 @@ impl Shard {
     }
 
     /// Lets the exact index grow now to hold this many states.
-    pub fn reserve(&mut self, states: usize, shared: &Shared<'_>) -> Result<(), Halt> {
+    pub fn reserve(&mut self, states: usize, shared: &SharedTables<'_>) -> Result<(), Halt> {
         match &mut self.index {
             Index::Exact(positions) => positions.reserve(&mut self.log, states, shared),
             Index::Compact(_) => Ok(()),
@@ -104,22 +104,22 @@ impl Shard {
     pub fn insert(
         &mut self,
         candidates: &[u64],
-        shared: &Shared<'_>,
+        shared: &SharedTables<'_>,
     ) -> Result<Range<usize>, Halt> {
         let start = self.log.len();
         match &mut self.index {
             Index::Exact(positions) => positions.insert(&mut self.log, candidates, shared),
             Index::Compact(fingerprints) => {
-                fingerprints.insert(&mut self.log, candidates, shared.packing.stride())
+                fingerprints.insert(&mut self.log, candidates, shared.layout.stride())
             }
         }?;
-        // A position must fit a ticket.
+        // A position must fit a packed handle.
         u32::try_from(self.log.len()).map_err(|_| Halt::Refused)?;
         Ok(start..self.log.len())
     }
 
     /// Follows a widening of the keys. Hashes and positions stay as they are.
-    pub fn repack(&mut self, new: &Packing) -> Result<(), Halt> {
+    pub fn repack(&mut self, new: &KeyLayout) -> Result<(), Halt> {
         self.log.repack(new)
     }
 
@@ -135,40 +135,13 @@ impl Shard {
     }
 
     /// Moves a level out of memory. It must be the oldest that is still there.
-    pub fn shelve(&mut self, depth: usize) -> Result<(), Halt> {
-        self.log.shelve(self.level(depth).end)
+    pub fn spill(&mut self, depth: usize) -> Result<(), Halt> {
+        self.log.spill(self.level(depth).end)
     }
 
-    /// Makes a level readable. If it was shelved, it takes the place of all the later ones.
-    pub fn recall(&mut self, depth: usize) -> Result<(), Halt> {
-        self.log.recall(depth, self.level(depth))
-    }
-}
-
-/// Zeroed memory, of which only the pages that are touched count.
-fn allocate(bytes: usize) -> Result<MmapMut, Halt> {
-    let memory = MmapMut::map_anon(bytes).map_err(|_| Halt::Refused)?;
-    // Huge pages only make it faster, so a refusal does not matter.
-    #[cfg(target_os = "linux")]
-    let _ = memory.advise(memmap2::Advice::HugePage);
-    Ok(memory)
-}
-
-/// One batch of the candidates, or none if they have no such batch.
-#[inline(always)]
-fn batch(candidates: &[u64], stride: usize, number: usize) -> impl Iterator<Item = &[u64]> {
-    let batch = candidates.chunks(BATCH * stride).nth(number);
-    batch.unwrap_or_default().chunks_exact(stride)
-}
-
-#[inline(always)]
-#[allow(unsafe_code)]
-fn prefetch<T>(items: &[T], index: usize) {
-    let _address = items.as_ptr().wrapping_add(index);
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch never faults and changes no memory, whatever its address, and every
-    // x86-64 processor has SSE.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch(_address.cast(), std::arch::x86_64::_MM_HINT_T0);
+    /// Makes a level readable. If it was spilled, it takes the place of all the later ones in
+    /// memory.
+    pub fn reload(&mut self, depth: usize) -> Result<(), Halt> {
+        self.log.reload(depth, self.level(depth))
     }
 }

@@ -1,11 +1,12 @@
-//! The exact index: a hash table of positions in the log.
+//! The exact index: a hash table of positions in the log, with linear probing over SIMD buckets.
 
 use memmap2::MmapMut;
+use prefetch_index::prefetch_index;
 use wide::i32x8;
 
 use super::log::Log;
-use super::{BATCH, allocate, batch, prefetch};
-use crate::engines::bfs::shared::Shared;
+use super::memory::{CHUNK, allocate, chunk};
+use crate::engines::bfs::shared::SharedTables;
 use crate::settings::Halt;
 
 const FIRST_ENTRIES: usize = 1 << 14;
@@ -99,7 +100,7 @@ impl Positions {
         &mut self,
         log: &mut Log,
         states: usize,
-        shared: &Shared<'_>,
+        shared: &SharedTables<'_>,
     ) -> Result<(), Halt> {
         match self.bytes_for(states) {
             bytes if bytes > self.table.len() => self.rebuild(log, bytes / 4, shared),
@@ -111,9 +112,9 @@ impl Positions {
         &mut self,
         log: &mut Log,
         candidates: &[u64],
-        shared: &Shared<'_>,
+        shared: &SharedTables<'_>,
     ) -> Result<(), Halt> {
-        let stride = shared.packing.stride();
+        let stride = shared.layout.stride();
         self.reserve(log, log.len() + candidates.len() / stride, shared)?;
         // A constant lets the loops over a key's words be unrolled.
         match stride {
@@ -123,7 +124,8 @@ impl Positions {
         }
     }
 
-    /// Three batches are under way: one's buckets are fetched, one's records, and one is inserted.
+    /// A software pipeline of three chunks: one's buckets are prefetched, one's records, and one is
+    /// inserted.
     #[inline(always)]
     fn insert_each(
         &mut self,
@@ -131,44 +133,49 @@ impl Positions {
         candidates: &[u64],
         stride: usize,
     ) -> Result<(), Halt> {
-        for number in 0..candidates.len().div_ceil(BATCH * stride) + 2 {
-            for candidate in batch(candidates, stride, number) {
-                prefetch(self.buckets(), self.home(candidate[0]).0);
+        for number in 0..candidates.len().div_ceil(CHUNK * stride) + 2 {
+            for candidate in chunk(candidates, stride, number) {
+                prefetch_index(self.buckets(), self.home(candidate[0]).0);
             }
-            for candidate in batch(candidates, stride, number.wrapping_sub(1)) {
+            for candidate in chunk(candidates, stride, number.wrapping_sub(1)) {
                 let (home, tag) = self.home(candidate[0]);
                 let bucket = &self.buckets()[home];
                 let tagged = self.tagged(bucket, tag);
                 let entry = bucket[first(tagged)] & self.low;
                 log.prefetch(entry.saturating_sub(1) as usize * usize::from(tagged != 0));
             }
-            for candidate in batch(candidates, stride, number.wrapping_sub(2)) {
-                if let Err(place) = self.find(log, &candidate[..stride]) {
+            for candidate in chunk(candidates, stride, number.wrapping_sub(2)) {
+                if let Err(slot) = self.find(log, &candidate[..stride]) {
                     log.push(&candidate[1..stride])?;
-                    self.set(place, candidate[0], log.len() - 1);
+                    self.set(slot, candidate[0], log.len() - 1);
                 }
             }
         }
         Ok(())
     }
 
-    /// The old table goes first, and the log moves before a page of the new one is touched. So
-    /// growing takes no more memory than there is in use afterwards.
+    /// The old table is freed first, and the log moves before a page of the new table is touched.
+    /// So growing takes no more memory than there is in use afterwards.
     #[cold]
-    fn rebuild(&mut self, log: &mut Log, entries: usize, shared: &Shared<'_>) -> Result<(), Halt> {
+    fn rebuild(
+        &mut self,
+        log: &mut Log,
+        entries: usize,
+        shared: &SharedTables<'_>,
+    ) -> Result<(), Halt> {
         *self = Self::with_entries(entries)?;
         log.reserve_for(entries / 5 * 4)?;
-        let (mut hashes, mut key) = (Vec::new(), vec![0; shared.packing.words]);
-        let mut codes = vec![0; shared.packing.fields.len()];
-        for start in (0..log.len()).step_by(4 * BATCH) {
-            for position in start..log.len().min(start + 4 * BATCH) {
+        let (mut hashes, mut key) = (Vec::new(), vec![0; shared.layout.words]);
+        let mut codes = vec![0; shared.layout.fields.len()];
+        for start in (0..log.len()).step_by(4 * CHUNK) {
+            for position in start..log.len().min(start + 4 * CHUNK) {
                 let hash = log.unpack(position, shared, &mut key, &mut codes);
-                prefetch(self.buckets(), self.home(hash).0);
+                prefetch_index(self.buckets(), self.home(hash).0);
                 hashes.push(hash);
             }
             for (position, hash) in (start..).zip(hashes.drain(..)) {
-                if let Err(place) = self.probe(hash, |_| false) {
-                    self.set(place, hash, position);
+                if let Err(slot) = self.probe(hash, |_| false) {
+                    self.set(slot, hash, position);
                 }
             }
         }

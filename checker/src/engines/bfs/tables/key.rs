@@ -1,25 +1,27 @@
-//! A state packed into as few bits as its bundles' codes need.
+//! Bit-packed state vectors: a key holds a state in as few bits as its groups' codes need.
 //!
-//! The search passes states around as candidates: a hash, followed by the words of a key.
+//! The search passes states around as candidates. A candidate is a hash followed by the words of a
+//! key.
 
 use serde::{Deserialize, Serialize};
 
-use super::bundles::Code;
+use super::groups::Code;
 
-/// A shape has at most 65 bundles, and any two codes fit in a word.
+/// A shape has at most 65 groups, and any two codes fit in a word.
 pub const MOST_WORDS: usize = 33;
-/// Bytes are read and written as whole words, so they run on this far past their end.
-pub const SLACK: usize = 8;
+/// Keys are read and written as whole words, so a buffer of them has this many spare bytes at its
+/// end.
+pub const PADDING: usize = 8;
 
-/// Where one bundle's code is in a key. It never straddles two words.
+/// Where one group's code is in a key. A field never straddles two words.
 #[derive(Clone, Copy, Default)]
-pub struct Field {
+pub struct KeyField {
     pub word: u32,
     pub shift: u32,
     pub mask: u64,
 }
 
-impl Field {
+impl KeyField {
     #[inline(always)]
     pub fn get(&self, key: &[u64]) -> Code {
         let word = match key {
@@ -29,7 +31,7 @@ impl Field {
         (word >> self.shift & self.mask) as Code
     }
 
-    /// Flips some of its bits in a candidate.
+    /// Flips some of the field's bits in a candidate.
     #[inline(always)]
     pub fn flip<const WORDS: usize>(&self, candidate: &mut [u64; WORDS], bits: Code) {
         let bits = u64::from(bits) << self.shift;
@@ -44,9 +46,9 @@ impl Field {
         }
     }
 
-    /// Where it is among the key's bytes.
-    pub fn slot(&self) -> Slot {
-        Slot {
+    /// Where the field is among the key's bytes.
+    pub fn bit_range(&self) -> BitRange {
+        BitRange {
             offset: u64::BITS * self.word + self.shift,
             width: self.mask.count_ones(),
         }
@@ -55,23 +57,23 @@ impl Field {
 
 /// Where a number is in some bytes, counting bits from the lowest of the first.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Slot {
+pub struct BitRange {
     pub offset: u32,
     pub width: u32,
 }
 
-impl Slot {
+impl BitRange {
     #[inline(always)]
     pub fn get(self, bytes: &[u8]) -> usize {
         let at = self.offset as usize / 8;
-        let word = u64::from_le_bytes(bytes[at..at + SLACK].as_chunks().0[0]);
+        let word = u64::from_le_bytes(bytes[at..at + PADDING].as_chunks().0[0]);
         (word >> (self.offset % 8) & ((1 << self.width) - 1)) as usize
     }
 }
 
 #[derive(Clone)]
-pub struct Packing {
-    pub fields: Vec<Field>,
+pub struct KeyLayout {
+    pub fields: Vec<KeyField>,
     pub words: usize,
     /// The bytes of a key without the unused end of its last word.
     pub bytes: usize,
@@ -79,7 +81,7 @@ pub struct Packing {
     pub last_word: u64,
 }
 
-impl Packing {
+impl KeyLayout {
     pub fn new(widths: &[u32]) -> Self {
         let mut used: Vec<u32> = vec![0];
         let mut fields = Vec::new();
@@ -92,7 +94,7 @@ impl Packing {
                     used.len() - 1
                 });
 
-            fields.push(Field {
+            fields.push(KeyField {
                 word: word as u32,
                 shift: used[word] % u64::BITS,
                 mask: (1 << width) - 1,
@@ -109,7 +111,7 @@ impl Packing {
         }
     }
 
-    /// The words of a candidate.
+    /// The number of words in a candidate.
     #[inline(always)]
     pub fn stride(&self) -> usize {
         1 + self.words
@@ -117,7 +119,7 @@ impl Packing {
 
     /// Appends a candidate.
     #[inline]
-    pub fn post(&self, hash: u64, codes: &[Code], candidates: &mut Vec<u64>) {
+    pub fn push_candidate(&self, hash: u64, codes: &[Code], candidates: &mut Vec<u64>) {
         if self.words == 1 {
             let fields = self.fields.iter().zip(codes);
             let key = fields.fold(0, |key, (field, &code)| {
@@ -131,12 +133,12 @@ impl Packing {
         self.pack(codes.iter().copied(), &mut candidates[start..]);
     }
 
-    /// Fills a key that is all 0.
+    /// Writes the codes into a key, which must be all zeros.
     #[inline(always)]
     pub fn pack(&self, codes: impl Iterator<Item = Code>, key: &mut [u64]) {
         let mut first = 0;
         for (field, code) in self.fields.iter().zip(codes) {
-            // Most are in the first word, which stays in a register.
+            // Most fields are in the first word, which stays in a register.
             match field.word {
                 0 => first |= u64::from(code) << field.shift,
                 word => key[word as usize] |= u64::from(code) << field.shift,
@@ -152,14 +154,20 @@ impl Packing {
         }
     }
 
-    /// Rewrites candidates as `new` packs them.
+    /// Rewrites candidates in the layout `new`.
     pub fn convert(&self, new: &Self, candidates: &mut Vec<u64>) {
         let mut codes = vec![0; self.fields.len()];
         for candidate in std::mem::take(candidates).chunks_exact(self.stride()) {
             self.unpack(&candidate[1..], &mut codes);
-            new.post(candidate[0], &codes, candidates);
+            new.push_candidate(candidate[0], &codes, candidates);
         }
     }
+}
+
+/// Appends a candidate of `stride` words. A short one has exactly `WORDS`, and is copied at once.
+#[inline(always)]
+pub fn append<const WORDS: usize>(candidates: &mut Vec<u64>, words: &[u64; WORDS], stride: usize) {
+    candidates.extend_from_slice(if WORDS <= 3 { words } else { &words[..stride] });
 }
 
 /// The bits that this many different numbers need.
@@ -175,8 +183,8 @@ pub fn mix(number: u64) -> u64 {
     twice ^ twice >> 32
 }
 
-/// Orders the permutations of a state. The least hash itself would lean towards its low values, and
-/// so towards the first shard.
+/// Orders the permutations of a state. Choosing by the least hash itself would bias representatives
+/// towards low hashes, and so towards the first shard.
 #[inline(always)]
 pub fn rank(hash: u64) -> u64 {
     hash.wrapping_mul(0x9e37_79b9_7f4a_7c15)

@@ -1,4 +1,4 @@
-//! The candidates that were seen lately.
+//! A direct-mapped cache of recent candidates, which filters out duplicates.
 //!
 //! Moves that commute make the same state again within a few steps of the search. Catching those
 //! here spares most visits to the index and the log, which are too large for the processor's cache.
@@ -6,31 +6,31 @@
 const ENTRIES: usize = 1 << 14;
 
 #[derive(Default)]
-pub struct Recent {
-    /// Whole candidates, each at a place that its hash picks.
+pub struct DuplicateFilter {
+    /// Whole candidates, each at an index that its hash picks.
     entries: Vec<u64>,
 }
 
-impl Recent {
-    /// Drops those of `candidates` that are known to have passed before.
-    pub fn sift(&mut self, candidates: &mut Vec<u64>, stride: usize) {
+impl DuplicateFilter {
+    /// Drops those of `candidates` that are in the cache, and caches the rest.
+    pub fn filter(&mut self, candidates: &mut Vec<u64>, stride: usize) {
         if self.entries.is_empty() {
-            // Each starts with a hash that picks another place, and so matches nothing.
-            let unused = |place: usize| std::iter::repeat_n(!(place as u64), stride);
+            // Each entry starts with a hash that picks another index, and so matches nothing.
+            let unused = |index: usize| std::iter::repeat_n(!(index as u64), stride);
             self.entries = (0..ENTRIES).flat_map(unused).collect();
         }
         // A constant lets the loop over a candidate's words be unrolled.
         let kept = match stride {
-            2 => self.sift_each(candidates, 2),
-            3 => self.sift_each(candidates, 3),
-            _ => self.sift_each(candidates, stride),
+            2 => self.filter_each(candidates, 2),
+            3 => self.filter_each(candidates, 3),
+            _ => self.filter_each(candidates, stride),
         };
         candidates.truncate(kept);
     }
 
     /// Whether a candidate is kept cannot be predicted, so each is moved up and then counted or not.
     #[inline(always)]
-    fn sift_each(&mut self, candidates: &mut [u64], stride: usize) -> usize {
+    fn filter_each(&mut self, candidates: &mut [u64], stride: usize) -> usize {
         let (mut kept, entries) = (0, &mut self.entries[..ENTRIES * stride]);
         for start in (0..candidates.len()).step_by(stride) {
             let candidate = &candidates[start..start + stride];
@@ -46,8 +46,8 @@ impl Recent {
         kept
     }
 
-    /// Keys of another packing must not be compared.
-    pub fn forget(&mut self) {
+    /// Empties the cache, as is needed when the layout of keys changes.
+    pub fn clear(&mut self) {
         self.entries.clear();
     }
 }

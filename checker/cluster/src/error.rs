@@ -1,0 +1,13 @@
+//! The errors of forming a cluster.
+
+/// Why a cluster did not form.
+#[derive(Clone, Debug, thiserror::Error, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
+pub enum ClusterError {
+    /// Its description is wrong, or its processes were given different work.
+    #[error("{0}")]
+    Invalid(String),
+    /// A process did not come in time, or the wait was interrupted.
+    #[error("{0}")]
+    Missing(String),
+}
