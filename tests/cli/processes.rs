@@ -195,10 +195,7 @@ fn what_cannot_work_is_refused() {
             "hosts:3: 127.0.0.1:7 is listed twice",
         ),
         ("127.0.0.1:70000\n", "hosts:1: expected one port"),
-        (
-            "[::1]:7\r\n127.0.0.1 slots=4\r\n",
-            "hosts:2: expected one HOST",
-        ),
+        ("[::1]:7\r127.0.0.1 slots=4\r", "hosts:2: expected one HOST"),
     ] {
         std::fs::write(&path, text).unwrap();
         let message = refusal(&[

@@ -4,7 +4,7 @@ use std::fmt;
 use std::net::{IpAddr, SocketAddr};
 use std::path::Path;
 
-use cohesim_text::file::read_text;
+use cohesim_text::file::{LINE_BREAK, read_text};
 
 use crate::error::ClusterError;
 
@@ -44,7 +44,8 @@ pub fn read(path: &Path) -> Result<Vec<Host>, ClusterError> {
     let text = read_text(path, SIZE_LIMIT_MIB)
         .map_err(|cause| refuse(format!(" cannot be read: {cause}")))?;
     let mut hosts: Vec<Host> = Vec::new();
-    for (number, line) in (1..).zip(text.lines()) {
+    let lines = text.lines().flat_map(|line| line.split(LINE_BREAK));
+    for (number, line) in (1..).zip(lines) {
         let entry = line.split('#').next().unwrap_or_default().trim();
         if entry.is_empty() {
             continue;
