@@ -1,13 +1,13 @@
-//! Why there is no system, or no run.
+//! The errors of opening a system and of running a workload.
 
 use std::io;
 use std::path::PathBuf;
 
-/// Why there is no system.
+/// Why a system could not be opened.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum SystemError {
-    /// It is neither built in nor a file.
+    /// The name is neither a built-in system nor a file.
     #[error("`{name}` is neither a built-in system nor a file; {hint}")]
     NotFound {
         /// What was asked for.
@@ -20,7 +20,7 @@ pub enum SystemError {
     Unreadable {
         /// The file.
         path: PathBuf,
-        /// Why.
+        /// The error from reading it.
         cause: io::Error,
     },
     /// A key is unknown or missing, or its value is impossible.
@@ -49,17 +49,17 @@ pub enum Error {
     /// A handler did something that no protocol may do.
     #[error("at cycle {cycle}, {place}: {cause}")]
     Fault {
-        /// When.
+        /// The cycle of the fault.
         cycle: u64,
         /// The controller, its event and the line.
         place: String,
-        /// What it did.
+        /// What the handler did.
         cause: String,
     },
     /// An access broke the kernel-boundary rule or the order witness.
     #[error("the audit fails at cycle {cycle}: {cause}")]
     Audit {
-        /// When.
+        /// The cycle in which the access was performed.
         cycle: u64,
         /// The access, and what is wrong with it.
         cause: String,
@@ -67,14 +67,14 @@ pub enum Error {
     /// The run has stopped making progress.
     #[error("no progress at cycle {cycle}: {cause}{}", .waits.iter().map(|wait| format!("\n  {wait}")).collect::<String>())]
     Stuck {
-        /// When that was seen.
+        /// The cycle in which the watchdog gave up.
         cycle: u64,
-        /// How it was seen.
+        /// Whether it is a deadlock or a livelock.
         cause: String,
         /// Who waits for whom.
         waits: Vec<String>,
     },
-    /// The caller asked it to stop.
+    /// The caller asked the run to stop.
     #[error("the run was interrupted")]
     Interrupted,
 }

@@ -1,37 +1,49 @@
 //! The cohesim timing model: a protocol's own handlers, run on a [`System`] by a workload.
 //!
-//! It is deterministic and event-driven, at the level of warps and cache lines, and it only
-//! chooses among the moves that the checker has.
+//! It is a deterministic discrete-event simulation, at the level of warps and cache lines. Each
+//! module imports only from those in the rows below it:
+//!
+//! | Modules | Job |
+//! |---|---|
+//! | `simulation`, `engine` | Run the host's program, and dispatch events to the components |
+//! | `gpu`, `cache`, `cpu` | Warps; coherence controllers; the CPU's traffic |
+//! | `memory` | The memory-side L2 and DRAM |
+//! | `network`, `vm` | Links and FIFOs; page placement, TLBs and the paging driver |
+//! | `events` | The event queue, packets, credits and the watchdog |
+//! | `values`, `observe` | The heap behind a protocol's values; tracing |
+//! | `audit`, `storage` | The run-time consistency checker; pools and cache arrays |
+//! | `binding` | Tables that place a protocol's machines in a system |
+//! | `stats` | Latency breakdowns, and the figures of a run |
+//! | `config` | System files |
 //!
 //! This crate is a part of `cohesim`. Only what that crate documents is stable.
 
-mod address;
-mod arrays;
+mod audit;
 mod binding;
-mod calendar;
+mod cache;
+mod config;
+mod cpu;
 mod engine;
 mod error;
-mod fabric;
-mod journey;
-mod lines;
-mod needs;
+mod events;
+mod gpu;
+mod memory;
+mod network;
 mod observe;
-mod pages;
-mod pool;
-mod processor;
-mod run;
-mod server;
+mod operation;
+mod options;
 mod simulation;
-mod system;
-mod tally;
-mod tlb;
+mod stats;
+mod storage;
 mod values;
+mod vm;
 
+pub use config::System;
 pub use error::{Error, SystemError};
-pub use journey::{Cause, Served};
-pub use observe::{Completed, Miss, Observer};
-pub use run::{
+pub use observe::observer::{Completed, Miss, Observer};
+pub use options::Options;
+pub use simulation::Simulation;
+pub use stats::breakdown::{Cause, Served};
+pub use stats::run::{
     BufferPaging, HitRates, Latencies, Latency, LinkUse, Paging, Run, TlbMisses, Traffic,
 };
-pub use simulation::{Options, Simulation};
-pub use system::System;

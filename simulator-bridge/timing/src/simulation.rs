@@ -1,49 +1,30 @@
-//! The way in: a protocol and a system, ready to run workloads.
+//! The crate's entry point: a protocol bound to a system, ready to run workloads.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use cohesim_checker::{Certified, Observed};
-use cohesim_protocols::Protocol;
+use cohesim_protocols::{OpKind, Protocol};
 use cohesim_workloads::Workload;
 
+use crate::audit::Audit;
 use crate::binding::Binding;
-use crate::engine::Engine;
-use crate::{Error, Observer, Run, System};
-
-/// How to run.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Options<'a> {
-    /// Whether to carry values through the protocol and judge every access.
-    pub audit: bool,
-    /// How many handlers may run with no sign of progress before the run is given up as stuck.
-    pub patience: u64,
-    /// Once this is set, the run soon ends with [`Error::Interrupted`].
-    pub interrupted: Option<&'a Arc<AtomicBool>>,
-    /// The run adds its line requests to this as it goes.
-    pub requests: Option<&'a AtomicU64>,
-}
-
-impl Default for Options<'_> {
-    fn default() -> Self {
-        Self {
-            audit: false,
-            patience: 50_000_000,
-            interrupted: None,
-            requests: None,
-        }
-    }
-}
+use crate::config::System;
+use crate::engine::event_loop::Engine;
+use crate::engine::{diagnosis, program};
+use crate::error::Error;
+use crate::observe::observer::Observer;
+use crate::observe::probe::Probe;
+use crate::options::Options;
+use crate::stats::run::{Latencies, Run};
 
 /// A protocol bound to a system. Any number of threads may run workloads on it.
 pub struct Simulation<'a> {
     binding: Binding<'a>,
     system: &'a System,
     label: &'a str,
-    /// By handler, whether it fired in the check; nothing if there was no check.
+    /// For each handler, whether it fired in the check, or `None` if there was no check.
     covered: Option<Vec<bool>>,
 }
 
@@ -88,17 +69,17 @@ impl<'a> Simulation<'a> {
         self.label
     }
 
-    /// Its system.
+    /// The system to which the protocol is bound.
     pub fn system(&self) -> &System {
         self.system
     }
 
-    /// Runs a workload from cold caches.
+    /// Provenance a workload from cold caches.
     pub fn run(&self, workload: &Workload, options: &Options<'_>) -> Result<Run, Error> {
         Ok(self.simulate(workload, options, false, None)?.0)
     }
 
-    /// Runs a workload, with the same result, and tells `observer` of every request.
+    /// Provenance a workload, with the same result, and tells `observer` of every request.
     pub fn observe(
         &self,
         workload: &Workload,
@@ -108,8 +89,8 @@ impl<'a> Simulation<'a> {
         Ok(self.simulate(workload, options, false, Some(observer))?.0)
     }
 
-    /// Runs a workload and keeps every step, for [`cohesim_checker::replay`]. That can follow a
-    /// run only if its lines, words and warps are within a shape, and if it has no rollover.
+    /// Runs a workload and records every step, for [`cohesim_checker::replay`]. A run can be
+    /// replayed only if its lines, words and warps are within a shape, and it has no rollover.
     pub fn moves(&self, workload: &Workload) -> Result<Vec<Observed>, Error> {
         Ok(self.simulate(workload, &Options::default(), true, None)?.1)
     }
@@ -118,38 +99,53 @@ impl<'a> Simulation<'a> {
         &self,
         workload: &Workload,
         options: &Options<'_>,
-        records_moves: bool,
+        records_steps: bool,
         observer: Option<&mut dyn Observer>,
     ) -> Result<(Run, Vec<Observed>), Error> {
         let started = Instant::now();
         let Binding { protocol, spec, .. } = self.binding;
         let target = self.system.target()?;
         let stop = options.interrupted.cloned().unwrap_or_default();
-        let explain = |error| match stop.load(Ordering::Relaxed) {
+        let unless_stopped = |error| match stop.load(Ordering::Relaxed) {
             true => Error::Interrupted,
             false => error,
         };
         let steps = workload.open_until(&target, &stop);
-        let steps = steps.map_err(|error| explain(error.into()))?;
+        let steps = steps.map_err(|error| unless_stopped(error.into()))?;
         let counts = steps.counts();
-        let observer = observer.map(|observer| observer as &mut dyn Observer);
-        let mut engine = Engine::new(&self.binding, target, options, records_moves, observer);
-        let cycles = engine.run(steps).map_err(|error| explain(*error))?;
-        if !engine.tally.parts_fit() {
+        let probe = observer.map(|observer| Probe::new(&self.binding, observer));
+        let mut engine = Engine::new(&self.binding, target, options, records_steps, probe);
+        let totals = program::run(steps, &mut engine)
+            .map_err(|failure| unless_stopped(diagnosis::explain(*failure, &engine)))?;
+        let (cycles, caches, components) =
+            (engine.now(), &mut engine.caches, &mut engine.components);
+        let (context, gpus, cpu) = (
+            &components.context,
+            &components.gpus,
+            components.cpu.latencies(),
+        );
+        if !gpus
+            .latencies()
+            .iter()
+            .chain([cpu])
+            .all(|it| it.parts_fit())
+        {
             return Err(Error::Unfit(format!(
                 "a request took longer than the limit of {} cycles; shorten the system's latencies or raise its bandwidths",
                 u32::MAX
             )));
         }
-        let paging = engine.paging();
-        let (tally, links) = (&engine.tally, engine.link_use());
         let unchecked = self.covered.iter().flat_map(|covered| {
             let handlers = protocol.handlers.iter().enumerate();
-            handlers.filter(|&(id, _)| tally.fired[id] && !covered[id])
+            handlers.filter(|&(id, _)| caches.has_fired(id) && !covered[id])
         });
         let unchecked = unchecked.map(|(_, it)| format!("{}: {}", it.origin, it.heading));
+        let links = components.network.link_usage(totals.kernel_cycles);
         let limited = links.values().filter(|link| link.utilisation.is_some());
-        let names = protocol.messages.iter().map(|it| it.name.clone());
+        let [load, store, atomic, fence] =
+            gpus.latencies().each_ref().map(|it| it.latency(spec.clock));
+        let (rollovers, rollover_cycles) = totals.rollover.totals();
+        let nanoseconds = |cycles: u64| spec.clock.nanoseconds(cycles as f64);
         let parameters = workload.settings();
         let run = Run {
             workload: workload.name().to_owned(),
@@ -157,29 +153,34 @@ impl<'a> Simulation<'a> {
             protocol: self.label.to_owned(),
             verified: self.covered.is_some(),
             unchecked_handlers: unchecked.collect(),
-            audited: engine.values.audit.as_ref().map(|audit| audit.reads),
+            audited: context.values.audit.as_ref().map(Audit::judged_reads),
             workload_parameters: parameters.map(|(key, it)| (key.to_owned(), it)).collect(),
             workload_counts: counts.read(),
             sweep: BTreeMap::new(),
-            nanoseconds: spec.clock.nanoseconds(cycles as f64),
-            kernel_nanoseconds: spec.clock.nanoseconds(tally.kernel_cycles as f64),
-            kernels: engine.values.kernel,
-            memory_instructions: tally.memory_instructions,
-            requests: tally.requests,
-            latency: tally.latencies(spec.clock),
-            hit_rates: tally.hit_rates(),
+            nanoseconds: nanoseconds(cycles),
+            kernel_nanoseconds: nanoseconds(totals.kernel_cycles),
+            kernels: context.values.kernels_begun(),
+            memory_instructions: gpus.counts().memory_instructions,
+            requests: gpus.counts().requests,
+            latency: Latencies {
+                load,
+                store,
+                atomic,
+                fence,
+            },
+            hit_rates: gpus.latencies()[OpKind::Load as usize].hit_rates(),
             link_bytes: limited.map(|link| link.bytes).sum(),
             links,
-            messages: names.zip(tally.messages.iter().cloned()).collect(),
-            dram_accesses: tally.dram_accesses,
-            copied_bytes: tally.copied_bytes,
-            tlb_misses: engine.tlb_misses(),
-            paging,
-            cpu_latency: (spec.host.cpu.cores > 0).then(|| tally.cpu.latency(spec.clock)),
-            overflows: engine.overflows(),
-            rollovers: engine.rollover.count,
-            rollover_nanoseconds: spec.clock.nanoseconds(engine.rollover.cycles as f64),
-            peak_objects: engine.peak_objects(),
+            messages: components.network.traffic(),
+            dram_accesses: components.memory.dram().accesses(),
+            copied_bytes: components.vm.copied_bytes(),
+            tlb_misses: components.vm.mmu().map(|mmu| mmu.misses()),
+            paging: components.vm.finish_paging(),
+            cpu_latency: (spec.host.cpu.cores > 0).then(|| cpu.latency(spec.clock)),
+            overflows: caches.overflows(),
+            rollovers,
+            rollover_nanoseconds: nanoseconds(rollover_cycles),
+            peak_objects: (context.packets.peak() + context.values.peak()) as u64,
             seconds: started.elapsed().as_secs_f64(),
         };
         tracing::info!(
@@ -189,6 +190,6 @@ impl<'a> Simulation<'a> {
             run.seconds,
             "timed"
         );
-        Ok((run, engine.moves))
+        Ok((run, caches.take_recorded_steps()))
     }
 }

@@ -1,123 +1,121 @@
 //! The host's program: its copies, its launches, and the kernel boundaries around them.
 
+use std::io;
+
 use cohesim_protocols::ir::Trigger;
 use cohesim_workloads::{Kernel, Step, Steps, Transfer};
 
-use super::packet::Packet;
-use super::{Engine, Fallible, Wake};
-use crate::Error;
-use crate::address::NO_LINE;
-use crate::journey::Journey;
+use super::event_loop::Engine;
+use super::rollover::Rollover;
+use crate::error::Error;
+use crate::events::failure::Fallible;
+use crate::observe::observer::Observer;
 
-impl Engine<'_> {
-    /// Runs a workload to its end, and gives the cycles that it took.
-    pub fn run(&mut self, steps: Steps) -> Fallible<u64> {
-        for step in steps {
-            match step.map_err(Error::from)? {
-                Step::Allocate(buffer) => {
-                    self.tell(|observer| observer.buffer(&buffer))?;
-                    self.pages.allocate(buffer)?;
-                }
-                Step::Think(nanoseconds) => {
-                    let cycles = nanoseconds as f64 * self.binding.spec.clock.gigahertz;
-                    self.pause(cycles.min(1e15) as u64)?;
-                }
-                Step::CopyIn(copy) => {
-                    self.exchange(copy, &[copy])?;
-                    let buffers = &mut self.pages.owners.buffers;
-                    buffers.supply(copy);
-                    if let Some(replicas) = &mut self.pages.replicas {
-                        replicas.supplied(buffers.pages(copy.address, copy.bytes));
-                    }
-                }
-                Step::CopyOut(copy) => self.exchange(copy, &[copy])?,
-                Step::CopyOutFor { copy, touched } => self.exchange(copy, &touched)?,
-                Step::Kernel(kernel) => self.launch(kernel)?,
+/// What running a workload's host program has counted.
+pub(crate) struct ProgramTotals {
+    pub kernel_cycles: u64,
+    pub rollover: Rollover,
+}
+
+/// Runs a workload to its end.
+pub(crate) fn run(steps: Steps, engine: &mut Engine<'_>) -> Fallible<ProgramTotals> {
+    let spec = engine.binding.spec;
+    let (mut kernel_cycles, mut rollover) = (0, Rollover::new(spec));
+    for step in steps {
+        match step.map_err(Error::from)? {
+            Step::Allocate(buffer) => {
+                notify(engine, &|observer| observer.buffer(&buffer))?;
+                engine.components.vm.allocate(buffer)?;
             }
-            self.report_progress()?;
-        }
-        Ok(self.calendar.now())
-    }
-
-    /// Lets the host at some bytes: by `copy`, or under unified memory by faults on `touched`.
-    fn exchange(&mut self, copy: Transfer, touched: &[Transfer]) -> Fallible {
-        let (spec, now) = (self.binding.spec, self.calendar.now());
-        let pinned = self.pages.is_pinned(copy.address / spec.page);
-        let cycles = if let Some(driver) = &mut self.pages.driver {
-            let owners = &self.pages.owners;
-            let pages = touched
-                .iter()
-                .map(|it| owners.buffers.pages(it.address, it.bytes));
-            pages.fold(now, |time, pages| driver.touch_on_host(pages, time, owners)) - now
-        } else if spec.host.charged && !pinned {
-            self.tally.copied_bytes += copy.bytes;
-            spec.host.copy_latency + spec.host.transfer(copy.bytes)
-        } else {
-            0
-        };
-        self.drop_departed_pages();
-        self.pause(cycles)
-    }
-
-    fn launch(&mut self, kernel: Kernel) -> Fallible {
-        let spec = self.binding.spec;
-        if let Some(driver) = &mut self.pages.driver {
-            let now = self.calendar.now();
-            let ready = driver.before_launch(now, &self.pages.owners);
-            self.pause(ready - now)?;
-        }
-        self.run_kernel(kernel)?;
-        let Some(replicas) = &mut self.pages.replicas else {
-            return Ok(());
-        };
-        let (cycles, bytes) = replicas.settle(spec, &self.pages.owners.buffers);
-        self.tally.copied_bytes += bytes;
-        self.pause(cycles)
-    }
-
-    fn run_kernel(&mut self, kernel: Kernel) -> Fallible {
-        let start = self.calendar.now();
-        tracing::debug!(kernel = kernel.name(), cycle = start, "launch");
-        self.tell(|observer| observer.kernel_began(kernel.name(), start))?;
-        self.pause(self.binding.spec.host.launch)?;
-        // The first kernel finds the machines in their first state, as the checker's does.
-        if self.values.kernel > 0 {
-            self.boundary(Trigger::Launch)?;
-        }
-        self.values.kernel += 1;
-        self.start_grid(kernel)?;
-        self.start_cpu();
-        self.run_cycle()?;
-        while self.outstanding > 0 {
-            if self.must_roll_over() {
-                self.cpu.running = false;
-                self.roll_over()?;
-                self.start_cpu();
+            Step::Think(nanoseconds) => {
+                let cycles = nanoseconds as f64 * spec.clock.gigahertz;
+                engine.run_for(cycles.min(1e15) as u64)?;
             }
-            self.work_until(|it| it.outstanding == 0 || it.must_roll_over())?;
-        }
-        self.cpu.running = false;
-        self.watchdog.progress();
-        self.boundary(Trigger::Finish)?;
-        let end = self.calendar.now();
-        self.tally.kernel_cycles += end - start;
-        self.tell(|observer| observer.kernel_ended(end))
-    }
-
-    /// Runs the stages of a kernel boundary that have this trigger.
-    fn boundary(&mut self, trigger: Trigger) -> Fallible {
-        let stages = self.binding.protocol.boundary_stages().into_iter();
-        for (machine, _) in stages.filter(|stage| stage.1 == trigger) {
-            let time = self.calendar.now() + self.binding.machines[machine].cache.latency;
-            for controller in self.binding.controllers_of(machine) {
-                let packet = Packet::local(trigger, NO_LINE, controller as u32, Journey::at(time));
-                let id = self.packets.insert(packet);
-                self.calendar.schedule(time, Wake::Packet(id));
-                self.outstanding += 1;
+            Step::CopyIn(copy) => {
+                access_from_host(copy, &[copy], engine)?;
+                engine.components.vm.note_host_write(copy);
             }
-            self.work_until(|it| it.outstanding == 0)?;
-            self.watchdog.progress();
+            Step::CopyOut(copy) => access_from_host(copy, &[copy], engine)?,
+            Step::CopyOutFor { copy, touched } => access_from_host(copy, &touched, engine)?,
+            Step::Kernel(kernel) => {
+                let now = engine.now();
+                if let Some(cycles) = engine.components.vm.before_launch(now) {
+                    engine.run_for(cycles)?;
+                }
+                kernel_cycles += run_kernel(kernel, &mut rollover, engine)?;
+                if let Some(cycles) = engine.components.vm.after_kernel() {
+                    engine.run_for(cycles)?;
+                }
+            }
         }
-        Ok(())
+        engine.report_progress()?;
     }
+    Ok(ProgramTotals {
+        kernel_cycles,
+        rollover,
+    })
+}
+
+fn notify(
+    engine: &mut Engine,
+    call: &dyn Fn(&mut dyn Observer) -> io::Result<()>,
+) -> Result<(), Error> {
+    let probe = engine.components.context.probe.as_mut();
+    probe.map_or(Ok(()), |probe| probe.notify(call))
+}
+
+fn access_from_host(copy: Transfer, touched: &[Transfer], engine: &mut Engine<'_>) -> Fallible {
+    let (now, components) = (engine.now(), &mut engine.components);
+    let cycles = components.vm.access_from_host(copy, touched, now);
+    components
+        .memory
+        .invalidate_pages(components.vm.take_departed_pages());
+    engine.run_for(cycles)
+}
+
+/// Runs a kernel from its launch to the end of its `finish`, and gives the cycles that it took.
+fn run_kernel(kernel: Kernel, rollover: &mut Rollover, engine: &mut Engine<'_>) -> Fallible<u64> {
+    let start = engine.now();
+    tracing::debug!(kernel = kernel.name(), cycle = start, "launch");
+    notify(engine, &|observer| {
+        observer.kernel_began(kernel.name(), start)
+    })?;
+    engine.run_for(engine.binding.spec.host.launch)?;
+    // The first kernel finds the machines in their first state, as the checker's does.
+    if engine.components.context.values.kernels_begun() > 0 {
+        run_boundary(Trigger::Launch, engine)?;
+    }
+    let components = &mut engine.components;
+    components.context.values.begin_kernel();
+    components.gpus.launch(kernel, &mut components.context)?;
+    components.cpu.start(&mut components.context);
+    engine.run_cycle()?;
+    while !engine.components.gpus.is_finished() {
+        if rollover.is_due(engine) {
+            engine.components.cpu.stop();
+            rollover.perform(engine)?;
+            engine.components.cpu.start(&mut engine.components.context);
+        }
+        engine
+            .run_until(|engine| engine.components.gpus.is_finished() || rollover.is_due(engine))?;
+    }
+    engine.components.cpu.stop();
+    engine.components.context.watchdog.note_progress();
+    run_boundary(Trigger::Finish, engine)?;
+    let end = engine.now();
+    notify(engine, &|observer| observer.kernel_ended(end))?;
+    Ok(end - start)
+}
+
+/// Runs the stages of a kernel boundary that have this trigger, one machine after another.
+fn run_boundary(trigger: Trigger, engine: &mut Engine<'_>) -> Fallible {
+    let stages = engine.binding.protocol.boundary_stages().into_iter();
+    for (machine, _) in stages.filter(|stage| stage.1 == trigger) {
+        engine
+            .caches
+            .begin_boundary(machine, trigger, &mut engine.components.context);
+        engine.run_until(|engine| engine.caches.boundary_has_ended())?;
+        engine.components.context.watchdog.note_progress();
+    }
+    Ok(())
 }

@@ -1,177 +1,116 @@
-//! Timestamps that outgrow their width: drain, empty the caches, and start again from zero.
+//! Timestamp rollover: when times outgrow their width, drain, flush the caches and restart from 0.
 
-use cohesim_protocols::Line;
-use cohesim_protocols::ir::{MachineId, StateSet, Trigger, Type};
+use cohesim_protocols::ir::{MachineId, Trigger};
 
-use super::{Engine, Fallible, Wake};
-use crate::Error;
-use crate::arrays::has_data;
-use crate::binding::Binding;
-use crate::needs::CLOCK;
+use super::event_loop::Engine;
+use crate::binding::needs::CLOCK;
+use crate::config::spec::Spec;
+use crate::events::failure::Fallible;
 
+#[derive(Default)]
 pub(crate) struct Rollover {
     /// The largest time that a timestamp holds.
     limit: u64,
-    /// The physical clock's reading at the last rollover. That clock runs on here, and times count
-    /// from this reading, which no handler can tell from a clock that is reset.
+    /// The physical clock's reading at the last rollover. That clock is not reset. Instead the limit
+    /// counts from this reading, which no handler can tell from a reset.
     origin: u64,
-    /// While there is one under way, the warps whose turn has come.
-    pub(super) held: Option<Vec<u32>>,
-    pub count: u64,
-    pub cycles: u64,
+    count: u64,
+    cycles: u64,
 }
 
 impl Rollover {
-    pub(super) fn new(binding: &Binding<'_>) -> Self {
-        let limit = match binding.spec.messages.timestamp {
+    pub(super) fn new(spec: &Spec) -> Self {
+        let limit = match spec.messages.timestamp {
             bytes @ 1..8 => (1 << (8 * bytes)) - 1,
             _ => u64::MAX,
         };
         Self {
             limit,
-            origin: 0,
-            held: None,
-            count: 0,
-            cycles: 0,
+            ..Self::default()
         }
     }
-}
 
-impl Engine<'_> {
-    /// The largest time that a handler may have seen.
-    #[inline]
-    fn latest_time(&self) -> u64 {
-        let physical = u64::from(self.binding.protocol.uses.now) * self.calendar.now();
-        self.values.latest_time.max(physical)
+    /// How many rollovers there have been, and the cycles for which they held up the warps.
+    pub fn totals(&self) -> (u64, u64) {
+        (self.count, self.cycles)
     }
 
     #[inline]
-    pub(super) fn must_roll_over(&self) -> bool {
-        self.latest_time() - self.rollover.origin > self.rollover.limit
+    pub(super) fn is_due(&self, engine: &Engine<'_>) -> bool {
+        latest_time(engine) - self.origin > self.limit
     }
 
     #[cold]
-    pub(super) fn roll_over(&mut self) -> Fallible {
-        let start = self.calendar.now();
+    pub(super) fn perform(&mut self, engine: &mut Engine<'_>) -> Fallible {
+        let start = engine.now();
         tracing::debug!(cycle = start, "rollover");
-        self.rollover.held = Some(Vec::new());
-        self.work_until(Self::is_drained)?;
-        let machines = 0..self.binding.machines.len();
-        for machine in machines.clone() {
-            self.empty(machine)?;
+        engine.components.gpus.suspend();
+        engine.run_until(is_drained)?;
+        for machine in 0..engine.binding.machines.len() {
+            flush(machine, engine)?;
         }
-        for machine in machines {
-            self.zero_times(machine)?;
-        }
-        let (now, latest) = (self.calendar.now(), self.latest_time());
-        if let Some(audit) = &mut self.values.audit {
-            audit.epoch += latest + 1;
-        }
-        self.values.latest_time = 0;
-        self.rollover.origin = self.latest_time();
-        self.rollover.count += 1;
-        self.rollover.cycles += now - start;
-        for warp in self.rollover.held.take().into_iter().flatten() {
-            self.calendar.schedule(now, Wake::Warp(warp));
-        }
+        engine.caches.zero_times()?;
+        let latest = latest_time(engine);
+        engine.components.context.values.roll_over(latest);
+        self.origin = latest_time(engine);
+        self.count += 1;
+        self.cycles += engine.now() - start;
+        engine
+            .components
+            .gpus
+            .resume(&mut engine.components.context);
         Ok(())
     }
+}
 
-    fn is_drained(&self) -> bool {
-        self.packets.is_empty() && self.cores.iter().all(|core| core.ops == 0)
-    }
+/// The largest time that a handler may have seen.
+#[inline]
+fn latest_time(engine: &Engine<'_>) -> u64 {
+    let physical = u64::from(engine.binding.protocol.uses.now) * engine.now();
+    physical.max(engine.components.context.values.latest_time())
+}
 
-    fn lines_in(&self, controller: usize, states: StateSet) -> Vec<Line> {
-        let lines = &self.controllers[controller].lines;
-        // A free way is in the first state too, and still names its last line.
-        let held = |&slot: &_| lines.find(lines.line(slot)).slot == Some(slot);
-        lines
-            .in_states(states)
-            .filter(held)
-            .map(|slot| lines.line(slot))
-            .collect()
-    }
+fn is_drained(engine: &Engine<'_>) -> bool {
+    let context = &engine.components.context;
+    context.packets.is_empty() && !context.credits.any_op_in_flight()
+}
 
-    /// Evicts every line that a machine will give up.
-    fn empty(&mut self, machine: MachineId) -> Fallible {
-        let housing = &self.binding.machines[machine];
-        let controllers = self.binding.controllers_of(machine);
-        // An eviction may lead to another stable state, and need another.
-        for _ in 0..=housing.handles.len() {
-            let holds = |id: usize| self.controllers[id].populated & housing.evictable != 0;
-            if !controllers.clone().any(holds) {
-                break;
-            }
-            // Such a machine may keep a line until its lease has ended.
-            let evict = Trigger::Evict.index();
-            let mut needs = (0..housing.handles.len()).map(|state| housing.needs(evict, state));
-            let timed = needs.any(|it| it.stalls_until || it.reads & CLOCK != 0);
-            let leased = if timed {
-                self.latest_time().saturating_sub(self.calendar.now())
-            } else {
-                0
-            };
-            self.pause(leased + housing.cache.latency)?;
-            let lines = |id| (id, self.lines_in(id, housing.evictable));
-            let mut victims: Vec<_> = controllers.clone().map(lines).collect();
-            while !victims.is_empty() {
-                for (id, lines) in &mut victims {
-                    self.evict_while_able(*id, lines)?;
-                }
-                victims.retain(|(_, lines)| !lines.is_empty());
-                let has_mshr = |engine: &Self, id: usize| engine.controllers[id].free_mshrs > 0;
-                self.work_until(|it| {
-                    victims.is_empty() || victims.iter().any(|(id, _)| has_mshr(it, *id))
-                })?;
-            }
-            self.work_until(Self::is_drained)?;
+/// Evicts every line that a machine will give up.
+fn flush(machine: MachineId, engine: &mut Engine<'_>) -> Fallible {
+    let (cache, ids) = (
+        &engine.binding.machines[machine],
+        engine.binding.controllers_of(machine),
+    );
+    // A machine whose `evict` reads the clock may keep a line until its lease has ended.
+    let mut evictions =
+        (0..cache.state_count()).map(|state| cache.needs(Trigger::Evict.index(), state));
+    let waits_for_leases = evictions.any(|it| it.stalls_until || it.reads & CLOCK != 0);
+    // An eviction may lead to another stable state, and need another.
+    for _ in 0..=cache.state_count() {
+        let controllers = &engine.caches.controllers()[ids.clone()];
+        if !controllers.iter().any(|it| it.any_line_in(cache.evictable)) {
+            break;
         }
-        Ok(())
-    }
-
-    fn evict_while_able(&mut self, id: usize, lines: &mut Vec<Line>) -> Fallible {
-        let evictable = self.binding.machines[self.controllers[id].machine].evictable;
-        while self.controllers[id].free_mshrs > 0
-            && let Some(line) = lines.pop()
-        {
-            if evictable >> self.controllers[id].lines.state_of(line) & 1 == 1 {
-                self.prompt(id as u32, Trigger::Evict, Some(line))?;
-                self.settle(id as u32)?;
+        let longest_lease = latest_time(engine).saturating_sub(engine.now());
+        engine.run_for(u64::from(waits_for_leases) * longest_lease + cache.config.latency)?;
+        let lines = |id: usize| {
+            (
+                id,
+                engine.caches.controllers()[id].lines_in(cache.evictable),
+            )
+        };
+        let mut victims: Vec<_> = ids.clone().map(lines).collect();
+        while !victims.is_empty() {
+            for (id, lines) in &mut victims {
+                engine.caches.evict(*id, lines, &mut engine.components)?;
             }
+            victims.retain(|(_, lines)| !lines.is_empty());
+            engine.run_until(|engine| {
+                let controllers = engine.caches.controllers();
+                victims.is_empty() || victims.iter().any(|it| controllers[it.0].has_free_mshr())
+            })?;
         }
-        Ok(())
+        engine.run_until(is_drained)?;
     }
-
-    fn zero_times(&mut self, machine: MachineId) -> Fallible {
-        let Binding {
-            protocol, machines, ..
-        } = self.binding;
-        let (declared, housing) = (&protocol.machines[machine], &machines[machine]);
-        for id in self.binding.controllers_of(machine) {
-            for line in self.lines_in(id, StateSet::MAX) {
-                let lines = &mut self.controllers[id].lines;
-                let found = lines.find(line);
-                let number = lines.state_of(line);
-                let state = &declared.states[number];
-                if has_data(&state.fields) && machine + 1 < machines.len() {
-                    return Err(Box::new(Error::Unfit(format!(
-                        "the timestamps of `{}` have outgrown `messages.timestamp`, and cannot roll over \
-                         since `{}` will not evict a line in state {}; widen them, or handle `evict` there",
-                        protocol.name, declared.name, state.name
-                    ))));
-                }
-                let held = found.slot.map_or(&[][..], |slot| lines.fields(slot));
-                let fields = state.fields.iter().zip(held);
-                let zeroed =
-                    fields.map(|(field, &word)| if field.ty == Type::Time { 0 } else { word });
-                lines.put(found, number, &zeroed.collect::<Vec<_>>(), !state.transient);
-            }
-            for (variable, words) in declared.variables.iter().zip(housing.variables.windows(2)) {
-                if variable.ty == Type::Time {
-                    self.controllers[id].variables[words[0]..words[1]].fill(0);
-                }
-            }
-        }
-        Ok(())
-    }
+    Ok(())
 }

@@ -1,40 +1,14 @@
-//! The contents of lines. A data word has the mask of its words in its low half. For a line whose
-//! values flow, the high half is the handle of the writes that those words came from.
+//! The representation of line data in one word.
+//!
+//! The low half is the mask of the words present. If the line's values are tracked, the high half
+//! is the handle of its provenance: the writes that those words came from.
 
 use std::rc::Rc;
 
 use cohesim_protocols::Word;
-use smallvec::SmallVec;
 
-use super::audit::History;
-use crate::pool::Shared;
-
-/// What one store or atomic wrote, or a line's first contents.
-#[derive(Default)]
-pub(crate) struct Write {
-    /// The value of each of its words.
-    pub value: u32,
-    pub history: History,
-}
-
-/// Words, and the write that they came from. No word is in two runs.
-pub(crate) type Runs = SmallVec<[(u32, Rc<Write>); 1]>;
-
-/// Replaces the words of `mask`.
-pub(super) fn overwrite(runs: &mut Runs, mask: u32, write: Rc<Write>) {
-    keep(runs, !mask);
-    match runs.iter_mut().find(|run| Rc::ptr_eq(&run.1, &write)) {
-        Some(run) => run.0 |= mask,
-        None => runs.push((mask, write)),
-    }
-}
-
-fn keep(runs: &mut Runs, mask: u32) {
-    runs.retain(|run| {
-        run.0 &= mask;
-        run.0 != 0
-    });
-}
+use crate::audit::provenance::{Provenance, Write, keep, overwrite};
+use crate::storage::pool::RefCounted;
 
 #[inline]
 pub(crate) fn words(data: Word) -> u32 {
@@ -47,12 +21,12 @@ pub(super) fn handle(data: Word) -> Option<u32> {
 }
 
 #[derive(Default)]
-pub(crate) struct Contents {
-    pub pool: Shared<Runs>,
+pub(crate) struct LineData {
+    pub(super) pool: RefCounted<Provenance>,
 }
 
-impl Contents {
-    pub fn runs(&self, data: Word) -> &[(u32, Rc<Write>)] {
+impl LineData {
+    pub fn provenance(&self, data: Word) -> &[(u32, Rc<Write>)] {
         handle(data).map_or(&[], |id| &self.pool[id])
     }
 
@@ -61,11 +35,11 @@ impl Contents {
         if handle(under | over).is_none() {
             return under | over;
         }
-        let mut runs = Runs::from(self.runs(under));
-        for (mask, write) in self.runs(over) {
-            overwrite(&mut runs, *mask, Rc::clone(write));
+        let mut provenance = Provenance::from(self.provenance(under));
+        for (mask, write) in self.provenance(over) {
+            overwrite(&mut provenance, *mask, Rc::clone(write));
         }
-        self.store(words(under | over), runs)
+        self.store(words(under | over), provenance)
     }
 
     #[inline]
@@ -73,24 +47,24 @@ impl Contents {
         if handle(data).is_none() {
             return data & Word::from(mask);
         }
-        let mut runs = Runs::from(self.runs(data));
-        keep(&mut runs, mask);
-        self.store(words(data) & mask, runs)
+        let mut provenance = Provenance::from(self.provenance(data));
+        keep(&mut provenance, mask);
+        self.store(words(data) & mask, provenance)
     }
 
     pub fn write(&mut self, data: Word, mask: u32, write: Rc<Write>) -> Word {
-        let mut runs = Runs::from(self.runs(data));
-        overwrite(&mut runs, mask, write);
-        self.store(words(data) | mask, runs)
+        let mut provenance = Provenance::from(self.provenance(data));
+        overwrite(&mut provenance, mask, write);
+        self.store(words(data) | mask, provenance)
     }
 
     #[inline]
-    fn store(&mut self, words: u32, runs: Runs) -> Word {
-        if runs.is_empty() {
+    fn store(&mut self, words: u32, provenance: Provenance) -> Word {
+        if provenance.is_empty() {
             return words.into();
         }
-        let id = self.pool.take();
-        self.pool[id] = runs;
+        let id = self.pool.allocate();
+        self.pool[id] = provenance;
         Word::from(id) << 32 | Word::from(words)
     }
 }

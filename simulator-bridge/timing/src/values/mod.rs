@@ -1,137 +1,64 @@
-//! What the words of a running protocol stand for: operations, sets and data.
+//! The reference-counted heap behind a protocol's values: operations, sets and data.
 //!
-//! A value that does not fit its word is a handle. Lines, variables, messages and queues count as
-//! its holders, so memory follows what the system holds and not how long it has run.
+//! A value that does not fit its word is a handle. Lines, variables, messages and queues hold the
+//! references, so memory use follows what the system holds and not how long it has run.
 
-mod audit;
 pub(crate) mod data;
-mod sets;
+pub(crate) mod sets;
 
 use std::rc::Rc;
 
-use cohesim_protocols::ir::{Field, Type};
-use cohesim_protocols::{Line, OpClass, OpKind, Word};
+use cohesim_protocols::ir::{Promise, Type};
+use cohesim_protocols::{Line, OpKind, Word};
 use cohesim_workloads::Update;
 use foldhash::HashMap;
 
-use crate::journey::Journey;
-use crate::pool::Shared;
-use crate::processor::prefetch;
-use audit::History;
-pub(crate) use audit::{Audit, Breach};
-use data::{Contents, Write};
-pub(crate) use sets::Sets;
+use crate::audit::provenance::Write;
+use crate::audit::{Audit, Violation};
+use crate::binding::Binding;
+use crate::binding::handles::HandleFields;
+use crate::operation::{Op, OpId};
+use crate::stats::breakdown::Breakdown;
+use crate::storage::pool::RefCounted;
+use crate::storage::prefetch::prefetch;
+use data::LineData;
+use sets::Sets;
 
-pub(crate) type OpId = u32;
-
-/// A line request or a fence.
-#[derive(Clone, Copy)]
-pub(crate) struct Op {
-    pub line: Line,
-    pub issued: u64,
-    pub words: u32,
-    /// The cycles that it spent on each.
-    pub translating: u32,
-    pub faulting: u32,
-    pub warp: u32,
-    pub cu: u32,
-    /// The number of its instruction within the warp.
-    pub instruction: u32,
-    /// Its number among its warp's accesses, if a later one could overlap it.
-    pub place: Option<u32>,
-    /// Its number within that instruction.
-    pub request: u16,
-    pub class: OpClass,
-    /// Whether it has an entry in [`Values::payloads`].
-    pub valued: bool,
-    pub performed: bool,
-    pub completed: bool,
-}
-
-impl Default for Op {
-    fn default() -> Self {
-        Self {
-            line: 0,
-            issued: 0,
-            words: 0,
-            translating: 0,
-            faulting: 0,
-            warp: 0,
-            cu: 0,
-            instruction: 0,
-            place: None,
-            request: 0,
-            class: OpClass::weak(OpKind::Load),
-            valued: false,
-            performed: false,
-            completed: false,
-        }
-    }
-}
-
-/// The values of an access whose values flow.
+/// The data of an access whose values are tracked or audited.
 #[derive(Clone, Default)]
-pub(crate) struct Payload {
-    /// What it does to its word, if the workload tracks that.
-    pub update: Option<Update>,
+struct Payload {
+    /// What the access does to its word, if the workload tracks that word.
+    update: Option<Update>,
     /// What a store writes.
     store: Option<Rc<Write>>,
-    /// What it found in its first word.
-    pub result: u32,
+    /// The value that the access found in its first word.
+    result: u32,
 }
 
-/// Which of a list of fields may be handles.
-#[derive(Clone, Default)]
-pub(crate) struct Handles {
-    pub ops: Box<[usize]>,
-    /// Sets and data.
-    pub others: Box<[(usize, Type)]>,
-}
-
-impl Handles {
-    pub fn of(fields: &[Field]) -> Self {
-        Self::among(fields.iter().map(|field| field.ty))
-    }
-
-    pub fn one(ty: Type) -> Self {
-        Self::among(std::iter::once(ty))
-    }
-
-    fn among(types: impl Iterator<Item = Type> + Clone) -> Self {
-        let fields = types.enumerate();
-        let ops = fields.clone().filter(|field| field.1 == Type::Op);
-        let others = fields.filter(|field| matches!(field.1, Type::Set | Type::Data));
-        Self {
-            ops: ops.map(|field| field.0).collect(),
-            others: others.collect(),
-        }
-    }
-}
-
-/// No set or data that is a handle fits the low half of its word.
+/// A quick filter: a set or data that is a handle always has bits in the high half of its word.
 #[inline(always)]
 fn may_be_handle(word: Word) -> bool {
     word >> 32 != 0
 }
 
 pub(crate) struct Values {
-    pub ops: Shared<Op>,
-    /// By operation: its journey as far as the last machine that took it without completing it.
-    accepted: Vec<Journey>,
-    /// By operation.
-    pub payloads: Vec<Payload>,
+    pub ops: RefCounted<Op>,
+    /// For each operation, its breakdown up to the last controller that left it incomplete.
+    saved_breakdowns: Vec<Breakdown>,
+    /// The payload of each operation that has one.
+    payloads: Vec<Payload>,
     pub sets: Sets,
-    pub contents: Contents,
-    /// The lines of DRAM whose values flow.
+    pub data: LineData,
+    /// The contents of DRAM, for the lines whose values are tracked or audited.
     memory: HashMap<Line, Word>,
     every_word: u32,
     pub audit: Option<Audit>,
     /// The number of the running kernel, from 1.
-    pub kernel: u64,
+    kernel: u64,
     /// How many tracked words have changed.
-    pub changes: u64,
+    changes: u64,
     /// The largest time that a handler has made since the last rollover.
-    pub latest_time: u64,
+    latest_time: u64,
 }
 
 fn entry<T: Clone + Default>(table: &mut Vec<T>, op: OpId) -> &mut T {
@@ -142,20 +69,60 @@ fn entry<T: Clone + Default>(table: &mut Vec<T>, op: OpId) -> &mut T {
 }
 
 impl Values {
-    pub fn new(units: usize, every_word: u32, audit: Option<Audit>) -> Self {
+    pub fn new(binding: &Binding<'_>, audits: bool) -> Self {
+        let spec = binding.spec;
+        let witness = match binding.protocol.promise {
+            Promise::Sc => true,
+            Promise::Tso | Promise::Ptx | Promise::Drf | Promise::None => false,
+        };
+        let warps = (spec.gpus * spec.cus * spec.cu.warps) as usize;
         Self {
-            ops: Shared::default(),
-            accepted: Vec::new(),
+            ops: RefCounted::default(),
+            saved_breakdowns: Vec::new(),
             payloads: Vec::new(),
-            sets: Sets::new(units),
-            contents: Contents::default(),
+            sets: Sets::new(binding.topology.units().len()),
+            data: LineData::default(),
             memory: HashMap::default(),
-            every_word,
-            audit,
+            every_word: binding.every_word,
+            audit: audits.then(|| Audit::new(witness, warps)),
             kernel: 0,
             changes: 0,
             latest_time: 0,
         }
+    }
+
+    pub fn begin_kernel(&mut self) {
+        self.kernel += 1;
+    }
+
+    pub fn kernels_begun(&self) -> u64 {
+        self.kernel
+    }
+
+    #[inline]
+    pub fn changes(&self) -> u64 {
+        self.changes
+    }
+
+    #[inline]
+    pub fn latest_time(&self) -> u64 {
+        self.latest_time
+    }
+
+    /// Adds to a logical time, and keeps track of the largest so that a rollover comes in time.
+    #[inline]
+    pub fn later(&mut self, time: Word, by: u64) -> Word {
+        let later = time.saturating_add(by);
+        self.latest_time = self.latest_time.max(later);
+        later
+    }
+
+    /// Starts logical time again from zero, after it has reached `latest`.
+    pub fn roll_over(&mut self, latest: u64) {
+        if let Some(audit) = &mut self.audit {
+            audit.roll_over(latest);
+        }
+        self.latest_time = 0;
     }
 
     #[inline(never)]
@@ -163,7 +130,7 @@ impl Values {
         match (ty, sets::handle(word), data::handle(word)) {
             (Type::Op, ..) if word != 0 => self.ops.retain(word as OpId),
             (Type::Set, Some(id), _) => self.sets.large.retain(id),
-            (Type::Data, _, Some(id)) => self.contents.pool.retain(id),
+            (Type::Data, _, Some(id)) => self.data.pool.retain(id),
             _ => {}
         }
     }
@@ -173,13 +140,13 @@ impl Values {
         match (ty, sets::handle(word), data::handle(word)) {
             (Type::Op, ..) if word != 0 => self.ops.release(word as OpId),
             (Type::Set, Some(id), _) => self.sets.large.release(id),
-            (Type::Data, _, Some(id)) => self.contents.pool.release(id),
+            (Type::Data, _, Some(id)) => self.data.pool.release(id),
             _ => {}
         }
     }
 
     #[inline(always)]
-    pub fn retain_all(&mut self, handles: &Handles, fields: &[Word]) {
+    pub fn retain_all(&mut self, handles: &HandleFields, fields: &[Word]) {
         for &index in &handles.ops {
             if fields[index] != 0 {
                 self.ops.retain(fields[index] as OpId);
@@ -193,7 +160,7 @@ impl Values {
     }
 
     #[inline(always)]
-    pub fn release_all(&mut self, handles: &Handles, fields: &[Word]) {
+    pub fn release_all(&mut self, handles: &HandleFields, fields: &[Word]) {
         for &index in &handles.ops {
             if fields[index] != 0 {
                 self.ops.release(fields[index] as OpId);
@@ -206,34 +173,34 @@ impl Values {
         }
     }
 
-    /// Frees what has no holder. No step may be under way.
+    /// Frees the values that have no references. No handler may be running.
     #[inline(always)]
     pub fn sweep(&mut self) {
         self.ops.sweep();
         self.sets.large.sweep();
-        self.contents.pool.sweep();
+        self.data.pool.sweep();
     }
 
     /// The most handles of each kind that have been in use at once, summed.
     pub fn peak(&self) -> usize {
-        self.ops.peak() + self.sets.large.peak() + self.contents.pool.peak()
+        self.ops.peak() + self.sets.large.peak() + self.data.pool.peak()
     }
 
     #[inline]
-    pub fn accept(&mut self, op: OpId, journey: &Journey) {
-        *entry(&mut self.accepted, op) = *journey;
+    pub fn save_breakdown(&mut self, op: OpId, breakdown: &Breakdown) {
+        *entry(&mut self.saved_breakdowns, op) = *breakdown;
     }
 
     #[inline]
-    pub fn prefetch_accepted(&self, op: OpId) {
-        self.accepted
+    pub fn prefetch_breakdown(&self, op: OpId) {
+        self.saved_breakdowns
             .get(op as usize)
             .into_iter()
             .for_each(prefetch);
     }
 
-    pub fn accepted(&self, op: OpId) -> Journey {
-        self.accepted[op as usize]
+    pub fn saved_breakdown(&self, op: OpId) -> Breakdown {
+        self.saved_breakdowns[op as usize]
     }
 
     #[inline]
@@ -252,19 +219,19 @@ impl Values {
         }
     }
 
-    /// Lets the values of a new access flow, and so those of its line.
+    /// Makes a new access carry values. The first such access to a line fills that line with zeros.
     pub fn give_payload(&mut self, id: OpId, update: Option<Update>) {
-        self.ops[id].valued = true;
+        self.ops[id].has_payload = true;
         let op = self.ops[id];
         if !self.memory.contains_key(&op.line) {
-            let zeros = self.contents.write(0, self.every_word, new_write(0, 0));
+            let zeros = self.data.write(0, self.every_word, Write::new(0, 0));
             self.set_memory(op.line, zeros);
             if let Some(audit) = &mut self.audit {
-                audit.start_line(op.line, self.contents.runs(zeros).into());
+                audit.start_line(op.line, self.data.provenance(zeros).into());
             }
         }
         let value = update.map_or(0, |update| update.apply(0));
-        let store = (op.class.kind == OpKind::Store).then(|| new_write(value, self.kernel));
+        let store = (op.class.kind == OpKind::Store).then(|| Write::new(value, self.kernel));
         if let Some(audit) = &mut self.audit {
             audit.issue(&op, store.as_ref());
         }
@@ -278,7 +245,7 @@ impl Values {
     /// Gives a load the value of a store that is still in the store buffer.
     pub fn forward(&mut self, store: OpId, load: OpId) {
         let store = self.payloads[store as usize].clone();
-        self.ops[load].valued = true;
+        self.ops[load].has_payload = true;
         *entry(&mut self.payloads, load) = Payload {
             update: store.update.map(|_| Update::Keep),
             result: store.store.map_or(0, |write| write.value),
@@ -286,18 +253,28 @@ impl Values {
         };
     }
 
+    /// The value that a completed load or atomic returns, if the workload tracks its word.
+    #[inline]
+    pub fn tracked_result(&self, id: OpId, op: &Op) -> Option<u32> {
+        let payload =
+            (op.has_payload && op.class.kind.reads()).then(|| &self.payloads[id as usize])?;
+        payload.update.map(|_| payload.result)
+    }
+
     #[inline]
     pub fn patch(&mut self, id: OpId, data: Word) -> Word {
         let op = &self.ops[id];
-        let store = op.valued.then(|| self.payloads[id as usize].store.clone());
+        let store = op
+            .has_payload
+            .then(|| self.payloads[id as usize].store.clone());
         match store.flatten() {
-            Some(write) => self.contents.write(data, op.words, write),
+            Some(write) => self.data.write(data, op.words, write),
             None => data | Word::from(op.words),
         }
     }
 
-    /// Performs an access that has a payload on memory itself, whatever copy the protocol named.
-    pub fn perform_on_latest(&mut self, id: OpId) -> Result<(), Breach> {
+    /// Performs an access directly on memory, as `assumes coherence` asks. It must have a payload.
+    pub fn perform_on_latest(&mut self, id: OpId) -> Result<(), Violation> {
         let line = self.ops[id].line;
         let after = self.perform(id, self.memory(line), None)?;
         self.set_memory(line, after);
@@ -305,8 +282,8 @@ impl Values {
     }
 
     /// Performs an access that has a payload, and gives the data afterwards.
-    pub fn perform(&mut self, id: OpId, data: Word, at: Option<u64>) -> Result<Word, Breach> {
-        let (op, found) = (&self.ops[id], self.contents.runs(data));
+    pub fn perform(&mut self, id: OpId, data: Word, at: Option<u64>) -> Result<Word, Violation> {
+        let (op, found) = (&self.ops[id], self.data.provenance(data));
         let payload = &mut self.payloads[id as usize];
         let first_word = op.words & op.words.wrapping_neg();
         let old = found.iter().find(|run| run.0 & first_word != 0);
@@ -317,10 +294,10 @@ impl Values {
             op.class
                 .kind
                 .writes()
-                .then(|| new_write(value, self.kernel))
+                .then(|| Write::new(value, self.kernel))
         });
         if let Some(audit) = &mut self.audit {
-            let time = audit.place(op, at)?;
+            let time = audit.order(op, at)?;
             if op.class.kind.reads() {
                 audit.read(op, found, time, self.kernel)?;
             }
@@ -330,11 +307,6 @@ impl Values {
         }
         let Some(write) = write else { return Ok(data) };
         self.changes += u64::from(old != Some(write.value));
-        Ok(self.contents.write(data, op.words, write))
+        Ok(self.data.write(data, op.words, write))
     }
-}
-
-fn new_write(value: u32, kernel: u64) -> Rc<Write> {
-    let history = History::in_kernel(kernel);
-    Rc::new(Write { value, history })
 }

@@ -1,9 +1,9 @@
-//! Sets of units in one word: up to three members in place, or else the handle of a bit vector.
+//! Sharer sets as limited pointers: up to three members in one word, overflowing to a bit vector.
 
 use cohesim_protocols::{UnitId, Word};
 use smallvec::SmallVec;
 
-use crate::pool::Shared;
+use crate::storage::pool::RefCounted;
 
 const HANDLE: Word = 1 << 63;
 const MEMBER_BITS: usize = 21;
@@ -12,7 +12,7 @@ const IN_PLACE: usize = 3;
 type Bits = SmallVec<[u64; 4]>;
 
 pub(crate) struct Sets {
-    pub large: Shared<Bits>,
+    pub(super) large: RefCounted<Bits>,
     words: usize,
 }
 
@@ -51,7 +51,7 @@ fn count(bits: &[u64]) -> usize {
 impl Sets {
     pub fn new(units: usize) -> Self {
         Self {
-            large: Shared::default(),
+            large: RefCounted::default(),
             words: units.div_ceil(64),
         }
     }
@@ -125,7 +125,7 @@ impl Sets {
         if count(&bits) <= IN_PLACE {
             return pack(ones(&bits));
         }
-        let id = self.large.take();
+        let id = self.large.allocate();
         self.large[id] = bits;
         HANDLE | Word::from(id)
     }

@@ -3,7 +3,8 @@
 use cohesim_protocols::{Protocol, Source};
 use cohesim_timing::{Cause, Error};
 
-use crate::{edited, protocol, run, script, try_run, tsm, workload};
+use crate::fixture::{L1_HIT, LAUNCH, fixture};
+use crate::{edited, protocol, run, script, try_run, workload};
 
 /// One line in every cache, and one MSHR.
 const STARVED: &str = "gpus=2 cus=3 cu.warps=4 l1.size=64B l1.ways=1 l1.mshrs=1 l2.banks=1 \
@@ -11,7 +12,7 @@ const STARVED: &str = "gpus=2 cus=3 cu.warps=4 l1.size=64B l1.ways=1 l1.mshrs=1 
                        dram.banks=1";
 
 fn failure(protocol: &Protocol, rows: &str) -> String {
-    let error = try_run(protocol, &tsm(""), &script(rows, "").0).unwrap_err();
+    let error = try_run(protocol, &fixture(""), &script(rows, "").0).unwrap_err();
     assert!(error.is_violation());
     error.to_string()
 }
@@ -25,7 +26,7 @@ fn the_library_passes_the_audit_however_little_it_has() {
         workload("bs", "size=512"),
     ];
     for name in Source::built_in() {
-        for system in [tsm(STARVED), tsm("gpus=3 cus=5")] {
+        for system in [fixture(STARVED), fixture("gpus=3 cus=5")] {
             for workload in &workloads {
                 let run = run(name, &system, workload);
                 assert!(run.audited.unwrap() > 0);
@@ -41,7 +42,7 @@ fn the_audit_catches_a_copy_that_outlives_a_launch() {
     assert!(failure(&broken, rows).contains("in kernel 2 returns a value that kernel 1 overwrote"));
     // Another word of the line is still good.
     let rows = "0,0,0,0,load,0 1,0,0,500,store,4 0,0,1,0,load,0";
-    assert!(try_run(&broken, &tsm(""), &script(rows, "").0).is_ok());
+    assert!(try_run(&broken, &fixture(""), &script(rows, "").0).is_ok());
 }
 
 #[test]
@@ -108,7 +109,7 @@ fn a_spin_that_never_sees_the_write_is_stopped() {
     let still = edited("halcone", "{ cts = cts + 1 }", "{ }");
     let error = try_run(
         &still,
-        &tsm("gpus=2 cus=1"),
+        &fixture("gpus=2 cus=1"),
         &workload("producer-consumer", "size=256"),
     );
     assert!(matches!(error, Err(Error::Stuck { .. })), "{error:?}");
@@ -141,9 +142,9 @@ fn a_protocol_that_needs_more_mshrs_than_there_are_overflows() {
     )
     .unwrap();
     let both = script("0,0,0,0,load,0,128", "");
-    assert_eq!(try_run(&pairs, &tsm(""), &both.0).unwrap().overflows, 0);
+    assert_eq!(try_run(&pairs, &fixture(""), &both.0).unwrap().overflows, 0);
     assert_eq!(
-        try_run(&pairs, &tsm("l1.mshrs=1"), &both.0)
+        try_run(&pairs, &fixture("l1.mshrs=1"), &both.0)
             .unwrap()
             .overflows,
         1
@@ -154,17 +155,17 @@ fn a_protocol_that_needs_more_mshrs_than_there_are_overflows() {
 fn a_stall_on_the_physical_clock_ends_on_time() {
     let late = "var start: time\n  I on load(r) { stall until start + 5000;";
     let slow = edited("msi", "I on load(r) {", late);
-    let run = try_run(&slow, &tsm(""), &script("0,0,0,0,load,0", "").0).unwrap();
+    let run = try_run(&slow, &fixture(""), &script("0,0,0,0,load,0", "").0).unwrap();
     assert_eq!(
         run.latency.load.causes[&Cause::Coherence],
-        5000.0 - 1600.0 - 126.0
+        5000.0 - LAUNCH - L1_HIT
     );
 }
 
 #[test]
 fn dropping_a_clean_victim_directly_is_the_same_as_running_its_handler() {
     let (system, relu) = (
-        tsm("gpus=1 cus=2 l2.size=4KiB"),
+        fixture("gpus=1 cus=2 l2.size=4KiB"),
         workload("relu", "size=16K"),
     );
     let longer = edited(
@@ -180,7 +181,7 @@ fn dropping_a_clean_victim_directly_is_the_same_as_running_its_handler() {
 
 #[test]
 fn advancing_a_clock_directly_is_the_same_as_running_its_tick() {
-    let (system, lock) = (tsm("gpus=2 cus=4"), workload("lock", "size=32"));
+    let (system, lock) = (fixture("gpus=2 cus=4"), workload("lock", "size=32"));
     let longer = edited(
         "halcone",
         "{ cts = cts + 1 }",

@@ -1,28 +1,16 @@
-//! Unloaded latencies and saturated bandwidths, worked out from the system files.
+//! Unloaded latencies and saturated bandwidths, worked out from the fixture or a built-in system.
 
 use cohesim_timing::{Cause, Served, System};
 
-use crate::{protocol, run, run_script, script, system, try_run, tsm, workload};
-
-pub const LAUNCH: f64 = 1600.0;
-/// The CU's pipeline and the L1's lookup.
-pub const L1_HIT: f64 = 66.0 + 60.0;
-/// Two links and the crossbar.
-pub const ON_CHIP: f64 = 2.0 + 1.0 + 2.0;
-/// A reply at either cache.
-pub const RETURN: f64 = 2.0;
-pub const L2_HIT: f64 = L1_HIT + ON_CHIP + 10.0 + ON_CHIP + RETURN;
-pub const HOME: f64 = 4.0;
-pub const DRAM: f64 = 100.0 + 1.0;
-/// Two links of 32 B a cycle and the central switch, for up to 32 B and for 65 to 96 B.
-pub const REQUEST: f64 = 2.0 * (1.0 + 5.0) + 10.0;
-pub const REPLY: f64 = 2.0 * (3.0 + 5.0) + 10.0;
-pub const MISS: f64 = L2_HIT + REQUEST + HOME + DRAM + REPLY + RETURN;
+use crate::fixture::{
+    DRAM, HOME, L1_HIT, L2_HIT, LAUNCH, MISS, ON_CHIP, PIPELINE, REPLY, REQUEST, RETURN, fixture,
+};
+use crate::{protocol, run, run_script, script, system, try_run, workload};
 
 #[test]
 fn a_miss_is_the_sum_of_its_stages() {
     for name in ["halcone", "msi"] {
-        let run = run_script(name, &tsm(""), "0,0,0,0,load,0");
+        let run = run_script(name, &fixture(""), "0,0,0,0,load,0");
         let load = &run.latency.load;
         assert_eq!(
             (load.mean, load.p50, load.p99),
@@ -33,8 +21,8 @@ fn a_miss_is_the_sum_of_its_stages() {
         let spent = load.causes.iter().filter(|part| *part.1 > 0.0);
         let spent: Vec<_> = spent.map(|(&cause, &part)| (cause, part)).collect();
         let expected = [
-            (Cause::Pipeline, 66.0),
-            (Cause::L1, 60.0 + RETURN),
+            (Cause::Pipeline, PIPELINE),
+            (Cause::L1, L1_HIT - PIPELINE + RETURN),
             (Cause::L2, 10.0 + RETURN),
             (Cause::Home, HOME),
             (Cause::Link, 2.0 * ON_CHIP + REQUEST + REPLY),
@@ -48,7 +36,7 @@ fn a_miss_is_the_sum_of_its_stages() {
 fn hits_stop_at_their_level() {
     let run = run_script(
         "halcone",
-        &tsm(""),
+        &fixture(""),
         "0,0,0,0,load,0 0,0,0,0,load,4 0,1,0,400,load,8",
     );
     let load = &run.latency.load;
@@ -66,7 +54,7 @@ fn hits_stop_at_their_level() {
 #[test]
 fn a_directory_on_another_gpu_costs_a_second_trip() {
     let latency = |placement: &str| {
-        let system = tsm(&format!("placement={placement}"));
+        let system = fixture(&format!("placement={placement}"));
         run_script("msi", &system, "0,0,0,0,load,4096")
             .latency
             .load
@@ -78,7 +66,7 @@ fn a_directory_on_another_gpu_costs_a_second_trip() {
 
 #[test]
 fn a_dirty_line_comes_from_its_owner() {
-    let run = run_script("msi", &tsm(""), "0,0,0,0,store,0 0,1,0,1000,load,0");
+    let run = run_script("msi", &fixture(""), "0,0,0,0,store,0 0,1,0,1000,load,0");
     let load = &run.latency.load;
     assert_eq!(load.mean, L1_HIT + 3.0 * ON_CHIP + HOME + 2.0 * RETURN);
     assert_eq!(load.served[&Served::Peer], 1);
@@ -86,7 +74,7 @@ fn a_dirty_line_comes_from_its_owner() {
 
 #[test]
 fn a_message_is_as_large_as_its_fields() {
-    let run = run_script("halcone", &tsm(""), "0,0,0,0,load,0 0,0,0,0,store,64,8");
+    let run = run_script("halcone", &fixture(""), "0,0,0,0,load,0 0,0,0,0,store,64,8");
     let size = |name: &str| run.messages[name].bytes / run.messages[name].count;
     let (header, time, tag, mask) = (4 + 8, 2, 2, 2);
     assert_eq!(size("Read"), header + time);
@@ -116,7 +104,7 @@ fn a_stream_runs_at_the_rate_of_its_narrowest_part() {
         ),
         ("halcone", "l2.mshrs=1", lines * (MISS - L2_HIT) / 8.0),
     ] {
-        let system = tsm(&format!(
+        let system = fixture(&format!(
             "gpus=1 l2.interleave=64B dram.interleave=64B {narrow}"
         ));
         let time = run(name, &system, &workload("stream", "size=128K")).nanoseconds - LAUNCH;
@@ -131,7 +119,7 @@ fn a_stream_runs_at_the_rate_of_its_narrowest_part() {
 fn a_faster_clock_leaves_times_in_nanoseconds_alone() {
     let run = run_script(
         "halcone",
-        &tsm("clock=2GHz"),
+        &fixture("clock=2GHz"),
         "0,0,0,0,load,0 0,0,0,0,load,0",
     );
     assert_eq!(run.latency.load.p50, L1_HIT / 2.0);
@@ -143,8 +131,8 @@ fn a_faster_clock_leaves_times_in_nanoseconds_alone() {
 #[test]
 fn copies_cost_what_the_system_says() {
     let copy = workload("copy-to-gpu", "size=1000000");
-    assert_eq!(run("msi", &tsm(""), &copy).nanoseconds, 0.0);
-    let charged = tsm("host.copies=charged host.copy_latency=5us host.copy_bandwidth=16GB/s");
+    assert_eq!(run("msi", &fixture(""), &copy).nanoseconds, 0.0);
+    let charged = fixture("host.copies=charged host.copy_latency=5us host.copy_bandwidth=16GB/s");
     let run = run("msi", &charged, &copy);
     assert_eq!(
         (run.nanoseconds, run.kernel_nanoseconds),
@@ -285,7 +273,7 @@ fn a_load_that_another_load_answers_at_the_l2_has_missed_its_l1() {
     let rows = (0..8).map(|warp| format!("0,{warp},0,0,load,4096 "));
     let rows: String = rows.collect();
     for name in ["software", "nhcc", "hmg"] {
-        let rates = run_script(name, &tsm(""), &rows).hit_rates;
+        let rates = run_script(name, &fixture(""), &rows).hit_rates;
         assert_eq!((rates.l1, rates.l2), (Some(0.0), Some(7.0 / 8.0)), "{name}");
     }
 }
@@ -298,7 +286,7 @@ fn no_placement_leaves_banks_unused() {
     });
     let rows: String = rows.collect();
     for settings in ["placement=interleave", "placement=split"] {
-        let system = tsm(&format!("{settings} l2.size=64KiB"));
+        let system = fixture(&format!("{settings} l2.size=64KiB"));
         let rates = run_script("software-flat", &system, &rows).hit_rates;
         assert_eq!(rates.l2, Some(0.5), "{settings}");
     }
@@ -314,7 +302,7 @@ fn near_copies_leave_no_banks_unused() {
                 format!("{gpu},{gpu},{kernel},0,load,{} ", page * 4096)
             })
         });
-        let system = tsm(&format!(
+        let system = fixture(&format!(
             "gpus={gpus} modules={modules} cus={modules} l2.banks={} dram.banks={modules} \
              l2.size=1KiB l2.far_lines=copied",
             4 * modules
@@ -330,7 +318,7 @@ fn near_copies_change_nothing_without_modules_or_a_memory_side_l2() {
     for (name, modules) in [("software-flat", 1), ("halcone", 1), ("halcone", 2)] {
         let [plain, mut copied] = ["uncopied", "copied"].map(|far| {
             let settings = format!("cus=4 modules={modules} l2.far_lines={far}");
-            run(name, &tsm(&settings), &relu)
+            run(name, &fixture(&settings), &relu)
         });
         copied.seconds = plain.seconds;
         assert_eq!(plain, copied, "{name} with {modules}");
@@ -346,7 +334,7 @@ fn a_latency_too_long_to_account_for_is_refused() {
         "l2.latency",
         "dram.latency",
     ];
-    let slow = tsm(&(stages.map(|key| format!("{key}=1000ms ")).concat() + "gpus=1 cus=1"));
+    let slow = fixture(&(stages.map(|key| format!("{key}=1000ms ")).concat() + "gpus=1 cus=1"));
     let (rows, _file) = script("0,0,0,0,load,0", "");
     let error = try_run(&protocol("software-flat"), &slow, &rows).unwrap_err();
     assert!(error.to_string().contains("4294967295 cycles"), "{error}");

@@ -3,12 +3,15 @@
 use cohesim_protocols::{OpClass, OpKind, Order, Scope};
 use cohesim_timing::{Run, Served, Simulation};
 
-use crate::{protocol, run, script, tsm, workload};
-
-const MISS: f64 = 303.0;
+use crate::fixture::{L1_HIT, LAUNCH, MISS, PIPELINE, fixture};
+use crate::{BARRIER, access, block_trace, protocol, run, script};
 
 fn overlapped(name: &str, rows: &str) -> Run {
-    run(name, &tsm("host.launch=0ns"), &script(rows, "window=8").0)
+    run(
+        name,
+        &fixture("host.launch=0ns"),
+        &script(rows, "window=8").0,
+    )
 }
 
 /// How many misses follow one another.
@@ -46,10 +49,10 @@ fn the_lines_of_one_instruction_go_together() {
 #[test]
 fn a_load_takes_its_words_from_the_store_buffer_only_if_they_are_all_there() {
     let covered = overlapped("mesi-tso", "0,0,0,0,store,0,8 0,0,0,0,load,4");
-    assert_eq!(covered.latency.load.mean, 1.0 + 66.0);
+    assert_eq!(covered.latency.load.mean, 1.0 + PIPELINE);
     assert_eq!(covered.latency.load.served[&Served::L1], 1);
     let partly = overlapped("mesi-tso", "0,0,0,0,store,0,4 0,0,0,0,load,0,8");
-    assert_eq!(partly.nanoseconds, MISS + 126.0);
+    assert_eq!(partly.nanoseconds, MISS + L1_HIT);
 }
 
 #[test]
@@ -81,22 +84,13 @@ fn a_relaxed_warp_splits_off_its_fences() {
 
 #[test]
 fn a_barrier_is_a_fence_on_each_side_of_the_meeting() {
-    let (protocol, system) = (protocol("g-tsc"), tsm("gpus=1 cus=1 cu.lanes=32"));
-    // One block of two warps.
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("kernel-1.traceg");
-    let load = "0000 ffffffff 1 R2 LDG.E 1 R4 4 1 0x1000 0";
-    let meet = "0010 ffffffff 0 BAR.SYNC 0 0\n0020 ffffffff 0 EXIT 0 0";
-    let text = format!(
-        "-kernel name = k\n-grid dim = (1,1,1)\n-block dim = (64,1,1)\n-accelsim tracer version = 3\n\
-         #traces format\n#BEGIN_TB\nthread block = 0,0,0\nwarp = 0\ninsts = 3\n{load}\n{meet}\n\
-         warp = 1\ninsts = 2\n{meet}\n#END_TB\n"
-    );
-    std::fs::write(&path, text).unwrap();
+    let (protocol, system) = (protocol("g-tsc"), fixture("gpus=1 cus=1 cu.lanes=32"));
+    let (trace, _folder) = block_trace(&[[
+        vec![access("LDG", 0x1000), BARRIER.into()],
+        vec![BARRIER.into()],
+    ]]);
     let simulation = Simulation::unverified(&protocol, &system).unwrap();
-    let moves = simulation
-        .moves(&workload(path.to_str().unwrap(), ""))
-        .unwrap();
+    let moves = simulation.moves(&trace).unwrap();
     let fence = OpClass::new(OpKind::Fence, Order::AcqRel, Scope::Cta);
     let fences = moves.iter().filter_map(|step| {
         step.op
@@ -105,6 +99,6 @@ fn a_barrier_is_a_fence_on_each_side_of_the_meeting() {
     });
     let mut fences: Vec<_> = fences.collect();
     fences.sort_unstable();
-    let (start, met) = (1600, 1600 + MISS as u64);
+    let (start, met) = (LAUNCH as u64, (LAUNCH + MISS) as u64);
     assert_eq!(fences, [(0, met), (0, met), (1, start), (1, met)]);
 }

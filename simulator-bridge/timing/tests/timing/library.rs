@@ -2,14 +2,8 @@
 
 use cohesim_protocols::Source;
 
+use crate::fixture::SHARING;
 use crate::{protocol, system, try_run, workload};
-
-pub const SHARING: [(&str, &str); 4] = [
-    ("lock", "size=32"),
-    ("producer-consumer", "size=64"),
-    ("work-queue", "size=128"),
-    ("false-sharing", "size=256"),
-];
 
 #[test]
 fn every_protocol_passes_the_audit_on_the_sharing_workloads() {

@@ -2,6 +2,7 @@
 
 mod faults;
 mod figures;
+mod fixture;
 mod issue;
 mod library;
 mod modules;
@@ -15,7 +16,7 @@ mod translation;
 use cohesim_protocols::{Protocol, Source};
 use cohesim_timing::{Error, Options, Run, Simulation, System};
 use cohesim_workloads::Workload;
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempDir};
 
 /// Each word of `settings` is a `key=value`.
 fn pairs(settings: &str) -> impl Iterator<Item = (&str, &str)> {
@@ -23,11 +24,7 @@ fn pairs(settings: &str) -> impl Iterator<Item = (&str, &str)> {
     words.map(|word| word.split_once('=').unwrap())
 }
 
-fn tsm(settings: &str) -> System {
-    system("tsm", settings)
-}
-
-/// Without TLBs, unless the settings ask for them.
+/// A built-in system. It has no TLBs, unless the settings ask for them.
 fn system(name: &str, settings: &str) -> System {
     let settings = pairs("translation=free").chain(pairs(settings));
     System::open(name).unwrap().with(settings).unwrap()
@@ -57,6 +54,34 @@ fn script(rows: &str, settings: &str) -> (Workload, NamedTempFile) {
     let heading = "gpu,warp,kernel,delay,operation,address,size,order";
     std::fs::write(&file, format!("{heading}\n{}\n", rows.join("\n"))).unwrap();
     (workload(file.path().to_str().unwrap(), settings), file)
+}
+
+const BARRIER: &str = "0000 ffffffff 0 BAR.SYNC 0 0";
+
+/// An `LDG` or an `STG` of one word by one lane.
+fn access(opcode: &str, address: u64) -> String {
+    format!("0000 00000001 0 {opcode}.E 1 R4 4 0 {address:#x}")
+}
+
+/// An Accel-Sim trace, since a CSV has no barriers. Each block has the instructions of two warps.
+fn block_trace(blocks: &[[Vec<String>; 2]]) -> (Workload, TempDir) {
+    let mut text = format!(
+        "-kernel name = k\n-grid dim = ({},1,1)\n-block dim = (64,1,1)\n\
+         -accelsim tracer version = 3\n#traces format\n",
+        blocks.len()
+    );
+    for (block, warps) in blocks.iter().enumerate() {
+        text += &format!("#BEGIN_TB\nthread block = {block},0,0\n");
+        for (warp, code) in warps.iter().enumerate() {
+            let (count, code) = (code.len() + 1, code.join("\n"));
+            text += &format!("warp = {warp}\ninsts = {count}\n{code}\n0000 ffffffff 0 EXIT 0 0\n");
+        }
+        text += "#END_TB\n";
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("kernel-1.traceg");
+    std::fs::write(&path, text).unwrap();
+    (workload(path.to_str().unwrap(), ""), folder)
 }
 
 /// Runs with the audit.

@@ -3,8 +3,8 @@
 use cohesim_protocols::{Protocol, Source};
 use cohesim_timing::{Run, Served, System};
 
-use crate::figures::{DRAM, HOME, L2_HIT, MISS, ON_CHIP, RETURN};
-use crate::{edited, run_script, script, system, try_run, tsm, workload};
+use crate::fixture::{DRAM, HOME, L2_HIT, MISS, ON_CHIP, RETURN, fixture};
+use crate::{edited, run_script, script, system, try_run, workload};
 
 /// `halcone`, with a cache like its L2 in each module.
 fn three_levels() -> Protocol {
@@ -35,7 +35,7 @@ fn loads(protocol: &Protocol, system: &System, rows: &str) -> Run {
 #[test]
 fn each_role_in_one_l2_makes_its_own_lookup() {
     let latency = |settings, rows| {
-        loads(&three_levels(), &tsm(settings), rows)
+        loads(&three_levels(), &fixture(settings), rows)
             .latency
             .load
             .mean
@@ -112,10 +112,10 @@ fn first_touch_and_contiguous_blocks_keep_a_stream_in_its_modules() {
 
 #[test]
 fn modules_of_two_gpus_meet_only_at_the_switch() {
-    let run = run_script("msi", &tsm("modules=2 cus=2"), "0,0,0,0,load,0x2000");
+    let run = run_script("msi", &fixture("modules=2 cus=2"), "0,0,0,0,load,0x2000");
     assert_eq!(run.links["module"].bytes, 0);
     assert!(
-        !run_script("msi", &tsm(""), "0,0,0,0,load,0")
+        !run_script("msi", &fixture(""), "0,0,0,0,load,0")
             .links
             .contains_key("module")
     );

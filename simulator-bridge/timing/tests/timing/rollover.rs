@@ -3,9 +3,8 @@
 use cohesim_protocols::Source;
 use cohesim_timing::{Error, Served};
 
-use crate::figures::{HOME, MISS};
-use crate::library::SHARING;
-use crate::{edited, protocol, run_script, script, try_run, tsm, workload};
+use crate::fixture::{HOME, MISS, SHARING, fixture};
+use crate::{edited, protocol, run_script, script, try_run, workload};
 
 /// Each store moves `halcone`'s time on by 6, so the 43rd passes 255.
 fn stores(count: usize) -> String {
@@ -17,7 +16,7 @@ fn a_rollover_empties_the_caches_and_is_charged() {
     let protocol = edited("halcone", "tick = 100", "tick = 1000000");
     let run = |width: u32, count| {
         let rows = stores(count) + "0,0,0,1000,load,0";
-        let system = tsm(&format!("messages.timestamp={width}B"));
+        let system = fixture(&format!("messages.timestamp={width}B"));
         try_run(&protocol, &system, &script(&rows, "").0).unwrap()
     };
     for (width, count, rollovers) in [
@@ -46,7 +45,7 @@ fn a_rollover_empties_the_caches_and_is_charged() {
 #[test]
 fn a_physical_clock_rolls_over_by_itself_and_waits_out_its_leases() {
     let rows = "0,0,0,63500,load,0 0,0,0,0,load,0";
-    let run = run_script("tc-strong", &tsm(""), rows);
+    let run = run_script("tc-strong", &fixture(""), rows);
     assert_eq!(
         (run.rollovers, run.latency.load.served[&Served::L1]),
         (1, 0)
@@ -55,7 +54,7 @@ fn a_physical_clock_rolls_over_by_itself_and_waits_out_its_leases() {
         (800.0..900.0).contains(&run.rollover_nanoseconds),
         "{run:?}"
     );
-    let wide = run_script("tc-strong", &tsm("messages.timestamp=4B"), rows);
+    let wide = run_script("tc-strong", &fixture("messages.timestamp=4B"), rows);
     assert_eq!(
         (wide.rollovers, wide.latency.load.served[&Served::L1]),
         (0, 1)
@@ -70,12 +69,12 @@ fn an_eviction_may_wait_for_its_lease_with_stall_until() {
         "V on evict { stall until expiry; goto I }",
     );
     let (rows, _file) = script("0,0,0,63500,load,0 0,0,0,0,load,0", "");
-    assert_eq!(try_run(&waiting, &tsm(""), &rows).unwrap().rollovers, 1);
+    assert_eq!(try_run(&waiting, &fixture(""), &rows).unwrap().rollovers, 1);
 }
 
 #[test]
 fn every_protocol_passes_the_audit_across_rollovers() {
-    let system = tsm(
+    let system = fixture(
         "gpus=2 cus=4 cu.warps=8 l1.size=1KiB l1.mshrs=2 l2.size=4KiB home.entries=512 messages.timestamp=1B",
     );
     let protocols = Source::built_in().map(protocol);
@@ -98,8 +97,8 @@ fn the_audit_catches_a_write_that_a_rollover_loses() {
     );
     // The L1 owns the line, and ticks its way to the rollover that writes it back.
     let (workload, _file) = script("0,0,0,0,store,0 0,0,0,30000,load,0", "");
-    try_run(&lossy, &tsm(""), &workload).unwrap();
-    let narrow = tsm("messages.timestamp=1B");
+    try_run(&lossy, &fixture(""), &workload).unwrap();
+    let narrow = fixture("messages.timestamp=1B");
     assert!(matches!(
         try_run(&lossy, &narrow, &workload),
         Err(Error::Audit { .. })
@@ -117,7 +116,7 @@ fn a_copy_that_cannot_be_evicted_cannot_roll_over() {
     let stubborn = edited("halcone", "Valid on evict { goto Invalid }", "");
     let error = try_run(
         &stubborn,
-        &tsm("messages.timestamp=1B"),
+        &fixture("messages.timestamp=1B"),
         &script(&stores(60), "").0,
     )
     .unwrap_err();

@@ -2,7 +2,8 @@
 
 use cohesim_timing::{Error, Simulation, System};
 
-use crate::{pairs, protocol, run, try_run, tsm, workload};
+use crate::fixture::{MISS, REPLY, REQUEST, fixture};
+use crate::{pairs, protocol, run, try_run, workload};
 
 fn refusal(text: &str) -> String {
     let system = System::from_text("my.toml", &format!("extends = 'tsm'\n{text}"));
@@ -121,7 +122,7 @@ fn the_first_version_of_the_format_still_reads_as_windows_saves_it() {
             .latency
             .load
             .mean,
-        303.0
+        MISS
     );
 }
 
@@ -134,7 +135,7 @@ fn the_first_version_of_the_optional_keys_still_reads() {
     let run = crate::run_script("msi", &System::open(path).unwrap(), "0,0,0,0,load,4096");
     // Over the link between two modules, a request takes 2 cycles and a line 6.
     let between = 2.0 * (20.0 + 1.0) + 2.0 + 6.0;
-    assert_eq!(run.latency.load.mean, 303.0 - 48.0 + between);
+    assert_eq!(run.latency.load.mean, MISS - REQUEST - REPLY + between);
 }
 
 #[test]
@@ -145,7 +146,7 @@ fn any_number_of_gpus_runs_every_block() {
             "placement=split scheduling=round_robin",
             "scheduling=contiguous",
         ] {
-            let system = tsm(&format!(
+            let system = fixture(&format!(
                 "gpus={gpus} l2.size=16KiB home.entries=256 {rules}"
             ));
             assert_eq!(run("mesi", &system, &relu).latency.store.count, 512);
@@ -159,7 +160,7 @@ fn what_does_not_fit_is_bad_input() {
         ("dram.size=4KiB", "DRAM has 262144"),
         ("cu.warps=2", "needs 4 warps"),
     ] {
-        let system = tsm("").with(pairs(settings)).unwrap();
+        let system = fixture("").with(pairs(settings)).unwrap();
         let error = try_run(&protocol("msi"), &system, &workload("fir", "")).unwrap_err();
         assert!(
             matches!(&error, Error::Unfit(cause) if cause.contains(expected)),
@@ -170,7 +171,8 @@ fn what_does_not_fit_is_bad_input() {
 
 #[test]
 fn less_than_a_set_in_each_bank_is_refused_where_it_matters() {
-    let bind = |name, settings| Simulation::unverified(&protocol(name), &tsm(settings)).map(drop);
+    let bind =
+        |name, settings| Simulation::unverified(&protocol(name), &fixture(settings)).map(drop);
     for (name, settings, expected) in [
         (
             "halcone",

@@ -2,8 +2,8 @@
 
 use cohesim_timing::{Cause, Error, Served};
 
-use crate::figures::{LAUNCH, MISS};
-use crate::{edited, run, run_script, script, system, try_run, tsm, workload};
+use crate::fixture::{LAUNCH, MISS, fixture};
+use crate::{edited, run, run_script, script, system, try_run, workload};
 
 /// Through a crossbar, an L2 bank's link and the central switch to the host.
 const TO_HOST: f64 = 2.0 + 1.0 + 2.0 + 5.0 + 10.0 + 5.0;
@@ -12,7 +12,7 @@ const WALK: f64 = 10.0 + 2.0 * TO_HOST + 100.0;
 #[test]
 fn a_page_is_walked_once_for_each_gpu() {
     let rows = "0,0,0,0,load,0 0,0,0,0,load,64 0,1,0,2000,load,128 1,0,0,4000,load,192";
-    let run = run_script("halcone", &tsm("translation=charged"), rows);
+    let run = run_script("halcone", &fixture("translation=charged"), rows);
     let misses = run.tlb_misses.unwrap();
     assert_eq!((misses.l1, misses.l2), (3, 2));
     assert_eq!(
@@ -28,7 +28,7 @@ fn a_tlb_keeps_as_many_pages_as_it_has_entries() {
         let rows = (0..3 * pages).map(|hop| format!("0,0,0,0,load,{} ", hop % pages * 4096));
         let run = run_script(
             "halcone",
-            &tsm("translation=charged"),
+            &fixture("translation=charged"),
             &rows.collect::<String>(),
         );
         run.tlb_misses.map(|it| (it.l1, it.l2)).unwrap()
@@ -43,7 +43,7 @@ fn walks_queue_for_the_walkers() {
         .map(|warp| format!("0,{warp},0,0,load,{} ", warp * 4096))
         .collect();
     let longest = |walkers| {
-        let system = tsm(&format!(
+        let system = fixture(&format!(
             "translation=charged tlb.walk.walkers={walkers} host.dispatch=0ns"
         ));
         run_script("halcone", &system, &rows).latency.load.max
@@ -58,7 +58,7 @@ fn misses_that_queue_in_one_cu_hold_up_no_other() {
         .collect();
     rows += "0,1,0,1000,store,0 1,0,0,1000,store,0";
     let (workload, _file) = script(&rows, "window=256");
-    let run = run("software-flat", &tsm("translation=charged"), &workload);
+    let run = run("software-flat", &fixture("translation=charged"), &workload);
     assert_eq!(run.latency.store.causes[&Cause::Translation], WALK);
     // Four at a time.
     assert!((64.0..70.0).contains(&((run.nanoseconds - LAUNCH) / WALK)));
@@ -100,7 +100,7 @@ fn a_load_moves_only_its_sectors() {
 fn a_load_that_passes_the_l1_takes_no_way_there() {
     let rows = "0,0,0,0,load,0 0,0,0,0,load,64 0,0,0,0,load,0";
     let rows = rows.replace(",64", ",64,4,relaxed");
-    let system = tsm("l1.size=64B l1.ways=1");
+    let system = fixture("l1.size=64B l1.ways=1");
     for name in ["software-flat", "software-sectored"] {
         let served = run_script(name, &system, &rows).latency.load.served;
         assert_eq!(served[&Served::L1], 1, "{name}");
@@ -154,7 +154,7 @@ fn registers_and_the_block_limit_bound_occupancy() {
 #[test]
 fn gpu_traffic_slows_the_cpu_unless_that_has_priority() {
     let cpu = |name, size, settings| {
-        let system = tsm(&format!("cpu.cores=2 dram.bandwidth=4GB/s {settings}"));
+        let system = fixture(&format!("cpu.cores=2 dram.bandwidth=4GB/s {settings}"));
         run("halcone", &system, &workload(name, size))
             .cpu_latency
             .unwrap()
@@ -170,13 +170,13 @@ fn gpu_traffic_slows_the_cpu_unless_that_has_priority() {
 fn a_busy_cpu_hides_no_deadlock() {
     let broken = edited("software-flat", "send Fill(memory) to sender", "");
     let (rows, _file) = script("0,0,0,0,load,0", "");
-    let error = try_run(&broken, &tsm("cpu.cores=4"), &rows).unwrap_err();
+    let error = try_run(&broken, &fixture("cpu.cores=4"), &rows).unwrap_err();
     assert!(matches!(error, Error::Stuck { .. }), "{error}");
 }
 
 #[test]
 fn the_ideal_gets_the_right_values_only_by_its_assumption() {
-    let (system, lock) = (tsm("cus=2"), workload("lock", "size=64"));
+    let (system, lock) = (fixture("cus=2"), workload("lock", "size=64"));
     assert!(!run("ideal", &system, &lock).verified);
     assert!(try_run(&edited("ideal", "\nassumes coherence", ""), &system, &lock).is_err());
 }

@@ -1,0 +1,328 @@
+//! Binding a protocol to a system: tables, built once, that place each controller in the hardware.
+
+pub(crate) mod address;
+pub(crate) mod arrays;
+pub(crate) mod handles;
+pub(crate) mod needs;
+pub(crate) mod sector;
+
+use cohesim_protocols::ir::{Field, Level, Machine, MachineId, StateId, StateSet, Trigger, Type};
+use cohesim_protocols::{ControllerId, Delivery, Line, Protocol, Topology, UnitId};
+
+use crate::config::System;
+use crate::config::interconnect::{Interconnect, NodeId};
+use crate::config::spec::{Cache, Spec};
+use crate::error::Error;
+use crate::stats::breakdown::Cause;
+use address::{BankMap, Geometry, HOST, Site, number, owner};
+use arrays::{Arrays, Share, has_data, holds_data, whole_sets};
+use handles::HandleFields;
+use needs::Needs;
+use sector::SectorMask;
+
+pub(crate) struct Binding<'a> {
+    pub protocol: &'a Protocol,
+    pub spec: &'a Spec,
+    pub interconnect: &'a Interconnect,
+    pub topology: Topology,
+    pub machines: Vec<CacheBinding>,
+    pub controllers: Vec<ControllerBinding>,
+    /// The binding of each kind of event, by [`Trigger::index`].
+    pub events: Vec<EventBinding>,
+    /// The shape of each L2 bank, if they cache memory behind the home.
+    pub memory_side_l2: Option<Geometry>,
+    /// Whether each module's part of that cache keeps copies of the others' lines.
+    pub copies_far_lines: bool,
+    /// The mask of a whole line.
+    pub every_word: u32,
+    pub sector: SectorMask,
+    /// The logarithm of the lines in a page.
+    page_shift: u32,
+}
+
+/// Where a controller is, in the network and in the protocol's topology.
+#[derive(Clone, Copy)]
+pub(crate) struct ControllerBinding {
+    pub node: NodeId,
+    pub unit: u32,
+    pub machine: u32,
+}
+
+/// One machine of the protocol, bound to the cache array in which it lives.
+pub(crate) struct CacheBinding {
+    pub config: Cache,
+    pub geometry: Geometry,
+    /// The cause to which the machine's lookups are charged.
+    pub cause: Cause,
+    /// Whether the machine is a home that caches data, whose lines must wait for their fills.
+    pub fills_from_memory: bool,
+    pub transient: StateSet,
+    /// The stable states that handle `evict`.
+    pub evictable: StateSet,
+    /// The fields that may hold handles, for each state.
+    pub handles: Vec<HandleFields>,
+    /// The offset of each variable among a controller's words, followed by the total.
+    pub variables: Vec<usize>,
+    /// The needs of all the rules for a trigger and a state, indexed in that order.
+    needs: Vec<Needs>,
+    /// The needs of each of those rules alone.
+    rule_needs: Vec<Vec<Needs>>,
+    states: usize,
+    first_node: NodeId,
+    /// The network nodes of one unit. A machine that is not banked uses only the first.
+    nodes: u32,
+}
+
+pub(crate) struct EventBinding {
+    pub trigger: Trigger,
+    pub handles: HandleFields,
+    pub delivery: Delivery,
+    pub network: usize,
+    /// The part of a message's size that does not depend on its values.
+    pub bytes: u32,
+    pub has_data: bool,
+}
+
+impl<'a> Binding<'a> {
+    pub fn new(protocol: &'a Protocol, system: &'a System) -> Result<Self, Error> {
+        let (spec, interconnect) = (&system.spec, &*system.interconnect);
+        let arrays = Arrays::new(protocol, system);
+        let (copies_far_lines, l2) = (arrays.copies_far_lines, arrays.l2_share);
+        let bind =
+            |(machine, share)| CacheBinding::new(protocol, machine, spec, share, copies_far_lines);
+        let machines: Vec<_> = protocol
+            .machines
+            .iter()
+            .zip(arrays.shares)
+            .map(bind)
+            .collect::<Result<_, _>>()?;
+        let memory_side_l2 = match arrays.memory_side_l2 {
+            true => Some(Geometry {
+                bank_map: BankMap::by_owner(spec, l2.banks, l2.interleave, copies_far_lines),
+                sets: whole_sets(l2.lines, l2.ways, Cause::L2, "the memory-side L2")?,
+                ways: l2.ways,
+            }),
+            false => None,
+        };
+        let shape = [spec.gpus, spec.modules, spec.cus / spec.modules];
+        let topology = Topology::new(protocol, shape.map(|count| count as usize), |machine| {
+            machines[machine].nodes as usize
+        });
+        let event = |trigger| EventBinding::new(protocol, spec, trigger);
+        let mut binding = Self {
+            protocol,
+            controllers: Vec::new(),
+            spec,
+            interconnect,
+            topology,
+            memory_side_l2,
+            copies_far_lines,
+            machines,
+            events: protocol.triggers().map(event).collect(),
+            every_word: u32::MAX >> (32 - spec.line / 4),
+            sector: SectorMask::new(spec.sector, spec.line),
+            page_shift: (spec.page / spec.line).ilog2(),
+        };
+        let controller = |id| ControllerBinding {
+            node: binding.node_of(id),
+            unit: binding.topology.unit_of(id) as u32,
+            machine: binding.machine_of(id) as u32,
+        };
+        binding.controllers = (0..binding.topology.controller_count())
+            .map(controller)
+            .collect();
+        Ok(binding)
+    }
+
+    #[inline]
+    pub fn page_of(&self, line: Line) -> u64 {
+        number(line) >> self.page_shift
+    }
+
+    /// Whether a line's home is in a unit's module, or in any that the unit spans.
+    pub fn is_local(&self, unit: UnitId, line: Line) -> bool {
+        let in_a_module = (self.spec.cus / self.spec.modules) as usize;
+        let first = owner(line) as usize * in_a_module;
+        let cus = &self.topology.units()[unit].cus;
+        cus.start < first + in_a_module && first < cus.end
+    }
+
+    /// The site that `cu` asks first for a line whose data is at `source`.
+    pub fn nearest_copy(&self, source: Site, cu: u32) -> Site {
+        let (module, modules) = (self.spec.module_of(cu), self.spec.modules);
+        if self.copies_far_lines && source != HOST && source / modules == module / modules {
+            module
+        } else {
+            source
+        }
+    }
+
+    /// The node at which a line's home bank is reached while its page is at `site`. `node` is that
+    /// bank's node in the line's owner.
+    pub fn home_node(&self, node: NodeId, line: Line, site: Site) -> NodeId {
+        let banks = self.machines[self.machines.len() - 1]
+            .geometry
+            .bank_map
+            .stride;
+        match site {
+            HOST => self.interconnect.endpoints.host,
+            _ => node - owner(line) * banks + site * banks,
+        }
+    }
+
+    fn machine_of(&self, controller: ControllerId) -> MachineId {
+        self.topology.units()[self.topology.unit_of(controller)].machine
+    }
+
+    fn node_of(&self, controller: ControllerId) -> NodeId {
+        let unit = &self.topology.units()[self.topology.unit_of(controller)];
+        let cache = &self.machines[unit.machine];
+        let instance = (unit.cus.start / unit.cus.len()) as u32;
+        cache.first_node + instance * cache.nodes + (controller - unit.controllers.start) as u32
+    }
+
+    pub fn controllers_of(&self, machine: MachineId) -> std::ops::Range<ControllerId> {
+        let units = self.topology.units();
+        let first = units.partition_point(|unit| unit.machine < machine);
+        let end = units.partition_point(|unit| unit.machine <= machine);
+        units[first].controllers.start..units[end - 1].controllers.end
+    }
+}
+
+impl CacheBinding {
+    fn new(
+        protocol: &Protocol,
+        machine: &Machine,
+        spec: &Spec,
+        share: Share,
+        copies_far_lines: bool,
+    ) -> Result<Self, Error> {
+        let Share {
+            cache,
+            first_node,
+            cause,
+        } = share;
+        let is_home = machine.level == Level::System;
+        let nodes = cache.banks * if is_home { spec.gpus } else { 1 };
+        let (bank_map, merged) = match (machine.banked, is_home) {
+            (false, _) => (BankMap::interleaved(spec, 1, spec.line), nodes),
+            (true, false) => (BankMap::interleaved(spec, cache.banks, cache.interleave), 1),
+            (true, true) => (
+                BankMap::by_owner(spec, cache.banks, cache.interleave, copies_far_lines),
+                1,
+            ),
+        };
+        let states = 0..machine.states.len();
+        let set_of = |test: &dyn Fn(StateId) -> bool| {
+            let members = states.clone().filter(|&state| state != 0 && test(state));
+            members.fold(0, |set: StateSet, state| set | 1 << state)
+        };
+        let transient = set_of(&|state| machine.states[state].transient);
+        let evictable = !transient & set_of(&|s| !machine.rules(Trigger::Evict, s).is_empty());
+        let (lines, name) = (
+            cache.lines * u64::from(merged),
+            format!("`{}`", machine.name),
+        );
+        // A machine that cannot evict has to keep every line, so its array is unbounded.
+        let (sets, ways) = match evictable {
+            0 => (1, 0),
+            _ => (whole_sets(lines, cache.ways, cause, &name)?, cache.ways),
+        };
+        let mut variables = vec![0];
+        for variable in &machine.variables {
+            let copies = if variable.per_warp { spec.cu.warps } else { 1 };
+            variables.push(variables[variables.len() - 1] + copies as usize);
+        }
+        let cells = protocol.triggers().flat_map(|trigger| {
+            states.clone().map(move |state| {
+                let column = if protocol.has_line(trigger) { state } else { 0 };
+                (column, machine.rules(trigger, column))
+            })
+        });
+        let needs = cells
+            .clone()
+            .map(|(state, rules)| Needs::of(machine, state, rules));
+        let rule_needs = cells.map(|(state, rules)| {
+            let alone = rules.chunks(1);
+            alone.map(|rule| Needs::of(machine, state, rule)).collect()
+        });
+        let handles = machine.states.iter();
+        Ok(Self {
+            config: Cache {
+                mshrs: cache.mshrs * merged,
+                ..cache
+            },
+            geometry: Geometry {
+                bank_map,
+                sets,
+                ways,
+            },
+            cause,
+            fills_from_memory: is_home && holds_data(machine),
+            transient,
+            evictable,
+            handles: handles
+                .map(|state| HandleFields::of(&state.fields))
+                .collect(),
+            variables,
+            needs: needs.collect(),
+            rule_needs: rule_needs.collect(),
+            states: states.len(),
+            first_node,
+            nodes,
+        })
+    }
+
+    #[inline]
+    pub fn needs(&self, trigger: usize, state: StateId) -> &Needs {
+        &self.needs[trigger * self.states + state]
+    }
+
+    pub fn rule_needs(&self, trigger: usize, state: StateId) -> &[Needs] {
+        &self.rule_needs[trigger * self.states + state]
+    }
+
+    pub fn state_count(&self) -> usize {
+        self.states
+    }
+
+    #[inline]
+    pub fn is_transient(&self, state: StateId) -> bool {
+        self.transient >> state & 1 == 1
+    }
+}
+
+impl EventBinding {
+    fn new(protocol: &Protocol, spec: &Spec, trigger: Trigger) -> Self {
+        let Trigger::Message(id) = trigger else {
+            return Self {
+                trigger,
+                handles: match trigger {
+                    Trigger::Op(_) => HandleFields::one(Type::Op),
+                    _ => HandleFields::default(),
+                },
+                delivery: Delivery::Unordered,
+                network: 0,
+                bytes: 0,
+                has_data: false,
+            };
+        };
+        let (message, sizes) = (&protocol.messages[id], spec.messages);
+        let field_bits = |field: &Field| match field.ty {
+            Type::Bool => 1,
+            Type::Time => 8 * sizes.timestamp,
+            Type::Mask => spec.line as u32 / 4,
+            Type::Data | Type::Set => 0,
+            Type::Count | Type::Op | Type::Node => 8 * sizes.id,
+        };
+        let bits: u32 = message.fields.iter().map(field_bits).sum();
+        Self {
+            trigger,
+            handles: HandleFields::of(&message.fields),
+            delivery: protocol.delivery(id),
+            network: message.network,
+            bytes: sizes.header + u32::from(message.has_line) * sizes.address + bits.div_ceil(8),
+            has_data: has_data(&message.fields),
+        }
+    }
+}

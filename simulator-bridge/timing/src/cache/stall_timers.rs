@@ -1,0 +1,46 @@
+//! Timers that end the stalls which wait for the physical clock, such as for a lease to expire.
+
+use cohesim_protocols::{Line, Outcome};
+use foldhash::HashSet;
+
+use crate::binding::needs::{CLOCK, ReadSet};
+use crate::events::{Context, Wakeup};
+use crate::storage::pool::Pool;
+
+/// A guard that reads `now` does not say when it will pass, so it is polled with this period.
+const POLL_PERIOD: u64 = 16;
+
+/// When to retry a step that `reads` some state, if the physical clock alone may end its stall.
+pub(super) fn retry_time(outcome: Outcome, reads: ReadSet, now: u64) -> Option<u64> {
+    match outcome {
+        Outcome::StalledUntil(time) => Some(time),
+        Outcome::Stalled if reads & CLOCK != 0 => Some((now + 1).next_multiple_of(POLL_PERIOD)),
+        Outcome::Stalled | Outcome::Done | Outcome::Requeued => None,
+    }
+}
+
+#[derive(Default)]
+pub(super) struct StallTimers {
+    /// The controller and the line of each running timer.
+    timers: Pool<(u32, Line)>,
+    /// The running timers with their times, so that none is set twice.
+    running: HashSet<(u32, Line, u64)>,
+}
+
+impl StallTimers {
+    #[cold]
+    pub fn set(&mut self, controller: u32, line: Line, time: u64, context: &mut Context<'_>) {
+        if self.running.insert((controller, line, time)) {
+            let timer = self.timers.insert((controller, line));
+            context.calendar.schedule(time, Wakeup::StallTimer(timer));
+        }
+    }
+
+    /// Frees a timer whose time has come, and gives its controller and its line.
+    pub fn expire(&mut self, timer: u32, now: u64) -> (u32, Line) {
+        let (controller, line) = self.timers[timer];
+        self.timers.free(timer);
+        self.running.remove(&(controller, line, now));
+        (controller, line)
+    }
+}

@@ -1,0 +1,373 @@
+//! The parameters of a system, in cycles and bytes, and the keys that they are read from.
+
+use super::host::{Host, Residence};
+use super::reader::Reader;
+use super::translation::Translation;
+use super::units::{self, Clock, ServiceTime, bytes, choice, count, power_of_two_bytes};
+
+/// The version of the file format.
+const VERSION: &str = "1";
+/// A line has 12 bits for its owning module, and the host needs a number too.
+const MOST_MODULES: u64 = 1 << 11;
+/// The GPUs that share a page are kept as a 64-bit mask.
+const MOST_SHARERS: u32 = 64;
+const MOST_CUS: u64 = 1 << 16;
+const MOST_REGION_PAGES: u64 = 1 << 18;
+const MOST_WARPS: u64 = 1 << 22;
+const MOST_BANKS: u64 = 1 << 14;
+const MOST_LINES: u64 = 1 << 26;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Spec {
+    pub protocol: String,
+    pub gpus: u32,
+    /// The modules in each GPU.
+    pub modules: u32,
+    /// The compute units in each GPU.
+    pub cus: u32,
+    pub clock: Clock,
+    pub line: u64,
+    /// The unit, in bytes, that a load asks for and a cache fetches.
+    pub sector: u64,
+    pub page: u64,
+    pub residence: Residence,
+    pub placement: Placement,
+    pub scheduling: Scheduling,
+    pub cu: Cu,
+    pub translation: Option<Translation>,
+    pub l1: Cache,
+    pub l15: Option<Cache>,
+    pub l2: Cache,
+    /// The directory or timestamp store, described as one bank with all of a GPU's entries.
+    pub home: Cache,
+    /// Whether the home stays in the L2 banks even when a cache of the protocol is there too.
+    pub home_beside_l2: bool,
+    /// Whether a module's part of the memory-side L2 keeps copies of the other modules' lines.
+    pub copies_far_lines: bool,
+    pub dram: Dram,
+    pub host: Host,
+    pub messages: Messages,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Placement {
+    #[default]
+    Interleave,
+    Split,
+    FirstTouch,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Scheduling {
+    #[default]
+    Workload,
+    RoundRobin,
+    Contiguous,
+    /// Each GPU gets a multiple of its CU count of consecutive blocks, so a small grid stays on
+    /// one.
+    Filled,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cu {
+    pub lanes: u32,
+    pub warps: u32,
+    pub simds: u32,
+    pub alu: u64,
+    /// The least time from one ALU instruction of a warp to its next.
+    pub alu_latency: u64,
+    pub blocks: u32,
+    pub registers: u64,
+    pub shared_memory: u64,
+    pub pipeline: u64,
+    pub rate: ServiceTime,
+    pub in_flight: u32,
+    pub store_buffer: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cache {
+    pub banks: u32,
+    pub interleave: u64,
+    /// The lines in each bank.
+    pub lines: u64,
+    pub ways: u32,
+    pub mshrs: u32,
+    pub latency: u64,
+    pub return_latency: u64,
+    pub rate: ServiceTime,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Dram {
+    pub banks: u32,
+    pub size: u64,
+    pub interleave: u64,
+    pub burst: u64,
+    pub latency: u64,
+    pub bandwidth: ServiceTime,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Messages {
+    pub header: u32,
+    pub address: u32,
+    pub timestamp: u32,
+    pub id: u32,
+}
+
+impl Spec {
+    pub fn all_modules(&self) -> u32 {
+        self.gpus * self.modules
+    }
+
+    /// The module of a CU. Both are numbered over all GPUs.
+    pub fn module_of(&self, cu: u32) -> u32 {
+        cu / (self.cus / self.modules)
+    }
+
+    /// The bytes of DRAM in one GPU.
+    pub fn gpu_memory(&self) -> u64 {
+        u64::from(self.dram.banks) * self.dram.size
+    }
+
+    /// Whether anything travels to the host's node.
+    pub fn needs_host(&self) -> bool {
+        self.host.memory.is_some()
+            || self.host.cpu.cores > 0
+            || self.translation.is_some_and(|it| it.at_host)
+    }
+
+    pub(super) fn read_version(keys: &mut Reader<'_>) {
+        keys.required("version", |text| match text {
+            VERSION => Ok(()),
+            _ => Err(format!("this cohesim reads version {VERSION}")),
+        });
+    }
+
+    pub(super) fn read(keys: &mut Reader<'_>) -> Self {
+        let clock = keys.required("clock", Clock::parse);
+        // A line's words must fit a 32-bit mask.
+        let line = keys.required("line", power_of_two_bytes(16..=128)).max(16);
+        let placements = [
+            ("interleave", Placement::Interleave),
+            ("split", Placement::Split),
+            ("first_touch", Placement::FirstTouch),
+        ];
+        let placement = keys.required("placement", choice(&placements));
+        let by_placement = if placement == Placement::Split {
+            Scheduling::Workload
+        } else {
+            Scheduling::Filled
+        };
+        let schedules = [
+            ("workload", Scheduling::Workload),
+            ("round_robin", Scheduling::RoundRobin),
+            ("contiguous", Scheduling::Contiguous),
+            ("filled", Scheduling::Filled),
+            ("by_placement", by_placement),
+        ];
+        let residence = Residence::read(keys);
+        let part_of_line =
+            |keys: &mut Reader<'_>, key| keys.optional(key, power_of_two_bytes(4..=line));
+        let sector = part_of_line(keys, "sector").unwrap_or(line);
+        let burst = part_of_line(keys, "dram.burst").unwrap_or(line);
+        if burst < sector {
+            let cause = format!(
+                "a burst is at least a sector, here {sector} B; raise it or lower `sector`"
+            );
+            keys.refuse("dram.burst", cause);
+        }
+        let has_l15 = !keys.children("l15").is_empty();
+        let mut size = |key| keys.required(key, bytes(0..=256)) as u32;
+        let messages = Messages {
+            header: size("messages.header"),
+            address: size("messages.address"),
+            timestamp: size("messages.timestamp"),
+            id: size("messages.id"),
+        };
+        Self {
+            protocol: keys.required("protocol", units::name),
+            gpus: keys.required("gpus", count(1..=1024)),
+            modules: keys.optional("modules", count(1..=64)).unwrap_or(1),
+            cus: keys.required("cus", count(1..=4096)),
+            clock,
+            line,
+            page: keys.required("page", power_of_two_bytes(line..=1 << 30)),
+            sector,
+            residence,
+            placement,
+            scheduling: keys.required("scheduling", choice(&schedules)),
+            cu: Cu::read(keys, clock),
+            translation: Translation::read(keys, clock),
+            l1: Cache::read(keys, "l1", clock, line),
+            l15: has_l15.then(|| Cache::read(keys, "l15", clock, line)),
+            l2: Cache::read(keys, "l2", clock, line),
+            home: Cache::read(keys, "home", clock, line),
+            home_beside_l2: keys
+                .optional("home.beside", choice(&[("dram", false), ("l2", true)]))
+                .unwrap_or(false),
+            copies_far_lines: keys
+                .optional(
+                    "l2.far_lines",
+                    choice(&[("uncopied", false), ("copied", true)]),
+                )
+                .unwrap_or(false),
+            dram: Dram {
+                burst,
+                banks: keys.required("dram.banks", count(1..=1024)),
+                size: keys.required("dram.size", bytes(line..=1 << 42)),
+                interleave: keys.required("dram.interleave", power_of_two_bytes(line..=1 << 30)),
+                latency: keys.required("dram.latency", clock.cycles(0)),
+                bandwidth: keys.required("dram.bandwidth", clock.bandwidth()),
+            },
+            host: Host::read(keys, clock, residence),
+            messages,
+        }
+    }
+
+    /// Refuses combinations of values that are each valid alone.
+    pub(super) fn validate(&self, keys: &mut Reader<'_>) {
+        for (key, count) in [
+            ("cus", self.cus),
+            ("l2.banks", self.l2.banks),
+            ("dram.banks", self.dram.banks),
+        ] {
+            if !count.is_multiple_of(self.modules) {
+                let cause = format!("a GPU's `{key}`, {count}, must divide evenly among them");
+                keys.refuse("modules", cause);
+            }
+        }
+        if matches!(self.residence, Residence::Copied | Residence::Unified)
+            && self.gpus > MOST_SHARERS
+        {
+            keys.refuse(
+                "gpus",
+                format!("pages are copied or moved among at most {MOST_SHARERS} GPUs"),
+            );
+        }
+        if let Some(paging) = self
+            .host
+            .paging
+            .filter(|_| self.residence == Residence::Unified)
+        {
+            let region = paging.region.max(paging.migration_size).max(self.page);
+            if self.gpu_memory() < region {
+                keys.refuse(
+                    "dram.size",
+                    format!("a GPU's DRAM must hold the {region} bytes that paging evicts at once"),
+                );
+            }
+            if region / self.page > MOST_REGION_PAGES {
+                let key = if paging.region < region {
+                    "paging.migration_size"
+                } else {
+                    "paging.region"
+                };
+                keys.refuse(key, format!("expected at most {MOST_REGION_PAGES} pages"));
+            }
+        }
+        let [gpus, modules, cus] = [self.gpus, self.modules, self.cus].map(u64::from);
+        let copies = [
+            ("l1", Some(self.l1), cus),
+            ("l15", self.l15, modules),
+            ("l2", Some(self.l2), 1),
+            ("home", Some(self.home), 1),
+        ];
+        let tlbs = self.translation.map_or(0, |it| {
+            cus * u64::from(it.l1.entries) + u64::from(it.l2.entries)
+        });
+        let (mut lines, mut banks) = (tlbs, u64::from(self.dram.banks));
+        for (name, cache, copies) in copies {
+            let Some(cache) = cache else { continue };
+            if cache.lines % u64::from(cache.ways) != 0 {
+                let cause = format!(
+                    "{} lines do not make whole sets of that many; change the ways or the size",
+                    cache.lines
+                );
+                keys.refuse(&format!("{name}.ways"), cause);
+            }
+            lines += copies * u64::from(cache.banks) * cache.lines;
+            if name != "l1" {
+                banks += copies * u64::from(cache.banks);
+            }
+        }
+        for (what, count, most) in [
+            ("modules", modules, MOST_MODULES),
+            ("CUs", cus, MOST_CUS),
+            ("warps", cus * u64::from(self.cu.warps), MOST_WARPS),
+            ("banks", banks, MOST_BANKS),
+            ("cache lines", lines, MOST_LINES),
+        ] {
+            if gpus * count > most {
+                let cause = format!(
+                    "with {count} {what} in each, the system has more than the limit of {most}"
+                );
+                keys.refuse("gpus", cause);
+            }
+        }
+    }
+}
+
+impl Cu {
+    fn read(keys: &mut Reader<'_>, clock: Clock) -> Self {
+        let short = |text: &str| match clock.cycles(1)(text)? {
+            cycles @ ..=1024 => Ok(cycles),
+            _ => Err("expected at most 1024 cycles".to_owned()),
+        };
+        Self {
+            lanes: keys.required("cu.lanes", |text| match count(1..=64)(text)? {
+                lanes if lanes.is_power_of_two() => Ok(lanes),
+                _ => Err("expected a power of two".to_owned()),
+            }),
+            warps: keys.required("cu.warps", count(1..=1024)),
+            simds: keys.required("cu.simds", count(1..=64)),
+            alu: keys.required("cu.alu", short),
+            alu_latency: keys.optional("cu.alu_latency", short).unwrap_or(0),
+            blocks: keys
+                .optional("cu.blocks", count(1..=1024))
+                .unwrap_or(u32::MAX),
+            registers: keys
+                .optional("cu.registers", count(1..=1 << 24))
+                .map_or(u64::MAX, u64::from),
+            shared_memory: keys.required("cu.shared_memory", bytes(0..=1 << 30)),
+            pipeline: keys.required("cu.pipeline", clock.cycles(0)),
+            rate: keys.required("cu.rate", units::rate),
+            in_flight: keys.required("cu.in_flight", count(1..=1 << 16)),
+            store_buffer: keys.required("cu.store_buffer", count(1..=1024)),
+        }
+    }
+}
+
+impl Cache {
+    fn read(keys: &mut Reader<'_>, section: &str, clock: Clock, line: u64) -> Self {
+        let key = |name| format!("{section}.{name}");
+        let (mut banks, mut interleave) = (1, line);
+        if matches!(section, "l15" | "l2") {
+            banks = keys.required(&key("banks"), count(1..=1024));
+            interleave = keys.required(&key("interleave"), power_of_two_bytes(line..=1 << 30));
+        }
+        let latency = keys.required(&key("latency"), clock.cycles(1));
+        let (lines, return_latency) = if section == "home" {
+            let entries = keys.required(&key("entries"), count(1..=MOST_LINES as u32));
+            (entries.into(), latency)
+        } else {
+            let lines = keys.required(&key("size"), |text| match bytes(line..=1 << 32)(text)? {
+                size if size % line == 0 => Ok(size / line),
+                _ => Err(format!("expected a whole number of {line} B lines")),
+            });
+            let return_latency = keys.required(&key("return_latency"), clock.cycles(1));
+            (lines, return_latency)
+        };
+        Self {
+            banks,
+            interleave,
+            lines,
+            ways: keys.required(&key("ways"), count(1..=1024)),
+            mshrs: keys.required(&key("mshrs"), count(1..=1 << 16)),
+            latency,
+            return_latency,
+            rate: keys.required(&key("rate"), units::rate),
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! The discrete-event loop: it advances time, and dispatches each wakeup to its component.
+
+use std::sync::atomic::Ordering;
+
+use super::components::{BATCH, Components};
+use super::prefetch;
+use super::timers::Timers;
+use crate::binding::Binding;
+use crate::cache::Caches;
+use crate::cpu::Cpu;
+use crate::error::Error;
+use crate::events::calendar::Calendar;
+use crate::events::credits::Credits;
+use crate::events::failure::{Failure, Fallible};
+use crate::events::packet::{Consumer, PacketId, Phase};
+use crate::events::watchdog::Watchdog;
+use crate::events::{Context, Wakeup};
+use crate::gpu::Gpus;
+use crate::memory::Memory;
+use crate::network::Network;
+use crate::observe::probe::Probe;
+use crate::options::Options;
+use crate::storage::pool::Pool;
+use crate::values::Values;
+use crate::vm::VirtualMemory;
+
+pub(crate) struct Engine<'a> {
+    pub binding: &'a Binding<'a>,
+    pub caches: Caches<'a>,
+    pub components: Components<'a>,
+    timers: Timers,
+    options: &'a Options<'a>,
+    /// The line requests that have been added to [`Options::requests`].
+    requests_reported: u64,
+}
+
+impl<'a> Engine<'a> {
+    pub fn new(
+        binding: &'a Binding<'a>,
+        target: cohesim_workloads::Target,
+        options: &'a Options<'a>,
+        records_steps: bool,
+        probe: Option<Probe<'a>>,
+    ) -> Self {
+        Self {
+            binding,
+            caches: Caches::new(binding, records_steps, probe.is_some()),
+            components: Components {
+                context: Context {
+                    calendar: Calendar::new(),
+                    packets: Pool::default(),
+                    values: Values::new(binding, options.audit),
+                    credits: Credits::new(binding.spec),
+                    watchdog: Watchdog::new(options.patience),
+                    probe: probe.map(Box::new),
+                },
+                gpus: Gpus::new(binding),
+                vm: VirtualMemory::new(binding, target),
+                network: Network::new(binding),
+                memory: Memory::new(binding),
+                cpu: Cpu::new(binding),
+            },
+            timers: Timers::new(binding.protocol),
+            options,
+            requests_reported: 0,
+        }
+    }
+
+    #[inline]
+    pub fn now(&self) -> u64 {
+        self.components.context.now()
+    }
+
+    /// Runs whole cycles, with the timers, until `done`.
+    pub fn run_until(&mut self, done: impl Fn(&Self) -> bool) -> Fallible {
+        let mut timer = self.timers.next_due();
+        loop {
+            self.run_cycle()?;
+            if done(self) {
+                return Ok(());
+            }
+            if self.components.context.calendar.is_empty() {
+                self.resolve_idleness()?;
+                if !self.components.context.calendar.is_empty() || done(self) {
+                    continue;
+                }
+            }
+            self.components.context.calendar.advance(timer);
+            if self.now() == timer {
+                self.run_timers()?;
+                timer = self.timers.next_due();
+            }
+        }
+    }
+
+    /// Lets time pass without the timers, while whatever is in flight goes on.
+    pub fn run_for(&mut self, cycles: u64) -> Fallible {
+        let end = self.now() + cycles;
+        while self.now() < end {
+            self.components.context.calendar.advance(end);
+            self.run_cycle()?;
+        }
+        self.timers.restart(end);
+        Ok(())
+    }
+
+    /// Runs the events of the present cycle, including those that they schedule in it.
+    pub fn run_cycle(&mut self) -> Fallible {
+        prefetch::next_cycle(&self.components.context);
+        loop {
+            let batch = self.components.context.calendar.upcoming(BATCH);
+            if batch.is_empty() {
+                let probe = self.components.context.probe.as_mut();
+                return probe.map_or(Ok(()), |probe| Ok(probe.flush_if_full()?));
+            }
+            prefetch::batch(batch, &self.caches, &self.components);
+            for _ in 0..batch.len() {
+                if let Some(wakeup) = self.components.context.calendar.pop() {
+                    self.dispatch(wakeup)?;
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn dispatch(&mut self, wakeup: Wakeup) -> Fallible {
+        let Components {
+            context,
+            gpus,
+            vm,
+            network,
+            memory,
+            cpu,
+        } = &mut self.components;
+        match wakeup {
+            Wakeup::Packet(id) => return self.dispatch_packet(id),
+            Wakeup::Warp(warp) => return gpus.run_warp(warp, vm, context),
+            Wakeup::StallTimer(id) => return self.caches.expire_timer(id, &mut self.components),
+            Wakeup::TlbMiss(id, stage) => vm.continue_tlb_miss(id, stage, context),
+            Wakeup::Dispatcher(index) => gpus.dispatch(index, context),
+            Wakeup::FaultBatch(gpu) => memory.invalidate_pages(vm.serve_faults(gpu, context)),
+            Wakeup::CpuCore => cpu.begin_load(network, context),
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn dispatch_packet(&mut self, id: PacketId) -> Fallible {
+        let Components {
+            context,
+            gpus,
+            vm,
+            network,
+            memory,
+            cpu,
+        } = &mut self.components;
+        let packet = &context.packets[id];
+        match (packet.consumer, packet.phase) {
+            (Consumer::Controller, Phase::Travelling) => network.deliver(id, context),
+            (Consumer::Controller, Phase::Faulted) => gpus.replay_access(id, vm, context),
+            (Consumer::Controller, _) => return self.caches.arrive(id, &mut self.components),
+            (Consumer::Memory(stage), _) => {
+                if let Some(reply) = memory.wake(id, stage, network, context) {
+                    return self
+                        .caches
+                        .retry(reply.controller, reply.filled, &mut self.components);
+                }
+            }
+            (Consumer::Warp, _) => gpus.complete_forwarded(id, vm, context),
+            (Consumer::CpuMemory | Consumer::Cpu, _) => {
+                cpu.wake(id, memory.dram(), network, context)
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn run_timers(&mut self) -> Fallible {
+        let (now, caches, components) = (self.now(), &mut self.caches, &mut self.components);
+        while let Some(ticker) = self.timers.take_tick(now) {
+            for id in self.binding.controllers_of(ticker.machine) {
+                // The L1 of a CU with no work is clock-gated.
+                let is_idle = ticker.machine == 0 && components.gpus.is_idle(id);
+                if !is_idle || caches.controllers()[id].any_stalled() {
+                    caches.tick(id, ticker.increment, components)?;
+                }
+            }
+        }
+        if self.timers.take_scan(now) {
+            caches.force_queues(false, components)?;
+            components.cpu.stop_if_alone(&components.context);
+        }
+        self.report_progress()
+    }
+
+    /// Work remains but no event is scheduled, so only an overflow or a tick can avert a deadlock.
+    #[cold]
+    fn resolve_idleness(&mut self) -> Fallible {
+        let context = &mut self.components.context;
+        let may_wait = context
+            .watchdog
+            .count_idle_round(context.values.changes())?;
+        let overflowed = self.caches.force_queues(true, &mut self.components)?;
+        match overflowed || (may_wait && self.timers.has_ticks()) {
+            true => Ok(()),
+            false => Err(Box::new(Failure::Deadlock)),
+        }
+    }
+
+    /// Adds the latest requests to the caller's counter, and fails if the caller asks for a stop.
+    pub fn report_progress(&mut self) -> Fallible {
+        if let Some(counter) = self.options.requests {
+            let requests = self.components.gpus.counts().requests;
+            let before = std::mem::replace(&mut self.requests_reported, requests);
+            counter.fetch_add(requests - before, Ordering::Relaxed);
+        }
+        match self.options.interrupted {
+            Some(flag) if flag.load(Ordering::Relaxed) => Err(Error::Interrupted.into()),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Periodic timers: the protocol's ticks, and the scan for queues that stand still.
+//!
+//! They are kept out of the event queue, so that an empty queue means that nothing is in flight.
+
+use cohesim_protocols::Protocol;
+use cohesim_protocols::ir::MachineId;
+
+use crate::binding::needs::ClockIncrement;
+
+/// The cycles for which a queue must stand still before its head is let in.
+const SCAN_PERIOD: u64 = 1 << 15;
+
+/// The timer of a machine that has `on tick`.
+#[derive(Clone, Copy)]
+pub(super) struct Ticker {
+    pub machine: MachineId,
+    pub increment: Option<ClockIncrement>,
+    period: u64,
+    due: u64,
+}
+
+pub(super) struct Timers {
+    tickers: Vec<Ticker>,
+    next_scan: u64,
+}
+
+impl Timers {
+    pub fn new(protocol: &Protocol) -> Self {
+        let tickers = protocol
+            .machines
+            .iter()
+            .enumerate()
+            .filter_map(|(machine, it)| {
+                Some(Ticker {
+                    machine,
+                    increment: ClockIncrement::of(it),
+                    period: it.tick_period?.max(1),
+                    due: 0,
+                })
+            });
+        Self {
+            tickers: tickers.collect(),
+            next_scan: 0,
+        }
+    }
+
+    pub fn has_ticks(&self) -> bool {
+        !self.tickers.is_empty()
+    }
+
+    /// Starts every period afresh, since timers do not run while the host works.
+    pub fn restart(&mut self, now: u64) {
+        self.next_scan = now + SCAN_PERIOD;
+        for ticker in &mut self.tickers {
+            ticker.due = now.saturating_add(ticker.period);
+        }
+    }
+
+    pub fn next_due(&self) -> u64 {
+        let ticks = self.tickers.iter().map(|ticker| ticker.due);
+        ticks.fold(self.next_scan, u64::min)
+    }
+
+    /// A ticker that is due, which then begins its next period.
+    pub fn take_tick(&mut self, now: u64) -> Option<Ticker> {
+        let ticker = self.tickers.iter_mut().find(|ticker| ticker.due == now)?;
+        ticker.due = now.saturating_add(ticker.period);
+        Some(*ticker)
+    }
+
+    /// Whether the scan is due, which then begins its next period.
+    pub fn take_scan(&mut self, now: u64) -> bool {
+        let is_due = self.next_scan == now;
+        self.next_scan += u64::from(is_due) * SCAN_PERIOD;
+        is_due
+    }
+}

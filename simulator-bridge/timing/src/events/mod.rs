@@ -1,0 +1,84 @@
+//! The discrete-event core, which every component builds on: the event queue and the packets.
+
+pub(crate) mod calendar;
+pub(crate) mod credits;
+pub(crate) mod failure;
+pub(crate) mod packet;
+pub(crate) mod server;
+pub(crate) mod watchdog;
+
+use crate::observe::probe::Probe;
+use crate::stats::breakdown::Breakdown;
+use crate::storage::pool::Pool;
+use crate::values::Values;
+use calendar::Calendar;
+use credits::Credits;
+use packet::{Packet, PacketId};
+use watchdog::Watchdog;
+
+/// An entry in the event queue: what is due, and so which component must wake.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Wakeup {
+    Packet(PacketId),
+    TlbMiss(PacketId, TlbStage),
+    Warp(u32),
+    Dispatcher(u32),
+    /// The end of a stall that waits for the physical clock.
+    StallTimer(u32),
+    /// The paging driver's next batch of faults for this GPU.
+    FaultBatch(u32),
+    CpuCore,
+}
+
+/// The next stage of an access that has missed its CU's TLB.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum TlbStage {
+    L1,
+    L2,
+    Walkers,
+    /// The page walk has returned to the L2 TLB.
+    Walked,
+}
+
+/// The state that belongs to no one component, because it is in flight between them or observes
+/// them all.
+pub(crate) struct Context<'a> {
+    pub calendar: Calendar<Wakeup>,
+    pub packets: Pool<Packet>,
+    pub values: Values,
+    pub credits: Credits,
+    pub watchdog: Watchdog,
+    pub probe: Option<Box<Probe<'a>>>,
+}
+
+impl Context<'_> {
+    #[inline(always)]
+    pub fn now(&self) -> u64 {
+        self.calendar.now()
+    }
+
+    /// Schedules a wakeup in this cycle, after those that are already due.
+    #[inline]
+    pub fn wake_now(&mut self, wakeup: Wakeup) {
+        self.calendar.schedule(self.now(), wakeup);
+    }
+
+    /// Schedules a packet for the time that its breakdown has reached.
+    #[inline(always)]
+    pub fn schedule_packet(&mut self, id: PacketId) {
+        let time = self.packets[id].breakdown.time;
+        self.calendar.schedule(time, Wakeup::Packet(id));
+    }
+
+    /// Frees a packet and returns its credit, which may let a waiting warp issue.
+    #[inline(always)]
+    pub fn retire(&mut self, id: PacketId) {
+        let Breakdown { op, cu, .. } = self.packets[id].breakdown;
+        self.packets.free(id);
+        if op != 0
+            && let Some(warp) = self.credits.return_for_packet(cu.into())
+        {
+            self.wake_now(Wakeup::Warp(warp));
+        }
+    }
+}

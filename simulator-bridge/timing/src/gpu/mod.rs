@@ -1,0 +1,204 @@
+//! The GPUs' cores at the level of warps: from a kernel's launch to the requests that reach the L1s.
+
+mod block_scheduler;
+mod load_store_unit;
+mod scoreboard;
+pub(crate) mod warp;
+
+use cohesim_protocols::OpKind;
+use cohesim_workloads::Kernel;
+
+use crate::binding::Binding;
+use crate::binding::address::NO_LINE;
+use crate::error::Error;
+use crate::events::failure::Fallible;
+use crate::events::packet::PacketId;
+use crate::events::{Context, Wakeup};
+use crate::operation::{Op, OpId};
+use crate::stats::breakdown::{Breakdown, Served};
+use crate::stats::histogram::LatencyHistogram;
+use crate::storage::prefetch::prefetch;
+use crate::vm::VirtualMemory;
+use block_scheduler::BlockScheduler;
+use warp::{ComputeUnit, InstructionCounts, WarpSlot};
+
+pub(crate) struct Gpus<'a> {
+    binding: &'a Binding<'a>,
+    scheduler: BlockScheduler<'a>,
+    units: Vec<ComputeUnit<'a>>,
+    slots: Vec<WarpSlot>,
+    /// While the warps are suspended, those that have been woken.
+    suspended: Option<Vec<u32>>,
+    counts: InstructionCounts,
+    /// The latencies of each kind of operation.
+    latencies: [LatencyHistogram; OpKind::ALL.len()],
+}
+
+impl<'a> Gpus<'a> {
+    pub fn new(binding: &'a Binding<'a>) -> Self {
+        let (spec, cus) = (binding.spec, binding.spec.gpus * binding.spec.cus);
+        let slots = (0..cus * spec.cu.warps).map(|id| WarpSlot::new(spec, id));
+        Self {
+            binding,
+            scheduler: BlockScheduler::new(spec),
+            units: (0..cus).map(|cu| ComputeUnit::new(binding, cu)).collect(),
+            slots: slots.collect(),
+            suspended: None,
+            counts: InstructionCounts::default(),
+            latencies: OpKind::ALL.map(|_| LatencyHistogram::new()),
+        }
+    }
+
+    pub fn launch(&mut self, kernel: Kernel, context: &mut Context<'_>) -> Result<(), Error> {
+        self.scheduler.launch(kernel, context)
+    }
+
+    pub fn dispatch(&mut self, dispatcher: u32, context: &mut Context<'_>) {
+        self.scheduler
+            .dispatch(dispatcher, &mut self.slots, context);
+    }
+
+    /// Whether every block of the kernel has ended.
+    #[inline]
+    pub fn is_finished(&self) -> bool {
+        self.scheduler.is_finished()
+    }
+
+    /// Whether a CU has no block.
+    #[inline]
+    pub fn is_idle(&self, cu: usize) -> bool {
+        self.scheduler.is_idle(cu)
+    }
+
+    /// Keeps every warp from running until [`Self::resume`], while its operations go on.
+    pub fn suspend(&mut self) {
+        self.suspended = Some(Vec::new());
+    }
+
+    pub fn resume(&mut self, context: &mut Context<'_>) {
+        for warp in self.suspended.take().into_iter().flatten() {
+            context.wake_now(Wakeup::Warp(warp));
+        }
+    }
+
+    #[inline(never)]
+    pub fn run_warp(
+        &mut self,
+        warp: u32,
+        vm: &mut VirtualMemory,
+        context: &mut Context,
+    ) -> Fallible {
+        if let Some(suspended) = &mut self.suspended {
+            suspended.push(warp);
+            return Ok(());
+        }
+        let slot = &mut self.slots[warp as usize];
+        let resources = (&mut self.units[slot.cu()], &mut self.counts);
+        if let Some(point) = slot.run(self.binding, resources, vm, context)? {
+            self.scheduler.arrive(warp, point, &mut self.slots, context);
+        }
+        Ok(())
+    }
+
+    /// Tries again an access that had a page fault.
+    #[inline(never)]
+    pub fn replay_access(&mut self, id: PacketId, vm: &mut VirtualMemory, context: &mut Context) {
+        let unit = &mut self.units[context.packets[id].to as usize];
+        unit.load_store.enter_pipeline(id, vm, context);
+    }
+
+    /// Makes an access at the L1 wait for the newest earlier access of its warp to any of its words,
+    /// and gives whether there is one. Until that completes, the protocol does not see the access.
+    #[inline]
+    pub fn wait_for_hazard(&mut self, id: PacketId, context: &mut Context<'_>) -> bool {
+        let packet = &mut context.packets[id];
+        let op = &context.values.ops[packet.breakdown.op];
+        let scoreboard = &mut self.slots[op.warp as usize].scoreboard;
+        let earlier = scoreboard.hazard(op.line, op.words, op.sequence);
+        packet.follows = earlier.is_some();
+        if let Some(earlier) = earlier {
+            packet.next = std::mem::replace(&mut earlier.dependants, id);
+            packet.breakdown.reach(Served::Merged);
+        }
+        packet.follows
+    }
+
+    /// Answers a warp's operation, whose critical path is `breakdown`, and wakes what waited for it.
+    #[inline]
+    pub fn complete(
+        &mut self,
+        id: OpId,
+        breakdown: &Breakdown,
+        vm: &mut VirtualMemory<'_>,
+        context: &mut Context<'_>,
+    ) {
+        let op = context.values.ops[id];
+        let (cycles, served) = (context.now() - op.issued, breakdown.served);
+        let parts = breakdown.by_cause(cycles as u32, [op.translating, op.faulting]);
+        self.latencies[op.class.kind as usize].record(cycles, &parts, served);
+        let slot = &mut self.slots[op.warp as usize];
+        if let Some(probe) = &mut context.probe {
+            let site = (op.line != NO_LINE).then(|| vm.site(op.line, op.cu));
+            probe.completed((id, &op), slot.stream.place(), site, (parts, served));
+        }
+        if let Some(value) = context.values.tracked_result(id, &op) {
+            slot.stream.deliver(op.request.into(), value);
+        }
+        if !slot.scoreboard.may_spin() {
+            context.watchdog.note_progress();
+        }
+        let (wakes_warp, mut dependant) = slot.scoreboard.complete(id, &op);
+        while dependant != 0 {
+            context.wake_now(Wakeup::Packet(dependant));
+            dependant = context.packets[dependant].next;
+        }
+        if wakes_warp {
+            context.wake_now(Wakeup::Warp(op.warp));
+        }
+        if slot.scoreboard.can_drain() {
+            let load_store = &mut self.units[op.cu as usize].load_store;
+            load_store.drain_store_buffer(&mut slot.scoreboard, vm, context);
+        }
+        context.values.ops.release(id);
+        if let Some(warp) = context.credits.return_for_op(op.cu) {
+            context.wake_now(Wakeup::Warp(warp));
+        }
+    }
+
+    /// Completes a load that its warp's store buffer has answered.
+    #[inline(never)]
+    pub fn complete_forwarded(
+        &mut self,
+        id: PacketId,
+        vm: &mut VirtualMemory,
+        context: &mut Context,
+    ) {
+        let breakdown = context.packets[id].breakdown;
+        self.complete(breakdown.op, &breakdown, vm, context);
+        context.values.ops.release(breakdown.op);
+        context.retire(id);
+    }
+
+    #[inline(always)]
+    pub fn prefetch_slot(&self, warp: u32) {
+        prefetch(&self.slots[warp as usize]);
+    }
+
+    #[inline(always)]
+    pub fn prefetch_instruction(&self, warp: u32) {
+        std::hint::black_box(self.slots[warp as usize].stream.peek());
+    }
+
+    #[inline(always)]
+    pub fn prefetch_scoreboard(&self, op: &Op) {
+        prefetch(&self.slots[op.warp as usize].scoreboard);
+    }
+
+    pub fn counts(&self) -> InstructionCounts {
+        self.counts
+    }
+
+    pub fn latencies(&self) -> &[LatencyHistogram; OpKind::ALL.len()] {
+        &self.latencies
+    }
+}

@@ -1,0 +1,221 @@
+//! A warp slot: the state machine that runs one warp's instructions in order.
+
+use cohesim_protocols::{Issue, OpClass, OpKind};
+use cohesim_workloads::{Instruction, Kernel, Warp};
+use smallvec::SmallVec;
+
+use super::load_store_unit::{LoadStoreUnit, Pending};
+use super::scoreboard::Scoreboard;
+use crate::binding::Binding;
+use crate::config::spec::Spec;
+use crate::error::Error;
+use crate::events::failure::Fallible;
+use crate::events::{Context, Wakeup};
+use crate::vm::VirtualMemory;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum State {
+    #[default]
+    Fetch,
+    /// The warp is issuing the operations of its present instruction.
+    Issue,
+    /// The warp waits until at most this many load instructions are in flight.
+    Wait(u32),
+    /// The warp waits for all its operations, and then reaches this point.
+    Drain(SyncPoint),
+}
+
+/// A point at which a warp waits for the rest of its block.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum SyncPoint {
+    Barrier,
+    End,
+}
+
+/// The execution units that the warps of one CU share.
+pub(super) struct ComputeUnit<'a> {
+    /// The cycle in which each SIMD is next free.
+    simds: Vec<u64>,
+    pub load_store: LoadStoreUnit<'a>,
+}
+
+impl<'a> ComputeUnit<'a> {
+    pub fn new(binding: &Binding<'a>, cu: u32) -> Self {
+        Self {
+            simds: vec![0; binding.spec.cu.simds as usize],
+            load_store: LoadStoreUnit::new(binding, cu),
+        }
+    }
+}
+
+/// The global memory instructions that warps have fetched, and their line requests.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct InstructionCounts {
+    pub memory_instructions: u64,
+    pub requests: u64,
+}
+
+/// The slots of one CU have consecutive ids, and a running warp is known by that of its slot.
+#[derive(Default)]
+#[repr(align(64))]
+pub(super) struct WarpSlot {
+    pub stream: Warp,
+    state: State,
+    id: u32,
+    cu: u32,
+    simd: u32,
+    /// How many accesses, fences and barriers the warp has begun.
+    begun: u32,
+    /// The operations of the present instruction that remain to be issued, the next one last.
+    classes: SmallVec<[OpClass; 3]>,
+    /// Whether the workload tracks the values of the present instruction.
+    is_tracked: bool,
+    /// While the warp issues one of a barrier's fences, the state that follows that fence.
+    after_fence: Option<State>,
+    pub scoreboard: Scoreboard,
+}
+
+impl WarpSlot {
+    pub fn new(spec: &Spec, id: u32) -> Self {
+        Self {
+            id,
+            cu: id / spec.cu.warps,
+            simd: id % spec.cu.warps % spec.cu.simds,
+            ..Self::default()
+        }
+    }
+
+    #[inline]
+    pub fn cu(&self) -> usize {
+        self.cu as usize
+    }
+
+    /// Starts the warp numbered `index` of a kernel's `block` in this slot.
+    pub fn start(&mut self, kernel: &Kernel, block: u64, index: u32, context: &mut Context<'_>) {
+        kernel.start(block, index, &mut self.stream);
+        self.begun = 0;
+        self.scoreboard.set_may_spin(false);
+        if let Some(audit) = &mut context.values.audit {
+            audit.start_warp(self.id);
+        }
+        context.wake_now(Wakeup::Warp(self.id));
+    }
+
+    pub fn leave_barrier(&mut self, context: &mut Context<'_>) {
+        self.barrier_fence_then(State::Fetch);
+        context.wake_now(Wakeup::Warp(self.id));
+    }
+
+    /// The protocol sees a barrier as one fence before the warps meet, and one after.
+    fn barrier_fence_then(&mut self, next: State) {
+        self.classes.push(Issue::BARRIER_FENCE);
+        (self.state, self.is_tracked, self.after_fence) = (State::Issue, false, Some(next));
+    }
+
+    /// Runs the warp until it has to wait, and gives the point at which it waits for its block.
+    #[inline]
+    pub fn run(
+        &mut self,
+        binding: &Binding<'_>,
+        (unit, counts): (&mut ComputeUnit<'_>, &mut InstructionCounts),
+        vm: &mut VirtualMemory<'_>,
+        context: &mut Context<'_>,
+    ) -> Fallible<Option<SyncPoint>> {
+        loop {
+            match self.state {
+                State::Fetch => {
+                    if let Some(time) = self.fetch(binding, unit, counts, context.now())? {
+                        context.calendar.schedule(time, Wakeup::Warp(self.id));
+                        return Ok(None);
+                    }
+                }
+                State::Issue => {
+                    while let Some(&class) = self.classes.last() {
+                        let pending = Pending {
+                            warp: self.id,
+                            class,
+                            stream: &self.stream,
+                            number: self.begun.wrapping_sub(1),
+                            is_tracked: self.is_tracked,
+                            is_barrier_fence: self.after_fence.is_some(),
+                        };
+                        let load_store = &mut unit.load_store;
+                        if !load_store.try_issue(&pending, &mut self.scoreboard, vm, context)? {
+                            return Ok(None);
+                        }
+                        self.classes.pop();
+                    }
+                    // The workload needs a tracked result before it can give the next instruction.
+                    self.state = match self.is_tracked {
+                        true => State::Wait(0),
+                        false => self.after_fence.take().unwrap_or_default(),
+                    };
+                }
+                State::Wait(most) if self.scoreboard.loads_in_flight() <= most as usize => {
+                    self.state = State::Fetch;
+                }
+                State::Drain(point) if self.scoreboard.is_empty() => {
+                    self.state = State::Fetch;
+                    return Ok(Some(point));
+                }
+                State::Wait(_) | State::Drain(_) => {
+                    self.scoreboard.sleep();
+                    return Ok(None);
+                }
+            }
+        }
+    }
+
+    /// Begins the next instruction. If that only takes time, gives the cycle in which it ends.
+    #[inline(always)]
+    fn fetch(
+        &mut self,
+        binding: &Binding<'_>,
+        unit: &mut ComputeUnit<'_>,
+        counts: &mut InstructionCounts,
+        now: u64,
+    ) -> Fallible<Option<u64>> {
+        let (spec, rule) = (binding.spec, binding.protocol.issue);
+        match self.stream.advance().map_err(Error::from)? {
+            Some(Instruction::Memory(access)) => {
+                counts.memory_instructions += 1;
+                counts.requests += self.stream.requests().len() as u64;
+                if spec.sector < spec.line && access.kind == OpKind::Load && !access.tracked {
+                    self.stream
+                        .widen(|words| binding.sector.cover(words as u32).into());
+                }
+                let class = OpClass::new(access.kind, access.order, access.scope);
+                self.begin_issue(rule, class, access.tracked);
+            }
+            Some(Instruction::Fence { order, scope }) => {
+                self.begin_issue(rule, OpClass::new(OpKind::Fence, order, scope), false);
+            }
+            Some(Instruction::Compute(count)) => {
+                let (free, count) = (&mut unit.simds[self.simd as usize], u64::from(count));
+                *free = now.max(*free) + count * spec.cu.alu;
+                return Ok(Some((*free).max(now + count * spec.cu.alu_latency)));
+            }
+            Some(Instruction::Idle(cycles)) => return Ok(Some(now + u64::from(cycles))),
+            Some(Instruction::Wait { pending }) => self.state = State::Wait(pending),
+            Some(Instruction::Barrier) => {
+                self.begun = self.begun.wrapping_add(1);
+                self.barrier_fence_then(State::Drain(SyncPoint::Barrier));
+            }
+            None => self.state = State::Drain(SyncPoint::End),
+        }
+        Ok(None)
+    }
+
+    #[inline]
+    fn begin_issue(&mut self, rule: Issue, class: OpClass, is_tracked: bool) {
+        self.begun = self.begun.wrapping_add(1);
+        for class in rule.split(class) {
+            self.classes.push(class);
+        }
+        self.classes.reverse();
+        (self.state, self.is_tracked) = (State::Issue, is_tracked);
+        if is_tracked {
+            self.scoreboard.set_may_spin(true);
+        }
+    }
+}

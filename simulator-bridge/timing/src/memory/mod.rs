@@ -1,0 +1,397 @@
+//! The memory system behind the home: it steers each request through the memory-side L2 and DRAM.
+//!
+//! Values reach `memory` at once, within the step. Only the time of a request is modelled here, by
+//! holding back the messages that depend on it.
+
+pub(crate) mod dram;
+mod l2_bank;
+mod request;
+
+use cohesim_protocols::Line;
+use foldhash::HashMap;
+
+use crate::binding::Binding;
+use crate::binding::address::{BankMap, HOST, Site, owned_by, owner};
+use crate::config::interconnect::NodeId;
+use crate::events::Context;
+use crate::events::packet::{Consumer, MemoryStage, MemoryUse, PacketId, Phase};
+use crate::network::Network;
+use crate::stats::breakdown::{Breakdown, Cause};
+use crate::storage::cache_array::CacheArray;
+use crate::vm::VirtualMemory;
+use dram::Dram;
+use l2_bank::{L2Bank, Lookup};
+use request::Request;
+
+/// A reply that its controller has received.
+pub(crate) struct Reply {
+    pub controller: u32,
+    /// The line that has stopped filling, so that its events may be retried.
+    pub filled: Option<Line>,
+}
+
+pub(crate) struct Memory<'a> {
+    binding: &'a Binding<'a>,
+    dram: Dram<'a>,
+    bank_map: BankMap,
+    /// The banks of the memory-side L2. There are none if the protocol's own caches fill the L2.
+    banks: Vec<L2Bank>,
+    /// For each controller, the lines that it caches whose reads have yet to return, and how many.
+    fills: Vec<HashMap<Line, u32>>,
+}
+
+impl<'a> Memory<'a> {
+    pub fn new(binding: &'a Binding<'a>) -> Self {
+        let (spec, l2) = (binding.spec, binding.memory_side_l2);
+        let bank = |_| Some(L2Bank::new(&spec.l2, l2?, binding.sector));
+        Self {
+            binding,
+            dram: Dram::new(binding),
+            bank_map: l2.map_or_else(BankMap::one_bank, |it| it.bank_map),
+            banks: (0..spec.gpus * spec.l2.banks).filter_map(bank).collect(),
+            fills: vec![HashMap::default(); binding.controllers.len()],
+        }
+    }
+
+    pub fn dram(&mut self) -> &mut Dram<'a> {
+        &mut self.dram
+    }
+
+    /// The array of the L2 bank at `node`.
+    #[inline]
+    pub fn l2_lines(&self, node: NodeId) -> &CacheArray {
+        self.banks[self.bank_at(node)].lines()
+    }
+
+    #[inline]
+    fn bank_at(&self, node: NodeId) -> usize {
+        (node - self.binding.interconnect.endpoints.l2) as usize
+    }
+
+    /// Whether a controller holds a line whose data is still on its way from memory.
+    #[inline]
+    pub fn is_filling(&self, controller: u32, line: Line) -> bool {
+        let fills = &self.fills[controller as usize];
+        !fills.is_empty() && fills.contains_key(&line)
+    }
+
+    /// Starts the request for a step's use of memory.
+    pub fn request(
+        &mut self,
+        controller: u32,
+        usage: &MemoryUse,
+        vm: &VirtualMemory<'_>,
+        network: &mut Network<'_>,
+        context: &mut Context<'_>,
+    ) {
+        let (binding, line) = (self.binding, usage.line);
+        let place = binding.controllers[controller as usize];
+        let caches = binding.machines[place.machine as usize].fills_from_memory;
+        // A step that only writes part of a line has read it just to merge the new words in.
+        let wanted = match (usage.read, usage.used, usage.written) {
+            (false, ..) | (true, 0, 1..) => 0,
+            (true, used @ 1.., _) if !caches => used,
+            _ => binding.every_word,
+        };
+        let (mut node, mut source, mut near) = (place.node, owner(line), owner(line));
+        if vm.relocates() {
+            let cu = match usage.breakdown.op {
+                0 => owner(line) * (binding.spec.cus / binding.spec.modules),
+                _ => usage.breakdown.cu.into(),
+            };
+            source = vm.site(line, cu);
+            near = binding.nearest_copy(source, cu);
+            node = binding.home_node(node, line, near);
+            if usage.written != 0 {
+                near = source;
+            }
+        }
+        if caches && wanted != 0 {
+            *self.fills[controller as usize].entry(line).or_default() += 1;
+        }
+        let request = Request {
+            line,
+            wanted: binding.sector.cover(wanted),
+            written: usage.written,
+            fetching: 0,
+            source,
+            near,
+        };
+        let stage = match !self.banks.is_empty() && source != HOST {
+            true => MemoryStage::Lookup,
+            // A home that is beside its DRAM bank, and keeps no data, needs no packet to reach it.
+            false if !caches && node == self.dram.node_of(owned_by(line, source)) => {
+                let mut breakdown = usage.breakdown;
+                self.dram.access(node, &request, &mut breakdown);
+                return release_messages(usage.waiting[0], &breakdown, network, context);
+            }
+            false => MemoryStage::Dram,
+        };
+        let id = context.packets.allocate();
+        let packet = &mut context.packets[id];
+        packet.reset(0, owned_by(line, near), &usage.breakdown, &request.pack());
+        (packet.from, packet.to, packet.at) = (node, controller, node);
+        packet.next = usage.waiting[0];
+        context.credits.take_for_packet(&usage.breakdown);
+        self.send(id, stage, network, context);
+    }
+
+    /// Addresses a request to its next stage, and sends it there.
+    fn send(
+        &mut self,
+        id: PacketId,
+        stage: MemoryStage,
+        network: &mut Network,
+        context: &mut Context,
+    ) {
+        let (sizes, l2) = (
+            self.binding.spec.messages,
+            self.binding.interconnect.endpoints.l2,
+        );
+        let packet = &mut context.packets[id];
+        let request = Request::unpack(&packet.args);
+        let bank = || l2 + self.bank_map.locate(packet.line).0;
+        let dram = || self.dram.node_of(packet.line);
+        let (destination, address, words) = match stage {
+            MemoryStage::Lookup => (bank(), sizes.address, request.written),
+            MemoryStage::Refill => (bank(), 0, request.fetching),
+            MemoryStage::Dram if request.fetching != 0 => (dram(), sizes.address, 0),
+            MemoryStage::Dram | MemoryStage::Writeback => (dram(), sizes.address, request.written),
+            MemoryStage::Reply | MemoryStage::WritebackDone => (packet.from, 0, request.wanted),
+        };
+        (packet.consumer, packet.destination) = (Consumer::Memory(stage), destination);
+        packet.bytes = (sizes.header + address + 4 * words.count_ones()) as u16;
+        self.travel(id, stage, network, context);
+    }
+
+    /// Moves a request through the network. On arrival, a stage that needs no event runs at once.
+    fn travel(
+        &mut self,
+        id: PacketId,
+        stage: MemoryStage,
+        network: &mut Network,
+        context: &mut Context,
+    ) {
+        let (l2, now) = (&self.binding.spec.l2, context.now());
+        let packet = &mut context.packets[id];
+        if network.advance(packet, now) {
+            match stage {
+                MemoryStage::Lookup => packet.breakdown.charge(Cause::L2, l2.latency),
+                MemoryStage::Refill => packet.breakdown.charge(Cause::L2, l2.return_latency),
+                MemoryStage::Dram if packet.breakdown.time == now => {
+                    return self.access_dram(id, network, context);
+                }
+                MemoryStage::Reply if self.fills[packet.to as usize].is_empty() => {
+                    return end_request(id, network, context);
+                }
+                _ => {}
+            }
+        }
+        context.schedule_packet(id);
+    }
+
+    /// Runs the stage of a request whose time has come.
+    pub fn wake(
+        &mut self,
+        id: PacketId,
+        stage: MemoryStage,
+        network: &mut Network<'_>,
+        context: &mut Context<'_>,
+    ) -> Option<Reply> {
+        let (now, packet) = (context.now(), &mut context.packets[id]);
+        match stage {
+            _ if packet.phase == Phase::Travelling => self.travel(id, stage, network, context),
+            MemoryStage::Lookup => {
+                let bank = self.bank_at(packet.at);
+                if packet.phase == Phase::Arrived {
+                    let granted = self.banks[bank].request_port(now);
+                    packet.phase = Phase::Granted;
+                    packet.breakdown.charge_until(Cause::L2, granted);
+                    if granted != now {
+                        context.schedule_packet(id);
+                        return None;
+                    }
+                }
+                self.look_up(bank, id, network, context);
+            }
+            MemoryStage::Dram | MemoryStage::Writeback => self.access_dram(id, network, context),
+            MemoryStage::Refill => {
+                let (bank, request) = (self.bank_at(packet.at), Request::unpack(&packet.args));
+                let secondary = self.banks[bank].end_fetch(packet.line, &request);
+                self.respond(bank, id, request.fetching, network, context);
+                for id in secondary {
+                    context.packets[id]
+                        .breakdown
+                        .charge_until(Cause::Coherence, now);
+                    self.look_up(bank, id, network, context);
+                }
+                self.unblock(bank, network, context);
+            }
+            MemoryStage::WritebackDone => {
+                let bank = self.bank_at(packet.from);
+                context.retire(id);
+                self.banks[bank].end_writeback();
+                self.unblock(bank, network, context);
+            }
+            MemoryStage::Reply => {
+                let (controller, request) = (packet.to, Request::unpack(&packet.args));
+                end_request(id, network, context);
+                let filled = self.end_fill(controller, &request);
+                return Some(Reply { controller, filled });
+            }
+        }
+        None
+    }
+
+    /// Counts a read as returned, and gives its line if that was the last one outstanding.
+    fn end_fill(&mut self, controller: u32, request: &Request) -> Option<Line> {
+        let fills = &mut self.fills[controller as usize];
+        let outstanding = fills
+            .get_mut(&request.line)
+            .filter(|_| request.wanted != 0)?;
+        *outstanding -= 1;
+        (*outstanding == 0).then(|| fills.remove(&request.line))?;
+        Some(request.line)
+    }
+
+    fn access_dram(&mut self, id: PacketId, network: &mut Network, context: &mut Context) {
+        let packet = &mut context.packets[id];
+        let request = Request::unpack(&packet.args);
+        self.dram.access(packet.at, &request, &mut packet.breakdown);
+        if packet.consumer == Consumer::Memory(MemoryStage::Writeback) {
+            packet.consumer = Consumer::Memory(MemoryStage::WritebackDone);
+            context.schedule_packet(id);
+        } else if request.fetching == 0 {
+            self.send(id, MemoryStage::Reply, network, context);
+        } else {
+            self.send(id, MemoryStage::Refill, network, context);
+        }
+    }
+
+    fn look_up(&mut self, bank: usize, id: PacketId, network: &mut Network, context: &mut Context) {
+        let packet = &mut context.packets[id];
+        let mut request = Request::unpack(&packet.args);
+        match self.banks[bank].look_up(id, packet.line, &request) {
+            Lookup::Hit => self.respond(bank, id, 0, network, context),
+            Lookup::Miss(words) if owner(packet.line) == request.source => {
+                request.fetching = self.dram.bursts(words);
+                packet.args.copy_from_slice(&request.pack());
+                self.send(id, MemoryStage::Dram, network, context);
+            }
+            Lookup::Miss(_) => {
+                packet.line = owned_by(packet.line, request.source);
+                self.send(id, MemoryStage::Lookup, network, context);
+            }
+            Lookup::Queued => {}
+        }
+    }
+
+    /// Looks up the requests that were blocked at a bank, for as long as it has MSHRs.
+    #[inline]
+    fn unblock(&mut self, bank: usize, network: &mut Network, context: &mut Context) {
+        let now = context.now();
+        while let Some(id) = self.banks[bank].next_unblocked() {
+            context.packets[id]
+                .breakdown
+                .charge_until(Cause::Capacity, now);
+            self.look_up(bank, id, network, context);
+        }
+    }
+
+    /// Applies a request to a bank that has its data, answers it, and writes back any dirty victim.
+    fn respond(
+        &mut self,
+        bank: usize,
+        id: PacketId,
+        fetched: u32,
+        network: &mut Network<'_>,
+        context: &mut Context<'_>,
+    ) {
+        let packet = &mut context.packets[id];
+        let (line, node, mut request) = (packet.line, packet.at, Request::unpack(&packet.args));
+        let victim = self.banks[bank].fill(line, fetched, request.written);
+        if owner(line) == request.near {
+            self.send(id, MemoryStage::Reply, network, context);
+        } else {
+            (packet.line, request.fetching) = (owned_by(line, request.near), request.wanted);
+            packet.args.copy_from_slice(&request.pack());
+            self.send(id, MemoryStage::Refill, network, context);
+        }
+        if request.written != 0 {
+            self.invalidate_copies(owned_by(line, request.source));
+        }
+        if let Some((line, written)) = victim {
+            let request = Request {
+                written,
+                source: owner(line),
+                ..Request::default()
+            };
+            let (id, breakdown) = (context.packets.allocate(), Breakdown::at(context.now()));
+            let packet = &mut context.packets[id];
+            packet.reset(0, line, &breakdown, &request.pack());
+            (packet.from, packet.at) = (node, node);
+            self.send(id, MemoryStage::Writeback, network, context);
+        }
+    }
+
+    /// Invalidates the copies that a GPU's other modules have of a line, given with its source as
+    /// its owner.
+    #[inline]
+    fn invalidate_copies(&mut self, line: Line) {
+        if self.binding.copies_far_lines {
+            let modules = self.binding.spec.modules;
+            let first = owner(line) / modules * modules;
+            for module in (first..first + modules).filter(|&it| it != owner(line)) {
+                self.invalidate(owned_by(line, module));
+            }
+        }
+    }
+
+    fn invalidate(&mut self, line: Line) {
+        if let Some(bank) = self.banks.get_mut(self.bank_map.locate(line).0 as usize) {
+            bank.invalidate(line);
+        }
+    }
+
+    /// Invalidates pages in the L2 of the modules that they have left. The cost of each move already
+    /// covers any dirty lines.
+    pub fn invalidate_pages(&mut self, departed: Vec<(u64, Site)>) {
+        let lines = self.binding.spec.page / self.binding.spec.line;
+        for (page, module) in departed {
+            for line in page * lines..(page + 1) * lines {
+                self.invalidate(owned_by(line, module));
+                self.invalidate_copies(owned_by(line, module));
+            }
+        }
+    }
+}
+
+/// Retires a request whose reply has arrived, and sends the messages that waited for it.
+fn end_request(id: PacketId, network: &mut Network, context: &mut Context) {
+    let (breakdown, first) = (context.packets[id].breakdown, context.packets[id].next);
+    context.retire(id);
+    release_messages(first, &breakdown, network, context);
+}
+
+/// Sends a list of messages, whose wait for memory has ended with `breakdown`.
+#[inline]
+fn release_messages(
+    mut id: PacketId,
+    breakdown: &Breakdown,
+    network: &mut Network,
+    context: &mut Context,
+) {
+    while id != 0 {
+        let message = &mut context.packets[id];
+        if message.breakdown.origin() == breakdown.origin() {
+            message.breakdown = *breakdown;
+        } else {
+            message
+                .breakdown
+                .charge_until(Cause::Coherence, breakdown.time);
+        }
+        let next = message.next;
+        network.deliver(id, context);
+        id = next;
+    }
+}

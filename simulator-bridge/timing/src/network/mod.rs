@@ -1,0 +1,121 @@
+//! The network: it carries packets over links, and keeps the FIFO queues of ordered networks.
+//!
+//! Order is enforced at the receiver. Each message links to the next of its FIFO, which waits
+//! there until the earlier one has been handled.
+
+mod links;
+
+use std::collections::BTreeMap;
+
+use cohesim_protocols::Fifo;
+use cohesim_protocols::ir::Trigger;
+use foldhash::HashMap;
+
+use crate::binding::Binding;
+use crate::events::packet::{Packet, PacketId, Phase};
+use crate::events::{Context, Wakeup};
+use crate::stats::breakdown::Served;
+use crate::stats::run::{LinkUse, Traffic};
+use crate::storage::pool::Pool;
+use links::Links;
+
+/// A receiver, one of the protocol's networks, and a FIFO of that network.
+type FifoKey = (u32, u32, Fifo);
+
+pub(crate) struct Network<'a> {
+    binding: &'a Binding<'a>,
+    links: Links<'a>,
+    /// The last message of each FIFO that has any.
+    fifo_tails: HashMap<FifoKey, PacketId>,
+    /// The traffic of each of the protocol's messages.
+    traffic: Vec<Traffic>,
+}
+
+impl<'a> Network<'a> {
+    pub fn new(binding: &'a Binding<'a>) -> Self {
+        Self {
+            binding,
+            links: Links::new(binding.interconnect, binding.spec.line as u32),
+            fifo_tails: HashMap::default(),
+            traffic: vec![Traffic::default(); binding.protocol.messages.len()],
+        }
+    }
+
+    #[inline(always)]
+    fn fifo(&self, packet: &Packet) -> Option<FifoKey> {
+        let event = &self.binding.events[usize::from(packet.event)];
+        let fifo = event.delivery.fifo(packet.from as usize, packet.line())?;
+        Some((packet.to, event.network as u32, fifo))
+    }
+
+    /// Counts a new message and gives it its place in its FIFO. It does not move until
+    /// [`Self::deliver`] is called.
+    #[inline(always)]
+    pub fn inject(&mut self, id: PacketId, context: &mut Context<'_>) {
+        let packet = &context.packets[id];
+        let traffic = &mut self.traffic[usize::from(packet.event) - Trigger::Message(0).index()];
+        traffic.count += 1;
+        traffic.bytes += u64::from(packet.bytes);
+        context.credits.take_for_packet(&packet.breakdown);
+        if let Some(fifo) = self.fifo(packet)
+            && let Some(tail) = self.fifo_tails.insert(fifo, id)
+        {
+            context.packets[tail].follower = id;
+            context.packets[id].follows = true;
+        }
+    }
+
+    /// Takes a handled message out of its FIFO, and gives the next one if that was waiting for it.
+    #[inline]
+    pub fn leave_fifo(&mut self, id: PacketId, packets: &mut Pool<Packet>) -> Option<PacketId> {
+        let next = packets[id].follower;
+        if next == 0 {
+            self.fifo_tails.remove(&self.fifo(&packets[id])?);
+            return None;
+        }
+        packets[next].follows = false;
+        (packets[next].phase == Phase::Behind).then_some(next)
+    }
+
+    /// Moves a packet as far as it can go in this cycle, and gives whether it has crossed its last
+    /// link. Its breakdown then has the time of arrival, which may be in the future.
+    #[inline(always)]
+    pub fn advance(&mut self, packet: &mut Packet, now: u64) -> bool {
+        if packet.at != packet.destination {
+            self.links.cross(packet, now);
+        }
+        let arrived = packet.at == packet.destination;
+        packet.phase = match arrived {
+            true => Phase::Arrived,
+            false => Phase::Travelling,
+        };
+        arrived
+    }
+
+    /// Moves a message towards its controller. It next wakes at a link, or after the lookup.
+    #[inline(never)]
+    pub fn deliver(&mut self, id: PacketId, context: &mut Context<'_>) {
+        let (now, packet) = (context.now(), &mut context.packets[id]);
+        if self.advance(packet, now) {
+            let machine = self.binding.controllers[packet.to as usize].machine;
+            let cache = &self.binding.machines[machine as usize];
+            let latency = match packet.unblockable {
+                true => cache.config.return_latency,
+                false => cache.config.latency,
+            };
+            packet.breakdown.charge(cache.cause, latency);
+            packet.breakdown.reach(Served::L2);
+        }
+        let time = packet.breakdown.time;
+        context.calendar.schedule(time, Wakeup::Packet(id));
+    }
+
+    pub fn link_usage(&self, kernel_cycles: u64) -> BTreeMap<String, LinkUse> {
+        self.links.usage(kernel_cycles)
+    }
+
+    pub fn traffic(&self) -> BTreeMap<String, Traffic> {
+        let names = self.binding.protocol.messages.iter().map(|it| &it.name);
+        names.cloned().zip(self.traffic.iter().cloned()).collect()
+    }
+}

@@ -1,0 +1,51 @@
+//! Memory operations in flight: what a warp has issued to its L1.
+
+use cohesim_protocols::{Line, OpClass, OpKind};
+
+pub(crate) type OpId = u32;
+
+/// A line request or a fence.
+#[derive(Clone, Copy)]
+pub(crate) struct Op {
+    pub line: Line,
+    pub issued: u64,
+    pub words: u32,
+    /// The cycles spent in address translation.
+    pub translating: u32,
+    /// The cycles spent waiting for page faults.
+    pub faulting: u32,
+    pub warp: u32,
+    pub cu: u32,
+    /// The number of the operation's instruction within its warp.
+    pub instruction: u32,
+    /// The operation's position in its warp's scoreboard, if a later access could overlap it.
+    pub sequence: Option<u32>,
+    /// The number of the line request within its instruction.
+    pub request: u16,
+    pub class: OpClass,
+    /// Whether the operation carries values, because they are tracked or audited.
+    pub has_payload: bool,
+    pub performed: bool,
+    pub completed: bool,
+}
+
+impl Default for Op {
+    fn default() -> Self {
+        Self {
+            line: 0,
+            issued: 0,
+            words: 0,
+            translating: 0,
+            faulting: 0,
+            warp: 0,
+            cu: 0,
+            instruction: 0,
+            sequence: None,
+            request: 0,
+            class: OpClass::weak(OpKind::Load),
+            has_payload: false,
+            performed: false,
+            completed: false,
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! The options of a run.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+/// How to run.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Options<'a> {
+    /// Whether to carry values through the protocol and judge every access.
+    pub audit: bool,
+    /// How many handlers may run with no sign of progress before the run is given up as stuck.
+    pub patience: u64,
+    /// Once this is set, the run soon ends with [`Error::Interrupted`](crate::Error::Interrupted).
+    pub interrupted: Option<&'a Arc<AtomicBool>>,
+    /// The run adds its line requests to this counter as it goes.
+    pub requests: Option<&'a AtomicU64>,
+}
+
+impl Default for Options<'_> {
+    fn default() -> Self {
+        Self {
+            audit: false,
+            patience: 50_000_000,
+            interrupted: None,
+            requests: None,
+        }
+    }
+}

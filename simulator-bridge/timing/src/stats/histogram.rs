@@ -1,0 +1,67 @@
+//! Latency distributions, kept as HDR histograms.
+
+use hdrhistogram::Histogram;
+
+use super::breakdown::{Cause, CauseCycles, Served};
+use super::run::{HitRates, Latency};
+use crate::config::units::Clock;
+
+/// The latencies of some requests.
+pub(crate) struct LatencyHistogram {
+    histogram: Histogram<u64>,
+    cycles: u64,
+    causes: [u64; Cause::ALL.len()],
+    served: [u64; Served::ALL.len()],
+}
+
+impl LatencyHistogram {
+    pub fn new() -> Self {
+        Self {
+            histogram: Histogram::new_with_max(1 << 48, 3).expect("the bounds are valid"),
+            cycles: 0,
+            causes: Default::default(),
+            served: Default::default(),
+        }
+    }
+
+    #[inline]
+    pub fn record(&mut self, cycles: u64, parts: &CauseCycles, served: Served) {
+        self.histogram.saturating_record(cycles);
+        self.cycles += cycles;
+        for (sum, part) in self.causes.iter_mut().zip(parts) {
+            *sum += u64::from(*part);
+        }
+        self.served[served as usize] += 1;
+    }
+
+    pub fn latency(&self, clock: Clock) -> Latency {
+        let count = self.histogram.len();
+        let mean = |cycles: u64| clock.nanoseconds(cycles as f64 / count.max(1) as f64);
+        let quantile = |q| clock.nanoseconds(self.histogram.value_at_quantile(q) as f64);
+        Latency {
+            count,
+            mean: mean(self.cycles),
+            p50: quantile(0.5),
+            p99: quantile(0.99),
+            max: quantile(1.0),
+            causes: Cause::ALL.into_iter().zip(self.causes.map(mean)).collect(),
+            served: Served::ALL.into_iter().zip(self.served).collect(),
+        }
+    }
+
+    /// Whether every latency fitted the 32 bits in which a breakdown counts its parts.
+    pub fn parts_fit(&self) -> bool {
+        self.histogram.max() <= u32::MAX.into()
+    }
+
+    pub fn hit_rates(&self) -> HitRates {
+        let [l1, merged, l2, peer, dram, host] = self.served;
+        let dram = dram + host;
+        let share =
+            |hits, misses| (hits + misses > 0).then(|| hits as f64 / (hits + misses) as f64);
+        HitRates {
+            l1: share(l1 + merged, l2 + peer + dram),
+            l2: share(l2 + peer, dram),
+        }
+    }
+}

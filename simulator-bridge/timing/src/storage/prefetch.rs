@@ -1,0 +1,32 @@
+//! Software prefetching into the caches of the computer that runs the simulation.
+
+/// Starts to load each cache line of `item`.
+#[inline(always)]
+pub(crate) fn prefetch<T: ?Sized>(item: &T) {
+    let (start, bytes) = (std::ptr::from_ref(item).cast::<i8>(), size_of_val(item));
+    let mut offset = 0;
+    while offset < bytes {
+        prefetch_line(start.wrapping_add(offset));
+        offset += 64;
+    }
+    if align_of_val(item) < 64 {
+        prefetch_line(start.wrapping_add(bytes).wrapping_sub(1));
+    }
+}
+
+/// Starts to load the cache line in which an item begins. The index need not be in range.
+#[inline(always)]
+pub(crate) fn prefetch_at<T>(items: &[T], index: usize) {
+    prefetch_line(items.as_ptr().wrapping_add(index).cast());
+}
+
+#[inline(always)]
+#[allow(unsafe_code)]
+fn prefetch_line(_address: *const i8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: the instruction is only a hint, which reads and writes nothing that the program can
+    // see, and SSE is part of x86-64.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(_address, std::arch::x86_64::_MM_HINT_T0);
+    }
+}

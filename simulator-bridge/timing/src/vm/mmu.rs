@@ -1,0 +1,118 @@
+//! Address translation: a TLB in each CU, one in each GPU, and page-table walkers behind them.
+//!
+//! A miss reaches each level by an event at its own time, so that each serves in order of arrival.
+
+use std::collections::VecDeque;
+
+use super::tlb::{Lookup, Tlb};
+use crate::binding::Binding;
+use crate::config::translation::Translation;
+use crate::events::packet::PacketId;
+use crate::events::{Context, TlbStage, Wakeup};
+use crate::stats::breakdown::Cause;
+use crate::stats::run::TlbMisses;
+
+pub(crate) struct Mmu<'a> {
+    binding: &'a Binding<'a>,
+    config: Translation,
+    l1: Vec<Tlb>,
+    l2: Vec<Tlb>,
+    /// For each GPU, the one-way latency from its TLB to its walkers.
+    walker_latencies: Vec<u64>,
+    /// For the host or for each GPU, the cycle in which each walker is next free, soonest first.
+    walkers: Vec<VecDeque<u64>>,
+}
+
+impl<'a> Mmu<'a> {
+    pub(super) fn new(binding: &'a Binding<'a>, config: Translation) -> Self {
+        let (spec, interconnect) = (binding.spec, binding.interconnect);
+        let host = interconnect.endpoints.host;
+        let from_host = config.at_host.then(|| interconnect.latencies_from(host));
+        let latency = |gpu| from_host.as_ref().map_or(0, |to| to(gpu * spec.cus));
+        let pools = if config.at_host { 1 } else { spec.gpus };
+        let tlbs = |count, config| (0..count).map(|_| Tlb::new(config)).collect();
+        Self {
+            binding,
+            config,
+            l1: tlbs(spec.gpus * spec.cus, config.l1),
+            l2: tlbs(spec.gpus, config.l2),
+            walker_latencies: (0..spec.gpus).map(latency).collect(),
+            walkers: vec![vec![0; config.walkers as usize].into(); pools as usize],
+        }
+    }
+
+    /// Translates an access that has been through its CU's pipeline, and sends it on to the L1.
+    #[inline(always)]
+    pub fn translate(&mut self, id: PacketId, context: &mut Context<'_>) {
+        let packet = &context.packets[id];
+        let time = packet.breakdown.time + self.config.l1.latency;
+        // A hit takes no resource for which others could wait, so it needs no event of its own.
+        if self.l1[packet.to as usize].hits(self.binding.page_of(packet.line)) {
+            self.finish(id, time, context);
+        } else {
+            context
+                .calendar
+                .schedule(time, Wakeup::TlbMiss(id, TlbStage::L1));
+        }
+    }
+
+    /// Sends an access that has its translation at `time` into the L1's lookup.
+    #[inline(always)]
+    fn finish(&self, id: PacketId, time: u64, context: &mut Context<'_>) {
+        let breakdown = &mut context.packets[id].breakdown;
+        context.values.ops[breakdown.op].translating = (time - breakdown.time) as u32;
+        breakdown.time = time;
+        breakdown.charge(Cause::L1, self.binding.spec.l1.latency);
+        context.schedule_packet(id);
+    }
+
+    /// Runs the next stage of a miss.
+    #[inline(never)]
+    pub fn wake(&mut self, id: PacketId, stage: TlbStage, context: &mut Context<'_>) {
+        let (now, packet) = (context.now(), &context.packets[id]);
+        let (cu, page) = (packet.to as usize, self.binding.page_of(packet.line));
+        let gpu = (packet.to / self.binding.spec.cus) as usize;
+        let (time, next) = match stage {
+            TlbStage::L1 => match self.l1[cu].look_up(page, id) {
+                Lookup::Hit => return self.finish(id, now, context),
+                Lookup::Miss => (now + self.config.l2.latency, TlbStage::L2),
+                Lookup::Queued => return,
+            },
+            TlbStage::L2 => match self.l2[gpu].look_up(page, id) {
+                Lookup::Hit => return self.fill_l1(cu, page, context),
+                Lookup::Miss => (now + self.walker_latencies[gpu], TlbStage::Walkers),
+                Lookup::Queued => return,
+            },
+            TlbStage::Walkers => {
+                let walkers = &mut self.walkers[if self.config.at_host { 0 } else { gpu }];
+                let end = walkers.pop_front().map_or(now, |free| free.max(now)) + self.config.walk;
+                walkers.push_back(end);
+                (end + self.walker_latencies[gpu], TlbStage::Walked)
+            }
+            TlbStage::Walked => {
+                for id in self.l2[gpu].fill(page) {
+                    self.fill_l1(context.packets[id].to as usize, page, context);
+                }
+                while let Some(id) = self.l2[gpu].next_unblocked() {
+                    self.wake(id, TlbStage::L2, context);
+                }
+                return;
+            }
+        };
+        context.calendar.schedule(time, Wakeup::TlbMiss(id, next));
+    }
+
+    fn fill_l1(&mut self, cu: usize, page: u64, context: &mut Context<'_>) {
+        for id in self.l1[cu].fill(page) {
+            self.finish(id, context.now(), context);
+        }
+        while let Some(id) = self.l1[cu].next_unblocked() {
+            self.wake(id, TlbStage::L1, context);
+        }
+    }
+
+    pub fn misses(&self) -> TlbMisses {
+        let [l1, l2] = [&self.l1, &self.l2].map(|level| level.iter().map(Tlb::misses).sum());
+        TlbMisses { l1, l2 }
+    }
+}
