@@ -91,7 +91,6 @@ pub struct Provenance {
     /// The instruction's place in the program's text, with rows counted across all threads and
     /// macros expanded.
     pub rank: usize,
-    pub(crate) text: String, // TEMPORARY
 }
 
 /// The index of the variable called `name`, which is declared with the value 0 if it is new.
@@ -209,11 +208,6 @@ impl Thread {
     /// instruction is a row.
     pub fn rank(&self, pc: usize) -> usize {
         self.provenance.get(pc).map_or(pc, |it| it.rank)
-    }
-
-    #[doc(hidden)] // TEMPORARY
-    pub fn origin(&self, pc: usize) -> (Option<&str>, usize) {
-        (self.provenance.get(pc).map(|it| &*it.text), self.rank(pc))
     }
 
     /// A thread with no code.

@@ -29,8 +29,8 @@ struct Generator<'a> {
     code: Bytecode,
 }
 
-/// The first temporary slot. No temporary lives longer than its statement.
-const TEMPORARY: Index = FRAME_SLOTS as Index;
+/// The first slot for temporaries. No temporary lives longer than its statement.
+const SCRATCH: Index = FRAME_SLOTS as Index;
 
 impl Generator<'_> {
     fn next_address(&self) -> Index {
@@ -59,7 +59,7 @@ impl Generator<'_> {
         } else {
             (false, condition)
         };
-        let slot = self.operand(condition, TEMPORARY);
+        let slot = self.operand(condition, SCRATCH);
         self.emit(Instruction::JumpIf(truth, slot, 0))
     }
 
@@ -88,8 +88,8 @@ impl Generator<'_> {
     fn statement(&mut self, stmt: &Stmt) {
         let last = match stmt {
             Stmt::Assign(place, ty, value) => {
-                let slot = own_slot(place).unwrap_or(TEMPORARY);
-                self.evaluate_checked(value, *ty, slot, TEMPORARY + 1);
+                let slot = own_slot(place).unwrap_or(SCRATCH);
+                self.evaluate_checked(value, *ty, slot, SCRATCH + 1);
                 return self.write_back(place, slot);
             }
             Stmt::Send {
@@ -99,23 +99,19 @@ impl Generator<'_> {
                 multicast,
                 copies,
             } => {
-                let free = self.values(
-                    args,
-                    &self.protocol.messages[*message].fields,
-                    TEMPORARY + 1,
-                );
-                self.evaluate(to, TEMPORARY, free);
+                let free = self.values(args, &self.protocol.messages[*message].fields, SCRATCH + 1);
+                self.evaluate(to, SCRATCH, free);
                 self.emit(Instruction::Send {
                     message: *message as Index,
-                    values: TEMPORARY,
+                    values: SCRATCH,
                     multicast: *multicast,
                 });
                 let Some(slot) = copies else { return };
-                Instruction::Copy(*slot as Index, TEMPORARY)
+                Instruction::Copy(*slot as Index, SCRATCH)
             }
             Stmt::Perform { op, on, at } => {
-                let op = self.operand(op, TEMPORARY + 1);
-                let at = at.as_ref().map(|at| self.operand(at, TEMPORARY + 2));
+                let op = self.operand(op, SCRATCH + 1);
+                let at = at.as_ref().map(|at| self.operand(at, SCRATCH + 2));
                 let data = self.read(on);
                 let jump = self.emit(Instruction::Perform {
                     op,
@@ -127,16 +123,16 @@ impl Generator<'_> {
                 return self.backpatch(jump);
             }
             Stmt::Patch(place, op) => {
-                let (op, data) = (self.operand(op, TEMPORARY + 1), self.read(place));
+                let (op, data) = (self.operand(op, SCRATCH + 1), self.read(place));
                 self.emit(Instruction::Patch { op, data });
                 return self.write_back(place, data);
             }
             Stmt::Goto(state, args) => {
-                let end = self.values(args, &self.machine.states[*state].fields, TEMPORARY);
+                let end = self.values(args, &self.machine.states[*state].fields, SCRATCH);
                 Instruction::Goto {
                     state: *state as Index,
-                    values: TEMPORARY,
-                    count: end - TEMPORARY,
+                    values: SCRATCH,
+                    count: end - SCRATCH,
                 }
             }
             Stmt::If(condition, then, otherwise) => {
@@ -169,15 +165,15 @@ impl Generator<'_> {
             Stmt::Assert(condition, text) => {
                 self.code.assertions.push(text.clone());
                 let number = self.code.assertions.len() as Index - 1;
-                Instruction::Assert(self.operand(condition, TEMPORARY), number)
+                Instruction::Assert(self.operand(condition, SCRATCH), number)
             }
-            Stmt::Complete(op) => Instruction::Complete(self.operand(op, TEMPORARY)),
+            Stmt::Complete(op) => Instruction::Complete(self.operand(op, SCRATCH)),
             Stmt::Stall => Instruction::Stall,
-            Stmt::StallUntil(time) => Instruction::StallUntil(self.operand(time, TEMPORARY)),
+            Stmt::StallUntil(time) => Instruction::StallUntil(self.operand(time, SCRATCH)),
             Stmt::Requeue => Instruction::Requeue,
             Stmt::Park(queue) => Instruction::Park(*queue as Index),
             Stmt::RetryQueue(queue) => Instruction::RetryQueue(*queue as Index),
-            Stmt::RetryOp(op) => Instruction::RetryOp(self.operand(op, TEMPORARY)),
+            Stmt::RetryOp(op) => Instruction::RetryOp(self.operand(op, SCRATCH)),
         };
         self.emit(last);
     }
@@ -186,12 +182,12 @@ impl Generator<'_> {
     fn read(&mut self, place: &Place) -> Index {
         match place {
             Place::Variable(id, op) => {
-                self.evaluate(&Expr::Variable(*id, op.clone()), TEMPORARY, TEMPORARY + 3)
+                self.evaluate(&Expr::Variable(*id, op.clone()), SCRATCH, SCRATCH + 3)
             }
-            Place::Memory => self.evaluate(&Expr::Memory, TEMPORARY, TEMPORARY + 3),
+            Place::Memory => self.evaluate(&Expr::Memory, SCRATCH, SCRATCH + 3),
             Place::Local(_) | Place::Field(..) => {}
         }
-        own_slot(place).unwrap_or(TEMPORARY)
+        own_slot(place).unwrap_or(SCRATCH)
     }
 
     /// Copies the slot `value` to a place, unless the place is only that slot.
@@ -203,7 +199,7 @@ impl Generator<'_> {
                 field: *field as Index,
             },
             Place::Variable(id, op) => {
-                let op = op.as_ref().map(|op| self.operand(op, TEMPORARY + 1));
+                let op = op.as_ref().map(|op| self.operand(op, SCRATCH + 1));
                 Instruction::SetVariable {
                     value,
                     id: *id as Index,

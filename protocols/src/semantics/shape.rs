@@ -104,11 +104,6 @@ impl Shape {
         (all.into_iter()).filter(|&(dimension, size)| size != 0 || !dimension.is_buffer())
     }
 
-    #[doc(hidden)] // TEMPORARY
-    pub fn dimensions(self) -> impl Iterator<Item = (&'static str, usize)> {
-        self.sizes().map(|(it, size)| (it.name(), size))
-    }
-
     /// This shape with another size in one dimension.
     #[doc(hidden)]
     pub fn resized(mut self, dimension: Dimension, size: usize) -> Self {

@@ -7,7 +7,7 @@ pub fn parse_size(text: &str) -> Option<u64> {
     binary.parse_size(text).ok()
 }
 
-/// The capacity of a piece of hardware, such as `64 B` or `16 KiB`. Unlike [`parse_size`] it
+/// The capacity of a piece of hardware, such as `64 B` or `16 KiB`. Unlike [`parse_size()`] it
 /// assumes nothing: the unit must be there, must not be bits, and must give a whole number of
 /// bytes.
 pub fn parse_capacity(text: &str) -> Option<u64> {

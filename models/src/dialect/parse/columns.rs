@@ -89,7 +89,6 @@ impl<'a> Reader<'a> {
             let provenance = |(path, origin): &(Vec<usize>, Origin)| Provenance {
                 rank: paths.partition_point(|other| *other < path),
                 origin: origin.clone(),
-                text: origin.to_string(), // TEMPORARY
             };
             thread.provenance = places.iter().map(provenance).collect();
         }
