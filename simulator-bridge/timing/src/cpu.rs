@@ -10,6 +10,7 @@ use crate::config::interconnect::Endpoints;
 use crate::config::spec::Spec;
 use crate::events::packet::{Consumer, Packet, PacketId, Phase};
 use crate::events::{Context, Wakeup};
+use crate::hash::GOLDEN_RATIO;
 use crate::memory::dram::Dram;
 use crate::network::Network;
 use crate::stats::breakdown::Breakdown;
@@ -64,7 +65,7 @@ impl<'a> Cpu<'a> {
         let (spec, now) = (self.spec, context.now());
         self.loads += 1;
         // Fibonacci hashing spreads the loads evenly over the banks, in no simple order.
-        let line = self.loads.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
+        let line = self.loads.wrapping_mul(GOLDEN_RATIO) >> 32;
         let bank = (line * u64::from(spec.gpus * spec.dram.banks)) >> 32;
         let id = context.packets.insert(Packet {
             breakdown: Breakdown::at(now),

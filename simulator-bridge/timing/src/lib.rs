@@ -27,6 +27,7 @@ mod engine;
 mod error;
 mod events;
 mod gpu;
+mod hash;
 mod memory;
 mod network;
 mod observe;

@@ -20,18 +20,15 @@ pub(crate) type Site = u32;
 pub(crate) const HOST: Site = (1 << 12) - 2;
 
 /// The number of the virtual line.
-#[inline]
 pub(crate) fn number(line: Line) -> u64 {
     line & ((1 << OWNER_SHIFT) - 1)
 }
 
-#[inline]
 pub(crate) fn owner(line: Line) -> u32 {
     (line >> OWNER_SHIFT) as u32
 }
 
 /// The same virtual line, with another owner.
-#[inline]
 pub(crate) fn owned_by(line: Line, module: u32) -> Line {
     number(line) | u64::from(module) << OWNER_SHIFT
 }
@@ -50,7 +47,6 @@ impl Divisor {
     }
 
     /// The quotient and the remainder.
-    #[inline]
     pub fn divide(self, number: u64) -> (u64, u64) {
         match self.shift {
             Some(shift) => (number >> shift, number & (self.value - 1)),
@@ -75,7 +71,6 @@ impl Interleaving {
     }
 
     /// A line's target, and its index among the lines of that target.
-    #[inline]
     fn split(self, line: u64) -> (u32, u64) {
         let (run, offset) = self.run.divide(line);
         let (round, target) = self.targets.divide(run);
@@ -134,7 +129,6 @@ impl BankMap {
     }
 
     /// A line's bank, and its number among the lines of that bank.
-    #[inline]
     pub fn locate(&self, line: Line) -> (u32, u64) {
         let (bank, index) = self.banks.split(self.pages.split(number(line)).1);
         (owner(line) * self.stride + bank, index)

@@ -134,7 +134,6 @@ impl<'a> Binding<'a> {
         Ok(binding)
     }
 
-    #[inline]
     pub fn page_of(&self, line: Line) -> u64 {
         number(line) >> self.page_shift
     }
@@ -273,7 +272,6 @@ impl CacheBinding {
         })
     }
 
-    #[inline]
     pub fn needs(&self, trigger: usize, state: StateId) -> &Needs {
         &self.needs[trigger * self.states + state]
     }
@@ -286,7 +284,6 @@ impl CacheBinding {
         self.states
     }
 
-    #[inline]
     pub fn is_transient(&self, state: StateId) -> bool {
         self.transient >> state & 1 == 1
     }

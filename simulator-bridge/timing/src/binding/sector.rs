@@ -20,7 +20,6 @@ impl SectorMask {
     }
 
     /// The words of the sectors that have any of `words`.
-    #[inline]
     pub fn cover(self, words: u32) -> u32 {
         if self.sector == self.every_word {
             return if words == 0 { 0 } else { self.sector };
@@ -34,7 +33,6 @@ impl SectorMask {
     }
 
     /// The words of the sectors that have some of `words`, but not all.
-    #[inline]
     pub fn partly(self, words: u32) -> u32 {
         self.cover(self.cover(words) & !words)
     }

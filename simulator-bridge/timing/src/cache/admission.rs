@@ -223,7 +223,6 @@ impl<'a> Admission<'a> {
 
     /// Evicts in LRU order until the set has a free way. If no line can go and none is about to
     /// change, the new line will spill.
-    #[inline]
     fn make_room(
         &mut self,
         at: &mut Controller<'a>,

@@ -121,7 +121,6 @@ impl<'a> Controller<'a> {
     }
 
     /// Queues for the port, and gives the cycle in which it is granted.
-    #[inline]
     pub(super) fn request_port(&mut self, now: u64) -> u64 {
         self.port.serve(now, self.cache.config.rate).0
     }
@@ -178,13 +177,11 @@ impl<'a> Controller<'a> {
     }
 
     /// A variable's value. `warp` is 0 unless the variable is `per warp`.
-    #[inline]
     pub(super) fn variable(&self, id: VariableId, warp: usize) -> Word {
         self.variables[self.cache.variables[id] + warp]
     }
 
     /// Sets a variable, and wakes the events that read it.
-    #[inline]
     pub(super) fn set_variable(&mut self, id: VariableId, warp: usize, value: Word) {
         self.variables[self.cache.variables[id] + warp] = value;
         self.waiting.state_changed(variable_bit(id));

@@ -39,13 +39,11 @@ impl<'a> Executor<'a> {
     }
 
     /// Whether a step whose effect is known may skip the interpreter. A recorded one may not.
-    #[inline]
     pub fn allows_fast_paths(&self) -> bool {
         self.effects.handlers.is_none()
     }
 
     /// Counts a handler as fired on a fast path.
-    #[inline]
     pub fn note_fired(&mut self, handler: HandlerId) {
         self.effects.fired[handler] = true;
     }

@@ -84,7 +84,6 @@ impl<'s, 'a> HandlerContext<'s, 'a> {
 
     /// Saves the breakdown of an incomplete operation after a handler, if the operation has just
     /// reached its L1 or the handler sent nothing on. Another event may later complete it.
-    #[inline]
     pub fn save_breakdown(&mut self) {
         let (breakdown, sent) = (&self.effects.breakdown, self.effects.sent.len());
         let ends = std::mem::replace(&mut self.sent, sent) == sent;
@@ -97,7 +96,6 @@ impl<'s, 'a> HandlerContext<'s, 'a> {
     }
 
     /// An operation's breakdown. If another's event is moving it on, it has waited for that event.
-    #[inline]
     fn breakdown_of(&self, op: OpId) -> Breakdown {
         if (op, self.values.ops[op].issued as u32) == self.effects.breakdown.origin() {
             self.effects.breakdown
@@ -113,13 +111,11 @@ impl<'s, 'a> HandlerContext<'s, 'a> {
     }
 
     /// The index, within its CU, of the warp whose copy of a `per warp` variable is meant.
-    #[inline]
     fn warp_index(&self, op: Option<Word>) -> usize {
         let index = |op| self.values.ops[op as OpId].warp % self.binding.spec.cu.warps;
         op.map_or(0, index) as usize
     }
 
-    #[inline]
     fn memory_use(&mut self, line: Line) -> &mut MemoryUse {
         let memory_uses = &mut self.effects.memory_uses;
         if memory_uses.last().is_none_or(|usage| usage.line != line) {
@@ -169,7 +165,6 @@ impl<'s, 'a> HandlerContext<'s, 'a> {
     }
 
     /// A message's size, and the words of memory that it carries.
-    #[inline]
     fn measure(&self, kind: &EventBinding, args: &[Word]) -> (u32, u32) {
         let spec = self.binding.spec;
         let masked = |words: u32| match words == self.binding.every_word {
@@ -200,7 +195,6 @@ impl<'s, 'a> HandlerContext<'s, 'a> {
 
     /// Makes a message wait for the step's latest use of memory, if it carries that line's data or
     /// follows a write to it. Gives whether it waits.
-    #[inline]
     fn wait_for_memory(&mut self, id: PacketId, line: Option<Line>, carried: u32) -> bool {
         let Some(usage) = self.effects.memory_uses.last_mut() else {
             return false;
@@ -225,7 +219,6 @@ impl Environment for HandlerContext<'_, '_> {
         entry.map_or((0, &[]), |entry| (lines.state(entry), lines.fields(entry)))
     }
 
-    #[inline]
     fn set_line(&mut self, line: Line, state: StateId, fields: &[Word]) {
         let location = self.controller.lines().find(line);
         let (old, changed) = self
@@ -266,7 +259,6 @@ impl Environment for HandlerContext<'_, '_> {
         self.controller.any_line_in(states)
     }
 
-    #[inline]
     fn variable(&self, id: VariableId, op: Option<Word>) -> Word {
         self.controller.variable(id, self.warp_index(op))
     }
@@ -418,27 +410,22 @@ impl Environment for HandlerContext<'_, '_> {
         self.values.patch(op as OpId, data)
     }
 
-    #[inline]
     fn op_class(&self, op: Word) -> OpClass {
         self.values.ops[op as OpId].class
     }
 
-    #[inline]
     fn op_line(&self, op: Word) -> Line {
         self.values.ops[op as OpId].line
     }
 
-    #[inline]
     fn op_words(&self, op: Word) -> Word {
         self.values.ops[op as OpId].words.into()
     }
 
-    #[inline]
     fn owns(&self, op: Word) -> bool {
         self.values.ops[op as OpId].cu as usize == self.controller.unit()
     }
 
-    #[inline]
     fn send(&mut self, to: Node, message: MessageId, line: Option<Line>, args: &[Word]) -> usize {
         let (binding, topology) = (self.binding, &self.binding.topology);
         let unit = &topology.units()[to.unit];
@@ -459,7 +446,6 @@ impl Environment for HandlerContext<'_, '_> {
         receivers.len()
     }
 
-    #[inline]
     fn perform(&mut self, id: Word, data: Word, at: Option<Word>) -> Word {
         let op = &mut self.values.ops[id as OpId];
         if std::mem::replace(&mut op.performed, true) {
@@ -488,7 +474,6 @@ impl Environment for HandlerContext<'_, '_> {
         })
     }
 
-    #[inline]
     fn complete(&mut self, id: Word) {
         let op = &mut self.values.ops[id as OpId];
         let fault = if std::mem::replace(&mut op.completed, true) {
@@ -502,7 +487,6 @@ impl Environment for HandlerContext<'_, '_> {
         self.effects.error = Some(StepError::Fault(fault));
     }
 
-    #[inline]
     fn fired(&mut self, handler: HandlerId) {
         self.effects.fired[handler] = true;
         if let Some(handlers) = &mut self.effects.handlers {

@@ -47,13 +47,11 @@ impl<'a> Caches<'a> {
         }
     }
 
-    #[inline]
     pub fn controllers(&self) -> &[Controller<'a>] {
         &self.controllers
     }
 
     /// Takes an event that has paid its controller's latency through the port, and tries to run it.
-    #[inline]
     pub fn arrive(&mut self, id: PacketId, ports: &mut impl Ports<'a>) -> Fallible {
         let context = ports.context();
         let (now, packet) = (context.now(), &mut context.packets[id]);
@@ -99,7 +97,6 @@ impl<'a> Caches<'a> {
 
     /// Gives a controller a `tick`. Ticks may far outnumber requests, so one that is known to be an
     /// `increment` skips the interpreter.
-    #[inline]
     pub fn tick(
         &mut self,
         id: ControllerId,

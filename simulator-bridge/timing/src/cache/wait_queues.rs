@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 
 use crate::binding::needs::ReadSet;
 use crate::events::packet::PacketId;
+use crate::hash::GOLDEN_RATIO;
 use crate::storage::cache_array::{Location, SetId};
 
 /// A finite resource for which an event can be blocked.
@@ -38,9 +39,8 @@ impl Default for LineFilter {
 }
 
 impl LineFilter {
-    #[inline]
     fn count(&mut self, line: Line) -> &mut u32 {
-        &mut self.0[(line.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58) as usize]
+        &mut self.0[(line.wrapping_mul(GOLDEN_RATIO) >> 58) as usize]
     }
 }
 
@@ -62,23 +62,19 @@ pub(super) struct WaitQueues {
 }
 
 impl WaitQueues {
-    #[inline]
     pub fn push_ready(&mut self, id: PacketId) {
         self.ready.push_back(id);
     }
 
-    #[inline]
     pub fn pop_ready(&mut self) -> Option<PacketId> {
         self.ready.pop_front()
     }
 
-    #[inline]
     pub fn ready(&self) -> &VecDeque<PacketId> {
         &self.ready
     }
 
     /// Stalls an event until its line changes, or any other state that it `reads`.
-    #[inline]
     pub fn stall(&mut self, id: PacketId, line: Line, reads: ReadSet) {
         let packets = self.stalled.entry(line).or_default();
         *self.stalled_filter.count(line) += u32::from(packets.is_empty());
@@ -123,7 +119,6 @@ impl WaitQueues {
     }
 
     /// Wakes the events that may read any of the state that has `changed`.
-    #[inline]
     pub fn state_changed(&mut self, changed: ReadSet) {
         if self.reads & changed != 0 {
             self.reads = 0;
@@ -141,7 +136,6 @@ impl WaitQueues {
         }
     }
 
-    #[inline]
     fn queue(&mut self, resource: Resource) -> &mut Queue {
         match resource {
             Resource::Mshr => &mut self.for_mshr,
@@ -154,26 +148,22 @@ impl WaitQueues {
         self.queue(resource).packets.push_back(id);
     }
 
-    #[inline]
     pub fn oldest_for_mshr(&self) -> Option<PacketId> {
         self.for_mshr.packets.front().copied()
     }
 
     /// The resource whose queue should be retried next, given that an MSHR is free.
-    #[inline]
     pub fn next_retry(&self) -> Option<Resource> {
         let way = self.sets_to_retry.front().map(|&set| Resource::Way(set));
         way.or(self.oldest_for_mshr().map(|_| Resource::Mshr))
     }
 
-    #[inline]
     pub fn head(&mut self, resource: Resource) -> Option<PacketId> {
         self.queue(resource).packets.front().copied()
     }
 
     /// Ends the retry of the head of a queue, and gives the new head. The event keeps its place if
     /// it still `lacks` that resource or an MSHR, and changes queue if it lacks another.
-    #[inline]
     pub fn end_retry(&mut self, resource: Resource, lacks: Option<Resource>) -> Option<PacketId> {
         let queue = self.queue(resource);
         let mut left = None;

@@ -9,6 +9,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
 
 use super::units::ServiceTime;
+use crate::hash::GOLDEN_RATIO;
 
 /// A CU, a bank or a switch. The CUs come first, in their own order.
 pub(crate) type NodeId = u32;
@@ -83,7 +84,7 @@ impl Route<'_> {
             return first;
         }
         // Each node hashes differently, or a second choice would repeat the first.
-        let hash = line.wrapping_mul(0x9e37_79b9_7f4a_7c15_u64.wrapping_mul(2 * u64::from(at) + 1));
+        let hash = line.wrapping_mul(GOLDEN_RATIO.wrapping_mul(2 * u64::from(at) + 1));
         let choice = ((hash >> 32) * u64::from(count)) >> 32;
         self.table.links[first as usize + choice as usize]
     }

@@ -85,13 +85,11 @@ impl ServiceTime {
         Self((cycles * (1u64 << 32) as f64) as u64)
     }
 
-    #[inline]
     pub fn times(self, count: u32) -> Self {
         Self(self.0 * u64::from(count))
     }
 
     /// The time in units of 2⁻³² cycles.
-    #[inline]
     pub fn fixed_point(self) -> u64 {
         self.0
     }

@@ -12,11 +12,11 @@ use crate::error::Error;
 use crate::events::calendar::Calendar;
 use crate::events::credits::Credits;
 use crate::events::failure::{Failure, Fallible};
-use crate::events::packet::{Consumer, PacketId, Phase};
+use crate::events::packet::{Consumer, Phase};
 use crate::events::watchdog::Watchdog;
 use crate::events::{Context, Wakeup};
 use crate::gpu::Gpus;
-use crate::memory::Memory;
+use crate::memory::{Memory, Reply};
 use crate::network::Network;
 use crate::observe::probe::Probe;
 use crate::options::Options;
@@ -66,7 +66,6 @@ impl<'a> Engine<'a> {
         }
     }
 
-    #[inline]
     pub fn now(&self) -> u64 {
         self.components.context.now()
     }
@@ -133,43 +132,28 @@ impl<'a> Engine<'a> {
             cpu,
         } = &mut self.components;
         match wakeup {
-            Wakeup::Packet(id) => return self.dispatch_packet(id),
+            Wakeup::Packet(id) => match (context.packets[id].consumer, context.packets[id].phase) {
+                (Consumer::Controller, Phase::Travelling) => network.deliver(id, context),
+                (Consumer::Controller, Phase::Faulted) => gpus.replay_access(id, vm, context),
+                (Consumer::Controller, _) => return self.caches.arrive(id, &mut self.components),
+                (Consumer::Memory(stage), _) => {
+                    if let Some(Reply { controller, filled }) =
+                        memory.wake(id, stage, network, context)
+                    {
+                        return self.caches.retry(controller, filled, &mut self.components);
+                    }
+                }
+                (Consumer::Warp, _) => gpus.complete_forwarded(id, vm, context),
+                (Consumer::CpuMemory | Consumer::Cpu, _) => {
+                    cpu.wake(id, memory.dram(), network, context)
+                }
+            },
             Wakeup::Warp(warp) => return gpus.run_warp(warp, vm, context),
             Wakeup::StallTimer(id) => return self.caches.expire_timer(id, &mut self.components),
             Wakeup::TlbMiss(id, stage) => vm.continue_tlb_miss(id, stage, context),
             Wakeup::Dispatcher(index) => gpus.dispatch(index, context),
             Wakeup::FaultBatch(gpu) => memory.invalidate_pages(vm.serve_faults(gpu, context)),
             Wakeup::CpuCore => cpu.begin_load(network, context),
-        }
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn dispatch_packet(&mut self, id: PacketId) -> Fallible {
-        let Components {
-            context,
-            gpus,
-            vm,
-            network,
-            memory,
-            cpu,
-        } = &mut self.components;
-        let packet = &context.packets[id];
-        match (packet.consumer, packet.phase) {
-            (Consumer::Controller, Phase::Travelling) => network.deliver(id, context),
-            (Consumer::Controller, Phase::Faulted) => gpus.replay_access(id, vm, context),
-            (Consumer::Controller, _) => return self.caches.arrive(id, &mut self.components),
-            (Consumer::Memory(stage), _) => {
-                if let Some(reply) = memory.wake(id, stage, network, context) {
-                    return self
-                        .caches
-                        .retry(reply.controller, reply.filled, &mut self.components);
-                }
-            }
-            (Consumer::Warp, _) => gpus.complete_forwarded(id, vm, context),
-            (Consumer::CpuMemory | Consumer::Cpu, _) => {
-                cpu.wake(id, memory.dram(), network, context)
-            }
         }
         Ok(())
     }

@@ -16,7 +16,6 @@ use crate::storage::prefetch::prefetch;
 const SMALLEST_BATCH: usize = 3;
 
 /// Loads the packets of the next cycle while those of this one are handled.
-#[inline]
 pub(super) fn next_cycle(context: &Context<'_>) {
     for &wakeup in context.calendar.next_cycle().iter().take(4 * BATCH) {
         if let Wakeup::Packet(id) | Wakeup::TlbMiss(id, _) = wakeup {

@@ -35,7 +35,6 @@ impl Rollover {
         (self.count, self.cycles)
     }
 
-    #[inline]
     pub(super) fn is_due(&self, engine: &Engine<'_>) -> bool {
         latest_time(engine) - self.origin > self.limit
     }
@@ -64,7 +63,6 @@ impl Rollover {
 }
 
 /// The largest time that a handler may have seen.
-#[inline]
 fn latest_time(engine: &Engine<'_>) -> u64 {
     let physical = u64::from(engine.binding.protocol.uses.now) * engine.now();
     physical.max(engine.components.context.values.latest_time())

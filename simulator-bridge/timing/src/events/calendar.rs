@@ -36,7 +36,6 @@ impl<T: Copy + Ord> Calendar<T> {
         }
     }
 
-    #[inline]
     pub fn now(&self) -> u64 {
         self.now
     }
@@ -77,7 +76,6 @@ impl<T: Copy + Ord> Calendar<T> {
         }
     }
 
-    #[inline]
     fn push_to_bucket(&mut self, time: u64, event: T) {
         let index = time as usize % BUCKETS;
         let bucket = &mut self.buckets[index];
@@ -90,20 +88,17 @@ impl<T: Copy + Ord> Calendar<T> {
     }
 
     /// The next few events of the present cycle.
-    #[inline]
     pub fn upcoming(&self, most: usize) -> &[T] {
         let rest = &self.current[self.taken..];
         &rest[..rest.len().min(most)]
     }
 
     /// The events that are scheduled so far for the next cycle.
-    #[inline]
     pub fn next_cycle(&self) -> &[T] {
         &self.buckets[(self.now + 1) as usize % BUCKETS]
     }
 
     /// The next event of the present cycle.
-    #[inline]
     pub fn pop(&mut self) -> Option<T> {
         let event = *self.current.get(self.taken)?;
         self.taken += 1;

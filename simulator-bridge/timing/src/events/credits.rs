@@ -19,12 +19,10 @@ struct Account {
 }
 
 impl Account {
-    #[inline]
     fn is_below(&self, limit: u32) -> bool {
         self.ops.max(self.packets) < limit
     }
 
-    #[inline]
     fn next_warp(&mut self, limit: u32) -> Option<u32> {
         let may_issue = !self.waiting.is_empty() && self.is_below(limit);
         may_issue.then(|| self.waiting.pop_front())?
@@ -46,7 +44,6 @@ impl Credits {
 
     /// Takes credits for `count` operations of one instruction if the CU has any credit left.
     /// Otherwise queues the warp and gives `false`.
-    #[inline]
     pub fn take_for_ops(&mut self, cu: u32, warp: u32, count: u32) -> bool {
         let account = &mut self.accounts[cu as usize];
         let has_credit = account.is_below(self.limit);
@@ -58,13 +55,11 @@ impl Credits {
     }
 
     /// Counts a new packet against the CU whose operation caused it, if any did.
-    #[inline]
     pub fn take_for_packet(&mut self, breakdown: &Breakdown) {
         self.accounts[usize::from(breakdown.cu)].packets += u32::from(breakdown.op != 0);
     }
 
     /// Returns an operation's credit, and gives the warp that may now try to issue.
-    #[inline]
     pub fn return_for_op(&mut self, cu: u32) -> Option<u32> {
         let account = &mut self.accounts[cu as usize];
         account.ops -= 1;
@@ -72,7 +67,6 @@ impl Credits {
     }
 
     /// Returns a packet's credit, and gives the warp that may now try to issue.
-    #[inline]
     pub fn return_for_packet(&mut self, cu: u32) -> Option<u32> {
         let account = &mut self.accounts[cu as usize];
         account.packets -= 1;

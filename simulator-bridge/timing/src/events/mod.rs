@@ -58,7 +58,6 @@ impl Context<'_> {
     }
 
     /// Schedules a wakeup in this cycle, after those that are already due.
-    #[inline]
     pub fn wake_now(&mut self, wakeup: Wakeup) {
         self.calendar.schedule(self.now(), wakeup);
     }

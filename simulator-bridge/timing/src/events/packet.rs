@@ -110,13 +110,11 @@ impl Packet {
         };
     }
 
-    #[inline]
     pub fn line(&self) -> Option<Line> {
         (self.line != NO_LINE).then_some(self.line)
     }
 
     /// Whether the event for a controller is a warp's operation.
-    #[inline]
     pub fn is_operation(&self) -> bool {
         usize::from(self.event) < OpKind::ALL.len()
     }

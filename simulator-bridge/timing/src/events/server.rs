@@ -12,7 +12,6 @@ pub(crate) struct Server {
 impl Server {
     /// Queues work that arrives at `now`. Gives the cycle in which it starts and the first cycle
     /// by which it has ended.
-    #[inline]
     pub fn serve(&mut self, now: u64, work: ServiceTime) -> (u64, u64) {
         if self.cycle < now {
             *self = Self {

@@ -22,14 +22,12 @@ impl Watchdog {
         }
     }
 
-    #[inline]
     pub fn note_progress(&mut self) {
         self.idle_steps = 0;
     }
 
     /// Counts one handler. `changes` is the number of writes so far that changed a tracked word,
     /// which is the only sign of progress that a spinning warp gives.
-    #[inline]
     pub fn count_step(&mut self, changes: u64) -> Fallible {
         self.idle_steps += 1;
         if self.idle_steps > self.patience {

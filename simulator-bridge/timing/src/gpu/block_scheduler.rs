@@ -66,12 +66,10 @@ impl<'a> BlockScheduler<'a> {
         }
     }
 
-    #[inline]
     pub fn is_finished(&self) -> bool {
         self.unfinished_blocks == 0
     }
 
-    #[inline]
     pub fn is_idle(&self, cu: usize) -> bool {
         self.occupancy[cu].blocks == 0
     }

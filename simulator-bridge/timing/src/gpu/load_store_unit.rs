@@ -46,13 +46,11 @@ impl<'a> LoadStoreUnit<'a> {
         }
     }
 
-    #[inline]
     fn is_buffered(&self, kind: OpKind) -> bool {
         self.rule == Issue::StoreBuffer && kind == OpKind::Store
     }
 
     /// Whether the rule of issue lets an instruction overlap what its warp has outstanding.
-    #[inline]
     fn may_issue(
         &self,
         pending: &Pending<'_>,
@@ -85,7 +83,6 @@ impl<'a> LoadStoreUnit<'a> {
 
     /// Issues an operation for each line of an access, or one for a fence. Gives `false` if the warp
     /// must wait, in which case a completion or a returned credit will wake it.
-    #[inline]
     pub fn try_issue(
         &mut self,
         pending: &Pending<'_>,
@@ -176,7 +173,6 @@ impl<'a> LoadStoreUnit<'a> {
     }
 
     /// Takes an operation through the pipeline, translation and the L1's lookup, unless it faults.
-    #[inline]
     pub fn enter_pipeline(&mut self, id: PacketId, vm: &mut VirtualMemory, context: &mut Context) {
         let (spec, packet) = (self.spec, &context.packets[id]);
         let goes_to_l1 = packet.consumer == Consumer::Controller;

@@ -59,13 +59,11 @@ impl<'a> Gpus<'a> {
     }
 
     /// Whether every block of the kernel has ended.
-    #[inline]
     pub fn is_finished(&self) -> bool {
         self.scheduler.is_finished()
     }
 
     /// Whether a CU has no block.
-    #[inline]
     pub fn is_idle(&self, cu: usize) -> bool {
         self.scheduler.is_idle(cu)
     }
@@ -109,7 +107,6 @@ impl<'a> Gpus<'a> {
 
     /// Makes an access at the L1 wait for the newest earlier access of its warp to any of its words,
     /// and gives whether there is one. Until that completes, the protocol does not see the access.
-    #[inline]
     pub fn wait_for_hazard(&mut self, id: PacketId, context: &mut Context<'_>) -> bool {
         let packet = &mut context.packets[id];
         let op = &context.values.ops[packet.breakdown.op];
@@ -124,7 +121,6 @@ impl<'a> Gpus<'a> {
     }
 
     /// Answers a warp's operation, whose critical path is `breakdown`, and wakes what waited for it.
-    #[inline]
     pub fn complete(
         &mut self,
         id: OpId,

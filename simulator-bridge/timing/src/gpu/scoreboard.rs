@@ -6,6 +6,7 @@ use cohesim_protocols::{Issue, Line, OpKind};
 use smallvec::SmallVec;
 
 use crate::events::packet::PacketId;
+use crate::hash::GOLDEN_RATIO;
 use crate::operation::{Op, OpId};
 
 /// An outstanding access with which a later one could share a word.
@@ -50,46 +51,38 @@ pub(super) struct Scoreboard {
 }
 
 impl Scoreboard {
-    #[inline]
     pub fn is_empty(&self) -> bool {
         self.counts == [0; 4]
     }
 
-    #[inline]
     pub fn loads_in_flight(&self) -> usize {
         self.loads.len()
     }
 
-    #[inline]
     pub fn buffered_instructions(&self) -> u32 {
         self.buffered
     }
 
-    #[inline]
     pub fn may_spin(&self) -> bool {
         self.may_spin
     }
 
-    #[inline]
     pub fn set_may_spin(&mut self, may_spin: bool) {
         self.may_spin = may_spin;
     }
 
     /// Asks for the warp to be woken by the next completion that may let it go on.
-    #[inline]
     pub fn sleep(&mut self) {
         self.asleep = true;
     }
 
     /// Names the store whose completion must wake the warp, or with 0, none.
-    #[inline]
     pub fn block_on(&mut self, store: OpId) {
         self.blocking_store = store;
     }
 
     /// Whether `rule` lets an operation overlap all that is outstanding, if it shares no word. A
     /// store that `is_buffered` need not wait for earlier stores, since the buffer keeps their order.
-    #[inline]
     pub fn allows(&self, rule: Issue, kind: OpKind, is_buffered: bool) -> bool {
         OpKind::ALL.into_iter().all(|earlier| {
             self.counts[earlier as usize] == 0
@@ -99,7 +92,6 @@ impl Scoreboard {
     }
 
     /// Counts the `requests` of a new instruction, and gives that instruction's number.
-    #[inline]
     pub fn begin_instruction(&mut self, kind: OpKind, requests: u32, is_buffered: bool) -> u32 {
         self.instruction = self.instruction.wrapping_add(1);
         self.counts[kind as usize] += requests;
@@ -111,7 +103,6 @@ impl Scoreboard {
     }
 
     /// Adds an access, and gives whether an earlier one may have the same line.
-    #[inline]
     pub fn add_access(&mut self, id: OpId, op: &mut Op) -> bool {
         op.sequence = Some(self.first.wrapping_add(self.accesses.len() as u32));
         self.accesses.push_back(Access {
@@ -120,13 +111,12 @@ impl Scoreboard {
             op: id,
             dependants: 0,
         });
-        let hash = op.line.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56;
+        let hash = op.line.wrapping_mul(GOLDEN_RATIO) >> 56;
         let (word, bit) = (&mut self.filter[hash as usize / 64], 1 << (hash % 64));
         std::mem::replace(word, *word | bit) & bit != 0
     }
 
     /// The newest outstanding access that has any of these words, among those before `sequence`.
-    #[inline]
     pub fn hazard(&mut self, line: Line, words: u32, sequence: Option<u32>) -> Option<&mut Access> {
         let position = sequence.map(|it| it.wrapping_sub(self.first) as usize);
         let end = position.unwrap_or(self.accesses.len());
@@ -140,7 +130,6 @@ impl Scoreboard {
     }
 
     /// Whether the store buffer has an instruction to send, and none in flight.
-    #[inline]
     pub fn can_drain(&self) -> bool {
         self.draining == 0 && self.buffered > 0
     }
@@ -158,7 +147,6 @@ impl Scoreboard {
     }
 
     /// Removes an operation. Gives whether to wake the warp, and the accesses that waited for it.
-    #[inline]
     pub fn complete(&mut self, id: OpId, op: &Op) -> (bool, PacketId) {
         let kind = op.class.kind;
         self.counts[kind as usize] -= 1;

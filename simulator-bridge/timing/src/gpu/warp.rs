@@ -85,7 +85,6 @@ impl WarpSlot {
         }
     }
 
-    #[inline]
     pub fn cu(&self) -> usize {
         self.cu as usize
     }
@@ -113,7 +112,6 @@ impl WarpSlot {
     }
 
     /// Runs the warp until it has to wait, and gives the point at which it waits for its block.
-    #[inline]
     pub fn run(
         &mut self,
         binding: &Binding<'_>,
@@ -206,7 +204,6 @@ impl WarpSlot {
         Ok(None)
     }
 
-    #[inline]
     fn begin_issue(&mut self, rule: Issue, class: OpClass, is_tracked: bool) {
         self.begun = self.begun.wrapping_add(1);
         for class in rule.split(class) {

@@ -35,7 +35,6 @@ impl<'a> Dram<'a> {
     }
 
     /// The node of the bank that holds a line. The line must have its site as its owner.
-    #[inline]
     pub(super) fn node_of(&self, line: Line) -> NodeId {
         match owner(line) {
             HOST => self.endpoints.host,
@@ -44,13 +43,11 @@ impl<'a> Dram<'a> {
     }
 
     /// The words of the whole bursts that have any of `words`.
-    #[inline]
     pub(super) fn bursts(&self, words: u32) -> u32 {
         self.burst.cover(words)
     }
 
     /// Serves a request that has just reached the bank at `node`, and charges its breakdown.
-    #[inline]
     pub(super) fn access(&mut self, node: NodeId, request: &Request, breakdown: &mut Breakdown) {
         let masks = match request.fetching {
             0 => [request.wanted, request.written],
@@ -62,7 +59,6 @@ impl<'a> Dram<'a> {
     }
 
     /// Occupies the bank at `node` for `bytes`, from the time that `breakdown` has reached.
-    #[inline]
     pub fn transfer(
         &mut self,
         node: NodeId,

@@ -18,9 +18,10 @@ use crate::events::packet::{Consumer, MemoryStage, MemoryUse, PacketId, Phase};
 use crate::network::Network;
 use crate::stats::breakdown::{Breakdown, Cause};
 use crate::storage::cache_array::CacheArray;
+use crate::storage::mshr::Lookup;
 use crate::vm::VirtualMemory;
 use dram::Dram;
-use l2_bank::{L2Bank, Lookup};
+use l2_bank::L2Bank;
 use request::Request;
 
 /// A reply that its controller has received.
@@ -58,18 +59,15 @@ impl<'a> Memory<'a> {
     }
 
     /// The array of the L2 bank at `node`.
-    #[inline]
     pub fn l2_lines(&self, node: NodeId) -> &CacheArray {
         self.banks[self.bank_at(node)].lines()
     }
 
-    #[inline]
     fn bank_at(&self, node: NodeId) -> usize {
         (node - self.binding.interconnect.endpoints.l2) as usize
     }
 
     /// Whether a controller holds a line whose data is still on its way from memory.
-    #[inline]
     pub fn is_filling(&self, controller: u32, line: Line) -> bool {
         let fills = &self.fills[controller as usize];
         !fills.is_empty() && fills.contains_key(&line)
@@ -217,7 +215,8 @@ impl<'a> Memory<'a> {
             MemoryStage::Dram | MemoryStage::Writeback => self.access_dram(id, network, context),
             MemoryStage::Refill => {
                 let (bank, request) = (self.bank_at(packet.at), Request::unpack(&packet.args));
-                let secondary = self.banks[bank].end_fetch(packet.line, &request);
+                let at_source = owned_by(packet.line, request.source);
+                let secondary = self.banks[bank].mshrs.end_miss(at_source);
                 self.respond(bank, id, request.fetching, network, context);
                 for id in secondary {
                     context.packets[id]
@@ -230,7 +229,7 @@ impl<'a> Memory<'a> {
             MemoryStage::WritebackDone => {
                 let bank = self.bank_at(packet.from);
                 context.retire(id);
-                self.banks[bank].end_writeback();
+                self.banks[bank].mshrs.end_writeback();
                 self.unblock(bank, network, context);
             }
             MemoryStage::Reply => {
@@ -271,14 +270,15 @@ impl<'a> Memory<'a> {
     fn look_up(&mut self, bank: usize, id: PacketId, network: &mut Network, context: &mut Context) {
         let packet = &mut context.packets[id];
         let mut request = Request::unpack(&packet.args);
-        match self.banks[bank].look_up(id, packet.line, &request) {
+        let (lookup, missing) = self.banks[bank].look_up(id, packet.line, &request);
+        match lookup {
             Lookup::Hit => self.respond(bank, id, 0, network, context),
-            Lookup::Miss(words) if owner(packet.line) == request.source => {
-                request.fetching = self.dram.bursts(words);
+            Lookup::Miss if owner(packet.line) == request.source => {
+                request.fetching = self.dram.bursts(missing);
                 packet.args.copy_from_slice(&request.pack());
                 self.send(id, MemoryStage::Dram, network, context);
             }
-            Lookup::Miss(_) => {
+            Lookup::Miss => {
                 packet.line = owned_by(packet.line, request.source);
                 self.send(id, MemoryStage::Lookup, network, context);
             }
@@ -287,10 +287,9 @@ impl<'a> Memory<'a> {
     }
 
     /// Looks up the requests that were blocked at a bank, for as long as it has MSHRs.
-    #[inline]
     fn unblock(&mut self, bank: usize, network: &mut Network, context: &mut Context) {
         let now = context.now();
-        while let Some(id) = self.banks[bank].next_unblocked() {
+        while let Some(id) = self.banks[bank].mshrs.next_unblocked() {
             context.packets[id]
                 .breakdown
                 .charge_until(Cause::Capacity, now);
@@ -336,7 +335,6 @@ impl<'a> Memory<'a> {
 
     /// Invalidates the copies that a GPU's other modules have of a line, given with its source as
     /// its owner.
-    #[inline]
     fn invalidate_copies(&mut self, line: Line) {
         if self.binding.copies_far_lines {
             let modules = self.binding.spec.modules;
@@ -374,7 +372,6 @@ fn end_request(id: PacketId, network: &mut Network, context: &mut Context) {
 }
 
 /// Sends a list of messages, whose wait for memory has ended with `breakdown`.
-#[inline]
 fn release_messages(
     mut id: PacketId,
     breakdown: &Breakdown,

@@ -22,7 +22,6 @@ pub(super) struct Request {
 }
 
 impl Request {
-    #[inline]
     pub fn pack(self) -> [Word; 3] {
         let pair = |low: u32, high: u32| Word::from(low) | Word::from(high) << 32;
         [
@@ -32,7 +31,6 @@ impl Request {
         ]
     }
 
-    #[inline]
     pub fn unpack(words: &[Word]) -> Self {
         Self {
             line: words[0],

@@ -66,7 +66,6 @@ impl<'a> Network<'a> {
     }
 
     /// Takes a handled message out of its FIFO, and gives the next one if that was waiting for it.
-    #[inline]
     pub fn leave_fifo(&mut self, id: PacketId, packets: &mut Pool<Packet>) -> Option<PacketId> {
         let next = packets[id].follower;
         if next == 0 {

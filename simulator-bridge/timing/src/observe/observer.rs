@@ -32,16 +32,16 @@ pub trait Observer {
 pub struct Completed {
     /// The cycle of issue. The request completed after the sum of its `parts`.
     pub issued: u64,
-    /// The first byte of its line, or 0 for a fence.
+    /// The first byte of the request's line, or 0 for a fence.
     pub address: u64,
-    /// Its block's number in the grid.
+    /// The number of the issuing block in the grid.
     pub block: u64,
-    /// Its warp's number in the block.
+    /// The number of the issuing warp in its block.
     pub warp: u32,
     /// How many accesses, fences and barriers its warp had begun before. The fences that belong to
     /// an access or a barrier have that one's number.
     pub instruction: u32,
-    /// Bit `i` is set if it touches the line's `i`-th 4-byte word.
+    /// Bit `i` is set if the request touches the line's `i`-th 4-byte word.
     pub words: u32,
     /// The GPU that issued the request.
     pub gpu: u16,
@@ -49,13 +49,13 @@ pub struct Completed {
     pub cu: u16,
     /// The GPU whose memory held the line, or `None` for host memory or a fence.
     pub owner: Option<u16>,
-    /// Its kind, order and scope, as the protocol got them.
+    /// The request's kind, order and scope, as the protocol got them.
     pub class: OpClass,
     /// The farthest place that the request needed.
     pub served: Served,
-    /// Why its L1 could not answer at once.
+    /// Why the L1 could not answer at once.
     pub miss: Miss,
-    /// Its latency, in the order of [`Cause::ALL`].
+    /// The request's latency by cause, in the order of [`Cause::ALL`].
     pub parts: [u32; Cause::ALL.len()],
 }
 

@@ -10,6 +10,7 @@ use crate::binding::Binding;
 use crate::binding::address::{HOST, NO_LINE, Site, number};
 use crate::config::spec::Spec;
 use crate::error::Error;
+use crate::hash::GOLDEN_RATIO;
 use crate::operation::{Op, OpId};
 use crate::stats::breakdown::{CauseCycles, Served};
 
@@ -60,10 +61,9 @@ impl<'a> Probe<'a> {
     }
 
     /// The index and the tag of a line in `lost`.
-    #[inline]
     fn lost_entry(&self, cu: u32, line: Line) -> (usize, u32) {
         let tag = number(line) >> self.lost_shift;
-        let index = (line ^ tag.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize;
+        let index = (line ^ tag.wrapping_mul(GOLDEN_RATIO) >> 32) as usize;
         (
             (cu as usize) << self.lost_shift | index & ((1 << self.lost_shift) - 1),
             tag as u32,
@@ -84,7 +84,6 @@ impl<'a> Probe<'a> {
         call(self.observer).map_err(Error::Observer)
     }
 
-    #[inline]
     pub fn flush_if_full(&mut self) -> Result<(), Error> {
         match self.batch.len() {
             ..BATCH => Ok(()),

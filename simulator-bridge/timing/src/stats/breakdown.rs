@@ -124,7 +124,6 @@ pub(crate) struct Breakdown {
 
 impl Breakdown {
     /// Begins the breakdown of an operation that is being issued.
-    #[inline]
     pub fn of(op: u32, cu: u32, time: u64) -> Self {
         Self {
             op,
@@ -143,14 +142,12 @@ impl Breakdown {
     }
 
     /// Identifies the operation that began the chain, even after its id has been reused.
-    #[inline]
     pub fn origin(&self) -> (u32, u32) {
         (self.op, self.issued)
     }
 
     /// Splits a latency of `cycles`, given the time `before` the L1 in translation and in page
     /// faults. Whatever remains is charged to the pipeline.
-    #[inline]
     pub fn by_cause(&self, cycles: u32, before: [u32; BEFORE_L1 - 1]) -> CauseCycles {
         let mut parts = CauseCycles::default();
         parts[1..BEFORE_L1].copy_from_slice(&before);
@@ -161,19 +158,16 @@ impl Breakdown {
         parts
     }
 
-    #[inline]
     pub fn charge(&mut self, cause: Cause, cycles: u64) {
         let part = &mut self.parts[cause as usize - BEFORE_L1];
         *part = part.wrapping_add(cycles as u32);
         self.time += cycles;
     }
 
-    #[inline]
     pub fn charge_until(&mut self, cause: Cause, time: u64) {
         self.charge(cause, time - self.time);
     }
 
-    #[inline]
     pub fn reach(&mut self, place: Served) {
         self.served = self.served.max(place);
     }

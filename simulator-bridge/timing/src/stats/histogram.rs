@@ -24,7 +24,6 @@ impl LatencyHistogram {
         }
     }
 
-    #[inline]
     pub fn record(&mut self, cycles: u64, parts: &CauseCycles, served: Served) {
         self.histogram.saturating_record(cycles);
         self.cycles += cycles;

@@ -12,6 +12,7 @@ use wide::i32x4;
 
 use super::prefetch::prefetch_at;
 use crate::binding::address::{Geometry, NO_LINE, SetIndex};
+use crate::hash::GOLDEN_RATIO;
 
 /// A partial tag, small enough that a set of 16 ways is searched in one 64-byte load. From the top
 /// bit it has the entry's LRU rank, a hash of its line, and its state, which is 0 for a free way.
@@ -22,10 +23,9 @@ const HASH: Tag = (OLDER - 1) & !STATE;
 /// Sets whose records have at most this many words are prefetched whole.
 const SMALL_SET: usize = 24;
 
-#[inline]
 fn hash(line: Line) -> Tag {
     // The lowest bit is set, so that no line matches a free way.
-    (line.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 42) as Tag & HASH | (STATE + 1)
+    (line.wrapping_mul(GOLDEN_RATIO) >> 42) as Tag & HASH | (STATE + 1)
 }
 
 /// Moves each tag that is more recent than `rank` one step towards least recently used.
@@ -138,7 +138,6 @@ impl CacheArray {
     }
 
     /// The location of the line in a known way, which saves searching for that line next.
-    #[inline]
     pub fn find_in(&self, set: SetId, way: EntryId) -> Location {
         let location = Location {
             line: self.line(way),
@@ -216,7 +215,6 @@ impl CacheArray {
         self.index.of(line)
     }
 
-    #[inline]
     fn ways_of(&self, set: SetId) -> Range<EntryId> {
         set as usize * self.ways..(set as usize + 1) * self.ways
     }
@@ -233,7 +231,6 @@ impl CacheArray {
         way.map(|way| ways.start + way)
     }
 
-    #[inline]
     fn free_way(&self, set: SetId) -> Option<EntryId> {
         // Ways are first filled in the order in which they would be replaced.
         let oldest = (self.ways as Tag - 1) * OLDER;
@@ -241,39 +238,32 @@ impl CacheArray {
         way.or_else(|| self.first_way(self.ways_of(set), STATE, 0))
     }
 
-    #[inline]
     pub fn has_room(&self, set: SetId) -> bool {
         self.ways == 0 || self.vacancies[set as usize] > 0
     }
 
-    #[inline]
     pub fn line(&self, entry: EntryId) -> Line {
         self.records[entry * self.stride]
     }
 
-    #[inline]
     pub fn state(&self, entry: EntryId) -> StateId {
         (self.tags[entry] & STATE) as StateId
     }
 
-    #[inline]
     pub fn state_of(&self, line: Line) -> StateId {
         self.find(line).entry.map_or(0, |entry| self.state(entry))
     }
 
-    #[inline]
     pub fn fields(&self, entry: EntryId) -> &[Word] {
         &self.records[entry * self.stride + 1..(entry + 1) * self.stride]
     }
 
-    #[inline]
     pub fn fields_mut(&mut self, entry: EntryId) -> &mut [Word] {
         &mut self.records[entry * self.stride + 1..(entry + 1) * self.stride]
     }
 
     /// Inserts an absent line, replacing the least recently used if its set is full, and gives that
     /// victim with its first field. The array must never have lines outside the ways.
-    #[inline]
     pub fn replace_oldest(
         &mut self,
         location: Location,
@@ -317,7 +307,6 @@ impl CacheArray {
 
     /// The rank and the entry of the least recently used line of a set, among those that are in one
     /// of `states` and have a rank below `below`.
-    #[inline]
     pub fn oldest(&self, set: SetId, states: StateSet, below: u32) -> Option<(u32, EntryId)> {
         (0..below.min(self.ways as u32)).rev().find_map(|rank| {
             let entry = self.first_way(self.ways_of(set), !(OLDER - 1), rank * OLDER)?;
@@ -414,7 +403,6 @@ impl CacheArray {
         self.vacate(entry, location.set);
     }
 
-    #[inline]
     fn vacate(&mut self, mut entry: EntryId, set: SetId) {
         self.last.set(Location::NONE);
         if entry < self.array

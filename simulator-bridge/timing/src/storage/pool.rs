@@ -30,14 +30,12 @@ impl<T: Default> Pool<T> {
         self.items.len() as u32 - 1
     }
 
-    #[inline]
     pub fn insert(&mut self, item: T) -> u32 {
         let id = self.allocate();
         self[id] = item;
         id
     }
 
-    #[inline]
     pub fn free(&mut self, id: u32) {
         self.free.push(id);
     }
@@ -64,14 +62,12 @@ impl<T: Default> Pool<T> {
 impl<T> Index<u32> for Pool<T> {
     type Output = T;
 
-    #[inline]
     fn index(&self, id: u32) -> &T {
         &self.items[id as usize]
     }
 }
 
 impl<T> IndexMut<u32> for Pool<T> {
-    #[inline]
     fn index_mut(&mut self, id: u32) -> &mut T {
         &mut self.items[id as usize]
     }
@@ -89,7 +85,6 @@ const FREED: u32 = u32::MAX;
 
 impl<T: Default> RefCounted<T> {
     /// Allocates an item with no references, without initialising it.
-    #[inline]
     pub fn allocate(&mut self) -> u32 {
         let id = self.pool.allocate();
         self.pool[id].0 = 0;
@@ -98,17 +93,14 @@ impl<T: Default> RefCounted<T> {
     }
 
     /// Adds an item with one reference.
-    #[inline]
     pub fn insert_retained(&mut self, item: T) -> u32 {
         self.pool.insert((1, item))
     }
 
-    #[inline]
     pub fn retain(&mut self, id: u32) {
         self.pool[id].0 += 1;
     }
 
-    #[inline]
     pub fn release(&mut self, id: u32) {
         let references = &mut self.pool[id].0;
         *references -= 1;
@@ -139,14 +131,12 @@ impl<T: Default> RefCounted<T> {
 impl<T: Default> Index<u32> for RefCounted<T> {
     type Output = T;
 
-    #[inline]
     fn index(&self, id: u32) -> &T {
         &self.pool[id].1
     }
 }
 
 impl<T: Default> IndexMut<u32> for RefCounted<T> {
-    #[inline]
     fn index_mut(&mut self, id: u32) -> &mut T {
         &mut self.pool[id].1
     }

@@ -10,12 +10,10 @@ use cohesim_protocols::Word;
 use crate::audit::provenance::{Provenance, Write, keep, overwrite};
 use crate::storage::pool::RefCounted;
 
-#[inline]
 pub(crate) fn words(data: Word) -> u32 {
     data as u32
 }
 
-#[inline]
 pub(super) fn handle(data: Word) -> Option<u32> {
     Some((data >> 32) as u32).filter(|&id| id != 0)
 }
@@ -30,7 +28,6 @@ impl LineData {
         handle(data).map_or(&[], |id| &self.pool[id])
     }
 
-    #[inline]
     pub fn merge(&mut self, under: Word, over: Word) -> Word {
         if handle(under | over).is_none() {
             return under | over;
@@ -42,7 +39,6 @@ impl LineData {
         self.store(words(under | over), provenance)
     }
 
-    #[inline]
     pub fn only(&mut self, data: Word, mask: u32) -> Word {
         if handle(data).is_none() {
             return data & Word::from(mask);
@@ -58,7 +54,6 @@ impl LineData {
         self.store(words(data) | mask, provenance)
     }
 
-    #[inline]
     fn store(&mut self, words: u32, provenance: Provenance) -> Word {
         if provenance.is_empty() {
             return words.into();

@@ -99,18 +99,15 @@ impl Values {
         self.kernel
     }
 
-    #[inline]
     pub fn changes(&self) -> u64 {
         self.changes
     }
 
-    #[inline]
     pub fn latest_time(&self) -> u64 {
         self.latest_time
     }
 
     /// Adds to a logical time, and keeps track of the largest so that a rollover comes in time.
-    #[inline]
     pub fn later(&mut self, time: Word, by: u64) -> Word {
         let later = time.saturating_add(by);
         self.latest_time = self.latest_time.max(later);
@@ -186,12 +183,10 @@ impl Values {
         self.ops.peak() + self.sets.large.peak() + self.data.pool.peak()
     }
 
-    #[inline]
     pub fn save_breakdown(&mut self, op: OpId, breakdown: &Breakdown) {
         *entry(&mut self.saved_breakdowns, op) = *breakdown;
     }
 
-    #[inline]
     pub fn prefetch_breakdown(&self, op: OpId) {
         self.saved_breakdowns
             .get(op as usize)
@@ -203,14 +198,12 @@ impl Values {
         self.saved_breakdowns[op as usize]
     }
 
-    #[inline]
     pub fn memory(&self, line: Line) -> Word {
         let any = !self.memory.is_empty();
         let known = any.then(|| self.memory.get(&line).copied()).flatten();
         known.unwrap_or(self.every_word.into())
     }
 
-    #[inline]
     pub fn set_memory(&mut self, line: Line, data: Word) {
         if data::handle(data).is_some() {
             self.retain(Type::Data, data);
@@ -254,14 +247,12 @@ impl Values {
     }
 
     /// The value that a completed load or atomic returns, if the workload tracks its word.
-    #[inline]
     pub fn tracked_result(&self, id: OpId, op: &Op) -> Option<u32> {
         let payload =
             (op.has_payload && op.class.kind.reads()).then(|| &self.payloads[id as usize])?;
         payload.update.map(|_| payload.result)
     }
 
-    #[inline]
     pub fn patch(&mut self, id: OpId, data: Word) -> Word {
         let op = &self.ops[id];
         let store = op

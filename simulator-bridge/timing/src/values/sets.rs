@@ -16,13 +16,11 @@ pub(crate) struct Sets {
     words: usize,
 }
 
-#[inline]
 pub(super) fn handle(set: Word) -> Option<u32> {
     (set & HANDLE != 0).then_some(set as u32)
 }
 
 /// The members of a set that has no handle.
-#[inline]
 fn in_place(mut set: Word) -> impl Iterator<Item = UnitId> {
     std::iter::from_fn(move || {
         let member = (set as UnitId & ((1 << MEMBER_BITS) - 1)).checked_sub(1)?;
@@ -31,7 +29,6 @@ fn in_place(mut set: Word) -> impl Iterator<Item = UnitId> {
     })
 }
 
-#[inline]
 fn pack(members: impl Iterator<Item = UnitId>) -> Word {
     members.fold(0, |set, unit| set << MEMBER_BITS | Sets::singleton(unit))
 }
@@ -56,7 +53,6 @@ impl Sets {
         }
     }
 
-    #[inline]
     pub fn singleton(unit: UnitId) -> Word {
         unit as Word + 1
     }
@@ -82,7 +78,6 @@ impl Sets {
         }
     }
 
-    #[inline]
     pub fn contains(&self, set: Word, unit: UnitId) -> bool {
         match handle(set) {
             Some(id) => self.large[id][unit / 64] >> (unit % 64) & 1 == 1,

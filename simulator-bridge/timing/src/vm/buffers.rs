@@ -66,14 +66,12 @@ impl Buffers {
         self.entry(page).is_some_and(|entry| entry.supplied)
     }
 
-    #[inline]
     pub fn is_pinned(&self, page: u64) -> bool {
         self.any_pinned && self.entry(page).is_some_and(|entry| entry.pinned)
     }
 
     /// Whether each GPU may have its own copy of a page. Warps synchronise through tracked buffers,
     /// so those must stay single.
-    #[inline]
     pub fn may_be_copied(&self, page: u64) -> bool {
         !self.any_tracked || self.in_page(page).is_none_or(|buffer| !buffer.tracked)
     }

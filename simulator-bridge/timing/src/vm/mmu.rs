@@ -4,13 +4,14 @@
 
 use std::collections::VecDeque;
 
-use super::tlb::{Lookup, Tlb};
+use super::tlb::Tlb;
 use crate::binding::Binding;
 use crate::config::translation::Translation;
 use crate::events::packet::PacketId;
 use crate::events::{Context, TlbStage, Wakeup};
 use crate::stats::breakdown::Cause;
 use crate::stats::run::TlbMisses;
+use crate::storage::mshr::Lookup;
 
 pub(crate) struct Mmu<'a> {
     binding: &'a Binding<'a>,
@@ -79,7 +80,7 @@ impl<'a> Mmu<'a> {
                 Lookup::Queued => return,
             },
             TlbStage::L2 => match self.l2[gpu].look_up(page, id) {
-                Lookup::Hit => return self.fill_l1(cu, page, context),
+                Lookup::Hit => return self.fill_l1(id, page, context),
                 Lookup::Miss => (now + self.walker_latencies[gpu], TlbStage::Walkers),
                 Lookup::Queued => return,
             },
@@ -90,10 +91,10 @@ impl<'a> Mmu<'a> {
                 (end + self.walker_latencies[gpu], TlbStage::Walked)
             }
             TlbStage::Walked => {
-                for id in self.l2[gpu].fill(page) {
-                    self.fill_l1(context.packets[id].to as usize, page, context);
+                for id in self.l2[gpu].fill(page, id) {
+                    self.fill_l1(id, page, context);
                 }
-                while let Some(id) = self.l2[gpu].next_unblocked() {
+                while let Some(id) = self.l2[gpu].mshrs.next_unblocked() {
                     self.wake(id, TlbStage::L2, context);
                 }
                 return;
@@ -102,11 +103,12 @@ impl<'a> Mmu<'a> {
         context.calendar.schedule(time, Wakeup::TlbMiss(id, next));
     }
 
-    fn fill_l1(&mut self, cu: usize, page: u64, context: &mut Context<'_>) {
-        for id in self.l1[cu].fill(page) {
+    fn fill_l1(&mut self, id: PacketId, page: u64, context: &mut Context<'_>) {
+        let cu = context.packets[id].to as usize;
+        for id in self.l1[cu].fill(page, id) {
             self.finish(id, context.now(), context);
         }
-        while let Some(id) = self.l1[cu].next_unblocked() {
+        while let Some(id) = self.l1[cu].mshrs.next_unblocked() {
             self.wake(id, TlbStage::L1, context);
         }
     }

@@ -64,13 +64,11 @@ impl<'a> VirtualMemory<'a> {
     }
 
     /// Whether any line's site may differ from its owner.
-    #[inline]
     pub fn relocates(&self) -> bool {
         self.relocates
     }
 
     /// The TLBs and their walkers, unless translation is free.
-    #[inline]
     pub fn mmu(&mut self) -> Option<&mut Mmu<'a>> {
         self.mmu.as_mut()
     }
@@ -110,7 +108,6 @@ impl<'a> VirtualMemory<'a> {
     }
 
     /// The line at `address`, with its owner. Under first touch, `cu` may be deciding that owner.
-    #[inline]
     pub fn line_at(&mut self, address: u64, cu: u32) -> Fallible<Line> {
         if address >> ADDRESS_BITS != 0 {
             return Err(too_wide(address));
@@ -122,7 +119,6 @@ impl<'a> VirtualMemory<'a> {
     }
 
     /// Whether a page is in pinned host memory.
-    #[inline]
     fn is_pinned(&self, page: u64) -> bool {
         self.spec.residence == Residence::Host || self.placement.buffers.is_pinned(page)
     }

@@ -7,6 +7,7 @@ use super::buffers::Buffers;
 use crate::binding::address::Divisor;
 use crate::config::host::Residence;
 use crate::config::spec::{Placement, Spec};
+use crate::hash::GOLDEN_RATIO;
 
 /// The system's policy for choosing a page's owner, and the choices that it has made.
 pub(super) struct PagePlacement {
@@ -35,7 +36,6 @@ impl PagePlacement {
     }
 
     /// The owner of a page that `module` is touching.
-    #[inline]
     pub fn owner_of(&mut self, page: u64, module: impl FnOnce() -> u32) -> u32 {
         match self.policy {
             Placement::Interleave if self.copied => {
@@ -77,6 +77,6 @@ impl PagePlacement {
 /// Chooses among `count` by a hash. The low bits of a page pick its bank, so if they also picked
 /// its owner, most banks would go unused.
 fn hash_choice(count: u32, page: u64) -> u32 {
-    let hash = page.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
+    let hash = page.wrapping_mul(GOLDEN_RATIO) >> 32;
     ((hash * u64::from(count)) >> 32) as u32
 }

@@ -43,7 +43,6 @@ fn members(mut gpus: u64) -> impl Iterator<Item = u32> {
 }
 
 impl Replicas {
-    #[inline]
     pub fn note_access(&mut self, page: u64, gpu: u32, reads: bool, writes: bool) {
         let users = self.users.entry(page).or_default();
         users.readers |= u64::from(reads) << gpu;

@@ -1,49 +1,34 @@
 //! A non-blocking TLB, with an MSHR for each page that it is fetching.
 
-use std::collections::VecDeque;
-
-use foldhash::HashMap;
-use smallvec::SmallVec;
+use std::iter::once;
 
 use crate::binding::address::{BankMap, Geometry};
 use crate::config::translation;
 use crate::events::packet::PacketId;
 use crate::storage::cache_array::CacheArray;
-
-pub(super) enum Lookup {
-    Hit,
-    /// The request has taken an MSHR, and must ask the next level.
-    Miss,
-    /// The TLB keeps the request, until its page arrives or an MSHR is free.
-    Queued,
-}
+use crate::storage::mshr::{Lookup, MshrFile};
 
 pub(super) struct Tlb {
     entries: CacheArray,
-    /// Each page that has an MSHR, with the requests for it.
-    fetching: HashMap<u64, SmallVec<[PacketId; 4]>>,
-    /// The misses that found no MSHR, oldest first.
-    blocked: VecDeque<PacketId>,
-    mshrs: usize,
+    pub mshrs: MshrFile,
     misses: u64,
 }
 
 impl Tlb {
-    pub fn new(spec: translation::Tlb) -> Self {
+    pub fn new(config: translation::Tlb) -> Self {
         let geometry = Geometry {
             bank_map: BankMap::one_bank(),
-            sets: (spec.entries / spec.ways).into(),
-            ways: spec.ways,
+            sets: (config.entries / config.ways).into(),
+            ways: config.ways,
         };
         Self {
             entries: CacheArray::new(geometry, 1),
-            fetching: HashMap::default(),
-            blocked: VecDeque::new(),
-            mshrs: spec.mshrs as usize,
+            mshrs: MshrFile::new(config.mshrs),
             misses: 0,
         }
     }
 
+    /// The number of primary misses.
     pub fn misses(&self) -> u64 {
         self.misses
     }
@@ -57,32 +42,19 @@ impl Tlb {
         location.entry.is_some()
     }
 
-    pub fn look_up(&mut self, page: u64, request: PacketId) -> Lookup {
+    pub fn look_up(&mut self, page: u64, access: PacketId) -> Lookup {
         if self.hits(page) {
             return Lookup::Hit;
         }
-        if let Some(requests) = self.fetching.get_mut(&page) {
-            requests.push(request);
-        } else if self.fetching.len() == self.mshrs {
-            self.blocked.push_back(request);
-        } else {
-            self.misses += 1;
-            self.fetching.insert(page, SmallVec::from_elem(request, 1));
-            return Lookup::Miss;
-        }
-        Lookup::Queued
+        let lookup = self.mshrs.miss(page, access, true);
+        self.misses += u64::from(matches!(lookup, Lookup::Miss));
+        lookup
     }
 
-    /// Enters a page that was missed, and gives the requests for it.
-    pub fn fill(&mut self, page: u64) -> SmallVec<[PacketId; 4]> {
-        let location = self.entries.find(page);
-        self.entries.replace_oldest(location, 1, &[0]);
-        self.fetching.remove(&page).unwrap_or_default()
-    }
-
-    /// The oldest request that may now be looked up again.
-    pub fn next_unblocked(&mut self) -> Option<PacketId> {
-        let has_mshr = self.fetching.len() < self.mshrs;
-        has_mshr.then(|| self.blocked.pop_front()).flatten()
+    /// Enters the page that a `primary` miss has fetched, and gives all the accesses that missed it.
+    pub fn fill(&mut self, page: u64, primary: PacketId) -> impl Iterator<Item = PacketId> + use<> {
+        self.entries
+            .replace_oldest(self.entries.find(page), 1, &[0]);
+        once(primary).chain(self.mshrs.end_miss(page))
     }
 }

@@ -95,7 +95,6 @@ impl<'a> Driver<'a> {
         self.config.on_demand
     }
 
-    #[inline]
     pub fn access(
         &mut self,
         page: u64,
