@@ -1,6 +1,6 @@
 //! Making the runs of a plan in parallel, and gathering them in a comparison.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::fs::File;
 use std::path::Path;
 
@@ -58,7 +58,7 @@ impl Job<'_> {
 
 /// A hash of all that decides the figures of these jobs, by which the shards of one plan are known.
 fn plan_hash(jobs: &[Job<'_>], options: &Options<'_>) -> Result<String, Error> {
-    let (mut hasher, mut contents) = (Xxh3::new(), BTreeMap::new());
+    let (mut hasher, mut contents) = (Xxh3::new(), HashMap::new());
     for job in jobs {
         let (workload, configuration) = (job.workload(), job.configuration);
         let files = workload.files()?;

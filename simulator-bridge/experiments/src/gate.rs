@@ -1,7 +1,7 @@
 //! A performance regression gate, which turns a comparison into a test that can fail.
 
 use cohesim_reports::results::{Comparison, Gate, LabelledRun, Regression};
-use cohesim_reports::statistics::ratio;
+use cohesim_reports::statistics::{in_order, ratio};
 use cohesim_timing::Run;
 
 use crate::error::Error;
@@ -32,12 +32,12 @@ fn pair_with_baselines<'a>(runs: &[LabelledRun<'a>]) -> Vec<[LabelledRun<'a>; 2]
 /// compare could never fail, so that is an error.
 pub fn judge(comparison: &Comparison, limit_percent: f64) -> Result<Gate, Error> {
     let groups = comparison.by_baseline();
-    let mut pairs = Vec::from_iter(groups.iter().flat_map(|runs| pair_with_baselines(runs)));
+    let pairs = Vec::from_iter(groups.iter().flat_map(|runs| pair_with_baselines(runs)));
     if pairs.is_empty() {
         let cause = "--fail-above needs two runs of one workload, the baseline first";
         return Err(Error::Invalid(cause.to_owned()));
     }
-    pairs.sort_unstable_by_key(|[run, _]| run.index);
+    let pairs = in_order(pairs, |[run, _]| run.index);
     let regression = |&[run, baseline]: &[LabelledRun<'_>; 2]| {
         let (new, old) = (run.run.nanoseconds, baseline.run.nanoseconds);
         ((new - old) * 100.0 > limit_percent * old).then(|| Regression {

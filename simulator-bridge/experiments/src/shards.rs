@@ -1,6 +1,6 @@
 //! Sharding: one comparison made in parts, perhaps on several computers, and merged afterwards.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::str::FromStr;
 
@@ -37,8 +37,8 @@ impl FromStr for Shard {
 /// Fails unless `outputs` holds each shard of one plan exactly once.
 fn require_one_plan(paths: &[PathBuf], outputs: &[ShardOutput]) -> Result<(), String> {
     let first = outputs.first().ok_or("there are no shards to merge")?;
-    let (count, mut seen) = (first.shard.count, BTreeMap::new());
-    for (path, output) in paths.iter().map(|path| path.display()).zip(outputs) {
+    let (count, mut seen) = (first.shard.count, HashMap::new());
+    for (path, output) in paths.iter().map(|it| it.to_string_lossy()).zip(outputs) {
         let [ours, theirs] = [output, first].map(|it| {
             (
                 &it.shard.plan,
@@ -52,10 +52,9 @@ fn require_one_plan(paths: &[PathBuf], outputs: &[ShardOutput]) -> Result<(), St
                 "{path}: it is of another comparison than {}; give every shard the same arguments and files",
                 paths[0].display()
             ));
-        } else if let Some(twin) = seen.get(&output.shard.index) {
+        } else if let Some(twin) = seen.insert(output.shard.index, path.clone()) {
             return Err(format!("{path}: it is the same shard as {twin}"));
         }
-        seen.insert(output.shard.index, path);
     }
     match (0..count).find(|index| !seen.contains_key(index)) {
         Some(0) => Err(format!("shard 0 (or {count}) of {count} is missing")),

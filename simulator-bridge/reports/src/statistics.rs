@@ -9,6 +9,11 @@ pub(crate) fn geometric_mean(ratios: &[f64]) -> f64 {
     (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp()
 }
 
+/// A stable sort by rising index.
+pub fn in_order<T>(items: Vec<T>, index: impl Fn(&T) -> usize) -> Vec<T> {
+    largest_first(items, |item| -(index(item) as f64))
+}
+
 /// A stable sort by falling `size`.
 pub fn largest_first<T>(items: Vec<T>, size: impl Fn(&T) -> f64) -> Vec<T> {
     // Indices are sorted in place of items, so that the sort is compiled only once.

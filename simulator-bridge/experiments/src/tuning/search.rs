@@ -1,6 +1,6 @@
 //! The search, in three rounds: single changes, their refinements, and then combinations.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use cohesim_checker::{CertifyError, Verdict, certify};
 use cohesim_reports::error::check_interrupt;
@@ -50,7 +50,7 @@ pub fn tune(
     let mut search = Search {
         runner,
         protocol,
-        with_lease: BTreeMap::new(),
+        with_lease: HashMap::new(),
         original_nanoseconds,
         options,
     };
@@ -84,7 +84,7 @@ struct Search<'a> {
     runner: TrialRunner<'a>,
     protocol: &'a AdmittedProtocol,
     /// The protocol under each lease that has been tried, or why it may not be timed.
-    with_lease: BTreeMap<Lease, Result<AdmittedProtocol, String>>,
+    with_lease: HashMap<Lease, Result<AdmittedProtocol, String>>,
     original_nanoseconds: f64,
     options: &'a Options<'a>,
 }

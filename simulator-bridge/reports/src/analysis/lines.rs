@@ -1,7 +1,5 @@
 //! Hot cache lines, and the classification of their sharing patterns.
 
-use std::collections::BTreeMap;
-
 use cohesim_protocols::OpKind;
 use cohesim_text::number::counted;
 use cohesim_timing::{Completed, Options};
@@ -121,7 +119,7 @@ struct WordMasks {
 #[derive(Default)]
 struct LineAccesses {
     /// The key is a GPU and a CU within it.
-    users: BTreeMap<(u16, u16), WordMasks>,
+    users: HashMap<(u16, u16), WordMasks>,
     buffer: Option<usize>,
     requests: u64,
     cycles: u64,
@@ -195,7 +193,7 @@ pub fn profile(
         pattern: accesses.pattern(),
         readers: accesses.count(|it| it.read),
         writers: accesses.count(|it| it.written),
-        gpus: accesses.users.keys().map(|it| it.0).dedup().count() as u64,
+        gpus: accesses.users.keys().map(|it| it.0).unique().count() as u64,
     };
     Ok(addresses.iter().zip(lines).map(line).collect())
 }

@@ -1,7 +1,5 @@
 //! The charts of a comparison: which there are, and the data and colours of each.
 
-use std::collections::BTreeMap;
-
 use cohesim_protocols::OpKind;
 use cohesim_text::name::shortened;
 use cohesim_text::number::{bytes, time, time_change};
@@ -14,9 +12,10 @@ use super::charts::colour::{COMPONENTS, Colour, GREY, SERIES};
 use super::charts::curves::{Curve, LineChart};
 use super::charts::grid::{Grid, Series, Values, ratio_text};
 use super::charts::scale::Scale;
-use crate::analysis::breakdown::{Category, Component};
+use crate::analysis::breakdown::{Category, Component, Phase};
 use crate::analysis::difference::Difference;
 use crate::analysis::profile::{Distribution, Profile};
+use crate::analysis::root_cause::RootCause;
 use crate::results::{Comparison, LabelledRun};
 use crate::statistics::{geometric_mean, largest_first, ratio};
 
@@ -159,20 +158,25 @@ impl<'a> WorkloadCharts<'a> {
 
     fn effects(&self, differences: &[&Difference]) -> Option<Element> {
         differences.first()?;
+        let phases =
+            [Phase::Host, Phase::Finish, Phase::Launch].map(|it| (Category::Phase(it), GREY));
+        let causes = RootCause::ALL
+            .map(Category::RootCause)
+            .into_iter()
+            .zip(COMPONENTS);
+        let overlap = (Category::Overlap, COMPONENTS[COMPONENTS.len() - 1]);
+        let categories = causes.chain(phases).chain([overlap]);
         let rows = differences.iter().map(|difference| {
-            // The root causes come in their fixed order, and then the rest by name.
-            let mut segments = BTreeMap::new();
-            for effect in &difference.time_by_cause {
-                let (position, colour) = match effect.category {
-                    Category::RootCause(cause) => (cause as usize, COMPONENTS[cause as usize]),
-                    Category::Overlap => (usize::MAX, COMPONENTS[COMPONENTS.len() - 1]),
-                    _ => (usize::MAX, GREY),
-                };
-                let segment =
-                    Segment::new(effect.category.label(), effect.change_nanoseconds, colour);
-                segments.insert((position, segment.name), segment);
-            }
-            (&*difference.configuration, segments.into_values().collect())
+            let segments = categories.clone().filter_map(|(category, colour)| {
+                let effect =
+                    (difference.time_by_cause.iter()).find(|it| it.category == category)?;
+                Some(Segment::new(
+                    effect.category.label(),
+                    effect.change_nanoseconds,
+                    colour,
+                ))
+            });
+            (&*difference.configuration, segments.collect())
         });
         let baseline = differences.iter().map(|it| &*it.baseline).all_equal_value();
         let baseline = baseline.unwrap_or("each baseline");
@@ -257,14 +261,17 @@ impl<'a> WorkloadCharts<'a> {
 
     /// Protocols name their messages freely, so the messages with the most bytes get the colours.
     fn traffic(&self) -> Element {
-        let mut totals = BTreeMap::<&str, f64>::new();
-        for (name, sent) in self.runs.iter().flat_map(|(it, _)| &it.run.messages) {
-            *totals.entry(name).or_default() += sent.bytes as f64;
-        }
-        let messages = largest_first(Vec::from_iter(totals), |&(_, total)| total);
+        let sent = self.runs.iter().map(|(it, _)| &it.run.messages);
+        let names = sent.clone().map(|it| it.keys()).kmerge().dedup();
+        let total = |name: &&String| {
+            (sent.clone().filter_map(|it| it.get(*name)))
+                .map(|it| it.bytes as f64)
+                .sum()
+        };
+        let messages = largest_first(names.collect(), total);
         let colours = &COMPONENTS[1..COMPONENTS.len() - 1];
         let rows = self.runs.iter().map(|(it, _)| {
-            let segments = messages.iter().enumerate().map(|(rank, &(name, _))| {
+            let segments = messages.iter().enumerate().map(|(rank, &name)| {
                 let sent = it.run.messages.get(name).map_or(0, |sent| sent.bytes);
                 Segment::new(name, sent as f64, *colours.get(rank).unwrap_or(&GREY))
             });

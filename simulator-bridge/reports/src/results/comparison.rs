@@ -2,11 +2,10 @@
 //!
 //! A configuration is a protocol on a system, at one point of a sweep.
 
-use std::collections::BTreeMap;
-
 use cohesim_checker::Verdict;
 use cohesim_text::name::printable;
 use cohesim_timing::{Options, Run};
+use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Serialize;
 
@@ -158,7 +157,7 @@ impl Comparison {
     }
 
     fn grouped_by(&self, key: fn(&Annotation) -> usize) -> Vec<Vec<LabelledRun<'_>>> {
-        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        let mut groups = IndexMap::<_, Vec<_>>::new();
         for (run, annotation) in self.labelled_runs().into_iter().zip(&self.annotations) {
             groups.entry(key(annotation)).or_default().push(run);
         }

@@ -49,7 +49,7 @@ pub fn over_first(runs: &[Run], workloads: &[usize]) -> Vec<Speedup> {
         return Vec::new();
     }
     // For each configuration, its first run of each workload.
-    let mut configurations = IndexMap::<_, BTreeMap<usize, &Run>>::new();
+    let mut configurations = IndexMap::<_, IndexMap<usize, &Run>>::new();
     for (run, &workload) in runs.iter().zip(workloads) {
         let key = (&run.sweep, &run.system, &run.protocol);
         let own = configurations.entry(key).or_default();

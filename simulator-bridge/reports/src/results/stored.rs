@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::comparison::Comparison;
 use crate::check_status::CheckStatus;
 use crate::error::Error;
-use crate::statistics::largest_first;
+use crate::statistics::in_order;
 use crate::trace::reader::Trace;
 
 /// Which trace each trace is compared with.
@@ -90,7 +90,7 @@ impl Comparison {
             Pairing::AnyWorkload => vec![0; traces.len()],
         };
         let numbered = numbers.into_iter().zip(traces).collect();
-        let by_workload = largest_first(numbered, |&(number, _)| -(number as f64));
+        let by_workload = in_order(numbered, |&(number, _)| number);
         let (numbers, traces): (Vec<_>, Vec<_>) = by_workload.into_iter().unzip();
         let runs = (numbers.into_iter()).zip(traces.iter().map(|trace| trace.run().clone()));
         let statuses = check_statuses(&traces);

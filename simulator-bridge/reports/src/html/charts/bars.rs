@@ -8,7 +8,7 @@ use super::canvas::{Canvas, MARGIN, WIDTH, X_AXIS_HEIGHT, left_of_plot, short_la
 use super::colour::{Colour, GREY, INK};
 use super::scale::Scale;
 use crate::analysis::profile::Distribution;
-use crate::statistics::largest_first;
+use crate::statistics::in_order;
 
 /// The layout of a chart with named rows.
 struct Rows<'a> {
@@ -56,7 +56,7 @@ impl<'a> Rows<'a> {
 }
 
 pub struct Segment<'a> {
-    pub name: &'a str,
+    name: &'a str,
     value: f64,
     colour: Colour,
 }
@@ -93,8 +93,8 @@ impl StackedBars<'_> {
         let width = |it: &Segment<'_>| (scale.fraction(it.value) - scale.fraction(0.0)).abs();
         let segments = self.rows.iter().flat_map(|row| row.1.iter().enumerate());
         let visible = segments.filter(|(_, it)| width(it) > 0.002 && !it.name.is_empty());
-        let in_order = largest_first(visible.collect(), |&(index, _)| -(index as f64));
-        let keys = in_order.iter().map(|(_, it)| (it.name, it.colour));
+        let ordered = in_order(visible.collect(), |&(index, _)| index);
+        let keys = ordered.iter().map(|(_, it)| (it.name, it.colour));
         let (grey, mut keys): (Vec<_>, Vec<_>) = keys.unique().partition(|key| key.1 == GREY);
         match grey.len() {
             0 | 1 => keys.extend(grey),
