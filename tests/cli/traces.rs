@@ -375,17 +375,13 @@ fn a_pipe_serves_one_run() {
 #[test]
 fn a_run_says_what_it_made_of_a_file() {
     let folder = Folder::new();
-    folder.write("edges", "0 1\n1 2\n");
-    assert!(
-        folder
-            .text("sim @edges --unverified", 0)
-            .contains("the run is PageRank")
-    );
-    assert!(
-        !folder
-            .text("sim pr --set graph=@edges --unverified", 0)
-            .contains("warning")
-    );
+    folder.write("a.edges", "0 1\n1 2\n");
+    let implied = folder.text("sim @a.edges --unverified", 0);
+    assert!(implied.contains("the run is PageRank"));
+    let named = folder.text("sim pr --set graph=@a.edges --unverified", 0);
+    assert!(!named.contains("warning"));
+    folder.write("numbers", "0 1\n1 2\n");
+    folder.refuses("sim @numbers --unverified", "`graph:");
     folder.hostile_kernel();
     folder.write(
         "surface",

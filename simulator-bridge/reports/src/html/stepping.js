@@ -1,8 +1,8 @@
 const steps = [...document.querySelectorAll("#steps > li")];
 const [back, slider, forward] = ["back", "slider", "forward"].map((id) => document.getElementById(id));
 const chart = document.querySelector("#run svg");
-// The chart has a stripe behind each step.
-const stripes = [...chart.querySelectorAll('rect[y][width="100%"]')];
+// The chart has a stripe behind each step, and only the stripes begin at its left edge.
+const stripes = [...chart.querySelectorAll("rect[x]")].filter((it) => it.x.baseVal.value === 0);
 
 function overlay(attributes) {
   const box = document.createElementNS(chart.namespaceURI, "rect");
