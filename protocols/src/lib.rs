@@ -26,6 +26,7 @@ mod semantics;
 mod step;
 mod syntax;
 
+pub use diagrams::tables::Span as RuleSpan;
 pub use ir::Protocol;
 pub use load::diagnostic::{Diagnostic, LoadError};
 pub use load::mutation::Mutant;

@@ -3,4 +3,4 @@
 mod canvas;
 mod graphs;
 mod graphviz;
-mod tables;
+pub(crate) mod tables;

@@ -40,14 +40,14 @@ impl Protocol {
         text.trim_end().to_owned() + "\n"
     }
 
-    /// What each of a machine's rules for `trigger` in `state` does, as a line of Markdown.
+    /// What each of a machine's rules for `trigger` in `state` does.
     #[doc(hidden)]
     pub fn describe_rules(
         &self,
         machine: &Machine,
         trigger: Trigger,
         state: StateId,
-    ) -> Vec<String> {
+    ) -> Vec<Vec<Span>> {
         let cell = Cell {
             protocol: self,
             machine,
@@ -65,7 +65,10 @@ impl Protocol {
         let handled = self.triggers().filter(|&trigger| machine.handles(trigger));
         let (by_state, whole): (Vec<_>, Vec<_>) =
             handled.partition(|&trigger| self.has_line(trigger));
-        let cell = |trigger, state| self.describe_rules(machine, trigger, state).join("<br>");
+        let cell = |trigger, state| {
+            let rules = self.describe_rules(machine, trigger, state);
+            rules.iter().map(|rule| markdown(rule)).join("<br>")
+        };
         let (messages, others): (Vec<_>, Vec<_>) = by_state
             .into_iter()
             .partition(|trigger| matches!(trigger, Trigger::Message(_)));
@@ -114,41 +117,36 @@ struct Cell<'a> {
 }
 
 impl Cell<'_> {
-    fn rules(self) -> Vec<String> {
+    fn rules(self) -> Vec<Vec<Span>> {
         let rule = |(index, rule): (usize, &Rule)| {
             let condition = match &self.protocol.handlers[rule.handler].guard.0 {
-                Some(guard) => format!("when {}: ", code(guard)),
-                None if index > 0 => "otherwise: ".to_owned(),
-                None => String::new(),
+                Some(guard) => named("when ", guard, ": "),
+                None if index > 0 => words("otherwise: "),
+                None => Vec::new(),
             };
-            condition + &self.block(&rule.body).unwrap_or("ignore".to_owned())
+            [condition, self.block(&rule.body).unwrap_or(words("ignore"))].concat()
         };
-        self.machine
-            .rules(self.trigger, self.state)
+        let rules = self.machine.rules(self.trigger, self.state);
+        rules.iter().enumerate().map(rule).collect()
+    }
+
+    fn block(self, block: &[Stmt]) -> Option<Vec<Span>> {
+        block
             .iter()
-            .enumerate()
-            .map(rule)
-            .collect()
+            .filter_map(|stmt| self.action(stmt))
+            .reduce(followed_by)
     }
 
-    fn block(self, block: &[Stmt]) -> Option<String> {
-        let text = block.iter().filter_map(|stmt| self.action(stmt)).join(", ");
-        Some(text.replace(", →", " →")).filter(|text| !text.is_empty())
-    }
-
-    fn action(self, stmt: &Stmt) -> Option<String> {
-        let (machine, state) = (self.machine, |id: StateId| {
-            code(&self.machine.states[id].name)
-        });
+    fn action(self, stmt: &Stmt) -> Option<Vec<Span>> {
+        let machine = self.machine;
         Some(match stmt {
-            Stmt::Assign(Place::Field(_, index), ..) => format!(
-                "set {}",
-                code(&machine.states[self.state].fields[*index].name)
-            ),
-            Stmt::Assign(Place::Variable(id, _), ..) => {
-                format!("set {}", code(&machine.variables[*id].name))
+            Stmt::Assign(Place::Field(_, index), ..) => {
+                named("set ", &machine.states[self.state].fields[*index].name, "")
             }
-            Stmt::Assign(Place::Memory, ..) => "write memory".to_owned(),
+            Stmt::Assign(Place::Variable(id, _), ..) => {
+                named("set ", &machine.variables[*id].name, "")
+            }
+            Stmt::Assign(Place::Memory, ..) => words("write memory"),
             Stmt::Assign(Place::Local(_), ..) | Stmt::Assert(..) => return None,
             Stmt::Send {
                 message,
@@ -156,47 +154,89 @@ impl Cell<'_> {
                 multicast,
                 ..
             } => {
-                let named = [
+                let known = [
                     (Expr::Parent, " to parent"),
                     (Expr::Sender, " to sender"),
                     (Expr::Children, " to children"),
                 ];
-                let unnamed = if *multicast { " to a set" } else { "" };
-                let whom = named
-                    .iter()
-                    .find(|it| it.0 == *to)
-                    .map_or(unnamed, |it| it.1);
-                format!(
-                    "send {}{whom}",
-                    code(&self.protocol.messages[*message].name)
-                )
+                let other = if *multicast { " to a set" } else { "" };
+                let whom = known.iter().find(|it| it.0 == *to).map_or(other, |it| it.1);
+                named("send ", &self.protocol.messages[*message].name, whom)
             }
-            Stmt::Perform { .. } => "perform".to_owned(),
-            Stmt::Patch(..) => "patch".to_owned(),
-            Stmt::Complete(_) => "complete".to_owned(),
-            Stmt::Goto(next, _) => format!("→ **{}**", state(*next)),
+            Stmt::Perform { .. } => words("perform"),
+            Stmt::Patch(..) => words("patch"),
+            Stmt::Complete(_) => words("complete"),
+            Stmt::Goto(next, _) => vec![Span::NextState(machine.states[*next].name.clone())],
             Stmt::If(_, then, otherwise) => match (self.block(then), self.block(otherwise)) {
-                (Some(then), Some(otherwise)) => format!("either ({then}) or ({otherwise})"),
-                (then, otherwise) => format!("perhaps ({})", then.or(otherwise)?),
+                (Some(then), Some(otherwise)) => [
+                    words("either ("),
+                    then,
+                    words(") or ("),
+                    otherwise,
+                    words(")"),
+                ]
+                .concat(),
+                (then, otherwise) => [words("perhaps ("), then.or(otherwise)?, words(")")].concat(),
             },
             Stmt::Each(_, arms) => {
                 let arm = |(id, body): &(StateId, Vec<Stmt>)| {
-                    Some(format!(
-                        "each {} ({})",
-                        state(*id),
-                        Self { state: *id, ..self }.block(body)?
-                    ))
+                    let body = Self { state: *id, ..self }.block(body)?;
+                    Some(
+                        [
+                            named("each ", &machine.states[*id].name, " ("),
+                            body,
+                            words(")"),
+                        ]
+                        .concat(),
+                    )
                 };
-                Some(arms.iter().filter_map(arm).join(", ")).filter(|text| !text.is_empty())?
+                arms.iter().filter_map(arm).reduce(followed_by)?
             }
-            Stmt::Stall => "stall".to_owned(),
-            Stmt::StallUntil(_) => "wait for the clock".to_owned(),
-            Stmt::Requeue => "requeue".to_owned(),
-            Stmt::Park(queue) => format!("park in {}", code(&machine.queues[*queue].name)),
-            Stmt::RetryQueue(queue) => format!("retry {}", code(&machine.queues[*queue].name)),
-            Stmt::RetryOp(_) => "retry the operation".to_owned(),
+            Stmt::Stall => words("stall"),
+            Stmt::StallUntil(_) => words("wait for the clock"),
+            Stmt::Requeue => words("requeue"),
+            Stmt::Park(queue) => named("park in ", &machine.queues[*queue].name, ""),
+            Stmt::RetryQueue(queue) => named("retry ", &machine.queues[*queue].name, ""),
+            Stmt::RetryOp(_) => words("retry the operation"),
         })
     }
+}
+
+/// A piece of the description of a rule, which Markdown and HTML each set in their own way.
+#[derive(Clone)]
+pub enum Span {
+    /// Plain words.
+    Words(&'static str),
+    /// A name or a guard from the protocol's text.
+    Code(String),
+    /// The state that the rule goes to.
+    NextState(String),
+}
+
+fn words(text: &'static str) -> Vec<Span> {
+    vec![Span::Words(text)]
+}
+
+fn named(before: &'static str, name: &str, after: &'static str) -> Vec<Span> {
+    vec![
+        Span::Words(before),
+        Span::Code(name.to_owned()),
+        Span::Words(after),
+    ]
+}
+
+fn followed_by(first: Vec<Span>, next: Vec<Span>) -> Vec<Span> {
+    let is_goto = matches!(next[..], [Span::NextState(_)]);
+    [first, words(if is_goto { " " } else { ", " }), next].concat()
+}
+
+fn markdown(spans: &[Span]) -> String {
+    let pieces = spans.iter().map(|span| match span {
+        Span::Words(words) => (*words).to_owned(),
+        Span::Code(name) => code(name),
+        Span::NextState(name) => format!("→ **{}**", code(name)),
+    });
+    pieces.collect()
 }
 
 /// A code span. Names and guards hold no backtick, so nothing in them is read as markup.

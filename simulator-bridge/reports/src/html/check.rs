@@ -4,8 +4,8 @@
 use std::path::Path;
 
 use cohesim_checker::{Report, TraceStep, Verdict, Violation};
-use cohesim_protocols::Protocol;
 use cohesim_protocols::ir::{Handler, Machine, StateId, Trigger};
+use cohesim_protocols::{Protocol, RuleSpan};
 use itertools::Itertools;
 use maud::{Markup, PreEscaped, html};
 
@@ -131,16 +131,19 @@ impl TransitionTables<'_> {
         }
     }
 
-    fn rule(&self, handler: &Handler, description: &str) -> Markup {
+    fn rule(&self, handler: &Handler, description: &[RuleSpan]) -> Markup {
         let (origin, coverage) = (&handler.origin, self.coverage(handler));
         let file_name = Path::new(&origin.file).file_name().unwrap_or_default();
         html! {
             .rule.fired[coverage == Coverage::Fired].idle[coverage == Coverage::NeverFired]
                 data-source=(origin) title=(origin)
             {
-                @for (index, piece) in description.replace("\\|", "|").split("**").enumerate() {
-                    @let piece = Prose::from_message(piece);
-                    @if index % 2 == 0 { (piece) } @else { b { (piece) } }
+                @for span in description {
+                    @match span {
+                        RuleSpan::Words(words) => (words),
+                        RuleSpan::Code(name) => code { (name) },
+                        RuleSpan::NextState(name) => { "→ " b { code { (name) } } }
+                    }
                 }
                 small {
                     (file_name.display()) ":" (origin.line)
