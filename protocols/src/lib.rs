@@ -40,7 +40,3 @@ pub use step::environment::Environment;
 pub use step::event::{Event, Fault, HeldEvent, Outcome};
 pub use step::interpreter::Interpreter;
 pub use step::topology::{Topology, Unit};
-
-pub use Environment as Host; // TEMPORARY
-pub use Fifo as Lane; // TEMPORARY
-pub use cohesim_text::name::nearest; // TEMPORARY

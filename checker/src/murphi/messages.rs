@@ -1,6 +1,6 @@
 //! Making messages, and the order in which a channel keeps them.
 
-use cohesim_protocols::Lane;
+use cohesim_protocols::Fifo;
 use cohesim_protocols::ir::{MessageId, Trigger, Type};
 use itertools::Itertools;
 
@@ -9,8 +9,8 @@ use super::names::type_name;
 use super::text::{routine, switch, table};
 
 impl Exporter<'_> {
-    /// Which parts of a message's lane are given, if its network has lanes.
-    fn lane(&self, id: MessageId) -> Option<Lane> {
+    /// Which parts of a message's FIFO are given, if its network is ordered.
+    fn fifo(&self, id: MessageId) -> Option<Fifo> {
         self.protocol
             .delivery(id)
             .fifo(0, self.protocol.messages[id].has_line.then_some(0))
@@ -19,7 +19,7 @@ impl Exporter<'_> {
     /// A message names its sender only if a handler or its network's order depends on that.
     fn names_sender(&self, id: MessageId) -> bool {
         self.protocol.messages[id].sender_is_read
-            || self.lane(id).is_some_and(|lane| lane.sender.is_some())
+            || self.fifo(id).is_some_and(|fifo| fifo.sender.is_some())
     }
 
     /// The procedure that lists a message among a handler's effects.
@@ -57,22 +57,22 @@ impl Exporter<'_> {
             self.by_message("sender_is_read(kind: kind_t): boolean", "kind", "false", |model, id| model.protocol.messages[id].sender_is_read.to_string()),
             self.by_message("names_sender(kind: kind_t): boolean", "kind", "false", |model, id| model.names_sender(id).to_string()),
             self.by_message("takes_uplink(kind: kind_t): boolean", "kind", "false", |model, id| {
-                (model.names_sender(id) && model.lane(id).is_none_or(|lane| lane.sender.is_some())).to_string()
+                (model.names_sender(id) && model.fifo(id).is_none_or(|fifo| fifo.sender.is_some())).to_string()
             }),
-            "-- A number for each first-in first-out lane, and for each unordered network.\n".to_owned(),
-            self.by_message("lane_of(var event: event_t): number_t", "event.kind", "0", |model, id| {
-                let lane = model.lane(id);
+            "-- A number for each first-in first-out fifo, and for each unordered network.\n".to_owned(),
+            self.by_message("fifo_of(var event: event_t): number_t", "event.kind", "0", |model, id| {
+                let fifo = model.fifo(id);
                 let terms = [
                     Some(model.protocol.messages[id].network.to_string()),
-                    lane.and_then(|lane| lane.sender).map(|_| format!("{networks} * event.sender")),
-                    lane.and_then(|lane| lane.line).map(|_| format!("{networks} * CONTROLLERS * (event.line + 1)")),
+                    fifo.and_then(|fifo| fifo.sender).map(|_| format!("{networks} * event.sender")),
+                    fifo.and_then(|fifo| fifo.line).map(|_| format!("{networks} * CONTROLLERS * (event.line + 1)")),
                 ];
                 terms.into_iter().flatten().join(" + ")
             }),
             self.by_message("rank_of(kind: kind_t): number_t", "kind", "0", |model, id| {
-                model.lane(id).map_or(id, |_| 0).to_string()
+                model.fifo(id).map_or(id, |_| 0).to_string()
             }),
-            "-- Channels are sorted, so that equal contents are equal states. The messages of a lane tie.\n".to_owned(),
+            "-- Channels are sorted, so that equal contents are equal states. The messages of a fifo tie.\n".to_owned(),
             self.precedence(),
         ]);
         parts.concat()
@@ -122,7 +122,7 @@ impl Exporter<'_> {
         };
         let mut cases = Vec::new();
         for (id, message) in self.protocol.messages.iter().enumerate() {
-            if self.lane(id).is_some() {
+            if self.fifo(id).is_some() {
                 continue;
             }
             let envelope = [
@@ -141,7 +141,7 @@ impl Exporter<'_> {
             );
             cases.push((self.kind(Trigger::Message(id)), block));
         }
-        let body = "if lane_of(first) != lane_of(second) then return lane_of(first) < lane_of(second); end;\n".to_owned()
+        let body = "if fifo_of(first) != fifo_of(second) then return fifo_of(first) < fifo_of(second); end;\n".to_owned()
             + "if first.kind != second.kind & rank_of(first.kind) != rank_of(second.kind) then\n"
             + "  return rank_of(first.kind) < rank_of(second.kind);\nend;\n"
             + &switch("first.kind", cases, Some(""))

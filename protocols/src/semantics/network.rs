@@ -41,9 +41,4 @@ impl Delivery {
         };
         Some(Fifo { sender, line })
     }
-
-    #[doc(hidden)] // TEMPORARY
-    pub fn lane(self, sender: ControllerId, line: Option<Line>) -> Option<Fifo> {
-        self.fifo(sender, line)
-    }
 }

@@ -30,10 +30,8 @@ impl RecordedInputs {
         let invalid = |cause: &dyn fmt::Display| {
             Error::Invalid(format!("the run of {path} cannot be repeated: {cause}"))
         };
-        let mut workload = Workload::find(&header.workload.name).map_err(|it| invalid(&it))?;
-        for (key, value) in &header.workload.parameters {
-            workload.set(key, value).map_err(|it| invalid(&it))?;
-        }
+        let workload = Workload::restore(&header.workload.name, &header.workload.parameters)
+            .map_err(|it| invalid(&it))?;
         let current = workload_record(&workload, options)?;
         if current.content != header.workload.content {
             return Err(invalid(&current.content_mismatch()));

@@ -107,12 +107,6 @@ impl Workload {
             .map(Self::built_in)
     }
 
-    // TEMPORARY
-    #[doc(hidden)]
-    pub fn behind(name: &str, settings: &BTreeMap<String, String>) -> Option<Self> {
-        Self::generator_of(name, settings)
-    }
-
     /// The built-in name, or the path as it was given.
     pub fn name(&self) -> &str {
         &self.settings.workload

@@ -135,7 +135,7 @@ impl<'a> Gpus<'a> {
         let slot = &mut self.slots[op.warp as usize];
         if let Some(probe) = &mut context.probe {
             let site = (op.line != NO_LINE).then(|| vm.site(op.line, op.cu));
-            probe.completed((id, &op), slot.stream.place(), site, (parts, served));
+            probe.completed((id, &op), slot.stream.id(), site, (parts, served));
         }
         if let Some(value) = context.values.tracked_result(id, &op) {
             slot.stream.deliver(op.request.into(), value);

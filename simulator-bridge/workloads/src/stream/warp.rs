@@ -97,12 +97,6 @@ impl Warp {
         (self.state.block, self.state.warp)
     }
 
-    // TEMPORARY
-    #[doc(hidden)]
-    pub fn place(&self) -> (u64, u32) {
-        self.id()
-    }
-
     /// The next instruction, or `None` once the warp has ended, perhaps with accesses in flight.
     #[inline]
     pub fn advance(&mut self) -> Result<Option<Instruction>, Error> {
