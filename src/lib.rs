@@ -20,9 +20,9 @@
 
 pub use cohesim_checker::{
     Bounds, CheckError, Consistency, Engine, Kind, Listener, LitmusReport, Options, Progress,
-    Properties, Report, Schedule, ShapeReport, Shrunk, Size, Standard, Stress, StressReport,
-    SuiteReport, Timestamps, TraceStep, Trial, Uncovered, UnknownStandard, Verdict, Violation,
-    assert_keeps_promise, check, litmus, programs, schedules, stress,
+    Properties, Report, Schedule, SearchReport, ShapeReport, Shrunk, Size, Standard, Stress,
+    StressReport, Subject, SuiteReport, Timestamps, TraceStep, Trial, Uncovered, UnknownStandard,
+    Verdict, Violation, WarpRole, assert_keeps_promise, check, litmus, programs, schedules, stress,
 };
 pub use cohesim_models::{
     Incomplete, Judgement, Limits, Model, Outcome, ParseError, Test, UnknownModel,

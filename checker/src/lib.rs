@@ -31,9 +31,9 @@ pub use pipeline::check::check;
 pub use pipeline::large_check::{Scale, check_at_scale};
 pub use pipeline::mutate::{MutantResult, Mutations, mutate};
 pub use report::{
-    CheckError, Consistency, Kind, ProcessReport, Report, ShapeReport, SuiteReport, Timestamps,
-    TraceStep, Uncovered, Verdict, Violation,
+    CheckError, Consistency, Kind, ProcessReport, Report, SearchReport, ShapeReport, Subject,
+    SuiteReport, Timestamps, TraceStep, Uncovered, Verdict, Violation,
 };
-pub use settings::{Bounds, Engine, Listener, Options, Progress};
+pub use settings::{Bounds, Engine, Listener, Options, Progress, WarpRole};
 pub use trace::conformance::{Observed, ReplayError, replay};
 pub use trace::explorer::{ExploreError, Explorer};

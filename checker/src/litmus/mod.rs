@@ -4,6 +4,7 @@
 //! outcomes. A full check runs the built-in [`suite`]. [`stress`] samples random programs instead, and
 //! [`sc_memory`] runs a transactional algorithm on ideal memory.
 
+mod alarm;
 mod fences;
 mod oracle;
 mod placements;
@@ -16,6 +17,7 @@ mod standard;
 pub mod stress;
 mod suite;
 
+pub use alarm::confirm;
 pub use fences::{FenceReport, drop_fences};
 pub use plain::registers_on_plain_machine;
 pub use properties::Properties;

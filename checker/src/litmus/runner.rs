@@ -13,7 +13,9 @@ use super::placements::placements;
 use super::properties::Properties;
 use super::results::LitmusReport;
 use super::standard::Standard;
-use crate::engines::por::{self, Findings, FlatSystem, Footprints, Leases, Task, UNREPLAYED};
+use crate::engines::por::{
+    self, Disturbance, Findings, FlatSystem, Footprints, Leases, Task, UNREPLAYED,
+};
 use crate::model::drivers::given_program::Placement;
 use crate::report::Kind;
 use crate::settings::{Bounds, Options, ResourceLimits, on_threads};
@@ -75,6 +77,8 @@ pub struct Runner<'a> {
     pub budget: u64,
     /// Whether the allowance is for a whole test, and not for each placement.
     pub shares_allowance: bool,
+    /// The disturbances of every run.
+    pub disturbances: Vec<Disturbance>,
 }
 
 impl<'a> Runner<'a> {
@@ -91,6 +95,7 @@ impl<'a> Runner<'a> {
             stops_early: false,
             budget: u64::MAX,
             shares_allowance: false,
+            disturbances: Vec::new(),
         }
     }
 
@@ -125,6 +130,7 @@ impl<'a> Runner<'a> {
                 observed: &oracle.observed,
                 suspect: &|outcome| oracle.suspect(test, outcome),
                 bounds,
+                disturbances: &self.disturbances,
                 stops_early: self.stops_early,
                 budget: self.budget / placements.as_ref().map_or(1, Vec::len).max(1) as u64,
                 resources: self.resources.doing(task),

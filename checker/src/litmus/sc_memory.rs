@@ -257,6 +257,7 @@ impl Search<'_> {
             steps: machine.monitor.trace.take().unwrap_or_default(),
             cycle: cycle_start,
             waiting: Vec::new(),
+            test: None,
         });
     }
 }

@@ -10,8 +10,8 @@ use cohesim_protocols::{ControllerId, Node, UnitId, Word};
 use foldhash::quality::FixedState;
 use itertools::Itertools;
 
-use crate::model::fabric::{Op, Packet};
-use crate::model::system::{Part, PartId, Role, State, System};
+use crate::model::fabric::{Channel, Event, Op, Packet};
+use crate::model::system::{Action, ActionKind, Move, Part, PartId, Role, State, System};
 
 /// The most warps for which symmetry is used.
 pub const MOST_LEAVES: usize = 16;
@@ -27,8 +27,15 @@ pub struct Tier {
     pub span: usize,
 }
 
-/// The tiers from the top down; none if there is no symmetry to use.
+/// The tiers from the top down, if every permutation within them is a symmetry; otherwise none.
 pub fn tiers(system: &System) -> Vec<Tier> {
+    match system.configuration.roles.is_empty() {
+        true => tiers_of_tree(system),
+        false => Vec::new(),
+    }
+}
+
+fn tiers_of_tree(system: &System) -> Vec<Tier> {
     let fabric = &system.fabric;
     let units = fabric
         .topology
@@ -64,9 +71,9 @@ pub fn every_permutation(system: &System) -> Option<Vec<Permutation>> {
 pub fn permutations_up_to(system: &System, most: usize) -> Option<Vec<Permutation>> {
     let leaves = system.fabric.warps().len();
     let mut maps: Vec<Vec<usize>> = vec![(0..leaves).collect()];
-    for Tier { siblings, span } in tiers(system) {
+    for Tier { siblings, span } in tiers_of_tree(system) {
         for first in (0..leaves).step_by(siblings * span) {
-            if (1..=siblings).fold(maps.len(), usize::saturating_mul) > most {
+            if (1..=siblings).fold(maps.len(), usize::saturating_mul) > MOST_LISTED {
                 return None;
             }
             let moved = |order: &[usize], leaf: usize| match leaf
@@ -84,11 +91,23 @@ pub fn permutations_up_to(system: &System, most: usize) -> Option<Vec<Permutatio
                 .collect();
         }
     }
-    Some(
-        maps.into_iter()
-            .map(|map| Permutation::new(system, map))
-            .collect(),
-    )
+    maps.retain(|map| keeps_roles_and_scopes(system, map));
+    let permutations = |maps: Vec<_>| maps.into_iter().map(|map| Permutation::new(system, map));
+    (maps.len() <= most).then(|| permutations(maps).collect())
+}
+
+/// The monitor of causality tells GPUs apart, even where no cache does.
+fn keeps_roles_and_scopes(system: &System, warps: &[usize]) -> bool {
+    let (configuration, shape) = (&system.configuration, system.fabric.shape);
+    let share_a_gpu = |a: usize, b: usize| {
+        let [a, b] = [a, b].map(|warp| warp / (shape.modules * shape.cus * shape.warps));
+        a == b
+    };
+    let active = configuration.active_warps();
+    let mut pairs = active.clone().cartesian_product(active);
+    (warps.iter().enumerate()).all(|(from, &to)| configuration.role(from) == configuration.role(to))
+        && (system.knowledge.is_none()
+            || pairs.all(|(a, b)| share_a_gpu(a, b) == share_a_gpu(warps[a], warps[b])))
 }
 
 pub struct Permutation {
@@ -121,7 +140,8 @@ impl Permutation {
             Role::Inbox(id) => Role::Inbox(controllers[id]),
             Role::Uplink(child, id) => Role::Uplink(units[child], controllers[id]),
             Role::Warp(warp) => Role::Warp(warps[warp]),
-            Role::Witness | Role::Boundary => role,
+            Role::Ghosts(id) => Role::Ghosts(controllers[id]),
+            Role::InFlight | Role::Witness | Role::Boundary => role,
         };
         let parts = system.roles.iter().map(|&role| {
             system
@@ -182,7 +202,12 @@ impl Permutation {
                 });
             }
             Part::Boundary(it) => it.due = permute_bits(it.due, &self.controllers),
-            Part::Controller(_) | Part::Warp(_) | Part::Witness(_) | Part::Thread(_) => {}
+            Part::Controller(_)
+            | Part::Warp(_)
+            | Part::Witness(_)
+            | Part::Thread(_)
+            | Part::Ghosts(_)
+            | Part::InFlight(_) => {}
         }
         part
     }
@@ -193,6 +218,15 @@ impl Permutation {
         let mut part = self.permute_names(system, id, part);
         match &mut part {
             Part::Channel(channel) => channel.sort(fabric),
+            Part::Ghosts(ghosts) => {
+                let Role::Ghosts(l1) = system.roles[id] else {
+                    return part;
+                };
+                let count = ghosts.warps.len();
+                for (warp, own) in (l1 * count..).zip(ghosts.warps.clone()) {
+                    ghosts.warps[self.warps[warp] % count] = own;
+                }
+            }
             Part::Controller(controller) => {
                 let own = fabric
                     .variables(id)
@@ -208,9 +242,47 @@ impl Permutation {
                     fabric.set_variable(id, controller, variable, self.warps[warp], value);
                 }
             }
-            Part::Warp(_) | Part::Witness(_) | Part::Boundary(_) | Part::Thread(_) => {}
+            Part::Warp(_)
+            | Part::Witness(_)
+            | Part::Boundary(_)
+            | Part::Thread(_)
+            | Part::InFlight(_) => {}
         }
         part
+    }
+
+    /// The move of a permuted state that corresponds to `made`.
+    pub fn moved(&self, system: &System, made: &Move) -> Move {
+        let Action {
+            source,
+            controller,
+            kind,
+        } = made.action;
+        let event = match made.event {
+            Event::Issue(op) => Event::Issue(self.value(Type::Op, op)),
+            Event::Deliver(ref packet) => {
+                let alone = Part::Channel(Channel(vec![packet.clone()]));
+                match self.permute_names(system, source, &alone) {
+                    Part::Channel(mut channel) => Event::Deliver(channel.0.remove(0)),
+                    _ => unreachable!("a permutation keeps the kind of a part"),
+                }
+            }
+            ref other => other.clone(),
+        };
+        let action = match kind {
+            // Controller 0 stands for the whole system in these.
+            ActionKind::Elapse | ActionKind::EndKernel => made.action,
+            _ => Action {
+                source: self.parts[source],
+                controller: self.controllers[controller],
+                kind,
+            },
+        };
+        Move {
+            action,
+            event,
+            ..*made
+        }
     }
 
     pub fn state(&self, system: &System, state: &State) -> State {

@@ -161,7 +161,7 @@ impl Exporter<'_> {
             ("LINES", shape.lines, ""),
             (
                 "WATCHED_LINES",
-                system.watched_lines,
+                system.watched_lines.len(),
                 "those whose word 0 the witness follows",
             ),
             ("EVERY_WORD", (1 << shape.words) - 1, ""),

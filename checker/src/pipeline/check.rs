@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use cohesim_protocols::ir::Promise;
-use cohesim_protocols::{Dimension, Issue, Protocol, Shape};
+use cohesim_protocols::{Dimension, Protocol, Shape};
 
 use super::certificate::{self, Certificate};
+use super::ladder::monitor_of;
 use super::stages::Stages;
 use crate::model::monitors::witness::Order;
 use crate::model::shapes;
@@ -15,6 +16,11 @@ use crate::report::{
     CheckError, CheckFailure, Consistency, ProcessReport, Report, Timestamps, Uncovered, Verdict,
 };
 use crate::settings::{Engine, Options};
+
+/// The states past which a shape is put off until the cheaper stages are done.
+const EARLY_STATES: u64 = 2_000_000;
+/// The states past which a quick check leaves a shape out.
+const QUICK_STATES: u64 = 200_000;
 
 /// Checks a protocol. One that earns a certificate has it cached, and one that fails loses it.
 ///
@@ -120,19 +126,45 @@ impl<'a> CheckPlan<'a> {
 
     fn run_stages(&self, stages: &mut Stages) -> Result<(), CheckFailure> {
         let (protocol, options) = (self.protocol, &self.options);
-        (self.systems.iter()).try_for_each(|system| stages.shape(system, options))?;
-        if options.only_safety {
-            return Ok(());
+        // A large shape waits until the cheap stages have had their say. That would gain nothing with
+        // one shape, and a checkpoint or a cluster is there for the large ones.
+        let is_alone = stages.checkpoint.is_none() && stages.communicator.size() == 1;
+        let budget = match options.quick {
+            true => Some(QUICK_STATES),
+            false => {
+                (is_alone && self.systems.len() > 1 && !options.only_safety).then_some(EARLY_STATES)
+            }
+        };
+        let mut large = Vec::new();
+        for system in &self.systems {
+            if !stages.shape(system, budget.filter(|_| is_alone), options)? && !options.quick {
+                large.push(system);
+            }
         }
-        (self.retry_systems.iter()).try_for_each(|system| stages.retries(system, options))?;
-        (self.spinning.iter()).try_for_each(|system| stages.spins(system, options))?;
-        if options.fair {
-            (self.systems.iter()).try_for_each(|system| stages.fairness(system, options))?;
+        let is_thorough = !options.only_safety && !options.quick;
+        if is_thorough {
+            (self.retry_systems.iter()).try_for_each(|system| stages.retries(system, options))?;
+            (self.spinning.iter()).try_for_each(|system| stages.spins(system, options))?;
         }
-        if self.is_whole {
+        if is_thorough && self.is_whole {
             stages.litmus(protocol, options)?;
         }
-        Ok(())
+        if options.engine == Engine::Native && !options.hash_compaction {
+            stages.explore(
+                protocol,
+                &self.shapes,
+                self.is_whole && !options.only_safety,
+                options,
+            )?;
+        }
+        (large.into_iter()).try_for_each(|system| stages.shape(system, None, options).map(drop))?;
+        if is_thorough && options.fair {
+            (self.systems.iter()).try_for_each(|system| stages.fairness(system, options))?;
+        }
+        if is_thorough && self.is_whole {
+            stages.stress(protocol, options)?;
+        }
+        stages.explored.unconfirmed.take().map_or(Ok(()), Err)
     }
 
     fn conclude(
@@ -141,9 +173,10 @@ impl<'a> CheckPlan<'a> {
         processes: Vec<ProcessReport>,
         outcome: Result<(), CheckFailure>,
     ) -> (Report, Option<Certificate>) {
-        let (protocol, options, runs) = (self.protocol, &self.options, stages.runs);
-        let has_fired = |handler| (stages.fired.iter()).any(|run| run.get(handler) == Some(&true));
-        let fired: Vec<bool> = (0..protocol.handlers.len()).map(has_fired).collect();
+        let fired = stages.taken(self.protocol);
+        let (protocol, options, mut runs) = (self.protocol, &self.options, stages.runs);
+        runs.sort_by_key(|run| self.shapes.iter().position(|&shape| shape == run.shape));
+        let has_gap = stages.explored.has_gap;
         let searched: u64 = processes.iter().map(|share| share.states).sum();
         let sent: u64 = processes.iter().map(|share| share.bytes_sent).sum();
         // Any two states of a search share a hash once in 2^64.
@@ -158,13 +191,16 @@ impl<'a> CheckPlan<'a> {
             consistency: Consistency::None,
             timestamps: match protocol.uses.time {
                 false => Timestamps::None,
-                true if !runs.is_empty() && runs.iter().all(|run| run.zones.is_some()) => {
+                true if !has_gap
+                    && !runs.is_empty()
+                    && runs.iter().all(|run| run.zones.is_some()) =>
+                {
                     Timestamps::Unbounded
                 }
                 true => Timestamps::Bounded,
             },
-            progress: !options.only_safety,
-            fair: options.fair && !options.only_safety,
+            progress: !options.only_safety && !options.quick,
+            fair: options.fair && !options.only_safety && !options.quick,
             states: runs.iter().map(|run| run.states).sum(),
             transitions: runs.iter().map(|run| run.transitions).sum(),
             shapes: runs,
@@ -178,17 +214,25 @@ impl<'a> CheckPlan<'a> {
             litmus: stages.suite,
             uncovered: Vec::new(),
             violation: None,
+            alarm: None,
+            searches: stages.explored.searches,
+            random_programs: stages.random_programs,
         };
         match outcome {
             Err(CheckFailure::Incomplete(reason)) => {
                 (report.verdict, report.reason) = (Verdict::Incomplete, Some(reason))
+            }
+            Err(CheckFailure::Alarm(advice, trace)) => {
+                (report.verdict, report.reason) = (Verdict::Incomplete, Some(advice));
+                report.alarm = Some(*trace);
+                certificate::revoke(protocol, options);
             }
             Err(CheckFailure::Violated(violation)) => {
                 (report.verdict, report.violation) = (Verdict::Violated, Some(*violation));
                 certificate::revoke(protocol, options);
             }
             Ok(()) => {
-                if proves_sc(protocol, options, &report) {
+                if !has_gap && is_proved(protocol, options, &report) {
                     report.consistency = Consistency::Proved;
                 } else if protocol.promise != Promise::None && report.litmus.is_some() {
                     report.consistency = Consistency::Tested;
@@ -207,9 +251,9 @@ impl<'a> CheckPlan<'a> {
     }
 }
 
-/// The witness takes the order in which a warp's accesses reach its L1 as program order.
-fn proves_sc(protocol: &Protocol, options: &Options, report: &Report) -> bool {
-    (protocol.promise, protocol.issue) == (Promise::Sc, Issue::InOrder)
+fn is_proved(protocol: &Protocol, options: &Options, report: &Report) -> bool {
+    monitor_of(protocol).is_some()
+        && !options.quick
         && options.engine == Engine::Native
         && !options.hash_compaction
         && report.timestamps != Timestamps::Bounded
@@ -219,6 +263,8 @@ fn proves_sc(protocol: &Protocol, options: &Options, report: &Report) -> bool {
 fn why_inexact(protocol: &Protocol, options: &Options, report: &Report) -> Option<&'static str> {
     if options.hash_compaction {
         Some("hash compaction keeps only a hash of each state")
+    } else if options.quick {
+        Some("a quick check leaves the larger searches out")
     } else if options.only_safety {
         Some("only safety was checked")
     } else if options.engine != Engine::Native {

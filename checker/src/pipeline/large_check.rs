@@ -56,7 +56,12 @@ pub fn check_at_scale(
 ) -> Result<Report, CheckError> {
     let mut options = options.clone();
     if checkpoint.is_some() || cluster.is_some() {
-        if options.engine != Engine::Native {
+        if options.quick {
+            return Err(CheckError::Conflict(
+                "a quick check",
+                "a checkpoint or several processes",
+            ));
+        } else if options.engine != Engine::Native {
             return Err(CheckError::Conflict(
                 "stateright",
                 "a checkpoint or several processes",

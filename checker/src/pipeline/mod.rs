@@ -3,6 +3,10 @@
 pub mod certificate;
 pub mod certify;
 pub mod check;
+mod confirmation;
+mod exploration;
+mod floor;
+mod ladder;
 pub mod large_check;
 pub mod mutate;
 mod stages;

@@ -11,18 +11,24 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::certificate;
+use super::confirmation::{replayed, replayed_plan, replayed_search};
+use super::exploration::{Exploration, Explored};
 use crate::distributed::checkpoint::OpenCheckpoint;
 use crate::distributed::communicator::{Communicator, corrupt_payload};
 use crate::engines::result::SearchOutcome;
-use crate::engines::zones::{Inconclusive, ZoneOutcome};
+use crate::engines::zones::{Effort, Inconclusive, ZoneOutcome};
 use crate::engines::{bfs, stateright, zones};
 use crate::litmus::run_suite;
-use crate::model::system::{Move, System};
+use crate::litmus::stress::{Stress, stress};
+use crate::model::system::System;
 use crate::properties::{retries, spins, starvation};
 use crate::report::{CheckFailure, ShapeReport, SuiteReport};
-use crate::settings::{Engine, Options, ResourceLimits};
-use crate::trace::replay::{Goal, PlanStep, replay, with_failing_move};
+use crate::settings::{Engine, Halt, Options, ResourceLimits};
+use crate::trace::replay::Goal;
 
+/// The random programs at the end of a full check, and the runs of each.
+const RANDOM_PROGRAMS: u64 = 64;
+const RANDOM_RUNS: u32 = 25;
 const UNREPEATED_SPIN: &str =
     "; that could not be replayed, since its times keep rising or it needs other leases";
 
@@ -34,6 +40,8 @@ pub struct Stages {
     /// The handlers that have fired, for each run.
     pub fired: Vec<Vec<bool>>,
     pub suite: Option<SuiteReport>,
+    pub explored: Explored,
+    pub random_programs: u64,
 }
 
 /// What a checkpoint keeps of a search on integers.
@@ -72,7 +80,13 @@ impl Stages {
         received.ok_or_else(corrupt_payload)?
     }
 
-    pub fn shape(&mut self, system: &Arc<System>, options: &Options) -> Result<(), CheckFailure> {
+    /// Searches a shape, and says whether it fits the `budget`. If it does not, nothing of it is kept.
+    pub fn shape(
+        &mut self,
+        system: &Arc<System>,
+        budget: Option<u64>,
+        options: &Options,
+    ) -> Result<bool, CheckFailure> {
         let (shape, has_times) = (system.fabric.shape, system.fabric.protocol.uses.time);
         let _span = tracing::info_span!("shape", %shape).entered();
         let resources = ResourceLimits::new(options, "searching", shape);
@@ -83,8 +97,11 @@ impl Stages {
             .and_then(|it| it.passed_result(&name));
         let (counts, outcome) = match self.communicator.broadcast(recalled)? {
             Some(counts) => (counts, SearchOutcome::Holds),
-            None => self.search(&name, system, resources),
+            None => self.search(&name, system, resources.within(budget)),
         };
+        if let SearchOutcome::Halted(Halt::Budget) = outcome {
+            return Ok(false);
+        }
         tracing::info!(counts.states, counts.transitions, counts.depth, "searched");
         self.fired.push(counts.fired);
         let run = self.runs.len();
@@ -97,32 +114,27 @@ impl Stages {
             zones: None,
         });
         let bounded = match outcome {
-            SearchOutcome::Holds => Ok(()),
             SearchOutcome::Halted(halt) => return Err(halt.into()),
-            SearchOutcome::Unsafe(path) => Err(replayed(
-                system,
-                path.and_then(|path| with_failing_move(system, path)),
-                Goal::Failure,
-            )),
-            SearchOutcome::Livelock(path) => Err(replayed(system, path, Goal::Failure)),
+            outcome => replayed_search(system, outcome),
         };
         // Where the bounded run does not carry over to the real constants, zones may find one that does.
         if has_times && options.zones && !matches!(bounded, Err(CheckFailure::Violated(_))) {
-            let prove =
-                || match zones::search(system, resources.doing("proving for all timestamps")) {
-                    Ok(ZoneOutcome::Proved(zones)) => Ok(Some(zones)),
-                    Err(Inconclusive::TooManyTimes) => Ok(None),
-                    Ok(ZoneOutcome::Alarm(path)) => {
-                        Err(replayed(system, Some(path), Goal::Failure))
-                    }
-                    Err(Inconclusive::Undecided) => Err(replayed(system, None, Goal::Failure)),
-                    Err(Inconclusive::Halted(halt)) => Err(halt.into()),
-                };
+            let prove = || match zones::search(
+                system,
+                resources.doing("proving for all timestamps"),
+                Effort::Full,
+            ) {
+                Ok(ZoneOutcome::Safe { states, .. }) => Ok(Some(states)),
+                Err(Inconclusive::TooManyTimes) => Ok(None),
+                Ok(ZoneOutcome::Alarm(path)) => Err(replayed(system, Some(path), &Goal::Failure)),
+                Err(Inconclusive::Undecided) => Err(replayed(system, None, &Goal::Failure)),
+                Err(Inconclusive::Halted(halt)) => Err(halt.into()),
+            };
             self.runs[run].zones =
                 self.on_first_process(&format!("zones on {shape}"), options, &prove)?;
             tracing::info!(zones = self.runs[run].zones, "searched zones");
         }
-        bounded
+        bounded.map(|()| true)
     }
 
     fn search(
@@ -188,7 +200,7 @@ impl Stages {
                     system.time_bound
                 ),
                 spins::Finding::Stuck(path, load) => {
-                    match replayed(system, Some(path), Goal::Spin(load)) {
+                    match replayed(system, Some(path), &Goal::Spin(load)) {
                         CheckFailure::Incomplete(_) => UNREPEATED_SPIN.to_owned(),
                         violated => return Err(violated),
                     }
@@ -210,13 +222,58 @@ impl Stages {
             match found {
                 starvation::Finding::Fair => Ok(()),
                 starvation::Finding::Starves(plan, failure) => {
-                    Err(confirmed(system, Some(plan), &Goal::Lasso(failure)))
+                    Err(replayed_plan(system, Some(plan), &Goal::Lasso(failure)))
                 }
                 starvation::Finding::Suspected(op) => {
                     Err(rising_cycle(shape, &format!("a {} may starve", op.class)))
                 }
             }
         })
+    }
+
+    /// By handler, whether some search so far has taken it.
+    pub fn taken(&self, protocol: &Protocol) -> Vec<bool> {
+        let all = || self.fired.iter().chain([&self.explored.taken]);
+        let is_taken = |index| all().any(|run| run.get(index) == Some(&true));
+        (0..protocol.handlers.len()).map(is_taken).collect()
+    }
+
+    /// Proves the promise on `shapes`, and if the check `is_whole`, searches the floor too.
+    pub fn explore(
+        &mut self,
+        protocol: &Protocol,
+        shapes: &[Shape],
+        is_whole: bool,
+        options: &Options,
+    ) -> Result<(), CheckFailure> {
+        let (name, taken) = (
+            format!("floor of {}", certificate::checker()),
+            self.taken(protocol),
+        );
+        let explore = || Exploration::new(protocol, options, taken.clone()).run(shapes, is_whole);
+        self.explored = self.on_first_process(&name, options, &explore)?;
+        Ok(())
+    }
+
+    /// Random programs on shapes that no search can exhaust. Runs that are too large to judge prove
+    /// nothing either way, and are passed over.
+    pub fn stress(&mut self, protocol: &Protocol, options: &Options) -> Result<(), CheckFailure> {
+        let settings = Stress {
+            programs: RANDOM_PROGRAMS,
+            runs: RANDOM_RUNS,
+            ..Stress::default()
+        };
+        let name = format!("stress of {}", certificate::checker());
+        self.random_programs = self.on_first_process(&name, options, &|| {
+            let report = stress(protocol, settings, options);
+            ResourceLimits::new(options, "", Shape::default()).poll(report.steps, 0)?;
+            let Some(mut violation) = report.violation else {
+                return Ok(report.programs);
+            };
+            violation.test = report.shrunk.map(|it| it.test.to_string());
+            Err(CheckFailure::Violated(Box::new(violation)))
+        })?;
+        Ok(())
     }
 
     /// A checkpoint keeps the count of the tests that have passed, of this version's suite.
@@ -241,6 +298,7 @@ impl Stages {
             .communicator
             .broadcast_unless(own, Some(&options.interrupted))?;
         let (counts, outcome) = received.ok_or_else(corrupt_payload)?;
+        tracing::info!("ran the litmus suite");
         self.suite.insert(SuiteReport::default()).set_counts(counts);
         outcome
     }
@@ -250,18 +308,4 @@ fn rising_cycle(shape: Shape, suspicion: &str) -> CheckFailure {
     CheckFailure::Incomplete(format!(
         "on {shape}, {suspicion} in a cycle that raises a timestamp on each lap; such a cycle never repeats a state, so it can be neither shown nor ruled out"
     ))
-}
-
-fn replayed(system: &System, path: Option<Vec<Move>>, goal: Goal<'_>) -> CheckFailure {
-    let plan = path.map(|path| path.into_iter().map(PlanStep::from).collect());
-    confirmed(system, plan, &goal)
-}
-
-fn confirmed(system: &System, plan: Option<Vec<PlanStep>>, goal: &Goal<'_>) -> CheckFailure {
-    match plan.and_then(|plan| replay(system, &plan, goal)) {
-        Some(violation) => CheckFailure::Violated(Box::new(violation)),
-        None => CheckFailure::Incomplete(
-            "a failure was suspected but could not be replayed with the protocol's own constants; it may need other leases (try `--set`), or rest on how two sums compare, which zones do not know (write `t = max(t, u + k)`)".to_owned(),
-        ),
-    }
 }

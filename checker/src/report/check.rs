@@ -3,8 +3,8 @@
 use cohesim_protocols::Shape;
 use serde::{Deserialize, Serialize};
 
-use super::violation::{Kind, Violation, dimensions};
-use crate::settings::Bounds;
+use super::violation::{Kind, Violation, dimensions, shape};
+use crate::settings::{Bounds, Configuration, WarpRole};
 
 /// The answer of a check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -53,7 +53,7 @@ macro_rules! display_in_lower_case {
         }
     )*};
 }
-display_in_lower_case!(Verdict, Consistency, Timestamps, Kind);
+display_in_lower_case!(Subject, Verdict, Consistency, Timestamps, Kind);
 
 /// The result of a check. It displays as a summary for a terminal.
 #[derive(Clone, Debug, Serialize)]
@@ -102,6 +102,13 @@ pub struct Report {
     pub uncovered: Vec<Uncovered>,
     /// The failure, if the verdict is `Violated`.
     pub violation: Option<Violation>,
+    /// The trace of an alarm that no litmus test confirms, if that is why the check is incomplete.
+    pub alarm: Option<Violation>,
+    /// The searches that the checker chose itself: the proof of the promise, and the floor of shapes.
+    /// [`Report::states`] leaves these out.
+    pub searches: Vec<SearchReport>,
+    /// How many random programs were run at the end.
+    pub random_programs: u64,
 }
 
 /// The search of one shape.
@@ -121,6 +128,66 @@ pub struct ShapeReport {
     pub time_bound: Option<u64>,
     /// The zones that prove safety for all timestamps, if they do.
     pub zones: Option<u64>,
+}
+
+/// What a search looks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Subject {
+    /// Deadlock and livelock, and safety with bounded timestamps. That proves `sc` in a protocol with none.
+    Progress,
+    /// Safety for every timestamp, with the proof of the promise.
+    Safety,
+}
+
+/// A search that the checker chose and finished. It covers every program within its restrictions.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SearchReport {
+    /// What it looked for.
+    pub subject: Subject,
+    /// The shape.
+    #[serde(serialize_with = "dimensions", deserialize_with = "shape")]
+    pub shape: Shape,
+    /// The role of each warp, or nothing if every warp may issue anything.
+    pub roles: Vec<WarpRole>,
+    /// The most operations in flight in the whole system, if that was capped.
+    pub in_flight: Option<usize>,
+    /// Its states.
+    pub states: u64,
+}
+
+impl SearchReport {
+    pub(crate) fn new(configuration: Configuration, subject: Subject, states: u64) -> Self {
+        let Configuration {
+            shape,
+            roles,
+            in_flight,
+        } = configuration;
+        Self {
+            subject,
+            shape,
+            roles,
+            in_flight,
+            states,
+        }
+    }
+}
+
+/// The shape and the restrictions.
+impl std::fmt::Display for SearchReport {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (shape, roles, in_flight) = (self.shape, self.roles.clone(), self.in_flight);
+        f.pad(
+            &Configuration {
+                shape,
+                roles,
+                in_flight,
+            }
+            .to_string(),
+        )
+    }
 }
 
 /// How far the litmus suite was run in a check.

@@ -46,6 +46,14 @@ pub enum CheckError {
 pub enum CheckFailure {
     Violated(Box<Violation>),
     Incomplete(String),
+    /// A monitor's alarm that no litmus test confirms, with what to try.
+    Alarm(String, Box<Violation>),
+}
+
+impl From<CheckError> for CheckFailure {
+    fn from(error: CheckError) -> Self {
+        Self::Incomplete(error.to_string())
+    }
 }
 
 impl From<Halt> for CheckFailure {

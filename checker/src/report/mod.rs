@@ -7,7 +7,8 @@ mod violation;
 mod violation_text;
 
 pub use check::{
-    Consistency, ProcessReport, Report, ShapeReport, SuiteReport, Timestamps, Uncovered, Verdict,
+    Consistency, ProcessReport, Report, SearchReport, ShapeReport, Subject, SuiteReport,
+    Timestamps, Uncovered, Verdict,
 };
 pub use error::{CheckError, CheckFailure, RunError};
 pub use violation::{Failure, Kind, TraceStep, Violation};

@@ -8,7 +8,7 @@ use super::check::{Consistency, Report, Timestamps, Verdict};
 
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        if let Some(violation) = &self.violation {
+        if let Some(violation) = self.violation.as_ref().or(self.alarm.as_ref()) {
             writeln!(f, "{violation}")?;
         }
         let headline = match (self.verdict, &self.reason, &self.violation) {
@@ -36,6 +36,20 @@ impl Display for Report {
             run.zones
                 .map_or(Ok(()), |zones| write!(f, "; {} zones", grouped(zones)))?;
             writeln!(f)?;
+        }
+        let width = self
+            .searches
+            .iter()
+            .map(|it| it.to_string().len())
+            .max()
+            .unwrap_or(0);
+        for search in &self.searches {
+            let states = grouped(search.states);
+            row(
+                f,
+                &search.subject.to_string(),
+                &format!("{search:width$}  {states:>9} states"),
+            )?;
         }
         if self.verdict == Verdict::Holds {
             self.guarantee_rows(f)?;
@@ -93,8 +107,13 @@ impl Report {
     fn guarantee_rows(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let consistency = match self.consistency {
             Consistency::Proved => format!(
-                "{} proved on these shapes, for programs of any length",
-                self.promises
+                "{} proved on these shapes{}, for programs of any length",
+                self.promises,
+                if self.searches.iter().any(|it| it.in_flight.is_some()) {
+                    " within these caps"
+                } else {
+                    ""
+                }
             ),
             Consistency::Tested => {
                 format!("{} tested on the litmus suite, not proved", self.promises)
@@ -109,6 +128,13 @@ impl Report {
                 suite.tests, suite.placements, suite.bounds.warm, suite.disturbed
             );
             row(f, "litmus", &text)?;
+        }
+        if self.random_programs > 0 {
+            row(
+                f,
+                "stress",
+                &format!("{} random programs on larger shapes", self.random_programs),
+            )?;
         }
         match self.timestamps {
             Timestamps::None => {}

@@ -61,6 +61,8 @@ pub struct Violation {
     pub cycle: Option<usize>,
     /// What is left undone, in a deadlock or a livelock.
     pub waiting: Vec<String>,
+    /// The litmus test that the run is of, if the checker has made that test up.
+    pub test: Option<String>,
 }
 
 /// One step of a run.
@@ -93,7 +95,7 @@ pub(super) fn dimensions<S: Serializer>(shape: &Shape, serializer: S) -> Result<
     serializer.collect_map(shape.sizes().map(|(it, size)| (it.name(), size)))
 }
 
-fn shape<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Shape, D::Error> {
+pub(super) fn shape<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Shape, D::Error> {
     let mut sizes = BTreeMap::<String, usize>::deserialize(deserializer)?.into_iter();
     let shape = sizes.try_fold(Shape::default(), |shape, (key, size)| {
         shape.with(&key, size)

@@ -8,6 +8,7 @@ use super::violation::Violation;
 
 impl Display for Violation {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        (self.test.iter()).try_for_each(|test| writeln!(f, "{test}"))?;
         writeln!(f, "{}: {}", self.kind, self.message)?;
         // A run on ideal memory has no controllers, and so no shape and no chart.
         if !self.nodes.is_empty() {

@@ -41,6 +41,8 @@ pub struct Options {
     pub shape: Option<Shape>,
     /// Check only safety, deadlock and the order witness.
     pub only_safety: bool,
+    /// Make only the cheapest searches, which takes a few seconds and never certifies.
+    pub quick: bool,
     /// Also check that no operation starves under fair scheduling.
     pub fair: bool,
     /// Explore one of each set of states that differ only in the names of caches and warps.
@@ -78,6 +80,7 @@ impl Default for Options {
         Self {
             shape: None,
             only_safety: false,
+            quick: false,
             fair: false,
             symmetry: true,
             partial_order: true,

@@ -20,13 +20,16 @@ pub enum Halt {
     /// A file or a link failed.
     #[error("{0}")]
     Failed(String),
+    /// The search has more states than it was allowed, which its caller expects and handles.
+    #[error("the budget of states was spent")]
+    Budget,
 }
 
 impl From<Halt> for Incomplete {
     fn from(halt: Halt) -> Self {
         match halt {
             Halt::Interrupted => Self::Cancelled,
-            Halt::Memory(_) | Halt::Refused | Halt::Failed(_) => {
+            Halt::Memory(_) | Halt::Refused | Halt::Failed(_) | Halt::Budget => {
                 Self::Size("its search reached the memory limit")
             }
         }
@@ -40,6 +43,8 @@ pub struct ResourceLimits<'a> {
     pub task: &'a str,
     pub shape: Shape,
     pub max_memory: u64,
+    /// The states past which the task gives up. Unlike the other limits, it is the same everywhere.
+    pub budget: Option<u64>,
 }
 
 impl<'a> ResourceLimits<'a> {
@@ -49,11 +54,23 @@ impl<'a> ResourceLimits<'a> {
             task,
             shape,
             max_memory: options.max_memory.unwrap_or_else(most_of_free_memory),
+            budget: None,
         }
     }
 
     pub fn doing(self, task: &'a str) -> Self {
         Self { task, ..self }
+    }
+
+    pub fn within(self, budget: Option<u64>) -> Self {
+        Self { budget, ..self }
+    }
+
+    pub fn check_budget(&self, states: u64) -> Result<(), Halt> {
+        match self.budget.is_some_and(|most| states > most) {
+            true => Err(Halt::Budget),
+            false => Ok(()),
+        }
     }
 
     /// Reports progress, and says whether the task may go on with `bytes` in use.

@@ -52,6 +52,7 @@ impl<'a> Narrator<'a> {
             steps: self.steps,
             cycle: None,
             waiting: Vec::new(),
+            test: None,
         }
     }
 

@@ -3,8 +3,10 @@
 mod agreement;
 mod certificates;
 mod features;
+mod floor;
 mod litmus;
 mod loopholes;
+mod monitors;
 mod plain_machine;
 mod races;
 mod rumur;

@@ -10,7 +10,9 @@ impl Protocol {
     #[doc(hidden)]
     pub fn to_markdown(&self) -> String {
         let (name, promise, issue) = (code(&self.name), self.promise.name(), self.issue.name());
-        let mut text = format!("# {name}\n\nIt promises `{promise}`, with `issue {issue}`.\n\n");
+        let tested = if self.is_only_tested { " tested" } else { "" };
+        let mut text =
+            format!("# {name}\n\nIt promises `{promise}{tested}`, with `issue {issue}`.\n\n");
         let messages = self.messages.iter().map(|message| {
             let network = &self.networks[message.network];
             vec![

@@ -20,6 +20,9 @@ pub struct Protocol {
     /// The memory model that the protocol claims.
     #[doc(hidden)]
     pub promise: Promise,
+    /// Whether the promise is only to be tested, and not proved.
+    #[doc(hidden)]
+    pub is_only_tested: bool,
     /// Whether the timing model is to give every access the latest value, at no cost.
     #[doc(hidden)]
     pub assumes_coherence: bool,

@@ -48,6 +48,7 @@ impl<'a> Lowering<'a> {
             protocol: Protocol {
                 name: String::new(),
                 promise: Promise::None,
+                is_only_tested: false,
                 assumes_coherence: false,
                 issue: Issue::InOrder,
                 params: Vec::new(),

@@ -22,7 +22,8 @@ impl Lowering<'_> {
                     protocol.name.clone_from(&name.text);
                     ("protocol", name, Ok(()))
                 }
-                Item::Promises(name) => {
+                &Item::Promises(ref name, is_only_tested) => {
+                    protocol.is_only_tested = is_only_tested;
                     let promise = resolve_keyword(name, "memory model", &Promise::NAMES);
                     ("promises", name, promise.map(|it| protocol.promise = it))
                 }
@@ -80,7 +81,7 @@ impl Lowering<'_> {
             }
             Item::Message(message) => self.message(message)?,
             Item::Protocol(_)
-            | Item::Promises(_)
+            | Item::Promises(..)
             | Item::Assumes(_)
             | Item::Issue(_)
             | Item::Machine(_) => {}

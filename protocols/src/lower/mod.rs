@@ -86,7 +86,7 @@ fn check_logical_order(lowering: &mut Lowering) -> Lowered<()> {
     let protocol = &mut lowering.protocol;
     (protocol.uses.logical_order, protocol.uses.time) = (true, true);
     let needs_clock = match protocol.promise {
-        Promise::Sc => true,
+        Promise::Sc => !protocol.is_only_tested,
         Promise::Tso | Promise::Ptx | Promise::Drf | Promise::None => false,
     };
     let l1 = protocol.machines.first();

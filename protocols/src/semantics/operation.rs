@@ -181,7 +181,8 @@ impl std::fmt::Display for OpClass {
 pub struct ClassSet(u128);
 
 impl ClassSet {
-    pub(crate) fn matching(test: impl Fn(OpClass) -> bool) -> Self {
+    /// The classes that pass a test.
+    pub fn matching(test: impl Fn(OpClass) -> bool) -> Self {
         let members = OpClass::all().filter(|&class| test(class));
         Self(members.fold(0, |bits, class| bits | 1 << class.index()))
     }

@@ -21,7 +21,8 @@ pub type File = Vec<Spanned<Item>>;
 #[derive(Clone, Debug)]
 pub enum Item {
     Protocol(Name),
-    Promises(Name),
+    /// With whether the promise is marked `tested`.
+    Promises(Name, bool),
     Assumes(Name),
     Issue(Name),
     Param(Name, Expr),
@@ -222,7 +223,7 @@ impl Item {
                 Some(&name.text)
             }
             Self::Protocol(_)
-            | Self::Promises(_)
+            | Self::Promises(..)
             | Self::Assumes(_)
             | Self::Issue(_)
             | Self::Verify(_)

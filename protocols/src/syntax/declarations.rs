@@ -32,7 +32,7 @@ impl Parser<'_> {
         self.advance();
         Ok(match keyword {
             "protocol" => Item::Protocol(self.dashed_name()?),
-            "promises" => Item::Promises(self.name("a memory model")?),
+            "promises" => Item::Promises(self.name("a memory model")?, self.eat("tested")),
             "assumes" => Item::Assumes(self.name("`coherence`")?),
             "issue" => Item::Issue(self.name("a rule of issue")?),
             "param" => {

@@ -19,9 +19,12 @@ use crate::cli::io::terminal::Terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Check less: safety, deadlock and the SC order witness
+    /// Check less: safety, deadlock and consistency, on the listed shapes
     #[arg(long, value_name = "WHAT", ignore_case = true)]
     only: Option<Only>,
+    /// Make only the cheapest searches, for use while editing; it never certifies
+    #[arg(long, conflicts_with_all = ["fair", "hash_compaction"])]
+    quick: bool,
     /// Also check that no operation starves under fair scheduling
     #[arg(long, conflicts_with = "only")]
     fair: bool,
@@ -91,6 +94,7 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     let (mut options, spinner) = search_options(&protocol, terminal);
     options.shape = args.shape.shape();
     options.only_safety = args.only.is_some();
+    options.quick = args.quick;
     options.fair = args.fair;
     options.symmetry = !args.no_symmetry;
     options.partial_order = !args.no_por;

@@ -48,6 +48,7 @@ fn run(search: &mut LevelSearch, checkpointer: &mut Checkpointer) -> Result<Sear
         search.start()?;
     }
     while !search.is_finished() {
+        search.resources.check_budget(search.states())?;
         checkpointer.spill_old_level(search)?;
         if let Some((failure, hash)) = search.expand_level(true)? {
             // A run that resumed past this level would never see the failure.
@@ -68,7 +69,7 @@ fn run(search: &mut LevelSearch, checkpointer: &mut Checkpointer) -> Result<Sear
 fn stop(search: &LevelSearch, checkpointer: &mut Checkpointer, halt: Halt) -> SearchOutcome {
     let halt = match halt {
         Halt::Interrupted | Halt::Memory(_) => checkpointer.save(search).err().unwrap_or(halt),
-        Halt::Refused | Halt::Failed(_) => halt,
+        Halt::Refused | Halt::Failed(_) | Halt::Budget => halt,
     };
     if matches!(halt, Halt::Refused | Halt::Failed(_)) {
         search.communicator.abort();

@@ -2,7 +2,7 @@
 //! memory after it. Bystanders make the accesses.
 
 use cohesim_models::{FinalState, Location, Value, Variable};
-use cohesim_protocols::ir::Trigger;
+use cohesim_protocols::ir::{MachineId, Trigger};
 use cohesim_protocols::{ControllerId, Line};
 use itertools::Itertools;
 
@@ -26,6 +26,29 @@ pub struct WarmUp {
     pub is_load: bool,
     location: Location,
     l1: ControllerId,
+}
+
+/// An eviction or a lapse of time that happens at some moment of every run.
+#[derive(Clone, Debug)]
+pub struct Disturbance {
+    /// The event goes to a controller of this machine above this thread.
+    pub machine: MachineId,
+    pub thread: usize,
+    pub event: Event,
+}
+
+impl Disturbance {
+    pub(super) fn intern(&self, flat: &mut FlatSystem) -> Option<Id> {
+        let (fabric, l1) = (flat.fabric(), flat.l1_of(self.thread));
+        let takes_it = |&id: &ControllerId| match self.event {
+            Event::Elapse(_) => true,
+            _ if fabric.machine_id(id) != self.machine || !fabric.serves(id, l1) => false,
+            Event::Evict(line) => fabric.lines_of(id).contains(&line),
+            _ => true,
+        };
+        let to = fabric.controllers().find(takes_it)?;
+        Some(flat.intern_event((to, self.event.clone())))
+    }
 }
 
 /// How a run ends, when no transition is enabled.

@@ -7,7 +7,7 @@ use cohesim_models::{FinalState, Incomplete, Outcome, Variable};
 use foldhash::HashSet;
 use itertools::Itertools;
 
-use super::environment::{self, End, WarmUp};
+use super::environment::{self, Disturbance, End, WarmUp};
 use super::flat::{FlatState, FlatSystem};
 use super::footprint::Footprints;
 use super::recording::{Recording, UNREPLAYED};
@@ -28,6 +28,8 @@ pub struct Task<'a> {
     /// The failure that an outcome is, unless it is known to be allowed.
     pub suspect: &'a dyn Fn(&Outcome) -> Option<Failure>,
     pub bounds: Bounds,
+    /// The disturbances of every run, beside those that the bounds allow.
+    pub disturbances: &'a [Disturbance],
     /// Whether one forbidden outcome is enough.
     pub stops_early: bool,
     /// The most states of all its passes together.

@@ -20,6 +20,7 @@ mod stubborn;
 mod thread_table;
 mod transition;
 
+pub use environment::Disturbance;
 pub use findings::{Findings, Task};
 pub use flat::{FlatSystem, Leases};
 pub use footprint::Footprints;

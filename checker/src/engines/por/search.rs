@@ -108,6 +108,11 @@ impl Search<'_> {
         // banks in too many orders.
         let (test, has_banks) = (&flat.program.test, flat.fabric().shape.banks > 1);
         self.reduces = may_reduce && (!test.loops() || test.has_properties() && has_banks);
+        let fixed = self.task.disturbances.iter();
+        let fixed = fixed
+            .filter_map(|it| it.intern(&mut self.explored.flat))
+            .collect_vec();
+        self.disturbances.clone_from(&fixed);
         self.explore()?;
         self.judge.findings.has_all_undisturbed = true;
 
@@ -123,6 +128,7 @@ impl Search<'_> {
         for count in 1..=most {
             for picks in (0..kinds).combinations_with_replacement(count) {
                 self.disturbances = (choices.iter().zip(picks).map(|(all, it)| all[it])).collect();
+                self.disturbances.extend(&fixed);
                 self.explore()?;
             }
         }

@@ -1,190 +1,249 @@
-//! Zone abstraction, as for timed automata: a proof of safety for unbounded timestamps.
+//! Abstract interpretation of the system: a proof of safety for unbounded timestamps, and of causality.
 //!
-//! Times allow only comparison, `max` and `+ constant`, so their order is all that matters. A state
-//! is a control state and a zone, a partial order of the times that it holds. Clocks may jump ahead
-//! after any move, which stands for accesses to all the lines that the shape leaves out. Every run
-//! on integers stays inside the zones of some run here, so a pass is a proof.
+//! A symbolic state is a control state with two things beside it that decide no move of the protocol:
+//!
+//! - A *zone*, as for timed automata. Times allow only comparison, `max` and `+ constant`, so their order
+//!   is all that matters, and a zone is a partial order of the times that the state holds. Clocks may
+//!   jump ahead after any move, which stands for accesses to all the lines that the shape leaves out.
+//! - The *facts* of the [monitor of causality](crate::model::monitors::knowledge), if there is one.
+//!
+//! Every run on integers stays inside the symbolic states of some run here, so a pass is a proof. The
+//! search first keeps one symbolic state for each control state, and joins all arrivals into it until
+//! nothing grows. Only to look into an alarm does it keep them apart.
 
 mod inconclusive;
+mod outcomes;
+mod path;
+mod state;
+mod store;
 mod successors;
 mod symbolic;
 mod zone;
 
-use std::collections::VecDeque;
-
-use foldhash::fast::RandomState;
-use indexmap::IndexMap;
-
-use crate::model::symmetry::every_permutation;
-use crate::model::system::{Move, System};
-use crate::settings::ResourceLimits;
+use crate::model::monitors::knowledge::{Lanes, STALE, WITHOUT_SC};
+use crate::model::monitors::witness::Witness;
+use crate::model::symmetry::{Permutation, every_permutation};
+use crate::model::system::{Move, Part, System};
+use crate::settings::{Halt, ResourceLimits};
 pub use inconclusive::Inconclusive;
-use successors::ZoneStepper;
+use path::{is_feasible, steps_to, unpermuted};
+use state::SymbolicState;
+use store::{Arrivals, Store};
+use successors::Stepper;
 use symbolic::SymbolicId;
-use zone::Rows;
 
-/// The most zones that the exact search keeps while it looks into an alarm.
-const MOST_EXACT_ZONES: usize = 3_000_000;
+/// The most states that the search keeps apart while it looks into an alarm.
+const MOST_EXACT_STATES: u64 = 3_000_000;
+
+/// How long the search may keep states apart, in comparisons of two. Those grow with the square of the
+/// states, and it takes far more to dismiss a false alarm than to trace a true one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Effort {
+    Brief = 30_000_000,
+    Full = 600_000_000,
+}
 
 pub enum ZoneOutcome {
-    /// The system is safe. The number is that of the zones kept.
-    Proved(u64),
+    /// No move fails.
+    Safe {
+        /// How many symbolic states were kept.
+        states: u64,
+        /// The lanes in which a warp acts on a stale value. If they [refute](refutes) the promise, the
+        /// search has ended early.
+        stale: Lanes,
+    },
     /// Moves that lead to a failure, if integers can be found for them.
     Alarm(Vec<Move>),
 }
 
-pub fn search(system: &System, resources: ResourceLimits<'_>) -> Result<ZoneOutcome, Inconclusive> {
-    match search_hulls(system, resources)? {
-        Some(zones) => Ok(ZoneOutcome::Proved(zones)),
-        None => search_exactly(system, resources).map_err(|cause| match cause {
-            Inconclusive::TooManyTimes => Inconclusive::Undecided,
-            other => other,
-        }),
-    }
-}
-
-fn poll(
-    resources: ResourceLimits<'_>,
-    stepper: &ZoneStepper<'_>,
-    zones: usize,
-    rows: &Rows,
-) -> Result<(), Inconclusive> {
-    let each = 120 + 4 * stepper.symbolic.by_part.len() + size_of_val(rows);
-    resources
-        .poll(
-            zones as u64,
-            (zones * each + stepper.symbolic.bytes()) as u64,
-        )
-        .map_err(Inconclusive::Halted)
-}
-
-/// The convex-hull approximation, which keeps one zone for each control state: the constraints that
-/// all its arrivals share. A failure may then be an artefact of merging, so it only gives `None`.
-fn search_hulls(
+pub fn search(
     system: &System,
     resources: ResourceLimits<'_>,
-) -> Result<Option<u64>, Inconclusive> {
-    let permutations = every_permutation(system)
-        .filter(|_| resources.options.symmetry)
-        .unwrap_or_default();
-    let mut stepper = ZoneStepper::new(system, permutations.into_iter().skip(1).collect());
-    // Each control state has its zone, and whether it is in the queue.
-    let mut states: IndexMap<Box<[SymbolicId]>, (Box<Rows>, bool), RandomState> =
-        IndexMap::default();
-    let (ids, rows) = stepper.initial()?;
-    states.insert(ids.into(), (rows.into(), true));
-    let mut queue = VecDeque::from([0]);
-    let mut failed = false;
-    for expanded in 0_usize.. {
-        let Some((ids, (rows, queued))) = queue
-            .pop_front()
-            .and_then(|index| states.get_index_mut(index))
-        else {
-            break;
-        };
-        *queued = false;
-        let (ids, rows) = (ids.clone(), rows.clone());
-        if expanded % 256 == 0 {
-            poll(resources, &stepper, states.len(), &rows)?;
-        }
-        stepper.expand(&ids, &rows, &mut |_, next| {
-            let Some((ids, rows)) = next else {
-                return failed = true;
-            };
-            match states.get_full_mut(ids) {
-                None => queue.push_back(states.insert_full(ids.into(), (rows.into(), true)).0),
-                Some((index, _, (known, queued))) if !zone::covers(known, rows) => {
-                    known
-                        .as_flattened_mut()
-                        .iter_mut()
-                        .zip(rows.as_flattened())
-                        .for_each(|(known, new)| *known &= new);
-                    queue.extend((!std::mem::replace(queued, true)).then_some(index));
-                }
-                Some(_) => {}
-            }
-        })?;
-        if failed || stepper.has_sharing_conflict(&ids) {
-            return Ok(None);
-        }
-    }
-    Ok(Some(states.len() as u64))
-}
-
-struct ZoneNode {
-    control: usize,
-    rows: Box<Rows>,
-    /// The node before, and the move from it.
-    parent: Option<(usize, Move)>,
-}
-
-/// The exact search with subsumption: it keeps every zone that no earlier one covers, breadth first
-/// and without symmetry.
-fn search_exactly(
-    system: &System,
-    resources: ResourceLimits<'_>,
+    effort: Effort,
 ) -> Result<ZoneOutcome, Inconclusive> {
-    let mut stepper = ZoneStepper::new(system, Vec::new());
-    // Each control state has those of its nodes that no other covers.
-    let mut controls: IndexMap<Box<[SymbolicId]>, Vec<usize>, RandomState> = IndexMap::default();
-    let (ids, rows) = stepper.initial()?;
-    controls.insert(ids.into(), vec![0]);
-    let mut nodes = vec![ZoneNode {
-        control: 0,
-        rows: rows.into(),
-        parent: None,
-    }];
-    for index in 0..MOST_EXACT_ZONES {
-        let Some(node) = nodes.get(index) else {
-            return Ok(ZoneOutcome::Proved(nodes.len() as u64));
-        };
-        let (ids, rows) = (
-            controls
-                .get_index(node.control)
-                .expect("nodes name their controls")
-                .0
-                .clone(),
-            node.rows.clone(),
-        );
-        if index % 256 == 0 {
-            poll(resources, &stepper, nodes.len(), &rows)?;
+    let every_lane = (system.knowledge.as_ref())
+        .map_or(0, |it| WITHOUT_SC | it.sc_lanes(false) | it.sc_lanes(true));
+    let is_enough = |stale| refutes(system, stale);
+    let exactly = |lanes| explore_exactly(system, resources, effort, lanes, &is_enough);
+    let mut found = explore(
+        system,
+        resources,
+        (Arrivals::Joined, effort),
+        every_lane,
+        &is_enough,
+    )?;
+    // An alarm may be an artefact of joining zones. The fewest lanes that can show it are tried first.
+    if found.has_failed || is_enough(found.stale) && system.fabric.protocol.uses.time {
+        let suspects = found.stale & WITHOUT_SC;
+        found = exactly(suspects)?;
+        if !found.has_failed && !is_enough(found.stale) && suspects != every_lane {
+            found = exactly(every_lane)?;
         }
-        let mut failing = None;
-        stepper.expand(&ids, &rows, &mut |made, next| {
-            let Some((ids, rows)) = next else {
-                return failing = Some(made.clone());
-            };
-            let control = controls
-                .get_index_of(ids)
-                .unwrap_or_else(|| controls.insert_full(ids.into(), Vec::new()).0);
-            let known = &mut controls[control];
-            if !known
-                .iter()
-                .any(|&other| zone::covers(&nodes[other].rows, rows))
-            {
-                known.retain(|&other| !zone::covers(rows, &nodes[other].rows));
-                known.push(nodes.len());
-                nodes.push(ZoneNode {
-                    control,
-                    rows: rows.into(),
-                    parent: Some((index, made.clone())),
-                });
+    }
+    Ok(match found.has_failed {
+        true => ZoneOutcome::Alarm(found.path),
+        false => ZoneOutcome::Safe {
+            states: found.states,
+            stale: found.stale,
+        },
+    })
+}
+
+/// Whether no order of `fence.sc`s that was tried explains the runs, even where all have one scope.
+pub fn refutes(system: &System, stale: Lanes) -> bool {
+    (system.knowledge.as_ref())
+        .is_some_and(|it| stale & WITHOUT_SC != 0 || it.sc_lanes(false) & !stale == 0)
+}
+
+/// A shortest path on which a warp acts on a stale value in this `lane`, if there is one.
+pub fn path_to_stale(
+    system: &System,
+    resources: ResourceLimits<'_>,
+    lane: Lanes,
+) -> Result<Option<Vec<Move>>, Inconclusive> {
+    let found = explore_exactly(system, resources, Effort::Full, lane, &|stale| stale != 0)?;
+    Ok((found.stale != 0).then_some(found.path))
+}
+
+#[derive(Default)]
+struct Found {
+    states: u64,
+    stale: Lanes,
+    has_failed: bool,
+    /// The moves to where the search ended early, if it kept arrivals apart.
+    path: Vec<Move>,
+    /// Whether the path is there only because outcomes of its moves were joined.
+    is_spurious: bool,
+}
+
+/// Keeps paths apart, and if the path that it finds is spurious, comparisons too.
+fn explore_exactly(
+    system: &System,
+    resources: ResourceLimits<'_>,
+    effort: Effort,
+    lanes: Lanes,
+    is_enough: &dyn Fn(Lanes) -> bool,
+) -> Result<Found, Inconclusive> {
+    let resources = resources.within(Some(MOST_EXACT_STATES));
+    let attempt = |arrivals| {
+        explore(system, resources, (arrivals, effort), lanes, is_enough).map_err(
+            |cause| match cause {
+                Inconclusive::TooManyTimes | Inconclusive::Halted(Halt::Budget) => {
+                    Inconclusive::Undecided
+                }
+                other => other,
+            },
+        )
+    };
+    if system.fabric.protocol.uses.time {
+        let found = attempt(Arrivals::PerPath)?;
+        if !found.is_spurious {
+            return Ok(found);
+        }
+    }
+    attempt(Arrivals::Kept)
+}
+
+/// The worklist algorithm. It ends at the first failure, or once the stale lanes are enough.
+fn explore(
+    system: &System,
+    resources: ResourceLimits<'_>,
+    (arrivals, effort): (Arrivals, Effort),
+    lanes: Lanes,
+    is_enough: &dyn Fn(Lanes) -> bool,
+) -> Result<Found, Inconclusive> {
+    let identity = || vec![Permutation::new(system, system.fabric.warps().collect())];
+    let permutations = every_permutation(system).filter(|_| resources.options.symmetry);
+    let mut stepper = Stepper::new(system, permutations.unwrap_or_else(identity));
+    let mut store = Store::new(arrivals, &stepper.initial(lanes)?);
+    // For each state but the first: the state before it, the move, and the permutation after that.
+    let mut parents: Vec<(u32, Move, usize)> = Vec::new();
+    let (mut found, mut expanded) = (Found::default(), 0_usize);
+    let (mut ids, mut rows, mut facts) = (Vec::new(), Vec::new(), Vec::new());
+    while let Some(number) = store.pop() {
+        if expanded % 64 == 0 {
+            let bytes = store.bytes() + stepper.tables.bytes() + size_of_val(&parents[..]);
+            (resources.poll(store.len() as u64, bytes as u64))
+                .and(resources.check_budget(store.len() as u64))
+                .map_err(Inconclusive::Halted)?;
+            if arrivals != Arrivals::Joined && store.comparisons > effort as u64 {
+                return Err(Inconclusive::Undecided);
             }
-        })?;
-        if failing.is_some() || stepper.has_sharing_conflict(&ids) {
-            let back = std::iter::successors(nodes[index].parent.as_ref(), |(parent, _)| {
-                nodes[*parent].parent.as_ref()
-            });
-            let mut moves: Vec<Move> = failing
-                .into_iter()
-                .chain(back.map(|(_, made)| made.clone()))
-                .collect();
-            moves.reverse();
-            return Ok(ZoneOutcome::Alarm(moves));
         }
-        if nodes.len() >= MOST_EXACT_ZONES {
+        expanded += 1;
+        let stored = store.get(number);
+        stored.ids.clone_into(&mut ids);
+        stored.rows.clone_into(&mut rows);
+        stored.facts.clone_into(&mut facts);
+        if let Some(&stale) = facts.get(usize::from(STALE))
+            && stale & !found.stale != 0
+            && is_guess_confirmed(&stepper, &ids)
+        {
+            found.stale |= stale;
+        }
+        // A lane that is lost would only cause more visits.
+        facts.iter_mut().for_each(|fact| *fact &= !found.stale);
+        let (mut failing, mut outcomes) = (None, Vec::new());
+        let state = SymbolicState {
+            ids: &ids,
+            rows: &rows,
+            facts: &facts,
+        };
+        stepper.expand(state, &mut |made, next| match next {
+            None => failing = Some(made.clone()),
+            Some(next) if arrivals == Arrivals::PerPath => {
+                outcomes::join(&mut outcomes, made, &next)
+            }
+            Some(next) if store.add(&next) && arrivals == Arrivals::Kept => {
+                parents.push((number, made.clone(), next.permutation))
+            }
+            Some(_) => {}
+        })?;
+        for outcome in outcomes {
+            let next = outcome.successor();
+            if store.add(&next) {
+                parents.push((number, outcome.made.clone(), next.permutation));
+            }
+        }
+        found.has_failed = failing.is_some() || stepper.has_sharing_conflict(&ids);
+        if found.has_failed || is_enough(found.stale) {
+            if arrivals != Arrivals::Joined {
+                let steps = steps_to(&parents, number);
+                found.is_spurious = arrivals == Arrivals::PerPath
+                    && !is_feasible(&mut stepper, lanes, &steps, failing.as_ref())?;
+                found.path = unpermuted(&stepper, &steps, failing.as_ref());
+            }
             break;
         }
     }
-    Err(Inconclusive::Undecided)
+    found.states = store.len() as u64;
+    if arrivals != Arrivals::Joined {
+        tracing::debug!(
+            found.states,
+            store.comparisons,
+            steps = found.path.len(),
+            "traced"
+        );
+    }
+    Ok(found)
+}
+
+/// Whether the guessed store is performed, and no write of the old value can come after it. Until then
+/// the run may still be dropped for contradicting its guess.
+fn is_guess_confirmed(stepper: &Stepper<'_>, ids: &[SymbolicId]) -> bool {
+    let system = stepper.tables.system;
+    let has_early_values = system.fabric.protocol.uses.early_values;
+    let will_write_0 = |warp| match stepper.part(system.warp_part(warp), ids) {
+        Part::Warp(warp) => warp.0.iter().any(|it| {
+            system.watches(it.op)
+                && it.op.class.kind.writes()
+                && it.op.value == 0
+                && !it.life.performed
+        }),
+        _ => false,
+    };
+    matches!(
+        stepper.part(system.witness_part(), ids),
+        Part::Witness(Witness::After { .. })
+    ) && !(has_early_values && system.fabric.warps().any(will_write_0))
 }

@@ -1,113 +1,172 @@
-//! Symbolic successors: the post-image of a control state and its zone.
+//! Symbolic successors: the post-image of a control state, its zone and its facts.
+
+use smallvec::SmallVec;
 
 use super::inconclusive::Inconclusive;
-use super::symbolic::{Instance, SymbolicId, SymbolicPath, SymbolicTables, Vars};
-use super::zone::{self, CAPACITY, Rows, TimeOp, Var, Zone};
+use super::state::SymbolicState;
+use super::symbolic::{Instance, MovePath, SymbolicId, SymbolicPath, SymbolicTables, Vars};
+use super::zone::{self, CAPACITY, TimeOp, Var, Zone};
+use crate::model::monitors::knowledge::{Fact, Lanes, TRUE};
 use crate::model::symmetry::Permutation;
-use crate::model::system::{Move, Part, Summary, System};
+use crate::model::system::{ActionKind, Move, Part, PartId, Summary, System};
 
-/// Is called with each move, and unless the move fails, with the control state and zone after it.
-pub type Visitor<'a> = &'a mut dyn FnMut(&Move, Option<(&[SymbolicId], &Rows)>);
-
-pub struct ZoneStepper<'a> {
-    pub symbolic: SymbolicTables<'a>,
-    /// Every permutation but the identity. It is empty in a search without symmetry.
-    permutations: Vec<Permutation>,
-    /// The state being changed: each part with its times in the working zone.
-    parts: Vec<Instance>,
-    ids: Vec<SymbolicId>,
-    other_ids: Vec<SymbolicId>,
-    kept: Vec<Var>,
-    rows: Vec<[u64; 2]>,
+/// The representative of the orbit of a successor.
+pub struct Successor<'a> {
+    pub state: SymbolicState<'a>,
+    /// The hash of the control state.
+    pub hash: u64,
+    /// The number of the permutation that made the successor into this.
+    pub permutation: usize,
 }
 
-impl<'a> ZoneStepper<'a> {
+/// Is called with each move, and unless the move fails, with its successor.
+pub type Visitor<'a> = &'a mut dyn FnMut(&Move, Option<Successor<'_>>);
+
+pub struct Stepper<'a> {
+    pub tables: SymbolicTables<'a>,
+    /// By permutation, where each fact goes.
+    permuted_facts: Vec<Vec<Fact>>,
+    has_times: bool,
+    /// The state that is being expanded, which each move changes and then restores: each part's id,
+    /// and the variables of the working zone that its times stand for.
+    ids: Vec<SymbolicId>,
+    times: Vec<Vars>,
+    /// The parts that the move has changed so far, each with its id before and after.
+    changes: Vec<(PartId, SymbolicId, SymbolicId)>,
+    /// The facts before the move, and after it.
+    facts: Vec<Lanes>,
+    moved_facts: Vec<Lanes>,
+    /// By permutation, the hash of the image of the state before the move, and of that after it.
+    hashes: Vec<u64>,
+    moved_hashes: Vec<u64>,
+    /// Buffers for the representative of a successor.
+    next_ids: Vec<SymbolicId>,
+    next_facts: Vec<Lanes>,
+    next_rows: Vec<[u64; 2]>,
+    kept: Vec<Var>,
+}
+
+impl<'a> Stepper<'a> {
+    /// `permutations` start with the identity.
     pub fn new(system: &'a System, permutations: Vec<Permutation>) -> Self {
-        let (parts, ids, other_ids, kept, rows) = Default::default();
+        let (parts, knowledge) = (system.roles.len(), system.knowledge.as_ref());
+        let facts = vec![0; knowledge.map_or(0, |it| it.facts())];
+        let permuted =
+            |it: &Permutation| knowledge.map_or(Vec::new(), |all| all.permuted(&it.warps));
         Self {
-            symbolic: SymbolicTables::new(system),
-            permutations,
-            parts,
-            ids,
-            other_ids,
-            kept,
-            rows,
+            permuted_facts: permutations.iter().map(permuted).collect(),
+            has_times: system.fabric.protocol.uses.time,
+            ids: vec![0; parts],
+            times: vec![Vars::new(); parts],
+            changes: Vec::new(),
+            moved_facts: facts.clone(),
+            next_facts: facts.clone(),
+            facts,
+            hashes: vec![0; permutations.len()],
+            moved_hashes: vec![0; permutations.len()],
+            next_ids: vec![0; parts],
+            next_rows: Vec::new(),
+            kept: Vec::new(),
+            tables: SymbolicTables::new(system, permutations),
         }
     }
 
-    pub fn initial(&mut self) -> Result<(&[SymbolicId], &Rows), Inconclusive> {
-        let values = self.symbolic.system.initial().into_iter().enumerate();
-        self.parts = values
-            .map(|(part, value)| self.symbolic.intern(part, value))
-            .collect();
-        self.normalise(&Zone::unordered(1))
+    /// The initial state, in which facts are followed in these `lanes`.
+    pub fn initial(&mut self, lanes: Lanes) -> Result<Successor<'_>, Inconclusive> {
+        for (part, value) in self.tables.system.initial().into_iter().enumerate() {
+            let instance = self.tables.intern(part, value);
+            (self.ids[part], self.times[part]) = (instance.id, instance.times);
+        }
+        (self.moved_facts.get_mut(usize::from(TRUE)).into_iter()).for_each(|it| *it = lanes);
+        self.hash_state();
+        self.representative(&Zone::unordered(1))
     }
 
-    fn summary(&self, part: usize, id: SymbolicId) -> Summary {
-        self.symbolic.by_part[part].facts[id as usize].summary
+    pub fn part(&self, part: PartId, ids: &[SymbolicId]) -> &Part {
+        &self.tables.by_part[part].values[ids[part] as usize]
     }
 
     pub fn has_sharing_conflict(&self, ids: &[SymbolicId]) -> bool {
-        let system = self.symbolic.system;
-        system
-            .fabric
-            .controllers()
-            .any(|id| self.summary(id, ids[id]).writable != 0)
-            && system
-                .sharing_conflict(|id| self.summary(id, ids[id]))
-                .is_some()
+        let system = self.tables.system;
+        let summary = |id: PartId| self.tables.by_part[id].infos[ids[id] as usize].summary;
+        (system.fabric.controllers()).any(|id| summary(id).writable != 0)
+            && system.sharing_conflict(summary).is_some()
+    }
+
+    fn hash_state(&mut self) {
+        self.hashes.fill(0);
+        for (part, &id) in self.ids.iter().enumerate() {
+            for (hash, image) in self.hashes.iter_mut().zip(self.tables.images(part, id)) {
+                *hash = hash.wrapping_add(image.hash);
+            }
+        }
     }
 
     pub fn expand(
         &mut self,
-        ids: &[SymbolicId],
-        rows: &Rows,
+        state: SymbolicState<'_>,
         visit: Visitor<'_>,
     ) -> Result<(), Inconclusive> {
+        self.ids.copy_from_slice(state.ids);
+        self.facts.copy_from_slice(state.facts);
+        self.hash_state();
         let (mut summary, mut next) = (Summary::default(), 1);
-        for (part, &id) in ids.iter().enumerate() {
-            let facts = self.symbolic.by_part[part].facts[id as usize];
-            let end = next + facts.time_count as Var;
-            self.parts[part] = Instance {
-                part,
-                id,
-                times: (next..end).collect(),
-            };
-            (summary, next) = (summary.join(facts.summary), end);
+        for (part, &id) in state.ids.iter().enumerate() {
+            let info = self.tables.by_part[part].infos[id as usize];
+            summary = summary.join(info.summary);
+            if self.has_times {
+                self.times[part] = (next..next + info.time_count as Var).collect();
+                next += info.time_count as Var;
+            }
         }
-        let zone = Zone::from_rows(rows);
-        for (index, action) in self.symbolic.system.actions.iter().enumerate() {
-            if !summary.allows(action.kind) || action.is_empty_at(ids[action.source]) {
+        let zone = Zone::from_rows(state.rows);
+        for (index, action) in self.tables.system.actions.iter().enumerate() {
+            let [source, controller] = [action.source, action.controller].map(|it| state.ids[it]);
+            // Every zone already lets the physical clock advance.
+            let is_needless = action.kind == ActionKind::Elapse;
+            if is_needless || !summary.allows(action.kind) || action.is_empty_at(source) {
                 continue;
             }
-            let mut operands = Vars::from_slice(&[0]);
-            operands.extend_from_slice(&self.parts[action.controller].times);
-            if action.source != action.controller {
-                operands.extend_from_slice(&self.parts[action.source].times);
-            }
-            for (made, path) in self
-                .symbolic
-                .moves(index, ids[action.source], ids[action.controller])?
-                .iter()
-            {
-                self.follow(made, path, &zone, operands.clone(), &[], visit)?;
+            let read_too = match action.source == action.controller {
+                true => &[][..],
+                false => &self.times[action.source],
+            };
+            let operands = self.operands(action.controller, read_too);
+            for it in self.tables.moves(index, source, controller)?.iter() {
+                self.follow(it, &it.path, &zone, &operands, &[], visit)?;
             }
         }
         Ok(())
     }
 
+    /// The operands of a path that reads a part, and then something with these times.
+    #[inline]
+    fn operands(&self, part: PartId, more: &[Var]) -> Vars {
+        let mut operands = Vars::new();
+        if self.has_times {
+            operands.push(0);
+            operands.extend_from_slice(&self.times[part]);
+            operands.extend_from_slice(more);
+        }
+        operands
+    }
+
     /// Takes one path if the zone allows it, then gives its inputs and those that are `pending` to
     /// their parts.
+    #[inline]
     fn follow(
         &mut self,
-        made: &Move,
+        move_path: &MovePath,
         path: &SymbolicPath,
         zone: &Zone,
-        mut operands: Vars,
+        operands: &[Var],
         pending: &[Instance],
         visit: Visitor<'_>,
     ) -> Result<(), Inconclusive> {
-        let mut changed: Option<Zone> = None;
+        if path.ops.is_empty() {
+            return self.write(move_path, path, zone, operands, pending, visit);
+        }
+        let (mut changed, mut operands) = (None::<Zone>, Vars::from_slice(operands));
         for &op in &path.ops {
             match op {
                 TimeOp::Assume(a, b, strictly) => {
@@ -115,131 +174,183 @@ impl<'a> ZoneStepper<'a> {
                     let current = changed.as_ref().unwrap_or(zone);
                     if current.knows(b, a, !strictly) {
                         return Ok(());
-                    }
-                    if !current.knows(a, b, strictly) {
+                    } else if !current.knows(a, b, strictly) {
                         changed.get_or_insert(*zone).assume(a, b, strictly);
                     }
                 }
                 TimeOp::Later(time, by_one) => {
-                    let new = changed
-                        .get_or_insert(*zone)
-                        .later(operands[usize::from(time)], by_one);
+                    let new =
+                        (changed.get_or_insert(*zone)).later(operands[usize::from(time)], by_one);
                     operands.push(new.ok_or(Inconclusive::TooManyTimes)?);
                 }
             }
         }
         let zone = changed.as_ref().unwrap_or(zone);
-        let Some(written) = &path.result else {
-            visit(made, None);
+        self.write(move_path, path, zone, &operands, pending, visit)
+    }
+
+    /// The rest of [`Self::follow`], once the comparisons of the path are in the zone.
+    fn write(
+        &mut self,
+        move_path: &MovePath,
+        path: &SymbolicPath,
+        zone: &Zone,
+        operands: &[Var],
+        pending: &[Instance],
+        visit: Visitor<'_>,
+    ) -> Result<(), Inconclusive> {
+        let Some(writes) = &path.result else {
+            visit(&move_path.made, None);
             return Ok(());
         };
-        let resolve = |instance: &Instance| Instance {
-            times: instance
-                .times
-                .iter()
-                .map(|&time| operands[usize::from(time)])
-                .collect(),
-            ..*instance
-        };
-        let mut replaced: smallvec::SmallVec<[Instance; 2]> =
-            written.parts.iter().map(resolve).collect();
-        replaced
-            .iter_mut()
-            .for_each(|instance| std::mem::swap(&mut self.parts[instance.part], instance));
-        let own: smallvec::SmallVec<[Instance; 4]> =
-            written.input_lists.iter().map(resolve).collect();
-        match if own.is_empty() { pending } else { &own } {
-            [] => visit(made, Some(self.normalise(zone)?)),
-            [input_list, rest @ ..] => {
-                let Instance {
-                    part,
-                    id,
-                    ref times,
-                } = self.parts[input_list.part];
-                let operands: Vars = [0]
-                    .iter()
-                    .chain(times)
-                    .chain(&input_list.times)
-                    .copied()
-                    .collect();
-                for path in self.symbolic.apply_input(part, id, input_list)?.iter() {
-                    self.follow(made, path, zone, operands.clone(), rest, visit)?;
-                }
+        let resolve = |times: &Vars| times.iter().map(|&it| operands[usize::from(it)]).collect();
+        let (so_far, mut old_times) = (self.changes.len(), SmallVec::<[Vars; 2]>::new());
+        for &Instance {
+            part,
+            id,
+            ref times,
+        } in &writes.parts
+        {
+            let old = std::mem::replace(&mut self.ids[part], id);
+            self.changes.extend((old != id).then_some((part, old, id)));
+            if self.has_times {
+                old_times.push(std::mem::replace(&mut self.times[part], resolve(times)));
             }
         }
-        replaced
-            .iter_mut()
-            .for_each(|instance| std::mem::swap(&mut self.parts[instance.part], instance));
+        let resolved: SmallVec<[Instance; 4]>;
+        let inputs = match &writes.input_lists[..] {
+            [] => pending,
+            own if !self.has_times => own,
+            own => {
+                let instance = |it: &Instance| Instance {
+                    times: resolve(&it.times),
+                    ..*it
+                };
+                resolved = own.iter().map(instance).collect();
+                &resolved
+            }
+        };
+        if let [list, rest @ ..] = inputs {
+            let operands = self.operands(list.part, &list.times);
+            for path in self.tables.apply_input(self.ids[list.part], list)?.iter() {
+                self.follow(move_path, path, zone, &operands, rest, visit)?;
+            }
+        } else {
+            self.finish_move(move_path, zone, visit)?;
+        }
+        for (part, old, _) in self.changes.drain(so_far..).rev() {
+            self.ids[part] = old;
+        }
+        for (written, old) in writes.parts.iter().zip(old_times).rev() {
+            self.times[written.part] = old;
+        }
         Ok(())
     }
 
-    /// Normalises the working state: it is permuted to its least control state, keeps only the
-    /// times that it holds, and has its clocks free to jump.
-    fn normalise(&mut self, zone: &Zone) -> Result<(&[SymbolicId], &Rows), Inconclusive> {
-        self.ids.clear();
-        self.ids
-            .extend(self.parts.iter().map(|instance| instance.id));
-        self.other_ids.resize(self.ids.len(), 0);
-        let mut best = None;
-        for permutation in self.permutations.iter().enumerate() {
-            for instance in &self.parts {
-                let permuted = self
-                    .symbolic
-                    .permuted(permutation, instance.part, instance.id);
-                self.other_ids[permuted.part] = permuted.id;
+    fn finish_move(
+        &mut self,
+        move_path: &MovePath,
+        zone: &Zone,
+        visit: Visitor<'_>,
+    ) -> Result<(), Inconclusive> {
+        self.moved_facts.copy_from_slice(&self.facts);
+        (move_path.flows.iter()).for_each(|flow| flow.apply(&mut self.moved_facts));
+        if self.has_times || !self.changes.is_empty() || self.moved_facts != self.facts {
+            visit(&move_path.made, Some(self.representative(zone)?));
+        }
+        Ok(())
+    }
+
+    /// The image of the working state that has the least hash.
+    fn representative(&mut self, zone: &Zone) -> Result<Successor<'_>, Inconclusive> {
+        self.moved_hashes.copy_from_slice(&self.hashes);
+        for &(part, old, new) in &self.changes {
+            for (hash, image) in self
+                .moved_hashes
+                .iter_mut()
+                .zip(self.tables.images(part, old))
+            {
+                *hash = hash.wrapping_sub(image.hash);
             }
-            if self.other_ids < self.ids {
-                std::mem::swap(&mut self.ids, &mut self.other_ids);
-                best = Some(permutation);
+            for (hash, image) in self
+                .moved_hashes
+                .iter_mut()
+                .zip(self.tables.images(part, new))
+            {
+                *hash = hash.wrapping_add(image.hash);
             }
         }
-        let mut starts = smallvec::SmallVec::<[usize; 32]>::new();
-        let mut count = 1;
-        for (table, &id) in self.symbolic.by_part.iter().zip(&self.ids) {
+        let hashes = self.moved_hashes.iter().copied().zip(0..);
+        let (hash, best) = hashes.min().expect("the identity is a permutation");
+        let (tables, count) = (&self.tables, self.hashes.len());
+        if best == 0 {
+            self.next_ids.copy_from_slice(&self.ids);
+            self.next_facts.copy_from_slice(&self.moved_facts);
+        } else {
+            let parts = tables.permutations[best].parts.iter().zip(&tables.by_part);
+            for ((&to, table), &id) in parts.zip(&self.ids) {
+                self.next_ids[to] = table.images[id as usize * count + best].id;
+            }
+            for (&to, &lanes) in self.permuted_facts[best].iter().zip(&self.moved_facts) {
+                self.next_facts[usize::from(to)] = lanes;
+            }
+        }
+        if self.has_times {
+            self.project(zone, best)?;
+        }
+        let state = SymbolicState {
+            ids: &self.next_ids,
+            rows: &self.next_rows,
+            facts: &self.next_facts,
+        };
+        Ok(Successor {
+            state,
+            hash,
+            permutation: best,
+        })
+    }
+
+    /// Makes the zone of the representative, which keeps only the times that the state holds, and in
+    /// which the clocks are free to jump.
+    fn project(&mut self, zone: &Zone, permutation: usize) -> Result<(), Inconclusive> {
+        let (tables, mut starts, mut count) = (&self.tables, SmallVec::<[usize; 48]>::new(), 1);
+        for (table, &id) in tables.by_part.iter().zip(&self.next_ids) {
             starts.push(count);
-            count += table.facts[id as usize].time_count;
+            count += table.infos[id as usize].time_count;
         }
         if count > CAPACITY {
             return Err(Inconclusive::TooManyTimes);
         }
         self.kept.resize(count, 0);
-        for instance in self
-            .parts
-            .iter()
-            .filter(|instance| !instance.times.is_empty())
-        {
-            let Some(permutation) = best else {
-                self.kept[starts[instance.part]..][..instance.times.len()]
-                    .copy_from_slice(&instance.times);
-                continue;
-            };
-            let permuted = self
-                .symbolic
-                .permuted(permutation, instance.part, instance.id);
-            for (kept, &time) in self.kept[starts[permuted.part]..]
+        for (part, times) in self.times.iter().enumerate().filter(|it| !it.1.is_empty()) {
+            let image = self.ids[part] as usize * self.hashes.len() + permutation;
+            let kept = &mut self.kept[starts[tables.permutations[permutation].parts[part]]..];
+            for (kept, &time) in kept
                 .iter_mut()
-                .zip(&permuted.times)
+                .zip(&tables.by_part[part].image_times[image])
             {
-                *kept = instance.times[usize::from(time) - 1];
+                *kept = times[usize::from(time) - 1];
             }
         }
-        zone.project(&self.kept, &mut self.rows);
-        let system = self.symbolic.system;
-        for clock in &system.clocks {
-            let id = clock.controller;
-            if let Part::Controller(controller) =
-                &self.symbolic.by_part[id].values[self.ids[id] as usize]
-                && clock
-                    .held_by
-                    .is_none_or(|warp| !self.summary(warp, self.ids[warp]).unfinished)
-            {
-                let number =
-                    system
-                        .fabric
-                        .variable(id, controller, clock.variable, clock.warp.unwrap_or(0));
-                zone::free_upwards(&mut self.rows, starts[id] + number as usize - 1);
+        zone.project(&self.kept, &mut self.next_rows);
+        let part = |part: PartId| &tables.by_part[part].values[self.next_ids[part] as usize];
+        for clock in (tables.system.clocks.iter()).filter(|it| tables.system.may_jump(it, part)) {
+            let (id, warp) = (clock.controller, clock.warp.unwrap_or(0));
+            if let Some(controller) = part(id).controller() {
+                let number = tables
+                    .system
+                    .fabric
+                    .variable(id, controller, clock.variable, warp);
+                zone::free_upwards(&mut self.next_rows, 1 << (starts[id] + number as usize - 1));
             }
         }
-        Ok((&self.ids, &self.rows))
+        let fabric = &tables.system.fabric;
+        if fabric.protocol.uses.now {
+            let copies_of_now = fabric.controllers().filter_map(|id| {
+                Some(1 << (starts[id] + fabric.now(id, part(id).controller()?) as usize - 1))
+            });
+            zone::free_upwards(&mut self.next_rows, copies_of_now.sum());
+        }
+        Ok(())
     }
 }

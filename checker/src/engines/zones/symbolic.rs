@@ -4,11 +4,12 @@
 //! A part is interned with its times numbered from 1 in the order of visiting. A path's operands
 //! are 0 for the constant, then the times of the values that it reads, then those that it makes.
 
+use std::hash::BuildHasher;
 use std::rc::Rc;
 
 use cohesim_protocols::Word;
-use foldhash::HashMap;
 use foldhash::fast::RandomState;
+use foldhash::quality::FixedState;
 use indexmap::IndexSet;
 use itertools::Itertools;
 use smallvec::SmallVec;
@@ -17,6 +18,7 @@ use super::inconclusive::Inconclusive;
 use super::zone::{CAPACITY, TimeOp, Var, Zone};
 use crate::engines::memo::Memo;
 use crate::model::fabric::{Stop, Times};
+use crate::model::monitors::knowledge::Flow;
 use crate::model::symmetry::Permutation;
 use crate::model::system::{Change, Input, Move, Part, PartId, Summary, System};
 
@@ -24,7 +26,6 @@ use crate::model::system::{Change, Input, Move, Part, PartId, Summary, System};
 const MOST_PATHS: usize = 4096;
 
 pub type SymbolicId = u32;
-pub type MovePaths = Rc<[(Move, SymbolicPath)]>;
 pub type Vars = SmallVec<[Var; 16]>;
 
 /// An interned value of a part, or list of inputs for it, with the variables that its times stand
@@ -43,6 +44,13 @@ pub struct SymbolicPath {
     pub result: Option<Writes>,
 }
 
+/// One way for a move to go.
+pub struct MovePath {
+    pub made: Move,
+    pub flows: Vec<Flow>,
+    pub path: SymbolicPath,
+}
+
 #[derive(Default)]
 pub struct Writes {
     pub parts: SmallVec<[Instance; 2]>,
@@ -51,31 +59,46 @@ pub struct Writes {
 
 /// What is known of an interned value.
 #[derive(Clone, Copy)]
-pub struct Facts {
+pub struct ValueInfo {
     pub time_count: usize,
     pub summary: Summary,
+}
+
+/// What a permutation makes of a value.
+#[derive(Clone, Copy, Default)]
+pub struct Image {
+    /// Its Zobrist hash, which is never 0. A state's hash is the sum of those of its values.
+    pub hash: u64,
+    pub id: SymbolicId,
 }
 
 #[derive(Default)]
 pub struct SymbolicPart {
     pub values: IndexSet<Part, RandomState>,
     /// By id.
-    pub facts: Vec<Facts>,
+    pub infos: Vec<ValueInfo>,
+    /// By id and then by permutation, for the ids whose images have been asked for.
+    pub images: Vec<Image>,
+    /// For each image, the original's number for each of its times.
+    pub image_times: Vec<Vars>,
     input_lists: IndexSet<Vec<Input>, RandomState>,
 }
 
 pub struct SymbolicTables<'a> {
     pub system: &'a System,
     pub by_part: Vec<SymbolicPart>,
-    moves: HashMap<(usize, SymbolicId, SymbolicId), MovePaths>,
-    applied: HashMap<(PartId, SymbolicId, SymbolicId), Rc<[SymbolicPath]>>,
-    /// For each part, an index into `permuted_values` by permutation and id.
-    permuted_indices: Vec<Memo<u32>>,
-    permuted_values: Vec<Instance>,
+    /// The symmetries of the system, the identity first.
+    pub permutations: Vec<Permutation>,
+    /// For each action, an index into `move_paths` by the ids of its source and its controller.
+    move_indices: Vec<Memo<u32>>,
+    move_paths: Vec<Rc<[MovePath]>>,
+    /// For each part, an index into `input_paths` by the ids of a list of inputs and of a value.
+    input_indices: Vec<Memo<u32>>,
+    input_paths: Vec<Rc<[SymbolicPath]>>,
 }
 
 impl<'a> SymbolicTables<'a> {
-    pub fn new(system: &'a System) -> Self {
+    pub fn new(system: &'a System, permutations: Vec<Permutation>) -> Self {
         let by_part = system
             .roles
             .iter()
@@ -84,10 +107,11 @@ impl<'a> SymbolicTables<'a> {
         Self {
             system,
             by_part,
-            moves: HashMap::default(),
-            applied: HashMap::default(),
-            permuted_indices: system.roles.iter().map(|_| Memo::default()).collect(),
-            permuted_values: Vec::new(),
+            permutations,
+            move_indices: system.actions.iter().map(|_| Memo::default()).collect(),
+            move_paths: Vec::new(),
+            input_indices: system.roles.iter().map(|_| Memo::default()).collect(),
+            input_paths: Vec::new(),
         }
     }
 
@@ -98,7 +122,7 @@ impl<'a> SymbolicTables<'a> {
         let table = &mut self.by_part[part];
         let (id, is_new) = table.values.insert_full(value);
         if is_new {
-            table.facts.push(Facts {
+            table.infos.push(ValueInfo {
                 time_count: times.len(),
                 summary: self.system.summary(part, &table.values[id]),
             });
@@ -116,20 +140,32 @@ impl<'a> SymbolicTables<'a> {
         let mut value = table.values[id as usize].clone();
         self.system
             .visit_times(part, &mut value, &mut |time| *time += before as Word);
-        (value, before + table.facts[id as usize].time_count)
+        (value, before + table.infos[id as usize].time_count)
     }
 
     /// The paths of an action. They read the controller, and then the source if that is another
     /// part.
+    #[inline]
     pub fn moves(
+        &mut self,
+        action: usize,
+        source: SymbolicId,
+        controller: SymbolicId,
+    ) -> Result<Rc<[MovePath]>, Inconclusive> {
+        let index = match self.move_indices[action].get(source, controller) {
+            Some(index) => index,
+            None => self.fill_moves(action, source, controller)?,
+        };
+        Ok(Rc::clone(&self.move_paths[index as usize]))
+    }
+
+    #[cold]
+    fn fill_moves(
         &mut self,
         action_index: usize,
         source: SymbolicId,
         controller: SymbolicId,
-    ) -> Result<MovePaths, Inconclusive> {
-        if let Some(known) = self.moves.get(&(action_index, source, controller)) {
-            return Ok(Rc::clone(known));
-        }
+    ) -> Result<u32, Inconclusive> {
         let (system, action) = (self.system, self.system.actions[action_index]);
         let (before, count) = self.instantiate(action.controller, controller, 0);
         let (enabling, count) = self.instantiate(
@@ -159,14 +195,17 @@ impl<'a> SymbolicTables<'a> {
                         Some(self.written(action.controller, action.source, change))
                     }
                 };
-                paths.push((made.clone(), SymbolicPath { ops, result }));
+                paths.push(MovePath {
+                    flows: system.flows(&made, &stepped.response),
+                    made: made.clone(),
+                    path: SymbolicPath { ops, result },
+                });
             }
         }
-        Ok(Rc::clone(
-            self.moves
-                .entry((action_index, source, controller))
-                .or_insert(paths.into()),
-        ))
+        let index = self.move_paths.len() as u32;
+        self.move_paths.push(paths.into());
+        self.move_indices[action_index].insert(source, controller, index);
+        Ok(index)
     }
 
     fn written(&mut self, controller: PartId, source: PartId, change: Change) -> Writes {
@@ -194,15 +233,26 @@ impl<'a> SymbolicTables<'a> {
     }
 
     /// The paths on which a part takes a list of inputs. They read the part, and then the inputs.
+    #[inline]
     pub fn apply_input(
+        &mut self,
+        id: SymbolicId,
+        input_list: &Instance,
+    ) -> Result<Rc<[SymbolicPath]>, Inconclusive> {
+        let index = match self.input_indices[input_list.part].get(input_list.id, id) {
+            Some(index) => index,
+            None => self.fill_inputs(input_list.part, id, input_list)?,
+        };
+        Ok(Rc::clone(&self.input_paths[index as usize]))
+    }
+
+    #[cold]
+    fn fill_inputs(
         &mut self,
         part: PartId,
         id: SymbolicId,
         input_list: &Instance,
-    ) -> Result<Rc<[SymbolicPath]>, Inconclusive> {
-        if let Some(known) = self.applied.get(&(part, id, input_list.id)) {
-            return Ok(Rc::clone(known));
-        }
+    ) -> Result<u32, Inconclusive> {
         let system = self.system;
         let (before, count) = self.instantiate(part, id, 0);
         let mut inputs = self.by_part[part].input_lists[input_list.id as usize].clone();
@@ -232,46 +282,52 @@ impl<'a> SymbolicTables<'a> {
                     })
                 }
             });
-        let paths = paths.collect();
-        Ok(Rc::clone(
-            self.applied
-                .entry((part, id, input_list.id))
-                .or_insert(paths),
-        ))
+        let (paths, index) = (paths.collect(), self.input_paths.len() as u32);
+        self.input_paths.push(paths);
+        self.input_indices[part].insert(input_list.id, id, index);
+        Ok(index)
     }
 
-    /// A value under the permutation with this number. Its times are numbered as in the original.
+    /// The images of a value, by permutation.
     #[inline]
-    pub fn permuted(
-        &mut self,
-        (number, permutation): (usize, &Permutation),
-        part: PartId,
-        id: SymbolicId,
-    ) -> &Instance {
-        let known = self.permuted_indices[part].get(number as u32, id);
-        let index = known.unwrap_or_else(|| self.fill_permuted((number, permutation), part, id));
-        &self.permuted_values[index as usize]
+    pub fn images(&mut self, part: PartId, id: SymbolicId) -> &[Image] {
+        let count = self.permutations.len();
+        let first = id as usize * count;
+        if (self.by_part[part].images.get(first)).is_none_or(|image| image.hash == 0) {
+            self.fill_images(part, id);
+        }
+        &self.by_part[part].images[first..first + count]
     }
 
     #[cold]
-    fn fill_permuted(
-        &mut self,
-        (number, permutation): (usize, &Permutation),
-        part: PartId,
-        id: SymbolicId,
-    ) -> u32 {
-        let value = permutation.part(self.system, part, &self.by_part[part].values[id as usize]);
-        let (permuted, index) = (
-            self.intern(permutation.parts[part], value),
-            self.permuted_values.len() as u32,
-        );
-        self.permuted_indices[part].insert(number as u32, id, index);
-        self.permuted_values.push(permuted);
-        index
+    fn fill_images(&mut self, part: PartId, id: SymbolicId) {
+        let count = self.permutations.len();
+        let table = &mut self.by_part[part];
+        let length = table.images.len().max((id as usize + 1) * count);
+        table.images.resize(length, Image::default());
+        table.image_times.resize(length, Vars::new());
+        for number in 0..count {
+            let (permutation, value) = (
+                &self.permutations[number],
+                &self.by_part[part].values[id as usize],
+            );
+            let image = self.intern(
+                permutation.parts[part],
+                permutation.part(self.system, part, value),
+            );
+            let (table, index) = (&mut self.by_part[part], id as usize * count + number);
+            table.images[index] = Image {
+                hash: FixedState::default().hash_one((image.part, image.id)) | 1,
+                id: image.id,
+            };
+            table.image_times[index] = image.times;
+        }
     }
 
+    /// An estimate of the memory in use, which takes each entry at a typical size.
     pub fn bytes(&self) -> usize {
-        2000 * self.moves.len() + 400 * self.applied.len() + 100 * self.permuted_values.len()
+        let images: usize = self.by_part.iter().map(|it| it.images.len()).sum();
+        2000 * self.move_paths.len() + 400 * self.input_paths.len() + 100 * images
     }
 }
 

@@ -119,9 +119,14 @@ impl Zone {
     }
 }
 
-/// Lets a time rise by any amount: all that is above it is forgotten.
-pub fn free_upwards(rows: &mut Rows, var: usize) {
-    rows[var] = [1 << var, 0];
+/// Lets a set of equal times rise together by any amount: all that is above them is forgotten.
+pub fn free_upwards(rows: &mut Rows, set: u64) {
+    members(set).for_each(|var| rows[var] = [set, 0]);
+}
+
+/// Widens a zone to the convex hull of it and another.
+pub fn join(rows: &mut Rows, other: &Rows) {
+    (rows.as_flattened_mut().iter_mut().zip(other.as_flattened())).for_each(|(a, b)| *a &= b);
 }
 
 /// Whether every run that `narrow` allows, `wide` allows too.
@@ -168,7 +173,7 @@ mod tests {
                     let mut rows = Vec::new();
                     zone.project(&kept, &mut rows);
                     values = kept.iter().map(|&var| values[usize::from(var)]).collect();
-                    free_upwards(&mut rows, kept.len() - 1);
+                    free_upwards(&mut rows, 1 << (kept.len() - 1));
                     values[kept.len() - 1] += by - 1;
                     zone = Zone::from_rows(&rows);
                 }

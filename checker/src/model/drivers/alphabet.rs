@@ -1,7 +1,9 @@
 //! The operations that a warp may issue, without those that the protocol cannot tell from others.
 
+use std::ops::Range;
+
 use cohesim_protocols::ir::Trigger;
-use cohesim_protocols::{Issue, OpClass, OpKind, Protocol, Shape};
+use cohesim_protocols::{Issue, OpClass, OpKind, Order, Protocol, Scope, Shape};
 use itertools::Itertools;
 
 use crate::model::fabric::Op;
@@ -15,20 +17,46 @@ pub fn reaching_l1(protocol: &Protocol) -> Vec<OpClass> {
         .collect()
 }
 
-/// With `collapse`, the first of `classes` stands for all that are like it.
+/// Whether the handlers treat two classes alike.
+pub fn are_alike(protocol: &Protocol, a: OpClass, b: OpClass) -> bool {
+    a.kind == b.kind
+        && (protocol.uses.op_tests.iter()).all(|test| test.contains(a) == test.contains(b))
+}
+
+/// The strongest classes of each group that the handlers treat alike. A monitor of causality needs no
+/// others, since it only asks more of a stronger operation.
+pub fn strongest(protocol: &Protocol) -> Vec<OpClass> {
+    let strength = |it: OpClass| {
+        let (order, scope) = (it.order, it.scope);
+        let orders = [
+            order != Order::Weak,
+            order.acquires(),
+            order.releases(),
+            order == Order::Sc,
+        ];
+        orders
+            .into_iter()
+            .chain([scope >= Scope::Gpu, scope == Scope::Sys])
+    };
+    let covers = |strong: OpClass, weak: OpClass| {
+        are_alike(protocol, strong, weak)
+            && strength(strong).zip(strength(weak)).all(|(a, b)| a >= b)
+    };
+    let classes = reaching_l1(protocol);
+    let is_maximal = |&class: &OpClass| !classes.iter().any(|&it| it != class && covers(it, class));
+    classes.iter().copied().filter(is_maximal).collect()
+}
+
+/// The operations of some classes, as warp 0's. With `collapse`, one word stands for all that are like it.
 pub fn operations(
     protocol: &Protocol,
     shape: Shape,
     classes: Vec<OpClass>,
-    watched_lines: usize,
+    watched_lines: Range<usize>,
     collapse: bool,
 ) -> Vec<Op> {
     let mut ops = Vec::new();
-    for class in if collapse {
-        distinct(protocol, classes)
-    } else {
-        classes
-    } {
+    for class in classes {
         let blank = Op {
             warp: 0,
             class,
@@ -42,7 +70,7 @@ pub fn operations(
             continue;
         }
         for line in 0..shape.lines {
-            let watched = line < watched_lines;
+            let watched = watched_lines.contains(&line);
             for words in masks(
                 protocol,
                 shape.words,
@@ -63,8 +91,11 @@ pub fn operations(
     ops
 }
 
-/// One class of each group that the handlers treat alike.
-fn distinct(protocol: &Protocol, classes: Vec<OpClass>) -> Vec<OpClass> {
+/// With `collapse`, the first of each group of `classes` that the handlers treat alike; otherwise all.
+pub fn distinct(protocol: &Protocol, classes: Vec<OpClass>, collapse: bool) -> Vec<OpClass> {
+    if !collapse {
+        return classes;
+    }
     let answers = |class: OpClass| -> Vec<bool> {
         protocol
             .uses
@@ -106,7 +137,7 @@ fn masks(protocol: &Protocol, words: usize, may_disturb_watched: bool, collapse:
     }
     let distinct = match protocol.issue {
         Issue::InOrder => 1 + usize::from(may_disturb_watched),
-        _ => words,
+        Issue::StoreBuffer | Issue::Relaxed => words,
     };
     (0..distinct.min(words)).map(|word| 1 << word).collect()
 }

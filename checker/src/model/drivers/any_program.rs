@@ -6,11 +6,42 @@ use cohesim_protocols::{Issue, OpKind, Word};
 
 use super::lifecycle::Lifecycle;
 use crate::model::fabric::{Op, Times};
-use crate::model::monitors::witness::Order;
 use crate::report::{Failure, Kind};
 
 /// How many operations a warp may have unfinished. Two show every way for one to pass another.
 pub const OVERLAP: usize = 2;
+
+/// The order in which a warp's own accesses must take effect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ProgramOrder {
+    /// Any order.
+    Unchecked,
+    /// Each is performed after the earlier ones.
+    Physical,
+    /// Each is performed between the warp's clock at its issue and at its completion.
+    Logical,
+    /// Each is performed before it completes, and no load while the buffer holds a performed store.
+    StoreBuffer,
+}
+
+/// What a system lets its warps do, and holds them to.
+#[derive(Clone, Copy)]
+pub struct WarpRules {
+    pub issue: Issue,
+    pub order: ProgramOrder,
+    /// Whether one instruction may touch several lines. Its accesses overlap under every rule of issue.
+    pub has_wide_instructions: bool,
+    /// Whether a store may complete before it is performed.
+    pub may_post_stores: bool,
+}
+
+impl WarpRules {
+    /// Whether `later` may be a part of the same instruction as the outstanding `earlier`.
+    fn may_be_siblings(self, earlier: &Outstanding, later: Op) -> bool {
+        (self.has_wide_instructions && !earlier.life.completed)
+            && (earlier.op.class == later.class && earlier.op.line != later.line)
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Outstanding {
@@ -25,14 +56,17 @@ pub struct Outstanding {
 pub struct Warp(pub Vec<Outstanding>);
 
 impl Warp {
-    pub fn may_issue(&self, issue: Issue, op: Op) -> bool {
+    pub fn may_issue(&self, rules: WarpRules, op: Op) -> bool {
+        let issue = rules.issue;
         let may_overlap = |other: Op| {
             let share_a_word = other.line == op.line && other.words & op.words != 0;
             // A buffered store reaches the L1 after loads that follow it in the program.
             issue.overlaps(other.class.kind, op.class.kind, share_a_word)
                 || issue.overlaps(op.class.kind, other.class.kind, share_a_word)
         };
-        self.0.len() < OVERLAP && (self.0.iter()).all(|it| it.life.completed || may_overlap(it.op))
+        self.0.len() < OVERLAP
+            && (self.0.iter())
+                .all(|it| it.life.completed || may_overlap(it.op) || rules.may_be_siblings(it, op))
     }
 
     pub fn issue(&mut self, op: Op, clock: Word) {
@@ -49,17 +83,18 @@ impl Warp {
         &mut self,
         op: Op,
         at: Word,
-        order: Order,
+        rules: WarpRules,
         times: &mut dyn Times,
     ) -> Result<(), Failure> {
         let (kind, name) = (op.class.kind, op.class.kind.name());
         let Some(index) = (self.0.iter()).position(|it| it.op == op && !it.life.performed) else {
             return { Lifecycle::RETIRED }.perform(kind);
         };
-        let is_overtaken = |earlier: &&Outstanding| match order {
-            Order::Physical => !earlier.life.performed,
-            Order::Logical => true,
-            Order::Unchecked => false,
+        let is_overtaken = |earlier: &&Outstanding| match rules.order {
+            _ if rules.may_be_siblings(earlier, op) => false,
+            ProgramOrder::Physical => !earlier.life.performed,
+            ProgramOrder::Logical => true,
+            ProgramOrder::Unchecked | ProgramOrder::StoreBuffer => false,
         };
         if let Some(earlier) = self.0[..index].iter().find(is_overtaken) {
             let earlier = earlier.op.class.kind.name();
@@ -67,8 +102,15 @@ impl Warp {
                 format!("the {name} is performed while its warp's earlier {earlier} is unfinished");
             return Err(Failure::new(Kind::Consistency, message));
         }
+        let is_buffered = |it: &Outstanding| it.op.class.kind == OpKind::Store && it.life.performed;
+        if (rules.order, kind) == (ProgramOrder::StoreBuffer, OpKind::Load)
+            && self.0.iter().any(is_buffered)
+        {
+            let message = "the load is performed while a store that others can already overwrite is still in its warp's store buffer, where a later load may read it";
+            return Err(Failure::new(Kind::Consistency, message));
+        }
         let entry = &mut self.0[index];
-        if order == Order::Logical {
+        if rules.order == ProgramOrder::Logical {
             if !times.not_after(entry.time, at) {
                 let message = format!(
                     "the {name} is performed at time {at}, but its warp had already reached {}",
@@ -87,15 +129,19 @@ impl Warp {
         &mut self,
         op: Op,
         clock: Word,
-        order: Order,
+        rules: WarpRules,
         times: &mut dyn Times,
     ) -> Result<(), Failure> {
-        let (kind, may_post_stores) = (op.class.kind, order != Order::Logical);
+        let kind = op.class.kind;
         let Some(entry) = (self.0.iter_mut()).find(|it| it.op == op && !it.life.completed) else {
-            return { Lifecycle::RETIRED }.complete(kind, may_post_stores);
+            return { Lifecycle::RETIRED }.complete(kind, rules.may_post_stores);
         };
-        entry.life.complete(kind, may_post_stores)?;
-        if order == Order::Logical && !times.not_after(entry.time, clock) {
+        entry.life.complete(kind, rules.may_post_stores)?;
+        if rules.order == ProgramOrder::StoreBuffer && !entry.life.performed {
+            let message = "the store leaves its warp's store buffer before it is performed";
+            return Err(Failure::new(Kind::Consistency, message));
+        }
+        if rules.order == ProgramOrder::Logical && !times.not_after(entry.time, clock) {
             let message = format!(
                 "the {} took place at time {}, but completes with its warp's clock at {clock}, so the warp's next access can come before it",
                 kind.name(),

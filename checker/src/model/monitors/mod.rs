@@ -1,4 +1,6 @@
 //! Safety monitors: parts of a state that watch the accesses, and change nothing in the protocol.
 
+pub mod ghost_clocks;
 pub mod history;
+pub mod knowledge;
 pub mod witness;

@@ -16,6 +16,8 @@ pub enum Order {
     Physical,
     /// The order of their `at` times, with ties in physical order.
     Logical,
+    /// Causality, which [`knowledge`](super::knowledge) watches. Here only atomics are checked.
+    Causal,
     /// None, apart from kernel boundaries.
     Unchecked,
 }
@@ -78,8 +80,16 @@ impl Witness {
         } = access;
         wrote.map_or(Ok(()), |value| self.admits(line, value))?;
         if let Some(value) = read {
-            self.check_read(line, value, at, order, times)
-                .map_err(Stop::Failed)?;
+            // An atomic reads the write just before its own, whatever a load may do.
+            let is_atomic = order == Order::Causal && wrote.is_some();
+            self.check_read(
+                line,
+                value,
+                at,
+                if is_atomic { Order::Physical } else { order },
+                times,
+            )
+            .map_err(Stop::Failed)?;
         }
         let Self::Before(latest) = self else {
             return Ok(());

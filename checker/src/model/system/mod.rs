@@ -6,28 +6,33 @@
 
 mod actions;
 mod boundary;
+mod build;
 mod moves;
 mod parts;
 mod plain;
 mod stored;
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use cohesim_protocols::ir::{Promise, Trigger, VariableId};
-use cohesim_protocols::{ControllerId, Issue, OpClass, Protocol, Scope, Shape};
+use cohesim_protocols::ir::VariableId;
+use cohesim_protocols::{ControllerId, OpClass, Scope, Shape};
 
 pub use actions::{Action, ActionKind, Summary};
+pub use build::{Monitor, lines_to_watch};
 pub use moves::{Change, Move};
 pub use parts::{Input, Part, PartId, Role};
 pub use plain::{State, Step, deadlock};
 pub use stored::Stored;
 
-use crate::model::drivers::alphabet;
+use crate::model::drivers::any_program::WarpRules;
 use crate::model::drivers::given_program::GivenProgram;
 use crate::model::fabric::{Concrete, Fabric, Op, Packet, line_name};
+use crate::model::monitors::ghost_clocks::GhostRules;
+use crate::model::monitors::knowledge::Knowledge;
 use crate::model::monitors::witness::Order;
-use crate::report::{CheckError, Failure, Kind};
-use crate::settings::Options;
+use crate::report::{Failure, Kind};
+use crate::settings::Configuration;
 use boundary::Stage;
 
 /// A clock that accesses to other lines may raise.
@@ -37,7 +42,7 @@ pub struct Clock {
     pub variable: VariableId,
     /// Its warp, if it is `per warp`.
     pub warp: Option<usize>,
-    /// If only one warp could raise it, that warp's part: it cannot while it is busy.
+    /// If only one warp could raise it, that warp's part. See [`System::may_jump`].
     pub held_by: Option<PartId>,
 }
 
@@ -50,9 +55,14 @@ pub struct System {
     pub program: Option<Arc<GivenProgram>>,
     /// The operations that a warp driven by any program may issue, as warp 0's.
     pub alphabet: Vec<Op>,
+    pub configuration: Configuration,
+    pub warp_rules: WarpRules,
     pub order: Order,
-    /// How many lines, from line 0 on, have their first word watched by the witness.
-    pub watched_lines: usize,
+    pub ghost_rules: Option<GhostRules>,
+    /// The monitor of causality. Its facts are no part of a state, but lie beside it.
+    pub knowledge: Option<Knowledge>,
+    /// The lines whose first word the witness watches.
+    pub watched_lines: Range<usize>,
     /// The L1 variable that keeps a warp's accesses in logical order.
     pub warp_clock: Option<VariableId>,
     pub clocks: Vec<Clock>,
@@ -62,131 +72,12 @@ pub struct System {
     pub time_bound: u64,
     /// Whether the witness holds a kernel to the writes of earlier ones.
     watches_launches: bool,
+    /// Whether an instruction may touch lines that the shape leaves out, as well as one within it.
+    has_wide_jumps: bool,
     first_warp: PartId,
 }
 
 impl System {
-    /// A system with no alphabet and no witness. With `uplinks`, each child has its own channel.
-    fn bare(fabric: Fabric, program: Option<Arc<GivenProgram>>, uplinks: bool) -> Self {
-        let mut roles: Vec<Role> = fabric.controllers().map(Role::Controller).collect();
-        roles.extend(fabric.controllers().map(Role::Inbox));
-        for unit in fabric.topology.units().iter().filter(|_| uplinks) {
-            let pairs = itertools::iproduct!(unit.children.clone(), unit.controllers.clone());
-            roles.extend(pairs.map(|(child, to)| Role::Uplink(child, to)));
-        }
-        let first_warp = roles.len();
-        roles.extend(fabric.warps().map(Role::Warp));
-        roles.extend([Role::Witness, Role::Boundary]);
-        let mut system = Self {
-            stages: Stage::all(&fabric),
-            fabric,
-            roles,
-            actions: Vec::new(),
-            program,
-            alphabet: Vec::new(),
-            order: Order::Unchecked,
-            watched_lines: 0,
-            warp_clock: None,
-            clocks: Vec::new(),
-            lapses: vec![1],
-            time_bound: 0,
-            watches_launches: true,
-            first_warp,
-        };
-        system.actions = system.list_actions();
-        system
-    }
-
-    /// The system that runs a given program, in which time passes by 1 or by `long_lapse` at once.
-    pub fn running(program: Arc<GivenProgram>, fabric: Fabric, long_lapse: u64) -> Self {
-        Self {
-            alphabet: program.bystander_alphabet(),
-            lapses: if long_lapse > 1 {
-                vec![long_lapse, 1]
-            } else {
-                vec![1]
-            },
-            ..Self::bare(fabric, Some(program), false)
-        }
-    }
-
-    /// The system in which every warp runs any program.
-    pub fn new(protocol: &Protocol, shape: Shape, options: &Options) -> Result<Self, CheckError> {
-        let fabric = Fabric::new(protocol, shape)?;
-        let order = match (protocol.promise, protocol.uses.logical_order) {
-            (Promise::Sc, false) => Order::Physical,
-            (Promise::Sc, true) => Order::Logical,
-            (Promise::Tso | Promise::Ptx | Promise::Drf | Promise::None, _) => Order::Unchecked,
-        };
-        // Where lines are interchangeable, whatever can go wrong on one can go wrong on line 0.
-        let evenly_banked = shape.lines <= shape.banks || shape.lines.is_multiple_of(shape.banks);
-        let interchangeable =
-            options.collapse && evenly_banked && !protocol.uses.line_order && !protocol.uses.local;
-        let watched_lines = if interchangeable { 1 } else { shape.lines };
-        let clocks = protocol.machines[0]
-            .variables
-            .iter()
-            .enumerate()
-            .filter(|(_, variable)| variable.clock);
-        let warp_clock = clocks
-            .min_by_key(|(_, clock)| !clock.per_warp)
-            .map(|(id, _)| id);
-        let classes = alphabet::reaching_l1(protocol);
-        let mut system = Self {
-            alphabet: alphabet::operations(
-                protocol,
-                shape,
-                classes,
-                watched_lines,
-                options.collapse,
-            ),
-            order,
-            watched_lines,
-            warp_clock: warp_clock.filter(|_| order == Order::Logical),
-            time_bound: options.time_bound_for(shape),
-            // A finite queue is counted in one place.
-            ..Self::bare(fabric, None, shape.queue == 0)
-        };
-        system.clocks = system.list_clocks();
-        Ok(system)
-    }
-
-    /// The system in which spins are checked. Every write is strong and reaches every warp, and the
-    /// witness only notes whether the guessed one has happened.
-    pub fn spinning(
-        protocol: &Protocol,
-        shape: Shape,
-        options: &Options,
-    ) -> Result<Self, CheckError> {
-        let mut system = Self {
-            order: Order::Unchecked,
-            warp_clock: None,
-            watches_launches: false,
-            ..Self::new(protocol, shape, options)?
-        };
-        let mut classes = alphabet::reaching_l1(protocol);
-        classes.retain(|&class| !class.kind.writes() || system.spans_shape(class));
-        classes.sort_by_key(|&class| !system.spans_shape(class));
-        system.alphabet = alphabet::operations(protocol, shape, classes, 1, options.collapse);
-        Ok(system)
-    }
-
-    /// The system with no witness, for questions that values cannot affect.
-    pub fn unwatched(
-        protocol: &Protocol,
-        shape: Shape,
-        options: &Options,
-    ) -> Result<Self, CheckError> {
-        let classes = alphabet::reaching_l1(protocol);
-        Ok(Self {
-            order: Order::Unchecked,
-            warp_clock: None,
-            watched_lines: 0,
-            alphabet: alphabet::operations(protocol, shape, classes, 0, options.collapse),
-            ..Self::new(protocol, shape, options)?
-        })
-    }
-
     /// Whether an operation of this class is strong, with a scope that covers every warp.
     pub fn spans_shape(&self, class: OpClass) -> bool {
         let needed = match self.fabric.shape {
@@ -197,79 +88,6 @@ impl System {
             _ => Scope::Gpu,
         };
         class.order != cohesim_protocols::Order::Weak && class.scope >= needed
-    }
-
-    fn list_clocks(&self) -> Vec<Clock> {
-        let fabric = &self.fabric;
-        let variables = fabric
-            .controllers()
-            .flat_map(|id| fabric.variables(id).map(move |variable| (id, variable)));
-        let clocks =
-            variables.filter(|&(id, (variable, _))| fabric.machine(id).variables[variable].clock);
-        let clock =
-            |(controller, (variable, warp)): (ControllerId, (VariableId, Option<usize>))| {
-                let ticks = fabric.machine(controller).handles(Trigger::Tick);
-                let has_one_warp =
-                    fabric.machine_id(controller) == 0 && fabric.shape.warps == 1 && !ticks;
-                let owner = warp
-                    .or(has_one_warp.then_some(controller))
-                    .filter(|_| fabric.protocol.issue == Issue::InOrder);
-                Clock {
-                    controller,
-                    variable,
-                    warp,
-                    held_by: owner.map(|warp| self.warp_part(warp)),
-                }
-            };
-        clocks.map(clock).collect()
-    }
-
-    fn list_actions(&self) -> Vec<Action> {
-        let mut actions = Vec::new();
-        for (source, &role) in self.roles.iter().enumerate() {
-            let mut add = |controller, kind| {
-                actions.push(Action {
-                    source,
-                    controller,
-                    kind,
-                })
-            };
-            match role {
-                Role::Controller(id) => {
-                    let machine = self.fabric.machine(id);
-                    if machine.handles(Trigger::Evict) {
-                        let Shape { ways, lines, .. } = self.fabric.shape;
-                        match (1..lines).contains(&ways) {
-                            true => add(id, ActionKind::Reclaim),
-                            false => add(id, ActionKind::Evict),
-                        }
-                    }
-                    if machine.handles(Trigger::Tick) {
-                        add(id, ActionKind::Tick);
-                    }
-                    if id == 0 && self.fabric.protocol.uses.now {
-                        add(id, ActionKind::Elapse);
-                    }
-                }
-                Role::Inbox(to) | Role::Uplink(_, to) => add(to, ActionKind::Deliver),
-                Role::Warp(warp) => {
-                    add(self.fabric.l1_of(warp), ActionKind::Issue);
-                    if self.thread_on(warp).is_some() {
-                        add(self.fabric.l1_of(warp), ActionKind::Advance);
-                    }
-                }
-                Role::Witness => {}
-                Role::Boundary => {
-                    add(0, ActionKind::EndKernel);
-                    for id in self.fabric.controllers() {
-                        if self.stages.iter().any(|it| it.controllers >> id & 1 == 1) {
-                            add(id, ActionKind::Stage);
-                        }
-                    }
-                }
-            }
-        }
-        actions
     }
 
     /// The bounded times on which the engines agree.
@@ -288,6 +106,15 @@ impl System {
     pub fn is_fair_to(&self, action: &Action) -> bool {
         let role = self.roles[action.source];
         action.kind.is_internal() || matches!(role, Role::Warp(it) if self.thread_on(it).is_some())
+    }
+
+    /// Whether accesses to the lines that the shape leaves out may raise a clock now. A busy warp makes
+    /// those only as further parts of an instruction that touches several lines.
+    pub fn may_jump<'a>(&self, clock: &Clock, part: impl Fn(PartId) -> &'a Part) -> bool {
+        let Some(Part::Warp(warp)) = clock.held_by.map(part) else {
+            return true;
+        };
+        (warp.0.iter()).all(|it| self.has_wide_jumps && it.op.words != 0)
     }
 
     pub fn warp_part(&self, warp: usize) -> PartId {

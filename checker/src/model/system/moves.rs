@@ -8,11 +8,14 @@ use super::actions::{Action, ActionKind};
 use super::boundary::Boundary;
 use super::parts::{Input, Part, PartId, Role};
 use crate::model::drivers::given_program::{Readiness, ThreadInput, ThreadState};
-use crate::model::fabric::{Controller, Effect, Event, Op, Response, Stop, Times, value_of};
+use crate::model::fabric::{
+    Concrete, Controller, Effect, Event, Op, Response, Stop, Times, value_of,
+};
+use crate::model::monitors::knowledge::Flow;
 use crate::model::monitors::witness::{Access, Order};
 
 /// One move of a state.
-#[derive(Clone, Debug)]
+#[derive(Clone, PartialEq, Debug)]
 pub struct Move {
     pub action: Action,
     pub event: Event,
@@ -43,12 +46,13 @@ impl System {
         let lapses = || self.lapses.iter().copied();
         match (source, action.kind, self.roles[action.source]) {
             (Part::Warp(warp), _, Role::Warp(id)) => {
-                let warp_id = id as u8;
+                let (warp_id, role) = (id as u8, self.configuration.role(id));
                 let ops = (self.alphabet.iter()).map(|&op| Op {
                     warp: warp_id,
                     ..op
                 });
-                let allowed = ops.filter(|&op| warp.may_issue(self.fabric.protocol.issue, op));
+                let allowed = ops
+                    .filter(|&op| role.may_issue(op.class) && warp.may_issue(self.warp_rules, op));
                 allowed.map(|op| Event::Issue(op.encode())).collect()
             }
             (Part::Thread(state), kind, Role::Warp(warp)) => {
@@ -133,7 +137,9 @@ impl System {
             _ if times.passed_bound() => Some(Err(Stop::Cut)),
             // Any program lets the clock advance at any time, so there a wait needs no move.
             Ok(Outcome::StalledUntil(_)) if self.program.is_none() => Some(Err(Stop::Cut)),
-            Ok(Outcome::Stalled) => None,
+            Ok(Outcome::Stalled) => self
+                .waits_for_the_clock(made, before)
+                .then_some(Err(Stop::Cut)),
             Ok(_) if !self.fabric.has_room(id, &after) => None,
             Err(ref fault) => Some(Err(Stop::Failed(fault.as_ref().into()))),
             Ok(_) => Some(self.change(made, source, (before, after), &response)),
@@ -142,6 +148,17 @@ impl System {
             response,
             chose,
             change,
+        }
+    }
+
+    /// Whether an eviction that must be made has stalled only because the physical clock is too early.
+    fn waits_for_the_clock(&self, made: &Move, controller: &Controller) -> bool {
+        made.action.kind == ActionKind::Reclaim && self.fabric.protocol.uses.now && {
+            let (id, mut later) = (made.action.controller, controller.clone());
+            self.fabric.set_now(id, &mut later, Word::MAX / 2);
+            let (times, writer) = (&mut { Concrete::REAL }, &mut |_, _, _| 0);
+            let response = self.fabric.step(id, &mut later, &made.event, times, writer);
+            response.outcome != Ok(Outcome::Stalled)
         }
     }
 
@@ -164,7 +181,7 @@ impl System {
         }
         if matches!(source, Some(Part::Boundary(Boundary { due: 0, .. }))) {
             let witness = self.watches_launches.then(|| self.witness_part());
-            let parts = (self.warp_part(0)..self.witness_part()).chain(witness);
+            let parts = (self.fabric.warps().map(|it| self.warp_part(it))).chain(witness);
             inputs.extend(parts.map(|part| (part, Input::Launch)));
         }
         if let Some(now) = response.now {
@@ -172,6 +189,7 @@ impl System {
             let others = self.fabric.controllers().filter(|&other| other != id);
             inputs.extend(others.map(|other: ControllerId| (other, Input::Now(now))));
         }
+        self.add_monitor_inputs(&mut inputs);
         inputs.sort_by_key(|&(part, _)| part);
         Ok(Change {
             controller: Part::Controller(after),
@@ -180,8 +198,52 @@ impl System {
         })
     }
 
-    fn watches(&self, op: Op) -> bool {
-        usize::from(op.line) < self.watched_lines && op.words & 1 == 1
+    /// Passes on what the warps and the witness are told to the ghost clocks and the count of operations.
+    fn add_monitor_inputs(&self, inputs: &mut Vec<(PartId, Input)>) {
+        let (mut copies, mut more_in_flight, mut last_op) = (Vec::new(), 0, None);
+        for (_, input) in inputs.iter() {
+            let (op, copy) = match *input {
+                Input::Issue(op, _) | Input::Perform(op, _) | Input::Complete(op, _) => {
+                    (op, input.clone())
+                }
+                Input::Access(Access { read, wrote, .. }) => {
+                    let op: Op = last_op.expect("an access follows its operation's performing");
+                    (op, Input::Values(op.warp, read, wrote))
+                }
+                _ => continue,
+            };
+            more_in_flight += i8::from(matches!(copy, Input::Issue(..)))
+                - i8::from(matches!(copy, Input::Complete(..)));
+            last_op = Some(op);
+            if self.ghost_rules.is_some() {
+                let ghosts = self.part_with(Role::Ghosts(self.fabric.l1_of(op.warp.into())));
+                copies.extend(ghosts.map(|part| (part, copy)));
+            }
+        }
+        inputs.extend(copies);
+        if more_in_flight != 0 && self.configuration.in_flight.is_some() {
+            inputs.extend(
+                self.part_with(Role::InFlight)
+                    .map(|it| (it, Input::InFlight(more_in_flight))),
+            );
+        }
+    }
+
+    /// What a move that is made does to the facts of the monitor of causality, if there is one.
+    pub fn flows(&self, made: &Move, response: &Response) -> Vec<Flow> {
+        let issued = match made.event {
+            Event::Issue(op) => Some(Op::decode(op)),
+            _ => None,
+        };
+        (self.knowledge.as_ref()).map_or(Vec::new(), |knowledge| {
+            knowledge.flows(&self.fabric, (issued, &response.effects), &|op| {
+                self.watches(op)
+            })
+        })
+    }
+
+    pub fn watches(&self, op: Op) -> bool {
+        self.watched_lines.contains(&op.line.into()) && op.words & 1 == 1
     }
 
     /// The logical clock of an operation's warp, as its L1 holds it.

@@ -6,10 +6,11 @@ use cohesim_protocols::{ControllerId, UnitId, Word};
 use super::System;
 use super::actions::Summary;
 use super::boundary::Boundary;
-use crate::model::drivers::any_program::Warp;
+use crate::model::drivers::any_program::{ProgramOrder, Warp};
 use crate::model::drivers::given_program::{ThreadInput, ThreadState};
 use crate::model::drivers::lifecycle::check_launch;
 use crate::model::fabric::{Channel, Controller, Op, Packet, Stop, Times};
+use crate::model::monitors::ghost_clocks::GhostClocks;
 use crate::model::monitors::witness::{Access, Order, Witness};
 use crate::report::{Failure, Kind};
 
@@ -25,6 +26,10 @@ pub enum Role {
     /// the children would have too many values to tabulate.
     Uplink(UnitId, ControllerId),
     Warp(usize),
+    /// The ghost clocks of the warps of this L1.
+    Ghosts(ControllerId),
+    /// The count of the operations in flight, where a configuration caps it.
+    InFlight,
     Witness,
     Boundary,
 }
@@ -39,6 +44,8 @@ pub enum Part {
     Boundary(Boundary),
     /// A warp that runs a thread of the given program.
     Thread(Box<ThreadState>),
+    Ghosts(GhostClocks),
+    InFlight(u8),
 }
 
 impl Part {
@@ -68,6 +75,10 @@ pub enum Input {
     /// The physical clock advances to this time.
     Now(Word),
     Thread(ThreadInput),
+    /// This warp reads the first value from the watched word, and writes the second.
+    Values(u8, Option<u8>, Option<u8>),
+    /// So many more operations are in flight.
+    InFlight(i8),
 }
 
 impl System {
@@ -79,7 +90,9 @@ impl System {
                 Some((program, it)) => Part::Thread(ThreadState::new(&program.code[it]).into()),
                 None => Part::Warp(Warp::default()),
             },
-            Role::Witness => Part::Witness(Witness::new(self.order, self.watched_lines)),
+            Role::Witness => Part::Witness(Witness::new(self.order, self.watched_lines.end)),
+            Role::Ghosts(_) => Part::Ghosts(GhostClocks::new(self.fabric.shape.warps)),
+            Role::InFlight => Part::InFlight(0),
             Role::Boundary => Part::Boundary(Boundary::default()),
         }
     }
@@ -100,7 +113,7 @@ impl System {
                 summary.unfinished = state.window.iter().any(|entry| entry.issued);
             }
             Part::Boundary(boundary) => summary.at_boundary = boundary.due != 0,
-            Part::Channel(_) | Part::Witness(_) => {}
+            Part::Channel(_) | Part::Witness(_) | Part::Ghosts(_) | Part::InFlight(_) => {}
         }
         summary
     }
@@ -134,12 +147,15 @@ impl System {
                 Ok(())
             }
             (Part::Warp(warp), &Input::Issue(op, clock)) => {
-                warp.issue(op, clock);
+                let is_timed = self.warp_rules.order == ProgramOrder::Logical;
+                warp.issue(op, if is_timed { clock } else { 0 });
                 Ok(())
             }
-            (Part::Warp(warp), &Input::Perform(op, at)) => warp.perform(op, at, self.order, times),
+            (Part::Warp(warp), &Input::Perform(op, at)) => {
+                warp.perform(op, at, self.warp_rules, times)
+            }
             (Part::Warp(warp), &Input::Complete(op, clock)) => {
-                warp.complete(op, clock, self.order, times)
+                warp.complete(op, clock, self.warp_rules, times)
             }
             (Part::Warp(warp), Input::Launch) => check_launch(!warp.0.is_empty()),
             (Part::Thread(state), Input::Launch) => check_launch(!state.window.is_empty()),
@@ -155,9 +171,36 @@ impl System {
                 witness.launch();
                 Ok(())
             }
+            (Part::Ghosts(ghosts), input) => self.apply_to_ghosts(ghosts, input, times),
+            (Part::InFlight(count), &Input::InFlight(more)) => {
+                *count = count.saturating_add_signed(more);
+                return match self.configuration.in_flight < Some(usize::from(*count)) {
+                    true => Err(Stop::Pruned),
+                    false => Ok(()),
+                };
+            }
             (part, input) => unreachable!("{input:?} was addressed to {part:?}"),
         };
         result.map_err(Stop::Failed)
+    }
+
+    fn apply_to_ghosts(
+        &self,
+        ghosts: &mut GhostClocks,
+        input: &Input,
+        times: &mut dyn Times,
+    ) -> Result<(), Failure> {
+        let rules = self
+            .ghost_rules
+            .expect("a system with ghosts has their rules");
+        match *input {
+            Input::Issue(op, clock) => ghosts.issue(rules, op, clock, times),
+            Input::Perform(op, at) if rules.is_tso => ghosts.perform(op, at, times)?,
+            Input::Values(warp, read, wrote) if rules.is_tso => ghosts.access(warp, read, wrote)?,
+            Input::Complete(op, clock) => ghosts.complete(rules, op, clock, times)?,
+            _ => {}
+        }
+        Ok(())
     }
 
     pub(super) fn within_backlog(&self, waiting: usize) -> Result<(), Failure> {
@@ -188,7 +231,7 @@ impl System {
                     let mut op = entry.op.encode();
                     visit(Type::Op, &mut op);
                     entry.op = Op::decode(op);
-                    if logical {
+                    if self.warp_rules.order == ProgramOrder::Logical {
                         visit(Type::Time, &mut entry.time);
                     }
                 }
@@ -197,7 +240,9 @@ impl System {
                 latest.iter_mut().for_each(|time| visit(Type::Time, time))
             }
             Part::Witness(Witness::After { at, .. }) if logical => visit(Type::Time, at),
-            Part::Witness(_) | Part::Boundary(_) | Part::Thread(_) => {}
+            Part::Ghosts(ghosts) => (self.ghost_rules.into_iter())
+                .for_each(|rules| ghosts.visit_times(rules, &mut |time| visit(Type::Time, time))),
+            Part::Witness(_) | Part::Boundary(_) | Part::Thread(_) | Part::InFlight(_) => {}
         }
     }
 

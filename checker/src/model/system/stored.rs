@@ -27,6 +27,7 @@ pub enum Stored {
     AfterWrite(u8, Word, bool),
     /// The stage, and the controllers that are due.
     Boundary(usize, u64),
+    InFlight(u8),
 }
 
 /// The number of a trigger or a message, its line, its sender and its arguments.
@@ -64,7 +65,8 @@ impl From<&Part> for Stored {
                 Self::AfterWrite(line, at, sealed)
             }
             Part::Boundary(Boundary { stage, due }) => Self::Boundary(stage, due),
-            Part::Thread(_) => unreachable!("only a search of any program is stored"),
+            Part::InFlight(count) => Self::InFlight(count),
+            Part::Thread(_) | Part::Ghosts(_) => unreachable!("no stored search has {part:?}"),
         }
     }
 }

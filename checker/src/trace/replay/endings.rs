@@ -9,6 +9,7 @@ use indexmap::IndexSet;
 use super::lasso;
 use super::run::{Entry, Run};
 use crate::model::fabric::{Concrete, Effect, Event, Op, Stop, value_of};
+use crate::model::monitors::knowledge::Lanes;
 use crate::model::system::{Action, ActionKind, State, Step, System};
 use crate::report::{Failure, Kind};
 use crate::trace::narration::Narrator;
@@ -28,6 +29,8 @@ pub enum Goal<'a> {
     End(&'a dyn Fn(&FinalState) -> Option<Failure>),
     /// A state in which nothing moves, and a thread is still at a barrier.
     Stranded,
+    /// A warp acts on a stale value, in this lane of the monitor of causality.
+    Stale(Lanes),
 }
 
 /// Whether a move belongs to a spin on `load`.
@@ -57,6 +60,14 @@ impl Goal<'_> {
                 let (end, failure) = final_state(run, state)?;
                 failure.or_else(|| judge(&end))?
             }
+            &Self::Stale(lane) => {
+                let stale = run.causal_chain(lane)?.last()?.1.op;
+                let access = Narrator::new(system).op_at_l1(stale);
+                let message = format!(
+                    "{access} reads or writes 0, although its warp may be causally after the write of 1"
+                );
+                Failure::new(Kind::Consistency, message)
+            }
             Self::Stranded => (is_at_rest(system, state, &|it| system.is_fair_to(it))
                 && system.summarise(state).waiting)
                 .then(|| Failure::new(Kind::Deadlock, "a thread waits at a barrier for ever"))?,
@@ -68,11 +79,9 @@ impl Goal<'_> {
 /// The registers of the finished threads, and the memory as the next kernel's loads found it.
 fn final_state(run: &Run<'_>, state: &State) -> Option<(FinalState, Option<Failure>)> {
     let (system, program) = (run.system, run.system.program.as_ref()?);
-    let steps = run.entries.iter().filter_map(|(_, entry)| match entry {
-        Entry::Step(step) => Some(step),
-        _ => None,
-    });
-    let next_kernel = steps.skip_while(|step| step.made.event != Event::EndKernel);
+    let next_kernel = run
+        .steps()
+        .skip_while(|step| step.made.event != Event::EndKernel);
     let mut memory = vec![0; program.test.locations.len()];
     for effect in next_kernel.flat_map(|step| &step.response.effects) {
         if let Some(reply) = program.reply(effect)

@@ -21,7 +21,7 @@ pub use plan::{PlanStep, PlannedMove, with_failing_move};
 use crate::model::fabric::{Concrete, Event};
 use crate::model::system::{ActionKind, Clock, Move, Part, State, System};
 use crate::report::{Failure, Violation};
-use run::{Entry, Run};
+pub use run::{Entry, Run};
 
 /// The most jumps of clocks that a trace under any program may need.
 const MOST_JUMPS: usize = 5;
@@ -34,6 +34,15 @@ const BUDGET_OF_A_PROGRAM: usize = 2000;
 
 /// A real run that follows `plan` to `goal`, or to a failure on the way there.
 pub fn replay(system: &System, plan: &[PlanStep], goal: &Goal<'_>) -> Option<Violation> {
+    replay_run(system, plan, goal).map(|(violation, _)| violation)
+}
+
+/// As [`replay`], with the run itself as well as its words.
+pub fn replay_run<'a>(
+    system: &'a System,
+    plan: &[PlanStep],
+    goal: &Goal<'_>,
+) -> Option<(Violation, Run<'a>)> {
     let attempt = |plan: &[PlanStep], jumps, budget| follow(system, plan, goal, jumps, budget);
     attempt(plan, 0, BUDGET).or_else(|| {
         if system.program.is_some() {
@@ -60,13 +69,13 @@ struct Position<'a> {
     must_jump: bool,
 }
 
-fn follow(
-    system: &System,
+fn follow<'a>(
+    system: &'a System,
     plan: &[PlanStep],
     goal: &Goal<'_>,
     jumps_left: usize,
     budget: usize,
-) -> Option<Violation> {
+) -> Option<(Violation, Run<'a>)> {
     let (mut run, mut budget) = (Run::new(system), budget + plan.len());
     let mut stack = vec![Position {
         depth: 0,
@@ -81,11 +90,11 @@ fn follow(
         run.entries.extend(at.last);
         let state = match at.state {
             Ok(state) => state,
-            Err(failure) => return Some(run.violation(failure, None)),
+            Err(failure) => return Some((run.violation(failure, None), run)),
         };
         let Some((planned, rest)) = at.rest.split_first() else {
             match goal.confirm(&mut run, &state, &mut budget) {
-                Some((failure, last)) => return Some(run.violation(failure, Some(&last))),
+                Some((failure, last)) => return Some((run.violation(failure, Some(&last)), run)),
                 None => continue,
             }
         };
@@ -139,10 +148,8 @@ fn jumps(system: &System, state: &State, id: ControllerId) -> Vec<(Entry, State)
         .flat_map(|&time| [time, time + 1])
         .collect();
     times.extend(times.last().map(|latest| FAR + 2 * latest));
-    let is_free = |clock: &&Clock| {
-        let is_idle = |warp| !system.summary(warp, &state[warp]).unfinished;
-        clock.controller == id && clock.held_by.is_none_or(is_idle)
-    };
+    let is_free =
+        |clock: &&Clock| clock.controller == id && system.may_jump(clock, |it| &state[it]);
     let raise = |(&clock, &time): (&Clock, &Word)| {
         let (mut raised, warp) = (state.clone(), clock.warp.unwrap_or(0));
         let Part::Controller(controller) = &mut raised[id] else {

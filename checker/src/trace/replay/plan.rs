@@ -51,9 +51,21 @@ impl PlannedMove {
         let (fabric, id) = (&system.fabric, self.controller);
         let event = fabric.untimed(&self.event);
         let expected = (self.after.as_ref()).map(|after| fabric.untimed_controller(id, after));
-        let moves = system.moves(state, &|action| action.controller == id);
-        let moves = (moves.into_iter()).filter(move |made| fabric.untimed(&made.event) == event);
-        let steps = moves.map(|made| {
+        let mut moves = system.moves(state, &|action| action.controller == id);
+        moves.retain(|made| fabric.untimed(&made.event) == event);
+        // Time may pass by any amount, so the planned one is tried first.
+        if let (Event::Tick(2..) | Event::Elapse(2..), Some(like)) = (&self.event, moves.first())
+            && moves.iter().all(|made| made.event != self.event)
+        {
+            moves.insert(
+                0,
+                Move {
+                    event: self.event.clone(),
+                    ..*like
+                },
+            );
+        }
+        let steps = moves.into_iter().map(|made| {
             let value = self.value;
             system.step(state, Move { value, ..made }, &mut { Concrete::REAL })
         });

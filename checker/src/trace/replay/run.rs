@@ -6,6 +6,7 @@ use cohesim_protocols::{ControllerId, Word};
 
 use super::waiting::waiting;
 use crate::model::fabric::{Event, Stop};
+use crate::model::monitors::knowledge::{Flow, Lanes, STALE, TRUE};
 use crate::model::system::{Clock, State, Step, System};
 use crate::report::{Failure, Kind, Violation};
 use crate::trace::narration::Narrator;
@@ -63,6 +64,32 @@ impl<'a> Run<'a> {
     pub fn new(system: &'a System) -> Self {
         let entries = Vec::new();
         Self { system, entries }
+    }
+
+    pub fn steps(&self) -> impl Iterator<Item = &Step> {
+        self.entries.iter().filter_map(|(_, entry)| match entry {
+            Entry::Step(step) => Some(&**step),
+            _ => None,
+        })
+    }
+
+    /// The flows by which a warp comes to act on a stale value in one `lane`, if one does. Each comes
+    /// with the index of its step.
+    pub fn causal_chain(&self, lane: Lanes) -> Option<Vec<(usize, Flow)>> {
+        let mut facts = vec![0; self.system.knowledge.as_ref()?.facts()];
+        let mut chains = vec![Vec::new(); facts.len()];
+        facts[usize::from(TRUE)] = lane;
+        for (index, step) in self.steps().enumerate() {
+            for flow in self.system.flows(&step.made, &step.response) {
+                let (from, to) = (usize::from(flow.from), usize::from(flow.to));
+                let held = facts[to] != 0;
+                flow.apply(&mut facts);
+                if !held && facts[to] != 0 {
+                    chains[to] = [&chains[from][..], &[(index, flow)]].concat();
+                }
+            }
+        }
+        Some(chains.swap_remove(STALE.into())).filter(|chain| !chain.is_empty())
     }
 
     /// The run in words. If it is stuck in the state `last`, that tells what is left undone.

@@ -106,10 +106,10 @@ impl Groups {
     pub fn new(tables: &PartTables<'_>) -> Self {
         let fabric = &tables.system.fabric;
         let group_of = |&role: &Role| match role {
-            Role::Controller(id) | Role::Inbox(id) => id,
+            Role::Controller(id) | Role::Inbox(id) | Role::Ghosts(id) => id,
             Role::Uplink(child, _) => fabric.topology.units()[child].controllers.start,
             Role::Warp(warp) => fabric.l1_of(warp),
-            Role::Witness | Role::Boundary => fabric.controllers().end,
+            Role::InFlight | Role::Witness | Role::Boundary => fabric.controllers().end,
         };
         let mut all = (0..=fabric.controllers().end)
             .map(|_| Group::default())

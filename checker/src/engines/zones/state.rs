@@ -1,0 +1,48 @@
+//! Symbolic states, and their subsumption.
+
+use super::symbolic::SymbolicId;
+use super::zone::{self, Rows};
+use crate::model::monitors::knowledge::Lanes;
+
+/// A control state with a zone, and with the facts of the monitor of causality if there is one.
+#[derive(Clone, Copy)]
+pub struct SymbolicState<'a> {
+    pub ids: &'a [SymbolicId],
+    pub rows: &'a Rows,
+    pub facts: &'a [Lanes],
+}
+
+impl SymbolicState<'_> {
+    /// Whether its zone and its facts allow all that those of `narrow` do.
+    #[inline]
+    pub fn subsumes(self, narrow: Self) -> bool {
+        let mut facts = self.facts.iter().zip(narrow.facts);
+        facts.all(|(wide, narrow)| narrow & !wide == 0) && zone::covers(self.rows, narrow.rows)
+    }
+}
+
+pub struct OwnedState {
+    pub ids: Vec<SymbolicId>,
+    pub rows: Vec<[u64; 2]>,
+    pub facts: Vec<Lanes>,
+}
+
+impl OwnedState {
+    pub fn borrowed(&self) -> SymbolicState<'_> {
+        SymbolicState {
+            ids: &self.ids,
+            rows: &self.rows,
+            facts: &self.facts,
+        }
+    }
+}
+
+impl From<SymbolicState<'_>> for OwnedState {
+    fn from(state: SymbolicState<'_>) -> Self {
+        Self {
+            ids: state.ids.to_vec(),
+            rows: state.rows.to_vec(),
+            facts: state.facts.to_vec(),
+        }
+    }
+}

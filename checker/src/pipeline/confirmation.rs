@@ -1,0 +1,113 @@
+//! From what a search suspects to a verdict: a replayed violation, or else `incomplete`.
+
+use cohesim_protocols::Protocol;
+
+use crate::engines::result::SearchOutcome;
+use crate::engines::zones::{self, Inconclusive};
+use crate::litmus;
+use crate::model::monitors::knowledge::{Lanes, WITHOUT_SC};
+use crate::model::system::{Move, System};
+use crate::report::CheckFailure;
+use crate::settings::ResourceLimits;
+use crate::trace::replay::{Goal, PlanStep, replay, replay_run, with_failing_move};
+
+const UNREPLAYED: &str = "a failure was suspected but could not be replayed with the protocol's own constants; it may need other leases (try `--set`), or rest on how two sums compare, which zones do not know (write `t = max(t, u + k)`)";
+
+/// What makes a monitor raise an alarm.
+#[derive(Clone)]
+pub enum Cause {
+    /// A warp acts on a stale value in these lanes.
+    Stale(Lanes),
+    /// This path ends in an access that is out of order.
+    Misordered(Vec<Move>),
+}
+
+pub fn replayed_plan(
+    system: &System,
+    plan: Option<Vec<PlanStep>>,
+    goal: &Goal<'_>,
+) -> CheckFailure {
+    match plan.and_then(|plan| replay(system, &plan, goal)) {
+        Some(violation) => CheckFailure::Violated(Box::new(violation)),
+        None => CheckFailure::Incomplete(UNREPLAYED.to_owned()),
+    }
+}
+
+pub fn replayed(system: &System, path: Option<Vec<Move>>, goal: &Goal<'_>) -> CheckFailure {
+    replayed_plan(system, path.map(plan_of), goal)
+}
+
+fn plan_of(path: Vec<Move>) -> Vec<PlanStep> {
+    path.into_iter().map(PlanStep::from).collect()
+}
+
+/// The verdict of a search on integers.
+pub fn replayed_search(system: &System, outcome: SearchOutcome) -> Result<(), CheckFailure> {
+    let path = match outcome {
+        SearchOutcome::Holds => return Ok(()),
+        SearchOutcome::Halted(halt) => return Err(halt.into()),
+        SearchOutcome::Unsafe(path) => path.and_then(|path| with_failing_move(system, path)),
+        SearchOutcome::Livelock(path) => path,
+    };
+    Err(replayed(system, path, &Goal::Failure))
+}
+
+/// The violation that a litmus test makes of an alarm, or else the alarm with what to try.
+pub fn confirmed(system: &System, cause: &Cause, resources: ResourceLimits<'_>) -> CheckFailure {
+    let lanes = match (cause, &system.knowledge) {
+        (&Cause::Stale(stale), _) if stale & WITHOUT_SC != 0 => WITHOUT_SC,
+        (&Cause::Stale(stale), Some(knowledge)) => {
+            knowledge.sc_lanes(!zones::refutes(system, stale))
+        }
+        _ => 1,
+    };
+    let mut unconfirmed = None;
+    // Each order of `fence.sc`s has an alarm of its own, and any of them may show the fault.
+    for lane in (0..Lanes::BITS)
+        .map(|bit| 1 << bit)
+        .filter(|lane| lanes & lane != 0)
+    {
+        let (path, goal, lane) = match cause {
+            Cause::Misordered(path) => (Ok(Some(path.clone())), Goal::Failure, None),
+            Cause::Stale(_) => (
+                zones::path_to_stale(system, resources, lane),
+                Goal::Stale(lane),
+                Some(lane),
+            ),
+        };
+        let plan = match path {
+            Err(Inconclusive::Halted(halt)) => return halt.into(),
+            path => path.ok().flatten().map(plan_of),
+        };
+        let Some((trace, run)) = plan.and_then(|plan| replay_run(system, &plan, &goal)) else {
+            continue;
+        };
+        if let Some(violation) = litmus::confirm(&run, lane, resources.options) {
+            return CheckFailure::Violated(Box::new(violation));
+        }
+        unconfirmed = unconfirmed.or(Some(trace));
+    }
+    match unconfirmed {
+        Some(trace) => CheckFailure::Alarm(
+            advice(&system.fabric.protocol, system, cause),
+            Box::new(trace),
+        ),
+        None => CheckFailure::Incomplete(UNREPLAYED.to_owned()),
+    }
+}
+
+fn advice(protocol: &Protocol, system: &System, cause: &Cause) -> String {
+    let (promise, configuration) = (protocol.promise.name(), &system.configuration);
+    let lead = match *cause {
+        Cause::Stale(stale) if !zones::refutes(system, stale) => {
+            " It needs `fence.sc`s of two scopes, so treating every one as of the widest scope may end it."
+        }
+        Cause::Stale(stale) if stale & WITHOUT_SC == 0 => {
+            " It depends on the order of two `fence.sc`s."
+        }
+        _ => "",
+    };
+    format!(
+        "the proof of {promise} fails on {configuration}, but no litmus test made from its trace shows a forbidden outcome.{lead} Look for a fault along the trace, and try `cohesim stress`. If the protocol is right for a reason that the proof cannot see, write `promises {promise} tested`"
+    )
+}

@@ -1,0 +1,235 @@
+//! The floor: the configurations that every full check searches, whatever the `verify` lines say.
+//!
+//! Most faults need a writer, a reader and a third party, or a second line. So the floor has three warps
+//! at every pair of distances that the protocol can tell apart, and two lines in two caches, also where
+//! the caches have room for only one.
+
+use cohesim_protocols::Dimension::{self, Banks, Cus, Gpus, Lines, Modules, Mshrs, Warps, Ways};
+use cohesim_protocols::ir::{Level, Promise, Trigger};
+use cohesim_protocols::{OpClass, Protocol, Scope, Shape};
+use itertools::Itertools;
+
+use crate::model::drivers::alphabet::are_alike;
+use crate::model::shapes::banks_matter;
+use crate::settings::{Configuration, WarpRole};
+
+/// The most caches under one parent that a check adds in search of a branch that it has not taken.
+pub const MOST_CACHES: usize = 8;
+
+/// A warp's number in each of the dimensions that set warps apart, the farthest first.
+type Position = [usize; 4];
+const TIERS: [Dimension; 4] = [Gpus, Modules, Cus, Warps];
+
+/// The ways in which two warps can lie apart that differ for the protocol or for its promise, the nearest
+/// first. Where two ways are alike, the one that scopes ask more of stands for both.
+pub fn distances(protocol: &Protocol) -> Vec<Dimension> {
+    let has = |level| {
+        protocol
+            .machines
+            .iter()
+            .any(|machine| machine.level == level)
+    };
+    let is_scoped = matches!(protocol.promise, Promise::Ptx | Promise::Drf);
+    let tells_gpu_from_sys = OpClass::all().any(|class| {
+        class.scope == Scope::Gpu
+            && !are_alike(
+                protocol,
+                class,
+                OpClass {
+                    scope: Scope::Sys,
+                    ..class
+                },
+            )
+    });
+    let has_modules = has(Level::Module) || protocol.uses.local && !has(Level::Gpu);
+    // Whether each distance differs from the next nearer one.
+    let steps = [
+        (Modules, has_modules),
+        (Gpus, has(Level::Gpu) || is_scoped && tells_gpu_from_sys),
+    ];
+    let mut distances = vec![Warps, Cus];
+    distances.extend(
+        steps
+            .into_iter()
+            .filter_map(|(it, differs)| differs.then_some(it)),
+    );
+    if !is_scoped {
+        distances.pop();
+        distances.push(Gpus);
+    }
+    distances
+}
+
+fn position(distance: Dimension, number: usize) -> Position {
+    TIERS.map(|tier| if tier == distance { number } else { 0 })
+}
+
+/// The least shape that has these warps, with every other warp idle.
+fn holding(warps: &[(Position, WarpRole)]) -> Configuration {
+    let sizes: Position =
+        std::array::from_fn(|tier| warps.iter().map(|it| it.0[tier] + 1).max().unwrap_or(1));
+    let shape = (TIERS.iter().zip(sizes)).fold(Shape::default(), |shape, (&tier, size)| {
+        shape.resized(tier, size)
+    });
+    let mut roles = vec![WarpRole::Idle; sizes.iter().product()];
+    for (position, role) in warps {
+        roles[position
+            .iter()
+            .zip(sizes)
+            .fold(0, |index, (at, size)| index * size + at)] = *role;
+    }
+    if roles.iter().all(|&role| role == WarpRole::Any) {
+        roles.clear();
+    }
+    Configuration {
+        shape,
+        roles,
+        in_flight: None,
+    }
+}
+
+/// The configuration of these warps. Line 0 has its home in module 0, so if the protocol asks whether a
+/// line is `local`, also those in which another warp's module has that number.
+fn with_each_home(protocol: &Protocol, warps: &[(Position, WarpRole)]) -> Vec<Configuration> {
+    let swapped = |home: &Position| {
+        let swap = |own: usize, first: usize| {
+            if own == first {
+                0
+            } else if own == 0 {
+                first
+            } else {
+                own
+            }
+        };
+        let moved = warps.iter().map(|&([gpu, module, cu, warp], role)| {
+            let module = if gpu == home[0] {
+                swap(module, home[1])
+            } else {
+                module
+            };
+            ([swap(gpu, home[0]), module, cu, warp], role)
+        });
+        holding(&moved.collect_vec())
+    };
+    let homes = warps
+        .iter()
+        .take(if protocol.uses.local { warps.len() } else { 1 });
+    let mut all = homes.map(|it| swapped(&it.0)).unique().collect_vec();
+    // Warps in one module may also be far from the home.
+    if protocol.uses.local && warps.iter().all(|it| it.0[..2] == [0, 0]) {
+        all.push(swapped(&position(Gpus, 1)));
+    }
+    all
+}
+
+/// Two warps at one distance, and a third at the same or a greater one.
+fn triples(protocol: &Protocol) -> impl Iterator<Item = [Position; 3]> {
+    let pairs = distances(protocol)
+        .into_iter()
+        .combinations_with_replacement(2);
+    pairs.map(|it| {
+        [
+            [0; 4],
+            position(it[0], 1),
+            position(it[1], 1 + usize::from(it[0] == it[1])),
+        ]
+    })
+}
+
+/// Three warps that may issue anything, in each way of setting them apart. Each comes with the
+/// configurations that stand in for it if it is too large, in which two of the three have roles.
+pub fn three_warps(protocol: &Protocol) -> Vec<(Configuration, Vec<Configuration>)> {
+    use WarpRole::{Any, Consumer, Producer};
+    let with_roles = |positions: [Position; 3], roles: [WarpRole; 3]| {
+        with_each_home(protocol, &positions.into_iter().zip(roles).collect_vec())
+    };
+    let mut all = Vec::new();
+    for positions in triples(protocol) {
+        let are_siblings = positions[2].contains(&2);
+        let casts = [
+            [Producer, Consumer, Any],
+            [Producer, Any, Consumer],
+            [Consumer, Any, Producer],
+        ];
+        let casts = casts.into_iter().take(if are_siblings { 1 } else { 3 });
+        let mut stand_ins = casts
+            .flat_map(|roles| with_roles(positions, roles))
+            .collect_vec();
+        for whole in with_roles(positions, [Any; 3]) {
+            all.push((whole, std::mem::take(&mut stand_ins)));
+        }
+    }
+    all
+}
+
+/// Four warps in the roles that cumulativity needs: a writer, a relay that has a neighbour with fences of
+/// its own, and a consumer far away.
+pub fn four_warps(protocol: &Protocol) -> Vec<Configuration> {
+    let distances = distances(protocol);
+    let far = distances[distances.len() - 1];
+    let with_writer_at = |&distance: &Dimension| {
+        let warps = [
+            ([0; 4], WarpRole::Relay),
+            (position(Warps, 1), WarpRole::Fencer),
+            (
+                position(distance, 1 + usize::from(distance == Warps)),
+                WarpRole::Writer,
+            ),
+            (
+                position(far, 1 + usize::from(distance == far)),
+                WarpRole::Consumer,
+            ),
+        ];
+        with_each_home(protocol, &warps)
+    };
+    distances.iter().flat_map(with_writer_at).collect()
+}
+
+/// Two warps at each distance with two lines, in one bank, and in two where that differs.
+pub fn two_lines(protocol: &Protocol) -> Vec<Configuration> {
+    let banks = 1..=1 + usize::from(banks_matter(protocol));
+    let shapes = itertools::iproduct!(distances(protocol), banks)
+        .map(|(distance, banks)| pair(distance).resized(Lines, 2).resized(Banks, banks));
+    shapes.map(Configuration::unrestricted).collect()
+}
+
+/// Three caches that write two lines, if lines can hold each other up. Two wait for each other only if a
+/// third asks for what each is waiting for.
+pub fn crossed_writes(protocol: &Protocol) -> Option<Configuration> {
+    let far = *distances(protocol).last()?;
+    let banks = 1 + usize::from(banks_matter(protocol));
+    (banks > 1 || protocol.machines.iter().any(|it| it.couples_lines)).then(|| Configuration {
+        shape: Shape::default()
+            .resized(far, 3)
+            .resized(Lines, 2)
+            .resized(Banks, banks),
+        roles: vec![WarpRole::Producer; 3],
+        in_flight: None,
+    })
+}
+
+/// Two warps at each distance with two lines, of which a controller can hold one, or wait for one.
+pub fn little_room(protocol: &Protocol) -> Vec<Configuration> {
+    let evicts = protocol
+        .machines
+        .iter()
+        .any(|machine| machine.handles(Trigger::Evict));
+    let limits = [Ways, Mshrs]
+        .into_iter()
+        .filter(|&limit| limit == Mshrs || evicts);
+    let shapes = itertools::iproduct!(distances(protocol), limits)
+        .map(|(distance, limit)| pair(distance).resized(Lines, 2).resized(limit, 1));
+    shapes.map(Configuration::unrestricted).collect()
+}
+
+/// So many caches under one parent, at each level.
+pub fn many_caches(protocol: &Protocol, caches: usize) -> Vec<Configuration> {
+    let shapes = distances(protocol).into_iter().skip(1);
+    shapes
+        .map(|it| Configuration::unrestricted(Shape::default().resized(it, caches)))
+        .collect()
+}
+
+fn pair(distance: Dimension) -> Shape {
+    Shape::default().resized(distance, 2)
+}

@@ -1,0 +1,215 @@
+//! Iterative deepening on the number of operations in flight, within a budget of states.
+//!
+//! A configuration is searched with one operation in flight, then up to four, and any number. Each rung
+//! covers the ones below it, which find most faults sooner. The first rung that passes the budget ends the
+//! climb, and the last one that finished is what the report and the certificate claim.
+
+use std::borrow::Cow;
+
+use cohesim_protocols::ir::Promise;
+use cohesim_protocols::{Issue, Protocol};
+
+use super::confirmation::{Cause, replayed, replayed_search};
+use crate::distributed::communicator::Communicator;
+use crate::engines::result::SearchOutcome;
+use crate::engines::zones::{Effort, Inconclusive, ZoneOutcome};
+use crate::engines::{bfs, zones};
+use crate::model::monitors::knowledge;
+use crate::model::system::{Monitor, System, lines_to_watch};
+use crate::report::{CheckFailure, Kind, Subject};
+use crate::settings::{Configuration, Halt, Options, ResourceLimits};
+use crate::trace::replay::Goal;
+
+/// The caps on operations in flight, from the lowest rung up.
+pub const RUNGS: [Option<usize>; 5] = [Some(1), Some(2), Some(3), Some(4), None];
+
+/// The monitor that proves the protocol's promise, unless the promise can only be tested.
+pub fn monitor_of(protocol: &Protocol) -> Option<Monitor> {
+    let keeps_loads_in_order = protocol.issue != Issue::Relaxed;
+    match protocol.promise {
+        _ if protocol.is_only_tested => None,
+        // The witness takes the order in which a warp's accesses reach its L1 as program order.
+        Promise::Sc if protocol.issue != Issue::InOrder => None,
+        Promise::Sc if protocol.uses.logical_order => Some(Monitor::Barriers),
+        Promise::Sc => Some(Monitor::Witness),
+        Promise::Tso => keeps_loads_in_order.then_some(Monitor::Tso),
+        // A well synchronised program is one to which PTX allows only the outcomes of SC.
+        Promise::Ptx | Promise::Drf => Some(Monitor::Ptx),
+        Promise::None => None,
+    }
+}
+
+/// A monitor's alarm, which is yet to be confirmed.
+#[derive(Clone)]
+pub struct Alarm {
+    pub configuration: Configuration,
+    pub line: usize,
+    pub has_early_values: bool,
+    pub cause: Cause,
+}
+
+/// A search that has finished.
+#[derive(Default)]
+pub struct Finished {
+    pub states: u64,
+    pub fired: Vec<bool>,
+}
+
+pub enum RungOutcome {
+    /// With an alarm that only `fence.sc`s of mixed scopes raise, if any.
+    Finished(Finished, Option<Alarm>),
+    /// It has more states than its budget, or more times than a zone can relate.
+    TooLarge,
+    Alarm(Alarm),
+    /// A suspicion that could be neither replayed nor dismissed.
+    Undecided(CheckFailure),
+    Failed(CheckFailure),
+}
+
+/// One search of a configuration, on one thread.
+pub struct Rung<'a> {
+    pub protocol: &'a Protocol,
+    pub configuration: Configuration,
+    pub subject: Subject,
+    /// Whether a search on integers has the witness. Values have no bearing on progress.
+    pub has_witness: bool,
+    pub effort: Effort,
+    pub resources: ResourceLimits<'a>,
+}
+
+/// The system in which a monitor watches one line.
+pub fn monitored(
+    protocol: &Protocol,
+    (configuration, line): (&Configuration, usize),
+    has_early_values: bool,
+    options: &Options,
+) -> Result<System, CheckFailure> {
+    let mut protocol = Cow::Borrowed(protocol);
+    if has_early_values && !protocol.uses.early_values {
+        protocol.to_mut().uses.early_values = true;
+    }
+    let monitor = monitor_of(&protocol).unwrap_or(Monitor::Witness);
+    Ok(System::configured(
+        &protocol,
+        configuration,
+        (monitor, line..line + 1),
+        options,
+    )?)
+}
+
+impl Rung<'_> {
+    pub fn search(&self) -> RungOutcome {
+        let outcome = match self.subject {
+            Subject::Progress => self.search_integers(),
+            Subject::Safety => self.search_every_line(),
+        };
+        outcome.unwrap_or_else(RungOutcome::Failed)
+    }
+
+    fn search_integers(&self) -> Result<RungOutcome, CheckFailure> {
+        let (protocol, options) = (self.protocol, self.resources.options);
+        let watched = match self.has_witness {
+            true => lines_to_watch(protocol, self.configuration.shape, options),
+            false => 0..0,
+        };
+        let system = System::configured(
+            protocol,
+            &self.configuration,
+            (Monitor::Witness, watched),
+            options,
+        )?;
+        let result = bfs::search(&system, self.resources, &Communicator::default(), None);
+        if let SearchOutcome::Halted(Halt::Budget) = result.outcome {
+            return Ok(RungOutcome::TooLarge);
+        }
+        replayed_search(&system, result.outcome)?;
+        let finished = Finished {
+            states: result.states,
+            fired: result.fired,
+        };
+        Ok(RungOutcome::Finished(finished, None))
+    }
+
+    fn search_every_line(&self) -> Result<RungOutcome, CheckFailure> {
+        let (mut all, mut first_alarm) = (Finished::default(), None);
+        for line in lines_to_watch(
+            self.protocol,
+            self.configuration.shape,
+            self.resources.options,
+        ) {
+            match self.search_symbolically(line, self.protocol.uses.early_values)? {
+                RungOutcome::Finished(finished, alarm) => {
+                    all.states += finished.states;
+                    first_alarm = first_alarm.or(alarm);
+                }
+                other => return Ok(other),
+            }
+        }
+        Ok(RungOutcome::Finished(all, first_alarm))
+    }
+
+    fn search_symbolically(
+        &self,
+        line: usize,
+        has_early_values: bool,
+    ) -> Result<RungOutcome, CheckFailure> {
+        let (configuration, options) = (&self.configuration, self.resources.options);
+        let system = monitored(
+            self.protocol,
+            (configuration, line),
+            has_early_values,
+            options,
+        )?;
+        if configuration.active_warps().count() > knowledge::MOST_WARPS
+            && system.knowledge.is_some()
+        {
+            return Ok(RungOutcome::TooLarge);
+        }
+        let alarm = |cause| Alarm {
+            configuration: configuration.clone(),
+            line,
+            has_early_values,
+            cause,
+        };
+        match zones::search(&system, self.resources, self.effort) {
+            Ok(ZoneOutcome::Safe { stale, .. }) if zones::refutes(&system, stale) => {
+                Ok(RungOutcome::Alarm(alarm(Cause::Stale(stale))))
+            }
+            Ok(ZoneOutcome::Safe { states, stale }) => {
+                let mixed = system.knowledge.as_ref().map(|it| it.sc_lanes(true));
+                let is_lost = mixed.is_some_and(|lanes| lanes & !stale == 0);
+                let finished = Finished {
+                    states,
+                    fired: Vec::new(),
+                };
+                Ok(RungOutcome::Finished(
+                    finished,
+                    is_lost.then(|| alarm(Cause::Stale(stale))),
+                ))
+            }
+            Ok(ZoneOutcome::Alarm(path)) => {
+                let is_weak = self.protocol.promise != Promise::Sc;
+                match replayed(&system, Some(path.clone()), &Goal::Failure) {
+                    // A store may have been posted, which needs its value to be chosen at its issue.
+                    _ if system.knowledge.is_some() && !has_early_values => {
+                        self.search_symbolically(line, true)
+                    }
+                    CheckFailure::Violated(it) if is_weak && it.kind == Kind::Consistency => {
+                        Ok(RungOutcome::Alarm(alarm(Cause::Misordered(path))))
+                    }
+                    failure @ CheckFailure::Incomplete(_) => Ok(RungOutcome::Undecided(failure)),
+                    failure => Err(failure),
+                }
+            }
+            Err(Inconclusive::Halted(Halt::Budget) | Inconclusive::TooManyTimes) => {
+                Ok(RungOutcome::TooLarge)
+            }
+            Err(Inconclusive::Halted(halt)) => Err(halt.into()),
+            Err(Inconclusive::Undecided) => Ok(RungOutcome::Undecided(replayed(
+                &system,
+                None,
+                &Goal::Failure,
+            ))),
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! Configurations: a shape, with the restrictions on its warps that keep a search of it small.
+
+use std::fmt;
+
+use cohesim_protocols::{OpClass, OpKind, Shape};
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+/// Which operations a warp may issue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum WarpRole {
+    /// Every operation.
+    Any,
+    /// Stores, atomics, and fences that release.
+    Producer,
+    /// Loads, and fences that acquire.
+    Consumer,
+    /// Loads and fences.
+    Relay,
+    /// Stores only.
+    Writer,
+    /// Fences only.
+    Fencer,
+    /// None.
+    Idle,
+}
+
+impl WarpRole {
+    pub(crate) fn may_issue(self, class: OpClass) -> bool {
+        let is_fence = class.kind == OpKind::Fence;
+        match self {
+            Self::Any => true,
+            Self::Producer => class.kind.writes() || is_fence && class.order.releases(),
+            Self::Consumer => class.kind == OpKind::Load || is_fence && class.order.acquires(),
+            Self::Relay => class.kind == OpKind::Load || is_fence,
+            Self::Writer => class.kind == OpKind::Store,
+            Self::Fencer => is_fence,
+            Self::Idle => false,
+        }
+    }
+}
+
+/// A shape and the programs that are searched on it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Configuration {
+    pub shape: Shape,
+    /// The role of each warp, or nothing if every warp may issue anything.
+    pub roles: Vec<WarpRole>,
+    /// The most operations that all warps together may have issued and not completed.
+    pub in_flight: Option<usize>,
+}
+
+impl Configuration {
+    pub fn unrestricted(shape: Shape) -> Self {
+        Self {
+            shape,
+            roles: Vec::new(),
+            in_flight: None,
+        }
+    }
+
+    pub fn role(&self, warp: usize) -> WarpRole {
+        self.roles.get(warp).copied().unwrap_or(WarpRole::Any)
+    }
+
+    /// The warps that may issue something.
+    pub fn active_warps(&self) -> impl Iterator<Item = usize> + Clone {
+        let shape = self.shape;
+        let warps = 0..shape.gpus * shape.modules * shape.cus * shape.warps;
+        warps.filter(|&warp| self.role(warp) != WarpRole::Idle)
+    }
+}
+
+impl fmt::Display for Configuration {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.shape)?;
+        if !self.roles.is_empty() {
+            let mut roles = (self.roles.iter()).map(|role| format!("{role:?}").to_lowercase());
+            write!(f, " as {}", roles.join("/"))?;
+        }
+        (self.in_flight).map_or(Ok(()), |most| write!(f, ", {most} in flight"))
+    }
+}

@@ -1,0 +1,93 @@
+//! Faults that the `verify` lines miss, and that the checker's own configurations must find.
+
+use std::path::Path;
+
+use cohesim_checker::{Consistency, Kind, Report, Subject, Verdict, Violation, check};
+use cohesim_protocols::Protocol;
+
+use crate::litmus::load;
+use crate::{edited, options};
+
+fn full_check(protocol: &Protocol) -> Report {
+    check(protocol, &options()).unwrap()
+}
+
+/// The violation of an edited protocol whose `verify` lines are taken away.
+#[track_caller]
+fn violation(name: &str, edit: (&str, &str)) -> Violation {
+    let report = full_check(&edited(name, &[edit, ("\nverify ", "\n// ")]));
+    let shown = report.to_string();
+    report.violation.expect(&shown)
+}
+
+#[test]
+fn a_third_sharer_is_always_tried() {
+    let two_pointers = (
+        "sharers += sender }",
+        "if size(sharers) < 2 { sharers += sender } }",
+    );
+    assert_eq!(violation("gpu-vi", two_pointers).shape.gpus, 3);
+}
+
+#[test]
+fn caches_are_added_until_every_handler_has_run() {
+    let four_pointers = (
+        "  V on GetV {",
+        "  V on GetV when size(sharers - sender) == 4 { send Data(memory) to sender }\n  V on GetV {",
+    );
+    let violation = violation("gpu-vi", four_pointers);
+    assert_eq!(
+        (violation.kind, violation.shape.gpus),
+        (Kind::Consistency, 5)
+    );
+}
+
+#[test]
+fn a_cache_must_be_able_to_make_room() {
+    let only_expired = ("Valid on evict {", "Valid on evict when until < cts {");
+    let violation = violation("lease", only_expired);
+    assert_eq!((violation.kind, violation.shape.ways), (Kind::Deadlock, 1));
+}
+
+#[test]
+fn a_report_says_what_was_covered() {
+    let report = full_check(&load("software-flat"));
+    assert_eq!(report.consistency, Consistency::Proved);
+    let proofs = report
+        .searches
+        .iter()
+        .filter(|it| it.subject == Subject::Safety);
+    assert!(
+        proofs
+            .into_iter()
+            .any(|it| it.shape.gpus == 2 && it.shape.lines == 2)
+    );
+    assert!(report.random_programs > 0);
+}
+
+#[test]
+fn a_quick_check_finds_a_plain_fault_and_never_certifies() {
+    let mut options = options();
+    options.quick = true;
+    let report = check(&load("software-flat"), &options).unwrap();
+    assert_eq!((report.verdict, report.certified), (Verdict::Holds, false));
+    assert_ne!(report.consistency, Consistency::Proved);
+    let broken = edited("software-flat", &[crate::litmus::ACQUIRE_KEEPS_THE_L1]);
+    assert_eq!(check(&broken, &options).unwrap().verdict, Verdict::Violated);
+}
+
+#[test]
+#[ignore = "needs the corpus of faulty protocols, and takes minutes"]
+fn every_faulty_protocol_of_the_corpus_is_refuted() {
+    let folder = Path::new(env!("COHESIM_CORPORA")).join("cases/protocols");
+    let table = std::fs::read_to_string(folder.join("faulty.tsv")).unwrap();
+    let files = table
+        .lines()
+        .skip(1)
+        .filter_map(|row| row.split('\t').next());
+    let survives = |file: &&str| {
+        let report = full_check(&Protocol::load(folder.join(file).to_str().unwrap()).unwrap());
+        report.verdict != Verdict::Violated
+    };
+    assert_eq!(files.filter(survives).collect::<Vec<_>>(), [""; 0]);
+}
