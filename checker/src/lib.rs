@@ -26,10 +26,11 @@ pub use litmus::{
     litmus_on_sc, registers_on_plain_machine,
 };
 pub use murphi::to_murphi;
-pub use pipeline::certify::{Certified, CertifyError, certify};
+pub use pipeline::certify::{Certified, CertifyError, advice_to_cover, certify, certify_afresh};
 pub use pipeline::check::check;
 pub use pipeline::large_check::{Scale, check_at_scale};
 pub use pipeline::mutate::{MutantResult, Mutations, mutate};
+pub use pipeline::refutation::RefutationLog;
 pub use report::{
     CheckError, Consistency, Kind, ProcessReport, Report, SearchReport, ShapeReport, Subject,
     SuiteReport, Timestamps, TraceStep, Uncovered, Verdict, Violation,

@@ -38,6 +38,93 @@ fn the_library_compiles_without_warnings() {
     }
 }
 
+/// A protocol of one cache, with these members, and a home.
+fn with_cache(members: &str) -> Source {
+    let text = format!(
+        "protocol p\npromises none\nparam size_limit = 2\nnetwork up fifo\nmessage Ask on up
+        machine cache per cu {{\n state I\n state V\n{members}\n}}
+        machine home per system {{\n state I\n on Ask {{ }}\n}}"
+    );
+    Source::from_text("p.coh", &text).unwrap_or_else(|error| panic!("{error}"))
+}
+
+#[test]
+fn an_arm_is_one_branch_however_often_it_is_copied_and_none_if_it_is_dead() {
+    let source = with_cache(
+        "var seen: bool
+        proc note(o: op, loud: bool) { if seen { seen = false }; if loud { }; if o is fence { } }
+        I, V on load(o), store(o) { note(o, true); note(o, true); if o is store { } }
+        on launch { let first = true; each V { if first { first = false } } }
+        on finish { if size_limit > 2 { if not seen { } } }",
+    );
+    let protocol = source
+        .compile(&[])
+        .unwrap_or_else(|it| panic!("{it}"))
+        .protocol;
+    let arms = protocol.branches().skip(protocol.handlers.len());
+    let mut arms = Vec::from_iter(arms.map(|branch| branch.heading));
+    arms.sort_unstable();
+    let expected = [
+        "else of if first",
+        "else of if o is fence",
+        "else of if o is store",
+        "else of if seen",
+        "else of if size_limit > 2",
+        "if first",
+        "if loud",
+        "if o is store",
+        "if seen",
+    ];
+    assert_eq!(arms, expected);
+}
+
+#[test]
+fn each_subtle_edit_is_the_protocol_that_its_words_describe() {
+    let original = "var t: time\n var u: time\n var s: set
+        on fence(f) { t = max(t, u); u = t + 1; if f.scope >= gpu { s += self }; complete f }
+        on launch { s = {self, parent} }";
+    let source = with_cache(original);
+    let protocol = source.compile(&[]).unwrap().protocol;
+    let mutants = source.mutants(&protocol);
+    for (edit, old, new) in [
+        ("drop `t` from `max(t, u)`", "max(t, u)", "max(u, u)"),
+        ("drop `1` from `t + 1`", "t + 1", "t"),
+        (
+            "drop `parent` from `{self, parent}`",
+            "self, parent",
+            "self",
+        ),
+        (
+            "lose the other members in `s += self`",
+            "s += self",
+            "s = {self}",
+        ),
+        ("narrow the scope in `f.scope >= gpu`", ">= gpu", ">= sys"),
+        (
+            "swap `t = max(t, u)` with `u = t + 1`",
+            "t = max(t, u); u = t + 1",
+            "u = t + 1; t = max(t, u)",
+        ),
+    ] {
+        let mutant = mutants.iter().find(|it| it.edit == edit).expect(edit);
+        let by_hand = with_cache(&original.replace(old, new))
+            .compile(&[])
+            .unwrap();
+        assert!(
+            same_meaning(&mutant.compile().unwrap(), &by_hand.protocol),
+            "{edit}"
+        );
+    }
+    // The other neighbours commute.
+    assert_eq!(
+        mutants
+            .iter()
+            .filter(|it| it.edit.starts_with("swap"))
+            .count(),
+        1
+    );
+}
+
 #[test]
 fn a_standalone_file_means_the_same() {
     for name in Source::built_in() {

@@ -29,6 +29,9 @@ pub static TRANSACTIONS: Collection =
 /// The times that a paper gives for some of the systems, as TOML.
 pub const PUBLISHED: &str = include_str!("../published.toml");
 
+/// The certificates of the built-in protocols, one on each line, as JSON.
+pub const CERTIFICATES: &str = include_str!("../certificates.jsonl");
+
 /// The system that is timed when none is named.
 pub const DEFAULT_SYSTEM: &str = "tsm";
 

@@ -109,7 +109,12 @@ fn mutate_lists_what_is_needless() {
         .collect();
     assert_eq!(
         edits,
-        ["drop `sharers += sender`", "drop `sharers += sender`"]
+        [
+            "swap `sharers += sender` with `sharers += sender`",
+            "drop `sharers += sender`",
+            "drop `sharers += sender`",
+            "drop `sender` from `{sender}`"
+        ]
     );
     assert!(found["caught"].as_u64().unwrap() > 30);
 }

@@ -1,5 +1,6 @@
 //! The command line, end to end.
 
+mod certificates;
 mod check;
 mod checkpoints;
 mod compare;

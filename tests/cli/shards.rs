@@ -49,7 +49,7 @@ fn an_edited_verdict_is_refused() {
         ("/protocols/0/verdict", json!("fine"), "unknown variant"),
         ("/protocols/0/verdict", json!("violated"), "no check gives"),
         ("/protocols/0/promises", json!("all"), "no check gives"),
-        ("/protocols/0/promises", json!("ptx"), "no check gives"),
+        ("/protocols/0/promises", json!("none"), "no check gives"),
         ("/protocols/0", forged, "no check gives"),
         ("/protocols/0", refused, "that protocol's verdict"),
         ("/runs/0/verified", json!(false), "that protocol's verdict"),

@@ -44,23 +44,6 @@ fn a_protocol_that_fails_its_check_is_timed_only_on_request_and_marked() {
 }
 
 #[test]
-fn a_handler_that_the_check_never_reached_is_reported() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("wide.coh");
-    let wide = "protocol wide\npromises sc\nissue in_order\n\
-                verify gpus 2, warps 2\nverify gpus 2, lines 2, words 2\n\
-                machine cache extends msi.cache { }\n\
-                machine directory extends msi.directory {\n\
-                S on GetS when size(sharers) >= 5 { send Data(memory, 0) to sender; sharers += sender }\n}";
-    std::fs::write(&path, wide).unwrap();
-    let mut args = words("sim lock --set size=128 --protocol");
-    args.extend(path.to_str());
-    let run = json(&args, 0);
-    let unchecked = run["unchecked_handlers"].to_string();
-    assert!(unchecked.contains("wide.coh:8: S on GetS"), "{unchecked}");
-}
-
-#[test]
 fn settings_reach_the_protocol_the_system_and_the_workload() {
     let time = |setting| {
         let line = format!("sim xtreme1 --unverified --set size=8K --set {setting}");

@@ -8,7 +8,7 @@ pub struct SearchResult {
     pub transitions: u64,
     /// How many levels were begun.
     pub depth: usize,
-    /// Whether each handler has fired.
+    /// Whether each branch has been taken.
     pub fired: Vec<bool>,
     pub outcome: SearchOutcome,
 }

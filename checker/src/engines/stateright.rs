@@ -24,7 +24,7 @@ pub fn search(system: &Arc<System>, resources: ResourceLimits<'_>) -> SearchResu
         .filter(|_| resources.options.symmetry)
         .unwrap_or_default();
     let books = Bookkeeping {
-        fired: vec![false; system.fabric.protocol.handlers.len()],
+        fired: vec![false; system.fabric.protocol.branch_count()],
         ..Bookkeeping::default()
     };
     let mut options = resources.options.clone();
@@ -156,9 +156,8 @@ impl Model for ReferenceModel {
         let mut books = self.books();
         for step in self.steps(state) {
             step.response
-                .fired
-                .iter()
-                .for_each(|&handler| books.fired[handler] = true);
+                .branches()
+                .for_each(|branch| books.fired[branch] = true);
             actions.extend(
                 step.state()
                     .map(|next| Some(self.canonical(next)))

@@ -38,7 +38,7 @@ impl<'a> StatementEffects<'a> {
             Stmt::Park(_) => it.holds_events = true,
             Stmt::Goto(..) => it.may_replace_line = true,
             Stmt::Each(_, arms) => (it.may_replace_line, it.arms) = (true, arms),
-            Stmt::If(_, then, otherwise) => it.branches = [then, otherwise],
+            Stmt::If(_, then, otherwise, _) => it.branches = [then, otherwise],
             Stmt::Stall | Stmt::Requeue => it.returns = true,
             Stmt::Assert(..) | Stmt::StallUntil(_) => {}
         }

@@ -73,7 +73,7 @@ impl Compiler<'_, '_> {
                 let goto = self.model.member(self.machine, "goto", &state.name);
                 format!("{goto}({line}{});\n", self.arguments(args, &state.fields))
             }
-            Stmt::If(condition, then, otherwise) => {
+            Stmt::If(condition, then, otherwise, _) => {
                 let mut text = format!(
                     "if {} then\n{}",
                     self.expr(condition),

@@ -1,12 +1,13 @@
-//! The evidence that a protocol passed a full check, and its cache.
+//! The evidence that a protocol passed a full check, kept in a content-addressed cache or shipped.
 
-use std::hash::Hash;
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::io::{self, Write};
+use std::path::Path;
 
+use cohesim_protocols::ir::{BranchId, Promise};
 use cohesim_protocols::{Protocol, Shape};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::Xxh3;
+use xxhash_rust::xxh3::xxh3_128;
 
 use crate::distributed::checkpoint::SEARCHES;
 use crate::litmus::suite_files;
@@ -14,19 +15,24 @@ use crate::report::{Consistency, Report, Timestamps};
 use crate::settings::Options;
 
 /// The version of the cached file. One of another version is ignored, and the check is run again.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 /// Rises whenever a check comes to mean more within one version of the crate.
-const REVISION: u32 = 5;
+const REVISION: u32 = 6;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Certificate {
     format: u32,
-    pub hash: String,
     protocol: String,
-    pub shapes: Vec<String>,
+    /// One of the protocol's [`keys`].
+    pub hash: String,
     pub consistency: Consistency,
     pub timestamps: Timestamps,
-    pub covered: Vec<bool>,
+    pub untaken: Vec<BranchId>,
+    /// Whether some search had a cap on the operations in flight.
+    pub is_capped: bool,
+    pub shapes: Vec<String>,
+    /// The subject and the configuration of each search that the checker chose.
+    pub searches: Vec<String>,
 }
 
 impl Certificate {
@@ -36,77 +42,107 @@ impl Certificate {
     pub fn issue(
         protocol: &Protocol,
         report: &Report,
-        covered: Vec<bool>,
+        taken: Vec<bool>,
         options: &Options,
     ) -> Self {
+        let [for_any_leases, for_these_leases] = keys(protocol);
+        // A promise that is only tested rests on runs with the protocol's own leases.
+        let is_tested =
+            report.consistency != Consistency::Proved && protocol.promise != Promise::None;
+        let searches = report.searches.iter();
         let certificate = Self {
             format: FORMAT,
-            hash: hash(protocol),
             protocol: protocol.name.clone(),
-            shapes: report
-                .shapes
-                .iter()
-                .map(|run| run.shape.to_string())
-                .collect(),
+            hash: if is_tested {
+                for_these_leases
+            } else {
+                for_any_leases
+            },
             consistency: report.consistency,
             timestamps: report.timestamps,
-            covered,
+            untaken: taken.into_iter().positions(|it| !it).collect(),
+            is_capped: searches.clone().any(|it| it.in_flight.is_some()),
+            shapes: (report.shapes.iter())
+                .map(|run| run.shape.to_string())
+                .collect(),
+            searches: searches.map(|it| format!("{}: {it}", it.subject)).collect(),
         };
         let was_checked = |shape: &Shape| report.shapes.iter().any(|run| run.shape == *shape);
         if let Some(folder) = &options.cache
             && protocol.shapes.iter().all(was_checked)
-            && let Err(error) = certificate.store(folder)
+            && let Err(error) = store(folder, &file_name(&certificate.hash), &certificate)
         {
             tracing::warn!(%error, "the certificate was not cached");
         }
         certificate
     }
 
-    fn store(&self, folder: &Path) -> std::io::Result<()> {
-        std::fs::create_dir_all(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(&serde_json::to_vec(self)?)?;
-        file.persist(path(folder, &self.hash))?;
-        Ok(())
-    }
-
     pub fn cached(protocol: &Protocol, options: &Options) -> Option<Self> {
-        let hash = hash(protocol);
-        let bytes = std::fs::read(path(options.cache.as_deref()?, &hash)).ok()?;
-        let found: Self = serde_json::from_slice(&bytes).ok()?;
-        Some(found).filter(|found| {
-            found.format == FORMAT
-                && found.hash == hash
-                && found.covered.len() == protocol.handlers.len()
-        })
+        let folder = options.cache.as_deref()?;
+        keys(protocol)
+            .iter()
+            .find_map(|key| Self::parse(&std::fs::read(folder.join(file_name(key))).ok()?, key))
+    }
+
+    /// The certificate that is built in for this protocol and this checker, if there is one.
+    pub fn shipped(protocol: &Protocol) -> Option<Self> {
+        let keys = keys(protocol);
+        let mut lines = cohesim_specs::CERTIFICATES.lines().cartesian_product(&keys);
+        lines.find_map(|(line, key)| Self::parse(line.as_bytes(), key))
+    }
+
+    fn parse(json: &[u8], key: &str) -> Option<Self> {
+        let found: Self = serde_json::from_slice(json).ok()?;
+        Some(found).filter(|found| found.format == FORMAT && found.hash == key)
     }
 }
 
-/// Forgets the certificate of a protocol that a larger check has refuted.
-pub(crate) fn revoke(protocol: &Protocol, options: &Options) {
-    if let Some(folder) = &options.cache {
-        let _ = std::fs::remove_file(path(folder, &hash(protocol)));
+/// Writes a file of the cache, whole or not at all.
+pub(crate) fn store(folder: &Path, name: &str, value: &impl Serialize) -> io::Result<()> {
+    std::fs::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(&serde_json::to_vec(value)?)?;
+    file.persist(folder.join(name))?;
+    Ok(())
+}
+
+/// Forgets the cached certificates of a protocol.
+pub(crate) fn revoke(protocol: &Protocol, folder: Option<&Path>) {
+    for (folder, key) in folder.into_iter().cartesian_product(keys(protocol)) {
+        let _ = std::fs::remove_file(folder.join(file_name(&key)));
     }
 }
 
-fn path(folder: &Path, hash: &str) -> PathBuf {
-    folder.join(format!("{hash}.json"))
+fn file_name(key: &str) -> String {
+    format!("{key}.json")
 }
 
+/// The key of a certificate that holds for any leases above 1, and of one that holds only for the
+/// protocol's own. No check looks at the period of a tick.
+fn keys(protocol: &Protocol) -> [String; 2] {
+    let for_any_leases = digest(&(checker(), protocol.meaning()));
+    let for_these_leases = digest(&(&for_any_leases, protocol.leases()));
+    [for_any_leases, for_these_leases]
+}
+
+/// The hash of a protocol with all its constants, and of this checker.
 pub(crate) fn hash(protocol: &Protocol) -> String {
-    let mut hasher = Xxh3::new();
-    (checker(), protocol).hash(&mut hasher);
-    format!("{:032x}", hasher.digest128())
+    let periods = protocol.machines.iter().map(|it| it.tick_period);
+    digest(&(keys(protocol), periods.collect_vec()))
 }
 
 /// Names this version of the checker and its litmus suite.
 pub(crate) fn checker() -> String {
-    let mut suite = Xxh3::new();
     let (tests, _) = suite_files();
-    (tests.iter()).for_each(|test| test.text().ok().hash(&mut suite));
-    format!(
-        "{}.{REVISION}.{SEARCHES} #{:016x}",
-        env!("CARGO_PKG_VERSION"),
-        suite.digest()
-    )
+    // A checkout may have other line endings.
+    let texts = tests.iter().flat_map(|test| test.text());
+    let suite = digest(&texts.map(|text| text.lines().join("\n")).collect_vec());
+    let version = env!("CARGO_PKG_VERSION");
+    format!("{version}.{REVISION}.{SEARCHES} #{}", &suite[..16])
+}
+
+/// Both postcard's encoding and XXH3 are specified, whatever the word size, byte order or compiler.
+fn digest(value: &impl Serialize) -> String {
+    let bytes = postcard::to_allocvec(value).expect("numbers, texts and lists always encode");
+    format!("{:032x}", xxh3_128(&bytes))
 }

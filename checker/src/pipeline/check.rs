@@ -5,9 +5,11 @@ use std::time::Instant;
 
 use cohesim_protocols::ir::Promise;
 use cohesim_protocols::{Dimension, Protocol, Shape};
+use itertools::Itertools;
 
 use super::certificate::{self, Certificate};
 use super::ladder::monitor_of;
+use super::refutation::RefutationLog;
 use super::stages::Stages;
 use crate::model::monitors::witness::Order;
 use crate::model::shapes;
@@ -22,7 +24,7 @@ const EARLY_STATES: u64 = 2_000_000;
 /// The states past which a quick check leaves a shape out.
 const QUICK_STATES: u64 = 200_000;
 
-/// Checks a protocol. One that earns a certificate has it cached, and one that fails loses it.
+/// Checks a protocol. One that earns a certificate has it cached, and a failure stays with it.
 ///
 /// ```
 /// use cohesim_checker::{Options, Verdict, check};
@@ -225,11 +227,11 @@ impl<'a> CheckPlan<'a> {
             Err(CheckFailure::Alarm(advice, trace)) => {
                 (report.verdict, report.reason) = (Verdict::Incomplete, Some(advice));
                 report.alarm = Some(*trace);
-                certificate::revoke(protocol, options);
+                certificate::revoke(protocol, options.cache.as_deref());
             }
             Err(CheckFailure::Violated(violation)) => {
+                RefutationLog::new(options).record_check(protocol, &violation);
                 (report.verdict, report.violation) = (Verdict::Violated, Some(*violation));
-                certificate::revoke(protocol, options);
             }
             Ok(()) => {
                 if !has_gap && is_proved(protocol, options, &report) {
@@ -238,8 +240,9 @@ impl<'a> CheckPlan<'a> {
                     report.consistency = Consistency::Tested;
                 }
                 report.uncovered = uncovered(protocol, &fired);
-                report.reason = why_inexact(protocol, options, &report)
-                    .map(str::to_owned)
+                report.reason = (RefutationLog::new(options).find(protocol))
+                    .map(|refutation| refutation.to_string())
+                    .or_else(|| why_inexact(protocol, options, &report).map(str::to_owned))
                     .or_else(|| shapes::shortfall(protocol, &self.shapes));
                 report.certified = report.reason.is_none();
             }
@@ -281,15 +284,13 @@ fn why_inexact(protocol: &Protocol, options: &Options, report: &Report) -> Optio
 }
 
 fn uncovered(protocol: &Protocol, fired: &[bool]) -> Vec<Uncovered> {
-    let idle = protocol
-        .handlers
-        .iter()
-        .zip(fired)
-        .filter(|&(_, &fired)| !fired);
-    idle.map(|(handler, _)| Uncovered {
-        machine: protocol.machines[handler.machine].name.clone(),
-        handler: handler.heading.clone(),
-        source: handler.origin.to_string(),
-    })
-    .collect()
+    let untaken = protocol.branches().zip(fired).filter(|&(_, &fired)| !fired);
+    let untaken = untaken.sorted_by_key(|(branch, _)| (branch.machine, branch.origin));
+    untaken
+        .map(|(branch, _)| Uncovered {
+            machine: protocol.machines[branch.machine].name.clone(),
+            handler: branch.heading.to_owned(),
+            source: branch.origin.to_string(),
+        })
+        .collect()
 }

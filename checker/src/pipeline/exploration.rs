@@ -47,7 +47,7 @@ struct Climb {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Explored {
     pub searches: Vec<SearchReport>,
-    /// By handler, whether some search has taken it.
+    /// By branch, whether some search has taken it.
     pub taken: Vec<bool>,
     /// Whether a search that a proof needs was too large even for its first rung.
     pub has_gap: bool,

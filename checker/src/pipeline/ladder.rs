@@ -140,6 +140,8 @@ impl Rung<'_> {
             match self.search_symbolically(line, self.protocol.uses.early_values)? {
                 RungOutcome::Finished(finished, alarm) => {
                     all.states += finished.states;
+                    all.fired.resize(finished.fired.len(), false);
+                    (all.fired.iter_mut().zip(finished.fired)).for_each(|(ever, now)| *ever |= now);
                     first_alarm = first_alarm.or(alarm);
                 }
                 other => return Ok(other),
@@ -175,13 +177,14 @@ impl Rung<'_> {
             Ok(ZoneOutcome::Safe { stale, .. }) if zones::refutes(&system, stale) => {
                 Ok(RungOutcome::Alarm(alarm(Cause::Stale(stale))))
             }
-            Ok(ZoneOutcome::Safe { states, stale }) => {
+            Ok(ZoneOutcome::Safe {
+                states,
+                stale,
+                fired,
+            }) => {
                 let mixed = system.knowledge.as_ref().map(|it| it.sc_lanes(true));
                 let is_lost = mixed.is_some_and(|lanes| lanes & !stale == 0);
-                let finished = Finished {
-                    states,
-                    fired: Vec::new(),
-                };
+                let finished = Finished { states, fired };
                 Ok(RungOutcome::Finished(
                     finished,
                     is_lost.then(|| alarm(Cause::Stale(stale))),

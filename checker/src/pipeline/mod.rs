@@ -9,4 +9,5 @@ mod floor;
 mod ladder;
 pub mod large_check;
 pub mod mutate;
+pub mod refutation;
 mod stages;

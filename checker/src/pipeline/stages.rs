@@ -37,7 +37,7 @@ pub struct Stages {
     pub communicator: Communicator,
     pub checkpoint: Option<OpenCheckpoint>,
     pub runs: Vec<ShapeReport>,
-    /// The handlers that have fired, for each run.
+    /// The branches that have been taken, for each search.
     pub fired: Vec<Vec<bool>>,
     pub suite: Option<SuiteReport>,
     pub explored: Explored,
@@ -124,14 +124,16 @@ impl Stages {
                 resources.doing("proving for all timestamps"),
                 Effort::Full,
             ) {
-                Ok(ZoneOutcome::Safe { states, .. }) => Ok(Some(states)),
+                Ok(ZoneOutcome::Safe { states, fired, .. }) => Ok(Some((states, fired))),
                 Err(Inconclusive::TooManyTimes) => Ok(None),
                 Ok(ZoneOutcome::Alarm(path)) => Err(replayed(system, Some(path), &Goal::Failure)),
                 Err(Inconclusive::Undecided) => Err(replayed(system, None, &Goal::Failure)),
                 Err(Inconclusive::Halted(halt)) => Err(halt.into()),
             };
-            self.runs[run].zones =
-                self.on_first_process(&format!("zones on {shape}"), options, &prove)?;
+            let proof = self.on_first_process(&format!("zones on {shape}"), options, &prove)?;
+            let (states, fired) = proof.unzip();
+            self.runs[run].zones = states;
+            self.fired.extend(fired);
             tracing::info!(zones = self.runs[run].zones, "searched zones");
         }
         bounded.map(|()| true)
@@ -231,11 +233,11 @@ impl Stages {
         })
     }
 
-    /// By handler, whether some search so far has taken it.
+    /// By branch, whether some search so far has taken it.
     pub fn taken(&self, protocol: &Protocol) -> Vec<bool> {
         let all = || self.fired.iter().chain([&self.explored.taken]);
         let is_taken = |index| all().any(|run| run.get(index) == Some(&true));
-        (0..protocol.handlers.len()).map(is_taken).collect()
+        (0..protocol.branch_count()).map(is_taken).collect()
     }
 
     /// Proves the promise on `shapes`, and if the check `is_whole`, searches the floor too.

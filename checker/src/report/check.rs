@@ -67,7 +67,8 @@ pub struct Report {
     pub verdict: Verdict,
     /// Whether this check earns a certificate.
     pub certified: bool,
-    /// Why the check is incomplete, or why one that holds earns no certificate.
+    /// Why the check is incomplete, why one that holds earns no certificate, or where a recorded
+    /// failure comes from.
     pub reason: Option<String>,
     /// How far the promise is established.
     pub consistency: Consistency,
@@ -98,7 +99,7 @@ pub struct Report {
     pub bytes_sent_per_state: Option<f64>,
     /// The litmus suite, if the check came to it.
     pub litmus: Option<SuiteReport>,
-    /// The handlers that never fired, if every search finished.
+    /// The branches that were never taken, if every search finished.
     pub uncovered: Vec<Uncovered>,
     /// The failure, if the verdict is `Violated`.
     pub violation: Option<Violation>,
@@ -216,13 +217,13 @@ pub struct ProcessReport {
     pub bytes_sent: u64,
 }
 
-/// A handler that never fired.
+/// A branch that was never taken: a handler, or an arm of an `if`.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Uncovered {
     /// Its machine.
     pub machine: String,
-    /// Its states and events.
+    /// A handler's states and events, or `if CONDITION`, or `else of if CONDITION`.
     pub handler: String,
     /// Its file and line.
     pub source: String,

@@ -53,6 +53,8 @@ impl Display for Report {
         }
         if self.verdict == Verdict::Holds {
             self.guarantee_rows(f)?;
+        } else if let (Verdict::Violated, Some(reason)) = (self.verdict, &self.reason) {
+            return row(f, "recorded", reason);
         }
         self.large_check_rows(f)?;
         writeln!(
@@ -141,7 +143,7 @@ impl Report {
             Timestamps::Unbounded => row(
                 f,
                 "timestamps",
-                "unbounded for safety; bounded, with leases of 1, for deadlock, progress and coverage",
+                "unbounded for safety; bounded, with leases of 1, for deadlock and progress",
             )?,
             Timestamps::Bounded => row(f, "timestamps", "bounded, with leases of 1")?,
         }
@@ -157,8 +159,8 @@ impl Report {
             },
         )?;
         match self.uncovered.len() {
-            0 => row(f, "coverage", "every handler fired")?,
-            count => row(f, "coverage", &format!("{count} never fired:"))?,
+            0 => row(f, "coverage", "every branch was taken")?,
+            count => row(f, "coverage", &format!("{count} never taken:"))?,
         }
         for handler in &self.uncovered {
             row(

@@ -119,14 +119,19 @@ impl Failure {
     }
 }
 
+impl From<&Fault> for Kind {
+    fn from(fault: &Fault) -> Self {
+        match fault {
+            Fault::Unhandled { .. } => Self::Unhandled,
+            Fault::Assertion(_) => Self::Assertion,
+            Fault::Overflow(_) => Self::Overflow,
+            Fault::Misuse(_) => Self::Misuse,
+        }
+    }
+}
+
 impl From<&Fault> for Failure {
     fn from(fault: &Fault) -> Self {
-        let kind = match fault {
-            Fault::Unhandled { .. } => Kind::Unhandled,
-            Fault::Assertion(_) => Kind::Assertion,
-            Fault::Overflow(_) => Kind::Overflow,
-            Fault::Misuse(_) => Kind::Misuse,
-        };
-        Self::new(kind, fault.to_string())
+        Self::new(fault.into(), fault.to_string())
     }
 }

@@ -10,6 +10,10 @@ impl Display for Violation {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         (self.test.iter()).try_for_each(|test| writeln!(f, "{test}"))?;
         writeln!(f, "{}: {}", self.kind, self.message)?;
+        // A timed run keeps no steps.
+        if self.steps.is_empty() && self.nodes.is_empty() {
+            return Ok(());
+        }
         // A run on ideal memory has no controllers, and so no shape and no chart.
         if !self.nodes.is_empty() {
             write!(f, "on {}, ", self.shape)?;

@@ -64,8 +64,11 @@ pub struct Options {
     pub threads: usize,
     /// The bytes past which a search stops as incomplete; by default, most of what is free.
     pub max_memory: Option<u64>,
-    /// Where certificates are kept; by default `$COHESIM_CACHE`, or else the user's cache folder.
+    /// Where certificates and failures are kept; by default `$COHESIM_CACHE`, or else the user's cache folder.
     pub cache: Option<PathBuf>,
+    /// The command line, which a failure in the cache names as the way to see it again.
+    #[doc(hidden)]
+    pub command: Option<String>,
     /// Once this is set, the check ends as incomplete.
     pub interrupted: Arc<AtomicBool>,
     /// The listener that is told of progress.
@@ -92,6 +95,7 @@ impl Default for Options {
             threads: std::thread::available_parallelism().map_or(1, usize::from),
             max_memory: None,
             cache: named.or_else(|| Some(dirs::cache_dir()?.join("cohesim"))),
+            command: None,
             interrupted: Arc::default(),
             listener: None,
         }

@@ -4,17 +4,47 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use cohesim_checker::{
-    CertifyError, Consistency, Engine, Options, Timestamps, Verdict, certify, check,
+    Certified, CertifyError, Consistency, Engine, Kind, Options, RefutationLog, Report, Timestamps,
+    Verdict, advice_to_cover, certify, certify_afresh, check,
 };
 use cohesim_protocols::{Protocol, Source};
 
-use crate::{check_on, edited, options};
+use crate::{check_on, options};
 
 const ENOUGH: &str = "gpus 2, warps 2, lines 2, words 2";
 
 /// No caches at all, so that the largest shape stays small.
 fn uncached() -> Protocol {
     Protocol::parse(include_str!("uncached.coh")).unwrap()
+}
+
+/// [`uncached`], with more declarations in its home and statements before each answer.
+fn uncached_with(members: &str, statements: &str) -> String {
+    let answer = format!("{members}\n Ready on Ask(o) {{ {statements}\n");
+    include_str!("uncached.coh").replace("Ready on Ask(o) {", &answer)
+}
+
+/// A home that does something once more than `most` caches have asked.
+fn crowded(most: usize, statement: &str) -> Protocol {
+    let counting = format!("callers += sender; if size(callers) > {most} {{ {statement} }}");
+    Protocol::parse(&uncached_with("var callers: set", &counting)).unwrap()
+}
+
+fn caching_in(folder: &tempfile::TempDir) -> Options {
+    let mut options = options();
+    options.cache = Some(folder.path().to_owned());
+    options
+}
+
+fn refusal(protocol: &Protocol, options: &Options) -> Box<Report> {
+    match certify(protocol, options) {
+        Err(CertifyError::Refused(report)) => report,
+        other => panic!("{:?}", other.map(|it| it.to_json())),
+    }
+}
+
+fn untaken(report: &Report) -> Vec<&str> {
+    report.uncovered.iter().map(|it| &*it.handler).collect()
 }
 
 #[test]
@@ -54,72 +84,154 @@ fn lines_that_share_a_queue_are_checked_in_one_bank_and_in_two() {
 }
 
 #[test]
-fn a_certificate_is_cached_for_exactly_its_protocol_and_parameters() {
-    let folder = tempfile::tempdir().unwrap();
-    let mut cached = options();
-    cached.cache = Some(folder.path().to_owned());
-    let lease = Protocol::load("lease").unwrap();
-    let first = certify(&lease, &cached).unwrap();
-    assert_eq!(
-        (first.consistency(), first.timestamps()),
-        (Consistency::Proved, Timestamps::Unbounded)
-    );
-
-    // From here on no search can finish, so only the cache can certify.
-    cached.interrupted.store(true, Ordering::Relaxed);
-    assert_eq!(
-        certify(&edited("lease", &[("// --set", "\n\n// ")]), &cached)
-            .unwrap()
-            .hash(),
-        first.hash()
-    );
-    let longer = Source::open("lease")
-        .unwrap()
-        .compile(&[("lease".into(), 11)])
-        .unwrap()
-        .protocol;
-    for other in [longer, edited("lease", &[("until + 1", "until")])] {
-        assert!(
-            matches!(certify(&other, &cached), Err(CertifyError::Refused(report)) if report.verdict == Verdict::Incomplete)
-        );
-    }
-    std::fs::write(
-        folder.path().join(format!("{}.json", first.hash())),
-        "{\"format\": 1",
-    )
-    .unwrap();
-    assert!(certify(&lease, &cached).is_err());
+fn each_arm_of_an_if_is_covered_by_itself() {
+    let protocol = crowded(1, "callers = {}");
+    let on = |shape| check_on(&protocol, shape, |_| {});
+    assert_eq!(untaken(&on("gpus 1")), ["if size(callers) > 1"]);
+    assert_eq!(untaken(&on("gpus 2")), [""; 0]);
+    let always = check_on(&crowded(0, "callers = {}"), "gpus 2", |_| {});
+    assert_eq!(untaken(&always), ["else of if size(callers) > 0"]);
 }
 
 #[test]
-fn a_larger_check_that_fails_takes_the_certificate_away() {
-    let folder = tempfile::tempdir().unwrap();
-    let cache = |options: &mut Options| options.cache = Some(folder.path().to_owned());
-    let counting =
-        "var callers: set\n on Ask { callers += sender; assert size(callers) < 4; requeue }\n";
-    let text = include_str!("uncached.coh").replace(
-        "  Ready on Ask(o) {",
-        &format!(
-            "{}  Ready on Ask(o) {{",
-            counting.replace("on Ask {", "on Ask when not sender in callers {")
-        ),
-    );
-    let protocol = Protocol::parse(&text).unwrap();
-    assert!(
-        check_on(&protocol, ENOUGH, cache)
-            .reason
-            .unwrap()
-            .contains("banks 2")
-    );
-    let mut cached = options();
-    cache(&mut cached);
-    certify(&protocol, &cached).unwrap();
-    assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+fn the_advice_for_a_branch_is_a_shape_that_takes_it() {
+    let protocol = crowded(2, "callers = {}");
+    let branch = (protocol.branches()).position(|it| it.heading == "if size(callers) > 2");
     assert_eq!(
-        check_on(&protocol, "gpus 4", cache).verdict,
-        Verdict::Violated
+        advice_to_cover(&protocol, branch.unwrap()),
+        "try `verify gpus 3`"
     );
-    assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+    assert_eq!(untaken(&check_on(&protocol, "gpus 3", |_| {})), [""; 0]);
+}
+
+#[test]
+fn a_check_adds_caches_until_it_takes_a_broken_branch() {
+    let report = check(&crowded(5, "assert false"), &options()).unwrap();
+    let violation = report.violation.unwrap();
+    assert_eq!((violation.kind, violation.shape.gpus), (Kind::Assertion, 6));
+}
+
+#[test]
+fn a_branch_counts_if_only_zones_take_it_and_not_if_none_admits_it() {
+    let statements = "if u < t { stall }\n if t + 1 < t + 5 { seen = true }\n u = t";
+    let members = "var t: time\n var u: time\n var seen: bool";
+    let protocol = Protocol::parse(&uncached_with(members, statements)).unwrap();
+    let with_zones = |zones| check_on(&protocol, "gpus 1", |options| options.zones = zones);
+    assert_eq!(
+        untaken(&with_zones(false)),
+        ["if u < t", "if t + 1 < t + 5"]
+    );
+    assert_eq!(untaken(&with_zones(true)), ["if u < t"]);
+}
+
+#[test]
+fn a_proof_serves_every_lease_above_one_and_every_period_and_a_test_only_its_own_lease() {
+    let with = |promise: &str, lease: u64, period: u64, statements: &str| {
+        let tick = format!("var t: time\n on tick every {period} {{ t = t + {lease} }}");
+        let text = uncached_with(&tick, statements).replace("promises sc", promise);
+        Protocol::parse(&text).unwrap()
+    };
+    for (promise, is_proved) in [("promises sc", true), ("promises sc tested", false)] {
+        let folder = tempfile::tempdir().unwrap();
+        let cached = caching_in(&folder);
+        let first = certify(&with(promise, 10, 100, ""), &cached).unwrap();
+        assert_eq!(first.timestamps(), Timestamps::Unbounded);
+        assert_eq!(first.consistency() == Consistency::Proved, is_proved);
+
+        // From here on no search can finish, so only the cache can certify.
+        cached.interrupted.store(true, Ordering::Relaxed);
+        let is_cached = |lease, period, statements| {
+            certify(&with(promise, lease, period, statements), &cached).is_ok()
+        };
+        assert!(is_cached(10, 7, "// A comment.\n"));
+        assert_eq!(is_cached(2, 100, ""), is_proved);
+        assert!(!is_cached(1, 100, "") && !is_cached(10, 100, "t = t + 1"));
+        let file = folder.path().join(format!("{}.json", first.hash()));
+        std::fs::write(file, "{\"format\": 2").unwrap();
+        assert!(!is_cached(10, 100, ""));
+    }
+}
+
+#[test]
+fn a_failure_on_any_shape_overrides_the_certificate_and_every_later_check() {
+    let folder = tempfile::tempdir().unwrap();
+    let text = uncached_with("", "assert size(children) != 7");
+    let (protocol, cached) = (Protocol::parse(&text).unwrap(), caching_in(&folder));
+    certify(&protocol, &cached).unwrap();
+    let failed = check_on(&protocol, "gpus 7", |it| it.cache.clone_from(&cached.cache));
+    assert_eq!(failed.verdict, Verdict::Violated);
+
+    let passed = check(&protocol, &cached).unwrap();
+    assert_eq!((passed.verdict, passed.certified), (Verdict::Holds, false));
+    assert!(passed.reason.unwrap().contains("a check on gpus 7"));
+    let with_another_shape = Protocol::parse(&format!("{text}verify {ENOUGH}\n")).unwrap();
+    for protocol in [protocol, with_another_shape] {
+        let violation = refusal(&protocol, &cached).violation.unwrap();
+        assert_eq!((violation.kind, violation.shape.gpus), (Kind::Assertion, 7));
+    }
+}
+
+#[test]
+fn a_failure_overrides_a_shipped_certificate() {
+    let folder = tempfile::tempdir().unwrap();
+    let (msi, cached) = (Protocol::load("msi").unwrap(), caching_in(&folder));
+    RefutationLog::new(&cached).record_run(&msi, Kind::Deadlock, "stuck".to_owned());
+    assert_eq!(refusal(&msi, &cached).violation.unwrap().message, "stuck");
+}
+
+#[test]
+fn a_deadlock_is_recorded_only_with_queues_that_the_file_declares() {
+    let twice = uncached_with("", "send Note to sender; send Note to sender")
+        .replace("  on Done", "  on Note { }\n  on Done")
+        + "message Note on wire\n";
+    for (line, is_recorded) in [("", false), ("verify queue 1\n", true)] {
+        let folder = tempfile::tempdir().unwrap();
+        let protocol = Protocol::parse(&(twice.clone() + line)).unwrap();
+        let report = check_on(&protocol, "queue 1", |it| {
+            it.cache = caching_in(&folder).cache
+        });
+        assert_eq!(report.violation.unwrap().kind, Kind::Deadlock);
+        assert_eq!(
+            folder.path().read_dir().unwrap().next().is_some(),
+            is_recorded
+        );
+    }
+}
+
+const SHIP: &str =
+    "COHESIM_SHIP=1 cargo test --workspace --test checker derived_again -- --ignored";
+
+#[test]
+fn every_built_in_protocol_ships_a_certificate_that_is_not_stale() {
+    let is_stale = |name: &&str| Certified::shipped(&Protocol::load(name).unwrap()).is_none();
+    let stale = Vec::from_iter(Source::built_in().filter(is_stale));
+    assert!(stale.is_empty(), "run `{SHIP}`, for {stale:?}");
+    let lines = cohesim_specs::CERTIFICATES.lines();
+    assert_eq!(lines.count(), Source::built_in().count(), "run `{SHIP}`");
+}
+
+/// With `COHESIM_SHIP` set, this writes the certificates and does not compare them.
+#[test]
+#[ignore = "checks the whole library"]
+fn every_shipped_certificate_is_derived_again() {
+    let mut options = Options::default();
+    options.cache = None;
+    let derive = |name| {
+        let certified = certify_afresh(&Protocol::load(name).unwrap(), &options);
+        let certified = certified.unwrap_or_else(|refusal| panic!("{refusal}"));
+        assert_eq!(certified.consistency(), Consistency::Proved, "{name}");
+        certified.to_json()
+    };
+    let derived = Vec::from_iter(Source::built_in().map(derive));
+    if std::env::var_os("COHESIM_SHIP").is_some() {
+        let file = concat!(env!("CARGO_MANIFEST_DIR"), "/../specs/certificates.jsonl");
+        return std::fs::write(file, derived.join("\n") + "\n").unwrap();
+    }
+    let shipped = Vec::from_iter(cohesim_specs::CERTIFICATES.lines());
+    assert_eq!(derived.len(), shipped.len(), "run `{SHIP}`");
+    for (derived, shipped) in derived.iter().zip(shipped) {
+        assert_eq!(derived, shipped, "run `{SHIP}`");
+    }
 }
 
 #[test]

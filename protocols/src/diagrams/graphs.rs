@@ -49,7 +49,7 @@ fn effect(stmt: &Stmt) -> Effect<'_> {
         Stmt::RetryQueue(_) => Effect::RetryQueue,
         Stmt::Assign(Place::Field(..), ..) => Effect::SetField,
         Stmt::Assign(Place::Variable(..), ..) => Effect::SetVariable,
-        Stmt::If(_, then, otherwise) => Effect::Branch(then, otherwise),
+        Stmt::If(_, then, otherwise, _) => Effect::Branch(then, otherwise),
         Stmt::Each(_, arms) => Effect::Each(arms),
         Stmt::Assign(Place::Local(_) | Place::Memory, ..)
         | Stmt::Perform { .. }

@@ -169,7 +169,7 @@ impl Cell<'_> {
             Stmt::Patch(..) => words("patch"),
             Stmt::Complete(_) => words("complete"),
             Stmt::Goto(next, _) => vec![Span::NextState(machine.states[*next].name.clone())],
-            Stmt::If(_, then, otherwise) => match (self.block(then), self.block(otherwise)) {
+            Stmt::If(_, then, otherwise, _) => match (self.block(then), self.block(otherwise)) {
                 (Some(then), Some(otherwise)) => [
                     words("either ("),
                     then,

@@ -44,6 +44,13 @@ pub enum Instruction {
     Jump(Index),
     /// Jumps if the slot holds this truth value.
     JumpIf(bool, Index, Index),
+    /// As [`Self::JumpIf`], and notes the branch that is taken: the first if the slot holds false.
+    Branch {
+        jumps_on: bool,
+        condition: Index,
+        to: Index,
+        branches: [Index; 2],
+    },
     /// The guard of a rule has held. The rule is the `nth` of its state and event.
     Fire {
         handler: Index,

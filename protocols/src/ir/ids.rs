@@ -6,6 +6,8 @@ pub type MachineId = usize;
 pub type MessageId = usize;
 /// An index into [`Protocol::handlers`](super::Protocol::handlers).
 pub type HandlerId = usize;
+/// An index into [`Protocol::branches`](super::Protocol::branches), which begin with the handlers.
+pub type BranchId = usize;
 /// An index into [`Machine::states`](super::Machine::states). State 0 means "not here".
 pub type StateId = usize;
 /// An index into [`Machine::variables`](super::Machine::variables).

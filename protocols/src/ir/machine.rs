@@ -1,5 +1,7 @@
 //! A machine, with its states, variables and queues.
 
+use serde::Serialize;
+
 use super::bytecode::Bytecode;
 use super::ids::StateId;
 use super::rule::Rule;
@@ -7,7 +9,7 @@ use super::trigger::Trigger;
 use super::types::{Field, Type};
 
 /// How widely one instance of a machine is shared.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub enum Level {
     /// One for each compute unit.
     Cu,
@@ -34,7 +36,7 @@ impl Level {
 }
 
 /// A state machine.
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, Hash, Serialize)]
 pub struct Machine {
     /// The name after `machine`.
     pub name: String,
@@ -49,12 +51,14 @@ pub struct Machine {
     /// The queues for `park` and `retry`.
     pub queues: Vec<Queue>,
     /// The cycles between ticks, if the machine has `on tick`.
+    #[serde(skip)]
     pub tick_period: Option<u64>,
     /// Whether the machine's lines share more than clocks: another variable, a queue, `each` or
     /// `any`.
     pub couples_lines: bool,
     /// The rules by trigger and then by state; a trigger with no line has one column.
     pub(crate) table: Vec<Vec<Vec<Rule>>>,
+    #[serde(skip)]
     pub(crate) code: Bytecode,
 }
 
@@ -83,7 +87,7 @@ impl Machine {
 }
 
 /// A state of a line.
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, Hash, Serialize)]
 pub struct State {
     /// The name after `state` or `transient`.
     pub name: String,
@@ -98,7 +102,7 @@ pub struct State {
 }
 
 /// A variable of a controller.
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, Hash, Serialize)]
 pub struct Variable {
     /// The name after `var`.
     pub name: String,
@@ -111,7 +115,7 @@ pub struct Variable {
 }
 
 /// A queue of parked events.
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, Hash, Serialize)]
 pub struct Queue {
     /// The name after `var`.
     pub name: String,

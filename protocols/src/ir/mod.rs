@@ -4,19 +4,25 @@
 //! Its enums are exhaustive on purpose. A new statement, expression or promise must fail to compile
 //! wherever it is not handled, so no match on one has a wildcard arm.
 
+mod branch;
 pub(crate) mod bytecode;
 mod handler;
 mod ids;
 mod machine;
+mod meaning;
 mod protocol;
 mod rule;
 mod trigger;
 mod types;
 
+pub(crate) use branch::Arm;
+pub use branch::Branch;
 pub(crate) use handler::GuardText;
 pub use handler::{Handler, Origin};
 pub(crate) use ids::FRAME_SLOTS;
-pub use ids::{HandlerId, MachineId, MessageId, QueueId, Slot, StateId, StateSet, VariableId};
+pub use ids::{
+    BranchId, HandlerId, MachineId, MessageId, QueueId, Slot, StateId, StateSet, VariableId,
+};
 pub use machine::{Level, Machine, Queue, State, Variable};
 pub use protocol::{Message, Network, Promise, Protocol, Uses};
 pub use rule::{Binary, Expr, Place, Rule, Stmt, Unary};

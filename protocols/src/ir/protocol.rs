@@ -1,5 +1,8 @@
 //! A whole protocol, with its promise, networks and messages.
 
+use serde::Serialize;
+
+use super::branch::Arm;
 use super::handler::Handler;
 use super::ids::{MachineId, MessageId};
 use super::machine::Machine;
@@ -47,13 +50,15 @@ pub struct Protocol {
     /// The handlers as they were written, for coverage and traces.
     #[doc(hidden)]
     pub handlers: Vec<Handler>,
+    /// The arms of `if`s, which follow the handlers among the [branches](Self::branches).
+    pub(crate) arms: Vec<Arm>,
     /// Which features the handlers use.
     #[doc(hidden)]
     pub uses: Uses,
 }
 
 /// The memory model that a protocol claims.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 pub enum Promise {
     /// Sequential consistency.
     Sc,
@@ -88,7 +93,7 @@ impl Promise {
 }
 
 /// What the handlers use. The checker leaves out whatever they cannot tell apart.
-#[derive(Clone, Debug, Default, Hash)]
+#[derive(Clone, Debug, Default, Hash, Serialize)]
 pub struct Uses {
     /// Something has the type `time` or `clock`.
     pub time: bool,
@@ -110,7 +115,7 @@ pub struct Uses {
 }
 
 /// A named network.
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, Hash, Serialize)]
 pub struct Network {
     /// The name after `network`.
     pub name: String,
@@ -119,7 +124,7 @@ pub struct Network {
 }
 
 /// A kind of message.
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, Hash, Serialize)]
 pub struct Message {
     /// The name after `message`.
     pub name: String,

@@ -1,11 +1,13 @@
 //! Rules as guarded commands, with their statements and expressions.
 
-use super::ids::{HandlerId, MessageId, QueueId, Slot, StateId, StateSet, VariableId};
+use serde::Serialize;
+
+use super::ids::{BranchId, HandlerId, MessageId, QueueId, Slot, StateId, StateSet, VariableId};
 use super::types::Type;
 use crate::semantics::value::Word;
 
 /// A handler, specialised to one state and one trigger.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Rule {
     /// The handler that the rule was made from.
     pub handler: HandlerId,
@@ -22,7 +24,7 @@ impl Rule {
         let mut next = 0;
         while let Some(&stmt) = all.get(next) {
             match stmt {
-                Stmt::If(_, then, otherwise) => all.extend(then.iter().chain(otherwise)),
+                Stmt::If(_, then, otherwise, _) => all.extend(then.iter().chain(otherwise)),
                 Stmt::Each(_, arms) => all.extend(arms.iter().flat_map(|arm| &arm.1)),
                 Stmt::Assign(..)
                 | Stmt::Send { .. }
@@ -42,10 +44,34 @@ impl Rule {
         }
         all
     }
+
+    /// The guard, and the outermost expressions of every statement that may compute a time.
+    pub(super) fn expressions(&self) -> Vec<&Expr> {
+        let mut all = Vec::from_iter(&self.guard);
+        for stmt in self.statements() {
+            match stmt {
+                Stmt::Assign(_, _, it)
+                | Stmt::If(it, ..)
+                | Stmt::Assert(it, _)
+                | Stmt::StallUntil(it) => all.push(it),
+                Stmt::Send { args, .. } | Stmt::Goto(_, args) => all.extend(args),
+                Stmt::Perform { at, .. } => all.extend(at),
+                Stmt::Patch(..)
+                | Stmt::Complete(_)
+                | Stmt::Each(..)
+                | Stmt::Stall
+                | Stmt::Requeue
+                | Stmt::Park(_)
+                | Stmt::RetryQueue(_)
+                | Stmt::RetryOp(_) => {}
+            }
+        }
+        all
+    }
 }
 
 /// A statement.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub enum Stmt {
     /// Stores a value, whose type is given.
     Assign(Place, Type, Expr),
@@ -77,8 +103,8 @@ pub enum Stmt {
     Complete(Expr),
     /// Moves the current line to a state with these fields.
     Goto(StateId, Vec<Expr>),
-    /// Chooses between two blocks.
-    If(Expr, Vec<Stmt>, Vec<Stmt>),
+    /// Chooses between two blocks. Each has its branch, unless this copy of it can never be taken.
+    If(Expr, Vec<Stmt>, Vec<Stmt>, [Option<BranchId>; 2]),
     /// Visits every line that is in one of the arms' states, with its fields from this slot on.
     Each(Slot, Vec<(StateId, Vec<Stmt>)>),
     /// Fails with this text unless the condition holds.
@@ -98,7 +124,7 @@ pub enum Stmt {
 }
 
 /// Something that can be read and assigned.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub enum Place {
     /// A slot of the frame.
     Local(Slot),
@@ -111,7 +137,7 @@ pub enum Place {
 }
 
 /// An expression. None has an effect.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub enum Expr {
     /// A value of the given type; only `Bool` and `Count` have any but 0.
     Const(Word, Type),
@@ -143,13 +169,40 @@ pub enum Expr {
     Binary(Binary, Box<[Expr; 2]>),
 }
 
+impl Expr {
+    /// The expression itself, and every one inside it.
+    pub fn parts(&self) -> Vec<&Self> {
+        let (mut all, mut next) = (vec![self], 0);
+        while let Some(&expr) = all.get(next) {
+            match expr {
+                Self::Variable(_, op) => all.extend(op.as_deref()),
+                Self::Unary(_, operand) => all.push(operand),
+                Self::Binary(_, operands) => all.extend(&**operands),
+                Self::Const(..)
+                | Self::Local(_)
+                | Self::Memory
+                | Self::Sender
+                | Self::Here
+                | Self::Parent
+                | Self::Children
+                | Self::Now
+                | Self::IsLocal
+                | Self::EveryWord
+                | Self::Any(_) => {}
+            }
+            next += 1;
+        }
+        all
+    }
+}
+
 /// A function of one value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 pub enum Unary {
     /// The negation of a bool.
     Not,
     /// A time plus a positive constant.
-    Later(u64),
+    Later(#[serde(serialize_with = "super::meaning::whether_one")] u64),
     /// The set that holds one node, or the empty set for `none`.
     Singleton,
     /// The count of a set's members.
@@ -163,7 +216,7 @@ pub enum Unary {
 }
 
 /// A function of two values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 pub enum Binary {
     /// Whether both bools hold; the second is evaluated only if needed.
     And,

@@ -1,7 +1,9 @@
 //! The types of values.
 
+use serde::Serialize;
+
 /// A field of a state or a message.
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, Hash, Serialize)]
 pub struct Field {
     /// The name before the colon.
     pub name: String,
@@ -10,7 +12,7 @@ pub struct Field {
 }
 
 /// The type of a value. The word 0 is each type's first value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 pub enum Type {
     /// 0 or 1.
     Bool,

@@ -1,5 +1,6 @@
 //! The compiler's driver: it reads files, merges what they extend, and reports diagnostics.
 
+mod dependence;
 pub mod diagnostic;
 mod extension;
 mod loader;

@@ -120,8 +120,8 @@ impl Source {
         self.sources.files.iter().map(|file| (&file.name).into())
     }
 
-    /// The protocol's single edits, with the parameters of `compiled`: each `send`, `perform`,
-    /// `patch` or assignment dropped, each condition dropped, and each ordered network unordered.
+    /// The protocol's single edits, with the parameters of `compiled`: a statement, a condition, a
+    /// term or a member dropped, a scope narrowed, two statements swapped, or a network unordered.
     pub fn mutants<'a>(&'a self, compiled: &'a Protocol) -> Vec<Mutant<'a>> {
         mutation::mutants(&self.sources, &self.items, &compiled.params)
     }

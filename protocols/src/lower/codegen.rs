@@ -2,7 +2,8 @@
 
 use crate::ir::bytecode::{Bytecode, EachLoop, Index, Instruction};
 use crate::ir::{
-    Binary, Expr, FRAME_SLOTS, Field, Machine, Place, Protocol, Stmt, Trigger, Type, Unary,
+    Binary, BranchId, Expr, FRAME_SLOTS, Field, Machine, Place, Protocol, Stmt, Trigger, Type,
+    Unary,
 };
 
 pub fn generate(protocol: &Protocol, machine: &Machine) -> Bytecode {
@@ -47,27 +48,45 @@ impl Generator<'_> {
         let here = self.next_address();
         if let Instruction::Jump(to)
         | Instruction::JumpIf(.., to)
+        | Instruction::Branch { to, .. }
         | Instruction::Perform { skip: to, .. } = &mut self.code.instructions[jump]
         {
             *to = here;
         }
     }
 
-    fn jump_unless(&mut self, condition: &Expr) -> usize {
+    /// `arms` are the branches to note if the condition holds and if it does not.
+    fn jump_unless(&mut self, condition: &Expr, arms: [Option<BranchId>; 2]) -> usize {
         let (truth, condition) = if let Expr::Unary(Unary::Not, operand) = condition {
             (true, &**operand)
         } else {
             (false, condition)
         };
         let slot = self.operand(condition, SCRATCH);
-        self.emit(Instruction::JumpIf(truth, slot, 0))
+        let Some(live) = arms[0].or(arms[1]) else {
+            return self.emit(Instruction::JumpIf(truth, slot, 0));
+        };
+        let [then, otherwise] = arms.map(|arm| arm.unwrap_or(live) as Index);
+        self.emit(Instruction::Branch {
+            jumps_on: truth,
+            condition: slot,
+            to: 0,
+            branches: if truth {
+                [then, otherwise]
+            } else {
+                [otherwise, then]
+            },
+        })
     }
 
     fn table_entry(&mut self, trigger: Trigger, state: usize) {
         self.code.entries.push(self.next_address());
         let row = &self.machine.table[trigger.index()];
         for (nth, rule) in (0..).zip(row.get(state).into_iter().flatten()) {
-            let to_next_rule = rule.guard.as_ref().map(|guard| self.jump_unless(guard));
+            let to_next_rule = rule
+                .guard
+                .as_ref()
+                .map(|guard| self.jump_unless(guard, [None; 2]));
             self.emit(Instruction::Fire {
                 handler: rule.handler as Index,
                 nth,
@@ -135,8 +154,8 @@ impl Generator<'_> {
                     count: end - SCRATCH,
                 }
             }
-            Stmt::If(condition, then, otherwise) => {
-                let mut jump = self.jump_unless(condition);
+            Stmt::If(condition, then, otherwise, arms) => {
+                let mut jump = self.jump_unless(condition, *arms);
                 self.block(then);
                 if !otherwise.is_empty() {
                     let over = self.emit(Instruction::Jump(0));

@@ -1,6 +1,6 @@
 //! The lowering context: the protocol so far, its errors, and the record of unused names.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use crate::ir::{MachineId, Promise, Protocol, Uses};
 use crate::semantics::issue::Issue;
@@ -33,6 +33,8 @@ pub struct Lowering<'a> {
     used: HashSet<(Namespace, String)>,
     /// The first `perform` without `at`, and the first with it.
     pub first_performs: [Option<Span>; 2],
+    /// For each `if` of each machine, the index of the first of its two arms in the protocol.
+    pub first_arms: HashMap<(MachineId, Span), usize>,
     /// The machines that may perform an access.
     pub performing: HashSet<MachineId>,
     /// The machines that retry a queue.
@@ -57,12 +59,14 @@ impl<'a> Lowering<'a> {
                 messages: Vec::new(),
                 machines: Vec::new(),
                 handlers: Vec::new(),
+                arms: Vec::new(),
                 uses: Uses::default(),
             },
             errors: Vec::new(),
             declared: Vec::new(),
             used: HashSet::new(),
             first_performs: [None; 2],
+            first_arms: HashMap::new(),
             performing: HashSet::new(),
             retrying: HashSet::new(),
             budget: 1_000_000,

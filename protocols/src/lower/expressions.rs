@@ -261,8 +261,12 @@ impl RuleContext<'_, '_> {
         operator: Operator,
         scope: &ast::Expr,
     ) -> Lowered<Typed> {
+        let text = match &scope.kind {
+            ExprKind::Name(name) => name,
+            _ => self.lowering.sources.text(scope.span),
+        };
         let name = Name {
-            text: self.lowering.sources.text(scope.span).to_owned(),
+            text: text.to_owned(),
             span: scope.span,
         };
         let scopes = Scope::ALL.map(|scope| (scope.name(), scope));

@@ -1,6 +1,5 @@
 //! Specialisation of handlers: each becomes a rule for every one of its states and events.
 
-use cohesim_text::file::LINE_BREAK;
 use itertools::Itertools;
 
 use super::context::{Lowered, Lowering};
@@ -9,13 +8,6 @@ use super::rule_context::RuleContext;
 use crate::ir::{GuardText, Handler, HandlerId, MachineId, Place, Rule, StateId, Trigger, Type};
 use crate::syntax::ast::{self, Member, Pattern, Procedure};
 use crate::syntax::problem::{Problem, error};
-
-/// Source text without its comments and line breaks.
-fn one_line(text: &str) -> String {
-    let lines = text.split(LINE_BREAK);
-    let code = lines.filter_map(|line| line.split("//").next());
-    code.flat_map(str::split_whitespace).join(" ")
-}
 
 impl Lowering<'_> {
     pub fn handlers(&mut self, machine: MachineId, syntax: &ast::Machine) {
@@ -34,7 +26,7 @@ impl Lowering<'_> {
             self.protocol.handlers.push(Handler {
                 machine,
                 heading: heading.split_whitespace().join(" "),
-                guard: GuardText(guard.map(|guard| one_line(self.sources.text(guard.span)))),
+                guard: GuardText(guard.map(|guard| self.sources.one_line(guard.span))),
                 origin: self.sources.origin(handler.heading),
             });
             for pattern in &handler.events {

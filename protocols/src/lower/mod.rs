@@ -1,5 +1,6 @@
 //! Lowering: name resolution, type checking and inlining, from a syntax tree to a [`Protocol`].
 
+mod branches;
 mod codegen;
 mod constants;
 mod context;
@@ -49,6 +50,7 @@ pub fn protocol(
         return Err(lowering.errors);
     }
     let (warnings, mut protocol) = (lowering.unused_names(), lowering.protocol);
+    branches::keep_live_arms(&mut protocol);
     for id in 0..protocol.machines.len() {
         protocol.machines[id].code = codegen::generate(&protocol, &protocol.machines[id]);
     }

@@ -7,7 +7,7 @@ use super::names::resolve;
 use super::operators::apply_operator;
 use super::rule_context::RuleContext;
 use super::typed::{convert, read};
-use crate::ir::{Expr, Field, Place, QueueId, Slot, Stmt, Trigger, Type};
+use crate::ir::{Arm, Expr, Field, Place, QueueId, Slot, Stmt, Trigger, Type};
 use crate::syntax::ast::{self, Call, ExprKind, Name, Operator, StmtKind, Value};
 use crate::syntax::problem::{Problem, error};
 use crate::syntax::source_map::Span;
@@ -267,6 +267,7 @@ impl RuleContext<'_, '_> {
         then: &[ast::Stmt],
         otherwise: &[ast::Stmt],
     ) -> Lowered<Stmt> {
+        let arms = self.arms(condition.span);
         let condition = self.expr_of_type(condition, Type::Bool)?;
         let before = self.flow;
         let then = self.block(at, then)?;
@@ -277,7 +278,22 @@ impl RuleContext<'_, '_> {
             self.flow.had_effect |= after.had_effect;
             self.flow.performed |= after.performed;
         }
-        Ok(Stmt::If(condition, then, otherwise))
+        Ok(Stmt::If(condition, then, otherwise, arms.map(Some)))
+    }
+
+    /// The indices of the two arms of the `if` with this condition, which all its copies share.
+    fn arms(&mut self, condition: Span) -> [usize; 2] {
+        let (sources, arms) = (self.lowering.sources, &mut self.lowering.protocol.arms);
+        let known = self.lowering.first_arms.entry((self.machine, condition));
+        let first = *known.or_insert_with(|| {
+            arms.extend(["if", "else of if"].map(|keyword| Arm {
+                machine: self.machine,
+                heading: format!("{keyword} {}", sources.one_line(condition)),
+                origin: sources.origin(condition),
+            }));
+            arms.len() - 2
+        });
+        [first, first + 1]
     }
 
     fn each(&mut self, at: Span, states: &[Name], body: &[ast::Stmt]) -> Lowered<Stmt> {

@@ -1,10 +1,12 @@
 //! The rules of warp issue, which the checker, the litmus runner and the timing model all obey:
 //! which operations overlap, store-to-load forwarding, and the fences of an instruction.
 
+use serde::Serialize;
+
 use super::operation::{OpClass, OpKind, Order, Scope};
 
 /// Which of its operations a warp may have outstanding together.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 pub enum Issue {
     /// One operation at a time.
     InOrder,

@@ -1,10 +1,12 @@
 //! The ordering rules of networks: which messages share a FIFO, and so suffer head-of-line blocking
 //! behind a stalled one.
 
+use serde::Serialize;
+
 use super::value::{ControllerId, Line};
 
 /// The order in which a network delivers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 pub enum Delivery {
     /// Any order.
     Unordered,

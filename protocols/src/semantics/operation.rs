@@ -1,5 +1,7 @@
 //! Memory operations as a warp issues them: a kind, and PTX's order and scope.
 
+use serde::Serialize;
+
 /// What an operation does to memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum OpKind {
@@ -177,7 +179,7 @@ impl std::fmt::Display for OpClass {
 }
 
 /// A set of classes. Every question that a protocol asks of an operation lowers to one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct ClassSet(u128);
 
 impl ClassSet {

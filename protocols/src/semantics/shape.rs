@@ -89,7 +89,8 @@ impl Dimension {
 
 impl Shape {
     /// The largest size on a `verify` line.
-    pub(crate) const MAX_SIZE: usize = 8;
+    #[doc(hidden)]
+    pub const MAX_SIZE: usize = 8;
 
     /// The size in one dimension.
     #[doc(hidden)]

@@ -190,6 +190,18 @@ impl<'a, E: Environment> Activation<'a, E> {
                         rest = from(to);
                     }
                 }
+                Instruction::Branch {
+                    jumps_on,
+                    condition,
+                    to,
+                    ref branches,
+                } => {
+                    let truth = slot!(condition) != 0;
+                    env.took_arm(branches[usize::from(truth)] as usize);
+                    if truth == jumps_on {
+                        rest = from(to);
+                    }
+                }
                 Instruction::Fire { nth, .. } if only_choose => return Ok(Exit::Chosen(nth)),
                 Instruction::Fire { handler, .. } => env.fired(handler as usize),
                 Instruction::NoRule => break,

@@ -2,7 +2,7 @@
 //! against.
 
 use super::event::{Event, HeldEvent};
-use crate::ir::{HandlerId, MessageId, QueueId, StateId, StateSet, VariableId};
+use crate::ir::{BranchId, HandlerId, MessageId, QueueId, StateId, StateSet, VariableId};
 use crate::semantics::operation::OpClass;
 use crate::semantics::value::{Line, Node, UnitId, Word};
 
@@ -96,6 +96,8 @@ pub trait Environment {
     fn complete(&mut self, op: Word);
     /// Notes that a handler was chosen, even if it goes on to stall.
     fn fired(&mut self, handler: HandlerId);
+    /// Notes that an arm of an `if` was taken, even if the handler goes on to stall.
+    fn took_arm(&mut self, arm: BranchId);
     /// Notes that the effects from here on are those of a retried event: the operation given, or
     /// else the next event of the latest [`Environment::unpark`] that has any left.
     fn retrying(&mut self, _op: Option<Word>) {}

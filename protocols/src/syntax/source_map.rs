@@ -1,9 +1,12 @@
 //! The source map, which turns spans of bytes back into text, files and lines.
 
+use cohesim_text::file::LINE_BREAK;
+use itertools::Itertools;
+
 use crate::ir::Origin;
 
 /// A range of bytes in one file of a [`SourceMap`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Span {
     pub file: usize,
     pub start: usize,
@@ -36,6 +39,13 @@ pub struct SourceMap {
 impl SourceMap {
     pub fn text(&self, span: Span) -> &str {
         &self.files[span.file].text[span.start..span.end]
+    }
+
+    /// The text without its comments and line breaks.
+    pub fn one_line(&self, span: Span) -> String {
+        let lines = self.text(span).split(LINE_BREAK);
+        let code = lines.filter_map(|line| line.split("//").next());
+        code.flat_map(str::split_whitespace).join(" ")
     }
 
     pub fn origin(&self, span: Span) -> Origin {

@@ -80,8 +80,8 @@ pub fn repeat(
 
 /// The names of the fields that differ in JSON.
 fn different_figures(recorded: &Run, repeated: &Run) -> Vec<String> {
-    /// These fields describe the simulator, or where the protocol's files lay.
-    const UNSIMULATED: [&str; 3] = ["seconds", "peak_objects", "unchecked_handlers"];
+    /// These fields describe the simulator, or the protocol's check.
+    const UNSIMULATED: [&str; 4] = ["seconds", "peak_objects", "verified", "unchecked_handlers"];
     let [recorded, repeated] = [recorded, repeated].map(|run| serde_json::json!(run));
     // Only the recorded fields are compared, so a figure that a later version adds is no difference.
     let keys = recorded.as_object().into_iter().flat_map(|it| it.keys());

@@ -32,14 +32,30 @@ pub(crate) enum CheckVerdict {
 /// What a passed check covered. The record only describes a certificate, and cannot replace one.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct CertificateRecord {
-    /// The hash of the lowered protocol, its parameters, the litmus suite and the checker's version.
+    /// The hash of the lowered protocol, the litmus suite and the checker's version.
     pub hash: String,
     /// The shapes, spelled as on `verify` lines.
     pub shapes: Vec<String>,
     /// How many handlers the protocol has.
     pub handlers: usize,
-    /// The handlers that never fired, each with its file and line.
+    /// How many branches it has, counting the handlers. A record may cover handlers alone.
+    #[serde(default)]
+    pub branches: Option<usize>,
+    /// The subject and the configuration of each search that the checker chose.
+    #[serde(default)]
+    pub searches: Vec<String>,
+    /// Whether some of those had a cap on the operations in flight.
+    #[serde(default)]
+    pub capped: bool,
+    /// The branches that were never taken, each with its file and line.
     pub uncovered: Vec<String>,
+}
+
+impl CertificateRecord {
+    /// The number of branches that `uncovered` is a part of.
+    pub fn counted_branches(&self) -> usize {
+        self.branches.unwrap_or(self.handlers)
+    }
 }
 
 fn write_promise<S: Serializer>(promise: &Promise, serializer: S) -> Result<S::Ok, S::Error> {
@@ -67,9 +83,8 @@ impl CheckStatus {
 
     /// The status of a protocol that passed its check.
     pub fn certified(certified: &Certified) -> Self {
-        let handlers = &certified.protocol().handlers;
-        let uncovered = (0..handlers.len()).filter(|&id| !certified.covers(id));
-        let describe = |id: usize| format!("{}: {}", handlers[id].origin, handlers[id].heading);
+        let protocol = certified.protocol();
+        let uncovered = (protocol.branches().enumerate()).filter(|&(id, _)| !certified.covers(id));
         Self {
             verdict: CheckVerdict::Holds,
             consistency: Some(certified.consistency()),
@@ -77,10 +92,13 @@ impl CheckStatus {
             certificate: Some(CertificateRecord {
                 hash: certified.hash().to_owned(),
                 shapes: certified.shapes().to_vec(),
-                handlers: handlers.len(),
-                uncovered: uncovered.map(describe).collect(),
+                handlers: protocol.handlers.len(),
+                branches: Some(protocol.branch_count()),
+                searches: certified.searches().to_vec(),
+                capped: certified.is_capped(),
+                uncovered: uncovered.map(|(_, branch)| branch.to_string()).collect(),
             }),
-            ..Self::unverified(certified.protocol())
+            ..Self::unverified(protocol)
         }
     }
 
@@ -102,8 +120,8 @@ impl CheckStatus {
             (None, None, None) => self.verdict != CheckVerdict::Holds,
             (Some(consistency), Some(_), Some(certificate)) => {
                 self.verdict == CheckVerdict::Holds
-                    && (consistency != Consistency::Proved || self.promises == Promise::Sc)
-                    && certificate.uncovered.len() <= certificate.handlers
+                    && (consistency != Consistency::Proved || self.promises != Promise::None)
+                    && certificate.uncovered.len() <= certificate.counted_branches()
             }
             _ => false,
         }
@@ -112,8 +130,8 @@ impl CheckStatus {
     /// Whether a protocol with this status can have made `run`.
     pub(crate) fn agrees_with(&self, run: &Run) -> bool {
         match self.verdict {
-            CheckVerdict::Holds => run.verified,
-            CheckVerdict::Unverified => !run.verified,
+            CheckVerdict::Holds => run.verified || run.is_incomplete(),
+            CheckVerdict::Unverified => !run.verified && !run.is_incomplete(),
             CheckVerdict::Violated | CheckVerdict::Incomplete => false,
         }
     }

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
+use cohesim_checker::RefutationLog;
+
 /// How to run.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -15,6 +17,8 @@ pub struct Options<'a> {
     pub interrupted: Option<&'a Arc<AtomicBool>>,
     /// The run adds its line requests to this counter as it goes.
     pub requests: Option<&'a AtomicU64>,
+    /// Where a failure is recorded if it is the protocol's fault.
+    pub refutations: Option<&'a RefutationLog>,
 }
 
 impl Default for Options<'_> {
@@ -24,6 +28,7 @@ impl Default for Options<'_> {
             patience: 50_000_000,
             interrupted: None,
             requests: None,
+            refutations: None,
         }
     }
 }

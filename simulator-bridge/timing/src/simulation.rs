@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
-use cohesim_checker::{Certified, Observed};
+use cohesim_checker::{Certified, Observed, advice_to_cover};
 use cohesim_protocols::{OpKind, Protocol};
 use cohesim_workloads::Workload;
 
@@ -24,7 +24,7 @@ pub struct Simulation<'a> {
     binding: Binding<'a>,
     system: &'a System,
     label: &'a str,
-    /// For each handler, whether it fired in the check, or `None` if there was no check.
+    /// For each branch, whether the check took it, or `None` if there was no check.
     covered: Option<Vec<bool>>,
 }
 
@@ -32,7 +32,7 @@ impl<'a> Simulation<'a> {
     /// Binds a protocol that has passed its check.
     pub fn new(certified: &'a Certified, system: &'a System) -> Result<Self, Error> {
         let protocol = certified.protocol();
-        let covered = (0..protocol.handlers.len()).map(|handler| certified.covers(handler));
+        let covered = (0..protocol.branch_count()).map(|branch| certified.covers(branch));
         Ok(Self {
             covered: (!protocol.assumes_coherence).then(|| covered.collect()),
             ..Self::unverified(protocol, system)?
@@ -115,8 +115,16 @@ impl<'a> Simulation<'a> {
         let counts = steps.counts();
         let probe = observer.map(|observer| Probe::new(&self.binding, observer));
         let mut engine = Engine::new(&self.binding, target, options, records_steps, probe);
-        let totals = program::run(steps, &mut engine)
-            .map_err(|failure| unless_stopped(diagnosis::explain(*failure, &engine)))?;
+        let totals = program::run(steps, &mut engine).map_err(|failure| {
+            let kind = diagnosis::protocols_fault(&failure, &engine);
+            let error = unless_stopped(diagnosis::explain(*failure, &engine));
+            if let Some((log, kind)) = options.refutations.zip(kind)
+                && error.is_violation()
+            {
+                log.record_run(protocol, kind, format!("in a timed run, {error}"));
+            }
+            error
+        })?;
         let (cycles, caches, components) =
             (engine.now(), &mut engine.caches, &mut engine.components);
         let (context, gpus, cpu) = (
@@ -136,10 +144,11 @@ impl<'a> Simulation<'a> {
             )));
         }
         let unchecked = self.covered.iter().flat_map(|covered| {
-            let handlers = protocol.handlers.iter().enumerate();
-            handlers.filter(|&(id, _)| caches.has_fired(id) && !covered[id])
+            let branches = protocol.branches().enumerate();
+            branches.filter(|&(id, _)| caches.has_taken(id) && !covered[id])
         });
-        let unchecked = unchecked.map(|(_, it)| format!("{}: {}", it.origin, it.heading));
+        let advise = |(id, branch)| format!("{branch}; {}", advice_to_cover(protocol, id));
+        let unchecked = Vec::from_iter(unchecked.map(advise));
         let links = components.network.link_usage(totals.kernel_cycles);
         let limited = links.values().filter(|link| link.utilisation.is_some());
         let [load, store, atomic, fence] =
@@ -151,8 +160,8 @@ impl<'a> Simulation<'a> {
             workload: workload.name().to_owned(),
             system: self.system.name().to_owned(),
             protocol: self.label.to_owned(),
-            verified: self.covered.is_some(),
-            unchecked_handlers: unchecked.collect(),
+            verified: self.covered.is_some() && unchecked.is_empty(),
+            unchecked_handlers: unchecked,
             audited: context.values.audit.as_ref().map(Audit::judged_reads),
             workload_parameters: parameters.map(|(key, it)| (key.to_owned(), it)).collect(),
             workload_counts: counts.read(),

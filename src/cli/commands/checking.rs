@@ -1,5 +1,6 @@
 //! What the commands that check a protocol share.
 
+use std::ffi::OsString;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
@@ -8,14 +9,30 @@ use cohesim_experiments::admission::AdmittedProtocol;
 use cohesim_protocols::Protocol;
 use cohesim_text::number::grouped;
 use indicatif::ProgressBar;
+use itertools::Itertools;
 
 use crate::cli::io::status::Status;
 use crate::cli::io::terminal::Terminal;
 
+/// Default options, with the command line that a failure is recorded with.
+pub fn command_options() -> Options {
+    let quoted = |word: OsString| {
+        let word = word.to_string_lossy();
+        match word.is_empty() || word.contains(char::is_whitespace) {
+            true => format!("'{word}'"),
+            false => word.into_owned(),
+        }
+    };
+    let mut options = Options::default();
+    let arguments = std::env::args_os().skip(1).map(quoted).join(" ");
+    options.command = Some(format!("cohesim {arguments}"));
+    options
+}
+
 /// Default options for a search, which show its progress on the spinner and stop it on Ctrl-C.
 pub fn search_options(protocol: &Protocol, terminal: &Terminal) -> (Options, ProgressBar) {
     let spinner = terminal.spinner();
-    let mut options = Options::default();
+    let mut options = command_options();
     options.interrupted = Arc::clone(&terminal.interrupted);
     if !spinner.is_hidden() {
         let (spinner, name) = (spinner.clone(), protocol.name.clone());

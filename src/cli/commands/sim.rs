@@ -3,10 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use cohesim_checker::Verdict;
 use cohesim_experiments::record::{protocol_record, record};
 use cohesim_reports::results::{Comparison, Pairing};
 use cohesim_reports::text::RunSummary;
 use cohesim_reports::trace::reader::Trace;
+use cohesim_timing::Run;
+use serde::Serialize;
 
 use super::timing::{admit_scenario, run_or_exit, with_progress};
 use crate::cli::args::outputs::{self, HtmlArgs};
@@ -28,6 +31,14 @@ pub struct Args {
     html: HtmlArgs,
     #[command(flatten)]
     timing: TimingArgs,
+}
+
+#[derive(Serialize)]
+struct Output<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    verdict: Option<Verdict>,
+    #[serde(flatten)]
+    run: &'a Run,
 }
 
 pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
@@ -62,6 +73,7 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     if let Some(trace) = trace_file.filter(|_| args.trace.is_some()) {
         trace.commit(Existing::Replace)?;
     }
-    terminal.print(&run, &RunSummary(&run))?;
-    Ok(Status::Done)
+    let verdict = run.is_incomplete().then_some(Verdict::Incomplete);
+    terminal.print(&Output { verdict, run: &run }, &RunSummary(&run))?;
+    Ok(verdict.map_or(Status::Done, Status::from))
 }

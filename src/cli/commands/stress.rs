@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::builder::RangedU64ValueParser;
-use cohesim_checker::{Bounds, Shrunk, Size, Standard, Stress, StressReport};
+use cohesim_checker::{Bounds, RefutationLog, Shrunk, Size, Standard, Stress, StressReport};
 use serde::Serialize;
 
 use super::checking::search_options;
@@ -101,6 +101,7 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     args.jobs.apply(&mut options);
     let report = cohesim_checker::stress(&protocol, stress, &options);
     spinner.finish_and_clear();
+    RefutationLog::new(&options).record_stress(&protocol, &report);
 
     let mut text = report.to_string();
     let (mut file, mut reproduce) = (None, None);

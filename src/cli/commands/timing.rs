@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Result, bail};
-use cohesim_checker::Verdict;
+use cohesim_checker::{RefutationLog, Verdict};
 use cohesim_experiments::admission::AdmittedProtocol;
 use cohesim_experiments::error::Error;
 use cohesim_experiments::scenario::Scenario;
@@ -16,7 +16,7 @@ use cohesim_workloads::Workload;
 use indicatif::{ProgressBar, ProgressState};
 use serde::Serialize;
 
-use super::checking::admit_or_exit;
+use super::checking::{admit_or_exit, command_options};
 use crate::cli::args::timing::TimingArgs;
 use crate::cli::io::status::Status;
 use crate::cli::io::terminal::Terminal;
@@ -37,7 +37,8 @@ pub fn admit_scenario(
     })
 }
 
-/// Does `work` with options that stop it on Ctrl-C, while a spinner counts its requests.
+/// Does `work` with options that stop it on Ctrl-C and record the protocol's failures, while a spinner
+/// counts its requests.
 pub fn with_progress<T>(
     activity: &'static str,
     terminal: &Terminal,
@@ -45,7 +46,9 @@ pub fn with_progress<T>(
 ) -> T {
     let requests = Arc::new(AtomicU64::new(0));
     let spinner = counting_spinner(activity, Arc::clone(&requests), terminal);
+    let refutations = RefutationLog::new(&command_options());
     let mut options = Options::default();
+    options.refutations = Some(&refutations);
     (options.interrupted, options.requests) = (Some(&terminal.interrupted), Some(&*requests));
     let result = work(&options);
     spinner.finish_and_clear();

@@ -225,11 +225,15 @@ fn export_to_stdout(selection: &Selection<'_>, format: Format, terminal: &Termin
 fn repeat_run(trace: &Trace, terminal: &Terminal) -> Result<Status> {
     let inputs = with_progress("reading", terminal, |it| RecordedInputs::of(trace, it))?;
     // The certificate in a trace is only a record, so the protocol is checked again.
-    let admitted = admit_or_exit(&inputs.protocol, trace.run().verified, terminal)?;
+    let was_checked = trace.run().verified || trace.run().is_incomplete();
+    let admitted = admit_or_exit(&inputs.protocol, was_checked, terminal)?;
     let simulation = admitted.on(&inputs.system)?.labelled(&trace.run().protocol);
     let repetition = run_or_exit(&simulation, &inputs.workload, terminal, |options| {
         repeat(trace, &simulation, &inputs.workload, options)
     })?;
     terminal.print(&repetition, &repetition)?;
-    Ok(Status::Violation.unless(repetition.identical))
+    Ok(match repetition.identical {
+        true => Status::Incomplete.unless(!repetition.run.is_incomplete()),
+        false => Status::Violation,
+    })
 }

@@ -47,5 +47,9 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
         write_file(path, &json, Existing::Replace)?;
     }
     terminal.print(&tuning, &tuning)?;
-    Ok(Status::Violation.unless(tuning.trials.iter().all(|trial| !trial.violated)))
+    if tuning.trials.iter().any(|trial| trial.violated) {
+        return Ok(Status::Violation);
+    }
+    let mut runs = tuning.trials.iter().flat_map(|trial| &trial.run);
+    Ok(Status::Incomplete.unless(runs.all(|run| !run.is_incomplete())))
 }

@@ -51,7 +51,7 @@ pub struct SavedLevels {
     /// How many states each level has. The last has not been expanded.
     pub sizes: Vec<u64>,
     pub transitions: u64,
-    /// Whether each handler has fired.
+    /// Whether each branch has been taken. The list may end after the handlers.
     pub fired: Vec<bool>,
 }
 

@@ -72,7 +72,8 @@ impl<'a> Checkpointer<'a> {
         (self.written, self.committed) = (saved.sizes.len(), saved.sizes.len());
         if !saved.sizes.is_empty() {
             search.transitions = saved.transitions;
-            search.local.shared.tables.fired = saved.fired;
+            let fired = search.local.shared.tables.fired.iter_mut();
+            fired.zip(saved.fired).for_each(|(now, saved)| *now = saved);
         }
         (search.resources, self.is_saving) = (searching, true);
         Ok(())

@@ -233,7 +233,7 @@ impl<'a> Reader<'a> {
                 args.iter().for_each(|expr| self.expr(expr));
                 OWN_LINE
             }
-            Stmt::If(condition, then, otherwise) => {
+            Stmt::If(condition, then, otherwise, _) => {
                 self.expr(condition);
                 self.block(then);
                 self.block(otherwise);

@@ -51,6 +51,8 @@ pub enum ZoneOutcome {
         /// The lanes in which a warp acts on a stale value. If they [refute](refutes) the promise, the
         /// search has ended early.
         stale: Lanes,
+        /// By branch, whether some move took it.
+        fired: Vec<bool>,
     },
     /// Moves that lead to a failure, if integers can be found for them.
     Alarm(Vec<Move>),
@@ -85,6 +87,7 @@ pub fn search(
         false => ZoneOutcome::Safe {
             states: found.states,
             stale: found.stale,
+            fired: found.fired,
         },
     })
 }
@@ -109,6 +112,7 @@ pub fn path_to_stale(
 struct Found {
     states: u64,
     stale: Lanes,
+    fired: Vec<bool>,
     has_failed: bool,
     /// The moves to where the search ended early, if it kept arrivals apart.
     path: Vec<Move>,
@@ -225,6 +229,7 @@ fn explore(
             "traced"
         );
     }
+    found.fired = stepper.tables.fired;
     Ok(found)
 }
 

@@ -199,8 +199,11 @@ impl<'a> Stepper<'a> {
         pending: &[Instance],
         visit: Visitor<'_>,
     ) -> Result<(), Inconclusive> {
+        (move_path.new_branches.iter()).for_each(|&branch| self.tables.fired[branch] = true);
         let Some(writes) = &path.result else {
-            visit(&move_path.made, None);
+            if !move_path.is_blocked {
+                visit(&move_path.made, None);
+            }
             return Ok(());
         };
         let resolve = |times: &Vars| times.iter().map(|&it| operands[usize::from(it)]).collect();

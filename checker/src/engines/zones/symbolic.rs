@@ -8,6 +8,7 @@ use std::hash::BuildHasher;
 use std::rc::Rc;
 
 use cohesim_protocols::Word;
+use cohesim_protocols::ir::BranchId;
 use foldhash::fast::RandomState;
 use foldhash::quality::FixedState;
 use indexmap::IndexSet;
@@ -49,6 +50,11 @@ pub struct MovePath {
     pub made: Move,
     pub flows: Vec<Flow>,
     pub path: SymbolicPath,
+    /// The branches on the path that had not been taken when it was found. They count once a zone
+    /// admits its comparisons.
+    pub new_branches: Vec<BranchId>,
+    /// Whether the path leads to no state, and is kept only for its branches.
+    pub is_blocked: bool,
 }
 
 #[derive(Default)]
@@ -89,6 +95,8 @@ pub struct SymbolicTables<'a> {
     pub by_part: Vec<SymbolicPart>,
     /// The symmetries of the system, the identity first.
     pub permutations: Vec<Permutation>,
+    /// By branch, whether a path that some zone admits has taken it.
+    pub fired: Vec<bool>,
     /// For each action, an index into `move_paths` by the ids of its source and its controller.
     move_indices: Vec<Memo<u32>>,
     move_paths: Vec<Rc<[MovePath]>>,
@@ -108,6 +116,7 @@ impl<'a> SymbolicTables<'a> {
             system,
             by_part,
             permutations,
+            fired: vec![false; system.fabric.protocol.branch_count()],
             move_indices: system.actions.iter().map(|_| Memo::default()).collect(),
             move_paths: Vec::new(),
             input_indices: system.roles.iter().map(|_| Memo::default()).collect(),
@@ -188,17 +197,24 @@ impl<'a> SymbolicTables<'a> {
             let step =
                 |times: &mut dyn Times| system.step_controller(&made, [&enabling, &before], times);
             for (ops, stepped) in execute_symbolically(count, step)? {
-                let result = match stepped.change.filter(|_| value == 0 || stepped.chose) {
-                    Some(Err(Stop::Failed(_))) => None,
-                    None | Some(Err(_)) => continue,
-                    Some(Ok(change)) => {
-                        Some(self.written(action.controller, action.source, change))
-                    }
+                let branches = stepped.response.branches();
+                let new_branches = branches.filter(|&it| !self.fired[it]).collect_vec();
+                let (result, is_blocked) = match stepped.change {
+                    _ if value != 0 && !stepped.chose => continue,
+                    Some(Err(Stop::Failed(_))) => (None, false),
+                    None | Some(Err(_)) if new_branches.is_empty() => continue,
+                    None | Some(Err(_)) => (None, true),
+                    Some(Ok(change)) => (
+                        Some(self.written(action.controller, action.source, change)),
+                        false,
+                    ),
                 };
                 paths.push(MovePath {
                     flows: system.flows(&made, &stepped.response),
                     made: made.clone(),
                     path: SymbolicPath { ops, result },
+                    new_branches,
+                    is_blocked,
                 });
             }
         }

@@ -1,7 +1,7 @@
 //! One step of one controller: the interpreter runs on its words, and its effects are collected.
 
 use cohesim_protocols::ir::{
-    HandlerId, MessageId, QueueId, StateId, StateSet, Trigger, VariableId,
+    BranchId, HandlerId, MessageId, QueueId, StateId, StateSet, Trigger, VariableId,
 };
 use cohesim_protocols::{
     ControllerId, Environment, Event as HandlerEvent, Fault, HeldEvent, Interpreter, Line, Node,
@@ -37,6 +37,8 @@ pub struct Response {
     pub outcome: Result<Outcome, Box<Fault>>,
     pub effects: Vec<Effect>,
     pub fired: SmallVec<[HandlerId; 2]>,
+    /// The arms of `if`s that were taken, in half the width of a [`BranchId`] so that more fit inline.
+    arms: SmallVec<[u32; 4]>,
     /// The time to which the physical clock advances, because time elapses or the event waits for it.
     pub now: Option<Word>,
 }
@@ -47,12 +49,19 @@ impl Default for Response {
             outcome: Ok(Outcome::Done),
             effects: Vec::new(),
             fired: SmallVec::new(),
+            arms: SmallVec::new(),
             now: None,
         }
     }
 }
 
 impl Response {
+    /// The handlers that fired and the arms that they took.
+    pub fn branches(&self) -> impl Iterator<Item = BranchId> {
+        let arms = self.arms.iter().map(|&arm| arm as BranchId);
+        self.fired.iter().copied().chain(arms)
+    }
+
     fn is_silent(&self) -> bool {
         self.outcome == Ok(Outcome::Done) && self.effects.is_empty()
     }
@@ -383,5 +392,9 @@ impl Environment for Storage<'_> {
 
     fn fired(&mut self, handler: HandlerId) {
         self.response.fired.push(handler);
+    }
+
+    fn took_arm(&mut self, arm: BranchId) {
+        self.response.arms.push(arm as u32);
     }
 }

@@ -97,7 +97,9 @@ struct TransitionTables<'a> {
 impl TransitionTables<'_> {
     /// Coverage is known only when every search has finished.
     fn legend(&self) -> Markup {
-        let (all, idle) = (self.protocol.handlers.len(), self.report.uncovered.len());
+        let handlers = self.protocol.handlers.iter();
+        let idle = handlers.filter(|it| self.coverage(it) == Coverage::NeverFired);
+        let (all, idle) = (self.protocol.handlers.len(), idle.count());
         html! {
             @match self.report.verdict {
                 Verdict::Holds => {

@@ -103,15 +103,16 @@ impl Comparison {
     }
 
     fn verdicts_table(&self) -> Table {
-        let heading = ["protocol", "verdict", "shapes checked", "handlers fired"];
+        let heading = ["protocol", "verdict", "shapes checked", "branches taken"];
         let mut table = Table::new(3, &heading);
         for status in &self.protocols {
             let coverage = status.certificate.as_ref().map(|it| {
-                let fired = it.handlers.saturating_sub(it.uncovered.len());
-                [it.shapes.join(" • "), format!("{fired} of {}", it.handlers)]
+                let all = it.counted_branches();
+                let taken = all.saturating_sub(it.uncovered.len());
+                [it.shapes.join(" • "), format!("{taken} of {all}")]
             });
-            let [shapes, fired] = coverage.unwrap_or_default();
-            table.row([status.name.clone(), status.to_string(), shapes, fired]);
+            let [shapes, taken] = coverage.unwrap_or_default();
+            table.row([status.name.clone(), status.to_string(), shapes, taken]);
         }
         table
     }

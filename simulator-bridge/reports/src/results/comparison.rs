@@ -75,7 +75,9 @@ fn label(run: &Run, has_several_systems: bool) -> String {
         label += &format!(" on {}", run.system);
     }
     label += &settings_suffix(&run.sweep);
-    if !run.verified {
+    if run.is_incomplete() {
+        label += " (incomplete)";
+    } else if !run.verified {
         label += &format!(" ({UNVERIFIED})");
     }
     printable(&label)
@@ -137,7 +139,7 @@ impl Comparison {
         let any = |verdict| self.protocols.iter().any(|it| it.verdict == verdict);
         if any(CheckVerdict::Violated) || !self.failures.is_empty() {
             Verdict::Violated
-        } else if any(CheckVerdict::Incomplete) {
+        } else if any(CheckVerdict::Incomplete) || self.runs.iter().any(Run::is_incomplete) {
             Verdict::Incomplete
         } else {
             Verdict::Holds

@@ -27,6 +27,12 @@ impl fmt::Display for CheckStatus {
             Some(Timestamps::Bounded) => ", bounded timestamps",
             Some(Timestamps::Unbounded) => ", unbounded timestamps",
             _ => "",
+        })?;
+        let is_capped = self.certificate.as_ref().is_some_and(|it| it.capped);
+        f.write_str(if is_capped {
+            ", operations in flight capped"
+        } else {
+            ""
         })
     }
 }
@@ -48,6 +54,7 @@ impl fmt::Display for Header {
         if let Some(certificate) = &status.certificate {
             writeln!(f, "certificate  {}", certificate.hash)?;
             writeln!(f, "shapes       {}", certificate.shapes.join("; "))?;
+            (certificate.searches.iter()).try_for_each(|it| writeln!(f, "search       {it}"))?;
         }
         write!(f, "\n--- the system ---\n{}", system.source)?;
         write!(f, "\n--- the protocol ---\n{}", protocol.source)

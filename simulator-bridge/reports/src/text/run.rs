@@ -26,6 +26,8 @@ impl RunSummary<'_> {
         let run = self.0;
         let status = if run.verified {
             "certified"
+        } else if run.is_incomplete() {
+            "incomplete: not certified"
         } else {
             UNVERIFIED
         };
@@ -161,7 +163,7 @@ fn write_paging(f: &mut fmt::Formatter<'_>, paging: &Paging) -> fmt::Result {
 
 /// What a reader must know before trusting a run's figures.
 pub fn caveats(run: &Run) -> Vec<String> {
-    let unchecked = |handler| format!("a handler fired that the check never reached: {handler}");
+    let unchecked = |branch| format!("the run took a branch that no check took: {branch}");
     let mut caveats = Vec::from_iter(run.unchecked_handlers.iter().map(unchecked));
     if let count @ 1.. = run.overflows {
         caveats.push(format!(

@@ -111,7 +111,7 @@ impl Analysis<'_> {
                     self.needs.way |= self.state == 0 && *next != 0;
                     self.needs.mshr |= !transient(self.state) && transient(*next);
                 }
-                Stmt::If(condition, then, otherwise) => {
+                Stmt::If(condition, then, otherwise, _) => {
                     self.expr(condition);
                     self.block(then, own_line);
                     self.block(otherwise, own_line);

@@ -1,8 +1,8 @@
 //! The execution of one step: it runs the protocol's interpreter, and passes on the effects.
 
-use cohesim_checker::Observed;
-use cohesim_protocols::ir::{HandlerId, Trigger};
-use cohesim_protocols::{Event, Interpreter, Line, Outcome};
+use cohesim_checker::{Kind, Observed};
+use cohesim_protocols::ir::{BranchId, HandlerId, Trigger};
+use cohesim_protocols::{Event, Fault, Interpreter, Line, Outcome};
 
 use super::controller::Controller;
 use super::handler_context::{Effects, HandlerContext, StepError};
@@ -29,7 +29,7 @@ impl<'a> Executor<'a> {
             binding,
             interpreter: Interpreter::default(),
             effects: Effects {
-                fired: vec![false; binding.protocol.handlers.len()],
+                fired: vec![false; binding.protocol.branch_count()],
                 handlers: records_steps.then(Vec::new),
                 transitions: is_observed.then(Vec::new),
                 ..Effects::default()
@@ -48,8 +48,8 @@ impl<'a> Executor<'a> {
         self.effects.fired[handler] = true;
     }
 
-    pub fn has_fired(&self, handler: HandlerId) -> bool {
-        self.effects.fired[handler]
+    pub fn has_taken(&self, branch: BranchId) -> bool {
+        self.effects.fired[branch]
     }
 
     /// Whether the last step changed any line or variable.
@@ -124,8 +124,8 @@ impl<'a> Executor<'a> {
         handler.save_breakdown();
         let outcome = match result {
             Ok(outcome) if effects.error.is_none() => outcome,
-            Ok(_) => return Err(failure(id, event, effects.error.take(), String::new())),
-            Err(fault) => return Err(failure(id, event, effects.error.take(), fault.to_string())),
+            Ok(_) => return Err(failure(id, event, effects.error.take(), None)),
+            Err(fault) => return Err(failure(id, event, effects.error.take(), Some(fault))),
         };
         if let (Some(probe), Some(transitions)) = (&mut context.probe, &mut effects.transitions) {
             for (line, states) in transitions.drain(..) {
@@ -182,21 +182,23 @@ fn failure(
     controller: u32,
     event: Event<'_>,
     error: Option<StepError>,
-    fault: String,
+    fault: Option<Box<Fault>>,
 ) -> Box<Failure> {
-    let fault_with = |cause| Failure::Fault {
+    let fault_with = |kind, cause| Failure::Fault {
+        kind,
         controller,
         trigger: event.trigger,
         line: event.line,
         cause,
     };
-    Box::new(match error {
-        Some(StepError::Audit(op, violation)) => Failure::Audit {
+    Box::new(match (error, fault.as_deref()) {
+        (Some(StepError::Audit(op, violation)), _) => Failure::Audit {
             controller,
             op,
             violation,
         },
-        Some(StepError::Fault(cause)) => fault_with(cause.to_owned()),
-        None => fault_with(fault),
+        (Some(StepError::Fault(cause)), _) => fault_with(Kind::Misuse, cause.to_owned()),
+        (None, Some(fault)) => fault_with(fault.into(), fault.to_string()),
+        (None, None) => unreachable!("a step fails only with an error or a fault"),
     })
 }

@@ -1,7 +1,7 @@
 //! The timing model's implementation of the interface against which the interpreter runs handlers.
 
 use cohesim_protocols::ir::{
-    HandlerId, MessageId, QueueId, StateId, StateSet, Trigger, Type, VariableId,
+    BranchId, HandlerId, MessageId, QueueId, StateId, StateSet, Trigger, Type, VariableId,
 };
 use cohesim_protocols::{
     ControllerId, Environment, Event, HeldEvent, Line, Node, OpClass, UnitId, Word,
@@ -32,7 +32,7 @@ pub(super) struct Effects {
     pub completed: Vec<(OpId, Breakdown)>,
     pub changed: ReadSet,
     pub error: Option<StepError>,
-    /// For each handler, whether it has fired in this run.
+    /// For each branch, whether it has been taken in this run.
     pub fired: Vec<bool>,
     /// The handlers that fired in this step, if steps are recorded.
     pub handlers: Option<Vec<HandlerId>>,
@@ -485,6 +485,10 @@ impl Environment for HandlerContext<'_, '_> {
             return self.effects.completed.push((id as OpId, breakdown));
         };
         self.effects.error = Some(StepError::Fault(fault));
+    }
+
+    fn took_arm(&mut self, arm: BranchId) {
+        self.effects.fired[arm] = true;
     }
 
     fn fired(&mut self, handler: HandlerId) {

@@ -12,7 +12,7 @@ mod stall_timers;
 mod wait_queues;
 
 use cohesim_checker::Observed;
-use cohesim_protocols::ir::{HandlerId, MachineId, Trigger};
+use cohesim_protocols::ir::{BranchId, MachineId, Trigger};
 use cohesim_protocols::{ControllerId, Line};
 
 use crate::binding::Binding;
@@ -182,8 +182,8 @@ impl<'a> Caches<'a> {
         self.admission.mshr_overflows() + spills.sum::<u64>()
     }
 
-    pub fn has_fired(&self, handler: HandlerId) -> bool {
-        self.admission.executor.has_fired(handler)
+    pub fn has_taken(&self, branch: BranchId) -> bool {
+        self.admission.executor.has_taken(branch)
     }
 
     pub fn take_recorded_steps(&mut self) -> Vec<Observed> {

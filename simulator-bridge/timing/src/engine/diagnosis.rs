@@ -1,5 +1,6 @@
 //! Post-mortem diagnosis: wording a failure, and for a deadlock, listing who waits for whom.
 
+use cohesim_checker::Kind;
 use cohesim_protocols::Line;
 use cohesim_protocols::ir::{State, Trigger};
 
@@ -28,6 +29,7 @@ pub(crate) fn explain(failure: Failure, engine: &Engine<'_>) -> Error {
             trigger,
             line,
             cause,
+            ..
         } => {
             let (controller, event) = (names.controller(controller), names.event(trigger, line));
             let place = format!("{controller} on {event}");
@@ -50,6 +52,17 @@ pub(crate) fn explain(failure: Failure, engine: &Engine<'_>) -> Error {
         Failure::Livelock(steps) => stuck(format!(
             "{steps} handlers have run, but no warp has got further and no value has changed"
         )),
+    }
+}
+
+/// The kind of a failure that only the protocol can have caused. A livelock may be the workload's own
+/// spin, and a deadlock in which no controller holds anything up may be its barrier.
+pub(crate) fn protocols_fault(failure: &Failure, engine: &Engine<'_>) -> Option<Kind> {
+    match failure {
+        Failure::Fault { kind, .. } => Some(*kind),
+        Failure::Audit { .. } => Some(Kind::Consistency),
+        Failure::Deadlock => (!waits(engine).is_empty()).then_some(Kind::Deadlock),
+        Failure::Livelock(_) | Failure::Error(_) => None,
     }
 }
 

@@ -1,5 +1,6 @@
 //! Failures as a component reports them. The engine, which sees all state, then words them.
 
+use cohesim_checker::Kind;
 use cohesim_protocols::Line;
 use cohesim_protocols::ir::Trigger;
 
@@ -15,6 +16,7 @@ pub(crate) enum Failure {
     Error(Error),
     /// A handler did something that no protocol may do.
     Fault {
+        kind: Kind,
         controller: u32,
         trigger: Trigger,
         line: Option<Line>,

@@ -16,9 +16,10 @@ pub struct Run {
     pub system: String,
     /// The protocol's name.
     pub protocol: String,
-    /// Whether the protocol had a certificate.
+    /// Whether the protocol had a certificate, and that covers every branch that the run took.
     pub verified: bool,
-    /// The handlers that fired here but never in the check, each with its file and line.
+    /// The branches that were taken here but never in the check, each with its file and line, and
+    /// with what to try.
     pub unchecked_handlers: Vec<String>,
     /// How many loads and atomics the audit judged, if there was one.
     pub audited: Option<u64>,
@@ -74,6 +75,13 @@ pub struct Run {
     pub rollover_nanoseconds: f64,
     /// The most messages, operations, sets and copies of data that the simulator held.
     pub peak_objects: u64,
+}
+
+impl Run {
+    /// Whether the run lost its protocol's certificate, by taking a branch that the check did not.
+    pub fn is_incomplete(&self) -> bool {
+        !self.verified && !self.unchecked_handlers.is_empty()
+    }
 }
 
 /// The latency of each kind of operation.

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use cohesim_checker::{Bounds, FenceReport, Options, Standard, Trial};
+use cohesim_checker::{Bounds, FenceReport, Options, RefutationLog, Standard, Trial};
 use cohesim_models::{Limits, Macros, Model, Test, TestFile};
 use cohesim_protocols::Protocol;
 use cohesim_reports::text::{LitmusResult, LitmusStatus};
@@ -142,7 +142,11 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     terminal.let_command_finish();
     let searched = protocol.as_ref().map(|protocol| {
         let (options, _spinner) = search.options(protocol, terminal);
-        cohesim_checker::litmus(protocol, &readable, trial, &options)
+        let reports = cohesim_checker::litmus(protocol, &readable, trial, &options);
+        for (test, report) in readable.iter().zip(&reports) {
+            RefutationLog::new(&options).record_litmus(protocol, standard, test, report);
+        }
+        reports
     });
     let mut judge = Judge {
         searched: searched.unwrap_or_default().into_iter(),

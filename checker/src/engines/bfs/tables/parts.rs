@@ -70,7 +70,7 @@ pub struct PartTables<'a> {
     pub edges: Vec<PartEdge>,
     pub remote_inputs: Vec<RemoteInputs>,
     pub events: IndexSet<Event, RandomState>,
-    /// Which handlers have fired. Entries are only made for states that were reached.
+    /// Which branches have been taken. Entries are only made for states that were reached.
     pub fired: Vec<bool>,
     times: Concrete,
 }
@@ -84,7 +84,7 @@ impl<'a> PartTables<'a> {
             edges: Vec::new(),
             remote_inputs: Vec::new(),
             events: IndexSet::default(),
-            fired: vec![false; system.fabric.protocol.handlers.len()],
+            fired: vec![false; system.fabric.protocol.branch_count()],
             times: system.bounded_times(),
         };
         for (part, value) in system.initial().into_iter().enumerate() {
@@ -184,7 +184,7 @@ impl<'a> PartTables<'a> {
                     self.value(action.controller, controller),
                 ];
                 let result = system.step_controller(&made, parts, &mut { self.times });
-                (result.response.fired.iter()).for_each(|&handler| self.fired[handler] = true);
+                (result.response.branches()).for_each(|branch| self.fired[branch] = true);
                 match result
                     .change
                     .map(|change| self.edge(action, kind_flags, [source, controller], change?))
