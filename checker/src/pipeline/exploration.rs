@@ -39,6 +39,8 @@ struct Climb {
     budget: u64,
     /// The lowest rung that a brief effort has left undecided.
     undecided: Option<usize>,
+    /// The states of its last rung, if a higher cap can only add to them.
+    monotone_states: Option<u64>,
     /// The highest rung that has finished.
     covered: Option<SearchReport>,
 }
@@ -167,6 +169,7 @@ impl<'a> Exploration<'a> {
             ignores_values: self.needs_symbolic_search(),
             instead_of: None,
             undecided: None,
+            monotone_states: None,
             budget: self.budget(subject),
             covered: None,
         });
@@ -208,8 +211,9 @@ impl<'a> Exploration<'a> {
         if let Some(climb) = floor::crossed_writes(protocol)
             .and_then(|configuration| self.add(&configuration, Subject::Progress, 0))
         {
-            // Its cycles need four writes in flight.
-            (climb.ignores_values, climb.budget) = (true, 8 * climb.budget);
+            // Its cycles need four writes in flight, which with integer times no budget reaches.
+            climb.budget *= if protocol.uses.time { 1 } else { 8 };
+            climb.ignores_values = true;
         }
         for configuration in floor::four_warps(protocol).iter().filter(|_| is_causal) {
             self.add(configuration, Subject::Safety, 2);
@@ -225,6 +229,7 @@ impl<'a> Exploration<'a> {
     fn decide(&mut self) -> Result<(), CheckFailure> {
         self.effort = Effort::Full;
         for climb in &mut self.climbs {
+            climb.monotone_states = None;
             climb.next = climb.undecided.filter(|_| self.alarms < MOST_ALARMS);
         }
         self.climb(RUNGS.len() - 1)
@@ -333,6 +338,12 @@ impl<'a> Exploration<'a> {
             RungOutcome::Finished(finished, alarm) => {
                 let (states, subject) = (finished.states, climb.subject);
                 tracing::info!(%configuration, ?subject, states, "searched");
+                // A cap that adds no state to those of the one below it has held nothing back.
+                let mut configuration = configuration;
+                if finished.is_monotone && climb.monotone_states == Some(states) {
+                    configuration.in_flight = None;
+                }
+                climb.monotone_states = finished.is_monotone.then_some(states);
                 let may_fit = configuration.in_flight.is_some() && 2 * states < budget;
                 climb.next = may_fit.then_some(rung + 1);
                 climb.covered = Some(SearchReport::new(configuration, subject, states));

@@ -52,6 +52,8 @@ pub struct Alarm {
 #[derive(Default)]
 pub struct Finished {
     pub states: u64,
+    /// Whether `states` can only grow with the cap, as a count of control states does.
+    pub is_monotone: bool,
     pub fired: Vec<bool>,
 }
 
@@ -125,6 +127,7 @@ impl Rung<'_> {
         replayed_search(&system, result.outcome)?;
         let finished = Finished {
             states: result.states,
+            is_monotone: true,
             fired: result.fired,
         };
         Ok(RungOutcome::Finished(finished, None))
@@ -132,6 +135,7 @@ impl Rung<'_> {
 
     fn search_every_line(&self) -> Result<RungOutcome, CheckFailure> {
         let (mut all, mut first_alarm) = (Finished::default(), None);
+        all.is_monotone = true;
         for line in lines_to_watch(
             self.protocol,
             self.configuration.shape,
@@ -139,6 +143,7 @@ impl Rung<'_> {
         ) {
             match self.search_symbolically(line, self.protocol.uses.early_values)? {
                 RungOutcome::Finished(finished, alarm) => {
+                    all.is_monotone &= finished.is_monotone;
                     all.states += finished.states;
                     all.fired.resize(finished.fired.len(), false);
                     (all.fired.iter_mut().zip(finished.fired)).for_each(|(ever, now)| *ever |= now);
@@ -179,12 +184,17 @@ impl Rung<'_> {
             }
             Ok(ZoneOutcome::Safe {
                 states,
+                is_joined,
                 stale,
                 fired,
             }) => {
                 let mixed = system.knowledge.as_ref().map(|it| it.sc_lanes(true));
                 let is_lost = mixed.is_some_and(|lanes| lanes & !stale == 0);
-                let finished = Finished { states, fired };
+                let finished = Finished {
+                    states,
+                    is_monotone: is_joined,
+                    fired,
+                };
                 Ok(RungOutcome::Finished(
                     finished,
                     is_lost.then(|| alarm(Cause::Stale(stale))),

@@ -48,6 +48,8 @@ pub enum ZoneOutcome {
     Safe {
         /// How many symbolic states were kept.
         states: u64,
+        /// Whether that is one for each control state.
+        is_joined: bool,
         /// The lanes in which a warp acts on a stale value. If they [refute](refutes) the promise, the
         /// search has ended early.
         stale: Lanes,
@@ -67,15 +69,28 @@ pub fn search(
         .map_or(0, |it| WITHOUT_SC | it.sc_lanes(false) | it.sc_lanes(true));
     let is_enough = |stale| refutes(system, stale);
     let exactly = |lanes| explore_exactly(system, resources, effort, lanes, &is_enough);
-    let mut found = explore(
-        system,
-        resources,
-        (Arrivals::Joined, effort),
-        every_lane,
-        &is_enough,
-    )?;
-    // An alarm may be an artefact of joining zones. The fewest lanes that can show it are tried first.
-    if found.has_failed || is_enough(found.stale) && system.fabric.protocol.uses.time {
+    let joining = |arrivals| {
+        explore(
+            system,
+            resources,
+            (arrivals, effort),
+            every_lane,
+            &is_enough,
+        )
+    };
+    let has_times = system.fabric.protocol.uses.time;
+    // An alarm may be an artefact of joining zones, so each further search joins fewer.
+    let mut found = joining(Arrivals::Joined)?;
+    let is_joined = !found.has_failed && !is_enough(found.stale);
+    if has_times && !is_joined {
+        match joining(Arrivals::Partitioned) {
+            // The alarm stands, and a path to it may still be near.
+            Err(Inconclusive::Halted(Halt::Budget) | Inconclusive::Undecided) => {}
+            finer => found = finer?,
+        }
+    }
+    if found.has_failed || has_times && is_enough(found.stale) {
+        // The fewest lanes that can show it are tried first.
         let suspects = found.stale & WITHOUT_SC;
         found = exactly(suspects)?;
         if !found.has_failed && !is_enough(found.stale) && suspects != every_lane {
@@ -86,6 +101,7 @@ pub fn search(
         true => ZoneOutcome::Alarm(found.path),
         false => ZoneOutcome::Safe {
             states: found.states,
+            is_joined,
             stale: found.stale,
             fired: found.fired,
         },
@@ -211,7 +227,7 @@ fn explore(
         }
         found.has_failed = failing.is_some() || stepper.has_sharing_conflict(&ids);
         if found.has_failed || is_enough(found.stale) {
-            if arrivals != Arrivals::Joined {
+            if arrivals.has_paths() {
                 let steps = steps_to(&parents, number);
                 found.is_spurious = arrivals == Arrivals::PerPath
                     && !is_feasible(&mut stepper, lanes, &steps, failing.as_ref())?;
@@ -223,10 +239,13 @@ fn explore(
     found.states = store.len() as u64;
     if arrivals != Arrivals::Joined {
         tracing::debug!(
+            ?arrivals,
             found.states,
+            found.stale,
+            found.has_failed,
             store.comparisons,
             steps = found.path.len(),
-            "traced"
+            "refined"
         );
     }
     found.fired = stepper.tables.fired;

@@ -19,6 +19,7 @@ impl Outcome {
             state: self.state.borrowed(),
             hash: self.hash,
             permutation: self.permutation,
+            clocks: 0,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::symbolic::SymbolicId;
 use super::zone::{self, Rows};
-use crate::model::monitors::knowledge::Lanes;
+use crate::model::monitors::knowledge::{Lanes, WITHOUT_SC};
 
 /// A control state with a zone, and with the facts of the monitor of causality if there is one.
 #[derive(Clone, Copy)]
@@ -18,6 +18,14 @@ impl SymbolicState<'_> {
     pub fn subsumes(self, narrow: Self) -> bool {
         let mut facts = self.facts.iter().zip(narrow.facts);
         facts.all(|(wide, narrow)| narrow & !wide == 0) && zone::covers(self.rows, narrow.rows)
+    }
+
+    /// Whether both know the same times to have passed on these `clocks`, and have the same facts where
+    /// `fence.sc` has no order.
+    pub fn is_in_partition_of(self, other: Self, clocks: u64) -> bool {
+        let mut facts = self.facts.iter().zip(other.facts);
+        facts.all(|(a, b)| (a ^ b) & WITHOUT_SC == 0)
+            && zone::agree_on(clocks, self.rows, other.rows)
     }
 }
 

@@ -10,15 +10,25 @@ use super::zone;
 use crate::model::monitors::knowledge::Lanes;
 
 /// What becomes of an arrival at a known control state that no stored state covers.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Arrivals {
     /// It is joined with the stored one: the zones to their convex hull, and the facts by OR.
     Joined,
+    /// It is joined with a stored one in which the same leases have expired and the same warps know of
+    /// the store. That is trace partitioning, which keeps the cases that a hull would confuse.
+    Partitioned,
     /// It is stored as a state of its own, joined only with the other outcomes of the same move. So a
     /// state has one path, but a `max` does not split it in two.
     PerPath,
     /// It is stored as a state of its own.
     Kept,
+}
+
+impl Arrivals {
+    /// Whether each stored state has one path that leads to it.
+    pub fn has_paths(self) -> bool {
+        matches!(self, Self::PerPath | Self::Kept)
+    }
 }
 
 pub struct Store {
@@ -103,7 +113,10 @@ impl Store {
     pub fn add(
         &mut self,
         &Successor {
-            state: new, hash, ..
+            state: new,
+            hash,
+            clocks,
+            ..
         }: &Successor<'_>,
     ) -> bool {
         // The least of several hashes has a bias in its high bits, and each sum has a known parity.
@@ -117,9 +130,11 @@ impl Store {
                 continue;
             } else if old.subsumes(new) {
                 return false;
-            } else if self.arrivals == Arrivals::Joined {
+            } else if self.arrivals == Arrivals::Joined
+                || self.arrivals == Arrivals::Partitioned && old.is_in_partition_of(new, clocks)
+            {
                 same_control = Some(number);
-            } else if new.subsumes(old) {
+            } else if self.arrivals.has_paths() && new.subsumes(old) {
                 covered.push(number);
             }
         }

@@ -17,6 +17,8 @@ pub struct Successor<'a> {
     pub hash: u64,
     /// The number of the permutation that made the successor into this.
     pub permutation: usize,
+    /// The times of its zone that are clocks and free to jump.
+    pub clocks: u64,
 }
 
 /// Is called with each move, and unless the move fails, with its successor.
@@ -298,9 +300,10 @@ impl<'a> Stepper<'a> {
                 self.next_facts[usize::from(to)] = lanes;
             }
         }
-        if self.has_times {
-            self.project(zone, best)?;
-        }
+        let clocks = match self.has_times {
+            true => self.project(zone, best)?,
+            false => 0,
+        };
         let state = SymbolicState {
             ids: &self.next_ids,
             rows: &self.next_rows,
@@ -310,12 +313,13 @@ impl<'a> Stepper<'a> {
             state,
             hash,
             permutation: best,
+            clocks,
         })
     }
 
     /// Makes the zone of the representative, which keeps only the times that the state holds, and in
-    /// which the clocks are free to jump.
-    fn project(&mut self, zone: &Zone, permutation: usize) -> Result<(), Inconclusive> {
+    /// which the clocks are free to jump. Gives the set of those clocks.
+    fn project(&mut self, zone: &Zone, permutation: usize) -> Result<u64, Inconclusive> {
         let (tables, mut starts, mut count) = (&self.tables, SmallVec::<[usize; 48]>::new(), 1);
         for (table, &id) in tables.by_part.iter().zip(&self.next_ids) {
             starts.push(count);
@@ -337,6 +341,7 @@ impl<'a> Stepper<'a> {
         }
         zone.project(&self.kept, &mut self.next_rows);
         let part = |part: PartId| &tables.by_part[part].values[self.next_ids[part] as usize];
+        let mut clocks = 0;
         for clock in (tables.system.clocks.iter()).filter(|it| tables.system.may_jump(it, part)) {
             let (id, warp) = (clock.controller, clock.warp.unwrap_or(0));
             if let Some(controller) = part(id).controller() {
@@ -344,7 +349,9 @@ impl<'a> Stepper<'a> {
                     .system
                     .fabric
                     .variable(id, controller, clock.variable, warp);
-                zone::free_upwards(&mut self.next_rows, 1 << (starts[id] + number as usize - 1));
+                let clock = 1 << (starts[id] + number as usize - 1);
+                zone::free_upwards(&mut self.next_rows, clock);
+                clocks |= clock;
             }
         }
         let fabric = &tables.system.fabric;
@@ -352,8 +359,10 @@ impl<'a> Stepper<'a> {
             let copies_of_now = fabric.controllers().filter_map(|id| {
                 Some(1 << (starts[id] + fabric.now(id, part(id).controller()?) as usize - 1))
             });
-            zone::free_upwards(&mut self.next_rows, copies_of_now.sum());
+            let now = copies_of_now.sum();
+            zone::free_upwards(&mut self.next_rows, now);
+            clocks |= now;
         }
-        Ok(())
+        Ok(clocks)
     }
 }

@@ -129,6 +129,11 @@ pub fn join(rows: &mut Rows, other: &Rows) {
     (rows.as_flattened_mut().iter_mut().zip(other.as_flattened())).for_each(|(a, b)| *a &= b);
 }
 
+/// Whether two zones know the same times to be at most each one of `set`.
+pub fn agree_on(set: u64, rows: &Rows, other: &Rows) -> bool {
+    (rows.iter().zip(other)).all(|(a, b)| (a[0] ^ b[0]) & set == 0)
+}
+
 /// Whether every run that `narrow` allows, `wide` allows too.
 pub fn covers(wide: &Rows, narrow: &Rows) -> bool {
     wide.as_flattened()

@@ -191,7 +191,7 @@ fn with_strongest_fences<'a>(draft: &Draft<'a>, run: &Run<'_>) -> Draft<'a> {
 }
 
 fn last_access(thread: &DraftThread) -> Option<(usize, Location)> {
-    let accesses = thread
+    let mut accesses = thread
         .code
         .iter()
         .enumerate()
@@ -199,7 +199,7 @@ fn last_access(thread: &DraftThread) -> Option<(usize, Location)> {
             Instruction::Access(_, location) => Some((at, location)),
             _ => None,
         });
-    accesses.last()
+    accesses.next_back()
 }
 
 /// The draft with a flag that puts all of the thread `early` before the last access of the thread `late`.

@@ -226,7 +226,7 @@ impl<'a> Rules<'a> {
                 };
                 let unmixed = self.domains().iter().any(is_everyone);
                 let lanes =
-                    knowledge.sc_lanes(true) | Lanes::from(unmixed) * knowledge.sc_lanes(false);
+                    knowledge.sc_lanes(true) | (Lanes::from(unmixed) * knowledge.sc_lanes(false));
                 self.flow(TRUE, TRUE, self.knows() + 1, lanes);
                 self.pass_points(&|point| point == Point::Issue);
             }
