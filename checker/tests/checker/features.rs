@@ -238,7 +238,7 @@ fn starvation_while_timestamps_rise_is_no_holds() {
         .unwrap()
         .standalone();
     // Whoever recalls a line must then ask again, and the old owner may be quicker every time.
-    let overtaken = tardis.replace("park in first; goto Recalling", "goto Recalling; requeue");
+    let overtaken = tardis.replace("goto Reclaiming(sender)", "goto Recalling");
     let report = fairly(&overtaken);
     assert_eq!(report.verdict.to_string(), "incomplete");
     assert!(report.reason.unwrap().contains("may starve"));

@@ -160,7 +160,7 @@ fn each_rule_of_software_is_needed_by_a_test_of_the_suite() {
         ),
         (
             "WRC+gpu-sys",
-            &[("on Drain when stores > 0", "on Drain when stores > 9")],
+            &[("!answering && stores > 0", "!answering && stores > 9")],
         ),
         ("CoRR+weak", &[("pass(a); goto Invalid", "pass(a)")]),
     ] {

@@ -190,7 +190,7 @@ impl<'a> Admission<'a> {
             }
         } else if self.executor.changed_state() {
             packet.phase = Phase::Stalled;
-            at.waiting.push_ready(id);
+            at.waiting.push_ready_first(id);
         } else {
             stall(at, id, packet, ReadSet::MAX);
         }

@@ -66,6 +66,12 @@ impl WaitQueues {
         self.ready.push_back(id);
     }
 
+    /// A requeued event keeps its turn. Behind those that it has woken, it would let later arrivals
+    /// pass them, and so starve them.
+    pub fn push_ready_first(&mut self, id: PacketId) {
+        self.ready.push_front(id);
+    }
+
     pub fn pop_ready(&mut self) -> Option<PacketId> {
         self.ready.pop_front()
     }

@@ -23,3 +23,14 @@ fn every_protocol_passes_the_audit_on_the_sharing_workloads() {
         }
     }
 }
+
+#[test]
+fn a_requeued_request_lets_no_later_one_pass_those_that_wait() {
+    let machine = system("tsm", "gpus=2");
+    let run = crate::run("tardis", &machine, &workload("work-queue", ""));
+    let longest = run.latency.atomic.max;
+    assert!(
+        longest < run.nanoseconds / 10.0,
+        "an atomic took {longest} ns"
+    );
+}
