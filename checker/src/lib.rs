@@ -28,12 +28,14 @@ pub use litmus::{
 pub use murphi::to_murphi;
 pub use pipeline::certify::{Certified, CertifyError, advice_to_cover, certify, certify_afresh};
 pub use pipeline::check::check;
+pub use pipeline::finite_queues::finite_queues;
 pub use pipeline::large_check::{Scale, check_at_scale};
 pub use pipeline::mutate::{MutantResult, Mutations, mutate};
 pub use pipeline::refutation::RefutationLog;
 pub use report::{
-    CheckError, Consistency, Kind, ProcessReport, Report, SearchReport, ShapeReport, Subject,
-    SuiteReport, Timestamps, TraceStep, Uncovered, Verdict, Violation,
+    AssignedNetwork, CheckError, Consistency, Kind, ProcessReport, QueueReport, Report,
+    SearchReport, ShapeReport, Subject, SuiteReport, Timestamps, TraceStep, Uncovered, Verdict,
+    Violation,
 };
 pub use settings::{Bounds, Engine, Listener, Options, Progress, WarpRole};
 pub use trace::conformance::{Observed, ReplayError, replay};

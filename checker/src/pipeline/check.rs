@@ -166,7 +166,11 @@ impl<'a> CheckPlan<'a> {
         if is_thorough && self.is_whole {
             stages.stress(protocol, options)?;
         }
-        stages.explored.unconfirmed.take().map_or(Ok(()), Err)
+        stages.explored.unconfirmed.take().map_or(Ok(()), Err)?;
+        if is_thorough && self.is_whole {
+            stages.finite_queues(protocol, options)?;
+        }
+        Ok(())
     }
 
     fn conclude(
@@ -203,6 +207,8 @@ impl<'a> CheckPlan<'a> {
             },
             progress: !options.only_safety && !options.quick,
             fair: options.fair && !options.only_safety && !options.quick,
+            finite_queues: stages.queues.as_ref().map(|it| it.is_deadlock_free()),
+            queues: stages.queues,
             states: runs.iter().map(|run| run.states).sum(),
             transitions: runs.iter().map(|run| run.transitions).sum(),
             shapes: runs,

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::certificate;
 use super::confirmation::{replayed, replayed_plan, replayed_search};
 use super::exploration::{Exploration, Explored};
+use super::finite_queues::finite_queues;
 use crate::distributed::checkpoint::OpenCheckpoint;
 use crate::distributed::communicator::{Communicator, corrupt_payload};
 use crate::engines::result::SearchOutcome;
@@ -22,7 +23,7 @@ use crate::litmus::run_suite;
 use crate::litmus::stress::{Stress, stress};
 use crate::model::system::System;
 use crate::properties::{retries, spins, starvation};
-use crate::report::{CheckFailure, ShapeReport, SuiteReport};
+use crate::report::{CheckFailure, QueueReport, ShapeReport, SuiteReport};
 use crate::settings::{Engine, Halt, Options, ResourceLimits};
 use crate::trace::replay::Goal;
 
@@ -42,6 +43,7 @@ pub struct Stages {
     pub suite: Option<SuiteReport>,
     pub explored: Explored,
     pub random_programs: u64,
+    pub queues: Option<QueueReport>,
 }
 
 /// What a checkpoint keeps of a search on integers.
@@ -275,6 +277,18 @@ impl Stages {
             violation.test = report.shrunk.map(|it| it.test.to_string());
             Err(CheckFailure::Violated(Box::new(violation)))
         })?;
+        Ok(())
+    }
+
+    pub fn finite_queues(
+        &mut self,
+        protocol: &Protocol,
+        options: &Options,
+    ) -> Result<(), CheckFailure> {
+        let name = format!("finite queues of {}", certificate::checker());
+        let analyse = || Ok(finite_queues(protocol, options).ok_or(Halt::Interrupted)?);
+        self.queues = Some(self.on_first_process(&name, options, &analyse)?);
+        tracing::info!("checked finite queues");
         Ok(())
     }
 

@@ -3,6 +3,7 @@
 use cohesim_protocols::Shape;
 use serde::{Deserialize, Serialize};
 
+use super::finite_queues::QueueReport;
 use super::violation::{Kind, Violation, dimensions, shape};
 use crate::settings::{Bounds, Configuration, WarpRole};
 
@@ -78,6 +79,10 @@ pub struct Report {
     pub progress: bool,
     /// Whether starvation under fair scheduling was checked too.
     pub fair: bool,
+    /// Whether the protocol is shown to be free of deadlock with finite queues, if that was asked.
+    pub finite_queues: Option<bool>,
+    /// The grounds for [`Report::finite_queues`].
+    pub queues: Option<QueueReport>,
     /// The shapes that were searched, up to the one that failed.
     pub shapes: Vec<ShapeReport>,
     /// The sum over the shapes.

@@ -2,6 +2,7 @@
 
 mod check;
 mod error;
+mod finite_queues;
 mod summary;
 mod violation;
 mod violation_text;
@@ -11,4 +12,5 @@ pub use check::{
     Timestamps, Uncovered, Verdict,
 };
 pub use error::{CheckError, CheckFailure, RunError};
+pub use finite_queues::{AssignedNetwork, QueueReport};
 pub use violation::{Failure, Kind, TraceStep, Violation};

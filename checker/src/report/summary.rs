@@ -11,6 +11,12 @@ impl Display for Report {
         if let Some(violation) = self.violation.as_ref().or(self.alarm.as_ref()) {
             writeln!(f, "{violation}")?;
         }
+        if let Some(deadlock) = self.queues.as_ref().and_then(|it| it.deadlock.as_ref()) {
+            writeln!(
+                f,
+                "With finite queues, which the verdict does not cover:\n{deadlock}"
+            )?;
+        }
         let headline = match (self.verdict, &self.reason, &self.violation) {
             (_, _, Some(violation)) => format!(" ({})", violation.kind),
             (Verdict::Incomplete, Some(reason), _) => format!(": {reason}"),
@@ -158,6 +164,13 @@ impl Report {
                 (false, _) => "no deadlock; the rest was not checked",
             },
         )?;
+        let queues = self
+            .queues
+            .as_ref()
+            .map_or(String::new(), ToString::to_string);
+        for (index, line) in queues.lines().enumerate() {
+            row(f, if index == 0 { "queues" } else { "" }, line)?;
+        }
         match self.uncovered.len() {
             0 => row(f, "coverage", "every branch was taken")?,
             count => row(f, "coverage", &format!("{count} never taken:"))?,

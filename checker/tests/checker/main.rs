@@ -3,6 +3,7 @@
 mod agreement;
 mod certificates;
 mod features;
+mod finite_queues;
 mod floor;
 mod litmus;
 mod loopholes;

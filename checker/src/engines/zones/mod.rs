@@ -82,11 +82,10 @@ pub fn search(
     // An alarm may be an artefact of joining zones, so each further search joins fewer.
     let mut found = joining(Arrivals::Joined)?;
     let is_joined = !found.has_failed && !is_enough(found.stale);
-    if has_times && !is_joined {
-        match joining(Arrivals::Partitioned) {
-            // The alarm stands, and a path to it may still be near.
-            Err(Inconclusive::Halted(Halt::Budget) | Inconclusive::Undecided) => {}
-            finer => found = finer?,
+    for by_facts in [false, true] {
+        let is_finer = has_times && (!by_facts || every_lane != 0);
+        if is_finer && (found.has_failed || is_enough(found.stale)) {
+            found = joining(Arrivals::Partitioned { by_facts })?;
         }
     }
     if found.has_failed || has_times && is_enough(found.stale) {
@@ -186,7 +185,7 @@ fn explore(
             (resources.poll(store.len() as u64, bytes as u64))
                 .and(resources.check_budget(store.len() as u64))
                 .map_err(Inconclusive::Halted)?;
-            if arrivals != Arrivals::Joined && store.comparisons > effort as u64 {
+            if arrivals.has_paths() && store.comparisons > effort as u64 {
                 return Err(Inconclusive::Undecided);
             }
         }

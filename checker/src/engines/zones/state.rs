@@ -20,11 +20,11 @@ impl SymbolicState<'_> {
         facts.all(|(wide, narrow)| narrow & !wide == 0) && zone::covers(self.rows, narrow.rows)
     }
 
-    /// Whether both know the same times to have passed on these `clocks`, and have the same facts where
-    /// `fence.sc` has no order.
-    pub fn is_in_partition_of(self, other: Self, clocks: u64) -> bool {
+    /// Whether both know the same times to have passed on these `clocks`, and `by_facts`, also have the same
+    /// facts where `fence.sc` has no order.
+    pub fn is_in_partition_of(self, other: Self, clocks: u64, by_facts: bool) -> bool {
         let mut facts = self.facts.iter().zip(other.facts);
-        facts.all(|(a, b)| (a ^ b) & WITHOUT_SC == 0)
+        (!by_facts || facts.all(|(a, b)| (a ^ b) & WITHOUT_SC == 0))
             && zone::agree_on(clocks, self.rows, other.rows)
     }
 }

@@ -14,9 +14,9 @@ use crate::model::monitors::knowledge::Lanes;
 pub enum Arrivals {
     /// It is joined with the stored one: the zones to their convex hull, and the facts by OR.
     Joined,
-    /// It is joined with a stored one in which the same leases have expired and the same warps know of
-    /// the store. That is trace partitioning, which keeps the cases that a hull would confuse.
-    Partitioned,
+    /// It is joined with a stored one in which the same leases have expired, and perhaps the same warps know
+    /// of the store. That is trace partitioning, which keeps the cases that a hull would confuse.
+    Partitioned { by_facts: bool },
     /// It is stored as a state of its own, joined only with the other outcomes of the same move. So a
     /// state has one path, but a `max` does not split it in two.
     PerPath,
@@ -131,7 +131,7 @@ impl Store {
             } else if old.subsumes(new) {
                 return false;
             } else if self.arrivals == Arrivals::Joined
-                || self.arrivals == Arrivals::Partitioned && old.is_in_partition_of(new, clocks)
+                || matches!(self.arrivals, Arrivals::Partitioned { by_facts } if old.is_in_partition_of(new, clocks, by_facts))
             {
                 same_control = Some(number);
             } else if self.arrivals.has_paths() && new.subsumes(old) {

@@ -130,7 +130,7 @@ impl System {
     }
 
     /// The channel in which `packet` travels to the controller `to`.
-    fn channel_for(&self, to: ControllerId, packet: &Packet) -> PartId {
+    pub fn channel_for(&self, to: ControllerId, packet: &Packet) -> PartId {
         let keeps_senders_apart = self
             .fabric
             .fifo(packet)

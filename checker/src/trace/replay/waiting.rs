@@ -2,8 +2,8 @@
 
 use indexmap::IndexSet;
 
-use crate::model::fabric::Concrete;
-use crate::model::system::{Action, ActionKind, Part, Role, State, System};
+use crate::model::fabric::{Concrete, Effect, Event, Packet};
+use crate::model::system::{Action, ActionKind, Part, Role, State, Step, System};
 use crate::trace::narration::Narrator;
 
 pub fn waiting(system: &System, state: &State) -> Vec<String> {
@@ -31,7 +31,8 @@ pub fn waiting(system: &System, state: &State) -> Vec<String> {
     let matters =
         |it: &Action| system.is_fair_to(it) || it.kind == ActionKind::Issue && nothing_waits;
     for step in system.steps_of(state, Concrete::REAL, &matters) {
-        lines.extend(narrator.stall(state, &step));
+        let full = full_queue(system, state, &step).map_or(String::new(), |it| format!(": {it}"));
+        lines.extend(narrator.stall(state, &step).map(|stall| stall + &full));
     }
     for (part, role) in state.iter().zip(&system.roles) {
         if let (Part::Channel(channel), &(Role::Inbox(to) | Role::Uplink(_, to))) = (part, role) {
@@ -56,4 +57,43 @@ pub fn waiting(system: &System, state: &State) -> Vec<String> {
         }));
     }
     lines.into_iter().collect()
+}
+
+/// Names a finite queue that has no room for what a step sends, if there is one.
+fn full_queue(system: &System, state: &State, step: &Step) -> Option<String> {
+    let (fabric, capacity) = (&system.fabric, system.fabric.shape.queue);
+    let sent = step
+        .response
+        .effects
+        .iter()
+        .filter_map(|effect| match effect {
+            Effect::Send { to, packet } => Some((*to, packet)),
+            Effect::Perform { .. } | Effect::Complete(_) => None,
+        });
+    sent.clone()
+        .filter(|_| capacity != 0)
+        .find_map(|(to, packet)| {
+            let network = fabric.fifo(packet).0;
+            let shares = |other: &Packet| fabric.fifo(other).0 == network;
+            let Part::Channel(channel) = &state[system.channel_for(to, packet)] else {
+                return None;
+            };
+            let leaves = step.made.action.controller == to
+                && matches!(&step.made.event, Event::Deliver(taken) if shares(taken));
+            let held = channel.0.iter().filter(|it| shares(it)).count() - usize::from(leaves);
+            let needed = sent.clone().filter(|it| it.0 == to && shares(it.1)).count();
+            let (network, receiver) = (
+                &fabric.protocol.networks[network].name,
+                fabric.topology.controller_name(to),
+            );
+            let queue = format!("the `{network}` queue of {receiver}");
+            let message = &fabric.protocol.messages[packet.message].name;
+            (held + needed > capacity).then(|| match needed {
+                1 => format!("it sends {message}, but {queue} is full"),
+                _ => format!(
+                    "it sends {needed} messages at once, but {queue} is full after {}",
+                    capacity - held
+                ),
+            })
+        })
 }
