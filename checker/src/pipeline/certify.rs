@@ -100,7 +100,11 @@ pub fn certify(protocol: &Protocol, options: &Options) -> Result<Certified, Cert
         let reason = Some(refutation.to_string());
         let failure = CheckFailure::Violated(Box::new(refutation.violation));
         let report = CheckPlan::new(protocol, &options)?.abandon(failure);
-        return Err(CertifyError::Refused(Box::new(Report { reason, ..report })));
+        return Err(CertifyError::Refused(Box::new(Report {
+            reason,
+            shapes: refutation.shapes,
+            ..report
+        })));
     }
     match Certificate::cached(protocol, options).or_else(|| Certificate::shipped(protocol)) {
         Some(certificate) => Ok(Certified::new(protocol, certificate)),

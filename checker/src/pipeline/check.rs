@@ -224,6 +224,7 @@ impl<'a> CheckPlan<'a> {
             violation: None,
             alarm: None,
             searches: stages.explored.searches,
+            too_large: stages.explored.too_large,
             random_programs: stages.random_programs,
         };
         match outcome {
@@ -236,7 +237,7 @@ impl<'a> CheckPlan<'a> {
                 certificate::revoke(protocol, options.cache.as_deref());
             }
             Err(CheckFailure::Violated(violation)) => {
-                RefutationLog::new(options).record_check(protocol, &violation);
+                RefutationLog::new(options).record_check(protocol, &violation, &report.shapes);
                 (report.verdict, report.violation) = (Verdict::Violated, Some(*violation));
             }
             Ok(()) => {

@@ -29,7 +29,7 @@ struct Climb {
     subject: Subject,
     /// The index in [`RUNGS`] of the next rung, or `None` once the climb has ended.
     next: Option<usize>,
-    /// Whether its first rung must finish, however many states that takes.
+    /// Whether its first rung must finish, however many states that takes, as on a listed shape.
     is_required: bool,
     /// Whether only progress is at stake, since other searches cover the values.
     ignores_values: bool,
@@ -49,6 +49,8 @@ struct Climb {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Explored {
     pub searches: Vec<SearchReport>,
+    /// The configurations on which no rung has finished.
+    pub too_large: Vec<String>,
     /// By branch, whether some search has taken it.
     pub taken: Vec<bool>,
     /// Whether a search that a proof needs was too large even for its first rung.
@@ -162,10 +164,7 @@ impl<'a> Exploration<'a> {
             configuration,
             subject,
             next: Some(first),
-            // Integer times multiply the states, and zones cover the safety of what they leave out.
-            is_required: first == 0
-                && !self.options.quick
-                && (subject == Subject::Safety || !self.protocol.uses.time),
+            is_required: false,
             ignores_values: self.needs_symbolic_search(),
             instead_of: None,
             undecided: None,
@@ -181,7 +180,11 @@ impl<'a> Exploration<'a> {
         if self.has_own_monitor()
             || self.protocol.uses.time && self.protocol.issue != Issue::Relaxed
         {
-            self.add(&Configuration::unrestricted(shape), Subject::Safety, 0);
+            let is_required = !self.options.quick;
+            (self
+                .add(&Configuration::unrestricted(shape), Subject::Safety, 0)
+                .into_iter())
+            .for_each(|it| (it.is_required, it.budget) = (is_required, 4 * it.budget));
         }
     }
 
@@ -238,26 +241,32 @@ impl<'a> Exploration<'a> {
     /// Adds a cache at a time while a branch is untaken, and once more after each size that takes one.
     fn grow(&mut self) -> Result<(), CheckFailure> {
         let untaken = |taken: &[bool]| taken.iter().filter(|&&it| !it).count();
-        let mut has_gained = false;
+        let (mut has_gained, mut levels) = (false, floor::distances(self.protocol).split_off(1));
         for caches in 4..=floor::MOST_CACHES {
             let before = untaken(&self.explored.taken);
             if before == 0 && !has_gained {
                 break;
             }
             let first = self.climbs.len();
-            for configuration in floor::many_caches(self.protocol, caches) {
+            for &level in &levels {
+                let configuration = floor::many_caches(level, caches);
                 self.add(&configuration, Subject::Progress, 0);
                 if caches <= 5 || has_gained {
                     self.add(&configuration, Subject::Safety, 0);
                 }
             }
             for climb in &mut self.climbs[first..] {
-                (climb.is_required, climb.ignores_values) = (false, false);
+                climb.ignores_values = false;
             }
             self.climb(1)?;
             self.climbs[first..]
                 .iter_mut()
                 .for_each(|it| it.next = None);
+            // A level that is too large with so many caches is with more as well.
+            let covered = self.climbs[first..]
+                .iter()
+                .filter_map(|it| it.covered.as_ref());
+            levels.retain(|&level| covered.clone().any(|it| it.shape.size(level) == caches));
             has_gained = untaken(&self.explored.taken) < before;
         }
         Ok(())
@@ -272,7 +281,7 @@ impl<'a> Exploration<'a> {
             let whole = self.climbs[index]
                 .instead_of
                 .and_then(|it| self.climbs[it].covered.as_ref());
-            whole.is_some_and(|it| it.in_flight.is_some_and(|most| most < 3))
+            whole.is_none_or(|it| it.in_flight.is_some_and(|most| most < 3))
         });
         needless
             .into_iter()
@@ -352,7 +361,10 @@ impl<'a> Exploration<'a> {
                 self.deferred = self.deferred.take().or(alarm);
             }
             RungOutcome::TooLarge => {
-                tracing::info!(%configuration, subject = ?climb.subject, "too large")
+                tracing::info!(%configuration, subject = ?climb.subject, "too large");
+                if climb.covered.is_none() && climb.instead_of.is_none() {
+                    (self.explored.too_large).push(format!("{}: {configuration}", climb.subject));
+                }
             }
             RungOutcome::Alarm(alarm) if self.alarms < MOST_ALARMS => self.look_into(&alarm)?,
             RungOutcome::Alarm(_) => {}
@@ -393,7 +405,15 @@ impl<'a> Exploration<'a> {
             Subject::Progress => "searching",
             Subject::Safety => "proving",
         };
-        let is_bounded = rung > 0 || !climb.is_required;
+        let budget = match (rung, climb.subject) {
+            (0, _) if climb.is_required => None,
+            // Most faults show with three warps, so their first proof is given more.
+            (0, Subject::Safety) if (warps, shape.lines) == (3, 1) => Some(3 * climb.budget),
+            (0, Subject::Progress) if (warps, shape.lines) == (3, 1) && !climb.ignores_values => {
+                Some(16 * climb.budget)
+            }
+            _ => Some(climb.budget),
+        };
         Rung {
             protocol: self.protocol,
             configuration: Configuration {
@@ -403,8 +423,7 @@ impl<'a> Exploration<'a> {
             subject: climb.subject,
             effort: self.effort,
             has_witness: !climb.ignores_values,
-            resources: ResourceLimits::new(&self.each, task, shape)
-                .within(is_bounded.then_some(climb.budget)),
+            resources: ResourceLimits::new(&self.each, task, shape).within(budget),
         }
     }
 

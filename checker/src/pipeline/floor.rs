@@ -222,12 +222,9 @@ pub fn little_room(protocol: &Protocol) -> Vec<Configuration> {
     shapes.map(Configuration::unrestricted).collect()
 }
 
-/// So many caches under one parent, at each level.
-pub fn many_caches(protocol: &Protocol, caches: usize) -> Vec<Configuration> {
-    let shapes = distances(protocol).into_iter().skip(1);
-    shapes
-        .map(|it| Configuration::unrestricted(Shape::default().resized(it, caches)))
-        .collect()
+/// So many caches under one parent.
+pub fn many_caches(level: Dimension, caches: usize) -> Configuration {
+    Configuration::unrestricted(Shape::default().resized(level, caches))
 }
 
 fn pair(distance: Dimension) -> Shape {

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::certificate;
 use crate::litmus::stress::StressReport;
 use crate::litmus::{LitmusReport, Standard};
-use crate::report::{Kind, Violation};
+use crate::report::{Kind, ShapeReport, Violation};
 use crate::settings::Options;
 
 /// A failure of a protocol's own promise. It displays as where it came from and where it is kept.
@@ -21,6 +21,8 @@ use crate::settings::Options;
 pub(crate) struct Refutation {
     command: Option<String>,
     pub violation: Violation,
+    /// What the check that found it had searched, if a check did.
+    pub shapes: Vec<ShapeReport>,
     #[serde(skip)]
     file: PathBuf,
 }
@@ -59,7 +61,12 @@ impl RefutationLog {
         Some(Refutation { file, ..found })
     }
 
-    pub(crate) fn record_check(&self, protocol: &Protocol, violation: &Violation) {
+    pub(crate) fn record_check(
+        &self,
+        protocol: &Protocol,
+        violation: &Violation,
+        shapes: &[ShapeReport],
+    ) {
         // A queue of 0 has no limit.
         let room = |shape: &Shape| shape.queue.checked_sub(1).unwrap_or(usize::MAX);
         let (found, mut declared) = (room(&violation.shape), protocol.shapes.iter().map(room));
@@ -74,7 +81,7 @@ impl RefutationLog {
             _ => true,
         };
         if is_claimed {
-            self.record(protocol, violation.clone());
+            self.record(protocol, violation.clone(), shapes);
         }
     }
 
@@ -116,7 +123,7 @@ impl RefutationLog {
             waiting: Vec::new(),
             test: None,
         };
-        self.record(protocol, violation);
+        self.record(protocol, violation, &[]);
     }
 
     /// Unless the program `is_owed` its outcomes and its end, only a fault in a handler counts.
@@ -125,17 +132,18 @@ impl RefutationLog {
             is_owed || matches!(it.kind, Kind::Invariant | Kind::Unhandled | Kind::Misuse)
         };
         if let Some(violation) = violations.iter().find(counts) {
-            self.record_check(protocol, violation);
+            self.record_check(protocol, violation, &[]);
         }
     }
 
-    fn record(&self, protocol: &Protocol, violation: Violation) {
+    fn record(&self, protocol: &Protocol, violation: Violation, shapes: &[ShapeReport]) {
         let Some(folder) = &self.folder else { return };
         // The same failure may well occur with other leases, which share the certificate.
         certificate::revoke(protocol, Some(folder));
         let refutation = Refutation {
             command: self.command.clone(),
             violation,
+            shapes: shapes.to_vec(),
             file: PathBuf::new(),
         };
         if let Err(error) = certificate::store(folder, &file_name(protocol), &refutation) {

@@ -101,11 +101,12 @@ impl Stages {
             Some(counts) => (counts, SearchOutcome::Holds),
             None => self.search(&name, system, resources.within(budget)),
         };
+        // What a search took before it was put off needs no further caches to be taken.
+        self.fired.push(counts.fired);
         if let SearchOutcome::Halted(Halt::Budget) = outcome {
             return Ok(false);
         }
         tracing::info!(counts.states, counts.transitions, counts.depth, "searched");
-        self.fired.push(counts.fired);
         let run = self.runs.len();
         self.runs.push(ShapeReport {
             shape,

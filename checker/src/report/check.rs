@@ -113,16 +113,18 @@ pub struct Report {
     /// The searches that the checker chose itself: the proof of the promise, and the floor of shapes.
     /// [`Report::states`] leaves these out.
     pub searches: Vec<SearchReport>,
+    /// The searches of the floor that outgrew their budgets at the lowest cap, and so cover nothing.
+    pub too_large: Vec<String>,
     /// How many random programs were run at the end.
     pub random_programs: u64,
 }
 
 /// The search of one shape.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ShapeReport {
     /// The shape.
-    #[serde(flatten, serialize_with = "dimensions")]
+    #[serde(flatten, serialize_with = "dimensions", deserialize_with = "shape")]
     pub shape: Shape,
     /// Distinct states, with bounded timestamps. Every engine gives the same number.
     pub states: u64,

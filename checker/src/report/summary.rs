@@ -58,6 +58,7 @@ impl Display for Report {
             )?;
         }
         if self.verdict == Verdict::Holds {
+            (self.too_large.iter()).try_for_each(|search| row(f, "too large", search))?;
             self.guarantee_rows(f)?;
         } else if let (Verdict::Violated, Some(reason)) = (self.verdict, &self.reason) {
             return row(f, "recorded", reason);

@@ -26,7 +26,8 @@ fn a_third_sharer_is_always_tried() {
         "sharers += sender }",
         "if size(sharers) < 2 { sharers += sender } }",
     );
-    assert_eq!(violation("gpu-vi", two_pointers).shape.gpus, 3);
+    let shape = violation("gpu-vi", two_pointers).shape;
+    assert!(shape.gpus * shape.cus >= 3, "{shape}");
 }
 
 #[test]
@@ -60,9 +61,18 @@ fn a_report_says_what_was_covered() {
     assert!(
         proofs
             .into_iter()
-            .any(|it| it.shape.gpus == 2 && it.shape.lines == 2)
+            .any(|it| it.shape.gpus * it.shape.cus == 2 && it.shape.lines == 2)
     );
-    assert!(report.random_programs > 0);
+    assert!(report.random_programs > 0 && report.too_large.is_empty());
+}
+
+#[test]
+fn a_report_names_what_was_too_large() {
+    let mut options = options();
+    options.quick = true;
+    let report = check(&load("mesi-gpu"), &options).unwrap();
+    let row = "too large    progress: gpus 2, lines 2, 1 in flight";
+    assert!(report.to_string().contains(row), "{report}");
 }
 
 #[test]
@@ -85,9 +95,17 @@ fn every_faulty_protocol_of_the_corpus_is_refuted() {
         .lines()
         .skip(1)
         .filter_map(|row| row.split('\t').next());
-    let survives = |file: &&str| {
-        let report = full_check(&Protocol::load(folder.join(file).to_str().unwrap()).unwrap());
-        report.verdict != Verdict::Violated
-    };
-    assert_eq!(files.filter(survives).collect::<Vec<_>>(), [""; 0]);
+    let mut survivors = Vec::new();
+    for file in files {
+        let protocol = Protocol::load(folder.join(file).to_str().unwrap()).unwrap();
+        let mut options = options();
+        options.threads = 2;
+        let report = check(&protocol, &options).unwrap();
+        if report.verdict != Verdict::Violated {
+            survivors.push((file, report.finite_queues));
+        }
+    }
+    // These two are right with the unbounded queues that they declare.
+    let shared_networks = ["gpuvi-one-vnet.coh", "msi-one-vnet.coh"];
+    assert_eq!(survivors, shared_networks.map(|it| (it, Some(false))));
 }

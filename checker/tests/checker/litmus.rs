@@ -192,7 +192,7 @@ fn a_check_runs_the_suite_and_names_the_test_that_fails() {
     let report = check(&edited("mesi-tso", &small), &options()).unwrap();
     assert_eq!(
         (report.certified, report.consistency),
-        (true, Consistency::Tested)
+        (true, Consistency::Proved)
     );
     assert_eq!(
         report.litmus.unwrap().tests,

@@ -53,7 +53,7 @@ fn under_tso_a_barrier_must_order_stores_before_loads() {
         "on fence(f) { pts = max(pts, sts); complete f }",
         "on fence(f) { if f.sc { pts = max(pts, sts) }; complete f }",
     );
-    let test = refutation("tardis-tso", "gpus 2, warps 2", only_sc_fences).unwrap();
+    let test = refutation("tardis-tso", "warps 2, lines 2", only_sc_fences).unwrap();
     assert!(test.contains("bar."), "{test}");
 }
 

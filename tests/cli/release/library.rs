@@ -9,7 +9,8 @@ use super::record::{assert_kept, entries};
 use crate::text;
 
 /// The declarations of a protocol's text, each after the name of its machine, if it is in one.
-/// They lack what does not affect an extension: values, bodies, orders, networks and permissions.
+/// They lack what does not affect an extension: values, bodies, orders, networks, permissions,
+/// and whether a state holds an MSHR.
 fn declarations(source: &str) -> BTreeSet<String> {
     let mut machine = String::new();
     let declarations = source.lines().filter_map(|line| {
@@ -24,9 +25,13 @@ fn declarations(source: &str) -> BTreeSet<String> {
             }
             _ => words.retain(|&word| word != "readable" && word != "writable"),
         }
-        Some(format!("{machine}: {}", words.join(" ")))
+        Some(format!("{machine}: {}", as_state(&words.join(" "))))
     });
     declarations.collect()
+}
+
+fn as_state(declaration: &str) -> String {
+    declaration.replacen("transient ", "state ", 1)
 }
 
 #[test]
@@ -49,7 +54,7 @@ fn a_file_that_extends_a_protocol_loads_and_inherits_the_same_declarations() {
         for (name, items) in parts {
             let machine = &name[protocol.len()..];
             assert_kept(name, items, |item| {
-                inherited.contains(&format!("{machine}: {item}"))
+                inherited.contains(&format!("{machine}: {}", as_state(item)))
             });
         }
     }

@@ -40,7 +40,16 @@ const MOST_EXACT_STATES: u64 = 3_000_000;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Effort {
     Brief = 30_000_000,
-    Full = 600_000_000,
+    Full = 250_000_000,
+}
+
+/// Which runs a search follows, and for how long.
+#[derive(Clone, Copy)]
+struct Extent {
+    /// The lanes in which it follows the facts.
+    lanes: Lanes,
+    ends_kernels: bool,
+    effort: Effort,
 }
 
 pub enum ZoneOutcome {
@@ -68,16 +77,13 @@ pub fn search(
     let every_lane = (system.knowledge.as_ref())
         .map_or(0, |it| WITHOUT_SC | it.sc_lanes(false) | it.sc_lanes(true));
     let is_enough = |stale| refutes(system, stale);
-    let exactly = |lanes| explore_exactly(system, resources, effort, lanes, &is_enough);
-    let joining = |arrivals| {
-        explore(
-            system,
-            resources,
-            (arrivals, effort),
-            every_lane,
-            &is_enough,
-        )
+    let extent = |lanes| Extent {
+        lanes,
+        ends_kernels: true,
+        effort,
     };
+    let exactly = |lanes| explore_exactly(system, resources, extent(lanes), &is_enough);
+    let joining = |arrivals| explore(system, resources, arrivals, extent(every_lane), &is_enough);
     let has_times = system.fabric.protocol.uses.time;
     // An alarm may be an artefact of joining zones, so each further search joins fewer.
     let mut found = joining(Arrivals::Joined)?;
@@ -107,20 +113,32 @@ pub fn search(
     })
 }
 
-/// Whether no order of `fence.sc`s that was tried explains the runs, even where all have one scope.
+/// Whether no order of `fence.sc`s that was tried explains the runs, even where all have one extent.
 pub fn refutes(system: &System, stale: Lanes) -> bool {
     (system.knowledge.as_ref())
         .is_some_and(|it| stale & WITHOUT_SC != 0 || it.sc_lanes(false) & !stale == 0)
 }
 
-/// A shortest path on which a warp acts on a stale value in this `lane`, if there is one.
+/// A shortest path on which a warp acts on a stale value in this `lane`, if there is one. A litmus test
+/// is one kernel, so a path within one is preferred.
 pub fn path_to_stale(
     system: &System,
     resources: ResourceLimits<'_>,
     lane: Lanes,
 ) -> Result<Option<Vec<Move>>, Inconclusive> {
-    let found = explore_exactly(system, resources, Effort::Full, lane, &|stale| stale != 0)?;
-    Ok((found.stale != 0).then_some(found.path))
+    let path = |ends_kernels| {
+        let extent = Extent {
+            lanes: lane,
+            ends_kernels,
+            effort: Effort::Full,
+        };
+        let found = explore_exactly(system, resources, extent, &|stale| stale != 0)?;
+        Ok((found.stale != 0).then_some(found.path))
+    };
+    match path(false) {
+        Ok(None) | Err(Inconclusive::Undecided) => path(true),
+        within_one_kernel => within_one_kernel,
+    }
 }
 
 #[derive(Default)]
@@ -139,20 +157,17 @@ struct Found {
 fn explore_exactly(
     system: &System,
     resources: ResourceLimits<'_>,
-    effort: Effort,
-    lanes: Lanes,
+    extent: Extent,
     is_enough: &dyn Fn(Lanes) -> bool,
 ) -> Result<Found, Inconclusive> {
     let resources = resources.within(Some(MOST_EXACT_STATES));
     let attempt = |arrivals| {
-        explore(system, resources, (arrivals, effort), lanes, is_enough).map_err(
-            |cause| match cause {
-                Inconclusive::TooManyTimes | Inconclusive::Halted(Halt::Budget) => {
-                    Inconclusive::Undecided
-                }
-                other => other,
-            },
-        )
+        explore(system, resources, arrivals, extent, is_enough).map_err(|cause| match cause {
+            Inconclusive::TooManyTimes | Inconclusive::Halted(Halt::Budget) => {
+                Inconclusive::Undecided
+            }
+            other => other,
+        })
     };
     if system.fabric.protocol.uses.time {
         let found = attempt(Arrivals::PerPath)?;
@@ -167,13 +182,18 @@ fn explore_exactly(
 fn explore(
     system: &System,
     resources: ResourceLimits<'_>,
-    (arrivals, effort): (Arrivals, Effort),
-    lanes: Lanes,
+    arrivals: Arrivals,
+    Extent {
+        lanes,
+        ends_kernels,
+        effort,
+    }: Extent,
     is_enough: &dyn Fn(Lanes) -> bool,
 ) -> Result<Found, Inconclusive> {
     let identity = || vec![Permutation::new(system, system.fabric.warps().collect())];
     let permutations = every_permutation(system).filter(|_| resources.options.symmetry);
     let mut stepper = Stepper::new(system, permutations.unwrap_or_else(identity));
+    stepper.ends_kernels = ends_kernels;
     let mut store = Store::new(arrivals, &stepper.initial(lanes)?);
     // For each state but the first: the state before it, the move, and the permutation after that.
     let mut parents: Vec<(u32, Move, usize)> = Vec::new();

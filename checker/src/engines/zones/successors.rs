@@ -29,6 +29,8 @@ pub struct Stepper<'a> {
     /// By permutation, where each fact goes.
     permuted_facts: Vec<Vec<Fact>>,
     has_times: bool,
+    /// Whether runs may go on into further kernels.
+    pub ends_kernels: bool,
     /// The state that is being expanded, which each move changes and then restores: each part's id,
     /// and the variables of the working zone that its times stand for.
     ids: Vec<SymbolicId>,
@@ -58,6 +60,7 @@ impl<'a> Stepper<'a> {
         Self {
             permuted_facts: permutations.iter().map(permuted).collect(),
             has_times: system.fabric.protocol.uses.time,
+            ends_kernels: true,
             ids: vec![0; parts],
             times: vec![Vars::new(); parts],
             changes: Vec::new(),
@@ -125,7 +128,8 @@ impl<'a> Stepper<'a> {
         for (index, action) in self.tables.system.actions.iter().enumerate() {
             let [source, controller] = [action.source, action.controller].map(|it| state.ids[it]);
             // Every zone already lets the physical clock advance.
-            let is_needless = action.kind == ActionKind::Elapse;
+            let is_needless = action.kind == ActionKind::Elapse
+                || action.kind == ActionKind::EndKernel && !self.ends_kernels;
             if is_needless || !summary.allows(action.kind) || action.is_empty_at(source) {
                 continue;
             }
