@@ -199,14 +199,23 @@ fn explore(
     let mut parents: Vec<(u32, Move, usize)> = Vec::new();
     let (mut found, mut expanded) = (Found::default(), 0_usize);
     let (mut ids, mut rows, mut facts) = (Vec::new(), Vec::new(), Vec::new());
+    let has_budget = resources.check_budget(u64::MAX).is_err();
     while let Some(number) = store.pop() {
         if expanded % 64 == 0 {
             let bytes = store.bytes() + stepper.tables.bytes() + size_of_val(&parents[..]);
             (resources.poll(store.len() as u64, bytes as u64))
                 .and(resources.check_budget(store.len() as u64))
                 .map_err(Inconclusive::Halted)?;
-            if arrivals.has_paths() && store.comparisons > effort as u64 {
-                return Err(Inconclusive::Undecided);
+            match arrivals {
+                Arrivals::Joined => {}
+                // A search with a budget may end as too large, and one without has to be put off.
+                Arrivals::Partitioned { .. } if has_budget => {
+                    if store.comparisons > Effort::Full as u64 {
+                        return Err(Inconclusive::Halted(Halt::Budget));
+                    }
+                }
+                _ if store.comparisons > effort as u64 => return Err(Inconclusive::Undecided),
+                _ => {}
             }
         }
         expanded += 1;
