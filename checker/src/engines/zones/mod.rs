@@ -200,22 +200,21 @@ fn explore(
     let (mut found, mut expanded) = (Found::default(), 0_usize);
     let (mut ids, mut rows, mut facts) = (Vec::new(), Vec::new(), Vec::new());
     let has_budget = resources.check_budget(u64::MAX).is_err();
+    // A partitioned search with a budget may end as too large. Any other has to be put off.
+    let (allowed, exhausted) = match arrivals {
+        Arrivals::Partitioned { .. } if has_budget => {
+            (Effort::Full, Inconclusive::Halted(Halt::Budget))
+        }
+        _ => (effort, Inconclusive::Undecided),
+    };
     while let Some(number) = store.pop() {
         if expanded % 64 == 0 {
             let bytes = store.bytes() + stepper.tables.bytes() + size_of_val(&parents[..]);
             (resources.poll(store.len() as u64, bytes as u64))
                 .and(resources.check_budget(store.len() as u64))
                 .map_err(Inconclusive::Halted)?;
-            match arrivals {
-                Arrivals::Joined => {}
-                // A search with a budget may end as too large, and one without has to be put off.
-                Arrivals::Partitioned { .. } if has_budget => {
-                    if store.comparisons > Effort::Full as u64 {
-                        return Err(Inconclusive::Halted(Halt::Budget));
-                    }
-                }
-                _ if store.comparisons > effort as u64 => return Err(Inconclusive::Undecided),
-                _ => {}
+            if arrivals != Arrivals::Joined && store.comparisons > allowed as u64 {
+                return Err(exhausted);
             }
         }
         expanded += 1;
