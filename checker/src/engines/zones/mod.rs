@@ -113,7 +113,7 @@ pub fn search(
     })
 }
 
-/// Whether no order of `fence.sc`s that was tried explains the runs, even where all have one extent.
+/// Whether no order of `fence.sc`s that was tried explains the runs, even where all have one scope.
 pub fn refutes(system: &System, stale: Lanes) -> bool {
     (system.knowledge.as_ref())
         .is_some_and(|it| stale & WITHOUT_SC != 0 || it.sc_lanes(false) & !stale == 0)
