@@ -179,6 +179,21 @@ fn perfetto_gets_a_pair_of_events_for_each_request_and_names_stay_text() {
 }
 
 #[test]
+fn no_kernel_overlaps_the_next_once_perfetto_has_rounded_its_times() {
+    let folder = Folder::new();
+    let run = folder.record("a", "gaussian --set size=16 --set clock=1.755GHz");
+    let all: Value = serde_json::from_str(&folder.text("trace @a.trace --to perfetto", 0)).unwrap();
+    let events = all["traceEvents"].as_array().unwrap().iter();
+    let (mut kernels, mut free) = (0, 0.0);
+    for kernel in events.filter(|it| it["ph"] == "X") {
+        let [start, length] = ["ts", "dur"].map(|key| (1e3 * number(&kernel[key])).round());
+        assert!(start >= free, "kernel {kernels}");
+        (kernels, free) = (kernels + 1, start + length);
+    }
+    assert_eq!(run["kernels"], kernels);
+}
+
+#[test]
 fn a_run_is_repeated_from_its_trace_alone() {
     let folder = Folder::new();
     folder.write("own.toml", "extends = \"tsm\"\ngpus = 2\n");

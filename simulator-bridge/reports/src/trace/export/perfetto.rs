@@ -51,10 +51,13 @@ impl<'a, 'o> PerfettoWriter<'a, 'o> {
             "{{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n{first}"
         )?;
         for (index, launch) in trace.launches.iter().enumerate() {
+            // Perfetto rounds a start and a duration to nanoseconds separately, and drops a slice
+            // that then overlaps the one before. So both ends are rounded here first.
+            let [start, end] = [launch.start, launch.end].map(|it| trace.nanoseconds(it).round());
             let event = json!({
                 "ph": "X", "cat": "kernel", "name": trace.kernel_name(index), "pid": 1, "tid": 1,
-                "ts": trace.nanoseconds(launch.start) / 1e3,
-                "dur": trace.nanoseconds(launch.end - launch.start) / 1e3,
+                "ts": start / 1e3,
+                "dur": (end - start) / 1e3,
                 "args": {"launch": index},
             });
             write!(output, ",\n{event}")?;
