@@ -65,7 +65,7 @@ pub(crate) struct Paging {
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Thrashing {
-    /// The moves in quick succession that count as thrashing. Zero turns detection off.
+    /// How many short gaps between moves count as thrashing. Zero turns detection off.
     pub moves: u32,
     pub window: u64,
     pub throttle: u64,

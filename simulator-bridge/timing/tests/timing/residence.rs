@@ -120,8 +120,28 @@ fn a_thrashing_page_is_throttled_and_then_pinned() {
     let held = paging(SINGLE_PAGES, &rows);
     assert_eq!(
         (held.pages_moved, held.throttles, held.pins),
-        (3 + 10, 10, 1)
+        (4 + 10, 10, 1)
     );
+}
+
+#[test]
+fn the_sixth_move_is_the_first_that_is_throttled() {
+    // Each move is a kernel that first idles for so many cycles.
+    let throttles = |delays: &[u32]| {
+        let turns = delays.iter().enumerate();
+        let turns = turns.map(|(turn, delay)| format!("{},0,{turn},{delay},store,0 ", turn % 2));
+        paging("", &turns.collect::<String>()).throttles
+    };
+    const LONG: u32 = 1_000_000;
+    assert_eq!((throttles(&[0; 5]), throttles(&[0; 6])), (0, 1));
+    assert_eq!(throttles(&[LONG; 9]), 0);
+    for long in 1..5 {
+        let mut delays = [0; 7];
+        delays[long] = LONG;
+        assert_eq!((throttles(&delays[..6]), throttles(&delays)), (0, 1));
+    }
+    // A rest ends the thrashing.
+    assert_eq!(throttles(&[0, 0, 0, 0, 0, LONG, 0, 0, 0]), 0);
 }
 
 #[test]

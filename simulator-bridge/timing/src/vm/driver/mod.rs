@@ -172,7 +172,7 @@ impl<'a> Driver<'a> {
                 .filter(|_| decision == Decision::Move)
                 .unwrap_or(0..0)
             {
-                if !self.thrashing.is_thrashing(page / self.block_pages) {
+                if !self.thrashing.is_thrashing(page / self.block_pages, now) {
                     self.bring(page, module, decision, now, placement);
                 }
             }
@@ -235,6 +235,9 @@ impl<'a> Driver<'a> {
             }
             self.page_table
                 .migrate(page, site, &placement.buffers, true);
+            let (block, region) = (page / self.block_pages, self.page_table.region_of(page));
+            self.thrashing
+                .note_move(block, region, site / self.spec.modules, now);
             // Only a page that moves is unavailable until the batch ends. A mapping holds up nobody.
             self.brought.push(page);
         }

@@ -1,5 +1,9 @@
 //! Thrashing mitigation: throttling, and then pinning, a block that GPUs keep taking from each
 //! other.
+//!
+//! Detection follows `uvm_perf_thrashing.c` of NVIDIA's driver. The blocks of a region are timed
+//! only once two GPUs have taken from it in quick succession, and a block thrashes after a number
+//! of short gaps between its timed moves.
 
 use foldhash::HashMap;
 
@@ -15,11 +19,20 @@ pub(super) enum Decision {
     Map(u64),
 }
 
+enum Region {
+    /// No two GPUs have competed for the region. This is its last move.
+    Calm {
+        gpu: u32,
+        moved: u64,
+    },
+    Timed,
+}
+
 #[derive(Default)]
 struct History {
     moved: u64,
-    /// The number of moves in a row that each came soon after the one before.
-    streak: u32,
+    /// How many timed moves came soon after the one before.
+    short_gaps: u32,
     throttles: u32,
     /// The GPUs that are waiting for their next turn, as a bit mask.
     throttled: u64,
@@ -27,8 +40,20 @@ struct History {
     pinned_until: u64,
 }
 
+impl History {
+    fn is_thrashing(&self, config: &Thrashing, now: u64) -> bool {
+        self.short_gaps >= config.moves && !self.has_lapsed(config, now)
+    }
+
+    /// Whether the block has been left alone for a window. A throttle or a pin is no such rest.
+    fn has_lapsed(&self, config: &Thrashing, now: u64) -> bool {
+        now >= self.pinned_until && now > self.moved.max(self.throttled_until) + config.window
+    }
+}
+
 pub(super) struct ThrashingDetector {
     config: Thrashing,
+    regions: HashMap<u64, Region>,
     blocks: HashMap<u64, History>,
     throttles: u64,
     pins: u64,
@@ -38,6 +63,7 @@ impl ThrashingDetector {
     pub fn new(config: Thrashing) -> Self {
         Self {
             config,
+            regions: HashMap::default(),
             blocks: HashMap::default(),
             throttles: 0,
             pins: 0,
@@ -49,43 +75,65 @@ impl ThrashingDetector {
         (self.throttles, self.pins)
     }
 
-    pub fn is_thrashing(&self, block: u64) -> bool {
+    pub fn is_thrashing(&self, block: u64, now: u64) -> bool {
         let history = self.blocks.get(&block);
-        self.config.moves != 0 && history.is_some_and(|it| it.streak >= self.config.moves)
+        history.is_some_and(|it| it.is_thrashing(&self.config, now))
+    }
+
+    /// Notes that a page of a block has moved to a GPU. The pages of one batch are one move.
+    pub fn note_move(&mut self, block: u64, region: u64, gpu: u32, now: u64) {
+        let config = self.config;
+        if config.moves == 0 {
+            return;
+        }
+        let calm = || Region::Calm { gpu, moved: now };
+        let region = self.regions.entry(region).or_insert_with(calm);
+        if let Region::Calm { gpu: last, moved } = *region {
+            if last == gpu || now - moved > config.window {
+                *region = calm();
+                return;
+            }
+            *region = Region::Timed;
+        }
+        let fresh = || History {
+            moved: now,
+            ..History::default()
+        };
+        let history = self.blocks.entry(block).or_insert_with(fresh);
+        if history.short_gaps >= config.moves && history.has_lapsed(&config, now) {
+            *history = fresh();
+        }
+        let is_short = (1..=config.window).contains(&(now - history.moved));
+        history.short_gaps = history.short_gaps.saturating_add(is_short.into());
+        history.moved = now;
     }
 
     pub fn decide(&mut self, block: u64, gpu: u32, now: u64) -> Decision {
         let config = self.config;
-        let history = self.blocks.entry(block).or_default();
+        let history = self.blocks.get_mut(&block);
+        let Some(history) = history.filter(|it| it.is_thrashing(&config, now)) else {
+            return Decision::Move;
+        };
         if now < history.pinned_until {
-            return Decision::Map(history.pinned_until);
-        }
-        // A block that has rested for as long as a pin lasts starts afresh.
-        if now - history.moved > config.pin {
-            *history = History::default();
-        }
-        if config.moves == 0 || history.streak < config.moves {
-            let soon = now - history.moved < config.window;
-            history.streak = 1 + if soon { history.streak } else { 0 };
+            Decision::Map(history.pinned_until)
         } else if history.throttled >> gpu & 1 == 1 {
             if now < history.throttled_until {
                 return Decision::Wait(history.throttled_until);
             }
             history.throttled &= !(1 << gpu);
+            Decision::Move
         } else if history.throttles < config.throttles {
             if history.throttled_until <= now {
                 history.throttled_until = now + config.throttle;
             }
-            (history.throttled, history.throttles) =
-                (history.throttled | 1 << gpu, history.throttles + 1);
+            history.throttled |= 1 << gpu;
+            history.throttles += 1;
             self.throttles += 1;
-            return Decision::Wait(history.throttled_until);
+            Decision::Wait(history.throttled_until)
         } else {
             history.pinned_until = now + config.pin;
             self.pins += 1;
-            return Decision::Map(history.pinned_until);
+            Decision::Map(history.pinned_until)
         }
-        history.moved = now;
-        Decision::Move
     }
 }
