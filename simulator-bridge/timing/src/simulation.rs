@@ -168,7 +168,7 @@ impl<'a> Simulation<'a> {
             sweep: BTreeMap::new(),
             nanoseconds: nanoseconds(cycles),
             kernel_nanoseconds: nanoseconds(totals.kernel_cycles),
-            kernels: context.values.kernels_begun(),
+            kernels: totals.kernels,
             memory_instructions: gpus.counts().memory_instructions,
             requests: gpus.counts().requests,
             latency: Latencies {

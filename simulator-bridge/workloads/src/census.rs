@@ -16,7 +16,7 @@ pub struct Census {
     pub copied_in: u64,
     /// Bytes that the host copies out.
     pub copied_out: u64,
-    /// Kernel launches.
+    /// Kernels, of which one launch may have several.
     pub kernels: u64,
     /// Thread blocks.
     pub blocks: u64,
@@ -76,7 +76,7 @@ impl Census {
         memory: &mut HashMap<u64, u32>,
         enough: &dyn Fn(&Self) -> bool,
     ) -> Result<(), Error> {
-        self.kernels += 1;
+        self.kernels += kernel.kernels();
         self.blocks += kernel.blocks();
         let mut warp = Warp::default();
         let mut paused = VecDeque::new();
@@ -84,7 +84,8 @@ impl Census {
             if enough(self) {
                 return Ok(());
             }
-            for index in 0..kernel.warps_per_block() {
+            let own = kernel.on(kernel.gpu_of(block));
+            for index in 0..own.map_or(0, Kernel::warps_per_block) {
                 self.warps += 1;
                 kernel.start(block, index, &mut warp);
                 if self.run(kernel, &mut warp, memory)? {
@@ -111,8 +112,8 @@ impl Census {
         while let Some(instruction) = warp.advance()? {
             match instruction {
                 Instruction::Compute(count) => self.compute += u64::from(count),
-                Instruction::Fence { .. } | Instruction::Barrier => self.synchronisations += 1,
-                Instruction::Idle(_) | Instruction::Wait { .. } => {}
+                Instruction::Fence { .. } | Instruction::Barrier(_) => self.synchronisations += 1,
+                Instruction::Idle(_) | Instruction::Sleep(_) | Instruction::Wait { .. } => {}
                 Instruction::Memory(access) => {
                     self.requests += warp.requests().len() as u64;
                     self.fewest_requests += fewest_lines(warp.requests(), kernel.line_bytes());

@@ -49,7 +49,7 @@ pub use census::Census;
 pub use parameters::{Overlap, Parameter, Role, Variant};
 pub use remap::divergence;
 pub use stream::{
-    Access, Buffer, Counts, Distribution, Error, Instruction, Kernel, Permutation, Request, Step,
-    Steps, Target, Transfer, Update, Warp,
+    Access, Barrier, BarrierRole, Buffer, Counts, Distribution, Error, Instruction, Kernel,
+    Permutation, Request, Step, Steps, Target, Transfer, Update, Warp,
 };
 pub use workload::Workload;

@@ -13,6 +13,7 @@ use crate::observe::observer::Observer;
 
 /// What running a workload's host program has counted.
 pub(crate) struct ProgramTotals {
+    pub kernels: u64,
     pub kernel_cycles: u64,
     pub rollover: Rollover,
 }
@@ -20,7 +21,7 @@ pub(crate) struct ProgramTotals {
 /// Runs a workload to its end.
 pub(crate) fn run(steps: Steps, engine: &mut Engine<'_>) -> Fallible<ProgramTotals> {
     let spec = engine.binding.spec;
-    let (mut kernel_cycles, mut rollover) = (0, Rollover::new(spec));
+    let (mut kernels, mut kernel_cycles, mut rollover) = (0, 0, Rollover::new(spec));
     for step in steps {
         match step.map_err(Error::from)? {
             Step::Allocate(buffer) => {
@@ -38,6 +39,10 @@ pub(crate) fn run(steps: Steps, engine: &mut Engine<'_>) -> Fallible<ProgramTota
             Step::CopyOut(copy) => access_from_host(copy, &[copy], engine)?,
             Step::CopyOutFor { copy, touched } => access_from_host(copy, &touched, engine)?,
             Step::Kernel(kernel) => {
+                kernels += kernel.kernels();
+                if kernel.is_side_by_side() {
+                    engine.components.vm.give_unnamed_pages_to_first_users();
+                }
                 let now = engine.now();
                 if let Some(cycles) = engine.components.vm.before_launch(now) {
                     engine.run_for(cycles)?;
@@ -51,6 +56,7 @@ pub(crate) fn run(steps: Steps, engine: &mut Engine<'_>) -> Fallible<ProgramTota
         engine.report_progress()?;
     }
     Ok(ProgramTotals {
+        kernels,
         kernel_cycles,
         rollover,
     })

@@ -1,7 +1,8 @@
-//! Thread-block scheduling: occupancy limits, round-robin dispatch to CUs, and block barriers.
+//! Thread-block scheduling: occupancy limits, round-robin dispatch to CUs, and the ends of blocks.
 
-use cohesim_workloads::Kernel;
+use cohesim_workloads::{BarrierRole, Kernel};
 
+use super::barriers::Barriers;
 use super::warp::{SyncPoint, WarpSlot};
 use crate::config::spec::{Scheduling, Spec};
 use crate::error::Error;
@@ -12,9 +13,7 @@ use crate::storage::pool::Pool;
 #[derive(Default)]
 struct Block {
     warps: Vec<u32>,
-    /// The number of warps that have neither ended nor reached the barrier.
-    running: u32,
-    at_barrier: Vec<u32>,
+    barriers: Barriers,
 }
 
 /// What one CU has given to its resident blocks.
@@ -26,6 +25,8 @@ struct Occupancy {
 /// The dispatcher of one GPU, or of one module. It goes round its CUs, one block at a time.
 #[derive(Clone, Default)]
 struct Dispatcher {
+    warps_per_block: u32,
+    blocks_per_cu: u32,
     dispatched: u64,
     next_cu: u32,
     /// Whether every CU is full, so that the dispatcher waits for a block to end.
@@ -38,7 +39,6 @@ pub(super) struct BlockScheduler<'a> {
     kernel: Option<Kernel>,
     dispatchers: Vec<Dispatcher>,
     cus_per_dispatcher: u32,
-    blocks_per_cu: u32,
     occupancy: Vec<Occupancy>,
     blocks: Pool<Block>,
     /// The block of the warp in each slot.
@@ -58,7 +58,6 @@ impl<'a> BlockScheduler<'a> {
             kernel: None,
             dispatchers: Vec::new(),
             cus_per_dispatcher: 0,
-            blocks_per_cu: 0,
             occupancy: (0..cus).map(empty).collect(),
             blocks: Pool::default(),
             block_of: vec![0; (cus * warps) as usize],
@@ -80,10 +79,16 @@ impl<'a> BlockScheduler<'a> {
             Scheduling::Contiguous if !kernel.is_pinned() => spec.all_modules(),
             _ => spec.gpus,
         };
-        self.blocks_per_cu = blocks_per_cu(&kernel, spec)?;
+        self.dispatchers = vec![Dispatcher::default(); dispatchers as usize];
+        // Kernels that run side by side are pinned, so their dispatchers are those of the GPUs.
+        for (index, dispatcher) in (0..).zip(&mut self.dispatchers) {
+            if let Some(own) = kernel.on(index) {
+                dispatcher.warps_per_block = own.warps_per_block();
+                dispatcher.blocks_per_cu = blocks_per_cu(own, spec)?;
+            }
+        }
         self.unfinished_blocks = kernel.blocks();
         self.kernel = Some(kernel);
-        self.dispatchers = vec![Dispatcher::default(); dispatchers as usize];
         self.cus_per_dispatcher = spec.gpus * spec.cus / dispatchers;
         (0..dispatchers).for_each(|index| context.wake_now(Wakeup::Dispatcher(index)));
         Ok(())
@@ -104,7 +109,8 @@ impl<'a> BlockScheduler<'a> {
         };
         let own = &mut self.occupancy[(index * cus) as usize..];
         let mut wrapped = candidates.map(|cu| if cu < cus { cu } else { cu - cus });
-        let Some(cu) = wrapped.find(|&cu| own[cu as usize].blocks < self.blocks_per_cu) else {
+        let Some(cu) = wrapped.find(|&cu| own[cu as usize].blocks < dispatcher.blocks_per_cu)
+        else {
             dispatcher.is_waiting = true;
             return;
         };
@@ -112,8 +118,8 @@ impl<'a> BlockScheduler<'a> {
         let (occupancy, id) = (&mut own[cu as usize], self.blocks.allocate());
         occupancy.blocks += 1;
         let block = &mut self.blocks[id];
-        block.running = kernel.warps_per_block();
-        let first = occupancy.free_slots.len() - block.running as usize;
+        block.barriers.reset(dispatcher.warps_per_block);
+        let first = occupancy.free_slots.len() - dispatcher.warps_per_block as usize;
         block
             .warps
             .extend(occupancy.free_slots.drain(first..).rev());
@@ -128,8 +134,8 @@ impl<'a> BlockScheduler<'a> {
         }
     }
 
-    /// Notes that a warp has reached a barrier or its end. The last warp of a block to do either
-    /// releases the barrier, or ends the block if no warp waits there.
+    /// Notes that a warp has reached a barrier or its end, either of which may release other warps.
+    /// The last warp to end frees the block's place.
     pub fn arrive(
         &mut self,
         warp: u32,
@@ -139,19 +145,23 @@ impl<'a> BlockScheduler<'a> {
     ) {
         let (id, cu) = (self.block_of[warp as usize], slots[warp as usize].cu());
         let block = &mut self.blocks[id];
-        block.running -= 1;
+        let (_, index) = slots[warp as usize].stream.id();
+        let release = &mut |index: u32| {
+            slots[block.warps[index as usize] as usize].leave_barrier(context);
+        };
         match point {
-            SyncPoint::Barrier => block.at_barrier.push(warp),
-            SyncPoint::End => context.watchdog.note_progress(),
+            SyncPoint::Barrier(barrier) => {
+                block.barriers.reach(index, barrier, release);
+                if barrier.role == BarrierRole::Arrive {
+                    context.wake_now(Wakeup::Warp(warp));
+                }
+            }
+            SyncPoint::End => {
+                block.barriers.end(index, release);
+                context.watchdog.note_progress();
+            }
         }
-        if block.running > 0 {
-            return;
-        }
-        block.running = block.at_barrier.len() as u32;
-        for warp in block.at_barrier.drain(..) {
-            slots[warp as usize].leave_barrier(context);
-        }
-        if block.running > 0 {
+        if !block.barriers.all_have_ended() {
             return;
         }
         let occupancy = &mut self.occupancy[cu];

@@ -1,5 +1,6 @@
 //! The GPUs' cores at the level of warps: from a kernel's launch to the requests that reach the L1s.
 
+mod barriers;
 mod block_scheduler;
 mod load_store_unit;
 mod scoreboard;

@@ -1,7 +1,7 @@
 //! A warp slot: the state machine that runs one warp's instructions in order.
 
 use cohesim_protocols::{Issue, OpClass, OpKind};
-use cohesim_workloads::{Instruction, Kernel, Warp};
+use cohesim_workloads::{Barrier, BarrierRole, Instruction, Kernel, Warp};
 use smallvec::SmallVec;
 
 use super::load_store_unit::{LoadStoreUnit, Pending};
@@ -25,10 +25,10 @@ enum State {
     Drain(SyncPoint),
 }
 
-/// A point at which a warp waits for the rest of its block.
+/// A point at which a warp meets the rest of its block.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum SyncPoint {
-    Barrier,
+    Barrier(Barrier),
     End,
 }
 
@@ -105,13 +105,13 @@ impl WarpSlot {
         context.wake_now(Wakeup::Warp(self.id));
     }
 
-    /// The protocol sees a barrier as one fence before the warps meet, and one after.
+    /// The protocol sees a barrier as one fence before a warp arrives, and one after it has waited.
     fn barrier_fence_then(&mut self, next: State) {
         self.classes.push(Issue::BARRIER_FENCE);
         (self.state, self.is_tracked, self.after_fence) = (State::Issue, false, Some(next));
     }
 
-    /// Runs the warp until it has to wait, and gives the point at which it waits for its block.
+    /// Runs the warp until it has to wait, and gives the point at which it meets its block.
     pub fn run(
         &mut self,
         binding: &Binding<'_>,
@@ -194,10 +194,18 @@ impl WarpSlot {
                 return Ok(Some((*free).max(now + count * spec.cu.alu_latency)));
             }
             Some(Instruction::Idle(cycles)) => return Ok(Some(now + u64::from(cycles))),
+            Some(Instruction::Sleep(nanoseconds)) => {
+                let cycles = f64::from(nanoseconds) * spec.clock.gigahertz;
+                return Ok(Some(now + cycles.ceil() as u64));
+            }
             Some(Instruction::Wait { pending }) => self.state = State::Wait(pending),
-            Some(Instruction::Barrier) => {
+            Some(Instruction::Barrier(barrier)) => {
                 self.begun = self.begun.wrapping_add(1);
-                self.barrier_fence_then(State::Drain(SyncPoint::Barrier));
+                let meet = State::Drain(SyncPoint::Barrier(barrier));
+                match barrier.role {
+                    BarrierRole::Sync | BarrierRole::Arrive => self.barrier_fence_then(meet),
+                    BarrierRole::Wait => self.state = meet,
+                }
             }
             None => self.state = State::Drain(SyncPoint::End),
         }

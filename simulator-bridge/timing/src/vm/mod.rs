@@ -118,6 +118,12 @@ impl<'a> VirtualMemory<'a> {
         Ok(owned_by(address >> self.line_shift, owner))
     }
 
+    /// Under `split` placement, takes a page that is in no buffer for an allocation of the GPU that
+    /// first uses it. That suits a program which drives each GPU by itself.
+    pub fn give_unnamed_pages_to_first_users(&mut self) {
+        self.placement.first_user_owns_unnamed = true;
+    }
+
     /// Whether a page is in pinned host memory.
     fn is_pinned(&self, page: u64) -> bool {
         self.spec.residence == Residence::Host || self.placement.buffers.is_pinned(page)

@@ -18,6 +18,8 @@ pub(super) struct PagePlacement {
     modules: u32,
     /// Whether each GPU has its own copies, and so interleaves every page over its own modules.
     copied: bool,
+    /// Whether `split` gives a page that is in no buffer to the GPU that first uses it.
+    pub first_user_owns_unnamed: bool,
     pub buffers: Buffers,
     chosen: HashMap<u64, u32>,
 }
@@ -30,6 +32,7 @@ impl PagePlacement {
             all_modules: Divisor::new(spec.all_modules().into()),
             modules: spec.modules,
             copied: spec.residence == Residence::Copied,
+            first_user_owns_unnamed: false,
             buffers: Buffers::new(spec.page),
             chosen: HashMap::default(),
         }
@@ -46,6 +49,11 @@ impl PagePlacement {
             Placement::FirstTouch => *self.chosen.entry(page).or_insert_with(module),
             Placement::Split => match self.chosen.get(&page) {
                 Some(&owner) => owner,
+                None if self.first_user_owns_unnamed && self.buffers.in_page(page).is_none() => {
+                    let first = module() / self.modules * self.modules;
+                    let owner = first + hash_choice(self.modules, page);
+                    *self.chosen.entry(page).or_insert(owner)
+                }
                 None => {
                     let owner = self.preferred(page);
                     *self.chosen.entry(page).or_insert(owner)

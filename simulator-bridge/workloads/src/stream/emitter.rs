@@ -2,7 +2,7 @@
 
 use cohesim_protocols::{OpKind, Order, Scope};
 
-use super::instruction::{Access, Instruction, Request, Update};
+use super::instruction::{Access, Barrier, Instruction, Request, Update};
 
 /// What a memory instruction does, how strongly it is ordered, and for whom.
 pub(crate) type Operation = (OpKind, Order, Scope);
@@ -193,7 +193,7 @@ impl Emitter {
     }
 
     pub fn barrier(&mut self) -> &mut Self {
-        self.push(Instruction::Barrier)
+        self.push(Instruction::Barrier(Barrier::BLOCK))
     }
 
     #[inline]

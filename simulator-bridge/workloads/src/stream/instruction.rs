@@ -10,6 +10,8 @@ pub enum Instruction {
     Compute(u32),
     /// A pause of this many cycles that uses no ALU: a back-off, or a trace's delay.
     Idle(u32),
+    /// A pause of this many nanoseconds, which a traced program asked for.
+    Sleep(u32),
     /// A global memory instruction. [`crate::Warp::requests`] has its lines, at least one.
     Memory(Access),
     /// Blocks until the warp's loads and atomics have returned, oldest first.
@@ -24,8 +26,39 @@ pub enum Instruction {
         /// The threads with which the fence synchronises.
         scope: Scope,
     },
-    /// Blocks until every warp of the block has reached a barrier or ended.
-    Barrier,
+    /// A meeting with other warps of the block.
+    Barrier(Barrier),
+}
+
+/// One warp's part in a barrier. Warps meet if they give the same `id` and `quorum`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Barrier {
+    /// Which of the block's barriers this is.
+    pub id: u8,
+    /// How many warps must arrive, or `None` for all of the block that have not ended.
+    pub quorum: Option<u8>,
+    /// Whether the warp arrives, waits, or does both.
+    pub role: BarrierRole,
+}
+
+impl Barrier {
+    /// The barrier of the whole block, as in `__syncthreads`.
+    pub const BLOCK: Self = Self {
+        id: 0,
+        quorum: None,
+        role: BarrierRole::Sync,
+    };
+}
+
+/// What a warp does at a barrier.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BarrierRole {
+    /// Arrives, and waits until the barrier opens.
+    Sync,
+    /// Arrives and goes on.
+    Arrive,
+    /// Waits until the barrier has opened for the warp's earlier arrivals.
+    Wait,
 }
 
 /// What the requests of one memory instruction have in common.

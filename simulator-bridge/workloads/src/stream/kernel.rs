@@ -8,6 +8,9 @@ use super::warp::{Flow, KernelCode, Warp, WarpState};
 
 /// A grid of thread blocks. Nothing is held for a block until one of its warps is started, and
 /// blocks may be started in any order.
+///
+/// A launch may also join kernels that run side by side, each on a GPU of its own. Its blocks are
+/// then theirs, one kernel after another, and [`Kernel::on`] tells what a GPU's blocks need.
 #[derive(Clone)]
 pub struct Kernel {
     name: Arc<str>,
@@ -18,6 +21,8 @@ pub struct Kernel {
     target: Target,
     mapping: BlockMapping,
     code: Arc<KernelCode>,
+    /// The kernels that this launch joins, each with its GPU, in the order of those.
+    joined: Option<Arc<[(u32, Kernel)]>>,
 }
 
 /// How the workload maps thread blocks to GPUs.
@@ -63,7 +68,37 @@ impl Kernel {
             target: *target,
             mapping: BlockMapping::Contiguous,
             code,
+            joined: None,
         }
+    }
+
+    /// One launch of kernels that each have a GPU to themselves.
+    pub(crate) fn side_by_side(mut kernels: Vec<(u32, Self)>, target: &Target) -> Self {
+        kernels.sort_by_key(|&(gpu, _)| gpu);
+        let mut ends = vec![0; target.gpus as usize];
+        let (mut names, mut pieces, mut blocks) = (Vec::new(), Vec::new(), 0);
+        for (gpu, kernel) in &kernels {
+            if !names.contains(&kernel.name()) {
+                names.push(kernel.name());
+            }
+            pieces.push((blocks, Arc::clone(&kernel.code)));
+            blocks += kernel.blocks;
+            ends[*gpu as usize..].fill(blocks);
+        }
+        let code = move |state: &mut WarpState, out: &mut Emitter| {
+            let (first, code) = &pieces[pieces.partition_point(|it| it.0 <= state.block) - 1];
+            state.block -= first;
+            let flow = code(state, out);
+            state.block += first;
+            flow
+        };
+        let most = |of: fn(&Self) -> u32| kernels.iter().map(|it| of(&it.1)).max().unwrap_or(0);
+        let warps = most(Self::warps_per_block);
+        let mut launch = Self::new(&names.join(" + "), target, blocks, warps, code)
+            .with_resources(most(Self::shared_bytes), most(Self::registers))
+            .mapped(BlockMapping::Pinned { ends });
+        launch.joined = Some(kernels.into());
+        launch
     }
 
     pub(crate) fn mapped(self, mapping: BlockMapping) -> Self {
@@ -109,6 +144,26 @@ impl Kernel {
     /// The kernel's name in reports. For a trace this is the user's text.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// How many kernels the launch has.
+    pub fn kernels(&self) -> u64 {
+        self.joined.as_ref().map_or(1, |it| it.len() as u64)
+    }
+
+    /// Whether the program gave each GPU kernels of its own, rather than a share of one grid.
+    pub fn is_side_by_side(&self) -> bool {
+        self.joined.is_some()
+    }
+
+    /// The kernel whose warps, shared memory and registers a GPU's blocks have: this one, unless
+    /// it joins several. It is `None` if none of those runs on the GPU.
+    pub fn on(&self, gpu: u32) -> Option<&Self> {
+        let Some(joined) = &self.joined else {
+            return Some(self);
+        };
+        let found = joined.binary_search_by_key(&gpu, |it| it.0);
+        found.ok().map(|index| &joined[index].1)
     }
 
     /// The number of thread blocks, which are numbered from 0.

@@ -14,7 +14,7 @@ mod warp;
 pub use counts::Counts;
 pub(crate) use emitter::{Emitter, Operation};
 pub use error::Error;
-pub use instruction::{Access, Instruction, Request, Update};
+pub use instruction::{Access, Barrier, BarrierRole, Instruction, Request, Update};
 pub(crate) use instruction::{fewest_lines, words_touched};
 pub use kernel::Kernel;
 pub(crate) use kernel::{BlockMapping, contiguous_share};

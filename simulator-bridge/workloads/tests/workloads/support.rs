@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use cohesim_workloads::{Census, Error, Instruction, Kernel, Step, Target, Warp, Workload};
+use cohesim_workloads::{
+    Barrier, Census, Error, Instruction, Kernel, Step, Target, Warp, Workload,
+};
 use tempfile::NamedTempFile;
 
 pub fn target(gpus: u32, lanes: u32, line_bytes: u32) -> Target {
@@ -90,6 +92,10 @@ pub fn listing(workload: &Workload) -> Result<String, Error> {
                     text += &match instruction {
                         Instruction::Memory(a) => {
                             format!("{:?} {:?} {:?}", a.kind, a.order, a.scope)
+                        }
+                        Instruction::Barrier(Barrier::BLOCK) => "Barrier".to_owned(),
+                        Instruction::Barrier(it) => {
+                            format!("{:?} {} of {:?}", it.role, it.id, it.quorum)
                         }
                         other => format!("{other:?}"),
                     };
