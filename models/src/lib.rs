@@ -57,6 +57,6 @@ pub use operational::machine::{Executed, Monitor, ScMachine};
 pub use test::limits::{Incomplete, Limits, MAX_EVENTS};
 pub use test::{
     Alu, Barrier, Comparison, Condition, Declaration, FinalState, Instruction, Location, Mark,
-    Operand, Outcome, Placement, Provenance, Quantifier, Register, Side, Test, Thread, Update,
-    Value, Variable,
+    Operand, Outcome, Placement, Provenance, PtxScope, Quantifier, Register, Side, Test, Thread,
+    Type, Update, Value, Variable,
 };

@@ -276,6 +276,62 @@ fn faults_deadlocks_and_livelocks_are_violations() {
 }
 
 #[test]
+fn types_and_predicates_mean_on_a_protocol_what_they_do_in_the_model() {
+    let test = apart(
+        &[
+            "st.relaxed.sys.s32 x, -1; ld.relaxed.sys.u32 r0, x; setp.lo.u32 p, r0, 6; @p mov.u32 r0, 77",
+            "atom.relaxed.sys.min.u32 r0, x, 5; atom.relaxed.sys.cas.b32 r1, x, 0xffffffff, 9; add.u32 r0, r0, 1",
+        ],
+        "locations [0:r0; 1:r0; 1:r1; x]",
+    );
+    let allowed = Model::Sc.allowed(&test, Limits::default()).unwrap();
+    let spelt = Vec::from_iter(allowed.iter().map(|it| test.spell(it)));
+    assert!(
+        spelt.contains(&"0:r0=77; 1:r0=0; 1:r1=5; [x]=5;".to_owned()),
+        "{spelt:?}"
+    );
+    for name in ["msi", "mesi-tso"] {
+        let report = run(&load(name), &test, [0, 0, 0]);
+        assert_eq!(report.shown.outcomes, allowed, "{name}");
+    }
+}
+
+#[test]
+fn cluster_scope_reaches_a_protocol_as_gpu_scope() {
+    let passing = |scope: &str, cluster: usize| {
+        let text = format!(
+            "PTX T {{ }} P0@cta 0,cluster 0,gpu 0 | P1@cta 1,cluster {cluster},gpu 0;
+             st.weak x, 1 | ld.acquire.{scope} r0, y;
+             st.release.{scope} y, 1 | ld.weak r1, x;
+             exists (1:r0=1 /\\ 1:r1=0)"
+        );
+        Test::parse(&text).unwrap()
+    };
+    let (software, broken) = (
+        load("software"),
+        edited("software", &[ACQUIRE_KEEPS_THE_L1]),
+    );
+    let [narrow, wide] = ["cluster", "gpu"].map(|it| run(&software, &passing(it, 0), [0, 1, 0]));
+    assert!(narrow.violations.is_empty());
+    assert_eq!(
+        (narrow.states, narrow.shown.outcomes),
+        (wide.states, wide.shown.outcomes)
+    );
+    // The stale read is a fault only where the cluster covers both threads.
+    assert_eq!(
+        run(&broken, &passing("cluster", 0), [0, 1, 0])
+            .forbidden
+            .len(),
+        1
+    );
+    assert!(
+        run(&broken, &passing("cluster", 1), [0, 1, 0])
+            .violations
+            .is_empty()
+    );
+}
+
+#[test]
 fn final_values_come_through_the_protocol() {
     let test = Test::parse(
         "PTX T {x=-7; y=1000;}\nP0@cta 0,gpu 0|P1@cta 0,gpu 1;\nld.weak r0,x|red.relaxed.sys.add x,5000;\nforall (x=4993 /\\ y=1000)",

@@ -2,7 +2,7 @@
 
 use cohesim_protocols::{Order, Scope};
 
-use crate::test::{Alu, Comparison};
+use crate::test::{Alu, Comparison, PtxScope, Type};
 
 /// Words and their meanings. The first word for a meaning is the one written.
 pub(crate) struct Keywords<T: 'static>(&'static [(&'static str, T)]);
@@ -28,11 +28,51 @@ pub(crate) const ORDERS: Keywords<Order> = Keywords(&[
     ("sc", Order::Sc),
 ]);
 
+/// The scopes that protocols have, and that the generator takes.
 pub(crate) const SCOPES: Keywords<Scope> = Keywords(&[
     ("cta", Scope::Cta),
     ("gpu", Scope::Gpu),
     ("gl", Scope::Gpu),
     ("sys", Scope::Sys),
+]);
+
+pub(crate) const PTX_SCOPES: Keywords<PtxScope> = Keywords(&[
+    ("cta", PtxScope::Cta),
+    ("cluster", PtxScope::Cluster),
+    ("gpu", PtxScope::Gpu),
+    ("gl", PtxScope::Gpu),
+    ("sys", PtxScope::Sys),
+]);
+
+pub(crate) const TYPES: Keywords<Type> = Keywords(&[
+    ("s8", Type::Signed(8)),
+    ("s16", Type::Signed(16)),
+    ("s32", Type::Signed(32)),
+    ("s64", Type::Signed(64)),
+    ("u8", Type::Unsigned(8)),
+    ("u16", Type::Unsigned(16)),
+    ("u32", Type::Unsigned(32)),
+    ("u64", Type::Unsigned(64)),
+    ("b8", Type::Unsigned(8)),
+    ("b16", Type::Unsigned(16)),
+    ("b32", Type::Unsigned(32)),
+    ("b64", Type::Unsigned(64)),
+]);
+
+/// The types of the initial state that C spells in one word.
+pub(crate) const C_TYPES: Keywords<Type> = Keywords(&[
+    ("int8_t", Type::Signed(8)),
+    ("int16_t", Type::Signed(16)),
+    ("int32_t", Type::Signed(32)),
+    ("int64_t", Type::Signed(64)),
+    ("uint8_t", Type::Unsigned(8)),
+    ("uint16_t", Type::Unsigned(16)),
+    ("uint32_t", Type::Unsigned(32)),
+    ("uint64_t", Type::Unsigned(64)),
+    ("char", Type::Signed(8)),
+    ("short", Type::Signed(16)),
+    ("int", Type::Signed(32)),
+    ("long", Type::Signed(64)),
 ]);
 
 pub(crate) const FUNCTIONS: Keywords<Alu> = Keywords(&[
@@ -42,6 +82,9 @@ pub(crate) const FUNCTIONS: Keywords<Alu> = Keywords(&[
     ("minus", Alu::Sub),
     ("mul", Alu::Mul),
     ("mult", Alu::Mul),
+    ("mul.hi", Alu::MulHigh),
+    ("div", Alu::Divide),
+    ("rem", Alu::Remainder),
     ("and", Alu::And),
     ("or", Alu::Or),
     ("xor", Alu::Xor),
@@ -53,13 +96,14 @@ pub(crate) const FUNCTIONS: Keywords<Alu> = Keywords(&[
     ("dec", Alu::Decrement),
 ]);
 
-pub(crate) const BRANCHES: Keywords<Comparison> = Keywords(&[
-    ("beq", Comparison::Equal),
-    ("bne", Comparison::NotEqual),
-    ("blt", Comparison::Less),
-    ("ble", Comparison::LessOrEqual),
-    ("bgt", Comparison::Greater),
-    ("bge", Comparison::GreaterOrEqual),
+/// The comparisons of `setp` and `assert`, and after a `b` those of branches.
+pub(crate) const RELATIONS: Keywords<Comparison> = Keywords(&[
+    ("eq", Comparison::Equal),
+    ("ne", Comparison::NotEqual),
+    ("lt", Comparison::Less),
+    ("le", Comparison::LessOrEqual),
+    ("gt", Comparison::Greater),
+    ("ge", Comparison::GreaterOrEqual),
 ]);
 
 pub(crate) const COMPARISONS: Keywords<Comparison> = Keywords(&[

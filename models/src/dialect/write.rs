@@ -7,9 +7,10 @@ use cohesim_protocols::ir::Origin;
 use cohesim_text::table::padded;
 use itertools::Itertools;
 
-use super::spelling::{BRANCHES, COMPARISONS, FUNCTIONS, ORDERS, SCOPES};
+use super::spelling::{C_TYPES, COMPARISONS, FUNCTIONS, ORDERS, PTX_SCOPES, RELATIONS, TYPES};
 use crate::test::{
-    Condition, Instruction, Mark, Operand, Quantifier, Register, Side, Test, Update,
+    Alu, Comparison, Condition, Declaration, Instruction, Mark, Operand, Quantifier, Register,
+    Side, Test, Type, Update,
 };
 
 impl fmt::Display for Test {
@@ -18,15 +19,9 @@ impl fmt::Display for Test {
         if !self.summary.is_empty() {
             writeln!(out, "\"{}\"", self.summary.replace('"', "'"))?;
         }
-        let memory = self
-            .locations
-            .iter()
-            .map(|cell| format!(" {}={};", cell.name, cell.initial));
+        let memory = self.locations.iter().map(|cell| declared(cell, ""));
         let registers = self.threads.iter().enumerate().flat_map(|(index, thread)| {
-            thread
-                .registers
-                .iter()
-                .map(move |cell| format!(" P{index}:{}={};", cell.name, cell.initial))
+            (thread.registers.iter()).map(move |cell| declared(cell, &format!("P{index}:")))
         });
         writeln!(out, "{{{} }}", memory.chain(registers).format(""))?;
 
@@ -46,6 +41,14 @@ impl fmt::Display for Test {
             writeln!(out, "filter ({})", self.spell_condition(filter))?;
         }
         writeln!(out, "{}", self.spell_claim())
+    }
+}
+
+/// An item of the initial state. `owner` goes before the name.
+fn declared(Declaration { name, initial, ty }: &Declaration, owner: &str) -> String {
+    match ty {
+        Type::Untyped => format!(" {owner}{name}={initial};"),
+        _ => format!(" {} {owner}{name}={initial};", C_TYPES.write(*ty)),
     }
 }
 
@@ -78,8 +81,12 @@ impl Test {
         let warp = self.threads[index].warp.map(|warp| format!(",warp {warp}"));
         match self.threads[index].placement {
             Some(place) => format!(
-                "P{index}@cta {},gpu {}{}",
+                "P{index}@cta {}{},gpu {}{}",
                 place.cta,
+                place
+                    .cluster
+                    .map(|it| format!(",cluster {it}"))
+                    .unwrap_or_default(),
                 place.gpu,
                 warp.unwrap_or_default()
             ),
@@ -90,8 +97,12 @@ impl Test {
     fn column(&self, index: usize) -> Vec<String> {
         let thread = &self.threads[index];
         let mut cells = vec![self.spell_thread(index)];
+        let mut prefix = String::new();
         for pc in 0..=thread.code.len() {
-            let is_target = thread.code.iter().any(|it| it.target() == Some(pc));
+            let leads_here = |from: usize| {
+                thread.code[from].target() == Some(pc) && self.spell_guard(index, from).is_none()
+            };
+            let is_target = (0..thread.code.len()).any(leads_here);
             if thread.warp.is_some() && pc < thread.code.len() {
                 // Lockstep follows the rows, so each rank gets one, and another for a label.
                 cells.resize(cells.len().max(1 + 2 * thread.rank(pc)), String::new());
@@ -102,8 +113,10 @@ impl Test {
             if is_target {
                 cells.push(format!("LC{pc:02}:"));
             }
-            if pc < thread.code.len() {
-                cells.push(self.spell_instruction(index, pc));
+            if let Some(guard) = self.spell_guard(index, pc) {
+                prefix = guard;
+            } else if pc < thread.code.len() {
+                cells.push(std::mem::take(&mut prefix) + &self.spell_instruction(index, pc));
             }
         }
         for (kind, all) in [("word", &self.words), ("lock", &self.locks)] {
@@ -117,6 +130,29 @@ impl Test {
         cells
     }
 
+    /// The `@p ` that stands for the instruction at `pc`, if that is a guard. A test with properties
+    /// has plain branches instead: pruning may have taken the guarded instruction, and no axiom
+    /// tells the two apart there.
+    fn spell_guard(&self, thread: usize, pc: usize) -> Option<String> {
+        let thread = &self.threads[thread];
+        match *thread.code.get(pc)? {
+            Instruction::Branch {
+                when,
+                left: Operand::Register(predicate),
+                is_guard: true,
+                ..
+            } if !self.has_properties() => {
+                let not = if when == Comparison::NotEqual {
+                    "!"
+                } else {
+                    ""
+                };
+                Some(format!("@{not}{} ", thread.registers[predicate.0].name))
+            }
+            _ => None,
+        }
+    }
+
     /// The instruction at `pc` of a thread, in the PTX dialect.
     #[doc(hidden)]
     pub fn spell_instruction(&self, thread: usize, pc: usize) -> String {
@@ -126,17 +162,23 @@ impl Test {
         let at = instruction
             .location()
             .map_or("", |location| &self.locations[location.0].name);
-        let how = match instruction.operation() {
+        let ty = match instruction.ty() {
+            Type::Untyped => String::new(),
+            ty => format!(".{}", TYPES.write(ty)),
+        };
+        let how = match instruction.ptx_operation() {
             Some((_, Order::Weak, _)) | None => "weak".to_owned(),
-            Some((_, order, scope)) => format!("{}.{}", ORDERS.write(order), SCOPES.write(scope)),
+            Some((_, order, scope)) => {
+                format!("{}.{}", ORDERS.write(order), PTX_SCOPES.write(scope))
+            }
         };
         let spelt = instruction.map(|operand| match operand {
             Operand::Constant(value) => value.to_string(),
             Operand::Register(source) => register(source).to_owned(),
         });
         match spelt {
-            Instruction::Load { to, .. } => format!("ld.{how} {}, {at}", register(to)),
-            Instruction::Store { value, .. } => format!("st.{how} {at}, {value}"),
+            Instruction::Load { to, .. } => format!("ld.{how}{ty} {}, {at}", register(to)),
+            Instruction::Store { value, .. } => format!("st.{how}{ty} {at}, {value}"),
             Instruction::Atomic { to, update, .. } => {
                 let (function, inputs) = match update {
                     Update::Exchange(value) => ("exch", value),
@@ -146,8 +188,10 @@ impl Test {
                     }
                 };
                 match to {
-                    Some(to) => format!("atom.{how}.{function} {}, {at}, {inputs}", register(to)),
-                    None => format!("red.{how}.{function} {at}, {inputs}"),
+                    Some(to) => {
+                        format!("atom.{how}.{function}{ty} {}, {at}, {inputs}", register(to))
+                    }
+                    None => format!("red.{how}.{function}{ty} {at}, {inputs}"),
                 }
             }
             Instruction::Fence { .. } => format!("fence.{how}"),
@@ -161,23 +205,43 @@ impl Test {
                 ];
                 format!("bar.cta.{kind} {}", inputs.iter().flatten().format(", "))
             }
-            Instruction::Move { to, value } => format!("ld {}, {value}", register(to)),
+            Instruction::Move { to, value, .. } => format!("ld{ty} {}, {value}", register(to)),
+            Instruction::Compute {
+                to,
+                op: Alu::Compare(how),
+                left,
+                right,
+                ..
+            } => format!(
+                "setp.{}{ty} {}, {left}, {right}",
+                RELATIONS.write(how),
+                register(to)
+            ),
             Instruction::Compute {
                 to,
                 op,
                 left,
                 right,
-            } => format!("{} {}, {left}, {right}", FUNCTIONS.write(op), register(to)),
+                ..
+            } => format!(
+                "{}{ty} {}, {left}, {right}",
+                FUNCTIONS.write(op),
+                register(to)
+            ),
             Instruction::Branch {
                 when,
                 left,
                 right,
                 target,
-            } => format!("{} {left}, {right}, LC{target:02}", BRANCHES.write(when)),
+                ..
+            } => format!(
+                "b{}{ty} {left}, {right}, LC{target:02}",
+                RELATIONS.write(when)
+            ),
             Instruction::Jump { target } => format!("goto LC{target:02}"),
             Instruction::Mark(mark) => match mark {
                 Mark::Assert(how, left, right) => {
-                    format!("assert.{} {left}, {right}", &BRANCHES.write(how)[1..])
+                    format!("assert.{} {left}, {right}", RELATIONS.write(how))
                 }
                 Mark::Begin => "tx.begin".to_owned(),
                 Mark::Read(word, value) => {
@@ -203,7 +267,8 @@ impl Test {
     }
 
     fn spell_condition(&self, condition: &Condition) -> String {
-        let side = |side: &Side| match *side {
+        let side = |side: &Side, ty: Type| match *side {
+            Side::Constant(value) if ty == Type::Unsigned(64) => ty.number(value).to_string(),
             Side::Constant(value) => value.to_string(),
             Side::Variable(variable) => self.name_of(variable),
         };
@@ -216,8 +281,13 @@ impl Test {
             _ => self.spell_condition(part),
         };
         match condition {
-            Condition::Compare(left, how, right) => {
-                format!("{}{}{}", side(left), COMPARISONS.write(*how), side(right))
+            Condition::Compare(left, how, right, ty) => {
+                format!(
+                    "{}{}{}",
+                    side(left, *ty),
+                    COMPARISONS.write(*how),
+                    side(right, *ty)
+                )
             }
             Condition::Not(inner) => format!("not ({})", self.spell_condition(inner)),
             Condition::All(parts) if parts.is_empty() => "true".to_owned(),

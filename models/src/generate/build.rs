@@ -72,10 +72,9 @@ impl Generator {
             let (order, scope) = self.access(segment)?;
             let mut stored = Constant(value);
             match (segment.edge.kind, last_read) {
-                (EdgeKind::Fence(order, scope), _) => thread.code.push(Instruction::Fence {
-                    order,
-                    scope: scope.unwrap_or(self.scope),
-                }),
+                (EdgeKind::Fence(order, scope), _) => thread
+                    .code
+                    .push(Instruction::fence(order, scope.unwrap_or(self.scope))),
                 (EdgeKind::Control, Some(read)) => {
                     let (when, next) = (Comparison::Equal, thread.code.len() + 1);
                     let branch = Instruction::branch(when, Register(read), Constant(0), next);
@@ -104,13 +103,11 @@ impl Generator {
                     .map(|half| half.1)
                     .max();
                 thread.code.pop();
-                thread.code.push(Instruction::Atomic {
-                    to: last_read,
-                    location,
-                    update: Update::Exchange(stored),
-                    order,
-                    scope: scope.unwrap_or(self.scope),
-                });
+                let strength = (order, scope.unwrap_or(self.scope));
+                let update = Update::Exchange(stored);
+                thread
+                    .code
+                    .push(Instruction::atomic(last_read, location, update, strength));
             } else if segment.edge.to_write {
                 let store = Instruction::store(location, stored, (order, scope));
                 thread.code.push(store);
@@ -167,6 +164,7 @@ impl Generator {
         Ok((0..distances.len())
             .map(|thread| Placement {
                 gpu: number(thread, Scope::Sys),
+                cluster: None,
                 cta: number(thread, Scope::Gpu),
             })
             .collect())

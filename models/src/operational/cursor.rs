@@ -23,33 +23,14 @@ impl Cursor {
     /// Moves past one instruction and returns it with its inputs read, or `None` at the end.
     ///
     /// Moves, arithmetic and jumps are done here. Accesses, fences and barriers are the caller's
-    /// to carry out, and so is setting the [`output`](Instruction::output) of a load or atomic.
+    /// to carry out, and so is setting the [`output`](Instruction::output) of a load or atomic
+    /// to what it read, [cast](crate::Type::cast) to its type.
     pub fn step(&mut self, thread: &Thread) -> Option<Instruction<Value>> {
         let instruction = thread.code.get(self.pc)?;
         let instruction = instruction.map(|operand| operand.value(&self.registers));
-        self.pc += 1;
-        match instruction {
-            Instruction::Move { to, value } => self.registers[to.0] = value,
-            Instruction::Compute {
-                to,
-                op,
-                left,
-                right,
-            } => self.registers[to.0] = op.apply(left, right),
-            Instruction::Branch {
-                when,
-                left,
-                right,
-                target,
-            } if when.holds(left, right) => self.pc = target,
-            Instruction::Jump { target } => self.pc = target,
-            Instruction::Branch { .. }
-            | Instruction::Load { .. }
-            | Instruction::Store { .. }
-            | Instruction::Atomic { .. }
-            | Instruction::Fence { .. }
-            | Instruction::Barrier(_)
-            | Instruction::Mark(_) => {}
+        self.pc = instruction.taken_target().unwrap_or(self.pc + 1);
+        if let (Some(to), Some(value)) = (instruction.output(), instruction.computed()) {
+            self.registers[to.0] = value;
         }
         Some(instruction)
     }

@@ -158,10 +158,10 @@ impl<'t, M: Monitor> ScMachine<'t, M> {
     pub fn final_state(&self, state: &[u32]) -> FinalState {
         let threads = (0..self.test.threads.len()).map(|index| self.thread(state, index));
         let memory = self.memory(state).iter();
-        FinalState {
-            registers: threads.map(|it| it.cursor.registers.clone()).collect(),
-            memory: memory.map(|&id| self.values[id as usize]).collect(),
-        }
+        self.test.final_state(
+            threads.map(|it| it.cursor.registers.clone()).collect(),
+            memory.map(|&id| self.values[id as usize]).collect(),
+        )
     }
 
     /// The monitor's history of `thread`.
@@ -216,12 +216,12 @@ impl<'t, M: Monitor> ScMachine<'t, M> {
         let old = self.values[*id as usize];
         let new = match instruction {
             Instruction::Store { value, .. } => value,
-            Instruction::Atomic { update, .. } => update.apply(old),
+            Instruction::Atomic { update, ty, .. } => update.apply(ty, old),
             _ => old,
         };
         *id = self.values.insert_full(new).0 as u32;
         if let Some(to) = instruction.output() {
-            cursor.registers[to.0] = old;
+            cursor.registers[to.0] = instruction.ty().cast(old);
         }
         (old, new)
     }

@@ -49,7 +49,7 @@ impl Test {
         let accesses = self.threads.iter().enumerate().flat_map(|(index, thread)| {
             let here = (thread.code.iter()).filter(|it| it.location() == Some(location));
             here.filter_map(move |it| {
-                it.operation()
+                it.ptx_operation()
                     .map(|(_, order, scope)| (index, order, scope))
             })
         });

@@ -1,6 +1,7 @@
 //! Conditions on a final state, evaluated in three-valued logic while some values are unknown.
 
-use super::instruction::{Comparison, Location, Register, Value};
+use super::arithmetic::{Comparison, Type, Value};
+use super::instruction::{Location, Register};
 
 /// Something that has a value at the end of a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -23,8 +24,8 @@ pub enum Side {
 /// A statement about a final state.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Condition {
-    /// The two sides compare this way.
-    Compare(Side, Comparison, Side),
+    /// The two sides compare this way, when both are taken as this type.
+    Compare(Side, Comparison, Side, Type),
     /// The inner condition is false.
     Not(Box<Condition>),
     /// Every part holds; with no parts, `true`.
@@ -41,6 +42,7 @@ impl Condition {
                 Side::Variable(variable),
                 Comparison::Equal,
                 Side::Constant(value),
+                Type::Untyped,
             )
         };
         Self::joined(pairs.into_iter().map(equal).collect(), Self::All)
@@ -73,7 +75,9 @@ impl Condition {
             truth
         };
         match self {
-            Self::Compare(left, how, right) => Some(how.holds(value(*left)?, value(*right)?)),
+            Self::Compare(left, how, right, ty) => {
+                Some(how.holds_as(*ty, value(*left)?, value(*right)?))
+            }
             Self::Not(inner) => inner.decide(known).map(|truth| !truth),
             Self::All(parts) => settled_by(parts, false),
             Self::Any(parts) => settled_by(parts, true),
@@ -83,7 +87,7 @@ impl Condition {
     /// The variables that the condition names, with repeats.
     pub(crate) fn variables(&self) -> Vec<Variable> {
         match self {
-            Self::Compare(left, _, right) => [left, right]
+            Self::Compare(left, _, right, _) => [left, right]
                 .into_iter()
                 .filter_map(|side| match side {
                     Side::Variable(variable) => Some(*variable),

@@ -1,9 +1,9 @@
-//! The instructions that every dialect is lowered to, and what each one computes.
+//! The instructions that every dialect is lowered to.
 
 use cohesim_protocols::{OpKind, Order, Scope};
 
-/// What registers and locations hold. Arithmetic wraps at 64 bits.
-pub type Value = i64;
+use super::arithmetic::{Alu, Comparison, Type, Value};
+use super::scope::PtxScope;
 
 /// An index into [`Test::locations`](crate::Test::locations).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -28,75 +28,6 @@ impl Operand {
         match self {
             Self::Constant(value) => value,
             Self::Register(register) => registers[register.0],
-        }
-    }
-}
-
-/// A function of two values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs, reason = "the names are the operations")]
-pub enum Alu {
-    Add,
-    Sub,
-    Mul,
-    And,
-    Or,
-    Xor,
-    Min,
-    Max,
-    ShiftLeft,
-    /// An arithmetic shift, which keeps the sign.
-    ShiftRight,
-    /// PTX's `inc`: counts up, and wraps to 0 from the right operand.
-    Increment,
-    /// PTX's `dec`: counts down, and wraps from 0 to the right operand.
-    Decrement,
-}
-
-impl Alu {
-    /// The result of the function.
-    pub fn apply(self, left: Value, right: Value) -> Value {
-        match self {
-            Self::Add => left.wrapping_add(right),
-            Self::Sub => left.wrapping_sub(right),
-            Self::Mul => left.wrapping_mul(right),
-            Self::And => left & right,
-            Self::Or => left | right,
-            Self::Xor => left ^ right,
-            Self::Min => left.min(right),
-            Self::Max => left.max(right),
-            Self::ShiftLeft => left.wrapping_shl(right as u32),
-            Self::ShiftRight => left.wrapping_shr(right as u32),
-            Self::Increment if left as u64 >= right as u64 => 0,
-            Self::Increment => left.wrapping_add(1),
-            Self::Decrement if left == 0 || left as u64 > right as u64 => right,
-            Self::Decrement => left.wrapping_sub(1),
-        }
-    }
-}
-
-/// A signed comparison.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs, reason = "the names are the comparisons")]
-pub enum Comparison {
-    Equal,
-    NotEqual,
-    Less,
-    LessOrEqual,
-    Greater,
-    GreaterOrEqual,
-}
-
-impl Comparison {
-    /// Whether the two values compare this way.
-    pub fn holds(self, left: Value, right: Value) -> bool {
-        match self {
-            Self::Equal => left == right,
-            Self::NotEqual => left != right,
-            Self::Less => left < right,
-            Self::LessOrEqual => left <= right,
-            Self::Greater => left > right,
-            Self::GreaterOrEqual => left >= right,
         }
     }
 }
@@ -127,12 +58,12 @@ impl<V> Update<V> {
 }
 
 impl Update<Value> {
-    /// The value written when `old` was read.
-    pub fn apply(self, old: Value) -> Value {
+    /// The value that an instruction of type `ty` writes when `old` was read.
+    pub fn apply(self, ty: Type, old: Value) -> Value {
         match self {
             Self::Exchange(value) => value,
-            Self::Combine(op, value) => op.apply(old, value),
-            Self::CompareAndSwap { expected, new } if old == expected => new,
+            Self::Combine(op, value) => op.apply(ty, old, value),
+            Self::CompareAndSwap { expected, new } if ty.cast(old) == ty.cast(expected) => new,
             Self::CompareAndSwap { .. } => old,
         }
     }
@@ -182,7 +113,8 @@ pub struct Barrier<V = Operand> {
     pub waits: bool,
 }
 
-/// One step of a thread. Its inputs are operands in a program, and values once it runs.
+/// One step of a thread. Its inputs are operands in a program, and values once it runs. It takes
+/// its inputs, and what it reads, as its type `ty`.
 ///
 /// Matches on it are meant to be exhaustive: a runner must never skip a kind of instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -193,42 +125,52 @@ pub enum Instruction<V = Operand> {
         to: Register,
         location: Location,
         order: Order,
-        scope: Scope,
+        scope: PtxScope,
+        ty: Type,
     },
     /// Writes `value` to `location`.
     Store {
         location: Location,
         value: V,
         order: Order,
-        scope: Scope,
+        scope: PtxScope,
+        ty: Type,
     },
-    /// Reads `location`, into `to` if there is one, and writes what `update` makes of it.
+    /// Reads `location` into `to`, and writes what `update` makes of it. With no `to` it is a
+    /// reduction, whose read acquires nothing.
     Atomic {
         to: Option<Register>,
         location: Location,
         update: Update<V>,
         order: Order,
-        scope: Scope,
+        scope: PtxScope,
+        ty: Type,
     },
     /// Orders the accesses around it.
-    Fence { order: Order, scope: Scope },
+    Fence { order: Order, scope: PtxScope },
     /// Meets other threads of the CTA.
     Barrier(Barrier<V>),
     /// Copies `value` into `to`.
-    Move { to: Register, value: V },
+    Move { to: Register, value: V, ty: Type },
     /// Puts `op(left, right)` into `to`.
     Compute {
         to: Register,
         op: Alu,
         left: V,
         right: V,
+        ty: Type,
     },
     /// Continues at instruction `target` if the comparison holds. The end is a valid target.
+    ///
+    /// A branch that `is_guard` skips one predicated instruction. Only that instruction depends on
+    /// it, whereas all that follows any other branch does.
     Branch {
         when: Comparison,
         left: V,
         right: V,
         target: usize,
+        ty: Type,
+        is_guard: bool,
     },
     /// Continues at instruction `target`.
     Jump { target: usize },
@@ -236,23 +178,64 @@ pub enum Instruction<V = Operand> {
     Mark(Mark<V>),
 }
 
+/// The constructors make untyped instructions.
 impl<V> Instruction<V> {
-    pub(crate) fn load(to: Register, location: Location, (order, scope): (Order, Scope)) -> Self {
+    /// A load.
+    pub fn load(
+        to: Register,
+        location: Location,
+        (order, scope): (Order, impl Into<PtxScope>),
+    ) -> Self {
         Self::Load {
             to,
             location,
             order,
-            scope,
+            scope: scope.into(),
+            ty: Type::Untyped,
         }
     }
 
-    pub(crate) fn store(location: Location, value: V, (order, scope): (Order, Scope)) -> Self {
+    /// A store.
+    pub fn store(
+        location: Location,
+        value: V,
+        (order, scope): (Order, impl Into<PtxScope>),
+    ) -> Self {
         Self::Store {
             location,
             value,
             order,
-            scope,
+            scope: scope.into(),
+            ty: Type::Untyped,
         }
+    }
+
+    /// An atomic, or with no register a reduction.
+    pub fn atomic(
+        to: Option<Register>,
+        location: Location,
+        update: Update<V>,
+        (order, scope): (Order, impl Into<PtxScope>),
+    ) -> Self {
+        Self::Atomic {
+            to,
+            location,
+            update,
+            order,
+            scope: scope.into(),
+            ty: Type::Untyped,
+        }
+    }
+
+    /// A fence.
+    pub fn fence(order: Order, scope: impl Into<PtxScope>) -> Self {
+        let scope = scope.into();
+        Self::Fence { order, scope }
+    }
+
+    pub(crate) fn copy(to: Register, value: V) -> Self {
+        let ty = Type::Untyped;
+        Self::Move { to, value, ty }
     }
 
     pub(crate) fn compute(to: Register, op: Alu, left: V, right: V) -> Self {
@@ -261,16 +244,34 @@ impl<V> Instruction<V> {
             op,
             left,
             right,
+            ty: Type::Untyped,
         }
     }
 
-    pub(crate) fn branch(when: Comparison, left: V, right: V, target: usize) -> Self {
+    /// A branch that is no guard.
+    pub fn branch(when: Comparison, left: V, right: V, target: usize) -> Self {
         Self::Branch {
             when,
             left,
             right,
             target,
+            ty: Type::Untyped,
+            is_guard: false,
         }
+    }
+
+    /// The same instruction with this type, if it is of a kind that has one.
+    pub(crate) fn typed(mut self, new: Type) -> Self {
+        match &mut self {
+            Self::Load { ty, .. }
+            | Self::Store { ty, .. }
+            | Self::Atomic { ty, .. }
+            | Self::Move { ty, .. }
+            | Self::Compute { ty, .. }
+            | Self::Branch { ty, .. } => *ty = new,
+            Self::Fence { .. } | Self::Barrier(_) | Self::Jump { .. } | Self::Mark(_) => {}
+        }
+        self
     }
 }
 
@@ -283,26 +284,23 @@ impl<V: Copy> Instruction<V> {
                 location,
                 order,
                 scope,
-            } => Instruction::load(to, location, (order, scope)),
+                ty,
+            } => Instruction::load(to, location, (order, scope)).typed(ty),
             Self::Store {
                 location,
                 value,
                 order,
                 scope,
-            } => Instruction::store(location, f(value), (order, scope)),
+                ty,
+            } => Instruction::store(location, f(value), (order, scope)).typed(ty),
             Self::Atomic {
                 to,
                 location,
                 update,
                 order,
                 scope,
-            } => Instruction::Atomic {
-                to,
-                location,
-                update: update.map(f),
-                order,
-                scope,
-            },
+                ty,
+            } => Instruction::atomic(to, location, update.map(f), (order, scope)).typed(ty),
             Self::Fence { order, scope } => Instruction::Fence { order, scope },
             Self::Barrier(Barrier {
                 instance,
@@ -315,29 +313,58 @@ impl<V: Copy> Instruction<V> {
                 quorum,
                 waits,
             }),
-            Self::Move { to, value } => Instruction::Move {
-                to,
-                value: f(value),
-            },
+            Self::Move { to, value, ty } => Instruction::copy(to, f(value)).typed(ty),
             Self::Compute {
                 to,
                 op,
                 left,
                 right,
-            } => Instruction::compute(to, op, f(left), f(right)),
+                ty,
+            } => Instruction::compute(to, op, f(left), f(right)).typed(ty),
             Self::Branch {
                 when,
                 left,
                 right,
                 target,
-            } => Instruction::branch(when, f(left), f(right), target),
+                ty,
+                is_guard,
+            } => Instruction::Branch {
+                when,
+                left: f(left),
+                right: f(right),
+                target,
+                ty,
+                is_guard,
+            },
             Self::Jump { target } => Instruction::Jump { target },
             Self::Mark(mark) => Instruction::Mark(mark.map(f)),
         }
     }
 
-    /// What the instruction asks of the memory system, if anything.
+    /// The type at which the instruction works.
+    #[inline]
+    pub fn ty(self) -> Type {
+        match self {
+            Self::Load { ty, .. }
+            | Self::Store { ty, .. }
+            | Self::Atomic { ty, .. }
+            | Self::Move { ty, .. }
+            | Self::Compute { ty, .. }
+            | Self::Branch { ty, .. } => ty,
+            Self::Fence { .. } | Self::Barrier(_) | Self::Jump { .. } | Self::Mark(_) => {
+                Type::Untyped
+            }
+        }
+    }
+
+    /// What the instruction asks of a protocol, if anything.
     pub fn operation(self) -> Option<(OpKind, Order, Scope)> {
+        let (kind, order, scope) = self.ptx_operation()?;
+        Some((kind, order, scope.compiled()))
+    }
+
+    /// What the instruction asks of a memory model, if anything.
+    pub(crate) fn ptx_operation(self) -> Option<(OpKind, Order, PtxScope)> {
         match self {
             Self::Load { order, scope, .. } => Some((OpKind::Load, order, scope)),
             Self::Store { order, scope, .. } => Some((OpKind::Store, order, scope)),
@@ -385,6 +412,39 @@ impl<V: Copy> Instruction<V> {
         self.target()
             .into_iter()
             .chain(falls_through.then_some(pc + 1))
+    }
+}
+
+impl Instruction<Value> {
+    /// The result of a move or of arithmetic, which needs no memory.
+    #[inline]
+    pub fn computed(self) -> Option<Value> {
+        match self {
+            Self::Move { value, ty, .. } => Some(ty.cast(value)),
+            Self::Compute {
+                op,
+                left,
+                right,
+                ty,
+                ..
+            } => Some(op.apply(ty, left, right)),
+            _ => None,
+        }
+    }
+
+    /// Where a branch or a jump leads, if it is taken.
+    #[inline]
+    pub fn taken_target(self) -> Option<usize> {
+        match self {
+            Self::Branch {
+                when,
+                left,
+                right,
+                ty,
+                ..
+            } if !when.holds_as(ty, left, right) => None,
+            _ => self.target(),
+        }
     }
 }
 

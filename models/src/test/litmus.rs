@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use cohesim_protocols::Scope;
 use cohesim_protocols::ir::Origin;
 use itertools::Itertools;
 
+use super::arithmetic::{Type, Value};
 use super::condition::{Condition, Quantifier, Variable};
-use super::instruction::{Instruction, Location, Register, Value};
+use super::instruction::{Instruction, Location, Register};
 use super::outcome::{FinalState, Outcome};
+use super::scope::{Placement, PtxScope};
 
 /// A small concurrent program and a claim about its final states.
 ///
@@ -54,15 +55,8 @@ pub struct Declaration {
     pub name: String,
     /// The value at the start.
     pub initial: Value,
-}
-
-/// Where a thread runs. CTAs are numbered within their GPU.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Placement {
-    /// The GPU's number.
-    pub gpu: usize,
-    /// The CTA's number.
-    pub cta: usize,
+    /// The type in which the final value is shown and compared.
+    pub ty: Type,
 }
 
 /// One column of a test.
@@ -98,7 +92,11 @@ fn intern(declarations: &mut Vec<Declaration>, name: &str) -> usize {
     let known = declarations.iter().position(|it| it.name == name);
     known.unwrap_or_else(|| {
         let name = name.to_owned();
-        declarations.push(Declaration { name, initial: 0 });
+        declarations.push(Declaration {
+            name,
+            initial: 0,
+            ty: Type::Untyped,
+        });
         declarations.len() - 1
     })
 }
@@ -168,13 +166,26 @@ impl Test {
 
     /// Whether `scope`, named by thread `from`, includes thread `to`.
     #[doc(hidden)]
-    pub fn covers(&self, scope: Scope, from: usize, to: usize) -> bool {
-        let placement = |thread: usize| self.threads[thread].placement;
-        match (scope, placement(from), placement(to)) {
-            (Scope::Sys, ..) => true,
-            (Scope::Gpu, Some(a), Some(b)) => a.gpu == b.gpu,
-            (Scope::Cta, Some(a), Some(b)) => a == b,
-            _ => from == to,
+    pub fn covers(&self, scope: impl Into<PtxScope>, from: usize, to: usize) -> bool {
+        let shared = match (self.threads[from].placement, self.threads[to].placement) {
+            _ if from == to => PtxScope::Cta,
+            (Some(here), Some(there)) => here.scope_shared_with(there),
+            _ => PtxScope::Sys,
+        };
+        shared <= scope.into()
+    }
+
+    pub(crate) fn declaration(&self, variable: Variable) -> &Declaration {
+        match variable {
+            Variable::Register(thread, it) => &self.threads[thread].registers[it.0],
+            Variable::Memory(it) => &self.locations[it.0],
+        }
+    }
+
+    pub(crate) fn declaration_mut(&mut self, variable: Variable) -> &mut Declaration {
+        match variable {
+            Variable::Register(thread, it) => &mut self.threads[thread].registers[it.0],
+            Variable::Memory(it) => &mut self.locations[it.0],
         }
     }
 
@@ -183,7 +194,10 @@ impl Test {
         outcome
             .0
             .iter()
-            .map(|&(variable, value)| format!("{}={value};", self.name_of(variable)))
+            .map(|&(variable, value)| {
+                let number = self.type_of(variable).number(value);
+                format!("{}={number};", self.name_of(variable))
+            })
             .join(" ")
     }
 

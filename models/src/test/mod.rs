@@ -1,6 +1,7 @@
 //! The one form that every dialect of litmus test is read into, and static analyses of it.
 
 mod analysis;
+mod arithmetic;
 mod condition;
 mod instruction;
 pub mod limits;
@@ -8,10 +9,12 @@ mod litmus;
 mod optimise;
 mod outcome;
 mod properties;
+mod scope;
+mod typing;
 
+pub use arithmetic::{Alu, Comparison, Type, Value};
 pub use condition::{Condition, Quantifier, Side, Variable};
-pub use instruction::{
-    Alu, Barrier, Comparison, Instruction, Location, Mark, Operand, Register, Update, Value,
-};
-pub use litmus::{Declaration, Placement, Provenance, Test, Thread};
+pub use instruction::{Barrier, Instruction, Location, Mark, Operand, Register, Update};
+pub use litmus::{Declaration, Provenance, Test, Thread};
 pub use outcome::{FinalState, Outcome};
+pub use scope::{Placement, PtxScope};

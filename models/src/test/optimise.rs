@@ -3,7 +3,8 @@
 
 use std::collections::BTreeSet;
 
-use super::instruction::{Instruction, Operand, Value};
+use super::arithmetic::Value;
+use super::instruction::{Instruction, Operand};
 use super::litmus::{Test, Thread};
 
 /// What each register is known to hold.
@@ -53,8 +54,9 @@ impl Thread {
                 known[to.0] = match instruction {
                     Instruction::Move {
                         value: Operand::Constant(value),
+                        ty,
                         ..
-                    } => Some(value),
+                    } => Some(ty.cast(value)),
                     _ => None,
                 };
             }
@@ -103,28 +105,18 @@ fn folded(instruction: Instruction, pc: usize, known: &Constants) -> Instruction
         Operand::Register(register) => known[register.0].map_or(operand, Constant),
         Constant(_) => operand,
     };
-    match instruction.map(fill) {
-        Instruction::Compute {
-            to,
-            op,
-            left: Constant(left),
-            right: Constant(right),
-        } => Instruction::Move {
-            to,
-            value: Constant(op.apply(left, right)),
+    let filled = instruction.map(fill);
+    if !filled.inputs().is_empty() {
+        return filled;
+    }
+    let values = filled.map(|operand| operand.value(&[]));
+    match (filled, values.computed()) {
+        (Instruction::Compute { to, ty, .. }, Some(value)) => {
+            Instruction::copy(to, Constant(value)).typed(ty)
+        }
+        (Instruction::Branch { .. }, _) => Instruction::Jump {
+            target: values.taken_target().unwrap_or(pc + 1),
         },
-        Instruction::Branch {
-            when,
-            left: Constant(left),
-            right: Constant(right),
-            target,
-        } => Instruction::Jump {
-            target: if when.holds(left, right) {
-                target
-            } else {
-                pc + 1
-            },
-        },
-        other => other,
+        _ => filled,
     }
 }

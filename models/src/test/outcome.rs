@@ -1,7 +1,7 @@
 //! Final states, and outcomes: the part of a final state that a test observes.
 
+use super::arithmetic::Value;
 use super::condition::{Condition, Variable};
-use super::instruction::Value;
 
 /// Every register and location at the end of a run.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -2,17 +2,23 @@
 
 use std::time::Duration;
 
-use cohesim_models::{Limits, Model, ParseError, Test};
+use cohesim_models::{Limits, Model, ParseError, Test, Verdict};
 
-use crate::{placed, ptx, states};
+use crate::{machine, placed, ptx, states, verdict};
 
-/// The one final state of a single x86 thread.
-fn after(dialect: &str, initial: &str, code: &str, shown: &str) -> String {
+/// The one final state of a single thread, on which the axioms, the machine and the test's own
+/// text must agree.
+pub fn after(dialect: &str, initial: &str, code: &str, shown: &str) -> String {
     let test = Test::parse(&format!(
         "{dialect} T\n{{ {initial} }}\nP0; {code};\nlocations [{shown}]"
     ))
     .unwrap();
-    states(Model::Tso, &test).join(" | ")
+    let shown = states(Model::Tso, &test);
+    let written = Test::parse(&test.to_string()).unwrap();
+    assert_eq!(states(Model::Ptx, &written), shown, "{test}");
+    let run = machine::run(&test, false).0;
+    assert_eq!(Vec::from_iter(run.iter().map(|it| test.spell(it))), shown);
+    shown.join(" | ")
 }
 
 #[test]
@@ -200,6 +206,50 @@ fn two_bars_are_or_in_a_claim_and_an_empty_cell_in_a_row() {
 }
 
 #[test]
+fn implication_binds_as_in_herd7() {
+    let read = |claim: &str| ptx(&["st.weak x, 1"], &format!("forall {claim}"));
+    for (bare, bracketed) in [
+        (r"x=0 /\ y=0 => y=5", r"x=0 /\ (y=0 => y=5)"),
+        (r"x=0 => y=0 /\ y=5", r"(x=0 => y=0) /\ y=5"),
+        (r"x=1 \/ y=0 => y=5", r"x=1 \/ (y=0 => y=5)"),
+        (r"x=0=>y=0=>y=5", r"x=0 => (y=0 => y=5)"),
+        (r"~x=0 => y=5", r"(~x=0) => y=5"),
+    ] {
+        assert_eq!(read(bare), read(bracketed), "{bare}");
+    }
+    assert_eq!(
+        verdict(Model::Sc, &read(r"x=0 /\ y=1 => y=5")),
+        Verdict::Fails
+    );
+}
+
+#[test]
+fn a_claim_may_be_left_out_or_have_no_quantifier() {
+    let read = |claim: &str| ptx(&["st.weak x, 1"], claim);
+    assert_eq!(read(""), read("forall true"));
+    assert_eq!(read("locations []"), read("forall true"));
+    assert_eq!(read("filter x=1"), read("filter x=1 forall true"));
+    assert_eq!(read("(x=1)"), read("exists x=1"));
+}
+
+#[test]
+fn another_dialect_is_unsupported_whatever_its_comments() {
+    for text in [
+        "C star\n{ }\nP0(int *a) { WRITE_ONCE(*a, 3); }\nexists (a=3)",
+        "C shift\n{ }\nP0(int a) { a = 1 << 2; }\nexists (a=4)",
+        "Bell fence\n{ }\nP0;\nf[gpu];\nscopes: (system P0)\nexists (x=0)",
+    ] {
+        let error = Test::parse(text).unwrap_err();
+        assert!(
+            matches!(error, ParseError::Unsupported { line: 1, .. }),
+            "{error}"
+        );
+    }
+    let error = Test::parse("PTX T\n{ }\n(* P0;").unwrap_err();
+    assert!(matches!(error, ParseError::Malformed { line: 3, .. }));
+}
+
+#[test]
 fn a_register_holds_one_address() {
     let error = Test::parse("X86 T\n{ 0:EAX=x; 0:EAX=y; }\nP0;\nMOV [EAX],$1;\nexists x=1");
     assert!(error.unwrap_err().to_string().contains("two addresses"));
@@ -241,8 +291,8 @@ fn faults_name_the_line_and_the_cause() {
         ("=0)", "=0", 7, "or `)`", false),
         (
             "exists (y=2 /\\ 1:EAX=0)",
-            "",
-            6,
+            "~",
+            7,
             "expected `exists`",
             false,
         ),
@@ -270,7 +320,10 @@ fn faults_name_the_line_and_the_cause() {
         "fence.proxy.alias",
         "sust.weak x, 1",
         "ld.sc.gpu r0, x",
-        "atom.relaxed.cluster.add r0, x, 1",
+        "ld.global.nc.u32 r0, x",
+        "ld.shared.u32 r0, x",
+        "add.f32 r0, r0, 1",
+        "barrier.cluster.arrive",
     ] {
         let message = Test::parse(&format!(
             "PTX T {{ }} P0@cta 0,gpu 0; {instruction}; exists x=0"

@@ -2,9 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet, VecDeque};
 
-use cohesim_models::{
-    Arrivals, Barrier, Cursor, FinalState, Instruction, Location, Outcome, Test, Value,
-};
+use cohesim_models::{Arrivals, Barrier, Cursor, Instruction, Location, Outcome, Test, Value};
 use cohesim_protocols::Order;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -34,9 +32,12 @@ impl Machine {
         }
         let (cursor, buffer) = (&mut next.cursors[thread], &mut next.buffers[thread]);
         match cursor.step(&test.threads[thread])? {
-            Instruction::Load { to, location, .. } => {
+            Instruction::Load {
+                to, location, ty, ..
+            } => {
                 let own = buffer.iter().rfind(|(at, _)| *at == location);
-                cursor.registers[to.0] = own.map_or(self.memory[location.0], |&(_, value)| value);
+                cursor.registers[to.0] =
+                    ty.cast(own.map_or(self.memory[location.0], |&(_, value)| value));
             }
             Instruction::Store {
                 location, value, ..
@@ -53,11 +54,13 @@ impl Machine {
                 to,
                 location,
                 update,
+                ty,
                 ..
             } => {
                 let old = self.memory[location.0];
-                next.memory[location.0] = update.apply(old);
-                to.into_iter().for_each(|to| cursor.registers[to.0] = old);
+                next.memory[location.0] = update.apply(ty, old);
+                to.into_iter()
+                    .for_each(|to| cursor.registers[to.0] = ty.cast(old));
             }
             Instruction::Barrier(barrier) => {
                 next.arrivals.arrive(thread, barrier);
@@ -95,11 +98,8 @@ pub fn run(test: &Test, buffered: bool) -> (BTreeSet<Outcome>, bool) {
                 .map(|cursor| cursor.registers)
                 .collect();
             outcomes.insert(
-                FinalState {
-                    registers,
-                    memory: machine.memory,
-                }
-                .outcome(&test.observed()),
+                test.final_state(registers, machine.memory)
+                    .outcome(&test.observed()),
             );
         }
         pending.extend(moves.into_iter().filter(|next| seen.insert(next.clone())));

@@ -7,8 +7,10 @@ mod loops;
 mod machine;
 mod macros;
 mod properties;
+mod ptx_forms;
 mod published;
 mod suite;
+mod types;
 
 use cohesim_models::{Limits, Model, Test, Verdict};
 

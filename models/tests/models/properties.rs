@@ -26,6 +26,11 @@ fn piece(loops: bool) -> impl Strategy<Value = String> {
         "fence.acq_rel.S",
         "bne R, 0, #; st.weak X, V; #:",
         "add R, R, V",
+        "red.relaxed.S.sub.u32 X, V",
+        "atom.relaxed.S.min.s32 R, X, -V",
+        "setp.lt.u32 p, R, V; @p st.relaxed.S X, -V",
+        "setp.eq.s32 p, R, 0; @!p ld.relaxed.S.s32 R, X",
+        "setp.gt.s32 p, R, 0; selp.u32 R, -1, V, p",
         "bar.cta.sync V",
         "bar.cta.arrive V",
     ];
@@ -41,7 +46,7 @@ fn piece(loops: bool) -> impl Strategy<Value = String> {
         select(&["x", "y"]),
         select(&["r0", "r1"]),
         select(&["1", "2"]),
-        select(&["cta", "gpu", "sys"]),
+        select(&["cta", "cluster", "gpu", "sys"]),
     )
         .prop_map(|(form, x, r, v, s)| {
             form.replace('X', x)

@@ -115,6 +115,7 @@ pub fn sketches(size: Size) -> impl Strategy<Value = Sketch> {
         for (gpu, cta, items) in threads {
             let place = Placement {
                 gpu: gpu % gpus,
+                cluster: None,
                 cta: cta % cus,
             };
             if sketch.0.iter().filter(|other| other.0 == place).count() < warps {
@@ -272,27 +273,17 @@ impl TestBuilder {
             Item::CriticalSection(scope) => {
                 let (location, held) = (self.test.location(NAMES[LOCK]), fresh_register(thread));
                 let (zero, one) = (Operand::Constant(0), Operand::Constant(1));
-                thread.code.push(Instruction::Atomic {
-                    to: Some(held),
-                    location,
-                    update: Update::Combine(Alu::Or, one),
-                    order: Order::Acquire,
-                    scope,
-                });
-                thread.code.push(Instruction::Branch {
-                    when: Comparison::NotEqual,
-                    left: Operand::Register(held),
-                    right: zero,
-                    target: thread.code.len() + 4,
-                });
+                let take = Update::Combine(Alu::Or, one);
+                let (when, after) = (Comparison::NotEqual, thread.code.len() + 5);
+                thread.code.extend([
+                    Instruction::atomic(Some(held), location, take, (Order::Acquire, scope)),
+                    Instruction::branch(when, Operand::Register(held), zero, after),
+                ]);
                 self.operation(thread, OpClass::weak(OpKind::Load), NAMES[DATA]);
                 self.operation(thread, OpClass::weak(OpKind::Store), NAMES[DATA]);
-                thread.code.push(Instruction::Store {
-                    location,
-                    value: zero,
-                    order: Order::Release,
-                    scope,
-                });
+                thread
+                    .code
+                    .push(Instruction::store(location, zero, (Order::Release, scope)));
             }
         }
     }
@@ -300,31 +291,18 @@ impl TestBuilder {
     fn operation(&mut self, thread: &mut Thread, class: OpClass, name: &str) {
         let OpClass { kind, order, scope } = class;
         if kind == OpKind::Fence {
-            return thread.code.push(Instruction::Fence { order, scope });
+            return thread.code.push(Instruction::fence(order, scope));
         }
         let location = self.test.location(name);
         self.written[location.0] += i64::from(kind.writes());
         let value = Operand::Constant(self.written[location.0]);
         let instruction = match kind {
-            OpKind::Load => Instruction::Load {
-                to: fresh_register(thread),
-                location,
-                order,
-                scope,
-            },
-            OpKind::Store => Instruction::Store {
-                location,
-                value,
-                order,
-                scope,
-            },
-            OpKind::Atomic | OpKind::Fence => Instruction::Atomic {
-                to: Some(fresh_register(thread)),
-                location,
-                update: Update::Exchange(value),
-                order,
-                scope,
-            },
+            OpKind::Load => Instruction::load(fresh_register(thread), location, (order, scope)),
+            OpKind::Store => Instruction::store(location, value, (order, scope)),
+            OpKind::Atomic | OpKind::Fence => {
+                let to = Some(fresh_register(thread));
+                Instruction::atomic(to, location, Update::Exchange(value), (order, scope))
+            }
         };
         thread.code.push(instruction);
     }

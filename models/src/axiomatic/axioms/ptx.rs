@@ -1,4 +1,5 @@
-//! The scoped memory model of PTX 6.0.
+//! The scoped memory model of PTX ISA 9.1, chapter 8, for the generic proxy. It is the model of
+//! PTX 6.0 with cluster scope, one-sided fences, and reductions that acquire nothing (8.11.1).
 
 use super::visitor::AxiomVisitor;
 use crate::axiomatic::execution::graph::Execution;
@@ -16,7 +17,8 @@ pub(crate) struct Causality {
 pub(crate) fn causality(execution: &Execution) -> Causality {
     let (graph, rf, sc) = (execution.graph, execution.rf, execution.sc);
     let (po, po_loc) = (graph.po, graph.po_loc());
-    let (strong_reads, strong_writes) = (graph.strong & graph.reads, graph.strong & graph.writes);
+    let strong_reads = graph.strong & graph.reads & !graph.blind;
+    let strong_writes = graph.strong & graph.writes;
 
     let observed = rf & graph.morally_strong;
     let obs = observed.then(

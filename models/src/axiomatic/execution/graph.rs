@@ -1,12 +1,12 @@
 //! Execution graphs: the events of one path for each thread, and the choices made over them.
 
-use cohesim_protocols::{Order, Scope};
+use cohesim_protocols::Order;
 use itertools::Itertools;
 
 use super::path::{Action, Event, Formula, Path, Term};
 use super::relation::{EventSet, Relation, members};
 use crate::test::limits::{Incomplete, MAX_EVENTS};
-use crate::test::{Location, Test, Value, Variable};
+use crate::test::{Location, PtxScope, Test, Value, Variable};
 
 /// The events of one path for each thread, and the sets and relations that the program alone fixes.
 /// Initial writes come first, then each thread's events in order.
@@ -24,6 +24,8 @@ pub(crate) struct EventGraph<'a> {
     pub fences: EventSet,
     pub barriers: EventSet,
     pub atomic: EventSet,
+    /// The reads of reductions.
+    pub blind: EventSet,
     pub strong: EventSet,
     pub acquire: EventSet,
     pub release: EventSet,
@@ -58,15 +60,8 @@ impl<'a> EventGraph<'a> {
         let mut events = Vec::new();
         for index in accessed.iter().positions(|&is_accessed| is_accessed) {
             let value = Term::Concrete(test.locations[index].initial);
-            let write = Event {
-                action: Action::Write(Location(index), value),
-                order: Order::Weak,
-                scope: Scope::Sys,
-                atomic: false,
-                depends: 0,
-                pc: 0,
-            };
-            events.push((None, write));
+            let write = Action::Write(Location(index), value);
+            events.push((None, Event::new(write, Order::Weak, PtxScope::Sys)));
         }
         let initial = events.len();
         let (mut starts, mut slots) = (Vec::new(), 0);
@@ -109,6 +104,7 @@ impl<'a> EventGraph<'a> {
             fences,
             barriers: set(&|event| matches!(event.action, Action::Barrier(_))),
             atomic,
+            blind: set(&|event| event.is_blind),
             strong: set(&|event| event.order != Order::Weak),
             acquire: (reads | fences) & set(&|event| event.order.acquires()),
             release: (writes | fences) & set(&|event| event.order.releases()),
@@ -184,9 +180,11 @@ impl<'a> Execution<'a> {
                 for (slot, &(formula, _)) in (first_slot..).zip(&path.formulas) {
                     if values.slots[slot].is_none() {
                         values.slots[slot] = match formula {
-                            Formula::Read(read) => members(sources.successors(first_event + read))
-                                .next()
-                                .and_then(|write| values.of_event(write)),
+                            Formula::Read(read, ty) => {
+                                members(sources.successors(first_event + read))
+                                    .next()
+                                    .and_then(|write| Some(ty.cast(values.of_event(write)?)))
+                            }
                             _ => formula.evaluate(|term| values.of_term(thread, term)),
                         };
                         progress |= values.slots[slot].is_some();
@@ -206,14 +204,17 @@ impl<'a> Execution<'a> {
 
     /// The final value of a variable, if no later choice can change it.
     pub fn final_value(&self, values: &Values, variable: Variable) -> Option<Value> {
+        let cell = self.graph.test.declaration(variable);
+        let cast = |value: Option<Value>| Some(cell.ty.cast(value?));
         match variable {
             Variable::Register(thread, register) => {
-                values.of_term(thread, self.graph.paths[thread].registers[register.0])
+                cast(values.of_term(thread, self.graph.paths[thread].registers[register.0]))
             }
             Variable::Memory(location) => {
-                let initial = self.graph.test.locations[location.0].initial;
-                let mut last = self.last_writes(location).map(|it| values.of_event(it));
-                let first = last.next().unwrap_or(Some(initial));
+                let mut last = self
+                    .last_writes(location)
+                    .map(|it| cast(values.of_event(it)));
+                let first = last.next().unwrap_or(cast(Some(cell.initial)));
                 first.filter(|_| last.all(|other| other == first))
             }
         }

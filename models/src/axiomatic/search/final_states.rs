@@ -52,7 +52,8 @@ impl<'t> FinalStates<'t> {
                 (Variable::Memory(location), None) => {
                     let last = execution
                         .last_writes(location)
-                        .filter_map(|write| values.of_event(write));
+                        .filter_map(|write| values.of_event(write))
+                        .map(|value| self.test.type_of(variable).cast(value));
                     contested.push(last.unique().map(|value| (location, value)).collect_vec());
                 }
             }

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use crate::axiomatic::axioms::model::Model;
 use crate::axiomatic::execution::path::{Action, End, Formula, Path, Term};
 use crate::test::limits::{Incomplete, MAX_EVENTS, MAX_PATHS};
-use crate::test::{Alu, Comparison, Instruction, Location, Operand, Test};
+use crate::test::{Alu, Comparison, Instruction, Location, Operand, Test, Type};
 
 #[derive(Clone, Copy)]
 pub(crate) struct UnrollBounds {
@@ -62,6 +62,7 @@ pub(crate) fn unroll_thread(
         conditions: Vec::new(),
         registers: (thread.registers.iter().map(|it| Term::Concrete(it.initial))).collect(),
         control: 0,
+        guard: None,
         pc: 0,
         end: End::Finished,
     };
@@ -122,17 +123,24 @@ impl Unroller<'_> {
                     left,
                     right,
                     target,
-                } if target != path.pc => match path.term(Formula::Compare(when, left, right)) {
-                    Term::Concrete(0) => {}
-                    Term::Concrete(_) => path.pc = target,
-                    taken => {
-                        let mut jumping = partial.clone();
-                        jumping.path.pc = target;
-                        jumping.path.conditions.push((taken, true));
-                        self.pending.push(jumping);
-                        partial.path.conditions.push((taken, false));
+                    ty,
+                    is_guard,
+                } if target != path.pc => {
+                    match path.term(Formula::Compute(Alu::Compare(when), ty, left, right)) {
+                        Term::Concrete(0) => {}
+                        Term::Concrete(_) => path.pc = target,
+                        taken => {
+                            let guarded = self.code[partial.path.pc..].first().filter(|_| is_guard);
+                            partial.path.guard = guarded.map(|_| taken);
+                            let mut jumping = partial.clone();
+                            jumping.path.end_guard(guarded.and_then(|it| it.output()));
+                            jumping.path.pc = target;
+                            jumping.path.conditions.push((taken, true));
+                            self.pending.push(jumping);
+                            partial.path.conditions.push((taken, false));
+                        }
                     }
-                },
+                }
                 _ => {}
             }
         }
@@ -196,7 +204,12 @@ impl Unroller<'_> {
             match event.action {
                 Action::Read(..) | Action::Fence => {}
                 Action::Write(location, new) if event.atomic && self.erasable[location.0] => {
-                    unchanged.extend(path.events[index - 1].access().map(|(_, old)| (old, new)));
+                    let ty = self.code[event.pc].ty();
+                    unchanged.extend(
+                        path.events[index - 1]
+                            .access()
+                            .map(|(_, old)| (ty, old, new)),
+                    );
                 }
                 Action::Write(..) | Action::Barrier(_) => return Term::Concrete(0),
             }
@@ -207,13 +220,13 @@ impl Unroller<'_> {
             if path.sources(old) & !(path.sources(new) | path.control) != 0 {
                 return Term::Concrete(0);
             }
-            unchanged.push((old, new));
+            unchanged.push((Type::Untyped, old, new));
         }
-        let mut idle = Term::Concrete(1);
-        for (old, new) in unchanged.into_iter().filter(|(old, new)| old != new) {
-            match path.term(Formula::Compare(Comparison::Equal, old, new)) {
+        let (mut idle, equals) = (Term::Concrete(1), Alu::Compare(Comparison::Equal));
+        for (ty, old, new) in unchanged.into_iter().filter(|(_, old, new)| old != new) {
+            match path.term(Formula::Compute(equals, ty, old, new)) {
                 Term::Concrete(0) => return Term::Concrete(0),
-                equal => idle = path.term(Formula::Compute(Alu::And, idle, equal)),
+                equal => idle = path.term(Formula::Compute(Alu::And, Type::Untyped, idle, equal)),
             }
         }
         idle

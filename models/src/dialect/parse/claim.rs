@@ -4,11 +4,11 @@ use super::architecture::Dialect;
 use super::error::{Parsed, expected, malformed, unsupported};
 use super::reader::Reader;
 use super::text::{is_identifier, is_name_character, number};
-use crate::dialect::spelling::COMPARISONS;
-use crate::test::{Condition, Quantifier, Side, Variable};
+use crate::dialect::spelling::{C_TYPES, COMPARISONS};
+use crate::test::{Condition, Quantifier, Side, Type, Variable};
 
 const MAX_DEPTH: usize = 64;
-const CLAUSES: [&str; 7] = [
+const CLAUSES: [&str; 8] = [
     "locations",
     "filter",
     "exists",
@@ -16,6 +16,7 @@ const CLAUSES: [&str; 7] = [
     "final",
     "~",
     "not exists",
+    "(",
 ];
 /// The sections that other tools put after the program, which look like labels.
 const SECTIONS: [&str; 2] = ["scopes", "regions"];
@@ -91,24 +92,26 @@ impl<'a> Reader<'a> {
                 break;
             }
         }
-        if rest.is_empty() && !self.test.shown.is_empty() {
+        // As in herd7, no claim is `forall true`, and a condition in parentheses alone is `exists`.
+        if rest.is_empty() {
             return Ok(());
         }
         let negated = eat(rest, "~") || eat(rest, "not");
         let old_form = !negated && eat(rest, "final");
-        self.test.quantifier = if old_form || eat(rest, "exists") {
-            if negated {
-                Quantifier::NotExists
+        self.test.quantifier =
+            if old_form || eat(rest, "exists") || !negated && rest.starts_with('(') {
+                if negated {
+                    Quantifier::NotExists
+                } else {
+                    Quantifier::Exists
+                }
+            } else if !negated && eat(rest, "forall") {
+                Quantifier::ForAll
+            } else if SECTIONS.iter().any(|word| eat(&mut { *rest }, word)) {
+                return unsupported(rest, "section");
             } else {
-                Quantifier::Exists
-            }
-        } else if !negated && eat(rest, "forall") {
-            Quantifier::ForAll
-        } else if SECTIONS.iter().any(|word| eat(&mut { *rest }, word)) {
-            return unsupported(rest, "section");
-        } else {
-            return expected(rest, "`exists`, `~exists` or `forall` and a condition");
-        };
+                return expected(rest, "`exists`, `~exists` or `forall` and a condition");
+            };
         self.test.condition = self.disjunction(rest, 0)?;
         eat(rest, ";");
         if rest.trim().is_empty() || old_form && eat(rest, "with") {
@@ -124,6 +127,10 @@ impl<'a> Reader<'a> {
         while !eat(rest, "]") {
             let variable = self.observable(atom(rest))?;
             self.test.shown.push(variable);
+            if let Some(ty) = C_TYPES.read(atom(&mut { *rest })) {
+                atom(rest);
+                self.test.declaration_mut(variable).ty = ty;
+            }
             let _ = eat(rest, ";") || eat(rest, ",");
         }
         Ok(())
@@ -167,22 +174,27 @@ impl<'a> Reader<'a> {
     fn disjunction(&mut self, rest: &mut &'a str, depth: usize) -> Parsed<'a, Condition> {
         let mut alternatives = Vec::new();
         loop {
-            let mut parts = vec![self.factor(rest, depth)?];
+            let mut parts = vec![self.implication(rest, depth)?];
             while eat(rest, "/\\") || eat(rest, "&&") {
-                parts.push(self.factor(rest, depth)?);
+                parts.push(self.implication(rest, depth)?);
             }
             alternatives.push(Condition::joined(parts, Condition::All));
             if !eat(rest, "\\/") && !eat(rest, "||") {
                 break;
             }
         }
-        let condition = Condition::joined(alternatives, Condition::Any);
+        Ok(Condition::joined(alternatives, Condition::Any))
+    }
+
+    /// In herd7's grammar `=>` binds tighter than `/\` and looser than `not`, and to the right.
+    fn implication(&mut self, rest: &mut &'a str, depth: usize) -> Parsed<'a, Condition> {
+        let condition = self.factor(rest, depth)?;
         if !eat(rest, "=>") {
             return Ok(condition);
         }
         Ok(Condition::Any(vec![
             Condition::Not(Box::new(condition)),
-            self.disjunction(rest, depth + 1)?,
+            self.implication(rest, depth + 1)?,
         ]))
     }
 
@@ -220,7 +232,29 @@ impl<'a> Reader<'a> {
         if self.dialect != Dialect::Ptx && is_identifier(right) {
             return unsupported(right, "address as a value");
         }
-        Ok(Condition::Compare(left, how, self.side(rest)?))
+        let right = self.side(rest)?;
+        Ok(Condition::Compare(
+            left,
+            how,
+            right,
+            self.common_type(left, right),
+        ))
+    }
+
+    /// The type in which two sides are compared: that of a variable, if the other side has the same
+    /// width. So `-1` and `0xffffffff` both equal a 32-bit variable of all ones, as in herd7.
+    fn common_type(&self, left: Side, right: Side) -> Type {
+        let mut types = [left, right].into_iter().filter_map(|side| match side {
+            Side::Variable(variable) => Some(self.test.type_of(variable)),
+            Side::Constant(_) => None,
+        });
+        let fits = |ty: &Type| {
+            [left, right].iter().all(|side| match *side {
+                Side::Variable(variable) => self.test.type_of(variable).bits() == ty.bits(),
+                Side::Constant(value) => ty.has_room_for(value),
+            })
+        };
+        types.find(fits).unwrap_or_default()
     }
 
     fn side(&mut self, rest: &mut &'a str) -> Parsed<'a, Side> {

@@ -1,5 +1,7 @@
 //! The threads' columns: their labels, their macro calls, and where each instruction came from.
 
+use std::cmp::Reverse;
+
 use cohesim_protocols::ir::Origin;
 use itertools::Itertools;
 
@@ -11,6 +13,10 @@ use super::reader::Reader;
 use super::text::split_label;
 use super::x86::reads_flags;
 use crate::test::{Instruction, Provenance};
+
+/// An instruction's place in the text: the path of its line, and how many more instructions that
+/// line was lowered to. A line's access comes last, so the accesses of a row share a place.
+type Place = (Vec<usize>, Reverse<usize>);
 
 impl<'a> Reader<'a> {
     /// Reads a thread's cells, and gives the cell of each instruction.
@@ -30,7 +36,10 @@ impl<'a> Reader<'a> {
             cell_of.resize(self.test.threads[thread].code.len(), index);
         }
         for (pc, label) in self.jumps.drain(..) {
-            let place = resolve_label(&labels, label, thread, pc)?;
+            let place = match label {
+                Some(label) => resolve_label(&labels, label, thread, pc)?,
+                None => cell_of.len(),
+            };
             if let Instruction::Branch { target, .. } | Instruction::Jump { target } =
                 &mut self.test.threads[thread].code[pc]
             {
@@ -60,7 +69,7 @@ impl<'a> Reader<'a> {
             true => Problem::Malformed(cell, cause),
             false => Problem::Malformed(cell, format!("{at}: {cause}")),
         };
-        let mut threads: Vec<Vec<(Vec<usize>, Origin)>> = Vec::new();
+        let mut threads: Vec<Vec<(Place, Origin)>> = Vec::new();
         for (thread, cells) in columns.iter().enumerate() {
             let mut expander = Expander::new(definitions, cells, &declared);
             for (row, &cell) in cells.iter().enumerate() {
@@ -80,13 +89,18 @@ impl<'a> Reader<'a> {
                     Problem::Malformed(_, cause) => malformed_at(cell, &line.origin, cause),
                 }
             })?;
-            let place = |index: usize| (lines[index].path.clone(), lines[index].origin.clone());
-            threads.push(kept.into_iter().map(place).collect());
+            let mut places = Vec::new();
+            for parts in kept.chunk_by(usize::eq) {
+                let line = &lines[parts[0]];
+                let to_come = (0..parts.len()).rev().map(Reverse);
+                places.extend(to_come.map(|it| ((line.path.clone(), it), line.origin.clone())));
+            }
+            threads.push(places);
         }
         let paths = threads.iter().flatten().map(|(path, _)| path);
         let paths = paths.sorted().dedup().collect_vec();
         for (thread, places) in self.test.threads.iter_mut().zip(&threads) {
-            let provenance = |(path, origin): &(Vec<usize>, Origin)| Provenance {
+            let provenance = |(path, origin): &(Place, Origin)| Provenance {
                 rank: paths.partition_point(|other| *other < path),
                 origin: origin.clone(),
             };
@@ -104,9 +118,10 @@ impl<'a> Reader<'a> {
         let mut reader = Reader::new();
         reader.declared = self.declared;
         std::mem::swap(&mut reader.test, &mut self.test);
+        std::mem::swap(&mut reader.widths, &mut self.widths);
         let cells = lines.iter().map(|line| line.text.as_str()).collect_vec();
         let read = reader.column(thread, &cells);
-        self.test = reader.test;
+        (self.test, self.widths) = (reader.test, reader.widths);
         read.map_err(|problem| {
             let (Problem::Malformed(at, _) | Problem::Unsupported(at, _)) = problem;
             let holds = |line: &&ExpandedLine| offset_in(&line.text, at) <= line.text.len();

@@ -4,7 +4,7 @@ use cohesim_protocols::ir::Origin;
 use itertools::Itertools;
 
 use super::macros::{BodyLine, Definitions, MAX_DEPTH, MAX_LINE_BYTES, split_keyword, too_deep};
-use super::text::{is_identifier, is_name_character, split_instruction, split_label};
+use super::text::{is_identifier, is_name_character, split_guard, split_instruction, split_label};
 
 /// The most lines and rounds of `for` in one thread, once its macros are expanded.
 const MAX_LINES: usize = 4096;
@@ -80,14 +80,27 @@ impl<'d> Expander<'d> {
                 origin,
             );
         }
+        let (guard, instruction) = split_guard(instruction);
+        let guard = match guard {
+            Some(guard) => format!("@{} ", self.resolved(guard, bindings, origin)?),
+            None => String::new(),
+        };
         let (name, rest) = split_keyword(instruction);
         let rest = self.resolved(rest, bindings, origin)?;
         let Some(called) = self.definitions.macros.get(&name) else {
-            if !name.is_empty() {
-                self.emit(format!("{name} {rest}").trim_end().to_owned(), origin);
+            if !name.is_empty() || !guard.is_empty() {
+                self.emit(
+                    format!("{guard}{name} {rest}").trim_end().to_owned(),
+                    origin,
+                );
             }
             return Ok(());
         };
+        if !guard.is_empty() {
+            let cause =
+                format!("the macro `{name}` cannot be predicated; branch round it with `bra`");
+            return Err((origin.clone(), cause));
+        }
         let arguments = rest.split(',').map(str::trim).filter(|it| !it.is_empty());
         let parameters = called.parameters.iter().map(String::as_str);
         if arguments.clone().count() != parameters.len() {

@@ -3,7 +3,7 @@
 use super::error::{Parsed, malformed, unsupported, wrong_operands};
 use super::reader::Reader;
 use super::text::{number, split_instruction};
-use crate::dialect::spelling::BRANCHES;
+use crate::dialect::spelling::RELATIONS;
 use crate::test::{Instruction, Location, Mark};
 
 /// Whether an instruction is one of those that [`Reader::mark`] reads.
@@ -18,7 +18,7 @@ impl<'a> Reader<'a> {
         let name = word.to_ascii_lowercase();
         let usage = |form: &str| wrong_operands(text, word, form);
         let assertion = name.strip_prefix("assert.");
-        let assertion = assertion.and_then(|how| BRANCHES.read(&format!("b{how}")));
+        let assertion = assertion.and_then(|how| RELATIONS.read(how));
         let mark = match (name.as_str(), assertion, &operands[..]) {
             (_, Some(how), &[left, right]) => Mark::Assert(
                 how,

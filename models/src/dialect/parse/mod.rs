@@ -8,7 +8,9 @@ pub mod error;
 mod expand;
 mod macros;
 mod marks;
+mod mnemonic;
 mod ptx;
+mod ptx_arithmetic;
 mod reader;
 mod sections;
 mod text;
@@ -18,7 +20,7 @@ mod x86_lowering;
 use self::error::{ParseError, Problem};
 use self::macros::Includer;
 use self::reader::Reader;
-use self::text::strip_comments;
+use self::text::strip_comments_while_closed;
 use crate::dialect::macro_file::Macros;
 use crate::test::Test;
 
@@ -46,9 +48,16 @@ impl Test {
     }
 
     fn unpruned(source: &str, includer: Includer) -> Result<Self, ParseError> {
-        let (text, summary) = strip_comments(source)?;
+        let (text, summary, unclosed) = strip_comments_while_closed(source);
         let mut reader = Reader::new();
         reader.test.summary = summary;
+        if let Some(error) = unclosed {
+            // Another dialect has other comments: `(*` in C begins a dereference.
+            return Err(match reader.title(&text) {
+                Err(other @ Problem::Unsupported(..)) => other.locate(&text, reader.test.name),
+                _ => error,
+            });
+        }
         match reader.file(text.trim_end(), includer) {
             Ok(()) => Ok(reader.test),
             Err(fault) => Err(Problem::locate(fault, &text, reader.test.name)),

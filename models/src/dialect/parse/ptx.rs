@@ -1,63 +1,75 @@
 //! The instructions of the PTX dialect.
 
-use cohesim_protocols::{Order, Scope};
+use cohesim_protocols::Order;
 
 use super::error::{Parsed, expected, unsupported, wrong_operands};
 use super::marks::is_mark;
+use super::mnemonic::Mnemonic;
 use super::reader::Reader;
-use super::text::{inside, is_identifier, number, split_instruction};
-use crate::dialect::spelling::{BRANCHES, FUNCTIONS, ORDERS, SCOPES};
-use crate::test::{Barrier, Instruction, Location, Operand, Update};
+use super::text::{inside, is_identifier, number, split_guard, split_instruction};
+use crate::dialect::spelling::{FUNCTIONS, RELATIONS};
+use crate::test::{Barrier, Comparison, Instruction, Location, Operand, PtxScope, Type, Update};
 
-/// A mnemonic such as `atom.acquire.gpu.add`, whose qualifiers may come in any order.
-struct Mnemonic<'m> {
-    name: &'m str,
-    order: Option<Order>,
-    scope: Option<Scope>,
-    /// The qualifiers that are neither of those.
-    rest: Vec<&'m str>,
-}
-
-impl<'m> Mnemonic<'m> {
-    fn new(text: &'m str) -> Self {
-        const NO_EFFECT: [&str; 7] = ["global", "b32", "s32", "u32", "b64", "s64", "u64"];
-        let mut parts = text.split('.');
-        let mut mnemonic = Self {
-            name: parts.next().unwrap_or(text),
-            order: None,
-            scope: None,
-            rest: Vec::new(),
-        };
-        for part in parts.filter(|part| !NO_EFFECT.contains(part)) {
-            match (ORDERS.read(part), SCOPES.read(part)) {
-                (order @ Some(_), _) if mnemonic.order.is_none() => mnemonic.order = order,
-                (_, scope @ Some(_)) if mnemonic.scope.is_none() => mnemonic.scope = scope,
-                _ if part == "volatile" && mnemonic.order.is_none() && mnemonic.scope.is_none() => {
-                    (mnemonic.order, mnemonic.scope) = (Some(Order::Relaxed), Some(Scope::Sys));
-                }
-                _ => mnemonic.rest.push(part),
-            }
-        }
-        mnemonic
-    }
-
-    /// The order and scope of a load or store, whose strongest order is `strongest`.
-    fn access<'a>(&self, text: &'a str, strongest: Order) -> Parsed<'a, (Order, Scope)> {
-        match (self.order, self.scope) {
-            (None | Some(Order::Weak), None) | (Some(Order::Weak), _) => {
-                Ok((Order::Weak, Scope::Cta))
-            }
-            (Some(order), _) if order != Order::Relaxed && order != strongest => {
-                unsupported(text, "instruction")
-            }
-            (Some(order), Some(scope)) => Ok((order, scope)),
-            _ => expected(text, "an order with a scope, such as `.relaxed.gpu`"),
-        }
-    }
-}
+/// The special registers whose names have no `.`. Read as ordinary ones, they would hold 0.
+const SPECIAL_REGISTERS: [&str; 12] = [
+    "%laneid",
+    "%warpid",
+    "%nwarpid",
+    "%smid",
+    "%nsmid",
+    "%gridid",
+    "%clock",
+    "%clock64",
+    "%globaltimer",
+    "%cluster_ctarank",
+    "%cluster_nctarank",
+    "%is_explicit_cluster",
+];
 
 impl<'a> Reader<'a> {
+    /// Reads an instruction, which may be predicated.
     pub(super) fn ptx(&mut self, thread: usize, text: &'a str) -> Parsed<'a, ()> {
+        let (Some(guard), instruction) = split_guard(text) else {
+            return self.unguarded(thread, text);
+        };
+        let (when, predicate @ Operand::Register(_)) = self.predicate(thread, guard)? else {
+            return expected(guard, "a predicate such as `@p` or `@!p`");
+        };
+        if instruction.is_empty() || instruction.starts_with('@') {
+            return expected(instruction, "an instruction after the predicate");
+        }
+        let start = self.test.threads[thread].code.len();
+        self.unguarded(thread, instruction)?;
+        let (code, zero) = (&mut self.test.threads[thread].code, Operand::Constant(0));
+        let Some(&last) = code[start..].last() else {
+            return unsupported(text, "predicated declaration");
+        };
+        let pc = code.len() - 1;
+        match last {
+            Instruction::Jump { target } => {
+                code[pc] = Instruction::branch(when, predicate, zero, target)
+            }
+            Instruction::Branch { .. } => return unsupported(text, "predicated comparing branch"),
+            _ => {
+                let unless = match when {
+                    Comparison::Equal => Comparison::NotEqual,
+                    _ => Comparison::Equal,
+                };
+                let guard = Instruction::Branch {
+                    when: unless,
+                    left: predicate,
+                    right: zero,
+                    target: pc + 2,
+                    ty: Type::Untyped,
+                    is_guard: true,
+                };
+                code.insert(pc, guard);
+            }
+        }
+        Ok(())
+    }
+
+    fn unguarded(&mut self, thread: usize, text: &'a str) -> Parsed<'a, ()> {
         if is_mark(text) {
             return self.mark(thread, text);
         }
@@ -65,29 +77,28 @@ impl<'a> Reader<'a> {
         let lower = word.to_ascii_lowercase();
         let mnemonic = Mnemonic::new(&lower);
         let Mnemonic {
-            name, order, scope, ..
+            name,
+            order,
+            scope,
+            ty,
+            ..
         } = mnemonic;
-        let bare = order.is_none() && scope.is_none();
+        let bare = mnemonic.is_bare();
         let usage = |form: &str| wrong_operands(text, word, form);
         let instruction = match (name, &mnemonic.rest[..], &operands[..]) {
-            ("ld" | "mov", [], &[to, value])
-                if bare && (name == "mov" || self.is_value(thread, value)) =>
-            {
-                Instruction::Move {
-                    to: self.register(thread, to)?,
-                    value: self.operand(thread, value)?,
-                }
+            ("ld", [], &[_, value]) if bare && self.is_value(thread, value) => {
+                self.arithmetic(thread, (text, word), &mnemonic, &operands)?
             }
             ("ld", [], &[to, location]) => {
                 let strength = mnemonic.access(word, Order::Acquire)?;
                 let to = self.register(thread, to)?;
-                Instruction::load(to, self.address(thread, location)?, strength)
+                Instruction::load(to, self.address(thread, location)?, strength).typed(ty)
             }
             ("ld", [], _) => return usage(" r0, x"),
             ("st", [], &[location, value]) => {
                 let strength = mnemonic.access(word, Order::Release)?;
                 let location = self.address(thread, location)?;
-                Instruction::store(location, self.operand(thread, value)?, strength)
+                Instruction::store(location, self.operand(thread, value)?, strength).typed(ty)
             }
             ("st", [], _) => return usage(" x, 1"),
             ("atom" | "red", &[function], _) if !matches!(order, Some(Order::Weak | Order::Sc)) => {
@@ -113,14 +124,11 @@ impl<'a> Reader<'a> {
                     }
                 };
                 // The defaults are PTX's own.
-                let (order, scope) = (order.unwrap_or(Order::Relaxed), scope.unwrap_or(Scope::Gpu));
-                Instruction::Atomic {
-                    to,
-                    location: self.address(thread, rest[0])?,
-                    update,
-                    order,
-                    scope,
-                }
+                let strength = (
+                    order.unwrap_or(Order::Relaxed),
+                    scope.unwrap_or(PtxScope::Gpu),
+                );
+                Instruction::atomic(to, self.address(thread, rest[0])?, update, strength).typed(ty)
             }
             ("fence" | "membar", [], [])
                 if !matches!(order, Some(Order::Weak | Order::Relaxed)) =>
@@ -135,7 +143,7 @@ impl<'a> Reader<'a> {
                 Instruction::Fence { order, scope }
             }
             ("bar" | "barrier", &[kind @ ("sync" | "arrive")], _)
-                if order.is_none() && scope.is_none_or(|scope| scope == Scope::Cta) =>
+                if order.is_none() && scope.is_none_or(|scope| scope == PtxScope::Cta) =>
             {
                 if !(1..=3).contains(&operands.len()) {
                     return usage(" INSTANCE[, ID[, QUORUM]]");
@@ -162,42 +170,43 @@ impl<'a> Reader<'a> {
                 })
             }
             ("goto" | "bra", [], &[label]) if bare => Instruction::Jump {
-                target: self.jump_to(thread, label),
+                target: self.jump_to(thread, Some(label)),
             },
             ("goto" | "bra", [], _) if bare => return usage(" LABEL"),
-            (_, [], _) if bare => {
-                match (BRANCHES.read(name), FUNCTIONS.read(name), &operands[..]) {
-                    (Some(when), _, &[left, right, label]) => Instruction::branch(
+            ("ret" | "exit", [], []) if bare => Instruction::Jump {
+                target: self.jump_to(thread, None),
+            },
+            (_, rest, _) if bare => {
+                let relation = name.strip_prefix('b').and_then(|it| RELATIONS.read(it));
+                match (relation.filter(|_| rest.is_empty()), &operands[..]) {
+                    (Some(when), &[left, right, label]) => Instruction::branch(
                         when,
                         self.operand(thread, left)?,
                         self.operand(thread, right)?,
-                        self.jump_to(thread, label),
-                    ),
-                    (Some(_), ..) => return usage(" r0, 1, LABEL"),
-                    (_, Some(op), &[to, left, right]) => Instruction::compute(
-                        self.register(thread, to)?,
-                        op,
-                        self.operand(thread, left)?,
-                        self.operand(thread, right)?,
-                    ),
-                    (_, Some(_), _) => return usage(" r0, r1, 1"),
-                    _ => return unsupported(word, "instruction"),
+                        self.jump_to(thread, Some(label)),
+                    )
+                    .typed(ty),
+                    (Some(_), _) => return usage(" r0, 1, LABEL"),
+                    (None, _) => self.arithmetic(thread, (text, word), &mnemonic, &operands)?,
                 }
             }
             _ => return unsupported(word, "instruction"),
         };
+        if let Some(location) = instruction.location() {
+            let writes = !matches!(instruction, Instruction::Load { .. });
+            self.note_access(location, ty, writes, text)?;
+        }
         self.test.threads[thread].code.push(instruction);
         Ok(())
     }
 
     /// Whether `text` is a number or a register, rather than a location.
     fn is_value(&self, thread: usize, text: &str) -> bool {
-        let numbered = text
-            .trim_start_matches('%')
-            .strip_prefix('r')
-            .is_some_and(|n| n.parse::<usize>().is_ok());
+        let numbered = (text.strip_prefix('r')).is_some_and(|n| n.parse::<usize>().is_ok());
         let declared = self.is_register(thread, text);
-        number(text).is_ok() || (numbered || declared) && !self.is_location(text)
+        number(text).is_ok()
+            || text.starts_with('%')
+            || (numbered || declared) && !self.is_location(text)
     }
 
     fn is_register(&self, thread: usize, name: &str) -> bool {
@@ -211,6 +220,10 @@ impl<'a> Reader<'a> {
 
     pub(super) fn address(&mut self, thread: usize, text: &'a str) -> Parsed<'a, Location> {
         let name = inside(text, '[', ']').unwrap_or(text);
+        let name = match name.split_once('+') {
+            Some((base, offset)) if matches!(number(offset.trim()), Ok(0)) => base.trim(),
+            _ => name,
+        };
         if name.contains(['+', '[']) || self.is_value(thread, name) && number(name).is_err() {
             return unsupported(text, "computed address");
         }
@@ -218,7 +231,9 @@ impl<'a> Reader<'a> {
     }
 
     pub(super) fn operand(&mut self, thread: usize, text: &'a str) -> Parsed<'a, Operand> {
-        if !is_identifier(text.trim_start_matches('%')) {
+        if text.starts_with('%') && text.contains('.') || SPECIAL_REGISTERS.contains(&text) {
+            return unsupported(text, "special register");
+        } else if !is_identifier(text.trim_start_matches('%')) {
             return number(text).map(Operand::Constant);
         }
         if self.is_location(text) && !self.is_register(thread, text) {

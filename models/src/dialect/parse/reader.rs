@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use super::aliases::Aliases;
 use super::architecture::{Dialect, x86_register};
-use super::error::{Parsed, expected, malformed};
+use super::error::{Parsed, expected, malformed, unsupported};
 use super::text::{inside, is_identifier};
-use crate::test::{Location, Register, Test, Variable};
+use crate::test::{Location, Register, Test, Type, Variable};
 
 const MAX_VARIABLES: usize = 256;
 
@@ -16,10 +16,10 @@ pub(super) struct Reader<'a> {
     pub test: Test,
     /// Registers that start with the address of a location. They may only be dereferenced.
     pub pointers: Vec<(usize, Register, Location)>,
-    /// The width at which each location has been accessed.
+    /// The width in bits at which each location has been accessed.
     pub widths: HashMap<Location, u8>,
-    /// The current thread's jumps, with the labels that they name.
-    pub jumps: Vec<(usize, &'a str)>,
+    /// The current thread's jumps, with the labels that they name, or `None` for the thread's end.
+    pub jumps: Vec<(usize, Option<&'a str>)>,
     /// How many locations the initial state names.
     pub declared: usize,
     /// The variables to which the initial state has given a value.
@@ -42,10 +42,28 @@ impl<'a> Reader<'a> {
     }
 
     /// Notes that the thread's next instruction jumps to `label`, and gives a placeholder target.
-    pub fn jump_to(&mut self, thread: usize, label: &'a str) -> usize {
+    pub fn jump_to(&mut self, thread: usize, label: Option<&'a str>) -> usize {
         self.jumps
             .push((self.test.threads[thread].code.len(), label));
         0
+    }
+
+    /// Notes an access of type `ty`. A location has one width, and a narrower write would leave a
+    /// part of its initial value.
+    pub fn note_access(
+        &mut self,
+        location: Location,
+        ty: Type,
+        writes: bool,
+        text: &'a str,
+    ) -> Parsed<'a, ()> {
+        let is_partial = writes && !self.test.locations[location.0].fits_access(ty);
+        match ty.is_given()
+            && (*self.widths.entry(location).or_insert(ty.bits()) != ty.bits() || is_partial)
+        {
+            true => unsupported(text, "mixed-size access"),
+            false => Ok(()),
+        }
     }
 
     /// Parses `x`, `[x]`, `0:reg` or `P0:reg`.

@@ -8,8 +8,9 @@ use super::error::{Parsed, Problem, expected, malformed, unsupported};
 use super::macros::{Definitions, Includer};
 use super::marks::is_mark;
 use super::reader::{Reader, thread_index};
-use super::text::{is_identifier, number, split_label};
-use crate::test::{Declaration, Placement, Thread, Value, Variable};
+use super::text::{is_identifier, number, split_guard, split_label};
+use crate::dialect::spelling::{C_TYPES, TYPES};
+use crate::test::{Declaration, Placement, Thread, Type, Value, Variable};
 
 const MAX_THREADS: usize = 32;
 const MAX_ROWS: usize = 256;
@@ -66,7 +67,8 @@ impl<'a> Reader<'a> {
                 column.push(cell);
             }
         }
-        let has_mark = (columns.iter().flatten()).any(|cell| is_mark(split_label(cell).1));
+        let has_mark =
+            (columns.iter().flatten()).any(|cell| is_mark(split_guard(split_label(cell).1).1));
         let has_warp = self.test.threads.iter().any(|it| it.warp.is_some());
         if self.dialect == Dialect::Ptx && (has_mark || has_warp || !definitions.is_empty()) {
             self.expanded(&columns, &definitions, text)?;
@@ -80,13 +82,40 @@ impl<'a> Reader<'a> {
             let what = "barrier in a test with marks, assertions or warps";
             return Err(Problem::Unsupported(header.trim(), what.to_owned()));
         }
+        self.test.infer_types(match self.dialect {
+            Dialect::Ptx => |ty| ty,
+            // herd7 shows an x86 variable as an `int` unless it is declared.
+            Dialect::X86 | Dialect::X86_64 => |ty| if ty.bits() < 64 { ty.signed() } else { ty },
+        });
         self.claim(claim)
     }
 
-    fn title(&mut self, text: &'a str) -> Parsed<'a, ()> {
-        const OTHERS: [&str; 13] = [
-            "AARCH64", "ARM", "PPC", "RISCV", "MIPS", "C", "LISA", "BPF", "OPENCL", "VULKAN",
-            "GPU_PTX", "JAVA", "ASL",
+    pub(super) fn title(&mut self, text: &'a str) -> Parsed<'a, ()> {
+        /// The architectures of herd7 and its relatives, and of Dartagnan.
+        const OTHERS: [&str; 23] = [
+            "AARCH32",
+            "AARCH64",
+            "ARM",
+            "ASL",
+            "BELL",
+            "BPF",
+            "C",
+            "C11",
+            "CPP",
+            "CPP11",
+            "CUDA",
+            "GPU_PTX",
+            "JAVA",
+            "LINUX",
+            "LISA",
+            "LLVM",
+            "LOONGARCH",
+            "MIPS",
+            "OPENCL",
+            "PPC",
+            "RISCV",
+            "SPIRV",
+            "VULKAN",
         ];
         let line = text.trim_start().split(['\n', '{']).next().unwrap_or(text);
         let mut words = line.split_whitespace();
@@ -127,6 +156,19 @@ impl<'a> Reader<'a> {
             }
             let thread =
                 place.map_or(Ok(Thread::new(None)), |it| placed_thread(it, self.dialect))?;
+            let mut others = self.test.threads.iter().filter_map(|it| it.placement);
+            if let Some(own) = thread.placement
+                && others.any(|it| {
+                    (it.gpu, it.cta) == (own.gpu, own.cta)
+                        && it.cluster.is_some() != own.cluster.is_some()
+                })
+            {
+                let cause = format!(
+                    "cta {} of gpu {} is placed both with a cluster and without; name the cluster of each thread",
+                    own.cta, own.gpu
+                );
+                return malformed(cell, cause);
+            }
             self.test.threads.push(thread);
         }
         Ok(())
@@ -143,12 +185,16 @@ impl<'a> Reader<'a> {
         let (mut name, value) = item.split_once('=').map_or((item, None), |(name, value)| {
             (name.trim(), Some(value.trim()))
         });
+        let mut words = Vec::new();
         while let Some((word, rest)) = name.split_once(char::is_whitespace)
             && is_type(word)
         {
+            words.push(word);
             name = rest.trim_start();
         }
-        match (self.variable(name)?, value) {
+        let variable = self.variable(name)?;
+        self.declare(variable, &words, item)?;
+        match (variable, value) {
             (_, None) => {}
             (Variable::Register(thread, register), Some(value))
                 if is_identifier(value) && self.dialect != Dialect::Ptx =>
@@ -170,13 +216,29 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    /// Gives a variable the type that `words` spell, if they spell one.
+    fn declare(&mut self, variable: Variable, words: &[&str], at: &'a str) -> Parsed<'a, ()> {
+        let sized = words.iter().find_map(|word| match word.strip_prefix('.') {
+            Some(name) => TYPES.read(name),
+            None => C_TYPES.read(word),
+        });
+        if sized.is_none() && words.iter().any(|word| word.ends_with("_t")) {
+            return unsupported(at, "type");
+        }
+        let int = Type::Signed(32);
+        self.test.declaration_mut(variable).ty = match sized {
+            _ if words.contains(&"unsigned") => sized.unwrap_or(int).unsigned(),
+            None if words.contains(&"signed") => int,
+            Some(ty) => ty,
+            None => return Ok(()),
+        };
+        Ok(())
+    }
+
     /// Sets an initial value. Two names that an alias has joined must not be given different ones.
     fn set_initial(&mut self, variable: Variable, value: Value, item: &'a str) -> Parsed<'a, ()> {
-        let declared = match variable {
-            Variable::Register(thread, it) => &mut self.test.threads[thread].registers[it.0],
-            Variable::Memory(it) => &mut self.test.locations[it.0],
-        };
-        let Declaration { name, initial } = declared;
+        let Declaration { name, initial, ty } = self.test.declaration_mut(variable);
+        let value = ty.cast(value);
         if !self.given.insert(variable)
             && *initial != value
             && let Some(alias) = self.aliases.of(name).next()
@@ -217,11 +279,18 @@ fn cells(row: &str) -> Parsed<'_, Vec<&str>> {
     }
 }
 
+/// Whether `word` is a part of a declaration's type, as C or PTX spells one.
 fn is_type(word: &str) -> bool {
-    word.ends_with("_t") || ["int", "long", "unsigned", "signed", "volatile"].contains(&word)
+    const OTHERS: [&str; 5] = ["unsigned", "signed", "volatile", ".global", ".reg"];
+    word.ends_with("_t")
+        || C_TYPES.read(word).is_some()
+        || OTHERS.contains(&word)
+        || word
+            .strip_prefix('.')
+            .is_some_and(|it| TYPES.read(it).is_some())
 }
 
-/// Parses a placement such as `cta 0,gpu 1` or `cta 0,gpu 1,warp 0`, in any order.
+/// Parses a placement such as `cta 0,gpu 1` or `cta 0,cluster 0,gpu 1,warp 0`, in any order.
 fn placed_thread(text: &str, dialect: Dialect) -> Parsed<'_, Thread> {
     let level = |wanted: &str| {
         text.split(',').find_map(|part| {
@@ -231,11 +300,12 @@ fn placed_thread(text: &str, dialect: Dialect) -> Parsed<'_, Thread> {
         })
     };
     let warp = level("warp").filter(|_| dialect == Dialect::Ptx);
-    let others = text.split(',').count() - usize::from(warp.is_some());
+    let cluster = level("cluster");
+    let others = text.split(',').count() - warp.iter().chain(&cluster).count();
     match (level("cta"), level("gpu"), others) {
         (Some(cta), Some(gpu), 2) => Ok(Thread {
             warp,
-            ..Thread::new(Some(Placement { gpu, cta }))
+            ..Thread::new(Some(Placement { gpu, cluster, cta }))
         }),
         (Some(_), Some(_), _) => unsupported(text, "placement"),
         _ => expected(text, "a placement such as `cta 0,gpu 0`"),

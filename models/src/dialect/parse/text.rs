@@ -13,11 +13,24 @@ pub(super) fn is_name_character(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_'
 }
 
+/// Whether `text` can name a label. Compilers write such names as `.L2` and `$L__BB0_1`.
+fn is_label(text: &str) -> bool {
+    is_identifier(&text.trim_start_matches('.').replace('$', "_"))
+}
+
+/// Splits `@p` or `@!p` from an instruction, and gives it without its `@`.
+pub(super) fn split_guard(text: &str) -> (Option<&str>, &str) {
+    let Some(rest) = text.strip_prefix('@') else {
+        return (None, text);
+    };
+    let name = rest.trim_start_matches(|c: char| c == '!' || c.is_whitespace());
+    let after = name.trim_start_matches(|c: char| !c.is_whitespace());
+    (Some(rest[..rest.len() - after.len()].trim()), after.trim())
+}
+
 pub(super) fn split_label(cell: &str) -> (Option<&str>, &str) {
     match cell.split_once(':') {
-        Some((label, rest)) if is_identifier(label.trim().trim_start_matches('.')) => {
-            (Some(label.trim()), rest.trim())
-        }
+        Some((label, rest)) if is_label(label.trim()) => (Some(label.trim()), rest.trim()),
         _ => (None, cell),
     }
 }
@@ -39,12 +52,14 @@ pub(super) fn split_instruction(text: &str) -> (&str, Vec<&str>) {
     }
 }
 
-/// Parses a decimal or hexadecimal number, signed or not.
+/// Parses a decimal, hexadecimal or binary number, signed or not. PTX may end one with `U`.
 pub(super) fn number(text: &str) -> Parsed<'_, Value> {
     let digits = text.strip_prefix('-').unwrap_or(text);
-    let magnitude = match digits.strip_prefix("0x").or(digits.strip_prefix("0X")) {
-        Some(hex) => u64::from_str_radix(hex, 16),
-        None => digits.parse(),
+    let bare = digits.strip_suffix(['U', 'u']).unwrap_or(digits);
+    let magnitude = match bare.split_at_checked(2) {
+        Some(("0x" | "0X", hexadecimal)) => u64::from_str_radix(hexadecimal, 16),
+        Some(("0b" | "0B", binary)) => u64::from_str_radix(binary, 2),
+        _ => bare.parse(),
     };
     match magnitude {
         Ok(magnitude) if digits.len() < text.len() => Ok((magnitude as Value).wrapping_neg()),
@@ -56,8 +71,14 @@ pub(super) fn number(text: &str) -> Parsed<'_, Value> {
 /// Blanks out comments, quoted text and `Key=value` lines, and leaves one `\n` for each line break.
 /// Also gives the first quoted text.
 pub(super) fn strip_comments(source: &str) -> Result<(String, String), ParseError> {
+    let (text, summary, error) = strip_comments_while_closed(source);
+    error.map_or(Ok((text, summary)), Err)
+}
+
+/// As [`strip_comments`], but with an error it still gives the text before the fault.
+pub(super) fn strip_comments_while_closed(source: &str) -> (String, String, Option<ParseError>) {
     if source.len() > MAX_TEXT_BYTES {
-        return Err(ParseError::too_large());
+        return (String::new(), String::new(), Some(ParseError::too_large()));
     }
     let mut kept = String::with_capacity(source.len());
     let mut summary = None;
@@ -87,10 +108,12 @@ pub(super) fn strip_comments(source: &str) -> Result<(String, String), ParseErro
         };
         let Some(length) = length else {
             let message = format!("this text is never closed; add `{closer}`");
-            return Err(ParseError::Malformed {
-                line: line_at(&kept, kept.len()),
-                message,
-            });
+            let line = line_at(&kept, kept.len());
+            return (
+                kept,
+                String::new(),
+                Some(ParseError::Malformed { line, message }),
+            );
         };
         let (blanked, after) = rest.split_at(length);
         if closer == "\"" {
@@ -102,7 +125,7 @@ pub(super) fn strip_comments(source: &str) -> Result<(String, String), ParseErro
         rest = after;
     }
     kept.push_str(rest);
-    Ok((kept, summary.unwrap_or_default().lines().join("\n")))
+    (kept, summary.unwrap_or_default().lines().join("\n"), None)
 }
 
 /// The length of the `(* *)` comment that starts `text`. Such comments nest.

@@ -4,8 +4,8 @@ use super::architecture::{Dialect, x86_register};
 use super::error::{Parsed, malformed, unsupported};
 use super::reader::Reader;
 use super::text::{inside, is_identifier, number, split_instruction};
-use super::x86_lowering::{Argument, Lowering};
-use crate::test::{Comparison, Instruction};
+use super::x86_lowering::{Argument, Flag, Lowering};
+use crate::test::{Comparison, Instruction, Type};
 
 const MNEMONICS: [&str; 22] = [
     "mov", "xchg", "xadd", "cmpxchg", "cmp", "test", "add", "sub", "and", "or", "xor", "imul",
@@ -16,24 +16,26 @@ pub(super) fn reads_flags(instruction: &str) -> bool {
     conditional(&split_instruction(instruction).0.to_ascii_lowercase()).is_some()
 }
 
-/// Splits `jne`, `cmovl` and the like into the stem, when it acts, and when it does not.
-fn conditional(mnemonic: &str) -> Option<(&'static str, Comparison, Comparison)> {
+/// Splits `jne`, `cmovl` and the like into the stem, what it tests, when it acts, and when it does
+/// not.
+fn conditional(mnemonic: &str) -> Option<(&'static str, Flag, Comparison, Comparison)> {
     use Comparison::{Equal, Greater, GreaterOrEqual, Less, LessOrEqual, NotEqual};
     let (stem, code) = ["j", "cmov"]
         .into_iter()
         .find_map(|stem| Some((stem, mnemonic.strip_prefix(stem)?)))?;
-    let (when, unless) = match code.strip_prefix('n').unwrap_or(code) {
-        "e" | "z" => (Equal, NotEqual),
-        "l" | "s" => (Less, GreaterOrEqual),
-        "le" => (LessOrEqual, Greater),
-        "g" => (Greater, LessOrEqual),
-        "ge" => (GreaterOrEqual, Less),
+    let (flag, when, unless) = match code.strip_prefix('n').unwrap_or(code) {
+        "e" | "z" => (Flag::Result, Equal, NotEqual),
+        "s" => (Flag::Result, Less, GreaterOrEqual),
+        "l" => (Flag::Order, Less, GreaterOrEqual),
+        "le" => (Flag::Order, LessOrEqual, Greater),
+        "g" => (Flag::Order, Greater, LessOrEqual),
+        "ge" => (Flag::Order, GreaterOrEqual, Less),
         _ => return None,
     };
     Some(if code.starts_with('n') {
-        (stem, unless, when)
+        (stem, flag, unless, when)
     } else {
-        (stem, when, unless)
+        (stem, flag, when, unless)
     })
 }
 
@@ -72,14 +74,15 @@ impl<'a> Reader<'a> {
         if let (&[label], None) = (&operands[..], unprefixed)
             && (lower == "jmp" || matches!(conditional, Some(("j", ..))))
         {
-            let target = self.jump_to(thread, label);
+            let target = self.jump_to(thread, Some(label));
             let mut code = Lowering {
                 thread: &mut self.test.threads[thread],
                 keep_flags,
                 locked: false,
+                ty: Type::Untyped,
             };
             match conditional {
-                Some((_, when, _)) => code.branch_on_flags(when, target),
+                Some((_, flag, when, _)) => code.branch_on_flags(flag, when, target),
                 None => code.push(Instruction::Jump { target }),
             }
             return Ok(());
@@ -112,11 +115,18 @@ impl<'a> Reader<'a> {
         if self.dialect == Dialect::X86_64 {
             arguments.reverse();
         }
-        for operand in &arguments {
-            if let (Argument::Memory(location), Some(width)) = (*operand, width)
-                && *self.widths.entry(location).or_insert(width) != width
-            {
-                return unsupported(text, "mixed-size access");
+        let ty = match (self.dialect, width) {
+            (_, Some(8)) => Type::Signed(64),
+            (Dialect::X86, _) => Type::Signed(32),
+            // A 32-bit result clears the upper half of its register.
+            (_, Some(_)) => Type::Unsigned(32),
+            (_, None) => Type::Untyped,
+        };
+        for (place, operand) in arguments.iter().enumerate() {
+            if let Argument::Memory(location) = *operand {
+                let writes = ["xchg", "xadd", "cmpxchg"].contains(&name)
+                    || place == 0 && !["cmp", "test"].contains(&name);
+                self.note_access(location, ty, writes, text)?;
             }
         }
 
@@ -124,6 +134,7 @@ impl<'a> Reader<'a> {
             thread: &mut self.test.threads[thread],
             keep_flags,
             locked: unprefixed.is_some(),
+            ty,
         };
         let lockable = !["mov", "cmp", "test"].contains(&name)
             && (arguments.iter()).any(|it| matches!(it, Argument::Memory(_)));
@@ -132,10 +143,8 @@ impl<'a> Reader<'a> {
             return malformed(text, cause);
         }
         let done = match (conditional, &arguments[..]) {
-            (Some(("cmov", _, unless)), &[Argument::Register(to), from]) => {
-                let value = code.read(from);
-                code.branch_on_flags(unless, code.thread.code.len() + 2);
-                code.push(Instruction::Move { to, value });
+            (Some(("cmov", flag, _, unless)), &[Argument::Register(to), from]) => {
+                code.move_unless(flag, unless, to, from);
                 Some(())
             }
             _ => code.instruction(name, &arguments, self.dialect.accumulator()),

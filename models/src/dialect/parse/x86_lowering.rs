@@ -1,13 +1,16 @@
 //! Lowering of x86 instructions to the shared ones.
 //!
 //! Plain accesses become `relaxed.sys`, locked ones `acq_rel.sys` and `mfence` `fence.sc.sys`.
-//! The flags are two registers: the sides of the last comparison, or the last result and zero.
+//! The flags are three registers: the last result, and two values that are in the order that the
+//! signed conditions test. Those differ from the result and zero after an overflow.
 
 use cohesim_protocols::{Order, Scope};
 
 use crate::dialect::spelling::FUNCTIONS;
 use crate::test::Operand::Constant;
-use crate::test::{Alu, Comparison, Instruction, Location, Operand, Register, Thread, Update};
+use crate::test::{
+    Alu, Comparison, Instruction, Location, Operand, Register, Thread, Type, Update,
+};
 
 /// The order and scope of an access without `lock`.
 const PLAIN: (Order, Scope) = (Order::Relaxed, Scope::Sys);
@@ -20,11 +23,22 @@ pub(super) enum Argument {
     Memory(Location),
 }
 
+/// What a conditional instruction tests.
+#[derive(Clone, Copy)]
+pub(super) enum Flag {
+    /// The last result against zero, as the zero and sign flags do.
+    Result,
+    /// The signed order, as the sign flag does together with the overflow flag.
+    Order,
+}
+
 pub(super) struct Lowering<'t> {
     pub thread: &'t mut Thread,
     /// Whether the thread ever reads the flags.
     pub keep_flags: bool,
     pub locked: bool,
+    /// The type of the instruction, and so of all that it is lowered to.
+    pub ty: Type,
 }
 
 impl Lowering<'_> {
@@ -37,10 +51,7 @@ impl Lowering<'_> {
     ) -> Option<()> {
         use Argument::{Immediate, Memory, Register};
         match (name, arguments) {
-            ("mfence", []) => self.push(Instruction::Fence {
-                order: Order::Sc,
-                scope: Scope::Sys,
-            }),
+            ("mfence", []) => self.push(Instruction::fence(Order::Sc, Scope::Sys)),
             ("sfence" | "lfence" | "nop", []) => {}
             (_, [Memory(_), Memory(_)] | [Immediate(_), ..]) => return None,
             ("mov", &[Register(to), Memory(location)]) => self.load(to, location),
@@ -50,12 +61,11 @@ impl Lowering<'_> {
             }
             ("cmp", &[left, right]) => {
                 let (left, right) = (self.read(left), self.read(right));
-                self.set_flags(left, right);
+                self.set_flags(Alu::Sub, left, right);
             }
             ("test", &[left, right]) => {
                 let (left, right) = (self.read(left), self.read(right));
-                let result = self.compute(Alu::And, left, right);
-                self.set_flags(result, Constant(0));
+                self.set_flags(Alu::And, left, right);
             }
             ("xchg", &[Register(register), other @ Memory(_)] | &[other, Register(register)]) => {
                 self.locked = true;
@@ -73,11 +83,14 @@ impl Lowering<'_> {
                 let expected = Operand::Register(accumulator);
                 let new = Operand::Register(new);
                 let old = self.update(to, Update::CompareAndSwap { expected, new });
-                self.set_flags(expected, old);
+                self.set_flags(Alu::Sub, expected, old);
                 self.write(Register(accumulator), old);
             }
             ("not", &[to]) => _ = self.update(to, Update::Combine(Alu::Xor, Constant(-1))),
-            ("neg", &[to]) => _ = self.arithmetic(to, Alu::Mul, Constant(-1)),
+            ("neg", &[to]) => {
+                let old = self.update(to, Update::Combine(Alu::Mul, Constant(-1)));
+                self.set_flags(Alu::Sub, Constant(0), old);
+            }
             ("inc", &[to]) => _ = self.arithmetic(to, Alu::Add, Constant(1)),
             ("dec", &[to]) => _ = self.arithmetic(to, Alu::Sub, Constant(1)),
             (_, &[to, from]) => {
@@ -87,7 +100,18 @@ impl Lowering<'_> {
                     "inc" | "dec" => return None,
                     _ => FUNCTIONS.read(name)?,
                 };
-                let value = self.read(from);
+                let mut value = self.read(from);
+                if op == Alu::ShiftLeft {
+                    // The count is taken modulo the width.
+                    let (to, mask) = (self.thread.register("_count"), self.ty.bits() - 1);
+                    self.push(Instruction::compute(
+                        to,
+                        Alu::And,
+                        value,
+                        Constant(mask.into()),
+                    ));
+                    value = Operand::Register(to);
+                }
                 self.arithmetic(to, op, value);
             }
             _ => return None,
@@ -96,14 +120,14 @@ impl Lowering<'_> {
     }
 
     pub fn push(&mut self, instruction: Instruction) {
-        self.thread.code.push(instruction);
+        self.thread.code.push(instruction.typed(self.ty));
     }
 
     fn load(&mut self, to: Register, location: Location) {
         self.push(Instruction::load(to, location, PLAIN));
     }
 
-    pub fn read(&mut self, argument: Argument) -> Operand {
+    fn read(&mut self, argument: Argument) -> Operand {
         match argument {
             Argument::Immediate(value) => Constant(value),
             Argument::Register(register) => Operand::Register(register),
@@ -117,7 +141,7 @@ impl Lowering<'_> {
 
     fn write(&mut self, argument: Argument, value: Operand) {
         match argument {
-            Argument::Register(to) => self.push(Instruction::Move { to, value }),
+            Argument::Register(to) => self.push(Instruction::copy(to, value)),
             Argument::Memory(location) => self.push(Instruction::store(location, value, PLAIN)),
             Argument::Immediate(_) => unreachable!("an immediate is refused as a destination"),
         }
@@ -135,19 +159,14 @@ impl Lowering<'_> {
         let old = Operand::Register(to);
         match argument {
             Argument::Memory(location) if self.locked => {
-                self.push(Instruction::Atomic {
-                    to: Some(to),
-                    location,
-                    update,
-                    order: Order::AcqRel,
-                    scope: Scope::Sys,
-                });
+                let strength = (Order::AcqRel, Scope::Sys);
+                self.push(Instruction::atomic(Some(to), location, update, strength));
                 return old;
             }
             Argument::Memory(location) => self.load(to, location),
             _ => {
                 let value = self.read(argument);
-                self.push(Instruction::Move { to, value });
+                self.push(Instruction::copy(to, value));
             }
         }
         let value = match update {
@@ -156,14 +175,14 @@ impl Lowering<'_> {
             Update::CompareAndSwap { expected, new } => {
                 let to = self.thread.register("_result");
                 let target = self.thread.code.len() + 3;
-                self.push(Instruction::Move { to, value: old });
+                self.push(Instruction::copy(to, old));
                 self.push(Instruction::branch(
                     Comparison::NotEqual,
                     old,
                     expected,
                     target,
                 ));
-                self.push(Instruction::Move { to, value: new });
+                self.push(Instruction::copy(to, new));
                 Operand::Register(to)
             }
         };
@@ -173,34 +192,64 @@ impl Lowering<'_> {
 
     /// An update that sets the flags by its result.
     fn arithmetic(&mut self, argument: Argument, op: Alu, value: Operand) -> Operand {
+        let value = match (argument, value) {
+            // The flags need the operand as it was, and `add r, r` overwrites it.
+            (Argument::Register(to), Operand::Register(from)) if to == from && self.keep_flags => {
+                Operand::Register(self.thread.register("_old"))
+            }
+            _ => value,
+        };
         let old = self.update(argument, Update::Combine(op, value));
-        if self.keep_flags {
-            let result = match argument {
-                Argument::Register(register) => Operand::Register(register),
-                _ => self.compute(op, old, value),
-            };
-            self.set_flags(result, Constant(0));
-        }
+        self.set_flags(op, old, value);
         old
     }
 
-    fn flags(&mut self) -> [Register; 2] {
-        let [left, right] = ["_left", "_right"].map(|name| self.thread.register(name));
+    fn flags(&mut self) -> [Register; 3] {
+        let flags = ["_flags", "_left", "_right"].map(|name| self.thread.register(name));
         // Every flag starts clear, which reads as "greater".
-        self.thread.registers[left.0].initial = 1;
-        [left, right]
+        for flag in &flags[..2] {
+            self.thread.registers[flag.0].initial = 1;
+        }
+        flags
     }
 
-    fn set_flags(&mut self, left: Operand, right: Operand) {
-        if self.keep_flags {
-            for (to, value) in self.flags().into_iter().zip([left, right]) {
-                self.push(Instruction::Move { to, value });
-            }
+    /// Sets the flags as computing `op(first, second)` does.
+    fn set_flags(&mut self, op: Alu, first: Operand, second: Operand) {
+        if !self.keep_flags {
+            return;
+        }
+        let ([result, left, right], signed) = (self.flags(), self.ty.signed());
+        let (one, other) = match op {
+            Alu::Add | Alu::Sub => (first, second),
+            _ => (Operand::Register(result), Constant(0)),
+        };
+        let code = [
+            Instruction::compute(result, op, first, second),
+            Instruction::copy(left, one),
+            Instruction::copy(right, other),
+        ];
+        self.thread.code.extend(code.map(|it| it.typed(signed)));
+        if op == Alu::Add {
+            // The exact sum is negative when the first is less than the negated second.
+            let negated =
+                Instruction::compute(right, Alu::Sub, Constant(0), Operand::Register(right));
+            self.thread.code.push(negated);
         }
     }
 
-    pub fn branch_on_flags(&mut self, when: Comparison, target: usize) {
-        let [left, right] = self.flags().map(Operand::Register);
-        self.push(Instruction::branch(when, left, right, target));
+    pub fn branch_on_flags(&mut self, flag: Flag, when: Comparison, target: usize) {
+        let [result, left, right] = self.flags().map(Operand::Register);
+        self.thread.code.push(match flag {
+            Flag::Result => Instruction::branch(when, result, Constant(0), target),
+            Flag::Order => Instruction::branch(when, left, right, target),
+        });
+    }
+
+    /// Appends a `cmov`. It reads its source, and narrows its destination, whatever the flags say.
+    pub fn move_unless(&mut self, flag: Flag, unless: Comparison, to: Register, from: Argument) {
+        let value = self.read(from);
+        self.push(Instruction::copy(to, Operand::Register(to)));
+        self.branch_on_flags(flag, unless, self.thread.code.len() + 2);
+        self.push(Instruction::copy(to, value));
     }
 }

@@ -57,7 +57,7 @@ impl ThreadCode {
             for class in classes(whole, issue) {
                 let fence = class.filter(|class| class.kind == OpKind::Fence);
                 let instruction = fence.map_or(whole, |OpClass { order, scope, .. }| {
-                    Instruction::Fence { order, scope }
+                    Instruction::fence(order, scope)
                 });
                 code.push(MicroOp {
                     instruction,

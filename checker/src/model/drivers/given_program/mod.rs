@@ -11,7 +11,7 @@ mod values;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use cohesim_models::{
-    Arrivals, FinalState, Incomplete, Location, Test, Update, Value, earliest_lanes,
+    Arrivals, FinalState, Incomplete, Location, Test, Type, Update, Value, earliest_lanes,
 };
 use cohesim_protocols::{OpClass, OpKind, Order, Protocol, Scope, Shape};
 use itertools::Itertools;
@@ -118,13 +118,18 @@ impl GivenProgram {
         (op.words != 0).then(|| Location(first + op.words.trailing_zeros() as usize))
     }
 
-    fn op(&self, class: OpClass, location: Option<Location>, update: Option<Update<Value>>) -> Op {
+    fn op(
+        &self,
+        class: OpClass,
+        location: Option<Location>,
+        update: Option<(Update<Value>, Type)>,
+    ) -> Op {
         Op {
             warp: 0,
             class,
             line: location.map_or(0, |it| (it.0 / self.words_per_line) as u8),
             words: location.map_or(0, |it| 1 << (it.0 % self.words_per_line)),
-            value: update.map_or(0, |update| self.values().encode_update(update)),
+            value: update.map_or(0, |(update, ty)| self.values().encode_update(update, ty)),
             tag: 0,
         }
     }
@@ -132,6 +137,7 @@ impl GivenProgram {
     /// What a thread's micro-operation sends to the L1, if anything.
     pub fn request(&self, thread: usize, tag: Tag, update: Option<Update<Value>>) -> Option<Op> {
         let micro_op = &self.code[thread].micro_ops[usize::from(tag)];
+        let update = update.map(|update| (update, micro_op.instruction.ty()));
         Some(Op {
             warp: self.warps[thread] as u8,
             tag,
@@ -147,7 +153,8 @@ impl GivenProgram {
     /// A bystander's store of a location's initial value, and the release that keeps that store from
     /// racing with the test's own. Both are given as warp 0's.
     pub fn bystander_store(&self, location: Location) -> [Op; 2] {
-        let same = Update::Exchange(self.test.locations[location.0].initial);
+        let cell = &self.test.locations[location.0];
+        let same = (Update::Exchange(cell.initial), cell.ty);
         let release = OpClass::new(OpKind::Fence, Order::Release, Scope::Sys);
         [
             self.op(OpClass::weak(OpKind::Store), Some(location), Some(same)),
@@ -242,7 +249,7 @@ impl GivenProgram {
         memory: Vec<Value>,
     ) -> Result<(FinalState, Option<Failure>), Incomplete> {
         let registers = threads.iter().map(|it| it.registers()).collect();
-        let mut end = FinalState { registers, memory };
+        let mut end = self.test.final_state(registers, memory);
         let histories = threads.iter().map(|it| &it.history).collect_vec();
         let failures = history::judge(&self.test, &histories, &mut end)?;
         Ok((end, failures.into_iter().next()))

@@ -309,7 +309,11 @@ impl ThreadState {
 
     /// Takes an entry out of the window, and gives its result to all that wait for it.
     fn retire(&mut self, index: usize, value: Value) {
-        let awaited = Source::Awaited(self.window.remove(index).tag);
+        let entry = self.window.remove(index);
+        let (awaited, value) = (
+            Source::Awaited(entry.tag),
+            entry.instruction.ty().cast(value),
+        );
         let fill = |source| match source == awaited {
             true => Source::Known(value),
             false => source,
@@ -343,13 +347,8 @@ impl ThreadState {
 
     fn fetch_ahead(&mut self, code: &ThreadCode) {
         loop {
-            let result = |(index, entry): (usize, &Entry)| match entry.resolved()? {
-                Instruction::Move { value, .. } => Some((index, value)),
-                Instruction::Compute {
-                    op, left, right, ..
-                } => Some((index, op.apply(left, right))),
-                _ => None,
-            };
+            let result =
+                |(index, entry): (usize, &Entry)| Some((index, entry.resolved()?.computed()?));
             if let Some((index, value)) = self.window.iter().enumerate().find_map(result) {
                 self.retire(index, value);
             } else if let (Readiness::Ready, Some(next)) =
@@ -369,12 +368,11 @@ impl ThreadState {
             _ if code.micro_ops[usize::from(tag)].is_lockstep_point => {
                 self.pause = Some(Pause::Lockstep)
             }
-            Some(Instruction::Branch {
-                when, left, right, ..
-            }) if !when.holds(left, right) => {}
-            Some(Instruction::Branch { target, .. } | Instruction::Jump { target }) => {
-                self.pause = (target < self.next).then_some(Pause::LoopBack);
-                self.next = target;
+            Some(jump @ (Instruction::Branch { .. } | Instruction::Jump { .. })) => {
+                if let Some(target) = jump.taken_target() {
+                    self.pause = (target < self.next).then_some(Pause::LoopBack);
+                    self.next = target;
+                }
             }
             Some(Instruction::Barrier(barrier)) => {
                 self.arrivals.push(barrier);

@@ -1,6 +1,6 @@
 //! Dictionary coding of a program's 64-bit values, since a word of the fabric's data is one byte.
 
-use cohesim_models::{Incomplete, Update, Value};
+use cohesim_models::{Incomplete, Type, Update, Value};
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
@@ -12,14 +12,14 @@ const MOST_VALUES: usize = 255;
 pub struct Values {
     values: IndexSet<Value, RandomState>,
     /// What a store or an atomic does to its word, by [`Op::value`](crate::model::fabric::Op::value).
-    updates: IndexSet<Update<Value>, RandomState>,
+    updates: IndexSet<(Update<Value>, Type), RandomState>,
 }
 
 impl Default for Values {
     fn default() -> Self {
         Self {
             values: IndexSet::from_iter([0]),
-            updates: IndexSet::from_iter([Update::Exchange(0)]),
+            updates: IndexSet::from_iter([(Update::Exchange(0), Type::Untyped)]),
         }
     }
 }
@@ -33,13 +33,17 @@ impl Values {
         self.values[usize::from(code)]
     }
 
-    pub fn encode_update(&mut self, update: Update<Value>) -> u8 {
-        self.updates.insert_full(update).0.min(MOST_VALUES - 1) as u8
+    pub fn encode_update(&mut self, update: Update<Value>, ty: Type) -> u8 {
+        self.updates
+            .insert_full((update, ty))
+            .0
+            .min(MOST_VALUES - 1) as u8
     }
 
     /// What the update with this code makes of `old`.
     pub fn updated(&self, update: u8, old: Value) -> Value {
-        self.updates[usize::from(update)].apply(old)
+        let (update, ty) = self.updates[usize::from(update)];
+        update.apply(ty, old)
     }
 
     pub fn check_limit(&self) -> Result<(), Incomplete> {
