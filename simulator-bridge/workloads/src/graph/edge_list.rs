@@ -104,6 +104,10 @@ impl EdgeList {
         let edge =
             edge.ok_or_else(|| malformed("two vertices, as whole numbers from 0", lines.line()));
         let edge = edge.at_line(lines)?;
+        if self.cells.is_delimited() {
+            let width = self.header.map_or(self.first_width, |it| it.titles);
+            self.cells.check_not_cut(width, lines)?;
+        }
         if before < 2 || vertex_cells != FIRST_TWO {
             self.check_width(lines, before)?;
         }

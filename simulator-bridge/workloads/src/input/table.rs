@@ -140,6 +140,25 @@ impl Cells {
         }
     }
 
+    /// Refuses a row that ends the file with no line end and has fewer cells than `width`. It may
+    /// have lost digits as well as cells.
+    pub fn check_not_cut(&self, width: usize, lines: &Lines) -> Result<(), Error> {
+        if self.count >= width || !lines.is_unterminated() || self.iter().all(<[u8]>::is_empty) {
+            return Ok(());
+        }
+        Err(lines.error(
+            format!(
+                "the file is cut: its last row has {} of the {width} cells, and no line end",
+                self.count
+            ),
+            "copy or write the file again; if the row is whole, end it with a line end",
+        ))
+    }
+
+    pub fn len(&self) -> usize {
+        self.count
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
         let ends = self.ends[..self.count].iter();
         ends.scan(0, |start, &end| {

@@ -130,3 +130,45 @@ fn a_doubtful_csv_is_refused() {
         assert_refused(format!("{title}\n0,0,ld,64,9\n"), 1, "not a trace");
     }
 }
+
+#[test]
+fn a_last_row_that_is_short_of_cells_and_has_no_line_end_is_cut() {
+    let text = sample_text("handoff.csv");
+    let headless = text.split_once('\n').unwrap().1;
+    for text in [&*text, headless] {
+        assert_eq!(read(text.trim_end()).unwrap(), read(text).unwrap());
+        let last_row = text.trim_end().rfind('\n').unwrap() + 1;
+        for length in last_row + 1..=text.rfind(',').unwrap() {
+            let error = read(&text[..length]).unwrap_err().to_string();
+            assert!(error.contains(" cut"), "{length}: {error}");
+        }
+    }
+    let header = "gpu,warp,op,addr,size,scope,\n";
+    assert_refused(format!("{header}0,0,load,0x10"), 2, "4 of the 6 cells");
+    assert_refused(format!("{header}0,0,fence"), 2, "3 of the 6 cells");
+    for whole in [
+        "0,0,load,0x10\n",
+        "0,0,load,0x10\r",
+        "0,0,load,0x10,4,gpu",
+        "0,0,ld,8\n,",
+    ] {
+        assert!(read(format!("{header}{whole}")).is_ok(), "{whole}");
+    }
+}
+
+#[test]
+fn an_edge_list_can_be_cut_in_the_same_way() {
+    for start in ["src,dst,weight\n", "0,12,5\n1,2,5\n"] {
+        let find = |end| {
+            let file = file_ending_in(".edges", format!("{start}2,0,5\n3,1{end}"));
+            cohesim_workloads::Workload::find(file.path().to_str().unwrap())
+        };
+        assert!(find("2,5").is_ok());
+        assert!(
+            find("")
+                .unwrap_err()
+                .to_string()
+                .contains("the file is cut")
+        );
+    }
+}

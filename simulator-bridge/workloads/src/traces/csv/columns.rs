@@ -49,6 +49,8 @@ pub(super) struct Columns {
     pub layout: Vec<Option<Column>>,
     /// How many cells a row must have.
     pub least: usize,
+    /// How many cells the header has, up to its last title; 0 if there is no header.
+    pub titles: usize,
 }
 
 impl Columns {
@@ -56,6 +58,7 @@ impl Columns {
         Self {
             layout: NAMES.iter().map(|&(column, _)| Some(column)).collect(),
             least: REQUIRED,
+            titles: 0,
         }
     }
 
@@ -105,6 +108,12 @@ impl Columns {
         }
         let required = |column: &Option<Column>| column.is_some_and(|c| (c as usize) < REQUIRED);
         let least = layout.iter().rposition(required).map_or(0, |last| last + 1);
-        Ok(Self { layout, least })
+        let titles = cells.iter().rposition(|it| !it.is_empty());
+        let titles = titles.map_or(0, |last| last + 1);
+        Ok(Self {
+            layout,
+            least,
+            titles,
+        })
     }
 }

@@ -69,15 +69,25 @@ fn read_header(lines: &mut Lines) -> Result<(Cells, Columns, bool), Error> {
 pub(super) fn read(mut lines: Lines, options: ReplayOptions) -> Result<Steps, Error> {
     let (mut cells, columns, mut more) = read_header(&mut lines)?;
     let mut sorter = RecordSorter::new(&options.target);
+    // Without a header, the widest row so far shows how many cells a whole row has.
+    let mut width = columns.titles;
     while more {
         // A comment needs its blank, or a row that begins with `#N/A` would be dropped unseen.
         if !matches!(lines.line(), [b'#'] | [b'#', b' ', ..]) {
             cells.read(&mut lines)?;
+            // Below the least number of cells, the row's own error says more.
+            if cells.len() >= columns.least {
+                cells.check_not_cut(width, &lines)?;
+            }
             // Files that were joined end to end repeat their header.
             let is_header = || Columns::from_header(cells.iter()).is_ok_and(|it| it == columns);
             let row = Row::parse(&columns, cells.iter(), options.target.gpus);
             let row = row.or_else(|error| is_header().then_some(None).ok_or(error));
             if let Some(row) = row.at_line(&lines)? {
+                cells.check_not_cut(width, &lines)?;
+                if columns.titles == 0 {
+                    width = width.max(cells.len());
+                }
                 record(row, &mut sorter)?;
             }
         }
