@@ -12,6 +12,7 @@ mod outputs;
 mod pages;
 mod processes;
 mod protocol_runs;
+mod recorded_programs;
 mod release;
 mod shards;
 mod sim;

@@ -36,7 +36,11 @@ impl FileKind {
     /// The kind of a file, or `None` if it could be either. Whatever is no graph counts as a trace,
     /// whose reader then says what is wrong with it.
     pub fn of(path: &Path) -> Option<Self> {
-        if has_extension(path, &MATRIX_EXTENSIONS) || has_extension(path, &EDGE_LIST_EXTENSIONS) {
+        if path.is_dir() {
+            Some(Self::Trace)
+        } else if has_extension(path, &MATRIX_EXTENSIONS)
+            || has_extension(path, &EDGE_LIST_EXTENSIONS)
+        {
             Some(Self::Graph)
         } else if path.is_file() {
             Self::from_content(path).unwrap_or(Some(Self::Trace))

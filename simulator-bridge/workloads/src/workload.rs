@@ -84,7 +84,10 @@ impl Workload {
         }
         let prefixed = FileKind::from_prefix(name).filter(|_| !Path::new(name).exists());
         let (kind, file) = prefixed.map_or((kind, name), |(kind, file)| (Some(kind), file));
-        let path = traces::locate(Path::new(file)).ok_or_else(|| unknown_workload(file))?;
+        let path = PathBuf::from(file);
+        if !traces::exists(&path) {
+            return Err(unknown_workload(file));
+        }
         match kind.or_else(|| FileKind::of(&path)) {
             Some(FileKind::Graph) => {
                 let mut workload = Self::built_in(&generators::ON_A_GRAPH);
@@ -215,7 +218,8 @@ impl Workload {
             }
             Source::Trace(path, opened) => {
                 // Two readers of one pipe would each get a part.
-                if opened.swap(true, Ordering::Relaxed) && path.exists() && !path.is_file() {
+                let is_pipe = path.exists() && !path.is_file() && !path.is_dir();
+                if opened.swap(true, Ordering::Relaxed) && is_pipe {
                     let cause = "a pipe serves only one run; save the trace as a file";
                     let (path, cause) = (path.clone(), io::Error::other(cause));
                     return Err(Error::Unreadable { path, cause });
@@ -229,7 +233,7 @@ impl Workload {
 fn unknown_workload(name: &str) -> Error {
     let fix = match nearest(name, generators::all().map(|generator| generator.name)) {
         _ if Path::new(name).is_dir() => {
-            "the folder has no kernel list, or several: name a trace in it".to_owned()
+            "the folder has no kernel list: name a trace in it".to_owned()
         }
         Some(near) => format!("did you mean `{near}`?"),
         None => "check the path, or see `cohesim list` for the names".to_owned(),

@@ -172,9 +172,28 @@ pub fn caveats(run: &Run) -> Vec<String> {
     }
     if let Some(&count) = run.workload_counts.get(Counts::UNKNOWN) {
         caveats.push(format!(
-            "the trace has {} with addresses but an unknown opcode, such as a surface access or a \
-             bulk copy; each is timed as arithmetic",
+            "the trace has {} with addresses but an unknown opcode, or with a texture, surface or \
+             bulk opcode but no addresses; each is timed as arithmetic",
             counted(count, "instruction")
+        ));
+    }
+    if let Some(&count) = run.workload_counts.get(Counts::PARTIAL_WAITS) {
+        caveats.push(format!(
+            "the trace has {} at an mbarrier or a cluster's barrier; the first holds a warp only for \
+             its own copies, and the second only for its own block",
+            counted(count, "wait")
+        ));
+    }
+    if let Some(&count) = run.workload_counts.get(Counts::CONTEXTS_WITHOUT_GPU) {
+        caveats.push(format!(
+            "the trace has {} more than the system has GPUs, so some take turns on one; raise `gpus`",
+            counted(count, "CUDA context")
+        ));
+    }
+    if let Some(&count) = run.workload_counts.get(Counts::CONTEXTS_LEFT_OUT) {
+        caveats.push(format!(
+            "the list's folder has {} besides this one; give the folder to run each on a GPU",
+            counted(count, "CUDA context")
         ));
     }
     let generator = Workload::generator_of(&run.workload, &run.workload_parameters);

@@ -1,4 +1,4 @@
-//! A streaming line reader for plain, xz and gzip files, with bounded memory.
+//! A streaming line reader for plain, xz, zstd and gzip files, with bounded memory.
 //!
 //! `encoding_rs_io` decodes the text, and a line ends at LF, CRLF or CR.
 
@@ -12,12 +12,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::line_error::LineError;
+use super::zstd::{WINDOW_LIMIT_MIB, ZstdReader};
 use crate::stream::Error;
 
 /// The longest line that is read.
 pub(crate) const LINE_LIMIT: usize = 1 << 20;
-/// The most memory that an xz stream may ask for. `xz -9` needs 65 MiB.
-const XZ_LIMIT_MIB: u32 = 256;
+/// What the compressors that are known here add to a file's name.
+pub(crate) const COMPRESSED: [&str; 4] = [".xz", ".zst", ".zstd", ".gz"];
 const CHUNK: usize = 128 << 10;
 
 pub(crate) struct Lines {
@@ -42,8 +43,12 @@ impl Lines {
         let bytes: Box<dyn Read + Send> =
             match file.fill_buf().map_err(unreadable)? {
                 [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Box::new(
-                    lzma_rust2::XzReader::new_mem_limit(file, true, XZ_LIMIT_MIB << 10),
+                    lzma_rust2::XzReader::new_mem_limit(file, true, WINDOW_LIMIT_MIB << 10),
                 ),
+                // A frame of zstd, or a skippable one, such as `pzstd` begins with.
+                [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+                    Box::new(ZstdReader::new(file))
+                }
                 [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
                 _ => Box::new(file),
             };
@@ -51,17 +56,26 @@ impl Lines {
             .utf8_passthru(true)
             .strip_bom(true)
             .build(bytes);
-        Ok(Self {
-            path: path.to_owned(),
-            stop: Arc::clone(stop),
-            source: Box::new(text),
+        Ok(Self::new(path.to_owned(), Arc::clone(stop), Box::new(text)))
+    }
+
+    /// A reader of other text that stands for the same file.
+    pub fn with_text(self, text: Box<dyn Read + Send>) -> Self {
+        Self::new(self.path, self.stop, text)
+    }
+
+    fn new(path: PathBuf, stop: Arc<AtomicBool>, source: Box<dyn Read + Send>) -> Self {
+        Self {
+            path,
+            stop,
+            source,
             buffer: vec![0; CHUNK],
             unread: 0..0,
             current: 0..0,
             number: 0,
             exhausted: false,
             after_carriage_return: false,
-        })
+        }
     }
 
     pub fn path(&self) -> &Path {
@@ -74,6 +88,18 @@ impl Lines {
             self.fill()?;
         }
         Ok(&self.buffer[self.unread.clone()])
+    }
+
+    /// Gives `take` all the bytes that have not been read, in pieces and without regard to lines.
+    pub fn drain(&mut self, take: &mut dyn FnMut(&[u8]) -> Result<(), Error>) -> Result<(), Error> {
+        loop {
+            take(&self.buffer[self.unread.clone()])?;
+            self.unread.start = self.unread.end;
+            if self.exhausted {
+                return Ok(());
+            }
+            self.fill()?;
+        }
     }
 
     /// Moves to the next line that is not blank, if there is one.
@@ -142,7 +168,10 @@ impl Lines {
     /// Attaches the file and the current line to an error.
     #[cold]
     pub fn located(&self, error: LineError) -> Error {
-        let (cause, fix) = *error.0;
+        let line = self.line();
+        let is_text = line.iter().all(|it| matches!(it, b' '..=b'~' | b'\t'));
+        let is_cut = self.is_unterminated() && !line.is_empty();
+        let (cause, fix) = error.into_text(is_text && !is_cut);
         Error::BadTrace {
             path: self.path.clone(),
             line: self.number.max(1),
@@ -174,18 +203,22 @@ impl Lines {
             Ok(0) => self.exhausted = true,
             Ok(count) => self.unread.end += count,
             Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
-            Err(cause) if cause.kind() == io::ErrorKind::OutOfMemory => {
-                return Err(self.error_ahead(LineError::new(
-                    format!("decompression needs more than the limit of {XZ_LIMIT_MIB} MiB"),
-                    "decompress the file, or compress it again with a smaller dictionary",
-                )));
-            }
-            Err(cause) => {
-                let cause = format!("cannot read or decompress any further: {cause}");
-                return Err(self.error_ahead(LineError::damaged(cause)));
-            }
+            Err(cause) => return Err(self.unreadable(cause)),
         }
         Ok(())
+    }
+
+    /// The error for bytes that cannot be read or decompressed.
+    #[cold]
+    pub fn unreadable(&mut self, cause: io::Error) -> Error {
+        self.error_ahead(match cause.kind() {
+            io::ErrorKind::OutOfMemory => LineError::new(
+                format!("decompression needs more than the limit of {WINDOW_LIMIT_MIB} MiB"),
+                "decompress the file, or compress it again with a smaller dictionary or window",
+            ),
+            io::ErrorKind::Unsupported => LineError::unknown(format!("cannot decompress: {cause}")),
+            _ => LineError::damaged(format!("cannot read or decompress any further: {cause}")),
+        })
     }
 
     /// Attaches to an error the line at which reading has stopped.
@@ -214,11 +247,18 @@ pub(crate) fn peeked_lines(start: &[u8]) -> impl Iterator<Item = &[u8]> + Clone 
     lines.map(<[u8]>::trim_ascii).filter(|it| !it.is_empty())
 }
 
-/// Whether the file's name ends in one of these extensions, before any `.gz` or `.xz`.
+/// Whether the file's name ends in one of these extensions, before that of any compressor.
 pub(crate) fn has_extension(path: &Path, among: &[&str]) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let name = name.to_lowercase();
-    let extensions = name.split('.').skip(1);
-    let last = extensions.filter(|it| !matches!(*it, "gz" | "xz")).last();
-    last.is_some_and(|it| among.contains(&it))
+    let last = without_compression(&name).rsplit_once('.');
+    last.is_some_and(|(_, extension)| among.contains(&extension))
+}
+
+/// A file's name without the extensions of compressors.
+pub(crate) fn without_compression(mut name: &str) -> &str {
+    while let Some(stem) = COMPRESSED.iter().find_map(|it| name.strip_suffix(it)) {
+        name = stem;
+    }
+    name
 }

@@ -12,8 +12,17 @@ impl Counts {
     /// The name under which a workload that manages its own memory reports its peak bytes.
     pub const MEMORY: &str = "memory_bytes";
 
-    /// The name under which a trace reports instructions with addresses but an unknown opcode.
+    /// The name under which a trace reports accesses with an unknown opcode or with no addresses.
     pub const UNKNOWN: &str = "unknown_accesses";
+
+    /// The name under which a trace reports waits that are timed without what others contribute.
+    pub const PARTIAL_WAITS: &str = "partial_waits";
+
+    /// The name under which a trace reports by how many its CUDA contexts outnumber the GPUs.
+    pub const CONTEXTS_WITHOUT_GPU: &str = "contexts_without_gpu";
+
+    /// The name under which a kernel list reports the other contexts' lists in its folder.
+    pub const CONTEXTS_LEFT_OUT: &str = "contexts_left_out";
 
     /// Adds to a count. Adding 0 makes the count appear in reports.
     pub(crate) fn add(&self, name: &'static str, amount: u64) {

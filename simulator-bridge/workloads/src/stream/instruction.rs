@@ -61,6 +61,11 @@ pub enum BarrierRole {
     Wait,
 }
 
+impl BarrierRole {
+    /// Every role, in the order of its declaration.
+    pub(crate) const ALL: [Self; 3] = [Self::Sync, Self::Arrive, Self::Wait];
+}
+
 /// What the requests of one memory instruction have in common.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

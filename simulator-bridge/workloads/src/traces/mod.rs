@@ -4,6 +4,7 @@
 //! those by warp in bounded memory, and then replays the warps in any order.
 
 mod accel_sim;
+mod contexts;
 mod csv;
 mod dram;
 mod format;
@@ -32,7 +33,8 @@ const IS_IDEAL: [(&str, bool); 2] = [("recorded", false), ("ideal", true)];
 const IDEAL_LAYOUT: Variant = Variant::new("ideal layout", &[("layout", "ideal")], Role::Bound);
 
 pub(crate) const PARAMETERS: &[Parameter] = &[
-    Parameter::choice("spread", &choice_names(&SPREADS)).about("how blocks are shared among GPUs"),
+    Parameter::choice("spread", &choice_names(&SPREADS))
+        .about("how the blocks of one CUDA context are shared among GPUs"),
     Parameter::number("window", 0, [0, 4096]).about(
         "loads that a warp keeps in flight if the trace has no registers; 0 for the format's own",
     ),
@@ -43,19 +45,24 @@ pub(crate) const PARAMETERS: &[Parameter] = &[
         .offering(&[IDEAL_LAYOUT]),
 ];
 
-/// The trace at `path`: the file itself, or the kernel list in a folder.
-pub(crate) fn locate(path: &Path) -> Option<PathBuf> {
-    if !path.is_dir() {
-        return path.exists().then(|| path.to_owned());
+/// Whether `path` may be a trace: any file, or a folder with a kernel list.
+pub(crate) fn exists(path: &Path) -> bool {
+    match path.is_dir() {
+        true => accel_sim::folder::has_list(path),
+        false => path.exists(),
     }
-    let usual = ["kernelslist.g", "kernelslist"].map(|name| path.join(name));
-    usual.into_iter().find(|list| list.is_file()).or_else(|| {
-        // Newer tracers write a list for each context.
-        let mut lists = path.read_dir().ok()?.flatten().filter(|entry| {
-            (entry.file_name().as_encoded_bytes()).starts_with(b"kernelslist_ctx_")
-        });
-        let first = lists.next()?;
-        lists.next().is_none().then(|| first.path())
+}
+
+/// The file at `path`, or the kernel list of each context in that folder.
+fn starting_files(path: &Path) -> Result<Vec<PathBuf>, Error> {
+    let lists = match path.is_dir() {
+        true => accel_sim::folder::lists(path)?,
+        false => Vec::new(),
+    };
+    Ok(if lists.is_empty() {
+        vec![path.to_owned()]
+    } else {
+        lists
     })
 }
 
@@ -74,12 +81,29 @@ pub(crate) fn open(
         counts: Counts::default(),
     };
     let counts = options.counts.clone();
-    let mut lines = Lines::open(path, stop)?;
-    let steps = match Format::recognise(lines.peek()?) {
+    let steps = match &starting_files(path)?[..] {
+        [only] => read_file(only, options),
+        lists => accel_sim::read_lists(lists.iter().map(|it| Lines::open(it, stop)), options),
+    };
+    let steps = match settings.choice("layout", &IS_IDEAL) {
+        true => ideal_layout::apply(steps?),
+        false => steps?,
+    };
+    Ok(steps.counting(counts))
+}
+
+fn read_file(path: &Path, options: ReplayOptions) -> Result<Steps, Error> {
+    let mut lines = Lines::open(path, &options.stop)?;
+    match Format::recognise(lines.peek()?) {
         Some(Format::Nvbit) => nvbit::read(lines, options),
         Some(Format::Kernel) => accel_sim::read_kernel(lines, options),
         Some(Format::Csv) => csv::read(lines, options),
-        Some(Format::KernelList) => accel_sim::read_list(lines, options),
+        Some(Format::KernelList) => {
+            if let others @ 1.. = accel_sim::folder::other_contexts(path) {
+                options.counts.add(Counts::CONTEXTS_LEFT_OUT, others);
+            }
+            accel_sim::read_lists(std::iter::once(Ok(lines)), options)
+        }
         Some(Format::Dram) => dram::read(lines, options),
         Some(Format::Latencies) => Err(lines.error(
             "this is the latency trace of a run, not a workload",
@@ -92,31 +116,27 @@ pub(crate) fn open(
             "this is not a trace in a known format",
             "give an Accel-Sim kernel list or kernel file, NVBit mem_trace output, a Ramulator or \
              DRAMsim3 trace, or a CSV with the columns gpu, warp, operation and address; \
-             plain, xz or gzip. For a list of edges, use the workload `pr --set graph=FILE`",
+             plain, xz, zstd or gzip. For a list of edges, use the workload `pr --set graph=FILE`",
         )),
-    };
-    let steps = match settings.choice("layout", &IS_IDEAL) {
-        true => ideal_layout::apply(steps?),
-        false => steps?,
-    };
-    Ok(steps.counting(counts))
+    }
 }
 
-/// The trace's file and the kernel files that it lists; none for a pipe, which is read only once.
+/// The trace's files and the kernel files that they list; none for a pipe, which is read only once.
 pub(crate) fn files(path: &Path) -> Result<Vec<PathBuf>, Error> {
-    if !path.is_file() {
-        return Ok(Vec::new());
-    }
-    let (mut lines, mut files) = (Lines::open(path, &Arc::default())?, vec![path.to_owned()]);
-    if let Some(Format::KernelList) = Format::recognise(lines.peek()?) {
-        files.extend(accel_sim::kernel_files(lines)?);
+    let mut files = Vec::new();
+    for file in starting_files(path)?.into_iter().filter(|it| it.is_file()) {
+        let mut lines = Lines::open(&file, &Arc::default())?;
+        files.push(file);
+        if let Some(Format::KernelList) = Format::recognise(lines.peek()?) {
+            files.extend(accel_sim::kernel_files(lines)?);
+        }
     }
     Ok(files)
 }
 
 /// The share of idle lanes in the instructions that any lane ran, if the trace has lane masks.
 pub(crate) fn idle_lane_share(path: &Path, stop: &Arc<AtomicBool>) -> Result<Option<f64>, Error> {
-    let mut lanes = accel_sim::LaneUse::default();
+    let mut lanes = accel_sim::LaneUse::new();
     for file in files(path)? {
         let mut lines = Lines::open(&file, stop)?;
         if let Some(Format::Kernel) = Format::recognise(lines.peek()?) {

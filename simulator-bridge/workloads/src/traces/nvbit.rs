@@ -9,6 +9,7 @@ use crate::input::tokens::{
 };
 use crate::input::{AtLine, LineError, Lines};
 use crate::stream::{Counts, Emitter, Error, Steps};
+use crate::traces::contexts::Contexts;
 use crate::traces::recording::{Action, Opcode, OpcodeClass, RecordSorter, ReplayOptions, WarpId};
 
 const MARK: &[u8] = b"MEMTRACE: ";
@@ -57,23 +58,27 @@ pub(super) fn read(mut lines: Lines, options: ReplayOptions) -> Result<Steps, Er
     if launches.unknown > 0 {
         options.counts.add(Counts::UNKNOWN, launches.unknown);
     }
+    let context_of = launches.contexts();
     let mut details = launches.into_details();
     let recording = sorter.finish(&mut |_, _| {})?;
-    let kernels = recording.into_kernels(&options, Some(1));
-    Ok(Steps::of_kernels(kernels.map(move |(number, kernel)| {
-        let kernel = kernel.mapped(options.mapping.clone());
-        match details.remove(&number) {
+    let mut turns = vec![Vec::new(); context_of.iter().max().map_or(0, |last| last + 1)];
+    for (number, kernel) in recording.into_kernels(&options, Some(1)) {
+        turns[context_of[number as usize]].push(match details.remove(&number) {
             Some(launch) => (kernel.named(&launch.name).with_warps(launch.warps))
                 .with_resources(launch.shared_bytes, launch.registers),
             None => kernel.named(&format!("launch {number}")),
-        }
-    })))
+        });
+    }
+    let contexts = Contexts::new(turns.len(), options);
+    let rounds = contexts.rounds(turns).into_iter();
+    Ok(Steps::of_kernels(rounds.map(move |it| contexts.launch(it))))
 }
 
 #[derive(Default)]
 struct Launches {
     announced: HashMap<LaunchId, Launch>,
-    /// The number of each launch's kernel. Kernels run in the order of their first accesses.
+    /// The number of each launch's kernel. A context's kernels run in the order of their first
+    /// accesses.
     accessed: HashMap<LaunchId, u32>,
     /// How many accesses had an unknown opcode.
     unknown: u64,
@@ -159,10 +164,14 @@ impl Launches {
             OpcodeClass::Global(kind) | OpcodeClass::Generic(kind) => {
                 (opcode.action(kind), opcode.width())
             }
-            OpcodeClass::LoadToShared => (Action::Paired, opcode.width()),
+            OpcodeClass::LoadToShared => (opcode.paired_action(), opcode.width()),
+            // For a bulk copy, the tool prints the address of an operand and not those of the data.
+            OpcodeClass::Other | OpcodeClass::Opaque | OpcodeClass::Bulk(_) => {
+                self.unknown += 1;
+                (Action::Compute(1), 0)
+            }
             _ => (Action::Compute(1), 0),
         };
-        self.unknown += u64::from(opcode.class() == OpcodeClass::Other);
         let whole = |word| {
             without_hex_prefix(word)
                 .filter(|digits| digits.len() == 16)
@@ -180,6 +189,20 @@ impl Launches {
         let next = self.accessed.len() as u32;
         let kernel = *self.accessed.entry((context, launch)).or_insert(next);
         Ok((WarpId::new(kernel, block, warp), action))
+    }
+
+    /// The context of each kernel. Contexts are numbered in the order of their first accesses.
+    fn contexts(&self) -> Vec<usize> {
+        let mut addresses = vec![0; self.accessed.len()];
+        for (&(context, _), &kernel) in &self.accessed {
+            addresses[kernel as usize] = context;
+        }
+        let mut numbers = HashMap::new();
+        let number = |address| {
+            let next = numbers.len();
+            *numbers.entry(address).or_insert(next)
+        };
+        addresses.into_iter().map(number).collect()
     }
 
     /// The launch line of each kernel that has one.

@@ -79,6 +79,7 @@ fn compressed_files_read_alike_and_cut_ones_are_refused() {
     for packed in [
         gzip.finish().unwrap(),
         std::fs::read(sample("kernel-1.traceg.xz")).unwrap(),
+        std::fs::read(sample("kernel-1.traceg.zst")).unwrap(),
     ] {
         assert_eq!(read(&packed).unwrap(), read(&text).unwrap());
         for length in 0..packed.len() {
@@ -103,8 +104,26 @@ fn an_xz_dictionary_past_the_limit_is_refused() {
 }
 
 #[test]
+fn a_zstd_file_may_have_several_frames_within_the_limit() {
+    let text = sample_text("kernel-1.traceg");
+    let (front, back) = text.split_at(500);
+    let skippable = b"\x50\x2a\x4d\x18\x02\0\0\0ab".to_vec();
+    let frames = [skippable.clone(), zstd(front), skippable, zstd(back)].concat();
+    assert_eq!(read(&frames).unwrap(), read(&text).unwrap());
+    assert!(read([frames, b"more".to_vec()].concat()).is_err());
+    // The header of a frame whose window is 1 GiB.
+    assert_refused(b"\x28\xb5\x2f\xfd\x00\xa0", 1, "limit of 256 MiB");
+    let folder = folder_of(&[("kernelslist.g", "kernel-1.traceg.xz\n")]);
+    std::fs::write(folder.path().join("kernel-1.traceg.zst"), zstd(&text)).unwrap();
+    assert_eq!(
+        listing(&workload(&folder, "")).unwrap(),
+        read(text).unwrap()
+    );
+}
+
+#[test]
 fn a_kernel_cut_anywhere_is_refused() {
-    for name in ["kernel-1.traceg", "kernel-2.trace"] {
+    for name in ["kernel-1.traceg", "kernel-2.trace", "kernel-3.traceg"] {
         let text = sample_text(name);
         assert!(read(text.trim_end()).is_ok());
         for length in 0..text.trim_end().len() {
@@ -207,29 +226,6 @@ fn reading_stops_when_asked() {
     assert!(matches!(steps.last(), Some(Err(Error::Interrupted))));
 }
 
-/// A kernel file of one warp with one lane.
-fn one_warp(lines: &[&str]) -> String {
-    let mut text = "-grid dim = (1,1,1)\n-block dim = (1,1,1)\n-accelsim tracer version = 5\n\
-                    #BEGIN_TB\nthread block = 0,0,0\nwarp = 0\n"
-        .to_owned();
-    writeln!(text, "insts = {}", lines.len()).unwrap();
-    for line in lines {
-        writeln!(text, "0000 00000001 {line}").unwrap();
-    }
-    text + "#END_TB\n"
-}
-
-/// The waits and fences of a warp that runs these lines.
-fn ordering(lines: &[&str]) -> Vec<String> {
-    let listing = read(one_warp(lines)).unwrap();
-    let all = listing
-        .lines()
-        .filter_map(|it| it.strip_prefix("gpu0 0.0 "));
-    all.filter(|it| it.contains('{'))
-        .map(str::to_owned)
-        .collect()
-}
-
 #[test]
 fn an_invalidation_acquires_unless_it_ends_a_fence() {
     let invalidate = "0 CCTL.IVALL 0 0 0";
@@ -291,11 +287,12 @@ fn accesses_of_an_unknown_opcode_are_counted() {
 
 #[test]
 fn a_folder_may_have_the_list_of_one_context() {
-    let folder = tempfile::tempdir().unwrap();
-    let write = |name, text| std::fs::write(folder.path().join(name), text).unwrap();
-    write("kernel-1.trace", sample_text("kernel-2.trace"));
-    write("kernelslist_ctx_0x1", "kernel-1.trace\n".to_owned());
-    assert!(listing(&workload(&folder, "")).is_ok());
-    write("kernelslist_ctx_0x2", String::new());
-    assert!(Workload::find(folder.path().to_str().unwrap()).is_err());
+    let kernel = sample_text("kernel-2.trace");
+    let list = ("kernelslist_ctx_0x1", "kernel-1.trace\n");
+    let folder = folder_of(&[("kernel-1.trace", &kernel), list]);
+    assert_eq!(
+        listing(&workload(&folder, "")).unwrap(),
+        read(kernel).unwrap()
+    );
+    assert!(Workload::find(folder_of(&[]).path().to_str().unwrap()).is_err());
 }

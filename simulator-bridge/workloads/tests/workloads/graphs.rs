@@ -94,7 +94,7 @@ fn content_tells_a_graph_from_a_trace_only_where_it_rules_one_out() {
 
 #[test]
 fn the_last_extension_or_a_prefix_chooses() {
-    let kinds = [".edges", ".el.gz", ".mm.trace", ".txt"].map(|suffix| kind(suffix, LIST));
+    let kinds = [".edges", ".el.zst", ".mm.trace", ".txt"].map(|suffix| kind(suffix, LIST));
     assert_eq!(kinds, ["graph", "graph", "trace", "either"]);
     let file = file("0 4\n4 8\n");
     let path = file.path().to_str().unwrap();

@@ -78,6 +78,7 @@ fn samples() -> Vec<String> {
     let files = [
         "kernel-1.traceg",
         "kernel-2.trace",
+        "kernel-3.traceg",
         "kernelslist.g",
         "handoff.csv",
         "mem_trace.txt",
@@ -127,7 +128,7 @@ proptest! {
     ) {
         for text in samples() {
             let is_numeric = text.starts_with("3 ");
-let mut bytes = text.into_bytes();
+            let mut bytes = text.into_bytes();
             for (place, removed, inserted) in &edits {
                 let start = place.index(bytes.len() + 1);
                 bytes.splice(start..bytes.len().min(start + removed), inserted.bytes());
@@ -137,7 +138,7 @@ let mut bytes = text.into_bytes();
                 Ok(listing) => prop_assert!(listing.contains("kernel ")),
                 Err(Error::BadTrace { line, .. }) => prop_assert!((1..=lines).contains(&line)),
                 Err(Error::GraphOrTrace(_)) => prop_assert!(is_numeric),
-Err(other) => prop_assert!(false, "{other}"),
+                Err(other) => prop_assert!(false, "{other}"),
             }
         }
     }

@@ -1,11 +1,14 @@
 //! Helpers that open workloads and walk their instructions.
 
+use std::collections::BTreeMap;
+use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use cohesim_workloads::{
-    Barrier, Census, Error, Instruction, Kernel, Step, Target, Warp, Workload,
+    Barrier, Census, Counts, Error, Instruction, Kernel, Step, Target, Warp, Workload,
 };
-use tempfile::NamedTempFile;
+use ruzstd::encoding::{CompressionLevel, compress_to_vec};
+use tempfile::{NamedTempFile, TempDir};
 
 pub fn target(gpus: u32, lanes: u32, line_bytes: u32) -> Target {
     Target::new(gpus, 32, lanes, line_bytes, 4096).unwrap()
@@ -74,6 +77,27 @@ pub fn file_ending_in(suffix: &str, bytes: impl AsRef<[u8]>) -> NamedTempFile {
     file
 }
 
+/// A folder with files of these names and texts.
+pub fn folder_of(files: &[(&str, &str)]) -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, text) in files {
+        std::fs::write(folder.path().join(name), text).unwrap();
+    }
+    folder
+}
+
+pub fn zstd(bytes: impl AsRef<[u8]>) -> Vec<u8> {
+    compress_to_vec(bytes.as_ref(), CompressionLevel::Fastest)
+}
+
+/// The workload's own counts, after a run on so many GPUs.
+pub fn counts(workload: &Workload, gpus: u32) -> BTreeMap<String, u64> {
+    let steps = workload.open(&target(gpus, 32, 64)).unwrap();
+    let counts = steps.counts();
+    Census::of(steps).unwrap();
+    counts.read()
+}
+
 /// A whole run as text, a line for each step and instruction, on 4 GPUs with 64 B lines.
 pub fn listing(workload: &Workload) -> Result<String, Error> {
     let mut text = String::new();
@@ -120,4 +144,34 @@ pub fn assert_refused(bytes: impl AsRef<[u8]>, at: u64, because: &str) {
         Err(Error::BadTrace { line, cause, .. }) if line == at && cause.contains(because) => {}
         other => panic!("expected `{because}` at line {at}, found {other:?}"),
     }
+}
+
+/// A kernel file of one warp with one lane.
+pub fn one_warp(lines: &[&str]) -> String {
+    let mut text = "-grid dim = (1,1,1)\n-block dim = (1,1,1)\n-accelsim tracer version = 5\n\
+                    #BEGIN_TB\nthread block = 0,0,0\nwarp = 0\n"
+        .to_owned();
+    writeln!(text, "insts = {}", lines.len()).unwrap();
+    for line in lines {
+        writeln!(text, "0000 00000001 {line}").unwrap();
+    }
+    text + "#END_TB\n"
+}
+
+/// The instructions of a warp that runs these lines, and how many accesses were unknown.
+pub fn run_of(lines: &[&str]) -> (Vec<String>, u64) {
+    let file = file(one_warp(lines));
+    let trace = workload(&file, "");
+    let listing = listing(&trace).unwrap();
+    let own = listing
+        .lines()
+        .filter_map(|it| it.strip_prefix("gpu0 0.0 "));
+    let unknown = counts(&trace, 1).remove(Counts::UNKNOWN);
+    (own.map(str::to_owned).collect(), unknown.unwrap_or(0))
+}
+
+/// The waits and fences of a warp that runs these lines.
+pub fn ordering(lines: &[&str]) -> Vec<String> {
+    let all = run_of(lines).0.into_iter();
+    all.filter(|it| it.contains('{')).collect()
 }

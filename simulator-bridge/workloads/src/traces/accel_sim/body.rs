@@ -1,80 +1,58 @@
-//! The body of a kernel file, grouped by block or raw, and the checks that it is whole.
+//! The body of a kernel file, grouped by block or raw.
 
 use super::header::Header;
-use super::instruction::Parser;
+use super::instruction::{Parser, Untimed};
 use crate::input::tokens::{Tokens, decimal, key_and_value, triple};
 use crate::input::{AtLine, LineError, Lines};
-use crate::stream::{Counts, Error, Kernel};
-use crate::traces::recording::{Action, RecordSorter, ReplayOptions, WarpId};
+use crate::stream::{Emitter, Error};
+use crate::traces::recording::{Action, LaneMasks, Record, WarpId};
 
-pub(super) fn read(mut lines: Lines, options: &ReplayOptions) -> Result<Kernel, Error> {
-    let (header, has_body) = Header::read(&mut lines)?;
-    if !has_body {
-        return Err(lines.damaged("the file ends after its header"));
-    }
-    let raw = lines.line() != b"#BEGIN_TB";
-    let sorter = RecordSorter::new(&options.target);
-    let mut body = Body {
-        lines,
-        header: &header,
-        parser: Parser::new(&header, raw),
-        sorter,
-    };
-    let groups = if raw {
-        body.read_raw().map(|()| 0)?
-    } else {
-        body.read_grouped()?
-    };
-    if body.parser.unknown > 0 {
-        options.counts.add(Counts::UNKNOWN, body.parser.unknown);
-    }
-    let Body { lines, sorter, .. } = body;
+/// Takes the instructions of a body.
+pub(super) trait Sink {
+    /// The coalescer for the addresses of the next record.
+    fn touched(&mut self) -> &mut Emitter;
 
-    let (mut warps, mut unfinished) = (0, None);
-    let recording = sorter.finish(&mut |id, lanes| {
-        warps += 1;
-        if lanes.ran & !lanes.exited != 0 {
-            unfinished.get_or_insert(id);
+    /// Takes a warp's next record, and clears the coalescer.
+    fn push(&mut self, id: WarpId, lanes: LaneMasks, record: Record) -> Result<(), Error>;
+}
+
+/// What a body has besides its records.
+pub(super) struct Tally {
+    /// The groups of a thread block, of which a raw body has none.
+    pub groups: u64,
+    pub untimed: Untimed,
+}
+
+pub(super) struct Body<'a, S> {
+    lines: &'a mut Lines,
+    header: &'a Header,
+    is_raw: bool,
+    parser: Parser<'a>,
+    sink: &'a mut S,
+}
+
+impl<'a, S: Sink> Body<'a, S> {
+    /// A reader of the body whose first line `lines` is at.
+    pub fn new(lines: &'a mut Lines, header: &'a Header, sink: &'a mut S) -> Self {
+        let is_raw = lines.line() != b"#BEGIN_TB";
+        Self {
+            lines,
+            header,
+            is_raw,
+            parser: Parser::new(header, is_raw),
+            sink,
         }
-    })?;
-    let Some((_, kernel)) = recording.into_kernels(options, None).next() else {
-        return Err(lines.damaged("the file has no warps"));
-    };
-    let (found, promised) = (kernel.blocks(), header.blocks);
-    let promised_warps = promised * header.warps;
-    let missing = if found < promised {
-        Some(format!(
-            "after {found} of the grid's {promised} thread blocks"
-        ))
-    } else if groups > found {
-        return Err(lines.damaged("a thread block appears twice"));
-    } else if raw && warps < promised_warps {
-        Some(format!(
-            "after {warps} of the grid's {promised_warps} warps"
-        ))
-    } else {
-        let unfinished = unfinished.filter(|_| raw);
-        unfinished.map(|id| format!("before warp {} of block {} reaches EXIT", id.warp, id.block))
-    };
-    if let Some(place) = missing.filter(|_| !options.accept_partial) {
-        let fix = "the file looks cut: copy or record it again, or use --set partial=accept if it \
-                   is a sample on purpose";
-        return Err(lines.error(format!("the file ends {place}"), fix));
     }
-    let kernel = kernel.named(&header.name).with_warps(header.warps as u32);
-    Ok(kernel
-        .with_resources(header.shared_bytes, header.registers)
-        .mapped(options.mapping.clone()))
-}
 
-struct Body<'h> {
-    lines: Lines,
-    header: &'h Header,
-    parser: Parser<'h>,
-    sorter: RecordSorter,
-}
+    pub fn read(mut self) -> Result<Tally, Error> {
+        let groups = match self.is_raw {
+            true => self.read_raw().map(|()| 0)?,
+            false => self.read_grouped()?,
+        };
+        let untimed = self.parser.untimed;
+        Ok(Tally { groups, untimed })
+    }
 
-impl Body<'_> {
     fn read_raw(&mut self) -> Result<(), Error> {
         loop {
             if !self.lines.line().starts_with(b"#") {
@@ -107,26 +85,27 @@ impl Body<'_> {
     fn read_block(&mut self) -> Result<(), Error> {
         self.next_line()?;
         let place = self.value("thread block", "`thread block = x,y,z`", triple)?;
-        let block = self.header.block(place).at_line(&self.lines)?;
-        // Even a block with no instructions counts as present.
+        let block = self.header.block(place).at_line(self.lines)?;
         let mut id = WarpId::new(0, block, 0);
-        self.sorter.push_action(id, Action::Compute(0))?;
+        self.note_presence(id)?;
         let mut seen = 0u64;
         loop {
             self.next_line()?;
             if self.lines.line() == b"#END_TB" {
                 return Ok(());
+            } else if seen == 0 && self.read_cluster_line()? {
+                continue;
             }
             let form = "`warp = N` or `#END_TB` after the warp's last instruction";
             let warp = self.value("warp", form, decimal)?;
-            id.warp = self.header.warp(warp).at_line(&self.lines)?;
+            id.warp = self.header.warp(warp).at_line(self.lines)?;
             if seen & 1 << warp != 0 {
                 return Err(self.lines.damaged(format!("warp {warp} appears twice")));
             }
             seen |= 1 << warp;
             self.next_line()?;
             let count = self.value("insts", "`insts = N`", decimal)?;
-            self.sorter.push_action(id, Action::Compute(0))?;
+            self.note_presence(id)?;
             for read in 0..count {
                 self.next_line()?;
                 if let [b'w' | b'#', ..] = self.lines.line() {
@@ -137,6 +116,27 @@ impl Body<'_> {
                 self.read_instruction(Some(id))?;
             }
         }
+    }
+
+    /// Even a block or a warp with no instructions counts as present.
+    fn note_presence(&mut self, id: WarpId) -> Result<(), Error> {
+        let record = Record::of(Action::Compute(0));
+        self.sink.push(id, LaneMasks::default(), record)
+    }
+
+    /// Reads the current line if it places the block in its cluster, and tells whether it does.
+    fn read_cluster_line(&mut self) -> Result<bool, Error> {
+        let is_valid = match key_and_value(self.lines.line()) {
+            Some((b"cluster id" | b"cluster cta", place)) => triple(place).is_some(),
+            Some((b"cluster rank", rank)) => decimal(rank).is_some(),
+            _ => return Ok(false),
+        };
+        if !is_valid {
+            let form = "`cluster id = x,y,z`, `cluster cta = x,y,z` or `cluster rank = N`";
+            return Err(self.lines.expected(form, self.lines.line()));
+        }
+        self.parser.has_clusters = true;
+        Ok(true)
     }
 
     #[inline]
@@ -159,13 +159,13 @@ impl Body<'_> {
     fn read_instruction(&mut self, group: Option<WarpId>) -> Result<(), Error> {
         let mut tokens = Tokens(self.lines.line());
         let id = match group {
-            Some(id) if self.header.version >= 3 => Ok(id),
+            Some(id) if self.header.version >= 3 || self.parser.has_clusters => Ok(id),
             _ => read_id(self.header, &mut tokens).map(|own| group.unwrap_or(own)),
         };
-        let id = id.at_line(&self.lines)?;
-        let parsed = self.parser.parse(tokens, &mut self.sorter.touched);
-        let (record, lanes) = parsed.at_line(&self.lines)?;
-        self.sorter.push(id, lanes, record)
+        let id = id.at_line(self.lines)?;
+        let parsed = self.parser.parse(tokens, self.sink.touched());
+        let (record, lanes) = parsed.at_line(self.lines)?;
+        self.sink.push(id, lanes, record)
     }
 }
 

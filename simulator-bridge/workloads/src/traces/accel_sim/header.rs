@@ -8,6 +8,9 @@ const BLOCK_LIMIT: u64 = 1 << 32;
 const THREAD_LIMIT: u64 = 2048;
 /// The length of the shared and of the local window in the generic address space.
 const WINDOW_BYTES: u64 = 16 << 20;
+/// The first compute capability with clusters, and the most blocks that one has.
+const FIRST_WITH_CLUSTERS: u32 = 90;
+const CLUSTER_LIMIT: u64 = 16;
 
 #[derive(Default)]
 pub(super) struct Header {
@@ -18,6 +21,8 @@ pub(super) struct Header {
     pub shared_bytes: u32,
     pub registers: u32,
     pub version: u64,
+    /// The compute capability that the kernel was compiled for, times ten.
+    capability: u32,
     pub line_numbers: bool,
     /// Where the shared and the local window begin, or 0.
     windows: [u64; 2],
@@ -28,8 +33,8 @@ pub(crate) fn is_header_line(line: &[u8]) -> bool {
 }
 
 impl Header {
-    /// Reads up to the first line of the body, and tells whether there is one.
-    pub fn read(lines: &mut Lines) -> Result<(Self, bool), Error> {
+    /// Reads up to the first line of the body.
+    pub fn read(lines: &mut Lines) -> Result<Self, Error> {
         let mut header = Self {
             name: "kernel".to_owned(),
             ..Self::default()
@@ -49,7 +54,10 @@ impl Header {
                 ));
             }
         }
-        Ok((header, has_body))
+        match has_body {
+            true => Ok(header),
+            false => Err(lines.damaged("the file ends after its header")),
+        }
     }
 
     fn set(&mut self, entry: &[u8]) -> Result<(), LineError> {
@@ -68,6 +76,7 @@ impl Header {
             b"nregs" => self.registers = number(value)?,
             b"shmem base_addr" => self.windows[0] = address()?,
             b"local mem base_addr" => self.windows[1] = address()?,
+            b"binary version" => self.capability = number(value).unwrap_or(0),
             b"enable lineinfo" => self.line_numbers = number(value)? != 0,
             b"accelsim tracer version" => {
                 let whole = value.split(|&byte| byte == b'.').next().unwrap_or_default();
@@ -102,9 +111,16 @@ impl Header {
         Err(LineError::damaged(cause))
     }
 
-    pub fn is_global(&self, generic_address: u64) -> bool {
-        let inside = |base: u64| base != 0 && generic_address.wrapping_sub(base) < WINDOW_BYTES;
-        !self.windows.into_iter().any(inside)
+    /// Whether a generic address is outside the shared and the local window. In a cluster, the
+    /// shared window has a part for each block, within the 4 GiB that its high word selects.
+    #[inline]
+    pub fn is_global(&self, address: u64, has_clusters: bool) -> bool {
+        let [shared, local] = self.windows;
+        let inside = |base: u64, bytes| base != 0 && address.wrapping_sub(base) < bytes;
+        let is_distributed =
+            has_clusters && self.capability >= FIRST_WITH_CLUSTERS && shared as u32 == 0;
+        let blocks = if is_distributed { CLUSTER_LIMIT } else { 1 };
+        !inside(shared, blocks * WINDOW_BYTES) && !inside(local, WINDOW_BYTES)
     }
 }
 

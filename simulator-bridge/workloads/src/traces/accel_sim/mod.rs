@@ -1,13 +1,18 @@
-//! Accel-Sim's kernel lists and kernel files.
+//! Accel-Sim's folders, kernel lists and kernel files.
 
+mod addresses;
 mod body;
+pub(super) mod folder;
 mod header;
 mod instruction;
+mod kernel;
 mod list;
 mod masks;
+mod operands;
+mod tracez;
 
 pub(super) use header::is_header_line;
-pub(super) use list::{is_command, kernel_files, read_list};
+pub(super) use list::{is_command, kernel_files, read_lists};
 pub(super) use masks::LaneUse;
 
 use crate::input::Lines;
@@ -15,6 +20,6 @@ use crate::stream::{Error, Steps};
 use crate::traces::recording::ReplayOptions;
 
 pub(super) fn read_kernel(lines: Lines, options: ReplayOptions) -> Result<Steps, Error> {
-    let kernel = body::read(lines, &options)?;
+    let kernel = kernel::read(lines, &options)?.mapped(options.mapping);
     Ok(Steps::of_kernels(std::iter::once(kernel)))
 }

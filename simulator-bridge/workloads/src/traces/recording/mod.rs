@@ -10,5 +10,6 @@ mod sorter;
 
 pub(crate) use opcode::{Opcode, OpcodeClass};
 pub(crate) use options::ReplayOptions;
-pub(crate) use record::{Action, Record, WarpId};
+pub(crate) use record::{Action, Mbarrier, Record, WarpId};
+pub(crate) use scratch::{Scratch, ScratchWriter};
 pub(crate) use sorter::{LaneMasks, RecordSorter};

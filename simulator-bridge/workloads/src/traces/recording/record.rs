@@ -3,7 +3,7 @@
 
 use cohesim_protocols::{OpKind, Order, Scope};
 
-use crate::stream::Request;
+use crate::stream::{Barrier, BarrierRole, Request};
 
 /// Which warp a record belongs to. The numbers need not be dense.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,20 +23,43 @@ impl WarpId {
     }
 }
 
+/// An mbarrier, which is a barrier in shared memory that can also count the bytes of copies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Mbarrier(u32);
+
+impl Mbarrier {
+    /// The mbarrier at a shared or generic address, or with 0 one that the trace does not name.
+    /// Only the offset is kept, since the bits above it select the window and the block.
+    pub fn at(address: u64) -> Self {
+        Self(address as u32 & 0xff_ffff)
+    }
+
+    pub fn may_be(self, other: Self) -> bool {
+        self == other || self.0 == 0 || other.0 == 0
+    }
+}
+
 /// What a record does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Action {
     Compute(u32),
     Idle(u32),
+    Sleep(u32),
     /// An access, or a fence.
     Operation(OpKind, Order, Scope),
     /// One of the two lines of a load into shared memory; the second has the global addresses.
-    Paired,
+    Paired(Order, Scope),
+    /// A bulk copy into shared memory, whose end an mbarrier learns of.
+    BulkLoad(Mbarrier),
+    /// Lets an mbarrier learn of the end of all the warp's loads so far.
+    AttachLoads(Mbarrier),
+    /// A wait for those of the warp's loads whose end an mbarrier learns of.
+    AwaitMbarrier(Mbarrier),
     EndGroup,
     /// A wait for loads, with how many of the youngest groups may stay in flight.
     AwaitLoads(u8),
     Invalidate,
-    Barrier,
+    Barrier(Barrier),
 }
 
 #[derive(Clone, Copy)]
@@ -53,17 +76,30 @@ pub(crate) const HEADER: usize = 9;
 const REQUEST: usize = 16;
 
 impl<'a> Record<'a> {
+    /// A record with no registers.
+    pub fn of(action: Action) -> Self {
+        Self {
+            action,
+            registers: &[],
+            written: 0,
+        }
+    }
+
     #[inline]
     pub fn encode(self, requests: &[Request], out: &mut Vec<u8>) {
         let (tag, [a, b, c, d]) = match self.action {
             Action::Compute(count) => (0, count.to_le_bytes()),
             Action::Idle(cycles) => (1, cycles.to_le_bytes()),
             Action::Operation(kind, order, scope) => (2, [kind as u8, order as u8, scope as u8, 0]),
-            Action::Paired => (3, [0; 4]),
+            Action::Paired(order, scope) => (3, [order as u8, scope as u8, 0, 0]),
             Action::AwaitLoads(groups) => (4, [groups, 0, 0, 0]),
             Action::EndGroup => (5, [0; 4]),
             Action::Invalidate => (6, [0; 4]),
-            Action::Barrier => (7, [0; 4]),
+            Action::Sleep(nanoseconds) => (7, nanoseconds.to_le_bytes()),
+            Action::BulkLoad(mbarrier) => (8, mbarrier.0.to_le_bytes()),
+            Action::AttachLoads(mbarrier) => (9, mbarrier.0.to_le_bytes()),
+            Action::AwaitMbarrier(mbarrier) => (10, mbarrier.0.to_le_bytes()),
+            Action::Barrier(it) => (11, [it.id, it.quorum.unwrap_or(0), it.role as u8, 0]),
         };
         let [low, high] = (requests.len() as u16).to_le_bytes();
         let registers = self.registers.len() as u8;
@@ -89,18 +125,27 @@ impl<'a> Record<'a> {
         let whole = bytes.split_off(..Self::length(bytes)?)?;
         let (&[tag, a, b, c, d, written, registers, ..], body) =
             whole.split_first_chunk::<HEADER>()?;
+        let number = u32::from_le_bytes([a, b, c, d]);
         let action = match tag {
-            0 => Action::Compute(u32::from_le_bytes([a, b, c, d])),
-            1 => Action::Idle(u32::from_le_bytes([a, b, c, d])),
+            0 => Action::Compute(number),
+            1 => Action::Idle(number),
             2 => {
                 let [kind, order, scope] = [a, b, c].map(usize::from);
                 Action::Operation(OpKind::ALL[kind], Order::ALL[order], Scope::ALL[scope])
             }
-            3 => Action::Paired,
+            3 => Action::Paired(Order::ALL[usize::from(a)], Scope::ALL[usize::from(b)]),
             4 => Action::AwaitLoads(a),
             5 => Action::EndGroup,
             6 => Action::Invalidate,
-            _ => Action::Barrier,
+            7 => Action::Sleep(number),
+            8 => Action::BulkLoad(Mbarrier(number)),
+            9 => Action::AttachLoads(Mbarrier(number)),
+            10 => Action::AwaitMbarrier(Mbarrier(number)),
+            _ => Action::Barrier(Barrier {
+                id: a,
+                quorum: (b != 0).then_some(b),
+                role: BarrierRole::ALL[usize::from(c)],
+            }),
         };
         let (registers, requests) = body.split_at(registers.into());
         let requests = requests.as_chunks::<REQUEST>().0.iter().map(|&bytes| {

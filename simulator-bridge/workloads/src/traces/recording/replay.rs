@@ -9,11 +9,13 @@ use cohesim_protocols::{OpKind, Order, Scope};
 
 use super::index::{RecordStore, Recording};
 use super::options::ReplayOptions;
-use super::record::{Action, Record};
+use super::record::{Action, Mbarrier, Record};
 use crate::stream::{Emitter, Error, Flow, Instruction, Kernel, Operation, Request, WarpState};
 
 /// How many bytes of records a warp takes at a time.
 const BATCH: u64 = 512;
+/// How many mbarriers a warp remembers its loads for. A pipeline has one for each stage.
+const MBARRIER_LIMIT: usize = 64;
 
 impl Recording {
     /// The recorded kernels in order, each with its number and no name. A window bounds a warp's
@@ -89,6 +91,8 @@ struct Scoreboard {
     inside_pair: bool,
     /// The number of the last load in each recent group, oldest first.
     groups: VecDeque<u64>,
+    /// The mbarriers that learn of the end of loads, each with its last such load, oldest first.
+    mbarriers: Vec<(Mbarrier, u64)>,
     /// Whether a fence beyond the block has come since the last access or barrier.
     is_fenced: bool,
     /// The scope of the last access, if it was strong at system scope.
@@ -99,6 +103,7 @@ impl Scoreboard {
     fn clear(&mut self) {
         self.awaited.clear();
         self.groups.clear();
+        self.mbarriers.clear();
         (self.inside_pair, self.is_fenced, self.acquire_scope) = (false, false, None);
     }
 
@@ -114,9 +119,28 @@ impl Scoreboard {
         match record.action {
             Action::Compute(count) => compute(count, out),
             Action::Idle(cycles) => _ = out.push(Instruction::Idle(cycles)),
-            Action::Barrier => {
+            Action::Sleep(nanoseconds) => _ = out.push(Instruction::Sleep(nanoseconds)),
+            Action::Barrier(barrier) => {
                 self.is_fenced = false;
-                out.barrier();
+                out.push(Instruction::Barrier(barrier));
+            }
+            Action::BulkLoad(mbarrier) => {
+                let (load, before) = ((OpKind::Load, Order::Relaxed, Scope::Gpu), self.issued);
+                self.access(load, record, requests, window, out);
+                if self.issued > before {
+                    self.attach_loads(mbarrier);
+                }
+            }
+            Action::AttachLoads(mbarrier) => {
+                self.attach_loads(mbarrier);
+                compute(1, out);
+            }
+            Action::AwaitMbarrier(mbarrier) => {
+                if let Some(&(_, load)) = self.mbarriers.iter().rfind(|it| it.0.may_be(mbarrier)) {
+                    self.await_load(load, out);
+                    self.mbarriers.retain(|&(_, later)| later > load);
+                }
+                compute(1, out);
             }
             Action::EndGroup => {
                 // No wait can spare more groups than these.
@@ -149,13 +173,20 @@ impl Scoreboard {
             Action::Operation(kind, order, scope) => {
                 self.access((kind, order, scope), record, requests, window, out);
             }
-            Action::Paired if !self.inside_pair => self.inside_pair = true,
-            Action::Paired => {
+            Action::Paired(..) if !self.inside_pair => self.inside_pair = true,
+            Action::Paired(order, scope) => {
                 self.inside_pair = false;
-                let load = (OpKind::Load, Order::Weak, Scope::Sys);
-                self.access(load, record, requests, window, out);
+                self.access((OpKind::Load, order, scope), record, requests, window, out);
             }
         }
+    }
+
+    fn attach_loads(&mut self, mbarrier: Mbarrier) {
+        self.mbarriers.retain(|it| it.0 != mbarrier);
+        if self.mbarriers.len() == MBARRIER_LIMIT {
+            self.mbarriers.remove(0);
+        }
+        self.mbarriers.push((mbarrier, self.issued));
     }
 
     fn access(

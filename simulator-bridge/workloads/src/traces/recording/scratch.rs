@@ -8,7 +8,7 @@ const IN_MEMORY: usize = 128 << 10;
 const PAGE: usize = 4096;
 const CACHED_PAGES: usize = 64;
 
-pub(super) struct ScratchWriter {
+pub(crate) struct ScratchWriter {
     file: BufWriter<SpooledTempFile>,
     pub length: u64,
 }
@@ -39,7 +39,7 @@ impl ScratchWriter {
     }
 }
 
-pub(super) struct Scratch {
+pub(crate) struct Scratch {
     file: SpooledTempFile,
     length: u64,
     /// A direct-mapped cache of the file, since most reads are of a few bytes near an earlier read.

@@ -92,12 +92,7 @@ impl RecordSorter {
     /// Adds a record that has no registers and no active mask.
     #[inline]
     pub fn push_action(&mut self, id: WarpId, action: Action) -> Result<(), Error> {
-        let record = Record {
-            action,
-            registers: &[],
-            written: 0,
-        };
-        self.push(id, LaneMasks::default(), record)
+        self.push(id, LaneMasks::default(), Record::of(action))
     }
 
     /// Adds a record to a warp, with the requests that `touched` has gathered since the last one.
