@@ -7,7 +7,7 @@ use memchr::memmem;
 use crate::input::tokens::{
     Tokens, decimal, hexadecimal, triple, within_limit, without_hex_prefix,
 };
-use crate::input::{AtLine, LineError, Lines};
+use crate::input::{AtLine, LineError, Lines, quoted};
 use crate::stream::{Counts, Emitter, Error, Steps};
 use crate::traces::contexts::Contexts;
 use crate::traces::recording::{Action, Opcode, OpcodeClass, RecordSorter, ReplayOptions, WarpId};
@@ -105,7 +105,8 @@ impl Launches {
             (b"CTX", b"grid_launch_id") => self.read_access(context()?, tokens, touched).map(Some),
             (b"CTX", b"LAUNCH") => self.read_launch(context()?, line).map(|()| None),
             _ if (unterminated && b"CTX".starts_with(label)) || names_a_launch() => {
-                Err(LineError::expected("a launch or an access", line))
+                let cause = format!("expected a launch or an access, found {}", quoted(line));
+                Err(LineError::unknown(cause))
             }
             _ => Ok(None),
         }
@@ -116,7 +117,7 @@ impl Launches {
         let after = |label: &str| {
             let start = memmem::rfind(line, format!(" - {label} ").as_bytes());
             let start =
-                start.ok_or_else(|| LineError::damaged(format!("the launch has no `{label}`")))?;
+                start.ok_or_else(|| LineError::unknown(format!("the launch has no `{label}`")))?;
             Ok::<_, LineError>((start, Tokens(&line[start + label.len() + 4..])))
         };
         let small = |word: &[u8]| u32::try_from(decimal(word)?).ok();

@@ -25,6 +25,14 @@ gpu0 0.0 Wait { pending: 0 }
         3,
         "a launch or an access",
     );
+    for (from, to) in [
+        (" - warp 9", " - cluster 0 - warp 9"),
+        (" - nregs", " - registers"),
+        (" - LAUNCH", " - GRAPH"),
+    ] {
+        let error = read(older.replace(from, to)).unwrap_err().to_string();
+        assert!(error.contains("this form is unknown"), "{error}");
+    }
     let last = older.rfind("MEMTRACE").unwrap();
     for length in last + 1..older.rfind(" \n").unwrap() {
         assert!(read(&older[..length]).is_err(), "cut to {length} bytes");

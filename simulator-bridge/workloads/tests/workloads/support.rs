@@ -1,7 +1,8 @@
 //! Helpers that open workloads and walk their instructions.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
+use std::fmt::Write as _;
+use std::io::Write as _;
 use std::path::{Path, PathBuf};
 
 use cohesim_workloads::{
@@ -72,8 +73,8 @@ pub fn file(bytes: impl AsRef<[u8]>) -> NamedTempFile {
 }
 
 pub fn file_ending_in(suffix: &str, bytes: impl AsRef<[u8]>) -> NamedTempFile {
-    let file = NamedTempFile::with_suffix(suffix).unwrap();
-    std::fs::write(&file, bytes).unwrap();
+    let mut file = NamedTempFile::with_suffix(suffix).unwrap();
+    file.write_all(bytes.as_ref()).unwrap();
     file
 }
 
