@@ -484,3 +484,282 @@ fn a_retried_queue_settles_values_early_only_in_a_machine_that_performs() {
     assert!(is_early("software-flat"));
     assert!(!is_early("denovo"));
 }
+
+/// A protocol that has each of the constructs for choices, numbers, regions and properties.
+const RICH: &str = "protocol rich
+promises none
+param most = 4
+table leases = [1, 8, most * 4]
+region 2 lines
+seed 7
+verify gpus 2, lines 2, regions 2 with most = 2
+verify gpus 3
+network up fifo on arrival
+message Ask(n: 0..most) on up
+spontaneous fade every 100
+machine cache per cu {
+  var level: 0..2
+  state I
+  state V(d: data, until: time)
+  V on fade { either weight 3 { goto I } or { level = min(level + 1, 2) } }
+  I on store { goto V(nothing, 0) }
+  V on load { until = until + leases[level]; send Ask(1) to parent }
+  on Ask { each V in region { goto I } }
+}
+machine home per system banked by region {
+  state I
+  state S(sharers: set)
+  I on Ask { goto S({sender}) }
+  S on Ask(n) { choose one in sharers; each line in region { send Ask(n) to one } }
+}
+invariant known: forall c in cache:
+  c is V and home is S
+  implies c in home.sharers and c.d == latest
+reachable two: count(c in cache: c is V) == 2
+";
+
+#[test]
+fn each_mistake_in_a_choice_a_number_a_region_or_a_property_gets_its_line_cause_and_fix() {
+    let cases = [
+        (
+            " or { level = min(level + 1, 2) }",
+            "",
+            "expected `or`",
+            "may be empty",
+        ),
+        (
+            "weight 3 { goto I } or {",
+            "weight 0 { goto I } or weight 0 {",
+            "every alternative has weight 0",
+            "above 0",
+        ),
+        ("weight 3", "weight -3", "negative", "never takes"),
+        (
+            "weight 3 { goto I }",
+            "{ stall }",
+            "cannot wait by choice",
+            "before the choice",
+        ),
+        (
+            "one in sharers",
+            "one in sender",
+            "nothing to choose in node",
+            "a range such as",
+        ),
+        (
+            "V on fade",
+            "I, V on fade",
+            "nothing happens to its lines",
+            "are present",
+        ),
+        (
+            "V on fade",
+            "V on fade every 5",
+            "where it is declared",
+            "spontaneous fade every",
+        ),
+        (
+            "fade every 100",
+            "fade every 0",
+            "at least 1 cycle",
+            "leave `every` out",
+        ),
+        ("level: 0..2", "level: 2..0", "is empty", "lower end first"),
+        ("level: 0..2", "level: 2", "expected `..`", "`0..7`"),
+        (
+            "send Ask(1)",
+            "send Ask(3 + most)",
+            "`n` of `Ask` cannot be 7",
+            "widen it",
+        ),
+        (
+            "leases[level]",
+            "leases[3]",
+            "index of `leases` cannot be 3",
+            "in that range",
+        ),
+        ("leases[level]", "leases", "is a table", "`leases[index]`"),
+        (
+            "leases[level]",
+            "size({parent})",
+            "count cannot be added to a time",
+            "8..64",
+        ),
+        (
+            "level + 1",
+            "level / level",
+            "no positive constant",
+            "above 0",
+        ),
+        (
+            "with most = 2",
+            "with mots = 2",
+            "unknown parameter",
+            "did you mean `most`",
+        ),
+        (
+            "verify gpus 3",
+            "verify most = 3",
+            "expected a whole number",
+            "give a shape first",
+        ),
+        (
+            "region 2 lines",
+            "region 3 lines",
+            "cannot have 3 lines",
+            "power of two",
+        ),
+        (
+            "S(sharers: set)",
+            "S(sharers: set, d: data)",
+            "a whole region's",
+            "`memory`",
+        ),
+        (
+            "each line in region { send",
+            "each S in region { send",
+            "one state",
+            "each line in region",
+        ),
+        (
+            "{ send Ask(n) to one }",
+            "{ goto I }",
+            "cannot change a state",
+            "after the `each`",
+        ),
+        (
+            "cache per cu",
+            "cache per cu by region",
+            "a state for each line",
+            "each Valid in region",
+        ),
+        (
+            "send Ask(1) to parent",
+            "assert forall c in cache: true",
+            "only its own controller",
+            "`invariant`",
+        ),
+        (
+            "c is V) == 2",
+            "c.d == memory) == 2",
+            "`c` may be in `I`, which has no `d`",
+            "c is {V} implies",
+        ),
+        (
+            "count(c in cache: c is V) == 2",
+            "cache is V",
+            "no instance",
+            "forall c in cache",
+        ),
+        (
+            "c.d == latest",
+            "c.d != latest",
+            "two data values",
+            "demand only",
+        ),
+        (
+            "c.d == latest",
+            "(c.d == latest or c.d == memory)",
+            "two data values",
+            "demand only",
+        ),
+        (
+            "c.d == latest",
+            "c.until + 1 > 0",
+            "cannot add to a time",
+            "compare the times",
+        ),
+        (
+            "c.d == latest",
+            "c.levl == 0",
+            "unknown field or variable",
+            "did you mean `level`",
+        ),
+        (
+            "reachable two:",
+            "reachable two",
+            "expected `:`",
+            "NAME: CONDITION",
+        ),
+    ];
+    assert_eq!(
+        Source::from_text("rich.coh", RICH)
+            .unwrap()
+            .compile(&[])
+            .unwrap()
+            .warnings
+            .len(),
+        0
+    );
+    for (old, new, cause, fix) in cases {
+        let line = RICH.lines().position(|line| line.contains(old)).unwrap() + 1;
+        let found = errors(&RICH.replacen(old, new, 1));
+        let shown = found[0].to_string();
+        assert_eq!((found.len(), found[0].origin.line), (1, line), "{found:?}");
+        assert!(shown.contains(cause) && shown.contains(fix), "{shown}");
+    }
+    let without_regions = errors(
+        &RICH
+            .replace("region 2 lines", "")
+            .replace(", regions 2", ""),
+    );
+    assert!(without_regions[0].to_string().contains("region 4 lines"));
+    let too_small = errors(&RICH.replace("with most = 2", "with most = 0"));
+    assert!(
+        too_small[0]
+            .message
+            .ends_with("(with most = 0, from protocol.coh:7)"),
+        "{too_small:?}"
+    );
+}
+
+#[test]
+fn the_new_keywords_are_still_names() {
+    let words = "either choose weight region line table seed spontaneous invariant reachable by min forall exists implies latest arrival count";
+    for word in words.split(' ') {
+        let members = [
+            format!(
+                "var {word}: count\n on fence {{ {word} = 1; if {word} == 1 {{ {word} += {word} }} }}"
+            ),
+            format!("proc {word}(n: count) {{ }}\n on fence {{ if true {{ }}\n {word}(1) }}"),
+            format!("state {word}\n {word} on evict {{ each {word} {{ goto {word} }} }}"),
+        ];
+        for members in members {
+            (with_cache(&members).compile(&[])).unwrap_or_else(|error| panic!("{error}"));
+        }
+    }
+}
+
+#[test]
+fn a_verify_line_is_checked_at_its_own_values_and_those_that_follow_from_them() {
+    let source = Source::from_text("rich.coh", RICH).unwrap();
+    let protocol = source.compile(&[("most".to_owned(), 9)]).unwrap().protocol;
+    let valuations = protocol.valuations.iter();
+    let seen = valuations.map(|it| (it.protocol.tables[0].entries[2], it.protocol.shapes[0].gpus));
+    assert_eq!(Vec::from_iter(seen), [(8, 2), (36, 3)]);
+}
+
+#[test]
+fn tables_and_extensions_show_the_new_constructs() {
+    let markdown = Protocol::parse(RICH).unwrap().to_markdown();
+    let shown = [
+        "fifo on arrival",
+        "choose (→ **`I`**) or (set `level`)",
+        "choose a node, each line in the region (send `Ask`)",
+        "each `V` in the region",
+        "by regions of 2 lines",
+        "| `two` | reachable | `count(c in cache: c is V) == 2` |",
+    ];
+    shown
+        .iter()
+        .for_each(|it| assert!(markdown.contains(it), "{it}\n{markdown}"));
+
+    let folder = tempfile::tempdir().unwrap();
+    let heir = "protocol heir\npromises none\nmachine cache extends rich.cache\nmachine home extends rich.home";
+    std::fs::write(folder.path().join("rich.coh"), RICH).unwrap();
+    std::fs::write(folder.path().join("heir.coh"), heir).unwrap();
+    let source = Source::open(folder.path().join("heir.coh")).unwrap();
+    let flat = Protocol::parse(&source.standalone()).unwrap();
+    assert!(flat.machines[1].by_region && flat.region_lines == 2);
+    assert!(same_meaning(&flat, &source.compile(&[]).unwrap().protocol));
+}

@@ -258,6 +258,7 @@ impl Search<'_> {
             cycle: cycle_start,
             waiting: Vec::new(),
             test: None,
+            hint: None,
         });
     }
 }

@@ -76,9 +76,14 @@ fn asks_scopes(protocol: &Protocol) -> bool {
     })
 }
 
-/// The one shape of an export or an exploration.
-pub fn first(protocol: &Protocol, options: &Options) -> Shape {
-    chosen(protocol, options)[0]
+/// The one shape of an export or an exploration, with the protocol at the values that it has there.
+pub fn first<'a>(protocol: &'a Protocol, options: &Options) -> (&'a Protocol, Shape) {
+    let protocol = if options.shape.is_some() {
+        protocol
+    } else {
+        protocol.as_first_verified()
+    };
+    (protocol, chosen(protocol, options)[0])
 }
 
 /// What `shapes` lack for a certificate, if anything.
@@ -147,7 +152,12 @@ fn fan_outs(protocol: &Protocol) -> impl Iterator<Item = Dimension> {
 
 fn orders_across_lines(protocol: &Protocol) -> bool {
     let mut networks = protocol.networks.iter();
-    networks.any(|network| matches!(network.delivery, Delivery::Fifo | Delivery::FifoPerReceiver))
+    networks.any(|network| {
+        matches!(
+            network.delivery,
+            Delivery::Fifo | Delivery::FifoPerReceiver | Delivery::FifoOnArrival
+        )
+    })
 }
 
 /// The shape to add, if any, so that two lines are in use at once wherever lines affect each other
@@ -167,10 +177,13 @@ fn missing_overlap(protocol: &Protocol, shapes: &[Shape]) -> Option<Shape> {
     (protocol.issue == Issue::InOrder && is_missing).then_some(overlap)
 }
 
-/// Whether lines affect each other within a bank, and not across banks.
+/// Whether lines affect each other within a bank, and not across banks. Lines in different banks are also
+/// in different regions.
 pub fn banks_matter(protocol: &Protocol) -> bool {
-    (protocol.machines.iter())
-        .any(|machine| machine.banked && (machine.couples_lines || orders_across_lines(protocol)))
+    protocol.region_lines > 1
+        || (protocol.machines.iter()).any(|machine| {
+            machine.banked && (machine.couples_lines || orders_across_lines(protocol))
+        })
 }
 
 /// The shape to add, if any, so that where banks matter two lines are seen both in one bank and in

@@ -10,7 +10,7 @@ use cohesim_protocols::{ControllerId, Node, UnitId, Word};
 use foldhash::quality::FixedState;
 use itertools::Itertools;
 
-use crate::model::fabric::{Channel, Event, Op, Packet};
+use crate::model::fabric::{Channel, Event, Op, Packet, Pick};
 use crate::model::system::{Action, ActionKind, Move, Part, PartId, Role, State, System};
 
 /// The most warps for which symmetry is used.
@@ -187,7 +187,9 @@ impl Permutation {
                 }
                 .encode()
             }
-            Type::Bool | Type::Count | Type::Time | Type::Data | Type::Mask => word,
+            Type::Bool | Type::Count | Type::Range(_) | Type::Time | Type::Data | Type::Mask => {
+                word
+            }
         }
     }
 
@@ -278,10 +280,15 @@ impl Permutation {
                 kind,
             },
         };
+        let renamed = |&pick: &Pick| match pick {
+            Pick::Node(unit) => Pick::Node(self.units[usize::from(unit)] as u8),
+            Pick::Alternative(_) | Pick::Number(_) => pick,
+        };
         Move {
             action,
             event,
-            ..*made
+            value: made.value,
+            picks: made.picks.iter().map(renamed).collect(),
         }
     }
 

@@ -3,14 +3,15 @@
 use std::fmt::Display;
 use std::ops::Range;
 
-use cohesim_protocols::ir::{Field, MachineId, Rule, Type};
+use cohesim_protocols::ir::{Field, MachineId, Rule, Stmt, Trigger, Type};
 use itertools::Itertools;
 
 use super::Exporter;
-use super::effects::{StatementEffects, effect_count};
+use super::effects::{StatementEffects, effect_count, way_count};
 use super::names::{type_name, zero};
 use super::text::{indent, routine, within};
 use crate::model::drivers::any_program::OVERLAP;
+use crate::model::fabric::MOST_WAYS;
 use crate::model::monitors::witness::Order;
 
 /// The limit on nested retries, which is that of the step function.
@@ -40,6 +41,42 @@ impl Exporter<'_> {
         statements
             .map(StatementEffects::of)
             .any(|it| it.holds_events)
+    }
+
+    /// How many lists of picks are tried for an event. A model that needs more fails, and says so.
+    pub(super) fn ways(&self, trigger: Trigger) -> u64 {
+        let (protocol, fabric) = (self.protocol, &self.system.fabric);
+        let at_machine = |machine: MachineId| {
+            let most = |trigger, retried: &dyn Fn(&Stmt) -> u64| {
+                let rules = protocol.rules_for(machine, trigger);
+                rules
+                    .map(|it| way_count(&it.body, fabric, retried))
+                    .fold(1, u64::max)
+            };
+            let among = |is_retried: &dyn Fn(Trigger) -> bool| {
+                let retried = protocol.triggers().filter(|&it| is_retried(it));
+                retried.map(|it| most(it, &|_| 1)).fold(1, u64::max)
+            };
+            most(trigger, &|stmt| {
+                if let &Stmt::RetryQueue(queue) = stmt {
+                    let parks = |rule: &Rule| rule.statements().contains(&&Stmt::Park(queue));
+                    let each = among(&|it| protocol.rules_for(machine, it).any(parks));
+                    return each.saturating_pow(fabric.count_limit as u32);
+                }
+                among(&|it| matches!((stmt, it), (Stmt::RetryOp(_), Trigger::Op(_))))
+            })
+        };
+        (0..protocol.machines.len())
+            .map(at_machine)
+            .fold(1, u64::max)
+            .min(MOST_WAYS)
+    }
+
+    fn most_ways(&self) -> usize {
+        self.protocol
+            .triggers()
+            .map(|it| self.ways(it))
+            .fold(1, u64::max) as usize
     }
 
     fn capacity(&self) -> usize {
@@ -83,6 +120,17 @@ impl Exporter<'_> {
             ("warp_t", warps, ""),
             ("own_warp_t", shape.warps, "of one L1"),
             ("line_t", shape.lines, ""),
+            (
+                "occasion_t",
+                shape.lines * self.protocol.spontaneous_ids().len().max(1),
+                "a line, plus LINES times the number of a spontaneous event",
+            ),
+            (
+                "picks_t",
+                self.most_ways(),
+                "what a step chooses, with one digit for each choice",
+            ),
+            ("ways_t", self.most_ways() + 1, ""),
             ("stage_t", system.stages.len() + 1, ""),
             ("value_t", 2, ""),
             (
@@ -159,6 +207,12 @@ impl Exporter<'_> {
             ("WARPS_PER_CU", shape.warps, ""),
             ("BANKS", shape.banks, ""),
             ("LINES", shape.lines, ""),
+            ("REGION", fabric.region_lines, "the lines in one"),
+            (
+                "MOST_WAYS",
+                self.most_ways(),
+                "of making the choices of one step",
+            ),
             (
                 "WATCHED_LINES",
                 system.watched_lines.len(),
@@ -247,7 +301,7 @@ impl Exporter<'_> {
             self.field_declarations(protocol.messages.iter().flat_map(|message| &message.fields));
         fields.push(format!("{}: op_t;\n", self.operation_field()));
         let fields = format!(
-            "kind: kind_t;\nline: line_t;\nsender: controller_t;\n{}",
+            "kind: kind_t;\nline: line_t;\nsender: controller_t;\ncrossed: boolean;\n{}",
             fields.iter().unique().format("")
         );
         let mut types = enumeration("kind_t", &kinds)

@@ -1,6 +1,6 @@
 //! A handler's expressions in Murphi.
 
-use cohesim_protocols::ir::{Binary, Expr, Type, Unary};
+use cohesim_protocols::ir::{Binary, Choice, Expr, Type, Unary};
 use itertools::Itertools;
 
 use super::handlers::Compiler;
@@ -24,7 +24,7 @@ impl Compiler<'_, '_> {
         let machine = &self.model.protocol.machines[self.machine];
         let address = self.line()[1];
         let simple = match expr {
-            Expr::Const(0, ty) => zero(*ty).to_owned(),
+            Expr::Const(0, ty) => zero(*ty),
             Expr::Const(_, Type::Bool) => "true".to_owned(),
             Expr::Const(number, _) => return ((*number as i64).to_string(), (*number as i64) < 0),
             Expr::Local(slot) => {
@@ -62,6 +62,10 @@ impl Compiler<'_, '_> {
                     true,
                 );
             }
+            Expr::Choice(Choice::Alternative { .. }) => return ("pick(2) = 0".to_owned(), true),
+            Expr::Choice(Choice::Number(range)) => {
+                return (format!("pick({}) + ({})", range.size(), range.low), true);
+            }
             Expr::Unary(Unary::Not, operand) => {
                 return (format!("!{}", self.operand(operand)), true);
             }
@@ -82,6 +86,9 @@ impl Compiler<'_, '_> {
             Unary::OpTest(index) => return self.model.op_test(index),
             Unary::OpWords => "op_words",
             Unary::DataWords => "words_of",
+            Unary::AnyMember => "any_member",
+            Unary::Within(limit) => return self.model.limit_function(limit),
+            Unary::Entry(table) => return self.model.table_function(table),
         };
         name.to_owned()
     }
@@ -95,6 +102,9 @@ impl Compiler<'_, '_> {
         };
         let operator = match function {
             Binary::Max => return call("max"),
+            Binary::Greatest => return call("greatest"),
+            Binary::Least | Binary::Min => return call("least"),
+            Binary::Extend => return call("extended"),
             Binary::Merge => return call("merge"),
             Binary::Only => return call("only"),
             Binary::Member => return call("is_member"),
@@ -105,6 +115,8 @@ impl Compiler<'_, '_> {
             Binary::Equal => "=",
             Binary::Add => "+",
             Binary::Subtract => "-",
+            Binary::Multiply => "*",
+            Binary::Divide => "/",
             Binary::AtMost | Binary::NotAfter => "<=",
         };
         (

@@ -35,15 +35,9 @@ pub struct Compiler<'m, 'a> {
     pub stride: Option<usize>,
 }
 
-impl Exporter<'_> {
-    pub(super) fn handler(
-        &mut self,
-        machine: MachineId,
-        trigger: Trigger,
-        heading: &str,
-    ) -> String {
-        let protocol = self.protocol;
-        let mut compiler = Compiler {
+impl<'a> Exporter<'a> {
+    pub(super) fn compiler(&mut self, machine: MachineId) -> Compiler<'_, 'a> {
+        Compiler {
             model: self,
             machine,
             frame: Vec::new(),
@@ -52,7 +46,17 @@ impl Exporter<'_> {
             locals: IndexSet::new(),
             next_effect: 0,
             stride: None,
-        };
+        }
+    }
+
+    pub(super) fn handler(
+        &mut self,
+        machine: MachineId,
+        trigger: Trigger,
+        heading: &str,
+    ) -> String {
+        let protocol = self.protocol;
+        let mut compiler = self.compiler(machine);
         let body = if protocol.has_line(trigger) {
             let unmatched = compiler.model.unmatched(machine, trigger);
             let states = 0..protocol.machines[machine].states.len();
@@ -113,7 +117,11 @@ impl Compiler<'_, '_> {
                     .map(|field| (model.names.field(field), field.ty))
                     .collect()
             }
-            Trigger::Evict | Trigger::Tick | Trigger::Finish | Trigger::Launch => Vec::new(),
+            Trigger::Evict
+            | Trigger::Tick
+            | Trigger::Finish
+            | Trigger::Launch
+            | Trigger::Spontaneous(_) => Vec::new(),
         };
         let of_line = fields
             .iter()
@@ -153,7 +161,7 @@ impl Compiler<'_, '_> {
                 let name = self
                     .model
                     .names
-                    .get(&format!("sent {}", ty.name()), &format!("sent_{name}"));
+                    .get(&format!("sent {ty}"), &format!("sent_{name}"));
                 copies.push(self.copy(slot, name, *ty, false));
             }
         }

@@ -49,10 +49,13 @@ impl Exporter<'_> {
                 return (self.kind(trigger), self.unmatched(id, trigger));
             }
             let function = self.member(id, "on", self.protocol.trigger_name(trigger));
-            let line = self
-                .protocol
-                .has_line(trigger)
-                .then(|| format!("{}[here].line[event.line], ", self.instances(id)));
+            let line = self.protocol.has_line(trigger).then(|| {
+                format!(
+                    "{}[here].line[{}], ",
+                    self.instances(id),
+                    self.entry(id, "event.line")
+                )
+            });
             (
                 self.kind(trigger),
                 format!(
@@ -71,7 +74,9 @@ impl Exporter<'_> {
             self.protocol.trigger_name(trigger),
         );
         match trigger {
-            Trigger::Evict | Trigger::Tick => "return stalled;\n".to_owned(),
+            Trigger::Evict | Trigger::Tick | Trigger::Spontaneous(_) => {
+                "return stalled;\n".to_owned()
+            }
             Trigger::Finish | Trigger::Launch => "return consumed;\n".to_owned(),
             Trigger::Op(_) | Trigger::Message(_) => {
                 format!("error \"unhandled: no handler of {machine} takes {event}\";\n")
@@ -131,13 +136,26 @@ impl Exporter<'_> {
         )
     }
 
-    /// Whether the line `address` of the controller `here` is in a state that passes `test`.
-    fn is_in(&mut self, id: MachineId, test: impl Fn(usize, &State) -> bool) -> Option<String> {
+    /// The line under which a machine keeps the state of `line`.
+    pub(super) fn entry(&self, id: MachineId, line: &str) -> String {
+        match self.protocol.machines[id].by_region {
+            true => format!("{line} / REGION * REGION"),
+            false => line.to_owned(),
+        }
+    }
+
+    /// Whether the record of this line at the controller `here` has a state that passes `test`.
+    fn is_in(
+        &mut self,
+        id: MachineId,
+        line: &str,
+        test: impl Fn(usize, &State) -> bool,
+    ) -> Option<String> {
         let states = self.protocol.machines[id].states.iter().enumerate();
         let states = states
             .filter(|&(index, state)| test(index, state))
             .collect_vec();
-        let line = format!("{}[here].line[address]", self.instances(id));
+        let line = format!("{}[here].line[{line}]", self.instances(id));
         let mut tests = states
             .iter()
             .map(|&(state, _)| format!("{line}.state = {}", self.state(id, state)));
@@ -150,11 +168,13 @@ impl Exporter<'_> {
         let limits = [
             (
                 "MSHRS",
-                self.is_in(id, |_, state| shape.mshrs > 0 && state.transient),
+                self.is_in(id, "address", |_, state| shape.mshrs > 0 && state.transient),
             ),
             (
                 "WAYS",
-                self.is_in(id, |index, _| shape.ways > 0 && evicts && index > 0),
+                self.is_in(id, "address", |index, _| {
+                    shape.ways > 0 && evicts && index > 0
+                }),
             ),
         ];
         let checks = limits.into_iter().filter_map(|(limit, counts)| {
@@ -181,12 +201,41 @@ impl Exporter<'_> {
                 |_, id| format!("return {};\n", protocol.machines[id].handles(trigger)),
             );
         }
+        text += &self.by_machine(
+            "takes_spontaneous(here: controller_t; kind: kind_t): boolean",
+            &[],
+            |model, id| {
+                let events = protocol.spontaneous_ids().map(Trigger::Spontaneous);
+                let tests = (events.filter(|&it| protocol.machines[id].handles(it)))
+                    .map(|it| format!("kind = {}", model.kind(it)));
+                format!(
+                    "return {};\n",
+                    tests.chain(["false".to_owned()]).join(" | ")
+                )
+            },
+        );
+        // A protocol with no spontaneous event gets one that never counts as such.
+        let kinds = protocol
+            .spontaneous_ids()
+            .map(Trigger::Spontaneous)
+            .pad_using(1, |_| Trigger::Evict);
+        let kinds = kinds.map(|it| self.kind(it)).enumerate().collect_vec();
+        text += &table(
+            "spontaneous_kind(occasion: occasion_t): kind_t",
+            "occasion / LINES",
+            kinds,
+        );
+        let ways = protocol
+            .triggers()
+            .map(|it| (self.kind(it), self.ways(it)))
+            .collect_vec();
+        text += &table("ways_of(kind: kind_t): ways_t", "kind", ways);
         for (name, writing) in [("is_readable", false), ("is_writable", true)] {
             text += &self.by_machine(
                 &format!("{name}(here: controller_t; address: line_t): boolean"),
                 &[],
                 |model, id| {
-                    let test = model.is_in(id, |_, state| {
+                    let test = model.is_in(id, &model.entry(id, "address"), |_, state| {
                         if writing {
                             state.writable
                         } else {

@@ -1,7 +1,7 @@
 //! Making messages, and the order in which a channel keeps them.
 
-use cohesim_protocols::Fifo;
 use cohesim_protocols::ir::{MessageId, Trigger, Type};
+use cohesim_protocols::{Delivery, Fifo};
 use itertools::Itertools;
 
 use super::Exporter;
@@ -11,9 +11,13 @@ use super::text::{routine, switch, table};
 impl Exporter<'_> {
     /// Which parts of a message's FIFO are given, if its network is ordered.
     fn fifo(&self, id: MessageId) -> Option<Fifo> {
-        self.protocol
-            .delivery(id)
-            .fifo(0, self.protocol.messages[id].has_line.then_some(0))
+        let delivery = self.protocol.delivery(id);
+        let fifo = delivery.fifo(0, self.protocol.messages[id].has_line.then_some(0));
+        fifo.filter(|_| delivery.keeps_order())
+    }
+
+    fn queues_on_arrival(&self, id: MessageId) -> bool {
+        self.protocol.delivery(id) == Delivery::FifoOnArrival
     }
 
     /// A message names its sender only if a handler or its network's order depends on that.
@@ -40,9 +44,12 @@ impl Exporter<'_> {
     ) -> String {
         let rows = self.protocol.triggers().map(|trigger| match trigger {
             Trigger::Message(id) => (self.kind(trigger), value(self, id)),
-            Trigger::Op(_) | Trigger::Evict | Trigger::Tick | Trigger::Finish | Trigger::Launch => {
-                (self.kind(trigger), otherwise.to_owned())
-            }
+            Trigger::Op(_)
+            | Trigger::Evict
+            | Trigger::Tick
+            | Trigger::Finish
+            | Trigger::Launch
+            | Trigger::Spontaneous(_) => (self.kind(trigger), otherwise.to_owned()),
         });
         table(heading, subject, rows)
     }
@@ -57,8 +64,9 @@ impl Exporter<'_> {
             self.by_message("sender_is_read(kind: kind_t): boolean", "kind", "false", |model, id| model.protocol.messages[id].sender_is_read.to_string()),
             self.by_message("names_sender(kind: kind_t): boolean", "kind", "false", |model, id| model.names_sender(id).to_string()),
             self.by_message("takes_uplink(kind: kind_t): boolean", "kind", "false", |model, id| {
-                (model.names_sender(id) && model.fifo(id).is_none_or(|fifo| fifo.sender.is_some())).to_string()
+                (model.names_sender(id) && !model.queues_on_arrival(id) && model.fifo(id).is_none_or(|fifo| fifo.sender.is_some())).to_string()
             }),
+            self.by_message("queues_on_arrival(kind: kind_t): boolean", "kind", "false", |model, id| model.queues_on_arrival(id).to_string()),
             "-- A number for each first-in first-out fifo, and for each unordered network.\n".to_owned(),
             self.by_message("fifo_of(var event: event_t): number_t", "event.kind", "0", |model, id| {
                 let fifo = model.fifo(id);
@@ -111,6 +119,7 @@ impl Exporter<'_> {
                 format!("if first.{field} != second.{field} then return second.{field}; end;\n")
             }
             Type::Count
+            | Type::Range(_)
             | Type::Time
             | Type::Data
             | Type::Mask
@@ -142,6 +151,7 @@ impl Exporter<'_> {
             cases.push((self.kind(Trigger::Message(id)), block));
         }
         let body = "if fifo_of(first) != fifo_of(second) then return fifo_of(first) < fifo_of(second); end;\n".to_owned()
+            + "if isundefined(first.crossed) != isundefined(second.crossed) then return isundefined(first.crossed); end;\n"
             + "if first.kind != second.kind & rank_of(first.kind) != rank_of(second.kind) then\n"
             + "  return rank_of(first.kind) < rank_of(second.kind);\nend;\n"
             + &switch("first.kind", cases, Some(""))

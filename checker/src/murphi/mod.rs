@@ -14,6 +14,7 @@ mod handlers;
 mod machines;
 mod messages;
 mod names;
+mod properties;
 mod statements;
 mod tables;
 mod text;
@@ -52,7 +53,7 @@ const MOST_CONTROLLERS: usize = 62;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn to_murphi(protocol: &Protocol, options: &Options) -> Result<String, CheckError> {
-    let shape = shapes::first(protocol, options);
+    let (protocol, shape) = shapes::first(protocol, options);
     let system = System::new(protocol, shape, options)?;
     let controllers = system.fabric.controllers().len();
     if controllers > MOST_CONTROLLERS {
@@ -92,6 +93,7 @@ impl Exporter<'_> {
             self.stages(),
             banner("Values"),
             VALUES.replace("OPERATION", &self.operation_field()),
+            self.numbers(),
             banner("Messages and channels"),
             self.messages(),
             NETWORK.to_owned(),
@@ -120,6 +122,7 @@ impl Exporter<'_> {
             handling.collect(),
             self.start(),
             MOVES.to_owned(),
+            self.properties(),
         ]);
         parts.concat().replace("\n\n\n", "\n\n")
     }
@@ -161,7 +164,7 @@ impl Exporter<'_> {
     fn kind(&mut self, trigger: Trigger) -> String {
         let name = self.protocol.trigger_name(trigger);
         match trigger {
-            Trigger::Message(_) => self.names.get("message", name),
+            Trigger::Message(_) | Trigger::Spontaneous(_) => self.names.get("message", name),
             Trigger::Op(_) | Trigger::Evict | Trigger::Tick | Trigger::Finish | Trigger::Launch => {
                 name.to_owned()
             }

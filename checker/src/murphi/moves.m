@@ -37,15 +37,15 @@ begin
   case unperformed_at_launch:
     error "launch: a kernel starts while a store of the last one has not been performed";
   end;
-  -- A move that wrote nothing is the same with either value.
-  assume !move.pruned & (move.value = 0 | move.wrote);
+  -- A move that wrote nothing is the same with either value, and picks that are left change nothing.
+  assume !move.pruned & (move.value = 0 | move.wrote) & move.picks = 0;
   clear move;
   return true;
 end;
 
-function may_evict(here: controller_t; address: line_t): boolean;
+function has_line(here: controller_t; address: line_t): boolean;
 begin
-  return evicts(here) & here = first_bank(unit_of(here)) + address % banks_of(unit_of(here));
+  return here = first_bank(unit_of(here)) + address / REGION % banks_of(unit_of(here));
 end;
 
 -- Begins a stage of the kernel boundary, or the next kernel after the last stage.
@@ -68,28 +68,36 @@ begin
   return ((boundary.pending >> here) & 1) = 1;
 end;
 
--- Whether a controller may evict a line, tick, or take its stage of the boundary.
-function may_act(cause: cause_t; here: controller_t; address: line_t): boolean;
+-- Whether a controller may evict a line, take a spontaneous event, tick, or take its stage of the boundary.
+function may_act(cause: cause_t; here: controller_t; occasion: occasion_t): boolean;
 begin
   switch cause
-  case evicting: return may_evict(here, address);
-  case ticking: return address = 0 & ticks(here);
-  case staging: return address = 0 & is_pending(here);
+  case evicting: return occasion < LINES & evicts(here) & has_line(here, occasion);
+  case happening:
+    return takes_spontaneous(here, spontaneous_kind(occasion)) & has_line(here, occasion % LINES);
+  case ticking: return occasion = 0 & ticks(here);
+  case staging: return occasion = 0 & is_pending(here);
   else return false;
   end;
 end;
 
-function signal_of(cause: cause_t): kind_t;
+function signal_of(cause: cause_t; occasion: occasion_t): kind_t;
 begin
-  return cause = evicting ? evict : (cause = ticking ? tick : stage_event(boundary.stage));
+  switch cause
+  case evicting: return evict;
+  case happening: return spontaneous_kind(occasion);
+  case ticking: return tick;
+  else return stage_event(boundary.stage);
+  end;
 end;
 
 -- Makes a move unless it stalls. Its subject and detail are an operation, a channel and a place in
--- it, or a controller and a line.
-function attempt(cause: cause_t; subject, detail: number_t; value: value_t): boolean;
+-- it, or a controller and an occasion.
+function attempt(cause: cause_t; subject, detail: number_t; value: value_t; picks: picks_t): boolean;
 var here: controller_t; event: event_t; outcome: outcome_t;
 begin
   move.value := value;
+  move.picks := picks;
   switch cause
   case issuing:
     here := warp_of(subject) / WARPS_PER_CU;
@@ -100,12 +108,18 @@ begin
     dequeue(channel[subject], detail, event);
   else
     here := subject;
-    event.kind := signal_of(cause);
-    if cause = evicting then
-      event.line := detail;
+    event.kind := signal_of(cause, detail);
+    if cause = evicting | cause = happening then
+      event.line := detail % LINES;
     end;
   end;
-  outcome := handle(here, event, 0);
+  if is_crossing(event) then
+    event.crossed := true;
+    enqueue(channel[subject], event, false);
+    outcome := consumed;
+  else
+    outcome := handle(here, event, 0);
+  end;
   if cause = delivering & outcome != consumed then
     enqueue(channel[subject], event, true);
   elsif cause = staging & outcome = consumed then
@@ -117,25 +131,29 @@ begin
   return conclude(here, outcome);
 end;
 
-ruleset op: op_t; value: choice_t do
-  rule "a warp issues an operation" may_issue(op) & (value = 0 | may_perform(op_kind(op))) ==>
+ruleset op: op_t; value: choice_t; picks: picks_t do
+  rule "a warp issues an operation"
+    picks < ways_of(op_kind(op)) & may_issue(op) & (value = 0 | may_perform(op_kind(op))) ==>
   begin
-    assume attempt(issuing, op, 0, value);
+    assume attempt(issuing, op, 0, value, picks);
   end;
 end;
 
-ruleset wire: channel_id_t; place: slot_t; value: choice_t do
+ruleset wire: channel_id_t; place: slot_t; value: choice_t; picks: picks_t do
   rule "a message arrives"
-    is_deliverable(wire, place) & (value = 0 | may_perform(channel[wire].slot[place].kind)) ==>
+    is_deliverable(wire, place) & picks < ways_of(channel[wire].slot[place].kind)
+      & (value = 0 | may_perform(channel[wire].slot[place].kind)) ==>
   begin
-    assume attempt(delivering, wire, place, value);
+    assume attempt(delivering, wire, place, value, picks);
   end;
 end;
 
-ruleset cause: cause_t; here: controller_t; address: line_t; value: choice_t do
-  rule "a controller acts" may_act(cause, here, address) & (value = 0 | may_perform(signal_of(cause))) ==>
+ruleset cause: cause_t; here: controller_t; occasion: occasion_t; value: choice_t; picks: picks_t do
+  rule "a controller acts"
+    may_act(cause, here, occasion) & picks < ways_of(signal_of(cause, occasion))
+      & (value = 0 | may_perform(signal_of(cause, occasion))) ==>
   begin
-    assume attempt(cause, here, address, value);
+    assume attempt(cause, here, occasion, value, picks);
   end;
 end;
 
@@ -168,8 +186,9 @@ end;
 -- No deadlock: if work is left, or an operation is refused, the system can make a move by itself.
 -- The rule is abandoned at the first attempt that does not stall, so it leads to no state. As an
 -- invariant it would need a copy of the state, and would run for every transition.
-ruleset refused: op_t do
-  rule "no deadlock" refused = 0 | !work_is_left() ==>
+ruleset refused: op_t; refused_picks: picks_t do
+  rule "no deadlock"
+    refused = 0 & refused_picks = 0 | refused_picks < ways_of(op_kind(refused)) & !work_is_left() ==>
   var original: snapshot_t; is_quiet: boolean;
   begin
     save(original);
@@ -177,17 +196,19 @@ ruleset refused: op_t do
     for cause: cause_t do
       for subject := 0 to (cause = issuing ? refused : (cause = delivering ? CHANNELS : CONTROLLERS) - 1) do
         for detail := 0 to (cause = delivering ? channel[subject].length : LINES - 1) do
-          if cause = issuing ? is_quiet & subject = refused & detail = 0
-            : (cause = delivering ? detail < CAPACITY & is_deliverable(subject, detail)
-            : (cause = staging | cause = evicting & WAYS > 0 & WAYS < LINES) & may_act(cause, subject, detail))
-          then
-            assume !attempt(cause, subject, detail, 0);
-            if cause = issuing then
-              undefine warp[warp_of(refused)];
-              warp[warp_of(refused)].length := 0;
+          for picks: picks_t do
+            if cause = issuing ? is_quiet & subject = refused & detail = 0 & picks = refused_picks
+              : (cause = delivering ? detail < CAPACITY & is_deliverable(subject, detail)
+              : (cause = staging | cause = evicting & WAYS > 0 & WAYS < LINES) & may_act(cause, subject, detail))
+            then
+              assume !attempt(cause, subject, detail, 0, picks);
+              if cause = issuing then
+                undefine warp[warp_of(refused)];
+                warp[warp_of(refused)].length := 0;
+              end;
+              -- Only a full buffer stalls a move after it has changed anything else.
+              restore(original);
             end;
-            -- Only a full buffer stalls a move after it has changed anything else.
-            restore(original);
           end;
         end;
       end;

@@ -16,7 +16,7 @@ const KEYWORDS: &str = "alias array assert assume begin boolean by case choose c
 
 /// The identifiers that only generated text uses.
 const GENERATED: &str = "state visited other controllers_t memory finish launch kind_t channel_t \
-    fifo_of rank_of children_of local_lines MSHRS NOTHING total";
+    fifo_of rank_of children_of local_lines MSHRS NOTHING total ways_of takes_spontaneous spontaneous_kind";
 
 pub struct Names {
     taken: HashSet<String>,
@@ -64,7 +64,7 @@ impl Names {
 
     /// Fields of one name and type share an identifier, and so a place in their record.
     pub fn field(&mut self, field: &Field) -> String {
-        self.get(field.ty.name(), &field.name)
+        self.get(&field.ty.to_string(), &field.name)
     }
 
     /// Something that belongs to a machine, such as `cache_S` or `cache_on_load`.
@@ -84,6 +84,7 @@ impl Names {
 pub fn type_name(ty: Type) -> String {
     match ty {
         Type::Bool => "boolean".to_owned(),
+        Type::Range(range) => range.to_string(),
         Type::Count | Type::Time | Type::Data | Type::Mask | Type::Op | Type::Node | Type::Set => {
             format!("{}_t", ty.name())
         }
@@ -91,12 +92,14 @@ pub fn type_name(ty: Type) -> String {
 }
 
 /// The first value of a type.
-pub fn zero(ty: Type) -> &'static str {
+pub fn zero(ty: Type) -> String {
     match ty {
-        Type::Bool => "false",
-        Type::Node => "NONE",
-        Type::Data => "NOTHING",
-        Type::Count | Type::Time | Type::Mask | Type::Op | Type::Set => "0",
+        Type::Bool => "false".to_owned(),
+        Type::Node => "NONE".to_owned(),
+        Type::Data => "NOTHING".to_owned(),
+        Type::Count | Type::Range(_) | Type::Time | Type::Mask | Type::Op | Type::Set => {
+            (ty.first_value() as i64).to_string()
+        }
     }
 }
 

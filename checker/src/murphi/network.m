@@ -7,10 +7,21 @@ begin
   return unit_of(event.sender) + 1;
 end;
 
+-- Whether a message has yet to join the queue of a network that is fifo on arrival.
+function is_crossing(var event: event_t): boolean;
+begin
+  return queues_on_arrival(event.kind) & isundefined(event.crossed);
+end;
+
+-- A message joins such a queue only when it is empty: one behind its head may as well be crossing.
 function is_deliverable(wire: channel_id_t; place: slot_t): boolean;
 begin
   return place < channel[wire].length
-    & (place = 0 | precedes(channel[wire].slot[place - 1], channel[wire].slot[place]));
+    & (place = 0 | precedes(channel[wire].slot[place - 1], channel[wire].slot[place]))
+    & (!is_crossing(channel[wire].slot[place]) | forall ahead: slot_t do
+      isundefined(channel[wire].slot[ahead].crossed)
+        | network_of(channel[wire].slot[ahead].kind) != network_of(channel[wire].slot[place].kind)
+    end);
 end;
 
 function is_full(var queue: channel_t; kind: kind_t): boolean;
@@ -66,7 +77,7 @@ begin
   if effect.destination > 0 ? unit_named(effect.destination) != unit : ((-effect.destination >> unit) & 1) = 0 then
     return false;
   elsif !isundefined(effect.event.line) then
-    return receiver = first_bank(unit) + effect.event.line % banks_of(unit);
+    return receiver = first_bank(unit) + effect.event.line / REGION % banks_of(unit);
   end;
   return effect.destination <= UNITS | effect.destination = UNITS + 1 + receiver;
 end;

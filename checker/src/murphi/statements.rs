@@ -1,11 +1,14 @@
 //! A handler's statements in Murphi.
 
-use cohesim_protocols::ir::{Expr, Field, Place, QueueId, Slot, StateId, Stmt, Type};
+use cohesim_protocols::ir::{Expr, Field, Place, QueueId, Reach, Slot, StateId, Stmt, Type};
 
-use super::effects::widest_arm;
+use super::effects::{effect_count, widest_arm};
 use super::handlers::Compiler;
 use super::names::{inert, type_name};
 use super::text::{indent, switch, within};
+
+/// Whether the line that is visited is in the region of the event's.
+const IN_REGION: &str = "if address / REGION = event.line / REGION then";
 
 impl Compiler<'_, '_> {
     pub fn block(&mut self, block: &[Stmt]) -> String {
@@ -84,7 +87,8 @@ impl Compiler<'_, '_> {
                 }
                 text + "end;\n"
             }
-            Stmt::Each(base, arms) => self.each(*base, arms),
+            Stmt::Each(base, arms, reach) => self.each(*base, arms, *reach),
+            Stmt::EachLine(body) => self.each_line(body),
             Stmt::Assert(condition, text) => format!(
                 "assert {} \"assertion: {}\";\n",
                 self.expr(condition),
@@ -120,7 +124,10 @@ impl Compiler<'_, '_> {
 
     fn with_queue(&self, id: QueueId, before: &str, after: &str) -> String {
         let queue = &self.model.protocol.machines[self.machine].queues[id];
-        let line = if queue.per_line { self.line()[1] } else { "0" };
+        let line = match queue.per_line {
+            true => self.model.entry(self.machine, self.line()[1]),
+            false => "0".to_owned(),
+        };
         format!(
             "{before}, {id} * LINES + {line}{after}); -- {}\n",
             queue.name
@@ -137,23 +144,9 @@ impl Compiler<'_, '_> {
 
     /// A value that is about to be kept, and so must be in range.
     fn stored(&mut self, value: &Expr, ty: Type) -> String {
-        let is_in_range = match value {
-            Expr::Const(number, _) => {
-                (*number as i64).unsigned_abs() <= self.model.system.fabric.count_limit
-            }
-            Expr::Local(_) | Expr::Variable(..) => true,
-            Expr::Memory
-            | Expr::Sender
-            | Expr::Here
-            | Expr::Parent
-            | Expr::Children
-            | Expr::Now
-            | Expr::IsLocal
-            | Expr::EveryWord
-            | Expr::Any(_)
-            | Expr::Unary(..)
-            | Expr::Binary(..) => ty != Type::Count,
-        };
+        let limit = self.model.system.fabric.count_limit;
+        let is_in_range = ty != Type::Count
+            || matches!(*value, Expr::Const(number, _) if (number as i64).unsigned_abs() <= limit);
         let value = self.expr(value);
         if is_in_range {
             value
@@ -192,7 +185,7 @@ impl Compiler<'_, '_> {
         let name = self
             .model
             .names
-            .get("local", &format!("{}_{label}", ty.name()));
+            .get(&format!("local {ty}"), &format!("{}_{label}", ty.name()));
         self.declare(&name, &type_name(ty));
         name
     }
@@ -222,7 +215,16 @@ impl Compiler<'_, '_> {
         }
     }
 
-    fn each(&mut self, base: Slot, arms: &[(StateId, Vec<Stmt>)]) -> String {
+    fn each_line(&mut self, body: &[Stmt]) -> String {
+        let (first, lines) = (self.next_effect, self.model.system.fabric.shape.lines);
+        let stride = effect_count(body, lines);
+        self.stride = Some(stride);
+        let visit = within(IN_REGION, &self.block(body));
+        (self.stride, self.next_effect) = (None, first + lines * stride);
+        within("for address: line_t do", &visit)
+    }
+
+    fn each(&mut self, base: Slot, arms: &[(StateId, Vec<Stmt>)], reach: Reach) -> String {
         let states = &self.model.protocol.machines[self.machine].states;
         let (first, lines) = (self.next_effect, self.model.system.fabric.shape.lines);
         let stride = widest_arm(arms, lines);
@@ -234,10 +236,10 @@ impl Compiler<'_, '_> {
                 let name = self.model.names.field(field);
                 self.bind(slot, format!("visited.{name}"));
                 self.used.remove(&slot);
-                let copy = self.model.names.get(
-                    &format!("each {}", field.ty.name()),
-                    &format!("each_{name}"),
-                );
+                let copy = self
+                    .model
+                    .names
+                    .get(&format!("each {}", field.ty), &format!("each_{name}"));
                 copies.push(self.copy(slot, copy, field.ty, true));
             }
             self.next_effect = first;
@@ -252,6 +254,10 @@ impl Compiler<'_, '_> {
             &format!("alias visited: {}.line[address] do", self.this()),
             &switch("visited.state", cases, Some("")),
         );
+        let visit = match reach {
+            Reach::Controller => visit,
+            Reach::Region => within(IN_REGION, &visit),
+        };
         within("for address: line_t do", &visit)
     }
 }

@@ -1,10 +1,11 @@
 //! What follows from the shape: who is where, the alphabet, and the stages of a kernel boundary.
 
-use cohesim_protocols::ir::Trigger;
+use cohesim_protocols::ir::{Limit, Trigger};
 use cohesim_protocols::{ControllerId, OpKind, Unit};
 use itertools::Itertools;
 
 use super::Exporter;
+use super::names::inert;
 use super::text::{routine, table};
 use crate::model::fabric::Op;
 
@@ -84,10 +85,11 @@ impl Exporter<'_> {
             ),
         ];
         if self.protocol.uses.local {
-            parts.push("-- One bit for each line. Line n has its home in module n, counted round the system.\n".to_owned());
+            parts.push("-- One bit for each line. Region n has its home in module n, counted round the system.\n".to_owned());
             parts.push(by_controller("local_lines", "0..(1 << LINES) - 1", &|id| {
-                let is_home =
-                    |line: usize, cu: usize| cu / shape.cus == line % (shape.gpus * shape.modules);
+                let is_home = |line: usize, cu: usize| {
+                    cu / shape.cus == line / fabric.region_lines % (shape.gpus * shape.modules)
+                };
                 bits(
                     (0..shape.lines)
                         .filter(|&line| unit(id).cus.clone().any(|cu| is_home(line, cu))),
@@ -100,6 +102,43 @@ impl Exporter<'_> {
     /// The function for the question at this index of `Uses::op_tests`.
     pub(super) fn op_test(&mut self, index: usize) -> String {
         self.names.get("op test", &format!("op_test_{index}"))
+    }
+
+    pub(super) fn limit_function(&mut self, index: usize) -> String {
+        self.names.get("limit", &format!("within_{index}"))
+    }
+
+    pub(super) fn table_function(&mut self, index: usize) -> String {
+        self.names.get(
+            "table",
+            &format!("table_{}", self.protocol.tables[index].name),
+        )
+    }
+
+    /// A function for each range that a number is held to, and for each table.
+    pub(super) fn numbers(&mut self) -> String {
+        let (protocol, mut text) = (self.protocol, String::new());
+        for (index, Limit { subject, range }) in protocol.limits.iter().enumerate() {
+            let heading = format!(
+                "function {}(number: number_t): {range}",
+                self.limit_function(index)
+            );
+            let (low, high, subject) = (range.low, range.high, inert(subject));
+            let check = format!(
+                "assert {low} <= number & number <= {high} \"overflow: {subject} leaves {range}\";"
+            );
+            text += &routine(&heading, &[], &format!("{check}\nreturn number;\n"));
+        }
+        for (index, it) in protocol.tables.iter().enumerate() {
+            let heading = format!(
+                "{}(number: {}): {}",
+                self.table_function(index),
+                it.indices(),
+                it.values()
+            );
+            text += &table(&heading, "number", it.entries.iter().enumerate());
+        }
+        text
     }
 
     pub(super) fn alphabet(&mut self) -> String {

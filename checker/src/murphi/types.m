@@ -22,10 +22,13 @@
   -- A kernel is running if no controller is pending.
   boundary_t: record stage: stage_t; pending: controllers_t; end;
   action_t: enum { sending, performing, completing, retrying_op, retrying_queue };
-  cause_t: enum { issuing, delivering, evicting, ticking, staging };
+  cause_t: enum { issuing, delivering, evicting, happening, ticking, staging };
   -- Notes on the move that is being made; clear between moves.
   move_t: record
     value: value_t;
+    -- The picks that are left, and the product of the numbers of candidates so far, or 0.
+    picks: picks_t;
+    ways: ways_t;
     wrote, pruned, full, foreign, idle: boolean;
     fault: fault_t;
     -- The latest time of the accesses that each of this L1's warps has had completed.

@@ -10,6 +10,36 @@ begin
   return first < second ? second : first;
 end;
 
+function extended(moment: time_t; lease: number_t): time_t;
+begin
+  if lease = 0 then
+    return moment;
+  end;
+  return later(moment);
+end;
+
+function least(first, second: number_t): number_t;
+begin
+  return first < second ? first : second;
+end;
+
+function greatest(first, second: number_t): number_t;
+begin
+  return first < second ? second : first;
+end;
+
+-- Takes the next digit of the move's picks.
+function pick(candidates: number_t): number_t;
+var digit: number_t;
+begin
+  assert greatest(move.ways, 1) * candidates <= MOST_WAYS
+    "overflow: one step can make its choices in more ways than this model tries";
+  move.ways := greatest(move.ways, 1) * candidates;
+  digit := move.picks % candidates;
+  move.picks := move.picks / candidates;
+  return digit;
+end;
+
 function counted(number: number_t): count_t;
 begin
   assert -COUNT_LIMIT <= number & number <= COUNT_LIMIT
@@ -53,6 +83,22 @@ begin
   return total;
 end;
 
+function any_member(members: set_t): node_t;
+var skipped: number_t;
+begin
+  assert members != 0 "misuse: choose is given an empty set";
+  skipped := pick(size(members));
+  for unit: unit_t do
+    if ((members >> unit) & 1) = 1 then
+      if skipped = 0 then
+        return unit + 1;
+      end;
+      skipped := skipped - 1;
+    end;
+  end;
+  return NONE;
+end;
+
 function words_of(data: data_t): mask_t;
 begin
   return data / 2;
@@ -66,6 +112,11 @@ end;
 function merge(under, over: data_t): data_t;
 begin
   return joined(only(under, EVERY_WORD - words_of(over)), over);
+end;
+
+function is_latest(data: data_t; address: line_t): boolean;
+begin
+  return words_of(data) % 2 = 0 | (data % 2 = 1) = (witness.guessed & witness.line = address);
 end;
 
 function warp_of(op: op_t): warp_t;

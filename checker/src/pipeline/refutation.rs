@@ -122,6 +122,7 @@ impl RefutationLog {
             cycle: None,
             waiting: Vec::new(),
             test: None,
+            hint: None,
         };
         self.record(protocol, violation, &[]);
     }

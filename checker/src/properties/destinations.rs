@@ -143,6 +143,7 @@ impl<'a> Destinations<'a> {
             | Expr::Now
             | Expr::IsLocal
             | Expr::EveryWord
+            | Expr::Choice(_)
             | Expr::Any(_) => 0,
         }
     }
@@ -195,7 +196,14 @@ impl<'a> Destinations<'a> {
                     self.run(rule, otherwise, &mut other);
                     join(frame, other);
                 }
-                Stmt::Each(base, arms) => {
+                Stmt::EachLine(body) => {
+                    for _ in 0..=frame.len() {
+                        let mut inner = frame.clone();
+                        self.run(rule, body, &mut inner);
+                        join(frame, inner);
+                    }
+                }
+                Stmt::Each(base, arms, _) => {
                     // A node can pass through one local name on each visit, and a frame has this many.
                     for _ in 0..=frame.len() {
                         arms.iter()

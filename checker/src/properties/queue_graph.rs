@@ -176,7 +176,8 @@ fn retried_rules(
                 events.extend(OpClass::all().map(|class| (Trigger::Op(class.kind), class)));
             } else if let &Stmt::RetryQueue(queue) = stmt {
                 is_on_any_line = !protocol.machines[machine].queues[queue].per_line
-                    || !protocol.has_line(cell.trigger);
+                    || !protocol.has_line(cell.trigger)
+                    || (rule.statements().iter()).any(|it| matches!(it, Stmt::EachLine(_)));
                 events.extend(parked_in(protocol, machine, queue));
             }
             if is_on_any_line {

@@ -254,6 +254,7 @@ fn add_changes(expr: &Expr, directions: &[Direction], changes: &mut Changes) {
         | Expr::Children
         | Expr::Now
         | Expr::IsLocal
+        | Expr::Choice(_)
         | Expr::EveryWord => {}
     }
 }

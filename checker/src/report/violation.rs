@@ -10,13 +10,13 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Kind {
-    /// A line is writable in one cache and readable in another.
+    /// A line is writable in one cache and readable in another, or an `invariant` fails.
     Invariant,
     /// An event has no handler.
     Unhandled,
     /// An `assert` fails.
     Assertion,
-    /// A count or a backlog of messages grows past what the shape explains.
+    /// A count or a backlog of messages grows past what the shape explains, or a number leaves its range.
     Overflow,
     /// An operation is performed or completed twice, or a value is used against the rules.
     Misuse,
@@ -40,6 +40,8 @@ pub enum Kind {
     Opacity,
     /// A lock is held when every thread has finished.
     Lock,
+    /// No search finds a state that a `reachable` query asks for.
+    Unreachable,
 }
 
 /// A failure and a shortest run to it. It displays as a trace and a message sequence chart.
@@ -63,6 +65,8 @@ pub struct Violation {
     pub waiting: Vec<String>,
     /// The litmus test that the run is of, if the checker has made that test up.
     pub test: Option<String>,
+    /// What to try if the protocol is thought to be right.
+    pub hint: Option<String>,
 }
 
 /// One step of a run.
@@ -124,7 +128,9 @@ impl From<&Fault> for Kind {
         match fault {
             Fault::Unhandled { .. } => Self::Unhandled,
             Fault::Assertion(_) => Self::Assertion,
-            Fault::Overflow(_) => Self::Overflow,
+            Fault::Overflow { .. } | Fault::OutOfRange { .. } | Fault::TooManyWays(_) => {
+                Self::Overflow
+            }
             Fault::Misuse(_) => Self::Misuse,
         }
     }

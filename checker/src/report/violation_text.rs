@@ -38,6 +38,7 @@ impl Display for Violation {
         self.waiting
             .iter()
             .try_for_each(|line| writeln!(f, "       {line}"))?;
+        (self.hint.iter()).try_for_each(|hint| writeln!(f, "     help: {hint}"))?;
         writeln!(f)?;
         match self.nodes.is_empty() {
             true => Ok(()),

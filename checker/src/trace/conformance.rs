@@ -2,16 +2,16 @@
 //! of the checker.
 
 use cohesim_protocols::ir::{HandlerId, Trigger};
-use cohesim_protocols::{ControllerId, Line, OpClass, Protocol, Shape};
+use cohesim_protocols::{ControllerId, Delivery, Line, OpClass, Protocol, Shape};
 use indexmap::IndexSet;
 
 use crate::model::fabric::{Concrete, Event, Op};
-use crate::model::system::{ActionKind, Part, State, Step, System};
+use crate::model::system::{Action, ActionKind, Part, State, Step, System};
 use crate::report::CheckError;
 use crate::settings::Options;
 
 /// One step that did not stall. Controllers are numbered as in [`cohesim_protocols::Topology`],
-/// and line `l` is in bank `l % banks`.
+/// and line `l`, or else its region, is in bank `l % banks`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Observed {
@@ -79,6 +79,21 @@ pub fn replay(protocol: &Protocol, shape: Shape, run: &[Observed]) -> Result<(),
                 })
             });
             states.extend(ended.filter_map(successor).collect::<Vec<_>>());
+        }
+        if let Trigger::Message(message) = observed.trigger
+            && protocol.delivery(message) == Delivery::FifoOnArrival
+        {
+            let is_there = |action: &Action| action.controller == observed.controller;
+            let steps = states
+                .iter()
+                .flat_map(|it| system.steps_of(it, Concrete::REAL, &is_there));
+            let crosses = |step: &Step| matches!(&step.made.event, Event::Deliver(it) if it.message == message && !it.has_crossed);
+            states.extend(
+                steps
+                    .filter(crosses)
+                    .filter_map(successor)
+                    .collect::<Vec<_>>(),
+            );
         }
         let steps = states.iter().flat_map(|state| {
             system.steps_of(state, Concrete::REAL, &|action| {

@@ -45,7 +45,7 @@ pub struct Explorer {
 impl Explorer {
     /// Serves [`Options::shape`], or else the protocol's first. Port 0 asks for any free one.
     pub fn start(protocol: &Protocol, options: &Options, port: u16) -> Result<Self, ExploreError> {
-        let shape = shapes::first(protocol, options);
+        let (protocol, shape) = shapes::first(protocol, options);
         let model = ExplorerModel(Arc::new(System::new(protocol, shape, options)?));
         let wanted = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
         let refused = |error| ExploreError::Port(wanted, error);
@@ -227,12 +227,15 @@ impl Model for ExplorerModel {
             if step.state().is_some() || step.failure().is_some() {
                 let narrated = shown.narrated(step);
                 let mut label = narrated.node.into_iter().chain([narrated.event]).join(": ");
-                // Two moves may differ only in the value that they write.
+                // Two moves may differ only in what they choose, or in the value that they write.
                 label.extend(
                     narrated
                         .changes
                         .iter()
-                        .filter(|change| change.contains(" writes "))
+                        .filter(|change| {
+                            change.contains(" writes ")
+                                || ["take ", "choose "].iter().any(|it| change.starts_with(it))
+                        })
                         .map(|change| format!(" ({change})")),
                 );
                 actions.push(Choice { index, label });

@@ -6,7 +6,9 @@ use cohesim_protocols::{ControllerId, Event as HandlerEvent, Line, Node, OpKind,
 use itertools::Itertools;
 
 use crate::model::drivers::given_program::{GivenProgram, Pause, Tag};
-use crate::model::fabric::{Controller, Effect, Event, Fabric, Op, Packet, line_name, value_of};
+use crate::model::fabric::{
+    Controller, Effect, Event, Fabric, Op, Packet, Pick, line_name, value_of,
+};
 use crate::model::system::{Clock, State, Step, System};
 use crate::report::{Failure, TraceStep, Violation};
 
@@ -53,6 +55,7 @@ impl<'a> Narrator<'a> {
             cycle: None,
             waiting: Vec::new(),
             test: None,
+            hint: None,
         }
     }
 
@@ -131,9 +134,46 @@ impl<'a> Narrator<'a> {
                 Some(Pause::Lockstep) => format!("the warp of P{thread} goes on"),
                 Some(Pause::LoopBack) | None => format!("P{thread} goes round its loop"),
             },
+            (Event::Deliver(packet), ..) if self.fabric.is_crossing(packet) => {
+                return self.crossed(id, packet);
+            }
             _ => return (state[id].controller().into_iter()).for_each(|it| self.handled(it, step)),
         };
         self.remark(&remark);
+    }
+
+    /// Tells that a packet joins the queue at the end of its network.
+    fn crossed(&mut self, id: ControllerId, packet: &Packet) {
+        let sent = (self.in_flight.iter()).position(|it| (it.0, &it.1) == (id, packet));
+        let sender = sent.map(|index| self.in_flight.remove(index).2);
+        let network = &self.fabric.protocol.networks[self.fabric.fifo(packet).0].name;
+        self.steps.push(TraceStep {
+            node: Some(self.name(id)),
+            event: self.event(self.fabric.arrival(packet)),
+            from: sender.map(|it| self.name(it)),
+            changes: vec![format!("joins the `{network}` queue")],
+            source: None,
+        });
+    }
+
+    /// What a step chose: the alternatives that it took, and then the nodes and the numbers.
+    fn choices(&self, step: &Step) -> Vec<String> {
+        let taken =
+            (step.response.branches()).filter_map(|id| self.fabric.protocol.branches().nth(id));
+        let alternatives = taken
+            .filter(|it| it.is_chosen)
+            .map(|it| format!("take {}", it.heading));
+        let values = step
+            .response
+            .choices
+            .made
+            .iter()
+            .filter_map(|&pick| match pick {
+                Pick::Alternative(_) => None,
+                Pick::Number(number) => Some(format!("choose {number}")),
+                Pick::Node(_) => Some(format!("choose {}", self.value(Type::Node, pick.word()))),
+            });
+        alternatives.chain(values).collect()
     }
 
     /// Tells a step that a handler takes.
@@ -147,7 +187,7 @@ impl<'a> Narrator<'a> {
         if let (Some(index), Ok(Outcome::Done)) = (arrival, &response.outcome) {
             self.in_flight.remove(index);
         }
-        let mut changes = Vec::new();
+        let mut changes = self.choices(step);
         for effect in &response.effects {
             changes.push(match effect {
                 Effect::Send { to, packet } => {
@@ -266,20 +306,27 @@ impl<'a> Narrator<'a> {
     ) -> Vec<String> {
         let (fabric, machine) = (self.fabric, self.fabric.machine(id));
         let mut changes = Vec::new();
+        let prefix_of =
+            |name: Option<String>| name.map(|name| format!("{name}: ")).unwrap_or_default();
         for line in fabric.lines_of(id) {
-            let prefix = self
-                .line(line)
-                .map(|name| format!("{name}: "))
-                .unwrap_or_default();
+            let sharers = fabric
+                .lines_of(id)
+                .filter(|&it| fabric.entry_of(id, it) == line);
+            let prefix = prefix_of(
+                sharers
+                    .filter_map(|it| self.line(it))
+                    .reduce(|a, b| format!("{a}, {b}")),
+            );
             let ((old, old_fields), (new, new_fields)) =
                 (fabric.line(id, before, line), fabric.line(id, after, line));
-            if old != new {
+            let is_entry = fabric.entry_of(id, line) == line;
+            if is_entry && old != new {
                 changes.push(format!(
                     "{prefix}{} → {}",
                     machine.states[old].name,
                     self.state(id, after, line)
                 ));
-            } else {
+            } else if is_entry {
                 let changed = itertools::izip!(&machine.states[new].fields, old_fields, new_fields)
                     .filter(|(_, old, new)| old != new);
                 changes.extend(changed.map(|(field, _, &new)| {
@@ -290,6 +337,7 @@ impl<'a> Narrator<'a> {
                 .memory(id, after, line)
                 .filter(|&data| Some(data) != fabric.memory(id, before, line))
             {
+                let prefix = prefix_of(self.line(line));
                 changes.push(format!("{prefix}memory = {}", self.value(Type::Data, data)));
             }
         }
@@ -412,7 +460,7 @@ impl<'a> Narrator<'a> {
         let (units, words) = (self.fabric.topology.units(), 0..self.fabric.shape.words);
         match ty {
             Type::Bool => (word != 0).to_string(),
-            Type::Count => (word as i64).to_string(),
+            Type::Count | Type::Range(_) => (word as i64).to_string(),
             Type::Data => {
                 let values = words
                     .clone()

@@ -5,6 +5,7 @@ mod certificates;
 mod features;
 mod finite_queues;
 mod floor;
+mod language_features;
 mod litmus;
 mod loopholes;
 mod monitors;

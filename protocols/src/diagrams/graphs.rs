@@ -50,13 +50,14 @@ fn effect(stmt: &Stmt) -> Effect<'_> {
         Stmt::Assign(Place::Field(..), ..) => Effect::SetField,
         Stmt::Assign(Place::Variable(..), ..) => Effect::SetVariable,
         Stmt::If(_, then, otherwise, _) => Effect::Branch(then, otherwise),
-        Stmt::Each(_, arms) => Effect::Each(arms),
+        Stmt::Each(_, arms, _) => Effect::Each(arms),
         Stmt::Assign(Place::Local(_) | Place::Memory, ..)
         | Stmt::Perform { .. }
         | Stmt::Patch(..)
         | Stmt::Complete(_)
         | Stmt::Assert(..)
         | Stmt::StallUntil(_)
+        | Stmt::EachLine(_)
         | Stmt::RetryOp(_) => Effect::None,
     }
 }

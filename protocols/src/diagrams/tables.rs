@@ -3,7 +3,9 @@
 use itertools::Itertools;
 
 use super::graphs::{self, Dependency};
-use crate::ir::{Expr, Field, Machine, MachineId, Place, Protocol, Rule, StateId, Stmt, Trigger};
+use crate::ir::{
+    Expr, Field, Machine, MachineId, Place, Protocol, Reach, Rule, StateId, Stmt, Trigger, Unary,
+};
 
 impl Protocol {
     /// Markdown tables: the messages, what each machine does by state and event, and what waits.
@@ -39,6 +41,18 @@ impl Protocol {
         if !held.is_empty() {
             text += &format!("## Waiting\n\n{held}");
         }
+        let kinds = [
+            ("invariant", &self.invariants),
+            ("reachable", &self.queries),
+        ];
+        let properties = kinds.into_iter().flat_map(|(kind, all)| {
+            all.iter()
+                .map(move |it| vec![code(&it.name), kind.to_owned(), code(&it.text.0)])
+        });
+        let properties = table(&["Name", "Kind", "Condition"], properties);
+        if !properties.is_empty() {
+            text += &format!("## Properties\n\n{properties}");
+        }
         text.trim_end().to_owned() + "\n"
     }
 
@@ -63,7 +77,11 @@ impl Protocol {
         let machine = &self.machines[id];
         let banked = if machine.banked { ", banked" } else { "" };
         let (name, level) = (code(&machine.name), machine.level.name());
-        let mut text = format!("## {name}, per {level}{banked}\n\n");
+        let by_region = match machine.by_region {
+            true => format!(", by regions of {} lines", self.region_lines),
+            false => String::new(),
+        };
+        let mut text = format!("## {name}, per {level}{banked}{by_region}\n\n");
         let handled = self.triggers().filter(|&trigger| machine.handles(trigger));
         let (by_state, whole): (Vec<_>, Vec<_>) =
             handled.partition(|&trigger| self.has_line(trigger));
@@ -121,8 +139,8 @@ struct Cell<'a> {
 impl Cell<'_> {
     fn rules(self) -> Vec<Vec<Span>> {
         let rule = |(index, rule): (usize, &Rule)| {
-            let condition = match &self.protocol.handlers[rule.handler].guard.0 {
-                Some(guard) => named("when ", guard, ": "),
+            let condition = match &self.protocol.handlers[rule.handler].guard {
+                Some(guard) => named("when ", &guard.0, ": "),
                 None if index > 0 => words("otherwise: "),
                 None => Vec::new(),
             };
@@ -139,6 +157,16 @@ impl Cell<'_> {
             .reduce(followed_by)
     }
 
+    /// The blocks of an `either`, whose `rest` may be a further choice.
+    fn alternatives(self, first: &[Stmt], rest: &[Stmt]) -> Vec<Span> {
+        let described = |block| self.block(block).unwrap_or(words("nothing"));
+        let rest = match rest {
+            [Stmt::If(Expr::Choice(_), next, rest, _)] => self.alternatives(next, rest),
+            last => described(last),
+        };
+        [described(first), words(") or ("), rest].concat()
+    }
+
     fn action(self, stmt: &Stmt) -> Option<Vec<Span>> {
         let machine = self.machine;
         Some(match stmt {
@@ -149,6 +177,14 @@ impl Cell<'_> {
                 named("set ", &machine.variables[*id].name, "")
             }
             Stmt::Assign(Place::Memory, ..) => words("write memory"),
+            Stmt::Assign(Place::Local(_), _, Expr::Unary(Unary::AnyMember, _)) => {
+                words("choose a node")
+            }
+            Stmt::Assign(Place::Local(_), _, value)
+                if value.parts().iter().any(|it| matches!(it, Expr::Choice(_))) =>
+            {
+                words("choose a number")
+            }
             Stmt::Assign(Place::Local(_), ..) | Stmt::Assert(..) => return None,
             Stmt::Send {
                 message,
@@ -169,6 +205,12 @@ impl Cell<'_> {
             Stmt::Patch(..) => words("patch"),
             Stmt::Complete(_) => words("complete"),
             Stmt::Goto(next, _) => vec![Span::NextState(machine.states[*next].name.clone())],
+            Stmt::If(Expr::Choice(_), first, rest, _) => [
+                words("choose ("),
+                self.alternatives(first, rest),
+                words(")"),
+            ]
+            .concat(),
             Stmt::If(_, then, otherwise, _) => match (self.block(then), self.block(otherwise)) {
                 (Some(then), Some(otherwise)) => [
                     words("either ("),
@@ -180,12 +222,22 @@ impl Cell<'_> {
                 .concat(),
                 (then, otherwise) => [words("perhaps ("), then.or(otherwise)?, words(")")].concat(),
             },
-            Stmt::Each(_, arms) => {
+            Stmt::EachLine(body) => [
+                words("each line in the region ("),
+                self.block(body)?,
+                words(")"),
+            ]
+            .concat(),
+            Stmt::Each(_, arms, reach) => {
+                let opening = match reach {
+                    Reach::Controller => " (",
+                    Reach::Region => " in the region (",
+                };
                 let arm = |(id, body): &(StateId, Vec<Stmt>)| {
                     let body = Self { state: *id, ..self }.block(body)?;
                     Some(
                         [
-                            named("each ", &machine.states[*id].name, " ("),
+                            named("each ", &machine.states[*id].name, opening),
                             body,
                             words(")"),
                         ]

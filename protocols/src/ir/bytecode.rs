@@ -6,7 +6,7 @@
 use std::hash::{Hash, Hasher};
 
 use super::ids::StateSet;
-use super::rule::{Binary, Unary};
+use super::rule::{Binary, Choice, Reach, Unary};
 use crate::semantics::value::Word;
 
 /// A slot, an address in the code, or an id of the lowered form.
@@ -40,6 +40,8 @@ pub enum Instruction {
     /// The last operand is an index into [`Bytecode::unaries`].
     Unary(Index, Index, Index),
     Binary(Binary, Index, Index, Index),
+    /// The last operand is an index into [`Bytecode::choices`].
+    Choose(Index, Index),
 
     Jump(Index),
     /// Jumps if the slot holds this truth value.
@@ -63,8 +65,8 @@ pub enum Instruction {
     StallUntil(Index),
     Requeue,
 
-    /// Fails if a count is out of range.
-    CheckCount(Index),
+    /// Fails if a count is out of range, and names it by this index of [`Bytecode::counts`].
+    CheckCount(Index, Index),
     /// Fails unless the slot holds true, with the text at this index of [`Bytecode::assertions`].
     Assert(Index, Index),
     SetField {
@@ -103,6 +105,8 @@ pub enum Instruction {
     },
     /// Runs the loop at this index of [`Bytecode::loops`].
     Each(Index),
+    /// Runs the code at this address for each line of the region.
+    EachLine(Index),
     Park(Index),
     RetryQueue(Index),
     RetryOp(Index),
@@ -114,6 +118,7 @@ pub struct EachLoop {
     /// The first slot for the visited line's fields.
     pub base: usize,
     pub states: StateSet,
+    pub reach: Reach,
     /// Each state, and where its code begins.
     pub arms: Vec<(usize, Index)>,
 }
@@ -129,6 +134,9 @@ pub struct Bytecode {
     pub slots: usize,
     pub unaries: Vec<Unary>,
     pub assertions: Vec<String>,
+    pub choices: Vec<Choice>,
+    /// What an overflow calls each count.
+    pub counts: Vec<String>,
     pub loops: Vec<EachLoop>,
 }
 

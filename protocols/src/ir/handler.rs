@@ -14,14 +14,14 @@ pub struct Handler {
     pub heading: String,
     /// Where the handler begins.
     pub origin: Origin,
-    pub(crate) guard: GuardText,
+    pub(crate) guard: Option<SourceText>,
 }
 
-/// A handler's `when` as it was written. It does not count towards a protocol's hash.
+/// A condition as it was written. It does not count towards a protocol's hash.
 #[derive(Clone, Debug)]
-pub(crate) struct GuardText(pub Option<String>);
+pub(crate) struct SourceText(pub String);
 
-impl Hash for GuardText {
+impl Hash for SourceText {
     fn hash<H: Hasher>(&self, _: &mut H) {}
 }
 

@@ -4,6 +4,8 @@
 pub type MachineId = usize;
 /// An index into [`Protocol::messages`](super::Protocol::messages).
 pub type MessageId = usize;
+/// The number of a [spontaneous event](super::Protocol::spontaneous). Those follow the messages.
+pub type SpontaneousId = usize;
 /// An index into [`Protocol::handlers`](super::Protocol::handlers).
 pub type HandlerId = usize;
 /// An index into [`Protocol::branches`](super::Protocol::branches), which begin with the handlers.

@@ -44,6 +44,9 @@ pub struct Machine {
     pub level: Level,
     /// Whether an instance is several controllers, with the lines spread over them.
     pub banked: bool,
+    /// Whether all the lines of a region share one state.
+    #[serde(skip)]
+    pub by_region: bool,
     /// The states of a line.
     pub states: Vec<State>,
     /// The variables of a controller.
@@ -53,8 +56,8 @@ pub struct Machine {
     /// The cycles between ticks, if the machine has `on tick`.
     #[serde(skip)]
     pub tick_period: Option<u64>,
-    /// Whether the machine's lines share more than clocks: another variable, a queue, `each` or
-    /// `any`.
+    /// Whether the machine's lines share more than clocks: another variable, a queue, `each`, `any`
+    /// or the state of a region.
     pub couples_lines: bool,
     /// The rules by trigger and then by state; a trigger with no line has one column.
     pub(crate) table: Vec<Vec<Vec<Rule>>>,
@@ -119,6 +122,6 @@ pub struct Variable {
 pub struct Queue {
     /// The name after `var`.
     pub name: String,
-    /// Whether each line has its own queue.
+    /// Whether each line has its own queue, or in a machine `by region`, each region.
     pub per_line: bool,
 }

@@ -2,12 +2,21 @@
 //!
 //! `std::hash::Hash` promises neither, so the lowered form is serialised. Its `Serialize` leaves out
 //! layout, parameters (which are folded into the rules), and the constants that no proof depends on:
-//! the periods of ticks, and the length of each lease that is longer than 1.
+//! the periods of events, the weights and the seed of choices, and the length of each lease that is longer than 1.
 
 use serde::{Serialize, Serializer};
 
+use super::numbers::Table;
 use super::protocol::Protocol;
-use super::rule::{Expr, Rule, Unary};
+use super::rule::{Binary, Expr, Rule, Unary};
+
+/// A construct that a protocol does not use leaves no mark on its hash.
+#[derive(Serialize)]
+struct Meaning<Core, More> {
+    core: Core,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    more: Option<More>,
+}
 
 impl Protocol {
     /// All that the protocol means, apart from its [leases](Self::leases) and its tick periods.
@@ -21,6 +30,17 @@ impl Protocol {
             issue,
             params: _,
             shapes,
+            // Each is checked as a protocol of its own.
+            valuations: _,
+            region_lines,
+            region_order: _,
+            seed: _,
+            tables,
+            limits,
+            longest_variable_lease: _,
+            spontaneous,
+            invariants,
+            queries,
             networks,
             messages,
             machines,
@@ -31,10 +51,49 @@ impl Protocol {
         let shapes = Vec::from_iter(shapes.iter().map(ToString::to_string));
         let header = (name, promise, is_only_tested, assumes_coherence, issue);
         let branches = self.branch_count();
-        (header, shapes, networks, messages, machines, branches, uses)
+        let by_region = Vec::from_iter(machines.iter().map(|it| it.by_region));
+        let has_more = *region_lines > 1
+            || by_region.contains(&true)
+            || tables.len() + limits.len() + spontaneous.len() + invariants.len() + queries.len()
+                > 0;
+        let entries = |(id, table): (usize, &Table)| {
+            let most = if self.has_only_leases(id) {
+                2
+            } else {
+                i32::MAX
+            };
+            Vec::from_iter(table.entries.iter().map(|&it| it.min(most)))
+        };
+        let tables = Vec::from_iter(tables.iter().enumerate().map(entries));
+        let more = (
+            region_lines,
+            by_region,
+            tables,
+            limits,
+            spontaneous,
+            invariants,
+            queries,
+        );
+        Meaning {
+            core: (header, shapes, networks, messages, machines, branches, uses),
+            more: has_more.then_some(more),
+        }
     }
 
-    /// Every constant that a rule adds to a time.
+    /// Whether the rules do nothing with a table's entries but add them to times.
+    fn has_only_leases(&self, table: usize) -> bool {
+        let is_entry = |it: &Expr| matches!(*it, Expr::Unary(Unary::Entry(id), _) if id == table);
+        let is_lease =
+            |it: &Expr| matches!(it, Expr::Binary(Binary::Extend, both) if is_entry(&both[1]));
+        let parts = || {
+            self.rules()
+                .flat_map(Rule::expressions)
+                .flat_map(Expr::parts)
+        };
+        parts().filter(|it| is_entry(it)).count() == parts().filter(|it| is_lease(it)).count()
+    }
+
+    /// Every constant that a rule adds to a time, and then the entries of the tables.
     #[doc(hidden)]
     pub fn leases(&self) -> Vec<u64> {
         let expressions = self.rules().flat_map(Rule::expressions);
@@ -47,6 +106,12 @@ impl Protocol {
         expressions
             .flat_map(Expr::parts)
             .filter_map(lease)
+            .chain(
+                self.tables
+                    .iter()
+                    .flat_map(|it| &it.entries)
+                    .map(|&it| it as u64),
+            )
             .collect()
     }
 }

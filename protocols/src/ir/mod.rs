@@ -10,6 +10,8 @@ mod handler;
 mod ids;
 mod machine;
 mod meaning;
+mod numbers;
+mod property;
 mod protocol;
 mod rule;
 mod trigger;
@@ -17,14 +19,17 @@ mod types;
 
 pub(crate) use branch::Arm;
 pub use branch::Branch;
-pub(crate) use handler::GuardText;
+pub(crate) use handler::SourceText;
 pub use handler::{Handler, Origin};
 pub(crate) use ids::FRAME_SLOTS;
 pub use ids::{
-    BranchId, HandlerId, MachineId, MessageId, QueueId, Slot, StateId, StateSet, VariableId,
+    BranchId, HandlerId, MachineId, MessageId, QueueId, Slot, SpontaneousId, StateId, StateSet,
+    VariableId,
 };
 pub use machine::{Level, Machine, Queue, State, Variable};
-pub use protocol::{Message, Network, Promise, Protocol, Uses};
-pub use rule::{Binary, Expr, Place, Rule, Stmt, Unary};
+pub use numbers::{Limit, Range, Table};
+pub use property::{Property, Quantifier, Subject, Term};
+pub use protocol::{Message, Network, Promise, Protocol, Spontaneous, Uses, Valuation};
+pub use rule::{Binary, Choice, Expr, Place, Reach, Rule, Stmt, Unary};
 pub use trigger::Trigger;
 pub use types::{Field, Type};

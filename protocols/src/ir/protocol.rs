@@ -4,8 +4,10 @@ use serde::Serialize;
 
 use super::branch::Arm;
 use super::handler::Handler;
-use super::ids::{MachineId, MessageId};
+use super::ids::{MachineId, MessageId, SpontaneousId};
 use super::machine::Machine;
+use super::numbers::{Limit, Table};
+use super::property::Property;
 use super::rule::Rule;
 use super::trigger::Trigger;
 use super::types::Field;
@@ -35,9 +37,38 @@ pub struct Protocol {
     /// Each parameter with the value in force.
     #[doc(hidden)]
     pub params: Vec<(String, i64)>,
-    /// The `verify` lines.
+    /// The shapes of the `verify` lines.
     #[doc(hidden)]
     pub shapes: Vec<Shape>,
+    /// The `verify` lines by the values at which they are checked. It is empty if none has a `with`.
+    #[doc(hidden)]
+    pub valuations: Vec<Valuation>,
+    /// The lines in a region, which is a power of two. It is 1 if the protocol has no regions.
+    #[doc(hidden)]
+    pub region_lines: u64,
+    /// Whether the order in which `each` visits the lines of a region may matter.
+    #[doc(hidden)]
+    pub region_order: bool,
+    /// The seed of the timing model's choices.
+    #[doc(hidden)]
+    pub seed: u64,
+    /// The tables of constants.
+    #[doc(hidden)]
+    pub tables: Vec<Table>,
+    /// The ranges that values are held to.
+    #[doc(hidden)]
+    pub limits: Vec<Limit>,
+    /// The most that a rule adds to a time, where that is no constant.
+    #[doc(hidden)]
+    pub longest_variable_lease: u64,
+    /// The spontaneous events.
+    pub(crate) spontaneous: Vec<Spontaneous>,
+    /// What must hold for every line in every state.
+    #[doc(hidden)]
+    pub invariants: Vec<Property>,
+    /// What must hold for some line in some state.
+    #[doc(hidden)]
+    pub queries: Vec<Property>,
     /// The networks.
     #[doc(hidden)]
     pub networks: Vec<Network>,
@@ -55,6 +86,26 @@ pub struct Protocol {
     /// Which features the handlers use.
     #[doc(hidden)]
     pub uses: Uses,
+}
+
+/// A protocol at the values that some of its `verify` lines give to its parameters.
+#[derive(Clone, Debug, Hash)]
+pub struct Valuation {
+    /// The parameters after `with`, in order, and their values. There are none for the lines that have
+    /// no `with`.
+    pub values: Vec<(String, i64)>,
+    /// The protocol at those values, with those lines alone as its shapes, and with no valuations.
+    pub protocol: Protocol,
+}
+
+/// An event that may happen at any time to a line that is present.
+#[derive(Clone, Debug, Hash, Serialize)]
+pub struct Spontaneous {
+    /// The name after `spontaneous`.
+    pub name: String,
+    /// The cycles from one time that the timing model makes it happen to the next, if it ever does.
+    #[serde(skip)]
+    pub period: Option<u64>,
 }
 
 /// The memory model that a protocol claims.
@@ -143,7 +194,26 @@ impl Protocol {
     #[doc(hidden)]
     pub fn triggers(&self) -> impl Iterator<Item = Trigger> + Clone + use<> {
         let built_in = Trigger::BUILT_IN.into_iter().map(|(_, trigger)| trigger);
-        built_in.chain((0..self.messages.len()).map(Trigger::Message))
+        let messages = (0..self.messages.len()).map(Trigger::Message);
+        (built_in.chain(messages)).chain(self.spontaneous_ids().map(Trigger::Spontaneous))
+    }
+
+    /// The number of each spontaneous event.
+    #[doc(hidden)]
+    pub fn spontaneous_ids(&self) -> std::ops::Range<SpontaneousId> {
+        self.messages.len()..self.messages.len() + self.spontaneous.len()
+    }
+
+    /// The spontaneous event with this number.
+    #[doc(hidden)]
+    pub fn spontaneous(&self, id: SpontaneousId) -> &Spontaneous {
+        &self.spontaneous[id - self.messages.len()]
+    }
+
+    /// The protocol at the values of its first `verify` line.
+    #[doc(hidden)]
+    pub fn as_first_verified(&self) -> &Self {
+        self.valuations.first().map_or(self, |it| &it.protocol)
     }
 
     /// The spelling of `trigger` after `on`.
@@ -151,6 +221,7 @@ impl Protocol {
     pub fn trigger_name(&self, trigger: Trigger) -> &str {
         match trigger {
             Trigger::Message(id) => &self.messages[id].name,
+            Trigger::Spontaneous(id) => &self.spontaneous(id).name,
             _ => Trigger::BUILT_IN[trigger.index()].0,
         }
     }
@@ -160,7 +231,7 @@ impl Protocol {
     pub fn has_line(&self, trigger: Trigger) -> bool {
         match trigger {
             Trigger::Op(kind) => kind != OpKind::Fence,
-            Trigger::Evict => true,
+            Trigger::Evict | Trigger::Spontaneous(_) => true,
             Trigger::Tick | Trigger::Finish | Trigger::Launch => false,
             Trigger::Message(id) => self.messages[id].has_line,
         }

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::ids::{BranchId, HandlerId, MessageId, QueueId, Slot, StateId, StateSet, VariableId};
+use super::numbers::Range;
 use super::types::Type;
 use crate::semantics::value::Word;
 
@@ -15,6 +16,9 @@ pub struct Rule {
     pub guard: Option<Expr>,
     /// What the rule does once its guard holds.
     pub body: Vec<Stmt>,
+    /// The names of the locals that are counts, for the message of an overflow.
+    #[serde(skip)]
+    pub(crate) count_names: Vec<(Slot, String)>,
 }
 
 impl Rule {
@@ -25,7 +29,8 @@ impl Rule {
         while let Some(&stmt) = all.get(next) {
             match stmt {
                 Stmt::If(_, then, otherwise, _) => all.extend(then.iter().chain(otherwise)),
-                Stmt::Each(_, arms) => all.extend(arms.iter().flat_map(|arm| &arm.1)),
+                Stmt::Each(_, arms, _) => all.extend(arms.iter().flat_map(|arm| &arm.1)),
+                Stmt::EachLine(body) => all.extend(body),
                 Stmt::Assign(..)
                 | Stmt::Send { .. }
                 | Stmt::Perform { .. }
@@ -45,7 +50,7 @@ impl Rule {
         all
     }
 
-    /// The guard, and the outermost expressions of every statement that may compute a time.
+    /// The guard, and the outermost expressions of every statement that may compute a time or a number.
     pub(super) fn expressions(&self) -> Vec<&Expr> {
         let mut all = Vec::from_iter(&self.guard);
         for stmt in self.statements() {
@@ -59,6 +64,7 @@ impl Rule {
                 Stmt::Patch(..)
                 | Stmt::Complete(_)
                 | Stmt::Each(..)
+                | Stmt::EachLine(_)
                 | Stmt::Stall
                 | Stmt::Requeue
                 | Stmt::Park(_)
@@ -103,10 +109,15 @@ pub enum Stmt {
     Complete(Expr),
     /// Moves the current line to a state with these fields.
     Goto(StateId, Vec<Expr>),
-    /// Chooses between two blocks. Each has its branch, unless this copy of it can never be taken.
+    /// Runs one of two blocks. Each has its branch, unless this copy of it can never be taken, or it
+    /// only holds the further alternatives of an `either`.
     If(Expr, Vec<Stmt>, Vec<Stmt>, [Option<BranchId>; 2]),
     /// Visits every line that is in one of the arms' states, with its fields from this slot on.
-    Each(Slot, Vec<(StateId, Vec<Stmt>)>),
+    Each(
+        Slot,
+        Vec<(StateId, Vec<Stmt>)>,
+        #[serde(skip_serializing_if = "Reach::is_whole")] Reach,
+    ),
     /// Fails with this text unless the condition holds.
     Assert(Expr, String),
     /// Leaves the event queued. Nothing that has an effect comes before it.
@@ -121,6 +132,40 @@ pub enum Stmt {
     RetryQueue(QueueId),
     /// Once the handler ends, handles an operation again.
     RetryOp(Expr),
+    /// Visits every line of the current line's region, whatever its state. The body has no `goto`.
+    EachLine(Vec<Stmt>),
+}
+
+/// The lines among which an `each` looks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+pub enum Reach {
+    /// All those of the controller.
+    Controller,
+    /// Those of the current line's region.
+    Region,
+}
+
+impl Reach {
+    fn is_whole(&self) -> bool {
+        *self == Self::Controller
+    }
+}
+
+/// A free choice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+pub enum Choice {
+    /// Whether to take an alternative of an `either`, and not one of those after it. No check depends on
+    /// the weights.
+    Alternative {
+        /// The weight of the alternative.
+        #[serde(skip)]
+        weight: u64,
+        /// The sum of that and the weights after it.
+        #[serde(skip)]
+        total: u64,
+    },
+    /// A number.
+    Number(Range),
 }
 
 /// Something that can be read and assigned.
@@ -136,7 +181,8 @@ pub enum Place {
     Memory,
 }
 
-/// An expression. None has an effect.
+/// An expression. None has an effect. One that makes a choice is the whole condition of an `if`, or is
+/// assigned to a local, and no stall can follow it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub enum Expr {
     /// A value of the given type; only `Bool` and `Count` have any but 0.
@@ -167,6 +213,8 @@ pub enum Expr {
     Unary(Unary, Box<Expr>),
     /// A function of two values.
     Binary(Binary, Box<[Expr; 2]>),
+    /// Any one of some values.
+    Choice(Choice),
 }
 
 impl Expr {
@@ -188,6 +236,7 @@ impl Expr {
                 | Self::Now
                 | Self::IsLocal
                 | Self::EveryWord
+                | Self::Choice(_)
                 | Self::Any(_) => {}
             }
             next += 1;
@@ -213,6 +262,13 @@ pub enum Unary {
     OpWords,
     /// The mask of the words that data has.
     DataWords,
+    /// Any one member of a set. It is a fault if there is none.
+    AnyMember,
+    /// A number itself. It is a fault if that breaks the limit at this index of
+    /// [`super::Protocol::limits`].
+    Within(usize),
+    /// An entry of the table at this index of [`super::Protocol::tables`], by an index that it has.
+    Entry(usize),
 }
 
 /// A function of two values.
@@ -248,4 +304,46 @@ pub enum Binary {
     Merge,
     /// Data, keeping only the words of a mask.
     Only,
+    /// The product of two numbers.
+    Multiply,
+    /// The quotient of a number and a positive one, rounded towards 0.
+    Divide,
+    /// The lesser of two numbers.
+    Least,
+    /// The greater of two numbers.
+    Greatest,
+    /// The earlier of two times.
+    Min,
+    /// A time plus a number that is not negative.
+    Extend,
+}
+
+impl Binary {
+    /// The function's value, if it needs no environment to give its operands a meaning.
+    #[inline(always)]
+    pub fn of_words(self, left: Word, right: Word) -> Option<Word> {
+        let (a, b) = (left as i64, right as i64);
+        Some(match self {
+            Self::And => left & right,
+            Self::Or | Self::MaskUnion => left | right,
+            Self::MaskWithout => left & !right,
+            Self::Equal => (left == right).into(),
+            Self::Add => left.wrapping_add(right),
+            Self::Subtract => left.wrapping_sub(right),
+            Self::Multiply => left.wrapping_mul(right),
+            Self::Divide => a.checked_div(b)? as Word,
+            Self::AtMost => (a <= b).into(),
+            Self::Least => a.min(b) as Word,
+            Self::Greatest => a.max(b) as Word,
+            Self::NotAfter
+            | Self::Max
+            | Self::Min
+            | Self::Extend
+            | Self::Union
+            | Self::Without
+            | Self::Member
+            | Self::Merge
+            | Self::Only => return None,
+        })
+    }
 }

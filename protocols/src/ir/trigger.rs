@@ -1,6 +1,6 @@
 //! The kinds of event that a machine can handle.
 
-use super::ids::MessageId;
+use super::ids::{MessageId, SpontaneousId};
 use crate::semantics::operation::OpKind;
 
 /// The kind of an event.
@@ -18,6 +18,8 @@ pub enum Trigger {
     Launch,
     /// A message arrives.
     Message(MessageId),
+    /// An event of the protocol's own happens to a line, as it may at any time.
+    Spontaneous(SpontaneousId),
 }
 
 impl Trigger {
@@ -40,7 +42,7 @@ impl Trigger {
             Self::Tick => 5,
             Self::Finish => 6,
             Self::Launch => 7,
-            Self::Message(id) => 8 + id,
+            Self::Message(id) | Self::Spontaneous(id) => 8 + id,
         }
     }
 }

@@ -5,9 +5,8 @@
 
 use std::collections::HashSet;
 
-use crate::semantics::network::Delivery;
 use crate::syntax::ast::{
-    Call, Expr, ExprKind, File, Item, Procedure, Send, Stmt, StmtKind, Value,
+    Call, Candidates, Expr, ExprKind, File, Item, Procedure, Send, Stmt, StmtKind, Value,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -64,9 +63,12 @@ impl<'a> Footprint<'a> {
         let mut rest = Vec::from_iter(expressions);
         while let Some(expr) = rest.pop() {
             match &expr.kind {
-                ExprKind::Number(_) => {}
+                ExprKind::Number(_) | ExprKind::Quantified(_) => {}
                 ExprKind::Name(name) => _ = self.uses.insert(Resource::Name(name)),
-                ExprKind::Index(name, _) => _ = self.uses.insert(Resource::Name(&name.text)),
+                ExprKind::Index(name, index) => {
+                    self.uses.insert(Resource::Name(&name.text));
+                    rest.push(index);
+                }
                 ExprKind::Any(_) => _ = self.uses.insert(Resource::Lines),
                 ExprKind::Set(args) | ExprKind::Call(Call { args, .. }) => rest.extend(args),
                 ExprKind::Attribute(it, _) | ExprKind::Is(it, _) | ExprKind::Not(it) => {
@@ -92,7 +94,7 @@ impl<'a> Footprint<'a> {
             _ => None,
         });
         if let Some(network) = network
-            && !items.any(|it| matches!(it, Item::Network(name, Delivery::Unordered) if name.text == *network))
+            && !items.any(|it| matches!(it, Item::Network(name, order) if name.text == *network && !order.keeps_order()))
         {
             self.write(Resource::Network(network));
         }
@@ -118,7 +120,7 @@ impl<'a> Footprint<'a> {
         for stmt in block {
             match &stmt.kind {
                 // A use that came before its `let` would not compile.
-                StmtKind::Let(_, value) => self.value(value),
+                StmtKind::Let(.., value) => self.value(value),
                 StmtKind::Assign(place, _, value) => {
                     self.write_place(place);
                     self.value(value);
@@ -142,7 +144,17 @@ impl<'a> Footprint<'a> {
                     self.block(then);
                     self.block(otherwise);
                 }
-                StmtKind::Each(_, body) => {
+                StmtKind::Either(alternatives) => {
+                    alternatives.iter().for_each(|it| self.block(&it.body))
+                }
+                StmtKind::Choose(_, candidates, scope) => {
+                    if let Candidates::Members(members) = candidates {
+                        self.read([members]);
+                    }
+                    scope.iter().for_each(|body| self.block(body));
+                }
+                StmtKind::EachLine(body) => self.block(body),
+                StmtKind::Each(.., body) => {
                     self.uses.insert(Resource::Lines);
                     self.block(body);
                 }

@@ -17,6 +17,7 @@ pub fn extend(machine: &mut Machine, base: &File, name: &Name) -> Result<(), Pro
     if machine.level.is_none() {
         machine.level.clone_from(&base.level);
         machine.banked |= base.banked;
+        machine.by_region = machine.by_region.or(base.by_region);
     }
     let mut own = std::mem::take(&mut machine.members);
     let mut inherited_handlers = Vec::new();
@@ -61,7 +62,7 @@ fn is_overridden(handler: &Handler, own: &[Spanned<Member>]) -> bool {
         })
 }
 
-/// Adds the parameters, networks and messages of `base` that `items` does not declare again.
+/// Adds the constants, networks, events and regions of `base` that `items` does not declare again.
 pub fn import(items: &mut File, mut base: File) {
     base.retain(|spanned| {
         let name = spanned.item.inherited_name();
@@ -93,6 +94,9 @@ fn mentions(constant: &Expr, parameter: &str) -> bool {
     if let ExprKind::Binary(_, left, right) = &constant.kind {
         return mentions(left, parameter) || mentions(right, parameter);
     }
+    if let ExprKind::Call(call) = &constant.kind {
+        return call.args.iter().any(|it| mentions(it, parameter));
+    }
     matches!(&constant.kind, ExprKind::Name(name) if name == parameter)
 }
 
@@ -112,7 +116,11 @@ pub fn flatten(sources: &SourceMap, items: &File) -> String {
             .map(|level| format!(" per {}", level.text))
             .unwrap_or_default();
         let banked = if machine.banked { " banked" } else { "" };
-        text += &format!("{before_name}{}{level}{banked} {{\n", machine.name.text);
+        let by_region = machine.by_region.map_or("", |_| " by region");
+        text += &format!(
+            "{before_name}{}{level}{banked}{by_region} {{\n",
+            machine.name.text
+        );
         for member in &machine.members {
             text += &format!("{}\n", sources.text(member.span).trim_end());
         }

@@ -6,7 +6,8 @@ use crate::lower;
 use crate::semantics::network::Delivery;
 use crate::semantics::operation::Scope;
 use crate::syntax::ast::{
-    Call, Expr, ExprKind, File, Item, Member, Operator, Procedure, Send, Stmt, StmtKind, Value,
+    Call, Candidates, Expr, ExprKind, File, Item, Member, Operator, Procedure, Send, Stmt,
+    StmtKind, Value,
 };
 use crate::syntax::source_map::{SourceMap, Span};
 
@@ -110,7 +111,7 @@ impl<'a> Mutator<'a> {
     fn item(&mut self, item: &mut Item) {
         match item {
             Item::Network(name, delivery)
-                if *delivery != Delivery::Unordered && self.is_chosen("unorder", name.span) =>
+                if delivery.keeps_order() && self.is_chosen("unorder", name.span) =>
             {
                 *delivery = Delivery::Unordered;
             }
@@ -181,13 +182,32 @@ impl<'a> Mutator<'a> {
                 }
                 self.value(value, Some(target));
             }
-            StmtKind::Let(_, value) => self.value(value, None),
+            StmtKind::Let(.., value) => self.value(value, None),
             StmtKind::If(condition, then, otherwise) => {
                 self.guard(condition);
                 self.block(then);
                 self.block(otherwise);
             }
-            StmtKind::Each(_, body) => self.block(body),
+            StmtKind::Either(alternatives) => alternatives
+                .iter_mut()
+                .for_each(|it| self.block(&mut it.body)),
+            StmtKind::Choose(_, candidates, scope) => {
+                if let Candidates::Members(members) = candidates {
+                    self.expr(members, None);
+                }
+                scope.iter_mut().for_each(|body| self.block(body));
+            }
+            StmtKind::Each(.., body) => self.block(body),
+            StmtKind::EachLine(body) => {
+                self.block(body);
+                if self.is_chosen("visit only the event's own line in", *span) {
+                    let always = Expr {
+                        kind: truth(true),
+                        span: *span,
+                    };
+                    *kind = StmtKind::If(always, std::mem::take(body), Vec::new());
+                }
+            }
             StmtKind::Goto(call) | StmtKind::Call(call) => self.each_expr(&mut call.args),
             StmtKind::Stall(time) => self.each_expr(time),
             StmtKind::Patch { .. }
@@ -233,13 +253,13 @@ impl<'a> Mutator<'a> {
             _ => false,
         };
         match kind {
-            ExprKind::Call(Call { name, args }) if name.text == "max" => {
+            ExprKind::Call(Call { name, args }) if matches!(name.text.as_str(), "max" | "min") => {
                 for index in 0..args.len() {
                     let other = (args.len() == 2).then(|| &args[1 - index]);
                     if !other.is_some_and(is_target)
                         && self.is_dropped_from(args[index].span, *span)
                     {
-                        // The maximum of the rest is the same with one of them twice.
+                        // The extreme of the rest is the same with one of them twice.
                         args[index] = args[(index + 1) % args.len()].clone();
                     }
                 }
@@ -270,6 +290,7 @@ impl<'a> Mutator<'a> {
             | ExprKind::Index(..)
             | ExprKind::Attribute(..)
             | ExprKind::Is(..)
+            | ExprKind::Quantified(_)
             | ExprKind::Any(_) => {}
         }
     }

@@ -121,7 +121,8 @@ impl Source {
     }
 
     /// The protocol's single edits, with the parameters of `compiled`: a statement, a condition, a
-    /// term or a member dropped, a scope narrowed, two statements swapped, or a network unordered.
+    /// term or a member dropped, a scope narrowed, two statements swapped, a region cut down to a line,
+    /// or a network unordered.
     pub fn mutants<'a>(&'a self, compiled: &'a Protocol) -> Vec<Mutant<'a>> {
         mutation::mutants(&self.sources, &self.items, &compiled.params)
     }

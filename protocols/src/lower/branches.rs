@@ -13,7 +13,7 @@ use crate::semantics::value::Word;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Known {
-    /// The value of a bool or a count.
+    /// The value of a bool or a number.
     Constant(Word),
     Operation(OpKind),
 }
@@ -90,7 +90,7 @@ impl Propagation<'_> {
                     let after_then = follow(then, &mut arms[0], true);
                     facts = join(after_then, follow(otherwise, &mut arms[1], false));
                 }
-                Stmt::Each(base, arms) => {
+                Stmt::Each(base, arms, _) => {
                     // The slots from the base on are the loop's own, and it may run any number of times.
                     if let Some(facts) = &mut facts {
                         facts.retain(|&slot, _| {
@@ -100,6 +100,10 @@ impl Propagation<'_> {
                     for (_, body) in arms {
                         self.block(body, facts.clone());
                     }
+                }
+                Stmt::EachLine(body) => {
+                    (facts.iter_mut()).for_each(|it| it.retain(|&slot, _| !assigns(body, slot)));
+                    self.block(body, facts.clone());
                 }
                 Stmt::Stall | Stmt::Requeue => facts = None,
                 Stmt::Assign(Place::Field(..) | Place::Variable(..) | Place::Memory, ..)
@@ -153,6 +157,7 @@ impl Propagation<'_> {
             | Expr::Now
             | Expr::IsLocal
             | Expr::EveryWord
+            | Expr::Choice(_)
             | Expr::Any(_) => None,
         };
         constant.map(Known::Constant)
@@ -170,7 +175,10 @@ impl Propagation<'_> {
                 let first = answers.next()?;
                 answers.all(|it| it == first).then_some(first.into())
             }
+            Unary::Within(_) => self.constant(operand, facts),
             Unary::Later(_)
+            | Unary::AnyMember
+            | Unary::Entry(_)
             | Unary::Singleton
             | Unary::Size
             | Unary::OpWords
@@ -180,24 +188,10 @@ impl Propagation<'_> {
 }
 
 fn binary(function: Binary, operands: [Option<Word>; 2]) -> Option<Word> {
-    let both = operands[0].zip(operands[1]);
-    match function {
-        Binary::And if operands.contains(&Some(0)) => Some(0),
-        Binary::Or if operands.contains(&Some(1)) => Some(1),
-        Binary::And | Binary::Or => both.map(|(either, _)| either),
-        Binary::Equal => both.map(|(a, b)| (a == b).into()),
-        Binary::Add => both.map(|(a, b)| a.wrapping_add(b)),
-        Binary::Subtract => both.map(|(a, b)| a.wrapping_sub(b)),
-        Binary::AtMost => both.map(|(a, b)| (a as i64 <= b as i64).into()),
-        Binary::NotAfter
-        | Binary::Max
-        | Binary::Union
-        | Binary::Without
-        | Binary::Member
-        | Binary::MaskUnion
-        | Binary::MaskWithout
-        | Binary::Merge
-        | Binary::Only => None,
+    match (function, operands) {
+        (Binary::And, _) if operands.contains(&Some(0)) => Some(0),
+        (Binary::Or, _) if operands.contains(&Some(1)) => Some(1),
+        (_, [left, right]) => function.of_words(left?, right?),
     }
 }
 

@@ -1,9 +1,11 @@
 //! Code generation: a machine's rules to bytecode in one pass, with backpatched jumps.
 
+use itertools::Itertools;
+
 use crate::ir::bytecode::{Bytecode, EachLoop, Index, Instruction};
 use crate::ir::{
-    Binary, BranchId, Expr, FRAME_SLOTS, Field, Machine, Place, Protocol, Stmt, Trigger, Type,
-    Unary,
+    Binary, BranchId, Expr, FRAME_SLOTS, Field, Machine, Place, Protocol, Rule, StateId, Stmt,
+    Type, Unary,
 };
 
 pub fn generate(protocol: &Protocol, machine: &Machine) -> Bytecode {
@@ -13,21 +15,38 @@ pub fn generate(protocol: &Protocol, machine: &Machine) -> Bytecode {
         slots: FRAME_SLOTS + machine.line_width() + widest.unwrap_or(0),
         ..Bytecode::default()
     };
-    let mut generator = Generator {
-        protocol,
-        machine,
-        code,
-    };
-    for trigger in protocol.triggers() {
-        (0..machine.states.len()).for_each(|state| generator.table_entry(trigger, state));
-    }
-    generator.code
+    protocol.triggers().fold(code, |code, trigger| {
+        (0..machine.states.len()).fold(code, |mut code, state| {
+            code.entries.push(code.instructions.len() as Index);
+            let rules = machine.table[trigger.index()]
+                .get(state)
+                .into_iter()
+                .flatten();
+            for (nth, rule) in (0..).zip(rules) {
+                let code = &mut code;
+                Generator {
+                    protocol,
+                    machine,
+                    rule,
+                    state,
+                    code,
+                }
+                .rule(nth);
+            }
+            code.instructions.push(Instruction::NoRule);
+            code
+        })
+    })
 }
 
+/// Generates the code of one rule.
 struct Generator<'a> {
     protocol: &'a Protocol,
     machine: &'a Machine,
-    code: Bytecode,
+    rule: &'a Rule,
+    /// The state whose fields are in scope.
+    state: StateId,
+    code: &'a mut Bytecode,
 }
 
 /// The first slot for temporaries. No temporary lives longer than its statement.
@@ -63,10 +82,11 @@ impl Generator<'_> {
             (false, condition)
         };
         let slot = self.operand(condition, SCRATCH);
-        let Some(live) = arms[0].or(arms[1]) else {
+        if arms == [None; 2] {
             return self.emit(Instruction::JumpIf(truth, slot, 0));
-        };
-        let [then, otherwise] = arms.map(|arm| arm.unwrap_or(live) as Index);
+        }
+        // An arm with no branch of its own notes the handler again.
+        let [then, otherwise] = arms.map(|arm| arm.unwrap_or(self.rule.handler) as Index);
         self.emit(Instruction::Branch {
             jumps_on: truth,
             condition: slot,
@@ -79,25 +99,18 @@ impl Generator<'_> {
         })
     }
 
-    fn table_entry(&mut self, trigger: Trigger, state: usize) {
-        self.code.entries.push(self.next_address());
-        let row = &self.machine.table[trigger.index()];
-        for (nth, rule) in (0..).zip(row.get(state).into_iter().flatten()) {
-            let to_next_rule = rule
-                .guard
-                .as_ref()
-                .map(|guard| self.jump_unless(guard, [None; 2]));
-            self.emit(Instruction::Fire {
-                handler: rule.handler as Index,
-                nth,
-            });
-            self.block(&rule.body);
-            self.emit(Instruction::Done);
-            to_next_rule
-                .into_iter()
-                .for_each(|jump| self.backpatch(jump));
-        }
-        self.emit(Instruction::NoRule);
+    fn rule(&mut self, nth: Index) {
+        let rule = self.rule;
+        let to_next_rule = (rule.guard.as_ref()).map(|guard| self.jump_unless(guard, [None; 2]));
+        self.emit(Instruction::Fire {
+            handler: rule.handler as Index,
+            nth,
+        });
+        self.block(&rule.body);
+        self.emit(Instruction::Done);
+        to_next_rule
+            .into_iter()
+            .for_each(|jump| self.backpatch(jump));
     }
 
     fn block(&mut self, block: &[Stmt]) {
@@ -108,7 +121,10 @@ impl Generator<'_> {
         let last = match stmt {
             Stmt::Assign(place, ty, value) => {
                 let slot = own_slot(place).unwrap_or(SCRATCH);
-                self.evaluate_checked(value, *ty, slot, SCRATCH + 1);
+                self.evaluate(value, slot, SCRATCH + 1);
+                if *ty == Type::Count {
+                    self.check_count(slot, self.name_of(place));
+                }
                 return self.write_back(place, slot);
             }
             Stmt::Send {
@@ -118,7 +134,8 @@ impl Generator<'_> {
                 multicast,
                 copies,
             } => {
-                let free = self.values(args, &self.protocol.messages[*message].fields, SCRATCH + 1);
+                let declared = &self.protocol.messages[*message];
+                let free = self.values(args, (&declared.name, &declared.fields), SCRATCH + 1);
                 self.evaluate(to, SCRATCH, free);
                 self.emit(Instruction::Send {
                     message: *message as Index,
@@ -147,7 +164,8 @@ impl Generator<'_> {
                 return self.write_back(place, data);
             }
             Stmt::Goto(state, args) => {
-                let end = self.values(args, &self.machine.states[*state].fields, SCRATCH);
+                let declared = &self.machine.states[*state];
+                let end = self.values(args, (&declared.name, &declared.fields), SCRATCH);
                 Instruction::Goto {
                     state: *state as Index,
                     values: SCRATCH,
@@ -164,22 +182,33 @@ impl Generator<'_> {
                 }
                 return self.backpatch(jump);
             }
-            Stmt::Each(base, arms) => {
+            Stmt::Each(base, arms, reach) => {
                 let over = self.emit(Instruction::Jump(0));
                 let mut each = EachLoop {
                     base: *base,
                     states: 0,
+                    reach: *reach,
                     arms: Vec::new(),
                 };
+                let outer = self.state;
                 for (state, body) in arms {
                     each.states |= 1 << state;
+                    self.state = *state;
                     each.arms.push((*state, self.next_address()));
                     self.block(body);
                     self.emit(Instruction::Done);
                 }
+                self.state = outer;
                 self.backpatch(over);
                 self.code.loops.push(each);
                 Instruction::Each(self.code.loops.len() as Index - 1)
+            }
+            Stmt::EachLine(body) => {
+                let (over, start) = (self.emit(Instruction::Jump(0)), self.next_address());
+                self.block(body);
+                self.emit(Instruction::Done);
+                self.backpatch(over);
+                Instruction::EachLine(start)
             }
             Stmt::Assert(condition, text) => {
                 self.code.assertions.push(text.clone());
@@ -231,18 +260,36 @@ impl Generator<'_> {
     }
 
     /// Evaluates fields into the slots from `first` on, and gives the first slot after them.
-    fn values(&mut self, args: &[Expr], fields: &[Field], first: Index) -> Index {
+    fn values(&mut self, args: &[Expr], (owner, fields): (&str, &[Field]), first: Index) -> Index {
         for ((arg, field), slot) in args.iter().zip(fields).zip(first..) {
-            self.evaluate_checked(arg, field.ty, slot, slot + 1);
+            self.evaluate(arg, slot, slot + 1);
+            if field.ty == Type::Count {
+                self.check_count(slot, format!("`{}` of `{owner}`", field.name));
+            }
         }
         first + args.len() as Index
     }
 
-    /// Evaluates a value that will be kept, and so must be in range if it is a count.
-    fn evaluate_checked(&mut self, value: &Expr, ty: Type, to: Index, free: Index) {
-        self.evaluate(value, to, free);
-        if ty == Type::Count {
-            self.emit(Instruction::CheckCount(to));
+    /// A count that will be kept must be in range.
+    fn check_count(&mut self, slot: Index, subject: String) {
+        self.emit(Instruction::CheckCount(
+            slot,
+            self.code.counts.len() as Index,
+        ));
+        self.code.counts.push(subject);
+    }
+
+    /// What an overflow calls a place. Locals in separate blocks may share a slot.
+    fn name_of(&self, place: &Place) -> String {
+        let state = &self.machine.states[self.state];
+        match *place {
+            Place::Local(slot) => {
+                let names = self.rule.count_names.iter().filter(|it| it.0 == slot);
+                names.map(|it| format!("`{}`", it.1)).unique().join(" or ")
+            }
+            Place::Field(_, index) => format!("`{}` of `{}`", state.fields[index].name, state.name),
+            Place::Variable(id, _) => format!("`{}`", self.machine.variables[id].name),
+            Place::Memory => "`memory`".to_owned(),
         }
     }
 
@@ -277,6 +324,10 @@ impl Generator<'_> {
             Expr::IsLocal => Instruction::IsLocal(to),
             Expr::EveryWord => Instruction::EveryWord(to),
             Expr::Any(states) => Instruction::Any(to, *states),
+            Expr::Choice(choice) => {
+                self.code.choices.push(*choice);
+                Instruction::Choose(to, self.code.choices.len() as Index - 1)
+            }
             Expr::Unary(Unary::Later(by), time) => {
                 Instruction::Later(to, self.operand(time, free), *by)
             }

@@ -1,7 +1,7 @@
 //! Constant folding of numbers and parameters.
 
 use super::context::{Lowered, Lowering, Namespace};
-use crate::syntax::ast::{Expr, ExprKind, Operator};
+use crate::syntax::ast::{Call, Expr, ExprKind, Operator};
 use crate::syntax::problem::{Problem, error};
 use crate::syntax::source_map::Span;
 
@@ -15,16 +15,27 @@ impl Lowering<'_> {
 
     /// Evaluates arithmetic on numbers and parameters.
     pub fn constant(&mut self, expr: &Expr) -> Lowered<i64> {
-        use Operator::{Minus, Plus, Times};
+        use Operator::{Minus, Over, Plus, Times};
         match &expr.kind {
             ExprKind::Number(value) => Ok(*value),
             ExprKind::Name(name) => (self.param(name))
                 .ok_or_else(|| Problem::unknown(expr.span, "parameter", name, self.param_names())),
-            ExprKind::Binary(operator @ (Plus | Minus | Times), left, right) => {
+            ExprKind::Binary(operator @ (Plus | Minus | Times | Over), left, right) => {
                 let (left, right) = (self.constant(left)?, self.constant(right)?);
                 fold(*operator, left, right, expr.span)
             }
+            ExprKind::Call(Call { name, args })
+                if matches!(name.text.as_str(), "min" | "max") && args.len() == 2 =>
+            {
+                let (a, b) = (self.constant(&args[0])?, self.constant(&args[1])?);
+                Ok(if name.text == "min" {
+                    a.min(b)
+                } else {
+                    a.max(b)
+                })
+            }
             ExprKind::Binary(..)
+            | ExprKind::Quantified(_)
             | ExprKind::Set(_)
             | ExprKind::Call(_)
             | ExprKind::Index(..)
@@ -40,6 +51,8 @@ pub fn fold(operator: Operator, left: i64, right: i64, span: Span) -> Lowered<i6
     let value = match operator {
         Operator::Plus => left.checked_add(right),
         Operator::Minus => left.checked_sub(right),
+        Operator::Over if right == 0 => return error(span, "this divides by 0"),
+        Operator::Over => left.checked_div(right),
         _ => left.checked_mul(right),
     };
     in_range(value, span)

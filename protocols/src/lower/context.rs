@@ -24,6 +24,14 @@ pub enum Namespace {
     Members(MachineId),
 }
 
+/// The values that a `verify` line gives to parameters.
+pub struct Verified {
+    /// Sorted by name.
+    pub values: Vec<(String, i64)>,
+    /// The first of those names.
+    pub span: Span,
+}
+
 pub struct Lowering<'a> {
     pub sources: &'a SourceMap,
     pub protocol: Protocol,
@@ -33,7 +41,7 @@ pub struct Lowering<'a> {
     used: HashSet<(Namespace, String)>,
     /// The first `perform` without `at`, and the first with it.
     pub first_performs: [Option<Span>; 2],
-    /// For each `if` of each machine, the index of the first of its two arms in the protocol.
+    /// For each `if` and `either` of each machine, the index of the first of its arms in the protocol.
     pub first_arms: HashMap<(MachineId, Span), usize>,
     /// The machines that may perform an access.
     pub performing: HashSet<MachineId>,
@@ -41,6 +49,12 @@ pub struct Lowering<'a> {
     pub retrying: HashSet<MachineId>,
     /// How many more statements and expressions may be made, since inlining multiplies them.
     pub budget: usize,
+    /// Whether the file has a `region` line.
+    pub has_regions: bool,
+    /// The settings that give a parameter another value than its own.
+    pub overrides: Vec<(String, i64)>,
+    /// What follows `with` on each `verify` line.
+    pub verified_at: Vec<Verified>,
 }
 
 impl<'a> Lowering<'a> {
@@ -55,6 +69,16 @@ impl<'a> Lowering<'a> {
                 issue: Issue::InOrder,
                 params: Vec::new(),
                 shapes: Vec::new(),
+                valuations: Vec::new(),
+                region_lines: 1,
+                region_order: false,
+                seed: 1,
+                tables: Vec::new(),
+                limits: Vec::new(),
+                longest_variable_lease: 0,
+                spontaneous: Vec::new(),
+                invariants: Vec::new(),
+                queries: Vec::new(),
                 networks: Vec::new(),
                 messages: Vec::new(),
                 machines: Vec::new(),
@@ -70,6 +94,9 @@ impl<'a> Lowering<'a> {
             performing: HashSet::new(),
             retrying: HashSet::new(),
             budget: 1_000_000,
+            has_regions: false,
+            overrides: Vec::new(),
+            verified_at: Vec::new(),
         }
     }
 
@@ -80,6 +107,12 @@ impl<'a> Lowering<'a> {
 
     pub fn has_given_up(&self) -> bool {
         self.budget == 0 || self.errors.len() >= MAX_ERRORS
+    }
+
+    /// The names of the parameters and of the tables.
+    pub fn constant_names(&self) -> impl Iterator<Item = &str> {
+        let tables = self.protocol.tables.iter().map(|it| it.name.as_str());
+        self.param_names().chain(tables)
     }
 
     pub fn param_names(&self) -> impl Iterator<Item = &str> {

@@ -1,14 +1,17 @@
-//! Lowering of a file's header lines, parameters, shapes, networks and messages.
+//! Lowering of a file's header lines, parameters, shapes, networks and events.
 
 use super::constants::in_range;
-use super::context::{Lowered, Lowering, MAX_FIELDS, Namespace};
+use super::context::{Lowered, Lowering, MAX_FIELDS, Namespace, Verified};
 use super::names::{RESERVED, require_unique, resolve, resolve_keyword};
-use crate::ir::{Field, Message, Network, Promise, Type};
+use crate::ir::{Field, Message, Network, Promise, Spontaneous, Type};
 use crate::semantics::issue::Issue;
 use crate::semantics::shape::{Dimension, Shape};
 use crate::syntax::ast::{self, Item, Name};
 use crate::syntax::problem::{Problem, error};
 use crate::syntax::source_map::Span;
+
+/// The most lines in a region.
+const MAX_REGION_LINES: i64 = 64;
 
 impl Lowering<'_> {
     /// Lowers the lines that a file has at most once: `protocol`, `promises`, `assumes` and
@@ -68,9 +71,15 @@ impl Lowering<'_> {
                 let setting = settings.iter().rfind(|(key, _)| *key == name.text);
                 let value = in_range(Some(setting.map_or(own, |it| it.1)), name.span)?;
                 self.protocol.params.push((name.text.clone(), value));
+                self.overrides
+                    .extend(setting.filter(|it| it.1 != own).cloned());
                 self.declare(Namespace::Params, name, "used");
             }
-            Item::Verify(sizes) => self.protocol.shapes.push(shape(sizes)?),
+            Item::Table(name, entries) => self.table(name, entries)?,
+            Item::Verify(verify) => self.verify(verify)?,
+            Item::Region(lines) => self.region(lines)?,
+            Item::Seed(seed) => self.protocol.seed = self.constant(seed)? as u64,
+            Item::Spontaneous(name, period) => self.spontaneous(name, period.as_ref())?,
             Item::Network(name, delivery) => {
                 require_unique(name, self.network_names())?;
                 self.protocol.networks.push(Network {
@@ -84,8 +93,83 @@ impl Lowering<'_> {
             | Item::Promises(..)
             | Item::Assumes(_)
             | Item::Issue(_)
+            | Item::Invariant(_)
+            | Item::Reachable(_)
             | Item::Machine(_) => {}
         }
+        Ok(())
+    }
+
+    fn verify(&mut self, ast::Verify { sizes, values }: &ast::Verify) -> Lowered<()> {
+        if let Some((key, _)) = sizes
+            .iter()
+            .find(|it| it.0.text == Dimension::Regions.name())
+        {
+            self.require_regions(key.span, "`regions`")?;
+        }
+        let span = values.first().map_or_else(Span::default, |it| it.0.span);
+        let mut verified = Verified {
+            values: Vec::new(),
+            span,
+        };
+        for (name, value) in values {
+            if self.param_names().all(|known| known != name.text) {
+                let problem =
+                    Problem::unknown(name.span, "parameter", &name.text, self.param_names());
+                return Err(match problem.hint {
+                    Some(_) => problem,
+                    None => problem.hint(format!("declare it, as in `param {} = 4`", name.text)),
+                });
+            }
+            require_unique(name, verified.values.iter().map(|it| it.0.as_str()))
+                .map_err(|problem| problem.hint("give it one value on each line"))?;
+            verified
+                .values
+                .push((name.text.clone(), self.constant(value)?));
+        }
+        verified.values.sort();
+        self.protocol.shapes.push(shape(sizes)?);
+        self.verified_at.push(verified);
+        Ok(())
+    }
+
+    fn region(&mut self, size: &ast::Expr) -> Lowered<()> {
+        if std::mem::replace(&mut self.has_regions, true) {
+            return Err(Problem::new(size.span, "a second `region` line").hint("keep one"));
+        }
+        let lines = self.constant(size)?;
+        if !(1..=MAX_REGION_LINES).contains(&lines) || lines.count_ones() != 1 {
+            let problem = Problem::new(size.span, format!("a region cannot have {lines} lines"));
+            return Err(problem.hint(format!("give it a power of two, up to {MAX_REGION_LINES}")));
+        }
+        self.protocol.region_lines = lines as u64;
+        Ok(())
+    }
+
+    pub fn require_regions(&self, at: Span, what: &str) -> Lowered<()> {
+        if self.has_regions {
+            return Ok(());
+        }
+        let problem = Problem::new(
+            at,
+            format!("{what} needs regions, and the protocol has none"),
+        );
+        Err(problem.hint("give their size above the machines, as in `region 4 lines`"))
+    }
+
+    fn spontaneous(&mut self, name: &Name, period: Option<&ast::Expr>) -> Lowered<()> {
+        require_unique(name, self.event_names())?;
+        let cycles = |period: &ast::Expr| match self.constant(period)? {
+            cycles @ 1.. => Ok(cycles as u64),
+            _ => Err(Problem::new(period.span, "a period is at least 1 cycle")
+                .hint("leave `every` out if the event is never to happen in the timing model")),
+        };
+        let period = period.map(cycles).transpose()?;
+        self.protocol.spontaneous.push(Spontaneous {
+            name: name.text.clone(),
+            period,
+        });
+        self.declare(Namespace::Messages, name, "handled");
         Ok(())
     }
 
@@ -97,9 +181,9 @@ impl Lowering<'_> {
         require_unique(&message.name, self.event_names())?;
         let network = resolve(&message.network, "network", self.network_names())?;
         let fields = self.fields(&message.fields)?;
-        let data = message.fields.iter().find(|field| field.ty.text == "data");
+        let data = message.fields.iter().find(|field| field.ty.is("data"));
         if let Some(data) = data.filter(|_| !message.has_line) {
-            return error(data.ty.span, "a message without a line cannot carry data");
+            return error(data.ty.span(), "a message without a line cannot carry data");
         }
         self.protocol.messages.push(Message {
             name: message.name.text.clone(),
@@ -120,19 +204,26 @@ impl Lowering<'_> {
         let mut lowered: Vec<Field> = Vec::new();
         for field in fields {
             require_unique(&field.name, lowered.iter().map(|field| field.name.as_str()))?;
-            if field.ty.text == "clock" {
-                return Err(
-                    Problem::new(field.ty.span, "only a `var` can be a clock").hint("use `time`")
-                );
-            }
-            let ty = resolve_keyword(&field.ty, "type", &Type::NAMES)?;
-            self.protocol.uses.time |= ty == Type::Time;
+            let ty = self.value_type(&field.ty)?;
             lowered.push(Field {
                 name: field.name.text.clone(),
                 ty,
             });
         }
         Ok(lowered)
+    }
+
+    /// The type of a field or of a local.
+    pub fn value_type(&mut self, ty: &ast::Type) -> Lowered<Type> {
+        if ty.is("clock") {
+            return Err(Problem::new(ty.span(), "only a `var` can be a clock").hint("use `time`"));
+        }
+        let ty = match ty {
+            ast::Type::Named(name) => resolve_keyword(name, "type", &Type::NAMES)?,
+            ast::Type::Range(range) => Type::Range(self.range(range)?),
+        };
+        self.protocol.uses.time |= ty == Type::Time;
+        Ok(ty)
     }
 }
 

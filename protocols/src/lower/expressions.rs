@@ -2,14 +2,15 @@
 
 use std::cmp::Ordering;
 
-use super::context::{Lowered, MAX_FIELDS};
+use super::context::Lowered;
+use super::functions;
 use super::names::{resolve, resolve_keyword};
 use super::operators::apply_operator;
 use super::rule_context::RuleContext;
-use super::typed::{Typed, binary, convert, number, read, unary};
-use crate::ir::{Binary, Expr, Trigger, Type, Unary};
+use super::typed::{Typed, convert, number, read, unary};
+use crate::ir::{Expr, Trigger, Type, Unary};
 use crate::semantics::operation::{ClassSet, OpClass, OpKind, Order, Scope};
-use crate::syntax::ast::{self, Call, ExprKind, Name, Operator};
+use crate::syntax::ast::{self, ExprKind, Name, Operator};
 use crate::syntax::problem::{Problem, error};
 use crate::syntax::source_map::Span;
 
@@ -32,9 +33,22 @@ impl RuleContext<'_, '_> {
         self.within_budget(at, |context| match &expr.kind {
             ExprKind::Number(value) => Ok(number(*value)),
             ExprKind::Name(name) => context.name(name, at),
-            ExprKind::Set(members) => context.set(members, at),
-            ExprKind::Call(call) => context.function(call),
-            ExprKind::Index(name, op) => context.per_warp(name, op),
+            ExprKind::Set(members) => functions::set(members, at, &mut |it| context.expr(it)),
+            ExprKind::Call(call) => functions::call(call, &mut |it| context.expr(it)),
+            ExprKind::Index(name, index) => match context.lowering.table_named(&name.text) {
+                Some(table) => {
+                    let lowered = context.expr(index)?;
+                    context.lowering.table_entry(table, lowered, index.span)
+                }
+                None => context.per_warp(name, index),
+            },
+            ExprKind::Quantified(_) => Err(Problem::new(
+                at,
+                "a handler sees only its own controller",
+            )
+            .hint(
+                "`forall`, `exists` and `count` belong in an `invariant` or a `reachable` query",
+            )),
             ExprKind::Attribute(subject, name) => context.attribute(subject, name),
             ExprKind::Is(op, kind) => {
                 let kind = operation_kind(kind)?;
@@ -42,7 +56,7 @@ impl RuleContext<'_, '_> {
             }
             ExprKind::Any(state) => {
                 // Within `each`, `any` sees the new states of the lines that were visited earlier.
-                context.lowering.protocol.uses.line_order |= context.in_each;
+                context.use_line_order();
                 Ok((Expr::Any(1 << context.listable_state(state)?), Type::Bool))
             }
             ExprKind::Not(operand) => Ok((
@@ -72,7 +86,7 @@ impl RuleContext<'_, '_> {
         } else {
             self.expr(right)?
         };
-        apply_operator(operator, lowered_left, lowered_right, at)
+        apply_operator(self.lowering, operator, lowered_left, lowered_right, at)
     }
 
     /// Lowers `expr`, which is evaluated only if `op` is of this kind.
@@ -146,6 +160,16 @@ impl RuleContext<'_, '_> {
                 .require_line(at, "`memory`")
                 .map(|()| (Expr::Memory, Type::Data)),
             ("memory", _) => refuse("only the `per system` machine sees memory"),
+            _ if self
+                .lowering
+                .protocol
+                .tables
+                .iter()
+                .any(|it| it.name == name) =>
+            {
+                let hint = format!("write `{name}[index]`, or `choose entry in {name}`");
+                Err(Problem::new(at, format!("`{name}` is a table")).hint(hint))
+            }
             _ if self.names().any(|known| known == name) => {
                 refuse(&format!("`{name}` is not a value"))
             }
@@ -165,63 +189,18 @@ impl RuleContext<'_, '_> {
         }
     }
 
-    fn set(&mut self, members: &[ast::Expr], at: Span) -> Lowered<Typed> {
-        if members.len() > MAX_FIELDS {
-            return error(at, format!("more than {MAX_FIELDS} members are listed"));
-        }
-        let singletons = members.iter().map(|member| {
-            Ok(unary(
-                Unary::Singleton,
-                self.expr_of_type(member, Type::Node)?,
-            ))
-        });
-        let singletons: Vec<Expr> = singletons.collect::<Lowered<_>>()?;
-        let union = singletons
-            .into_iter()
-            .reduce(|left, right| binary(Binary::Union, left, right));
-        Ok((union.unwrap_or(Expr::Const(0, Type::Set)), Type::Set))
-    }
-
-    fn function(&mut self, Call { name, args }: &Call) -> Lowered<Typed> {
-        const FUNCTIONS: [(&str, &str); 4] = [
-            ("max", "max(time, time)"),
-            ("size", "size(set)"),
-            ("merge", "merge(data, data)"),
-            ("only", "only(data, mask)"),
-        ];
-        let usage = resolve_keyword(name, "function", &FUNCTIONS)?;
-        Ok(match (name.text.as_str(), args.as_slice()) {
-            ("max", [first, rest @ ..]) if (1..MAX_FIELDS).contains(&rest.len()) => {
-                let mut latest = self.expr_of_type(first, Type::Time)?;
-                for next in rest {
-                    latest = binary(Binary::Max, latest, self.expr_of_type(next, Type::Time)?);
-                }
-                (latest, Type::Time)
-            }
-            ("size", [set]) => (
-                unary(Unary::Size, self.expr_of_type(set, Type::Set)?),
-                Type::Count,
-            ),
-            ("merge", [under, over]) => {
-                let under = self.expr_of_type(under, Type::Data)?;
-                let over = self.expr_of_type(over, Type::Data)?;
-                (binary(Binary::Merge, under, over), Type::Data)
-            }
-            ("only", [data, mask]) => {
-                let data = self.expr_of_type(data, Type::Data)?;
-                let mask = self.expr_of_type(mask, Type::Mask)?;
-                (binary(Binary::Only, data, mask), Type::Data)
-            }
-            _ => {
-                let message = format!("`{}` cannot take {} values", name.text, args.len());
-                let hint = format!("write `{usage}`");
-                return Err(Problem::new(name.span, message).hint(hint));
-            }
-        })
-    }
-
     fn per_warp(&mut self, name: &Name, op: &ast::Expr) -> Lowered<Typed> {
-        let id = resolve(name, "variable", self.variable_names())?;
+        let tables = self
+            .lowering
+            .protocol
+            .tables
+            .iter()
+            .map(|it| it.name.as_str());
+        let id = resolve(
+            name,
+            "variable or table",
+            self.variable_names().chain(tables),
+        )?;
         self.mark_used(&name.text);
         let variable = self.machine().variables[id].clone();
         if !variable.per_warp {

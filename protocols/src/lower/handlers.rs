@@ -2,10 +2,10 @@
 
 use itertools::Itertools;
 
-use super::context::{Lowered, Lowering};
+use super::context::{Lowered, Lowering, Namespace};
 use super::names::resolve;
 use super::rule_context::RuleContext;
-use crate::ir::{GuardText, Handler, HandlerId, MachineId, Place, Rule, StateId, Trigger, Type};
+use crate::ir::{Handler, HandlerId, MachineId, Place, Rule, SourceText, StateId, Trigger, Type};
 use crate::syntax::ast::{self, Member, Pattern, Procedure};
 use crate::syntax::problem::{Problem, error};
 
@@ -26,7 +26,7 @@ impl Lowering<'_> {
             self.protocol.handlers.push(Handler {
                 machine,
                 heading: heading.split_whitespace().join(" "),
-                guard: GuardText(guard.map(|guard| self.sources.one_line(guard.span))),
+                guard: guard.map(|guard| SourceText(self.sources.one_line(guard.span))),
                 origin: self.sources.origin(handler.heading),
             });
             for pattern in &handler.events {
@@ -49,7 +49,17 @@ impl Lowering<'_> {
         let trigger = self.trigger(machine, handler, pattern)?;
         let has_line = self.protocol.has_line(trigger);
         let declared = &self.protocol.machines[machine].states;
+        let is_spontaneous = matches!(trigger, Trigger::Spontaneous(_));
+        if is_spontaneous
+            && let Some(first) = handler.states.iter().find(|it| it.text == declared[0].name)
+        {
+            let message =
+                "the first state means \"not here\", so nothing happens to its lines by itself";
+            return Err(Problem::new(first.span, message)
+                .hint("list only the states of lines that are present"));
+        }
         let states: Vec<StateId> = match handler.states.first() {
+            None if is_spontaneous => (1..declared.len()).collect(),
             None if has_line => (0..declared.len()).collect(),
             None => vec![0],
             Some(state) if !has_line => {
@@ -106,6 +116,17 @@ impl Lowering<'_> {
                 let problem = Problem::new(pattern.event.span, "a tick needs a period");
                 return Err(problem.hint("give it in cycles, as in `on tick every 100`"));
             }
+            (Trigger::Spontaneous(_), Some(period)) => {
+                let hint = format!(
+                    "move it there: `spontaneous {} every …`",
+                    pattern.event.text
+                );
+                let message = "a spontaneous event gets its period where it is declared";
+                return Err(Problem::new(period.span, message).hint(hint));
+            }
+            (Trigger::Spontaneous(_), None) => {
+                self.mark_used(Namespace::Messages, &pattern.event.text)
+            }
             (_, Some(period)) => return error(period.span, "only `tick` has a period"),
             (_, None) => {}
         }
@@ -130,9 +151,11 @@ impl RuleContext<'_, '_> {
                 let fields = &self.lowering.protocol.messages[id].fields;
                 (fields.iter().map(|field| field.ty).collect(), None)
             }
-            Trigger::Evict | Trigger::Tick | Trigger::Finish | Trigger::Launch => {
-                (Vec::new(), None)
-            }
+            Trigger::Evict
+            | Trigger::Tick
+            | Trigger::Finish
+            | Trigger::Launch
+            | Trigger::Spontaneous(_) => (Vec::new(), None),
         };
         if let Some(names) = pattern
             .bindings
@@ -158,6 +181,7 @@ impl RuleContext<'_, '_> {
             handler: id,
             guard: self.optional_expr(&handler.guard, Type::Bool)?,
             body: self.block(handler.heading, &handler.body)?,
+            count_names: std::mem::take(&mut self.count_names),
         })
     }
 }

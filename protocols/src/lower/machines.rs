@@ -46,6 +46,7 @@ impl Lowering<'_> {
             name: syntax.name.text.clone(),
             level,
             banked: syntax.banked,
+            by_region: syntax.by_region.is_some() && level != Level::Cu,
             states: Vec::new(),
             variables: Vec::new(),
             queues: Vec::new(),
@@ -54,7 +55,20 @@ impl Lowering<'_> {
             table: Vec::new(),
             code: Default::default(),
         };
-        let params = self.param_names().chain(RESERVED);
+        if let Some(span) = syntax.by_region {
+            let result = match level {
+                Level::Cu => Err(Problem::new(
+                    span,
+                    "the `per cu` machine keeps a state for each line",
+                )
+                .hint("visit a line's neighbours with `each Valid in region { … }`")),
+                Level::Module | Level::Gpu | Level::System => {
+                    self.require_regions(span, "`by region`")
+                }
+            };
+            self.report(result);
+        }
+        let params = self.constant_names().chain(RESERVED);
         let mut taken: Vec<String> = params.map(str::to_owned).collect();
         for member in &syntax.members {
             let Some(name) = member.item.name() else {
@@ -84,7 +98,8 @@ impl Lowering<'_> {
             vec![Vec::new(); if has_line { machine.states.len() } else { 1 }]
         });
         machine.table = rows.collect();
-        machine.couples_lines = machine.variables.iter().any(|variable| !variable.clock)
+        machine.couples_lines = machine.by_region
+            || machine.variables.iter().any(|variable| !variable.clock)
             || machine.queues.iter().any(|queue| !queue.per_line);
         self.protocol.machines.push(machine);
     }
@@ -109,6 +124,20 @@ impl Lowering<'_> {
         let fields = self.fields(&state.fields)?;
         if machine.states.len() == StateSet::BITS as usize {
             return error(name.span, format!("more than {} states", StateSet::BITS));
+        }
+        for (field, written) in fields.iter().zip(&state.fields) {
+            let refuse = |message, hint| Err(Problem::new(written.ty.span(), message).hint(hint));
+            if machine.by_region && field.ty == Type::Data {
+                return refuse(
+                    "`data` is one line's, but this state is a whole region's",
+                    "keep the data in `memory`, or in a machine that is not `by region`",
+                );
+            } else if machine.states.is_empty() && field.ty.first_value() != 0 {
+                return refuse(
+                    "the fields of the first state start at 0, which this range lacks",
+                    "let the range begin at 0, or keep the field in other states only",
+                );
+            }
         }
         if !machine.states.is_empty() {
             self.declare_member(name, "entered");
@@ -144,15 +173,20 @@ impl Lowering<'_> {
             ("set", Some(Type::Set)),
             ("queue", None),
         ];
-        if matches!(field.ty.text.as_str(), "data" | "op") {
-            let message = format!("a variable cannot hold `{}`", field.ty.text);
+        if let Some(kind) = ["data", "op"].into_iter().find(|it| field.ty.is(it)) {
+            let message = format!("a variable cannot hold `{kind}`");
             let hint = "make it a field of the states that need it";
-            return Err(Problem::new(field.ty.span, message).hint(hint));
+            return Err(Problem::new(field.ty.span(), message).hint(hint));
         }
         let name = field.name.text.clone();
         self.declare_member(&field.name, "used");
-        let Some(ty) = resolve_keyword(&field.ty, "type", &TYPES)? else {
-            per.map(|per| resolve_keyword(per, "key of a queue", &[("line", ())]))
+        let ty = match &field.ty {
+            ast::Type::Named(name) => resolve_keyword(name, "type", &TYPES)?,
+            ast::Type::Range(range) => Some(Type::Range(self.range(range)?)),
+        };
+        let Some(ty) = ty else {
+            let key = if machine.by_region { "region" } else { "line" };
+            per.map(|per| resolve_keyword(per, "key of a queue", &[(key, ())]))
                 .transpose()?;
             machine.queues.push(Queue {
                 name,
@@ -170,7 +204,7 @@ impl Lowering<'_> {
         machine.variables.push(Variable {
             name,
             ty,
-            clock: field.ty.text == "clock",
+            clock: field.ty.is("clock"),
             per_warp: per.is_some(),
         });
         Ok(())

@@ -1,20 +1,27 @@
 //! Lowering: name resolution, type checking and inlining, from a syntax tree to a [`Protocol`].
 
 mod branches;
+mod choices;
 mod codegen;
 mod constants;
 mod context;
 mod declarations;
 mod expressions;
+mod functions;
 mod handlers;
+mod loops;
 mod machines;
 mod names;
+mod numbers;
 mod operators;
+mod properties;
 mod rule_context;
 mod statements;
 mod typed;
 
-use crate::ir::{Level, Promise, Protocol};
+use itertools::Itertools;
+
+use crate::ir::{Level, Promise, Protocol, Valuation};
 use crate::syntax::ast::{self, Item};
 use crate::syntax::problem::{Problem, error};
 use crate::syntax::source_map::{SourceMap, Span};
@@ -22,6 +29,8 @@ use context::{Lowered, Lowering};
 
 /// The most parameters, networks or messages, and the most members of a machine.
 const MAX_DECLARATIONS: usize = 1024;
+/// The most lists of values that the `verify` lines may give. Each is a check of its own.
+const MAX_VALUATIONS: usize = 8;
 
 /// The protocol and its warnings, or its errors.
 pub fn protocol(
@@ -30,17 +39,83 @@ pub fn protocol(
     settings: &[(String, i64)],
 ) -> Result<(Protocol, Vec<Problem>), Vec<Problem>> {
     check_size(items).map_err(|problem| vec![problem])?;
+    let lowering = at_values(sources, items, settings)?;
+    let (valuations, warnings) = (valuations(&lowering, items)?, lowering.unused_names());
+    Ok((
+        Protocol {
+            valuations,
+            ..lowering.protocol
+        },
+        warnings,
+    ))
+}
+
+/// Lowers the protocol again for each list of values after a `with`.
+fn valuations(own: &Lowering, items: &ast::File) -> Result<Vec<Valuation>, Vec<Problem>> {
+    let (lines, mut all) = (&own.verified_at, Vec::new());
+    if lines.iter().all(|it| it.values.is_empty()) {
+        return Ok(all);
+    }
+    for line in lines.iter().unique_by(|it| &it.values) {
+        if all.len() == MAX_VALUATIONS {
+            let message =
+                format!("the `verify` lines give more than {MAX_VALUATIONS} lists of values");
+            return Err(vec![
+                Problem::new(line.span, message).hint("let several lines share one"),
+            ]);
+        }
+        let settings = [&own.overrides[..], &line.values].concat();
+        let mut lowered = at_values(own.sources, items, &settings).map_err(|mut errors| {
+            let values = line
+                .values
+                .iter()
+                .map(|(name, value)| format!("{name} = {value}"))
+                .join(", ");
+            let origin = own.sources.origin(line.span);
+            (errors.iter_mut())
+                .for_each(|it| it.message += &format!(" (with {values}, from {origin})"));
+            errors
+        })?;
+        let shapes = lines
+            .iter()
+            .zip(&own.protocol.shapes)
+            .filter(|it| it.0.values == line.values);
+        lowered.protocol.shapes = shapes.map(|it| *it.1).collect();
+        all.push(Valuation {
+            values: line.values.clone(),
+            protocol: lowered.protocol,
+        });
+    }
+    Ok(all)
+}
+
+fn at_values<'a>(
+    sources: &'a SourceMap,
+    items: &ast::File,
+    settings: &[(String, i64)],
+) -> Result<Lowering<'a>, Vec<Problem>> {
     let mut lowering = Lowering::new(sources);
     lowering.header(items);
-    // Messages come last, since they name networks that may be declared below them.
+    // Each kind of declaration may name the kinds before it, wherever those are written.
+    let turn = |item: &&Item| match item {
+        Item::Param(..) => 0,
+        Item::Verify(_) | Item::Message(_) => 2,
+        Item::Spontaneous(..) => 3,
+        _ => 1,
+    };
     let all = items.iter().map(|spanned| &spanned.item);
-    let (messages, others): (Vec<_>, Vec<_>) = all.partition(|it| matches!(it, Item::Message(_)));
-    for item in others.into_iter().chain(messages) {
+    for item in all.clone().sorted_by_key(turn) {
         let result = lowering.declaration(item, settings);
         lowering.report(result);
     }
     if lowering.errors.is_empty() {
         lowering.machines(items);
+    }
+    if lowering.errors.is_empty() {
+        for item in all {
+            let result = lowering.property(item);
+            lowering.report(result);
+        }
     }
     let result = check_logical_order(&mut lowering);
     lowering.report(result);
@@ -49,12 +124,12 @@ pub fn protocol(
         lowering.errors.retain(|it| !it.message.is_empty());
         return Err(lowering.errors);
     }
-    let (warnings, mut protocol) = (lowering.unused_names(), lowering.protocol);
-    branches::keep_live_arms(&mut protocol);
+    let protocol = &mut lowering.protocol;
+    branches::keep_live_arms(protocol);
     for id in 0..protocol.machines.len() {
-        protocol.machines[id].code = codegen::generate(&protocol, &protocol.machines[id]);
+        protocol.machines[id].code = codegen::generate(protocol, &protocol.machines[id]);
     }
-    Ok((protocol, warnings))
+    Ok(lowering)
 }
 
 /// Refuses a file with too many declarations, machines or members.

@@ -1,18 +1,24 @@
 //! Overload resolution: what each operator means for each type.
 
-use super::constants::fold;
-use super::context::Lowered;
+use super::context::{Lowered, Lowering};
+use super::numbers::{self, is_number};
 use super::typed::{Typed, binary, convert, number, unary};
 use crate::ir::{Binary, Expr, Type, Unary};
 use crate::syntax::ast::Operator;
-use crate::syntax::problem::{Problem, error};
+use crate::syntax::problem::Problem;
 use crate::syntax::source_map::Span;
 
-pub fn apply_operator(operator: Operator, left: Typed, right: Typed, at: Span) -> Lowered<Typed> {
+pub fn apply_operator(
+    lowering: &mut Lowering,
+    operator: Operator,
+    left: Typed,
+    right: Typed,
+    at: Span,
+) -> Lowered<Typed> {
     let (left_type, right_type) = (left.1, right.1);
     let lowered = match operator {
-        Operator::Plus | Operator::Minus | Operator::Times => {
-            arithmetic(operator, left, right, at)?
+        Operator::Plus | Operator::Minus | Operator::Times | Operator::Over => {
+            arithmetic(lowering, operator, left, right, at)?
         }
         Operator::In if (left_type, right_type) == (Type::Node, Type::Set) => {
             Some((binary(Binary::Member, left.0, right.0), Type::Bool))
@@ -22,13 +28,12 @@ pub fn apply_operator(operator: Operator, left: Typed, right: Typed, at: Span) -
             .map(|test| (test, Type::Bool)),
     };
     lowered.ok_or_else(|| {
-        let (left, right) = (left_type.name(), right_type.name());
         let operator = operator.spelling();
-        let message = format!("`{operator}` does not apply to {left} and {right}");
+        let message = format!("`{operator}` does not apply to {left_type} and {right_type}");
         let problem = Problem::new(at, message);
         match (left_type, right_type) {
             (Type::Time, _) | (_, Type::Time) => {
-                problem.hint("times allow only comparison, `max` and `+ constant`")
+                problem.hint("times allow only comparison, `max`, `min` and `+ lease`")
             }
             (Type::Data, _) | (_, Type::Data) => {
                 problem.hint("data is opaque: copy it, `merge` it or `perform` on it")
@@ -44,6 +49,9 @@ pub fn apply_operator(operator: Operator, left: Typed, right: Typed, at: Span) -
 
 /// Converts both operands to the type of one of them.
 fn unify(left: Typed, right: Typed, at: Span) -> Option<(Type, Expr, Expr)> {
+    if is_number(left.1) && is_number(right.1) {
+        return Some((Type::Count, left.0, right.0));
+    }
     [left.1, right.1].into_iter().find_map(|ty| {
         Some((
             ty,
@@ -53,25 +61,21 @@ fn unify(left: Typed, right: Typed, at: Span) -> Option<(Type, Expr, Expr)> {
     })
 }
 
-fn arithmetic(operator: Operator, left: Typed, right: Typed, at: Span) -> Lowered<Option<Typed>> {
+fn arithmetic(
+    lowering: &mut Lowering,
+    operator: Operator,
+    left: Typed,
+    right: Typed,
+    at: Span,
+) -> Lowered<Option<Typed>> {
     let adds = operator == Operator::Plus;
     let (function, ty, left, right) = match (left, right) {
-        ((Expr::Const(a, _), Type::Count), (Expr::Const(b, _), Type::Count)) => {
-            return fold(operator, a as i64, b as i64, at).map(|value| Some(number(value)));
+        (left, right) if is_number(left.1) && is_number(right.1) => {
+            return numbers::arithmetic(operator, left, right, at).map(Some);
         }
-        _ if operator == Operator::Times => return Ok(None),
-        ((time, Type::Time), (Expr::Const(by, _), Type::Count))
-        | ((Expr::Const(by, _), Type::Count), (time, Type::Time))
-            if adds =>
-        {
-            return match by as i64 {
-                ..0 => error(
-                    at,
-                    format!("this adds {} to a time, which can only grow", by as i64),
-                ),
-                0 => Ok(Some((time, Type::Time))),
-                _ => Ok(Some((unary(Unary::Later(by), time), Type::Time))),
-            };
+        _ if matches!(operator, Operator::Times | Operator::Over) => return Ok(None),
+        ((time, Type::Time), lease) | (lease, (time, Type::Time)) if adds && is_number(lease.1) => {
+            return Ok(Some((lowering.later(time, lease, at)?, Type::Time)));
         }
         ((set, Type::Set), (node, Type::Node)) => (
             [Binary::Without, Binary::Union],
@@ -80,7 +84,6 @@ fn arithmetic(operator: Operator, left: Typed, right: Typed, at: Span) -> Lowere
             unary(Unary::Singleton, node),
         ),
         (left, right) => match unify(left, right, at) {
-            Some((ty @ Type::Count, a, b)) => ([Binary::Subtract, Binary::Add], ty, a, b),
             Some((ty @ Type::Set, a, b)) => ([Binary::Without, Binary::Union], ty, a, b),
             Some((ty @ Type::Mask, a, b)) => ([Binary::MaskWithout, Binary::MaskUnion], ty, a, b),
             _ => return Ok(None),
@@ -96,6 +99,7 @@ fn predicate(operator: Operator, ty: Type, a: Expr, b: Expr) -> Option<Expr> {
     Some(match (operator, ty) {
         (Operator::And, Type::Bool) => binary(Binary::And, a, b),
         (Operator::Or, Type::Bool) => binary(Binary::Or, a, b),
+        (Operator::Implies, Type::Bool) => binary(Binary::Or, not(a), b),
         (Operator::AtMost, Type::Count) => binary(Binary::AtMost, a, b),
         (Operator::AtMost, Type::Time) => binary(Binary::NotAfter, a, b),
         (Operator::AtLeast, _) => predicate(Operator::AtMost, ty, b, a)?,

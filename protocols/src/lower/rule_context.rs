@@ -3,7 +3,9 @@
 
 use super::context::{Lowered, Lowering, Namespace};
 use super::names::{RESERVED, require_unique, resolve};
-use crate::ir::{Expr, FRAME_SLOTS, Machine, MachineId, Place, Slot, StateId, Stmt, Trigger, Type};
+use crate::ir::{
+    Expr, FRAME_SLOTS, Machine, MachineId, Place, Reach, Slot, StateId, Stmt, Trigger, Type,
+};
 use crate::semantics::operation::OpKind;
 use crate::syntax::ast::{self, ExprKind, Name, Procedure};
 use crate::syntax::problem::{Problem, error};
@@ -29,6 +31,26 @@ pub struct FlowFacts {
     pub left_state: bool,
     pub had_effect: bool,
     pub performed: bool,
+    pub chose: bool,
+}
+
+impl FlowFacts {
+    /// Adds what may have happened in a block that has ended with `last`.
+    pub fn join(&mut self, other: Self, last: Option<&Stmt>) {
+        if !matches!(last, Some(Stmt::Stall | Stmt::Requeue)) {
+            self.left_state |= other.left_state;
+            self.had_effect |= other.had_effect;
+            self.performed |= other.performed;
+            self.chose |= other.chose;
+        }
+    }
+}
+
+/// The kinds of `each`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Visit {
+    States(Reach),
+    EveryLineOfRegion,
 }
 
 pub struct RuleContext<'a, 'b> {
@@ -37,7 +59,10 @@ pub struct RuleContext<'a, 'b> {
     pub machine: MachineId,
     pub trigger: Trigger,
     pub has_line: bool,
-    pub in_each: bool,
+    /// The `each` that is being lowered.
+    pub visit: Option<Visit>,
+    /// As [`crate::ir::Rule::count_names`].
+    pub count_names: Vec<(Slot, String)>,
     pub bindings: Vec<Binding>,
     pub next_slot: Slot,
     pub flow: FlowFacts,
@@ -61,7 +86,8 @@ impl<'a, 'b> RuleContext<'a, 'b> {
             procedures,
             machine,
             trigger,
-            in_each: false,
+            visit: None,
+            count_names: Vec::new(),
             bindings: Vec::new(),
             next_slot: 0,
             flow: FlowFacts::default(),
@@ -111,7 +137,7 @@ impl<'a, 'b> RuleContext<'a, 'b> {
         (self.bindings.iter().map(|binding| binding.name.as_str()))
             .chain(self.variable_names())
             .chain(self.queue_names())
-            .chain(self.lowering.param_names())
+            .chain(self.lowering.constant_names())
             .chain(RESERVED)
     }
 
@@ -134,6 +160,9 @@ impl<'a, 'b> RuleContext<'a, 'b> {
         place: Place,
         kind: Option<OpKind>,
     ) -> Lowered<()> {
+        if let (Place::Local(slot), Some(Type::Count)) = (&place, ty) {
+            self.count_names.push((*slot, name.text.clone()));
+        }
         if name.text != "_" {
             require_unique(name, self.names())?;
             self.bindings.push(Binding {
@@ -182,6 +211,7 @@ impl<'a, 'b> RuleContext<'a, 'b> {
             | Expr::Children
             | Expr::IsLocal
             | Expr::EveryWord
+            | Expr::Choice(_)
             | Expr::Any(_) => false,
         }
     }
@@ -232,6 +262,18 @@ impl<'a, 'b> RuleContext<'a, 'b> {
         let result = inner(self);
         self.depth -= 1;
         result
+    }
+
+    /// Notes that the order of the visits matters, if this is within an `each`.
+    pub fn use_line_order(&mut self) {
+        let protocol = &mut self.lowering.protocol;
+        match self.visit {
+            Some(Visit::States(Reach::Controller)) => protocol.uses.line_order = true,
+            Some(Visit::States(Reach::Region) | Visit::EveryLineOfRegion) => {
+                protocol.region_order = true
+            }
+            None => {}
+        }
     }
 
     pub fn use_now(&mut self) {

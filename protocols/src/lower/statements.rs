@@ -5,12 +5,12 @@ use itertools::Itertools;
 use super::context::{Lowered, Namespace};
 use super::names::resolve;
 use super::operators::apply_operator;
-use super::rule_context::RuleContext;
-use super::typed::{convert, read};
+use super::rule_context::{RuleContext, Visit};
+use super::typed::read;
 use crate::ir::{Arm, Expr, Field, Place, QueueId, Slot, Stmt, Trigger, Type};
 use crate::syntax::ast::{self, Call, ExprKind, Name, Operator, StmtKind, Value};
 use crate::syntax::problem::{Problem, error};
-use crate::syntax::source_map::Span;
+use crate::syntax::source_map::{SourceMap, Span};
 
 impl RuleContext<'_, '_> {
     pub fn block(&mut self, at: Span, block: &[ast::Stmt]) -> Lowered<Vec<Stmt>> {
@@ -29,8 +29,12 @@ impl RuleContext<'_, '_> {
     fn statement(&mut self, stmt: &ast::Stmt, out: &mut Vec<Stmt>) -> Lowered<()> {
         let at = stmt.span;
         let lowered = match &stmt.kind {
-            StmtKind::Let(name, value) => {
-                let value = self.value(value, out);
+            StmtKind::Let(name, ty, value) => {
+                let value = self.value(value, out).and_then(|value| {
+                    let Some(ty) = ty else { return Ok(value) };
+                    let (ty, subject) = (self.lowering.value_type(ty)?, format!("`{}`", name.text));
+                    Ok((self.lowering.stored(value, ty, &subject, at)?, ty))
+                });
                 let place = Place::Local(self.new_slot(at)?);
                 let ty = value.as_ref().ok().map(|&(_, ty)| ty);
                 self.bind(name, ty, place.clone(), None)?;
@@ -66,6 +70,14 @@ impl RuleContext<'_, '_> {
             }
             StmtKind::Goto(call) => {
                 self.require_line(at, "`goto`")?;
+                if self.visit == Some(Visit::EveryLineOfRegion) {
+                    let hint = match self.machine().by_region {
+                        true => "the lines share one state, so change it after the `each`",
+                        false => "name the states to change, as in `each Valid in region { … }`",
+                    };
+                    let message = "`each line in region` cannot change a state";
+                    return Err(Problem::new(at, message).hint(hint));
+                }
                 let state = self.state(&call.name)?;
                 self.mark_used(&call.name.text);
                 self.flow.left_state = true;
@@ -75,7 +87,12 @@ impl RuleContext<'_, '_> {
             StmtKind::If(condition, then, otherwise) => {
                 self.if_statement(at, condition, then, otherwise)?
             }
-            StmtKind::Each(states, body) => self.each(at, states, body)?,
+            StmtKind::Either(alternatives) => self.either(at, alternatives)?,
+            StmtKind::Choose(name, candidates, scope) => {
+                return self.choose(at, (name, candidates), scope.as_deref(), out);
+            }
+            StmtKind::Each(states, reach, body) => self.each(at, (states, *reach), body)?,
+            StmtKind::EachLine(body) => self.each_line(at, body)?,
             StmtKind::Assert(condition, text) => {
                 let source = self.lowering.sources.text(condition.span);
                 let text = text.clone().unwrap_or_else(|| source.lines().join("\n"));
@@ -84,9 +101,16 @@ impl RuleContext<'_, '_> {
                 Stmt::Assert(self.expr_of_type(condition, Type::Bool)?, text)
             }
             StmtKind::Call(call) => return self.inline(call, out),
-            StmtKind::Stall(_) if self.flow.had_effect || self.in_each => {
+            StmtKind::Stall(_) if self.flow.had_effect || self.visit.is_some() => {
                 let message = "a stall changes nothing, but an effect can come before this one";
                 let hint = "stall first, or keep the effects with `requeue` or `park in`";
+                return Err(Problem::new(at, message).hint(hint));
+            }
+            // The timing model tries a waiting event again only when something has changed.
+            StmtKind::Stall(_) | StmtKind::Requeue if self.flow.chose && !self.flow.had_effect => {
+                let message = "an event cannot wait by choice, since nothing would wake it";
+                let hint =
+                    "decide whether to wait before the choice, or choose to refuse with a message";
                 return Err(Problem::new(at, message).hint(hint));
             }
             StmtKind::Stall(None) => Stmt::Stall,
@@ -106,7 +130,7 @@ impl RuleContext<'_, '_> {
                     self.trigger,
                     Trigger::Message(_) | Trigger::Finish | Trigger::Launch
                 );
-                if self.in_each || !is_queued {
+                if self.visit.is_some() || !is_queued {
                     let message =
                         "only a message, `finish` or `launch` can be requeued, outside `each`";
                     let hint = "hold an operation with `park in` or in a state's field";
@@ -115,7 +139,9 @@ impl RuleContext<'_, '_> {
                 Stmt::Requeue
             }
             StmtKind::Park(queue) => {
-                if self.in_each || !matches!(self.trigger, Trigger::Message(_) | Trigger::Op(_)) {
+                if self.visit.is_some()
+                    || !matches!(self.trigger, Trigger::Message(_) | Trigger::Op(_))
+                {
                     let message = "only an operation or a message can be parked, outside `each`";
                     return error(at, message);
                 }
@@ -128,7 +154,7 @@ impl RuleContext<'_, '_> {
     }
 
     /// Appends a statement, and notes its effects for the checks on later ones.
-    fn emit(&mut self, stmt: Stmt, out: &mut Vec<Stmt>) {
+    pub fn emit(&mut self, stmt: Stmt, out: &mut Vec<Stmt>) {
         let (has_effect, stays_in_line) = match &stmt {
             Stmt::Assign(Place::Local(_), ..)
             | Stmt::If(..)
@@ -144,14 +170,20 @@ impl RuleContext<'_, '_> {
             | Stmt::Perform { .. }
             | Stmt::Complete(_)
             | Stmt::Each(..)
+            | Stmt::EachLine(_)
             | Stmt::Park(_)
             | Stmt::RetryQueue(_)
             | Stmt::RetryOp(_) => (true, false),
         };
         self.flow.had_effect |= has_effect;
-        // A local from outside `each` carries a value from one line to the next.
-        let is_shared = !stays_in_line || matches!(stmt, Stmt::Assign(Place::Local(_), ..));
-        self.lowering.protocol.uses.line_order |= self.in_each && is_shared;
+        // A local from outside `each` carries a value from one line to the next, as a region's field does.
+        let is_shared = !stays_in_line
+            || matches!(stmt, Stmt::Assign(Place::Local(_), ..))
+            || self.visit == Some(Visit::EveryLineOfRegion)
+                && matches!(stmt, Stmt::Assign(Place::Field(..), ..));
+        if is_shared {
+            self.use_line_order();
+        }
         self.note_assignment(&stmt);
         out.push(stmt);
     }
@@ -159,7 +191,7 @@ impl RuleContext<'_, '_> {
     /// Notes that an access may be performed here. If that can happen twice in one step, the
     /// checker has to settle each store's value when it is issued.
     fn may_perform(&mut self) {
-        self.lowering.protocol.uses.early_values |= self.flow.performed || self.in_each;
+        self.lowering.protocol.uses.early_values |= self.flow.performed || self.visit.is_some();
         self.flow.performed = true;
         self.lowering.performing.insert(self.machine);
     }
@@ -187,13 +219,18 @@ impl RuleContext<'_, '_> {
         let (place, ty) = self.place(target)?;
         let mut lowered = self.value(value, out)?;
         if let Some(operator) = operator {
-            lowered = apply_operator(operator, (read(&place), ty), lowered, at)?;
+            lowered = apply_operator(self.lowering, operator, (read(&place), ty), lowered, at)?;
         }
         let span = match value {
             Value::Expr(expr) => expr.span,
             Value::Send(_) => at,
         };
-        Ok(Stmt::Assign(place, ty, convert(lowered, ty, span)?))
+        let subject = format!("`{}`", self.lowering.sources.one_line(target.span));
+        Ok(Stmt::Assign(
+            place,
+            ty,
+            self.lowering.stored(lowered, ty, &subject, span)?,
+        ))
     }
 
     /// Lowers the target of an assignment, a `perform` or a `patch`.
@@ -246,7 +283,7 @@ impl RuleContext<'_, '_> {
             }),
             (_, ty) => error(
                 send.to.span,
-                format!("expected a node or a set, found {}", ty.name()),
+                format!("expected a node or a set, found {ty}"),
             ),
         }
     }
@@ -256,8 +293,16 @@ impl RuleContext<'_, '_> {
         call.args
             .iter()
             .zip(fields)
-            .map(|(arg, field)| self.expr_of_type(arg, field.ty))
+            .map(|(arg, field)| self.argument(call, arg, field))
             .collect()
+    }
+
+    fn argument(&mut self, call: &Call, arg: &ast::Expr, field: &Field) -> Lowered<Expr> {
+        let (value, subject) = (
+            self.expr(arg)?,
+            format!("`{}` of `{}`", field.name, call.name.text),
+        );
+        self.lowering.stored(value, field.ty, &subject, arg.span)
     }
 
     fn if_statement(
@@ -267,58 +312,49 @@ impl RuleContext<'_, '_> {
         then: &[ast::Stmt],
         otherwise: &[ast::Stmt],
     ) -> Lowered<Stmt> {
-        let arms = self.arms(condition.span);
+        let first = self.arms(condition.span, false, |sources| {
+            let text = sources.one_line(condition.span);
+            Vec::from(
+                ["if", "else of if"].map(|keyword| (format!("{keyword} {text}"), condition.span)),
+            )
+        });
         let condition = self.expr_of_type(condition, Type::Bool)?;
         let before = self.flow;
         let then = self.block(at, then)?;
         let after = std::mem::replace(&mut self.flow, before);
         let otherwise = self.block(at, otherwise)?;
-        if !matches!(then.last(), Some(Stmt::Stall | Stmt::Requeue)) {
-            self.flow.left_state |= after.left_state;
-            self.flow.had_effect |= after.had_effect;
-            self.flow.performed |= after.performed;
-        }
-        Ok(Stmt::If(condition, then, otherwise, arms.map(Some)))
+        self.flow.join(after, then.last());
+        Ok(Stmt::If(
+            condition,
+            then,
+            otherwise,
+            [Some(first), Some(first + 1)],
+        ))
     }
 
-    /// The indices of the two arms of the `if` with this condition, which all its copies share.
-    fn arms(&mut self, condition: Span) -> [usize; 2] {
+    /// The index of the first arm of the `if` or `either` at `key`. All its copies share the arms, whose
+    /// headings and places `list` gives.
+    pub fn arms(
+        &mut self,
+        key: Span,
+        is_chosen: bool,
+        list: impl FnOnce(&SourceMap) -> Vec<(String, Span)>,
+    ) -> usize {
         let (sources, arms) = (self.lowering.sources, &mut self.lowering.protocol.arms);
-        let known = self.lowering.first_arms.entry((self.machine, condition));
-        let first = *known.or_insert_with(|| {
-            arms.extend(["if", "else of if"].map(|keyword| Arm {
-                machine: self.machine,
-                heading: format!("{keyword} {}", sources.one_line(condition)),
-                origin: sources.origin(condition),
-            }));
-            arms.len() - 2
-        });
-        [first, first + 1]
-    }
-
-    fn each(&mut self, at: Span, states: &[Name], body: &[ast::Stmt]) -> Lowered<Stmt> {
-        if self.in_each {
-            return error(at, "`each` cannot be inside another");
-        }
-        // One line's data must never reach another, and the outer line's fields are not current.
-        let outer = self.bindings.clone();
-        self.bindings.retain(|binding| {
-            binding.ty != Some(Type::Data) && matches!(binding.place, Place::Local(_))
-        });
-        let had_line = std::mem::replace(&mut self.has_line, true);
-        self.in_each = true;
-        let arms = states.iter().map(|name| {
-            self.nested(name.span, |context| {
-                let state = context.listable_state(name)?;
-                context.flow.left_state = false;
-                context.bind_fields(state, name.span, true)?;
-                Ok((state, context.block(at, body)?))
-            })
-        });
-        let arms = arms.collect::<Lowered<_>>();
-        (self.bindings, self.has_line, self.in_each) = (outer, had_line, false);
-        (self.flow.left_state, self.flow.had_effect) = (true, true);
-        Ok(Stmt::Each(self.next_slot, arms?))
+        let known = self.lowering.first_arms.entry((self.machine, key));
+        *known.or_insert_with(|| {
+            let first = arms.len();
+            arms.extend((list(sources).into_iter().zip(first..)).map(
+                |((heading, span), written)| Arm {
+                    machine: self.machine,
+                    heading,
+                    origin: sources.origin(span),
+                    is_chosen,
+                    written,
+                },
+            ));
+            first
+        })
     }
 
     fn queue(&mut self, name: &Name) -> Lowered<QueueId> {
@@ -359,7 +395,7 @@ impl RuleContext<'_, '_> {
         self.nested(call.name.span, |context| {
             let mut places = Vec::new();
             for (arg, field) in call.args.iter().zip(&fields) {
-                let value = context.expr_of_type(arg, field.ty)?;
+                let value = context.argument(call, arg, field)?;
                 places.push(match context.place(arg) {
                     Ok((place, Type::Data)) => place,
                     _ => {
@@ -396,7 +432,7 @@ fn check_arity(call: &Call, fields: &[Field]) -> Lowered<()> {
     let message = format!("`{name}` takes {wanted} values, found {found}");
     let mut declared = fields
         .iter()
-        .map(|field| format!("{}: {}", field.name, field.ty.name()));
+        .map(|field| format!("{}: {}", field.name, field.ty));
     let hint = format!("it is declared as `{name}({})`", declared.join(", "));
     Err(Problem::new(call.name.span, message).hint(hint))
 }

@@ -1,4 +1,4 @@
-//! Typed expressions: their constructors, and the two implicit conversions.
+//! Typed expressions: their constructors, and the implicit conversions.
 
 use crate::ir::{Binary, Expr, Place, Type, Unary};
 use crate::semantics::value::Word;
@@ -27,21 +27,22 @@ pub fn read(place: &Place) -> Expr {
     }
 }
 
-/// Checks an expression's type. `0` also stands for the first time, and `{}` for the empty mask.
+/// Checks an expression's type. `0` also stands for the first time, `{}` for the empty mask, and a
+/// number in a range for a count.
 pub fn convert((expr, found): Typed, wanted: Type, at: Span) -> Result<Expr, Problem> {
     let converts = matches!(
         (found, wanted),
         (Type::Count, Type::Time) | (Type::Set, Type::Mask)
     );
-    if found == wanted {
+    if found == wanted || matches!((found, wanted), (Type::Range(_), Type::Count)) {
         return Ok(expr);
     } else if converts && expr == Expr::Const(0, found) {
         return Ok(Expr::Const(0, wanted));
     }
-    let message = format!("expected {}, found {}", wanted.name(), found.name());
+    let message = format!("expected {wanted}, found {found}");
     let problem = Problem::new(at, message);
     Err(match (found, wanted) {
-        (Type::Count, Type::Time) => {
+        (Type::Count | Type::Range(_), Type::Time) => {
             problem.hint("the only constant time is `0`; add to a time, as in `t + 1`")
         }
         (Type::Node, Type::Set) => problem.hint("put it in braces to make a set"),

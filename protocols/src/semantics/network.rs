@@ -16,6 +16,8 @@ pub enum Delivery {
     Fifo,
     /// One queue at each receiver, in the order of sending, whoever sent.
     FifoPerReceiver,
+    /// Messages cross the network in any order, and then wait in one queue at their receiver.
+    FifoOnArrival,
 }
 
 /// One first-in first-out queue of a network at a receiver.
@@ -30,16 +32,28 @@ pub struct Fifo {
 impl Delivery {
     /// The spelling in a `.coh` file.
     pub fn name(self) -> &'static str {
-        ["unordered", "fifo per line", "fifo", "fifo per receiver"][self as usize]
+        [
+            "unordered",
+            "fifo per line",
+            "fifo",
+            "fifo per receiver",
+            "fifo on arrival",
+        ][self as usize]
     }
 
-    /// The queue that a message joins at its receiver, or `None` if it may pass any other.
+    /// Whether some messages stay in the order of their sending.
+    pub fn keeps_order(self) -> bool {
+        !matches!(self, Self::Unordered | Self::FifoOnArrival)
+    }
+
+    /// The queue that a message joins at its receiver, or `None` if it may pass any other. It joins
+    /// when it is sent if the network [keeps order](Self::keeps_order), and otherwise when it arrives.
     pub fn fifo(self, sender: ControllerId, line: Option<Line>) -> Option<Fifo> {
         let (sender, line) = match self {
             Self::Unordered => return None,
             Self::FifoPerLine => (Some(sender), line),
             Self::Fifo => (Some(sender), None),
-            Self::FifoPerReceiver => (None, None),
+            Self::FifoPerReceiver | Self::FifoOnArrival => (None, None),
         };
         Some(Fifo { sender, line })
     }

@@ -26,6 +26,9 @@ pub struct Shape {
     pub ways: usize,
     /// Lines that a controller can have in transient states; 0 for no limit.
     pub mshrs: usize,
+    /// Regions that the lines are spread over, if the protocol has regions; 0 for as few as the banks
+    /// allow.
+    pub regions: usize,
 }
 
 impl Default for Shape {
@@ -42,6 +45,7 @@ impl Default for Shape {
             queue: 0,
             ways: 0,
             mshrs: 0,
+            regions: 0,
         }
     }
 }
@@ -60,10 +64,11 @@ pub enum Dimension {
     Queue,
     Ways,
     Mshrs,
+    Regions,
 }
 
 impl Dimension {
-    pub(crate) const NAMES: [(&str, Self); 10] = [
+    pub(crate) const NAMES: [(&str, Self); 11] = [
         ("gpus", Self::Gpus),
         ("modules", Self::Modules),
         ("cus", Self::Cus),
@@ -74,6 +79,7 @@ impl Dimension {
         ("queue", Self::Queue),
         ("ways", Self::Ways),
         ("mshrs", Self::Mshrs),
+        ("regions", Self::Regions),
     ];
 
     /// The spelling on a `verify` line and in JSON.
@@ -84,6 +90,11 @@ impl Dimension {
     /// Whether the dimension is a buffer's capacity, for which 0 means no limit.
     pub fn is_buffer(self) -> bool {
         matches!(self, Self::Queue | Self::Ways | Self::Mshrs)
+    }
+
+    /// Whether a shape may leave the dimension out, by a size of 0.
+    fn is_optional(self) -> bool {
+        self.is_buffer() || self == Self::Regions
     }
 }
 
@@ -98,11 +109,11 @@ impl Shape {
         *self.size_mut(dimension)
     }
 
-    /// Each dimension with its size, without the buffers that are unlimited.
+    /// Each dimension with its size, but for those that are left out.
     #[doc(hidden)]
     pub fn sizes(self) -> impl Iterator<Item = (Dimension, usize)> {
         let all = Dimension::NAMES.map(|(_, dimension)| (dimension, self.size(dimension)));
-        (all.into_iter()).filter(|&(dimension, size)| size != 0 || !dimension.is_buffer())
+        (all.into_iter()).filter(|&(dimension, size)| size != 0 || !dimension.is_optional())
     }
 
     /// This shape with another size in one dimension.
@@ -130,6 +141,7 @@ impl Shape {
             Dimension::Queue => &mut self.queue,
             Dimension::Ways => &mut self.ways,
             Dimension::Mshrs => &mut self.mshrs,
+            Dimension::Regions => &mut self.regions,
         }
     }
 }
@@ -138,7 +150,7 @@ impl fmt::Display for Shape {
     /// Writes the shape as a `verify` line gives it.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let words: Vec<String> = (self.sizes())
-            .filter(|&(dimension, size)| size != 1 || dimension.is_buffer())
+            .filter(|&(dimension, size)| size != 1 || dimension.is_optional())
             .map(|(dimension, size)| format!("{} {size}", dimension.name()))
             .collect();
         if words.is_empty() {

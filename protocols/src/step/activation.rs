@@ -1,9 +1,9 @@
 //! The bytecode dispatch loop, for one activation of a handler.
 
-use super::environment::Environment;
+use super::environment::{Candidates, Environment};
 use super::event::{Event, Fault, Outcome, misuse};
 use crate::ir::bytecode::{Index, Instruction};
-use crate::ir::{Binary, Machine, Protocol, QueueId, StateId, Trigger, Unary};
+use crate::ir::{Binary, Choice, Machine, Protocol, QueueId, Reach, StateId, Trigger, Unary};
 use crate::semantics::operation::OpKind;
 use crate::semantics::value::{Line, Node, Word};
 
@@ -13,7 +13,7 @@ pub(super) struct Scratch {
     frame: Vec<Word>,
     /// The lines that an `each` visits.
     lines: Vec<Line>,
-    /// The receivers of a multicast.
+    /// The receivers of a multicast, or the candidates of a choice.
     nodes: Vec<Word>,
     pub retries: Vec<Retry>,
 }
@@ -115,7 +115,7 @@ impl<'a, E: Environment> Activation<'a, E> {
         let exit = self.execute(start, self.event.line, false)?;
         let outcome = match (exit, self.event.trigger) {
             (Exit::Outcome(outcome), _) => outcome,
-            (_, Trigger::Evict | Trigger::Tick) => Outcome::Stalled,
+            (_, Trigger::Evict | Trigger::Tick | Trigger::Spontaneous(_)) => Outcome::Stalled,
             (_, Trigger::Finish | Trigger::Launch) => Outcome::Done,
             _ => return Err(self.unhandled(state)),
         };
@@ -178,10 +178,19 @@ impl<'a, E: Environment> Activation<'a, E> {
                 }
                 Instruction::Unary(to, value, function) => {
                     let function = code.unaries[function as usize];
-                    slot!(to) = unary(env, self.protocol, function, slot!(value));
+                    let nodes = &mut self.scratch.nodes;
+                    slot!(to) = unary(env, self.protocol, function, slot!(value), nodes)?;
                 }
                 Instruction::Binary(function, to, a, b) => {
                     slot!(to) = binary(env, function, slot!(a), slot!(b))
+                }
+                Instruction::Choose(to, choice) => {
+                    slot!(to) = env.choose(match code.choices[choice as usize] {
+                        Choice::Alternative { weight, total } => {
+                            Candidates::Alternative { weight, total }
+                        }
+                        Choice::Number(range) => Candidates::Numbers(range),
+                    })
                 }
 
                 Instruction::Jump(to) => rest = from(to),
@@ -214,9 +223,15 @@ impl<'a, E: Environment> Activation<'a, E> {
                     }
                 }
 
-                Instruction::CheckCount(count) => {
-                    if (slot!(count) as i64).unsigned_abs() > env.count_limit() {
-                        return Err(Box::new(Fault::Overflow(slot!(count) as i64)));
+                Instruction::CheckCount(count, name) => {
+                    let (value, limit) = (slot!(count) as i64, env.count_limit());
+                    if value.unsigned_abs() > limit {
+                        let subject = code.counts[name as usize].clone();
+                        return Err(Box::new(Fault::Overflow {
+                            subject,
+                            value,
+                            limit,
+                        }));
                     }
                 }
                 Instruction::Assert(condition, text) => {
@@ -290,17 +305,21 @@ impl<'a, E: Environment> Activation<'a, E> {
                     env.set_line(current, state as usize, fields);
                 }
                 Instruction::Each(number) => {
-                    self.each(number as usize)?;
+                    self.each(number as usize, current)?;
+                    (frame, env) = (&mut self.scratch.frame[..], &mut *self.env);
+                }
+                Instruction::EachLine(body) => {
+                    self.each_line(body, current)?;
                     (frame, env) = (&mut self.scratch.frame[..], &mut *self.env);
                 }
                 Instruction::Park(queue) => {
                     let queue = queue as QueueId;
-                    let line = line.filter(|_| self.machine.queues[queue].per_line);
+                    let line = queue_line(env, self.machine, queue, line);
                     env.park(queue, line, *self.event);
                 }
                 Instruction::RetryQueue(queue) => {
                     let queue = queue as QueueId;
-                    let line = line.filter(|_| self.machine.queues[queue].per_line);
+                    let line = queue_line(env, self.machine, queue, line);
                     self.scratch.retries.push(Retry::Queue(queue, line));
                 }
                 Instruction::RetryOp(op) => self
@@ -313,10 +332,19 @@ impl<'a, E: Environment> Activation<'a, E> {
     }
 
     #[inline(never)]
-    fn each(&mut self, number: usize) -> Result<(), Box<Fault>> {
+    fn each_line(&mut self, body: Index, current: Line) -> Result<(), Box<Fault>> {
+        let mut lines = self.env.region(current);
+        lines.try_for_each(|line| self.execute(body, Some(line), false).map(drop))
+    }
+
+    #[inline(never)]
+    fn each(&mut self, number: usize, current: Line) -> Result<(), Box<Fault>> {
         let each = &self.machine.code.loops[number];
         self.scratch.lines.clear();
-        self.env.lines_in(each.states, &mut self.scratch.lines);
+        match each.reach {
+            Reach::Controller => self.env.lines_in(each.states, &mut self.scratch.lines),
+            Reach::Region => self.scratch.lines.extend(self.env.region(current)),
+        }
         // `each` does not nest, so the list stays as it is.
         for index in 0..self.scratch.lines.len() {
             let line = self.scratch.lines[index];
@@ -328,6 +356,21 @@ impl<'a, E: Environment> Activation<'a, E> {
         }
         Ok(())
     }
+}
+
+/// The line under which a queue keeps the events of `line`, unless it keeps all together.
+fn queue_line(
+    env: &impl Environment,
+    machine: &Machine,
+    queue: QueueId,
+    line: Option<Line>,
+) -> Option<Line> {
+    let line = line.filter(|_| machine.queues[queue].per_line)?;
+    Some(if machine.by_region {
+        env.region(line).start
+    } else {
+        line
+    })
 }
 
 /// The kind of an operation that is used as an access to `line`.
@@ -350,8 +393,14 @@ fn owned_op(env: &impl Environment, op: Word) -> Result<Word, Box<Fault>> {
 }
 
 #[inline]
-fn unary(env: &mut impl Environment, protocol: &Protocol, function: Unary, value: Word) -> Word {
-    match function {
+fn unary(
+    env: &mut impl Environment,
+    protocol: &Protocol,
+    function: Unary,
+    value: Word,
+    nodes: &mut Vec<Word>,
+) -> Result<Word, Box<Fault>> {
+    Ok(match function {
         Unary::Not => value ^ 1,
         Unary::Later(by) => env.later(value, by),
         Unary::Singleton => Node::from_word(value).map_or(0, |node| env.singleton(node.unit)),
@@ -361,27 +410,62 @@ fn unary(env: &mut impl Environment, protocol: &Protocol, function: Unary, value
             .into(),
         Unary::OpWords => env.op_words(value),
         Unary::DataWords => env.data_words(value),
+        Unary::AnyMember => return any_member(env, value, nodes),
+        Unary::Within(limit) if protocol.limits[limit].range.contains(value as i64) => value,
+        Unary::Within(limit) => return Err(out_of_range(protocol, limit, value)),
+        Unary::Entry(table) => i64::from(protocol.tables[table].entries[value as usize]) as Word,
+    })
+}
+
+#[inline(never)]
+fn any_member(
+    env: &mut impl Environment,
+    set: Word,
+    nodes: &mut Vec<Word>,
+) -> Result<Word, Box<Fault>> {
+    nodes.clear();
+    env.set_members(set, nodes);
+    match nodes.is_empty() {
+        true => {
+            misuse("`choose` is given an empty set; test the set first, as in `when sharers != {}`")
+        }
+        false => Ok(env.choose(Candidates::Nodes(nodes))),
     }
+}
+
+#[cold]
+fn out_of_range(protocol: &Protocol, limit: usize, value: Word) -> Box<Fault> {
+    let (limit, value) = (protocol.limits[limit].clone(), value as i64);
+    Box::new(Fault::OutOfRange { limit, value })
 }
 
 #[inline]
 fn binary(env: &mut impl Environment, function: Binary, left: Word, right: Word) -> Word {
     match function {
-        Binary::And => left & right,
-        Binary::Or | Binary::MaskUnion => left | right,
-        Binary::Equal => (left == right).into(),
-        Binary::Add => left.wrapping_add(right),
-        Binary::Subtract => left.wrapping_sub(right),
-        Binary::AtMost => (left as i64 <= right as i64).into(),
         Binary::NotAfter => env.not_after(left, right).into(),
         Binary::Max => env.max(left, right),
+        Binary::Min if env.not_after(left, right) => left,
+        Binary::Min => right,
+        Binary::Extend if right == 0 => left,
+        Binary::Extend => env.later(left, right),
         Binary::Union => env.set_union(left, right),
         Binary::Without => env.set_without(left, right),
         Binary::Member => Node::from_word(left)
             .is_some_and(|node| env.set_contains(right, node.unit))
             .into(),
-        Binary::MaskWithout => left & !right,
         Binary::Merge => env.merge(left, right),
         Binary::Only => env.only(left, right),
+        Binary::And
+        | Binary::Or
+        | Binary::MaskUnion
+        | Binary::MaskWithout
+        | Binary::Equal
+        | Binary::Add
+        | Binary::Subtract
+        | Binary::Multiply
+        | Binary::Divide
+        | Binary::AtMost
+        | Binary::Least
+        | Binary::Greatest => function.of_words(left, right).unwrap_or(0),
     }
 }

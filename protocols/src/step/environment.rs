@@ -2,24 +2,43 @@
 //! against.
 
 use super::event::{Event, HeldEvent};
-use crate::ir::{BranchId, HandlerId, MessageId, QueueId, StateId, StateSet, VariableId};
+use crate::ir::{BranchId, HandlerId, MessageId, QueueId, Range, StateId, StateSet, VariableId};
 use crate::semantics::operation::OpClass;
 use crate::semantics::value::{Line, Node, UnitId, Word};
+
+/// What a handler chooses among. There is at least one candidate.
+#[derive(Clone, Copy, Debug)]
+pub enum Candidates<'a> {
+    /// True for an alternative of an `either`, and false for those after it.
+    Alternative {
+        /// The weight of the alternative.
+        weight: u64,
+        /// The sum of that and the weights after it.
+        total: u64,
+    },
+    /// Numbers.
+    Numbers(Range),
+    /// The members of a set.
+    Nodes(&'a [Word]),
+}
 
 /// One controller's storage, a representation of times, sets, data and operations, and a consumer
 /// of effects. Values are immutable words; see [`crate::ir::Type`] for what 0 must mean.
 pub trait Environment {
-    /// A line's state and fields. Fields left out read as 0, so an absent line is `(0, &[])`.
+    /// A line's state and fields. Fields left out read as 0, so an absent line is `(0, &[])`. In a
+    /// machine `by region`, this and the next two methods take any line for its whole region.
     fn line(&self, line: Line) -> (StateId, &[Word]);
     /// Moves a line to a state.
     fn set_line(&mut self, line: Line, state: StateId, fields: &[Word]);
     /// Changes one field of a line, which may be absent if state 0 has fields.
     fn set_field(&mut self, line: Line, index: usize, value: Word);
     /// Appends the lines that are in one of `states`, which never include state 0. They must
-    /// ascend if [`crate::ir::Uses::line_order`] is set.
+    /// ascend if [`crate::ir::Uses::line_order`] is set. A machine `by region` gives one for each region.
     fn lines_in(&self, states: StateSet, lines: &mut Vec<Line>);
     /// Whether any line is in one of `states`, which never include state 0.
     fn any_line_in(&self, states: StateSet) -> bool;
+    /// The lines of a line's region.
+    fn region(&self, line: Line) -> std::ops::Range<Line>;
     /// A variable's value; for one that is `per warp`, that of the warp of `op`.
     fn variable(&self, id: VariableId, op: Option<Word>) -> Word;
     /// Changes a variable.
@@ -44,6 +63,8 @@ pub trait Environment {
     fn is_local(&self, line: Line) -> bool;
     /// The largest magnitude that a stored count may have.
     fn count_limit(&self) -> u64;
+    /// Makes a free choice.
+    fn choose(&mut self, candidates: Candidates<'_>) -> Word;
 
     /// The physical clock, which all controllers share; a timing model counts it in cycles.
     fn now(&self) -> Word;
@@ -96,7 +117,7 @@ pub trait Environment {
     fn complete(&mut self, op: Word);
     /// Notes that a handler was chosen, even if it goes on to stall.
     fn fired(&mut self, handler: HandlerId);
-    /// Notes that an arm of an `if` was taken, even if the handler goes on to stall.
+    /// Notes that an arm of an `if` or an `either` was taken, even if the handler goes on to stall.
     fn took_arm(&mut self, arm: BranchId);
     /// Notes that the effects from here on are those of a retried event: the operation given, or
     /// else the next event of the latest [`Environment::unpark`] that has any left.

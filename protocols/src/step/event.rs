@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::ir::Trigger;
+use crate::ir::{Limit, Trigger};
 use crate::semantics::value::{Line, Word};
 
 /// Something that happens to a controller.
@@ -59,7 +59,8 @@ impl From<Event<'_>> for HeldEvent {
 pub enum Outcome {
     /// The event is consumed.
     Done,
-    /// The event stays queued, and nothing changed. So does an unhandled `evict` or `tick`.
+    /// The event stays queued, and nothing changed. So does an unhandled `evict`, `tick` or
+    /// spontaneous event.
     Stalled,
     /// As `Stalled`, until the physical clock reaches this time or the controller changes.
     StalledUntil(Word),
@@ -82,8 +83,30 @@ pub enum Fault {
     #[error("assertion failed: {0}")]
     Assertion(String),
     /// A count left the range that the system's size allows.
-    #[error("a count reaches {0}, more than the size of the system can explain")]
-    Overflow(i64),
+    #[error(
+        "{subject} reaches {value}, but a count holds at most ±{limit} in a system of this size; if that is meant, give it a range such as `0..15` for its type"
+    )]
+    Overflow {
+        /// What the count is called.
+        subject: String,
+        /// The value that does not fit.
+        value: i64,
+        /// The largest magnitude that does.
+        limit: u64,
+    },
+    /// A number left the range that it is held to.
+    #[error("{} reaches {value}, outside its range {}", .limit.subject, .limit.range)]
+    OutOfRange {
+        /// The range, and what the number is called.
+        limit: Limit,
+        /// The value that does not fit.
+        value: i64,
+    },
+    /// One step can make its choices in more ways than a search will follow.
+    #[error(
+        "one step can make its choices in more than {0} ways; check it with smaller ranges, as in `verify gpus 2 with longest = 4`"
+    )]
+    TooManyWays(u64),
     /// A value was used against the rules of the language.
     #[error("{0}")]
     Misuse(&'static str),

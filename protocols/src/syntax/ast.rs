@@ -1,6 +1,7 @@
 //! The abstract syntax tree.
 
 use super::source_map::Span;
+use crate::ir::{Quantifier, Reach};
 use crate::semantics::network::Delivery;
 
 #[derive(Clone, Debug)]
@@ -26,16 +27,69 @@ pub enum Item {
     Assumes(Name),
     Issue(Name),
     Param(Name, Expr),
-    Verify(Vec<(Name, i64)>),
+    Table(Name, Vec<Expr>),
+    Verify(Verify),
+    /// With the number of lines in a region.
+    Region(Expr),
+    Seed(Expr),
+    /// With the cycles after `every`.
+    Spontaneous(Name, Option<Expr>),
+    Invariant(Property),
+    Reachable(Property),
     Network(Name, Delivery),
     Message(Message),
     Machine(Machine),
 }
 
 #[derive(Clone, Debug)]
+pub struct Verify {
+    pub sizes: Vec<(Name, i64)>,
+    /// The parameters after `with`, and their values.
+    pub values: Vec<(Name, Expr)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Property {
+    pub name: Name,
+    pub condition: Expr,
+}
+
+#[derive(Clone, Debug)]
 pub struct Field {
     pub name: Name,
-    pub ty: Name,
+    pub ty: Type,
+}
+
+#[derive(Clone, Debug)]
+pub enum Type {
+    Named(Name),
+    Range(Box<Range>),
+}
+
+/// The numbers from `low` to `high`, with both.
+#[derive(Clone, Debug)]
+pub struct Range {
+    pub low: Expr,
+    pub high: Expr,
+}
+
+impl Range {
+    pub fn span(&self) -> Span {
+        self.low.span.to(self.high.span)
+    }
+}
+
+impl Type {
+    pub fn span(&self) -> Span {
+        match self {
+            Self::Named(name) => name.span,
+            Self::Range(range) => range.span(),
+        }
+    }
+
+    pub fn is(&self, keyword: &str) -> bool {
+        matches!(self, Self::Named(name) if name.text == keyword)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -51,6 +105,8 @@ pub struct Machine {
     pub name: Name,
     pub level: Option<Name>,
     pub banked: bool,
+    /// The span of `by region`.
+    pub by_region: Option<Span>,
     /// The protocol and the machine after `extends`.
     pub base: Option<(Name, Name)>,
     pub members: Vec<Spanned<Member>>,
@@ -126,7 +182,8 @@ pub struct Stmt {
 
 #[derive(Clone, Debug)]
 pub enum StmtKind {
-    Let(Name, Value),
+    /// A new local name, with its type if that is written.
+    Let(Name, Option<Type>, Value),
     /// An assignment, with the operator of `+=` or `-=`.
     Assign(Expr, Option<Operator>, Value),
     Send(Send),
@@ -142,7 +199,12 @@ pub enum StmtKind {
     Complete(Expr),
     Goto(Call),
     If(Expr, Vec<Stmt>, Vec<Stmt>),
-    Each(Vec<Name>, Vec<Stmt>),
+    Either(Vec<Alternative>),
+    /// A choice, with the block that is the scope of its name if it has one.
+    Choose(Name, Candidates, Option<Vec<Stmt>>),
+    Each(Vec<Name>, Reach, Vec<Stmt>),
+    /// `each line in region`.
+    EachLine(Vec<Stmt>),
     Assert(Expr, Option<String>),
     Call(Call),
     /// A stall, with the time after `until`.
@@ -150,6 +212,32 @@ pub enum StmtKind {
     Requeue,
     Park(Name),
     Retry(Name),
+}
+
+/// One block of an `either`.
+#[derive(Clone, Debug)]
+pub struct Alternative {
+    /// The span of its `either` or its `or`.
+    pub keyword: Span,
+    pub weight: Option<Expr>,
+    pub body: Vec<Stmt>,
+}
+
+/// What follows `choose NAME in`.
+#[derive(Clone, Debug)]
+pub enum Candidates {
+    /// A set, or the name of a table.
+    Members(Expr),
+    Range(Range),
+}
+
+/// A condition on the instances of a machine, each of which the names stand for in turn.
+#[derive(Clone, Debug)]
+pub struct Quantified {
+    pub quantifier: Quantifier,
+    pub names: Vec<Name>,
+    pub machine: Name,
+    pub body: Expr,
 }
 
 #[derive(Clone, Debug)]
@@ -170,10 +258,12 @@ pub enum ExprKind {
     Any(Name),
     Not(Box<Expr>),
     Binary(Operator, Box<Expr>, Box<Expr>),
+    Quantified(Box<Quantified>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operator {
+    Implies,
     Or,
     And,
     Equal,
@@ -186,25 +276,28 @@ pub enum Operator {
     Plus,
     Minus,
     Times,
+    Over,
 }
 
 impl Operator {
     /// Each spelling with its binding power.
-    pub const SPELLINGS: [(&str, Self, u8); 14] = [
-        ("or", Self::Or, 1),
-        ("||", Self::Or, 1),
-        ("and", Self::And, 2),
-        ("&&", Self::And, 2),
-        ("==", Self::Equal, 4),
-        ("!=", Self::NotEqual, 4),
-        ("<", Self::Less, 4),
-        ("<=", Self::AtMost, 4),
-        (">", Self::Greater, 4),
-        (">=", Self::AtLeast, 4),
-        ("in", Self::In, 4),
-        ("+", Self::Plus, 5),
-        ("-", Self::Minus, 5),
-        ("*", Self::Times, 6),
+    pub const SPELLINGS: [(&str, Self, u8); 16] = [
+        ("implies", Self::Implies, 1),
+        ("or", Self::Or, 2),
+        ("||", Self::Or, 2),
+        ("and", Self::And, 3),
+        ("&&", Self::And, 3),
+        ("==", Self::Equal, 5),
+        ("!=", Self::NotEqual, 5),
+        ("<", Self::Less, 5),
+        ("<=", Self::AtMost, 5),
+        (">", Self::Greater, 5),
+        (">=", Self::AtLeast, 5),
+        ("in", Self::In, 5),
+        ("+", Self::Plus, 6),
+        ("-", Self::Minus, 6),
+        ("*", Self::Times, 7),
+        ("/", Self::Over, 7),
     ];
 
     pub fn spelling(self) -> &'static str {
@@ -219,14 +312,21 @@ impl Item {
     /// The name of a declaration that `extends` brings along.
     pub fn inherited_name(&self) -> Option<&str> {
         match self {
-            Self::Param(name, _) | Self::Network(name, _) | Self::Message(Message { name, .. }) => {
-                Some(&name.text)
-            }
+            Self::Param(name, _)
+            | Self::Table(name, _)
+            | Self::Network(name, _)
+            | Self::Spontaneous(name, _)
+            | Self::Message(Message { name, .. }) => Some(&name.text),
+            // No name has a space.
+            Self::Region(_) => Some("the region"),
             Self::Protocol(_)
             | Self::Promises(..)
             | Self::Assumes(_)
             | Self::Issue(_)
             | Self::Verify(_)
+            | Self::Seed(_)
+            | Self::Invariant(_)
+            | Self::Reachable(_)
             | Self::Machine(_) => None,
         }
     }

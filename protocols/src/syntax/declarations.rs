@@ -1,15 +1,30 @@
 //! The grammar of a file and of a machine's members.
 
 use super::ast::{
-    Field, File, Handler, Item, Machine, Member, Message, Name, Pattern, Procedure, State,
+    Field, File, Handler, Item, Machine, Member, Message, Name, Pattern, Procedure, Property,
+    Range, State, Type, Verify,
 };
 use super::lexer::TokenKind;
 use super::parser::{Parsed, Parser, check_name_length};
 use super::problem::Problem;
 use crate::semantics::network::Delivery;
 
-const ITEMS: [&str; 9] = [
-    "protocol", "promises", "assumes", "issue", "param", "verify", "network", "message", "machine",
+const ITEMS: [&str; 15] = [
+    "protocol",
+    "promises",
+    "assumes",
+    "issue",
+    "param",
+    "table",
+    "verify",
+    "region",
+    "seed",
+    "network",
+    "message",
+    "spontaneous",
+    "machine",
+    "invariant",
+    "reachable",
 ];
 const MEMBERS: [&str; 5] = ["state", "transient", "var", "proc", "on"];
 
@@ -40,12 +55,64 @@ impl Parser<'_> {
                 self.expect("=")?;
                 Item::Param(name, self.expr()?)
             }
-            "verify" => Item::Verify(
-                self.separated(|p| Ok((p.name("a dimension such as `gpus`")?, p.number()?)))?,
+            "table" => {
+                let name = self.name("the table's name")?;
+                (self.expect("=").and_then(|()| self.expect("["))).map_err(|problem| {
+                    problem.hint(format!("write `table {} = [8, 16, 32]`", name.text))
+                })?;
+                Item::Table(name, self.list_until("]", Self::expr)?)
+            }
+            "verify" => Item::Verify(self.verify()?),
+            "region" => {
+                let lines = self.expr();
+                let lines = lines.map_err(|it| it.hint("give its size, as in `region 4 lines`"))?;
+                self.eat("lines");
+                Item::Region(lines)
+            }
+            "seed" => Item::Seed(self.expr()?),
+            "spontaneous" => Item::Spontaneous(
+                self.name("the event's name")?,
+                self.clause("every", Self::expr)?,
             ),
+            "invariant" => Item::Invariant(self.property(keyword)?),
+            "reachable" => Item::Reachable(self.property(keyword)?),
             "network" => Item::Network(self.name("the network's name")?, self.delivery()?),
             "message" => Item::Message(self.message()?),
             _ => Item::Machine(self.machine()?),
+        })
+    }
+
+    fn verify(&mut self) -> Parsed<Verify> {
+        let size = |p: &mut Self| Ok((p.name("a dimension such as `gpus`")?, p.number()?));
+        let sizes = self.separated(size).map_err(|problem| match self.peek(0) {
+            "=" => problem.hint("give a shape first, as in `verify gpus 3 with pointers = 2`"),
+            _ => problem,
+        })?;
+        let values = self.clause("with", |p| {
+            p.separated(|p| {
+                let name = p.name("a parameter")?;
+                let hint = format!("give its value, as in `with {} = 2`", name.text);
+                p.expect("=").map_err(|problem| problem.hint(hint))?;
+                Ok((name, p.expr()?))
+            })
+        })?;
+        Ok(Verify {
+            sizes,
+            values: values.unwrap_or_default(),
+        })
+    }
+
+    fn property(&mut self, keyword: &str) -> Parsed<Property> {
+        let hint = |problem: Problem| problem.hint(format!("write `{keyword} NAME: CONDITION`"));
+        let name = self.name("a name").map_err(hint)?;
+        self.expect(":").map_err(hint)?;
+        self.skip_newlines();
+        self.joins_lines = true;
+        let condition = self.expr();
+        self.joins_lines = false;
+        Ok(Property {
+            name,
+            condition: condition?,
         })
     }
 
@@ -68,6 +135,8 @@ impl Parser<'_> {
             Ok(Delivery::Unordered)
         } else if !self.eat("fifo") {
             Err(self.expected_keyword("the network's order", &["unordered", "fifo"]))
+        } else if self.eat("on") {
+            self.expect("arrival").map(|()| Delivery::FifoOnArrival)
         } else if !self.eat("per") {
             Ok(Delivery::Fifo)
         } else if self.eat("line") {
@@ -86,8 +155,24 @@ impl Parser<'_> {
         })?;
         Ok(Field {
             name,
-            ty: self.name("a type")?,
+            ty: self.ty()?,
         })
+    }
+
+    pub fn ty(&mut self) -> Parsed<Type> {
+        let starts_range = matches!(self.peek(0), "-" | "(")
+            || self.token(0).kind == TokenKind::Number
+            || matches!(self.peek(1), ".." | "+" | "-" | "*" | "/");
+        if !starts_range {
+            return self.name("a type").map(Type::Named);
+        }
+        let low = self.expr()?;
+        self.expect("..")
+            .map_err(|problem| problem.hint("a range has two ends, as in `0..7`"))?;
+        Ok(Type::Range(Box::new(Range {
+            low,
+            high: self.expr()?,
+        })))
     }
 
     fn message(&mut self) -> Parsed<Message> {
@@ -112,6 +197,10 @@ impl Parser<'_> {
         let name = self.name("the machine's name")?;
         let level = self.clause("per", |p| p.name("a level such as `cu`"))?;
         let banked = self.eat("banked");
+        let by = self.span();
+        let by_region = self
+            .clause("by", |p| p.expect("region"))?
+            .map(|()| self.since(by));
         let mut base = None;
         if self.eat("extends") {
             let protocol = self.dashed_name()?;
@@ -130,6 +219,7 @@ impl Parser<'_> {
             name,
             level,
             banked,
+            by_region,
             base,
             members,
         })
@@ -167,10 +257,12 @@ impl Parser<'_> {
                 writable,
             }))
         } else {
-            Err(self.expected_keyword(
-                "a declaration, or a handler such as `Valid on load(r) { … }`",
-                &MEMBERS,
-            ))
+            let what = "a declaration, or a handler such as `Valid on load(r) { … }`";
+            Err(match self.peek(0) {
+                keyword if ITEMS.contains(&keyword) => (self.expected(what))
+                    .hint(format!("move this `{keyword}` line out of the machine")),
+                _ => self.expected_keyword(what, &MEMBERS),
+            })
         }
     }
 

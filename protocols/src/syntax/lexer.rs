@@ -22,7 +22,7 @@ pub struct Token {
     pub span: Span,
 }
 
-const TWO_CHARACTER_SYMBOLS: [&str; 8] = ["==", "!=", "<=", ">=", "+=", "-=", "&&", "||"];
+const TWO_CHARACTER_SYMBOLS: [&str; 9] = ["==", "!=", "<=", ">=", "+=", "-=", "&&", "||", ".."];
 
 pub fn tokens(file: usize, text: &str) -> Vec<Token> {
     let mut tokens = Vec::new();

@@ -27,6 +27,8 @@ pub struct Parser<'a> {
     tokens: Vec<Token>,
     position: usize,
     pub depth: usize,
+    /// Whether a line that begins with an operator goes on with the expression above it.
+    pub joins_lines: bool,
     problems: &'a mut Vec<Problem>,
 }
 
@@ -37,6 +39,7 @@ impl<'a> Parser<'a> {
             tokens,
             position: 0,
             depth: 0,
+            joins_lines: false,
             problems,
         }
     }
@@ -83,6 +86,12 @@ impl<'a> Parser<'a> {
             self.position = start;
             false
         }
+    }
+
+    /// The text of the next token that is not a line break.
+    pub fn peek_past_newlines(&self) -> &'a str {
+        let mut texts = (0..).map(|ahead| self.peek(ahead));
+        texts.find(|&text| text != "\n").unwrap_or_default()
     }
 
     pub fn skip_newlines(&mut self) {

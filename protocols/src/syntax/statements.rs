@@ -1,12 +1,14 @@
 //! The grammar of statements.
 
-use super::ast::{Call, Operator, Send, Stmt, StmtKind, Value};
+use super::ast::{Alternative, Call, Candidates, Operator, Range, Send, Stmt, StmtKind, Value};
 use super::lexer::TokenKind;
 use super::parser::{Parsed, Parser};
+use super::source_map::Span;
+use crate::ir::Reach;
 
-const STATEMENTS: [&str; 13] = [
+const STATEMENTS: [&str; 15] = [
     "send", "goto", "perform", "complete", "stall", "let", "if", "each", "patch", "assert", "park",
-    "retry", "requeue",
+    "retry", "requeue", "either", "choose",
 ];
 
 impl Parser<'_> {
@@ -22,9 +24,12 @@ impl Parser<'_> {
         let keyword = self.peek(0);
         let kind = if matches!(self.peek(1), "=" | "+=" | "-=" | "[") {
             self.assignment()?
-        } else if STATEMENTS.contains(&keyword) {
+        } else if STATEMENTS.contains(&keyword)
+            // A procedure may have one of these names.
+            && !matches!((keyword, self.peek(1)), ("either" | "choose", "("))
+        {
             self.advance();
-            self.after_keyword(keyword)?
+            self.after_keyword(keyword, start)?
         } else if self.peek(1) == "(" {
             StmtKind::Call(self.call("a procedure")?)
         } else {
@@ -36,7 +41,7 @@ impl Parser<'_> {
         })
     }
 
-    fn after_keyword(&mut self, keyword: &str) -> Parsed<StmtKind> {
+    fn after_keyword(&mut self, keyword: &str, start: Span) -> Parsed<StmtKind> {
         Ok(match keyword {
             "send" => StmtKind::Send(self.send()?),
             "goto" => StmtKind::Goto(self.call("a state")?),
@@ -54,11 +59,14 @@ impl Parser<'_> {
             "stall" => StmtKind::Stall(self.clause("until", Self::expr)?),
             "let" => {
                 let name = self.name("a name")?;
+                let ty = self.clause(":", Self::ty)?;
                 self.expect("=")?;
-                StmtKind::Let(name, self.value()?)
+                StmtKind::Let(name, ty, self.value()?)
             }
             "if" => StmtKind::If(self.expr()?, self.block()?, self.else_block()?),
-            "each" => StmtKind::Each(self.separated(|p| p.name("a state"))?, self.block()?),
+            "either" => StmtKind::Either(self.alternatives(start)?),
+            "choose" => self.choose()?,
+            "each" => self.each()?,
             "patch" => {
                 let place = self.expr()?;
                 self.expect("with")?;
@@ -74,6 +82,57 @@ impl Parser<'_> {
             }
             "retry" => StmtKind::Retry(self.name("a queue or an operation")?),
             _ => StmtKind::Requeue,
+        })
+    }
+
+    fn alternatives(&mut self, mut keyword: Span) -> Parsed<Vec<Alternative>> {
+        let (mut all, depth) = (Vec::new(), self.depth);
+        loop {
+            let weight = self.clause("weight", Self::expr)?;
+            all.push(Alternative {
+                keyword,
+                weight,
+                body: self.block()?,
+            });
+            if self.peek_past_newlines() != "or" {
+                break;
+            }
+            // Each alternative is lowered inside the one before it.
+            self.descend()?;
+            self.skip_newlines();
+            keyword = self.span();
+            self.advance();
+        }
+        self.depth = depth;
+        match all.len() {
+            1 => Err(self
+                .expected("`or`")
+                .hint("add `or { … }`; the block may be empty")),
+            _ => Ok(all),
+        }
+    }
+
+    fn choose(&mut self) -> Parsed<StmtKind> {
+        let name = self.name("a name")?;
+        self.expect("in")
+            .map_err(|problem| problem.hint("write `choose n in sharers`"))?;
+        let first = self.expr()?;
+        let candidates = match self.clause("..", Self::expr)? {
+            Some(high) => Candidates::Range(Range { low: first, high }),
+            None => Candidates::Members(first),
+        };
+        let scope = (self.peek_past_newlines() == "{").then(|| self.block());
+        Ok(StmtKind::Choose(name, candidates, scope.transpose()?))
+    }
+
+    fn each(&mut self) -> Parsed<StmtKind> {
+        let states = self.separated(|p| p.name("a state"))?;
+        let in_region = self.clause("in", |p| p.expect("region"))?;
+        let body = self.block()?;
+        Ok(match (&states[..], in_region) {
+            ([only], Some(())) if only.text == "line" => StmtKind::EachLine(body),
+            (_, Some(())) => StmtKind::Each(states, Reach::Region, body),
+            (_, None) => StmtKind::Each(states, Reach::Controller, body),
         })
     }
 

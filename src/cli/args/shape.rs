@@ -31,6 +31,9 @@ pub struct ShapeArgs {
     /// Banks of each banked machine
     #[arg(long, value_name = "B")]
     banks: Option<usize>,
+    /// Regions that the lines are spread over, if the protocol has regions
+    #[arg(long, value_name = "R")]
+    regions: Option<NonZeroUsize>,
     /// Messages of one network that can wait for one controller; a full queue stalls the sender
     #[arg(long, value_name = "Q")]
     queue: Option<NonZeroUsize>,
@@ -53,6 +56,7 @@ impl ShapeArgs {
             (Dimension::Lines, self.lines),
             (Dimension::Words, self.words),
             (Dimension::Banks, self.banks),
+            (Dimension::Regions, self.regions.map(usize::from)),
             (Dimension::Queue, self.queue.map(usize::from)),
             (Dimension::Ways, self.ways.map(usize::from)),
             (Dimension::Mshrs, self.mshrs.map(usize::from)),

@@ -24,7 +24,7 @@ pub fn to_failure(
         SafetyFailure::Move(_) => {
             search.least_in_level(search.depth, &|_| false, &|worker, shared, _, _| {
                 let (_, conflict) = shared.groups.summarise(shared.tables.system, &worker.codes);
-                Some(conflict)
+                Some(conflict || shared.breaks_invariant(&worker.codes))
             })?
         }
     };

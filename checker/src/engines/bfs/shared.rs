@@ -4,13 +4,14 @@
 
 use super::symmetry::enumeration::Enumeration;
 use super::symmetry::sorting::{OrbitBuffers, Sorter};
-use super::tables::expand::{Expansion, ListingBuilder, SuccessorBuilder, expand};
+use super::tables::expand::{Expansion, ListingBuilder, SafetyFailure, SuccessorBuilder, expand};
 use super::tables::groups::{Code, Groups};
 use super::tables::key::{KeyLayout, mix, width_for};
 use super::tables::parts::{PartTables, ValueId};
 use super::tables::successors::SuccessorTables;
 use crate::model::monitors::witness::Witness;
 use crate::model::system::{Part, System};
+use crate::report::Kind;
 
 pub enum Reduction {
     None,
@@ -25,6 +26,7 @@ pub struct SharedTables<'a> {
     pub symmetry: Reduction,
     pub layout: KeyLayout,
     pub partition: Partition,
+    has_invariants: bool,
     spare: (OrbitBuffers, Vec<ValueId>),
 }
 
@@ -69,6 +71,7 @@ impl<'a> SharedTables<'a> {
             tables,
             groups,
             partition,
+            has_invariants: !system.fabric.protocol.invariants.is_empty(),
             spare: Default::default(),
         }
     }
@@ -82,7 +85,24 @@ impl<'a> SharedTables<'a> {
         builder: &mut impl SuccessorBuilder,
     ) -> Option<Expansion> {
         let tables = (self.tables.system, &self.groups, &self.successors);
-        expand(tables, codes, only_internal, builder)
+        let mut found = expand(tables, codes, only_internal, builder)?;
+        if self.has_invariants && !only_internal && self.breaks_invariant(codes) {
+            found.failure = Some(SafetyFailure::State(Kind::Invariant));
+        }
+        Some(found)
+    }
+
+    /// Whether a state breaks one of the protocol's own invariants.
+    #[inline(never)]
+    pub fn breaks_invariant(&self, codes: &[Code]) -> bool {
+        let part = |part| {
+            let (group, index) = self.groups.locations[part];
+            (self.tables).value(part, self.groups.all[group].tuple(codes[group])[index])
+        };
+        let system = self.tables.system;
+        system
+            .broken_invariant(&part, &mut system.bounded_times())
+            .is_some()
     }
 
     /// Makes every table entry that expanding a state needs.

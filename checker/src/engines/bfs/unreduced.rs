@@ -179,9 +179,11 @@ impl<'a> UnreducedGraph<'a> {
     }
 
     pub fn move_of(&self, edge: UnreducedEdge) -> Move {
+        let (event, picks) = self.tables.events[edge.choice as usize / 2].clone();
         Move {
             action: self.system().actions[edge.action],
-            event: self.tables.events[edge.choice as usize / 2].clone(),
+            event,
+            picks,
             value: (edge.choice % 2) as u8,
         }
     }
@@ -219,7 +221,7 @@ impl<'a> UnreducedGraph<'a> {
             cut.extend((moves.0 & MoveSet::CUT != 0).then_some(action));
             for edge in moves.range() {
                 let edge = self.tables.edges[edge];
-                if wanted(&self.tables.events[edge.choice as usize / 2]) {
+                if wanted(&self.tables.events[edge.choice as usize / 2].0) {
                     edges.extend(self.follow(node, index, &edge));
                 }
             }

@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 
 use super::flat::FlatSystem;
 use super::footprint::{self, Footprint, Footprints, SHARED, always_stalls, line_part};
-use super::step_table::{Id, Interner};
+use super::step_table::{Id, Interner, Step};
 use super::transition::Transition;
 use crate::model::drivers::given_program::{Reply, Tag, ThreadCode};
 
@@ -217,25 +217,58 @@ impl<'a> Dependency<'a> {
         }
     }
 
+    /// A transition that can choose does all that any of its ways does.
     #[cold]
     fn learn_step(&mut self, flat: &FlatSystem, id: usize) -> Id {
         let (table, fabric) = (&flat.table, flat.fabric());
-        let step = &table.steps[id];
-        let index = self.index_of(flat, step.event);
+        let ways = &table.steps[id..][..table.steps[id].ways as usize];
+        let index = self.index_of(flat, ways[0].event);
         let EventKind { bit, to, event, .. } = self.known[index];
-        let writes = footprint::writes(fabric, table, step);
-        let text = |event| (self.footprints).reads(fabric.machine_id(to), event, &step.fired);
-        let reads = writes | event.map_or(0, text);
+        let (mut reads, mut writes, mut races) = (0, 0, SmallVec::new());
+        for step in ways {
+            writes |= footprint::writes(fabric, table, step);
+            let text = |event| (self.footprints).reads(fabric.machine_id(to), event, &step.fired);
+            reads |= writes | event.map_or(0, text);
+            self.learn_effects(flat, (bit, step), &mut races);
+        }
         let known = &mut self.known[index];
         if reads & !known.reads | writes & !known.writes != 0 {
             (known.reads, known.writes) = (known.reads | reads, known.writes | writes);
             self.version += 1;
         }
+        let line = event.and_then(|(_, line)| line.filter(|_| reads & line_part(line) != 0));
+        let state = |line| {
+            fabric
+                .line(to, table.controller(to, ways[0].before), line)
+                .0
+        };
+        let (signature, _) = self.signatures.insert_full(Signature {
+            to,
+            reads,
+            writes,
+            line: line.map(|line| (line, state(line))),
+            races,
+        });
+        (self.conflicts).resize(self.signatures.len(), Default::default());
+        (self.signature_of_step).resize(table.steps.len(), UNKNOWN);
+        self.signature_of_step[id] = match ways.iter().any(|it| it.is_consumed.is_err()) {
+            true => FAILS,
+            false => signature as Id,
+        };
+        self.signature_of_step[id]
+    }
+
+    /// Links the kind at `bit` to what one of its steps causes, and adds what that step `races` with.
+    fn learn_effects(
+        &mut self,
+        flat: &FlatSystem,
+        (bit, step): (usize, &Step),
+        races: &mut SmallVec<[usize; 1]>,
+    ) {
         for &event in &step.sends {
             let effect = self.bit_of(flat, event);
             self.link(bit, effect);
         }
-        let mut races = SmallVec::new();
         for reply in &step.replies {
             if let Some(thread) = flat.program.thread_on(reply.op.warp) {
                 let MicroOpBits {
@@ -252,22 +285,6 @@ impl<'a> Dependency<'a> {
                 }
             }
         }
-        let line = event.and_then(|(_, line)| line.filter(|_| reads & line_part(line) != 0));
-        let state = |line| fabric.line(to, table.controller(to, step.before), line).0;
-        let (signature, _) = self.signatures.insert_full(Signature {
-            to,
-            reads,
-            writes,
-            line: line.map(|line| (line, state(line))),
-            races,
-        });
-        (self.conflicts).resize(self.signatures.len(), Default::default());
-        (self.signature_of_step).resize(table.steps.len(), UNKNOWN);
-        self.signature_of_step[id] = match step.is_consumed {
-            Err(_) => FAILS,
-            Ok(_) => signature as Id,
-        };
-        self.signature_of_step[id]
     }
 
     /// Notes that one kind may cause another, and keeps the relation transitive.

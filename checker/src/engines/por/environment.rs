@@ -28,7 +28,7 @@ pub struct WarmUp {
     l1: ControllerId,
 }
 
-/// An eviction or a lapse of time that happens at some moment of every run.
+/// An eviction, a spontaneous event or a lapse of time that happens at some moment of every run.
 #[derive(Clone, Debug)]
 pub struct Disturbance {
     /// The event goes to a controller of this machine above this thread.
@@ -43,7 +43,7 @@ impl Disturbance {
         let takes_it = |&id: &ControllerId| match self.event {
             Event::Elapse(_) => true,
             _ if fabric.machine_id(id) != self.machine || !fabric.serves(id, l1) => false,
-            Event::Evict(line) => fabric.lines_of(id).contains(&line),
+            Event::Evict(line) | Event::Spontaneous(_, line) => fabric.lines_of(id).contains(&line),
             _ => true,
         };
         let to = fabric.controllers().find(takes_it)?;
@@ -115,7 +115,8 @@ pub fn record_warm_up(flat: &mut FlatSystem, warm_ups: &[WarmUp]) -> (FlatState,
     (state, recording)
 }
 
-/// The evictions and the lapses of time that can disturb a run, as events that may arrive at any time.
+/// The evictions, the spontaneous events and the lapses of time that can disturb a run, as events that
+/// may arrive at any time.
 pub fn evictions_and_lapses(flat: &mut FlatSystem) -> Vec<Id> {
     let (fabric, mut events) = (flat.fabric(), Vec::new());
     for (id, (l1, location)) in itertools::iproduct!(fabric.controllers(), lines_in_use(flat)) {
@@ -125,6 +126,9 @@ pub fn evictions_and_lapses(flat: &mut FlatSystem) -> Vec<Id> {
         );
         if fabric.serves(id, l1) && fabric.lines_of(id).contains(&line) {
             events.extend((machine.handles(Trigger::Evict)).then_some((id, Event::Evict(line))));
+            let handled = (fabric.protocol.spontaneous_ids())
+                .filter(|&it| machine.handles(Trigger::Spontaneous(it)));
+            events.extend(handled.map(|it| (id, Event::Spontaneous(it, line))));
             events
                 .extend((machine.handles(Trigger::Tick)).then_some((id, Event::tick(flat.lapse))));
         }
@@ -160,7 +164,8 @@ fn run_to_rest(
             outstanding.push(op);
         }
     }
-    let (mut enabled, mut found) = (Vec::new(), 0);
+    // Choices follow a fixed seed, so that a run can be repeated and one that can end does.
+    let (mut enabled, mut found, mut rng) = (Vec::new(), 0, fastrand::Rng::with_seed(1));
     for turn in 0..MOST_STEPS_TO_REST {
         flat.event_transitions(state, &mut enabled);
         enabled.retain(Transition::is_enabled);
@@ -172,6 +177,7 @@ fn run_to_rest(
             };
         }
         let transition = enabled[turn % enabled.len()];
+        let transition = transition.in_way(rng.u32(..flat.ways(&transition)));
         if let Status::Step(step) = transition.status {
             for reply in &flat.table.steps[step as usize].replies {
                 if outstanding.contains(&reply.op.encode()) {
@@ -193,9 +199,14 @@ pub fn end(
     recording: &mut Recording,
 ) -> Result<End, RunError> {
     let event = |id: &Id| &flat.table.events[*id as usize].1;
-    // An eviction or a tick that has stalled to the end is never owed.
+    // An eviction, a spontaneous event or a tick that has stalled to the end is never owed.
     let mut stalled = state.split_off(flat.first_event);
-    stalled.retain(|id| !matches!(event(id), Event::Evict(_) | Event::Tick(_)));
+    stalled.retain(|id| {
+        !matches!(
+            event(id),
+            Event::Evict(_) | Event::Spontaneous(..) | Event::Tick(_)
+        )
+    });
     state.extend(&stalled);
     if (flat.program.threads()).any(|it| flat.thread(state, it).is_waiting())
         || stalled

@@ -116,13 +116,16 @@ impl Explored {
         let (mut transitions, mut taken) = (Vec::new(), Vec::new());
         for edge in edges {
             flat.transitions(&state, &mut transitions);
+            let in_every_way =
+                |&it: &Transition| (0..flat.ways(&it)).map(move |way| it.in_way(way));
+            let ways = transitions.iter().flat_map(in_every_way).collect_vec();
             let leads_there = |it: &&Transition| {
                 let mut next = state.clone();
                 (it.is_enabled() && flat.label(it) == edge.label)
                     && flat.fire(&mut next, it).is_ok()
                     && next == self.states.get(edge.to)
             };
-            let transition = transitions.iter().find(leads_there);
+            let transition = ways.iter().find(leads_there);
             let transition = transition.expect("an edge stands for a transition");
             let _ = recording.fire(flat, &mut state, transition);
             taken.push(*transition);

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use cohesim_models::{Incomplete, Test};
 use cohesim_protocols::ir::Trigger;
 use cohesim_protocols::{ControllerId, Protocol, Word};
+use foldhash::HashSet;
 
 use super::footprint::longest_lease;
 use super::normaliser::Normaliser;
@@ -58,6 +59,8 @@ pub struct FlatSystem {
     /// By thread, the ticks that each round of a loop sets off.
     loop_ticks: Vec<Vec<Id>>,
     normaliser: Option<Normaliser>,
+    /// The states of all the controllers that are known to keep the invariants.
+    keep_invariants: HashSet<Vec<Id>>,
     /// How much time passes at once: enough to end a lease.
     pub lapse: u64,
     /// Where the threads start in a state, and where the events in flight do.
@@ -87,6 +90,7 @@ impl FlatSystem {
             op_sets: Interner::default(),
             loop_ticks: vec![Vec::new(); test.threads.len()],
             normaliser: normalises.then(|| Normaliser::new(lapse)),
+            keep_invariants: HashSet::default(),
             lapse,
             first_thread: fabric.controllers().len(),
             first_event: fabric.controllers().len() + test.threads.len(),
@@ -132,7 +136,7 @@ impl FlatSystem {
     /// An estimate of the memory in use.
     pub fn bytes(&self) -> usize {
         let threads: usize = self.threads.iter().map(|it| it.states.len()).sum();
-        self.table.bytes(self.fabric()) + 600 * threads
+        self.table.bytes(self.fabric()) + 600 * threads + 100 * self.keep_invariants.len()
     }
 
     /// Empty caches, and the test's initial values in memory.
@@ -224,10 +228,19 @@ impl FlatSystem {
     #[inline]
     pub fn label(&self, transition: &Transition) -> Id {
         match (transition.status, transition.owner) {
-            (Status::Step(step), _) => self.table.steps[step as usize].info.kind,
+            (Status::Step(step), _) => self.table.steps[step as usize].label,
             (_, Owner::Entry { thread, tag }) => !Id::from_le_bytes([thread, tag, 0, 0]),
             (_, Owner::Fetch { thread }) => !Id::from_le_bytes([thread, 0, 1, 0]),
             (_, Owner::InFlight { .. }) => Id::MAX,
+        }
+    }
+
+    /// How many ways an enabled transition has of making its choices.
+    #[inline]
+    pub fn ways(&self, transition: &Transition) -> Id {
+        match transition.status {
+            Status::Step(step) => self.table.steps[step as usize].ways,
+            _ => 1,
         }
     }
 
@@ -320,6 +333,22 @@ impl FlatSystem {
         }
         if let Some(now) = now {
             self.set_now(state, now);
+        }
+        match self.fabric().protocol.invariants.is_empty() {
+            true => Ok(()),
+            false => self.check_invariants(&state[..self.first_thread]),
+        }
+    }
+
+    /// Stubborn sets keep every outcome but not every state, so this sees only the states that they keep.
+    #[inline(never)]
+    fn check_invariants(&mut self, controllers: &[Id]) -> Result<(), RunError> {
+        if !self.keep_invariants.contains(controllers) {
+            let controller = |id| self.table.controller(id, controllers[id]);
+            let broken =
+                (self.system).invariant_broken_by(&controller, None, &mut { Concrete::REAL });
+            broken.map_or(Ok(()), Err)?;
+            self.keep_invariants.insert(controllers.to_vec());
         }
         Ok(())
     }

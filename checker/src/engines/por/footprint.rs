@@ -19,7 +19,7 @@ const LINES: Footprint = 0xff;
 const OWN_LINE: Footprint = 1 << 8;
 /// The queues that have no line.
 const QUEUES: Footprint = 1 << 9;
-/// The outgoing fifos that are not one line's.
+/// The outgoing fifos that are not one line's, and the incoming ones that are `fifo on arrival`.
 const FIFOS: Footprint = 1 << 10;
 /// What controllers share: the physical clock, and fifos that hold every sender's messages.
 pub const SHARED: Footprint = 1 << 11;
@@ -118,12 +118,12 @@ pub fn always_stalls(machine: &Machine, trigger: Trigger, state: StateId) -> boo
             return true;
         }
     }
-    trigger == Trigger::Evict
+    matches!(trigger, Trigger::Evict | Trigger::Spontaneous(_))
 }
 
-/// The largest constant that is added to a time.
+/// The largest number that is added to a time.
 pub fn longest_lease(protocol: &Protocol) -> u64 {
-    let mut longest = 0;
+    let mut longest = protocol.longest_variable_lease;
     for (machine, trigger) in itertools::iproduct!(&protocol.machines, protocol.triggers()) {
         for (state, rule) in rules(protocol, machine, trigger) {
             let mut reader = Reader::new(protocol, machine, trigger, state);
@@ -141,7 +141,8 @@ pub fn writes(fabric: &Fabric, table: &StepTable, step: &Step) -> Footprint {
     for &event in &step.sends {
         if let (_, Event::Deliver(packet)) = &table.events[event as usize] {
             parts |= match (fabric.protocol.delivery(packet.message), packet.line) {
-                (Delivery::Unordered, _) => 0,
+                (Delivery::FifoOnArrival, _) if packet.has_crossed => FIFOS,
+                (Delivery::Unordered | Delivery::FifoOnArrival, _) => 0,
                 (Delivery::FifoPerLine, Some(line)) => 1 << line,
                 (Delivery::FifoPerLine | Delivery::Fifo, _) => FIFOS,
                 (Delivery::FifoPerReceiver, _) => SHARED,
@@ -219,7 +220,7 @@ impl<'a> Reader<'a> {
             } => {
                 args.iter().chain([to]).for_each(|expr| self.expr(expr));
                 match self.protocol.delivery(*message) {
-                    Delivery::Unordered => 0,
+                    Delivery::Unordered | Delivery::FifoOnArrival => 0,
                     Delivery::FifoPerLine if self.protocol.messages[*message].has_line => OWN_LINE,
                     Delivery::FifoPerLine | Delivery::Fifo => FIFOS,
                     Delivery::FifoPerReceiver => SHARED,
@@ -239,7 +240,11 @@ impl<'a> Reader<'a> {
                 self.block(otherwise);
                 0
             }
-            Stmt::Each(_, arms) => {
+            Stmt::EachLine(body) => {
+                self.block(body);
+                LINES
+            }
+            Stmt::Each(_, arms, _) => {
                 arms.iter().for_each(|(_, body)| self.block(body));
                 LINES
             }
@@ -252,6 +257,8 @@ impl<'a> Reader<'a> {
                 let retries = matches!(stmt, Stmt::RetryQueue(_));
                 self.retries |= retries;
                 match (self.machine.queues[*queue].per_line, retries) {
+                    // A region's queue holds the events of all its lines.
+                    (true, _) if self.machine.by_region => LINES,
                     (true, _) => OWN_LINE,
                     (false, true) => QUEUES | LINES,
                     (false, false) => QUEUES,
@@ -297,7 +304,11 @@ impl<'a> Reader<'a> {
                 operands.iter().for_each(|operand| self.expr(operand));
                 0
             }
-            Expr::Const(..) | Expr::Local(_) | Expr::EveryWord | Expr::IsLocal => 0,
+            Expr::Const(..)
+            | Expr::Local(_)
+            | Expr::EveryWord
+            | Expr::IsLocal
+            | Expr::Choice(_) => 0,
             Expr::Sender | Expr::Here | Expr::Parent | Expr::Children => 0,
         };
     }

@@ -110,6 +110,10 @@ impl RandomWalk {
             let pick = rng.u32(..total);
             self.steps += 1;
             let transition = enabled[weights.partition_point(|&sum| sum <= pick)];
+            let transition = match flat.ways(&transition) {
+                1 => transition,
+                ways => transition.in_way(rng.u32(..ways)),
+            };
             if let Status::Step(step) = transition.status {
                 let replies = flat.table.steps[step as usize].replies.iter();
                 let writes = replies.filter(|it| it.found.is_some() && it.op.class.kind.writes());

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::flat::{FlatState, FlatSystem};
 use super::step_table::Id;
 use super::transition::{Owner, Status, Transition};
-use crate::model::fabric::Event;
+use crate::model::fabric::{Event, Picks};
 use crate::report::{RunError, Violation};
 use crate::trace::replay::{Goal, PlanStep, PlannedMove, replay};
 
@@ -43,6 +43,7 @@ impl Recording {
             controller,
             event,
             value: 0,
+            picks: Picks::new(),
             after: None,
             is_wait: false,
         }));
@@ -82,6 +83,7 @@ fn planned(flat: &FlatSystem, step: Id) -> PlannedMove {
         controller,
         event,
         value: 0,
+        picks: step.picks.clone(),
         after: Some(flat.table.controller(controller, step.after).clone()),
         is_wait: step.now.is_some() && matches!(step.is_consumed, Ok(false)),
     }

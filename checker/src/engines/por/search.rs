@@ -325,18 +325,23 @@ impl Search<'_> {
         }
     }
 
-    /// Takes a transition of the node that is being expanded, and says whether it closes a cycle.
+    /// Takes a transition of the node that is being expanded in each of its ways, and says whether one
+    /// closes a cycle.
     #[inline(always)]
     fn follow(&mut self, node: NodeId, index: usize) -> Result<bool, Ended> {
-        let (flat, transition) = (&mut self.explored.flat, &self.transitions[index]);
-        self.next.clone_from(&self.state);
-        if let Err(error) = flat.fire(&mut self.next, transition) {
-            let failed = (node, *transition);
-            return Err((self.judge).failed_transition(&mut self.explored, failed, error));
+        let (first, mut closes_cycle) = (self.transitions[index], false);
+        for way in 0..self.explored.flat.ways(&first) {
+            let (flat, transition) = (&mut self.explored.flat, first.in_way(way));
+            self.next.clone_from(&self.state);
+            if let Err(error) = flat.fire(&mut self.next, &transition) {
+                let failed = (node, transition);
+                return Err((self.judge).failed_transition(&mut self.explored, failed, error));
+            }
+            let (label, to) = (flat.label(&transition), self.intern_next());
+            self.edges.push(Edge { to, label });
+            closes_cycle |= self.colours[to as usize] == Colour::OnStack;
         }
-        let (label, to) = (flat.label(transition), self.intern_next());
-        self.edges.push(Edge { to, label });
-        Ok(self.colours[to as usize] == Colour::OnStack)
+        Ok(closes_cycle)
     }
 
     /// Counts one more state, with which this pass has `held` so many.

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use crate::engines::memo::Memo;
 use crate::model::drivers::given_program::{GivenProgram, Reply};
-use crate::model::fabric::{Concrete, Controller, Effect, Event, Fabric};
+use crate::model::fabric::{Concrete, Controller, Effect, Event, Fabric, Picks, Response, Scripts};
 use crate::report::Failure;
 
 pub type Id = u32;
@@ -35,8 +35,13 @@ enum Queue {
     Alone(Id),
 }
 
-/// What one event does to one state of its controller.
+/// What one event does to one state of its controller, in one way of making its choices.
 pub struct Step {
+    /// This step and the next ones, so many in all, are ways of one transition.
+    pub ways: Id,
+    pub picks: Picks,
+    /// The number of its kind and its picks together. A fair run owes each.
+    pub label: Id,
     pub event: Id,
     pub info: EventInfo,
     pub before: Id,
@@ -50,6 +55,15 @@ pub struct Step {
     pub fired: SmallVec<[HandlerId; 2]>,
 }
 
+impl Step {
+    /// Whether it leaves its event in place to no effect, which is as good as a stall.
+    fn stalls(&self) -> bool {
+        matches!(self.is_consumed, Ok(false))
+            && (self.after, self.now) == (self.before, None)
+            && self.sends.len() + self.replies.len() == 0
+    }
+}
+
 pub struct StepTable {
     /// The states of each controller.
     controllers: Vec<Interner<Controller>>,
@@ -59,7 +73,8 @@ pub struct StepTable {
     pub steps: Vec<Step>,
     kinds: Interner<Addressed>,
     queues: Interner<Queue>,
-    /// By event and state: twice the step, plus one if it stalls.
+    labels: Interner<(Id, Picks)>,
+    /// By event and state: twice the first step, plus one if every way stalls.
     step_of: Memo<Id>,
     times: Concrete,
 }
@@ -73,6 +88,7 @@ impl StepTable {
             steps: Vec::new(),
             kinds: Interner::default(),
             queues: Interner::default(),
+            labels: Interner::default(),
             step_of: Memo::default(),
             times,
         }
@@ -106,7 +122,7 @@ impl StepTable {
         id as Id
     }
 
-    /// The step of `event` on a state of its controller, and whether it stalls.
+    /// The first step of `event` on a state of its controller, and whether it stalls.
     #[inline(always)]
     pub fn step(&mut self, model: (&Fabric, &GivenProgram), before: Id, event: Id) -> (Id, bool) {
         let known = self.step_of.get(event, before);
@@ -121,40 +137,60 @@ impl StepTable {
         before: Id,
         event: Id,
     ) -> Id {
-        let (to, ref taken) = self.events[event as usize];
-        let mut controller = self.controller(to, before).clone();
-        let writer = &mut |op, _, old| program.write(op, old);
-        let response = fabric.step(to, &mut controller, taken, &mut { self.times }, writer);
-        let after = match controller == *self.controller(to, before) {
-            true => before,
-            false => self.intern_controller(to, controller),
-        };
-        let is_consumed = (response.outcome.as_ref())
-            .map(|&outcome| outcome == Outcome::Done)
-            .map_err(|fault| Box::new(fault.as_ref().into()));
-        // An event that is requeued to no effect is as good as stalled.
-        let stalls = matches!(is_consumed, Ok(false))
-            && (after, response.now) == (before, None)
-            && response.effects.is_empty();
-        let (mut sends, mut replies) = (SmallVec::new(), SmallVec::new());
-        for effect in response.effects {
-            replies.extend(program.reply(&effect));
-            if let Effect::Send { to, packet } = effect {
-                sends.push(self.intern_event(fabric, (to, Event::Deliver(packet))));
+        let (first, mut scripts) = (self.steps.len(), Scripts::default());
+        let mut responses = Vec::<(Id, Response)>::new();
+        while let Some(picks) = scripts.take() {
+            let (to, ref taken) = self.events[event as usize];
+            let mut controller = self.controller(to, before).clone();
+            let writer = &mut |op, _, old| program.write(op, old);
+            let response = fabric.step(
+                to,
+                &mut controller,
+                (taken, &picks),
+                &mut { self.times },
+                writer,
+            );
+            if !scripts.is_one_way(&picks, &response.choices) {
+                continue;
+            }
+            let after = match controller == *self.controller(to, before) {
+                true => before,
+                false => self.intern_controller(to, controller),
+            };
+            if !responses
+                .iter()
+                .any(|it| it.0 == after && it.1.is_like(&response))
+            {
+                responses.push((after, response));
             }
         }
-        let both = 2 * self.steps.len() as Id + Id::from(stalls);
-        self.steps.push(Step {
-            event,
-            info: self.infos[event as usize],
-            before,
-            after,
-            is_consumed,
-            now: response.now,
-            sends,
-            replies,
-            fired: response.fired,
-        });
+        let (info, count) = (self.infos[event as usize], responses.len() as Id);
+        for ((after, response), ways) in responses.into_iter().zip((1..=count).rev()) {
+            let (mut sends, mut replies) = (SmallVec::new(), SmallVec::new());
+            for effect in response.effects {
+                replies.extend(program.reply(&effect));
+                if let Effect::Send { to, packet } = effect {
+                    sends.push(self.intern_event(fabric, (to, Event::Deliver(packet))));
+                }
+            }
+            let picks = response.choices.made;
+            self.steps.push(Step {
+                ways,
+                label: self.labels.insert_full((info.kind, picks.clone())).0 as Id,
+                picks,
+                event,
+                info,
+                before,
+                after,
+                is_consumed: (response.outcome.map(|outcome| outcome == Outcome::Done))
+                    .map_err(|fault| Box::new(fault.as_ref().into())),
+                now: response.now,
+                sends,
+                replies,
+                fired: response.fired,
+            });
+        }
+        let both = 2 * first as Id + Id::from(self.steps[first..].iter().all(Step::stalls));
         self.step_of.insert(event, before, both);
         both
     }

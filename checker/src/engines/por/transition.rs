@@ -26,7 +26,7 @@ pub enum Owner {
 /// are numbered in [`FlatSystem::op_sets`](super::flat::FlatSystem::op_sets).
 #[derive(Clone, Copy, Debug)]
 pub enum Status {
-    /// A controller takes this step.
+    /// A controller takes this step, or one of the other ways that follow it.
     Step(Id),
     /// The load takes the value of the last of this set of buffered stores.
     Forward(Id),
@@ -53,6 +53,15 @@ impl Transition {
             self.status,
             Status::Step(_) | Status::Forward(_) | Status::LoopBack | Status::Leave
         )
+    }
+
+    /// The transition in the `nth` way of making its choices.
+    #[inline]
+    pub fn in_way(mut self, nth: Id) -> Self {
+        if let Status::Step(step) = &mut self.status {
+            *step += nth;
+        }
+        self
     }
 
     /// The [`Transition::may_cause`] of the micro-operations in a set.

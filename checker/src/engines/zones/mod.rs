@@ -12,6 +12,7 @@
 //! nothing grows. Only to look into an alarm does it keep them apart.
 
 mod inconclusive;
+mod invariants;
 mod outcomes;
 mod path;
 mod state;

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::inconclusive::Inconclusive;
+use super::invariants::Invariants;
 use super::state::SymbolicState;
 use super::symbolic::{Instance, MovePath, SymbolicId, SymbolicPath, SymbolicTables, Vars};
 use super::zone::{self, CAPACITY, TimeOp, Var, Zone};
@@ -29,6 +30,7 @@ pub struct Stepper<'a> {
     /// By permutation, where each fact goes.
     permuted_facts: Vec<Vec<Fact>>,
     has_times: bool,
+    invariants: Option<Invariants>,
     /// Whether runs may go on into further kernels.
     pub ends_kernels: bool,
     /// The state that is being expanded, which each move changes and then restores: each part's id,
@@ -60,6 +62,7 @@ impl<'a> Stepper<'a> {
         Self {
             permuted_facts: permutations.iter().map(permuted).collect(),
             has_times: system.fabric.protocol.uses.time,
+            invariants: Invariants::new(system),
             ends_kernels: true,
             ids: vec![0; parts],
             times: vec![Vars::new(); parts],
@@ -265,9 +268,22 @@ impl<'a> Stepper<'a> {
         self.moved_facts.copy_from_slice(&self.facts);
         (move_path.flows.iter()).for_each(|flow| flow.apply(&mut self.moved_facts));
         if self.has_times || !self.changes.is_empty() || self.moved_facts != self.facts {
-            visit(&move_path.made, Some(self.representative(zone)?));
+            match self.invariants.is_some() && self.breaks_invariant(zone)? {
+                true => visit(&move_path.made, None),
+                false => visit(&move_path.made, Some(self.representative(zone)?)),
+            }
         }
         Ok(())
+    }
+
+    /// Whether the working state may break an invariant, also once its clocks have jumped. The move that
+    /// led to it then counts as failing.
+    #[inline(never)]
+    fn breaks_invariant(&mut self, zone: &Zone) -> Result<bool, Inconclusive> {
+        self.representative(zone)?;
+        let check =
+            |it: &mut Invariants| it.may_be_broken(&self.tables, &self.next_ids, &self.next_rows);
+        self.invariants.as_mut().map_or(Ok(false), check)
     }
 
     /// The image of the working state that has the least hash.

@@ -18,10 +18,10 @@ use smallvec::SmallVec;
 use super::inconclusive::Inconclusive;
 use super::zone::{CAPACITY, TimeOp, Var, Zone};
 use crate::engines::memo::Memo;
-use crate::model::fabric::{Stop, Times};
+use crate::model::fabric::{Scripts, Stop, Times};
 use crate::model::monitors::knowledge::Flow;
 use crate::model::symmetry::Permutation;
-use crate::model::system::{Change, Input, Move, Part, PartId, Summary, System};
+use crate::model::system::{Change, Input, Move, Part, PartId, StepResult, Summary, System};
 
 /// The most ways in which one move's comparisons may go.
 const MOST_PATHS: usize = 4096;
@@ -144,7 +144,7 @@ impl<'a> SymbolicTables<'a> {
     }
 
     /// A value with its times numbered after `before` others, and how many times there are then.
-    fn instantiate(&self, part: PartId, id: SymbolicId, before: usize) -> (Part, usize) {
+    pub fn instantiate(&self, part: PartId, id: SymbolicId, before: usize) -> (Part, usize) {
         let table = &self.by_part[part];
         let mut value = table.values[id as usize].clone();
         self.system
@@ -189,14 +189,11 @@ impl<'a> SymbolicTables<'a> {
         let mut paths = Vec::new();
         let events = system.enabled_events(action, &enabling).into_iter();
         for (event, value) in events.cartesian_product([0, 1]) {
-            let made = Move {
-                action,
-                event,
+            let first = Move {
                 value,
+                ..Move::new(action, event)
             };
-            let step =
-                |times: &mut dyn Times| system.step_controller(&made, [&enabling, &before], times);
-            for (ops, stepped) in execute_symbolically(count, step)? {
+            for (made, ops, stepped) in every_path(system, &first, [&enabling, &before], count)? {
                 let branches = stepped.response.branches();
                 let new_branches = branches.filter(|&it| !self.fired[it]).collect_vec();
                 let (result, is_blocked) = match stepped.change {
@@ -211,7 +208,7 @@ impl<'a> SymbolicTables<'a> {
                 };
                 paths.push(MovePath {
                     flows: system.flows(&made, &stepped.response),
-                    made: made.clone(),
+                    made,
                     path: SymbolicPath { ops, result },
                     new_branches,
                     is_blocked,
@@ -275,7 +272,7 @@ impl<'a> SymbolicTables<'a> {
         inputs
             .iter_mut()
             .for_each(|input| system.visit_input_times(input, &mut |time| *time += count as Word));
-        let results = execute_symbolically(count + input_list.times.len(), |times| {
+        let results = execute_symbolically(&unordered(count + input_list.times.len())?, |times| {
             let mut value = before.clone();
             inputs
                 .iter()
@@ -355,15 +352,58 @@ fn numbering(times: &mut Vars) -> impl FnMut(&mut Word) {
     }
 }
 
-/// Runs `step` on `count` unknown times, once for each way that its comparisons can go.
-fn execute_symbolically<T>(
+/// The zone of `count` unknown times.
+fn unordered(count: usize) -> Result<Zone, Inconclusive> {
+    (count < CAPACITY)
+        .then(|| Zone::unordered(1 + count))
+        .ok_or(Inconclusive::TooManyTimes)
+}
+
+/// Each way that the choices and the comparisons of a move can go, on `count` unknown times. Leases of
+/// different lengths above 1 come to the same here, so only the first is kept.
+fn every_path(
+    system: &System,
+    first: &Move,
+    parts: [&Part; 2],
     count: usize,
+) -> Result<Vec<(Move, Vec<TimeOp>, StepResult)>, Inconclusive> {
+    let (zone, mut scripts) = (unordered(count)?, Scripts::default());
+    let mut paths = Vec::<(Move, Vec<TimeOp>, StepResult)>::new();
+    while let Some(picks) = scripts.take() {
+        let (made, earlier) = (
+            Move {
+                picks,
+                ..first.clone()
+            },
+            paths.len(),
+        );
+        for (ops, stepped) in
+            execute_symbolically(&zone, |times| system.step_controller(&made, parts, times))?
+        {
+            if scripts.is_one_way(&made.picks, &stepped.response.choices)
+                && !paths[..earlier]
+                    .iter()
+                    .any(|it| it.1 == ops && it.2.is_like(&stepped))
+            {
+                paths.push((made.clone(), ops, stepped));
+            }
+        }
+        if paths.len() > MOST_PATHS {
+            return Err(Inconclusive::TooManyTimes);
+        }
+    }
+    Ok(paths)
+}
+
+/// Runs `step` on the times of a zone, once for each way that its comparisons can go.
+pub fn execute_symbolically<T>(
+    zone: &Zone,
     mut step: impl FnMut(&mut dyn Times) -> T,
 ) -> Result<Vec<(Vec<TimeOp>, T)>, Inconclusive> {
     let (mut results, mut script) = (Vec::new(), Vec::new());
-    while count < CAPACITY && results.len() < MOST_PATHS {
+    while results.len() < MOST_PATHS {
         let mut recorder = PathRecorder {
-            zone: Zone::unordered(1 + count),
+            zone: *zone,
             ops: Vec::new(),
             script,
             asked: 0,

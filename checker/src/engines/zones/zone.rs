@@ -10,7 +10,7 @@ pub type Var = u8;
 pub type Rows = [[u64; 2]];
 
 /// One step of what a handler does with times.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum TimeOp {
     /// The run goes on only if the first is at most the second, or with `true`, below it.
     Assume(Var, Var, bool),

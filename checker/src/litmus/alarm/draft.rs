@@ -141,15 +141,16 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// The evictions and the lapses of time of the run that the threads could notice.
+    /// The evictions, the spontaneous events and the lapses of time of the run that the threads could notice.
     pub fn disturbances(&self, run: &Run<'_>) -> Vec<Disturbance> {
         let fabric = &self.system.fabric;
         let disturbance = |(state, entry): &(std::rc::Rc<Vec<_>>, Entry)| {
             let (id, event) = match entry {
                 Entry::Step(step) => match step.made.event {
-                    Event::Evict(_) | Event::Tick(_) | Event::Elapse(_) => {
-                        (step.made.action.controller, step.made.event.clone())
-                    }
+                    Event::Evict(_)
+                    | Event::Spontaneous(..)
+                    | Event::Tick(_)
+                    | Event::Elapse(_) => (step.made.action.controller, step.made.event.clone()),
                     _ => return None,
                 },
                 // The program has no other lines on which time could pass, so ticks must do.

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use cohesim_protocols::ir::{MessageId, Type};
-use cohesim_protocols::{ControllerId, Fifo, Line, Word};
+use cohesim_protocols::{ControllerId, Delivery, Fifo, Line, Word};
 use smallvec::SmallVec;
 
 use super::Fabric;
@@ -15,6 +15,8 @@ pub struct Packet {
     /// Left out if neither a handler nor the network's order depends on it.
     pub sender: Option<ControllerId>,
     pub args: SmallVec<[Word; 4]>,
+    /// Whether it has crossed a network that is `fifo on arrival`, and is in the queue at the far end.
+    pub has_crossed: bool,
 }
 
 /// Messages on their way to one controller. Those whose order does not matter are kept sorted, so
@@ -60,7 +62,14 @@ impl Fabric {
             .protocol
             .delivery(packet.message)
             .fifo(packet.sender.unwrap_or(0), packet.line);
-        (self.protocol.messages[packet.message].network, fifo)
+        let network = self.protocol.messages[packet.message].network;
+        (network, fifo.filter(|_| !self.is_crossing(packet)))
+    }
+
+    /// Whether a packet has yet to join the queue of a network that is `fifo on arrival`. Delivering it
+    /// does only that.
+    pub fn is_crossing(&self, packet: &Packet) -> bool {
+        self.protocol.delivery(packet.message) == Delivery::FifoOnArrival && !packet.has_crossed
     }
 
     /// Packets of one queue tie. Times are compared last, so that they never decide the order of

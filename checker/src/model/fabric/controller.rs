@@ -55,6 +55,12 @@ impl Fabric {
     pub fn initial(&self, controller: ControllerId) -> Controller {
         let layout = self.layout(controller);
         let mut words = vec![0; layout.memory];
+        for (variable, warp) in self.variables(controller) {
+            let at = self.variable_index(controller, variable, warp.unwrap_or(0));
+            words[at] = self.machine(controller).variables[variable]
+                .ty
+                .first_value();
+        }
         words.extend(&self.initial_memory[..layout.len - layout.memory]);
         Controller {
             words,
@@ -69,7 +75,7 @@ impl Fabric {
         controller: &'a Controller,
         line: Line,
     ) -> (StateId, &'a [Word]) {
-        let at = self.layout(id).line_stride * line as usize;
+        let at = self.layout(id).line_stride * self.entry_of(id, line) as usize;
         let state = controller.words[at] as StateId;
         (
             state,
@@ -103,7 +109,7 @@ impl Fabric {
         let fit = |room: usize, counts: &dyn Fn(StateId) -> bool| {
             room == 0
                 || self
-                    .lines_of(id)
+                    .entries_of(id)
                     .filter(|&line| counts(self.line(id, controller, line).0))
                     .count()
                     <= room
@@ -183,7 +189,7 @@ impl Fabric {
         visit: &mut impl FnMut(Type, &mut Word),
     ) {
         let machine = self.machine(id);
-        for line in self.lines_of(id) {
+        for line in self.entries_of(id) {
             let at = self.layout(id).line_stride * line as usize;
             let fields = &machine.states[controller.words[at] as StateId].fields;
             for (field, word) in fields.iter().zip(&mut controller.words[at + 1..]) {

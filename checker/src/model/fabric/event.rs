@@ -1,6 +1,6 @@
 //! Events: all that can happen in one move, to a controller or within a warp.
 
-use cohesim_protocols::ir::{Trigger, Type};
+use cohesim_protocols::ir::{SpontaneousId, Trigger, Type};
 use cohesim_protocols::{Event as HandlerEvent, Line, Word};
 
 use super::Fabric;
@@ -13,6 +13,7 @@ pub enum Event {
     Issue(Word),
     Deliver(Packet),
     Evict(Line),
+    Spontaneous(SpontaneousId, Line),
     /// A tick. While ticks have no effect outside their controller, up to so many follow each other.
     Tick(u64),
     /// The physical clock advances by so much.
@@ -43,7 +44,9 @@ impl Fabric {
     /// The event as a handler sees it, or `None` if it reaches no handler.
     pub fn for_handler<'a>(&self, event: &'a Event) -> Option<HandlerEvent<'a>> {
         let (trigger, line, args): (_, _, &[Word]) = match event {
-            Event::Deliver(packet) => return Some(self.arrival(packet)),
+            Event::Deliver(packet) => {
+                return (!self.is_crossing(packet)).then(|| self.arrival(packet));
+            }
             Event::Issue(word) => {
                 let op = Op::decode(*word);
                 let trigger = Trigger::Op(op.class.kind);
@@ -51,6 +54,7 @@ impl Fabric {
                 (trigger, line, std::slice::from_ref(word))
             }
             &Event::Evict(line) => (Trigger::Evict, Some(line), &[]),
+            &Event::Spontaneous(id, line) => (Trigger::Spontaneous(id), Some(line), &[]),
             Event::Tick(_) => (Trigger::Tick, None, &[]),
             &Event::Stage(trigger) => (trigger, None, &[]),
             Event::Elapse(_) | Event::EndKernel | Event::Forward { .. } | Event::Resume { .. } => {
@@ -90,7 +94,7 @@ impl Fabric {
                 Op { value: 0, ..op }.encode()
             }
             Type::Node | Type::Set => word,
-            Type::Bool | Type::Count | Type::Data | Type::Mask | Type::Time => 0,
+            Type::Bool | Type::Count | Type::Range(_) | Type::Data | Type::Mask | Type::Time => 0,
         })
     }
 

@@ -4,11 +4,12 @@ use cohesim_protocols::ir::{
     BranchId, HandlerId, MessageId, QueueId, StateId, StateSet, Trigger, VariableId,
 };
 use cohesim_protocols::{
-    ControllerId, Environment, Event as HandlerEvent, Fault, HeldEvent, Interpreter, Line, Node,
-    OpClass, Outcome, Unit, UnitId, Word,
+    Candidates, ControllerId, Environment, Event as HandlerEvent, Fault, HeldEvent, Interpreter,
+    Line, Node, OpClass, Outcome, Unit, UnitId, Word,
 };
 use smallvec::SmallVec;
 
+use super::choices::{Choices, Pick};
 use super::values::{self, Op, Times, value_of};
 use super::{Controller, Event, Fabric, Packet};
 use crate::report::Failure;
@@ -16,7 +17,7 @@ use crate::report::Failure;
 /// Gives the value that an operation writes to a word, from the value there if there is one.
 pub type Writer<'a> = &'a mut dyn FnMut(Op, usize, Option<u8>) -> u8;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
     Send {
         to: ControllerId,
@@ -41,6 +42,7 @@ pub struct Response {
     arms: SmallVec<[u32; 4]>,
     /// The time to which the physical clock advances, because time elapses or the event waits for it.
     pub now: Option<Word>,
+    pub choices: Choices,
 }
 
 impl Default for Response {
@@ -51,6 +53,7 @@ impl Default for Response {
             fired: SmallVec::new(),
             arms: SmallVec::new(),
             now: None,
+            choices: Choices::default(),
         }
     }
 }
@@ -60,6 +63,23 @@ impl Response {
     pub fn branches(&self) -> impl Iterator<Item = BranchId> {
         let arms = self.arms.iter().map(|&arm| arm as BranchId);
         self.fired.iter().copied().chain(arms)
+    }
+
+    /// Whether two steps did the same outside their controller, whatever they chose.
+    pub fn is_like(&self, other: &Self) -> bool {
+        (
+            &self.outcome,
+            &self.effects,
+            &self.fired,
+            &self.arms,
+            self.now,
+        ) == (
+            &other.outcome,
+            &other.effects,
+            &other.fired,
+            &other.arms,
+            other.now,
+        )
     }
 
     fn is_silent(&self) -> bool {
@@ -86,12 +106,13 @@ impl From<Failure> for Stop {
 }
 
 impl Fabric {
-    /// Gives `event` to the controller `id`, whose state is changed in place.
+    /// Gives `event` to the controller `id`, whose state is changed in place. The step follows `script`
+    /// in its choices as far as it can.
     pub fn step(
         &self,
         id: ControllerId,
         controller: &mut Controller,
-        event: &Event,
+        (event, script): (&Event, &[Pick]),
         times: &mut dyn Times,
         writer: Writer<'_>,
     ) -> Response {
@@ -99,6 +120,12 @@ impl Fabric {
             let mut response = Response::default();
             if let Event::Elapse(by) = *event {
                 response.now = Some(times.elapse(self.now(id, controller), by));
+            } else if let Event::Deliver(packet) = event {
+                let packet = Packet {
+                    has_crossed: true,
+                    ..packet.clone()
+                };
+                response.effects.push(Effect::Send { to: id, packet });
             }
             return response;
         };
@@ -109,6 +136,7 @@ impl Fabric {
                 controller,
                 times,
                 writer,
+                script,
                 response: Response::default(),
             };
             let machine = self.machine_id(id);
@@ -118,7 +146,7 @@ impl Fabric {
                 storage.response.now = Some(time);
             }
             Response {
-                outcome,
+                outcome: storage.response.choices.check_ways().and(outcome),
                 ..storage.response
             }
         };
@@ -132,7 +160,8 @@ impl Fabric {
                         response.fired.push(handler);
                     }
                 }
-                if !next.is_silent() {
+                // Each tick of a burst chooses alike.
+                if !next.is_silent() || next.choices.made != response.choices.made {
                     break;
                 }
                 *controller = later;
@@ -149,6 +178,7 @@ struct Storage<'a> {
     controller: &'a mut Controller,
     times: &'a mut dyn Times,
     writer: Writer<'a>,
+    script: &'a [Pick],
     response: Response,
 }
 
@@ -159,12 +189,13 @@ impl Storage<'_> {
 
     fn slot(&mut self, line: Line) -> &mut [Word] {
         let stride = self.fabric.layout(self.id).line_stride;
-        &mut self.controller.words[stride * line as usize..][..stride]
+        &mut self.controller.words[stride * self.fabric.entry_of(self.id, line) as usize..]
+            [..stride]
     }
 
     fn present(&self, states: StateSet) -> impl Iterator<Item = Line> {
         self.fabric
-            .lines_of(self.id)
+            .entries_of(self.id)
             .filter(move |&line| states >> self.line(line).0 & 1 == 1)
     }
 }
@@ -195,6 +226,10 @@ impl Environment for Storage<'_> {
 
     fn any_line_in(&self, states: StateSet) -> bool {
         self.present(states).next().is_some()
+    }
+
+    fn region(&self, line: Line) -> std::ops::Range<Line> {
+        self.fabric.region(line)
     }
 
     fn variable(&self, id: VariableId, op: Option<Word>) -> Word {
@@ -253,7 +288,7 @@ impl Environment for Storage<'_> {
     fn is_local(&self, line: Line) -> bool {
         let (shape, cus) = (self.fabric.shape, &self.unit().cus);
         let modules = cus.start / shape.cus..cus.end.div_ceil(shape.cus);
-        modules.contains(&self.fabric.homes[line as usize])
+        modules.contains(&self.fabric.homes[self.fabric.region(line).start as usize])
     }
 
     fn now(&self) -> Word {
@@ -262,6 +297,10 @@ impl Environment for Storage<'_> {
 
     fn count_limit(&self) -> u64 {
         self.fabric.count_limit
+    }
+
+    fn choose(&mut self, candidates: Candidates<'_>) -> Word {
+        self.response.choices.choose(self.script, candidates)
     }
 
     fn not_after(&mut self, a: Word, b: Word) -> bool {
@@ -347,7 +386,10 @@ impl Environment for Storage<'_> {
 
     fn send(&mut self, to: Node, message: MessageId, line: Option<Line>, args: &[Word]) -> usize {
         let Fabric {
-            protocol, topology, ..
+            protocol,
+            topology,
+            region_lines,
+            ..
         } = self.fabric;
         let ordered_by_sender = protocol
             .delivery(message)
@@ -355,12 +397,14 @@ impl Environment for Storage<'_> {
             .is_some_and(|fifo| fifo.sender.is_some());
         let sender =
             (ordered_by_sender || protocol.messages[message].sender_is_read).then_some(self.id);
-        let receivers = topology.receivers(to, line, |line, banks| line as usize % banks);
+        let receivers =
+            topology.receivers(to, line, |line, banks| line as usize / region_lines % banks);
         let packet = Packet {
             message,
             line,
             sender,
             args: args.into(),
+            has_crossed: false,
         };
         self.response
             .effects

@@ -31,6 +31,8 @@ pub enum ActionKind {
     Evict,
     /// A line is evicted where there are fewer ways than lines, so that the system does it when it must.
     Reclaim,
+    /// A spontaneous event happens to a line.
+    Spontaneous,
     Tick,
     /// The physical clock advances. Controller 0 stands for all.
     Elapse,

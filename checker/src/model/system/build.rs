@@ -13,7 +13,7 @@ use super::{Clock, System};
 use crate::model::drivers::alphabet;
 use crate::model::drivers::any_program::{ProgramOrder, WarpRules};
 use crate::model::drivers::given_program::GivenProgram;
-use crate::model::fabric::Fabric;
+use crate::model::fabric::{Fabric, region_lines};
 use crate::model::monitors::ghost_clocks::GhostRules;
 use crate::model::monitors::knowledge::Knowledge;
 use crate::model::monitors::witness::Order;
@@ -215,9 +215,13 @@ impl System {
 
 /// Where lines are interchangeable, whatever can go wrong on one can go wrong on line 0.
 pub fn lines_to_watch(protocol: &Protocol, shape: Shape, options: &Options) -> Range<usize> {
-    let evenly_banked = shape.lines <= shape.banks || shape.lines.is_multiple_of(shape.banks);
+    let size = region_lines(protocol, shape);
+    let regions = shape.lines / size;
+    let evenly_banked = shape.lines.is_multiple_of(size)
+        && (regions <= shape.banks || regions.is_multiple_of(shape.banks));
     let uses = &protocol.uses;
-    let interchangeable = options.collapse && evenly_banked && !uses.line_order && !uses.local;
+    let has_order = uses.line_order || protocol.region_order && size > 1;
+    let interchangeable = options.collapse && evenly_banked && !has_order && !uses.local;
     0..if interchangeable { 1 } else { shape.lines }
 }
 
@@ -263,6 +267,10 @@ fn list_actions(system: &System) -> Vec<Action> {
                         true => add(id, ActionKind::Reclaim),
                         false => add(id, ActionKind::Evict),
                     }
+                }
+                let mut spontaneous = system.fabric.protocol.spontaneous_ids();
+                if spontaneous.any(|it| machine.handles(Trigger::Spontaneous(it))) {
+                    add(id, ActionKind::Spontaneous);
                 }
                 if machine.handles(Trigger::Tick) {
                     add(id, ActionKind::Tick);

@@ -7,6 +7,7 @@
 mod actions;
 mod boundary;
 mod build;
+mod invariants;
 mod moves;
 mod parts;
 mod plain;
@@ -16,11 +17,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use cohesim_protocols::ir::VariableId;
-use cohesim_protocols::{ControllerId, OpClass, Scope, Shape};
+use cohesim_protocols::{ControllerId, Delivery, OpClass, Scope, Shape};
 
 pub use actions::{Action, ActionKind, Summary};
 pub use build::{Monitor, lines_to_watch};
-pub use moves::{Change, Move};
+pub use moves::{Change, Move, StepResult};
 pub use parts::{Input, Part, PartId, Role};
 pub use plain::{State, Step, deadlock};
 pub use stored::Stored;
@@ -131,11 +132,11 @@ impl System {
 
     /// The channel in which `packet` travels to the controller `to`.
     pub fn channel_for(&self, to: ControllerId, packet: &Packet) -> PartId {
-        let keeps_senders_apart = self
-            .fabric
-            .fifo(packet)
-            .1
-            .is_none_or(|fifo| fifo.sender.is_some());
+        let delivery = self.fabric.protocol.delivery(packet.message);
+        let keeps_senders_apart = !matches!(
+            delivery,
+            Delivery::FifoPerReceiver | Delivery::FifoOnArrival
+        );
         let sender = packet.sender.filter(|_| keeps_senders_apart);
         let uplink = sender.and_then(|sender| {
             self.part_with(Role::Uplink(self.fabric.topology.unit_of(sender), to))

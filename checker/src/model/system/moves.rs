@@ -1,6 +1,9 @@
 //! The transition relation, part by part: which events a part enables, and what a controller's step
 //! on one of them asks of the other parts.
 
+use std::mem::discriminant;
+
+use cohesim_protocols::ir::Trigger;
 use cohesim_protocols::{ControllerId, Outcome, Word};
 
 use super::System;
@@ -9,7 +12,8 @@ use super::boundary::Boundary;
 use super::parts::{Input, Part, PartId, Role};
 use crate::model::drivers::given_program::{Readiness, ThreadInput, ThreadState};
 use crate::model::fabric::{
-    Concrete, Controller, Effect, Event, Op, Response, Stop, Times, value_of,
+    Channel, Concrete, Controller, Effect, Event, Op, Picks, Response, Scripts, Stop, Times,
+    value_of,
 };
 use crate::model::monitors::knowledge::Flow;
 use crate::model::monitors::witness::{Access, Order};
@@ -21,6 +25,20 @@ pub struct Move {
     pub event: Event,
     /// What a watched write writes, if the move performs one whose value is still open.
     pub value: u8,
+    /// What the handlers choose.
+    pub picks: Picks,
+}
+
+impl Move {
+    /// The move that writes 0, and takes the first candidate of each choice.
+    pub fn new(action: Action, event: Event) -> Self {
+        Self {
+            action,
+            event,
+            value: 0,
+            picks: Picks::new(),
+        }
+    }
 }
 
 /// What came of giving an event to a controller.
@@ -30,6 +48,18 @@ pub struct StepResult {
     pub chose: bool,
     /// `None` if the event stalls.
     pub change: Option<Result<Change, Stop>>,
+}
+
+impl StepResult {
+    /// Whether two ways of making one move come to the same.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.response.is_like(&other.response)
+            && match (&self.change, &other.change) {
+                (Some(Ok(own)), Some(Ok(other))) => own.controller == other.controller,
+                (Some(Err(own)), Some(Err(other))) => discriminant(own) == discriminant(other),
+                (own, other) => own.is_none() && other.is_none(),
+            }
+    }
 }
 
 pub struct Change {
@@ -60,13 +90,24 @@ impl System {
                 events.retain(|it| matches!(it, Event::Issue(_)) == (kind == ActionKind::Issue));
                 events
             }
-            (Part::Channel(channel), ..) => (channel.deliverable(&self.fabric))
+            (Part::Channel(channel), ..) => (self.deliverable(channel))
                 .map(|index| Event::Deliver(channel.0[index].clone()))
                 .collect(),
             (_, ActionKind::Tick, _) => lapses().map(Event::tick).collect(),
             (_, ActionKind::Elapse, _) => lapses().map(Event::Elapse).collect(),
             (_, ActionKind::Evict | ActionKind::Reclaim, _) => {
                 (self.fabric.lines_of(action.controller).map(Event::Evict)).collect()
+            }
+            (_, ActionKind::Spontaneous, _) => {
+                let (fabric, id) = (&self.fabric, action.controller);
+                let handled = (fabric.protocol.spontaneous_ids())
+                    .filter(|&it| fabric.machine(id).handles(Trigger::Spontaneous(it)));
+                let on_lines = |it| {
+                    fabric
+                        .lines_of(id)
+                        .map(move |line| Event::Spontaneous(it, line))
+                };
+                handled.flat_map(on_lines).collect()
             }
             (Part::Boundary(Boundary { due: 0, .. }), ActionKind::EndKernel, _) => {
                 vec![Event::EndKernel]
@@ -76,6 +117,22 @@ impl System {
             }
             _ => Vec::new(),
         }
+    }
+
+    /// The positions of the distinct packets that can be delivered.
+    ///
+    /// Under any program, a packet joins the queue of a network that is `fifo on arrival` only when that
+    /// is empty. No run is lost, since one that stood behind the head may as well still be crossing.
+    pub fn deliverable<'a>(&'a self, channel: &'a Channel) -> impl Iterator<Item = usize> + 'a {
+        let network =
+            |index: usize| self.fabric.protocol.messages[channel.0[index].message].network;
+        channel.deliverable(&self.fabric).filter(move |&index| {
+            let is_ahead =
+                |other: usize| channel.0[other].has_crossed && network(other) == network(index);
+            self.program.is_some()
+                || !self.fabric.is_crossing(&channel.0[index])
+                || !(0..channel.0.len()).any(is_ahead)
+        })
     }
 
     fn thread_events(&self, warp: usize, state: &ThreadState) -> Vec<Event> {
@@ -108,6 +165,41 @@ impl System {
         })
     }
 
+    /// Gives an event to its controller in every way: with each list of picks that has a result of its
+    /// own, and with each value if a watched write is performed.
+    pub fn every_way(
+        &self,
+        first: Move,
+        parts: [&Part; 2],
+        times: Concrete,
+    ) -> Vec<(Move, StepResult)> {
+        let (mut scripts, mut ways) = (Scripts::default(), Vec::<(Move, StepResult)>::new());
+        while let Some(picks) = scripts.take() {
+            let made = Move {
+                picks,
+                ..first.clone()
+            };
+            let result = self.step_controller(&made, parts, &mut { times });
+            if !scripts.is_one_way(&made.picks, &result.response.choices)
+                || ways
+                    .iter()
+                    .any(|it| it.0.value == 0 && it.1.is_like(&result))
+            {
+                continue;
+            }
+            let other = result.chose.then(|| Move {
+                value: 1,
+                ..made.clone()
+            });
+            ways.push((made, result));
+            if let Some(made) = other {
+                let result = self.step_controller(&made, parts, &mut { times });
+                ways.push((made, result));
+            }
+        }
+        ways
+    }
+
     /// Gives the event of a move to its controller. `source` and `controller` are those two parts.
     pub fn step_controller(
         &self,
@@ -132,7 +224,13 @@ impl System {
                 made.value
             }
         };
-        let response = (self.fabric).step(id, &mut after, &made.event, times, &mut writer);
+        let response = (self.fabric).step(
+            id,
+            &mut after,
+            (&made.event, &made.picks),
+            times,
+            &mut writer,
+        );
         let change = match response.outcome {
             _ if times.passed_bound() => Some(Err(Stop::Cut)),
             // Any program lets the clock advance at any time, so there a wait needs no move.
@@ -157,7 +255,9 @@ impl System {
             let (id, mut later) = (made.action.controller, controller.clone());
             self.fabric.set_now(id, &mut later, Word::MAX / 2);
             let (times, writer) = (&mut { Concrete::REAL }, &mut |_, _, _| 0);
-            let response = self.fabric.step(id, &mut later, &made.event, times, writer);
+            let response = self
+                .fabric
+                .step(id, &mut later, (&made.event, &[]), times, writer);
             response.outcome != Ok(Outcome::Stalled)
         }
     }

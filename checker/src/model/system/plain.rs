@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::System;
 use super::actions::{Action, ActionKind, Summary};
-use super::moves::Move;
+use super::moves::{Move, StepResult};
 use super::parts::{Input, Part};
 use crate::model::drivers::given_program::{ThreadInput, ThreadState};
 use crate::model::fabric::{Concrete, Controller, Event, Response, Stop, Times};
@@ -23,8 +23,6 @@ pub struct Step {
     pub controller: Option<Controller>,
     /// `None` if it stalls.
     pub next: Option<Result<State, Stop>>,
-    /// The value of a watched write was chosen here, so the other value makes another move.
-    chose: bool,
 }
 
 impl Step {
@@ -91,17 +89,13 @@ impl System {
         (parts.map(|(id, part)| self.summary(id, part))).fold(Summary::default(), Summary::join)
     }
 
-    /// The moves of the actions that `wanted` picks, each with 0 for the value of a watched write.
+    /// The moves of the actions that `wanted` picks, each as [`Move::new`] makes it.
     pub fn moves(&self, state: &State, wanted: &dyn Fn(&Action) -> bool) -> Vec<Move> {
         let (summary, mut moves) = (self.summarise(state), Vec::new());
         for &action in &self.actions {
             if summary.allows(action.kind) && wanted(&action) {
                 let events = self.enabled_events(action, &state[action.source]);
-                moves.extend(events.into_iter().map(|event| Move {
-                    action,
-                    event,
-                    value: 0,
-                }));
+                moves.extend(events.into_iter().map(|event| Move::new(action, event)));
             }
         }
         moves
@@ -119,23 +113,29 @@ impl System {
         times: Concrete,
         wanted: &dyn Fn(&Action) -> bool,
     ) -> Vec<Step> {
-        let mut steps = Vec::new();
-        for made in self.moves(state, wanted) {
-            let step = self.step(state, made, &mut { times });
-            let other = step.chose.then(|| Move {
-                value: 1,
-                ..step.made.clone()
-            });
-            steps.push(step);
-            steps.extend(other.map(|made| self.step(state, made, &mut { times })));
-        }
-        steps
+        let moves = self.moves(state, wanted).into_iter();
+        moves
+            .flat_map(|made| self.ways(state, made, times))
+            .collect()
     }
 
-    /// Tries one of the [moves](Self::moves) of a state.
+    /// Tries one of the [moves](Self::moves) of a state, in [every way](Self::every_way).
+    pub fn ways(&self, state: &State, first: Move, times: Concrete) -> impl Iterator<Item = Step> {
+        let parts = [first.action.source, first.action.controller].map(|it| &state[it]);
+        let ways = self.every_way(first, parts, times).into_iter();
+        ways.map(move |(made, result)| self.finish(state, made, result, &mut { times }))
+    }
+
+    /// Tries a move of a state in the one way that it names.
     pub fn step(&self, state: &State, made: Move, times: &mut dyn Times) -> Step {
+        let parts = [made.action.source, made.action.controller].map(|it| &state[it]);
+        let result = self.step_controller(&made, parts, times);
+        self.finish(state, made, result, times)
+    }
+
+    /// Passes what a controller's step asks for to the other parts.
+    fn finish(&self, state: &State, made: Move, result: StepResult, times: &mut dyn Times) -> Step {
         let (source, id) = (made.action.source, made.action.controller);
-        let result = self.step_controller(&made, [&state[source], &state[id]], times);
         let (resumed, mut controller) = (self.resumed(state, &made.event), None);
         let change = (result.change).filter(|_| resumed.as_ref().is_none_or(|it| !it.is_empty()));
         let next = change.map(|change| {
@@ -157,7 +157,6 @@ impl System {
             response: result.response,
             controller,
             next: next.filter(|next| !matches!(next, Err(Stop::Full))),
-            chose: result.chose,
         }
     }
 
@@ -180,13 +179,14 @@ impl System {
         !summary.unfinished && !summary.at_boundary && issues().iter().all(|it| it.next.is_some())
     }
 
-    /// What is wrong with a state itself: two caches' permissions, or a deadlock.
+    /// What is wrong with a state itself: two caches' permissions, an invariant, or a deadlock.
     pub fn state_failure(&self, state: &State, times: Concrete) -> Option<Failure> {
         let is_deadlocked = || {
             let internal = self.steps_of(state, times, &|it| it.kind.is_internal());
             internal.iter().all(|it| it.next.is_none()) && !self.is_quiescent(state, times)
         };
         (self.sharing_conflict(|id| self.summary(id, &state[id])))
+            .or_else(|| self.broken_invariant(&|part| &state[part], &mut { times }))
             .or_else(|| is_deadlocked().then(deadlock))
     }
 }

@@ -30,6 +30,9 @@ pub enum Stored {
     InFlight(u8),
 }
 
+/// Is added to the number of a message that has crossed a network that is `fifo on arrival`.
+const CROSSED: usize = 1 << 16;
+
 /// The number of a trigger or a message, its line, its sender and its arguments.
 type StoredEvent<Sender> = (usize, Option<Line>, Sender, Vec<Word>);
 
@@ -46,7 +49,14 @@ impl From<&Part> for Stored {
                 Self::Controller(words.clone(), parked.collect())
             }
             Part::Channel(ref channel) => {
-                let packet = |it: &Packet| (it.message, it.line, it.sender, it.args.to_vec());
+                let packet = |it: &Packet| {
+                    (
+                        it.message + usize::from(it.has_crossed) * CROSSED,
+                        it.line,
+                        it.sender,
+                        it.args.to_vec(),
+                    )
+                };
                 Self::Channel(channel.0.iter().map(packet).collect())
             }
             Part::Warp(ref warp) => {
@@ -99,8 +109,9 @@ impl Stored {
             }
             (Self::Channel(packets), Part::Channel(_)) => {
                 let packet = |(message, line, sender, args): StoredEvent<_>| {
-                    (message < protocol.messages.len()).then(|| Packet {
-                        message,
+                    (message % CROSSED < protocol.messages.len()).then(|| Packet {
+                        message: message % CROSSED,
+                        has_crossed: message >= CROSSED,
                         line,
                         sender,
                         args: args.into(),

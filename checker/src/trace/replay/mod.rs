@@ -167,11 +167,8 @@ fn jumps(system: &System, state: &State, id: ControllerId) -> Vec<(Entry, State)
     lapses.truncate(1);
     let (now, mut actions) = (system.now(state), system.actions.iter());
     if let Some(&action) = actions.find(|action| action.kind == ActionKind::Elapse) {
-        lapses.extend(times.range(now + 1..).map(|time| Move {
-            action,
-            event: Event::Elapse(time - now),
-            value: 0,
-        }));
+        let elapse = |time: &Word| Move::new(action, Event::Elapse(time - now));
+        lapses.extend(times.range(now + 1..).map(elapse));
     }
     let lapses = lapses.into_iter().filter_map(|made| {
         let step = system.step(state, made, &mut { Concrete::REAL });

@@ -2,7 +2,7 @@
 
 use cohesim_protocols::ControllerId;
 
-use crate::model::fabric::{Concrete, Controller, Event};
+use crate::model::fabric::{Concrete, Controller, Event, Picks};
 use crate::model::system::{Move, State, Step, System};
 
 #[derive(Clone)]
@@ -21,6 +21,8 @@ pub struct PlannedMove {
     pub event: Event,
     /// As [`Move::value`].
     pub value: u8,
+    /// As [`Move::picks`].
+    pub picks: Picks,
     /// What the controller must become, apart from its times, if the search knows.
     pub after: Option<Controller>,
     /// The event only waits for the physical clock, which with other leases it may not need to.
@@ -33,6 +35,7 @@ impl From<&Move> for PlannedMove {
             controller: made.action.controller,
             event: made.event.clone(),
             value: made.value,
+            picks: made.picks.clone(),
             after: None,
             is_wait: false,
         }
@@ -57,17 +60,21 @@ impl PlannedMove {
         if let (Event::Tick(2..) | Event::Elapse(2..), Some(like)) = (&self.event, moves.first())
             && moves.iter().all(|made| made.event != self.event)
         {
-            moves.insert(
-                0,
-                Move {
-                    event: self.event.clone(),
-                    ..*like
-                },
-            );
+            moves.insert(0, Move::new(like.action, self.event.clone()));
         }
-        let steps = moves.into_iter().map(|made| {
-            let value = self.value;
-            system.step(state, Move { value, ..made }, &mut { Concrete::REAL })
+        let steps = moves.into_iter().flat_map(|first| {
+            let made = Move {
+                value: self.value,
+                picks: self.picks.clone(),
+                ..first.clone()
+            };
+            let step = system.step(state, made, &mut { Concrete::REAL });
+            if step.response.choices.made == self.picks {
+                return vec![step];
+            }
+            // With the real constants the handler has other choices, of which any may do.
+            let ways = system.ways(state, first, Concrete::REAL);
+            ways.filter(|it| it.made.value == self.value).collect()
         });
         steps.filter(move |step| {
             let after = step.state().and_then(|next| next[id].controller());

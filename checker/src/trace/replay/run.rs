@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use cohesim_protocols::ir::Promise;
 use cohesim_protocols::{ControllerId, Word};
 
 use super::waiting::waiting;
@@ -107,7 +108,26 @@ impl<'a> Run<'a> {
         Violation {
             waiting: stuck.map_or(Vec::new(), |last| waiting(self.system, last)),
             cycle,
+            hint: self.hint(failure.kind),
             ..narrator.violation(failure)
         }
+    }
+
+    /// The witness of `sc` refutes one order of the accesses, and not every order.
+    fn hint(&self, kind: Kind) -> Option<String> {
+        let protocol = &self.system.fabric.protocol;
+        let is_witnessed = self.system.program.is_none() && protocol.promise == Promise::Sc;
+        let (order, fix) = match protocol.uses.logical_order {
+            true => ("of the times after `at`", "correct those times"),
+            false => (
+                "in which the accesses are performed",
+                "name that with `perform … at TIME`",
+            ),
+        };
+        (is_witnessed && kind == Kind::Consistency).then(|| {
+            format!(
+                "only the order {order} is shown to fail. If the protocol is SC in another order, such as that of a bus, {fix}, or write `promises sc tested` to have the promise tested and not proved"
+            )
+        })
     }
 }

@@ -36,10 +36,10 @@ pub fn waiting(system: &System, state: &State) -> Vec<String> {
     }
     for (part, role) in state.iter().zip(&system.roles) {
         if let (Part::Channel(channel), &(Role::Inbox(to) | Role::Uplink(_, to))) = (part, role) {
-            let heads: Vec<usize> = channel.deliverable(fabric).collect();
+            let heads: Vec<usize> = system.deliverable(channel).collect();
             let packets = channel.0.iter().enumerate();
-            let queued =
-                packets.filter(|(at, it)| !heads.contains(at) && fabric.fifo(it).1.is_some());
+            let has_queue = |it: &Packet| fabric.fifo(it).1.is_some() || fabric.is_crossing(it);
+            let queued = packets.filter(|(at, it)| !heads.contains(at) && has_queue(it));
             lines.extend(queued.map(|(_, packet)| {
                 let what = narrator.event(fabric.arrival(packet));
                 format!("{what} is queued behind another message to {}", name(to))

@@ -87,6 +87,8 @@ pub(crate) struct BankMap {
     pub stride: u32,
     /// Whether set indices are skewed, because a bank's lines could otherwise leave sets unused.
     skewed: bool,
+    /// The logarithm of the neighbouring lines that share one entry.
+    pub entry_shift: u32,
 }
 
 impl BankMap {
@@ -96,6 +98,7 @@ impl BankMap {
             banks: Interleaving::new(1, 1),
             stride: 0,
             skewed: false,
+            entry_shift: 0,
         }
     }
 
@@ -128,10 +131,18 @@ impl BankMap {
         }
     }
 
-    /// A line's bank, and its number among the lines of that bank.
+    /// The same map for an array in which so many neighbouring lines, a power of two, share one entry.
+    pub fn with_entries_of(self, lines: u64) -> Self {
+        Self {
+            entry_shift: lines.ilog2(),
+            ..self
+        }
+    }
+
+    /// A line's bank, and the number of its entry among those of that bank.
     pub fn locate(&self, line: Line) -> (u32, u64) {
         let (bank, index) = self.banks.split(self.pages.split(number(line)).1);
-        (owner(line) * self.stride + bank, index)
+        (owner(line) * self.stride + bank, index >> self.entry_shift)
     }
 }
 

@@ -55,6 +55,11 @@ pub(crate) fn whole_sets(lines: u64, ways: u32, cause: Cause, what: &str) -> Res
     )))
 }
 
+/// The lines in a region. Pages have different homes, so a region is at most a page.
+pub(crate) fn region_lines(protocol: &Protocol, spec: &Spec) -> u64 {
+    protocol.region_lines.min(spec.page / spec.line)
+}
+
 pub(crate) fn has_data(fields: &[Field]) -> bool {
     fields.iter().any(|field| field.ty == Type::Data)
 }
@@ -79,7 +84,11 @@ impl Arrays {
             in_l2(Level::Gpu),
             home_in_l2,
         ];
+        // The lines of a region stay in one bank.
+        let in_regions =
+            |interleave: u64| interleave.next_multiple_of(region_lines(protocol, spec) * spec.line);
         let l2_share = Cache {
+            interleave: in_regions(spec.l2.interleave),
             lines: spec.l2.lines / sharers.map(u64::from).iter().sum::<u64>(),
             ..spec.l2
         };
@@ -112,7 +121,11 @@ impl Arrays {
                 _ => banks_per_gpu,
             };
             Share {
-                cache: Cache { banks, ..cache },
+                cache: Cache {
+                    banks,
+                    interleave: in_regions(cache.interleave),
+                    ..cache
+                },
                 first_node,
                 cause,
             }

@@ -15,7 +15,7 @@ use crate::config::spec::{Cache, Spec};
 use crate::error::Error;
 use crate::stats::breakdown::Cause;
 use address::{BankMap, Geometry, HOST, Site, number, owner};
-use arrays::{Arrays, Share, has_data, holds_data, whole_sets};
+use arrays::{Arrays, Share, has_data, holds_data, region_lines, whole_sets};
 use handles::HandleFields;
 use needs::Needs;
 use sector::SectorMask;
@@ -36,6 +36,7 @@ pub(crate) struct Binding<'a> {
     /// The mask of a whole line.
     pub every_word: u32,
     pub sector: SectorMask,
+    pub region_lines: u64,
     /// The logarithm of the lines in a page.
     page_shift: u32,
 }
@@ -121,6 +122,7 @@ impl<'a> Binding<'a> {
             events: protocol.triggers().map(event).collect(),
             every_word: u32::MAX >> (32 - spec.line / 4),
             sector: SectorMask::new(spec.sector, spec.line),
+            region_lines: region_lines(protocol, spec),
             page_shift: (spec.page / spec.line).ilog2(),
         };
         let controller = |id| ControllerBinding {
@@ -211,6 +213,11 @@ impl CacheBinding {
                 1,
             ),
         };
+        let bank_map = bank_map.with_entries_of(if machine.by_region {
+            region_lines(protocol, spec)
+        } else {
+            1
+        });
         let states = 0..machine.states.len();
         let set_of = |test: &dyn Fn(StateId) -> bool| {
             let members = states.clone().filter(|&state| state != 0 && test(state));
@@ -307,6 +314,7 @@ impl EventBinding {
         let (message, sizes) = (&protocol.messages[id], spec.messages);
         let field_bits = |field: &Field| match field.ty {
             Type::Bool => 1,
+            Type::Range(range) => range.bits(),
             Type::Time => 8 * sizes.timestamp,
             Type::Mask => spec.line as u32 / 4,
             Type::Data | Type::Set => 0,

@@ -116,7 +116,8 @@ impl Analysis<'_> {
                     self.block(then, own_line);
                     self.block(otherwise, own_line);
                 }
-                Stmt::Each(_, arms) => {
+                Stmt::EachLine(body) => self.block(body, false),
+                Stmt::Each(_, arms, _) => {
                     self.needs.reads |= ANY_LINE;
                     arms.iter().for_each(|arm| self.block(&arm.1, false));
                 }
@@ -159,6 +160,7 @@ impl Analysis<'_> {
             | Expr::Parent
             | Expr::Children
             | Expr::IsLocal
+            | Expr::Choice(_)
             | Expr::EveryWord => {}
         }
     }

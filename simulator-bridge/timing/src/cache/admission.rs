@@ -174,7 +174,7 @@ impl<'a> Admission<'a> {
                     }
                 }
                 Trigger::Finish | Trigger::Launch => self.boundary_events += 1,
-                Trigger::Op(_) | Trigger::Evict | Trigger::Tick => {}
+                Trigger::Op(_) | Trigger::Evict | Trigger::Tick | Trigger::Spontaneous(_) => {}
             }
             ports.context().retire(id);
             return Ok(None);
@@ -299,5 +299,6 @@ fn stall(at: &mut Controller<'_>, id: PacketId, packet: &mut Packet, reads: Read
     // An event of a kernel boundary is rare, so it is simply retried whenever any line changes.
     let boundary = [Trigger::Finish, Trigger::Launch].map(Trigger::index);
     let any_line = ReadSet::from(boundary.contains(&packet.event.into())) * ANY_LINE;
-    at.waiting.stall(id, packet.line, reads | any_line);
+    let entry = at.lines().entry_of(packet.line);
+    at.waiting.stall(id, entry, reads | any_line);
 }

@@ -12,6 +12,7 @@ use crate::config::interconnect::NodeId;
 use crate::error::Error;
 use crate::events::packet::PacketId;
 use crate::events::server::Server;
+use crate::hash::GOLDEN_RATIO;
 use crate::stats::breakdown::Breakdown;
 use crate::storage::cache_array::{CacheArray, Location};
 use crate::values::Values;
@@ -37,6 +38,8 @@ pub(crate) struct Controller<'a> {
     /// The set of units below, once a handler has asked for it.
     children: Option<Word>,
     pub(super) waiting: WaitQueues,
+    /// The source of its free choices. Each controller has its own, so that one's choices shift no other's.
+    pub(super) rng: fastrand::Rng,
 }
 
 impl<'a> Controller<'a> {
@@ -57,13 +60,20 @@ impl<'a> Controller<'a> {
             cache,
             port: Server::default(),
             lines: CacheArray::new(cache.geometry, declared.line_width()),
-            variables: vec![0; cache.variables[declared.variables.len()]],
+            variables: (declared.variables.iter().zip(cache.variables.windows(2)))
+                .flat_map(|(variable, words)| {
+                    (words[0]..words[1]).map(|_| variable.ty.first_value())
+                })
+                .collect(),
             population: [0; STATES],
             populated: 0,
             free_mshrs: cache.config.mshrs.into(),
             parked: HashMap::default(),
             children: None,
             waiting: WaitQueues::default(),
+            rng: fastrand::Rng::with_seed(
+                (binding.protocol.seed << 32 | id as u64).wrapping_mul(GOLDEN_RATIO),
+            ),
         }
     }
 

@@ -84,7 +84,7 @@ impl<'a> Executor<'a> {
         })
     }
 
-    /// Runs an event that the timing model itself chooses: an `evict` or a `tick`.
+    /// Runs an event that the timing model itself chooses: an `evict`, a `tick` or a spontaneous one.
     #[inline(never)]
     pub fn step_spontaneous(
         &mut self,

@@ -4,7 +4,7 @@ use cohesim_protocols::ir::{
     BranchId, HandlerId, MessageId, QueueId, StateId, StateSet, Trigger, Type, VariableId,
 };
 use cohesim_protocols::{
-    ControllerId, Environment, Event, HeldEvent, Line, Node, OpClass, UnitId, Word,
+    Candidates, ControllerId, Environment, Event, HeldEvent, Line, Node, OpClass, UnitId, Word,
 };
 use smallvec::SmallVec;
 
@@ -259,6 +259,12 @@ impl Environment for HandlerContext<'_, '_> {
         self.controller.any_line_in(states)
     }
 
+    fn region(&self, line: Line) -> std::ops::Range<Line> {
+        let size = self.binding.region_lines;
+        let first = line & !(size - 1);
+        first..first + size
+    }
+
     fn variable(&self, id: VariableId, op: Option<Word>) -> Word {
         self.controller.variable(id, self.warp_index(op))
     }
@@ -349,6 +355,15 @@ impl Environment for HandlerContext<'_, '_> {
 
     fn count_limit(&self) -> u64 {
         u32::MAX.into()
+    }
+
+    fn choose(&mut self, candidates: Candidates<'_>) -> Word {
+        let rng = &mut self.controller.rng;
+        match candidates {
+            Candidates::Alternative { weight, total } => (rng.u64(..total) < weight).into(),
+            Candidates::Numbers(range) => i64::from(rng.i32(range.low..=range.high)) as Word,
+            Candidates::Nodes(nodes) => nodes[rng.u32(..nodes.len() as u32) as usize],
+        }
     }
 
     fn not_after(&mut self, a: Word, b: Word) -> bool {

@@ -115,6 +115,31 @@ impl<'a> Caches<'a> {
         self.admission.retry_waiting(controller, ports)
     }
 
+    /// Gives a spontaneous event to each line of a controller whose state has a handler for it. A line
+    /// that may need an MSHR when none is free goes without.
+    pub fn sweep(
+        &mut self,
+        id: ControllerId,
+        event: Trigger,
+        ports: &mut impl Ports<'a>,
+    ) -> Fallible {
+        let (controller, executor) = (&mut self.controllers[id], &mut self.admission.executor);
+        let machine = &self.binding.protocol.machines[controller.machine()];
+        let handling = (0..machine.states.len()).filter(|&it| !machine.rules(event, it).is_empty());
+        let states = handling.fold(0, |set, state| set | 1 << state);
+        if !controller.any_line_in(states) {
+            return Ok(());
+        }
+        for line in controller.lines_in(states) {
+            let needs =
+                (controller.cache()).needs(event.index(), controller.lines().state_of(line));
+            if !needs.mshr || controller.has_free_mshr() {
+                executor.step_spontaneous(controller, event, Some(line), ports)?;
+            }
+        }
+        self.admission.retry_waiting(controller, ports)
+    }
+
     /// Evicts lines from the end of `lines`, for as long as their controller has a free MSHR.
     pub fn evict(
         &mut self,

@@ -2,6 +2,8 @@
 
 use std::sync::atomic::Ordering;
 
+use cohesim_protocols::ir::Trigger;
+
 use super::components::{BATCH, Components};
 use super::prefetch;
 use super::timers::Timers;
@@ -165,7 +167,9 @@ impl<'a> Engine<'a> {
             for id in self.binding.controllers_of(ticker.machine) {
                 // The L1 of a CU with no work is clock-gated.
                 let is_idle = ticker.machine == 0 && components.gpus.is_idle(id);
-                if !is_idle || caches.controllers()[id].any_stalled() {
+                if ticker.event != Trigger::Tick {
+                    caches.sweep(id, ticker.event, components)?;
+                } else if !is_idle || caches.controllers()[id].any_stalled() {
                     caches.tick(id, ticker.increment, components)?;
                 }
             }

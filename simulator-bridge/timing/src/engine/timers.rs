@@ -1,19 +1,20 @@
-//! Periodic timers: the protocol's ticks, and the scan for queues that stand still.
+//! Periodic timers: the protocol's ticks and spontaneous events, and the scan for queues that stand still.
 //!
 //! They are kept out of the event queue, so that an empty queue means that nothing is in flight.
 
 use cohesim_protocols::Protocol;
-use cohesim_protocols::ir::MachineId;
+use cohesim_protocols::ir::{MachineId, Trigger};
 
 use crate::binding::needs::ClockIncrement;
 
 /// The cycles for which a queue must stand still before its head is let in.
 const SCAN_PERIOD: u64 = 1 << 15;
 
-/// The timer of a machine that has `on tick`.
+/// The timer of a machine that has `on tick`, or that handles a spontaneous event.
 #[derive(Clone, Copy)]
 pub(super) struct Ticker {
     pub machine: MachineId,
+    pub event: Trigger,
     pub increment: Option<ClockIncrement>,
     period: u64,
     due: u64,
@@ -33,13 +34,28 @@ impl Timers {
             .filter_map(|(machine, it)| {
                 Some(Ticker {
                     machine,
+                    event: Trigger::Tick,
                     increment: ClockIncrement::of(it),
                     period: it.tick_period?.max(1),
                     due: 0,
                 })
             });
+        let sweepers = protocol.spontaneous_ids().flat_map(|id| {
+            let (event, period) = (Trigger::Spontaneous(id), protocol.spontaneous(id).period);
+            let machines = (0..protocol.machines.len())
+                .filter(move |&it| protocol.machines[it].handles(event));
+            machines.filter_map(move |machine| {
+                Some(Ticker {
+                    machine,
+                    event,
+                    increment: None,
+                    period: period?,
+                    due: 0,
+                })
+            })
+        });
         Self {
-            tickers: tickers.collect(),
+            tickers: tickers.chain(sweepers).collect(),
             next_scan: 0,
         }
     }

@@ -7,8 +7,8 @@ mod links;
 
 use std::collections::BTreeMap;
 
-use cohesim_protocols::Fifo;
 use cohesim_protocols::ir::Trigger;
+use cohesim_protocols::{Delivery, Fifo};
 use foldhash::HashMap;
 
 use crate::binding::Binding;
@@ -48,7 +48,7 @@ impl<'a> Network<'a> {
         Some((packet.to, event.network as u32, fifo))
     }
 
-    /// Counts a new message and gives it its place in its FIFO. It does not move until
+    /// Counts a new message and gives it its place in its FIFO, unless it gets that on arrival. It does not move until
     /// [`Self::deliver`] is called.
     #[inline(always)]
     pub fn inject(&mut self, id: PacketId, context: &mut Context<'_>) {
@@ -57,7 +57,17 @@ impl<'a> Network<'a> {
         traffic.count += 1;
         traffic.bytes += u64::from(packet.bytes);
         context.credits.take_for_packet(&packet.breakdown);
-        if let Some(fifo) = self.fifo(packet)
+        if self.binding.events[usize::from(packet.event)]
+            .delivery
+            .keeps_order()
+        {
+            self.join_fifo(id, context);
+        }
+    }
+
+    #[inline(always)]
+    fn join_fifo(&mut self, id: PacketId, context: &mut Context<'_>) {
+        if let Some(fifo) = self.fifo(&context.packets[id])
             && let Some(tail) = self.fifo_tails.insert(fifo, id)
         {
             context.packets[tail].follower = id;
@@ -104,8 +114,11 @@ impl<'a> Network<'a> {
             };
             packet.breakdown.charge(cache.cause, latency);
             packet.breakdown.reach(Served::L2);
+            if self.binding.events[usize::from(packet.event)].delivery == Delivery::FifoOnArrival {
+                self.join_fifo(id, context);
+            }
         }
-        let time = packet.breakdown.time;
+        let time = context.packets[id].breakdown.time;
         context.calendar.schedule(time, Wakeup::Packet(id));
     }
 

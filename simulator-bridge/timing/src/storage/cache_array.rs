@@ -72,6 +72,8 @@ pub(crate) struct Location {
 
 pub(crate) struct CacheArray {
     index: SetIndex,
+    /// Clears the bits in which the lines of one entry differ.
+    entry_mask: Line,
     ways: usize,
     /// The number of ways in all sets. The entries from here on are outside the ways.
     array: usize,
@@ -109,6 +111,7 @@ impl CacheArray {
         let ranks: Vec<_> = (0..geometry.ways).map(|way| way * OLDER).collect();
         Self {
             index: SetIndex::new(geometry.bank_map, geometry.sets),
+            entry_mask: Line::MAX << geometry.bank_map.entry_shift,
             ways: geometry.ways as usize,
             array,
             tags: ranks.repeat(geometry.sets as usize),
@@ -129,8 +132,15 @@ impl CacheArray {
         self.spills
     }
 
+    /// The line under which the array keeps `line`: the first of its region, if those share an entry.
+    #[inline(always)]
+    pub fn entry_of(&self, line: Line) -> Line {
+        line & self.entry_mask
+    }
+
     #[inline(always)]
     pub fn find(&self, line: Line) -> Location {
+        let line = self.entry_of(line);
         if self.last.get().line != line {
             self.search(line);
         }

@@ -1,5 +1,6 @@
 //! The timing model, through its public interface.
 
+mod constructs;
 mod faults;
 mod figures;
 mod fixture;

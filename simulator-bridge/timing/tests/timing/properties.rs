@@ -1,7 +1,7 @@
 //! What holds of every run.
 
 use cohesim_checker::{Observed, replay};
-use cohesim_protocols::Dimension::{Banks, Gpus, Lines, Warps, Words};
+use cohesim_protocols::Dimension::{Banks, Gpus, Lines, Regions, Warps, Words};
 use cohesim_protocols::{Issue, Protocol, Shape, Source};
 use cohesim_timing::{Options, Simulation};
 use cohesim_workloads::Workload;
@@ -104,7 +104,14 @@ fn assert_replays(protocol: &Protocol, workload: &Workload, mshrs: u32) -> Vec<O
     // Every banked machine gets two banks, with the odd lines in the second.
     let has_l2 = protocol.machines.len() > 2;
     let system = tiny(if has_l2 { 2 } else { 1 }, mshrs);
-    let sizes = [(Gpus, 2), (Warps, 2), (Lines, 3), (Words, 2), (Banks, 2)];
+    let sizes = [
+        (Gpus, 2),
+        (Warps, 2),
+        (Lines, 3),
+        (Words, 2),
+        (Banks, 2),
+        (Regions, 3),
+    ];
     let grow = |shape: Shape, (dimension, size)| shape.resized(dimension, size);
     let shape = sizes.into_iter().fold(Shape::default(), grow);
     let simulation = Simulation::unverified(protocol, &system).unwrap();

@@ -31,6 +31,7 @@ pub struct MoveSet(pub u64);
 
 impl MoveSet {
     pub const EDGE: u64 = 1 << 32;
+    pub const MOST_EDGES: usize = u16::MAX as usize;
     pub const SELF_LOOP: u64 = 1 << 48;
     pub const MOST_SELF_LOOPS: u64 = 15;
     /// Some internal move is enabled.

@@ -10,8 +10,9 @@ use itertools::Itertools;
 
 use super::move_set::{FULL, KINDS, MoveSet, PRUNED};
 use crate::engines::memo::Memo;
-use crate::model::fabric::{Concrete, Event, Stop};
+use crate::model::fabric::{Concrete, Event, Picks, Stop};
 use crate::model::system::{Action, ActionKind, Change, Input, Move, Part, PartId, Stored, System};
+use crate::report::Kind;
 
 /// An interned value of one part. Each part's initial value is 0.
 pub type ValueId = u32;
@@ -69,7 +70,8 @@ pub struct PartTables<'a> {
     move_sets: Vec<Memo<u64>>,
     pub edges: Vec<PartEdge>,
     pub remote_inputs: Vec<RemoteInputs>,
-    pub events: IndexSet<Event, RandomState>,
+    /// Each event that has an edge, with what its handlers choose.
+    pub events: IndexSet<(Event, Picks), RandomState>,
     /// Which branches have been taken. Entries are only made for states that were reached.
     pub fired: Vec<bool>,
     times: Concrete,
@@ -172,18 +174,11 @@ impl<'a> PartTables<'a> {
         let internal = kind_flags & MoveSet::INTERNAL;
         let mut moves = MoveSet(self.edges.len() as u64);
         for event in system.enabled_events(action, self.value(action.source, source)) {
-            let mut made = Move {
-                action,
-                event,
-                value: 0,
-            };
-            for value in [0, 1] {
-                made.value = value;
-                let parts = [
-                    self.value(action.source, source),
-                    self.value(action.controller, controller),
-                ];
-                let result = system.step_controller(&made, parts, &mut { self.times });
+            let parts = [
+                self.value(action.source, source),
+                self.value(action.controller, controller),
+            ];
+            for (made, result) in system.every_way(Move::new(action, event), parts, self.times) {
                 (result.response.branches()).for_each(|branch| self.fired[branch] = true);
                 match result
                     .change
@@ -193,9 +188,13 @@ impl<'a> PartTables<'a> {
                     Some(Ok((_, true))) if moves.self_loops() < MoveSet::MOST_SELF_LOOPS => {
                         moves.0 = (moves.0 + MoveSet::SELF_LOOP) | internal
                     }
+                    // No move of the plain machine confirms this failure, so the check is incomplete.
+                    Some(Ok(_)) if moves.edges() == MoveSet::MOST_EDGES => {
+                        moves.0 |= 1 << (MoveSet::FAILURES_AT + Kind::Overflow as u32)
+                    }
                     Some(Ok((edge, _))) => {
-                        let choice = 2 * self.events.insert_full(made.event.clone()).0 as u32
-                            + u32::from(value);
+                        let event = self.events.insert_full((made.event, made.picks)).0;
+                        let choice = 2 * event as u32 + u32::from(made.value);
                         self.edges.push(PartEdge { choice, ..edge });
                         moves.0 += MoveSet::EDGE;
                     }
@@ -207,9 +206,6 @@ impl<'a> PartTables<'a> {
                     Some(Err(Stop::Failed(failure))) => {
                         moves.0 |= internal | 1 << (MoveSet::FAILURES_AT + failure.kind as u32)
                     }
-                }
-                if !result.chose {
-                    break;
                 }
             }
         }
