@@ -33,6 +33,11 @@ impl Run {
 
 /// Runs `command` to its end, which must be a success.
 pub fn run(command: &mut Command) -> Result<Run> {
+    run_to_status(command, &[0])
+}
+
+/// Runs `command` to its end, which must have one of these statuses.
+pub fn run_to_status(command: &mut Command, statuses: &[i32]) -> Result<Run> {
     let mut child = match command.stdout(Stdio::piped()).spawn() {
         Err(error) if error.kind() == ErrorKind::NotFound => {
             Err(Missing(format!("`{}`", command.get_program().display())))?
@@ -42,7 +47,7 @@ pub fn run(command: &mut Command) -> Result<Run> {
     let output = read_to_string(child.stdout.take().context("no pipe")?)?;
     let ended = child.wait4()?;
     ensure!(
-        ended.status.success(),
+        ended.status.code().is_some_and(|it| statuses.contains(&it)),
         "{command:?} ended with {}",
         ended.status
     );

@@ -3,6 +3,7 @@
 //! Times are CPU seconds of child processes, so a busy machine changes them little. Each part
 //! prints its title, its measurements and whether they meet the target.
 
+mod checks;
 mod child;
 mod litmus;
 mod missing;
@@ -22,7 +23,7 @@ use missing::Missing;
 type Part = fn(&Path) -> Result<()>;
 
 /// Each part, by the name that selects it.
-const PARTS: [(&str, Part); 12] = [
+const PARTS: [(&str, Part); 15] = [
     ("search", search::rate),
     ("memory", search::memory),
     ("threads", search::threads),
@@ -30,6 +31,9 @@ const PARTS: [(&str, Part); 12] = [
     ("processes", search::processes),
     ("symmetry", search::symmetry),
     ("two-level", search::two_level),
+    ("checks", checks::library),
+    ("refutations", checks::refutations),
+    ("check-threads", checks::threads),
     ("litmus", litmus::rate),
     ("sim", timing::rate),
     ("growth", timing::growth),

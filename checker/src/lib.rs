@@ -32,6 +32,7 @@ pub use pipeline::finite_queues::finite_queues;
 pub use pipeline::large_check::{Scale, check_at_scale};
 pub use pipeline::mutate::{MutantResult, Mutations, mutate};
 pub use pipeline::refutation::RefutationLog;
+pub use pipeline::write_back::with_coherence_order;
 pub use report::{
     AssignedNetwork, CheckError, Consistency, Kind, ProcessReport, QueueReport, Report,
     SearchReport, ShapeReport, Subject, SuiteReport, Timestamps, TraceStep, Uncovered, Verdict,

@@ -73,6 +73,8 @@ impl Mutants {
         // Most of these searches are small, and a second thread would mostly spin at the barriers.
         options.threads = 1;
         options.fair = self.fair;
+        // A walk would find many of these faults first, with another trace than the one that is expected.
+        options.walks = false;
         options.shape = protocol.shapes.first().copied().filter(|_| self.one_shape);
         check(&protocol, &options).map_err(|error| error.to_string())
     }

@@ -8,4 +8,5 @@ mod memo;
 pub mod por;
 pub mod result;
 pub mod stateright;
+pub mod walks;
 pub mod zones;

@@ -162,29 +162,25 @@ impl Exporter<'_> {
         Some(tests.join("\n  | ")).filter(|tests| !tests.is_empty())
     }
 
-    fn room(&mut self, id: MachineId) -> String {
-        let shape = self.system.fabric.shape;
-        let evicts = self.protocol.machines[id].handles(Trigger::Evict);
-        let limits = [
-            (
-                "MSHRS",
-                self.is_in(id, "address", |_, state| shape.mshrs > 0 && state.transient),
-            ),
-            (
-                "WAYS",
-                self.is_in(id, "address", |index, _| {
-                    shape.ways > 0 && evicts && index > 0
-                }),
-            ),
-        ];
-        let checks = limits.into_iter().filter_map(|(limit, counts)| {
-            let count = within(&format!("if {} then", counts?), "total := total + 1;\n");
-            let count = within("for address: line_t do", &count);
-            Some(format!(
-                "total := 0;\n{count}if total > {limit} then return false; end;\n"
-            ))
+    /// The body of a function that counts the lines for which the test `counts` holds, if there is a test.
+    fn count_of_lines(counts: Option<String>) -> String {
+        let count = counts.map_or(String::new(), |counts| {
+            let count = within(&format!("if {counts} then"), "total := total + 1;\n");
+            within("for address: line_t do", &count)
         });
-        checks.collect::<String>() + "return true;\n"
+        format!("total := 0;\n{count}return total;\n")
+    }
+
+    /// Nothing is counted where the shape has no limit.
+    fn mshrs_in_use(&mut self, id: MachineId) -> String {
+        let is_limited = self.system.fabric.shape.mshrs > 0;
+        Self::count_of_lines(self.is_in(id, "address", |_, state| is_limited && state.transient))
+    }
+
+    fn ways_in_use(&mut self, id: MachineId) -> String {
+        let is_limited =
+            self.system.fabric.shape.ways > 0 && self.protocol.machines[id].handles(Trigger::Evict);
+        Self::count_of_lines(self.is_in(id, "address", |index, _| is_limited && index > 0))
     }
 
     pub(super) fn controllers(&mut self) -> String {
@@ -247,9 +243,24 @@ impl Exporter<'_> {
             );
         }
         text += &self.by_machine(
-            "has_room(here: controller_t): boolean",
-            &["total: 0..LINES".to_owned()],
-            Self::room,
+            "holds_mshr(here: controller_t; address: line_t): boolean",
+            &[],
+            |model, id| {
+                let entry = model.entry(id, "address");
+                let test = model.is_in(id, &entry, |_, state| state.transient);
+                format!("return {};\n", test.as_deref().unwrap_or("false"))
+            },
+        );
+        let total = ["total: 0..LINES".to_owned()];
+        text += &self.by_machine(
+            "mshrs_in_use(here: controller_t): 0..LINES",
+            &total,
+            Self::mshrs_in_use,
+        );
+        text += &self.by_machine(
+            "ways_in_use(here: controller_t): 0..LINES",
+            &total,
+            Self::ways_in_use,
         );
 
         let clock = self.system.warp_clock.map_or("0".to_owned(), |clock| {

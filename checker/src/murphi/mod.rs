@@ -24,6 +24,7 @@ use cohesim_protocols::ir::{MachineId, StateId, Trigger};
 
 use crate::model::shapes;
 use crate::model::system::System;
+use crate::pipeline::write_back::with_coherence_order;
 use crate::report::CheckError;
 use crate::settings::Options;
 use names::Names;
@@ -54,7 +55,7 @@ const MOST_CONTROLLERS: usize = 62;
 /// ```
 pub fn to_murphi(protocol: &Protocol, options: &Options) -> Result<String, CheckError> {
     let (protocol, shape) = shapes::first(protocol, options);
-    let system = System::new(protocol, shape, options)?;
+    let system = System::new(protocol, shape, &with_coherence_order(protocol, options))?;
     let controllers = system.fabric.controllers().len();
     if controllers > MOST_CONTROLLERS {
         let limit =

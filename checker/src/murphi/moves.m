@@ -1,3 +1,10 @@
+-- A move needs one MSHR at most. Any further lines that it makes transient wait their turn.
+function has_room(here: controller_t): boolean;
+begin
+  return ways_in_use(here) <= WAYS
+    & (move.busy < MSHRS | move.busy = 0 | mshrs_in_use(here) <= move.busy);
+end;
+
 -- Ends a move at a controller, and says whether it goes through or stalls.
 function conclude(here: controller_t; outcome: outcome_t): boolean;
 begin
@@ -118,6 +125,7 @@ begin
     enqueue(channel[subject], event, false);
     outcome := consumed;
   else
+    move.busy := !isundefined(event.line) & holds_mshr(here, event.line) ? 0 : mshrs_in_use(here);
     outcome := handle(here, event, 0);
   end;
   if cause = delivering & outcome != consumed then

@@ -31,6 +31,8 @@
     ways: ways_t;
     wrote, pruned, full, foreign, idle: boolean;
     fault: fault_t;
+    -- The MSHRs that were in use before the move, or 0 if the event's line had one.
+    busy: 0..LINES;
     -- The latest time of the accesses that each of this L1's warps has had completed.
     reached: array [own_warp_t] of time_t;
   end;

@@ -61,7 +61,7 @@ impl Certificate {
             consistency: report.consistency,
             timestamps: report.timestamps,
             untaken: taken.into_iter().positions(|it| !it).collect(),
-            is_capped: searches.clone().any(|it| it.in_flight.is_some()),
+            is_capped: searches.clone().any(|it| it.is_capped()),
             shapes: (report.shapes.iter())
                 .map(|run| run.shape.to_string())
                 .collect(),

@@ -8,9 +8,11 @@ use cohesim_protocols::{Dimension, Protocol, Shape};
 use itertools::Itertools;
 
 use super::certificate::{self, Certificate};
-use super::ladder::monitor_of;
 use super::refutation::RefutationLog;
+use super::rung::monitor_of;
+use super::simulation::Length;
 use super::stages::Stages;
+use super::write_back::with_coherence_order;
 use crate::model::monitors::witness::Order;
 use crate::model::shapes;
 use crate::model::system::System;
@@ -20,7 +22,7 @@ use crate::report::{
 use crate::settings::{Engine, Options};
 
 /// The states past which a shape is put off until the cheaper stages are done.
-const EARLY_STATES: u64 = 2_000_000;
+const EARLY_STATES: u64 = 300_000;
 /// The states past which a quick check leaves a shape out.
 const QUICK_STATES: u64 = 200_000;
 
@@ -61,7 +63,7 @@ pub(crate) struct CheckPlan<'a> {
 
 impl<'a> CheckPlan<'a> {
     pub fn new(protocol: &'a Protocol, options: &Options) -> Result<Self, CheckError> {
-        let (started, mut options) = (Instant::now(), options.clone());
+        let (started, mut options) = (Instant::now(), with_coherence_order(protocol, options));
         if options.hash_compaction && options.engine != Engine::Native {
             return Err(CheckError::Conflict("hash compaction", "stateright"));
         } else if options.hash_compaction && options.fair {
@@ -137,36 +139,55 @@ impl<'a> CheckPlan<'a> {
                 (is_alone && self.systems.len() > 1 && !options.only_safety).then_some(EARLY_STATES)
             }
         };
+        // A suspicion waits, since a later stage may show the fault itself.
+        let mut suspicion = None;
+        let mut or_suspect = |outcome: Result<(), CheckFailure>| match outcome {
+            Err(failure) if failure.is_suspicion() && self.is_whole && !options.only_safety => {
+                suspicion.get_or_insert(failure);
+                Ok(())
+            }
+            other => other,
+        };
         let mut large = Vec::new();
         for system in &self.systems {
-            if !stages.shape(system, budget.filter(|_| is_alone), options)? && !options.quick {
-                large.push(system);
-            }
+            let fits = stages.shape(system, budget.filter(|_| is_alone), options);
+            large.extend((matches!(fits, Ok(false)) && !options.quick).then_some(system));
+            or_suspect(fits.map(drop))?;
         }
         let is_thorough = !options.only_safety && !options.quick;
-        if is_thorough {
-            (self.retry_systems.iter()).try_for_each(|system| stages.retries(system, options))?;
-            (self.spinning.iter()).try_for_each(|system| stages.spins(system, options))?;
+        for system in self.retry_systems.iter().filter(|_| is_thorough) {
+            or_suspect(stages.retries(system, options))?;
+        }
+        for system in self.spinning.iter().filter(|_| is_thorough) {
+            or_suspect(stages.spins(system, options))?;
+        }
+        let is_exact = options.engine == Engine::Native && !options.hash_compaction;
+        let has_floor = self.is_whole && !options.only_safety;
+        let walks = is_exact && has_floor && options.walks;
+        if walks {
+            or_suspect(stages.walks(protocol, &self.shapes, Length::Short, options))?;
         }
         if is_thorough && self.is_whole {
             stages.litmus(protocol, options)?;
         }
-        if options.engine == Engine::Native && !options.hash_compaction {
-            stages.explore(
-                protocol,
-                &self.shapes,
-                self.is_whole && !options.only_safety,
-                options,
-            )?;
+        if is_exact {
+            stages.explore(protocol, &self.shapes, has_floor, options)?;
         }
         (large.into_iter()).try_for_each(|system| stages.shape(system, None, options).map(drop))?;
-        if is_thorough && options.fair {
-            (self.systems.iter()).try_for_each(|system| stages.fairness(system, options))?;
+        if walks && is_thorough {
+            let length = match stages.taken(protocol).contains(&false) {
+                true => Length::Longest,
+                false => Length::Long,
+            };
+            or_suspect(stages.walks(protocol, &self.shapes, length, options))?;
+        }
+        for system in self.systems.iter().filter(|_| is_thorough && options.fair) {
+            stages.fairness(system, options)?;
         }
         if is_thorough && self.is_whole {
             stages.stress(protocol, options)?;
         }
-        stages.explored.unconfirmed.take().map_or(Ok(()), Err)?;
+        (suspicion.or(stages.explored.unconfirmed.take())).map_or(Ok(()), Err)?;
         if is_thorough && self.is_whole {
             stages.finite_queues(protocol, options)?;
         }
@@ -225,10 +246,11 @@ impl<'a> CheckPlan<'a> {
             alarm: None,
             searches: stages.explored.searches,
             too_large: stages.explored.too_large,
+            random_moves: stages.random_moves,
             random_programs: stages.random_programs,
         };
         match outcome {
-            Err(CheckFailure::Incomplete(reason)) => {
+            Err(CheckFailure::Incomplete(reason) | CheckFailure::Unconfirmed(reason)) => {
                 (report.verdict, report.reason) = (Verdict::Incomplete, Some(reason))
             }
             Err(CheckFailure::Alarm(advice, trace)) => {
@@ -262,7 +284,7 @@ impl<'a> CheckPlan<'a> {
 }
 
 fn is_proved(protocol: &Protocol, options: &Options, report: &Report) -> bool {
-    monitor_of(protocol).is_some()
+    monitor_of(protocol, options).is_some()
         && !options.quick
         && options.engine == Engine::Native
         && !options.hash_compaction

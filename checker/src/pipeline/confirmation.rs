@@ -1,15 +1,17 @@
 //! From what a search suspects to a verdict: a replayed violation, or else `incomplete`.
 
 use cohesim_protocols::Protocol;
+use itertools::Itertools;
 
 use crate::engines::result::SearchOutcome;
 use crate::engines::zones::{self, Inconclusive};
 use crate::litmus;
+use crate::model::fabric::{Event, Op};
 use crate::model::monitors::knowledge::{Lanes, WITHOUT_SC};
 use crate::model::system::{Move, System};
-use crate::report::CheckFailure;
+use crate::report::{CheckFailure, Kind};
 use crate::settings::ResourceLimits;
-use crate::trace::replay::{Goal, PlanStep, replay, replay_run, with_failing_move};
+use crate::trace::replay::{Goal, PlanStep, Run, replay, replay_run, with_failing_move};
 
 const UNREPLAYED: &str = "a failure was suspected but could not be replayed with the protocol's own constants; it may need other leases (try `--set`), or rest on how two sums compare, which zones do not know (write `t = max(t, u + k)`)";
 
@@ -18,6 +20,8 @@ const UNREPLAYED: &str = "a failure was suspected but could not be replayed with
 pub enum Cause {
     /// A warp acts on a stale value in these lanes.
     Stale(Lanes),
+    /// A warp acts on a stale value at the end of this path, in this lane.
+    StaleRun(Lanes, Vec<Move>),
     /// This path ends in an access that is out of order.
     Misordered(Vec<Move>),
 }
@@ -29,7 +33,7 @@ pub fn replayed_plan(
 ) -> CheckFailure {
     match plan.and_then(|plan| replay(system, &plan, goal)) {
         Some(violation) => CheckFailure::Violated(Box::new(violation)),
-        None => CheckFailure::Incomplete(UNREPLAYED.to_owned()),
+        None => CheckFailure::Unconfirmed(UNREPLAYED.to_owned()),
     }
 }
 
@@ -59,6 +63,7 @@ pub fn confirmed(system: &System, cause: &Cause, resources: ResourceLimits<'_>) 
         (&Cause::Stale(stale), Some(knowledge)) => {
             knowledge.sc_lanes(!zones::refutes(system, stale))
         }
+        (&Cause::StaleRun(lane, _), _) => lane,
         _ => 1,
     };
     let mut unconfirmed = None;
@@ -69,6 +74,7 @@ pub fn confirmed(system: &System, cause: &Cause, resources: ResourceLimits<'_>) 
     {
         let (path, goal, lane) = match cause {
             Cause::Misordered(path) => (Ok(Some(path.clone())), Goal::Failure, None),
+            Cause::StaleRun(_, path) => (Ok(Some(path.clone())), Goal::Stale(lane), Some(lane)),
             Cause::Stale(_) => (
                 zones::path_to_stale(system, resources, lane),
                 Goal::Stale(lane),
@@ -82,8 +88,14 @@ pub fn confirmed(system: &System, cause: &Cause, resources: ResourceLimits<'_>) 
         let Some((trace, run)) = plan.and_then(|plan| replay_run(system, &plan, &goal)) else {
             continue;
         };
-        if let Some(violation) = litmus::confirm(&run, lane, resources.options) {
+        if trace.kind == Kind::Launch {
+            return CheckFailure::Violated(Box::new(trace));
+        } else if let Some(violation) = litmus::confirm(&run, lane, resources.options) {
             return CheckFailure::Violated(Box::new(violation));
+        }
+        // A test has no access of several words. But a warp by itself is owed its own last write.
+        if lane.is_some() && issuing_warps(&run).all_equal() {
+            return CheckFailure::Violated(Box::new(trace));
         }
         unconfirmed = unconfirmed.or(Some(trace));
     }
@@ -92,8 +104,15 @@ pub fn confirmed(system: &System, cause: &Cause, resources: ResourceLimits<'_>) 
             advice(&system.fabric.protocol, system, cause),
             Box::new(trace),
         ),
-        None => CheckFailure::Incomplete(UNREPLAYED.to_owned()),
+        None => CheckFailure::Unconfirmed(UNREPLAYED.to_owned()),
     }
+}
+
+fn issuing_warps(run: &Run<'_>) -> impl Iterator<Item = u8> {
+    run.steps().filter_map(|step| match step.made.event {
+        Event::Issue(op) => Some(Op::decode(op).warp),
+        _ => None,
+    })
 }
 
 fn advice(protocol: &Protocol, system: &System, cause: &Cause) -> String {

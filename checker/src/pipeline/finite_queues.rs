@@ -6,28 +6,27 @@ use cohesim_protocols::Dimension::{Banks, Lines, Queue, Warps};
 use cohesim_protocols::ir::Stmt;
 use cohesim_protocols::{Protocol, Shape};
 use itertools::Itertools;
+use rayon::prelude::*;
 
 use super::assignment::{Assignment, candidates};
 use super::floor;
-use super::ladder::{Rung, RungOutcome, monitor_of};
+use super::rung::{Rung, RungOutcome, monitor_of};
 use crate::engines::zones::Effort;
 use crate::properties::queue_graph::QueueGraph;
 use crate::report::{CheckFailure, Kind, QueueReport, Subject};
-use crate::settings::{Configuration, Options, ResourceLimits};
+use crate::settings::{Cap, Configuration, Options, ResourceLimits, on_threads};
 
 /// The states of one search. One that outgrows them has still tried every run up to some length.
 const BUDGET: u64 = 40_000;
 /// The caps on operations in flight. The lower one lets a search go deeper.
 const IN_FLIGHT: [usize; 2] = [2, 4];
+/// The lines of the largest shape that is searched.
+const MOST_LINES: usize = 2;
 /// How many assignments are searched before none is reported.
 const MOST_ASSIGNMENTS: usize = 6;
 
 /// Finds out whether finite queues can deadlock. It gives `None` if it is interrupted.
 pub fn finite_queues(protocol: &Protocol, options: &Options) -> Option<QueueReport> {
-    let options = &Options {
-        threads: 1,
-        ..options.clone()
-    };
     let graph = QueueGraph::new(protocol);
     let cycle = graph
         .cycle(&|id| protocol.messages[id].network)
@@ -57,9 +56,11 @@ pub fn finite_queues(protocol: &Protocol, options: &Options) -> Option<QueueRepo
         Some(CheckFailure::Violated(run)) => {
             report.doubt = Some(format!("on {}, {}", run.shape, run.message))
         }
-        Some(CheckFailure::Incomplete(why) | CheckFailure::Alarm(why, _)) => {
-            report.doubt = Some(why)
-        }
+        Some(
+            CheckFailure::Incomplete(why)
+            | CheckFailure::Unconfirmed(why)
+            | CheckFailure::Alarm(why, _),
+        ) => report.doubt = Some(why),
         None => {}
     }
     if !report.is_deadlock_free() {
@@ -77,12 +78,16 @@ pub fn finite_queues(protocol: &Protocol, options: &Options) -> Option<QueueRepo
     (!options.interrupted.load(Ordering::Relaxed)).then_some(report)
 }
 
-/// The most `send`s on one network that one handler runs, leaving out its retries and repeats.
+/// The most `send`s on one network that one handler runs, leaving out its retries.
 fn widest_step(protocol: &Protocol) -> usize {
     fn sends(protocol: &Protocol, network: usize, block: &[Stmt]) -> usize {
         let count = |stmt: &Stmt| {
             if let Stmt::If(_, then, otherwise, _) = stmt {
                 return sends(protocol, network, then).max(sends(protocol, network, otherwise));
+            }
+            if let Stmt::Each(_, arms, _) = stmt {
+                let each = arms.iter().map(|arm| sends(protocol, network, &arm.1));
+                return MOST_LINES * each.max().unwrap_or(0);
             }
             usize::from(
                 matches!(stmt, Stmt::Send { message, .. } if protocol.messages[*message].network == network),
@@ -123,32 +128,35 @@ fn search(
     has_monitors: bool,
     options: &Options,
 ) -> Option<CheckFailure> {
-    let proves = has_monitors && monitor_of(protocol).is_some();
+    let proves = has_monitors && monitor_of(protocol, options).is_some();
     let subjects = [Subject::Progress]
         .into_iter()
         .chain(proves.then_some(Subject::Safety));
-    itertools::iproduct!(IN_FLIGHT, shapes(protocol), subjects).find_map(
-        |(most, shape, subject)| {
-            let shape = shape.resized(Queue, capacity);
-            let rung = Rung {
-                effort: Effort::Brief,
-                protocol,
-                configuration: Configuration {
-                    in_flight: Some(most),
-                    ..Configuration::unrestricted(shape)
-                },
-                subject,
-                has_witness: has_monitors,
-                resources: ResourceLimits::new(options, "checking finite queues", shape)
-                    .within(Some(BUDGET)),
-            };
-            match rung.search() {
-                RungOutcome::Finished(..) | RungOutcome::TooLarge => None,
-                RungOutcome::Alarm(_) => Some(CheckFailure::Incomplete(format!(
-                    "the proof fails on {shape}"
-                ))),
-                RungOutcome::Failed(failure) | RungOutcome::Undecided(failure) => Some(failure),
+    let searches = itertools::iproduct!(IN_FLIGHT, shapes(protocol), subjects).collect_vec();
+    let each = &options.for_one_thread();
+    let search = |&(most, shape, subject): &(usize, Shape, Subject)| {
+        let shape = shape.resized(Queue, capacity);
+        let rung = Rung {
+            effort: Effort::Brief,
+            protocol,
+            configuration: Configuration {
+                cap: Some(Cap::Operations(most)),
+                ..Configuration::unrestricted(shape)
+            },
+            subject,
+            has_witness: has_monitors,
+            resources: ResourceLimits::new(each, "checking finite queues", shape)
+                .within(Some(BUDGET)),
+        };
+        match rung.search() {
+            RungOutcome::Finished(..) | RungOutcome::TooLarge | RungOutcome::TooLargeToDecide => {
+                None
             }
-        },
-    )
+            RungOutcome::Alarm(_) => Some(CheckFailure::Incomplete(format!(
+                "the proof fails on {shape}"
+            ))),
+            RungOutcome::Failed(failure) | RungOutcome::Undecided(failure) => Some(failure),
+        }
+    };
+    on_threads(options, || searches.par_iter().find_map_first(search))
 }

@@ -4,7 +4,9 @@
 //! at every pair of distances that the protocol can tell apart, and two lines in two caches, also where
 //! the caches have room for only one.
 
-use cohesim_protocols::Dimension::{self, Banks, Cus, Gpus, Lines, Modules, Mshrs, Warps, Ways};
+use cohesim_protocols::Dimension::{
+    self, Banks, Cus, Gpus, Lines, Modules, Mshrs, Warps, Ways, Words,
+};
 use cohesim_protocols::ir::{Level, Promise, Trigger};
 use cohesim_protocols::{OpClass, Protocol, Scope, Shape};
 use itertools::Itertools;
@@ -60,6 +62,16 @@ pub fn distances(protocol: &Protocol) -> Vec<Dimension> {
     distances
 }
 
+/// The `queue` of the shapes that the checker chooses. A protocol whose `listed` shapes all have finite
+/// queues may need them to hold its messages back.
+pub fn queue(listed: &[Shape]) -> usize {
+    let queues = listed.iter().map(|shape| shape.queue);
+    match queues.clone().all(|queue| queue != 0) {
+        true => queues.fold(2, usize::max),
+        false => 0,
+    }
+}
+
 fn position(distance: Dimension, number: usize) -> Position {
     TIERS.map(|tier| if tier == distance { number } else { 0 })
 }
@@ -84,7 +96,7 @@ fn holding(warps: &[(Position, WarpRole)]) -> Configuration {
     Configuration {
         shape,
         roles,
-        in_flight: None,
+        cap: None,
     }
 }
 
@@ -193,6 +205,18 @@ pub fn two_lines(protocol: &Protocol) -> Vec<Configuration> {
     shapes.map(Configuration::unrestricted).collect()
 }
 
+/// One warp, and two far apart, with three words, if handlers look at words. Masks can then overlap in part.
+pub fn three_words(protocol: &Protocol) -> Vec<Configuration> {
+    let far = distances(protocol).pop().map(pair);
+    let shapes = [Shape::default()]
+        .into_iter()
+        .chain(far)
+        .filter(|_| protocol.uses.masks);
+    shapes
+        .map(|it| Configuration::unrestricted(it.resized(Words, 3)))
+        .collect()
+}
+
 /// Three caches that write two lines, if lines can hold each other up. Two wait for each other only if a
 /// third asks for what each is waiting for.
 pub fn crossed_writes(protocol: &Protocol) -> Option<Configuration> {
@@ -204,7 +228,7 @@ pub fn crossed_writes(protocol: &Protocol) -> Option<Configuration> {
             .resized(Lines, 2)
             .resized(Banks, banks),
         roles: vec![WarpRole::Producer; 3],
-        in_flight: None,
+        cap: None,
     })
 }
 

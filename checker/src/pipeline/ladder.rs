@@ -1,228 +1,173 @@
-//! Iterative deepening on the number of operations in flight, within a budget of states.
+//! Iterative deepening of one configuration, on two ladders of caps.
 //!
-//! A configuration is searched with one operation in flight, then up to four, and any number. Each rung
-//! covers the ones below it, which find most faults sooner. The first rung that passes the budget ends the
-//! climb, and the last one that finished is what the report and the certificate claim.
+//! One ladder caps the operations in flight, and ends with no cap at all. The other caps the traffic in
+//! which a transaction may begin. Its rungs are far smaller, so they find most faults first, and they still
+//! cover a configuration on which even one operation is too much. On each ladder a rung covers those below
+//! it, the first that passes its budget ends the climb, and the last that finished is what a report claims.
 
-use std::borrow::Cow;
-
-use cohesim_protocols::ir::Promise;
 use cohesim_protocols::{Issue, Protocol};
 
-use super::confirmation::{Cause, replayed, replayed_search};
-use crate::distributed::communicator::Communicator;
-use crate::engines::result::SearchOutcome;
-use crate::engines::zones::{Effort, Inconclusive, ZoneOutcome};
-use crate::engines::{bfs, zones};
-use crate::model::monitors::knowledge;
-use crate::model::system::{Monitor, System, lines_to_watch};
-use crate::report::{CheckFailure, Kind, Subject};
-use crate::settings::{Configuration, Halt, Options, ResourceLimits};
-use crate::trace::replay::Goal;
+use super::rung::Finished;
+use crate::report::{SearchReport, Subject};
+use crate::settings::{Cap, Configuration};
 
-/// The caps on operations in flight, from the lowest rung up.
-pub const RUNGS: [Option<usize>; 5] = [Some(1), Some(2), Some(3), Some(4), None];
+/// The rungs of both ladders, in the order in which a check searches them.
+pub const CAPS: [Option<Cap>; 9] = [
+    Some(Cap::Traffic(1)),
+    Some(Cap::Traffic(2)),
+    Some(Cap::Operations(1)),
+    Some(Cap::Traffic(3)),
+    Some(Cap::Operations(2)),
+    Some(Cap::Traffic(4)),
+    Some(Cap::Operations(3)),
+    Some(Cap::Operations(4)),
+    None,
+];
 
-/// The monitor that proves the protocol's promise, unless the promise can only be tested.
-pub fn monitor_of(protocol: &Protocol) -> Option<Monitor> {
-    let keeps_loads_in_order = protocol.issue != Issue::Relaxed;
-    match protocol.promise {
-        _ if protocol.is_only_tested => None,
-        // The witness takes the order in which a warp's accesses reach its L1 as program order.
-        Promise::Sc if protocol.issue != Issue::InOrder => None,
-        Promise::Sc if protocol.uses.logical_order => Some(Monitor::Barriers),
-        Promise::Sc => Some(Monitor::Witness),
-        Promise::Tso => keeps_loads_in_order.then_some(Monitor::Tso),
-        // A well synchronised program is one to which PTX allows only the outcomes of SC.
-        Promise::Ptx | Promise::Drf => Some(Monitor::Ptx),
-        Promise::None => None,
+/// About the greatest factor by which a search with no cap is larger than one with a traffic of 2.
+const GROWTH_TO_NO_CAP: u64 = 24;
+
+/// A set of rungs, with one bit for each index into [`CAPS`].
+pub type Rungs = u16;
+
+pub fn rungs_where(wanted: impl Fn(Option<Cap>) -> bool) -> Rungs {
+    (CAPS.iter().rev()).fold(0, |set, &cap| set << 1 | Rungs::from(wanted(cap)))
+}
+
+/// Whether a search with the first cap has every run of one with the second.
+fn covers(high: Option<Cap>, low: Option<Cap>) -> bool {
+    match (high, low) {
+        (None, _) => true,
+        (Some(Cap::Operations(high)), Some(Cap::Operations(low)))
+        | (Some(Cap::Traffic(high)), Some(Cap::Traffic(low))) => high >= low,
+        (Some(_), _) => false,
     }
 }
 
-/// A monitor's alarm, which is yet to be confirmed.
-#[derive(Clone)]
-pub struct Alarm {
-    pub configuration: Configuration,
-    pub line: usize,
-    pub has_early_values: bool,
-    pub cause: Cause,
+/// About the least factor by which the states grow from one cap to another, as measured on the library.
+/// It is 0 where the second search may well be the smaller.
+fn growth(from: Option<Cap>, to: Option<Cap>) -> u64 {
+    match (from, to) {
+        (Some(Cap::Traffic(1)), Some(Cap::Operations(1))) => 2,
+        (Some(Cap::Traffic(low)), Some(Cap::Operations(high))) if high < low => 0,
+        (Some(Cap::Operations(_)), Some(Cap::Traffic(_))) | (None, _) => 0,
+        (Some(Cap::Traffic(1)), _) => 6,
+        (Some(Cap::Traffic(2)), Some(Cap::Operations(2))) => 1,
+        (Some(Cap::Traffic(2)), _) => 3,
+        (Some(Cap::Traffic(_)), _) => 1,
+        (Some(Cap::Operations(_)), _) => 2,
+    }
 }
 
-/// A search that has finished.
-#[derive(Default)]
-pub struct Finished {
-    pub states: u64,
-    /// Whether `states` can only grow with the cap, as a count of control states does.
-    pub is_monotone: bool,
-    pub fired: Vec<bool>,
-}
-
-pub enum RungOutcome {
-    /// With an alarm that only `fence.sc`s of mixed scopes raise, if any.
-    Finished(Finished, Option<Alarm>),
-    /// It has more states than its budget, or more times than a zone can relate.
-    TooLarge,
-    Alarm(Alarm),
-    /// A suspicion that could be neither replayed nor dismissed.
-    Undecided(CheckFailure),
-    Failed(CheckFailure),
-}
-
-/// One search of a configuration, on one thread.
-pub struct Rung<'a> {
-    pub protocol: &'a Protocol,
+/// How far one configuration has been searched for one subject.
+pub struct Climb {
     pub configuration: Configuration,
     pub subject: Subject,
-    /// Whether a search on integers has the witness. Values have no bearing on progress.
-    pub has_witness: bool,
-    pub effort: Effort,
-    pub resources: ResourceLimits<'a>,
+    /// The rungs that are yet to be searched.
+    pub due: Rungs,
+    /// The rungs that the finished searches cover.
+    pub covered: Rungs,
+    /// The rungs whose suspicions a brief effort has left undecided, and those that wait for them.
+    pub put_off: Rungs,
+    /// The finished searches that no other covers, each with its cap.
+    best: Vec<(Option<Cap>, u64)>,
+    /// The states of the last cap on operations, if a higher cap can only add to them.
+    monotone_states: Option<u64>,
+    /// The most operations that the warps can have in flight.
+    most_operations: usize,
 }
 
-/// The system in which a monitor watches one line.
-pub fn monitored(
-    protocol: &Protocol,
-    (configuration, line): (&Configuration, usize),
-    has_early_values: bool,
-    options: &Options,
-) -> Result<System, CheckFailure> {
-    let mut protocol = Cow::Borrowed(protocol);
-    if has_early_values && !protocol.uses.early_values {
-        protocol.to_mut().uses.early_values = true;
-    }
-    let monitor = monitor_of(&protocol).unwrap_or(Monitor::Witness);
-    Ok(System::configured(
-        &protocol,
-        configuration,
-        (monitor, line..line + 1),
-        options,
-    )?)
-}
-
-impl Rung<'_> {
-    pub fn search(&self) -> RungOutcome {
-        let outcome = match self.subject {
-            Subject::Progress => self.search_integers(),
-            Subject::Safety => self.search_every_line(),
-        };
-        outcome.unwrap_or_else(RungOutcome::Failed)
+impl Climb {
+    pub fn new(protocol: &Protocol, configuration: Configuration, subject: Subject) -> Self {
+        let shape = configuration.shape;
+        let can_overlap = shape.lines > 1 || shape.words > 1 && protocol.issue != Issue::InOrder;
+        Self {
+            most_operations: configuration.active_warps().count() * (1 + usize::from(can_overlap)),
+            configuration,
+            subject,
+            due: rungs_where(|_| true),
+            covered: 0,
+            put_off: 0,
+            best: Vec::new(),
+            monotone_states: None,
+        }
     }
 
-    fn search_integers(&self) -> Result<RungOutcome, CheckFailure> {
-        let (protocol, options) = (self.protocol, self.resources.options);
-        let watched = match self.has_witness {
-            true => lines_to_watch(protocol, self.configuration.shape, options),
-            false => 0..0,
-        };
-        let system = System::configured(
-            protocol,
-            &self.configuration,
-            (Monitor::Witness, watched),
-            options,
-        )?;
-        let result = bfs::search(&system, self.resources, &Communicator::default(), None);
-        if let SearchOutcome::Halted(Halt::Budget) = result.outcome {
-            return Ok(RungOutcome::TooLarge);
-        }
-        replayed_search(&system, result.outcome)?;
-        let finished = Finished {
-            states: result.states,
-            is_monotone: true,
-            fired: result.fired,
-        };
-        Ok(RungOutcome::Finished(finished, None))
+    pub fn next_rung(&self) -> Option<usize> {
+        (self.due != 0).then(|| self.due.trailing_zeros() as usize)
     }
 
-    fn search_every_line(&self) -> Result<RungOutcome, CheckFailure> {
-        let (mut all, mut first_alarm) = (Finished::default(), None);
-        all.is_monotone = true;
-        for line in lines_to_watch(
-            self.protocol,
-            self.configuration.shape,
-            self.resources.options,
-        ) {
-            match self.search_symbolically(line, self.protocol.uses.early_values)? {
-                RungOutcome::Finished(finished, alarm) => {
-                    all.is_monotone &= finished.is_monotone;
-                    all.states += finished.states;
-                    all.fired.resize(finished.fired.len(), false);
-                    (all.fired.iter_mut().zip(finished.fired)).for_each(|(ever, now)| *ever |= now);
-                    first_alarm = first_alarm.or(alarm);
-                }
-                other => return Ok(other),
-            }
+    /// The configuration of a rung, without a cap that could hold nothing back.
+    pub fn at(&self, rung: usize) -> Configuration {
+        let is_idle =
+            |cap: &Cap| matches!(*cap, Cap::Operations(most) if most >= self.most_operations);
+        Configuration {
+            cap: CAPS[rung].filter(|cap| !is_idle(cap)),
+            ..self.configuration.clone()
         }
-        Ok(RungOutcome::Finished(all, first_alarm))
     }
 
-    fn search_symbolically(
-        &self,
-        line: usize,
-        has_early_values: bool,
-    ) -> Result<RungOutcome, CheckFailure> {
-        let (configuration, options) = (&self.configuration, self.resources.options);
-        let system = monitored(
-            self.protocol,
-            (configuration, line),
-            has_early_values,
-            options,
-        )?;
-        if configuration.active_warps().count() > knowledge::MOST_WARPS
-            && system.knowledge.is_some()
-        {
-            return Ok(RungOutcome::TooLarge);
+    pub fn finish(&mut self, rung: usize, finished: &Finished) {
+        let mut cap = self.at(rung).cap;
+        if matches!(cap, Some(Cap::Operations(_))) {
+            let states = finished.is_monotone.then_some(finished.states);
+            // A cap that adds no state to those of the one below it has held nothing back.
+            if states.is_some() && std::mem::replace(&mut self.monotone_states, states) == states {
+                cap = None;
+            }
         }
-        let alarm = |cause| Alarm {
-            configuration: configuration.clone(),
-            line,
-            has_early_values,
-            cause,
+        self.covered |= rungs_where(|low| covers(cap, low));
+        self.due &= !self.covered;
+        self.put_off &= !self.covered;
+        self.best.retain(|it| !covers(cap, it.0));
+        self.best.push((cap, finished.states));
+    }
+
+    /// Leaves out the rungs that are likely to pass the `budget`, since this one has so many `states`.
+    pub fn skip_larger(&mut self, rung: usize, states: u64, budget: impl Fn(usize) -> Option<u64>) {
+        for (higher, &cap) in CAPS.iter().enumerate() {
+            let least = states.saturating_mul(growth(CAPS[rung], cap));
+            if budget(higher).is_some_and(|most| least > most) {
+                self.due &= !(1 << higher);
+            }
+        }
+        self.due &= !(1 << rung);
+    }
+
+    /// Leaves out the higher caps on traffic if the search with no cap is likely to fit, and so to cover them.
+    pub fn skip_needless(&mut self, budget: Option<u64>) {
+        let is_small = |&(cap, states): &(Option<Cap>, u64)| {
+            cap == Some(Cap::Traffic(2))
+                && budget.is_none_or(|most| states * GROWTH_TO_NO_CAP < most)
         };
-        match zones::search(&system, self.resources, self.effort) {
-            Ok(ZoneOutcome::Safe { stale, .. }) if zones::refutes(&system, stale) => {
-                Ok(RungOutcome::Alarm(alarm(Cause::Stale(stale))))
-            }
-            Ok(ZoneOutcome::Safe {
-                states,
-                is_joined,
-                stale,
-                fired,
-            }) => {
-                let mixed = system.knowledge.as_ref().map(|it| it.sc_lanes(true));
-                let is_lost = mixed.is_some_and(|lanes| lanes & !stale == 0);
-                let finished = Finished {
-                    states,
-                    is_monotone: is_joined,
-                    fired,
-                };
-                Ok(RungOutcome::Finished(
-                    finished,
-                    is_lost.then(|| alarm(Cause::Stale(stale))),
-                ))
-            }
-            Ok(ZoneOutcome::Alarm(path)) => {
-                let is_weak = self.protocol.promise != Promise::Sc;
-                match replayed(&system, Some(path.clone()), &Goal::Failure) {
-                    // A store may have been posted, which needs its value to be chosen at its issue.
-                    _ if system.knowledge.is_some() && !has_early_values => {
-                        self.search_symbolically(line, true)
-                    }
-                    CheckFailure::Violated(it) if is_weak && it.kind == Kind::Consistency => {
-                        Ok(RungOutcome::Alarm(alarm(Cause::Misordered(path))))
-                    }
-                    failure @ CheckFailure::Incomplete(_) => Ok(RungOutcome::Undecided(failure)),
-                    failure => Err(failure),
-                }
-            }
-            Err(Inconclusive::Halted(Halt::Budget) | Inconclusive::TooManyTimes) => {
-                Ok(RungOutcome::TooLarge)
-            }
-            Err(Inconclusive::Halted(halt)) => Err(halt.into()),
-            Err(Inconclusive::Undecided) => Ok(RungOutcome::Undecided(replayed(
-                &system,
-                None,
-                &Goal::Failure,
-            ))),
+        let has_operations = |it: &(Option<Cap>, u64)| matches!(it.0, Some(Cap::Operations(_)));
+        if self.best.iter().any(is_small) && self.best.iter().any(has_operations) {
+            self.due &= !rungs_where(|cap| matches!(cap, Some(Cap::Traffic(_))));
         }
+    }
+
+    /// Leaves a rung for later. One more is tried, whose alarm may be true and so quicker to trace.
+    pub fn put_off(&mut self, rung: usize) {
+        let rest = match self.put_off {
+            0 if self.at(rung).cap.is_some() => 1 << rung,
+            _ => self.due,
+        };
+        self.put_off |= rest;
+        self.due &= !rest;
+    }
+
+    /// Makes what was put off due again.
+    pub fn resume(&mut self) {
+        (self.due, self.monotone_states) = (std::mem::take(&mut self.put_off), None);
+    }
+
+    pub fn reports(&self) -> impl Iterator<Item = SearchReport> {
+        self.best.iter().map(|&(cap, states)| {
+            let configuration = Configuration {
+                cap,
+                ..self.configuration.clone()
+            };
+            SearchReport::new(configuration, self.subject, states)
+        })
     }
 }

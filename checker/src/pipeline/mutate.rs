@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::check::check;
 use crate::report::{CheckError, Kind, Verdict};
-use crate::settings::{Options, ResourceLimits, on_threads};
+use crate::settings::{Options, on_threads};
 
 /// What the check made of one edit.
 #[derive(Clone, Debug, Serialize)]
@@ -74,14 +74,10 @@ pub fn mutate(
     options: &Options,
     done: impl Fn() + Sync,
 ) -> Result<Mutations, CheckError> {
-    let share = ResourceLimits::new(options, "", Default::default()).max_memory
-        / options.threads.max(1) as u64;
     let each = Options {
-        threads: 1,
-        max_memory: Some(share),
         cache: None,
         listener: None,
-        ..options.clone()
+        ..options.for_one_thread()
     };
     let results = mutants.par_iter().with_max_len(1);
     let results = results

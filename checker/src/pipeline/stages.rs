@@ -4,16 +4,19 @@
 //! so the names must not change. All processes share the search on integers. The first process runs
 //! the other stages, and broadcasts their results.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use cohesim_protocols::{Protocol, Shape};
+use cohesim_text::number::grouped;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::certificate;
 use super::confirmation::{replayed, replayed_plan, replayed_search};
-use super::exploration::{Exploration, Explored};
+use super::exploration::{Explored, explore};
 use super::finite_queues::finite_queues;
+use super::simulation::{Length, walk};
 use crate::distributed::checkpoint::OpenCheckpoint;
 use crate::distributed::communicator::{Communicator, corrupt_payload};
 use crate::engines::result::SearchOutcome;
@@ -30,6 +33,8 @@ use crate::trace::replay::Goal;
 /// The random programs at the end of a full check, and the runs of each.
 const RANDOM_PROGRAMS: u64 = 64;
 const RANDOM_RUNS: u32 = 25;
+/// About how many states on integers cost as much as one zone.
+const STATES_PER_ZONE: u64 = 10;
 const UNREPEATED_SPIN: &str =
     "; that could not be replayed, since its times keep rising or it needs other leases";
 
@@ -42,6 +47,7 @@ pub struct Stages {
     pub fired: Vec<Vec<bool>>,
     pub suite: Option<SuiteReport>,
     pub explored: Explored,
+    pub random_moves: u64,
     pub random_programs: u64,
     pub queues: Option<QueueReport>,
 }
@@ -122,24 +128,43 @@ impl Stages {
         };
         // Where the bounded run does not carry over to the real constants, zones may find one that does.
         if has_times && options.zones && !matches!(bounded, Err(CheckFailure::Violated(_))) {
+            let is_put_off = Cell::new(false);
+            let effort = budget.map_or(Effort::Full, |_| Effort::Glance);
+            let resources = resources.within(budget.map(|states| states / STATES_PER_ZONE));
             let prove = || match zones::search(
                 system,
                 resources.doing("proving for all timestamps"),
-                Effort::Full,
+                effort,
             ) {
                 Ok(ZoneOutcome::Safe { states, fired, .. }) => Ok(Some((states, fired))),
                 Err(Inconclusive::TooManyTimes) => Ok(None),
+                Err(
+                    Inconclusive::Halted(Halt::Budget)
+                    | Inconclusive::Undecided
+                    | Inconclusive::TooLargeToDecide,
+                ) if budget.is_some() => {
+                    is_put_off.set(true);
+                    Err(Halt::Budget.into())
+                }
                 Ok(ZoneOutcome::Alarm(path)) => Err(replayed(system, Some(path), &Goal::Failure)),
-                Err(Inconclusive::Undecided) => Err(replayed(system, None, &Goal::Failure)),
+                Err(Inconclusive::Undecided | Inconclusive::TooLargeToDecide) => {
+                    Err(replayed(system, None, &Goal::Failure))
+                }
                 Err(Inconclusive::Halted(halt)) => Err(halt.into()),
             };
-            let proof = self.on_first_process(&format!("zones on {shape}"), options, &prove)?;
-            let (states, fired) = proof.unzip();
+            let proof = self.on_first_process(&format!("zones on {shape}"), options, &prove);
+            if is_put_off.get() {
+                self.runs.pop();
+                return Ok(false);
+            }
+            let (states, fired) = proof?.unzip();
             self.runs[run].zones = states;
             self.fired.extend(fired);
             tracing::info!(zones = self.runs[run].zones, "searched zones");
         }
-        bounded.map(|()| true)
+        bounded?;
+        options.announce_stage(format_args!("{shape}: {} states", grouped(counts.states)));
+        Ok(true)
     }
 
     fn search(
@@ -181,13 +206,15 @@ impl Stages {
             let found = retries::search(system, ResourceLimits::new(options, "checking retries", shape))?;
             tracing::info!(%shape, "checked retries");
             found.map_or(Ok(()), |messages| Err(match &messages[..] {
-                [] => CheckFailure::Incomplete(format!(
+                [] => CheckFailure::Unconfirmed(format!(
                     "on {shape}, work may be left for ever once timestamps pass {}; raise --time-bound to see it",
                     system.time_bound
                 )),
                 _ => rising_cycle(shape, &format!("{} may go on for ever", messages.join(" and "))),
             }))
-        })
+        })?;
+        options.announce_stage(format_args!("retries on {shape}"));
+        Ok(())
     }
 
     pub fn spins(&mut self, system: &System, options: &Options) -> Result<(), CheckFailure> {
@@ -206,15 +233,17 @@ impl Stages {
                 ),
                 spins::Finding::Stuck(path, load) => {
                     match replayed(system, Some(path), &Goal::Spin(load)) {
-                        CheckFailure::Incomplete(_) => UNREPEATED_SPIN.to_owned(),
+                        CheckFailure::Unconfirmed(_) => UNREPEATED_SPIN.to_owned(),
                         violated => return Err(violated),
                     }
                 }
             };
-            Err(CheckFailure::Incomplete(format!(
+            Err(CheckFailure::Unconfirmed(format!(
                 "on {shape}, a repeated load may never see a write{why}"
             )))
-        })
+        })?;
+        options.announce_stage(format_args!("spins on {shape}"));
+        Ok(())
     }
 
     pub fn fairness(&mut self, system: &System, options: &Options) -> Result<(), CheckFailure> {
@@ -233,7 +262,9 @@ impl Stages {
                     Err(rising_cycle(shape, &format!("a {} may starve", op.class)))
                 }
             }
-        })
+        })?;
+        options.announce_stage(format_args!("fairness on {shape}"));
+        Ok(())
     }
 
     /// By branch, whether some search so far has taken it.
@@ -255,8 +286,27 @@ impl Stages {
             format!("floor of {}", certificate::checker()),
             self.taken(protocol),
         );
-        let explore = || Exploration::new(protocol, options, taken.clone()).run(shapes, is_whole);
-        self.explored = self.on_first_process(&name, options, &explore)?;
+        let run = || explore(protocol, (shapes, is_whole), taken.clone(), options);
+        self.explored = self.on_first_process(&name, options, &run)?;
+        Ok(())
+    }
+
+    pub fn walks(
+        &mut self,
+        protocol: &Protocol,
+        shapes: &[Shape],
+        length: Length,
+        options: &Options,
+    ) -> Result<(), CheckFailure> {
+        let name = format!(
+            "walks of length {} of {}",
+            length as u64,
+            certificate::checker()
+        );
+        let moves =
+            self.on_first_process(&name, options, &|| walk(protocol, shapes, length, options))?;
+        self.random_moves += moves;
+        options.announce_stage(format_args!("{} random moves", grouped(moves)));
         Ok(())
     }
 
@@ -278,6 +328,7 @@ impl Stages {
             violation.test = report.shrunk.map(|it| it.test.to_string());
             Err(CheckFailure::Violated(Box::new(violation)))
         })?;
+        options.announce_stage(format_args!("{} random programs", self.random_programs));
         Ok(())
     }
 
@@ -290,6 +341,7 @@ impl Stages {
         let analyse = || Ok(finite_queues(protocol, options).ok_or(Halt::Interrupted)?);
         self.queues = Some(self.on_first_process(&name, options, &analyse)?);
         tracing::info!("checked finite queues");
+        options.announce_stage(format_args!("finite queues"));
         Ok(())
     }
 
@@ -317,12 +369,12 @@ impl Stages {
         let (counts, outcome) = received.ok_or_else(corrupt_payload)?;
         tracing::info!("ran the litmus suite");
         self.suite.insert(SuiteReport::default()).set_counts(counts);
-        outcome
+        outcome.inspect(|()| options.announce_stage(format_args!("{} litmus tests", counts.0)))
     }
 }
 
 fn rising_cycle(shape: Shape, suspicion: &str) -> CheckFailure {
-    CheckFailure::Incomplete(format!(
+    CheckFailure::Unconfirmed(format!(
         "on {shape}, {suspicion} in a cycle that raises a timestamp on each lap; such a cycle never repeats a state, so it can be neither shown nor ruled out"
     ))
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::finite_queues::QueueReport;
 use super::violation::{Kind, Violation, dimensions, shape};
-use crate::settings::{Bounds, Configuration, WarpRole};
+use crate::settings::{Bounds, Cap, Configuration, WarpRole};
 
 /// The answer of a check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -113,8 +113,11 @@ pub struct Report {
     /// The searches that the checker chose itself: the proof of the promise, and the floor of shapes.
     /// [`Report::states`] leaves these out.
     pub searches: Vec<SearchReport>,
-    /// The searches of the floor that outgrew their budgets at the lowest cap, and so cover nothing.
+    /// The searches of the floor that outgrew their budgets at the lowest cap, and so cover nothing, or
+    /// while they looked into an alarm.
     pub too_large: Vec<String>,
+    /// How many moves the random walks tried.
+    pub random_moves: u64,
     /// How many random programs were run at the end.
     pub random_programs: u64,
 }
@@ -162,39 +165,43 @@ pub struct SearchReport {
     pub roles: Vec<WarpRole>,
     /// The most operations in flight in the whole system, if that was capped.
     pub in_flight: Option<usize>,
+    /// The number of messages in flight at which no new transaction began, if that was capped.
+    pub traffic: Option<usize>,
     /// Its states.
     pub states: u64,
 }
 
 impl SearchReport {
     pub(crate) fn new(configuration: Configuration, subject: Subject, states: u64) -> Self {
-        let Configuration {
-            shape,
-            roles,
-            in_flight,
-        } = configuration;
+        let (in_flight, traffic) = match configuration.cap {
+            Some(Cap::Operations(most)) => (Some(most), None),
+            Some(Cap::Traffic(most)) => (None, Some(most)),
+            None => (None, None),
+        };
         Self {
             subject,
-            shape,
-            roles,
+            shape: configuration.shape,
+            roles: configuration.roles,
             in_flight,
+            traffic,
             states,
         }
+    }
+
+    pub(crate) fn is_capped(&self) -> bool {
+        self.in_flight.or(self.traffic).is_some()
     }
 }
 
 /// The shape and the restrictions.
 impl std::fmt::Display for SearchReport {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (shape, roles, in_flight) = (self.shape, self.roles.clone(), self.in_flight);
-        f.pad(
-            &Configuration {
-                shape,
-                roles,
-                in_flight,
-            }
-            .to_string(),
-        )
+        let configuration = Configuration {
+            shape: self.shape,
+            roles: self.roles.clone(),
+            cap: (self.in_flight.map(Cap::Operations)).or(self.traffic.map(Cap::Traffic)),
+        };
+        f.pad(&configuration.to_string())
     }
 }
 

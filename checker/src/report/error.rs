@@ -45,9 +45,19 @@ pub enum CheckError {
 #[derive(Serialize, Deserialize)]
 pub enum CheckFailure {
     Violated(Box<Violation>),
+    /// A search was cut short.
     Incomplete(String),
+    /// A failure is suspected, and can be neither shown nor ruled out.
+    Unconfirmed(String),
     /// A monitor's alarm that no litmus test confirms, with what to try.
     Alarm(String, Box<Violation>),
+}
+
+impl CheckFailure {
+    /// Whether a check should go on, since a later stage may show the fault itself.
+    pub fn is_suspicion(&self) -> bool {
+        matches!(self, Self::Unconfirmed(_) | Self::Alarm(..))
+    }
 }
 
 impl From<CheckError> for CheckFailure {

@@ -118,7 +118,7 @@ impl Report {
             Consistency::Proved => format!(
                 "{} proved on these shapes{}, for programs of any length",
                 self.promises,
-                if self.searches.iter().any(|it| it.in_flight.is_some()) {
+                if self.searches.iter().any(|it| it.is_capped()) {
                     " within these caps"
                 } else {
                     ""
@@ -142,7 +142,11 @@ impl Report {
             row(
                 f,
                 "stress",
-                &format!("{} random programs on larger shapes", self.random_programs),
+                &format!(
+                    "{} random moves and {} random programs on larger shapes",
+                    grouped(self.random_moves),
+                    self.random_programs
+                ),
             )?;
         }
         match self.timestamps {

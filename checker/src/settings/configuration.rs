@@ -42,14 +42,32 @@ impl WarpRole {
     }
 }
 
+/// A bound on how much happens at once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Cap {
+    /// All warps together have at most so many operations issued and not completed.
+    Operations(usize),
+    /// An operation, an eviction or a tick may send only while fewer than so many messages are in flight.
+    /// With 1, each transaction has the network to itself.
+    Traffic(usize),
+}
+
+impl fmt::Display for Cap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Operations(most) => write!(f, "{most} in flight"),
+            Self::Traffic(most) => write!(f, "traffic {most}"),
+        }
+    }
+}
+
 /// A shape and the programs that are searched on it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Configuration {
     pub shape: Shape,
     /// The role of each warp, or nothing if every warp may issue anything.
     pub roles: Vec<WarpRole>,
-    /// The most operations that all warps together may have issued and not completed.
-    pub in_flight: Option<usize>,
+    pub cap: Option<Cap>,
 }
 
 impl Configuration {
@@ -57,7 +75,7 @@ impl Configuration {
         Self {
             shape,
             roles: Vec::new(),
-            in_flight: None,
+            cap: None,
         }
     }
 
@@ -80,6 +98,6 @@ impl fmt::Display for Configuration {
             let mut roles = (self.roles.iter()).map(|role| format!("{role:?}").to_lowercase());
             write!(f, " as {}", roles.join("/"))?;
         }
-        (self.in_flight).map_or(Ok(()), |most| write!(f, ", {most} in flight"))
+        self.cap.map_or(Ok(()), |cap| write!(f, ", {cap}"))
     }
 }

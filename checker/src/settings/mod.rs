@@ -6,6 +6,6 @@ mod options;
 mod resources;
 
 pub use bounds::Bounds;
-pub use configuration::{Configuration, WarpRole};
+pub use configuration::{Cap, Configuration, WarpRole};
 pub use options::{Engine, Listener, Options, Progress};
 pub use resources::{Halt, ResourceLimits, most_of_free_memory, on_threads, thread_pool};

@@ -33,6 +33,9 @@ pub struct Progress<'a> {
 /// A listener to [`Progress`]. It is called often, so it should be quick.
 pub type Listener = Arc<dyn Fn(Progress<'_>) + Send + Sync>;
 
+/// A listener that is told, in words, of each stage of a check as it ends.
+pub type StageListener = Arc<dyn Fn(&str) + Send + Sync>;
+
 /// The settings of a check. The default is the full check, on all cores.
 #[derive(Clone)]
 #[non_exhaustive]
@@ -51,6 +54,9 @@ pub struct Options {
     pub partial_order: bool,
     /// Leave out operations, words and lines that the protocol cannot tell from others.
     pub collapse: bool,
+    /// Make random walks beside the floor. Tests of the searches go without, so that a walk cannot stand in.
+    #[doc(hidden)]
+    pub walks: bool,
     /// Prove safety for unbounded timestamps, as well as checking bounded ones.
     pub zones: bool,
     /// The largest timestamp of the bounded search, if not the default for the shape.
@@ -73,6 +79,11 @@ pub struct Options {
     pub interrupted: Arc<AtomicBool>,
     /// The listener that is told of progress.
     pub listener: Option<Listener>,
+    /// Whether racing stores may reach memory in another order than that of their performing.
+    pub(crate) is_write_back: bool,
+    /// The listener that is told of the stages that have passed.
+    #[doc(hidden)]
+    pub stage_listener: Option<StageListener>,
 }
 
 impl Default for Options {
@@ -88,6 +99,7 @@ impl Default for Options {
             symmetry: true,
             partial_order: true,
             collapse: true,
+            walks: true,
             zones: true,
             time_bound: None,
             hash_compaction: false,
@@ -98,11 +110,17 @@ impl Default for Options {
             command: None,
             interrupted: Arc::default(),
             listener: None,
+            is_write_back: false,
+            stage_listener: None,
         }
     }
 }
 
 impl Options {
+    pub(crate) fn announce_stage(&self, stage: std::fmt::Arguments<'_>) {
+        (self.stage_listener.iter()).for_each(|listener| listener(&stage.to_string()));
+    }
+
     /// With every lease shrunk to 1, 3 leaves room for a write after a read. Each further line or
     /// cache multiplies the states, so larger shapes get less.
     pub(crate) fn time_bound_for(&self, shape: Shape) -> u64 {

@@ -92,6 +92,19 @@ impl<'a> ResourceLimits<'a> {
     }
 }
 
+impl Options {
+    /// The options of one of several tasks that run at once, each with a thread and its share of the memory.
+    pub(crate) fn for_one_thread(&self) -> Self {
+        let memory = ResourceLimits::new(self, "", Shape::default()).max_memory;
+        Self {
+            threads: 1,
+            max_memory: Some(memory / self.threads.max(1) as u64),
+            stage_listener: None,
+            ..self.clone()
+        }
+    }
+}
+
 pub fn thread_pool(threads: usize) -> Result<rayon::ThreadPool, Halt> {
     let builder = rayon::ThreadPoolBuilder::new().num_threads(threads);
     builder.build().map_err(|_| Halt::Refused)

@@ -80,7 +80,10 @@ fn a_check_of_one_shape_does_not_ask() {
 fn the_library_is_free_of_deadlock() {
     let failures = Source::built_in().filter_map(|name| {
         let report = finite_queues(&Protocol::load(name).unwrap(), &options()).unwrap();
-        (!report.is_deadlock_free() || report.capacity != 1).then(|| format!("{name}: {report}"))
+        // A flush sends for both lines of a search in one step.
+        let capacity = 1 + usize::from(name == "software-wb");
+        (!report.is_deadlock_free() || report.capacity != capacity)
+            .then(|| format!("{name}: {report}"))
     });
     let failures: String = failures.collect();
     assert!(failures.is_empty(), "{failures}");

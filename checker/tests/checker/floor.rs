@@ -70,9 +70,65 @@ fn a_report_says_what_was_covered() {
 fn a_report_names_what_was_too_large() {
     let mut options = options();
     options.quick = true;
-    let report = check(&load("mesi-gpu"), &options).unwrap();
-    let row = "too large    progress: gpus 2, lines 2, 1 in flight";
-    assert!(report.to_string().contains(row), "{report}");
+    let shown = check(&load("nhcc"), &options).unwrap().to_string();
+    let row = "too large    safety: modules 2, lines 2, traffic 1";
+    assert!(shown.contains(row), "{shown}");
+}
+
+#[test]
+#[ignore = "takes half a minute"]
+fn a_report_names_an_alarm_that_it_leaves_open() {
+    let report = full_check(&load("tc-weak"));
+    let is_open = |it: &String| it.ends_with("is neither traced nor dismissed");
+    assert!(report.too_large.iter().any(is_open), "{report}");
+}
+
+#[test]
+fn masks_that_overlap_in_part_are_tried() {
+    let only_nested_masks = (
+        "machine l1 extends software-flat.l1 {",
+        "machine l1 extends software-flat.l1 {
+  Valid on store(a) when not (a.words in d.words) && not (d.words in a.words) && a.words - d.words != a.words {
+    send Access(a) to parent
+  }",
+    );
+    let text = cohesim_specs::PROTOCOLS.get("software-sectored").unwrap();
+    assert!(text.contains(only_nested_masks.0));
+    let protocol =
+        Protocol::parse(&text.replace(only_nested_masks.0, only_nested_masks.1)).unwrap();
+    let report = full_check(&protocol);
+    assert_eq!(report.verdict, Verdict::Violated, "{report}");
+    assert!(report.violation.unwrap().shape.words >= 3);
+}
+
+#[test]
+fn what_is_covered_does_not_depend_on_the_threads() {
+    let searches = |threads| {
+        let mut options = options();
+        options.threads = threads;
+        let report = check(&load("gpu-vi"), &options).unwrap();
+        serde_json::to_string(&report.searches).unwrap()
+    };
+    assert_eq!(searches(1), searches(3));
+}
+
+#[test]
+fn each_stage_is_announced_as_it_ends() {
+    let (mut options, (sender, stages)) = (options(), std::sync::mpsc::channel());
+    options.stage_listener = Some(std::sync::Arc::new(move |it| {
+        sender.send(it.to_owned()).unwrap()
+    }));
+    check(&load("gpu-vi"), &options).unwrap();
+    let stages: Vec<String> = stages.try_iter().collect();
+    let place = |text| stages.iter().position(|it| it.contains(text)).expect(text);
+    let order = [
+        "gpus 3: ",
+        "litmus tests",
+        "traffic 1",
+        "1 in flight",
+        "finite queues",
+    ];
+    assert!(order.map(place).is_sorted(), "{stages:?}");
 }
 
 #[test]
@@ -99,7 +155,7 @@ fn every_faulty_protocol_of_the_corpus_is_refuted() {
     for file in files {
         let protocol = Protocol::load(folder.join(file).to_str().unwrap()).unwrap();
         let mut options = options();
-        options.threads = 2;
+        (options.threads, options.walks) = (2, true);
         let report = check(&protocol, &options).unwrap();
         if report.verdict != Verdict::Violated {
             survivors.push((file, report.finite_queues));

@@ -274,14 +274,11 @@ fn only_shapes_in_which_two_lines_meet_spare_a_check_that_shape() {
 fn a_smaller_check_does_not_stand_in_for_the_verify_lines() {
     let folder = tempfile::tempdir().unwrap();
     let cache = |options: &mut Options| options.cache = Some(folder.path().to_owned());
-    // The floor has too few words for two masks to overlap in part.
-    let comparing = format!(
-        "{ANSWER}\n assert o.words in last or last in o.words or o.words - last == o.words\n last = o.words\n"
-    );
+    // The floor has fewer caches.
+    let counting = format!("{ANSWER}\n assert size(children) < 5\n");
     let protocol = uncached(&[
-        ("promises sc", "promises sc\nverify words 3"),
-        ("state Ready", "state Ready(last: mask)"),
-        (ANSWER, &comparing),
+        ("promises sc", "promises sc\nverify gpus 5"),
+        (ANSWER, &counting),
     ]);
     assert!(check_on(&protocol, "gpus 2, warps 2, lines 2, words 2", cache).certified);
     let mut cached = options();

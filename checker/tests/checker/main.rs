@@ -14,6 +14,8 @@ mod races;
 mod rumur;
 mod stress;
 mod transactions;
+mod walks;
+mod write_back;
 
 use cohesim_checker::{Options, Report, check};
 use cohesim_protocols::{Protocol, Shape, Source};
@@ -26,11 +28,12 @@ fn shape(line: &str) -> Shape {
     })
 }
 
-/// One thread, and no cache of certificates.
+/// One thread, no cache of certificates, and no random walks, which could stand in for a search.
 fn options() -> Options {
     let mut options = Options::default();
     options.cache = None;
     options.threads = 1;
+    options.walks = false;
     options
 }
 

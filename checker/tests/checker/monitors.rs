@@ -141,3 +141,29 @@ proptest! {
         }
     }
 }
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    #[ignore = "takes a minute"]
+    fn the_monitors_flag_every_mutant_that_the_axioms_refute(
+        name in prop::sample::select(&["software-flat", "software-wb", "carve", "denovo", "tc-weak", "mesi-tso", "tardis-tso"][..]),
+        index: prop::sample::Index,
+    ) {
+        let source = Source::open(name).unwrap();
+        let original = load(name);
+        let mutants = source.mutants(&original);
+        let Some(protocol) = index.get(&mutants).compile() else { return Ok(()) };
+        let mut verdicts = ["gpus 2", "cus 2", "warps 2", "words 2", "lines 2"].into_iter().map(|it| proof_on(&protocol, it).verdict);
+        if verdicts.all(|it| it == Verdict::Holds) {
+            let tests = ["MP+rel-acq-gpu", "SB+fences-gpu"].map(crate::litmus::built_in);
+            let reports = litmus(&protocol, &tests, Trial::default(), &options());
+            if reports.iter().any(|it| kinds(it).contains(&Kind::Consistency)) {
+                let mut quick = options();
+                quick.quick = true;
+                prop_assert_ne!(check(&protocol, &quick).unwrap().verdict, Verdict::Holds);
+            }
+        }
+    }
+}

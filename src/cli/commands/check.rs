@@ -1,6 +1,8 @@
 //! `cohesim check`.
 
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use cohesim_checker::Engine;
@@ -112,6 +114,13 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
         EngineName::Native => Engine::Native,
         EngineName::Stateright => Engine::Stateright,
     };
+    if is_first {
+        let (terminal, spinner, started) = (terminal.clone(), spinner.clone(), Instant::now());
+        options.stage_listener = Some(Arc::new(move |stage| {
+            let seconds = started.elapsed().as_secs_f64();
+            spinner.suspend(|| terminal.note(&format!("{seconds:6.1} s  checked {stage}")));
+        }));
+    }
     let report = cohesim_checker::check_at_scale(&source, &protocol, &options, scale);
     spinner.finish_and_clear();
     let report = report?;

@@ -30,6 +30,7 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     let mut options = Options::default();
     options.shape = args.shape.shape();
     options.time_bound = args.time_bound;
+    let options = cohesim_checker::with_coherence_order(&protocol, &options);
     let explorer = match Explorer::start(&protocol, &options, args.port) {
         Err(ExploreError::Port(address, cause)) => bail!(
             "cannot listen on {address}: {cause}; give another --port, or 0 for any that is free"

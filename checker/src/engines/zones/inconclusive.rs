@@ -9,5 +9,7 @@ pub enum Inconclusive {
     TooManyTimes,
     /// An alarm could be neither confirmed nor dismissed.
     Undecided,
+    /// Joined zones raise an alarm, and the finer searches pass the budget before they decide it.
+    TooLargeToDecide,
     Halted(Halt),
 }

@@ -19,19 +19,18 @@ mod state;
 mod store;
 mod successors;
 mod symbolic;
+mod untimed;
 mod zone;
 
 use crate::model::monitors::knowledge::{Lanes, STALE, WITHOUT_SC};
-use crate::model::monitors::witness::Witness;
 use crate::model::symmetry::{Permutation, every_permutation};
-use crate::model::system::{Move, Part, System};
+use crate::model::system::{Move, System};
 use crate::settings::{Halt, ResourceLimits};
 pub use inconclusive::Inconclusive;
 use path::{is_feasible, steps_to, unpermuted};
-use state::SymbolicState;
+use state::OwnedState;
 use store::{Arrivals, Store};
 use successors::Stepper;
-use symbolic::SymbolicId;
 
 /// The most states that the search keeps apart while it looks into an alarm.
 const MOST_EXACT_STATES: u64 = 3_000_000;
@@ -40,6 +39,7 @@ const MOST_EXACT_STATES: u64 = 3_000_000;
 /// states, and it takes far more to dismiss a false alarm than to trace a true one.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Effort {
+    Glance = 6_000_000,
     Brief = 30_000_000,
     Full = 250_000_000,
 }
@@ -78,30 +78,49 @@ pub fn search(
     let every_lane = (system.knowledge.as_ref())
         .map_or(0, |it| WITHOUT_SC | it.sc_lanes(false) | it.sc_lanes(true));
     let is_enough = |stale| refutes(system, stale);
-    let extent = |lanes| Extent {
+    let extent = |lanes, effort| Extent {
         lanes,
         ends_kernels: true,
         effort,
     };
-    let exactly = |lanes| explore_exactly(system, resources, extent(lanes), &is_enough);
-    let joining = |arrivals| explore(system, resources, arrivals, extent(every_lane), &is_enough);
+    let is_alarm = |found: &Found| found.has_failed || is_enough(found.stale);
+    // The fewest lanes that can show an alarm are tried first.
+    let exactly = |stale: Lanes, effort| {
+        let within = |lanes| explore_exactly(system, resources, extent(lanes, effort), &is_enough);
+        match within(stale & WITHOUT_SC)? {
+            found if is_alarm(&found) || stale & WITHOUT_SC == every_lane => Ok(found),
+            _ => within(every_lane),
+        }
+    };
+    let joining = |arrivals| {
+        explore(
+            system,
+            resources,
+            arrivals,
+            extent(every_lane, effort),
+            &is_enough,
+        )
+    };
     let has_times = system.fabric.protocol.uses.time;
     // An alarm may be an artefact of joining zones, so each further search joins fewer.
     let mut found = joining(Arrivals::Joined)?;
-    let is_joined = !found.has_failed && !is_enough(found.stale);
+    let (is_joined, mut is_too_large) = (!is_alarm(&found), false);
     for by_facts in [false, true] {
-        let is_finer = has_times && (!by_facts || every_lane != 0);
-        if is_finer && (found.has_failed || is_enough(found.stale)) {
-            found = joining(Arrivals::Partitioned { by_facts })?;
+        if has_times && (!by_facts || every_lane != 0) && is_alarm(&found) && !is_too_large {
+            match joining(Arrivals::Partitioned { by_facts }) {
+                Err(Inconclusive::Halted(Halt::Budget)) => is_too_large = true,
+                finer => found = finer?,
+            }
         }
     }
-    if found.has_failed || has_times && is_enough(found.stale) {
-        // The fewest lanes that can show it are tried first.
-        let suspects = found.stale & WITHOUT_SC;
-        found = exactly(suspects)?;
-        if !found.has_failed && !is_enough(found.stale) && suspects != every_lane {
-            found = exactly(every_lane)?;
-        }
+    if is_too_large {
+        // A true alarm with a short trace is found long before a proof would be.
+        found = exactly(found.stale, Effort::Glance).map_err(|cause| match cause {
+            Inconclusive::Undecided => Inconclusive::TooLargeToDecide,
+            other => other,
+        })?;
+    } else if found.has_failed || has_times && is_alarm(&found) {
+        found = exactly(found.stale, effort)?;
     }
     Ok(match found.has_failed {
         true => ZoneOutcome::Alarm(found.path),
@@ -199,7 +218,7 @@ fn explore(
     // For each state but the first: the state before it, the move, and the permutation after that.
     let mut parents: Vec<(u32, Move, usize)> = Vec::new();
     let (mut found, mut expanded) = (Found::default(), 0_usize);
-    let (mut ids, mut rows, mut facts) = (Vec::new(), Vec::new(), Vec::new());
+    let mut state = OwnedState::default();
     let has_budget = resources.check_budget(u64::MAX).is_err();
     // A partitioned search with a budget may end as too large. Any other has to be put off.
     let (allowed, exhausted) = match arrivals {
@@ -219,25 +238,17 @@ fn explore(
             }
         }
         expanded += 1;
-        let stored = store.get(number);
-        stored.ids.clone_into(&mut ids);
-        stored.rows.clone_into(&mut rows);
-        stored.facts.clone_into(&mut facts);
-        if let Some(&stale) = facts.get(usize::from(STALE))
+        state.copy_from(store.get(number));
+        if let Some(&stale) = state.facts.get(usize::from(STALE))
             && stale & !found.stale != 0
-            && is_guess_confirmed(&stepper, &ids)
+            && system.is_guess_confirmed(|part| stepper.part(part, &state.ids))
         {
             found.stale |= stale;
         }
         // A lane that is lost would only cause more visits.
-        facts.iter_mut().for_each(|fact| *fact &= !found.stale);
+        (state.facts.iter_mut()).for_each(|fact| *fact &= !found.stale);
         let (mut failing, mut outcomes) = (None, Vec::new());
-        let state = SymbolicState {
-            ids: &ids,
-            rows: &rows,
-            facts: &facts,
-        };
-        stepper.expand(state, &mut |made, next| match next {
+        stepper.expand(state.borrowed(), &mut |made, next| match next {
             None => failing = Some(made.clone()),
             Some(next) if arrivals == Arrivals::PerPath => {
                 outcomes::join(&mut outcomes, made, &next)
@@ -253,7 +264,7 @@ fn explore(
                 parents.push((number, outcome.made.clone(), next.permutation));
             }
         }
-        found.has_failed = failing.is_some() || stepper.has_sharing_conflict(&ids);
+        found.has_failed = failing.is_some() || stepper.has_sharing_conflict(&state.ids);
         if found.has_failed || is_enough(found.stale) {
             if arrivals.has_paths() {
                 let steps = steps_to(&parents, number);
@@ -278,24 +289,4 @@ fn explore(
     }
     found.fired = stepper.tables.fired;
     Ok(found)
-}
-
-/// Whether the guessed store is performed, and no write of the old value can come after it. Until then
-/// the run may still be dropped for contradicting its guess.
-fn is_guess_confirmed(stepper: &Stepper<'_>, ids: &[SymbolicId]) -> bool {
-    let system = stepper.tables.system;
-    let has_early_values = system.fabric.protocol.uses.early_values;
-    let will_write_0 = |warp| match stepper.part(system.warp_part(warp), ids) {
-        Part::Warp(warp) => warp.0.iter().any(|it| {
-            system.watches(it.op)
-                && it.op.class.kind.writes()
-                && it.op.value == 0
-                && !it.life.performed
-        }),
-        _ => false,
-    };
-    matches!(
-        stepper.part(system.witness_part(), ids),
-        Part::Witness(Witness::After { .. })
-    ) && !(has_early_values && system.fabric.warps().any(will_write_0))
 }

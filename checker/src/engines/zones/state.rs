@@ -29,6 +29,7 @@ impl SymbolicState<'_> {
     }
 }
 
+#[derive(Default)]
 pub struct OwnedState {
     pub ids: Vec<SymbolicId>,
     pub rows: Vec<[u64; 2]>,
@@ -36,6 +37,12 @@ pub struct OwnedState {
 }
 
 impl OwnedState {
+    pub fn copy_from(&mut self, state: SymbolicState<'_>) {
+        state.ids.clone_into(&mut self.ids);
+        state.rows.clone_into(&mut self.rows);
+        state.facts.clone_into(&mut self.facts);
+    }
+
     pub fn borrowed(&self) -> SymbolicState<'_> {
         SymbolicState {
             ids: &self.ids,
@@ -47,10 +54,8 @@ impl OwnedState {
 
 impl From<SymbolicState<'_>> for OwnedState {
     fn from(state: SymbolicState<'_>) -> Self {
-        Self {
-            ids: state.ids.to_vec(),
-            rows: state.rows.to_vec(),
-            facts: state.facts.to_vec(),
-        }
+        let mut owned = Self::default();
+        owned.copy_from(state);
+        owned
     }
 }

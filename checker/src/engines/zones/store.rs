@@ -31,6 +31,12 @@ impl Arrivals {
     }
 }
 
+/// As `!=`, but with no call and no branch, which is quicker for slices that are short and mostly equal.
+#[inline]
+fn differ(a: &[u32], b: &[u32]) -> bool {
+    a.iter().zip(b).fold(0, |all, (a, b)| all | a ^ b) != 0
+}
+
 pub struct Store {
     arrivals: Arrivals,
     parts: usize,
@@ -126,7 +132,7 @@ impl Store {
         for &(number, _) in self.index.iter_hash(whole(half)).filter(|it| it.1 == half) {
             self.comparisons += 1;
             let old = self.get(number);
-            if old.ids != new.ids {
+            if differ(old.ids, new.ids) {
                 continue;
             } else if old.subsumes(new) {
                 return false;

@@ -7,9 +7,10 @@ use super::invariants::Invariants;
 use super::state::SymbolicState;
 use super::symbolic::{Instance, MovePath, SymbolicId, SymbolicPath, SymbolicTables, Vars};
 use super::zone::{self, CAPACITY, TimeOp, Var, Zone};
+use crate::engines::memo::Memo;
 use crate::model::monitors::knowledge::{Fact, Lanes, TRUE};
 use crate::model::symmetry::Permutation;
-use crate::model::system::{ActionKind, Move, Part, PartId, Summary, System};
+use crate::model::system::{ActionKind, Move, Part, PartId, Role, Summary, System};
 
 /// The representative of the orbit of a successor.
 pub struct Successor<'a> {
@@ -35,10 +36,10 @@ pub struct Stepper<'a> {
     pub ends_kernels: bool,
     /// The state that is being expanded, which each move changes and then restores: each part's id,
     /// and the variables of the working zone that its times stand for.
-    ids: Vec<SymbolicId>,
+    pub(super) ids: Vec<SymbolicId>,
     times: Vec<Vars>,
     /// The parts that the move has changed so far, each with its id before and after.
-    changes: Vec<(PartId, SymbolicId, SymbolicId)>,
+    pub(super) changes: Vec<(PartId, SymbolicId, SymbolicId)>,
     /// The facts before the move, and after it.
     facts: Vec<Lanes>,
     moved_facts: Vec<Lanes>,
@@ -50,6 +51,10 @@ pub struct Stepper<'a> {
     next_facts: Vec<Lanes>,
     next_rows: Vec<[u64; 2]>,
     kept: Vec<Var>,
+    /// The part that counts what is in flight, if there is a cap.
+    counter: Option<PartId>,
+    /// For each part, what a list of inputs makes of a value, in a protocol without times.
+    pub(super) applied: Vec<Memo<SymbolicId>>,
 }
 
 impl<'a> Stepper<'a> {
@@ -75,6 +80,8 @@ impl<'a> Stepper<'a> {
             next_ids: vec![0; parts],
             next_rows: Vec::new(),
             kept: Vec::new(),
+            counter: system.part_with(Role::InFlight),
+            applied: (0..parts).map(|_| Memo::default()).collect(),
             tables: SymbolicTables::new(system, permutations),
         }
     }
@@ -128,6 +135,9 @@ impl<'a> Stepper<'a> {
             }
         }
         let zone = Zone::from_rows(state.rows);
+        let is_at_cap = self.counter.is_some_and(|part| {
+            matches!(*self.part(part, state.ids), Part::InFlight(count) if self.tables.system.is_at_cap(count))
+        });
         for (index, action) in self.tables.system.actions.iter().enumerate() {
             let [source, controller] = [action.source, action.controller].map(|it| state.ids[it]);
             // Every zone already lets the physical clock advance.
@@ -136,14 +146,18 @@ impl<'a> Stepper<'a> {
             if is_needless || !summary.allows(action.kind) || action.is_empty_at(source) {
                 continue;
             }
+            let moves = self.tables.moves(index, source, controller)?;
+            let mut moves = moves.iter().filter(|it| !(is_at_cap && it.is_capped));
+            if !self.has_times {
+                moves.try_for_each(|it| self.follow_untimed(it, &zone, visit))?;
+                continue;
+            }
             let read_too = match action.source == action.controller {
                 true => &[][..],
                 false => &self.times[action.source],
             };
             let operands = self.operands(action.controller, read_too);
-            for it in self.tables.moves(index, source, controller)?.iter() {
-                self.follow(it, &it.path, &zone, &operands, &[], visit)?;
-            }
+            moves.try_for_each(|it| self.follow(it, &it.path, &zone, &operands, &[], visit))?;
         }
         Ok(())
     }
@@ -151,12 +165,9 @@ impl<'a> Stepper<'a> {
     /// The operands of a path that reads a part, and then something with these times.
     #[inline]
     fn operands(&self, part: PartId, more: &[Var]) -> Vars {
-        let mut operands = Vars::new();
-        if self.has_times {
-            operands.push(0);
-            operands.extend_from_slice(&self.times[part]);
-            operands.extend_from_slice(more);
-        }
+        let mut operands = Vars::from_slice(&[0]);
+        operands.extend_from_slice(&self.times[part]);
+        operands.extend_from_slice(more);
         operands
     }
 
@@ -225,14 +236,11 @@ impl<'a> Stepper<'a> {
         {
             let old = std::mem::replace(&mut self.ids[part], id);
             self.changes.extend((old != id).then_some((part, old, id)));
-            if self.has_times {
-                old_times.push(std::mem::replace(&mut self.times[part], resolve(times)));
-            }
+            old_times.push(std::mem::replace(&mut self.times[part], resolve(times)));
         }
         let resolved: SmallVec<[Instance; 4]>;
         let inputs = match &writes.input_lists[..] {
             [] => pending,
-            own if !self.has_times => own,
             own => {
                 let instance = |it: &Instance| Instance {
                     times: resolve(&it.times),
@@ -259,7 +267,8 @@ impl<'a> Stepper<'a> {
         Ok(())
     }
 
-    fn finish_move(
+    #[inline]
+    pub(super) fn finish_move(
         &mut self,
         move_path: &MovePath,
         zone: &Zone,

@@ -55,6 +55,8 @@ pub struct MovePath {
     pub new_branches: Vec<BranchId>,
     /// Whether the path leads to no state, and is kept only for its branches.
     pub is_blocked: bool,
+    /// Whether the configuration's cap may forbid the move.
+    pub is_capped: bool,
 }
 
 #[derive(Default)]
@@ -196,6 +198,8 @@ impl<'a> SymbolicTables<'a> {
             for (made, ops, stepped) in every_path(system, &first, [&enabling, &before], count)? {
                 let branches = stepped.response.branches();
                 let new_branches = branches.filter(|&it| !self.fired[it]).collect_vec();
+                let is_capped = matches!(&stepped.change, Some(Ok(change))
+                    if change.inputs.iter().any(|it| matches!(it.1, Input::InFlight(_, true))));
                 let (result, is_blocked) = match stepped.change {
                     _ if value != 0 && !stepped.chose => continue,
                     Some(Err(Stop::Failed(_))) => (None, false),
@@ -212,6 +216,7 @@ impl<'a> SymbolicTables<'a> {
                     path: SymbolicPath { ops, result },
                     new_branches,
                     is_blocked,
+                    is_capped,
                 });
             }
         }

@@ -69,6 +69,15 @@ impl Warp {
                 .all(|it| it.life.completed || may_overlap(it.op) || rules.may_be_siblings(it, op))
     }
 
+    /// Whether it surely may issue nothing.
+    pub fn is_blocked(&self, rules: WarpRules) -> bool {
+        let blocks = |it: &Outstanding| {
+            let is_alone = rules.issue == Issue::InOrder && !rules.has_wide_instructions;
+            !it.life.completed && (is_alone || it.op.class.kind == OpKind::Fence)
+        };
+        self.0.len() == OVERLAP || self.0.iter().any(blocks)
+    }
+
     pub fn issue(&mut self, op: Op, clock: Word) {
         self.0.push(Outstanding {
             op,

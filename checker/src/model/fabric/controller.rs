@@ -103,21 +103,32 @@ impl Fabric {
         }
     }
 
-    /// Whether a controller's lines fit in the shape's ways and MSHRs.
-    pub fn has_room(&self, id: ControllerId, controller: &Controller) -> bool {
-        let machine = self.machine(id);
-        let fit = |room: usize, counts: &dyn Fn(StateId) -> bool| {
-            room == 0
-                || self
-                    .entries_of(id)
-                    .filter(|&line| counts(self.line(id, controller, line).0))
-                    .count()
-                    <= room
+    /// Whether a step from `before` to `after` fits in the shape's ways and MSHRs.
+    ///
+    /// A flush or a `retry` may make more lines transient than there are MSHRs. So a step needs only one: a
+    /// free one, or that of its event's `line`. Any further lines wait their turn for theirs.
+    pub fn has_room(
+        &self,
+        id: ControllerId,
+        line: Option<Line>,
+        [before, after]: [&Controller; 2],
+    ) -> bool {
+        let (machine, Shape { ways, mshrs, .. }) = (self.machine(id), self.shape);
+        let count = |controller, counts: &dyn Fn(StateId) -> bool| {
+            let entries = self.entries_of(id);
+            entries
+                .filter(|&line| counts(self.line(id, controller, line).0))
+                .count()
         };
-        fit(self.shape.mshrs, &|state| machine.states[state].transient)
-            && fit(self.shape.ways, &|state| {
-                state != 0 && machine.handles(Trigger::Evict)
-            })
+        let busy = |controller| count(controller, &|state| machine.states[state].transient);
+        let holds_one = |line| machine.states[self.line(id, before, line).0].transient;
+        (mshrs == 0
+            || busy(before) < mshrs
+            || busy(after) <= busy(before)
+            || line.is_some_and(holds_one))
+            && (ways == 0
+                || !machine.handles(Trigger::Evict)
+                || count(after, &|state| state != 0) <= ways)
     }
 
     /// Where a variable is; `warp` matters only if it is `per warp`.

@@ -15,7 +15,7 @@ pub use choices::{MOST_WAYS, Pick, Picks, Scripts};
 pub use controller::Controller;
 pub use event::Event;
 pub use step::{Effect, Response, Stop};
-pub use values::{Concrete, Op, Times, line_name, value_of, words_of};
+pub use values::{Concrete, Op, Times, line_name, value_of, with_value, words_of};
 
 use crate::report::CheckError;
 use controller::Layout;
@@ -30,7 +30,7 @@ pub struct Fabric {
     pub shape: Shape,
     pub topology: Topology,
     /// The largest count that this size can explain: one for each controller, or two operations of
-    /// each warp, for each line of a region.
+    /// each warp, for each line of a region. Or it counts lines.
     pub count_limit: u64,
     /// The neighbouring lines that make a region, as [`region_lines`] says.
     pub region_lines: usize,
@@ -88,7 +88,7 @@ impl Fabric {
             protocol: protocol.clone(),
             shape,
             topology,
-            count_limit: (controllers.max(2 * warps) * region_lines) as u64,
+            count_limit: (controllers.max(2 * warps) * region_lines).max(shape.lines) as u64,
             region_lines,
             homes: (0..shape.lines)
                 .map(|line| line / region_lines % (shape.gpus * shape.modules))

@@ -18,8 +18,18 @@ pub enum Order {
     Logical,
     /// Causality, which [`knowledge`](super::knowledge) watches. Here only atomics are checked.
     Causal,
+    /// Causality with no total order of writes. The guessed store is the only one to write 2, and
+    /// nothing is checked here.
+    Partial,
     /// None, apart from kernel boundaries.
     Unchecked,
+}
+
+impl Order {
+    /// The value of a write before the guessed store, which writes 1 more.
+    pub fn least_value(self) -> u8 {
+        u8::from(self == Self::Partial)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -57,13 +67,30 @@ impl Witness {
     }
 
     /// Drops a run in which writing `value` to `line` contradicts the guess.
-    pub fn admits(&self, line: u8, value: u8) -> Result<(), Stop> {
+    fn admits(&self, line: u8, value: u8) -> Result<(), Stop> {
         match *self {
             Self::After { line: guessed, .. } if (guessed == line) != (value == 1) => {
                 Err(Stop::Pruned)
             }
             _ => Ok(()),
         }
+    }
+
+    /// A write is issued with its value settled. Under a partial order, only one may be the guessed store.
+    pub fn intend(&mut self, line: u8, value: u8, order: Order) -> Result<(), Stop> {
+        match (order, &*self, value) {
+            (Order::Partial, _, 0) => {}
+            (Order::Partial, Self::After { .. }, _) => return Err(Stop::Pruned),
+            (Order::Partial, Self::Before(_), _) => {
+                *self = Self::After {
+                    line,
+                    at: 0,
+                    sealed: false,
+                }
+            }
+            _ => self.admits(line, value)?,
+        }
+        Ok(())
     }
 
     pub fn access(
@@ -78,6 +105,9 @@ impl Witness {
             wrote,
             at,
         } = access;
+        if order == Order::Partial {
+            return Ok(());
+        }
         wrote.map_or(Ok(()), |value| self.admits(line, value))?;
         if let Some(value) = read {
             // An atomic reads the write just before its own, whatever a load may do.

@@ -15,7 +15,7 @@ use crate::model::drivers::any_program::{ProgramOrder, WarpRules};
 use crate::model::drivers::given_program::GivenProgram;
 use crate::model::fabric::{Fabric, region_lines};
 use crate::model::monitors::ghost_clocks::GhostRules;
-use crate::model::monitors::knowledge::Knowledge;
+use crate::model::monitors::knowledge::{Coherence, Knowledge};
 use crate::model::monitors::witness::Order;
 use crate::report::CheckError;
 use crate::settings::{Configuration, Options};
@@ -30,7 +30,7 @@ pub enum Monitor {
     /// The witness, with loads allowed to pass stores.
     Tso,
     /// The knowledge of causality.
-    Ptx,
+    Causality(Coherence),
 }
 
 impl System {
@@ -113,7 +113,7 @@ impl System {
             .filter(|&id| has_ghosts && fabric.machine_id(id) == 0);
         let extra = l1s
             .map(Role::Ghosts)
-            .chain(configuration.in_flight.map(|_| Role::InFlight));
+            .chain(configuration.cap.map(|_| Role::InFlight));
         let extra = extra.collect();
         let mut system = Self::bare(fabric, None, extra);
         system.configuration = configuration.clone();
@@ -138,6 +138,15 @@ impl System {
     /// Sets the monitors up, and with them the operations that the warps may issue.
     fn watch(&mut self, monitor: Monitor, watched_lines: Range<usize>, options: &Options) {
         let (protocol, shape) = (&self.fabric.protocol, self.fabric.shape);
+        let coherence = match monitor {
+            Monitor::Causality(coherence) => Some(coherence),
+            Monitor::Witness | Monitor::Barriers | Monitor::Tso => None,
+        };
+        // Without knowledge, nothing can tell which of two racing stores a kernel may find.
+        let watched_lines = match options.is_write_back && coherence.is_none() {
+            true => 0..0,
+            false => watched_lines,
+        };
         let (order, in_order) = match protocol.uses.logical_order {
             true => (Order::Logical, ProgramOrder::Logical),
             false => (Order::Physical, ProgramOrder::Physical),
@@ -151,16 +160,21 @@ impl System {
                 (order, in_order)
             }
             Monitor::Tso => (order, ProgramOrder::StoreBuffer),
-            Monitor::Ptx => (Order::Causal, ProgramOrder::Unchecked),
+            Monitor::Causality(Coherence::Performed) => (Order::Causal, ProgramOrder::Unchecked),
+            Monitor::Causality(_) => (Order::Partial, ProgramOrder::Unchecked),
         };
         // The knowledge of a posted store's value is needed before a late choice of it is made.
         self.warp_rules.may_post_stores = self.warp_rules.order != ProgramOrder::Logical
-            && (monitor != Monitor::Ptx || protocol.uses.early_values);
+            && match coherence {
+                None | Some(Coherence::WriteBackAcrossKernels) => true,
+                Some(Coherence::Performed) => protocol.uses.early_values,
+                Some(Coherence::WriteBack) => false,
+            };
         let clocks = protocol.machines[0].variables.iter().enumerate();
         let clocks =
             clocks.filter(|(_, it)| it.clock && self.warp_rules.order == ProgramOrder::Logical);
         self.warp_clock = clocks.min_by_key(|(_, it)| !it.per_warp).map(|(id, _)| id);
-        let classes = match monitor == Monitor::Ptx && options.collapse {
+        let classes = match coherence.is_some() && options.collapse {
             true => alphabet::strongest(protocol),
             false => {
                 alphabet::distinct(protocol, alphabet::reaching_l1(protocol), options.collapse)
@@ -173,8 +187,7 @@ impl System {
             watched_lines.clone(),
             options.collapse,
         );
-        self.knowledge =
-            (monitor == Monitor::Ptx).then(|| Knowledge::new(&self.fabric, &self.configuration));
+        self.knowledge = coherence.map(|it| Knowledge::new(&self.fabric, &self.configuration, it));
         self.watched_lines = watched_lines;
         self.time_bound = options.time_bound_for(shape);
         self.clocks = list_clocks(self);
@@ -187,6 +200,9 @@ impl System {
         shape: Shape,
         options: &Options,
     ) -> Result<Self, CheckError> {
+        let mut protocol = protocol.clone();
+        protocol.uses.early_values |= options.is_write_back;
+        let protocol = &protocol;
         let mut system = Self::unwatched(protocol, shape, options)?;
         let mut classes = alphabet::reaching_l1(protocol);
         classes.retain(|&class| !class.kind.writes() || system.spans_shape(class));
@@ -195,6 +211,9 @@ impl System {
         system.alphabet = alphabet::operations(protocol, shape, classes, 0..1, options.collapse);
         system.watched_lines = lines_to_watch(protocol, shape, options);
         system.watches_launches = false;
+        // Of two racing stores either may win, so only the first is guessed, and the rest write the same.
+        (system.alphabet)
+            .retain(|op| !options.is_write_back || !op.class.kind.writes() || op.value == 1);
         Ok(system)
     }
 

@@ -7,6 +7,7 @@
 mod actions;
 mod boundary;
 mod build;
+mod caps;
 mod invariants;
 mod moves;
 mod parts;
@@ -31,7 +32,7 @@ use crate::model::drivers::given_program::GivenProgram;
 use crate::model::fabric::{Concrete, Fabric, Op, Packet, line_name};
 use crate::model::monitors::ghost_clocks::GhostRules;
 use crate::model::monitors::knowledge::Knowledge;
-use crate::model::monitors::witness::Order;
+use crate::model::monitors::witness::{Order, Witness};
 use crate::report::{Failure, Kind};
 use crate::settings::Configuration;
 use boundary::Stage;
@@ -116,6 +117,31 @@ impl System {
             return true;
         };
         (warp.0.iter()).all(|it| self.has_wide_jumps && it.op.words != 0)
+    }
+
+    /// Whether the guessed store is performed, and no write of the old value can come after it. Until then
+    /// the run may still be dropped for contradicting its guess.
+    pub fn is_guess_confirmed<'a>(&self, part: impl Fn(PartId) -> &'a Part) -> bool {
+        let will_write_0 = |warp| match part(self.warp_part(warp)) {
+            Part::Warp(warp) => warp.0.iter().any(|it| {
+                self.watches(it.op)
+                    && it.op.class.kind.writes()
+                    && it.op.value == 0
+                    && !it.life.performed
+            }),
+            _ => false,
+        };
+        self.order == Order::Partial
+            || matches!(
+                part(self.witness_part()),
+                Part::Witness(Witness::After { .. })
+            ) && !(self.fabric.protocol.uses.early_values
+                && self.fabric.warps().any(will_write_0))
+    }
+
+    /// Whether a store that completes before it is performed fails only because its value is still open.
+    pub fn needs_early_values_to_post(&self) -> bool {
+        self.order == Order::Causal && !self.fabric.protocol.uses.early_values
     }
 
     pub fn warp_part(&self, warp: usize) -> PartId {

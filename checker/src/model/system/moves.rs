@@ -218,7 +218,7 @@ impl System {
         let mut writer = |op: Op, word: usize, old| match &self.program {
             Some(program) => program.write(op, old),
             None if !self.watches(op) || word != 0 => 0,
-            None if early_values => op.value,
+            None if early_values => op.value + self.order.least_value(),
             None => {
                 chose = true;
                 made.value
@@ -231,6 +231,7 @@ impl System {
             times,
             &mut writer,
         );
+        let line = self.fabric.for_handler(&made.event).and_then(|it| it.line);
         let change = match response.outcome {
             _ if times.passed_bound() => Some(Err(Stop::Cut)),
             // Any program lets the clock advance at any time, so there a wait needs no move.
@@ -238,7 +239,7 @@ impl System {
             Ok(Outcome::Stalled) => self
                 .waits_for_the_clock(made, before)
                 .then_some(Err(Stop::Cut)),
-            Ok(_) if !self.fabric.has_room(id, &after) => None,
+            Ok(_) if !self.fabric.has_room(id, line, [before, &after]) => None,
             Err(ref fault) => Some(Err(Stop::Failed(fault.as_ref().into()))),
             Ok(_) => Some(self.change(made, source, (before, after), &response)),
         };
@@ -289,7 +290,8 @@ impl System {
             let others = self.fabric.controllers().filter(|&other| other != id);
             inputs.extend(others.map(|other: ControllerId| (other, Input::Now(now))));
         }
-        self.add_monitor_inputs(&mut inputs);
+        self.add_ghost_inputs(&mut inputs);
+        inputs.extend(self.in_flight_input(made, is_consumed, &inputs));
         inputs.sort_by_key(|&(part, _)| part);
         Ok(Change {
             controller: Part::Controller(after),
@@ -298,9 +300,9 @@ impl System {
         })
     }
 
-    /// Passes on what the warps and the witness are told to the ghost clocks and the count of operations.
-    fn add_monitor_inputs(&self, inputs: &mut Vec<(PartId, Input)>) {
-        let (mut copies, mut more_in_flight, mut last_op) = (Vec::new(), 0, None);
+    /// Passes on what the warps and the witness are told to the ghost clocks.
+    fn add_ghost_inputs(&self, inputs: &mut Vec<(PartId, Input)>) {
+        let (mut copies, mut last_op) = (Vec::new(), None);
         for (_, input) in inputs.iter() {
             let (op, copy) = match *input {
                 Input::Issue(op, _) | Input::Perform(op, _) | Input::Complete(op, _) => {
@@ -312,8 +314,6 @@ impl System {
                 }
                 _ => continue,
             };
-            more_in_flight += i8::from(matches!(copy, Input::Issue(..)))
-                - i8::from(matches!(copy, Input::Complete(..)));
             last_op = Some(op);
             if self.ghost_rules.is_some() {
                 let ghosts = self.part_with(Role::Ghosts(self.fabric.l1_of(op.warp.into())));
@@ -321,24 +321,16 @@ impl System {
             }
         }
         inputs.extend(copies);
-        if more_in_flight != 0 && self.configuration.in_flight.is_some() {
-            inputs.extend(
-                self.part_with(Role::InFlight)
-                    .map(|it| (it, Input::InFlight(more_in_flight))),
-            );
-        }
     }
 
     /// What a move that is made does to the facts of the monitor of causality, if there is one.
     pub fn flows(&self, made: &Move, response: &Response) -> Vec<Flow> {
-        let issued = match made.event {
-            Event::Issue(op) => Some(Op::decode(op)),
-            _ => None,
-        };
         (self.knowledge.as_ref()).map_or(Vec::new(), |knowledge| {
-            knowledge.flows(&self.fabric, (issued, &response.effects), &|op| {
-                self.watches(op)
-            })
+            knowledge.flows(
+                &self.fabric,
+                (made.action.controller, &made.event, &response.effects),
+                &|op| self.watches(op),
+            )
         })
     }
 

@@ -28,7 +28,7 @@ pub enum Role {
     Warp(usize),
     /// The ghost clocks of the warps of this L1.
     Ghosts(ControllerId),
-    /// The count of the operations in flight, where a configuration caps it.
+    /// The count of the operations or the messages in flight, where a configuration caps it.
     InFlight,
     Witness,
     Boundary,
@@ -77,8 +77,8 @@ pub enum Input {
     Thread(ThreadInput),
     /// This warp reads the first value from the watched word, and writes the second.
     Values(u8, Option<u8>, Option<u8>),
-    /// So many more operations are in flight.
-    InFlight(i8),
+    /// So many more operations or messages are in flight, and whether the cap may forbid that.
+    InFlight(i8, bool),
 }
 
 impl System {
@@ -162,7 +162,7 @@ impl System {
             (Part::Thread(state), &Input::Thread(input)) => (self.thread_on(id - self.first_warp))
                 .map_or(Ok(()), |(program, it)| program.apply(it, state, input)),
             (Part::Witness(witness), &Input::Intend(line, value)) => {
-                return witness.admits(line, value);
+                return witness.intend(line, value, self.order);
             }
             (Part::Witness(witness), &Input::Access(access)) => {
                 return witness.access(access, self.order, times);
@@ -172,12 +172,8 @@ impl System {
                 Ok(())
             }
             (Part::Ghosts(ghosts), input) => self.apply_to_ghosts(ghosts, input, times),
-            (Part::InFlight(count), &Input::InFlight(more)) => {
-                *count = count.saturating_add_signed(more);
-                return match self.configuration.in_flight < Some(usize::from(*count)) {
-                    true => Err(Stop::Pruned),
-                    false => Ok(()),
-                };
+            (Part::InFlight(count), &Input::InFlight(more, is_capped)) => {
+                return self.count_in_flight(count, more, is_capped);
             }
             (part, input) => unreachable!("{input:?} was addressed to {part:?}"),
         };

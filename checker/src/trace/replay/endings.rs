@@ -9,7 +9,7 @@ use indexmap::IndexSet;
 use super::lasso;
 use super::run::{Entry, Run};
 use crate::model::fabric::{Concrete, Effect, Event, Op, Stop, value_of};
-use crate::model::monitors::knowledge::Lanes;
+use crate::model::monitors::knowledge::{Channel, Lanes};
 use crate::model::system::{Action, ActionKind, State, Step, System};
 use crate::report::{Failure, Kind};
 use crate::trace::narration::Narrator;
@@ -60,20 +60,39 @@ impl Goal<'_> {
                 let (end, failure) = final_state(run, state)?;
                 failure.or_else(|| judge(&end))?
             }
-            &Self::Stale(lane) => {
-                let stale = run.causal_chain(lane)?.last()?.1.op;
-                let access = Narrator::new(system).op_at_l1(stale);
-                let message = format!(
-                    "{access} reads or writes 0, although its warp may be causally after the write of 1"
-                );
-                Failure::new(Kind::Consistency, message)
-            }
+            &Self::Stale(lane) => stale_access(run, lane)?,
             Self::Stranded => (is_at_rest(system, state, &|it| system.is_fair_to(it))
                 && system.summarise(state).waiting)
                 .then(|| Failure::new(Kind::Deadlock, "a thread waits at a barrier for ever"))?,
         };
         Some((failure, state.clone()))
     }
+}
+
+/// The failure at the end of a chain of knowledge. If a kernel boundary is its only link between warps, the
+/// chain assumes nothing, and the access breaks the rule of kernel boundaries.
+fn stale_access(run: &Run<'_>, lane: Lanes) -> Option<Failure> {
+    let (knowledge, chain) = (run.system.knowledge.as_ref()?, run.causal_chain(lane)?);
+    let access = Narrator::new(run.system).op_at_l1(chain.last()?.1.op);
+    let mut channels = chain
+        .iter()
+        .filter_map(|it| knowledge.channel_of(it.1.to))
+        .peekable();
+    let (kind, what) = match knowledge.follows_victim() {
+        true if channels.peek().is_some() && channels.all(|it| it == Channel::Launch) => (
+            Kind::Launch,
+            "returns a value that was overwritten across a kernel boundary",
+        ),
+        true => (
+            Kind::Consistency,
+            "returns a value although its warp may be causally after a later write",
+        ),
+        false => (
+            Kind::Consistency,
+            "reads or writes 0, although its warp may be causally after the write of 1",
+        ),
+    };
+    Some(Failure::new(kind, format!("{access} {what}")))
 }
 
 /// The registers of the finished threads, and the memory as the next kernel's loads found it.

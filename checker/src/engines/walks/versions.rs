@@ -1,0 +1,220 @@
+//! Version numbers for the writes of a walk, which show which stores are worth guessing.
+//!
+//! Data is opaque, so a run makes the same moves whatever it writes. A walk therefore gives each write to a
+//! line's first word a value of its own. A load that misses the latest one breaks no model yet, but the
+//! store that it missed is the guess under which a monitor would see the most.
+
+use cohesim_protocols::Word;
+use cohesim_protocols::ir::Type;
+use fastrand::Rng;
+
+use crate::model::fabric::{Effect, Event, Op, Response, value_of, with_value};
+use crate::model::monitors::witness::Order;
+use crate::model::system::{Move, System};
+
+/// The witness takes 1 for its guessed store, and a byte of data cannot hold 255.
+const VERSIONS: std::ops::Range<u8> = 2..255;
+
+/// The accesses to the first word of one line.
+#[derive(Clone, Default)]
+struct History {
+    /// The versions in the order of their performing.
+    writes: Vec<Write>,
+    /// The latest logical time of any access.
+    latest: Word,
+}
+
+#[derive(Clone, Copy)]
+struct Write {
+    version: u8,
+    at: Word,
+    /// The length of the run up to the last access that conflicts with this write's place, or 0.
+    conflict: usize,
+}
+
+pub struct Versions<'a> {
+    system: &'a System,
+    next: u8,
+    by_line: Vec<History>,
+}
+
+/// A choice of the guessed store, for the first `length` moves of a walk.
+pub struct Guess {
+    pub line: usize,
+    pub length: usize,
+    /// The versions that come before the store, or `None` if all do.
+    older: Option<Vec<u8>>,
+}
+
+impl<'a> Versions<'a> {
+    pub fn new(system: &'a System) -> Self {
+        Self {
+            system,
+            next: VERSIONS.start,
+            by_line: vec![History::default(); system.fabric.shape.lines],
+        }
+    }
+
+    /// The move, with the next version as the value of any write that it settles.
+    pub fn numbered(&self, mut made: Move) -> Move {
+        match &mut made.event {
+            _ if !self.system.fabric.protocol.uses.early_values => made.value = self.next,
+            Event::Issue(word) => {
+                let op = Op::decode(*word);
+                if self.system.watches(op) && op.class.kind.writes() {
+                    *word = Op {
+                        value: self.next,
+                        ..op
+                    }
+                    .encode();
+                }
+            }
+            _ => {}
+        }
+        made
+    }
+
+    /// Notes the last move of a path.
+    pub fn note(&mut self, path: &[Move], response: &Response) {
+        let mut is_used =
+            matches!(path[path.len() - 1].event, Event::Issue(op) if Op::decode(op).value != 0);
+        for effect in &response.effects {
+            let &Effect::Perform {
+                op,
+                before,
+                after,
+                at,
+            } = effect
+            else {
+                continue;
+            };
+            let history = &mut self.by_line[usize::from(op.line)];
+            let at = at
+                .filter(|_| self.system.order == Order::Logical)
+                .unwrap_or(0);
+            let value = |data, is_wanted: bool| {
+                value_of(data, 0).filter(|_| is_wanted && op.words & 1 == 1)
+            };
+            if let Some(version) = value(before, op.class.kind.reads()) {
+                history.read(version, at, path.len());
+            }
+            if let Some(version @ 1..) = value(after, op.class.kind.writes()) {
+                history.write(version, at, path.len());
+                is_used |= version == self.next;
+            }
+        }
+        self.next = (self.next + u8::from(is_used)).min(VERSIONS.end - 1);
+    }
+
+    fn guess(&self, line: usize, index: usize, length: usize) -> Guess {
+        let older = self.by_line[line].writes[..index]
+            .iter()
+            .map(|it| it.version);
+        Guess {
+            line,
+            length,
+            older: Some(older.collect()),
+        }
+    }
+
+    /// The guesses under which some access is out of date.
+    pub fn suspects(&self) -> impl Iterator<Item = Guess> {
+        (self.by_line.iter().enumerate()).flat_map(move |(line, history)| {
+            let writes = history
+                .writes
+                .iter()
+                .enumerate()
+                .filter(|it| it.1.conflict != 0);
+            writes.map(move |(index, write)| self.guess(line, index, write.conflict))
+        })
+    }
+
+    pub fn any_guess(&self, length: usize, rng: &mut Rng) -> Guess {
+        let line = rng.usize(..self.by_line.len());
+        self.guess(line, rng.usize(..=self.by_line[line].writes.len()), length)
+    }
+}
+
+impl History {
+    fn read(&mut self, version: u8, at: Word, length: usize) {
+        self.latest = self.latest.max(at);
+        let own = self.writes.iter().rposition(|it| it.version == version);
+        let suspect = match own {
+            Some(index) if at < self.writes[index].at => index,
+            Some(index) => index + 1,
+            None if version == 0 => 0,
+            // A cache has the value of a write that is yet to be performed.
+            None => return,
+        };
+        // In logical time a load may well come before a write that it follows physically.
+        if let Some(write) = self.writes.get_mut(suspect)
+            && (write.at <= at || own == Some(suspect))
+        {
+            write.conflict = length;
+        }
+    }
+
+    fn write(&mut self, version: u8, at: Word, length: usize) {
+        let conflict = if at < self.latest { length } else { 0 };
+        self.latest = self.latest.max(at);
+        self.writes.push(Write {
+            version,
+            at,
+            conflict,
+        });
+    }
+}
+
+impl Guess {
+    /// The run in which every write is of 0.
+    pub fn none(length: usize) -> Self {
+        Self {
+            line: 0,
+            length,
+            older: None,
+        }
+    }
+
+    /// A move of the walk, with 0 or 1 in place of each version.
+    pub fn relabelled(&self, system: &System, made: &Move) -> Move {
+        let value = |line: usize, version: u8| {
+            // A victim is the write that the guessed store replaces.
+            let is_marked = self.older.as_ref().is_some_and(|older| match system.order {
+                Order::Partial => older.last() == Some(&version),
+                _ => !older.contains(&version),
+            });
+            u8::from(line == self.line && version != 0 && is_marked)
+        };
+        let relabel_op = |word: &mut Word| {
+            let op = Op::decode(*word);
+            *word = Op {
+                value: value(op.line.into(), op.value),
+                ..op
+            }
+            .encode();
+        };
+        let mut made = Move {
+            value: value(self.line, made.value),
+            ..made.clone()
+        };
+        match &mut made.event {
+            Event::Issue(op) => relabel_op(op),
+            Event::Deliver(packet) => {
+                let line = packet.line.map_or(self.line, |line| line as usize);
+                system.fabric.visit_packet(
+                    packet,
+                    &mut |ty, word| match (ty, value_of(*word, 0)) {
+                        (Type::Op, _) => relabel_op(word),
+                        (Type::Data, Some(version @ 1..)) => {
+                            let least = u8::from(line == self.line) * system.order.least_value();
+                            *word = with_value(*word, 0, least + value(line, version))
+                        }
+                        _ => {}
+                    },
+                );
+            }
+            _ => {}
+        }
+        made
+    }
+}
