@@ -5,9 +5,11 @@
 //!
 //! This crate is a part of `cohesim`. Only what that crate documents is stable.
 
+mod cache;
 mod distributed;
 mod engines;
 mod litmus;
+mod memory;
 mod model;
 mod murphi;
 mod pipeline;
@@ -16,7 +18,7 @@ mod report;
 mod settings;
 mod trace;
 
-pub use cohesim_cluster::{Cluster, ClusterError};
+pub use cohesim_cluster::{Cluster, ClusterError, raise_descriptor_limit};
 pub use distributed::checkpoint::Checkpoint;
 pub use litmus::stress::{
     Schedule, Shrunk, Size, Stress, StressReport, assert_keeps_promise, programs, schedules, stress,
@@ -25,6 +27,7 @@ pub use litmus::{
     FenceReport, LitmusReport, Properties, Standard, Trial, UnknownStandard, drop_fences, litmus,
     litmus_on_sc, registers_on_plain_machine,
 };
+pub use memory::{MemoryGauge, MemoryLimit, MemorySource, MemoryUsage};
 pub use murphi::to_murphi;
 pub use pipeline::certify::{Certified, CertifyError, advice_to_cover, certify, certify_afresh};
 pub use pipeline::check::check;

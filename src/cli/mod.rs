@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `commands` | A module for each command, with its `Args` and its `run` |
 //! | `args` | The groups of flags that several commands share |
-//! | `io` | The terminal, output files, Ctrl-C and exit statuses |
+//! | `io` | The terminal, output files, signals, the memory limit and exit statuses |
 
 mod args;
 mod commands;

@@ -15,6 +15,8 @@ mod protocol_runs;
 mod recorded_programs;
 mod release;
 mod shards;
+#[cfg(unix)]
+mod shared_machines;
 mod sim;
 mod support;
 mod traces;
@@ -32,6 +34,9 @@ use serde_json::Value;
 
 /// The certificates that the tests of one build share.
 const CACHE: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/certificates");
+
+/// The home of the tests' processes, so that the user's own gets no secret.
+const HOME: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/home");
 
 /// Splits a command line that has no quoted words.
 fn words(line: &str) -> Vec<&str> {

@@ -1,6 +1,7 @@
 //! `check --processes` and `--hosts`, all over loopback.
 
-use std::net::TcpListener;
+use std::io::Write;
+use std::net::{TcpListener, TcpStream};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -132,6 +133,81 @@ fn a_peer_that_is_missing_or_has_other_work_is_named() {
     }
 }
 
+/// A file that only its owner can read.
+fn secret(folder: &TempDir, text: &str) -> String {
+    let (mut file, path) = tempfile::NamedTempFile::new_in(folder)
+        .unwrap()
+        .keep()
+        .unwrap();
+    file.write_all(text.as_bytes()).unwrap();
+    path.to_str().unwrap().to_owned()
+}
+
+#[test]
+fn a_peer_without_the_secret_is_turned_away_and_the_run_goes_on() {
+    let folder = tempfile::tempdir().unwrap();
+    let (hosts, ours) = (hosts(&folder, 2), "ours ".repeat(8));
+    let with = |text: &str, process| {
+        let line = format!(
+            "check msi --cus 2 --only safety --secret {}",
+            secret(&folder, text)
+        );
+        member(&line, &hosts, process)
+    };
+    let first = with(&ours, 0);
+    let refused = with(&"theirs ".repeat(8), 1).report(2);
+    assert!(
+        refused["error"]
+            .as_str()
+            .unwrap()
+            .contains("does not have this process's secret")
+    );
+
+    // Connections that are silent, or are not cohesim's, hold nobody up.
+    let listed = std::fs::read_to_string(&hosts).unwrap();
+    let connect = |_| TcpStream::connect(listed.lines().nth(1).unwrap()).unwrap();
+    let mut strays = Vec::from_iter((0..80).map(connect));
+    strays[78].write_all(b"GET / HTTP/1.0\r\n\r\n").unwrap();
+    strays[79].write_all(b"cohesim2\x30\x00half").unwrap();
+
+    let second = with(&format!("\u{feff}{ours}\r\n"), 1);
+    assert_eq!(answer(&first.report(0)), answer(&second.report(0)));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_secret_is_private_and_made_on_first_use() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let folder = tempfile::tempdir().unwrap();
+    let (hosts, file) = (
+        hosts(&folder, 1),
+        folder.path().join("cohesim/cluster-secret"),
+    );
+    let run = |status: i32| {
+        let mut command = crate::cohesim(&words(
+            "check msi --gpus 1 --only safety --process 0 --hosts",
+        ));
+        command.arg(&hosts).env("XDG_CONFIG_HOME", folder.path());
+        String::from_utf8(command.assert().code(status).get_output().stderr.clone()).unwrap()
+    };
+    run(0);
+    let made = std::fs::read_to_string(&file).unwrap();
+    assert_eq!(
+        (
+            made.len(),
+            file.metadata().unwrap().permissions().mode() & 0o777
+        ),
+        (65, 0o600)
+    );
+    run(0);
+    assert_eq!(std::fs::read_to_string(&file).unwrap(), made);
+    std::fs::write(&file, "short").unwrap();
+    assert!(run(2).contains("at least 32"));
+    std::fs::set_permissions(&file, PermissionsExt::from_mode(0o644)).unwrap();
+    assert!(run(2).contains("chmod 600"));
+}
+
 #[test]
 fn a_peer_that_dies_ends_the_others() {
     let folder = tempfile::tempdir().unwrap();
@@ -214,6 +290,7 @@ fn what_cannot_work_is_refused() {
         ("--processes 2 --hosts h --process 0", "cannot be used with"),
         ("--process 0", "--hosts"),
         ("--hosts h", "--process"),
+        ("--secret s", "--hosts"),
         ("--startup-timeout 3", "--processes"),
         ("--hash-compaction --fair", "cannot be used with"),
         (

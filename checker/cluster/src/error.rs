@@ -4,7 +4,8 @@
 #[derive(Clone, Debug, thiserror::Error, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum ClusterError {
-    /// Its description is wrong, or its processes were given different work.
+    /// Its description is wrong, its processes were given different work or secrets, or this one
+    /// may open too few files.
     #[error("{0}")]
     Invalid(String),
     /// A process did not come in time, or the wait was interrupted.

@@ -5,13 +5,17 @@
 //!
 //! This crate is a part of `cohesim`. Only what that crate documents is stable.
 
+mod channel;
+mod descriptors;
 mod error;
 mod hosts;
 mod joining;
 mod link;
 mod mesh;
 mod roster;
+mod secret;
 
+pub use descriptors::raise_descriptor_limit;
 pub use error::ClusterError;
 pub use joining::join;
 pub use mesh::Mesh;

@@ -26,7 +26,8 @@ pub struct Health {
 }
 
 pub struct Link {
-    socket: TcpStream,
+    /// The copies of a link share it, so that each peer takes one file descriptor.
+    socket: Arc<TcpStream>,
     peer: String,
     health: Arc<Health>,
     /// What has arrived: up to `passed` timely has read it, and up to `whole` it is whole messages.
@@ -37,11 +38,10 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn new(socket: &TcpStream, peer: &str, health: &Arc<Health>) -> io::Result<Self> {
-        socket.set_nodelay(true)?;
+    pub fn new(socket: &Arc<TcpStream>, peer: &str, health: &Arc<Health>) -> io::Result<Self> {
         socket.set_read_timeout(Some(SILENCE_TIMEOUT))?;
         Ok(Self {
-            socket: socket.try_clone()?,
+            socket: Arc::clone(socket),
             peer: peer.to_owned(),
             health: Arc::clone(health),
             arrived: Vec::new(),
@@ -73,7 +73,7 @@ impl Link {
             }
             let before = self.arrived.len();
             self.arrived.resize(before + READ_AT_ONCE, 0);
-            let read = self.socket.read(&mut self.arrived[before..]);
+            let read = (&*self.socket).read(&mut self.arrived[before..]);
             self.arrived.truncate(before + *read.as_ref().unwrap_or(&0));
             match read {
                 Ok(0) => return Err(ErrorKind::UnexpectedEof.into()),
@@ -117,7 +117,7 @@ impl Read for Link {
 impl Write for Link {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         (self.health.bytes_sent).fetch_add(bytes.len() as u64, Ordering::Relaxed);
-        if let Err(cause) = self.socket.write_all(bytes) {
+        if let Err(cause) = (&*self.socket).write_all(bytes) {
             self.lose(&cause);
         }
         Ok(bytes.len())

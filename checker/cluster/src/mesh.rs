@@ -57,7 +57,7 @@ pub struct Mesh {
 impl Mesh {
     pub(crate) fn start(
         cluster: Cluster,
-        sockets: Vec<Option<TcpStream>>,
+        sockets: Vec<Option<Arc<TcpStream>>>,
         stop: Arc<AtomicBool>,
     ) -> io::Result<Self> {
         let health = Arc::new(Health {
@@ -65,7 +65,7 @@ impl Mesh {
             stop,
             bytes_sent: Default::default(),
         });
-        let link = |(peer, socket): (usize, &Option<TcpStream>)| {
+        let link = |(peer, socket): (usize, &Option<Arc<TcpStream>>)| {
             let link = |socket| Link::new(socket, &cluster.name(peer), &health);
             socket.as_ref().map(link).transpose()
         };

@@ -1,14 +1,17 @@
 //! The membership of a cluster: its processes, from a file of hosts or started on this computer.
 
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
+use crate::descriptors::require_descriptors;
 use crate::error::ClusterError;
 use crate::hosts::{self, Host, MOST_PROCESSES};
+use crate::secret::{self, Secret};
 
-/// Tells a process that [`Cluster::local`] started it: its number, and where the first listens.
+/// Tells a process that [`Cluster::local`] started it: its number, where the first listens, and
+/// the secret. Unlike its arguments, a process's environment is hidden from other users.
 const PEER_VARIABLE: &str = "COHESIM_PEER";
 
 /// The processes that share a check, and which of them this is.
@@ -17,6 +20,7 @@ pub struct Cluster {
     pub(crate) hosts: Vec<Host>,
     pub(crate) index: usize,
     pub(crate) timeout: Duration,
+    pub(crate) secret: Secret,
     pub(crate) listener: Option<TcpListener>,
     pub(crate) children: Children,
     /// Whether [`Cluster::local`] made it, here or in the parent.
@@ -42,13 +46,16 @@ impl Cluster {
             hosts,
             index,
             timeout: Duration::from_secs(20),
+            secret: Secret::Default,
             listener: None,
             children: Children::default(),
             is_local: false,
         }
     }
 
-    /// Process `index` of those that a file lists, counting from 0.
+    /// Process `index` of those that a file lists, counting from 0. The processes must share a
+    /// secret: by default `cohesim/cluster-secret` in the user's configuration folder, which is made
+    /// on first use.
     pub fn from_hosts(file: impl AsRef<Path>, index: usize) -> Result<Self, ClusterError> {
         let hosts = hosts::read(file.as_ref())?;
         if index >= hosts.len() {
@@ -61,8 +68,9 @@ impl Cluster {
         Ok(Self::new(hosts, index))
     }
 
-    /// This many processes on this machine, linked over loopback. The others are this program run
-    /// again with the same arguments and no output; in them, this call joins rather than starts.
+    /// This many processes on this machine, linked over loopback with a secret of their own. The
+    /// others are this program run again with the same arguments and no output; in them, this call
+    /// joins rather than starts.
     pub fn local(processes: usize) -> Result<Self, ClusterError> {
         if !(1..=MOST_PROCESSES).contains(&processes) {
             let cause = format!("a cluster has from 1 to {MOST_PROCESSES} processes");
@@ -71,31 +79,42 @@ impl Cluster {
         let any_port = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
         let mut cluster = Self::new(vec![any_port.into(); processes], 0);
         cluster.is_local = true;
-        if let Some((index, port)) = peer_from_environment().filter(|&(index, _)| index < processes)
-        {
+        if let Some((index, port, secret)) = peer_from_environment().filter(|it| it.0 < processes) {
             (cluster.index, cluster.hosts[0].port) = (index, port);
+            cluster.secret = Secret::Text(secret);
             return Ok(cluster);
         }
+        let failed =
+            |cause| ClusterError::Invalid(format!("cannot start {processes} processes: {cause}"));
         // The port stays bound from here on, so nothing else can take it.
+        let listener = cluster
+            .listener
+            .insert(TcpListener::bind(any_port).map_err(failed)?);
+        require_descriptors(listener, processes)?;
         let mut start = || -> std::io::Result<()> {
-            let listener = cluster.listener.insert(TcpListener::bind(any_port)?);
-            let port = listener.local_addr()?.port();
+            let (port, secret) = (listener.local_addr()?.port(), secret::random_text()?);
             for index in 1..processes {
                 let mut command = Command::new(std::env::current_exe()?);
                 command.args(std::env::args_os().skip(1));
-                command.env(PEER_VARIABLE, format!("{index} {port}"));
+                command.env(PEER_VARIABLE, format!("{index} {port} {secret}"));
                 (command.stdin(Stdio::null()).stdout(Stdio::null())).stderr(Stdio::null());
                 // Ctrl-C then reaches only this process, which stops the others in step.
                 #[cfg(unix)]
                 std::os::unix::process::CommandExt::process_group(&mut command, 0);
                 cluster.children.0.push(command.spawn()?);
             }
+            cluster.secret = Secret::Text(secret);
             Ok(())
         };
-        start().map_err(|cause| {
-            ClusterError::Invalid(format!("cannot start {processes} processes: {cause}"))
-        })?;
+        start().map_err(failed)?;
         Ok(cluster)
+    }
+
+    /// Takes the secret from this file, which must be private and have at least 32 characters.
+    #[must_use]
+    pub fn with_secret(self, file: impl Into<PathBuf>) -> Self {
+        let secret = Secret::File(file.into());
+        Self { secret, ..self }
     }
 
     /// How long to wait for all the processes to start; by default 20 seconds.
@@ -128,8 +147,9 @@ impl Cluster {
     }
 }
 
-fn peer_from_environment() -> Option<(usize, u16)> {
+fn peer_from_environment() -> Option<(usize, u16, String)> {
     let value = std::env::var(PEER_VARIABLE).ok()?;
-    let (index, port) = value.split_once(' ')?;
-    Some((index.parse().ok()?, port.parse().ok()?))
+    let (index, rest) = value.split_once(' ')?;
+    let (port, secret) = rest.split_once(' ')?;
+    Some((index.parse().ok()?, port.parse().ok()?, secret.to_owned()))
 }

@@ -1,6 +1,5 @@
 //! The evidence that a protocol passed a full check, kept in a content-addressed cache or shipped.
 
-use std::io::{self, Write};
 use std::path::Path;
 
 use cohesim_protocols::ir::{BranchId, Promise};
@@ -9,6 +8,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
+use crate::cache::Cache;
 use crate::distributed::checkpoint::SEARCHES;
 use crate::litmus::suite_files;
 use crate::report::{Consistency, Report, Timestamps};
@@ -70,17 +70,28 @@ impl Certificate {
         let was_checked = |shape: &Shape| report.shapes.iter().any(|run| run.shape == *shape);
         if let Some(folder) = &options.cache
             && protocol.shapes.iter().all(was_checked)
-            && let Err(error) = store(folder, &file_name(&certificate.hash), &certificate)
         {
-            tracing::warn!(%error, "the certificate was not cached");
+            certificate.store(Cache(folder));
         }
         certificate
+    }
+
+    fn store(&self, cache: Cache<'_>) {
+        match cache.store(&file_name(&self.hash), self) {
+            Ok(()) => (cache.kept(&revocation_name(&self.hash)))
+                .for_each(|it| _ = std::fs::remove_file(it)),
+            Err(error) => tracing::warn!(
+                "the cache {} cannot be written: {error}; the certificate is not kept, so set COHESIM_CACHE to a folder that can",
+                cache.0.display()
+            ),
+        }
     }
 
     pub fn cached(protocol: &Protocol, options: &Options) -> Option<Self> {
         let folder = options.cache.as_deref()?;
         keys(protocol)
             .iter()
+            .filter(|key| Cache(folder).kept(&revocation_name(key)).next().is_none())
             .find_map(|key| Self::parse(&std::fs::read(folder.join(file_name(key))).ok()?, key))
     }
 
@@ -97,20 +108,22 @@ impl Certificate {
     }
 }
 
-/// Writes a file of the cache, whole or not at all.
-pub(crate) fn store(folder: &Path, name: &str, value: &impl Serialize) -> io::Result<()> {
-    std::fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(&serde_json::to_vec(value)?)?;
-    file.persist(folder.join(name))?;
-    Ok(())
-}
-
-/// Forgets the cached certificates of a protocol.
+/// Forgets the cached certificates of a protocol. One that cannot be removed is marked as revoked.
 pub(crate) fn revoke(protocol: &Protocol, folder: Option<&Path>) {
     for (folder, key) in folder.into_iter().cartesian_product(keys(protocol)) {
-        let _ = std::fs::remove_file(folder.join(file_name(&key)));
+        let file = folder.join(file_name(&key));
+        if std::fs::remove_file(&file).is_err() && file.exists() {
+            Cache(folder).keep(
+                "the revocation of a certificate",
+                &revocation_name(&key),
+                &(),
+            );
+        }
     }
+}
+
+fn revocation_name(key: &str) -> String {
+    format!("{key}.revoked")
 }
 
 fn file_name(key: &str) -> String {

@@ -97,11 +97,14 @@ pub fn certify(protocol: &Protocol, options: &Options) -> Result<Certified, Cert
             cache: None,
             ..options.clone()
         };
-        let reason = Some(refutation.to_string());
-        let failure = CheckFailure::Violated(Box::new(refutation.violation));
+        let reason = refutation.to_string();
+        let failure = match refutation.violation {
+            Some(violation) => CheckFailure::Violated(Box::new(violation)),
+            None => CheckFailure::Incomplete(reason.clone()),
+        };
         let report = CheckPlan::new(protocol, &options)?.abandon(failure);
         return Err(CertifyError::Refused(Box::new(Report {
-            reason,
+            reason: Some(reason),
             shapes: refutation.shapes,
             ..report
         })));

@@ -73,7 +73,7 @@ pub fn check_at_scale(
         }
     }
     if let Some(cluster) = &cluster {
-        let share = || most_of_free_memory() / cluster.on_this_host() as u64;
+        let share = || most_of_free_memory(cluster.on_this_host());
         options.max_memory = Some(options.max_memory.unwrap_or_else(share));
     }
     let plan = CheckPlan::new(protocol, &options)?;

@@ -11,16 +11,18 @@ use cohesim_protocols::{Dimension, Protocol, Shape};
 use serde::{Deserialize, Serialize};
 
 use super::certificate;
+use crate::cache::Cache;
 use crate::litmus::stress::StressReport;
 use crate::litmus::{LitmusReport, Standard};
 use crate::report::{Kind, ShapeReport, Violation};
 use crate::settings::Options;
 
 /// A failure of a protocol's own promise. It displays as where it came from and where it is kept.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Refutation {
     command: Option<String>,
-    pub violation: Violation,
+    /// `None` if the record is unreadable, as on a full disk. It still refutes the protocol.
+    pub violation: Option<Violation>,
     /// What the check that found it had searched, if a check did.
     pub shapes: Vec<ShapeReport>,
     #[serde(skip)]
@@ -29,11 +31,17 @@ pub(crate) struct Refutation {
 
 impl fmt::Display for Refutation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let file = self.file.display();
+        let Some(Violation { kind, shape, .. }) = &self.violation else {
+            return write!(
+                f,
+                "a failure is on record in {file}, which cannot be read; delete it to check again"
+            );
+        };
         match &self.command {
             Some(command) => write!(f, "`{command}`")?,
-            None => write!(f, "a check on {}", self.violation.shape)?,
+            None => write!(f, "a check on {shape}")?,
         }
-        let (kind, file) = (self.violation.kind, self.file.display());
         write!(f, " has found a failure ({kind}), which is kept in {file}")
     }
 }
@@ -56,8 +64,11 @@ impl RefutationLog {
     }
 
     pub(crate) fn find(&self, protocol: &Protocol) -> Option<Refutation> {
-        let file = self.folder.as_ref()?.join(file_name(protocol));
-        let found = serde_json::from_slice(&std::fs::read(&file).ok()?).ok()?;
+        let file = Cache(self.folder.as_ref()?)
+            .kept(&file_name(protocol))
+            .last()?;
+        let found = serde_json::from_slice(&std::fs::read(&file).unwrap_or_default());
+        let found = found.unwrap_or_default();
         Some(Refutation { file, ..found })
     }
 
@@ -143,13 +154,11 @@ impl RefutationLog {
         certificate::revoke(protocol, Some(folder));
         let refutation = Refutation {
             command: self.command.clone(),
-            violation,
+            violation: Some(violation),
             shapes: shapes.to_vec(),
             file: PathBuf::new(),
         };
-        if let Err(error) = certificate::store(folder, &file_name(protocol), &refutation) {
-            tracing::warn!(%error, "the failure was not recorded");
-        }
+        Cache(folder).keep("this failure", &file_name(protocol), &refutation);
     }
 }
 

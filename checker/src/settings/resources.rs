@@ -7,13 +7,14 @@ use cohesim_protocols::Shape;
 use serde::{Deserialize, Serialize};
 
 use super::options::{Options, Progress};
+use crate::memory::MemoryLimit;
 
 /// Why a search ended before it was done.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 pub enum Halt {
     #[error("interrupted")]
     Interrupted,
-    #[error("the memory limit of {} MiB was reached; raise --max-memory or check a smaller shape", .0.div_ceil(1 << 20))]
+    #[error("the memory limit of {} MiB was reached; check a smaller shape, or raise --max-memory if the system allows more", .0.div_ceil(1 << 20))]
     Memory(u64),
     #[error("the system refused more memory or threads; check a smaller shape")]
     Refused,
@@ -53,7 +54,7 @@ impl<'a> ResourceLimits<'a> {
             options,
             task,
             shape,
-            max_memory: options.max_memory.unwrap_or_else(most_of_free_memory),
+            max_memory: options.max_memory.unwrap_or_else(|| most_of_free_memory(1)),
             budget: None,
         }
     }
@@ -118,14 +119,9 @@ pub fn on_threads<T: Send>(options: &Options, work: impl FnOnce() -> T + Send) -
     }
 }
 
-pub fn most_of_free_memory() -> u64 {
-    let mut system = sysinfo::System::new();
-    system.refresh_memory();
-    let container = system.cgroup_limits().map_or(u64::MAX, |limits| {
-        limits.total_memory.saturating_sub(limits.rss)
-    });
-    match system.available_memory() {
-        0 => u64::MAX,
-        free => free.min(container) / 5 * 4,
-    }
+/// The default limit of a search, in each of this many processes that run side by side.
+pub fn most_of_free_memory(processes: usize) -> u64 {
+    let limits = MemoryLimit::all().into_iter();
+    let each = limits.map(|limit| limit.shared_by(processes).for_a_search());
+    each.min().unwrap_or(u64::MAX)
 }

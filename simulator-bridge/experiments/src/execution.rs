@@ -12,9 +12,11 @@ use cohesim_reports::trace::header::ProtocolRecord;
 use cohesim_reports::trace::reader::Trace;
 use cohesim_timing::{Options, Run, Simulation};
 use cohesim_workloads::Workload;
+use itertools::Itertools;
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::error::Error;
+use crate::finished::{Findings, FinishedRuns, Outcome};
 use crate::record::{content_hash, record};
 use crate::shards::Shard;
 
@@ -54,6 +56,29 @@ impl Job<'_> {
         let run = record(simulation, protocol, self.workload(), options, &mut file)?;
         Ok((run, Some(Trace::open(&path, options)?)))
     }
+
+    /// As [`Job::run`], but a violation is a result of the comparison. Any other error ends that.
+    fn outcome(
+        &self,
+        trace_folder: Option<&Path>,
+        options: &Options<'_>,
+    ) -> Result<(Outcome, Option<Trace>), Error> {
+        let Configuration {
+            simulation, point, ..
+        } = self.configuration;
+        match self.run(trace_folder, options) {
+            Ok((mut run, trace)) => {
+                run.sweep.clone_from(point);
+                Ok((Ok((self.workload_number, run)), trace))
+            }
+            Err(Error::Run(error)) if error.is_violation() => {
+                let mut failure = Failure::new(simulation, self.workload(), &error);
+                failure.sweep.clone_from(point);
+                Ok((Err(failure), None))
+            }
+            Err(error) => Err(error),
+        }
+    }
 }
 
 /// A hash of all that decides the figures of these jobs, by which the shards of one plan are known.
@@ -90,36 +115,33 @@ pub fn compare(
     mut jobs: Vec<Job<'_>>,
     trace_folder: Option<&Path>,
     shard: Option<Shard>,
+    finished: &FinishedRuns,
     options: &Options<'_>,
 ) -> Result<Comparison, Error> {
     let total = jobs.len();
     let plan = shard.map(|_| plan_hash(&jobs, options)).transpose()?;
     jobs.retain(|job| shard.is_none_or(|shard| job.number % shard.count == shard.index));
-    // A violation is a result of the comparison, while any other error ends it.
-    let outcomes = parallel::try_map(&jobs, |job| match job.run(trace_folder, options) {
-        Err(Error::Run(error)) if error.is_violation() => Ok(Err(error)),
-        outcome => outcome.map(Ok),
+    *finished.findings() = Findings {
+        protocols,
+        planned: jobs.len(),
+        ..Findings::default()
+    };
+    let traces = parallel::try_map(&jobs, |job| {
+        let (outcome, trace) = job.outcome(trace_folder, options)?;
+        finished.findings().outcomes.insert(job.number, outcome);
+        Ok::<_, Error>(trace)
     })?;
-    let (mut runs, mut places, mut traces) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut failures, mut failed) = (Vec::new(), Vec::new());
-    for (job, outcome) in jobs.iter().zip(outcomes) {
-        let (simulation, point) = (&job.configuration.simulation, job.configuration.point);
-        match outcome {
-            Ok((mut run, trace)) => {
-                run.sweep.clone_from(point);
-                runs.push((job.workload_number, run));
-                places.push((job.workload_number, job.number));
-                traces.extend(trace);
-            }
-            Err(violation) => {
-                let mut failure = Failure::new(simulation, job.workload(), &violation);
-                failure.sweep.clone_from(point);
-                failures.push(failure);
-                failed.push(job.number);
-            }
-        }
-    }
-    let mut comparison = Comparison::new(protocols, runs, failures);
+    let findings = finished.findings();
+    let mut comparison = findings.comparison();
+    let places = findings
+        .outcomes
+        .iter()
+        .map(|(&number, outcome)| match outcome {
+            Ok((workload, _)) => Ok((*workload, number)),
+            Err(_) => Err(number),
+        });
+    let (places, failed) = places.partition_result();
+    drop(findings);
     if let Some((Shard { index, count }, plan)) = shard.zip(plan) {
         comparison.mark_as_shard(ShardManifest {
             index,
@@ -131,7 +153,7 @@ pub fn compare(
         });
     }
     if trace_folder.is_some() {
-        comparison.explain(&traces, options)?;
+        comparison.explain(&traces.into_iter().flatten().collect_vec(), options)?;
     }
     Ok(comparison)
 }

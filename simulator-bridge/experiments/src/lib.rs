@@ -8,6 +8,7 @@
 pub mod admission;
 pub mod error;
 mod execution;
+pub mod finished;
 pub mod gate;
 pub mod plan;
 pub mod record;

@@ -15,6 +15,7 @@ use itertools::Itertools;
 use crate::admission::AdmittedProtocol;
 use crate::error::Error;
 use crate::execution::{self, Configuration, Job};
+use crate::finished::FinishedRuns;
 use crate::record::protocol_record;
 use crate::settings::{Settings, has_parameter};
 use crate::shards::Shard;
@@ -189,11 +190,13 @@ impl Plan {
     ///
     /// `admissions` has one entry for each of [`Plan::protocols`]: the protocol, or the verdict for
     /// which it is not timed. With a `trace_folder`, the runs are recorded there and then analysed.
+    /// Each run is added to `finished` as it ends.
     pub fn run(
         &self,
         admissions: &[Result<AdmittedProtocol, Verdict>],
         trace_folder: Option<&Path>,
         shard: Option<Shard>,
+        finished: &FinishedRuns,
         options: &Options<'_>,
     ) -> Result<Comparison, Error> {
         let labels = self.instances.iter().map(|it| self.label(it)).collect_vec();
@@ -232,6 +235,13 @@ impl Plan {
             workload_number,
             configuration,
         });
-        execution::compare(statuses, jobs.collect(), trace_folder, shard, options)
+        execution::compare(
+            statuses,
+            jobs.collect(),
+            trace_folder,
+            shard,
+            finished,
+            options,
+        )
     }
 }

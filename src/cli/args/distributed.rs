@@ -6,10 +6,12 @@ use std::time::Duration;
 use anyhow::Result;
 use cohesim_checker::{Checkpoint, Cluster, Scale};
 
+use crate::cli::io::memory;
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Large searches")]
 pub struct DistributedArgs {
-    /// Save progress in this folder, also on Ctrl-C, and resume from it when run again
+    /// Save progress in this folder, also on Ctrl-C or SIGTERM, and resume from it when run again
     #[arg(long, value_name = "DIR")]
     checkpoint: Option<PathBuf>,
     /// How often to save; 0 is after every level of a search [default: 60]
@@ -19,7 +21,7 @@ pub struct DistributedArgs {
     #[arg(long, value_name = "N", group = "cluster", value_parser = clap::value_parser!(u16).range(1..=64))]
     processes: Option<u16>,
     /// Share the states among the processes that this file lists, one HOST or HOST:PORT on each
-    /// line. Links are not authenticated: use a trusted network
+    /// line
     #[arg(long, value_name = "FILE", group = "cluster", requires = "process")]
     pub hosts: Option<PathBuf>,
     /// Which of those processes this is, from 0
@@ -30,6 +32,15 @@ pub struct DistributedArgs {
         conflicts_with = "processes"
     )]
     process: Option<usize>,
+    /// A private file with the secret that those processes must prove [default:
+    /// cohesim/cluster-secret in the configuration folder, made on first use]
+    #[arg(
+        long,
+        value_name = "FILE",
+        requires = "hosts",
+        conflicts_with = "processes"
+    )]
+    secret: Option<PathBuf>,
     /// How long to wait for the other processes to start [default: 20]
     #[arg(long, value_name = "SECONDS", requires = "cluster", value_parser = seconds)]
     startup_timeout: Option<Duration>,
@@ -49,11 +60,15 @@ impl DistributedArgs {
             checkpoint.every = self.checkpoint_every.unwrap_or(checkpoint.every);
             checkpoint
         });
-        let cluster = match (self.processes, self.hosts.as_ref().zip(self.process)) {
+        let mut cluster = match (self.processes, self.hosts.as_ref().zip(self.process)) {
             (Some(processes), _) => Cluster::local(processes.into())?,
             (None, Some((hosts, process))) => Cluster::from_hosts(hosts, process)?,
             (None, None) => return Ok(scale),
         };
+        if let Some(file) = &self.secret {
+            cluster = cluster.with_secret(file);
+        }
+        memory::share_among(cluster.on_this_host());
         scale.cluster = Some(match self.startup_timeout {
             Some(timeout) => cluster.waiting(timeout),
             None => cluster,

@@ -4,6 +4,8 @@ use anyhow::{Context, Result};
 use cohesim_checker::Options;
 use cohesim_text::size::parse_size;
 
+use crate::cli::io::memory;
+
 #[derive(clap::Args)]
 pub struct JobsArgs {
     /// Threads of the search [default: every core]
@@ -21,7 +23,7 @@ impl JobsArgs {
 pub struct ResourceArgs {
     #[command(flatten)]
     jobs: JobsArgs,
-    /// Stop as incomplete past this much memory, such as 2G [default: most of what is free]
+    /// Stop as incomplete past this much memory, such as 2G [default: most of what the system allows]
     #[arg(long, value_name = "SIZE", value_parser = bytes)]
     max_memory: Option<u64>,
 }
@@ -29,7 +31,7 @@ pub struct ResourceArgs {
 impl ResourceArgs {
     pub fn apply(&self, options: &mut Options) {
         self.jobs.apply(options);
-        options.max_memory = self.max_memory;
+        options.max_memory = self.max_memory.map(memory::limit_to);
     }
 }
 

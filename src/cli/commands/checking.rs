@@ -34,13 +34,17 @@ pub fn search_options(protocol: &Protocol, terminal: &Terminal) -> (Options, Pro
     let spinner = terminal.spinner();
     let mut options = command_options();
     options.interrupted = Arc::clone(&terminal.interrupted);
-    if !spinner.is_hidden() {
-        let (spinner, name) = (spinner.clone(), protocol.name.clone());
-        options.listener = Some(Arc::new(move |progress| {
+    let (shown, name, meter) = (
+        spinner.clone(),
+        protocol.name.clone(),
+        terminal.progress.clone(),
+    );
+    options.listener = Some(Arc::new(move |progress| {
+        if meter.take_turn() {
             let (shape, task, states) = (&progress.shape, &progress.task, grouped(progress.states));
-            spinner.set_message(format!("{name} on {shape}: {task}, {states} states"));
-        }));
-    }
+            shown.set_message(format!("{name} on {shape}: {task}, {states} states"));
+        }
+    }));
     (options, spinner)
 }
 
@@ -78,6 +82,14 @@ pub fn admit_or_exit(
 
 /// Prints the report of a check as the command's result, and gives the status for its verdict.
 pub fn print_report(report: &Report, terminal: &Terminal) -> Result<Status> {
-    terminal.print(report, report)?;
+    let mut report = report.clone();
+    // The searches take a shortage of memory in the whole process for an interruption.
+    if let Some(shortage) = terminal
+        .shortage()
+        .filter(|_| report.verdict == Verdict::Incomplete)
+    {
+        report.reason = Some(shortage.to_owned());
+    }
+    terminal.print(&report, &report)?;
     Ok(report.verdict.into())
 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use cohesim_checker::{ExploreError, Explorer, Options};
 
 use crate::cli::args::settings::ProtocolArgs;
@@ -25,12 +25,21 @@ pub struct Args {
     shape: ShapeArgs,
 }
 
+/// The server panics if it runs out of file descriptors, so it needs room for a browser's connections.
+fn require_descriptors() -> Result<()> {
+    let pipes: std::io::Result<Vec<_>> = (0..8).map(|_| std::io::pipe()).collect();
+    pipes
+        .map(drop)
+        .context("too few file descriptors to serve a page; raise `ulimit -n`")
+}
+
 pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     let (_, protocol) = args.protocol.open(terminal)?;
     let mut options = Options::default();
     options.shape = args.shape.shape();
     options.time_bound = args.time_bound;
     let options = cohesim_checker::with_coherence_order(&protocol, &options);
+    require_descriptors()?;
     let explorer = match Explorer::start(&protocol, &options, args.port) {
         Err(ExploreError::Port(address, cause)) => bail!(
             "cannot listen on {address}: {cause}; give another --port, or 0 for any that is free"

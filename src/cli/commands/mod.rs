@@ -23,9 +23,9 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::cli::io::interrupt;
 use crate::cli::io::status::Status;
 use crate::cli::io::terminal::Terminal;
+use crate::cli::io::watchdog;
 
 /// Write a multi-GPU coherence protocol once, model-check it, and time it.
 #[derive(Parser)]
@@ -86,7 +86,12 @@ fn command() -> clap::Command {
 pub fn main() -> ExitCode {
     let cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
     let terminal = Terminal::new(cli.json, cli.verbose);
-    interrupt::install_handler(&terminal);
+    cohesim_checker::raise_descriptor_limit();
+    #[cfg(target_os = "linux")]
+    if let Some(code) = crate::cli::io::supervisor::supervise(&terminal) {
+        return code;
+    }
+    watchdog::start(&terminal);
     let result = match cli.command {
         Command::Completions(args) => completions::run(&args, command(), &terminal),
         Command::List => list::run(&terminal),

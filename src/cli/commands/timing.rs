@@ -1,6 +1,6 @@
 //! What the commands that time a protocol share.
 
-use std::fmt::Write;
+use std::fmt::Display;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -13,7 +13,6 @@ use cohesim_reports::results::Failure;
 use cohesim_text::number::grouped;
 use cohesim_timing::{Options, Simulation};
 use cohesim_workloads::Workload;
-use indicatif::{ProgressBar, ProgressState};
 use serde::Serialize;
 
 use super::checking::{admit_or_exit, command_options};
@@ -40,12 +39,19 @@ pub fn admit_scenario(
 /// Does `work` with options that stop it on Ctrl-C and record the protocol's failures, while a spinner
 /// counts its requests.
 pub fn with_progress<T>(
-    activity: &'static str,
+    activity: impl Display + Send + 'static,
     terminal: &Terminal,
     work: impl FnOnce(&Options<'_>) -> T,
 ) -> T {
     let requests = Arc::new(AtomicU64::new(0));
-    let spinner = counting_spinner(activity, Arc::clone(&requests), terminal);
+    let count = Arc::clone(&requests);
+    let describe = move || {
+        format!(
+            "{activity}: {} requests",
+            grouped(count.load(Ordering::Relaxed))
+        )
+    };
+    let spinner = terminal.progress.spinner(Some(Box::new(describe)));
     let refutations = RefutationLog::new(&command_options());
     let mut options = Options::default();
     options.refutations = Some(&refutations);
@@ -53,21 +59,6 @@ pub fn with_progress<T>(
     let result = work(&options);
     spinner.finish_and_clear();
     result
-}
-
-/// A spinner that reads the count of requests whenever it is drawn.
-fn counting_spinner(
-    activity: &'static str,
-    requests: Arc<AtomicU64>,
-    terminal: &Terminal,
-) -> ProgressBar {
-    let message = move |_: &ProgressState, text: &mut dyn Write| {
-        let count = grouped(requests.load(Ordering::Relaxed));
-        let _ = write!(text, "{activity}: {count} requests");
-    };
-    let spinner = terminal.spinner();
-    spinner.set_style(spinner.style().with_key("msg", message));
-    spinner
 }
 
 /// Does `work`, which runs `workload`, as [`with_progress`] does. If the protocol goes wrong in the

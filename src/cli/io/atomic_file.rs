@@ -4,7 +4,7 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use anyhow::{Context, Result};
 use tempfile::{NamedTempFile, TempDir};
@@ -13,6 +13,20 @@ use tempfile::{NamedTempFile, TempDir};
 /// destructor.
 static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
+/// A file that lists them too, each with a NUL after it, for a process that outlives this one.
+pub(super) static JOURNAL: OnceLock<File> = OnceLock::new();
+
+fn note_temporary(paths: &mut Vec<PathBuf>, path: &Path) {
+    paths.push(path.to_owned());
+    if let Some(mut journal) = JOURNAL.get() {
+        let _ = journal.write_all(&[path.as_os_str().as_encoded_bytes(), &[0]].concat());
+    }
+}
+
+pub(super) fn remove(path: &Path) {
+    let _ = fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
+}
+
 fn temporary_paths() -> MutexGuard<'static, Vec<PathBuf>> {
     UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -20,9 +34,7 @@ fn temporary_paths() -> MutexGuard<'static, Vec<PathBuf>> {
 /// Removes every temporary path. While the result is held, no other is made or committed.
 pub fn remove_temporaries() -> impl Sized {
     let paths = temporary_paths();
-    for path in paths.iter() {
-        let _ = fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
-    }
+    paths.iter().for_each(|path| remove(path));
     paths
 }
 
@@ -30,7 +42,7 @@ pub fn remove_temporaries() -> impl Sized {
 pub fn temporary_folder() -> Result<TempDir> {
     let mut paths = temporary_paths();
     let folder = tempfile::tempdir().context("cannot make a temporary folder; set TMPDIR")?;
-    paths.push(folder.path().to_owned());
+    note_temporary(&mut paths, folder.path());
     Ok(folder)
 }
 
@@ -72,7 +84,7 @@ impl<'a> AtomicFile<'a> {
         let mut paths = temporary_paths();
         let file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path));
         let file = file.with_context(|| unwritable(path))?;
-        paths.push(file.path().to_owned());
+        note_temporary(&mut paths, file.path());
         if let Ok(old) = target.metadata() {
             // Some file systems have no permissions to keep.
             let _ = file.as_file().set_permissions(old.permissions());
@@ -90,7 +102,7 @@ impl<'a> AtomicFile<'a> {
     }
 
     pub fn commit(self, existing: Existing) -> Result<()> {
-        // The lock keeps Ctrl-C from removing the file while it is renamed.
+        // The lock keeps an interruption from removing the file while it is renamed.
         let _lock = temporary_paths();
         let renamed = match existing {
             Existing::Replace => self.file.persist(self.target),

@@ -24,10 +24,18 @@ pub struct Running {
 
 impl Running {
     pub fn start(args: &[&str]) -> Self {
-        let mut child = Command::new(env!("CARGO_BIN_EXE_cohesim"))
-            .env("COHESIM_CACHE", crate::CACHE)
-            .args(args)
-            .args(["--json", "-vv"])
+        let mut command = Command::new(env!("CARGO_BIN_EXE_cohesim"));
+        command.env("COHESIM_CACHE", crate::CACHE);
+        command
+            .env("HOME", crate::HOME)
+            .env_remove("XDG_CONFIG_HOME");
+        command.args(args).args(["--json", "-vv"]);
+        Self::of(command)
+    }
+
+    /// Starts a command that prints JSON.
+    pub fn of(mut command: Command) -> Self {
+        let mut child = command
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()

@@ -4,15 +4,17 @@
 //! only grows. The other is a [`Manifest`], which says how much of the first counts and is replaced
 //! atomically. So whenever a run ends, and however, the last commit is whole.
 
+mod lease;
 mod manifest;
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use cohesim_protocols::Shape;
+use fs4::TryLockError;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::Xxh3;
@@ -21,6 +23,7 @@ pub use manifest::{SEARCHES, SavedLevels};
 
 use crate::report::CheckError;
 use crate::settings::Halt;
+use lease::{LEASE, Lease};
 use manifest::{MANIFEST, Manifest, SavedSearch, hex};
 
 const NEXT_MANIFEST: &str = "checkpoint.json.new";
@@ -59,7 +62,9 @@ pub struct Record {
 pub struct OpenCheckpoint {
     settings: Checkpoint,
     manifest: Manifest,
+    /// It is locked, unless the file system has no locks. Then there is a lease.
     states: File,
+    lease: Option<Lease>,
     /// How far the states have been read back, how far they have been written, and their checksum.
     read: u64,
     written: u64,
@@ -94,7 +99,7 @@ impl OpenCheckpoint {
         for entry in fs::read_dir(folder)?.filter(|_| is_new) {
             let name = entry?.file_name();
             // A file system of its own starts with `lost+found`.
-            if ![MANIFEST, NEXT_MANIFEST, STATES, "lost+found"]
+            if ![MANIFEST, NEXT_MANIFEST, STATES, LEASE, "lost+found"]
                 .iter()
                 .any(|own| name == *own)
             {
@@ -116,11 +121,7 @@ impl OpenCheckpoint {
             }
             states => states?,
         };
-        match fs4::FileExt::try_lock(&states) {
-            Ok(()) => {}
-            Err(fs4::TryLockError::WouldBlock) => return unfit("is in use by another run"),
-            Err(fs4::TryLockError::Error(cause)) => return Err(cause.into()),
-        }
+        let lease = exclude_others(folder, fs4::FileExt::try_lock(&states))?;
         let manifest = match fs::read(folder.join(MANIFEST)) {
             Err(cause) if cause.kind() == ErrorKind::NotFound => None,
             text => Some(Manifest::read(&text?).map_err(Refusal::Unfit)?),
@@ -147,6 +148,7 @@ impl OpenCheckpoint {
             settings,
             manifest: manifest.unwrap_or(Manifest::new(work)),
             states,
+            lease,
             read: 0,
             written: 0,
             checksum: Box::default(),
@@ -239,6 +241,7 @@ impl OpenCheckpoint {
         let heading = [record.depth, record.writer, record.batch.len()];
         let heading = heading.map(|number| (number as u64).to_le_bytes());
         let append = |this: &mut Self| {
+            this.confirm_lease()?;
             this.states.seek(SeekFrom::Start(this.written))?;
             for bytes in [heading.as_flattened(), &record.batch] {
                 this.states.write_all(bytes)?;
@@ -257,11 +260,17 @@ impl OpenCheckpoint {
             bytes: self.written,
             checksum: hex(self.checksum.digest()),
         });
-        let synced = (self.states.set_len(self.written)).and_then(|()| self.states.sync_all());
+        let trimmed = (self.confirm_lease()).and_then(|()| self.states.set_len(self.written));
+        let synced = trimmed.and_then(|()| self.states.sync_all());
         (synced.and_then(|()| self.commit())).map_err(|cause| self.failure("saved", &cause))
     }
 
+    fn confirm_lease(&self) -> io::Result<()> {
+        self.lease.iter().try_for_each(Lease::confirm)
+    }
+
     fn commit(&mut self) -> io::Result<()> {
+        self.confirm_lease()?;
         let folder = &self.settings.folder;
         let mut next = File::create(folder.join(NEXT_MANIFEST))?;
         next.write_all(&self.manifest.write()?)?;
@@ -281,6 +290,24 @@ impl OpenCheckpoint {
     }
 }
 
+/// Keeps other runs out of `folder`, given the outcome of locking its states. A lease counts even
+/// where locks work, since another host may have mounted the folder without them.
+fn exclude_others(
+    folder: &Path,
+    locked: Result<(), TryLockError>,
+) -> Result<Option<Lease>, Refusal> {
+    let in_use = |detail| Refusal::Unfit(format!("is in use by another run{detail}"));
+    let leased = |holder: String| in_use(format!(" ({holder}); if that has ended, delete {LEASE}"));
+    match (locked, Lease::holder(folder)) {
+        (Err(TryLockError::WouldBlock), _) => Err(in_use(String::new())),
+        (_, Some(holder)) => Err(leased(holder)),
+        (Ok(()), None) => Ok(None),
+        (Err(TryLockError::Error(_)), None) => {
+            (Lease::take(folder)?.map(Some)).ok_or_else(|| in_use(String::new()))
+        }
+    }
+}
+
 enum Refusal {
     Unfit(String),
     Io(io::Error),
@@ -295,6 +322,23 @@ impl From<io::Error> for Refusal {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_lease_keeps_others_out_where_locks_fail() {
+        let folder = tempfile::tempdir().unwrap();
+        let no_locks = || Err(TryLockError::Error(ErrorKind::Unsupported.into()));
+        let open = || OpenCheckpoint::open(Checkpoint::new(folder.path()), BTreeMap::new());
+        let lease = exclude_others(folder.path(), no_locks()).ok().flatten();
+        assert!(lease.is_some() && exclude_others(folder.path(), no_locks()).is_err());
+        assert!(open().is_err_and(|it| it.to_string().contains("in use by another run (process")));
+        drop(lease);
+
+        let mut this = open().unwrap();
+        this.lease = exclude_others(folder.path(), no_locks()).ok().flatten();
+        this.record_pass("first", &1).unwrap();
+        fs::write(folder.path().join(LEASE), "elsewhere\n1\n0\n").unwrap();
+        assert!(this.record_pass("second", &2).is_err());
+    }
 
     #[test]
     fn results_count_only_for_the_searches_that_found_them() {

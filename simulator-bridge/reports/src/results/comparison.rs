@@ -40,6 +40,9 @@ pub struct Comparison {
     pub gate: Option<Gate>,
     #[serde(skip_serializing_if = "Option::is_none")]
     shard: Option<ShardManifest>,
+    /// If the comparison was cut short, how many runs it was to have.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) planned_runs: Option<usize>,
     /// There is one annotation for each run.
     #[serde(skip)]
     pub(super) annotations: Vec<Annotation>,
@@ -125,6 +128,7 @@ impl Comparison {
             differences: None,
             gate: None,
             shard: None,
+            planned_runs: None,
         }
     }
 
@@ -134,12 +138,22 @@ impl Comparison {
         self.speedups.clear();
     }
 
+    /// Marks the comparison as the part of one that had finished when it was stopped. Means over
+    /// whichever runs those are would mislead, so it has none.
+    pub fn mark_as_cut_short(&mut self, planned_runs: usize) {
+        self.planned_runs = Some(planned_runs);
+        self.speedups.clear();
+    }
+
     /// The worst verdict of the checks and the runs.
     pub fn verdict(&self) -> Verdict {
         let any = |verdict| self.protocols.iter().any(|it| it.verdict == verdict);
         if any(CheckVerdict::Violated) || !self.failures.is_empty() {
             Verdict::Violated
-        } else if any(CheckVerdict::Incomplete) || self.runs.iter().any(Run::is_incomplete) {
+        } else if any(CheckVerdict::Incomplete)
+            || self.planned_runs.is_some()
+            || self.runs.iter().any(Run::is_incomplete)
+        {
             Verdict::Incomplete
         } else {
             Verdict::Holds

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::labels::SweepPoint;
 
 /// What ran, and how it went wrong. It displays as text.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Failure {
     pub(crate) workload: String,
     pub(crate) system: String,
@@ -19,13 +19,13 @@ pub struct Failure {
 }
 
 /// These are the first two fields of a check's violation too, since `sim` may print either.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct RunViolation {
     kind: ViolationKind,
     pub message: String,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum ViolationKind {
     Fault,

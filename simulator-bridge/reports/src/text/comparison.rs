@@ -121,7 +121,17 @@ impl fmt::Display for Comparison {
         if let Some(table) = cpu_table(&self.labelled_runs()) {
             write!(f, "\n{table}")?;
         }
-        write_ranking(f, &workloads)?;
+        match self.planned_runs {
+            Some(planned) => {
+                let finished = self.runs.len() + self.failures.len();
+                writeln!(
+                    f,
+                    "\nOf {}, {finished} had finished.",
+                    counted(planned as u64, "run")
+                )?
+            }
+            None => write_ranking(f, &workloads)?,
+        }
         write_speedups(f, &self.speedups)?;
         for difference in self.differences.iter().flatten() {
             write!(f, "\n{difference}")?;

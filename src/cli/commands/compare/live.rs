@@ -1,20 +1,25 @@
 //! The runs that `compare` makes itself, as opposed to those that it reads from traces or shards.
 
+use std::fmt;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 
 use anyhow::{Result, ensure};
+use cohesim_checker::Verdict;
 use cohesim_experiments::error::Error;
+use cohesim_experiments::finished::FinishedRuns;
 use cohesim_experiments::plan::{Experiment, Plan};
 use cohesim_experiments::shards::Shard;
 use cohesim_experiments::sweep::Axis;
 use cohesim_reports::results::Comparison;
+use serde::Serialize;
 
 use crate::cli::args::outputs;
 use crate::cli::args::timing::TimingArgs;
 use crate::cli::commands::checking::admit;
 use crate::cli::commands::timing::with_progress;
 use crate::cli::io::atomic_file::temporary_folder;
+use crate::cli::io::status::Status;
 use crate::cli::io::terminal::Terminal;
 
 #[derive(clap::Args)]
@@ -37,6 +42,39 @@ pub struct Args {
     shard: Option<Shard>,
     #[command(flatten)]
     timing: TimingArgs,
+}
+
+/// Displays as how far the runs have come.
+struct Timing(FinishedRuns);
+
+impl fmt::Display for Timing {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (finished, planned) = self.0.counts();
+        write!(out, "timing, {finished} of {planned} runs done")
+    }
+}
+
+/// Prints the runs that had finished when the comparison was stopped.
+fn print_cut_short(finished: &FinishedRuns, reason: &str, terminal: &Terminal) -> Result<Status> {
+    #[derive(Serialize)]
+    struct Output<'a> {
+        verdict: Verdict,
+        reason: &'a str,
+        #[serde(flatten)]
+        comparison: &'a Comparison,
+    }
+    let comparison = &finished.cut_short();
+    let verdict = comparison.verdict();
+    let text = format!("{comparison}\n{}: {reason}", Verdict::Incomplete);
+    terminal.print(
+        &Output {
+            verdict,
+            reason,
+            comparison,
+        },
+        &text,
+    )?;
+    Ok(verdict.into())
 }
 
 /// Checks the protocols and makes the runs.
@@ -70,12 +108,20 @@ pub fn run(
     }
     let folder = is_analysed.then(temporary_folder).transpose()?;
     let trace_folder = folder.as_ref().map(|it| it.path());
-    Ok(with_progress("timing", terminal, |options| {
-        plan.run(
-            &admissions,
-            trace_folder,
-            args.shard,
-            &args.timing.apply(options),
-        )
-    })?)
+    let finished = FinishedRuns::default();
+    let so_far = finished.clone();
+    terminal.on_interruption(move |terminal, reason| print_cut_short(&so_far, reason, terminal));
+    Ok(with_progress(
+        Timing(finished.clone()),
+        terminal,
+        |options| {
+            plan.run(
+                &admissions,
+                trace_folder,
+                args.shard,
+                &finished,
+                &args.timing.apply(options),
+            )
+        },
+    )?)
 }

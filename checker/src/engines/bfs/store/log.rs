@@ -46,6 +46,10 @@ impl Log {
         (self.held.len() + more) * self.layout.bytes
     }
 
+    pub fn has_room_for(&self, more: usize) -> bool {
+        self.bytes_with(more) + PADDING <= self.records.len()
+    }
+
     /// The words of a key, of which the last may run on into the next record.
     #[inline(always)]
     fn words(&self, position: usize, count: usize) -> impl Iterator<Item = u64> {

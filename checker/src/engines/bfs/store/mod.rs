@@ -53,13 +53,18 @@ impl Shard {
         self.log.len().max(self.levels[self.levels.len() - 1])
     }
 
-    /// The memory that the shard will use once it has room for `more` states.
+    /// The most memory that the shard will use while it makes room for `more` states.
     pub fn bytes_with(&self, more: usize) -> usize {
-        self.log.bytes_with(more)
-            + match &self.index {
-                Index::Exact(positions) => positions.bytes_for(self.len() + more),
-                Index::Compact(fingerprints) => fingerprints.bytes(),
-            }
+        let log = self.log.bytes_with(more);
+        // A log that grows is copied. An exact index grows with it, and is empty until then.
+        log + match &self.index {
+            Index::Exact(positions) => match positions.bytes_for(self.len() + more) {
+                index if index > positions.bytes_for(0) => index.max(log),
+                index => index,
+            },
+            Index::Compact(fingerprints) if self.log.has_room_for(more) => fingerprints.bytes(),
+            Index::Compact(fingerprints) => fingerprints.bytes() + log,
+        }
     }
 
     pub fn read(&self, position: usize, key: &mut [u64]) {
