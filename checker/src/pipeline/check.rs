@@ -170,16 +170,15 @@ impl<'a> CheckPlan<'a> {
         if is_thorough && self.is_whole {
             stages.litmus(protocol, options)?;
         }
+        if walks && is_thorough {
+            or_suspect(stages.walks(protocol, &self.shapes, Length::Long, options))?;
+        }
         if is_exact {
             stages.explore(protocol, &self.shapes, has_floor, options)?;
         }
         (large.into_iter()).try_for_each(|system| stages.shape(system, None, options).map(drop))?;
-        if walks && is_thorough {
-            let length = match stages.taken(protocol).contains(&false) {
-                true => Length::Longest,
-                false => Length::Long,
-            };
-            or_suspect(stages.walks(protocol, &self.shapes, length, options))?;
+        if walks && is_thorough && stages.taken(protocol).contains(&false) {
+            or_suspect(stages.walks(protocol, &self.shapes, Length::Longest, options))?;
         }
         for system in self.systems.iter().filter(|_| is_thorough && options.fair) {
             stages.fairness(system, options)?;

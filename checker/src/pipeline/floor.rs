@@ -149,9 +149,9 @@ fn triples(protocol: &Protocol) -> impl Iterator<Item = [Position; 3]> {
 }
 
 /// Three warps that may issue anything, in each way of setting them apart. Each comes with the
-/// configurations that stand in for it if it is too large, in which two of the three have roles.
+/// configurations that stand in for it if it is too large, in which the three have roles.
 pub fn three_warps(protocol: &Protocol) -> Vec<(Configuration, Vec<Configuration>)> {
-    use WarpRole::{Any, Consumer, Producer};
+    use WarpRole::{Any, Consumer, Producer, Relay};
     let with_roles = |positions: [Position; 3], roles: [WarpRole; 3]| {
         with_each_home(protocol, &positions.into_iter().zip(roles).collect_vec())
     };
@@ -159,9 +159,9 @@ pub fn three_warps(protocol: &Protocol) -> Vec<(Configuration, Vec<Configuration
     for positions in triples(protocol) {
         let are_siblings = positions[2].contains(&2);
         let casts = [
-            [Producer, Consumer, Any],
-            [Producer, Any, Consumer],
-            [Consumer, Any, Producer],
+            [Producer, Relay, Consumer],
+            [Consumer, Consumer, Producer],
+            [Producer, Producer, Consumer],
         ];
         let casts = casts.into_iter().take(if are_siblings { 1 } else { 3 });
         let mut stand_ins = casts
@@ -195,6 +195,30 @@ pub fn four_warps(protocol: &Protocol) -> Vec<Configuration> {
         with_each_home(protocol, &warps)
     };
     distances.iter().flat_map(with_writer_at).collect()
+}
+
+/// Two neighbours and a warp far away, in roles, with two lines or two words. One neighbour's fence or fill
+/// may then be under way for the one while the other works on the other.
+pub fn busy_neighbours(protocol: &Protocol) -> Vec<Configuration> {
+    use WarpRole::{Consumer, Producer};
+    let far = distances(protocol).pop().unwrap_or(Gpus);
+    let positions = [[0; 4], position(Warps, 1), position(far, 1)];
+    let casts = [
+        (Lines, [Producer, Producer, Consumer]),
+        (Lines, [Consumer, Consumer, Producer]),
+        (Words, [Consumer, Producer, Producer]),
+    ];
+    let casts = casts
+        .into_iter()
+        .filter(|it| it.0 == Lines || protocol.uses.masks);
+    let doubled = |(dimension, roles): (Dimension, [WarpRole; 3])| {
+        let configuration = holding(&positions.into_iter().zip(roles).collect_vec());
+        Configuration {
+            shape: configuration.shape.resized(dimension, 2),
+            ..configuration
+        }
+    };
+    casts.map(doubled).collect()
 }
 
 /// Two warps at each distance with two lines, in one bank, and in two where that differs.

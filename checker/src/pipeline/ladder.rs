@@ -5,7 +5,8 @@
 //! cover a configuration on which even one operation is too much. On each ladder a rung covers those below
 //! it, the first that passes its budget ends the climb, and the last that finished is what a report claims.
 
-use cohesim_protocols::{Issue, Protocol};
+use cohesim_protocols::ir::{Stmt, Trigger};
+use cohesim_protocols::{Issue, OpKind, Protocol};
 
 use super::rung::Finished;
 use crate::report::{SearchReport, Subject};
@@ -75,13 +76,21 @@ pub struct Climb {
     monotone_states: Option<u64>,
     /// The most operations that the warps can have in flight.
     most_operations: usize,
+    /// Whether an L1 parks operations. No cap on traffic holds those back, so a search under one may be far
+    /// larger than under a cap on operations.
+    parks_operations: bool,
 }
 
 impl Climb {
     pub fn new(protocol: &Protocol, configuration: Configuration, subject: Subject) -> Self {
         let shape = configuration.shape;
         let can_overlap = shape.lines > 1 || shape.words > 1 && protocol.issue != Issue::InOrder;
+        let rules = OpKind::ALL
+            .into_iter()
+            .flat_map(|kind| protocol.rules_for(0, Trigger::Op(kind)));
         Self {
+            parks_operations: (rules.flat_map(|rule| rule.statements()))
+                .any(|it| matches!(it, Stmt::Park(_))),
             most_operations: configuration.active_warps().count() * (1 + usize::from(can_overlap)),
             configuration,
             subject,
@@ -127,7 +136,13 @@ impl Climb {
     pub fn skip_larger(&mut self, rung: usize, states: u64, budget: impl Fn(usize) -> Option<u64>) {
         for (higher, &cap) in CAPS.iter().enumerate() {
             let least = states.saturating_mul(growth(CAPS[rung], cap));
-            if budget(higher).is_some_and(|most| least > most) {
+            let crosses_ladders = matches!(
+                (CAPS[rung], cap),
+                (Some(Cap::Traffic(_)), Some(Cap::Operations(_)))
+            );
+            if !(self.parks_operations && crosses_ladders)
+                && budget(higher).is_some_and(|most| least > most)
+            {
                 self.due &= !(1 << higher);
             }
         }

@@ -5,7 +5,7 @@ use cohesim_protocols::{Dimension, Issue, Protocol, Shape};
 use super::floor;
 use super::ladder::{Climb, rungs_where};
 use super::rung::{monitor_of, symbolic_monitor};
-use crate::model::system::Monitor;
+use crate::model::system::{Monitor, lines_to_watch};
 use crate::report::Subject;
 use crate::settings::{Cap, Configuration, Options};
 
@@ -17,7 +17,8 @@ pub enum Purpose {
     ThreeWarps,
     /// Warps in roles, on the rungs that were too large for the free warps of the entry with this index.
     StandIn(usize),
-    FourWarps,
+    /// Warps in the roles that one kind of fault needs.
+    Cast,
     TwoLines,
     ThreeWords,
     LittleRoom,
@@ -115,9 +116,14 @@ impl<'a> Planner<'a> {
             for configuration in floor::three_words(protocol) {
                 add(configuration, subject, Purpose::ThreeWords);
             }
-            for configuration in floor::four_warps(protocol) {
+            for configuration in [
+                floor::four_warps(protocol),
+                floor::busy_neighbours(protocol),
+            ]
+            .concat()
+            {
                 if is_causal && subject == Subject::Safety {
-                    add(configuration, subject, Purpose::FourWarps);
+                    add(configuration, subject, Purpose::Cast);
                 }
             }
         }
@@ -155,7 +161,7 @@ impl<'a> Planner<'a> {
             // A listed shape is small, and must be covered with one operation in flight anyway.
             (Purpose::Listed, Some(Cap::Traffic(most))) => most == 2,
             // Roles are there to let several operations overlap.
-            (Purpose::StandIn(_) | Purpose::FourWarps, Some(Cap::Operations(most))) => most >= 3,
+            (Purpose::StandIn(_) | Purpose::Cast, Some(Cap::Operations(most))) => most >= 2,
             _ => true,
         }
     }
@@ -193,6 +199,12 @@ impl<'a> Planner<'a> {
             }
             _ => 1,
         };
-        Some(factor * base)
+        // Each line that is watched has a search of its own.
+        let shape = entry.climb.configuration.shape;
+        let searches = match subject {
+            Subject::Safety => lines_to_watch(self.protocol, shape, self.options).len(),
+            Subject::Progress => 1,
+        };
+        Some(factor * base / searches as u64)
     }
 }

@@ -66,6 +66,8 @@ pub struct Alarm {
 #[derive(Default)]
 pub struct Finished {
     pub states: u64,
+    /// The states of the largest of its searches, if it made one for each line.
+    pub most_states: u64,
     /// Whether `states` can only grow with the cap, as a count of control states does.
     pub is_monotone: bool,
     pub fired: Vec<bool>,
@@ -149,6 +151,7 @@ impl Rung<'_> {
         replayed_search(&system, result.outcome)?;
         let finished = Finished {
             states: result.states,
+            most_states: result.states,
             is_monotone: true,
             fired: result.fired,
         };
@@ -167,6 +170,7 @@ impl Rung<'_> {
                 RungOutcome::Finished(finished, alarm) => {
                     all.is_monotone &= finished.is_monotone;
                     all.states += finished.states;
+                    all.most_states = all.most_states.max(finished.states);
                     add_taken(&mut all.fired, &finished.fired);
                     first_alarm = first_alarm.or(alarm);
                 }
@@ -208,6 +212,7 @@ impl Rung<'_> {
                 let is_lost = mixed.is_some_and(|lanes| lanes & !stale == 0);
                 let finished = Finished {
                     states,
+                    most_states: states,
                     is_monotone: is_joined,
                     fired,
                 };

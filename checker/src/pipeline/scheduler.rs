@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Condvar, Mutex};
 
-use super::ladder::CAPS;
+use super::ladder::{CAPS, Rungs, rungs_where};
 use super::plan::{Entry, Planner, Purpose};
 use super::rung::{Alarm, Rung, RungOutcome, add_taken};
 use crate::engines::zones::Effort;
@@ -122,14 +122,15 @@ impl Board {
             RungOutcome::Finished(finished, alarm) => {
                 tracing::info!(%configuration, ?subject, finished.states, "searched");
                 climb.finish(rung, &finished);
-                climb.skip_larger(rung, finished.states, |it| budgets[it]);
+                climb.skip_larger(rung, finished.most_states, |it| budgets[it]);
                 climb.skip_needless(budgets[CAPS.len() - 1]);
                 add_taken(&mut self.taken, &finished.fired);
                 self.deferred.extend(alarm.map(|it| (turn, it)));
                 let covered = climb.covered;
                 let stand_ins = self.entries.iter_mut();
                 for stand_in in stand_ins.filter(|it| it.purpose == Purpose::StandIn(index)) {
-                    stand_in.climb.due &= !covered;
+                    // The lowest rung stays, since its size tells whether the next can fit.
+                    stand_in.climb.due &= !covered | Rungs::from(covered != rungs_where(|_| true));
                 }
                 return;
             }

@@ -22,9 +22,9 @@ const BRANCHES: (u64, u64) = (24, 96);
 /// How long the walks are, in moves on each shape for each branch of the protocol.
 #[derive(Clone, Copy)]
 pub enum Length {
-    /// Before the floor, which takes longer to find the same plain faults.
+    /// Before the litmus suite, which takes longer to find the same plain faults.
     Short = 400,
-    Long = 2000,
+    Long = 3000,
     /// Where no search has taken some branch, whose corner only a walk may reach.
     Longest = 16_000,
 }
@@ -35,8 +35,9 @@ fn shapes(protocol: &Protocol, queue: usize) -> Vec<Shape> {
     let (&far, near) = levels.split_last().expect("two caches are always apart");
     let mut all: Vec<Vec<(Dimension, usize)>> = vec![
         vec![(far, 2)],
+        vec![(far, 2), (Warps, 2), (Lines, 2)],
+        vec![(far, 2), (Warps, 2), (Words, 2)],
         vec![(far, 3), (Words, 3)],
-        vec![(far, 2), (Warps, 2), (Words, 3)],
         vec![(far, 2), (Lines, 3)],
         vec![(far, 2), (Warps, 2), (Lines, 6)],
         vec![(far, 2), (Warps, 5), (Lines, 2)],

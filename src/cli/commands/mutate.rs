@@ -17,6 +17,9 @@ pub struct Args {
     /// Leave out what the protocol inherits through `extends`
     #[arg(long)]
     own: bool,
+    /// Give each edit a quick check, which lets more survive
+    #[arg(long)]
+    quick: bool,
     #[command(flatten)]
     resources: ResourceArgs,
     #[command(flatten)]
@@ -29,6 +32,7 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     let (source, protocol) = args.protocol.open(terminal)?;
     let (mut options, spinner) = search_options(&protocol, terminal);
     options.shape = args.shape.shape();
+    options.quick = args.quick;
     args.resources.apply(&mut options);
     let unedited = cohesim_checker::check(&protocol, &options)?;
     if unedited.verdict != Verdict::Holds {
