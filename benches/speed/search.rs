@@ -14,7 +14,7 @@ use crate::target::{print_against_target, print_ratio};
 /// Protocols with two levels of caches, each at a shape that Rumur finishes in under a minute.
 const TWO_LEVEL: [&str; 2] = ["halcone --gpus 2 --time-bound 3", "mesi-gpu --gpus 2"];
 /// A search of 21 million states without symmetry.
-const LARGE: &str = "msi --cus 5";
+const LARGE: &str = "msi --cus 5 --set directory_evicts=0";
 /// The flags that match what Rumur does: safety and deadlock on one thread, with bounded times.
 const SAFETY: &str = "--only safety --no-por --no-zones -j 1 --json";
 
@@ -104,7 +104,7 @@ fn baseline(folder: &Path, caches: usize, symmetry: bool) -> Result<Search> {
 pub fn rate(folder: &Path) -> Result<()> {
     println!("The search on one thread, beside Rumur");
     // A smaller shape has smaller states, which can only raise Rumur's rate.
-    let mut best = exported(folder, "msi --cus 3")?.rate();
+    let mut best = exported(folder, "msi --cus 3 --set directory_evicts=0")?.rate();
     match baseline(folder, 4, false) {
         Err(error) if error.is::<Missing>() => {
             println!("  SKIPPED the hand-written model, on which Rumur is faster: {error}")

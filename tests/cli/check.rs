@@ -13,7 +13,7 @@ fn a_shape_flag_replaces_the_verify_lines() {
         ("certified", json!(false)),
         ("consistency", json!("proved")),
         ("timestamps", json!("none")),
-        ("states", json!(8494)),
+        ("states", json!(19452)),
         ("violation", json!(null)),
     ] {
         assert_eq!(report[field], value, "{field}");
@@ -69,7 +69,7 @@ fn bad_input_is_refused_with_its_cause() {
     let file = edited(&folder, "msi", &[["goto SI_A }", "goto SIA }"]]);
     let message = refusal(&["check", &file]);
     assert!(
-        message.contains("mine.coh:54") && message.contains("did you mean `SI_A`?"),
+        message.contains("mine.coh:56") && message.contains("did you mean `SI_A`?"),
         "{message}"
     );
     for (flag, value, cause) in [
@@ -106,6 +106,8 @@ fn mutate_lists_what_is_needless() {
         .filter(|mutant| mutant["verdict"] == "holds");
     let edits: Vec<&str> = survivors
         .map(|mutant| mutant["edit"].as_str().unwrap())
+        // The conditions of the directory's evictions matter only with more lines, or other parameters.
+        .filter(|edit| !edit.contains("directory_evicts") && !edit.contains("recall_acks > 0 ||"))
         .collect();
     assert_eq!(
         edits,

@@ -110,8 +110,16 @@ fn a_full_check_survives_being_killed_at_random() {
 #[test]
 #[ignore = "slow"]
 fn larger_checks_survive_many_kills() {
-    survives_kills("check msi --cus 4 --only safety --no-symmetry", 8, 2);
-    survives_kills("check msi --cus 5 --processes 2", 8, 3);
+    survives_kills(
+        "check msi --cus 4 --only safety --no-symmetry --set directory_evicts=0",
+        8,
+        2,
+    );
+    survives_kills(
+        "check msi --cus 5 --processes 2 --set directory_evicts=0",
+        8,
+        3,
+    );
     survives_kills("check tc-strong", 60, 4);
     survives_kills("check software-flat --fair", 60, 5);
 }

@@ -70,7 +70,10 @@ fn one_run_makes_a_page_even_with_no_requests() {
 #[test]
 fn the_tables_mark_the_handlers_that_never_fired() {
     let folder = Folder::new();
-    let report = folder.json("check msi --gpus 1 --html @msi.html", 0);
+    let report = folder.json(
+        "check msi --gpus 1 --set directory_evicts=0 --html @msi.html",
+        0,
+    );
     let page = folder.read("msi.html");
     let marked = page.split("class=\"rule idle\" data-source=\"").skip(1);
     let marked = marked.map(|rest| rest.split('"').next().unwrap());

@@ -35,7 +35,7 @@ fn member(line: &str, hosts: &str, process: usize) -> Running {
 fn processes_share_the_states_evenly_and_count_as_one_does() {
     for (line, processes) in [
         ("check msi --cus 3 --no-symmetry", 3),
-        ("check msi --cus 4 -j 2", 2),
+        ("check msi --cus 4 -j 2 --set directory_evicts=0", 2),
         ("check lease --gpus 2 --warps 2 --time-bound 2", 4),
         ("check gpu-vi", 2),
     ] {

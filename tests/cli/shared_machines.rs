@@ -67,7 +67,7 @@ fn termination_and_hangup_save_the_checkpoint_however_often_they_come() {
 #[test]
 fn a_hangup_is_ignored_under_nohup() {
     let folder = tempfile::tempdir().unwrap();
-    let line = "check msi --cus 4 --only safety --no-symmetry -j 1 -vv";
+    let line = "check msi --cus 4 --only safety --no-symmetry -j 1 -vv --set directory_evicts=0";
     let mut running = Running::of(after("trap '' HUP", line, folder.path()));
     running.await_log("level", 1);
     signal("HUP", running.child.id());

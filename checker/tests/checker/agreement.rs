@@ -143,10 +143,15 @@ fn threads_change_neither_counts_nor_the_length_of_a_trace() {
     }
 }
 
+/// `msi` with a directory that keeps every line.
+fn primers_msi() -> Protocol {
+    edited("msi", &[("directory_evicts = 1", "directory_evicts = 0")])
+}
+
 #[test]
 fn sorting_is_exact_whether_it_renames_bundles_or_parts() {
     let uncached = Protocol::parse(include_str!("uncached.coh")).unwrap();
-    let msi = Protocol::load("msi").unwrap();
+    let msi = primers_msi();
     // The counts are stateright's, which tries every renaming and is too slow to ask here.
     for (protocol, shape, states) in [(&msi, "gpus 4, queue 1", 6688), (&uncached, "gpus 6", 420)] {
         let report = check_on(protocol, shape, |options| options.only_safety = true);
@@ -156,8 +161,7 @@ fn sorting_is_exact_whether_it_renames_bundles_or_parts() {
 
 #[test]
 fn a_store_that_grows_many_times_holds_every_state() {
-    let protocol = Protocol::load("msi").unwrap();
-    let report = check_on(&protocol, "cus 4", |options| {
+    let report = check_on(&primers_msi(), "cus 4", |options| {
         (options.symmetry, options.only_safety) = (false, true)
     });
     assert_eq!((report.verdict, report.states), (Verdict::Holds, 811_852));

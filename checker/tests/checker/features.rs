@@ -223,8 +223,8 @@ fn a_handler_that_never_fires_is_listed() {
             .map(|handler| handler.handler)
             .collect::<Vec<_>>()
     };
-    assert!(idle("gpus 1").contains(&"S on Inv(who)".to_owned()));
-    assert!(!idle("gpus 2").contains(&"S on Inv(who)".to_owned()));
+    assert!(idle("gpus 1").contains(&"M on FwdGetM(who)".to_owned()));
+    assert!(!idle("gpus 2").contains(&"M on FwdGetM(who)".to_owned()));
 }
 
 #[test]
