@@ -7,8 +7,9 @@ use crate::builder::{Array, Generator, HostProgram, WORD, WorkItems, length};
 use crate::parameters::{Parameter, Settings};
 use crate::stream::{Distribution, Error, Flow, Step, Steps};
 
-const THREADS: Parameter = Parameter::number("threads", 256, [1, 1024]).about("threads in a block");
-const OCCUPANCY: Parameter =
+pub(super) const THREADS: Parameter =
+    Parameter::number("threads", 256, [1, 1024]).about("threads in a block");
+pub(super) const OCCUPANCY: Parameter =
     Parameter::number("occupancy", 32, [1, 256]).about("warps for each CU");
 const LAPS: Parameter =
     Parameter::number("laps", 2, [1, 1 << 20]).about("laps of the chain; the first is cold");

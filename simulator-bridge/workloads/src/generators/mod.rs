@@ -4,9 +4,12 @@ mod benchmarks;
 mod cliques;
 mod irregular;
 mod micro;
+mod patterns;
 mod placement;
 mod rodinia;
 mod sharing;
+mod synchronisation;
+mod throughput;
 mod transactions;
 mod unified;
 mod xtreme;
@@ -35,6 +38,7 @@ static OTHERS: &[Generator] = &[
     xtreme::XTREME2,
     xtreme::XTREME3,
     sharing::LOCK,
+    sharing::GPU_LOCK,
     sharing::PRODUCER_CONSUMER,
     sharing::WORK_QUEUE,
     sharing::FALSE_SHARING,
@@ -67,6 +71,19 @@ static OTHERS: &[Generator] = &[
     micro::L2_STREAM,
     micro::COPY16,
     micro::STRIDED,
+    throughput::THROUGHPUT,
+    patterns::STRIDED_OUT,
+    patterns::ADD,
+    patterns::FILL,
+    patterns::TRANSPOSE,
+    patterns::TRANSPOSE_OUT,
+    patterns::GATHER,
+    patterns::SCATTER,
+    synchronisation::STEP,
+    synchronisation::CONTEND,
+    synchronisation::HISTOGRAM,
+    synchronisation::PING_PONG,
+    synchronisation::BARRIER,
 ];
 
 /// The workloads of a bare `compare`, each with its `size`.

@@ -17,7 +17,6 @@ use crate::stream::{
 const STORE: Operation = (OpKind::Store, Order::Weak, Scope::Sys);
 const POLL: Operation = (OpKind::Load, Order::Relaxed, Scope::Sys);
 const RELEASE: Operation = (OpKind::Store, Order::Release, Scope::Sys);
-const TRY_LOCK: Operation = (OpKind::Atomic, Order::Acquire, Scope::Sys);
 const ACQUIRE: Instruction = Instruction::Fence {
     order: Order::Acquire,
     scope: Scope::Sys,
@@ -49,10 +48,17 @@ pub(super) const LOCK: Generator = Generator {
     name: "lock",
     summary: "a warp on every CU takes one spin lock to add to a counter",
     parameters: &[total("critical sections in all", 512), BACKOFF],
-    open: lock,
+    open: |settings, host| lock(settings, host, Scope::Sys),
 };
 
-fn lock(settings: &Settings, mut host: HostProgram) -> Result<Steps, Error> {
+pub(super) const GPU_LOCK: Generator = Generator {
+    name: "gpu-lock",
+    summary: "`lock` at the scope of one GPU, whose CUs alone take part",
+    open: |settings, host| lock(settings, host, Scope::Gpu),
+    ..LOCK
+};
+
+fn lock(settings: &Settings, mut host: HostProgram, scope: Scope) -> Result<Steps, Error> {
     // The states of test-and-test-and-set, each named after the warp's last access.
     const NOTHING: u64 = 0;
     const POLLED: u64 = 1;
@@ -61,15 +67,24 @@ fn lock(settings: &Settings, mut host: HostProgram) -> Result<Steps, Error> {
     let ([size, backoff], target) = (settings.numbers(["size", "backoff"]), host.target);
     let [lock, counter] =
         ["lock", "counter"].map(|name| host.tracked(name, 1, Distribution::Gpu(0)).address);
-    let kernel = on_every_cu("lock", &target, 1, move |state, out| {
+    let workers = match scope {
+        Scope::Sys => target.total_cus(),
+        Scope::Cta | Scope::Gpu => target.cus.into(),
+    };
+    let [poll, try_lock, release] = [
+        (OpKind::Load, Order::Relaxed, scope),
+        (OpKind::Atomic, Order::Acquire, scope),
+        (OpKind::Store, Order::Release, scope),
+    ];
+    let kernel = Kernel::new("lock", &target, workers, 1, move |state, out| {
         let [last, mut done, ..] = state.locals;
         let next = match (last, state.results.first()) {
-            (NOTHING, _) if done == share(size, target.total_cus(), state.block) => {
+            (NOTHING, _) if done == share(size, workers, state.block) => {
                 return Flow::Done;
             }
             (POLLED, Some(0)) => {
                 let (expected, new) = (0, 1);
-                out.tracked(TRY_LOCK, lock, Update::CompareAndSwap { expected, new });
+                out.tracked(try_lock, lock, Update::CompareAndSwap { expected, new });
                 TRIED
             }
             (TRIED, Some(0)) => {
@@ -79,13 +94,13 @@ fn lock(settings: &Settings, mut host: HostProgram) -> Result<Steps, Error> {
             (READ_COUNTER, Some(count)) => {
                 out.compute(1);
                 out.tracked(STORE, counter, Update::Set(count.wrapping_add(1)));
-                out.tracked(RELEASE, lock, Update::Set(0));
+                out.tracked(release, lock, Update::Set(0));
                 done += 1;
                 NOTHING
             }
             _ => {
                 out.push(random_backoff([state.block, state.iteration], backoff));
-                out.tracked(POLL, lock, Update::Keep);
+                out.tracked(poll, lock, Update::Keep);
                 POLLED
             }
         };
@@ -93,7 +108,7 @@ fn lock(settings: &Settings, mut host: HostProgram) -> Result<Steps, Error> {
         Flow::More
     });
     let check = verify_word(&target, "the counter under the lock", counter, size);
-    host.launch([kernel, check])
+    host.launch([kernel.mapped(BlockMapping::BlockPerCu), check])
 }
 
 pub(super) const PRODUCER_CONSUMER: Generator = Generator {

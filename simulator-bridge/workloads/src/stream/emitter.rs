@@ -7,6 +7,9 @@ use super::instruction::{Access, Barrier, Instruction, Request, Update};
 /// What a memory instruction does, how strongly it is ordered, and for whom.
 pub(crate) type Operation = (OpKind, Order, Scope);
 
+/// The aligned bytes in which an atomic unit updates all words in one pass, each for one lane.
+const ATOMIC_SECTOR: u64 = 32;
+
 /// A short batch of one warp's instructions. An access is written as the bytes that it touches and
 /// then its kind: `out.span(address, 256).load().wait()`.
 #[derive(Default)]
@@ -16,6 +19,10 @@ pub(crate) struct Emitter {
     pub requests: Vec<Request>,
     /// The update of each request, up to the last tracked one.
     pub updates: Vec<Update>,
+    /// The [conflicts](crate::Warp::conflicts) of each request, up to the last that has any.
+    pub conflicts: Vec<u8>,
+    /// The passes that the atomic being written needs, each as a sector and its words in that pass.
+    passes: Vec<(u64, u64)>,
     /// Where the requests of the access being written begin.
     open: usize,
     line_bytes: u64,
@@ -37,6 +44,8 @@ impl Emitter {
         self.instructions.clear();
         self.requests.clear();
         self.updates.clear();
+        self.conflicts.clear();
+        self.passes.clear();
         self.open = 0;
     }
 
@@ -53,6 +62,33 @@ impl Emitter {
         self.cover(address, bytes, u64::MAX, |open, line| {
             open.iter_mut().rfind(|old| old.address == line)
         })
+    }
+
+    /// Touches the bytes of one lane of an atomic, and counts its conflict with any earlier lane.
+    pub fn atomic_lane(&mut self, address: u64, bytes: u64) -> &mut Self {
+        self.span_anywhere(address, bytes);
+        let (sector, offset) = (address / ATOMIC_SECTOR, address % ATOMIC_SECTOR);
+        let words = word_mask(offset, (offset + bytes).min(ATOMIC_SECTOR) - 1);
+        let is_touched = self.passes.iter().any(|pass| pass.0 == sector);
+        match (self.passes.iter_mut()).find(|pass| pass.0 == sector && pass.1 & words == 0) {
+            Some(pass) => pass.1 |= words,
+            None => {
+                self.passes.push((sector, words));
+                let line = address & !(self.line_bytes - 1);
+                let request = self.requests.iter().rposition(|it| it.address == line);
+                if let Some(request) = request.filter(|_| is_touched) {
+                    self.add_conflicts(request, 1);
+                }
+            }
+        }
+        self
+    }
+
+    pub fn add_conflicts(&mut self, request: usize, conflicts: u8) {
+        if self.conflicts.len() <= request {
+            self.conflicts.resize(request + 1, 0);
+        }
+        self.conflicts[request] += conflicts;
     }
 
     /// Touches `count` pieces of `bytes` each, `stride` apart, under the same rule as `span`.
@@ -150,7 +186,16 @@ impl Emitter {
             order,
             scope,
             tracked: false,
+            is_reduction: false,
         }))
+    }
+
+    /// Makes the atomic that has just been written one that returns nothing.
+    pub fn without_result(&mut self) -> &mut Self {
+        if let Some((Instruction::Memory(access), _)) = self.instructions.last_mut() {
+            access.is_reduction = access.kind == OpKind::Atomic;
+        }
+        self
     }
 
     /// Accesses one word of a tracked buffer. The next call of the kernel code has the result.
@@ -174,6 +219,7 @@ impl Emitter {
             order,
             scope,
             tracked: true,
+            is_reduction: false,
         }))
     }
 
@@ -199,6 +245,7 @@ impl Emitter {
     #[inline]
     pub fn push(&mut self, instruction: Instruction) -> &mut Self {
         self.open = self.requests.len();
+        self.passes.clear();
         self.instructions.push((instruction, self.open as u32));
         self
     }

@@ -80,6 +80,8 @@ pub struct Access {
     /// has an [`Update`]. For a load or an atomic, every request's result must be given to
     /// [`crate::Warp::deliver`] before the warp advances again.
     pub tracked: bool,
+    /// Whether the access is an atomic that returns nothing. No [`Instruction::Wait`] counts it.
+    pub is_reduction: bool,
 }
 
 /// The part of a memory instruction that falls in one line.

@@ -138,6 +138,13 @@ impl Warp {
         update.copied().unwrap_or(Update::Keep)
     }
 
+    /// The passes that request number `request` of the current atomic needs beyond one for each
+    /// 32-byte sector, because several of its lanes update one word.
+    pub fn conflicts(&self, request: usize) -> u8 {
+        let conflicts = self.batch.conflicts.get(self.requests.start + request);
+        conflicts.copied().unwrap_or(0)
+    }
+
     /// Tells the warp the value that request number `request` of the current, tracked load or
     /// atomic found in its word, before any update.
     pub fn deliver(&mut self, request: usize, value: u32) {

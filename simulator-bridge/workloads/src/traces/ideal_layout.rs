@@ -31,4 +31,5 @@ fn pack(batch: &mut Emitter, target: &Target) {
         *end = written as u32;
     }
     batch.requests.truncate(written);
+    batch.conflicts.clear();
 }

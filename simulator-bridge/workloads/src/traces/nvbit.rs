@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use cohesim_protocols::OpKind;
 use memchr::memmem;
 
 use crate::input::tokens::{
@@ -173,6 +174,10 @@ impl Launches {
             }
             _ => (Action::Compute(1), 0),
         };
+        let is_atomic = matches!(
+            action,
+            Action::Reduction(..) | Action::Operation(OpKind::Atomic, ..)
+        );
         let whole = |word| {
             without_hex_prefix(word)
                 .filter(|digits| digits.len() == 16)
@@ -180,9 +185,13 @@ impl Launches {
         };
         for _ in 0..32 {
             let address = tokens.parse("32 addresses, each 0x and 16 digits", whole)?;
-            if address != 0 && width != 0 {
-                touched.span_anywhere(within_limit(address)?, width);
+            if address == 0 || width == 0 {
+                continue;
             }
+            match is_atomic {
+                true => touched.atomic_lane(within_limit(address)?, width),
+                false => touched.span_anywhere(within_limit(address)?, width),
+            };
         }
         tokens.parse("the end of the line after 32 addresses", |word| {
             word.is_empty().then_some(())

@@ -164,7 +164,8 @@ fn checked_words(workload: &Workload, target: Target) -> Vec<BTreeSet<(OpKind, u
 #[test]
 fn small_sizes_touch_the_same_words_on_every_machine_or_are_refused() {
     let needs_values = |it: &Workload| {
-        SHARING.contains(&it.name()) || it.name() == "cliques" || it.takes("algorithm")
+        let others = ["cliques", "gpu-lock", "ping-pong", "barrier"];
+        SHARING.contains(&it.name()) || others.contains(&it.name()) || it.takes("algorithm")
     };
     for mut workload in Workload::catalogue().filter(|workload| !needs_values(workload)) {
         let mut worked = false;
@@ -186,8 +187,8 @@ fn small_sizes_touch_the_same_words_on_every_machine_or_are_refused() {
             let [first, others @ ..] =
                 machines.map(|target| checked_words(&workload, target.unwrap()));
             // These workloads cut their slices at line boundaries, so their words depend on the
-            // line size.
-            if !["xtreme2", "xtreme3"].contains(&workload.name()) {
+            // line size. The last has an access for each lane.
+            if !["xtreme2", "xtreme3", "throughput"].contains(&workload.name()) {
                 assert!(
                     others.iter().all(|other| *other == first),
                     "{} at {size}",
@@ -427,4 +428,25 @@ fn wrong_names_keys_and_values_say_what_would_do() {
             .is_err()
     );
     assert!(Target::new(4, 32, 64, 96, 4096).is_err());
+}
+
+#[test]
+fn polling_microbenchmarks_finish_on_ideal_memory() {
+    for name in ["gpu-lock", "ping-pong", "barrier"] {
+        let accesses = census(&workload(name, "size=9"), target(2, 32, 64)).memory_instructions();
+        assert!(accesses >= 2 * 9, "{name}");
+    }
+}
+
+#[test]
+fn a_transposition_and_a_scatter_touch_every_element_once() {
+    for (name, settings, buffers) in [
+        ("transpose", "size=24", 2),
+        ("transpose-out", "size=24", 2),
+        ("gather", "size=576 span=576", 3),
+        ("scatter", "size=576 span=576", 3),
+    ] {
+        let touched = checked_words(&workload(name, settings), target(1, 32, 64));
+        assert_eq!(touched[0].len(), buffers * 576, "{name}");
+    }
 }

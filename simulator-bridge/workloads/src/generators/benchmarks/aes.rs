@@ -44,9 +44,9 @@ fn aes(settings: &Settings, mut host: HostProgram) -> Result<Steps, Error> {
         }
         out.load_elements(keys[gpu], 4 * round, 4).wait();
         if round < ROUNDS {
-            out.compute(190);
+            out.compute(228);
         } else {
-            out.compute(65).store_elements(data, 4 * first, 4 * count);
+            out.compute(74).store_elements(data, 4 * first, 4 * count);
         }
         Flow::more_if(round < ROUNDS)
     });

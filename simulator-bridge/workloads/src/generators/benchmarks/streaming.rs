@@ -42,11 +42,14 @@ fn fir(settings: &Settings, mut host: HostProgram) -> Result<Steps, Error> {
     let grid = host.grid(size, 256);
     let kernel = grid.kernel("fir", move |WorkItems { first, count }, state, out| {
         let tap = state.iteration;
+        if tap == 0 {
+            out.compute(11);
+        }
         // Lanes that reach back past the first sample take the other branch.
         let early = tap.saturating_sub(first).min(count);
         out.load_elements(input, (first + early).saturating_sub(tap), count - early);
         out.load_elements(history, TAPS + first - tap, early);
-        out.wait().compute(18);
+        out.wait().compute(15);
         if tap + 1 == TAPS {
             out.store_elements(output, first, count);
         }
@@ -137,10 +140,10 @@ fn convolution(settings: &Settings, mut host: HostProgram) -> Result<Steps, Erro
             for (y, x, length) in (WorkItems { count, ..items }).rows(width) {
                 out.elements(input, (y + state.iteration) * padded + x + right, length);
             }
-            out.load().wait().compute(13);
+            out.load().wait().compute(20);
         }
         if state.iteration + 1 == mask {
-            out.compute(7).store_elements(output, items.first, count);
+            out.compute(6).store_elements(output, items.first, count);
         }
         Flow::more_if(state.iteration + 1 < mask)
     });

@@ -66,17 +66,20 @@ impl Addresses {
         }
     }
 
-    /// Adds to `touched` so many bytes at each address that is global.
+    /// Adds to `touched` so many bytes at each address that is global, and the conflicts between
+    /// the lanes of an atomic.
     #[inline]
     pub fn touch(
         &self,
-        width: u64,
+        (width, is_atomic): (u64, bool),
         is_global: impl Fn(u64) -> bool,
         touched: &mut Emitter,
     ) -> Result<(), LineError> {
         let mut touch_one = |address| {
-            if is_global(address) {
-                touched.span_anywhere(within_limit(address)?, width);
+            match (is_global(address), is_atomic) {
+                (true, true) => _ = touched.atomic_lane(within_limit(address)?, width),
+                (true, false) => _ = touched.span_anywhere(within_limit(address)?, width),
+                (false, _) => {}
             }
             Ok(())
         };
@@ -90,7 +93,7 @@ impl Addresses {
                 let last = reach.and_then(|reach| base.checked_add_signed(reach));
                 let last =
                     last.ok_or_else(|| LineError::damaged("the stride leaves the address space"))?;
-                if !(is_global(base) && is_global(last)) {
+                if is_atomic || !(is_global(base) && is_global(last)) {
                     let lane = |lane: i64| base.wrapping_add_signed(lane * stride);
                     return (0..count as i64).map(lane).try_for_each(touch_one);
                 }

@@ -161,7 +161,11 @@ impl<'h> Parser<'h> {
             }
             _ if mask == 0 => Action::Compute(1),
             OpcodeClass::Global(kind) => {
-                required(addresses)?.touch(opcode.width(), |_| true, touched)?;
+                required(addresses)?.touch(
+                    (opcode.width(), kind == OpKind::Atomic),
+                    |_| true,
+                    touched,
+                )?;
                 opcode.action(kind)
             }
             OpcodeClass::Generic(kind) => {
@@ -223,7 +227,8 @@ impl<'h> Parser<'h> {
         touched: &mut Emitter,
     ) -> Result<(), LineError> {
         let is_global = |address| self.header.is_global(address, self.has_clusters);
-        required(addresses)?.touch(opcode.width(), is_global, touched)
+        let is_atomic = opcode.class() == OpcodeClass::Generic(OpKind::Atomic);
+        required(addresses)?.touch((opcode.width(), is_atomic), is_global, touched)
     }
 
     /// Whether a grouped file has here the first of the two lines of a load into shared memory.

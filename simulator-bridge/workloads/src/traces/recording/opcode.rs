@@ -120,7 +120,10 @@ impl<'a> Opcode<'a> {
     /// The record of an access or a fence by this opcode.
     pub fn action(self, kind: OpKind) -> Action {
         let (order, scope) = self.ordering(kind);
-        Action::Operation(kind, order, scope)
+        match self.name() {
+            b"RED" | b"REDG" => Action::Reduction(order, scope),
+            _ => Action::Operation(kind, order, scope),
+        }
     }
 
     /// The record of either line of a load into shared memory.

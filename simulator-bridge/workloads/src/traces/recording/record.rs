@@ -3,7 +3,7 @@
 
 use cohesim_protocols::{OpKind, Order, Scope};
 
-use crate::stream::{Barrier, BarrierRole, Request};
+use crate::stream::{Barrier, BarrierRole, Emitter, Request};
 
 /// Which warp a record belongs to. The numbers need not be dense.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,6 +47,8 @@ pub(crate) enum Action {
     Sleep(u32),
     /// An access, or a fence.
     Operation(OpKind, Order, Scope),
+    /// An atomic that returns nothing.
+    Reduction(Order, Scope),
     /// One of the two lines of a load into shared memory; the second has the global addresses.
     Paired(Order, Scope),
     /// A bulk copy into shared memory, whose end an mbarrier learns of.
@@ -74,6 +76,8 @@ pub(crate) struct Record<'a> {
 /// The bytes of a record's header: a tag, its operand, two register counts and a request count.
 pub(crate) const HEADER: usize = 9;
 const REQUEST: usize = 16;
+/// A request's conflicts are kept above its address.
+const CONFLICT_SHIFT: u32 = 57;
 
 impl<'a> Record<'a> {
     /// A record with no registers.
@@ -86,7 +90,8 @@ impl<'a> Record<'a> {
     }
 
     #[inline]
-    pub fn encode(self, requests: &[Request], out: &mut Vec<u8>) {
+    pub fn encode(self, touched: &Emitter, out: &mut Vec<u8>) {
+        let requests = &touched.requests;
         let (tag, [a, b, c, d]) = match self.action {
             Action::Compute(count) => (0, count.to_le_bytes()),
             Action::Idle(cycles) => (1, cycles.to_le_bytes()),
@@ -99,14 +104,16 @@ impl<'a> Record<'a> {
             Action::BulkLoad(mbarrier) => (8, mbarrier.0.to_le_bytes()),
             Action::AttachLoads(mbarrier) => (9, mbarrier.0.to_le_bytes()),
             Action::AwaitMbarrier(mbarrier) => (10, mbarrier.0.to_le_bytes()),
+            Action::Reduction(order, scope) => (12, [order as u8, scope as u8, 0, 0]),
             Action::Barrier(it) => (11, [it.id, it.quorum.unwrap_or(0), it.role as u8, 0]),
         };
         let [low, high] = (requests.len() as u16).to_le_bytes();
         let registers = self.registers.len() as u8;
         out.extend_from_slice(&[tag, a, b, c, d, self.written, registers, low, high]);
         out.extend_from_slice(self.registers);
-        for request in requests {
-            out.extend_from_slice(&request.address.to_le_bytes());
+        for (index, request) in requests.iter().enumerate() {
+            let conflicts = u64::from(touched.conflicts.get(index).copied().unwrap_or(0));
+            out.extend_from_slice(&(request.address | conflicts << CONFLICT_SHIFT).to_le_bytes());
             out.extend_from_slice(&request.words.to_le_bytes());
         }
     }
@@ -119,9 +126,12 @@ impl<'a> Record<'a> {
         Some(HEADER + usize::from(registers) + REQUEST * requests)
     }
 
-    /// Takes a record off the front of `bytes`, if all of it is there.
+    /// Takes a record off the front of `bytes`, if all of it is there. Each of its requests comes
+    /// with its conflicts.
     #[inline]
-    pub fn decode(bytes: &mut &'a [u8]) -> Option<(Self, impl Iterator<Item = Request> + use<'a>)> {
+    pub fn decode(
+        bytes: &mut &'a [u8],
+    ) -> Option<(Self, impl Iterator<Item = (Request, u8)> + use<'a>)> {
         let whole = bytes.split_off(..Self::length(bytes)?)?;
         let (&[tag, a, b, c, d, written, registers, ..], body) =
             whole.split_first_chunk::<HEADER>()?;
@@ -141,6 +151,7 @@ impl<'a> Record<'a> {
             8 => Action::BulkLoad(Mbarrier(number)),
             9 => Action::AttachLoads(Mbarrier(number)),
             10 => Action::AwaitMbarrier(Mbarrier(number)),
+            12 => Action::Reduction(Order::ALL[usize::from(a)], Scope::ALL[usize::from(b)]),
             _ => Action::Barrier(Barrier {
                 id: a,
                 quorum: (b != 0).then_some(b),
@@ -150,10 +161,11 @@ impl<'a> Record<'a> {
         let (registers, requests) = body.split_at(registers.into());
         let requests = requests.as_chunks::<REQUEST>().0.iter().map(|&bytes| {
             let both = u128::from_le_bytes(bytes);
-            Request {
-                address: both as u64,
+            let request = Request {
+                address: both as u64 & ((1 << CONFLICT_SHIFT) - 1),
                 words: (both >> 64) as u64,
-            }
+            };
+            (request, (both as u64 >> CONFLICT_SHIFT) as u8)
         });
         let record = Self {
             action,

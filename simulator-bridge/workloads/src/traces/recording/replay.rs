@@ -111,7 +111,7 @@ impl Scoreboard {
     fn issue(
         &mut self,
         record: Record,
-        requests: impl Iterator<Item = Request>,
+        requests: impl Iterator<Item = (Request, u8)>,
         window: Option<u32>,
         out: &mut Emitter,
     ) {
@@ -173,6 +173,15 @@ impl Scoreboard {
             Action::Operation(kind, order, scope) => {
                 self.access((kind, order, scope), record, requests, window, out);
             }
+            Action::Reduction(order, scope) => {
+                self.access(
+                    (OpKind::Atomic, order, scope),
+                    record,
+                    requests,
+                    window,
+                    out,
+                );
+            }
             Action::Paired(..) if !self.inside_pair => self.inside_pair = true,
             Action::Paired(order, scope) => {
                 self.inside_pair = false;
@@ -193,19 +202,26 @@ impl Scoreboard {
         &mut self,
         (kind, order, scope): Operation,
         record: Record,
-        requests: impl Iterator<Item = Request>,
+        requests: impl Iterator<Item = (Request, u8)>,
         window: Option<u32>,
         out: &mut Emitter,
     ) {
         let before = out.requests.len();
-        out.requests.extend(requests);
+        for (request, conflicts) in requests {
+            if conflicts != 0 {
+                out.add_conflicts(out.requests.len(), conflicts);
+            }
+            out.requests.push(request);
+        }
         if out.requests.len() == before {
             return compute(1, out);
         }
         out.access(kind, order, scope);
         self.is_fenced = false;
         self.acquire_scope = (order != Order::Weak && scope == Scope::Sys).then_some(scope);
-        if kind != OpKind::Store {
+        if let Action::Reduction(..) = record.action {
+            out.without_result();
+        } else if kind != OpKind::Store {
             self.issued += 1;
             let written = &record.registers[..record.written.into()];
             self.awaited

@@ -102,7 +102,7 @@ impl RecordSorter {
             self.end_run().map_err(Error::Scratch)?;
         }
         let start = self.bytes.len() as u32;
-        record.encode(&self.touched.requests, &mut self.bytes);
+        record.encode(&self.touched, &mut self.bytes);
         self.touched.clear();
         let length = self.bytes.len() as u32 - start;
         match self.segments.last_mut() {
