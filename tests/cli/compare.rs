@@ -120,3 +120,19 @@ fn a_bad_sweep_is_refused_before_anything_runs() {
     }
     assert!(refusal(&["compare", "--csv", "no/such/grid.csv"]).contains("folder does not exist"));
 }
+
+#[test]
+fn an_unbounded_directory_is_marked_wherever_its_run_is_shown() {
+    let folder = crate::support::folder::Folder::new();
+    let words = "--protocols mesi,lease --workloads relu --set size=1K --unverified";
+    let table = folder.text(&format!("compare {words} --csv @a.csv --html @a.html"), 0);
+    let runs = &folder.json(&format!("compare {words}"), 0)["runs"];
+    assert!(runs[0]["unbounded"].is_null());
+    // Two buffers of 4 KiB.
+    assert_eq!(runs[1]["unbounded"]["home"]["needed"], 128);
+    for shown in [table, folder.read("a.html")] {
+        assert!(shown.contains("lease (UNVERIFIED) (unbounded)"), "{shown}");
+        assert!(!shown.contains("mesi (UNVERIFIED) (unbounded)"), "{shown}");
+    }
+    assert!(folder.read("a.csv").contains("unbounded.needed"));
+}

@@ -14,6 +14,7 @@ mod processes;
 mod protocol_runs;
 mod recorded_programs;
 mod release;
+mod revisions;
 mod shards;
 #[cfg(unix)]
 mod shared_machines;

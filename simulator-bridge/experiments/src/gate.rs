@@ -1,6 +1,6 @@
 //! A performance regression gate, which turns a comparison into a test that can fail.
 
-use cohesim_reports::results::{Comparison, Gate, LabelledRun, Regression};
+use cohesim_reports::results::{Comparison, Gate, LabelledRun, Regression, RevisionMismatch};
 use cohesim_reports::statistics::{in_order, ratio};
 use cohesim_timing::Run;
 
@@ -16,11 +16,14 @@ const LIKENESSES: [fn(&Run, &Run) -> bool; 4] = [
 ];
 
 /// Pairs runs of one workload with their baselines. A run's baseline is the first run that is like
-/// it, in the closest way in which any two of the runs are alike.
+/// it, in the closest way in which any two of the runs are alike, and if possible of its revision.
 fn pair_with_baselines<'a>(runs: &[LabelledRun<'a>]) -> Vec<[LabelledRun<'a>; 2]> {
     let mut pairings = LIKENESSES.iter().map(|are_alike| {
         let pair = |(index, &run): (usize, &LabelledRun<'a>)| {
-            let baseline = runs[..index].iter().find(|it| are_alike(it.run, run.run))?;
+            let mut alike = runs[..index].iter().filter(|it| are_alike(it.run, run.run));
+            let same_revision =
+                (alike.clone()).find(|it| it.run.model_revision == run.run.model_revision);
+            let baseline = same_revision.or_else(|| alike.next())?;
             Some([run, *baseline])
         };
         Vec::from_iter(runs.iter().enumerate().filter_map(pair))
@@ -29,7 +32,8 @@ fn pair_with_baselines<'a>(runs: &[LabelledRun<'a>]) -> Vec<[LabelledRun<'a>; 2]
 }
 
 /// Finds the runs that take over `limit_percent` longer than their baselines. A gate with nothing to
-/// compare could never fail, so that is an error.
+/// compare could never fail, so that is an error. Runs of different revisions of the timing model
+/// are listed and not judged.
 pub fn judge(comparison: &Comparison, limit_percent: f64) -> Result<Gate, Error> {
     let groups = comparison.by_baseline();
     let pairs = Vec::from_iter(groups.iter().flat_map(|runs| pair_with_baselines(runs)));
@@ -37,7 +41,16 @@ pub fn judge(comparison: &Comparison, limit_percent: f64) -> Result<Gate, Error>
         let cause = "--fail-above needs two runs of one workload, the baseline first";
         return Err(Error::Invalid(cause.to_owned()));
     }
-    let pairs = in_order(pairs, |[run, _]| run.index);
+    let (pairs, mismatched): (Vec<_>, Vec<_>) = in_order(pairs, |[run, _]| run.index)
+        .into_iter()
+        .partition(|[run, baseline]| run.run.model_revision == baseline.run.model_revision);
+    let mismatch = |[run, baseline]: [LabelledRun<'_>; 2]| RevisionMismatch {
+        workload: run.run.workload.clone(),
+        contender: run.label.to_owned(),
+        baseline: baseline.label.to_owned(),
+        revision: run.run.model_revision,
+        baseline_revision: baseline.run.model_revision,
+    };
     let regression = |&[run, baseline]: &[LabelledRun<'_>; 2]| {
         let (new, old) = (run.run.nanoseconds, baseline.run.nanoseconds);
         ((new - old) * 100.0 > limit_percent * old).then(|| Regression {
@@ -53,5 +66,6 @@ pub fn judge(comparison: &Comparison, limit_percent: f64) -> Result<Gate, Error>
         passed: regressions.is_empty(),
         judged: pairs.len() as u64,
         regressions,
+        other_revisions: mismatched.into_iter().map(mismatch).collect(),
     })
 }

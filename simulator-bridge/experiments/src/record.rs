@@ -9,7 +9,7 @@ use cohesim_reports::check_status::CheckStatus;
 use cohesim_reports::error::{Error as ReportError, check_interrupt};
 use cohesim_reports::trace::header::{Header, ProtocolRecord, SystemRecord, WorkloadRecord};
 use cohesim_reports::trace::writer::TraceWriter;
-use cohesim_timing::{Options, Run, Simulation};
+use cohesim_timing::{MODEL_REVISION, Options, Run, Simulation};
 use cohesim_workloads::Workload;
 use xxhash_rust::xxh3::Xxh3;
 
@@ -26,6 +26,7 @@ pub fn record(
     let system = simulation.system();
     let header = Header {
         cohesim: env!("CARGO_PKG_VERSION").to_owned(),
+        model_revision: MODEL_REVISION,
         workload: workload_record(workload, options)?,
         system: SystemRecord {
             name: system.name().to_owned(),

@@ -74,6 +74,7 @@ pub fn repeat(
         identical: !comparator.has_diverged && different_figures.is_empty(),
         same_requests: comparator.same_requests,
         different_figures,
+        recorded_revision: trace.header().model_revision,
         run,
     })
 }
@@ -81,7 +82,13 @@ pub fn repeat(
 /// The names of the fields that differ in JSON.
 fn different_figures(recorded: &Run, repeated: &Run) -> Vec<String> {
     /// These fields describe the simulator, or the protocol's check.
-    const UNSIMULATED: [&str; 4] = ["seconds", "peak_objects", "verified", "unchecked_handlers"];
+    const UNSIMULATED: [&str; 5] = [
+        "model_revision",
+        "seconds",
+        "peak_objects",
+        "verified",
+        "unchecked_handlers",
+    ];
     let [recorded, repeated] = [recorded, repeated].map(|run| serde_json::json!(run));
     // Only the recorded fields are compared, so a figure that a later version adds is no difference.
     let keys = recorded.as_object().into_iter().flat_map(|it| it.keys());

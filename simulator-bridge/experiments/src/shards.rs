@@ -56,6 +56,11 @@ fn require_one_plan(paths: &[PathBuf], outputs: &[ShardOutput]) -> Result<(), St
             return Err(format!("{path}: it is the same shard as {twin}"));
         }
     }
+    let runs = outputs.iter().flat_map(|output| &output.runs);
+    if !runs.map(|run| run.model_revision).all_equal() {
+        let cause = "the shards are from different revisions of the timing model";
+        return Err(format!("{cause}; make them all with one cohesim"));
+    }
     match (0..count).find(|index| !seen.contains_key(index)) {
         Some(0) => Err(format!("shard 0 (or {count}) of {count} is missing")),
         Some(missing) => Err(format!("shard {missing} of {count} is missing")),

@@ -8,6 +8,9 @@ use serde::Serialize;
 /// The mark on every output of a protocol that has no certificate.
 pub(crate) const UNVERIFIED: &str = "UNVERIFIED";
 
+/// The mark on the figures of a protocol that was given room for every line that it keeps.
+pub(crate) const UNBOUNDED: &str = "unbounded";
+
 /// The value that each swept key has at one point of a sweep. It is empty if nothing is swept.
 pub type SweepPoint = BTreeMap<String, String>;
 

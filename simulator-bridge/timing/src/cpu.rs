@@ -78,7 +78,6 @@ impl<'a> Cpu<'a> {
             },
             bytes: (spec.messages.header + spec.messages.address) as u16,
             consumer: Consumer::CpuMemory,
-            overtakes: spec.host.cpu.priority,
             ..Packet::default()
         });
         travel(id, network, context);
@@ -98,7 +97,7 @@ impl<'a> Cpu<'a> {
             travel(id, network, context);
         } else if packet.consumer == Consumer::CpuMemory {
             let bytes = spec.line as u32;
-            dram.transfer(packet.at, bytes, &mut packet.breakdown, packet.overtakes);
+            dram.load_for_cpu(packet.at, &mut packet.breakdown, spec.host.cpu.priority);
             (packet.consumer, packet.destination) = (Consumer::Cpu, self.endpoints.host);
             packet.bytes = (spec.messages.header + bytes) as u16;
             travel(id, network, context);
@@ -120,7 +119,6 @@ impl<'a> Cpu<'a> {
 
 #[inline(never)]
 fn travel(id: PacketId, network: &mut Network<'_>, context: &mut Context<'_>) {
-    let now = context.now();
-    network.advance(&mut context.packets[id], now);
+    network.advance(id, context);
     context.schedule_packet(id);
 }

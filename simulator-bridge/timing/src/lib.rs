@@ -46,5 +46,6 @@ pub use options::Options;
 pub use simulation::Simulation;
 pub use stats::breakdown::{Cause, Served};
 pub use stats::run::{
-    BufferPaging, HitRates, Latencies, Latency, LinkUse, Paging, Run, TlbMisses, Traffic,
+    BufferPaging, Entries, HitRates, Latencies, Latency, LinkUse, MODEL_REVISION, Paging, Run,
+    TlbMisses, Traffic, first_revision,
 };

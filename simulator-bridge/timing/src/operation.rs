@@ -23,6 +23,10 @@ pub(crate) struct Op {
     /// The number of the line request within its instruction.
     pub request: u16,
     pub class: OpClass,
+    /// Whether the warp gets a result: it is a load, or an atomic that is not a reduction.
+    pub returns: bool,
+    /// The further passes that an atomic needs because its lanes share words.
+    pub conflicts: u8,
     /// Whether the operation carries values, because they are tracked or audited.
     pub has_payload: bool,
     pub performed: bool,
@@ -43,6 +47,8 @@ impl Default for Op {
             sequence: None,
             request: 0,
             class: OpClass::weak(OpKind::Load),
+            returns: false,
+            conflicts: 0,
             has_payload: false,
             performed: false,
             completed: false,

@@ -17,7 +17,7 @@ use crate::error::Error;
 use crate::observe::observer::Observer;
 use crate::observe::probe::Probe;
 use crate::options::Options;
-use crate::stats::run::{Latencies, Run};
+use crate::stats::run::{Latencies, MODEL_REVISION, Run};
 
 /// A protocol bound to a system. Any number of threads may run workloads on it.
 pub struct Simulation<'a> {
@@ -74,12 +74,12 @@ impl<'a> Simulation<'a> {
         self.system
     }
 
-    /// Provenance a workload from cold caches.
+    /// Runs a workload from cold caches.
     pub fn run(&self, workload: &Workload, options: &Options<'_>) -> Result<Run, Error> {
         Ok(self.simulate(workload, options, false, None)?.0)
     }
 
-    /// Provenance a workload, with the same result, and tells `observer` of every request.
+    /// Runs a workload, with the same result, and tells `observer` of every request.
     pub fn observe(
         &self,
         workload: &Workload,
@@ -186,7 +186,9 @@ impl<'a> Simulation<'a> {
             tlb_misses: components.vm.mmu().map(|mmu| mmu.misses()),
             paging: components.vm.finish_paging(),
             cpu_latency: (spec.host.cpu.cores > 0).then(|| cpu.latency(spec.clock)),
-            overflows: caches.overflows(),
+            overflows: 0,
+            unbounded: caches.unbounded(),
+            model_revision: MODEL_REVISION,
             rollovers,
             rollover_nanoseconds: nanoseconds(rollover_cycles),
             peak_objects: (context.packets.peak() + context.values.peak()) as u64,

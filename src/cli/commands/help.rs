@@ -24,6 +24,8 @@ const EXAMPLES: &[&str] = &[
     "tune cfd --system rdma",
     "validate",
     "validate h100 --only stream",
+    "validate my-gpu.toml --measurements measured.toml",
+    "measurements times.csv > measured.toml",
     "export mesi --to markdown",
     "export mesi --to murphi --gpus 3",
     "explore lease --gpus 2",

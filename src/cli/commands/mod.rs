@@ -10,6 +10,7 @@ mod generate;
 mod help;
 mod list;
 mod litmus;
+mod measurements;
 mod mutate;
 mod new;
 mod sim;
@@ -61,8 +62,10 @@ enum Command {
     Trace(trace::Args),
     /// Find the transformations and settings under which a workload runs fastest
     Tune(tune::Args),
-    /// Time built-in systems beside measurements of what they model
+    /// Time systems beside measurements of what they model
     Validate(validate::Args),
+    /// Turn the times that were measured on a GPU into a measurements file, for `validate`
+    Measurements(measurements::Args),
     /// Start a protocol of your own from an existing one
     New(new::Args),
     /// Judge litmus tests under a memory model, or run them on a protocol
@@ -101,6 +104,7 @@ pub fn main() -> ExitCode {
         Command::Trace(args) => trace::run(&args, &terminal),
         Command::Tune(args) => tune::run(&args, &terminal),
         Command::Validate(args) => validate::run(&args, &terminal),
+        Command::Measurements(args) => measurements::run(&args, &terminal),
         Command::Mutate(args) => mutate::run(&args, &terminal),
         Command::New(args) => new::run(&args, &terminal),
         Command::Litmus(args) => litmus::run(&args, &terminal),

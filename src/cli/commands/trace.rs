@@ -232,7 +232,7 @@ fn repeat_run(trace: &Trace, terminal: &Terminal) -> Result<Status> {
         repeat(trace, &simulation, &inputs.workload, options)
     })?;
     terminal.print(&repetition, &repetition)?;
-    Ok(match repetition.identical {
+    Ok(match repetition.identical || repetition.spans_revisions() {
         true => Status::Incomplete.unless(!repetition.run.is_incomplete()),
         false => Status::Violation,
     })

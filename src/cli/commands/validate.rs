@@ -1,5 +1,7 @@
 //! `cohesim validate`.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result, ensure};
 use cohesim_experiments::validation::Measurements;
 use cohesim_protocols::Protocol;
@@ -13,9 +15,12 @@ use crate::cli::io::terminal::Terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Built-in systems [default: all that have measurements]
+    /// Built-in systems, or with --measurements also system files [default: all that have measurements]
     systems: Vec<String>,
-    /// Only the rows whose workload and settings contain this
+    /// Hold the systems to this measurements file, or to those of this built-in system
+    #[arg(long, value_name = "FILE", requires = "systems")]
+    measurements: Option<PathBuf>,
+    /// Only the rows whose workload, settings or group contain this
     #[arg(long, value_name = "TEXT")]
     only: Option<String>,
 }
@@ -33,10 +38,16 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     terminal.let_command_finish();
     let mut validations = Vec::new();
     for name in names {
-        let mut measurements = Measurements::of(name).with_context(|| {
-            let known = known.join(", ");
-            format!("there are no measurements of `{name}`; choose from {known}")
-        })?;
+        let mut measurements = match &args.measurements {
+            Some(path) => Measurements::open(path)?,
+            None => Measurements::of(name).with_context(|| {
+                let known = known.join(", ");
+                format!(
+                    "there are no measurements of `{name}`; choose from {known}, or give \
+                     --measurements FILE"
+                )
+            })?,
+        };
         if !measurements.keep_only(only) {
             continue;
         }

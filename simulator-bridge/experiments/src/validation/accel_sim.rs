@@ -82,7 +82,7 @@ fn write_warp(warp: &mut Warp, out: &mut Vec<u8>) -> io::Result<usize> {
                     out.extend(b" 0\n");
                 }
             }
-            Instruction::Memory(Access { kind, order, .. }) => {
+            Instruction::Memory(Access { kind, order, .. }) if kind != OpKind::Atomic => {
                 let (width, addresses) = lanes_of(warp.requests());
                 let strength = if order == Order::Weak {
                     ""

@@ -1,47 +1,22 @@
-//! Validation: built-in systems, timed beside measurements of the hardware or the simulator that they
-//! model.
+//! Validation: a system, timed beside measurements of the hardware or the simulator that it models.
 
 mod accel_sim;
+mod import;
+mod measurements;
 
 use cohesim_reports::parallel;
-use cohesim_reports::results::{Deviation, TimeUnit, Validation, ValidationRow};
-use cohesim_specs::MEASUREMENTS;
+use cohesim_reports::results::{Deviation, TimeUnit, Validation, ValidationGroup, ValidationRow};
 use cohesim_timing::{Options, Run, Simulation};
 use cohesim_workloads::Workload;
-use serde::Deserialize;
+use itertools::Itertools;
 use tempfile::NamedTempFile;
 
 use crate::error::Error;
+use measurements::Measurement;
+pub use measurements::Measurements;
 
-/// The measurements of one system, and the targets for its errors.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Measurements {
-    peer: String,
-    target: f64,
-    request_target: Option<f64>,
-    rows: Vec<Measurement>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Measurement {
-    /// The name of a workload, followed by `key=value` settings for it and for the system.
-    run: String,
-    /// The measured time of the whole run. A row has either this or `cycles`.
-    us: Option<f64>,
-    /// The measured time of one load.
-    cycles: Option<f64>,
-    /// The number of loads over which the simulated time is spread.
-    loads: Option<f64>,
-    /// More settings, for a shorter run whose time is subtracted to cancel the fixed costs.
-    less: Option<String>,
-    requests: Option<u64>,
-    /// Whether the kernel is timed once more, from an Accel-Sim trace of it.
-    #[serde(default)]
-    traced: bool,
-    calibrates: Option<String>,
-}
+/// The group of a row that names none.
+const DEFAULT_GROUP: &str = "all";
 
 /// Where the timing model gets a measurement's kernel from.
 #[derive(Clone, Copy, PartialEq)]
@@ -51,29 +26,25 @@ enum KernelSource {
 }
 
 impl Measurements {
-    /// The names of the systems that have measurements.
-    pub fn systems() -> impl Iterator<Item = &'static str> {
-        MEASUREMENTS.iter().map(|(name, _)| name)
-    }
-
-    /// The measurements of a built-in system.
-    pub fn of(system: &str) -> Option<Self> {
-        Some(toml::from_str(MEASUREMENTS.get(system)?).expect("a test reads every built-in file"))
-    }
-
-    /// Keeps the rows whose workload and settings contain `text`. Gives whether any is left.
-    pub fn keep_only(&mut self, text: &str) -> bool {
-        self.rows.retain(|row| row.run.contains(text));
-        !self.rows.is_empty()
-    }
-
     /// Times every row, on all cores.
     pub fn validate(
         &self,
         simulation: &Simulation<'_>,
         options: &Options<'_>,
     ) -> Result<Validation, Error> {
+        // A setting that the system lacks is refused before any row has taken time.
+        for row in &self.rows {
+            let (_, settings) = row.scenario(row.less.as_deref().unwrap_or_default())?;
+            let refused = |error| Error::Invalid(format!("the row `{}`: {error}", row.run));
+            simulation.system().with(settings).map_err(refused)?;
+        }
         let rows = parallel::try_map(&self.rows, |row| row.validate(simulation, options))?;
+        let groups = groups(&rows);
+        let is_within =
+            |error: Option<f64>, target: Option<f64>| target.is_none() || error <= target;
+        let meets_targets = |group: &ValidationGroup| {
+            group.mean_error <= self.target && is_within(Some(group.worst_error), self.worst_target)
+        };
         let mean = |deviation: fn(&ValidationRow) -> Option<Deviation>| {
             let errors = Vec::from_iter(rows.iter().filter_map(deviation).map(|it| it.error.abs()));
             (!errors.is_empty()).then(|| errors.iter().sum::<f64>() / errors.len() as f64)
@@ -85,18 +56,40 @@ impl Measurements {
         Ok(Validation {
             system: simulation.system().name().to_owned(),
             peer: self.peer.clone(),
-            passed: mean_error <= Some(self.target)
+            passed: groups.iter().all(meets_targets)
                 && mean_traced_error <= Some(self.target)
-                && worst_request_error <= self.request_target,
+                && is_within(worst_request_error, self.request_target),
             target: self.target,
+            worst_target: self.worst_target,
             mean_error: mean_error.unwrap_or(0.0),
             mean_uncalibrated_error: uncalibrated.unwrap_or(0.0),
             mean_traced_error,
             request_target: self.request_target,
             worst_request_error,
+            groups,
             rows,
         })
     }
+}
+
+/// The errors of each group's rows that set no parameter, in the order of the groups' first rows.
+fn groups(rows: &[ValidationRow]) -> Vec<ValidationGroup> {
+    let uncalibrated = || rows.iter().filter(|row| row.calibrates.is_none());
+    let group = |name: &String| {
+        let members = uncalibrated().filter(|row| row.group == *name);
+        let errors = Vec::from_iter(members.map(|row| row.time.error.abs()));
+        ValidationGroup {
+            name: name.clone(),
+            rows: errors.len(),
+            mean_error: errors.iter().sum::<f64>() / errors.len() as f64,
+            worst_error: errors.into_iter().fold(0.0, f64::max),
+        }
+    };
+    uncalibrated()
+        .map(|row| &row.group)
+        .unique()
+        .map(group)
+        .collect()
 }
 
 /// A measured copy is the whole run, while a measured kernel leaves the copies out.
@@ -114,7 +107,7 @@ impl Measurement {
         options: &Options<'_>,
     ) -> Result<ValidationRow, Error> {
         let mut sources = vec![KernelSource::Generator];
-        sources.extend(self.traced.then_some(KernelSource::AccelSimTrace));
+        sources.extend((self.traced == Some(true)).then_some(KernelSource::AccelSimTrace));
         let results = parallel::try_map(&sources, |&source| {
             let run = self.simulate("", source, simulation, options)?;
             let mut nanoseconds = measured_nanoseconds(&run);
@@ -124,7 +117,7 @@ impl Measurement {
             }
             let cycles = nanoseconds * simulation.system().gigahertz();
             let time = match self.cycles {
-                Some(measured) => Deviation::new(measured, cycles / self.loads.unwrap_or(1.0)),
+                Some(measured) => Deviation::new(measured, cycles / self.steps.unwrap_or(1) as f64),
                 None => Deviation::new(self.us.unwrap_or_default(), nanoseconds / 1e3),
             };
             Ok::<_, Error>((time, run.requests as f64))
@@ -132,6 +125,7 @@ impl Measurement {
         let (time, requests) = results[0];
         Ok(ValidationRow {
             run: self.run.clone(),
+            group: self.group.as_deref().unwrap_or(DEFAULT_GROUP).to_owned(),
             unit: self
                 .cycles
                 .map_or(TimeUnit::Microseconds, |_| TimeUnit::Cycles),
@@ -149,13 +143,7 @@ impl Measurement {
         simulation: &Simulation<'_>,
         options: &Options<'_>,
     ) -> Result<Run, Error> {
-        let mut words = (self.run.split_whitespace()).chain(more_settings.split_whitespace());
-        let mut workload = Workload::find(words.next().unwrap_or_default())?;
-        let settings = words.filter_map(|word| word.split_once('='));
-        let (own, others): (Vec<_>, Vec<_>) = settings.partition(|(key, _)| workload.takes(key));
-        for (key, value) in own {
-            workload.set(key, value)?;
-        }
+        let (mut workload, others) = self.scenario(more_settings)?;
         let system = simulation.system().with(others)?;
         let trace = (source == KernelSource::AccelSimTrace).then(NamedTempFile::new);
         let trace = trace.transpose().map_err(Error::unwritable)?;

@@ -18,7 +18,7 @@ use crate::analysis::profile::Profile;
 use crate::analysis::sentences;
 use crate::check_status::{CheckStatus, CheckVerdict};
 use crate::error::Error;
-use crate::labels::{UNVERIFIED, settings_suffix};
+use crate::labels::{UNBOUNDED, UNVERIFIED, settings_suffix};
 use crate::parallel;
 use crate::trace::reader::Trace;
 
@@ -82,6 +82,9 @@ fn label(run: &Run, has_several_systems: bool) -> String {
         label += " (incomplete)";
     } else if !run.verified {
         label += &format!(" ({UNVERIFIED})");
+    }
+    if !run.unbounded.is_empty() {
+        label += &format!(" ({UNBOUNDED})");
     }
     printable(&label)
 }

@@ -13,6 +13,24 @@ pub struct Gate {
     pub judged: u64,
     /// The runs that are past the limit.
     pub regressions: Vec<Regression>,
+    /// The runs that were not judged, since their baselines are of another revision of the model.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub other_revisions: Vec<RevisionMismatch>,
+}
+
+/// A run whose time cannot be held against its baseline's.
+#[derive(Serialize)]
+pub struct RevisionMismatch {
+    /// The workload's name.
+    pub workload: String,
+    /// The run's label.
+    pub contender: String,
+    /// The baseline's label.
+    pub baseline: String,
+    /// The revision of the timing model that made the run.
+    pub revision: u32,
+    /// The revision that made the baseline.
+    pub baseline_revision: u32,
 }
 
 /// A run that is too much slower than its baseline.

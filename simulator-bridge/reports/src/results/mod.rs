@@ -12,9 +12,9 @@ mod validation;
 
 pub use comparison::{Comparison, LabelledRun};
 pub use failure::Failure;
-pub use gate::{Gate, Regression};
+pub use gate::{Gate, Regression, RevisionMismatch};
 pub use repetition::Repetition;
 pub use shard::{ShardManifest, ShardOutput};
 pub use stored::Pairing;
 pub use tuning::{Irregularity, Trial, TrialKind, Tuning};
-pub use validation::{Deviation, TimeUnit, Validation, ValidationRow};
+pub use validation::{Deviation, TimeUnit, Validation, ValidationGroup, ValidationRow};

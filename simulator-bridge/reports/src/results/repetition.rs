@@ -12,6 +12,15 @@ pub struct Repetition {
     pub same_requests: u64,
     /// The fields of the run that differ.
     pub different_figures: Vec<String>,
+    /// The revision of the timing model that made the trace.
+    pub recorded_revision: u32,
     /// The new run.
     pub run: Run,
+}
+
+impl Repetition {
+    /// Whether the two runs come from different revisions of the model, and so need not agree.
+    pub fn spans_revisions(&self) -> bool {
+        self.recorded_revision != self.run.model_revision
+    }
 }

@@ -26,6 +26,9 @@ pub struct Speedup {
     pub kernel_geometric_mean: f64,
     /// The speed-up that a paper reports for the two systems.
     pub published: Option<f64>,
+    /// Whether the first configuration, and the other, has an unbounded machine.
+    #[serde(skip)]
+    pub is_unbounded: [bool; 2],
 }
 
 /// The relative times that a paper reports for some built-in systems.
@@ -80,6 +83,7 @@ pub fn over_first(runs: &[Run], workloads: &[usize]) -> Vec<Speedup> {
             geometric_mean: geometric_mean(&ratios(|run| run.nanoseconds)),
             kernel_geometric_mean: geometric_mean(&ratios(|run| run.kernel_nanoseconds)),
             published: published.map(|(other, first)| other / first),
+            is_unbounded: [first, other].map(|run| !run.unbounded.is_empty()),
         })
     };
     (0..configurations.len()).filter_map(speedup_over).collect()

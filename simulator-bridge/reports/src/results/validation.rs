@@ -11,8 +11,10 @@ pub struct Validation {
     pub peer: String,
     /// Whether every target is met.
     pub passed: bool,
-    /// The most that `mean_error` and `mean_traced_error` may be.
+    /// The most that each group's `mean_error`, and `mean_traced_error`, may be.
     pub target: f64,
+    /// The most that each group's `worst_error` may be.
+    pub worst_target: Option<f64>,
     /// The mean absolute error in time.
     pub mean_error: f64,
     /// The mean absolute error of the rows from which no parameter was calibrated.
@@ -23,8 +25,23 @@ pub struct Validation {
     pub request_target: Option<f64>,
     /// The largest absolute error in the number of requests.
     pub worst_request_error: Option<f64>,
+    /// The errors of each group that has rows from which no parameter was calibrated.
+    pub groups: Vec<ValidationGroup>,
     /// There is one row for each measurement.
     pub rows: Vec<ValidationRow>,
+}
+
+/// The errors in time of one kind of run, without the rows from which a parameter was calibrated.
+#[derive(Serialize)]
+pub struct ValidationGroup {
+    /// What the runs have in common, such as `synchronisation`.
+    pub name: String,
+    /// How many rows count.
+    pub rows: usize,
+    /// Their mean absolute error.
+    pub mean_error: f64,
+    /// Their largest absolute error.
+    pub worst_error: f64,
 }
 
 /// One measurement, and the model's figures for it.
@@ -32,6 +49,8 @@ pub struct Validation {
 pub struct ValidationRow {
     /// The workload and its settings.
     pub run: String,
+    /// The name of the row's group.
+    pub group: String,
     /// The unit of both times.
     pub unit: TimeUnit,
     /// The key of the system file that was calibrated from this row.
@@ -50,7 +69,7 @@ pub enum TimeUnit {
     /// Microseconds for a whole run.
     #[serde(rename = "us")]
     Microseconds,
-    /// Cycles for one load.
+    /// Cycles for one step, such as a load.
     #[serde(rename = "cycles")]
     Cycles,
 }

@@ -7,9 +7,9 @@ use cohesim_text::number::{bytes, counted, percent, time};
 use cohesim_text::table::Table;
 use itertools::Itertools;
 
-use super::run::caveats;
+use super::run::{caveats, unbounded_entries};
 use super::speedups::write_speedups;
-use crate::labels::settings_suffix;
+use crate::labels::{UNBOUNDED, settings_suffix};
 use crate::results::{Comparison, Failure, Gate, LabelledRun};
 use crate::statistics::{geometric_mean, largest_first, ratio};
 
@@ -34,6 +34,11 @@ pub fn runs_table(workloads: &[Vec<LabelledRun<'_>>]) -> Table {
         "most of a load",
     ];
     let mut table = Table::new(2, &heading);
+    let any_unbounded = workloads
+        .iter()
+        .flatten()
+        .any(|it| !it.run.unbounded.is_empty());
+    table.rows[0].extend(any_unbounded.then(|| UNBOUNDED.to_owned()));
     for workload in workloads {
         let mut previous_name = None;
         for labelled in workload {
@@ -43,7 +48,7 @@ pub fn runs_table(workloads: &[Vec<LabelledRun<'_>>]) -> Table {
                 .filter(|_| load.count > 0)
                 .map(|(stage, time)| format!("{} {:.0}%", stage.name(), 100.0 * time / load.mean));
             let is_new = previous_name.replace(&run.workload) != Some(&run.workload);
-            table.row([
+            let cells = [
                 printable(if is_new { &run.workload } else { "" }),
                 labelled.label.to_owned(),
                 time(run.nanoseconds),
@@ -55,7 +60,8 @@ pub fn runs_table(workloads: &[Vec<LabelledRun<'_>>]) -> Table {
                 percent(run.hit_rates.l2),
                 bytes(run.link_bytes),
                 largest.unwrap_or_default(),
-            ]);
+            ];
+            table.row((cells.into_iter()).chain(any_unbounded.then(|| unbounded_entries(run))));
         }
     }
     table
@@ -159,7 +165,19 @@ impl fmt::Display for Failure {
 impl fmt::Display for Gate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (limit, runs) = (self.limit_percent, counted(self.judged, "run"));
-        if self.passed {
+        for it in &self.other_revisions {
+            writeln!(
+                f,
+                "not judged: on {}, {} is from revision {} of the timing model and {} from revision \
+                 {}; record the older one again",
+                printable(&it.workload),
+                it.contender,
+                it.revision,
+                it.baseline,
+                it.baseline_revision
+            )?;
+        }
+        if self.passed && self.judged > 0 {
             let claim = format!("none is over {limit}% slower than its baseline");
             return writeln!(f, "passed: of {runs}, {claim}");
         }

@@ -54,6 +54,12 @@ fn columns(run: &Run) -> (Vec<String>, Vec<String>) {
     ] {
         add(name, &or_blank(count));
     }
+    let needed = run.unbounded.values().map(|it| it.needed);
+    add(
+        "unbounded.needed",
+        &or_blank(needed.reduce(u64::saturating_add)),
+    );
+    add("model_revision", &run.model_revision);
     (names, values)
 }
 

@@ -42,6 +42,7 @@ impl fmt::Display for Header {
         let (workload, system, protocol) = (&self.workload, &self.system, &self.protocol);
         let audit = if self.audit { ", with --audit" } else { "" };
         writeln!(f, "made by      cohesim {}{audit}", self.cohesim)?;
+        writeln!(f, "timing model revision {}", self.model_revision)?;
         let parameters = settings_suffix(&workload.parameters);
         writeln!(f, "workload     {}{parameters}", workload.name)?;
         if let Some(content) = &workload.content {

@@ -58,6 +58,9 @@ impl fmt::Display for RunSummary<'_> {
             let mut counts = (run.workload_counts.iter()).map(|(name, it)| format!("{name} {it}"));
             writeln!(f, "counts     {}", counts.join(", "))?;
         }
+        if !run.unbounded.is_empty() {
+            writeln!(f, "unbounded  {}", unbounded_entries(run))?;
+        }
         if run.rollovers > 0 {
             let (count, held) = (run.rollovers, time(run.rollover_nanoseconds));
             writeln!(f, "rollovers  {count}, which held the warps for {held}")?;
@@ -88,6 +91,15 @@ impl fmt::Display for RunSummary<'_> {
         write!(f, "\n{links}\n{messages}")?;
         (caveats(run).iter()).try_for_each(|caveat| write!(f, "\nwarning: {caveat}"))
     }
+}
+
+/// The entries that each of a run's unbounded machines needed, and those that the system has for it.
+pub fn unbounded_entries(run: &Run) -> String {
+    let mut machines = run.unbounded.iter().map(|(name, entries)| {
+        let [needed, provided] = [entries.needed, entries.provided].map(grouped);
+        format!("{} needed {needed} of {provided} entries", printable(name))
+    });
+    machines.join(", ")
 }
 
 /// The run's latency for each kind of operation, loads first.
@@ -170,6 +182,15 @@ pub fn caveats(run: &Run) -> Vec<String> {
             "{count} events took a way or an MSHR beyond those that the system has"
         ));
     }
+    for (name, _) in run
+        .unbounded
+        .iter()
+        .filter(|it| it.1.needed > it.1.provided)
+    {
+        caveats.push(format!(
+            "`{name}` cannot evict, and was given more entries than the system has"
+        ));
+    }
     if let Some(&count) = run.workload_counts.get(Counts::UNKNOWN) {
         caveats.push(format!(
             "the trace has {} with addresses but an unknown opcode, or with a texture, surface or \
@@ -212,6 +233,14 @@ impl fmt::Display for Repetition {
         writeln!(f, "{}", RunSummary(&self.run))?;
         if self.identical {
             return writeln!(f, "identical: all {same}, and every figure");
+        }
+        if self.spans_revisions() {
+            let (old, new) = (self.recorded_revision, self.run.model_revision);
+            writeln!(
+                f,
+                "not a regression: the trace is from revision {old} of the timing model, and this is \
+                 revision {new}; record it again"
+            )?;
         }
         write!(f, "different: the first {same} agree")?;
         match &self.different_figures[..] {

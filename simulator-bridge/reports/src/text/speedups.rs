@@ -6,13 +6,20 @@ use cohesim_text::name::printable;
 use cohesim_text::table::Table;
 use itertools::Itertools;
 
-use crate::labels::settings_suffix;
+use crate::labels::{UNBOUNDED, settings_suffix};
 use crate::results::speedups::{Published, Speedup};
 
 /// The name of the configuration over which the speed-up is.
 fn other(speedup: &Speedup) -> String {
     let (protocol, system) = (&speedup.over_protocol, &speedup.over_system);
-    printable(&format!("{protocol} on {system}"))
+    configuration(protocol, system, speedup.is_unbounded[1])
+}
+
+fn configuration(protocol: &str, system: &str, is_unbounded: bool) -> String {
+    printable(&match is_unbounded {
+        true => format!("{protocol} on {system} ({UNBOUNDED})"),
+        false => format!("{protocol} on {system}"),
+    })
 }
 
 fn factor(ratio: Option<f64>) -> String {
@@ -57,8 +64,8 @@ pub fn write_speedups(f: &mut fmt::Formatter<'_>, speedups: &[Speedup]) -> fmt::
     let Some(first) = speedups.first() else {
         return Ok(());
     };
-    let [protocol, system] = [&first.protocol, &first.system].map(|name| printable(name));
-    write!(f, "\nSpeed-up of {protocol} on {system}")?;
+    let name = configuration(&first.protocol, &first.system, first.is_unbounded[0]);
+    write!(f, "\nSpeed-up of {name}")?;
     if !first.sweep.is_empty() {
         let table = by_sweep_point(speedups);
         return write!(f, ", as a geometric mean, over:\n{table}");

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use cohesim_text::name::printable;
 use cohesim_text::number::percent;
 use cohesim_text::table::Table;
 
@@ -27,7 +28,12 @@ fn cells(deviation: Option<Deviation>, show: fn(f64) -> String) -> [String; 2] {
 
 impl fmt::Display for Validation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{} against {}\n", self.system, self.peer)?;
+        writeln!(
+            f,
+            "{} against {}\n",
+            printable(&self.system),
+            printable(&self.peer)
+        )?;
         let mut heading = vec!["run", "sets", "unit", "measured", "simulated", "error"];
         heading.extend([
             self.request_target.map_or("traced", |_| "requests"),
@@ -35,8 +41,8 @@ impl fmt::Display for Validation {
         ]);
         let mut table = Table::new(3, &heading);
         for row in &self.rows {
-            let calibrates = row.calibrates.clone().unwrap_or_default();
-            let mut line = vec![row.run.clone(), calibrates, json_name(row.unit)];
+            let calibrates = printable(row.calibrates.as_deref().unwrap_or_default());
+            let mut line = vec![printable(&row.run), calibrates, json_name(row.unit)];
             line.push(three_digits(row.time.measured));
             line.extend(cells(Some(row.time), three_digits));
             line.extend(match row.requests {
@@ -45,12 +51,14 @@ impl fmt::Display for Validation {
             });
             table.row(line);
         }
-        let [mean, others, target] = [self.mean_error, self.mean_uncalibrated_error, self.target]
-            .map(|it| percent(Some(it)));
-        writeln!(
-            f,
-            "{table}\ntime      {mean} off on average (at most {target}); {others} in the rows that set nothing"
-        )?;
+        let mut groups = Table::new(1, &["rows that set nothing", "count", "mean", "worst"]);
+        for group in &self.groups {
+            let [mean, worst] = [group.mean_error, group.worst_error].map(|it| percent(Some(it)));
+            groups.row([printable(&group.name), group.rows.to_string(), mean, worst]);
+        }
+        let [target, worst] = [Some(self.target), self.worst_target].map(percent);
+        groups.row(["at most".to_owned(), String::new(), target.clone(), worst]);
+        writeln!(f, "{table}\n{groups}")?;
         if self.mean_traced_error.is_some() {
             let mean = percent(self.mean_traced_error);
             writeln!(f, "traced    {mean} off on average (at most {target})")?;

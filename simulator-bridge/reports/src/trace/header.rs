@@ -15,6 +15,9 @@ use crate::prose::Prose;
 pub struct Header {
     /// The version of cohesim that made the run.
     pub cohesim: String,
+    /// The revision of the timing model that made the run.
+    #[serde(default = "cohesim_timing::first_revision")]
+    pub model_revision: u32,
     /// The workload that ran.
     pub workload: WorkloadRecord,
     /// The system that it ran on.
@@ -82,6 +85,12 @@ impl Header {
         let (ours, theirs) = (&self.cohesim, &other.cohesim);
         if ours != theirs {
             changes.push(format!("cohesim {ours} against {theirs}"));
+        }
+        let (ours, theirs) = (self.model_revision, other.model_revision);
+        if ours != theirs {
+            changes.push(format!(
+                "revision {ours} of the timing model against {theirs}"
+            ));
         }
         let (ours, theirs) = (&self.system, &other.system);
         if ours.name == theirs.name {

@@ -7,8 +7,10 @@ use std::collections::BTreeMap;
 
 use cohesim_protocols::Line;
 
+use crate::config::arrays::Banking;
 use crate::config::host::Residence;
 use crate::config::spec::{Placement, Spec};
+use crate::hash::rotate;
 
 /// The line of an event that has none, such as a fence.
 pub(crate) const NO_LINE: Line = Line::MAX;
@@ -33,24 +35,37 @@ pub(crate) fn owned_by(line: Line, module: u32) -> Line {
     number(line) | u64::from(module) << OWNER_SHIFT
 }
 
-/// A divisor that divides by shifting when it is a power of two, as it usually is.
+/// A divisor that divides by multiplying with its reciprocal.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Divisor {
     value: u64,
-    shift: Option<u32>,
+    reciprocal: u64,
 }
 
 impl Divisor {
     pub fn new(value: u64) -> Self {
-        let shift = value.is_power_of_two().then(|| value.ilog2());
-        Self { value, shift }
+        let reciprocal = u64::MAX / value;
+        Self { value, reciprocal }
     }
 
     /// The quotient and the remainder.
+    #[inline(always)]
     pub fn divide(self, number: u64) -> (u64, u64) {
-        match self.shift {
-            Some(shift) => (number >> shift, number & (self.value - 1)),
-            None => (number / self.value, number % self.value),
+        // The reciprocal is rounded down, so this is the quotient or one less.
+        let estimate = ((u128::from(number) * u128::from(self.reciprocal)) >> 64) as u64;
+        let rest = number - estimate * self.value;
+        let is_short = u64::from(rest >= self.value);
+        (estimate + is_short, rest - is_short * self.value)
+    }
+
+    /// Deals numbers out in rounds, and gives a number's round and its place in that. A `hashed`
+    /// round begins at a place of its own, so that no stride keeps to a few places.
+    #[inline(always)]
+    pub fn deal(self, number: u64, hashed: bool) -> (u64, u64) {
+        let (round, place) = self.divide(number);
+        match hashed {
+            true => (round, rotate(place, round, self.value)),
+            false => (round, place),
         }
     }
 }
@@ -71,10 +86,18 @@ impl Interleaving {
     }
 
     /// A line's target, and its index among the lines of that target.
-    fn split(self, line: u64) -> (u32, u64) {
+    #[inline(always)]
+    fn split(&self, line: u64, hashed: bool) -> (u32, u64) {
+        if self.targets.value == 1 {
+            return (0, line);
+        }
         let (run, offset) = self.run.divide(line);
-        let (round, target) = self.targets.divide(run);
+        let (round, target) = self.targets.deal(run, hashed);
         (target as u32, round * self.run.value + offset)
+    }
+
+    fn is_binary(&self) -> bool {
+        self.run.value.is_power_of_two() && self.targets.value.is_power_of_two()
     }
 }
 
@@ -82,7 +105,10 @@ impl Interleaving {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct BankMap {
     pages: Interleaving,
+    clusters: Interleaving,
+    /// The interleaving within a cluster, which is all the banks unless the system divides them.
     banks: Interleaving,
+    hashed: bool,
     /// The banks in each module if a line goes to its owner's banks, and otherwise 0.
     pub stride: u32,
     /// Whether set indices are skewed, because a bank's lines could otherwise leave sets unused.
@@ -93,9 +119,12 @@ pub(crate) struct BankMap {
 
 impl BankMap {
     pub fn one_bank() -> Self {
+        let whole = Interleaving::new(1, 1);
         Self {
-            pages: Interleaving::new(1, 1),
-            banks: Interleaving::new(1, 1),
+            pages: whole,
+            clusters: whole,
+            banks: whole,
+            hashed: false,
             stride: 0,
             skewed: false,
             entry_shift: 0,
@@ -103,16 +132,21 @@ impl BankMap {
     }
 
     /// Interleaves lines over the banks of a cache that may hold any line.
-    pub fn interleaved(spec: &Spec, banks: u32, interleave: u64) -> Self {
+    pub fn interleaved(spec: &Spec, banks: u32, banking: Banking) -> Self {
+        let cluster = (banking.cluster).filter(|it| banks.is_multiple_of(it.banks));
+        let (run, size) = cluster.map_or((0, banks), |it| (it.interleave, it.banks));
+        let run = run.max(banking.interleave);
         Self {
-            banks: Interleaving::new(interleave / spec.line, banks),
+            clusters: Interleaving::new(run / spec.line, banks / size),
+            banks: Interleaving::new(banking.interleave / spec.line, size),
+            hashed: banking.hashed,
             ..Self::one_bank()
         }
     }
 
     /// Maps each line to its owner's share of the `banks` in a GPU. With `copies`, the banks also
     /// hold lines of the GPU's other modules.
-    pub fn by_owner(spec: &Spec, banks: u32, interleave: u64, copies: bool) -> Self {
+    pub fn by_owner(spec: &Spec, banks: u32, banking: Banking, copies: bool) -> Self {
         // A module may hold one `run` of pages in every `holders` runs. Numbering only those pages
         // makes them use all of its banks and sets.
         let (run, holders) = match (spec.placement, spec.residence, copies) {
@@ -127,7 +161,7 @@ impl BankMap {
             pages: Interleaving::new(u64::from(run) * spec.page / spec.line, holders),
             stride: banks,
             skewed: copies,
-            ..Self::interleaved(spec, banks, interleave)
+            ..Self::interleaved(spec, banks, banking)
         }
     }
 
@@ -140,9 +174,13 @@ impl BankMap {
     }
 
     /// A line's bank, and the number of its entry among those of that bank.
+    #[inline]
     pub fn locate(&self, line: Line) -> (u32, u64) {
-        let (bank, index) = self.banks.split(self.pages.split(number(line)).1);
-        (owner(line) * self.stride + bank, index >> self.entry_shift)
+        let (_, index) = self.pages.split(number(line), false);
+        let (cluster, index) = self.clusters.split(index, self.hashed);
+        let (bank, index) = self.banks.split(index, self.hashed);
+        let first = owner(line) * self.stride + cluster * self.banks.targets.value as u32;
+        (first + bank, index >> self.entry_shift)
     }
 }
 
@@ -152,6 +190,7 @@ pub(crate) struct Geometry {
     pub bank_map: BankMap,
     pub sets: u64,
     pub ways: u32,
+    pub hashes_sets: bool,
 }
 
 /// Finds a line's set within its bank.
@@ -160,22 +199,24 @@ pub(crate) enum SetIndex {
     /// Every divisor is a power of two, so the set is three bit fields of the line, each given as a
     /// shift and a mask.
     Bits([(u32, u32); 3]),
-    Divided(BankMap, Divisor),
+    Divided(Geometry, Divisor),
 }
 
 impl SetIndex {
-    pub fn new(bank_map: BankMap, sets: u64) -> Self {
-        let sets = Divisor::new(sets);
-        let divided = Self::Divided(bank_map, sets);
-        let shifts = (
-            bank_map.pages.targets.shift,
-            bank_map.banks.targets.shift,
-            sets.shift,
+    pub fn new(geometry: Geometry) -> Self {
+        let (map, divided) = (
+            geometry.bank_map,
+            Self::Divided(geometry, Divisor::new(geometry.sets)),
         );
-        let ((Some(_), Some(_), Some(_)), false) = (shifts, bank_map.skewed) else {
+        let is_binary = [map.pages, map.clusters, map.banks].map(|it| it.is_binary());
+        if is_binary != [true; 3]
+            || !geometry.sets.is_power_of_two()
+            || map.skewed
+            || geometry.hashes_sets
+        {
             return divided;
-        };
-        // Each of the two interleavings removes one bit field, which leaves at most three.
+        }
+        // Each interleaving removes one bit field, and seldom do more than three remain.
         let mut runs = BTreeMap::<u32, u32>::new();
         for bit in 0..u64::BITS {
             let set = divided.of(1 << bit);
@@ -195,18 +236,44 @@ impl SetIndex {
                 let run = |index: usize| (line >> runs[index].0) as u32 & runs[index].1;
                 run(0) | run(1) | run(2)
             }
-            Self::Divided(bank_map, sets) => divided_set(bank_map, *sets, line),
+            Self::Divided(geometry, sets) => divided_set(geometry, *sets, line),
         }
     }
 }
 
 #[inline(never)]
-fn divided_set(bank_map: &BankMap, sets: Divisor, line: Line) -> u32 {
-    let (round, set) = sets.divide(bank_map.locate(line).1);
+fn divided_set(geometry: &Geometry, sets: Divisor, line: Line) -> u32 {
+    let index = geometry.bank_map.locate(line).1;
+    let (round, set) = sets.deal(index, geometry.hashes_sets);
     // Skewing starts each round of the sets one set further on.
-    (if bank_map.skewed {
+    (if geometry.bank_map.skewed && !geometry.hashes_sets {
         sets.divide(set + round).1
     } else {
         set
     }) as u32
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_divisor_divides_exactly() {
+        for value in [1, 2, 3, 40, 320, 1 << 26, (1 << 26) - 1] {
+            for number in [0, 1, value - 1, value, 7 * value, (1 << 56) - 1, u64::MAX] {
+                let expected = (number / value, number % value);
+                assert_eq!(Divisor::new(value).divide(number), expected);
+            }
+        }
+    }
+
+    #[test]
+    fn a_hashed_round_has_every_place_once() {
+        for round in 0..20u64 {
+            let place = |number: u64| Divisor::new(40).deal(40 * round + number, true).1;
+            let mut places = Vec::from_iter((0..40).map(place));
+            places.sort_unstable();
+            assert!(places.into_iter().eq(0..40));
+        }
+    }
 }

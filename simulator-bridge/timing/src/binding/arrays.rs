@@ -4,8 +4,9 @@ use cohesim_protocols::Protocol;
 use cohesim_protocols::ir::{Field, Level, Machine, Type};
 
 use crate::config::System;
+use crate::config::arrays::{Banking, Cache};
 use crate::config::interconnect::NodeId;
-use crate::config::spec::{Cache, Spec};
+use crate::config::spec::Spec;
 use crate::error::Error;
 use crate::stats::breakdown::Cause;
 
@@ -85,16 +86,19 @@ impl Arrays {
             home_in_l2,
         ];
         // The lines of a region stay in one bank.
-        let in_regions =
-            |interleave: u64| interleave.next_multiple_of(region_lines(protocol, spec) * spec.line);
+        let in_regions = |banking: Banking| Banking {
+            interleave: (banking.interleave)
+                .next_multiple_of(region_lines(protocol, spec) * spec.line),
+            ..banking
+        };
         let l2_share = Cache {
-            interleave: in_regions(spec.l2.interleave),
+            banking: in_regions(spec.l2.banking),
             lines: spec.l2.lines / sharers.map(u64::from).iter().sum::<u64>(),
             ..spec.l2
         };
         let beside_dram = Cache {
             banks: spec.dram.banks,
-            interleave: spec.dram.interleave,
+            banking: spec.dram.banking,
             ..spec.home
         };
         let share = |(machine, array): (&Machine, Array)| {
@@ -107,7 +111,7 @@ impl Arrays {
             let banks_per_gpu = part.banks * if array == Array::L15 { spec.modules } else { 1 };
             let directory = Cache {
                 lines: spec.home.lines / u64::from(banks_per_gpu),
-                interleave: part.interleave,
+                banking: part.banking,
                 ..spec.home
             };
             let (cache, cause) = match (machine.level, array) {
@@ -123,7 +127,7 @@ impl Arrays {
             Share {
                 cache: Cache {
                     banks,
-                    interleave: in_regions(cache.interleave),
+                    banking: in_regions(cache.banking),
                     ..cache
                 },
                 first_node,

@@ -4,20 +4,23 @@ pub(crate) mod address;
 pub(crate) mod arrays;
 pub(crate) mod handles;
 pub(crate) mod needs;
+pub(crate) mod occupancy;
 pub(crate) mod sector;
 
 use cohesim_protocols::ir::{Field, Level, Machine, MachineId, StateId, StateSet, Trigger, Type};
 use cohesim_protocols::{ControllerId, Delivery, Line, Protocol, Topology, UnitId};
 
 use crate::config::System;
+use crate::config::arrays::Cache;
 use crate::config::interconnect::{Interconnect, NodeId};
-use crate::config::spec::{Cache, Spec};
+use crate::config::spec::Spec;
 use crate::error::Error;
 use crate::stats::breakdown::Cause;
 use address::{BankMap, Geometry, HOST, Site, number, owner};
 use arrays::{Arrays, Share, has_data, holds_data, region_lines, whole_sets};
 use handles::HandleFields;
 use needs::Needs;
+use occupancy::{Capacity, leaving_states, queue_reaches};
 use sector::SectorMask;
 
 pub(crate) struct Binding<'a> {
@@ -37,6 +40,8 @@ pub(crate) struct Binding<'a> {
     pub every_word: u32,
     pub sector: SectorMask,
     pub region_lines: u64,
+    /// The parts of a line that an atomic unit updates in one pass, if the system has such units.
+    pub atomic_pass: Option<SectorMask>,
     /// The logarithm of the lines in a page.
     page_shift: u32,
 }
@@ -60,6 +65,11 @@ pub(crate) struct CacheBinding {
     pub transient: StateSet,
     /// The stable states that handle `evict`.
     pub evictable: StateSet,
+    /// The transient states in which a victim needs no way.
+    pub leaving: StateSet,
+    pub capacity: Capacity,
+    /// The lines that the system gives to each controller.
+    pub entries: u64,
     /// The fields that may hold handles, for each state.
     pub handles: Vec<HandleFields>,
     /// The offset of each variable among a controller's words, followed by the total.
@@ -89,6 +99,11 @@ impl<'a> Binding<'a> {
         let (spec, interconnect) = (&system.spec, &*system.interconnect);
         let arrays = Arrays::new(protocol, system);
         let (copies_far_lines, l2) = (arrays.copies_far_lines, arrays.l2_share);
+        if copies_far_lines && l2.mshrs < 2 {
+            let cause = "with `l2.far_lines = copied`, a bank's copies need an MSHR of their own; \
+                         raise `l2.mshrs` to at least 2";
+            return Err(Error::Unfit(cause.to_owned()));
+        }
         let bind =
             |(machine, share)| CacheBinding::new(protocol, machine, spec, share, copies_far_lines);
         let machines: Vec<_> = protocol
@@ -99,9 +114,10 @@ impl<'a> Binding<'a> {
             .collect::<Result<_, _>>()?;
         let memory_side_l2 = match arrays.memory_side_l2 {
             true => Some(Geometry {
-                bank_map: BankMap::by_owner(spec, l2.banks, l2.interleave, copies_far_lines),
+                bank_map: BankMap::by_owner(spec, l2.banks, l2.banking, copies_far_lines),
                 sets: whole_sets(l2.lines, l2.ways, Cause::L2, "the memory-side L2")?,
                 ways: l2.ways,
+                hashes_sets: l2.hashes_sets,
             }),
             false => None,
         };
@@ -121,7 +137,8 @@ impl<'a> Binding<'a> {
             machines,
             events: protocol.triggers().map(event).collect(),
             every_word: u32::MAX >> (32 - spec.line / 4),
-            sector: SectorMask::new(spec.sector, spec.line),
+            sector: SectorMask::new(spec.sector),
+            atomic_pass: spec.atomics.map(|unit| SectorMask::new(unit.width)),
             region_lines: region_lines(protocol, spec),
             page_shift: (spec.page / spec.line).ilog2(),
         };
@@ -206,10 +223,10 @@ impl CacheBinding {
         let is_home = machine.level == Level::System;
         let nodes = cache.banks * if is_home { spec.gpus } else { 1 };
         let (bank_map, merged) = match (machine.banked, is_home) {
-            (false, _) => (BankMap::interleaved(spec, 1, spec.line), nodes),
-            (true, false) => (BankMap::interleaved(spec, cache.banks, cache.interleave), 1),
+            (false, _) => (BankMap::one_bank(), nodes),
+            (true, false) => (BankMap::interleaved(spec, cache.banks, cache.banking), 1),
             (true, true) => (
-                BankMap::by_owner(spec, cache.banks, cache.interleave, copies_far_lines),
+                BankMap::by_owner(spec, cache.banks, cache.banking, copies_far_lines),
                 1,
             ),
         };
@@ -224,16 +241,18 @@ impl CacheBinding {
             members.fold(0, |set: StateSet, state| set | 1 << state)
         };
         let transient = set_of(&|state| machine.states[state].transient);
-        let evictable = !transient & set_of(&|s| !machine.rules(Trigger::Evict, s).is_empty());
+        let evictable = !transient & set_of(&|state| occupancy::may_evict(machine, state));
         let (lines, name) = (
             cache.lines * u64::from(merged),
             format!("`{}`", machine.name),
         );
-        // A machine that cannot evict has to keep every line, so its array is unbounded.
-        let (sets, ways) = match evictable {
-            0 => (1, 0),
-            _ => (whole_sets(lines, cache.ways, cause, &name)?, cache.ways),
+        let capacity = Capacity::of(machine, evictable);
+        // Any other machine is unbounded, or keeps only transient lines, which are in its MSHRs.
+        let (sets, ways) = match evictable != 0 || capacity == Capacity::FillsUp {
+            true => (whole_sets(lines, cache.ways, cause, &name)?, cache.ways),
+            false => (1, 0),
         };
+        let queues = queue_reaches(protocol, machine);
         let mut variables = vec![0];
         for variable in &machine.variables {
             let copies = if variable.per_warp { spec.cu.warps } else { 1 };
@@ -247,10 +266,12 @@ impl CacheBinding {
         });
         let needs = cells
             .clone()
-            .map(|(state, rules)| Needs::of(machine, state, rules));
+            .map(|(state, rules)| Needs::of(machine, state, rules, &queues));
         let rule_needs = cells.map(|(state, rules)| {
             let alone = rules.chunks(1);
-            alone.map(|rule| Needs::of(machine, state, rule)).collect()
+            alone
+                .map(|rule| Needs::of(machine, state, rule, &queues))
+                .collect()
         });
         let handles = machine.states.iter();
         Ok(Self {
@@ -262,11 +283,15 @@ impl CacheBinding {
                 bank_map,
                 sets,
                 ways,
+                hashes_sets: cache.hashes_sets,
             },
             cause,
             fills_from_memory: is_home && holds_data(machine),
             transient,
             evictable,
+            leaving: leaving_states(protocol, machine, transient, &queues),
+            capacity,
+            entries: lines,
             handles: handles
                 .map(|state| HandleFields::of(&state.fields))
                 .collect(),

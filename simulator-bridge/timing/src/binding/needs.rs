@@ -6,6 +6,8 @@ use cohesim_protocols::ir::{
     Expr, HandlerId, Machine, Place, Rule, StateId, Stmt, Trigger, Unary, VariableId,
 };
 
+use super::occupancy::Reach;
+
 /// The parts of a controller's state, other than an event's own line, as a bit mask. The low bits
 /// stand for variables.
 pub(crate) type ReadSet = u64;
@@ -24,9 +26,13 @@ pub(crate) fn variable_bit(id: VariableId) -> ReadSet {
 /// A summary of the rules for one event in one state.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Needs {
+    /// Whether the event's own line may take a way.
     pub way: bool,
+    /// Whether that line may take an MSHR.
     pub mshr: bool,
-    /// Whether there is only one rule, so that evaluating guards cannot reduce `way` or `mshr`.
+    /// Whether other lines may take either, through `each` or `retry`.
+    pub other_lines: bool,
+    /// Whether the event surely takes what it may, since no guard, branch or stall comes between.
     pub is_exact: bool,
     /// What the rules read before they could stall.
     pub reads: ReadSet,
@@ -39,18 +45,21 @@ pub(crate) struct Needs {
 }
 
 impl Needs {
-    pub fn of(machine: &Machine, state: StateId, rules: &[Rule]) -> Self {
+    pub fn of(machine: &Machine, state: StateId, rules: &[Rule], queues: &[Reach]) -> Self {
         let mut analysis = Analysis {
             machine,
             state,
+            queues,
+            is_certain: true,
             needs: Self {
-                is_exact: rules.len() == 1,
+                is_exact: true,
                 ..Self::default()
             },
         };
         for rule in rules {
+            analysis.is_certain = rules.len() == 1;
             rule.guard.iter().for_each(|guard| analysis.expr(guard));
-            analysis.block(&rule.body, true);
+            analysis.block(&rule.body, None);
         }
         let only = |stmt: Stmt| {
             rules
@@ -99,43 +108,74 @@ impl ClockIncrement {
 struct Analysis<'a> {
     machine: &'a Machine,
     state: StateId,
+    /// The lines that a `retry` of each queue may move.
+    queues: &'a [Reach],
+    /// Whether the statement at hand runs whenever the event does.
+    is_certain: bool,
     needs: Needs,
 }
 
 impl Analysis<'_> {
-    fn block(&mut self, block: &[Stmt], own_line: bool) {
+    /// Notes that the event's own line may go to a state, or with `None`, to any.
+    fn moves_own_line(&mut self, next: Option<StateId>) {
+        let transient = |state: StateId| self.machine.states[state].transient;
+        let way = self.state == 0 && next != Some(0);
+        let mshr = !transient(self.state) && next.is_none_or(transient);
+        self.needs.way |= way;
+        self.needs.mshr |= mshr;
+        self.needs.is_exact &= (self.is_certain && next.is_some()) || !(way || mshr);
+    }
+
+    fn moves(&mut self, reach: Reach) {
+        match reach {
+            Reach::NoLine => {}
+            Reach::OwnLine => self.moves_own_line(None),
+            Reach::AnyLine => (self.needs.other_lines, self.needs.is_exact) = (true, false),
+        }
+    }
+
+    /// `visited` is the state of the line that an `each` is at, if the block is one of its arms.
+    fn block(&mut self, block: &[Stmt], visited: Option<StateId>) {
+        let states = &self.machine.states;
+        let transient = |state: StateId| states[state].transient;
         for stmt in block {
             match stmt {
-                Stmt::Goto(next, _) if own_line => {
-                    let transient = |state: StateId| self.machine.states[state].transient;
-                    self.needs.way |= self.state == 0 && *next != 0;
-                    self.needs.mshr |= !transient(self.state) && transient(*next);
-                }
+                Stmt::Goto(next, _) => match visited {
+                    None => self.moves_own_line(Some(*next)),
+                    Some(old) if !transient(old) && transient(*next) => self.moves(Reach::AnyLine),
+                    Some(_) => {}
+                },
                 Stmt::If(condition, then, otherwise, _) => {
                     self.expr(condition);
-                    self.block(then, own_line);
-                    self.block(otherwise, own_line);
+                    // Either arm may end the handler, so nothing after them is certain either.
+                    self.is_certain = false;
+                    self.block(then, visited);
+                    self.block(otherwise, visited);
                 }
-                Stmt::EachLine(body) => self.block(body, false),
+                Stmt::EachLine(body) => self.block(body, Some(self.state)),
                 Stmt::Each(_, arms, _) => {
+                    // The lines that it visits may free what the event's own line takes.
+                    self.needs.is_exact = false;
                     self.needs.reads |= ANY_LINE;
-                    arms.iter().for_each(|arm| self.block(&arm.1, false));
+                    arms.iter().for_each(|arm| self.block(&arm.1, Some(arm.0)));
                 }
+                Stmt::RetryQueue(queue) => self.moves(match (self.queues[*queue], visited) {
+                    (Reach::OwnLine, Some(_)) => Reach::AnyLine,
+                    (reach, _) => reach,
+                }),
+                Stmt::RetryOp(_) => self.moves(Reach::AnyLine),
                 Stmt::Assign(Place::Local(_), _, value) => self.expr(value),
                 Stmt::StallUntil(time) => {
-                    self.needs.stalls_until = true;
+                    (self.needs.stalls_until, self.is_certain) = (true, false);
                     self.expr(time);
                 }
                 // These have effects, so they cannot come before a stall.
-                Stmt::Goto(..)
-                | Stmt::Assign(Place::Field(..) | Place::Variable(..) | Place::Memory, ..)
+                Stmt::Assign(Place::Field(..) | Place::Variable(..) | Place::Memory, ..)
                 | Stmt::Send { .. }
                 | Stmt::Perform { .. }
                 | Stmt::Patch(..)
                 | Stmt::Complete(_)
-                | Stmt::Park(_)
-                | Stmt::RetryQueue(_)
-                | Stmt::RetryOp(_) => {}
+                | Stmt::Park(_) => {}
                 // These read nothing that decides whether the event stalls.
                 Stmt::Assert(..) | Stmt::Stall | Stmt::Requeue => {}
             }

@@ -1,9 +1,8 @@
 //! Admission control at a controller: which events run, and where the others wait.
 //!
-//! An event that its handler stalls waits for what the handler reads to change. One that needs a
-//! way or an MSHR is blocked in a queue, but only if it comes from below: a reply or a forwarded
-//! request may be the very thing that frees one. The engine regularly lets in the head of a queue
-//! that stands still, so finite resources add no deadlock to a protocol.
+//! An event that its handler stalls waits for what the handler reads to change. One that lacks a way
+//! or an MSHR is blocked in a queue, where a reply or a forwarded request goes first, since it may be
+//! the very thing that frees one. As in the checker, no step ever takes more than there is.
 
 use cohesim_protocols::ir::Trigger;
 use cohesim_protocols::{Event, Line, Node, Outcome, Word};
@@ -16,10 +15,12 @@ use super::wait_queues::Resource;
 use crate::binding::Binding;
 use crate::binding::address::NO_LINE;
 use crate::binding::needs::{ANY_LINE, Needs, ReadSet};
-use crate::events::failure::Fallible;
+use crate::binding::occupancy::Capacity;
+use crate::error::Error;
+use crate::events::failure::{Failure, Fallible};
 use crate::events::packet::{Packet, PacketId, Phase};
 use crate::operation::OpId;
-use crate::stats::breakdown::{Cause, Served};
+use crate::stats::breakdown::{Breakdown, Cause, Served};
 use crate::storage::cache_array::{Location, SetId};
 use crate::storage::prefetch::prefetch;
 
@@ -27,8 +28,8 @@ pub(super) struct Admission<'a> {
     binding: &'a Binding<'a>,
     pub executor: Executor<'a>,
     pub timers: StallTimers,
-    /// How many events have taken an MSHR when none was free.
-    mshr_overflows: u64,
+    /// How many events and evictions have had any effect.
+    steps: u64,
     /// How many `launch` and `finish` events have been handled.
     boundary_events: u64,
 }
@@ -39,13 +40,13 @@ impl<'a> Admission<'a> {
             binding,
             executor,
             timers: StallTimers::default(),
-            mshr_overflows: 0,
+            steps: 0,
             boundary_events: 0,
         }
     }
 
-    pub fn mshr_overflows(&self) -> u64 {
-        self.mshr_overflows
+    pub fn steps(&self) -> u64 {
+        self.steps
     }
 
     pub fn boundary_events(&self) -> u64 {
@@ -61,7 +62,8 @@ impl<'a> Admission<'a> {
         ports: &mut impl Ports<'a>,
     ) -> Fallible {
         if let Some(resource) = self.attempt(at, id, ports)? {
-            at.waiting.block(id, resource);
+            let urgent = ports.context().packets[id].is_from_above;
+            at.waiting.block(id, resource, urgent);
         }
         Ok(())
     }
@@ -73,13 +75,19 @@ impl<'a> Admission<'a> {
         at: &mut Controller<'a>,
         ports: &mut impl Ports<'a>,
     ) -> Fallible {
+        // The head of a queue may need more MSHRs than are free.
+        let mut too_few = 0;
         loop {
             if let Some(id) = at.waiting.pop_ready() {
                 self.admit(at, id, ports)?;
-            } else if let Some(resource) = at.waiting.next_retry()
-                && at.has_free_mshr()
+            } else if at.free_mshrs() > too_few
+                && let Some(resource) = at.waiting.next_retry()
             {
-                self.retry_blocked(at, resource, ports)?;
+                if self.retry_blocked(at, resource, ports)? == Some(Resource::Mshr) {
+                    too_few = at.free_mshrs();
+                }
+            } else if let Some(id) = at.front_end.next() {
+                self.admit(at, id, ports)?;
             } else {
                 ports.context().values.sweep();
                 return Ok(());
@@ -87,19 +95,20 @@ impl<'a> Admission<'a> {
         }
     }
 
+    /// Retries the head of a queue, and gives what it still lacks.
     #[inline(never)]
     fn retry_blocked(
         &mut self,
         at: &mut Controller<'a>,
         resource: Resource,
         ports: &mut impl Ports<'a>,
-    ) -> Fallible {
+    ) -> Fallible<Option<Resource>> {
         let head = at.waiting.head(resource);
         let lacks = head.map_or(Ok(None), |id| self.attempt(at, id, ports))?;
         if let Some(next) = at.waiting.end_retry(resource, lacks) {
             prefetch(&ports.context().packets[next]);
         }
-        Ok(())
+        Ok(lacks)
     }
 
     /// Runs an event or stalls it, unless it lacks a resource, which is then given.
@@ -117,7 +126,13 @@ impl<'a> Admission<'a> {
         let (now, packet) = (context.now(), &mut context.packets[id]);
         match packet.phase {
             Phase::Granted => {}
-            Phase::Blocked => packet.breakdown.charge_until(Cause::Capacity, now),
+            Phase::Held => packet.breakdown.charge_until(Cause::Capacity, now),
+            Phase::Blocked => {
+                packet.breakdown.charge_until(Cause::Capacity, now);
+                if packet.is_operation() {
+                    at.front_end.note_unblocked();
+                }
+            }
             _ => packet.breakdown.charge_until(Cause::Coherence, now),
         }
         let (line, kind) = (packet.line(), usize::from(packet.event));
@@ -139,11 +154,10 @@ impl<'a> Admission<'a> {
             return Ok(None);
         }
         at.touch(location);
-        let (lacks_mshr, unblockable) = (needs.mshr && !at.has_free_mshr(), packet.unblockable);
-        if lacks_mshr && needs.is_exact && !unblockable {
-            packet.phase = Phase::Blocked;
-            return Ok(Some(Resource::Mshr));
+        if needs.mshr && needs.is_exact && !at.has_free_mshr() {
+            return Ok(Some(block(at, packet, Resource::Mshr)));
         }
+        let is_urgent = packet.is_from_above;
         let (kind, from) = (&binding.events[kind], packet.from as usize);
         let args = std::mem::take(&mut packet.args);
         let event = Event {
@@ -152,19 +166,24 @@ impl<'a> Admission<'a> {
             sender: sender(binding, kind.trigger, from, line),
             args: &args,
         };
-        if line.is_some()
-            && (lacks_mshr || (needs.way && !at.lines().has_room(location.set)))
-            && let Some(resource) =
-                self.acquire(at, &event, (location.set, needs), unblockable, ports)?
+        if may_lack(at, location.set, needs)
+            && let Some(resource) = self.acquire(at, &event, is_urgent, ports)?
         {
             let packet = &mut ports.context().packets[id];
-            (packet.phase, packet.args) = (Phase::Blocked, args);
-            return Ok(Some(resource));
+            packet.args = args;
+            return Ok(Some(block(at, packet, resource)));
         }
         let context = ports.context();
         context.watchdog.count_step(context.values.changes())?;
         let breakdown = context.packets[id].breakdown;
         let outcome = self.executor.step(at, event, breakdown, ports)?;
+        self.steps += u64::from(outcome == Outcome::Done || self.executor.changed_state());
+        if cache.capacity == Capacity::FillsUp
+            && at.lines().most_outside() != 0
+            && at.lines().held() > cache.entries
+        {
+            return Err(full(binding, at));
+        }
         if outcome == Outcome::Done {
             ports.context().values.release_all(&kind.handles, &args);
             match kind.trigger {
@@ -197,89 +216,157 @@ impl<'a> Admission<'a> {
         Ok(None)
     }
 
-    /// Finds the way and the MSHR that an event needs, or gives the one that it must wait for.
+    /// Runs an event that the timing model itself chooses, unless it would take a way or an MSHR
+    /// that is not free.
+    pub fn step_if_it_fits(
+        &mut self,
+        at: &mut Controller<'a>,
+        trigger: Trigger,
+        line: Option<Line>,
+        ports: &mut impl Ports<'a>,
+    ) -> Fallible<Option<Outcome>> {
+        let event = Event {
+            trigger,
+            line,
+            sender: 0,
+            args: &[],
+        };
+        let (set, needs) = look_up(at, &event);
+        if may_lack(at, set, needs) {
+            let demand = (self.executor).demand(at, event, (set, needs), ports.context());
+            if demand.mshrs > at.free_mshrs() || demand.ways.is_some() {
+                return Ok(None);
+            }
+        }
+        let breakdown = Breakdown::at(ports.context().now());
+        let outcome = self.executor.step(at, event, breakdown, ports)?;
+        self.steps += u64::from(self.executor.changed_state());
+        Ok(Some(outcome))
+    }
+
+    /// Finds the ways and the MSHRs that an event needs, or gives one that it must wait for.
     #[inline(never)]
     fn acquire(
         &mut self,
         at: &mut Controller<'a>,
         event: &Event<'_>,
-        (set, &(mut needs)): (SetId, &Needs),
-        unblockable: bool,
+        is_urgent: bool,
         ports: &mut impl Ports<'a>,
     ) -> Fallible<Option<Resource>> {
-        if !needs.is_exact {
-            needs = self.executor.exact_needs(at, *event, ports.context());
-        }
-        if needs.way
-            && (unblockable || !needs.mshr || at.has_free_mshr())
-            && let Some(resource) = self.make_room(at, set, unblockable, ports)?
+        // An eviction may take an MSHR, or change which rule the event fires.
+        while let (set, needs) = look_up(at, event)
+            && may_lack(at, set, needs)
         {
-            return Ok(Some(resource));
-        }
-        let lacks_mshr = needs.mshr && !at.has_free_mshr();
-        self.mshr_overflows += u64::from(lacks_mshr && unblockable);
-        Ok((lacks_mshr && !unblockable).then_some(Resource::Mshr))
-    }
-
-    /// Evicts in LRU order until the set has a free way. If no line can go and none is about to
-    /// change, the new line will spill.
-    fn make_room(
-        &mut self,
-        at: &mut Controller<'a>,
-        set: SetId,
-        unblockable: bool,
-        ports: &mut impl Ports<'a>,
-    ) -> Fallible<Option<Resource>> {
-        let cache = at.cache();
-        // Victims whose `evict` stalled are passed over, by looking only below their LRU rank.
-        let mut below = u32::MAX;
-        // The first of those victims that the physical clock will release, and when.
-        let mut soonest: Option<(u64, Line)> = None;
-        // An eviction may lead to another stable state, such as a clean one, and need another.
-        let mut tries = cache.state_count() * cache.geometry.ways as usize;
-        while !at.lines().has_room(set) {
-            let lines = at.lines();
-            let victim = lines.oldest(set, cache.evictable, below);
-            let Some((rank, entry)) = victim.filter(|_| tries > 0) else {
-                let will_change =
-                    soonest.is_some() || lines.oldest(set, cache.transient, u32::MAX).is_some();
-                if let Some((time, line)) = soonest {
-                    self.timers.set(at.id(), line, time, ports.context());
-                }
-                return Ok((will_change && !unblockable).then_some(Resource::Way(set)));
-            };
-            tries -= 1;
-            let needs = cache.needs(Trigger::Evict.index(), lines.state(entry));
-            let victim = lines.find_in(set, entry);
-            // Most victims are clean, and their handler only drops the line.
-            if let Some(handler) = needs.only_drops
-                && self.executor.allows_fast_paths()
-            {
-                self.executor.note_fired(handler as usize);
-                at.set_line(victim, (0, &[]), &mut ports.context().values);
-                continue;
+            let demand = (self.executor).demand(at, *event, (set, needs), ports.context());
+            if demand.mshrs > at.free_mshrs() {
+                return Ok(Some(Resource::Mshr));
             }
-            if needs.mshr && !at.has_free_mshr() {
-                if !unblockable {
-                    return Ok(Some(Resource::Mshr));
-                }
-                self.mshr_overflows += 1;
-            }
-            let line = victim.line;
-            let outcome = self
-                .executor
-                .step_spontaneous(at, Trigger::Evict, Some(line), ports)?;
-            if let Some(time) = retry_time(outcome, needs.reads, ports.context().now()) {
-                below = rank;
-                soonest = Some(soonest.map_or((time, line), |it| it.min((time, line))));
-            } else if outcome == Outcome::Stalled {
-                below = rank;
-            } else if needs.mshr {
-                at.release_way(line);
+            let Some(ways) = demand.ways else { break };
+            if let Some(resource) = self.make_room(at, ways, is_urgent, ports)? {
+                return Ok(Some(resource));
             }
         }
         Ok(None)
     }
+
+    /// Evicts in LRU order until a set has so many free ways, or gives what that must wait for.
+    fn make_room(
+        &mut self,
+        at: &mut Controller<'a>,
+        (set, ways): (SetId, u32),
+        is_urgent: bool,
+        ports: &mut impl Ports<'a>,
+    ) -> Fallible<Option<Resource>> {
+        let (cache, now) = (at.cache(), ports.context().now());
+        // Victims that cannot go yet are passed over, by looking only below their LRU rank.
+        let mut below = u32::MAX;
+        // The first of those victims that the clock will release, and when.
+        let mut soonest: Option<(u64, Line)> = None;
+        let mut lacks = Resource::Way(set);
+        // An eviction may lead to another stable state, such as a clean one, and need another.
+        let mut tries = cache.state_count() * cache.geometry.ways as usize;
+        while at.lines().vacancies(set).is_some_and(|free| free < ways) {
+            let lines = at.lines();
+            let victim = lines.oldest(set, cache.evictable, below);
+            let Some((rank, entry)) = victim.filter(|_| tries > 0) else {
+                if cache.evictable == 0 && lines.oldest(set, cache.transient, below).is_none() {
+                    return Err(full(self.binding, at));
+                } else if let Some((time, line)) = soonest {
+                    self.timers.set(at.id(), line, time, ports.context());
+                }
+                return Ok(Some(lacks));
+            };
+            tries -= 1;
+            let needs = cache.needs(Trigger::Evict.index(), lines.state(entry));
+            let victim = lines.find_in(set, entry);
+            let mut time = at.reserved_until(entry, now);
+            if time.is_none() {
+                // Most victims are clean, and their handler only drops the line.
+                if let Some(handler) = needs.only_drops
+                    && self.executor.allows_fast_paths()
+                {
+                    self.executor.note_fired(handler as usize);
+                    at.set_line(victim, (0, &[]), &mut ports.context().values);
+                    continue;
+                }
+                match self.step_if_it_fits(at, Trigger::Evict, Some(victim.line), ports)? {
+                    None if is_urgent => lacks = Resource::Mshr,
+                    None => return Ok(Some(Resource::Mshr)),
+                    Some(outcome @ (Outcome::Stalled | Outcome::StalledUntil(_))) => {
+                        at.waiting.stall_eviction(needs.reads);
+                        time = retry_time(outcome, needs.reads, now);
+                    }
+                    Some(Outcome::Done | Outcome::Requeued) => {
+                        let state = at.lines().state_of(victim.line);
+                        if at.release_way(victim.line) || cache.evictable >> state & 1 == 1 {
+                            continue;
+                        }
+                        // The victim keeps its way until it has had some messages.
+                        return Ok(Some(Resource::Way(set)));
+                    }
+                }
+            }
+            below = rank;
+            let release = time.map(|time| (time, victim.line));
+            soonest = soonest.into_iter().chain(release).min();
+        }
+        Ok(None)
+    }
+}
+
+/// The set of an event's line, and the needs of the rules for the event in that line's state.
+#[inline(always)]
+fn look_up<'a>(at: &Controller<'a>, event: &Event<'_>) -> (SetId, &'a Needs) {
+    let location = (event.line).map_or(Location::NONE, |line| at.lines().find(line));
+    let state = location.entry.map_or(0, |entry| at.lines().state(entry));
+    (location.set, at.cache().needs(event.trigger.index(), state))
+}
+
+/// Whether any of an event's rules could take more than is free.
+#[inline(always)]
+fn may_lack(at: &Controller<'_>, set: SetId, needs: &Needs) -> bool {
+    needs.other_lines
+        || (needs.mshr && !at.has_free_mshr())
+        || (needs.way && !at.lines().has_room(set))
+}
+
+#[inline(always)]
+fn block(at: &mut Controller<'_>, packet: &mut Packet, resource: Resource) -> Resource {
+    packet.phase = Phase::Blocked;
+    if packet.is_operation() {
+        at.front_end.note_blocked();
+    }
+    resource
+}
+
+#[cold]
+fn full(binding: &Binding<'_>, at: &Controller<'_>) -> Box<Failure> {
+    let name = binding.topology.controller_name(at.id() as usize);
+    let (protocol, lines) = (&binding.protocol.name, at.cache().entries);
+    Box::from(Error::Unfit(format!(
+        "`{name}` of `{protocol}` has no room for another line: it keeps data that it cannot evict, \
+         and the system gives it {lines} lines; handle `evict` in the states that hold data"
+    )))
 }
 
 /// The value of `sender` for an event that came `from` a controller.

@@ -1,20 +1,24 @@
 //! The state of one coherence controller: its lines, variables, MSHRs and parked events.
 
+use std::collections::VecDeque;
+
 use cohesim_protocols::ir::{MachineId, QueueId, StateId, StateSet, Type, VariableId};
 use cohesim_protocols::{ControllerId, HeldEvent, Line, Node, UnitId, Word};
 use foldhash::HashMap;
 
+use super::front_end::FrontEnd;
 use super::wait_queues::WaitQueues;
 use crate::binding::arrays::has_data;
 use crate::binding::needs::{ANY_LINE, POPULATION, ReadSet, variable_bit};
 use crate::binding::{Binding, CacheBinding, ControllerBinding};
+use crate::config::arrays::Atomics;
 use crate::config::interconnect::NodeId;
 use crate::error::Error;
 use crate::events::packet::PacketId;
 use crate::events::server::Server;
 use crate::hash::GOLDEN_RATIO;
 use crate::stats::breakdown::Breakdown;
-use crate::storage::cache_array::{CacheArray, Location};
+use crate::storage::cache_array::{CacheArray, EntryId, Location};
 use crate::values::Values;
 
 const STATES: usize = StateSet::BITS as usize;
@@ -25,14 +29,17 @@ pub(crate) struct Controller<'a> {
     parent: Word,
     cache: &'a CacheBinding,
     port: Server,
+    atomic_unit: Server,
     lines: CacheArray,
     variables: Vec<Word>,
     /// The number of lines in each state.
     population: [u32; STATES],
     /// The states that have any line.
     populated: StateSet,
-    /// The MSHRs that no transient line holds, which is negative after an overflow.
+    /// The MSHRs that no transient line holds. Within a step, it may be negative for a while.
     free_mshrs: i64,
+    /// The ways into which a fill is being written, each with the cycle in which that ends.
+    reserved: VecDeque<(u64, EntryId)>,
     /// The events in the protocol's own queues, under `NO_LINE` if a queue is not `per line`.
     parked: HashMap<(QueueId, Line), Vec<(HeldEvent, Breakdown)>>,
     /// The set of units below, once a handler has asked for it.
@@ -40,6 +47,7 @@ pub(crate) struct Controller<'a> {
     pub(super) waiting: WaitQueues,
     /// The source of its free choices. Each controller has its own, so that one's choices shift no other's.
     pub(super) rng: fastrand::Rng,
+    pub(super) front_end: FrontEnd,
 }
 
 impl<'a> Controller<'a> {
@@ -59,6 +67,8 @@ impl<'a> Controller<'a> {
             parent: unit.parent.map_or(0, Node::whole),
             cache,
             port: Server::default(),
+            atomic_unit: Server::default(),
+            reserved: VecDeque::new(),
             lines: CacheArray::new(cache.geometry, declared.line_width()),
             variables: (declared.variables.iter().zip(cache.variables.windows(2)))
                 .flat_map(|(variable, words)| {
@@ -74,6 +84,7 @@ impl<'a> Controller<'a> {
             rng: fastrand::Rng::with_seed(
                 (binding.protocol.seed << 32 | id as u64).wrapping_mul(GOLDEN_RATIO),
             ),
+            front_end: FrontEnd::new(cache.config.front_end),
         }
     }
 
@@ -109,6 +120,10 @@ impl<'a> Controller<'a> {
         self.free_mshrs > 0
     }
 
+    pub(super) fn free_mshrs(&self) -> i64 {
+        self.free_mshrs
+    }
+
     pub fn any_line_in(&self, states: StateSet) -> bool {
         self.populated & states != 0
     }
@@ -135,6 +150,27 @@ impl<'a> Controller<'a> {
         self.port.serve(now, self.cache.config.rate).0
     }
 
+    /// Queues `passes` for the atomic unit, and gives the cycles from `now` to the result.
+    pub(super) fn perform_atomics(&mut self, unit: Atomics, passes: u32, now: u64) -> u64 {
+        self.atomic_unit.serve(now, unit.pass.times(passes - 1));
+        self.atomic_unit.serve(now, unit.pass).0 - now + unit.latency
+    }
+
+    /// Keeps a way from being evicted while the fill that has just come is written into it.
+    pub(super) fn reserve_for_fill(&mut self, way: EntryId, now: u64) {
+        while self.reserved.front().is_some_and(|it| it.0 <= now) {
+            self.reserved.pop_front();
+        }
+        let end = now + self.cache.config.fill_latency;
+        self.reserved.push_back((end, way));
+    }
+
+    /// The cycle in which a way's reservation ends, if that is after `now`.
+    pub(super) fn reserved_until(&self, way: EntryId, now: u64) -> Option<u64> {
+        let mut running = self.reserved.iter().rev().take_while(|it| it.0 > now);
+        running.find(|it| it.1 == way).map(|it| it.0)
+    }
+
     /// Makes a line the most recently used of its set, if it is present.
     #[inline(always)]
     pub(super) fn touch(&mut self, location: Location) {
@@ -143,11 +179,15 @@ impl<'a> Controller<'a> {
         }
     }
 
-    /// Frees the way of a victim that has become transient, since it can wait in its MSHR.
-    pub(super) fn release_way(&mut self, line: Line) {
-        if self.cache.is_transient(self.lines.state_of(line)) {
+    /// Frees the way of a victim that is leaving, since it can wait in its MSHR. Gives whether the
+    /// line has no way now.
+    pub(super) fn release_way(&mut self, line: Line) -> bool {
+        let state = self.lines.state_of(line);
+        let is_leaving = self.cache.leaving >> state & 1 == 1;
+        if is_leaving {
             self.lines.put_outside(self.lines.find(line));
         }
+        is_leaving || state == 0
     }
 
     /// Sets a line's state and fields, and wakes the events that wait for that. Gives the old state,
@@ -169,7 +209,7 @@ impl<'a> Controller<'a> {
             values.release_all(&cache.handles[old], self.lines.fields(entry));
         }
         let transient = state != 0 && cache.is_transient(state);
-        self.lines.put(location, state, fields, !transient);
+        self.lines.put(location, state, fields);
         self.free_mshrs += i64::from(cache.is_transient(old)) - i64::from(transient);
         let populated = self.populated;
         if old != 0 {
@@ -212,6 +252,14 @@ impl<'a> Controller<'a> {
         self.parked.remove(&queue).unwrap_or_default()
     }
 
+    pub(super) fn parked_in(&self, queue: (QueueId, Line)) -> impl Iterator<Item = &HeldEvent> {
+        self.parked
+            .get(&queue)
+            .into_iter()
+            .flatten()
+            .map(|it| &it.0)
+    }
+
     pub fn parked(&self) -> impl Iterator<Item = (QueueId, &HeldEvent)> {
         let queues = self.parked.iter();
         queues.flat_map(|(&(queue, _), events)| events.iter().map(move |it| (queue, &it.0)))
@@ -235,7 +283,7 @@ impl<'a> Controller<'a> {
             let fields = state.fields.iter().zip(held);
             let zeroed = fields.map(|(field, &word)| if field.ty == Type::Time { 0 } else { word });
             let zeroed: Vec<_> = zeroed.collect();
-            self.lines.put(location, number, &zeroed, !state.transient);
+            self.lines.put(location, number, &zeroed);
         }
         for (variable, words) in declared
             .variables

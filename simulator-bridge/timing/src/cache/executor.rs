@@ -2,23 +2,27 @@
 
 use cohesim_checker::{Kind, Observed};
 use cohesim_protocols::ir::{BranchId, HandlerId, Trigger};
-use cohesim_protocols::{Event, Fault, Interpreter, Line, Outcome};
+use cohesim_protocols::{Event, Fault, Interpreter, Outcome};
 
 use super::controller::Controller;
 use super::handler_context::{Effects, HandlerContext, StepError};
 use super::ports::Ports;
+use super::trial::{Demand, Overlay, Trial};
 use crate::binding::Binding;
-use crate::binding::address::number;
+use crate::binding::address::{NO_LINE, number};
 use crate::binding::needs::Needs;
 use crate::events::Context;
 use crate::events::failure::{Failure, Fallible};
+use crate::events::packet::Phase;
 use crate::operation::OpId;
-use crate::stats::breakdown::Breakdown;
+use crate::stats::breakdown::{Breakdown, Served};
+use crate::storage::cache_array::SetId;
 
 pub(super) struct Executor<'a> {
     binding: &'a Binding<'a>,
     interpreter: Interpreter,
     effects: Effects,
+    overlay: Overlay,
     /// Every step that did not stall, if steps are recorded for the checker to replay.
     recorded: Vec<Observed>,
 }
@@ -34,6 +38,7 @@ impl<'a> Executor<'a> {
                 transitions: is_observed.then(Vec::new),
                 ..Effects::default()
             },
+            overlay: Overlay::default(),
             recorded: Vec::new(),
         }
     }
@@ -61,46 +66,48 @@ impl<'a> Executor<'a> {
         std::mem::take(&mut self.recorded)
     }
 
-    /// Evaluates the guards for `event`, and gives the needs of the one rule that would fire.
-    pub fn exact_needs(
+    /// What `event` would take if it ran now, where `needs` are those of all the rules that it may
+    /// fire and `set` is that of its line. Each way of finding out costs more than the one before.
+    pub fn demand(
         &mut self,
         controller: &mut Controller<'a>,
         event: Event<'_>,
+        (set, mut needs): (SetId, &'a Needs),
         context: &mut Context<'_>,
-    ) -> Needs {
-        let state = event
-            .line
-            .map_or(0, |line| controller.lines().state_of(line));
+    ) -> Demand {
         let (binding, machine, cache) = (self.binding, controller.machine(), controller.cache());
-        self.effects.breakdown = Breakdown::default();
-        let mut handler =
-            HandlerContext::new(binding, controller, &mut self.effects, context, false);
-        let rule = self
-            .interpreter
-            .choose(binding.protocol, machine, &mut handler, event);
-        self.effects.memory_uses.clear();
-        rule.map_or_else(Needs::default, |rule| {
-            cache.rule_needs(event.trigger.index(), state)[rule]
-        })
-    }
-
-    /// Runs an event that the timing model itself chooses: an `evict`, a `tick` or a spontaneous one.
-    #[inline(never)]
-    pub fn step_spontaneous(
-        &mut self,
-        controller: &mut Controller<'a>,
-        trigger: Trigger,
-        line: Option<Line>,
-        ports: &mut impl Ports<'a>,
-    ) -> Fallible<Outcome> {
-        let event = Event {
-            trigger,
-            line,
-            sender: 0,
-            args: &[],
-        };
-        let breakdown = Breakdown::at(ports.context().now());
-        self.step(controller, event, breakdown, ports)
+        let has_room = controller.lines().has_room(set);
+        if !needs.is_exact {
+            let state = (event.line).map_or(0, |line| controller.lines().state_of(line));
+            let rules = cache.rule_needs(event.trigger.index(), state);
+            self.effects.breakdown = Breakdown::at(context.now());
+            let mut real =
+                HandlerContext::new(binding, controller, &mut self.effects, context, false);
+            let interpreter = &mut self.interpreter;
+            let chosen = interpreter.choose(binding.protocol, machine, &mut real, event);
+            let demand = match chosen.map(|rule| &rules[rule]) {
+                Some(rule) if rule.is_exact => {
+                    needs = rule;
+                    None
+                }
+                Some(_) => {
+                    let mut trial = Trial::new(real, &mut self.overlay);
+                    // A fault is left for the real step to report.
+                    let _ = interpreter.step(binding.protocol, machine, &mut trial, event);
+                    Some(trial.demand)
+                }
+                None => Some(Demand::default()),
+            };
+            self.effects.memory_uses.clear();
+            self.effects.has_flushed.set(false);
+            if let Some(demand) = demand {
+                return demand;
+            }
+        }
+        Demand {
+            mshrs: needs.mshr.into(),
+            ways: (needs.way && !has_room).then_some((set, 1)),
+        }
     }
 
     /// Runs the handler for an event, and then sends its messages, starts its requests to memory and
@@ -140,15 +147,31 @@ impl<'a> Executor<'a> {
                     .push(record(binding, id, event, handlers, context));
             }
         }
+        let (passes, has_flushed) = (
+            std::mem::take(&mut effects.atomic_passes),
+            effects.has_flushed.take(),
+        );
         if !stalled {
+            let config = &controller.cache().config;
+            let mut delay = u64::from(has_flushed) * config.flush_latency;
+            if let Some(unit) = binding.spec.atomics.filter(|_| passes != 0) {
+                delay += controller.perform_atomics(unit, passes, context.now());
+            }
+            if delay != 0 {
+                delay_effects(effects, controller, delay, context);
+            }
             for &(message, waits_for_memory) in &effects.sent {
                 ports.send(message, waits_for_memory);
             }
             for usage in &effects.memory_uses {
                 ports.request_memory(id, usage);
             }
+            let hit_latency = config.front_end.hit_latency * u64::from(event.line.is_some());
             for (op, breakdown) in &effects.completed {
-                ports.complete(*op, breakdown);
+                match delay + hit_latency * u64::from(breakdown.served == Served::L1) {
+                    0 => complete(controller, *op, breakdown, ports),
+                    delay => complete_later(controller, *op, breakdown, delay, ports.context()),
+                }
             }
             effects.sent.clear();
             effects.completed.clear();
@@ -156,6 +179,49 @@ impl<'a> Executor<'a> {
         effects.memory_uses.clear();
         Ok(outcome)
     }
+}
+
+/// Makes a step's messages and its requests to memory leave `delay` cycles later.
+#[inline(never)]
+fn delay_effects(effects: &mut Effects, at: &Controller<'_>, delay: u64, context: &mut Context) {
+    let cause = at.cache().cause;
+    for &(message, _) in effects.sent.iter().filter(|it| !it.1) {
+        context.packets[message].breakdown.charge(cause, delay);
+    }
+    for usage in &mut effects.memory_uses {
+        usage.breakdown.charge(cause, delay);
+    }
+}
+
+/// Answers a warp, and frees its access's place in the L1.
+#[inline(always)]
+pub(super) fn complete<'a>(
+    at: &mut Controller<'a>,
+    op: OpId,
+    breakdown: &Breakdown,
+    ports: &mut impl Ports<'a>,
+) {
+    if at.front_end.is_limited() && ports.context().values.ops[op].line != NO_LINE {
+        at.front_end.note_completion();
+    }
+    ports.complete(op, breakdown);
+}
+
+/// Schedules the answer to an operation, which its warp's reference keeps alive until then.
+#[inline(never)]
+fn complete_later(
+    at: &Controller<'_>,
+    op: OpId,
+    breakdown: &Breakdown,
+    delay: u64,
+    context: &mut Context<'_>,
+) {
+    let id = context.packets.allocate();
+    let packet = &mut context.packets[id];
+    packet.reset(0, NO_LINE, breakdown, &[op.into()]);
+    (packet.from, packet.to, packet.phase) = (at.id(), at.id(), Phase::Answering);
+    packet.breakdown.charge(at.cache().cause, delay);
+    context.schedule_packet(id);
 }
 
 #[cold]

@@ -1,10 +1,14 @@
 //! The timing model's implementation of the interface against which the interpreter runs handlers.
 
+use std::cell::Cell;
+use std::ops::Range;
+
 use cohesim_protocols::ir::{
     BranchId, HandlerId, MessageId, QueueId, StateId, StateSet, Trigger, Type, VariableId,
 };
 use cohesim_protocols::{
-    Candidates, ControllerId, Environment, Event, HeldEvent, Line, Node, OpClass, UnitId, Word,
+    Candidates, ControllerId, Environment, Event, HeldEvent, Line, Node, OpClass, OpKind, UnitId,
+    Word,
 };
 use smallvec::SmallVec;
 
@@ -31,6 +35,10 @@ pub(super) struct Effects {
     pub memory_uses: Vec<MemoryUse>,
     pub completed: Vec<(OpId, Breakdown)>,
     pub changed: ReadSet,
+    /// The passes of the atomic unit that the step's atomics need.
+    pub atomic_passes: u32,
+    /// Whether the step has run an `each`.
+    pub has_flushed: Cell<bool>,
     pub error: Option<StepError>,
     /// For each branch, whether it has been taken in this run.
     pub fired: Vec<bool>,
@@ -82,6 +90,29 @@ impl<'s, 'a> HandlerContext<'s, 'a> {
         }
     }
 
+    pub fn controller(&self) -> &Controller<'a> {
+        self.controller
+    }
+
+    /// The controllers that get a message sent to `to`.
+    #[inline(always)]
+    pub fn receivers(&self, to: Node, line: Option<Line>) -> Range<ControllerId> {
+        let (binding, topology) = (self.binding, &self.binding.topology);
+        let unit = &topology.units()[to.unit];
+        let bank_map = &binding.machines[unit.machine].geometry.bank_map;
+        match unit.controllers.len() {
+            1 => unit.controllers.clone(),
+            _ => topology.receivers(to, line, |line, _| bank_map.locate(line).0 as usize),
+        }
+    }
+
+    /// Sorts the lines that an `each` visits, if the protocol can tell their order.
+    pub fn put_in_order(&self, lines: &mut [Line]) {
+        if self.binding.protocol.uses.line_order {
+            lines.sort_unstable();
+        }
+    }
+
     /// Saves the breakdown of an incomplete operation after a handler, if the operation has just
     /// reached its L1 or the handler sent nothing on. Another event may later complete it.
     pub fn save_breakdown(&mut self) {
@@ -111,7 +142,7 @@ impl<'s, 'a> HandlerContext<'s, 'a> {
     }
 
     /// The index, within its CU, of the warp whose copy of a `per warp` variable is meant.
-    fn warp_index(&self, op: Option<Word>) -> usize {
+    pub fn warp_index(&self, op: Option<Word>) -> usize {
         let index = |op| self.values.ops[op as OpId].warp % self.binding.spec.cu.warps;
         op.map_or(0, index) as usize
     }
@@ -158,7 +189,7 @@ impl<'s, 'a> HandlerContext<'s, 'a> {
         }
         (packet.from, packet.to) = (sender, receiver as u32);
         (packet.at, packet.destination) = (self.controller.node(), place.node);
-        packet.unblockable = machine >= place.machine as usize;
+        packet.is_from_above = machine >= place.machine as usize;
         packet.bytes = u16::try_from(bytes).unwrap_or(u16::MAX);
         let waits_for_memory = self.wait_for_memory(id, line, carried);
         self.effects.sent.push((id, waits_for_memory));
@@ -184,8 +215,12 @@ impl<'s, 'a> HandlerContext<'s, 'a> {
         for &index in &kind.handles.ops {
             let op = &self.values.ops[args[index] as OpId];
             if !op.performed && op.class.kind.writes() {
-                bytes += masked(op.words);
-            } else if op.performed && op.class.kind.reads() && !op.completed && !kind.has_data {
+                let conflicts = u32::from(op.conflicts);
+                bytes += match spec.sector < spec.line {
+                    true => (self.binding.sector.count(op.words) + conflicts) * spec.sector as u32,
+                    false => masked(op.words) + 4 * conflicts,
+                };
+            } else if op.performed && op.returns && !op.completed && !kind.has_data {
                 carried |= op.words;
                 bytes += 4 * op.words.count_ones();
             }
@@ -211,6 +246,15 @@ impl<'s, 'a> HandlerContext<'s, 'a> {
     }
 }
 
+/// Makes a free choice at random.
+pub(super) fn draw(rng: &mut fastrand::Rng, candidates: Candidates<'_>) -> Word {
+    match candidates {
+        Candidates::Alternative { weight, total } => (rng.u64(..total) < weight).into(),
+        Candidates::Numbers(range) => i64::from(rng.i32(range.low..=range.high)) as Word,
+        Candidates::Nodes(nodes) => nodes[rng.u32(..nodes.len() as u32) as usize],
+    }
+}
+
 impl Environment for HandlerContext<'_, '_> {
     #[inline(always)]
     fn line(&self, line: Line) -> (StateId, &[Word]) {
@@ -225,6 +269,14 @@ impl Environment for HandlerContext<'_, '_> {
             .controller
             .set_line(location, (state, fields), self.values);
         self.effects.changed |= changed;
+        let cache = self.controller.cache();
+        if cache.config.fill_latency != 0
+            && cache.is_transient(old)
+            && (state != 0 && !cache.is_transient(state))
+            && let Some(way) = location.entry
+        {
+            (self.controller).reserve_for_fill(way, self.effects.breakdown.time);
+        }
         if let Some(transitions) = &mut self.effects.transitions
             && self.controller.machine() == 0
         {
@@ -250,9 +302,8 @@ impl Environment for HandlerContext<'_, '_> {
         if self.any_line_in(states) {
             lines.extend(array.in_states(states).map(|entry| array.line(entry)));
         }
-        if self.binding.protocol.uses.line_order {
-            lines[first..].sort_unstable();
-        }
+        self.put_in_order(&mut lines[first..]);
+        self.effects.has_flushed.set(true);
     }
 
     fn any_line_in(&self, states: StateSet) -> bool {
@@ -358,12 +409,7 @@ impl Environment for HandlerContext<'_, '_> {
     }
 
     fn choose(&mut self, candidates: Candidates<'_>) -> Word {
-        let rng = &mut self.controller.rng;
-        match candidates {
-            Candidates::Alternative { weight, total } => (rng.u64(..total) < weight).into(),
-            Candidates::Numbers(range) => i64::from(rng.i32(range.low..=range.high)) as Word,
-            Candidates::Nodes(nodes) => nodes[rng.u32(..nodes.len() as u32) as usize],
-        }
+        draw(&mut self.controller.rng, candidates)
     }
 
     fn not_after(&mut self, a: Word, b: Word) -> bool {
@@ -442,19 +488,7 @@ impl Environment for HandlerContext<'_, '_> {
     }
 
     fn send(&mut self, to: Node, message: MessageId, line: Option<Line>, args: &[Word]) -> usize {
-        let (binding, topology) = (self.binding, &self.binding.topology);
-        let unit = &topology.units()[to.unit];
-        let bank = |line, _| {
-            binding.machines[unit.machine]
-                .geometry
-                .bank_map
-                .locate(line)
-                .0 as usize
-        };
-        let receivers = match unit.controllers.len() {
-            1 => unit.controllers.clone(),
-            _ => topology.receivers(to, line, bank),
-        };
+        let receivers = self.receivers(to, line);
         for receiver in receivers.clone() {
             self.send_to(receiver, message, line, args);
         }
@@ -467,6 +501,11 @@ impl Environment for HandlerContext<'_, '_> {
             self.effects.error = Some(StepError::Fault("an access is performed twice"));
         }
         self.last_written = op.words;
+        if op.class.kind == OpKind::Atomic
+            && let Some(pass) = self.binding.atomic_pass
+        {
+            self.effects.atomic_passes += pass.count(op.words) + u32::from(op.conflicts);
+        }
         if let Some(usage) = self.effects.memory_uses.last_mut() {
             usage.used |= u32::from(op.class.kind.reads()) * op.words;
         }

@@ -6,10 +6,14 @@
 mod admission;
 pub(crate) mod controller;
 mod executor;
+mod front_end;
 mod handler_context;
 pub(crate) mod ports;
 mod stall_timers;
+mod trial;
 mod wait_queues;
+
+use std::collections::BTreeMap;
 
 use cohesim_checker::Observed;
 use cohesim_protocols::ir::{BranchId, MachineId, Trigger};
@@ -18,11 +22,14 @@ use cohesim_protocols::{ControllerId, Line};
 use crate::binding::Binding;
 use crate::binding::address::NO_LINE;
 use crate::binding::needs::ClockIncrement;
+use crate::binding::occupancy::Capacity;
 use crate::error::Error;
 use crate::events::Context;
 use crate::events::failure::Fallible;
 use crate::events::packet::{PacketId, Phase};
-use crate::stats::breakdown::Breakdown;
+use crate::operation::OpId;
+use crate::stats::breakdown::{Breakdown, Cause};
+use crate::stats::run::Entries;
 use admission::Admission;
 use controller::Controller;
 use executor::Executor;
@@ -66,9 +73,22 @@ impl<'a> Caches<'a> {
                 context.schedule_packet(id);
                 return Ok(());
             }
+        } else if packet.phase == Phase::Answering {
+            let (op, breakdown) = (packet.args[0] as OpId, packet.breakdown);
+            context.packets.free(id);
+            executor::complete(controller, op, &breakdown, ports);
+            return self.admission.retry_waiting(controller, ports);
         }
+        let is_access = packet.is_operation() && packet.line != NO_LINE;
         if packet.follows && (!packet.is_operation() || ports.wait_for_hazard(id)) {
             ports.context().packets[id].phase = Phase::Behind;
+            return Ok(());
+        }
+        if is_access && controller.front_end.is_limited() && !controller.front_end.enter(id) {
+            let context = ports.context();
+            let (now, packet) = (context.now(), &mut context.packets[id]);
+            packet.breakdown.charge_until(Cause::Coherence, now);
+            packet.phase = Phase::Held;
             return Ok(());
         }
         self.admission.admit(controller, id, ports)?;
@@ -110,20 +130,20 @@ impl<'a> Caches<'a> {
             controller.set_variable(increment.variable, 0, later);
             executor.note_fired(increment.handler);
         } else {
-            executor.step_spontaneous(controller, Trigger::Tick, None, ports)?;
+            (self.admission).step_if_it_fits(controller, Trigger::Tick, None, ports)?;
         }
         self.admission.retry_waiting(controller, ports)
     }
 
     /// Gives a spontaneous event to each line of a controller whose state has a handler for it. A line
-    /// that may need an MSHR when none is free goes without.
+    /// that needs more MSHRs than are free goes without.
     pub fn sweep(
         &mut self,
         id: ControllerId,
         event: Trigger,
         ports: &mut impl Ports<'a>,
     ) -> Fallible {
-        let (controller, executor) = (&mut self.controllers[id], &mut self.admission.executor);
+        let controller = &mut self.controllers[id];
         let machine = &self.binding.protocol.machines[controller.machine()];
         let handling = (0..machine.states.len()).filter(|&it| !machine.rules(event, it).is_empty());
         let states = handling.fold(0, |set, state| set | 1 << state);
@@ -131,11 +151,7 @@ impl<'a> Caches<'a> {
             return Ok(());
         }
         for line in controller.lines_in(states) {
-            let needs =
-                (controller.cache()).needs(event.index(), controller.lines().state_of(line));
-            if !needs.mshr || controller.has_free_mshr() {
-                executor.step_spontaneous(controller, event, Some(line), ports)?;
-            }
+            (self.admission).step_if_it_fits(controller, event, Some(line), ports)?;
         }
         self.admission.retry_waiting(controller, ports)
     }
@@ -150,32 +166,24 @@ impl<'a> Caches<'a> {
         while self.controllers[id].has_free_mshr()
             && let Some(line) = lines.pop()
         {
-            let (controller, executor) = (&mut self.controllers[id], &mut self.admission.executor);
+            let controller = &mut self.controllers[id];
             if controller.cache().evictable >> controller.lines().state_of(line) & 1 == 1 {
-                executor.step_spontaneous(controller, Trigger::Evict, Some(line), ports)?;
+                (self.admission).step_if_it_fits(controller, Trigger::Evict, Some(line), ports)?;
                 self.retry(id as u32, None, ports)?;
             }
         }
         Ok(())
     }
 
-    /// Admits, beyond its controller's resources, the head of each queue that has not moved since
-    /// the last call, or else of `all`. Gives whether there was any.
-    pub fn force_queues(&mut self, all: bool, ports: &mut impl Ports<'a>) -> Fallible<bool> {
-        let mut any = false;
+    /// Retries every event in each queue that has not moved since the last call, or else in `all`.
+    /// Gives whether that had any effect.
+    pub fn retry_stagnant(&mut self, all: bool, ports: &mut impl Ports<'a>) -> Fallible<bool> {
+        let before = self.admission.steps();
         for id in 0..self.controllers.len() {
-            let waiting = &mut self.controllers[id].waiting;
-            let heads = waiting.take_stagnant_heads(all);
-            for &head in &heads {
-                ports.context().packets[head].unblockable = true;
-                waiting.push_ready(head);
-            }
-            if !heads.is_empty() {
-                any = true;
-                self.retry(id as u32, None, ports)?;
-            }
+            self.controllers[id].waiting.wake_stagnant(all);
+            self.retry(id as u32, None, ports)?;
         }
-        Ok(any)
+        Ok(self.admission.steps() != before)
     }
 
     /// Schedules a `launch` or a `finish` for each controller of a machine, after its lookup.
@@ -201,10 +209,18 @@ impl<'a> Caches<'a> {
         controllers.try_for_each(|controller| controller.zero_times(self.binding))
     }
 
-    /// How often a controller took more ways or MSHRs than it has.
-    pub fn overflows(&self) -> u64 {
-        let spills = self.controllers.iter().map(|it| it.lines().spills());
-        self.admission.mshr_overflows() + spills.sum::<u64>()
+    /// The entries that each unbounded machine has needed, by its name.
+    pub fn unbounded(&self) -> BTreeMap<String, Entries> {
+        let mut machines = BTreeMap::<_, Entries>::new();
+        for controller in &self.controllers {
+            if controller.cache().capacity == Capacity::Unbounded {
+                let name = &self.binding.protocol.machines[controller.machine()].name;
+                let entries = machines.entry(name.clone()).or_default();
+                entries.needed += controller.lines().most_outside();
+                entries.provided += controller.cache().entries;
+            }
+        }
+        machines
     }
 
     pub fn has_taken(&self, branch: BranchId) -> bool {

@@ -25,7 +25,7 @@ pub(super) enum Resource {
 #[derive(Default)]
 struct Queue {
     packets: VecDeque<PacketId>,
-    /// Whether the queue has not moved since [`WaitQueues::take_stagnant_heads`] last looked.
+    /// Whether the queue has not moved since [`WaitQueues::wake_stagnant`] last looked.
     is_stagnant: bool,
 }
 
@@ -59,6 +59,8 @@ pub(super) struct WaitQueues {
     for_way: HashMap<SetId, Queue>,
     /// The sets that have a queue and in which a line has changed, so that a way may be free.
     sets_to_retry: VecDeque<SetId>,
+    /// The state on which the `evict` of a victim has stalled.
+    eviction_reads: ReadSet,
 }
 
 impl WaitQueues {
@@ -124,8 +126,27 @@ impl WaitQueues {
         }
     }
 
+    /// Asks for the events that lack a way to be retried once any state that an `evict` `reads` changes.
+    pub fn stall_eviction(&mut self, reads: ReadSet) {
+        self.eviction_reads |= reads;
+    }
+
     /// Wakes the events that may read any of the state that has `changed`.
+    #[inline(always)]
     pub fn state_changed(&mut self, changed: ReadSet) {
+        if (self.reads | self.eviction_reads) & changed != 0 {
+            self.wake_readers(changed);
+        }
+    }
+
+    #[inline(never)]
+    fn wake_readers(&mut self, changed: ReadSet) {
+        if self.eviction_reads & changed != 0 {
+            self.eviction_reads = 0;
+            let mut sets = self.waiting_sets();
+            sets.retain(|set| !self.sets_to_retry.contains(set));
+            self.sets_to_retry.extend(sets);
+        }
         if self.reads & changed != 0 {
             self.reads = 0;
             for index in 0..self.readers.len() {
@@ -149,9 +170,13 @@ impl WaitQueues {
         }
     }
 
+    /// Queues an event for a resource. One that is `urgent` goes first.
     #[inline(never)]
-    pub fn block(&mut self, id: PacketId, resource: Resource) {
-        self.queue(resource).packets.push_back(id);
+    pub fn block(&mut self, id: PacketId, resource: Resource, urgent: bool) {
+        match urgent {
+            true => self.queue(resource).packets.push_front(id),
+            false => self.queue(resource).packets.push_back(id),
+        }
     }
 
     pub fn oldest_for_mshr(&self) -> Option<PacketId> {
@@ -186,22 +211,28 @@ impl WaitQueues {
             }
         }
         if let (Some(id), Some(other)) = (left, lacks) {
-            self.block(id, other);
+            self.block(id, other, false);
         }
         head
     }
 
-    /// Takes the head of each queue that has not moved since the last call, or else of `all`.
-    pub fn take_stagnant_heads(&mut self, all: bool) -> Vec<PacketId> {
-        let mut heads = Vec::new();
-        for queue in self.for_way.values_mut().chain([&mut self.for_mshr]) {
+    /// The sets that have a queue, in an order that is the same in every run.
+    fn waiting_sets(&self) -> Vec<SetId> {
+        let mut sets = Vec::from_iter(self.for_way.keys().copied());
+        sets.sort_unstable();
+        sets
+    }
+
+    /// Wakes every event of each queue that has not moved since the last call, or else of `all`. An
+    /// event behind the head may need less than the head does, or nothing any more.
+    pub fn wake_stagnant(&mut self, all: bool) {
+        let ways = self.waiting_sets().into_iter().map(Resource::Way);
+        for resource in ways.chain([Resource::Mshr]) {
+            let queue = self.queue(resource);
             if std::mem::replace(&mut queue.is_stagnant, !queue.packets.is_empty()) || all {
-                heads.extend(queue.packets.pop_front());
-                queue.is_stagnant = false;
+                let packets = std::mem::take(queue).packets;
+                self.ready.extend(packets);
             }
         }
-        // The order of a hash map differs from run to run.
-        heads.sort_unstable();
-        heads
     }
 }

@@ -26,7 +26,12 @@ pub(crate) struct Link {
     /// The time to serialise one byte, or `None` if the bandwidth is unlimited.
     pub byte_time: Option<ServiceTime>,
     /// The bytes that the link adds to each packet.
-    pub overhead: u32,
+    pub overhead: u16,
+    /// The power of two of bytes to which the link rounds each packet up.
+    pub flit: u16,
+    /// The bytes of one virtual network that may be on the link or in the switch that it leads to,
+    /// or 0 for any number.
+    pub window: u32,
 }
 
 /// The number of the first node of each kind of endpoint.

@@ -1,5 +1,6 @@
 //! System configuration: all that a protocol leaves open, read from a TOML file.
 
+pub(crate) mod arrays;
 mod entries;
 pub(crate) mod host;
 pub(crate) mod interconnect;

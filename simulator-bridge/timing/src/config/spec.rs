@@ -1,5 +1,6 @@
 //! The parameters of a system, in cycles and bytes, and the keys that they are read from.
 
+use super::arrays::{Atomics, Cache, Dram, MOST_LINES, MemorySide};
 use super::host::{Host, Residence};
 use super::reader::Reader;
 use super::translation::Translation;
@@ -15,7 +16,6 @@ const MOST_CUS: u64 = 1 << 16;
 const MOST_REGION_PAGES: u64 = 1 << 18;
 const MOST_WARPS: u64 = 1 << 22;
 const MOST_BANKS: u64 = 1 << 14;
-const MOST_LINES: u64 = 1 << 26;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Spec {
@@ -32,6 +32,8 @@ pub(crate) struct Spec {
     pub page: u64,
     pub residence: Residence,
     pub placement: Placement,
+    /// Whether each round of interleaved pages begins at a module that a hash picks.
+    pub hashes_pages: bool,
     pub scheduling: Scheduling,
     pub cu: Cu,
     pub translation: Option<Translation>,
@@ -44,7 +46,10 @@ pub(crate) struct Spec {
     pub home_beside_l2: bool,
     /// Whether a module's part of the memory-side L2 keeps copies of the other modules' lines.
     pub copies_far_lines: bool,
+    pub memory_side: MemorySide,
     pub dram: Dram,
+    /// The unit in each controller that performs atomics, or `None` if they cost nothing more.
+    pub atomics: Option<Atomics>,
     pub host: Host,
     pub messages: Messages,
 }
@@ -61,6 +66,8 @@ pub(crate) enum Placement {
 pub(crate) enum Scheduling {
     #[default]
     Workload,
+    /// As `Workload`, but a GPU's consecutive blocks go to its modules in turn.
+    AcrossModules,
     RoundRobin,
     Contiguous,
     /// Each GPU gets a multiple of its CU count of consecutive blocks, so a small grid stays on
@@ -83,29 +90,6 @@ pub(crate) struct Cu {
     pub rate: ServiceTime,
     pub in_flight: u32,
     pub store_buffer: u32,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Cache {
-    pub banks: u32,
-    pub interleave: u64,
-    /// The lines in each bank.
-    pub lines: u64,
-    pub ways: u32,
-    pub mshrs: u32,
-    pub latency: u64,
-    pub return_latency: u64,
-    pub rate: ServiceTime,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Dram {
-    pub banks: u32,
-    pub size: u64,
-    pub interleave: u64,
-    pub burst: u64,
-    pub latency: u64,
-    pub bandwidth: ServiceTime,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -150,11 +134,12 @@ impl Spec {
         // A line's words must fit a 32-bit mask.
         let line = keys.required("line", power_of_two_bytes(16..=128)).max(16);
         let placements = [
-            ("interleave", Placement::Interleave),
-            ("split", Placement::Split),
-            ("first_touch", Placement::FirstTouch),
+            ("interleave", (Placement::Interleave, false)),
+            ("split", (Placement::Split, false)),
+            ("first_touch", (Placement::FirstTouch, false)),
+            ("hashed", (Placement::Interleave, true)),
         ];
-        let placement = keys.required("placement", choice(&placements));
+        let (placement, hashes_pages) = keys.required("placement", choice(&placements));
         let by_placement = if placement == Placement::Split {
             Scheduling::Workload
         } else {
@@ -162,22 +147,15 @@ impl Spec {
         };
         let schedules = [
             ("workload", Scheduling::Workload),
+            ("across_modules", Scheduling::AcrossModules),
             ("round_robin", Scheduling::RoundRobin),
             ("contiguous", Scheduling::Contiguous),
             ("filled", Scheduling::Filled),
             ("by_placement", by_placement),
         ];
         let residence = Residence::read(keys);
-        let part_of_line =
-            |keys: &mut Reader<'_>, key| keys.optional(key, power_of_two_bytes(4..=line));
-        let sector = part_of_line(keys, "sector").unwrap_or(line);
-        let burst = part_of_line(keys, "dram.burst").unwrap_or(line);
-        if burst < sector {
-            let cause = format!(
-                "a burst is at least a sector, here {sector} B; raise it or lower `sector`"
-            );
-            keys.refuse("dram.burst", cause);
-        }
+        let sector = keys.optional("sector", power_of_two_bytes(4..=line));
+        let sector = sector.unwrap_or(line);
         let has_l15 = !keys.children("l15").is_empty();
         let mut size = |key| keys.required(key, bytes(0..=256)) as u32;
         let messages = Messages {
@@ -197,6 +175,7 @@ impl Spec {
             sector,
             residence,
             placement,
+            hashes_pages,
             scheduling: keys.required("scheduling", choice(&schedules)),
             cu: Cu::read(keys, clock),
             translation: Translation::read(keys, clock),
@@ -213,14 +192,9 @@ impl Spec {
                     choice(&[("uncopied", false), ("copied", true)]),
                 )
                 .unwrap_or(false),
-            dram: Dram {
-                burst,
-                banks: keys.required("dram.banks", count(1..=1024)),
-                size: keys.required("dram.size", bytes(line..=1 << 42)),
-                interleave: keys.required("dram.interleave", power_of_two_bytes(line..=1 << 30)),
-                latency: keys.required("dram.latency", clock.cycles(0)),
-                bandwidth: keys.required("dram.bandwidth", clock.bandwidth()),
-            },
+            memory_side: MemorySide::read(keys),
+            dram: Dram::read(keys, clock, sector, line),
+            atomics: Atomics::read(keys, clock, line),
             host: Host::read(keys, clock, residence),
             messages,
         }
@@ -335,39 +309,6 @@ impl Cu {
             rate: keys.required("cu.rate", units::rate),
             in_flight: keys.required("cu.in_flight", count(1..=1 << 16)),
             store_buffer: keys.required("cu.store_buffer", count(1..=1024)),
-        }
-    }
-}
-
-impl Cache {
-    fn read(keys: &mut Reader<'_>, section: &str, clock: Clock, line: u64) -> Self {
-        let key = |name| format!("{section}.{name}");
-        let (mut banks, mut interleave) = (1, line);
-        if matches!(section, "l15" | "l2") {
-            banks = keys.required(&key("banks"), count(1..=1024));
-            interleave = keys.required(&key("interleave"), power_of_two_bytes(line..=1 << 30));
-        }
-        let latency = keys.required(&key("latency"), clock.cycles(1));
-        let (lines, return_latency) = if section == "home" {
-            let entries = keys.required(&key("entries"), count(1..=MOST_LINES as u32));
-            (entries.into(), latency)
-        } else {
-            let lines = keys.required(&key("size"), |text| match bytes(line..=1 << 32)(text)? {
-                size if size % line == 0 => Ok(size / line),
-                _ => Err(format!("expected a whole number of {line} B lines")),
-            });
-            let return_latency = keys.required(&key("return_latency"), clock.cycles(1));
-            (lines, return_latency)
-        };
-        Self {
-            banks,
-            interleave,
-            lines,
-            ways: keys.required(&key("ways"), count(1..=1024)),
-            mshrs: keys.required(&key("mshrs"), count(1..=1 << 16)),
-            latency,
-            return_latency,
-            rate: keys.required(&key("rate"), units::rate),
         }
     }
 }

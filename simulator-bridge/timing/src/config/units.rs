@@ -72,7 +72,7 @@ pub(super) fn name(text: &str) -> Parsed<String> {
 }
 
 /// A fixed-point time in cycles, with 32 bits of fraction so that rates need not divide the clock.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct ServiceTime(u64);
 
 impl ServiceTime {
@@ -87,6 +87,11 @@ impl ServiceTime {
 
     pub fn times(self, count: u32) -> Self {
         Self(self.0 * u64::from(count))
+    }
+
+    /// The part of this time that is left after `other`.
+    pub fn beyond(self, other: Self) -> Self {
+        Self(self.0.saturating_sub(other.0))
     }
 
     /// The time in units of 2⁻³² cycles.

@@ -6,7 +6,7 @@ use super::entries::suggest;
 use super::interconnect::{Endpoints, Interconnect, Link, NodeId};
 use super::reader::Reader;
 use super::spec::Spec;
-use super::units::{self, bytes, choice, count};
+use super::units::{self, ServiceTime, bytes, choice, count, power_of_two_bytes};
 
 const MOST_LINKS: usize = 1 << 20;
 const MOST_SWITCHES: u32 = 1 << 16;
@@ -19,6 +19,8 @@ struct NodeKind {
     span: u32,
     copies: u32,
     latency: u64,
+    /// The bytes that a switch buffers for each input and virtual network, if they are limited.
+    buffer: Option<u64>,
 }
 
 /// How the switches of one name are joined to each other.
@@ -37,6 +39,8 @@ struct LinkRule {
     /// The pattern is repeated for each group of this many modules.
     within: u32,
     link: Link,
+    /// The time for a byte from the first end to the second, if that direction is the slower.
+    outward_byte_time: Option<ServiceTime>,
 }
 
 pub(super) struct Wiring {
@@ -60,6 +64,7 @@ impl Wiring {
             span,
             copies,
             latency: 0,
+            buffer: None,
         }));
         let spans = [
             ("module", 1),
@@ -77,6 +82,7 @@ impl Wiring {
                 span: span * keys.optional(&key("group"), count(1..=1024)).unwrap_or(1),
                 copies: 1,
                 latency: keys.required(&key("latency"), spec.clock.cycles(0)),
+                buffer: keys.optional(&key("buffer"), bytes(1..=1 << 30)),
             });
         }
         let patterns = [
@@ -101,8 +107,12 @@ impl Wiring {
                     class: class as u32,
                     latency: keys.required(&key("latency"), spec.clock.cycles(0)),
                     byte_time: keys.optional(&key("bandwidth"), spec.clock.bandwidth()),
-                    overhead: keys.optional(&key("overhead"), bytes(0..=256)).unwrap_or(0) as u32,
+                    overhead: keys.optional(&key("overhead"), bytes(0..=256)).unwrap_or(0) as u16,
+                    flit: (keys.optional(&key("flit"), power_of_two_bytes(1..=256))).unwrap_or(1)
+                        as u16,
+                    window: 0,
                 },
+                outward_byte_time: keys.optional(&key("outward_bandwidth"), spec.clock.bandwidth()),
             });
         }
         Self { kinds, rules }
@@ -160,10 +170,17 @@ impl Wiring {
                     keys.refuse(&key("to"), cause);
                     return None;
                 }
-                links.extend([(to, b), (from, a)].map(|(kind, index)| Link {
-                    to: nodes[kind].start + index,
-                    latency: rule.link.latency + self.kinds[kind].latency,
-                    ..rule.link
+                let ways = [(to, b, rule.outward_byte_time), (from, a, None)];
+                links.extend(ways.map(|(kind, index, slower)| {
+                    let latency = rule.link.latency + self.kinds[kind].latency;
+                    let byte_time = rule.link.byte_time.max(slower);
+                    Link {
+                        to: nodes[kind].start + index,
+                        latency,
+                        byte_time,
+                        window: window(self.kinds[kind].buffer, byte_time, latency),
+                        ..rule.link
+                    }
                 }));
             }
         }
@@ -230,6 +247,15 @@ impl Wiring {
             others.map(move |b| (a, b))
         })
     }
+}
+
+/// A buffer, plus the bytes that a link and its switch have in their pipelines at full rate. So a
+/// small buffer does not slow a link whose packets move on at once.
+fn window(buffer: Option<u64>, byte_time: Option<ServiceTime>, latency: u64) -> u32 {
+    buffer.zip(byte_time).map_or(0, |(buffer, byte_time)| {
+        let in_flight = (latency + 2) as f64 / byte_time.cycles(1);
+        (buffer as f64 + in_flight).min(f64::from(u32::MAX / 2)) as u32
+    })
 }
 
 impl Pattern {

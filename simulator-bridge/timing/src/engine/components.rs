@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use cohesim_protocols::Line;
 
+use crate::binding::address::NO_LINE;
 use crate::cache::ports::Ports;
 use crate::cpu::Cpu;
 use crate::events::Context;
@@ -40,7 +41,10 @@ impl<'a> Ports<'a> for Components<'a> {
             self.vm.relocate_home(&mut self.context.packets[message]);
         }
         self.network.inject(message, &mut self.context);
-        if !waits_for_memory {
+        let is_held = self.context.packets[message].line == NO_LINE
+            && !waits_for_memory
+            && self.memory.hold_behind_writes(message, &mut self.context);
+        if !waits_for_memory && !is_held {
             self.network.deliver(message, &mut self.context);
         }
     }

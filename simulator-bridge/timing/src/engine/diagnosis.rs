@@ -56,12 +56,17 @@ pub(crate) fn explain(failure: Failure, engine: &Engine<'_>) -> Error {
 }
 
 /// The kind of a failure that only the protocol can have caused. A livelock may be the workload's own
-/// spin, and a deadlock in which no controller holds anything up may be its barrier.
+/// spin, a deadlock in which no controller holds anything up may be its barrier, and one for want of
+/// a way or an MSHR need not happen on a larger system.
 pub(crate) fn protocols_fault(failure: &Failure, engine: &Engine<'_>) -> Option<Kind> {
     match failure {
         Failure::Fault { kind, .. } => Some(*kind),
         Failure::Audit { .. } => Some(Kind::Consistency),
-        Failure::Deadlock => (!waits(engine).is_empty()).then_some(Kind::Deadlock),
+        Failure::Deadlock => {
+            let mut packets = engine.components.context.packets.live();
+            let lacks_room = packets.any(|packet| packet.phase == Phase::Blocked);
+            (!lacks_room && !waits(engine).is_empty()).then_some(Kind::Deadlock)
+        }
         Failure::Livelock(_) | Failure::Error(_) => None,
     }
 }
@@ -84,8 +89,13 @@ fn waits(engine: &Engine<'_>) -> Vec<String> {
         .packets
         .live()
         .filter(|it| it.consumer == Consumer::Controller);
-    let ranked = events.map(|it| (it.line != line, it.from == it.to, names.wait(it)));
-    let mut others: Vec<_> = ranked.collect();
+    let mut events = Vec::from_iter(events);
+    let rank = |it: &Packet| (it.line != line, it.from == it.to);
+    events.sort_by_key(|it| (rank(it), it.phase != Phase::Blocked));
+    // Wording a wait may take a search of its cache, and only the first few are shown.
+    let unshown = events.len().saturating_sub(WAITS_SHOWN);
+    let shown = events.into_iter().take(WAITS_SHOWN);
+    let mut others = Vec::from_iter(shown.map(|it| (rank(it), names.wait(it))));
     for controller in engine.caches.controllers() {
         let machine = &engine.binding.protocol.machines[controller.machine()];
         for (queue, held) in controller.parked() {
@@ -95,13 +105,13 @@ fn waits(engine: &Engine<'_>) -> Vec<String> {
             );
             let name = names.controller(controller.id());
             let text = format!("{event} waits at {name}, parked in `{queue}`");
-            others.push((held.line != Some(line), false, text));
+            others.push(((held.line != Some(line), false), text));
         }
     }
     others.sort_unstable();
-    waits.extend(others.into_iter().map(|other| other.2));
-    if waits.len() > WAITS_SHOWN {
-        let more = waits.len() - WAITS_SHOWN;
+    waits.extend(others.into_iter().map(|other| other.1));
+    if waits.len() + unshown > WAITS_SHOWN {
+        let more = waits.len() + unshown - WAITS_SHOWN;
         waits.truncate(WAITS_SHOWN);
         waits.push(format!("and {more} more"));
     }
@@ -140,6 +150,39 @@ impl Names<'_, '_> {
         format!("the {}{line} by warp {warp} of gpu{gpu}.cu{cu}", op.class)
     }
 
+    /// What a blocked event lacks at a controller, and the lines that hold it.
+    fn shortage(&self, id: u32, line: Option<Line>) -> String {
+        const SHOWN: usize = 3;
+        let controller = &self.0.caches.controllers()[id as usize];
+        let (cache, lines) = (controller.cache(), controller.lines());
+        let full_set = (line.map(|line| lines.find(line).set))
+            .filter(|&set| controller.has_free_mshr() && !lines.has_room(set));
+        let (what, holders) = match full_set {
+            Some(set) => {
+                let mut holders = controller.lines_in(!1);
+                holders.retain(|&line| lines.find(line).set == set);
+                (format!("a way, of the {}", cache.geometry.ways), holders)
+            }
+            None => (
+                format!("MSHRs, of the {}", cache.config.mshrs),
+                controller.lines_in(cache.transient),
+            ),
+        };
+        let holder = |&line: &Line| {
+            let address = self.0.components.vm.describe(line);
+            format!("{address} in {}", self.state(id, line).name)
+        };
+        let shown = Vec::from_iter(holders.iter().take(SHOWN).map(holder)).join(", ");
+        match holders.len() {
+            0 => format!("for more {what} that there are"),
+            1..=SHOWN => format!("for {what} that there are; it has {shown}"),
+            all => format!(
+                "for {what} that there are; it has {shown} and {} more",
+                all - SHOWN
+            ),
+        }
+    }
+
     /// Where an event for a controller waits, and why.
     fn wait(&self, packet: &Packet) -> String {
         let (from, to) = (packet.from, packet.to);
@@ -147,12 +190,15 @@ impl Names<'_, '_> {
             (Phase::Behind, _) if from == to => "behind an access of its own warp",
             (Phase::Behind, _) => "behind an earlier message of its FIFO",
             (Phase::Faulted, _) => "for its page",
-            (Phase::Blocked, _) => "for an MSHR or a way",
+            (Phase::Blocked, _) => &self.shortage(to, packet.line()),
+            (Phase::Held, _) => "behind the accesses that fill or block that cache",
             (Phase::Stalled, None) => "stalled",
             (Phase::Stalled, Some(line)) => {
                 &format!("stalled in state {}", self.state(to, line).name)
             }
-            (Phase::Travelling | Phase::Arrived | Phase::Granted, _) => "on its way",
+            (Phase::Travelling | Phase::Arrived | Phase::Granted | Phase::Answering, _) => {
+                "on its way"
+            }
         };
         let trigger = self.0.binding.events[usize::from(packet.event)].trigger;
         let mut event = self.event(trigger, packet.line());

@@ -175,21 +175,22 @@ impl<'a> Engine<'a> {
             }
         }
         if self.timers.take_scan(now) {
-            caches.force_queues(false, components)?;
+            caches.retry_stagnant(false, components)?;
             components.cpu.stop_if_alone(&components.context);
         }
         self.report_progress()
     }
 
-    /// Work remains but no event is scheduled, so only an overflow or a tick can avert a deadlock.
+    /// Work remains but no event is scheduled, so only a blocked event or a tick can avert a
+    /// deadlock.
     #[cold]
     fn resolve_idleness(&mut self) -> Fallible {
         let context = &mut self.components.context;
         let may_wait = context
             .watchdog
             .count_idle_round(context.values.changes())?;
-        let overflowed = self.caches.force_queues(true, &mut self.components)?;
-        match overflowed || (may_wait && self.timers.has_ticks()) {
+        let has_moved = self.caches.retry_stagnant(true, &mut self.components)?;
+        match has_moved || (may_wait && self.timers.has_ticks()) {
             true => Ok(()),
             false => Err(Box::new(Failure::Deadlock)),
         }

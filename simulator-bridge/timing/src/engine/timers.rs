@@ -7,7 +7,7 @@ use cohesim_protocols::ir::{MachineId, Trigger};
 
 use crate::binding::needs::ClockIncrement;
 
-/// The cycles for which a queue must stand still before its head is let in.
+/// The cycles for which a queue must stand still before all its events are retried.
 const SCAN_PERIOD: u64 = 1 << 15;
 
 /// The timer of a machine that has `on tick`, or that handles a spontaneous event.

@@ -57,6 +57,10 @@ pub(crate) enum Phase {
     Stalled,
     /// The packet waits for an MSHR or a way.
     Blocked,
+    /// The access waits to enter an L1 that is full or blocked.
+    Held,
+    /// The operation is complete, and its result is on its way to the warp.
+    Answering,
     /// The packet waits for its page, before the CU's pipeline.
     Faulted,
 }
@@ -73,6 +77,8 @@ pub(crate) struct Packet {
     pub at: NodeId,
     pub destination: NodeId,
     pub bytes: u16,
+    /// The switch buffer in which the packet has room, or 0.
+    pub buffer: u32,
     /// The next message of the same FIFO.
     pub follower: PacketId,
     /// The link of an intrusive list: of the messages that wait for one memory request, which is
@@ -84,10 +90,8 @@ pub(crate) struct Packet {
     pub phase: Phase,
     /// Whether the packet may have to wait [`Phase::Behind`] another.
     pub follows: bool,
-    /// Whether the packet must never be [`Phase::Blocked`], as a reply must not.
-    pub unblockable: bool,
-    /// Whether the packet goes to the head of every queue.
-    pub overtakes: bool,
+    /// Whether the message comes from above or from a peer, as a reply does.
+    pub is_from_above: bool,
 }
 
 // A packet is prefetched whole, so it should stay within two 64-byte lines.
@@ -100,7 +104,7 @@ impl Packet {
         (self.event, self.line, self.breakdown) = (event as u16, line, *breakdown);
         (self.consumer, self.phase) = (Consumer::Controller, Phase::Travelling);
         (self.follower, self.next) = (0, 0);
-        (self.follows, self.unblockable, self.overtakes) = (false, false, false);
+        (self.follows, self.is_from_above, self.buffer) = (false, false, 0);
         self.args = match *args {
             [] => SmallVec::new(),
             [a] => SmallVec::from_buf_and_len([a, 0, 0], 1),

@@ -28,7 +28,8 @@ struct Dispatcher {
     warps_per_block: u32,
     blocks_per_cu: u32,
     dispatched: u64,
-    next_cu: u32,
+    /// Where the search for a CU with room begins, in the order in which they take turns.
+    turn: u32,
     /// Whether every CU is full, so that the dispatcher waits for a block to end.
     is_waiting: bool,
     server: Server,
@@ -103,18 +104,26 @@ impl<'a> BlockScheduler<'a> {
         let Some(number) = nth(dispatcher.dispatched) else {
             return;
         };
-        let candidates = match kernel.cu_of(number) {
-            Some(cu) => cu..cu + 1,
-            None => dispatcher.next_cu..dispatcher.next_cu + cus,
+        let (candidates, modules) = match (kernel.cu_of(number), spec.scheduling) {
+            (Some(cu), _) => (cu..cu + 1, 1),
+            (None, Scheduling::AcrossModules) => {
+                (dispatcher.turn..dispatcher.turn + cus, spec.modules)
+            }
+            (None, _) => (dispatcher.turn..dispatcher.turn + cus, 1),
+        };
+        let cu_at = |turn: u32| match modules {
+            1 => turn,
+            _ => turn % modules * (cus / modules) + turn / modules,
         };
         let own = &mut self.occupancy[(index * cus) as usize..];
-        let mut wrapped = candidates.map(|cu| if cu < cus { cu } else { cu - cus });
-        let Some(cu) = wrapped.find(|&cu| own[cu as usize].blocks < dispatcher.blocks_per_cu)
-        else {
+        let mut wrapped = candidates.map(|turn| if turn < cus { turn } else { turn - cus });
+        let has_room = |&turn: &u32| own[cu_at(turn) as usize].blocks < dispatcher.blocks_per_cu;
+        let Some(turn) = wrapped.find(has_room) else {
             dispatcher.is_waiting = true;
             return;
         };
-        (dispatcher.dispatched, dispatcher.next_cu) = (dispatcher.dispatched + 1, cu + 1);
+        let cu = cu_at(turn);
+        (dispatcher.dispatched, dispatcher.turn) = (dispatcher.dispatched + 1, turn + 1);
         let (occupancy, id) = (&mut own[cu as usize], self.blocks.allocate());
         occupancy.blocks += 1;
         let block = &mut self.blocks[id];
@@ -210,7 +219,7 @@ fn nth_block(kernel: &Kernel, spec: &Spec, [which, of]: [u32; 2], nth: u64) -> O
     let (blocks, index, count) = (kernel.blocks(), u64::from(which), u64::from(of));
     match spec.scheduling {
         _ if kernel.is_pinned() => kernel.block_of(which, nth),
-        Scheduling::Workload => kernel.block_of(which, nth),
+        Scheduling::Workload | Scheduling::AcrossModules => kernel.block_of(which, nth),
         Scheduling::RoundRobin => Some(nth * count + index).filter(|&block| block < blocks),
         Scheduling::Filled => {
             let run = blocks.div_ceil(count * u64::from(spec.cus)) * u64::from(spec.cus);

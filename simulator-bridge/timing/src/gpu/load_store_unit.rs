@@ -26,6 +26,8 @@ pub(super) struct Pending<'w> {
     /// The number by which an observer knows the instruction.
     pub number: u32,
     pub is_tracked: bool,
+    /// Whether the warp gets a result.
+    pub returns: bool,
     pub is_barrier_fence: bool,
 }
 
@@ -101,7 +103,8 @@ impl<'a> LoadStoreUnit<'a> {
             return Ok(false);
         }
         let is_buffered = self.is_buffered(kind);
-        let instruction = scoreboard.begin_instruction(kind, count as u32, is_buffered);
+        let instruction =
+            scoreboard.begin_instruction((kind, pending.returns), count as u32, is_buffered);
         for index in 0..count {
             let request = requests.map(|requests| requests[index]);
             let line = request.map_or(Ok(NO_LINE), |it| vm.line_at(it.address, cu))?;
@@ -116,6 +119,11 @@ impl<'a> LoadStoreUnit<'a> {
                 instruction,
                 request: index as u16,
                 class,
+                returns: pending.returns,
+                conflicts: match kind {
+                    OpKind::Atomic => pending.stream.conflicts(index),
+                    OpKind::Load | OpKind::Store | OpKind::Fence => 0,
+                },
                 ..Op::default()
             });
             context.values.ops.retain(op);
@@ -187,7 +195,8 @@ impl<'a> LoadStoreUnit<'a> {
             return mmu.translate(id, context);
         }
         if goes_to_l1 {
-            packet.breakdown.charge(Cause::L1, spec.l1.latency);
+            let lookup = [spec.l1.fence_latency, spec.l1.latency][usize::from(has_address)];
+            packet.breakdown.charge(Cause::L1, lookup);
         }
         context.schedule_packet(id);
     }

@@ -25,7 +25,7 @@ pub(super) struct Access {
 pub(super) struct Scoreboard {
     /// The number of outstanding operations of each kind.
     counts: [u32; 4],
-    /// The load and atomic instructions from the oldest in flight on, each with the number of its
+    /// The instructions that return a result, from the oldest in flight on, each with the number of its
     /// requests that are outstanding.
     loads: SmallVec<[(u32, u32); 2]>,
     /// The buffered store for which the warp's next load waits, or 0.
@@ -53,6 +53,10 @@ pub(super) struct Scoreboard {
 impl Scoreboard {
     pub fn is_empty(&self) -> bool {
         self.counts == [0; 4]
+    }
+
+    pub fn has_fence(&self) -> bool {
+        self.counts[OpKind::Fence as usize] > 0
     }
 
     pub fn loads_in_flight(&self) -> usize {
@@ -91,11 +95,16 @@ impl Scoreboard {
         })
     }
 
-    /// Counts the `requests` of a new instruction, and gives that instruction's number.
-    pub fn begin_instruction(&mut self, kind: OpKind, requests: u32, is_buffered: bool) -> u32 {
+    /// Counts the `requests` of a new instruction, which may return a result, and gives its number.
+    pub fn begin_instruction(
+        &mut self,
+        (kind, returns): (OpKind, bool),
+        requests: u32,
+        is_buffered: bool,
+    ) -> u32 {
         self.instruction = self.instruction.wrapping_add(1);
         self.counts[kind as usize] += requests;
-        if kind.reads() {
+        if returns {
             self.loads.push((self.instruction, requests));
         }
         self.buffered += u32::from(is_buffered);
@@ -163,7 +172,7 @@ impl Scoreboard {
                 self.filter = [0; 4];
             }
         }
-        if kind.reads() {
+        if op.returns {
             if let Some(load) = self.loads.iter_mut().find(|load| load.0 == op.instruction) {
                 load.1 -= 1;
             }

@@ -19,6 +19,8 @@ enum State {
     Fetch,
     /// The warp is issuing the operations of its present instruction.
     Issue,
+    /// The warp waits for the fence that it has issued, since a fence is no background work.
+    Fence,
     /// The warp waits until at most this many load instructions are in flight.
     Wait(u32),
     /// The warp waits for all its operations, and then reaches this point.
@@ -70,6 +72,8 @@ pub(super) struct WarpSlot {
     classes: SmallVec<[OpClass; 3]>,
     /// Whether the workload tracks the values of the present instruction.
     is_tracked: bool,
+    /// Whether the present access is an atomic that returns nothing.
+    is_reduction: bool,
     /// While the warp issues one of a barrier's fences, the state that follows that fence.
     after_fence: Option<State>,
     pub scoreboard: Scoreboard,
@@ -128,6 +132,8 @@ impl WarpSlot {
                     }
                 }
                 State::Issue => {
+                    let ends_with_fence =
+                        (self.classes.first()).is_some_and(|last| last.kind == OpKind::Fence);
                     while let Some(&class) = self.classes.last() {
                         let pending = Pending {
                             warp: self.id,
@@ -135,6 +141,7 @@ impl WarpSlot {
                             stream: &self.stream,
                             number: self.begun.wrapping_sub(1),
                             is_tracked: self.is_tracked,
+                            returns: class.kind.reads() && !self.is_reduction,
                             is_barrier_fence: self.after_fence.is_some(),
                         };
                         let load_store = &mut unit.load_store;
@@ -143,12 +150,13 @@ impl WarpSlot {
                         }
                         self.classes.pop();
                     }
-                    // The workload needs a tracked result before it can give the next instruction.
-                    self.state = match self.is_tracked {
-                        true => State::Wait(0),
-                        false => self.after_fence.take().unwrap_or_default(),
+                    self.state = match self.after_fence.take() {
+                        Some(next) => next,
+                        None if ends_with_fence => State::Fence,
+                        None => self.after_issue(),
                     };
                 }
+                State::Fence if !self.scoreboard.has_fence() => self.state = self.after_issue(),
                 State::Wait(most) if self.scoreboard.loads_in_flight() <= most as usize => {
                     self.state = State::Fetch;
                 }
@@ -156,11 +164,19 @@ impl WarpSlot {
                     self.state = State::Fetch;
                     return Ok(Some(point));
                 }
-                State::Wait(_) | State::Drain(_) => {
+                State::Fence | State::Wait(_) | State::Drain(_) => {
                     self.scoreboard.sleep();
                     return Ok(None);
                 }
             }
+        }
+    }
+
+    /// The workload needs a tracked result before it can give the next instruction.
+    fn after_issue(&self) -> State {
+        match self.is_tracked {
+            true => State::Wait(0),
+            false => State::Fetch,
         }
     }
 
@@ -183,6 +199,7 @@ impl WarpSlot {
                         .widen(|words| binding.sector.cover(words as u32).into());
                 }
                 let class = OpClass::new(access.kind, access.order, access.scope);
+                self.is_reduction = access.is_reduction;
                 self.begin_issue(rule, class, access.tracked);
             }
             Some(Instruction::Fence { order, scope }) => {

@@ -1,14 +1,19 @@
 //! DRAM banks and the host's memory, each a queueing server with a fixed latency.
+//!
+//! A bank keeps some rows open. An access to another row occupies the bank for at least the time
+//! from one activation to the next, so scattered accesses get less than its bandwidth.
 
 use cohesim_protocols::Line;
 
 use super::request::Request;
 use crate::binding::Binding;
-use crate::binding::address::{BankMap, HOST, owner};
+use crate::binding::address::{BankMap, Divisor, HOST, owner};
 use crate::binding::sector::SectorMask;
 use crate::config::interconnect::{Endpoints, NodeId};
 use crate::config::spec::Spec;
+use crate::config::units::ServiceTime;
 use crate::events::server::Server;
+use crate::hash::scramble;
 use crate::stats::breakdown::{Breakdown, Cause, Served};
 
 pub(crate) struct Dram<'a> {
@@ -16,6 +21,10 @@ pub(crate) struct Dram<'a> {
     endpoints: Endpoints,
     bank_map: BankMap,
     burst: SectorMask,
+    write_burst: SectorMask,
+    row_lines: Divisor,
+    /// For each bank, a direct-mapped table of its open rows.
+    open_rows: Vec<u64>,
     /// The DRAM banks, and then the host's memory.
     banks: Vec<Server>,
     accesses: u64,
@@ -24,12 +33,16 @@ pub(crate) struct Dram<'a> {
 impl<'a> Dram<'a> {
     pub(super) fn new(binding: &Binding<'a>) -> Self {
         let spec = binding.spec;
+        let (banks, rows) = (spec.gpus * spec.dram.banks, spec.dram.rows);
         Self {
             spec,
             endpoints: binding.interconnect.endpoints,
-            bank_map: BankMap::by_owner(spec, spec.dram.banks, spec.dram.interleave, false),
-            burst: SectorMask::new(spec.dram.burst, spec.line),
-            banks: vec![Server::default(); (spec.gpus * spec.dram.banks + 1) as usize],
+            bank_map: BankMap::by_owner(spec, spec.dram.banks, spec.dram.banking, false),
+            burst: SectorMask::new(spec.dram.burst),
+            write_burst: SectorMask::new(spec.dram.write_burst),
+            row_lines: Divisor::new(rows.map_or(1, |it| it.size / spec.line)),
+            open_rows: vec![u64::MAX; (banks * rows.map_or(0, |it| it.open)) as usize],
+            banks: vec![Server::default(); banks as usize + 1],
             accesses: 0,
         }
     }
@@ -47,39 +60,81 @@ impl<'a> Dram<'a> {
         self.burst.cover(words)
     }
 
-    /// Serves a request that has just reached the bank at `node`, and charges its breakdown.
-    pub(super) fn access(&mut self, node: NodeId, request: &Request, breakdown: &mut Breakdown) {
-        let masks = match request.fetching {
-            0 => [request.wanted, request.written],
-            fetching => [fetching, 0],
+    /// Serves a request that has just reached the bank at `node`, and charges its breakdown. `line`
+    /// has its site as its owner.
+    pub(super) fn access(
+        &mut self,
+        (node, line): (NodeId, Line),
+        request: &Request,
+        breakdown: &mut Breakdown,
+    ) {
+        let (read, written) = match (request.fetching, request.written) {
+            (0, 0) => (self.burst.cover(request.wanted), 0),
+            (0, written) => (
+                self.write_burst.cover(request.wanted),
+                self.write_burst.cover(written),
+            ),
+            (fetching, _) => (fetching, 0),
         };
-        let [read, written] = masks.map(|words| self.bursts(words).count_ones());
-        self.transfer(node, 4 * (read + written), breakdown, false);
-        self.accesses += u64::from(read != 0) + u64::from(written != 0);
+        // A write that follows a read has waited in the write queue, and finds its row closed.
+        let mut opens_row = self.open_row(node, line);
+        let mut end = breakdown.time;
+        for words in [read, written].into_iter().filter(|&words| words != 0) {
+            let bytes = 4 * words.count_ones();
+            end = self.occupy(node, (bytes, opens_row), breakdown.time, false);
+            (opens_row, self.accesses) = (true, self.accesses + 1);
+        }
+        self.charge(node, end, breakdown);
     }
 
-    /// Occupies the bank at `node` for `bytes`, from the time that `breakdown` has reached.
-    pub fn transfer(
+    /// Serves a load of the CPU, whose line is in no open row.
+    pub fn load_for_cpu(&mut self, node: NodeId, breakdown: &mut Breakdown, overtakes: bool) {
+        let work = (self.spec.line as u32, true);
+        let end = self.occupy(node, work, breakdown.time, overtakes);
+        self.charge(node, end, breakdown);
+    }
+
+    /// Opens the row of a line in the bank at `node`, and gives whether it was closed.
+    fn open_row(&mut self, node: NodeId, line: Line) -> bool {
+        let Some(rows) = self.spec.dram.rows.filter(|_| node != self.endpoints.host) else {
+            return false;
+        };
+        let row = self.row_lines.divide(self.bank_map.locate(line).1).0;
+        let first = (node - self.endpoints.dram) * rows.open;
+        let slot = first as usize + scramble(row, rows.open.into()) as usize;
+        std::mem::replace(&mut self.open_rows[slot], row) != row
+    }
+
+    /// Queues a transfer at the bank at `node`, and gives the cycle by which its bytes have moved.
+    fn occupy(
         &mut self,
         node: NodeId,
-        bytes: u32,
-        breakdown: &mut Breakdown,
+        (bytes, opens_row): (u32, bool),
+        now: u64,
         overtakes: bool,
-    ) {
-        let (spec, now) = (self.spec, breakdown.time);
-        let (latency, byte_time, place) = match spec.host.memory {
-            Some(host) if node == self.endpoints.host => {
-                (host.latency, host.bandwidth, Served::Host)
-            }
-            _ => (spec.dram.latency, spec.dram.bandwidth, Served::Dram),
+    ) -> u64 {
+        let spec = self.spec;
+        let (byte_time, rows) = match spec.host.memory {
+            Some(host) if node == self.endpoints.host => (host.bandwidth, None),
+            _ => (spec.dram.bandwidth, spec.dram.rows),
         };
         let (bank, work) = (
-            (node - self.endpoints.dram) as usize,
+            &mut self.banks[(node - self.endpoints.dram) as usize],
             byte_time.times(bytes),
         );
         let (_, end) = match overtakes {
-            true => self.banks[bank].overtake(now, work, byte_time.times(spec.line as u32)),
-            false => self.banks[bank].serve(now, work),
+            true => bank.overtake(now, work, byte_time.times(spec.line as u32)),
+            false => bank.serve(now, work),
+        };
+        let least = (rows.filter(|_| opens_row)).map_or(ServiceTime::default(), |it| it.activate);
+        bank.serve(now, least.beyond(work));
+        end
+    }
+
+    fn charge(&self, node: NodeId, end: u64, breakdown: &mut Breakdown) {
+        let (latency, place) = match self.spec.host.memory {
+            Some(host) if node == self.endpoints.host => (host.latency, Served::Host),
+            _ => (self.spec.dram.latency, Served::Dram),
         };
         breakdown.charge_until(Cause::Dram, end + latency);
         breakdown.reach(place);

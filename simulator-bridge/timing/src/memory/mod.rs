@@ -15,13 +15,13 @@ use crate::binding::address::{BankMap, HOST, Site, owned_by, owner};
 use crate::config::interconnect::NodeId;
 use crate::events::Context;
 use crate::events::packet::{Consumer, MemoryStage, MemoryUse, PacketId, Phase};
-use crate::network::Network;
+use crate::network::{Network, Progress};
 use crate::stats::breakdown::{Breakdown, Cause};
 use crate::storage::cache_array::CacheArray;
 use crate::storage::mshr::Lookup;
 use crate::vm::VirtualMemory;
 use dram::Dram;
-use l2_bank::L2Bank;
+use l2_bank::{L2Bank, Writeback};
 use request::Request;
 
 /// A reply that its controller has received.
@@ -39,18 +39,21 @@ pub(crate) struct Memory<'a> {
     banks: Vec<L2Bank>,
     /// For each controller, the lines that it caches whose reads have yet to return, and how many.
     fills: Vec<HashMap<Line, u32>>,
+    /// For each controller, its latest posted write if that is still on its way, and otherwise 0.
+    last_posted: Vec<PacketId>,
 }
 
 impl<'a> Memory<'a> {
     pub fn new(binding: &'a Binding<'a>) -> Self {
         let (spec, l2) = (binding.spec, binding.memory_side_l2);
-        let bank = |_| Some(L2Bank::new(&spec.l2, l2?, binding.sector));
+        let bank = |_| Some(L2Bank::new(binding, l2?));
         Self {
             binding,
             dram: Dram::new(binding),
             bank_map: l2.map_or_else(BankMap::one_bank, |it| it.bank_map),
             banks: (0..spec.gpus * spec.l2.banks).filter_map(bank).collect(),
             fills: vec![HashMap::default(); binding.controllers.len()],
+            last_posted: vec![0; binding.controllers.len()],
         }
     }
 
@@ -73,6 +76,17 @@ impl<'a> Memory<'a> {
         !fills.is_empty() && fills.contains_key(&line)
     }
 
+    /// Makes a message that has no line wait for its sender's latest posted write, as the answer to
+    /// a fence must. Gives whether there is one.
+    pub fn hold_behind_writes(&self, message: PacketId, context: &mut Context<'_>) -> bool {
+        let write = self.last_posted[context.packets[message].from as usize];
+        if write != 0 {
+            context.packets[message].next =
+                std::mem::replace(&mut context.packets[write].next, message);
+        }
+        write != 0
+    }
+
     /// Starts the request for a step's use of memory.
     pub fn request(
         &mut self,
@@ -92,6 +106,7 @@ impl<'a> Memory<'a> {
             _ => binding.every_word,
         };
         let (mut node, mut source, mut near) = (place.node, owner(line), owner(line));
+        let mut breakdown = usage.breakdown;
         if vm.relocates() {
             let cu = match usage.breakdown.op {
                 0 => owner(line) * (binding.spec.cus / binding.spec.modules),
@@ -100,7 +115,9 @@ impl<'a> Memory<'a> {
             source = vm.site(line, cu);
             near = binding.nearest_copy(source, cu);
             node = binding.home_node(node, line, near);
-            if usage.written != 0 {
+            if usage.written != 0 && near != source {
+                // A write passes through the near bank, which needs no MSHR or way for it.
+                breakdown.charge(Cause::L2, binding.spec.l2.latency);
                 near = source;
             }
         }
@@ -114,23 +131,32 @@ impl<'a> Memory<'a> {
             fetching: 0,
             source,
             near,
+            is_posted: wanted == 0 && usage.waiting[0] == 0,
         };
         let stage = match !self.banks.is_empty() && source != HOST {
             true => MemoryStage::Lookup,
             // A home that is beside its DRAM bank, and keeps no data, needs no packet to reach it.
-            false if !caches && node == self.dram.node_of(owned_by(line, source)) => {
-                let mut breakdown = usage.breakdown;
-                self.dram.access(node, &request, &mut breakdown);
+            false
+                if !caches
+                    && !request.is_posted
+                    && breakdown.time == context.now()
+                    && node == self.dram.node_of(owned_by(line, source)) =>
+            {
+                let place = (node, owned_by(line, source));
+                self.dram.access(place, &request, &mut breakdown);
                 return release_messages(usage.waiting[0], &breakdown, network, context);
             }
             false => MemoryStage::Dram,
         };
         let id = context.packets.allocate();
         let packet = &mut context.packets[id];
-        packet.reset(0, owned_by(line, near), &usage.breakdown, &request.pack());
+        packet.reset(0, owned_by(line, near), &breakdown, &request.pack());
         (packet.from, packet.to, packet.at) = (node, controller, node);
         packet.next = usage.waiting[0];
-        context.credits.take_for_packet(&usage.breakdown);
+        context.credits.take_for_packet(&breakdown);
+        if request.is_posted {
+            self.last_posted[controller as usize] = id;
+        }
         self.send(id, stage, network, context);
     }
 
@@ -171,8 +197,11 @@ impl<'a> Memory<'a> {
         context: &mut Context,
     ) {
         let (l2, now) = (&self.binding.spec.l2, context.now());
+        let progress = network.advance(id, context);
         let packet = &mut context.packets[id];
-        if network.advance(packet, now) {
+        if progress == Progress::Waiting {
+            return;
+        } else if progress == Progress::Arrived {
             match stage {
                 MemoryStage::Lookup => packet.breakdown.charge(Cause::L2, l2.latency),
                 MemoryStage::Refill => packet.breakdown.charge(Cause::L2, l2.return_latency),
@@ -180,7 +209,7 @@ impl<'a> Memory<'a> {
                     return self.access_dram(id, network, context);
                 }
                 MemoryStage::Reply if self.fills[packet.to as usize].is_empty() => {
-                    return end_request(id, network, context);
+                    return self.end_request(id, network, context);
                 }
                 _ => {}
             }
@@ -216,7 +245,8 @@ impl<'a> Memory<'a> {
             MemoryStage::Refill => {
                 let (bank, request) = (self.bank_at(packet.at), Request::unpack(&packet.args));
                 let at_source = owned_by(packet.line, request.source);
-                let secondary = self.banks[bank].mshrs.end_miss(at_source);
+                let is_copy = packet.line != at_source;
+                let secondary = self.banks[bank].mshrs(is_copy).end_miss(at_source);
                 self.respond(bank, id, request.fetching, network, context);
                 for id in secondary {
                     context.packets[id]
@@ -224,17 +254,18 @@ impl<'a> Memory<'a> {
                         .charge_until(Cause::Coherence, now);
                     self.look_up(bank, id, network, context);
                 }
-                self.unblock(bank, network, context);
+                self.unblock(bank, is_copy, network, context);
             }
             MemoryStage::WritebackDone => {
-                let bank = self.bank_at(packet.from);
+                let (bank, request) = (self.bank_at(packet.from), Request::unpack(&packet.args));
+                let is_copy = request.near != request.source;
                 context.retire(id);
-                self.banks[bank].mshrs.end_writeback();
-                self.unblock(bank, network, context);
+                self.banks[bank].mshrs(is_copy).end_writeback();
+                self.unblock(bank, is_copy, network, context);
             }
             MemoryStage::Reply => {
                 let (controller, request) = (packet.to, Request::unpack(&packet.args));
-                end_request(id, network, context);
+                self.end_request(id, network, context);
                 let filled = self.end_fill(controller, &request);
                 return Some(Reply { controller, filled });
             }
@@ -256,15 +287,47 @@ impl<'a> Memory<'a> {
     fn access_dram(&mut self, id: PacketId, network: &mut Network, context: &mut Context) {
         let packet = &mut context.packets[id];
         let request = Request::unpack(&packet.args);
-        self.dram.access(packet.at, &request, &mut packet.breakdown);
+        (self.dram).access((packet.at, packet.line), &request, &mut packet.breakdown);
         if packet.consumer == Consumer::Memory(MemoryStage::Writeback) {
             packet.consumer = Consumer::Memory(MemoryStage::WritebackDone);
             context.schedule_packet(id);
         } else if request.fetching == 0 {
-            self.send(id, MemoryStage::Reply, network, context);
+            self.reply(id, &request, network, context);
         } else {
             self.send(id, MemoryStage::Refill, network, context);
         }
+    }
+
+    /// Answers a request that is done. A posted write needs no answer, and only ends.
+    fn reply(
+        &mut self,
+        id: PacketId,
+        request: &Request,
+        network: &mut Network<'_>,
+        context: &mut Context<'_>,
+    ) {
+        if !request.is_posted {
+            return self.send(id, MemoryStage::Reply, network, context);
+        }
+        let packet = &mut context.packets[id];
+        if packet.breakdown.time > context.calendar.now() {
+            (packet.consumer, packet.phase) =
+                (Consumer::Memory(MemoryStage::Reply), Phase::Arrived);
+            return context.schedule_packet(id);
+        }
+        self.end_request(id, network, context);
+    }
+
+    /// Retires a request whose reply has arrived, and sends the messages that waited for it.
+    fn end_request(&mut self, id: PacketId, network: &mut Network, context: &mut Context) {
+        let packet = &context.packets[id];
+        let (breakdown, first) = (packet.breakdown, packet.next);
+        let last_posted = &mut self.last_posted[packet.to as usize];
+        if *last_posted == id {
+            *last_posted = 0;
+        }
+        context.retire(id);
+        release_messages(first, &breakdown, network, context);
     }
 
     fn look_up(&mut self, bank: usize, id: PacketId, network: &mut Network, context: &mut Context) {
@@ -287,9 +350,15 @@ impl<'a> Memory<'a> {
     }
 
     /// Looks up the requests that were blocked at a bank, for as long as it has MSHRs.
-    fn unblock(&mut self, bank: usize, network: &mut Network, context: &mut Context) {
+    fn unblock(
+        &mut self,
+        bank: usize,
+        for_copies: bool,
+        network: &mut Network<'_>,
+        context: &mut Context<'_>,
+    ) {
         let now = context.now();
-        while let Some(id) = self.banks[bank].mshrs.next_unblocked() {
+        while let Some(id) = self.banks[bank].mshrs(for_copies).next_unblocked() {
             context.packets[id]
                 .breakdown
                 .charge_until(Cause::Capacity, now);
@@ -308,21 +377,34 @@ impl<'a> Memory<'a> {
     ) {
         let packet = &mut context.packets[id];
         let (line, node, mut request) = (packet.line, packet.at, Request::unpack(&packet.args));
-        let victim = self.banks[bank].fill(line, fetched, request.written);
+        let (asker, is_copy) = (packet.from, owner(line) != request.source);
+        let writeback = self.banks[bank].fill(line, fetched, request.written);
         if owner(line) == request.near {
-            self.send(id, MemoryStage::Reply, network, context);
+            self.reply(id, &request, network, context);
         } else {
             (packet.line, request.fetching) = (owned_by(line, request.near), request.wanted);
             packet.args.copy_from_slice(&request.pack());
             self.send(id, MemoryStage::Refill, network, context);
         }
-        if request.written != 0 {
-            self.invalidate_copies(owned_by(line, request.source));
+        if request.written != 0 && self.binding.copies_far_lines {
+            // A store has updated the copy that it passed on its way. An atomic cannot have.
+            let module = self.bank_at(asker) as u32 / self.bank_map.stride;
+            let updated = (request.wanted == 0).then_some(module);
+            self.invalidate_copies(owned_by(line, request.source), updated);
         }
-        if let Some((line, written)) = victim {
+        if let Some(Writeback {
+            line,
+            read,
+            written,
+        }) = writeback
+        {
+            self.banks[bank].mshrs(is_copy).begin_writeback();
+            // Its `near` differs from its `source` if it has taken over the MSHR of a copy.
             let request = Request {
+                wanted: read,
                 written,
                 source: owner(line),
+                near: if is_copy { request.source } else { owner(line) },
                 ..Request::default()
             };
             let (id, breakdown) = (context.packets.allocate(), Breakdown::at(context.now()));
@@ -334,12 +416,13 @@ impl<'a> Memory<'a> {
     }
 
     /// Invalidates the copies that a GPU's other modules have of a line, given with its source as
-    /// its owner.
-    fn invalidate_copies(&mut self, line: Line) {
+    /// its owner, apart from that of the `spared` module.
+    fn invalidate_copies(&mut self, line: Line, spared: Option<Site>) {
         if self.binding.copies_far_lines {
             let modules = self.binding.spec.modules;
             let first = owner(line) / modules * modules;
-            for module in (first..first + modules).filter(|&it| it != owner(line)) {
+            let is_stale = |&module: &Site| module != owner(line) && Some(module) != spared;
+            for module in (first..first + modules).filter(is_stale) {
                 self.invalidate(owned_by(line, module));
             }
         }
@@ -358,17 +441,10 @@ impl<'a> Memory<'a> {
         for (page, module) in departed {
             for line in page * lines..(page + 1) * lines {
                 self.invalidate(owned_by(line, module));
-                self.invalidate_copies(owned_by(line, module));
+                self.invalidate_copies(owned_by(line, module), None);
             }
         }
     }
-}
-
-/// Retires a request whose reply has arrived, and sends the messages that waited for it.
-fn end_request(id: PacketId, network: &mut Network, context: &mut Context) {
-    let (breakdown, first) = (context.packets[id].breakdown, context.packets[id].next);
-    context.retire(id);
-    release_messages(first, &breakdown, network, context);
 }
 
 /// Sends a list of messages, whose wait for memory has ended with `breakdown`.
@@ -383,9 +459,8 @@ fn release_messages(
         if message.breakdown.origin() == breakdown.origin() {
             message.breakdown = *breakdown;
         } else {
-            message
-                .breakdown
-                .charge_until(Cause::Coherence, breakdown.time);
+            let time = breakdown.time.max(message.breakdown.time);
+            message.breakdown.charge_until(Cause::Coherence, time);
         }
         let next = message.next;
         network.deliver(id, context);

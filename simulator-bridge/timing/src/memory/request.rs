@@ -19,6 +19,8 @@ pub(super) struct Request {
     pub source: Site,
     /// The site whose L2 is asked first, which may have a copy.
     pub near: Site,
+    /// Whether the request is a write for which no message of its own step waits.
+    pub is_posted: bool,
 }
 
 impl Request {
@@ -27,7 +29,10 @@ impl Request {
         [
             self.line,
             pair(self.wanted, self.written),
-            pair(self.fetching, self.source | self.near << 16),
+            pair(
+                self.fetching,
+                self.source | self.near << 16 | u32::from(self.is_posted) << 31,
+            ),
         ]
     }
 
@@ -38,7 +43,8 @@ impl Request {
             written: (words[1] >> 32) as u32,
             fetching: words[2] as u32,
             source: (words[2] >> 32) as u16 as Site,
-            near: (words[2] >> 48) as Site,
+            near: (words[2] >> 48) as Site & 0x7fff,
+            is_posted: words[2] >> 63 != 0,
         }
     }
 }

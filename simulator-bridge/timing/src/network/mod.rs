@@ -3,6 +3,7 @@
 //! Order is enforced at the receiver. Each message links to the next of its FIFO, which waits
 //! there until the earlier one has been handled.
 
+mod buffers;
 mod links;
 
 use std::collections::BTreeMap;
@@ -12,8 +13,10 @@ use cohesim_protocols::{Delivery, Fifo};
 use foldhash::HashMap;
 
 use crate::binding::Binding;
-use crate::events::packet::{Packet, PacketId, Phase};
-use crate::events::{Context, Wakeup};
+use crate::binding::address::NO_LINE;
+use crate::events::Context;
+use crate::events::packet::{Consumer, MemoryStage, Packet, PacketId, Phase};
+
 use crate::stats::breakdown::Served;
 use crate::stats::run::{LinkUse, Traffic};
 use crate::storage::pool::Pool;
@@ -21,6 +24,21 @@ use links::Links;
 
 /// A receiver, one of the protocol's networks, and a FIFO of that network.
 type FifoKey = (u32, u32, Fifo);
+
+/// The virtual networks that come before the protocol's own: requests to memory, and its replies.
+const MEMORY_NETWORKS: usize = 2;
+
+/// How far a packet has got.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Progress {
+    /// The packet has crossed its last link. Its breakdown has the time of arrival, which may be in
+    /// the future.
+    Arrived,
+    /// The packet must be woken at its breakdown's time, when it reaches its next link.
+    Travelling,
+    /// The packet waits for room in a switch, which will wake it.
+    Waiting,
+}
 
 pub(crate) struct Network<'a> {
     binding: &'a Binding<'a>,
@@ -35,7 +53,7 @@ impl<'a> Network<'a> {
     pub fn new(binding: &'a Binding<'a>) -> Self {
         Self {
             binding,
-            links: Links::new(binding.interconnect, binding.spec.line as u32),
+            links: Links::new(binding, MEMORY_NETWORKS + binding.protocol.networks.len()),
             fifo_tails: HashMap::default(),
             traffic: vec![Traffic::default(); binding.protocol.messages.len()],
         }
@@ -86,31 +104,48 @@ impl<'a> Network<'a> {
         (packets[next].phase == Phase::Behind).then_some(next)
     }
 
-    /// Moves a packet as far as it can go in this cycle, and gives whether it has crossed its last
-    /// link. Its breakdown then has the time of arrival, which may be in the future.
+    /// A packet's virtual network. The CPU's few loads have room of their own in every switch.
     #[inline(always)]
-    pub fn advance(&mut self, packet: &mut Packet, now: u64) -> bool {
-        if packet.at != packet.destination {
-            self.links.cross(packet, now);
+    fn virtual_network(&self, packet: &Packet) -> Option<usize> {
+        match packet.consumer {
+            Consumer::Controller => {
+                Some(MEMORY_NETWORKS + self.binding.events[usize::from(packet.event)].network)
+            }
+            Consumer::Memory(MemoryStage::Refill | MemoryStage::Reply) => Some(1),
+            Consumer::Memory(_) => Some(0),
+            Consumer::Warp | Consumer::CpuMemory | Consumer::Cpu => None,
         }
-        let arrived = packet.at == packet.destination;
-        packet.phase = match arrived {
-            true => Phase::Arrived,
-            false => Phase::Travelling,
-        };
-        arrived
+    }
+
+    /// Moves a packet as far as it can go in this cycle.
+    #[inline(always)]
+    pub fn advance(&mut self, id: PacketId, context: &mut Context<'_>) -> Progress {
+        let packet = &mut context.packets[id];
+        if packet.at != packet.destination {
+            let network = self.virtual_network(packet);
+            packet.phase = Phase::Travelling;
+            if !(self.links).cross((id, packet), network, &mut context.calendar) {
+                return Progress::Waiting;
+            } else if packet.at != packet.destination {
+                return Progress::Travelling;
+            }
+        }
+        packet.phase = Phase::Arrived;
+        Progress::Arrived
     }
 
     /// Moves a message towards its controller. It next wakes at a link, or after the lookup.
     #[inline(never)]
     pub fn deliver(&mut self, id: PacketId, context: &mut Context<'_>) {
-        let (now, packet) = (context.now(), &mut context.packets[id]);
-        if self.advance(packet, now) {
+        let progress = self.advance(id, context);
+        let packet = &mut context.packets[id];
+        if progress == Progress::Arrived {
             let machine = self.binding.controllers[packet.to as usize].machine;
             let cache = &self.binding.machines[machine as usize];
-            let latency = match packet.unblockable {
-                true => cache.config.return_latency,
-                false => cache.config.latency,
+            let latency = match (packet.is_from_above, packet.line) {
+                (true, _) => cache.config.return_latency,
+                (false, NO_LINE) => cache.config.fence_latency,
+                (false, _) => cache.config.latency,
             };
             packet.breakdown.charge(cache.cause, latency);
             packet.breakdown.reach(Served::L2);
@@ -118,8 +153,9 @@ impl<'a> Network<'a> {
                 self.join_fifo(id, context);
             }
         }
-        let time = context.packets[id].breakdown.time;
-        context.calendar.schedule(time, Wakeup::Packet(id));
+        if progress != Progress::Waiting {
+            context.schedule_packet(id);
+        }
     }
 
     pub fn link_usage(&self, kernel_cycles: u64) -> BTreeMap<String, LinkUse> {

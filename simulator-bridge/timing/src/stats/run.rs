@@ -6,6 +6,14 @@ use serde::{Deserialize, Serialize};
 
 use super::breakdown::{Cause, Served};
 
+/// The revision of the timing model. It rises whenever the same inputs may give other figures.
+pub const MODEL_REVISION: u32 = 2;
+
+/// The revision of a stored run that names none.
+pub fn first_revision() -> u32 {
+    1
+}
+
 /// What one protocol did with one workload on one system.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -67,8 +75,14 @@ pub struct Run {
     /// The latency of the CPU's own loads, if it makes any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cpu_latency: Option<Latency>,
-    /// How often a controller took more ways or MSHRs than it has, because waiting was no help.
+    /// How often a controller took more ways or MSHRs than it has. Only revision 1 lets it.
     pub overflows: u64,
+    /// The machines that keep lines for ever and were given room for them all, by name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub unbounded: BTreeMap<String, Entries>,
+    /// The [`MODEL_REVISION`] that gave these figures.
+    #[serde(default = "first_revision")]
+    pub model_revision: u32,
     /// How often the timestamps outgrew their width, and the caches were emptied.
     pub rollovers: u64,
     /// Simulated time for which rollovers held up the warps.
@@ -82,6 +96,16 @@ impl Run {
     pub fn is_incomplete(&self) -> bool {
         !self.verified && !self.unchecked_handlers.is_empty()
     }
+}
+
+/// The entries of an unbounded machine, summed over its banks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Entries {
+    /// The most that each bank held at once.
+    pub needed: u64,
+    /// Those that the system file gives it.
+    pub provided: u64,
 }
 
 /// The latency of each kind of operation.

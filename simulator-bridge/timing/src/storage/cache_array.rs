@@ -84,12 +84,9 @@ pub(crate) struct CacheArray {
     records: Vec<Word>,
     stride: usize,
     /// The lines that hold no way: those in state 0 with fields, those being evicted from an MSHR,
-    /// and those that spilled.
+    /// and all those of an array that has no ways.
     outside: HashMap<Line, EntryId>,
     free_outside: Vec<EntryId>,
-    /// The lines that need a way but found their set full. Each takes the next way that falls free.
-    spilled: HashMap<SetId, Vec<Line>>,
-    spills: u64,
     /// The latest lookup, cached because a handler asks for the same line many times.
     last: Cell<Location>,
     /// The latest miss, cached because the line is looked up again after a victim is evicted.
@@ -110,7 +107,7 @@ impl CacheArray {
         let array = geometry.sets as usize * geometry.ways as usize;
         let ranks: Vec<_> = (0..geometry.ways).map(|way| way * OLDER).collect();
         Self {
-            index: SetIndex::new(geometry.bank_map, geometry.sets),
+            index: SetIndex::new(geometry),
             entry_mask: Line::MAX << geometry.bank_map.entry_shift,
             ways: geometry.ways as usize,
             array,
@@ -120,16 +117,20 @@ impl CacheArray {
             stride: 1 + width,
             outside: HashMap::default(),
             free_outside: Vec::new(),
-            spilled: HashMap::default(),
-            spills: 0,
             last: Cell::new(Location::NONE),
             absent: Cell::new(Location::NONE),
         }
     }
 
-    /// How often a line needed a way and its set had none.
-    pub fn spills(&self) -> u64 {
-        self.spills
+    /// The most lines that have been outside the ways at once.
+    pub fn most_outside(&self) -> u64 {
+        (self.tags.len() - self.array) as u64
+    }
+
+    /// The lines that are in the ways or outside them.
+    pub fn held(&self) -> u64 {
+        let vacant: usize = self.vacancies.iter().map(|&it| usize::from(it)).sum();
+        (self.array - vacant + self.outside.len()) as u64
     }
 
     /// The line under which the array keeps `line`: the first of its region, if those share an entry.
@@ -252,6 +253,21 @@ impl CacheArray {
         self.ways == 0 || self.vacancies[set as usize] > 0
     }
 
+    /// The free ways of a set, or `None` if the array has no ways and so takes any line.
+    pub fn vacancies(&self, set: SetId) -> Option<u32> {
+        (self.ways != 0).then(|| self.vacancies[set as usize].into())
+    }
+
+    pub fn is_way(&self, entry: EntryId) -> bool {
+        entry < self.array
+    }
+
+    /// How many of a set's ways are in `state`.
+    pub fn count_in(&self, set: SetId, state: StateId) -> u32 {
+        let tags = self.tags[self.ways_of(set)].iter();
+        tags.map(|tag| u32::from(tag & STATE == state as Tag)).sum()
+    }
+
     pub fn line(&self, entry: EntryId) -> Line {
         self.records[entry * self.stride]
     }
@@ -268,34 +284,30 @@ impl CacheArray {
         &self.records[entry * self.stride + 1..(entry + 1) * self.stride]
     }
 
-    pub fn fields_mut(&mut self, entry: EntryId) -> &mut [Word] {
+    /// Changes the state of an entry, from and to one other than the first, and gives its fields.
+    pub fn rewrite(&mut self, entry: EntryId, state: StateId) -> &mut [Word] {
+        self.tags[entry] = self.tags[entry] & !STATE | state as Tag;
         &mut self.records[entry * self.stride + 1..(entry + 1) * self.stride]
     }
 
-    /// Inserts an absent line, replacing the least recently used if its set is full, and gives that
-    /// victim with its first field. The array must never have lines outside the ways.
-    pub fn replace_oldest(
-        &mut self,
-        location: Location,
-        state: StateId,
-        fields: &[Word],
-    ) -> Option<(Line, Word)> {
-        if self.has_room(location.set) {
-            self.put(location, state, fields, true);
-            return None;
-        }
-        let (_, entry) = self.oldest(location.set, StateSet::MAX, u32::MAX)?;
-        let victim = (self.line(entry), self.fields(entry)[0]);
-        self.tags[entry] = self.tags[entry] & !(OLDER - 1) | hash(location.line) | state as Tag;
+    /// Inserts an absent line, replacing the least recently used if its set is full. The array must
+    /// never have lines outside the ways.
+    pub fn replace_oldest(&mut self, location: Location, state: StateId, fields: &[Word]) {
+        let victim = (!self.has_room(location.set))
+            .then(|| self.oldest(location.set, StateSet::MAX, u32::MAX))
+            .flatten();
+        let Some((_, entry)) = victim else {
+            return self.put(location, state, fields);
+        };
+        self.tags[entry] = self.tags[entry] & !(OLDER - 1) | hash(location.line);
         self.records[entry * self.stride] = location.line;
-        self.fields_mut(entry).copy_from_slice(fields);
+        self.rewrite(entry, state).copy_from_slice(fields);
         self.touch(location.set, entry);
         self.absent.set(Location::NONE);
         self.last.set(Location {
             entry: Some(entry),
             ..location
         });
-        Some(victim)
     }
 
     /// Makes a line the most recently used of its set.
@@ -329,12 +341,11 @@ impl CacheArray {
     }
 
     /// Sets a line's state and fields, allocating or freeing its way as the state requires. A line
-    /// that is outside the ways seeks a way again only once its state is `stable`.
+    /// that leaves the first state must find a free way.
     #[inline(always)]
-    pub fn put(&mut self, location: Location, state: StateId, fields: &[Word], stable: bool) {
+    pub fn put(&mut self, location: Location, state: StateId, fields: &[Word]) {
         let stays = location.entry.filter(|&entry| {
-            state != 0
-                && (entry < self.array || self.ways == 0 || (!stable && self.state(entry) != 0))
+            state != 0 && (entry < self.array || self.ways == 0 || self.state(entry) != 0)
         });
         let entry = match stays {
             Some(entry) => entry,
@@ -370,16 +381,12 @@ impl CacheArray {
     #[inline(never)]
     fn insert(&mut self, Location { line, set, .. }: Location, wants_way: bool) -> EntryId {
         self.absent.set(Location::NONE);
-        let wants_way = wants_way && self.ways != 0;
-        let way = wants_way.then(|| self.free_way(set)).flatten();
-        let entry = way.unwrap_or_else(|| {
-            if wants_way {
-                self.spills += 1;
-                self.spilled.entry(set).or_default().push(line);
-            }
+        let entry = if wants_way && self.ways != 0 {
+            self.vacancies[set as usize] -= 1;
+            self.free_way(set).expect("admission has made room")
+        } else {
             self.outside_entry(line)
-        });
-        self.vacancies[set as usize] -= u16::from(way.is_some());
+        };
         self.records[entry * self.stride] = line;
         self.tags[entry] |= hash(line);
         self.touch(set, entry);
@@ -406,36 +413,14 @@ impl CacheArray {
         if entry >= self.array {
             self.outside.remove(&location.line);
             self.free_outside.push(entry);
-            if !self.spilled.is_empty() {
-                self.unspill(location.set, |line| line == location.line);
-            }
         }
         self.vacate(entry, location.set);
     }
 
-    fn vacate(&mut self, mut entry: EntryId, set: SetId) {
+    fn vacate(&mut self, entry: EntryId, set: SetId) {
         self.last.set(Location::NONE);
-        if entry < self.array
-            && !self.spilled.is_empty()
-            && let Some(line) = self.unspill(set, |_| true)
-            && let Some(outside) = self.outside.remove(&line)
-        {
-            self.copy(outside, entry);
-            self.free_outside.push(outside);
-            entry = outside;
-        }
         self.vacancies[set as usize] += u16::from(entry < self.array);
         self.tags[entry] &= !(OLDER - 1);
-    }
-
-    #[cold]
-    fn unspill(&mut self, set: SetId, wanted: impl Fn(Line) -> bool) -> Option<Line> {
-        let lines = self.spilled.get_mut(&set)?;
-        let line = lines.swap_remove(lines.iter().position(|&line| wanted(line))?);
-        if lines.is_empty() {
-            self.spilled.remove(&set);
-        }
-        Some(line)
     }
 
     fn copy(&mut self, from: EntryId, to: EntryId) {

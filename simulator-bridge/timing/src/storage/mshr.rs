@@ -18,8 +18,8 @@ pub(crate) enum Lookup {
 
 #[derive(Default)]
 pub(crate) struct MshrFile {
-    /// The MSHRs that are not in use, which is negative if misses could not be blocked.
-    free: i64,
+    /// The MSHRs that are not in use.
+    free: u32,
     /// The secondary misses of each line or page that is being fetched.
     fetching: HashMap<u64, SmallVec<[Request; 2]>>,
     /// The requests that wait for an MSHR, oldest first.
@@ -29,21 +29,21 @@ pub(crate) struct MshrFile {
 impl MshrFile {
     pub fn new(mshrs: u32) -> Self {
         Self {
-            free: mshrs.into(),
+            free: mshrs,
             ..Self::default()
         }
     }
 
     pub fn is_full(&self) -> bool {
-        self.free <= 0
+        self.free == 0
     }
 
     /// Merges a miss with an earlier one for the same `key`, or else gives it an MSHR. If none is
-    /// free, a miss that `may_block` waits for one.
-    pub fn miss(&mut self, key: u64, request: Request, may_block: bool) -> Lookup {
+    /// free, it waits for one.
+    pub fn miss(&mut self, key: u64, request: Request) -> Lookup {
         if let Some(secondary) = self.fetching.get_mut(&key) {
             secondary.push(request);
-        } else if may_block && self.is_full() {
+        } else if self.is_full() {
             self.block(request);
         } else {
             self.free -= 1;

@@ -248,8 +248,7 @@ impl Values {
 
     /// The value that a completed load or atomic returns, if the workload tracks its word.
     pub fn tracked_result(&self, id: OpId, op: &Op) -> Option<u32> {
-        let payload =
-            (op.has_payload && op.class.kind.reads()).then(|| &self.payloads[id as usize])?;
+        let payload = (op.has_payload && op.returns).then(|| &self.payloads[id as usize])?;
         payload.update.map(|_| payload.result)
     }
 

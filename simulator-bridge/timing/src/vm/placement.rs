@@ -14,6 +14,7 @@ pub(super) struct PagePlacement {
     policy: Placement,
     target: Target,
     all_modules: Divisor,
+    hashed: bool,
     /// The modules in each GPU.
     modules: u32,
     /// Whether each GPU has its own copies, and so interleaves every page over its own modules.
@@ -30,6 +31,7 @@ impl PagePlacement {
             policy: spec.placement,
             target,
             all_modules: Divisor::new(spec.all_modules().into()),
+            hashed: spec.hashes_pages,
             modules: spec.modules,
             copied: spec.residence == Residence::Copied,
             first_user_owns_unnamed: false,
@@ -45,7 +47,7 @@ impl PagePlacement {
                 let in_its_gpu = (page % u64::from(self.modules)) as u32;
                 hash_choice(self.target.gpus, page) * self.modules + in_its_gpu
             }
-            Placement::Interleave => self.all_modules.divide(page).1 as u32,
+            Placement::Interleave => self.all_modules.deal(page, self.hashed).1 as u32,
             Placement::FirstTouch => *self.chosen.entry(page).or_insert_with(module),
             Placement::Split => match self.chosen.get(&page) {
                 Some(&owner) => owner,
@@ -65,7 +67,7 @@ impl PagePlacement {
     /// Where a page goes when no GPU has asked for it.
     pub fn at_launch(&self, page: u64) -> u32 {
         match self.policy {
-            Placement::Interleave => self.all_modules.divide(page).1 as u32,
+            Placement::Interleave => self.all_modules.deal(page, self.hashed).1 as u32,
             _ => self.preferred(page),
         }
     }

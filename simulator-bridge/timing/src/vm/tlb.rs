@@ -20,6 +20,7 @@ impl Tlb {
             bank_map: BankMap::one_bank(),
             sets: (config.entries / config.ways).into(),
             ways: config.ways,
+            hashes_sets: false,
         };
         Self {
             entries: CacheArray::new(geometry, 1),
@@ -46,7 +47,7 @@ impl Tlb {
         if self.hits(page) {
             return Lookup::Hit;
         }
-        let lookup = self.mshrs.miss(page, access, true);
+        let lookup = self.mshrs.miss(page, access);
         self.misses += u64::from(matches!(lookup, Lookup::Miss));
         lookup
     }

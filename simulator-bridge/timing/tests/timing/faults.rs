@@ -126,31 +126,6 @@ fn a_fault_names_its_controller() {
     assert!(message.contains("gpu1.cu0.cache on Data for 0x0: an operation is completed twice"));
 }
 
-/// The home answers only once it has two requests, so with one MSHR the second must be let in.
-#[test]
-fn a_protocol_that_needs_more_mshrs_than_there_are_overflows() {
-    let pairs = Protocol::parse(
-        "protocol pairs\npromises none\nissue in_order\nnetwork net unordered\n\
-         message Ask(o: op) on net\nmessage Done(o: op) on net\n\
-         machine l1 per cu {\n state I\n transient Asking\n\
-           I on load(o), store(o), atomic(o) { send Ask(o) to parent; goto Asking }\n\
-           Asking on Done(o) { complete o; goto I }\n on fence(f) { complete f }\n}\n\
-         machine home per system {\n state I\n transient Held(o: op, who: node)\n\
-           I on Ask(p) when any Held {\n perform p on memory\n send Done(p) to sender\n\
-             each Held { perform o on memory; send Done(o) to who; goto I }\n }\n\
-           I on Ask(o) { goto Held(o, sender) }\n}\n",
-    )
-    .unwrap();
-    let both = script("0,0,0,0,load,0,128", "");
-    assert_eq!(try_run(&pairs, &fixture(""), &both.0).unwrap().overflows, 0);
-    assert_eq!(
-        try_run(&pairs, &fixture("l1.mshrs=1"), &both.0)
-            .unwrap()
-            .overflows,
-        1
-    );
-}
-
 #[test]
 fn a_stall_on_the_physical_clock_ends_on_time() {
     let late = "var start: time\n  I on load(r) { stall until start + 5000;";

@@ -1,15 +1,19 @@
 //! The timing model, through its public interface.
 
+mod arrays;
+mod buffers;
 mod constructs;
 mod faults;
 mod figures;
 mod fixture;
 mod issue;
 mod library;
+mod limits;
 mod modules;
 mod properties;
 mod residence;
 mod rollover;
+mod synchronisation;
 mod systems;
 mod transactions;
 mod translation;

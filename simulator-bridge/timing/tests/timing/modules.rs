@@ -129,3 +129,15 @@ fn shared_arrays_pass_the_audit() {
         assert!(run.unwrap().audited > Some(0));
     }
 }
+
+#[test]
+fn consecutive_blocks_can_go_to_the_modules_in_turn() {
+    // The second warp is the second block, and its line is in the second module.
+    let between = |scheduling| {
+        let system = fixture(&format!("gpus=1 modules=2 cus=4 scheduling={scheduling}"));
+        let run = run_script("software-flat", &system, "0,0,0,0,load,0 0,1,0,0,load,4096");
+        run.links["module"].bytes
+    };
+    assert!(between("workload") > 0);
+    assert_eq!(between("across_modules"), 0);
+}

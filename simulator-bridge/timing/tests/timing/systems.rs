@@ -73,6 +73,10 @@ fn a_bad_file_is_refused_with_its_line_and_a_fix() {
             "dram.burst = '32 B'",
             "a burst is at least a sector, here 64 B",
         ),
+        ("dram.rows.open = 0", "expected a whole number from 1 to"),
+        ("atomics.width = '24 B'", "expected a power of two"),
+        ("l2.index = 'xor'", "expected one of linear, hashed"),
+        ("l2.cluster.banks = 2", "`l2.cluster.interleave` is missing"),
         ("modules = 5", "must divide evenly"),
         ("host.copies = 'charged'", "also needs `host.copy_latency`"),
         ("[l15]\nways = 4", "my.toml: `l15.banks` is missing"),
@@ -189,8 +193,8 @@ fn less_than_a_set_in_each_bank_is_refused_where_it_matters() {
         assert!(message.contains(expected), "{message}");
     }
     assert!(bind("halcone", "home.entries=256").is_ok());
-    // Its directory keeps every line.
-    assert!(bind("msi", "home.entries=16").is_ok());
+    // Its home remembers nothing of a line.
+    assert!(bind("software-flat", "home.entries=16").is_ok());
 }
 
 #[test]

@@ -108,25 +108,19 @@ fn a_load_that_passes_the_l1_takes_no_way_there() {
 }
 
 #[test]
-fn a_store_fetches_only_a_sector_that_it_writes_in_part() {
-    let reads = |rows| run_script("software-sectored", &system("h100", ""), rows).dram_accesses;
-    assert_eq!(reads("0,0,0,0,store,0,32"), 0);
-    assert_eq!(reads("0,0,0,0,store,0,36"), 1);
-}
-
-#[test]
 fn the_near_half_of_an_l2_keeps_a_far_line_until_it_is_written() {
     // Blocks go round the CUs, so these warps are all in the first half. Page 1 is in the second.
+    let h100 = system("h100", "placement=interleave scheduling=workload");
     let last = |rows: &str| {
         let rows = format!("0,0,0,0,load,4096 {rows} 0,2,0,4000,load,4096");
-        let load = run_script("software-sectored", &system("h100", ""), &rows)
-            .latency
-            .load;
+        let load = run_script("software-sectored", &h100, &rows).latency.load;
         assert_eq!(load.served[&Served::L2], 1);
         load.p50
     };
     let near = last("");
-    assert!(last("0,1,0,2000,store,4096,32") > near + 80.0, "{near}");
+    // A store updates the copy that it passes, but an atomic is performed only in the far half.
+    assert_eq!(last("0,1,0,2000,store,4096,32"), near);
+    assert!(last("0,1,0,2000,atomic,4096") > near + 80.0, "{near}");
 }
 
 #[test]
@@ -183,7 +177,7 @@ fn the_ideal_gets_the_right_values_only_by_its_assumption() {
 
 #[test]
 fn the_halves_of_an_l2_never_wait_for_each_others_mshrs() {
-    let system = system("h100", "cus=8 l2.mshrs=1");
+    let system = system("h100", "cus=8 l2.mshrs=2");
     let run = run(
         "software-sectored",
         &system,

@@ -1,0 +1,87 @@
+//! The input buffers of switches, with credit-based flow control.
+//!
+//! A packet takes a link only once the switch at its end has room for it, and keeps that room until
+//! it takes its next link. So a congested output fills the buffers behind it, and then holds up
+//! packets for other outputs too. Each virtual network has its own buffers. So has each hop of a
+//! route, which keeps rings and meshes free of deadlock: a packet waits only for a later hop's.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+
+use crate::events::Wakeup;
+use crate::events::calendar::Calendar;
+use crate::events::packet::PacketId;
+
+/// The room of one virtual channel at one input of a switch.
+#[derive(Default)]
+pub(super) struct Buffer {
+    /// The hop of the buffer that a packet enters from this one. From none, it enters hop 0.
+    pub next_hop: usize,
+    /// The bytes that are in the buffer or on their way to it.
+    used: u32,
+    /// The cycle in which each packet that has been given its next link leaves, with its bytes.
+    departures: BinaryHeap<Reverse<(u64, u16)>>,
+    /// The packets that wait for room, oldest first.
+    waiting: VecDeque<PacketId>,
+    /// Whether the first of those has no wakeup, since no departure was known.
+    is_head_asleep: bool,
+}
+
+impl Buffer {
+    /// Gives a packet room among `window` bytes, for its transfer in cycle `start`. Otherwise queues
+    /// it and gives `false`; it will be woken to ask again.
+    #[inline(always)]
+    pub fn reserve(
+        &mut self,
+        (id, bytes): (PacketId, u16),
+        (window, start): (u32, u64),
+        calendar: &mut Calendar<Wakeup>,
+    ) -> bool {
+        while let Some(&Reverse((time, gone))) = self.departures.peek()
+            && time <= start
+        {
+            self.departures.pop();
+            self.used -= u32::from(gone);
+        }
+        let fits = self.used == 0 || self.used + u32::from(bytes) <= window;
+        let enters = match self.waiting.is_empty() && fits {
+            true => true,
+            false => self.take_turn(id, fits, calendar),
+        };
+        self.used += u32::from(enters) * u32::from(bytes);
+        enters
+    }
+
+    #[inline(never)]
+    fn take_turn(&mut self, id: PacketId, fits: bool, calendar: &mut Calendar<Wakeup>) -> bool {
+        if self.waiting.front() != Some(&id) {
+            self.waiting.push_back(id);
+            if self.waiting.len() > 1 {
+                return false;
+            }
+        }
+        if fits {
+            self.waiting.pop_front();
+            if let Some(&next) = self.waiting.front() {
+                calendar.schedule(calendar.now(), Wakeup::Packet(next));
+            }
+        } else if let Some(&Reverse((time, _))) = self.departures.peek() {
+            calendar.schedule(time, Wakeup::Packet(id));
+        } else {
+            self.is_head_asleep = true;
+        }
+        fits
+    }
+
+    /// Notes that a packet of `bytes` leaves the buffer in cycle `time`.
+    #[inline(always)]
+    pub fn release(&mut self, bytes: u16, time: u64, calendar: &mut Calendar<Wakeup>) {
+        match time <= calendar.now() {
+            true => self.used -= u32::from(bytes),
+            false => self.departures.push(Reverse((time, bytes))),
+        }
+        if std::mem::take(&mut self.is_head_asleep) {
+            calendar.schedule(time, Wakeup::Packet(self.waiting[0]));
+        }
+    }
+}
