@@ -1,25 +1,127 @@
 //! `validate`, speed-ups between systems, and the ideal.
 
+use crate::support::folder::{Folder, number};
 use crate::{json, refusal, text};
 
 #[test]
 fn r9nano_is_within_its_targets_on_every_row_of_mgpusim() {
     let report = &json(&["validate", "r9nano"], 0)["systems"][0];
-    assert_eq!(report["rows"].as_array().unwrap().len(), 19);
-    assert!(report["mean_error"].as_f64().unwrap() < 0.12);
-    assert!(report["worst_request_error"].as_f64().unwrap() < 0.01);
+    assert_eq!(report["rows"].as_array().unwrap().len(), 27);
+    assert_eq!(report["groups"][0]["rows"], 26);
+    assert!(number(&report["groups"][0]["mean_error"]) < 0.12);
+    assert!(number(&report["worst_request_error"]) < 0.01);
 }
 
 #[test]
-fn rows_that_miss_their_target_fail() {
-    assert!(text(&["validate", "--only", "aes"], 1).contains("OUTSIDE THE TARGETS"));
+fn each_fence_and_strong_access_costs_what_it_does_on_the_h100() {
+    let report = &json(&["validate", "h100", "--only", "step"], 0)["systems"][0];
+    assert_eq!(report["groups"][0]["name"], "synchronisation");
+    assert!(number(&report["groups"][0]["worst_error"]) < 0.15);
+}
+
+/// A file with a row for each of these measured times of an empty kernel, which takes 3.1 us.
+fn measurements(rows: &[(f64, &str)]) -> String {
+    let row = |(us, more): &(f64, &str)| {
+        format!("  {{ run = \"empty size=1 threads=32\", us = {us:?}{more} }},\n")
+    };
+    let rows: String = rows.iter().map(row).collect();
+    format!("version = 1\npeer = \"mine\"\ntarget = 0.1\nworst_target = 0.25\nrows = [\n{rows}]\n")
+}
+
+#[test]
+fn each_group_must_meet_both_targets_on_its_rows_that_set_nothing() {
+    let folder = Folder::new();
+    let exact = (3.1, "");
+    for (rows, status) in [
+        (&[exact, (9.0, ", calibrates = \"host.launch\"")][..], 0),
+        (&[exact, exact, (2.6, "")], 0),
+        (&[exact, exact, (2.6, ", group = \"other\"")], 1),
+        (&[exact, exact, exact, exact, (2.3, "")], 1),
+    ] {
+        folder.write("m.toml", measurements(rows));
+        let report = folder.text("validate h100 --measurements @m.toml", status);
+        assert_eq!(report.contains("OUTSIDE THE TARGETS"), status == 1);
+    }
+}
+
+#[test]
+fn bad_measurements_are_refused_with_their_place() {
     assert!(refusal(&["validate", "tsm"]).contains("choose from h100, r9nano"));
     assert!(refusal(&["validate", "--only", "nothing"]).contains("no row"));
+    let (folder, good) = (Folder::new(), measurements(&[(3.1, "")]));
+    for (old, new, expected) in [
+        (
+            "version = 1",
+            "version = 2",
+            "m.toml:1: this cohesim reads version 1",
+        ),
+        ("0.1\n", "0.0\n", "m.toml:3: a target is"),
+        ("us = 3.1", "us = -3.1", "m.toml:6: a time"),
+        ("us = 3.1", "cycles = 3.1", "m.toml:6: a row has either"),
+        ("empty", "emty", "m.toml:6: "),
+        (
+            "threads=32",
+            "l1.wyas=2",
+            "the row `empty size=1 l1.wyas=2`",
+        ),
+    ] {
+        folder.write("m.toml", good.replace(old, new));
+        folder.refuses("validate h100 --measurements @m.toml", expected);
+    }
+}
+
+/// What the CUDA program printed for `runs.txt` on an H200.
+const TIMES: &str = include_str!("times-1.csv");
+
+#[test]
+fn a_users_times_become_measurements_for_their_own_system() {
+    let folder = Folder::new();
+    folder.write("times.csv", TIMES);
+    let file = folder.text("measurements @times.csv", 0);
+    assert_eq!(file.matches("{ run = ").count(), TIMES.lines().count() - 1);
+    folder.write(
+        "saved.csv",
+        format!("\u{feff}{}\r\n", TIMES.replace('\n', "\r\n")),
+    );
+    assert_eq!(folder.text("measurements @saved.csv", 0), file);
+
+    folder.write("m.toml", file);
+    folder.write(
+        "own.toml",
+        "extends = \"h100\"\nhost.launch = \"2.66 us\"\n",
+    );
+    let words = "--measurements @m.toml --only empty";
+    let report = &folder.json(&format!("validate @own.toml {words}"), 0)["systems"][0];
+    assert_eq!(report["peer"], "NVIDIA H200");
+    assert!(number(&report["rows"][0]["time"]["error"]).abs() < 0.01);
+
+    for (old, new, expected) in [
+        (",", ";", "times.csv:1: expected the heading"),
+        ("2.66", "2,66", "times.csv:2: the row has 8 cells"),
+        ("2.66", "fast", "times.csv:2: `us` and `cycles` are numbers"),
+        (
+            "H200\",latency and bandwidth,empty size=16K",
+            "H100\",,empty",
+            "times.csv:3: this row is of another GPU",
+        ),
+    ] {
+        folder.write("times.csv", TIMES.replace(old, new));
+        folder.refuses("measurements @times.csv", expected);
+    }
+}
+
+#[test]
+fn the_cuda_program_is_given_every_row_of_the_h100() {
+    let rows = include_str!("../../specs/measurements/h100.toml").lines();
+    let runs = rows.filter_map(|row| row.strip_prefix("  { run = \"")?.split('"').next());
+    let given = include_str!("../../simulator-bridge/experiments/cuda/runs.txt").lines();
+    let given = given.filter(|line| !line.is_empty() && !line.starts_with('#'));
+    assert_eq!(Vec::from_iter(runs), Vec::from_iter(given));
 }
 
 #[test]
 fn a_traced_chase_sees_the_h100s_l2() {
-    let row = &json(&["validate", "h100", "--only", "512K"], 0)["systems"][0]["rows"][0];
+    let row = &json(&["validate", "h100", "--only", "chase size=512K"], 0)["systems"][0]["rows"][0];
     for time in ["time", "traced_time"] {
         assert!(row[time]["error"].as_f64().unwrap().abs() < 0.02, "{row}");
     }
@@ -63,7 +165,12 @@ fn the_ideal_is_timed_unverified_and_is_no_protocol() {
 #[test]
 #[ignore = "slow"]
 fn h100_is_within_its_target_where_it_is_busiest() {
-    for rows in ["occupancy=64", "stride=1"] {
+    for rows in [
+        "stream occupancy=64",
+        "strided size=1M",
+        "histogram",
+        "contend",
+    ] {
         assert_eq!(
             json(&["validate", "h100", "--only", rows], 0)["systems"][0]["passed"],
             true
