@@ -58,6 +58,9 @@ pub(super) struct Measurement {
     pub calibrates: Option<String>,
 }
 
+/// A key and its value.
+type Setting<'a> = (&'a str, &'a str);
+
 fn is_positive(number: f64) -> bool {
     number.is_finite() && number > 0.0
 }
@@ -67,7 +70,7 @@ impl Measurement {
     pub fn scenario<'a>(
         &'a self,
         more_settings: &'a str,
-    ) -> Result<(Workload, Vec<(&'a str, &'a str)>), Error> {
+    ) -> Result<(Workload, Vec<Setting<'a>>), Error> {
         let mut words = (self.run.split_whitespace()).chain(more_settings.split_whitespace());
         let mut workload = Workload::find(words.next().unwrap_or_default())?;
         let mut others = Vec::new();

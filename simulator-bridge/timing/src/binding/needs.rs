@@ -128,7 +128,7 @@ impl Analysis<'_> {
 
     fn moves(&mut self, reach: Reach) {
         match reach {
-            Reach::NoLine => {}
+            Reach::Nothing => {}
             Reach::OwnLine => self.moves_own_line(None),
             Reach::AnyLine => (self.needs.other_lines, self.needs.is_exact) = (true, false),
         }

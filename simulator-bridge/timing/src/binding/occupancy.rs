@@ -10,7 +10,7 @@ use super::needs::Needs;
 /// The lines that some events may give a way or an MSHR.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Reach {
-    NoLine,
+    Nothing,
     /// The line of the handler that retries them.
     OwnLine,
     AnyLine,
@@ -91,14 +91,14 @@ pub(super) fn queue_reaches(protocol: &Protocol, machine: &Machine) -> Vec<Reach
             }
         }
     }
-    let mut reaches = vec![Reach::NoLine; machine.queues.len()];
+    let mut reaches = vec![Reach::Nothing; machine.queues.len()];
     loop {
         let before = reaches.clone();
         for &(queue, parker) in &parked {
             for (_, state, rule) in rules(protocol, machine).filter(|it| it.0 == parker) {
                 let needs = Needs::of(machine, state, std::slice::from_ref(rule), &before);
                 let reach = match (needs.other_lines, needs.way || needs.mshr) {
-                    (false, false) => Reach::NoLine,
+                    (false, false) => Reach::Nothing,
                     (false, true) if machine.queues[queue].per_line => Reach::OwnLine,
                     _ => Reach::AnyLine,
                 };
