@@ -5,6 +5,7 @@
 
 mod checks;
 mod child;
+mod kernels;
 mod litmus;
 mod missing;
 mod search;
@@ -23,7 +24,7 @@ use missing::Missing;
 type Part = fn(&Path) -> Result<()>;
 
 /// Each part, by the name that selects it.
-const PARTS: [(&str, Part); 15] = [
+const PARTS: [(&str, Part); 16] = [
     ("search", search::rate),
     ("memory", search::memory),
     ("threads", search::threads),
@@ -37,6 +38,7 @@ const PARTS: [(&str, Part); 15] = [
     ("litmus", litmus::rate),
     ("sim", timing::rate),
     ("growth", timing::growth),
+    ("kernels", kernels::rate),
     ("traces", traces::parsing_rate),
     ("recording", traces::recording_overhead),
 ];

@@ -6,6 +6,7 @@ mod checkpoints;
 mod compare;
 mod explanations;
 mod exports;
+mod kernels;
 mod library;
 mod litmus;
 mod outputs;

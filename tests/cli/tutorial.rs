@@ -49,6 +49,15 @@ fn follow(trace: &str) -> tempfile::TempDir {
     assert!(trace.is_dir(), "{} is missing", trace.display());
     std::os::unix::fs::symlink(trace, folder.path().join("matrixmul")).unwrap();
     std::fs::write(folder.path().join("through.coh"), &blocks("coh")[0]).unwrap();
+    for name in ["ring.ptx", "ring.toml"] {
+        std::fs::write(
+            folder.path().join(name),
+            read(&format!("examples/ring/{name}")),
+        )
+        .unwrap();
+    }
+    assert!(read("examples/ring/ring.cu").ends_with(&blocks("cuda")[0]));
+    assert_eq!(read("examples/ring/ring.toml"), blocks("toml")[0]);
     let transcript = blocks("console").concat();
     let steps: Vec<_> = transcript.split("$ ").skip(1).collect();
     assert!(steps.len() >= 10);

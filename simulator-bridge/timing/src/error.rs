@@ -82,13 +82,13 @@ pub enum Error {
 impl Error {
     /// Whether the protocol is at fault, rather than the input.
     pub fn is_violation(&self) -> bool {
-        use cohesim_workloads::Error::{Transactions, WrongValue};
+        use cohesim_workloads::Error::{Failed, Transactions, WrongValue};
         matches!(
             self,
             Self::Fault { .. }
                 | Self::Audit { .. }
                 | Self::Stuck { .. }
-                | Self::Workload(WrongValue { .. } | Transactions(_))
+                | Self::Workload(WrongValue { .. } | Transactions(_) | Failed(_))
         )
     }
 }

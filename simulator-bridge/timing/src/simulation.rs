@@ -14,6 +14,7 @@ use crate::config::System;
 use crate::engine::event_loop::Engine;
 use crate::engine::{diagnosis, program};
 use crate::error::Error;
+use crate::events::failure::Failure;
 use crate::observe::observer::Observer;
 use crate::observe::probe::Probe;
 use crate::options::Options;
@@ -111,20 +112,21 @@ impl<'a> Simulation<'a> {
             false => error,
         };
         let steps = workload.open_until(&target, &stop);
-        let steps = steps.map_err(|error| unless_stopped(error.into()))?;
-        let counts = steps.counts();
+        let mut steps = steps.map_err(|error| unless_stopped(error.into()))?;
+        let (counts, inspection) = (steps.counts(), steps.take_inspection());
         let probe = observer.map(|observer| Probe::new(&self.binding, observer));
         let mut engine = Engine::new(&self.binding, target, options, records_steps, probe);
-        let totals = program::run(steps, &mut engine).map_err(|failure| {
-            let kind = diagnosis::protocols_fault(&failure, &engine);
-            let error = unless_stopped(diagnosis::explain(*failure, &engine));
+        let explain = |failure: Box<Failure>, engine: &Engine<'_>| {
+            let kind = diagnosis::protocols_fault(&failure, engine);
+            let error = unless_stopped(diagnosis::explain(*failure, engine));
             if let Some((log, kind)) = options.refutations.zip(kind)
                 && error.is_violation()
             {
                 log.record_run(protocol, kind, format!("in a timed run, {error}"));
             }
             error
-        })?;
+        };
+        let totals = program::run(steps, &mut engine).map_err(|it| explain(it, &engine))?;
         let (cycles, caches, components) =
             (engine.now(), &mut engine.caches, &mut engine.components);
         let (context, gpus, cpu) = (
@@ -201,6 +203,11 @@ impl<'a> Simulation<'a> {
             run.seconds,
             "timed"
         );
-        Ok((run, caches.take_recorded_steps()))
+        let recorded = caches.take_recorded_steps();
+        if let Some(steps) = inspection {
+            engine.components.context.probe = None;
+            program::run(steps, &mut engine).map_err(|it| explain(it, &engine))?;
+        }
+        Ok((run, recorded))
     }
 }

@@ -1,10 +1,11 @@
 //! Functional simulation: counting a workload's instructions and requests without timing them.
 
 use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
 
 use cohesim_protocols::OpKind;
 
-use crate::stream::{Error, Instruction, Kernel, Step, Steps, Warp, fewest_lines};
+use crate::stream::{Contents, Error, Instruction, Kernel, Step, Steps, Warp, fewest_lines};
 
 /// What a workload does on ideal memory, where every access takes effect at once.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -45,9 +46,25 @@ impl Census {
     }
 
     /// Runs `steps` until they end, or until `enough` accepts the counts so far.
-    pub fn until(steps: Steps, enough: &dyn Fn(&Self) -> bool) -> Result<Self, Error> {
+    pub fn until(mut steps: Steps, enough: &dyn Fn(&Self) -> bool) -> Result<Self, Error> {
+        let inspection = steps.take_inspection();
+        let mut memory = IdealMemory {
+            contents: steps.contents().unwrap_or_default(),
+            ..IdealMemory::default()
+        };
+        let census = Self::count(steps, &mut memory, enough)?;
+        if let Some(inspection) = inspection.filter(|_| !enough(&census)) {
+            Self::count(inspection, &mut memory, &|_| false)?;
+        }
+        Ok(census)
+    }
+
+    fn count(
+        steps: Steps,
+        memory: &mut IdealMemory,
+        enough: &dyn Fn(&Self) -> bool,
+    ) -> Result<Self, Error> {
         let mut census = Self::default();
-        let mut memory = HashMap::new();
         for step in steps {
             match step? {
                 Step::Allocate(buffer) => census.footprint += buffer.bytes,
@@ -56,7 +73,7 @@ impl Census {
                 Step::CopyOut(copy) | Step::CopyOutFor { copy, .. } => {
                     census.copied_out += copy.bytes
                 }
-                Step::Kernel(kernel) => census.launch(&kernel, &mut memory, enough)?,
+                Step::Kernel(kernel) => census.launch(&kernel, memory, enough)?,
             }
             if enough(&census) {
                 break;
@@ -73,7 +90,7 @@ impl Census {
     fn launch(
         &mut self,
         kernel: &Kernel,
-        memory: &mut HashMap<u64, u32>,
+        memory: &mut IdealMemory,
         enough: &dyn Fn(&Self) -> bool,
     ) -> Result<(), Error> {
         self.kernels += kernel.kernels();
@@ -101,17 +118,19 @@ impl Census {
         Ok(())
     }
 
-    /// Runs a warp until it ends or makes a tracked access, and returns true for the latter. Such a
-    /// warp may be spinning on another's store, so the warps must take turns.
+    /// Runs a warp until it ends or may be waiting for another, and returns true for the latter.
+    /// Warps that make tracked accesses or execute code must take turns, since they may spin.
     fn run(
         &mut self,
         kernel: &Kernel,
         warp: &mut Warp,
-        memory: &mut HashMap<u64, u32>,
+        memory: &mut IdealMemory,
     ) -> Result<bool, Error> {
         while let Some(instruction) = warp.advance()? {
             match instruction {
                 Instruction::Compute(count) => self.compute += u64::from(count),
+                Instruction::Execute => self.compute += u64::from(warp.work().issues),
+                Instruction::Drain => {}
                 Instruction::Fence { .. } | Instruction::Barrier(_) => self.synchronisations += 1,
                 Instruction::Idle(_) | Instruction::Sleep(_) | Instruction::Wait { .. } => {}
                 Instruction::Memory(access) => {
@@ -123,13 +142,51 @@ impl Census {
                         OpKind::Atomic | OpKind::Fence => self.atomics += 1,
                     }
                     if access.tracked {
-                        perform(warp, memory);
+                        perform(warp, &mut memory.words);
                         return Ok(true);
                     }
+                    memory.exchange(warp, kernel.line_bytes());
                 }
+            }
+            if warp.executes() {
+                return Ok(true);
             }
         }
         Ok(false)
+    }
+}
+
+#[derive(Default)]
+struct IdealMemory {
+    /// The words of tracked accesses.
+    words: HashMap<u64, u32>,
+    /// The lines that executed code has touched, and what all held at the start.
+    lines: HashMap<u64, Vec<u32>>,
+    contents: Arc<Contents>,
+}
+
+impl IdealMemory {
+    /// Performs the current access of a warp, if that executes code.
+    fn exchange(&mut self, warp: &mut Warp, line_bytes: u32) {
+        for index in 0..warp.requests().len() {
+            let Some(exchange) = warp.exchange(index) else {
+                return;
+            };
+            let line = self
+                .lines
+                .entry(warp.requests()[index].address)
+                .or_insert_with_key(|&address| {
+                    let mut line = vec![0; line_bytes as usize / 4];
+                    self.contents.read(address, &mut line);
+                    line
+                });
+            if let Some(ticket) = exchange.ticket {
+                warp.deliver_line(ticket, index, line);
+            }
+            if let Some(change) = exchange.change {
+                change.apply(line);
+            }
+        }
     }
 }
 

@@ -29,6 +29,7 @@
 //!
 //! Generators and trace readers both produce the types of `stream`. Generators are written with
 //! `builder`, and some also use `remap` or `tensors`. Traces and graphs are read through `input`.
+//! Users' CUDA kernels come in through `kernels`.
 //!
 //! This crate is a part of `cohesim`. Only what that crate documents is stable.
 
@@ -38,6 +39,7 @@ mod file_kind;
 mod generators;
 mod graph;
 mod input;
+mod kernels;
 mod parameters;
 mod remap;
 mod stream;
@@ -46,10 +48,11 @@ mod traces;
 mod workload;
 
 pub use census::Census;
+pub use cohesim_ptx::{Pipeline, Work};
 pub use parameters::{Overlap, Parameter, Role, Variant};
 pub use remap::divergence;
 pub use stream::{
-    Access, Barrier, BarrierRole, Buffer, Counts, Distribution, Error, Instruction, Kernel,
-    Permutation, Request, Step, Steps, Target, Transfer, Update, Warp,
+    Access, Barrier, BarrierRole, Buffer, Contents, Counts, Distribution, Error, Exchange,
+    Instruction, Kernel, Permutation, Request, Step, Steps, Target, Transfer, Update, Warp,
 };
 pub use workload::Workload;

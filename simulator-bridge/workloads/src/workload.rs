@@ -11,11 +11,13 @@ use cohesim_text::name::nearest;
 use crate::builder::{Generator, HostProgram};
 use crate::file_kind::FileKind;
 use crate::generators;
+use crate::input::has_extension;
+use crate::kernels::{self, LaunchFile};
 use crate::parameters::{Overlap, Parameter, Settings, Variant};
 use crate::stream::{Error, Permutation, Steps, Target};
 use crate::traces;
 
-/// A generator or a trace, with its parameters. It can be opened any number of times, from any
+/// A generator, a trace or a launch file, with its parameters. It can be opened any number of times, from any
 /// thread, and gives the same steps each time. A pipe can be opened only once.
 #[derive(Clone, Debug)]
 pub struct Workload {
@@ -28,12 +30,15 @@ enum Source {
     Generator(&'static Generator),
     /// The trace's path, and whether it has been opened.
     Trace(PathBuf, Arc<AtomicBool>),
+    Kernels(Arc<LaunchFile>),
 }
 
 impl Workload {
     /// The built-in workloads, at their default sizes.
     pub fn catalogue() -> impl Iterator<Item = Self> {
-        generators::all().map(Self::built_in)
+        generators::all()
+            .map(Self::built_in)
+            .chain(kernels::names().filter_map(Self::built_in_kernel))
     }
 
     /// The twelve benchmarks of the TSM study, at their default sizes.
@@ -49,17 +54,33 @@ impl Workload {
         }
     }
 
+    fn built_in_kernel(name: &str) -> Option<Self> {
+        kernels::named(name).map(|file| Self::of_kernels(name, file))
+    }
+
+    fn of_kernels(name: &str, file: Arc<LaunchFile>) -> Self {
+        Self {
+            settings: Settings::new(name, file.parameters),
+            source: Source::Kernels(file),
+        }
+    }
+
     /// The workloads of a first, quick comparison, at small sizes: each makes at least 100,000
     /// requests of 64 B.
     pub fn quick_suite() -> impl Iterator<Item = Self> {
-        generators::QUICK_SUITE.iter().map(|(generator, size)| {
-            let mut workload = Self::built_in(generator);
-            workload.settings.put("size", *size);
+        let generated = generators::QUICK_SUITE
+            .iter()
+            .map(|(generator, size)| (Self::built_in(generator), *size));
+        let executed = kernels::QUICK_SUITE
+            .iter()
+            .filter_map(|(name, size)| Some((Self::built_in_kernel(name)?, *size)));
+        generated.chain(executed).map(|(mut workload, size)| {
+            workload.settings.put("size", size);
             workload
         })
     }
 
-    /// The built-in workload of this name, or else the trace at this path, or PageRank on the graph
+    /// The built-in workload of this name, or else the launch file or the trace at this path, or PageRank on the graph
     /// at this path. `trace:PATH` and `graph:PATH` say which of the two a file is.
     pub fn find(name: &str) -> Result<Self, Error> {
         Self::find_as(name, None)
@@ -81,12 +102,24 @@ impl Workload {
     fn find_as(name: &str, kind: Option<FileKind>) -> Result<Self, Error> {
         if let Some(generator) = generators::named(name) {
             return Ok(Self::built_in(generator));
+        } else if let Some(kernel) = Self::built_in_kernel(name) {
+            return Ok(kernel);
         }
         let prefixed = FileKind::from_prefix(name).filter(|_| !Path::new(name).exists());
         let (kind, file) = prefixed.map_or((kind, name), |(kind, file)| (Some(kind), file));
         let path = PathBuf::from(file);
         if !traces::exists(&path) {
             return Err(unknown_workload(file));
+        } else if prefixed.is_none() && has_extension(&path, &["toml"]) {
+            return Ok(Self::of_kernels(name, Arc::new(LaunchFile::open(&path)?)));
+        } else if prefixed.is_none() && has_extension(&path, &["ptx", "cu"]) {
+            return Err(Error::BadTrace {
+                path,
+                line: 1,
+                cause: "a kernel needs a grid and arguments before it can run".to_owned(),
+                fix: "name a launch file that gives those; docs/kernels.md has an example"
+                    .to_owned(),
+            });
         }
         match kind.or_else(|| FileKind::of(&path)) {
             Some(FileKind::Graph) => {
@@ -120,6 +153,7 @@ impl Workload {
         match &self.source {
             Source::Generator(generator) => generator.summary,
             Source::Trace(..) => "a trace, recognised by its content",
+            Source::Kernels(file) => file.summary,
         }
     }
 
@@ -148,11 +182,12 @@ impl Workload {
         self.settings.shown()
     }
 
-    /// The files that a run reads: a graph, macros, or a trace and the kernel files that it lists.
+    /// The files that a run reads: a graph, macros, or a trace or a launch file and those that it names.
     pub fn files(&self) -> Result<Vec<PathBuf>, Error> {
         match &self.source {
             Source::Generator(_) => Ok(self.settings.files()),
             Source::Trace(path, _) => traces::files(path),
+            Source::Kernels(file) => Ok(file.inputs.clone()),
         }
     }
 
@@ -160,7 +195,7 @@ impl Workload {
     /// generator reports its own among its counts: see [`divergence`](crate::divergence).
     pub fn recorded_divergence(&self, stop: &Arc<AtomicBool>) -> Result<Option<f64>, Error> {
         match &self.source {
-            Source::Generator(_) => Ok(None),
+            Source::Generator(_) | Source::Kernels(_) => Ok(None),
             Source::Trace(path, _) => traces::idle_lane_share(path, stop),
         }
     }
@@ -180,7 +215,7 @@ impl Workload {
 
     /// Whether the workload's host program can reorder its jobs and their data.
     pub fn can_be_remapped(&self) -> bool {
-        self.takes("remap")
+        matches!(self.source, Source::Generator(_)) && self.takes("remap")
     }
 
     /// The order of jobs and data in the first round of a run on `target`, and in each round that
@@ -216,6 +251,7 @@ impl Workload {
             Source::Generator(generator) => {
                 (generator.open)(&self.settings, HostProgram::new(target, stop))
             }
+            Source::Kernels(file) => kernels::open(file, &self.settings, target, stop),
             Source::Trace(path, opened) => {
                 // Two readers of one pipe would each get a part.
                 let is_pipe = path.exists() && !path.is_file() && !path.is_dir();
@@ -231,7 +267,8 @@ impl Workload {
 }
 
 fn unknown_workload(name: &str) -> Error {
-    let fix = match nearest(name, generators::all().map(|generator| generator.name)) {
+    let names = generators::all().map(|generator| generator.name);
+    let fix = match nearest(name, names.chain(kernels::names())) {
         _ if Path::new(name).is_dir() => {
             "the folder has no kernel list: name a trace in it".to_owned()
         }

@@ -20,6 +20,9 @@ pub struct Profile {
     pub(crate) by_stage: Vec<Component>,
     pub(crate) by_kernel: Vec<Component>,
     pub(crate) by_buffer: Vec<Component>,
+    /// By the line of the kernel's source, if the workload executes code.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) by_source: Vec<Component>,
     pub(crate) worst_lines: Vec<LineProfile>,
     /// Whether the worst lines were sought among all lines, and not only the first to be touched.
     pub(crate) all_lines_followed: bool,

@@ -78,6 +78,8 @@ struct Profiler<'a> {
     launches: Vec<LaunchRequests>,
     /// The last entry is for the requests that lie in no buffer.
     buffers: Vec<Total>,
+    /// The first entry is for the requests that have no source line.
+    sources: Vec<Total>,
     lines: LineLatencies,
     intervals: [Total; INTERVALS],
     interval_cycles: u64,
@@ -99,6 +101,7 @@ impl<'a> Profiler<'a> {
             stages: Default::default(),
             launches: launches.collect(),
             buffers: vec![Total::default(); trace.buffers.len() + 1],
+            sources: vec![Total::default(); trace.sources.len() + 1],
             lines: LineLatencies::default(),
             intervals: [Total::default(); INTERVALS],
             interval_cycles: trace.launches.last().map_or(0, |it| it.end) / INTERVALS as u64 + 1,
@@ -126,6 +129,9 @@ impl<'a> Profiler<'a> {
         launch.last_completion = launch.last_completion.max(completion);
         let buffer = self.trace.buffer_of(request);
         self.buffers[buffer.unwrap_or(self.trace.buffers.len())].add(cycles);
+        if let Some(source) = self.sources.get_mut(request.source as usize) {
+            source.add(cycles);
+        }
         if request.class.kind != OpKind::Fence {
             self.lines.add(request.address, cycles);
             let interval = (completion / self.interval_cycles).min(INTERVALS as u64 - 1);
@@ -218,6 +224,7 @@ impl<'a> Profiler<'a> {
         let causes = izip!(RootCause::ALL.map(Category::RootCause), self.causes);
         let stages = izip!(Stage::ALL.map(Category::Stage), self.stages);
         let buffers = (trace.buffers.iter()).map(|buffer| Category::Named(buffer.name.clone()));
+        let sources = trace.sources.iter().cloned().map(Category::Named);
         let kernel_of = |launch| Category::Named(trace.kernel_name(launch).to_owned());
         let launches = || (0..trace.launches.len()).map(kernel_of);
         let durations = trace.launches.iter().map(|launch| Total {
@@ -241,6 +248,7 @@ impl<'a> Profiler<'a> {
                     .chain([Category::NoBuffer])
                     .zip(self.buffers.clone()),
             ),
+            by_source: self.merged(&mut sources.zip(self.sources[1..].iter().copied())),
             worst_lines,
             all_lines_followed: self.lines.is_complete(),
             time_by_phase,

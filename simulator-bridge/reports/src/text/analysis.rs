@@ -69,6 +69,7 @@ impl Profile {
             breakdown("stage", &self.by_stage, ALL_ROWS),
             breakdown("kernel", &self.by_kernel, TOP_ROWS),
             breakdown("buffer", &self.by_buffer, TOP_ROWS),
+            breakdown("source", &self.by_source, TOP_ROWS),
             lines_table(&self.worst_lines),
         ];
         tables.into_iter().flatten().collect()

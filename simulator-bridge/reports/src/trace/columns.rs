@@ -90,6 +90,10 @@ pub(super) fn encode(batch: &[Completed], bytes: &mut Vec<u8>) {
     for stage in 0..Stage::ALL.len() {
         column!(|it| u64::from(it.parts[stage]));
     }
+    // The last column is there only for a workload that executes code.
+    if batch.iter().any(|it| it.source != 0) {
+        column!(|it| u64::from(it.source));
+    }
 }
 
 fn read_planes<'a>(bytes: &'a [u8], values: &mut [u64]) -> Option<&'a [u8]> {
@@ -115,6 +119,7 @@ pub(super) fn decode(bytes: &[u8], legend: &Legend, batch: &mut Vec<Completed>) 
         block: 0,
         warp: 0,
         instruction: 0,
+        source: 0,
         words: 0,
         gpu: 0,
         cu: 0,
@@ -158,6 +163,9 @@ pub(super) fn decode(bytes: &[u8], legend: &Legend, batch: &mut Vec<Completed>) 
     column!(miss = |it| legend.misses.get(narrow::<usize>(it)?).copied());
     for &stage in &legend.stages {
         column!(parts[stage as usize] = narrow);
+    }
+    if !rest.is_empty() {
+        column!(source = narrow);
     }
     // The first column holds the time of completion, whose deltas are small.
     for request in batch {

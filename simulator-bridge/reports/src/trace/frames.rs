@@ -21,6 +21,7 @@ const PREFIX_BYTES: usize = 9;
 
 pub(super) const HEADER: u8 = b'H';
 pub(super) const BUFFER: u8 = b'B';
+pub(super) const SOURCES: u8 = b'S';
 pub(super) const KERNEL_START: u8 = b'K';
 pub(super) const REQUESTS: u8 = b'R';
 pub(super) const KERNEL_END: u8 = b'E';

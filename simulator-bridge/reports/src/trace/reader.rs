@@ -23,6 +23,8 @@ pub struct Trace {
     legend: Legend,
     /// The workload's buffers, sorted by address.
     pub(crate) buffers: Vec<BufferFrame>,
+    /// The source lines that made the requests, if the workload executes code.
+    pub(crate) sources: Vec<String>,
     pub(crate) kernel_names: IndexSet<String>,
     pub(crate) launches: Vec<Launch>,
     /// The checksum of the last frame, which shows whether the file has changed since.
@@ -50,11 +52,12 @@ impl Trace {
             return Err(frames.corrupt("the header has a verdict that no check gives"));
         }
         let (mut buffers, mut launches) = (Vec::<BufferFrame>::new(), Vec::<Launch>::new());
-        let (mut kernel_names, mut running) = (IndexSet::new(), None);
+        let (mut kernel_names, mut running, mut sources) = (IndexSet::new(), None, Vec::new());
         let run = loop {
             check_interrupt(options)?;
             match (frames.next()?, running) {
                 (frames::BUFFER, None) => buffers.push(frames.json()?),
+                (frames::SOURCES, None) => sources = frames.json()?,
                 (frames::KERNEL_START, None) => {
                     let KernelStart { name, cycle } = frames.json()?;
                     running = Some((kernel_names.insert_full(name).0, cycle));
@@ -83,6 +86,7 @@ impl Trace {
             run,
             legend,
             buffers,
+            sources,
             kernel_names,
             launches,
             checksum: frames.checksum,
@@ -115,6 +119,11 @@ impl Trace {
 
     pub(crate) fn kernel_name(&self, launch: usize) -> &str {
         &self.kernel_names[self.launches[launch].kernel]
+    }
+
+    pub(crate) fn source_of(&self, request: &Completed) -> Option<&str> {
+        let index = (request.source as usize).checked_sub(1)?;
+        self.sources.get(index).map(String::as_str)
     }
 
     /// The index of the buffer that has a byte of the request's first word.

@@ -101,6 +101,7 @@ fn request() -> impl Strategy<Value = Completed> {
             block: wide[2],
             warp: narrow[0] as u32,
             instruction: narrow[1] as u32,
+            source: narrow[0] as u32 % 2,
             words: narrow[2] as u32,
             gpu: places.0,
             cu: places.1,

@@ -60,6 +60,10 @@ impl Observer for TraceWriter<'_> {
         self.frames.write_json(frames::BUFFER, &record)
     }
 
+    fn sources(&mut self, lines: &[String]) -> io::Result<()> {
+        self.frames.write_json(frames::SOURCES, &lines)
+    }
+
     fn kernel_began(&mut self, name: &str, cycle: u64) -> io::Result<()> {
         let name = name.to_owned();
         self.frames

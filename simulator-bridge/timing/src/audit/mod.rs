@@ -94,6 +94,21 @@ impl Audit {
         }
     }
 
+    /// Judges an access, given the writes that it found and the one that it makes.
+    pub fn perform(
+        &mut self,
+        op: &Op,
+        (found, write): (&[(u32, Rc<Write>)], Option<&Rc<Write>>),
+        at: Option<u64>,
+        kernel: u64,
+    ) -> Result<(), Violation> {
+        let time = self.order(op, at)?;
+        if op.class.kind.reads() {
+            self.read(op, found, time, kernel)?;
+        }
+        write.map_or(Ok(()), |write| self.write(op, write, time))
+    }
+
     /// Checks an access against its warp's program order, and gives its time in the witness.
     pub fn order(&mut self, op: &Op, at: Option<u64>) -> Result<u64, Violation> {
         self.performs += 1;

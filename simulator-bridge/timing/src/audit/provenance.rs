@@ -10,17 +10,31 @@ use smallvec::SmallVec;
 pub(crate) struct Write {
     /// The value written to each of the words.
     pub value: u32,
+    /// A value for each word of the line instead, if the writer executes code.
+    pub words: Option<Box<[u32]>>,
     pub(super) lifetime: Lifetime,
 }
 
 impl Write {
     pub fn new(value: u32, kernel: u64) -> Rc<Self> {
+        Self::of(value, None, kernel)
+    }
+
+    pub fn of_words(words: &[u32], kernel: u64) -> Rc<Self> {
+        Self::of(0, Some(words.into()), kernel)
+    }
+
+    fn of(value: u32, words: Option<Box<[u32]>>, kernel: u64) -> Rc<Self> {
         let lifetime = Lifetime {
             kernel,
             written_at: Cell::new((kernel == 0).then_some(0)),
             ..Lifetime::default()
         };
-        Rc::new(Self { value, lifetime })
+        Rc::new(Self {
+            value,
+            words,
+            lifetime,
+        })
     }
 }
 

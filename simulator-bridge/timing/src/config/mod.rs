@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cohesim_specs::SYSTEMS;
-use cohesim_workloads::Target;
+use cohesim_workloads::{Pipeline, Target};
 
 use crate::error::{Error, SystemError};
 use entries::Entries;
@@ -93,13 +93,21 @@ impl System {
     /// What a workload must know of the system.
     pub fn target(&self) -> Result<Target, Error> {
         let spec = &self.spec;
+        let pipeline = Pipeline {
+            issue: spec.cu.alu as u32,
+            latency: spec.cu.alu_latency as u32,
+            shared_latency: (spec.cu.shared_latency)
+                .unwrap_or((spec.cu.pipeline + spec.l1.latency).min(1 << 20))
+                as u32,
+        };
         Ok(Target::new(
             spec.gpus,
             spec.cus,
             spec.cu.lanes,
             spec.line as u32,
             spec.page,
-        )?)
+        )?
+        .with_pipeline(pipeline, spec.clock.gigahertz))
     }
 
     /// The size of a cache line.

@@ -86,6 +86,10 @@ pub(crate) struct Cu {
     pub blocks: u32,
     pub registers: u64,
     pub shared_memory: u64,
+    /// The latency of a load from shared memory, or `None` for that of a hit in the L1.
+    pub shared_latency: Option<u64>,
+    /// The time of one pass through the banks of shared memory.
+    pub shared_rate: ServiceTime,
     pub pipeline: u64,
     pub rate: ServiceTime,
     pub in_flight: u32,
@@ -305,6 +309,9 @@ impl Cu {
                 .optional("cu.registers", count(1..=1 << 24))
                 .map_or(u64::MAX, u64::from),
             shared_memory: keys.required("cu.shared_memory", bytes(0..=1 << 30)),
+            shared_latency: keys.optional("cu.shared_latency", short),
+            shared_rate: (keys.optional("cu.shared_rate", units::rate))
+                .unwrap_or(ServiceTime::at_rate(1.0)),
             pipeline: keys.required("cu.pipeline", clock.cycles(0)),
             rate: keys.required("cu.rate", units::rate),
             in_flight: keys.required("cu.in_flight", count(1..=1 << 16)),

@@ -17,10 +17,10 @@ const WAITS_SHOWN: usize = 12;
 /// The error for a failure, given the engine as that failure left it.
 pub(crate) fn explain(failure: Failure, engine: &Engine<'_>) -> Error {
     let (cycle, names) = (engine.now(), Names(engine));
-    let stuck = |cause| Error::Stuck {
+    let stuck = |cause, waits| Error::Stuck {
         cycle,
         cause,
-        waits: waits(engine),
+        waits,
     };
     match failure {
         Failure::Error(error) => error,
@@ -48,10 +48,21 @@ pub(crate) fn explain(failure: Failure, engine: &Engine<'_>) -> Error {
             let cause = format!("{op}, at {}, {violation}", names.controller(controller));
             Error::Audit { cycle, cause }
         }
-        Failure::Deadlock => stuck("deadlock, as work remains and no event is on its way".into()),
-        Failure::Livelock(steps) => stuck(format!(
-            "{steps} handlers have run, but no warp has got further and no value has changed"
-        )),
+        Failure::Deadlock => stuck(
+            "deadlock, as work remains and no event is on its way".into(),
+            waits(engine),
+        ),
+        Failure::Spin => {
+            let cause = "the kernel can never finish, as all its running warps wait and nothing is left to change what they poll";
+            stuck(cause.into(), engine.components.gpus.waits())
+        }
+        Failure::Livelock(steps) => {
+            let cause = format!(
+                "{steps} handlers have run, but no warp has got further and no value has changed"
+            );
+            let spinning = engine.components.gpus.waits();
+            stuck(cause, [spinning, waits(engine)].concat())
+        }
     }
 }
 
@@ -67,7 +78,7 @@ pub(crate) fn protocols_fault(failure: &Failure, engine: &Engine<'_>) -> Option<
             let lacks_room = packets.any(|packet| packet.phase == Phase::Blocked);
             (!lacks_room && !waits(engine).is_empty()).then_some(Kind::Deadlock)
         }
-        Failure::Livelock(_) | Failure::Error(_) => None,
+        Failure::Livelock(_) | Failure::Spin | Failure::Error(_) => None,
     }
 }
 

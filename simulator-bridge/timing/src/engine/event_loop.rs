@@ -6,6 +6,7 @@ use cohesim_protocols::ir::Trigger;
 
 use super::components::{BATCH, Components};
 use super::prefetch;
+use super::spins::SpinWatch;
 use super::timers::Timers;
 use crate::binding::Binding;
 use crate::cache::Caches;
@@ -31,6 +32,7 @@ pub(crate) struct Engine<'a> {
     pub caches: Caches<'a>,
     pub components: Components<'a>,
     timers: Timers,
+    spins: SpinWatch,
     options: &'a Options<'a>,
     /// The line requests that have been added to [`Options::requests`].
     requests_reported: u64,
@@ -63,6 +65,7 @@ impl<'a> Engine<'a> {
                 cpu: Cpu::new(binding),
             },
             timers: Timers::new(binding.protocol),
+            spins: SpinWatch::default(),
             options,
             requests_reported: 0,
         }
@@ -177,6 +180,7 @@ impl<'a> Engine<'a> {
         if self.timers.take_scan(now) {
             caches.retry_stagnant(false, components)?;
             components.cpu.stop_if_alone(&components.context);
+            self.spins.scan(components)?;
         }
         self.report_progress()
     }

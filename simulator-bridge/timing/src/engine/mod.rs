@@ -9,4 +9,5 @@ pub(crate) mod event_loop;
 mod prefetch;
 pub(crate) mod program;
 pub(crate) mod rollover;
+mod spins;
 mod timers;

@@ -22,6 +22,10 @@ pub(crate) struct ProgramTotals {
 pub(crate) fn run(steps: Steps, engine: &mut Engine<'_>) -> Fallible<ProgramTotals> {
     let spec = engine.binding.spec;
     let (mut kernels, mut kernel_cycles, mut rollover) = (0, 0, Rollover::new(spec));
+    if let Some(contents) = steps.contents() {
+        engine.components.context.values.set_contents(contents);
+        notify(engine, &|observer| observer.sources(steps.sources()))?;
+    }
     for step in steps {
         match step.map_err(Error::from)? {
             Step::Allocate(buffer) => {

@@ -30,6 +30,8 @@ pub(crate) enum Failure {
     Deadlock,
     /// This many handlers have run without progress.
     Livelock(u64),
+    /// Every warp executes a loop that nothing can end, or waits for one that does.
+    Spin,
 }
 
 impl From<Error> for Box<Failure> {

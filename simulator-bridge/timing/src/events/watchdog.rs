@@ -10,6 +10,7 @@ pub(crate) struct Watchdog {
     patience: u64,
     /// The handlers that have run since a warp last got further.
     idle_steps: u64,
+    signs_of_progress: u64,
     idle_rounds: u32,
     changes_seen: u64,
 }
@@ -24,6 +25,11 @@ impl Watchdog {
 
     pub fn note_progress(&mut self) {
         self.idle_steps = 0;
+        self.signs_of_progress += 1;
+    }
+
+    pub fn signs_of_progress(&self) -> u64 {
+        self.signs_of_progress
     }
 
     /// Counts one handler. `changes` is the number of writes so far that changed a tracked word,

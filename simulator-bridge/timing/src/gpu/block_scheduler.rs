@@ -70,6 +70,15 @@ impl<'a> BlockScheduler<'a> {
         self.unfinished_blocks == 0
     }
 
+    pub fn blocks_not_started(&self) -> u64 {
+        self.unfinished_blocks
+            - self
+                .occupancy
+                .iter()
+                .map(|it| u64::from(it.blocks))
+                .sum::<u64>()
+    }
+
     pub fn is_idle(&self, cu: usize) -> bool {
         self.occupancy[cu].blocks == 0
     }

@@ -128,7 +128,7 @@ impl<'a> LoadStoreUnit<'a> {
             });
             context.values.ops.retain(op);
             if let Some(probe) = &mut context.probe {
-                probe.issued(op, pending.number);
+                probe.issued(op, [pending.number, pending.stream.source()]);
             }
             let (id, breakdown) = (context.packets.allocate(), Breakdown::of(op, cu, now));
             context.credits.take_for_packet(&breakdown);
@@ -136,14 +136,20 @@ impl<'a> LoadStoreUnit<'a> {
             packet.reset(Trigger::Op(kind).index(), line, &breakdown, &[op.into()]);
             (packet.from, packet.to, packet.phase) = (cu, cu, Phase::Arrived);
             if request.is_some() {
+                let mut forwarder = None;
                 let has_payload = pending.is_tracked || values.audit.is_some();
                 if self.rule.forwards(OpKind::Store, kind)
                     && let Some(store) = scoreboard.hazard(line, words, None)
                 {
-                    packet.consumer = Consumer::Warp;
-                    if has_payload {
-                        values.forward(store.op, op);
+                    (packet.consumer, forwarder) = (Consumer::Warp, Some(store.op));
+                }
+                if let Some(exchange) = pending.stream.exchange(index) {
+                    if exchange.is_progress {
+                        context.watchdog.note_progress();
                     }
+                    values.give_words(op, exchange, forwarder);
+                } else if let Some(store) = forwarder.filter(|_| has_payload) {
+                    values.forward(store, op);
                 } else if has_payload {
                     let update = pending.is_tracked.then(|| pending.stream.update(index));
                     values.give_payload(op, update);

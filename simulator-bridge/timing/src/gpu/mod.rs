@@ -4,6 +4,7 @@ mod barriers;
 mod block_scheduler;
 mod load_store_unit;
 mod scoreboard;
+mod waits;
 pub(crate) mod warp;
 
 use cohesim_protocols::OpKind;
@@ -140,8 +141,11 @@ impl<'a> Gpus<'a> {
         }
         if let Some(value) = context.values.tracked_result(id, &op) {
             slot.stream.deliver(op.request.into(), value);
+        } else if let Some((ticket, words)) = context.values.words_found(id, &op) {
+            slot.stream.deliver_line(ticket, op.request.into(), words);
         }
-        if !slot.scoreboard.may_spin() {
+        // A warp that executes code says itself which of its accesses are progress.
+        if !slot.scoreboard.may_spin() && !slot.stream.executes() {
             context.watchdog.note_progress();
         }
         let (wakes_warp, mut dependant) = slot.scoreboard.complete(id, &op);

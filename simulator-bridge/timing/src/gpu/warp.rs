@@ -10,6 +10,7 @@ use crate::binding::Binding;
 use crate::config::spec::Spec;
 use crate::error::Error;
 use crate::events::failure::Fallible;
+use crate::events::server::Server;
 use crate::events::{Context, Wakeup};
 use crate::vm::VirtualMemory;
 
@@ -25,6 +26,8 @@ enum State {
     Wait(u32),
     /// The warp waits for all its operations, and then reaches this point.
     Drain(SyncPoint),
+    /// The warp waits for all its operations, and then goes on.
+    Settle,
 }
 
 /// A point at which a warp meets the rest of its block.
@@ -38,6 +41,7 @@ pub(super) enum SyncPoint {
 pub(super) struct ComputeUnit<'a> {
     /// The cycle in which each SIMD is next free.
     simds: Vec<u64>,
+    shared_memory: Server,
     pub load_store: LoadStoreUnit<'a>,
 }
 
@@ -45,6 +49,7 @@ impl<'a> ComputeUnit<'a> {
     pub fn new(binding: &Binding<'a>, cu: u32) -> Self {
         Self {
             simds: vec![0; binding.spec.cu.simds as usize],
+            shared_memory: Server::default(),
             load_store: LoadStoreUnit::new(binding, cu),
         }
     }
@@ -127,6 +132,9 @@ impl WarpSlot {
             match self.state {
                 State::Fetch => {
                     if let Some(time) = self.fetch(binding, unit, counts, context.now())? {
+                        if self.stream.executes() && self.stream.work().is_progress {
+                            context.watchdog.note_progress();
+                        }
                         context.calendar.schedule(time, Wakeup::Warp(self.id));
                         return Ok(None);
                     }
@@ -164,7 +172,8 @@ impl WarpSlot {
                     self.state = State::Fetch;
                     return Ok(Some(point));
                 }
-                State::Fence | State::Wait(_) | State::Drain(_) => {
+                State::Settle if self.scoreboard.is_empty() => self.state = State::Fetch,
+                State::Fence | State::Wait(_) | State::Drain(_) | State::Settle => {
                     self.scoreboard.sleep();
                     return Ok(None);
                 }
@@ -190,6 +199,7 @@ impl WarpSlot {
         now: u64,
     ) -> Fallible<Option<u64>> {
         let (spec, rule) = (binding.spec, binding.protocol.issue);
+        self.stream.locate(self.cu, now);
         match self.stream.advance().map_err(Error::from)? {
             Some(Instruction::Memory(access)) => {
                 counts.memory_instructions += 1;
@@ -210,6 +220,20 @@ impl WarpSlot {
                 *free = now.max(*free) + count * spec.cu.alu;
                 return Ok(Some((*free).max(now + count * spec.cu.alu_latency)));
             }
+            Some(Instruction::Execute) => {
+                let (free, work) = (&mut unit.simds[self.simd as usize], self.stream.work());
+                *free = now.max(*free) + u64::from(work.issues) * spec.cu.alu;
+                let mut end = (*free).max(now + u64::from(work.cycles));
+                if work.passes > 0 {
+                    end = end.max(
+                        unit.shared_memory
+                            .serve(now, spec.cu.shared_rate.times(work.passes))
+                            .1,
+                    );
+                }
+                return Ok(Some(end));
+            }
+            Some(Instruction::Drain) => self.state = State::Settle,
             Some(Instruction::Idle(cycles)) => return Ok(Some(now + u64::from(cycles))),
             Some(Instruction::Sleep(nanoseconds)) => {
                 let cycles = f64::from(nanoseconds) * spec.clock.gigahertz;

@@ -14,6 +14,11 @@ pub trait Observer {
     /// The workload has named a range of addresses.
     fn buffer(&mut self, buffer: &Buffer) -> io::Result<()>;
 
+    /// The workload executes code, whose accesses come from these source lines.
+    fn sources(&mut self, _lines: &[String]) -> io::Result<()> {
+        Ok(())
+    }
+
     /// A kernel is being launched. The requests until the next call are its own.
     fn kernel_began(&mut self, name: &str, cycle: u64) -> io::Result<()>;
 
@@ -41,6 +46,8 @@ pub struct Completed {
     /// How many accesses, fences and barriers its warp had begun before. The fences that belong to
     /// an access or a barrier have that one's number.
     pub instruction: u32,
+    /// Its source line, as a position from 1 among those given to [`Observer::sources`], or 0.
+    pub source: u32,
     /// Bit `i` is set if the request touches the line's `i`-th 4-byte word.
     pub words: u32,
     /// The GPU that issued the request.

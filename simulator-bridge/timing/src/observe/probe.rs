@@ -29,8 +29,8 @@ pub(crate) struct Probe<'a> {
     /// It is a few times the size of the L1, so a line that it forgets would have been evicted anyway.
     lost: Vec<(u32, Miss)>,
     lost_shift: u32,
-    /// For each operation, the number of its instruction and why it would miss.
-    ops: Vec<(u32, Miss)>,
+    /// For each operation, the numbers of its instruction and its source line, and why it would miss.
+    ops: Vec<([u32; 2], Miss)>,
 }
 
 impl<'a> Probe<'a> {
@@ -91,11 +91,11 @@ impl<'a> Probe<'a> {
         }
     }
 
-    pub fn issued(&mut self, id: OpId, instruction: u32) {
+    pub fn issued(&mut self, id: OpId, origin: [u32; 2]) {
         if self.ops.len() <= id as usize {
-            self.ops.resize(id as usize + 1, (0, Miss::None));
+            self.ops.resize(id as usize + 1, ([0; 2], Miss::None));
         }
-        self.ops[id as usize] = (instruction, Miss::None);
+        self.ops[id as usize] = (origin, Miss::None);
     }
 
     /// Classifies an access that has reached its L1, where its line is in `state`.
@@ -136,7 +136,7 @@ impl<'a> Probe<'a> {
         site: Option<Site>,
         (parts, served): (CauseCycles, Served),
     ) {
-        let (spec, (instruction, miss)) = (self.spec, self.ops[id as usize]);
+        let (spec, ([instruction, source], miss)) = (self.spec, self.ops[id as usize]);
         let line = Some(op.line).filter(|&line| line != NO_LINE);
         self.batch.push(Completed {
             issued: op.issued,
@@ -144,6 +144,7 @@ impl<'a> Probe<'a> {
             block,
             warp,
             instruction,
+            source,
             words: op.words,
             gpu: (op.cu / spec.cus) as u16,
             cu: (op.cu % spec.cus) as u16,

@@ -5,6 +5,7 @@
 
 pub(crate) mod data;
 pub(crate) mod sets;
+mod words;
 
 use std::rc::Rc;
 
@@ -33,6 +34,8 @@ struct Payload {
     store: Option<Rc<Write>>,
     /// The value that the access found in its first word.
     result: u32,
+    /// Whether the access carries a value for each word, which [`words`] keeps.
+    has_words: bool,
 }
 
 /// A quick filter: a set or data that is a handle always has bits in the high half of its word.
@@ -51,6 +54,9 @@ pub(crate) struct Values {
     pub data: LineData,
     /// The contents of DRAM, for the lines whose values are tracked or audited.
     memory: HashMap<Line, Word>,
+    /// The data of every other line.
+    unwritten: Word,
+    words: words::Words,
     every_word: u32,
     pub audit: Option<Audit>,
     /// The number of the running kernel, from 1.
@@ -83,6 +89,8 @@ impl Values {
             sets: Sets::new(binding.topology.units().len()),
             data: LineData::default(),
             memory: HashMap::default(),
+            unwritten: binding.every_word.into(),
+            words: words::Words::default(),
             every_word: binding.every_word,
             audit: audits.then(|| Audit::new(witness, warps)),
             kernel: 0,
@@ -201,7 +209,7 @@ impl Values {
     pub fn memory(&self, line: Line) -> Word {
         let any = !self.memory.is_empty();
         let known = any.then(|| self.memory.get(&line).copied()).flatten();
-        known.unwrap_or(self.every_word.into())
+        known.unwrap_or(self.unwritten)
     }
 
     pub fn set_memory(&mut self, line: Line, data: Word) {
@@ -212,17 +220,22 @@ impl Values {
         }
     }
 
+    /// Gives a line first contents of its own, unless it has been given some.
+    fn start_line(&mut self, line: Line) {
+        if !self.memory.contains_key(&line) {
+            let zeros = self.data.write(0, self.every_word, Write::new(0, 0));
+            self.set_memory(line, zeros);
+            if let Some(audit) = &mut self.audit {
+                audit.start_line(line, self.data.provenance(zeros).into());
+            }
+        }
+    }
+
     /// Makes a new access carry values. The first such access to a line fills that line with zeros.
     pub fn give_payload(&mut self, id: OpId, update: Option<Update>) {
         self.ops[id].has_payload = true;
         let op = self.ops[id];
-        if !self.memory.contains_key(&op.line) {
-            let zeros = self.data.write(0, self.every_word, Write::new(0, 0));
-            self.set_memory(op.line, zeros);
-            if let Some(audit) = &mut self.audit {
-                audit.start_line(op.line, self.data.provenance(zeros).into());
-            }
-        }
+        self.start_line(op.line);
         let value = update.map_or(0, |update| update.apply(0));
         let store = (op.class.kind == OpKind::Store).then(|| Write::new(value, self.kernel));
         if let Some(audit) = &mut self.audit {
@@ -231,7 +244,7 @@ impl Values {
         *entry(&mut self.payloads, id) = Payload {
             update,
             store,
-            result: 0,
+            ..Payload::default()
         };
     }
 
@@ -242,7 +255,7 @@ impl Values {
         *entry(&mut self.payloads, load) = Payload {
             update: store.update.map(|_| Update::Keep),
             result: store.store.map_or(0, |write| write.value),
-            store: None,
+            ..Payload::default()
         };
     }
 
@@ -273,6 +286,9 @@ impl Values {
 
     /// Performs an access that has a payload, and gives the data afterwards.
     pub fn perform(&mut self, id: OpId, data: Word, at: Option<u64>) -> Result<Word, Violation> {
+        if self.payloads[id as usize].has_words {
+            return self.perform_on_words(id, data, at);
+        }
         let (op, found) = (&self.ops[id], self.data.provenance(data));
         let payload = &mut self.payloads[id as usize];
         let first_word = op.words & op.words.wrapping_neg();
@@ -287,13 +303,7 @@ impl Values {
                 .then(|| Write::new(value, self.kernel))
         });
         if let Some(audit) = &mut self.audit {
-            let time = audit.order(op, at)?;
-            if op.class.kind.reads() {
-                audit.read(op, found, time, self.kernel)?;
-            }
-            if let Some(write) = &write {
-                audit.write(op, write, time)?;
-            }
+            audit.perform(op, (found, write.as_ref()), at, self.kernel)?;
         }
         let Some(write) = write else { return Ok(data) };
         self.changes += u64::from(old != Some(write.value));

@@ -24,7 +24,12 @@ pub struct Parameter {
 
 #[derive(Clone, Copy, Debug)]
 enum Domain {
-    Number { least: u64, most: u64 },
+    Number {
+        least: u64,
+        most: u64,
+    },
+    /// Any finite number. The default is its bits.
+    Real,
     Choice(&'static [&'static str]),
     Graph,
     LaunchTimes,
@@ -45,6 +50,11 @@ impl Parameter {
     /// A whole number from `least` to `most`.
     pub(crate) const fn number(key: &'static str, default: u64, [least, most]: [u64; 2]) -> Self {
         Self::new(key, default, Domain::Number { least, most })
+    }
+
+    /// A number that may be negative or have a fraction.
+    pub(crate) const fn real(key: &'static str, default: f64) -> Self {
+        Self::new(key, default.to_bits(), Domain::Real)
     }
 
     /// One of several names, of which the first is the default.
@@ -87,6 +97,7 @@ impl Parameter {
         match self.domain {
             Domain::Graph | Domain::LaunchTimes | Domain::Macros => Value::Unset,
             Domain::Number { .. } | Domain::Choice(_) => Value::Number(self.default),
+            Domain::Real => Value::Real(f64::from_bits(self.default)),
         }
     }
 
@@ -106,6 +117,10 @@ impl Parameter {
                 let expected = |_| "expected whole nanoseconds, such as 9000,4000".to_owned();
                 Ok(Value::LaunchTimes(Overlap::of(times.map_err(expected)?)))
             }
+            Domain::Real => (text.parse().ok())
+                .filter(|real: &f64| real.is_finite())
+                .map(Value::Real)
+                .ok_or_else(|| format!("expected a number ({})", self.summary)),
             Domain::Choice(choices) => (choices.iter())
                 .position(|choice| choice.eq_ignore_ascii_case(text))
                 .map(|index| Value::Number(index as u64))
@@ -132,6 +147,7 @@ impl Parameter {
             (Value::Unset, _) => return None,
             (Value::Number(index), Domain::Choice(choices)) => choices[*index as usize].to_owned(),
             (Value::Number(number), _) => number.to_string(),
+            (Value::Real(real), _) => real.to_string(),
             (Value::Graph(file), _) => file.path.display().to_string(),
             (Value::LaunchTimes(overlap), _) => overlap.value(),
             (Value::Macros(macros), _) => macros.name().to_owned(),
@@ -143,6 +159,7 @@ impl Parameter {
 pub(super) enum Value {
     Unset,
     Number(u64),
+    Real(f64),
     Graph(Arc<GraphFile>),
     LaunchTimes(Overlap),
     Macros(Macros),

@@ -56,6 +56,14 @@ impl Settings {
         }
     }
 
+    /// The value of a parameter, if it is one that need not be whole.
+    pub fn real(&self, key: &str) -> Option<f64> {
+        match self.values[self.declared(key)] {
+            Value::Real(real) => Some(real),
+            _ => None,
+        }
+    }
+
     pub fn numbers<const N: usize>(&self, keys: [&str; N]) -> [u64; N] {
         keys.map(|key| self.number(key))
     }

@@ -24,6 +24,9 @@ impl Counts {
     /// The name under which a kernel list reports the other contexts' lists in its folder.
     pub const CONTEXTS_LEFT_OUT: &str = "contexts_left_out";
 
+    /// The name under which CUDA kernels report the PTX instructions that their warps executed.
+    pub const WARP_INSTRUCTIONS: &str = "warp_instructions";
+
     /// Adds to a count. Adding 0 makes the count appear in reports.
     pub(crate) fn add(&self, name: &'static str, amount: u64) {
         *self.lock().entry(name).or_default() += amount;

@@ -3,7 +3,7 @@
 use std::{io, path::PathBuf};
 
 /// Why a workload cannot be opened or go on. All are bad input, but for [`Error::Interrupted`],
-/// [`Error::WrongValue`] and [`Error::Transactions`].
+/// [`Error::WrongValue`], [`Error::Failed`] and [`Error::Transactions`].
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -48,7 +48,15 @@ pub enum Error {
         /// What the operating system said.
         cause: io::Error,
     },
-    /// A trace or a graph is cut, corrupt, foreign or past a limit.
+    /// A result could not be saved.
+    #[error("cannot write {}: {cause}", path.display())]
+    Unwritable {
+        /// The file.
+        path: PathBuf,
+        /// What the operating system said.
+        cause: io::Error,
+    },
+    /// A trace, a graph, a launch file or its PTX is cut, corrupt, foreign or past a limit.
     #[error("{}:{line}: {cause}\n  help: {fix}", path.display())]
     BadTrace {
         /// The file.
@@ -87,6 +95,9 @@ pub enum Error {
         /// The value that came back.
         found: u32,
     },
+    /// A user's program has trapped, strayed outside its memory, or computed a wrong value.
+    #[error("{0}")]
+    Failed(String),
     /// Transactions fail an assertion, or have stopped committing.
     #[error("the transactions fail: {0}")]
     Transactions(String),

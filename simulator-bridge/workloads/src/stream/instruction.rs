@@ -8,6 +8,10 @@ use cohesim_protocols::{OpKind, Order, Scope};
 pub enum Instruction {
     /// This many vector ALU instructions, at least one.
     Compute(u32),
+    /// Instructions of executed code, whose cost [`crate::Warp::work`] has.
+    Execute,
+    /// Blocks until all the warp's operations have completed, its stores and fences too.
+    Drain,
     /// A pause of this many cycles that uses no ALU: a back-off, or a trace's delay.
     Idle(u32),
     /// A pause of this many nanoseconds, which a traced program asked for.

@@ -4,6 +4,7 @@
 mod counts;
 mod emitter;
 mod error;
+mod execution;
 mod instruction;
 mod kernel;
 mod permutation;
@@ -14,6 +15,8 @@ mod warp;
 pub use counts::Counts;
 pub(crate) use emitter::{Emitter, Operation};
 pub use error::Error;
+pub(crate) use execution::Threads;
+pub use execution::{Contents, Exchange};
 pub use instruction::{Access, Barrier, BarrierRole, Instruction, Request, Update};
 pub(crate) use instruction::{fewest_lines, words_touched};
 pub use kernel::Kernel;

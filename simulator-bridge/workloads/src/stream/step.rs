@@ -1,7 +1,10 @@
 //! The steps of a host program: allocations, copies and kernel launches.
 
+use std::sync::Arc;
+
 use super::counts::Counts;
 use super::error::Error;
+use super::execution::Contents;
 use super::kernel::Kernel;
 use super::target::Target;
 
@@ -32,6 +35,9 @@ pub enum Step {
 pub struct Steps {
     steps: Box<dyn Iterator<Item = Result<Step, Error>> + Send>,
     counts: Counts,
+    contents: Option<Arc<Contents>>,
+    sources: Vec<String>,
+    inspection: Option<Box<Steps>>,
 }
 
 impl Steps {
@@ -39,6 +45,9 @@ impl Steps {
         Self {
             steps: Box::new(steps),
             counts: Counts::default(),
+            contents: None,
+            sources: Vec::new(),
+            inspection: None,
         }
     }
 
@@ -50,6 +59,37 @@ impl Steps {
     /// Attaches `counts`, to which the workload adds as it runs.
     pub(crate) fn counting(self, counts: Counts) -> Self {
         Self { counts, ..self }
+    }
+
+    /// Makes these the steps of a workload whose warps execute code.
+    pub(crate) fn executing(
+        self,
+        contents: Contents,
+        sources: Vec<String>,
+        inspection: Self,
+    ) -> Self {
+        Self {
+            contents: Some(Arc::new(contents)),
+            sources,
+            inspection: Some(Box::new(inspection)),
+            ..self
+        }
+    }
+
+    /// What memory holds at the start, if the workload's warps execute code.
+    pub fn contents(&self) -> Option<Arc<Contents>> {
+        self.contents.clone()
+    }
+
+    /// The source lines that make the workload's accesses, as in `ring.cu:12`.
+    pub fn sources(&self) -> &[String] {
+        &self.sources
+    }
+
+    /// The steps that read and check the results. They must run after all the others, and they count
+    /// in no figure.
+    pub fn take_inspection(&mut self) -> Option<Self> {
+        self.inspection.take().map(|steps| *steps)
     }
 
     /// The workload's own counters. Most workloads have none.
@@ -82,8 +122,8 @@ pub struct Buffer {
     pub bytes: u64,
     /// Where the workload's host program puts it.
     pub distribution: Distribution,
-    /// Whether its values flow through the protocol. Its words start at zero, it is never copied
-    /// in, and every access to it is [tracked](crate::Access::tracked).
+    /// Whether its values flow through the protocol. Every access to it is then
+    /// [tracked](crate::Access::tracked), or has an [`Exchange`](crate::Exchange).
     pub tracked: bool,
 }
 

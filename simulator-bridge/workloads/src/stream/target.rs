@@ -1,5 +1,7 @@
 //! The dimensions of the simulated system that a workload depends on.
 
+use cohesim_ptx::Pipeline;
+
 use super::error::Error;
 
 /// The dimensions of the system for which a workload is opened.
@@ -16,6 +18,9 @@ pub struct Target {
     pub line_bytes: u32,
     /// Generated buffers start on a page boundary.
     pub page_bytes: u64,
+    /// The times with which a warp that executes code waits for its registers.
+    pub(crate) pipeline: Pipeline,
+    pub(crate) cycle_femtoseconds: u64,
 }
 
 impl Target {
@@ -51,7 +56,21 @@ impl Target {
             lanes,
             line_bytes,
             page_bytes,
+            pipeline: Pipeline {
+                issue: 1,
+                ..Pipeline::default()
+            },
+            cycle_femtoseconds: 1_000_000,
         })
+    }
+
+    /// Gives the CUs these times, in cycles of this clock.
+    pub fn with_pipeline(self, pipeline: Pipeline, gigahertz: f64) -> Self {
+        Self {
+            pipeline,
+            cycle_femtoseconds: (1e6 / gigahertz).round() as u64,
+            ..self
+        }
     }
 
     /// The compute units of all the GPUs together.

@@ -4,6 +4,7 @@ use std::{any::Any, ops::Range, sync::Arc};
 
 use super::emitter::Emitter;
 use super::error::Error;
+use super::execution::Execution;
 use super::instruction::{Instruction, Request, Update};
 use super::target::Target;
 
@@ -41,6 +42,7 @@ pub(crate) struct WarpState {
     pub locals: [u64; 4],
     /// What the last tracked load or atomic returned, by request.
     pub results: Vec<u32>,
+    pub execution: Execution,
     /// Storage that outlives the warp, so that the next warp in the same slot need not allocate.
     storage: Option<Box<dyn Any + Send + Sync>>,
 }
@@ -63,7 +65,7 @@ impl WarpState {
 pub struct Warp {
     code: Option<Arc<KernelCode>>,
     running: bool,
-    state: WarpState,
+    pub(super) state: WarpState,
     batch: Emitter,
     next: usize,
     requests: Range<usize>,
@@ -86,6 +88,7 @@ impl Warp {
         self.state.warp = warp;
         self.state.iteration = 0;
         self.state.locals = [0; 4];
+        self.state.execution.is_active = false;
 
         self.batch.set_line_bytes(target.line_bytes);
         self.clear_batch();

@@ -76,6 +76,7 @@ pub(crate) fn open(
         target: *target,
         mapping: settings.choice("spread", &SPREADS),
         window: Some(settings.number("window") as u32).filter(|&window| window > 0),
+        has_values: false,
         accept_partial: settings.choice("partial", &ACCEPTS_PARTIAL),
         stop: Arc::clone(stop),
         counts: Counts::default(),

@@ -82,9 +82,19 @@ fn the_quick_suite_is_small_but_not_a_toy() {
         .collect();
     assert_eq!(
         names,
-        ["bs", "fir", "relu", "xtreme1", "xtreme2", "xtreme3"]
+        [
+            "bs",
+            "fir",
+            "relu",
+            "xtreme1",
+            "xtreme2",
+            "xtreme3",
+            "all-reduce",
+            "halo"
+        ]
     );
-    for workload in Workload::quick_suite() {
+    // The last two poll, so their requests depend on the protocol.
+    for workload in Workload::quick_suite().take(6) {
         for lanes in [32, 64] {
             let requests = census(&workload, target(4, lanes, 64)).requests;
             assert!(
@@ -161,13 +171,17 @@ fn checked_words(workload: &Workload, target: Target) -> Vec<BTreeSet<(OpKind, u
     launches.collect()
 }
 
+fn generators() -> impl Iterator<Item = Workload> {
+    Workload::catalogue().filter_map(|it| Workload::generator_of(it.name(), &Default::default()))
+}
+
 #[test]
 fn small_sizes_touch_the_same_words_on_every_machine_or_are_refused() {
     let needs_values = |it: &Workload| {
         let others = ["cliques", "gpu-lock", "ping-pong", "barrier"];
         SHARING.contains(&it.name()) || others.contains(&it.name()) || it.takes("algorithm")
     };
-    for mut workload in Workload::catalogue().filter(|workload| !needs_values(workload)) {
+    for mut workload in generators().filter(|workload| !needs_values(workload)) {
         let mut worked = false;
         for size in ["1", "2", "7", "24", "66", "128"] {
             if worked && size == "128" && workload.name() == "fws" {

@@ -5,6 +5,7 @@ mod accel_sim_2;
 mod contexts;
 mod generators;
 mod graphs;
+mod launch_files;
 mod machine_code;
 mod other_formats;
 mod properties;

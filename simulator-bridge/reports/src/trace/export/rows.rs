@@ -35,7 +35,8 @@ const INTEGER: Cell = Cell::Integer(None);
 const REAL: Cell = Cell::Real(0.0);
 const TEXT: Cell = Cell::Text(None);
 
-/// The fixed columns. A column for each stage of the latency follows them.
+/// The fixed columns. A column for each stage of the latency follows them, and then `source`
+/// if the workload executes code.
 const HEADING: [(&str, Cell); 18] = [
     ("launch", INTEGER),
     ("kernel", TEXT),
@@ -70,7 +71,8 @@ impl<'a> Columns<'a> {
     pub fn heading(&self) -> Vec<(String, Cell<'static>)> {
         let fixed = HEADING.map(|(name, cell)| (name.to_owned(), cell));
         let stages = Stage::ALL.map(|stage| (json_name(stage) + "_ns", REAL));
-        fixed.into_iter().chain(stages).collect()
+        let source = (!self.trace.sources.is_empty()).then(|| ("source".to_owned(), TEXT));
+        fixed.into_iter().chain(stages).chain(source).collect()
     }
 
     pub fn row(&self, launch: usize, request: &Completed) -> impl Iterator<Item = Cell<'_>> {
@@ -101,6 +103,7 @@ impl<'a> Columns<'a> {
             time(latency(request)),
         ];
         let stages = request.parts.map(|part| time(part.into()));
-        fixed.into_iter().chain(stages)
+        let source = (!trace.sources.is_empty()).then(|| Cell::Text(trace.source_of(request)));
+        fixed.into_iter().chain(stages).chain(source)
     }
 }

@@ -14,9 +14,10 @@ pub(super) enum Column {
     Scope,
     Delay,
     Kernel,
+    Value,
 }
 
-pub(super) const COLUMNS: usize = 9;
+pub(super) const COLUMNS: usize = 10;
 const REQUIRED: usize = 4;
 
 /// Each column's name, and then its other spellings.
@@ -30,6 +31,7 @@ const NAMES: [(Column, &[&str]); COLUMNS] = [
     (Column::Scope, &["scope"]),
     (Column::Delay, &["delay", "delaycycles"]),
     (Column::Kernel, &["kernel", "kernelid"]),
+    (Column::Value, &["value"]),
 ];
 
 impl Column {
@@ -82,9 +84,11 @@ impl Columns {
             let name = column.name();
             let count = layout.iter().filter(|&&it| it == Some(column)).count();
             // An optional column that is misspelt, or in other units, must not be dropped unseen.
+            // A `wait` cannot do without its value, so that column is never missed in silence.
             let near = cells.iter().zip(&layout).find(|(cell, known)| {
                 let title = plain_title(cell);
                 known.is_none()
+                    && column != Column::Value
                     && (title.starts_with(name) || strsim::osa_distance(&title, name) <= 1)
             });
             let (cause, fix) = match (count, near) {

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use crate::input::{AtLine, Cells, Lines, Schema, Separator};
 use crate::stream::{BlockMapping, Error, Steps};
-use crate::traces::recording::{Action, RecordSorter, ReplayOptions, WarpId};
+use crate::traces::recording::{Action, RecordSorter, ReplayOptions, Value, WarpId};
 use columns::{Column, Columns};
 use row::Row;
 
@@ -66,11 +66,12 @@ fn read_header(lines: &mut Lines) -> Result<(Cells, Columns, bool), Error> {
     Ok((Cells::new(Separator::Blanks), Columns::in_order(), false))
 }
 
-pub(super) fn read(mut lines: Lines, options: ReplayOptions) -> Result<Steps, Error> {
+pub(super) fn read(mut lines: Lines, mut options: ReplayOptions) -> Result<Steps, Error> {
     let (mut cells, columns, mut more) = read_header(&mut lines)?;
     let mut sorter = RecordSorter::new(&options.target);
     // Without a header, the widest row so far shows how many cells a whole row has.
     let mut width = columns.titles;
+    let mut bad_value = None;
     while more {
         // A comment needs its blank, or a row that begins with `#N/A` would be dropped unseen.
         if !matches!(lines.line(), [b'#'] | [b'#', b' ', ..]) {
@@ -83,12 +84,21 @@ pub(super) fn read(mut lines: Lines, options: ReplayOptions) -> Result<Steps, Er
             let is_header = || Columns::from_header(cells.iter()).is_ok_and(|it| it == columns);
             let row = Row::parse(&columns, cells.iter(), options.target.gpus);
             let row = row.or_else(|error| is_header().then_some(None).ok_or(error));
-            if let Some(row) = row.at_line(&lines)? {
+            if let Some(mut row) = row.at_line(&lines)? {
                 cells.check_not_cut(width, &lines)?;
                 if columns.titles == 0 {
                     width = width.max(cells.len());
                 }
-                record(row, &mut sorter)?;
+                options.has_values |= row.is_wait;
+                let value = std::mem::replace(&mut row.value, Ok(None));
+                let value = value.unwrap_or_else(|error| {
+                    bad_value.get_or_insert_with(|| Err(error).at_line(&lines));
+                    None
+                });
+                if options.has_values {
+                    bad_value.take().unwrap_or(Ok(()))?;
+                }
+                record(row, value, &mut sorter)?;
             }
         }
         more = lines.advance()?;
@@ -115,7 +125,7 @@ pub(super) fn read(mut lines: Lines, options: ReplayOptions) -> Result<Steps, Er
 }
 
 /// Records a row. Each warp is a block of its own, so that it can be sent to its GPU.
-fn record(row: Row, sorter: &mut RecordSorter) -> Result<(), Error> {
+fn record(row: Row, value: Option<Value>, sorter: &mut RecordSorter) -> Result<(), Error> {
     let id = WarpId::new(
         row.kernel,
         u64::from(row.gpu) << 32 | u64::from(row.warp),
@@ -123,6 +133,9 @@ fn record(row: Row, sorter: &mut RecordSorter) -> Result<(), Error> {
     );
     if row.delay > 0 {
         sorter.push_action(id, Action::Idle(row.delay))?;
+    }
+    if let Some(value) = value {
+        sorter.push_action(id, Action::Value(value))?;
     }
     sorter.touched.span(row.address, row.bytes);
     sorter.push_action(id, Action::Operation(row.kind, row.order, row.scope))

@@ -5,15 +5,18 @@ use cohesim_protocols::{OpKind, Order, Scope};
 use super::columns::{COLUMNS, Column, Columns};
 use crate::input::tokens::{ADDRESS_LIMIT, decimal, integer, is_one_of};
 use crate::input::{LineError, quoted};
+use crate::traces::recording::Value;
 
 const KERNEL_LIMIT: u64 = 1 << 16;
 const SIZE_LIMIT: u64 = 4096;
 
+const WAIT: &str = "wait";
 const KINDS: &[(OpKind, &[&str])] = &[
     (OpKind::Load, &["load", "ld", "read", "r"]),
     (OpKind::Store, &["store", "st", "write", "w"]),
     (OpKind::Atomic, &["atomic", "atom", "rmw"]),
     (OpKind::Fence, &["fence", "membar"]),
+    (OpKind::Load, &[WAIT]),
 ];
 const ORDERS: &[(Order, &[&str])] = &[
     (Order::Weak, &["weak"]),
@@ -40,6 +43,9 @@ pub(super) struct Row {
     pub order: Order,
     pub scope: Scope,
     pub delay: u32,
+    pub is_wait: bool,
+    /// A fault here counts only in a table that has a `wait`. In others the column is the user's own.
+    pub value: Result<Option<Value>, LineError>,
 }
 
 impl Row {
@@ -102,6 +108,7 @@ impl Row {
             ),
         };
         let kernel = values.number(Column::Kernel, 0..=KERNEL_LIMIT - 1)?;
+        let is_wait = is_one_of(values.0[Column::Operation as usize], &[WAIT]);
         Ok(Some(Self {
             kernel: kernel.unwrap_or(0) as u32,
             gpu: gpu as u32,
@@ -109,9 +116,11 @@ impl Row {
             kind,
             address,
             bytes,
-            order: values.order(kind)?,
+            order: values.order(kind, is_wait)?,
             scope: values.word(Column::Scope, SCOPES)?.unwrap_or(Scope::Sys),
             delay: values.number(Column::Delay, any)?.unwrap_or(0) as u32,
+            is_wait,
+            value: values.value((kind, is_wait), address, bytes),
         }))
     }
 }
@@ -177,10 +186,42 @@ impl Values<'_> {
         }
     }
 
-    fn order(&self, kind: OpKind) -> Result<Order, LineError> {
+    fn value(
+        &self,
+        (kind, is_awaited): (OpKind, bool),
+        address: u64,
+        bytes: u64,
+    ) -> Result<Option<Value>, LineError> {
+        let (cause, fix) = match self.number(Column::Value, 0..=u32::MAX.into())? {
+            None | Some(0) if is_awaited => (
+                "the `wait` has no value above 0",
+                "add a `value` column, with the least value that ends the wait",
+            ),
+            None => return Ok(None),
+            Some(_) if kind == OpKind::Fence => ("a fence has no value", "empty the cell"),
+            Some(_) if !(address | bytes).is_multiple_of(4) => (
+                "an access with a value is not of whole words",
+                "make its address and its size multiples of 4",
+            ),
+            Some(_) if bytes > 4 && (is_awaited || kind == OpKind::Atomic) => (
+                "a `wait`, or an atomic with a value, is of one word",
+                "make its size 4",
+            ),
+            Some(number) => {
+                return Ok(Some(Value {
+                    number: number as u32,
+                    is_awaited,
+                }));
+            }
+        };
+        Err(LineError::new(cause, fix))
+    }
+
+    fn order(&self, kind: OpKind, is_wait: bool) -> Result<Order, LineError> {
         use Order::{AcqRel, Acquire, Relaxed, Release, Sc, Weak};
         // The default comes first.
         let allowed: &[Order] = match kind {
+            OpKind::Load if is_wait => &[Acquire, Relaxed, Weak],
             OpKind::Load => &[Weak, Relaxed, Acquire],
             OpKind::Store => &[Weak, Relaxed, Release],
             OpKind::Atomic => &[Relaxed, Acquire, Release, AcqRel],

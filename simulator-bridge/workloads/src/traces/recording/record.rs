@@ -3,6 +3,7 @@
 
 use cohesim_protocols::{OpKind, Order, Scope};
 
+use super::hand_off::Value;
 use crate::stream::{Barrier, BarrierRole, Emitter, Request};
 
 /// Which warp a record belongs to. The numbers need not be dense.
@@ -45,6 +46,7 @@ pub(crate) enum Action {
     Compute(u32),
     Idle(u32),
     Sleep(u32),
+    Value(Value),
     /// An access, or a fence.
     Operation(OpKind, Order, Scope),
     /// An atomic that returns nothing.
@@ -101,6 +103,7 @@ impl<'a> Record<'a> {
             Action::EndGroup => (5, [0; 4]),
             Action::Invalidate => (6, [0; 4]),
             Action::Sleep(nanoseconds) => (7, nanoseconds.to_le_bytes()),
+            Action::Value(it) => (254 + u8::from(it.is_awaited), it.number.to_le_bytes()),
             Action::BulkLoad(mbarrier) => (8, mbarrier.0.to_le_bytes()),
             Action::AttachLoads(mbarrier) => (9, mbarrier.0.to_le_bytes()),
             Action::AwaitMbarrier(mbarrier) => (10, mbarrier.0.to_le_bytes()),
@@ -148,6 +151,10 @@ impl<'a> Record<'a> {
             5 => Action::EndGroup,
             6 => Action::Invalidate,
             7 => Action::Sleep(number),
+            254.. => Action::Value(Value {
+                number,
+                is_awaited: tag == 255,
+            }),
             8 => Action::BulkLoad(Mbarrier(number)),
             9 => Action::AttachLoads(Mbarrier(number)),
             10 => Action::AwaitMbarrier(Mbarrier(number)),

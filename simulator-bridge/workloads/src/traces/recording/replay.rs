@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use cohesim_protocols::{OpKind, Order, Scope};
 
+use super::hand_off::{HandOff, Value};
 use super::index::{RecordStore, Recording};
 use super::options::ReplayOptions;
 use super::record::{Action, Mbarrier, Record};
@@ -26,6 +27,7 @@ impl Recording {
         default_window: Option<u32>,
     ) -> impl Iterator<Item = (u32, Kernel)> + use<> {
         let (target, window) = (options.target, options.window.or(default_window));
+        let has_values = options.has_values;
         let store = Arc::new(Mutex::new(self.store));
         self.kernels.into_iter().map(move |extent| {
             let store = Arc::clone(&store);
@@ -33,9 +35,15 @@ impl Recording {
             let code = move |state: &mut WarpState, out: &mut Emitter| {
                 let mut store = store.lock().unwrap_or_else(PoisonError::into_inner);
                 let start_at = (state.iteration == 0).then_some((start + state.block, state.warp));
+                if has_values
+                    && start_at.is_none()
+                    && let Some(flow) = repeat_hand_off(state, out)
+                {
+                    return flow;
+                }
                 let replay: &mut ReplayState = state.storage();
-                match replay.resume(&mut store, start_at, window, out) {
-                    Ok(()) => Flow::more_if(!replay.unread.is_empty()),
+                match replay.resume(&mut store, start_at, (window, has_values), out) {
+                    Ok(()) => Flow::more_if(!replay.unread.is_empty() || replay.hand_off.is_some()),
                     Err(cause) => Flow::Failed(Box::new(Error::Scratch(cause))),
                 }
             };
@@ -45,12 +53,30 @@ impl Recording {
     }
 }
 
+/// Looks at the results of the warp's access with a value, if it has just made one. Gives `None`
+/// if the replay may go on.
+fn repeat_hand_off(state: &mut WarpState, out: &mut Emitter) -> Option<Flow> {
+    let hand_off = state.storage::<ReplayState>().hand_off.take()?;
+    match hand_off.is_over(&state.results) {
+        Ok(true) => None,
+        Ok(false) => {
+            hand_off.issue(out);
+            state.storage::<ReplayState>().hand_off = Some(hand_off);
+            Some(Flow::More)
+        }
+        Err(error) => Some(Flow::Failed(Box::new(error))),
+    }
+}
+
 /// How far a warp's replay has come.
 #[derive(Default)]
 struct ReplayState {
     unread: Range<u64>,
     batch: Vec<u8>,
     scoreboard: Scoreboard,
+    /// The value of the next access, and then that access.
+    value: Option<Value>,
+    hand_off: Option<HandOff>,
 }
 
 impl ReplayState {
@@ -58,7 +84,7 @@ impl ReplayState {
         &mut self,
         store: &mut RecordStore,
         start_at: Option<(u64, u32)>,
-        window: Option<u32>,
+        (window, has_values): (Option<u32>, bool),
         out: &mut Emitter,
     ) -> io::Result<()> {
         if let Some((block, warp)) = start_at {
@@ -74,7 +100,22 @@ impl ReplayState {
         }
         let mut rest = self.batch.as_slice();
         while let Some((record, requests)) = Record::decode(&mut rest) {
-            self.scoreboard.issue(record, requests, window, out);
+            match (record.action, self.value.take()) {
+                (Action::Value(value), _) => self.value = has_values.then_some(value),
+                (Action::Operation(kind, order, scope), Some(value)) => {
+                    let (operation, requests) =
+                        ((kind, order, scope), requests.map(|it| it.0).collect());
+                    self.hand_off
+                        .insert(HandOff {
+                            value,
+                            operation,
+                            requests,
+                        })
+                        .issue(out);
+                    break;
+                }
+                _ => self.scoreboard.issue(record, requests, window, out),
+            }
         }
         self.unread.start += (self.batch.len() - rest.len()) as u64;
         Ok(())
@@ -120,6 +161,8 @@ impl Scoreboard {
             Action::Compute(count) => compute(count, out),
             Action::Idle(cycles) => _ = out.push(Instruction::Idle(cycles)),
             Action::Sleep(nanoseconds) => _ = out.push(Instruction::Sleep(nanoseconds)),
+            // The replay itself gives a value to the access that follows.
+            Action::Value(_) => {}
             Action::Barrier(barrier) => {
                 self.is_fenced = false;
                 out.push(Instruction::Barrier(barrier));
