@@ -42,7 +42,7 @@ const std::map<std::string, Benchmark> BENCHMARKS = {
     {"lock", {SYNCHRONISATION, lock<Sys>}},
     {"gpu-lock", {SYNCHRONISATION, lock<Gpu>}},
     {"ping-pong", {SYNCHRONISATION, ping_pong}},
-    {"barrier", {SYNCHRONISATION, barrier}},
+    {"counter-barrier", {SYNCHRONISATION, barrier}},
 };
 
 void measure(const std::string& line, const char* peer) {

@@ -247,7 +247,7 @@ fn ping_pong(settings: &Settings, mut host: HostProgram) -> Result<Steps, Error>
 }
 
 pub(super) const BARRIER: Generator = Generator {
-    name: "barrier",
+    name: "counter-barrier",
     summary: "microbenchmark: a thread on each CU of a GPU adds to one counter, and polls for the rest",
     parameters: &[
         Parameter::number("size", 256, [1, 1 << 15]).about("rounds"),
