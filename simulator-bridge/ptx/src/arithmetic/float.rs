@@ -203,8 +203,9 @@ pub(crate) fn computation(
 }
 
 fn classify(ty: Type, format: Format, modifiers: &mut Modifiers<'_>) -> Option<Computation> {
-    // Each test sees the number, and whether it is subnormal. Zero counts as normal.
-    let tests: [(&str, fn(f64, bool) -> bool); 6] = [
+    /// A test sees the number, and whether it is subnormal. Zero counts as normal.
+    type Test = fn(f64, bool) -> bool;
+    let tests: [(&str, Test); 6] = [
         ("finite", |value, _| value.is_finite()),
         ("infinite", |value, _| value.is_infinite()),
         ("number", |value, _| !value.is_nan()),

@@ -109,11 +109,13 @@ impl Launch {
     }
 }
 
+pub(super) type SharedBlock = Arc<Mutex<Block>>;
+
 /// A launch whose warps are running.
 pub struct Running {
     pub(super) launch: Launch,
     /// The blocks of which only some warps have started, each with the number of those.
-    starting: Mutex<HashMap<u64, (Arc<Mutex<Block>>, u32)>>,
+    starting: Mutex<HashMap<u64, (SharedBlock, u32)>>,
     pub(super) instructions: AtomicU64,
 }
 
@@ -134,7 +136,7 @@ impl Running {
     }
 
     /// The state of a block, for one of its warps.
-    pub(super) fn join(&self, number: u64) -> Arc<Mutex<Block>> {
+    pub(super) fn join(&self, number: u64) -> SharedBlock {
         let mut starting = self.starting.lock().unwrap_or_else(PoisonError::into_inner);
         let new = || (Arc::new(Mutex::new(Block::new(&self.launch))), 0);
         let (block, started) = starting.entry(number).or_insert_with(new);

@@ -98,7 +98,8 @@ impl Audit {
     pub fn perform(
         &mut self,
         op: &Op,
-        (found, write): (&[(u32, Rc<Write>)], Option<&Rc<Write>>),
+        found: &[(u32, Rc<Write>)],
+        write: Option<&Rc<Write>>,
         at: Option<u64>,
         kernel: u64,
     ) -> Result<(), Violation> {

@@ -303,7 +303,7 @@ impl Values {
                 .then(|| Write::new(value, self.kernel))
         });
         if let Some(audit) = &mut self.audit {
-            audit.perform(op, (found, write.as_ref()), at, self.kernel)?;
+            audit.perform(op, found, write.as_ref(), at, self.kernel)?;
         }
         let Some(write) = write else { return Ok(data) };
         self.changes += u64::from(old != Some(write.value));

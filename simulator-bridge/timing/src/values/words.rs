@@ -158,7 +158,7 @@ impl Values {
             );
         }
         if let Some(audit) = &mut self.audit {
-            audit.perform(op, (runs, write.as_ref()), at, self.kernel)?;
+            audit.perform(op, runs, write.as_ref(), at, self.kernel)?;
         }
         Ok(write.map_or(data, |write| self.data.write(data, op.words, write)))
     }
