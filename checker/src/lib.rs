@@ -37,7 +37,7 @@ pub use pipeline::mutate::{MutantResult, Mutations, mutate};
 pub use pipeline::refutation::RefutationLog;
 pub use pipeline::write_back::with_coherence_order;
 pub use report::{
-    AssignedNetwork, CheckError, Consistency, Kind, ProcessReport, QueueReport, Report,
+    AssignedNetwork, CheckError, Consistency, Kind, ProcessReport, QueueReport, Reached, Report,
     SearchReport, ShapeReport, Subject, SuiteReport, Timestamps, TraceStep, Uncovered, Verdict,
     Violation,
 };

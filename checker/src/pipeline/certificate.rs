@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use crate::cache::Cache;
 use crate::distributed::checkpoint::SEARCHES;
 use crate::litmus::suite_files;
-use crate::report::{Consistency, Report, Timestamps};
+use crate::report::{Consistency, Report, ShapeReport, Timestamps};
 use crate::settings::Options;
 
 /// The version of the cached file. One of another version is ignored, and the check is run again.
@@ -62,14 +62,13 @@ impl Certificate {
             timestamps: report.timestamps,
             untaken: taken.into_iter().positions(|it| !it).collect(),
             is_capped: searches.clone().any(|it| it.is_capped()),
-            shapes: (report.shapes.iter())
-                .map(|run| run.shape.to_string())
-                .collect(),
+            shapes: report.shapes.iter().map(ShapeReport::line).collect(),
             searches: searches.map(|it| format!("{}: {it}", it.subject)).collect(),
         };
         let was_checked = |shape: &Shape| report.shapes.iter().any(|run| run.shape == *shape);
         if let Some(folder) = &options.cache
             && protocol.shapes.iter().all(was_checked)
+            && (options.shape.is_none() || protocol.valuations.is_empty())
         {
             certificate.store(Cache(folder));
         }
@@ -132,7 +131,24 @@ fn file_name(key: &str) -> String {
 
 /// The key of a certificate that holds for any leases above 1, and of one that holds only for the
 /// protocol's own. No check looks at the period of a tick.
+///
+/// A protocol with valuations is checked only at those. Its own values count only in that they decide
+/// which branches it has.
 fn keys(protocol: &Protocol) -> [String; 2] {
+    if !protocol.valuations.is_empty() {
+        let branches = |it: &Protocol| it.branches().map(|branch| branch.key).collect_vec();
+        return [0, 1].map(|kind| {
+            let each = protocol.valuations.iter();
+            let each = each.map(|it| {
+                (
+                    &it.values,
+                    keys(&it.protocol)[kind].clone(),
+                    branches(&it.protocol),
+                )
+            });
+            digest(&(each.collect_vec(), branches(protocol)))
+        });
+    }
     let for_any_leases = digest(&(checker(), protocol.meaning()));
     let for_these_leases = digest(&(&for_any_leases, protocol.leases()));
     [for_any_leases, for_these_leases]

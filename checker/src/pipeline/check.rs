@@ -8,16 +8,19 @@ use cohesim_protocols::{Dimension, Protocol, Shape};
 use itertools::Itertools;
 
 use super::certificate::{self, Certificate};
+use super::queries::Questions;
 use super::refutation::RefutationLog;
 use super::rung::monitor_of;
 use super::simulation::Length;
 use super::stages::Stages;
+use super::valuations::at_each_valuation;
 use super::write_back::with_coherence_order;
 use crate::model::monitors::witness::Order;
 use crate::model::shapes;
 use crate::model::system::System;
 use crate::report::{
-    CheckError, CheckFailure, Consistency, ProcessReport, Report, Timestamps, Uncovered, Verdict,
+    CheckError, CheckFailure, Consistency, ProcessReport, Report, ShapeReport, Timestamps,
+    Uncovered, Verdict,
 };
 use crate::settings::{Engine, Options};
 
@@ -58,11 +61,16 @@ pub(crate) struct CheckPlan<'a> {
     systems: Vec<Arc<System>>,
     retry_systems: Vec<System>,
     spinning: Vec<System>,
+    /// The check of each of the protocol's valuations. If there are any, they replace its own stages.
+    valuations: Vec<Self>,
     started: Instant,
 }
 
 impl<'a> CheckPlan<'a> {
     pub fn new(protocol: &'a Protocol, options: &Options) -> Result<Self, CheckError> {
+        let valuations = (protocol.valuations.iter()).filter(|_| options.shape.is_none());
+        let valuations = valuations.map(|it| Self::new(&it.protocol, options));
+        let valuations: Vec<Self> = valuations.collect::<Result<_, _>>()?;
         let (started, mut options) = (Instant::now(), with_coherence_order(protocol, options));
         if options.hash_compaction && options.engine != Engine::Native {
             return Err(CheckError::Conflict("hash compaction", "stateright"));
@@ -73,7 +81,10 @@ impl<'a> CheckPlan<'a> {
             ));
         }
         options.only_safety |= options.hash_compaction;
-        let shapes = shapes::chosen(protocol, &options);
+        let shapes = match valuations.is_empty() {
+            true => shapes::chosen(protocol, &options),
+            false => (valuations.iter().flat_map(|it| it.shapes.clone())).collect(),
+        };
         let system = |&shape| System::new(protocol, shape, &options).map(Arc::new);
         let systems: Vec<Arc<System>> = shapes.iter().map(system).collect::<Result<_, _>>()?;
         // Under a physical order, safety already says that a load sees every write before it.
@@ -105,12 +116,19 @@ impl<'a> CheckPlan<'a> {
             shapes,
             is_whole,
             systems,
+            valuations,
             started,
         })
     }
 
     pub fn run(&self, mut stages: Stages) -> (Report, Option<Certificate>) {
-        let outcome = self.run_stages(&mut stages);
+        let outcome = match self.valuations.is_empty() {
+            true => self.run_stages(&mut stages),
+            false => at_each_valuation(self.protocol, &mut stages, |index, stages| {
+                self.valuations[index].run_stages(stages)
+            }),
+        };
+        let outcome = outcome.and_then(|()| self.run_queries(&mut stages));
         // This last collective call also shows that no process was lost on the way.
         let process_reports = stages.communicator.process_reports();
         let outcome = match (outcome, &process_reports, stages.communicator.loss()) {
@@ -193,6 +211,25 @@ impl<'a> CheckPlan<'a> {
         Ok(())
     }
 
+    fn run_queries(&self, stages: &mut Stages) -> Result<(), CheckFailure> {
+        if self.protocol.queries.is_empty() || self.options.quick {
+            return Ok(());
+        }
+        let valuations = self.valuations.iter().zip(&self.protocol.valuations);
+        let valuations = valuations.map(|(it, at)| (it.protocol, &it.shapes[..], at.written()));
+        let mut listed = valuations.collect_vec();
+        listed.extend(
+            listed
+                .is_empty()
+                .then(|| (self.protocol, &self.shapes[..], None)),
+        );
+        stages.queries(&Questions {
+            listed,
+            has_floor: self.is_whole && !self.options.only_safety,
+            options: &self.options,
+        })
+    }
+
     fn conclude(
         &self,
         stages: Stages,
@@ -201,7 +238,15 @@ impl<'a> CheckPlan<'a> {
     ) -> (Report, Option<Certificate>) {
         let fired = stages.taken(self.protocol);
         let (protocol, options, mut runs) = (self.protocol, &self.options, stages.runs);
-        runs.sort_by_key(|run| self.shapes.iter().position(|&shape| shape == run.shape));
+        let position = |run: &ShapeReport| {
+            let mut valuations = protocol.valuations.iter();
+            let valuation = valuations.position(|it| it.written() == run.with);
+            (
+                valuation,
+                self.shapes.iter().position(|&it| it == run.shape),
+            )
+        };
+        runs.sort_by_key(position);
         let has_gap = stages.explored.has_gap;
         let searched: u64 = processes.iter().map(|share| share.states).sum();
         let sent: u64 = processes.iter().map(|share| share.bytes_sent).sum();
@@ -245,6 +290,9 @@ impl<'a> CheckPlan<'a> {
             alarm: None,
             searches: stages.explored.searches,
             too_large: stages.explored.too_large,
+            checked_at: protocol.checked_at().filter(|_| options.shape.is_none()),
+            reached: stages.answers.reached,
+            unreached: stages.answers.unreached,
             random_moves: stages.random_moves,
             random_programs: stages.random_programs,
         };
@@ -258,7 +306,15 @@ impl<'a> CheckPlan<'a> {
                 certificate::revoke(protocol, options.cache.as_deref());
             }
             Err(CheckFailure::Violated(violation)) => {
-                RefutationLog::new(options).record_check(protocol, &violation, &report.shapes);
+                let culprit = match self.valuations.is_empty() {
+                    true => Some(protocol),
+                    false => stages.failed_at.map(|it| self.valuations[it].protocol),
+                };
+                let log = RefutationLog::new(options);
+                (culprit.iter()).for_each(|it| log.record_check(it, &violation, &report.shapes));
+                if culprit.is_some_and(|it| log.find(it).is_some()) {
+                    certificate::revoke(protocol, options.cache.as_deref());
+                }
                 (report.verdict, report.violation) = (Verdict::Violated, Some(*violation));
             }
             Ok(()) => {

@@ -89,6 +89,9 @@ fn widest_step(protocol: &Protocol) -> usize {
                 let each = arms.iter().map(|arm| sends(protocol, network, &arm.1));
                 return MOST_LINES * each.max().unwrap_or(0);
             }
+            if let Stmt::EachLine(body) = stmt {
+                return MOST_LINES * sends(protocol, network, body);
+            }
             usize::from(
                 matches!(stmt, Stmt::Send { message, .. } if protocol.messages[*message].network == network),
             )

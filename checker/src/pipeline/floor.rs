@@ -5,7 +5,7 @@
 //! the caches have room for only one.
 
 use cohesim_protocols::Dimension::{
-    self, Banks, Cus, Gpus, Lines, Modules, Mshrs, Warps, Ways, Words,
+    self, Banks, Cus, Gpus, Lines, Modules, Mshrs, Regions, Warps, Ways, Words,
 };
 use cohesim_protocols::ir::{Level, Promise, Trigger};
 use cohesim_protocols::{OpClass, Protocol, Scope, Shape};
@@ -221,12 +221,19 @@ pub fn busy_neighbours(protocol: &Protocol) -> Vec<Configuration> {
     casts.map(doubled).collect()
 }
 
-/// Two warps at each distance with two lines, in one bank, and in two where that differs.
+/// Two warps at each distance with two lines, in one bank, and in two where that differs. Lines that can
+/// share a region also lie in two regions of one bank, for the farthest warps.
 pub fn two_lines(protocol: &Protocol) -> Vec<Configuration> {
     let banks = 1..=1 + usize::from(banks_matter(protocol));
     let shapes = itertools::iproduct!(distances(protocol), banks)
         .map(|(distance, banks)| pair(distance).resized(Lines, 2).resized(Banks, banks));
-    shapes.map(Configuration::unrestricted).collect()
+    let apart = (distances(protocol).pop())
+        .filter(|_| protocol.region_lines > 1)
+        .map(|distance| pair(distance).resized(Lines, 2).resized(Regions, 2));
+    shapes
+        .chain(apart)
+        .map(Configuration::unrestricted)
+        .collect()
 }
 
 /// One warp, and two far apart, with three words, if handlers look at words. Masks can then overlap in part.

@@ -63,10 +63,12 @@ impl RefutationLog {
         }
     }
 
+    /// A failure at the protocol's own values, or at those of one of its `verify` lines.
     pub(crate) fn find(&self, protocol: &Protocol) -> Option<Refutation> {
-        let file = Cache(self.folder.as_ref()?)
-            .kept(&file_name(protocol))
-            .last()?;
+        let cache = Cache(self.folder.as_ref()?);
+        let valuations = protocol.valuations.iter().map(|it| &it.protocol);
+        let mut all = [protocol].into_iter().chain(valuations);
+        let file = all.find_map(|it| cache.kept(&file_name(it)).last())?;
         let found = serde_json::from_slice(&std::fs::read(&file).unwrap_or_default());
         let found = found.unwrap_or_default();
         Some(Refutation { file, ..found })
@@ -84,6 +86,10 @@ impl RefutationLog {
         let is_claimed = match violation.kind {
             // No promise includes fairness.
             Kind::Starvation => false,
+            // A larger shape may yet reach the state.
+            Kind::Unreachable => false,
+            // A count that is sized for a large system outgrows a small shape.
+            Kind::Overflow if protocol.checked_at().is_some() => false,
             Kind::Deadlock | Kind::Livelock | Kind::Spin => {
                 found >= declared.min().unwrap_or(usize::MAX)
             }
@@ -173,6 +179,7 @@ fn file_name(protocol: &Protocol) -> String {
     queues.extend(queues.is_empty().then_some(0));
     let with_queue = |queue| Shape::default().resized(Dimension::Queue, queue);
     let mut protocol = protocol.clone();
+    protocol.valuations.clear();
     protocol.shapes = queues.into_iter().map(with_queue).collect();
     format!("{}.failure.json", certificate::hash(&protocol))
 }

@@ -16,6 +16,7 @@ use super::certificate;
 use super::confirmation::{replayed, replayed_plan, replayed_search};
 use super::exploration::{Explored, explore};
 use super::finite_queues::finite_queues;
+use super::queries::{Answers, Questions};
 use super::simulation::{Length, walk};
 use crate::distributed::checkpoint::OpenCheckpoint;
 use crate::distributed::communicator::{Communicator, corrupt_payload};
@@ -50,6 +51,9 @@ pub struct Stages {
     pub random_moves: u64,
     pub random_programs: u64,
     pub queues: Option<QueueReport>,
+    pub answers: Answers,
+    /// The index of the protocol's valuation at which a stage has failed.
+    pub failed_at: Option<usize>,
 }
 
 /// What a checkpoint keeps of a search on integers.
@@ -116,6 +120,7 @@ impl Stages {
         let run = self.runs.len();
         self.runs.push(ShapeReport {
             shape,
+            with: None,
             states: counts.states,
             transitions: counts.transitions,
             depth: counts.depth,
@@ -342,6 +347,13 @@ impl Stages {
         self.queues = Some(self.on_first_process(&name, options, &analyse)?);
         tracing::info!("checked finite queues");
         options.announce_stage(format_args!("finite queues"));
+        Ok(())
+    }
+
+    pub fn queries(&mut self, questions: &Questions<'_>) -> Result<(), CheckFailure> {
+        let name = format!("queries of {}", certificate::checker());
+        self.answers = self.on_first_process(&name, questions.options, &|| questions.answer())?;
+        (questions.options).announce_stage(format_args!("queries"));
         Ok(())
     }
 

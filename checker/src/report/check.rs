@@ -4,7 +4,7 @@ use cohesim_protocols::Shape;
 use serde::{Deserialize, Serialize};
 
 use super::finite_queues::QueueReport;
-use super::violation::{Kind, Violation, dimensions, shape};
+use super::violation::{Kind, TraceStep, Violation, dimensions, shape};
 use crate::settings::{Bounds, Cap, Configuration, WarpRole};
 
 /// The answer of a check.
@@ -116,6 +116,12 @@ pub struct Report {
     /// The searches of the floor that outgrew their budgets at the lowest cap, and so cover nothing, or
     /// while they looked into an alarm.
     pub too_large: Vec<String>,
+    /// The values at which the protocol was checked, if its own were not among them.
+    pub checked_at: Option<String>,
+    /// A run to the state of each `reachable` query that was found.
+    pub reached: Vec<Reached>,
+    /// The other queries, in a check that is too small to fail for them.
+    pub unreached: Vec<String>,
     /// How many moves the random walks tried.
     pub random_moves: u64,
     /// How many random programs were run at the end.
@@ -129,6 +135,8 @@ pub struct ShapeReport {
     /// The shape.
     #[serde(flatten, serialize_with = "dimensions", deserialize_with = "shape")]
     pub shape: Shape,
+    /// The values after `with`, if they are not the protocol's own.
+    pub with: Option<String>,
     /// Distinct states, with bounded timestamps. Every engine gives the same number.
     pub states: u64,
     /// Moves between them.
@@ -139,6 +147,38 @@ pub struct ShapeReport {
     pub time_bound: Option<u64>,
     /// The zones that prove safety for all timestamps, if they do.
     pub zones: Option<u64>,
+}
+
+impl ShapeReport {
+    /// The shape and its values, as on a `verify` line.
+    pub(crate) fn line(&self) -> String {
+        with_values(self.shape, &self.with)
+    }
+}
+
+/// Something that was searched, and the values at which it was.
+pub(crate) fn with_values(searched: impl std::fmt::Display, values: &Option<String>) -> String {
+    match values {
+        Some(values) => format!("{searched} with {values}"),
+        None => searched.to_string(),
+    }
+}
+
+/// The witness of a `reachable` query. It displays as a trace.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Reached {
+    /// The query's name.
+    pub name: String,
+    /// Its file and line.
+    pub source: String,
+    /// The shape on which its state was found.
+    #[serde(serialize_with = "dimensions", deserialize_with = "shape")]
+    pub shape: Shape,
+    /// The values after `with`, if they are not the protocol's own.
+    pub with: Option<String>,
+    /// The run to that state.
+    pub steps: Vec<TraceStep>,
 }
 
 /// What a search looks for.
@@ -161,6 +201,8 @@ pub struct SearchReport {
     /// The shape.
     #[serde(serialize_with = "dimensions", deserialize_with = "shape")]
     pub shape: Shape,
+    /// The values after `with`, if they are not the protocol's own.
+    pub with: Option<String>,
     /// The role of each warp, or nothing if every warp may issue anything.
     pub roles: Vec<WarpRole>,
     /// The most operations in flight in the whole system, if that was capped.
@@ -181,6 +223,7 @@ impl SearchReport {
         Self {
             subject,
             shape: configuration.shape,
+            with: None,
             roles: configuration.roles,
             in_flight,
             traffic,
@@ -201,7 +244,7 @@ impl std::fmt::Display for SearchReport {
             roles: self.roles.clone(),
             cap: (self.in_flight.map(Cap::Operations)).or(self.traffic.map(Cap::Traffic)),
         };
-        f.pad(&configuration.to_string())
+        f.pad(&with_values(configuration, &self.with))
     }
 }
 

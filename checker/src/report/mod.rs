@@ -7,8 +7,9 @@ mod summary;
 mod violation;
 mod violation_text;
 
+pub(crate) use check::with_values;
 pub use check::{
-    Consistency, ProcessReport, Report, SearchReport, ShapeReport, Subject, SuiteReport,
+    Consistency, ProcessReport, Reached, Report, SearchReport, ShapeReport, Subject, SuiteReport,
     Timestamps, Uncovered, Verdict,
 };
 pub use error::{CheckError, CheckFailure, RunError};

@@ -3,11 +3,13 @@
 use std::fmt::{self, Display, Formatter};
 
 use cohesim_text::number::{grouped, percent};
+use itertools::Itertools;
 
 use super::check::{Consistency, Report, Timestamps, Verdict};
 
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        (self.reached.iter()).try_for_each(|it| writeln!(f, "{it}"))?;
         if let Some(violation) = self.violation.as_ref().or(self.alarm.as_ref()) {
             writeln!(f, "{violation}")?;
         }
@@ -26,14 +28,14 @@ impl Display for Report {
         let width = self
             .shapes
             .iter()
-            .map(|run| run.shape.to_string().len())
+            .map(|run| run.line().len())
             .max()
             .unwrap_or(0);
         for run in &self.shapes {
             write!(
                 f,
                 "  {:width$}  {:>11} states, depth {}",
-                run.shape.to_string(),
+                run.line(),
                 grouped(run.states),
                 run.depth
             )?;
@@ -131,6 +133,18 @@ impl Report {
             Consistency::None => format!("{} is neither proved nor tested", self.promises),
         };
         row(f, "consistency", &consistency)?;
+        if let Some(values) = &self.checked_at {
+            let text = format!("checked at {values}, and not at the protocol's own");
+            row(f, "values", &text)?;
+        }
+        for (label, names) in [
+            ("reached", self.reached.iter().map(|it| &it.name).join(", ")),
+            ("not reached", self.unreached.join(", ")),
+        ] {
+            if !names.is_empty() {
+                row(f, label, &names)?;
+            }
+        }
         if let Some(suite) = &self.litmus {
             let text = format!(
                 "{} tests in {} placements, cold and with up to {} warm copies; {} placements disturbed too",

@@ -4,41 +4,58 @@ use std::fmt::{self, Display, Formatter};
 
 use cohesim_text::table::{Table, display_width, padded};
 
-use super::violation::Violation;
+use super::check::{Reached, with_values};
+use super::violation::{TraceStep, Violation};
+
+/// The numbered steps of a run, which repeats from the step with the index `cycle`.
+fn write_steps(f: &mut Formatter<'_>, steps: &[TraceStep], cycle: Option<usize>) -> fmt::Result {
+    writeln!(f, "in {} steps:\n", steps.len())?;
+    let mut table = Table {
+        labels: 4,
+        rows: Vec::new(),
+    };
+    for step in steps {
+        let [source, node] = [&step.source, &step.node].map(|it| it.clone().unwrap_or_default());
+        table.row([source, node, step.event.clone(), step.changes.join("; ")]);
+    }
+    for (index, line) in table.to_string().lines().enumerate() {
+        if cycle == Some(index) {
+            writeln!(f, "     and then, for ever:")?;
+        }
+        writeln!(f, "{:3}  {line}", index + 1)?;
+    }
+    Ok(())
+}
+
+impl Display for Reached {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        writeln!(f, "reachable: `{}` ({})", self.name, self.source)?;
+        write!(f, "on {}, ", with_values(self.shape, &self.with))?;
+        write_steps(f, &self.steps, None)
+    }
+}
 
 impl Display for Violation {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         (self.test.iter()).try_for_each(|test| writeln!(f, "{test}"))?;
         writeln!(f, "{}: {}", self.kind, self.message)?;
-        // A timed run keeps no steps.
+        let help = |f: &mut Formatter<'_>| {
+            (self.hint.iter()).try_for_each(|hint| writeln!(f, "     help: {hint}"))
+        };
+        // A timed run keeps no steps, and a query that fails has none.
         if self.steps.is_empty() && self.nodes.is_empty() {
-            return Ok(());
+            return help(f);
         }
         // A run on ideal memory has no controllers, and so no shape and no chart.
         if !self.nodes.is_empty() {
             write!(f, "on {}, ", self.shape)?;
         }
-        writeln!(f, "in {} steps:\n", self.steps.len())?;
-        let mut table = Table {
-            labels: 4,
-            rows: Vec::new(),
-        };
-        for step in &self.steps {
-            let [source, node] =
-                [&step.source, &step.node].map(|it| it.clone().unwrap_or_default());
-            table.row([source, node, step.event.clone(), step.changes.join("; ")]);
-        }
-        for (index, line) in table.to_string().lines().enumerate() {
-            if self.cycle == Some(index) {
-                writeln!(f, "     and then, for ever:")?;
-            }
-            writeln!(f, "{:3}  {line}", index + 1)?;
-        }
+        write_steps(f, &self.steps, self.cycle)?;
         writeln!(f, "     ✗ {}", self.message)?;
         self.waiting
             .iter()
             .try_for_each(|line| writeln!(f, "       {line}"))?;
-        (self.hint.iter()).try_for_each(|hint| writeln!(f, "     help: {hint}"))?;
+        help(f)?;
         writeln!(f)?;
         match self.nodes.is_empty() {
             true => Ok(()),

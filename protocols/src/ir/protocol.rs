@@ -1,5 +1,6 @@
 //! A whole protocol, with its promise, networks and messages.
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::branch::Arm;
@@ -96,6 +97,15 @@ pub struct Valuation {
     pub values: Vec<(String, i64)>,
     /// The protocol at those values, with those lines alone as its shapes, and with no valuations.
     pub protocol: Protocol,
+}
+
+impl Valuation {
+    /// The values as they are written after `with`, if there are any.
+    pub fn written(&self) -> Option<String> {
+        let values = self.values.iter();
+        let mut values = values.map(|(name, value)| format!("{name} = {value}"));
+        (!self.values.is_empty()).then(|| values.join(", "))
+    }
 }
 
 /// An event that may happen at any time to a line that is present.
@@ -214,6 +224,14 @@ impl Protocol {
     #[doc(hidden)]
     pub fn as_first_verified(&self) -> &Self {
         self.valuations.first().map_or(self, |it| &it.protocol)
+    }
+
+    /// The values at which the `verify` lines check the protocol, if its own are not among them.
+    pub fn checked_at(&self) -> Option<String> {
+        let all = || self.valuations.iter();
+        let lacks_own = all().all(|it| it.protocol.params != self.params);
+        let values = all().filter_map(Valuation::written).join(" and at ");
+        (lacks_own && !values.is_empty()).then_some(values)
     }
 
     /// The spelling of `trigger` after `on`.

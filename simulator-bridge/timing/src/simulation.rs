@@ -158,11 +158,13 @@ impl<'a> Simulation<'a> {
         let (rollovers, rollover_cycles) = totals.rollover.totals();
         let nanoseconds = |cycles: u64| spec.clock.nanoseconds(cycles as f64);
         let parameters = workload.settings();
+        let verified = self.covered.is_some() && unchecked.is_empty();
         let run = Run {
             workload: workload.name().to_owned(),
             system: self.system.name().to_owned(),
             protocol: self.label.to_owned(),
-            verified: self.covered.is_some() && unchecked.is_empty(),
+            verified,
+            certified_at: protocol.checked_at().filter(|_| verified),
             unchecked_handlers: unchecked,
             audited: context.values.audit.as_ref().map(Audit::judged_reads),
             workload_parameters: parameters.map(|(key, it)| (key.to_owned(), it)).collect(),

@@ -72,6 +72,8 @@ pub struct OpenCheckpoint {
     last_save: Instant,
     /// Whether any result or level was taken from the checkpoint.
     pub has_resumed: bool,
+    /// What is added to the name of each stage, where a check has the same stages at several values.
+    pub suffix: String,
 }
 
 impl OpenCheckpoint {
@@ -154,6 +156,7 @@ impl OpenCheckpoint {
             checksum: Box::default(),
             last_save: Instant::now(),
             has_resumed: false,
+            suffix: String::new(),
         };
         match is_new {
             true => this.commit()?,
@@ -184,7 +187,12 @@ impl OpenCheckpoint {
 
     /// The result of a stage, if it has passed.
     pub fn passed_result<T: DeserializeOwned>(&mut self, stage: &str) -> Option<T> {
-        let result = T::deserialize(self.manifest.passed.get(stage)?).ok()?;
+        let result = T::deserialize(
+            self.manifest
+                .passed
+                .get(&(stage.to_owned() + &self.suffix))?,
+        )
+        .ok()?;
         self.has_resumed = true;
         Some(result)
     }
@@ -192,7 +200,10 @@ impl OpenCheckpoint {
     /// Commits the result of a stage. No search is under way then, so the saved states are dropped.
     pub fn record_pass(&mut self, stage: &str, result: &impl Serialize) -> Result<(), Halt> {
         let save = |this: &mut Self| {
-            (this.manifest.passed).insert(stage.to_owned(), serde_json::to_value(result)?);
+            (this.manifest.passed).insert(
+                stage.to_owned() + &this.suffix,
+                serde_json::to_value(result)?,
+            );
             (this.manifest.search, this.read, this.written) = (None, 0, 0);
             this.checksum.reset();
             this.commit()?;

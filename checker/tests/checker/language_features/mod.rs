@@ -5,6 +5,7 @@ mod networks;
 mod numbers;
 mod properties;
 mod regions;
+mod values;
 
 use cohesim_checker::{Engine, Kind, Options, Report, Timestamps, Verdict, Violation};
 use cohesim_models::Test;

@@ -1,10 +1,10 @@
 //! The user's invariants and `reachable` queries.
 
-use cohesim_checker::Kind;
+use cohesim_checker::{Kind, Verdict, check};
 
 use super::{Edits, GERMAN, UNCACHED, agreed, assert_holds, assert_shows, library, with_edits};
-use crate::check_on;
 use crate::litmus::{built_in, kinds, run};
+use crate::{check_on, options};
 
 const NO_QUERIES: Edits<'_> = &[("\nreachable", "\n//")];
 
@@ -128,5 +128,31 @@ fn the_first_state_and_litmus_runs_are_held_to_invariants() {
     assert_eq!(
         kinds(&run(&lonely, &built_in("MP"), [0, 0, 0])),
         [Kind::Invariant]
+    );
+}
+
+#[test]
+fn a_query_has_a_shortest_witness_on_a_shape_that_is_large_enough() {
+    let asking = with_edits(GERMAN, &[&[("c is S) == 3", "c is S) == 2")]]);
+    let report = check_on(&asking, "gpus 2", |_| {});
+    let found = report.reached.iter().map(|it| (&*it.name, it.steps.len()));
+    assert_eq!(
+        Vec::from_iter(found),
+        [("all_share", 6), ("stale_memory", 3)]
+    );
+    let report = check_on(&asking, "gpus 1", |_| {});
+    assert_eq!(report.verdict, Verdict::Holds);
+    assert_eq!(report.unreached, ["all_share"]);
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_query_that_no_search_answers_fails_a_full_check() {
+    let text = format!("{UNCACHED}\nreachable never: home is not Ready");
+    let report = check(&with_edits(&text, &[]), &options()).unwrap();
+    assert_shows(
+        report,
+        Kind::Unreachable,
+        &["`never`", "gpus 3", "add a `verify` line"],
     );
 }

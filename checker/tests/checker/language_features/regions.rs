@@ -43,8 +43,8 @@ fn a_forgotten_neighbour_is_caught_only_where_lines_share_a_region() {
 #[test]
 fn an_eviction_that_forgets_the_neighbours_is_caught() {
     let lone: Edits<'_> = &[(
-        "V on evict { recall(sharers, sharers, none) }",
-        "V on evict { let due = send Inv to sharers; goto Recalling({}, due, none) }",
+        "V on evict { recall(sharers, sharers, none, false) }",
+        "V on evict { let due = send Inv to sharers; goto Recalling({}, due, none, false) }",
     )];
     let protocol = with_edits(REGIONS, &[PLAIN, LINE_BY_LINE, lone]);
     assert_shows(agreed(&protocol, "lines 2"), Kind::Consistency, &["evict"]);

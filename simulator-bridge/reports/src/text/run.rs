@@ -31,9 +31,10 @@ impl RunSummary<'_> {
         } else {
             UNVERIFIED
         };
+        let at = (run.certified_at.as_ref()).map_or(String::new(), |it| format!(" at {it}"));
         let (workload, system, protocol) = (&run.workload, &run.system, &run.protocol);
         printable(&format!(
-            "{workload} on {system} with {protocol} ({status})"
+            "{workload} on {system} with {protocol} ({status}{at})"
         ))
     }
 }

@@ -26,6 +26,9 @@ pub struct Run {
     pub protocol: String,
     /// Whether the protocol had a certificate, and that covers every branch that the run took.
     pub verified: bool,
+    /// The values at which that certificate was earned, if they are not those of the run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub certified_at: Option<String>,
     /// The branches that were taken here but never in the check, each with its file and line, and
     /// with what to try.
     pub unchecked_handlers: Vec<String>,
