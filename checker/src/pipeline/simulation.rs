@@ -5,6 +5,7 @@ use cohesim_protocols::Dimension::{
 };
 use cohesim_protocols::ir::Promise;
 use cohesim_protocols::{Protocol, Shape};
+use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::confirmation::{Cause, confirmed, replayed};
@@ -45,7 +46,7 @@ fn shapes(protocol: &Protocol, queue: usize) -> Vec<Shape> {
         vec![(far, 4), (Lines, 2)],
         vec![(far, 3), (Warps, 2), (Lines, 4), (Ways, 2), (Mshrs, 2)],
     ];
-    all.extend(near.iter().map(|&it| vec![(far, 3), (it, 3)]));
+    all.extend((levels.iter().tuple_combinations()).map(|(&low, &high)| vec![(low, 3), (high, 3)]));
     all.extend(near.iter().map(|&it| vec![(far, 2), (it, 2), (Lines, 4)]));
     let doubled = levels.iter().map(|&it| (it, 2));
     all.push(
