@@ -30,6 +30,8 @@ pub(crate) struct Op {
     /// Whether the operation carries values, because they are tracked or audited.
     pub has_payload: bool,
     pub performed: bool,
+    /// Whether it was performed in a cache, under a promise that lets a racing write pass it on the way to memory.
+    pub is_buffered: bool,
     pub completed: bool,
 }
 
@@ -51,6 +53,7 @@ impl Default for Op {
             conflicts: 0,
             has_payload: false,
             performed: false,
+            is_buffered: false,
             completed: false,
         }
     }

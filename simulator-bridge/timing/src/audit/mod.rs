@@ -17,9 +17,14 @@ use provenance::{Overwrite, Provenance, Write, overwrite};
 /// What is wrong with an access, as the end of a sentence about it.
 pub(crate) type Violation = String;
 
+/// The most rivals that a line keeps. Forgetting one can only let a stale read of it pass.
+const MOST_RIVALS: usize = 16;
+
 #[derive(Default)]
 struct LineRecord {
     current: Provenance,
+    /// Writes that raced with a later one while one of them was in a cache, so that either may win.
+    rivals: Vec<(u32, Rc<Write>)>,
     /// Stores that are issued and not yet performed.
     pending: Vec<(u32, Rc<Write>)>,
 }
@@ -200,9 +205,20 @@ impl Audit {
         if record.pending.is_empty() {
             record.pending = Vec::new();
         }
-        for (words, old) in &record.current {
-            let words = words & op.words;
+        let rivals = std::mem::take(&mut record.rivals);
+        let untouched = rivals
+            .iter()
+            .map(|(words, old)| (words & !op.words, Rc::clone(old)));
+        record.rivals.extend(untouched.filter(|it| it.0 != 0));
+        for (words, old) in rivals.iter().chain(&record.current) {
+            let (words, (warp, is_buffered)) = (words & op.words, old.lifetime.writer.get());
             if words == 0 {
+                continue;
+            } else if (is_buffered || op.is_buffered)
+                && warp != op.warp
+                && old.lifetime.kernel == write.lifetime.kernel
+            {
+                record.rivals.push((words, Rc::clone(old)));
                 continue;
             }
             let used = old.lifetime.last_use(words);
@@ -218,7 +234,11 @@ impl Audit {
                 kernel: write.lifetime.kernel,
             });
         }
+        record
+            .rivals
+            .drain(..record.rivals.len().saturating_sub(MOST_RIVALS));
         write.lifetime.written_at.set(Some(time));
+        write.lifetime.writer.set((op.warp, op.is_buffered));
         overwrite(&mut record.current, op.words, Rc::clone(write));
         Ok(())
     }

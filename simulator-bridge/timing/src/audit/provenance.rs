@@ -64,6 +64,8 @@ pub(super) struct Lifetime {
     pub(super) kernel: u64,
     /// The time of the write, once it has been performed.
     pub(super) written_at: Cell<Option<u64>>,
+    /// The warp that made the write, and whether a racing write may pass it, once it has been performed.
+    pub(super) writer: Cell<(u32, bool)>,
     /// The latest time at which each of its words was read. No word is listed twice.
     read: RefCell<SmallVec<[(u32, u64); 1]>>,
     pub(super) overwrites: RefCell<SmallVec<[Overwrite; 1]>>,

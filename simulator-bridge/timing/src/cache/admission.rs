@@ -234,7 +234,7 @@ impl<'a> Admission<'a> {
         let (set, needs) = look_up(at, &event);
         if may_lack(at, set, needs) {
             let demand = (self.executor).demand(at, event, (set, needs), ports.context());
-            if demand.mshrs > at.free_mshrs() || demand.ways.is_some() {
+            if at.lacks_mshr(line, demand.mshrs) || demand.ways.is_some() {
                 return Ok(None);
             }
         }
@@ -258,7 +258,7 @@ impl<'a> Admission<'a> {
             && may_lack(at, set, needs)
         {
             let demand = (self.executor).demand(at, *event, (set, needs), ports.context());
-            if demand.mshrs > at.free_mshrs() {
+            if at.lacks_mshr(event.line, demand.mshrs) {
                 return Ok(Some(Resource::Mshr));
             }
             let Some(ways) = demand.ways else { break };

@@ -6,6 +6,7 @@ use cohesim_protocols::ir::{MachineId, QueueId, StateId, StateSet, Type, Variabl
 use cohesim_protocols::{ControllerId, HeldEvent, Line, Node, UnitId, Word};
 use foldhash::HashMap;
 
+use super::backlog::Backlog;
 use super::front_end::FrontEnd;
 use super::wait_queues::WaitQueues;
 use crate::binding::arrays::has_data;
@@ -36,7 +37,7 @@ pub(crate) struct Controller<'a> {
     population: [u32; STATES],
     /// The states that have any line.
     populated: StateSet,
-    /// The MSHRs that no transient line holds. Within a step, it may be negative for a while.
+    /// The MSHRs that no transient line holds. It is negative while lines wait in the backlog.
     free_mshrs: i64,
     /// The ways into which a fill is being written, each with the cycle in which that ends.
     reserved: VecDeque<(u64, EntryId)>,
@@ -48,6 +49,7 @@ pub(crate) struct Controller<'a> {
     /// The source of its free choices. Each controller has its own, so that one's choices shift no other's.
     pub(super) rng: fastrand::Rng,
     pub(super) front_end: FrontEnd,
+    pub(super) backlog: Backlog,
 }
 
 impl<'a> Controller<'a> {
@@ -84,6 +86,7 @@ impl<'a> Controller<'a> {
             rng: fastrand::Rng::with_seed(
                 (binding.protocol.seed << 32 | id as u64).wrapping_mul(GOLDEN_RATIO),
             ),
+            backlog: Backlog::default(),
             front_end: FrontEnd::new(cache.config.front_end),
         }
     }
@@ -118,6 +121,12 @@ impl<'a> Controller<'a> {
 
     pub fn has_free_mshr(&self) -> bool {
         self.free_mshrs > 0
+    }
+
+    /// Whether a step on this line that needs so many MSHRs must wait. One is enough, as in the checker.
+    pub(super) fn lacks_mshr(&self, line: Option<Line>, needed: i64) -> bool {
+        let holds_one = |line| self.cache.is_transient(self.lines.state_of(line));
+        needed > 0 && !self.has_free_mshr() && !line.is_some_and(holds_one)
     }
 
     pub(super) fn free_mshrs(&self) -> i64 {

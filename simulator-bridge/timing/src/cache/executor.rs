@@ -2,8 +2,9 @@
 
 use cohesim_checker::{Kind, Observed};
 use cohesim_protocols::ir::{BranchId, HandlerId, Trigger};
-use cohesim_protocols::{Event, Fault, Interpreter, Outcome};
+use cohesim_protocols::{Event, Fault, Interpreter, Line, Outcome};
 
+use super::backlog::Outgoing;
 use super::controller::Controller;
 use super::handler_context::{Effects, HandlerContext, StepError};
 use super::ports::Ports;
@@ -13,9 +14,9 @@ use crate::binding::address::{NO_LINE, number};
 use crate::binding::needs::Needs;
 use crate::events::Context;
 use crate::events::failure::{Failure, Fallible};
-use crate::events::packet::Phase;
+use crate::events::packet::{PacketId, Phase};
 use crate::operation::OpId;
-use crate::stats::breakdown::{Breakdown, Served};
+use crate::stats::breakdown::{Breakdown, Cause, Served};
 use crate::storage::cache_array::SetId;
 
 pub(super) struct Executor<'a> {
@@ -160,6 +161,9 @@ impl<'a> Executor<'a> {
             if delay != 0 {
                 delay_effects(effects, controller, delay, context);
             }
+            if controller.free_mshrs() < 0 || !controller.backlog.is_empty() {
+                pace(binding, controller, &mut effects.sent, context);
+            }
             for &(message, waits_for_memory) in &effects.sent {
                 ports.send(message, waits_for_memory);
             }
@@ -179,6 +183,48 @@ impl<'a> Executor<'a> {
         effects.memory_uses.clear();
         Ok(outcome)
     }
+}
+
+/// Replaces a step's messages by those that may leave now, while some lines wait for an MSHR.
+#[cold]
+fn pace(
+    binding: &Binding<'_>,
+    at: &mut Controller<'_>,
+    sent: &mut Vec<(PacketId, bool)>,
+    context: &mut Context,
+) {
+    // A message that waits for memory leaves with its request, and nothing may then stay ahead of it.
+    let must_leave = sent.iter().any(|it| it.1);
+    let surplus = usize::try_from(-at.free_mshrs())
+        .ok()
+        .filter(|_| !must_leave)
+        .unwrap_or(0);
+    let outgoing = |(id, _): (PacketId, bool)| {
+        let (packet, protocol) = (&context.packets[id], binding.protocol);
+        let is_transient =
+            |&line: &Line| line != NO_LINE && at.cache().is_transient(at.lines().state_of(line));
+        let network =
+            protocol.messages[usize::from(packet.event) - Trigger::Message(0).index()].network;
+        Outgoing {
+            id,
+            transient_line: Some(packet.line).filter(is_transient),
+            ordered_network: protocol.networks[network]
+                .delivery
+                .keeps_order()
+                .then_some(network),
+        }
+    };
+    let own = if must_leave {
+        Vec::new()
+    } else {
+        sent.drain(..).map(outgoing).collect()
+    };
+    let (leaving, now) = (at.backlog.pass(own, surplus), context.now());
+    for &id in &leaving {
+        let breakdown = &mut context.packets[id].breakdown;
+        breakdown.charge_until(Cause::Capacity, now.max(breakdown.time));
+    }
+    sent.splice(..0, leaving.into_iter().map(|id| (id, false)));
 }
 
 /// Makes a step's messages and its requests to memory leave `delay` cycles later.

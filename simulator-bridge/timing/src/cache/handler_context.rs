@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ops::Range;
 
 use cohesim_protocols::ir::{
-    BranchId, HandlerId, MessageId, QueueId, StateId, StateSet, Trigger, Type, VariableId,
+    BranchId, HandlerId, MessageId, Promise, QueueId, StateId, StateSet, Trigger, Type, VariableId,
 };
 use cohesim_protocols::{
     Candidates, ControllerId, Environment, Event, HeldEvent, Line, Node, OpClass, OpKind, UnitId,
@@ -512,6 +512,9 @@ impl Environment for HandlerContext<'_, '_> {
         if !op.has_payload {
             return data | Word::from(op.words);
         }
+        let protocol = self.binding.protocol;
+        op.is_buffered = self.controller.machine() + 1 < protocol.machines.len()
+            && !matches!(protocol.promise, Promise::Sc | Promise::Tso);
         let performed = match self.binding.protocol.assumes_coherence {
             true => {
                 let words = Word::from(op.words);

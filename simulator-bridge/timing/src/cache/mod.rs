@@ -4,6 +4,7 @@
 //! runs its handler in a `handler_context`, and the effects leave through the [`Ports`].
 
 mod admission;
+mod backlog;
 pub(crate) mod controller;
 mod executor;
 mod front_end;

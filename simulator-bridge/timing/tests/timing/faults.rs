@@ -4,7 +4,7 @@ use cohesim_protocols::{Protocol, Source};
 use cohesim_timing::{Cause, Error};
 
 use crate::fixture::{L1_HIT, LAUNCH, fixture};
-use crate::{edited, protocol, run, script, try_run, workload};
+use crate::{edited, protocol, run, script, system, try_run, workload};
 
 /// One line in every cache, and one MSHR.
 const STARVED: &str = "gpus=2 cus=3 cu.warps=4 l1.size=64B l1.ways=1 l1.mshrs=1 l2.banks=1 \
@@ -166,4 +166,40 @@ fn advancing_a_clock_directly_is_the_same_as_running_its_tick() {
         [protocol("halcone"), longer].map(|it| try_run(&it, &system, &lock).unwrap());
     direct.seconds = stepped.seconds;
     assert_eq!(direct, stepped);
+}
+
+#[test]
+fn the_audit_lets_either_of_two_racing_write_backs_win() {
+    let races = |first: u32| {
+        let (early, late) = (
+            format!("{first},0,0,0,store,0"),
+            format!("{},0,0,500,store,0", 1 - first),
+        );
+        let fence = format!("{},0,0,0,fence,0", 1 - first);
+        format!("{early} {late} {fence} 0,0,1,0,load,0 1,0,1,0,load,0")
+    };
+    for rows in [races(0), races(1)] {
+        let run = try_run(
+            &protocol("software-wb"),
+            &system("rdma", "gpus=2 cus=1"),
+            &script(&rows, "").0,
+        );
+        assert!(run.unwrap().audited.unwrap() > 0);
+    }
+    let keeps = edited(
+        "software-wb",
+        "on finish when any Dirty { flush(); requeue }",
+        "",
+    );
+    let error = try_run(
+        &keeps,
+        &system("rdma", "gpus=2 cus=1"),
+        &script("0,0,0,0,store,0 1,0,1,0,load,0", "").0,
+    );
+    assert!(
+        error
+            .unwrap_err()
+            .to_string()
+            .contains("kernel-boundary rule")
+    );
 }

@@ -23,6 +23,22 @@ fn assert_stuck(result: Result<Run, Error>, expected: &str) {
     assert!(error.to_string().contains(expected), "{error}");
 }
 
+/// Four lines that one step makes transient go in one wave, in two or in four, by the MSHRs that there are.
+#[track_caller]
+fn assert_waves(protocol: &Protocol, rows: &str) {
+    let time = |mshrs| {
+        attempt(protocol, &format!("l1.mshrs={mshrs}"), rows)
+            .unwrap()
+            .nanoseconds
+    };
+    let [one, two, four] = [4, 2, 1].map(time);
+    assert!(
+        two > one && four - one > 2.5 * (two - one),
+        "{one} {two} {four}"
+    );
+    assert_eq!(time(8), one);
+}
+
 /// A protocol whose home performs every access that reaches it, with these handlers in its L1.
 fn with_l1(handlers: &str) -> Protocol {
     Protocol::parse(&format!(
@@ -63,11 +79,11 @@ fn each_takes_an_mshr_for_every_line() {
         "state I\n state Seen\n transient Flushing\n\
          on load(o), store(o), atomic(o) { send Ask(o) to parent }\n\
          on Done(o) { complete o; goto Seen }\n Seen on evict { goto I }\n\
-         on finish { each Seen { send Ping to parent; goto Flushing } }\n on Pong { goto I }",
+         on finish when any Seen { each Seen { send Ping to parent; goto Flushing }; requeue }\n\
+         on finish when any Flushing { stall }\n on Pong { goto I }",
     );
-    let rows = lines("store", 4);
-    assert!(attempt(&flushing, "l1.mshrs=4", &rows).is_ok());
-    assert_stuck(attempt(&flushing, "l1.mshrs=3", &rows), "MSHRs, of the 3");
+    let rows = lines("store", 4) + "0,0,1,0,load,1024";
+    assert_waves(&flushing, &rows);
 }
 
 #[test]
@@ -82,8 +98,7 @@ fn retry_takes_an_mshr_for_every_line() {
          I on Done(o) { complete o; open = true; retry gate }",
     );
     let rows = lines("load", 4) + "0,0,0,0,store,1024";
-    assert!(attempt(&gated, "l1.mshrs=4", &rows).is_ok());
-    assert_stuck(attempt(&gated, "l1.mshrs=3", &rows), "MSHRs, of the 3");
+    assert_waves(&gated, &rows);
 }
 
 #[test]
