@@ -42,6 +42,9 @@ impl LineData {
     pub fn only(&mut self, data: Word, mask: u32) -> Word {
         if handle(data).is_none() {
             return data & Word::from(mask);
+        } else if words(data) & !mask == 0 {
+            // A new handle would count as a change and wake stalled events, which it does not without the audit.
+            return data;
         }
         let mut provenance = Provenance::from(self.provenance(data));
         keep(&mut provenance, mask);
