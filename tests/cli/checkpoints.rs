@@ -92,7 +92,7 @@ fn survives_kills(line: &str, kills: usize, seed: u64) {
     for _ in 0..kills {
         let line = format!("{line} --checkpoint-every 0 -j {}", random.u8(1..=3));
         let mut running = Running::start(&with(&line, folder.path()));
-        running.await_log("", random.usize(..12));
+        running.await_log("", random.usize(..kills.max(12)));
         std::thread::sleep(Duration::from_micros(random.u64(..3000)));
     }
     let resumed = check(line, folder.path(), 0);

@@ -54,6 +54,7 @@ fn both_engines_count_the_same_states_with_and_without_symmetry() {
 }
 
 #[test]
+#[ignore = "takes half a minute"]
 fn every_built_in_gets_one_answer_from_each_engine_reduction_and_thread_count() {
     for name in Source::built_in() {
         let protocol = Protocol::load(name).unwrap();

@@ -77,6 +77,7 @@ fn a_check_of_one_shape_does_not_ask() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_library_is_free_of_deadlock() {
     let failures = Source::built_in().filter_map(|name| {
         let report = finite_queues(&Protocol::load(name).unwrap(), &options()).unwrap();

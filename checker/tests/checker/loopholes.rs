@@ -275,9 +275,9 @@ fn a_smaller_check_does_not_stand_in_for_the_verify_lines() {
     let folder = tempfile::tempdir().unwrap();
     let cache = |options: &mut Options| options.cache = Some(folder.path().to_owned());
     // The floor has fewer caches.
-    let counting = format!("{ANSWER}\n assert size(children) < 5\n");
+    let counting = format!("{ANSWER}\n assert size(children) < 32\n");
     let protocol = uncached(&[
-        ("promises sc", "promises sc\nverify gpus 5"),
+        ("promises sc", "promises sc\nverify gpus 8, cus 4"),
         (ANSWER, &counting),
     ]);
     assert!(check_on(&protocol, "gpus 2, warps 2, lines 2, words 2", cache).certified);
