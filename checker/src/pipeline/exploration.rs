@@ -174,7 +174,8 @@ impl Exploration<'_> {
         };
         let mut too_large = Vec::new();
         for (index, Entry { climb, purpose }) in entries.iter().enumerate() {
-            if climb.covered == 0 && !matches!(purpose, Purpose::StandIn(_)) {
+            let has_open_alarm = too_large_to_decide.contains(&(0, index));
+            if climb.covered == 0 && !has_open_alarm && !matches!(purpose, Purpose::StandIn(_)) {
                 too_large.push(name(index, 0));
             }
             let open = too_large_to_decide.iter().filter(|it| it.1 == index);

@@ -40,6 +40,8 @@ impl Rules<'_> {
         if self.is_watched && self.op.class.kind.writes() {
             self.follow_placed(scope, self.earlier_writes());
             self.take_place(scope);
+        } else if self.is_watched {
+            self.follow_placed(scope, self.knowledge.topics());
         }
     }
 
@@ -55,12 +57,12 @@ impl Rules<'_> {
             Some(0) => self.flow(self.knows(Topic::AnyWrite), TRUE, STALE, Lanes::MAX),
             Some(VICTIM) => {
                 self.flow(self.knows(Topic::LaterWrite), TRUE, STALE, Lanes::MAX);
-                self.observe(&[Topic::AnyWrite, Topic::Store]);
+                self.observe(scope, &[Topic::AnyWrite, Topic::Store]);
                 if writes {
                     self.learn(TRUE, Topic::Store);
                 }
             }
-            Some(_) => self.observe(&[Topic::AnyWrite, Topic::LaterWrite]),
+            Some(_) => self.observe(scope, &[Topic::AnyWrite, Topic::LaterWrite]),
         }
         self.acquire();
         self.release();
@@ -96,21 +98,22 @@ impl Rules<'_> {
         self.flow(from, TRUE, self.knows(topic), Lanes::MAX);
     }
 
-    /// A strong read learns of the strong writes within its scope that it may have read.
-    fn observe(&mut self, topics: &[Topic]) {
-        for &topic in topics {
-            if self.is_strong() {
-                self.take(topic, Channel::Observation, TRUE, Lanes::MAX);
-            }
-        }
+    /// A strong read learns of the strong writes that it may have read. It met those of the scopes below
+    /// `narrowest` as it left their caches, and any that came there since are behind it.
+    fn observe(&mut self, narrowest: Scope, topics: &[Topic]) {
+        self.learn_from(Channel::Observation, narrowest, topics);
     }
 
     /// A strong access comes after the writes that have their place in its scopes from this one on.
     fn follow_placed(&mut self, narrowest: Scope, topics: &[Topic]) {
+        self.learn_from(Channel::Place, narrowest, topics);
+    }
+
+    fn learn_from(&mut self, channel: Channel, narrowest: Scope, topics: &[Topic]) {
         let knowledge = self.knowledge;
         for (&domain, &topic) in itertools::iproduct!(self.domains(), topics) {
             if self.is_strong() && knowledge.scope_of(domain) >= narrowest {
-                self.learn(knowledge.shared(topic, domain, Channel::Place), topic);
+                self.learn(knowledge.shared(topic, domain, channel), topic);
             }
         }
     }
