@@ -56,3 +56,8 @@ INLINE u32 warp_prefix(u32 value) {
   }
   return value;
 }
+
+// Clang 14 moves loads of a kernel's own shared variables above its built-in barrier.
+#ifndef __CUDACC__
+#define __syncthreads() asm volatile("bar.sync 0;" ::: "memory")
+#endif
