@@ -114,7 +114,10 @@ impl<'a, E: Environment> Activation<'a, E> {
         let (state, start) = self.enter();
         let exit = self.execute(start, self.event.line, false)?;
         let outcome = match (exit, self.event.trigger) {
-            (Exit::Outcome(outcome), _) => outcome,
+            (Exit::Outcome(outcome), trigger) => {
+                self.env.handled(trigger, state, outcome);
+                outcome
+            }
             (_, Trigger::Evict | Trigger::Tick | Trigger::Spontaneous(_)) => Outcome::Stalled,
             (_, Trigger::Finish | Trigger::Launch) => Outcome::Done,
             _ => return Err(self.unhandled(state)),

@@ -1,8 +1,10 @@
 //! The interpreter's environment: the value domain, the storage and the effects that a step runs
 //! against.
 
-use super::event::{Event, HeldEvent};
-use crate::ir::{BranchId, HandlerId, MessageId, QueueId, Range, StateId, StateSet, VariableId};
+use super::event::{Event, HeldEvent, Outcome};
+use crate::ir::{
+    BranchId, HandlerId, MessageId, QueueId, Range, StateId, StateSet, Trigger, VariableId,
+};
 use crate::semantics::operation::OpClass;
 use crate::semantics::value::{Line, Node, UnitId, Word};
 
@@ -119,6 +121,8 @@ pub trait Environment {
     fn fired(&mut self, handler: HandlerId);
     /// Notes that an arm of an `if` or an `either` was taken, even if the handler goes on to stall.
     fn took_arm(&mut self, arm: BranchId);
+    /// Notes that a handler has ended, with the state in which it found its line, or 0 if it has none.
+    fn handled(&mut self, _trigger: Trigger, _state: StateId, _outcome: Outcome) {}
     /// Notes that the effects from here on are those of a retried event: the operation given, or
     /// else the next event of the latest [`Environment::unpark`] that has any left.
     fn retrying(&mut self, _op: Option<Word>) {}

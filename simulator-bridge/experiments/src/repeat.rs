@@ -56,6 +56,7 @@ pub fn repeat(
 ) -> Result<Repetition, Error> {
     let (mut running, mut reading) = (*options, *options);
     (running.audit, reading.requests) = (trace.header().audit, None);
+    running.seed = trace.run().seed;
     let mut comparator = Comparator {
         recorded: trace.batches(&reading)?,
         position: 0,

@@ -47,5 +47,5 @@ pub use simulation::Simulation;
 pub use stats::breakdown::{Cause, Served};
 pub use stats::run::{
     BufferPaging, Entries, HitRates, Latencies, Latency, LinkUse, MODEL_REVISION, Paging, Run,
-    TlbMisses, Traffic, first_revision,
+    TlbMisses, Traffic, Transition, first_revision,
 };

@@ -11,6 +11,9 @@ use cohesim_checker::RefutationLog;
 pub struct Options<'a> {
     /// Whether to carry values through the protocol and judge every access.
     pub audit: bool,
+    /// With 0 the run is unperturbed. Any other seed breaks ties at random, moves each message's
+    /// arrival by up to a cycle, and varies the protocol's free choices. A seed always gives the same run.
+    pub seed: u64,
     /// How many handlers may run with no sign of progress before the run is given up as stuck.
     pub patience: u64,
     /// Once this is set, the run soon ends with [`Error::Interrupted`](crate::Error::Interrupted).
@@ -25,6 +28,7 @@ impl Default for Options<'_> {
     fn default() -> Self {
         Self {
             audit: false,
+            seed: 0,
             patience: 50_000_000,
             interrupted: None,
             requests: None,

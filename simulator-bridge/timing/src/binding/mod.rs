@@ -32,6 +32,8 @@ pub(crate) struct Binding<'a> {
     pub controllers: Vec<ControllerBinding>,
     /// The binding of each kind of event, by [`Trigger::index`].
     pub events: Vec<EventBinding>,
+    /// The number of cells in the machines' tables: one for each machine, event and state.
+    pub cells: usize,
     /// The shape of each L2 bank, if they cache memory behind the home.
     pub memory_side_l2: Option<Geometry>,
     /// Whether each module's part of that cache keeps copies of the others' lines.
@@ -79,6 +81,7 @@ pub(crate) struct CacheBinding {
     /// The needs of each of those rules alone.
     rule_needs: Vec<Vec<Needs>>,
     states: usize,
+    first_cell: usize,
     first_node: NodeId,
     /// The network nodes of one unit. A machine that is not banked uses only the first.
     nodes: u32,
@@ -106,12 +109,17 @@ impl<'a> Binding<'a> {
         }
         let bind =
             |(machine, share)| CacheBinding::new(protocol, machine, spec, share, copies_far_lines);
-        let machines: Vec<_> = protocol
+        let mut machines: Vec<_> = protocol
             .machines
             .iter()
             .zip(arrays.shares)
             .map(bind)
             .collect::<Result<_, _>>()?;
+        let mut cells = 0;
+        for machine in &mut machines {
+            machine.first_cell = cells;
+            cells += machine.needs.len();
+        }
         let memory_side_l2 = match arrays.memory_side_l2 {
             true => Some(Geometry {
                 bank_map: BankMap::by_owner(spec, l2.banks, l2.banking, copies_far_lines),
@@ -135,6 +143,7 @@ impl<'a> Binding<'a> {
             memory_side_l2,
             copies_far_lines,
             machines,
+            cells,
             events: protocol.triggers().map(event).collect(),
             every_word: u32::MAX >> (32 - spec.line / 4),
             sector: SectorMask::new(spec.sector),
@@ -299,9 +308,15 @@ impl CacheBinding {
             needs: needs.collect(),
             rule_needs: rule_needs.collect(),
             states: states.len(),
+            first_cell: 0,
             first_node,
             nodes,
         })
+    }
+
+    /// The number of a cell of this machine's table, among those of all the machines.
+    pub fn cell(&self, trigger: usize, state: StateId) -> usize {
+        self.first_cell + trigger * self.states + state
     }
 
     pub fn needs(&self, trigger: usize, state: StateId) -> &Needs {

@@ -148,7 +148,11 @@ impl<'a> Admission<'a> {
         let needs = cache.needs(kind, state);
         if is_filling || needs.always_stalls.is_some() {
             if let Some(handler) = needs.always_stalls {
-                self.executor.note_fired(handler as usize);
+                self.executor.note_fired(
+                    handler as usize,
+                    cache.cell(kind, state),
+                    Outcome::Stalled,
+                );
             }
             stall(at, id, packet, 0);
             return Ok(None);
@@ -305,7 +309,9 @@ impl<'a> Admission<'a> {
                 if let Some(handler) = needs.only_drops
                     && self.executor.allows_fast_paths()
                 {
-                    self.executor.note_fired(handler as usize);
+                    let cell = cache.cell(Trigger::Evict.index(), lines.state(entry));
+                    self.executor
+                        .note_fired(handler as usize, cell, Outcome::Done);
                     at.set_line(victim, (0, &[]), &mut ports.context().values);
                     continue;
                 }

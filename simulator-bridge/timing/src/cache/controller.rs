@@ -53,7 +53,7 @@ pub(crate) struct Controller<'a> {
 }
 
 impl<'a> Controller<'a> {
-    pub(super) fn new(binding: &'a Binding<'a>, id: ControllerId) -> Self {
+    pub(super) fn new(binding: &'a Binding<'a>, id: ControllerId, seed: u64) -> Self {
         let (place, machine) = (
             binding.controllers[id],
             binding.controllers[id].machine as usize,
@@ -84,7 +84,8 @@ impl<'a> Controller<'a> {
             children: None,
             waiting: WaitQueues::default(),
             rng: fastrand::Rng::with_seed(
-                (binding.protocol.seed << 32 | id as u64).wrapping_mul(GOLDEN_RATIO),
+                (binding.protocol.seed << 32 | id as u64).wrapping_mul(GOLDEN_RATIO)
+                    ^ seed.wrapping_mul(GOLDEN_RATIO).swap_bytes(),
             ),
             backlog: Backlog::default(),
             front_end: FrontEnd::new(cache.config.front_end),

@@ -35,6 +35,7 @@ impl<'a> Executor<'a> {
             interpreter: Interpreter::default(),
             effects: Effects {
                 fired: vec![false; binding.protocol.branch_count()],
+                counts: vec![[0; 2]; binding.cells],
                 handlers: records_steps.then(Vec::new),
                 transitions: is_observed.then(Vec::new),
                 ..Effects::default()
@@ -49,9 +50,15 @@ impl<'a> Executor<'a> {
         self.effects.handlers.is_none()
     }
 
-    /// Counts a handler as fired on a fast path.
-    pub fn note_fired(&mut self, handler: HandlerId) {
+    /// Counts a handler that has fired on a fast path, in a cell of the protocol's tables.
+    pub fn note_fired(&mut self, handler: HandlerId, cell: usize, outcome: Outcome) {
         self.effects.fired[handler] = true;
+        self.effects.count(cell, outcome);
+    }
+
+    /// How often the handlers of a cell have run, and how often they have stalled.
+    pub fn counts(&self, cell: usize) -> [u64; 2] {
+        self.effects.counts[cell]
     }
 
     pub fn has_taken(&self, branch: BranchId) -> bool {

@@ -7,8 +7,8 @@ use cohesim_protocols::ir::{
     BranchId, HandlerId, MessageId, Promise, QueueId, StateId, StateSet, Trigger, Type, VariableId,
 };
 use cohesim_protocols::{
-    Candidates, ControllerId, Environment, Event, HeldEvent, Line, Node, OpClass, OpKind, UnitId,
-    Word,
+    Candidates, ControllerId, Environment, Event, HeldEvent, Line, Node, OpClass, OpKind, Outcome,
+    UnitId, Word,
 };
 use smallvec::SmallVec;
 
@@ -42,12 +42,22 @@ pub(super) struct Effects {
     pub error: Option<StepError>,
     /// For each branch, whether it has been taken in this run.
     pub fired: Vec<bool>,
+    /// For each cell of the protocol's tables, how often its handlers have run and have stalled.
+    pub counts: Vec<[u64; 2]>,
     /// The handlers that fired in this step, if steps are recorded.
     pub handlers: Option<Vec<HandlerId>>,
     /// The breakdowns of the parked events that are about to be retried, the next one last.
     pub unparked: Vec<Breakdown>,
     /// The L1 lines that changed, with their old and new states, if the run is observed.
     pub transitions: Option<Vec<(Line, [StateId; 2])>>,
+}
+
+impl Effects {
+    #[inline(always)]
+    pub fn count(&mut self, cell: usize, outcome: Outcome) {
+        let stalled = matches!(outcome, Outcome::Stalled | Outcome::StalledUntil(_));
+        self.counts[cell][usize::from(stalled)] += 1;
+    }
 }
 
 pub(super) enum StepError {
@@ -542,6 +552,11 @@ impl Environment for HandlerContext<'_, '_> {
             return self.effects.completed.push((id as OpId, breakdown));
         };
         self.effects.error = Some(StepError::Fault(fault));
+    }
+
+    fn handled(&mut self, trigger: Trigger, state: StateId, outcome: Outcome) {
+        let cell = self.controller.cache().cell(trigger.index(), state);
+        self.effects.count(cell, outcome);
     }
 
     fn took_arm(&mut self, arm: BranchId) {

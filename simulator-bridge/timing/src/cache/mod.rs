@@ -18,7 +18,7 @@ use std::collections::BTreeMap;
 
 use cohesim_checker::Observed;
 use cohesim_protocols::ir::{BranchId, MachineId, Trigger};
-use cohesim_protocols::{ControllerId, Line};
+use cohesim_protocols::{ControllerId, Line, Outcome};
 
 use crate::binding::Binding;
 use crate::binding::address::NO_LINE;
@@ -30,7 +30,7 @@ use crate::events::failure::Fallible;
 use crate::events::packet::{PacketId, Phase};
 use crate::operation::OpId;
 use crate::stats::breakdown::{Breakdown, Cause};
-use crate::stats::run::Entries;
+use crate::stats::run::{Entries, Transition};
 use admission::Admission;
 use controller::Controller;
 use executor::Executor;
@@ -45,8 +45,14 @@ pub(crate) struct Caches<'a> {
 }
 
 impl<'a> Caches<'a> {
-    pub fn new(binding: &'a Binding<'a>, records_steps: bool, is_observed: bool) -> Self {
-        let controllers = (0..binding.controllers.len()).map(|id| Controller::new(binding, id));
+    pub fn new(
+        binding: &'a Binding<'a>,
+        seed: u64,
+        records_steps: bool,
+        is_observed: bool,
+    ) -> Self {
+        let controllers =
+            (0..binding.controllers.len()).map(|id| Controller::new(binding, id, seed));
         Self {
             binding,
             controllers: controllers.collect(),
@@ -129,7 +135,11 @@ impl<'a> Caches<'a> {
             let time = controller.variable(increment.variable, 0);
             let later = ports.context().values.later(time, increment.by);
             controller.set_variable(increment.variable, 0, later);
-            executor.note_fired(increment.handler);
+            executor.note_fired(
+                increment.handler,
+                controller.cache().cell(Trigger::Tick.index(), 0),
+                Outcome::Done,
+            );
         } else {
             (self.admission).step_if_it_fits(controller, Trigger::Tick, None, ports)?;
         }
@@ -222,6 +232,29 @@ impl<'a> Caches<'a> {
             }
         }
         machines
+    }
+
+    /// How often each machine has handled each event in each state, for those that it has at all.
+    pub fn transitions(&self) -> Vec<Transition> {
+        let (protocol, mut all) = (self.binding.protocol, Vec::new());
+        for (machine, cache) in protocol.machines.iter().zip(&self.binding.machines) {
+            for (number, state) in machine.states.iter().enumerate() {
+                for trigger in protocol.triggers() {
+                    let cell = cache.cell(trigger.index(), number);
+                    let [count, stalls] = self.admission.executor.counts(cell);
+                    if count + stalls != 0 {
+                        all.push(Transition {
+                            machine: machine.name.clone(),
+                            state: protocol.has_line(trigger).then(|| state.name.clone()),
+                            event: protocol.trigger_name(trigger).to_owned(),
+                            count,
+                            stalls,
+                        });
+                    }
+                }
+            }
+        }
+        all
     }
 
     pub fn has_taken(&self, branch: BranchId) -> bool {

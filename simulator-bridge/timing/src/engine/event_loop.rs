@@ -15,6 +15,7 @@ use crate::error::Error;
 use crate::events::calendar::Calendar;
 use crate::events::credits::Credits;
 use crate::events::failure::{Failure, Fallible};
+use crate::events::noise::Noise;
 use crate::events::packet::{Consumer, Phase};
 use crate::events::watchdog::Watchdog;
 use crate::events::{Context, Wakeup};
@@ -48,7 +49,7 @@ impl<'a> Engine<'a> {
     ) -> Self {
         Self {
             binding,
-            caches: Caches::new(binding, records_steps, probe.is_some()),
+            caches: Caches::new(binding, options.seed, records_steps, probe.is_some()),
             components: Components {
                 context: Context {
                     calendar: Calendar::new(),
@@ -56,6 +57,7 @@ impl<'a> Engine<'a> {
                     values: Values::new(binding, options.audit),
                     credits: Credits::new(binding.spec),
                     watchdog: Watchdog::new(options.patience),
+                    noise: Noise::new(options.seed),
                     probe: probe.map(Box::new),
                 },
                 gpus: Gpus::new(binding),
@@ -89,7 +91,7 @@ impl<'a> Engine<'a> {
                     continue;
                 }
             }
-            self.components.context.calendar.advance(timer);
+            self.components.context.advance(timer);
             if self.now() == timer {
                 self.run_timers()?;
                 timer = self.timers.next_due();
@@ -101,7 +103,7 @@ impl<'a> Engine<'a> {
     pub fn run_for(&mut self, cycles: u64) -> Fallible {
         let end = self.now() + cycles;
         while self.now() < end {
-            self.components.context.calendar.advance(end);
+            self.components.context.advance(end);
             self.run_cycle()?;
         }
         self.timers.restart(end);

@@ -106,8 +106,8 @@ impl<T: Copy + Ord> Calendar<T> {
     }
 
     /// Moves to the next cycle that has events, or to `limit`. The present cycle must have none
-    /// left.
-    pub fn advance(&mut self, limit: u64) {
+    /// left. Gives the events of the new one, which the caller may reorder.
+    pub fn advance(&mut self, limit: u64) -> &mut [T] {
         debug_assert!(self.taken == self.current.len() && limit > self.now);
         self.now = self.next_time().map_or(limit, |time| time.min(limit));
         while let Some(&Reverse((time, _, event))) = self.overflow.peek()
@@ -126,6 +126,7 @@ impl<T: Copy + Ord> Calendar<T> {
             self.occupied[index / 64] &= !(1 << (index % 64));
             self.occupied_buckets -= 1;
         }
+        &mut self.current
     }
 
     fn next_time(&self) -> Option<u64> {
@@ -177,7 +178,7 @@ mod tests {
                 let id = loop {
                     match calendar.pop() {
                         Some(id) => break id,
-                        None => calendar.advance(calendar.now() + 30_000),
+                        None => _ = calendar.advance(calendar.now() + 30_000),
                     }
                 };
                 seen.push((calendar.now(), id));

@@ -3,6 +3,7 @@
 pub(crate) mod calendar;
 pub(crate) mod credits;
 pub(crate) mod failure;
+pub(crate) mod noise;
 pub(crate) mod packet;
 pub(crate) mod server;
 pub(crate) mod watchdog;
@@ -13,6 +14,7 @@ use crate::storage::pool::Pool;
 use crate::values::Values;
 use calendar::Calendar;
 use credits::Credits;
+use noise::Noise;
 use packet::{Packet, PacketId};
 use watchdog::Watchdog;
 
@@ -48,6 +50,7 @@ pub(crate) struct Context<'a> {
     pub values: Values,
     pub credits: Credits,
     pub watchdog: Watchdog,
+    pub noise: Noise,
     pub probe: Option<Box<Probe<'a>>>,
 }
 
@@ -55,6 +58,11 @@ impl Context<'_> {
     #[inline(always)]
     pub fn now(&self) -> u64 {
         self.calendar.now()
+    }
+
+    /// Moves to the next cycle that has events, or to `limit`.
+    pub fn advance(&mut self, limit: u64) {
+        self.noise.break_ties(self.calendar.advance(limit));
     }
 
     /// Schedules a wakeup in this cycle, after those that are already due.

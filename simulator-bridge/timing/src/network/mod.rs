@@ -147,7 +147,9 @@ impl<'a> Network<'a> {
                 (false, NO_LINE) => cache.config.fence_latency,
                 (false, _) => cache.config.latency,
             };
-            packet.breakdown.charge(cache.cause, latency);
+            packet
+                .breakdown
+                .charge(cache.cause, context.noise.jitter(latency));
             packet.breakdown.reach(Served::L2);
             if self.binding.events[usize::from(packet.event)].delivery == Delivery::FifoOnArrival {
                 self.join_fifo(id, context);

@@ -42,6 +42,9 @@ pub struct Run {
     /// In a sweep, the value of each key that it varies.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub sweep: BTreeMap<String, String>,
+    /// The [seed](crate::Options::seed) that perturbed the run, or 0 for none.
+    #[serde(default)]
+    pub seed: u64,
     /// Simulated time, copies included.
     pub nanoseconds: f64,
     /// Simulated time from each launch to the end of its `finish`.
@@ -64,6 +67,9 @@ pub struct Run {
     pub links: BTreeMap<String, LinkUse>,
     /// The traffic of each message, by its name in the protocol.
     pub messages: BTreeMap<String, Traffic>,
+    /// The use of each cell of the protocol's tables that had any, by machine, state and event.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub transitions: Vec<Transition>,
     /// Reads and writes of DRAM, each of a line or a part of one.
     pub dram_accesses: u64,
     /// Bytes that the host's program copied to, from and between the GPUs, where that is charged.
@@ -174,6 +180,22 @@ pub struct Traffic {
     pub count: u64,
     /// Their total size.
     pub bytes: u64,
+}
+
+/// How often the controllers of one machine met one event in one state.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Transition {
+    /// The machine's name.
+    pub machine: String,
+    /// The state in which the event found its line, or `None` if the event has no line.
+    pub state: Option<String>,
+    /// The event's name, as it is written after `on`.
+    pub event: String,
+    /// How often a handler ran without stalling.
+    pub count: u64,
+    /// How often a handler stalled. An event that is woken and stalls again counts again.
+    pub stalls: u64,
 }
 
 /// Requests that began a miss in a TLB.

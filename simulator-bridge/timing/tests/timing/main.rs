@@ -10,12 +10,14 @@ mod issue;
 mod library;
 mod limits;
 mod modules;
+mod noise;
 mod properties;
 mod residence;
 mod rollover;
 mod synchronisation;
 mod systems;
 mod transactions;
+mod transitions;
 mod translation;
 
 use cohesim_protocols::{Protocol, Source};
