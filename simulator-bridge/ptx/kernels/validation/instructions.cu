@@ -32,6 +32,8 @@ enum Kind {
   Load,
   WideLoad,
   Count,
+  Independent,
+  InverseRoot,
   Kinds
 };
 
@@ -43,6 +45,7 @@ __device__ void chain(unsigned* data, uint4* shared, unsigned laps, unsigned one
   unsigned lane = threadIdx.x % 32, x = zero * lane, y = lane + one;
   unsigned long long wide = y, other = one;
   float real = y, unit = one;
+  float apart[UNROLLED / 4] = {real, real + 1, real + 2, real + 3};
   double precise = y;
   char* bytes = reinterpret_cast<char*>(shared);
   unsigned* word = reinterpret_cast<unsigned*>(shared) + lane;
@@ -87,9 +90,12 @@ __device__ void chain(unsigned* data, uint4* shared, unsigned laps, unsigned one
         uint4 four = reinterpret_cast<uint4*>(data)[8 + lane + x];
         x = (four.x | four.y) & (four.z | four.w);
       }
+      if (kind == InverseRoot) real = rsqrtf(real);
       if (kind == Count) atomicAdd(data + 256, 1);
+      if (kind == Independent) apart[step / 4] = fmaf(apart[step / 4], unit, unit);
     }
   }
+  if (kind == Independent) real = apart[0] * apart[1] + apart[2] * apart[3];
   // The result is used, so the chain cannot be left out.
   if (x + y + wide + other + __float_as_uint(real) + __double2loint(precise) == ~0ull - zero) {
     data[0] = 1;

@@ -212,7 +212,7 @@ impl Reader<'_> {
             .transpose()
     }
 
-    /// A parameter, which is its default or a table that has that.
+    /// A parameter, which is its default, or a table that has that or its choices.
     fn parameter(&self, key: &'static str, entry: &Entry) -> Result<Parameter, Error> {
         let mistake = |cause: &str| self.mistake(entry.span(), cause);
         let table = match entry.get_ref() {
@@ -221,12 +221,18 @@ impl Reader<'_> {
                 .into_iter()
                 .collect(),
         };
-        if table
-            .keys()
-            .any(|key| !["default", "least", "most", "about"].contains(&&**key))
-        {
+        let about = table.get("about").and_then(Value::as_str);
+        let about = about.map_or("a parameter of the launch file", leak);
+        let has_only = |keys: &[&str]| table.keys().all(|key| keys.contains(&&**key));
+        if table.contains_key("choices") && has_only(&["choices", "about"]) {
+            let names = table["choices"].as_array().filter(|it| !it.is_empty());
+            let names: Option<Vec<_>> =
+                names.and_then(|it| it.iter().map(|it| it.as_str().map(leak)).collect());
+            let names = names.ok_or_else(|| mistake("`choices` is a list of names in quotes"))?;
+            return Ok(Parameter::choice(key, names.leak()).about(about));
+        } else if !has_only(&["default", "least", "most", "about"]) {
             return Err(mistake(
-                "a parameter takes `default`, `least`, `most` and `about`",
+                "a parameter takes `default`, `least`, `most` and `about`, or else `choices` and `about`",
             ));
         }
         let constant = |key| {
@@ -275,7 +281,6 @@ impl Reader<'_> {
             }
             _ => Parameter::real(key, default.real()),
         };
-        let about = table.get("about").and_then(Value::as_str);
-        Ok(parameter.about(about.map_or("a parameter of the launch file", leak)))
+        Ok(parameter.about(about))
     }
 }
