@@ -31,6 +31,12 @@ pub fn monitor_of(protocol: &Protocol, options: &Options) -> Option<Monitor> {
         Promise::Ptx | Promise::Drf if options.is_write_back => {
             (!patches(protocol)).then_some(Monitor::Causality(Coherence::WriteBack))
         }
+        // The ghost clocks take the order of an access from fences, into which only this rule splits it.
+        Promise::Ptx | Promise::Drf
+            if protocol.uses.logical_order && protocol.issue == Issue::Relaxed =>
+        {
+            Some(Monitor::Fences)
+        }
         // A well synchronised program is one to which PTX allows only the outcomes of SC.
         Promise::Ptx | Promise::Drf => Some(Monitor::Causality(Coherence::Performed)),
         Promise::None => None,

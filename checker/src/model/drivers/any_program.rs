@@ -22,6 +22,8 @@ pub enum ProgramOrder {
     Logical,
     /// Each is performed before it completes, and no load while the buffer holds a performed store.
     StoreBuffer,
+    /// Each is performed before it completes, and so before a later fence or access to its words.
+    Unposted,
 }
 
 /// What a system lets its warps do, and holds them to.
@@ -103,7 +105,7 @@ impl Warp {
             _ if rules.may_be_siblings(earlier, op) => false,
             ProgramOrder::Physical => !earlier.life.performed,
             ProgramOrder::Logical => true,
-            ProgramOrder::Unchecked | ProgramOrder::StoreBuffer => false,
+            ProgramOrder::Unchecked | ProgramOrder::StoreBuffer | ProgramOrder::Unposted => false,
         };
         if let Some(earlier) = self.0[..index].iter().find(is_overtaken) {
             let earlier = earlier.op.class.kind.name();
@@ -148,6 +150,11 @@ impl Warp {
         entry.life.complete(kind, rules.may_post_stores)?;
         if rules.order == ProgramOrder::StoreBuffer && !entry.life.performed {
             let message = "the store leaves its warp's store buffer before it is performed";
+            return Err(Failure::new(Kind::Consistency, message));
+        }
+        if rules.order == ProgramOrder::Unposted && !entry.life.performed {
+            let message =
+                "the store completes before it has a logical time, so a fence may pass it";
             return Err(Failure::new(Kind::Consistency, message));
         }
         if rules.order == ProgramOrder::Logical && !times.not_after(entry.time, clock) {

@@ -6,18 +6,30 @@
 //!
 //! A barrier reaches the L1 as a fence before the warps meet and a fence after it. So where a warp issues
 //! two such fences in a row, the second may end a barrier at which any earlier one on its CU arrived.
+//!
+//! Under `ptx` they hold each access to those before its warp's latest fence. One order then contains
+//! every edge of causality, at every scope, so an acquire need learn only what its flag carried.
 
 use cohesim_protocols::{ClassSet, OpKind, Word};
 
 use crate::model::fabric::{Op, Times};
 use crate::report::{Failure, Kind};
 
+/// The part of program order that the ghost clocks hold a warp to, beside that of barriers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum PreservedOrder {
+    /// None. Under `sc`, each warp's own clock already keeps its accesses in order.
+    None,
+    /// All of it, except that loads may pass stores.
+    Tso,
+    /// That between accesses which have a fence between them, or share a word.
+    Fenced,
+}
+
 /// What the ghost clocks of a system enforce.
 #[derive(Clone, Copy)]
 pub struct GhostRules {
-    /// Whether loads may pass stores. If not, each warp's own clock already keeps its accesses in order,
-    /// and only barriers are left to check.
-    pub is_tso: bool,
+    pub preserved: PreservedOrder,
     /// The fences that the protocol cannot tell from a barrier's.
     pub barrier_fences: ClassSet,
     /// Those that it cannot tell from some `fence.sc`.
@@ -34,15 +46,23 @@ pub struct GhostClocks {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct WarpGhosts {
-    /// No later load may take place before this time.
+    /// No later access may take place before this time.
     low: Word,
-    /// The latest time of the warp's accesses. No later write may take place before it.
+    /// The latest time of the warp's accesses. Under `tso`, no later write may take place before it.
     high: Word,
-    /// The accesses that are issued and not performed, as warp 0's, each with its earliest time.
-    earliest: Vec<(Op, Word)>,
+    /// Accesses in flight, as warp 0's. Under `tso` they are those yet to be performed, each with its
+    /// earliest time. Under `ptx` they are those performed and yet to complete, each with its time.
+    in_flight: Vec<(Op, Word)>,
     /// Its last operation was a fence that may have begun a barrier.
     may_be_at_barrier: bool,
-    has_written_new_value: bool,
+    /// It has written the new value of the watched word, or under `ptx`, read it.
+    has_met_new_value: bool,
+}
+
+impl WarpGhosts {
+    fn position(&self, op: Op) -> Option<usize> {
+        (self.in_flight.iter()).position(|it| it.0 == Op { warp: 0, ..op })
+    }
 }
 
 impl GhostClocks {
@@ -61,10 +81,11 @@ impl GhostClocks {
     pub fn visit_times(&mut self, rules: GhostRules, visit: &mut impl FnMut(&mut Word)) {
         visit(&mut self.met);
         // Under `sc` a warp's ghosts hold something only while a fence is in flight.
-        for warp in (self.warps.iter_mut()).filter(|it| rules.is_tso || !it.earliest.is_empty()) {
+        let is_weak = rules.preserved != PreservedOrder::None;
+        for warp in (self.warps.iter_mut()).filter(|it| is_weak || !it.in_flight.is_empty()) {
             visit(&mut warp.low);
             visit(&mut warp.high);
-            (warp.earliest.iter_mut().filter(|_| rules.is_tso)).for_each(|it| visit(&mut it.1));
+            (warp.in_flight.iter_mut().filter(|_| is_weak)).for_each(|it| visit(&mut it.1));
         }
     }
 
@@ -74,8 +95,15 @@ impl GhostClocks {
         let is_barrier = rules.barrier_fences.contains(op.class);
         let leaves_barrier = std::mem::take(&mut warp.may_be_at_barrier) && is_barrier;
         let own = Op { warp: 0, ..op };
-        match op.class.kind {
-            OpKind::Fence if rules.is_tso => {
+        match (rules.preserved, op.class.kind) {
+            (PreservedOrder::Fenced, OpKind::Fence) => {
+                warp.low = times.max(warp.low, warp.high);
+                // Any fence like a barrier's is taken to end one, which halves the states for each warp.
+                if is_barrier {
+                    warp.low = times.max(warp.low, met);
+                }
+            }
+            (PreservedOrder::Tso, OpKind::Fence) => {
                 if leaves_barrier {
                     warp.high = times.max(warp.high, met);
                 }
@@ -83,32 +111,49 @@ impl GhostClocks {
                     warp.low = warp.high;
                 }
             }
-            OpKind::Fence if is_barrier => {
+            (PreservedOrder::None, OpKind::Fence) if is_barrier => {
                 (warp.low, warp.high) = (if leaves_barrier { met } else { clock }, clock);
-                warp.earliest.push((own, 0));
+                warp.in_flight.push((own, 0));
             }
-            OpKind::Load if rules.is_tso => warp.earliest.push((own, warp.low)),
-            OpKind::Store | OpKind::Atomic if rules.is_tso => warp.earliest.push((own, warp.high)),
-            _ => {}
+            (PreservedOrder::Tso, OpKind::Load) => warp.in_flight.push((own, warp.low)),
+            (PreservedOrder::Tso, OpKind::Store | OpKind::Atomic) => {
+                warp.in_flight.push((own, warp.high))
+            }
+            (PreservedOrder::None | PreservedOrder::Fenced, _) => {}
         }
     }
 
-    pub fn perform(&mut self, op: Op, at: Word, times: &mut dyn Times) -> Result<(), Failure> {
-        let (warp, kind) = (self.of(op.warp), op.class.kind);
-        let Some(index) = (warp.earliest.iter()).position(|it| it.0 == Op { warp: 0, ..op }) else {
-            return Ok(());
-        };
-        let mut earliest = warp.earliest.remove(index).1;
-        if kind == OpKind::Store {
+    pub fn perform(
+        &mut self,
+        rules: GhostRules,
+        op: Op,
+        at: Word,
+        times: &mut dyn Times,
+    ) -> Result<(), Failure> {
+        let (warp, kind, own) = (self.of(op.warp), op.class.kind, Op { warp: 0, ..op });
+        let earliest = match (rules.preserved, warp.position(op)) {
+            (PreservedOrder::None, _) | (PreservedOrder::Tso, None) => return Ok(()),
             // Loads that have passed the store may be followed by one that reads it from the buffer.
-            earliest = times.max(earliest, warp.low);
-        }
+            (PreservedOrder::Tso, Some(index)) if kind == OpKind::Store => {
+                times.max(warp.in_flight.remove(index).1, warp.low)
+            }
+            (PreservedOrder::Tso, Some(index)) => warp.in_flight.remove(index).1,
+            // Only a fence moves `low`, and no access overlaps one.
+            (PreservedOrder::Fenced, _) => warp.low,
+        };
         if !times.not_after(earliest, at) {
             let message = format!(
                 "the {} is performed at time {at}, but must follow an access at time {earliest}",
                 kind.name()
             );
             return Err(Failure::new(Kind::Consistency, message));
+        }
+        if rules.preserved == PreservedOrder::Fenced {
+            // Until the access completes, only a message knows its time. A zone could not say that
+            // `high` is at most the later of that and the L1's clock.
+            let index = warp.in_flight.partition_point(|it| it.0 < own);
+            warp.in_flight.insert(index, (own, at));
+            return Ok(());
         }
         warp.high = times.max(warp.high, at);
         if kind.reads() {
@@ -117,14 +162,24 @@ impl GhostClocks {
         Ok(())
     }
 
-    /// A warp reads or writes the watched word. Its loads may pass its stores, but not to that word.
-    pub fn access(&mut self, warp: u8, read: Option<u8>, wrote: Option<u8>) -> Result<(), Failure> {
+    /// A warp reads or writes the watched word. Its loads may pass other accesses, but not to that word.
+    pub fn access(
+        &mut self,
+        rules: GhostRules,
+        warp: u8,
+        (read, wrote): (Option<u8>, Option<u8>),
+    ) -> Result<(), Failure> {
         let warp = self.of(warp);
-        if warp.has_written_new_value && read == Some(0) {
-            let message = "a warp reads 0 after it has written 1";
+        let (meets_new_value, verb) = match rules.preserved {
+            PreservedOrder::None => return Ok(()),
+            PreservedOrder::Tso => (wrote == Some(1), "written"),
+            PreservedOrder::Fenced => (wrote == Some(1) || read == Some(1), "read or written"),
+        };
+        if warp.has_met_new_value && read == Some(0) {
+            let message = format!("a warp reads 0 after it has {verb} 1");
             return Err(Failure::new(Kind::Consistency, message));
         }
-        warp.has_written_new_value |= wrote == Some(1);
+        warp.has_met_new_value |= meets_new_value;
         Ok(())
     }
 
@@ -135,17 +190,21 @@ impl GhostClocks {
         clock: Word,
         times: &mut dyn Times,
     ) -> Result<(), Failure> {
+        let warp = self.of(op.warp);
+        if let (PreservedOrder::Fenced, Some(index)) = (rules.preserved, warp.position(op)) {
+            warp.high = times.max(warp.high, warp.in_flight.remove(index).1);
+        }
         if !rules.barrier_fences.contains(op.class) {
             return Ok(());
         }
-        let warp = self.of(op.warp);
         let (low, high) = (warp.low, warp.high);
-        if !rules.is_tso {
+        let is_weak = rules.preserved != PreservedOrder::None;
+        if !is_weak {
             *warp = WarpGhosts::default();
         }
-        warp.may_be_at_barrier = true;
+        warp.may_be_at_barrier = rules.preserved != PreservedOrder::Fenced;
         self.met = times.max(self.met, high);
-        if rules.is_tso || times.not_after(low, clock) {
+        if is_weak || times.not_after(low, clock) {
             return Ok(());
         }
         let message = format!(

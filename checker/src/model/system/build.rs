@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use cohesim_protocols::ir::{Promise, Trigger, VariableId};
-use cohesim_protocols::{ClassSet, ControllerId, Issue, OpClass, Protocol, Shape};
+use cohesim_protocols::{ClassSet, ControllerId, Dimension, Issue, OpClass, Protocol, Shape};
 
 use super::actions::{Action, ActionKind};
 use super::boundary::Stage;
@@ -14,7 +14,7 @@ use crate::model::drivers::alphabet;
 use crate::model::drivers::any_program::{ProgramOrder, WarpRules};
 use crate::model::drivers::given_program::GivenProgram;
 use crate::model::fabric::{Fabric, region_lines};
-use crate::model::monitors::ghost_clocks::GhostRules;
+use crate::model::monitors::ghost_clocks::{GhostRules, PreservedOrder};
 use crate::model::monitors::knowledge::{Coherence, Knowledge};
 use crate::model::monitors::witness::Order;
 use crate::report::CheckError;
@@ -29,6 +29,8 @@ pub enum Monitor {
     Barriers,
     /// The witness, with loads allowed to pass stores.
     Tso,
+    /// The witness of a logical order, and ghost clocks for fences and barriers.
+    Fences,
     /// The knowledge of causality.
     Causality(Coherence),
 }
@@ -106,11 +108,16 @@ impl System {
         options: &Options,
     ) -> Result<Self, CheckError> {
         let fabric = Fabric::new(protocol, configuration.shape)?;
-        let has_ghosts =
-            protocol.uses.logical_order && matches!(monitor, Monitor::Barriers | Monitor::Tso);
+        let preserved = match monitor {
+            Monitor::Barriers => Some(PreservedOrder::None),
+            Monitor::Tso => Some(PreservedOrder::Tso),
+            Monitor::Fences => Some(PreservedOrder::Fenced),
+            Monitor::Witness | Monitor::Causality(_) => None,
+        };
+        let preserved = preserved.filter(|_| protocol.uses.logical_order);
         let l1s = fabric
             .controllers()
-            .filter(|&id| has_ghosts && fabric.machine_id(id) == 0);
+            .filter(|&id| preserved.is_some() && fabric.machine_id(id) == 0);
         let extra = l1s
             .map(Role::Ghosts)
             .chain(configuration.cap.map(|_| Role::InFlight));
@@ -126,8 +133,8 @@ impl System {
             };
             ClassSet::matching(alike)
         };
-        system.ghost_rules = has_ghosts.then(|| GhostRules {
-            is_tso: monitor == Monitor::Tso,
+        system.ghost_rules = preserved.map(|preserved| GhostRules {
+            preserved,
             barrier_fences: like(&|class| class == Issue::BARRIER_FENCE),
             sc_fences: like(&|class| class.order == cohesim_protocols::Order::Sc),
         });
@@ -140,7 +147,7 @@ impl System {
         let (protocol, shape) = (&self.fabric.protocol, self.fabric.shape);
         let coherence = match monitor {
             Monitor::Causality(coherence) => Some(coherence),
-            Monitor::Witness | Monitor::Barriers | Monitor::Tso => None,
+            Monitor::Witness | Monitor::Barriers | Monitor::Tso | Monitor::Fences => None,
         };
         // Without knowledge, nothing can tell which of two racing stores a kernel may find.
         let watched_lines = match options.is_write_back && coherence.is_none() {
@@ -160,6 +167,7 @@ impl System {
                 (order, in_order)
             }
             Monitor::Tso => (order, ProgramOrder::StoreBuffer),
+            Monitor::Fences => (order, ProgramOrder::Unposted),
             Monitor::Causality(Coherence::Performed) => (Order::Causal, ProgramOrder::Unchecked),
             Monitor::Causality(_) => (Order::Partial, ProgramOrder::Unchecked),
         };
@@ -189,7 +197,7 @@ impl System {
         );
         self.knowledge = coherence.map(|it| Knowledge::new(&self.fabric, &self.configuration, it));
         self.watched_lines = watched_lines;
-        self.time_bound = options.time_bound_for(shape);
+        self.time_bound = time_bound(protocol, shape, options);
         self.clocks = list_clocks(self);
     }
 
@@ -230,6 +238,13 @@ impl System {
             (ProgramOrder::Unchecked, true);
         Ok(system)
     }
+}
+
+/// Accesses to two lines that overlap in two levels of caches multiply the states as a further warp does.
+fn time_bound(protocol: &Protocol, shape: Shape, options: &Options) -> u64 {
+    let overlaps =
+        protocol.issue == Issue::Relaxed && shape.lines > 1 && protocol.machines.len() > 2;
+    options.time_bound_for(shape.resized(Dimension::Warps, shape.warps + usize::from(overlaps)))
 }
 
 /// Where lines are interchangeable, whatever can go wrong on one can go wrong on line 0.

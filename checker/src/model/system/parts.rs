@@ -191,8 +191,8 @@ impl System {
             .expect("a system with ghosts has their rules");
         match *input {
             Input::Issue(op, clock) => ghosts.issue(rules, op, clock, times),
-            Input::Perform(op, at) if rules.is_tso => ghosts.perform(op, at, times)?,
-            Input::Values(warp, read, wrote) if rules.is_tso => ghosts.access(warp, read, wrote)?,
+            Input::Perform(op, at) => ghosts.perform(rules, op, at, times)?,
+            Input::Values(warp, read, wrote) => ghosts.access(rules, warp, (read, wrote))?,
             Input::Complete(op, clock) => ghosts.complete(rules, op, clock, times)?,
             _ => {}
         }
