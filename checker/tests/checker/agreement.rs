@@ -72,6 +72,7 @@ fn every_built_in_gets_one_answer_from_each_engine_reduction_and_thread_count() 
             ("cus 2", 1),
             ("warps 2", 1),
             ("gpus 1", 2),
+            ("gpus 1", 1),
         ];
         let mut runs = shapes.into_iter().map(|shape| (shape, run(shape, &|_| {})));
         let (shape, native) = runs

@@ -57,6 +57,61 @@ fn under_tso_a_barrier_must_order_stores_before_loads() {
     assert!(test.contains("bar."), "{test}");
 }
 
+/// The message of the alarm that the edits raise on a shape where the protocol itself is proved.
+#[track_caller]
+fn alarm(name: &str, shape: &str, edits: &[(&str, &str)]) -> String {
+    let right = proof_on(&load(name), shape);
+    assert_eq!(right.consistency, Consistency::Proved, "{right}");
+    let wrong = proof_on(&edited(name, edits), shape);
+    let shown = wrong.to_string();
+    wrong.alarm.or(wrong.violation).expect(&shown).message
+}
+
+#[test]
+fn in_logical_time_a_fence_must_put_later_accesses_after_earlier_ones() {
+    let does_nothing = ("cts = max(cts, seen); ", "");
+    let message = alarm("halcone-rc", "gpus 1", &[does_nothing]);
+    assert!(message.contains("must follow an access"), "{message}");
+}
+
+#[test]
+fn in_logical_time_a_barrier_must_order_the_accesses_of_all_its_warps() {
+    let joins_nobody = ("max(warp_ts[f], met)", "max(warp_ts[f], seen[f])");
+    let message = alarm("g-tsc-rc", "warps 2", &[joins_nobody]);
+    assert!(message.contains("must follow an access"), "{message}");
+}
+
+#[test]
+fn in_logical_time_a_load_may_not_pass_a_store_to_its_word() {
+    let keeps_its_copy = ("complete a; goto Invalid }", "complete a }");
+    let test = refutation("halcone-rc", "gpus 1", keeps_its_copy).unwrap();
+    assert!(test.contains("st.weak x"), "{test}");
+}
+
+#[test]
+fn in_logical_time_a_store_must_have_its_time_when_it_completes() {
+    let posts_stores = [
+        (
+            "goto Writing(w) }",
+            "if w is store { complete w }; goto Writing(w) }",
+        ),
+        ("Valid on store(w) {", "Valid on store(w) when false {"),
+        (
+            "wts); complete w }",
+            "wts); if w is atomic { complete w } }",
+        ),
+        (
+            "  on fence(f)",
+            "  on finish when any Writing { stall }\n  on fence(f)",
+        ),
+    ];
+    let message = alarm("g-tsc-rc", "gpus 1", &posts_stores);
+    assert!(
+        message.contains("before it has a logical time"),
+        "{message}"
+    );
+}
+
 #[test]
 fn under_sc_a_barrier_must_join_the_clocks_of_all_its_warps() {
     let joins_only_the_last = (

@@ -169,10 +169,12 @@ fn a_busy_cpu_hides_no_deadlock() {
 }
 
 #[test]
-fn the_ideal_gets_the_right_values_only_by_its_assumption() {
+fn a_yardstick_gets_the_right_values_only_by_its_assumption() {
     let (system, lock) = (fixture("cus=2"), workload("lock", "size=64"));
-    assert!(!run("ideal", &system, &lock).verified);
-    assert!(try_run(&edited("ideal", "\nassumes coherence", ""), &system, &lock).is_err());
+    for name in ["ideal", "incoherent"] {
+        assert!(!run(name, &system, &lock).verified);
+        assert!(try_run(&edited(name, "\nassumes coherence", ""), &system, &lock).is_err());
+    }
 }
 
 #[test]
