@@ -77,14 +77,18 @@ pub enum Instruction {
         value: Index,
         id: Index,
         op: Option<Index>,
+        is_clock: bool,
     },
     SetMemory(Index),
-    /// The receiver is in the slot `values`, and the fields follow it. That slot then gets the
-    /// number of copies sent.
+    /// The fields are in the `count` slots from `values`. The slot `copies` gets the number sent.
     Send {
-        message: Index,
-        values: Index,
         multicast: bool,
+        has_line: bool,
+        message: Index,
+        to: Index,
+        values: Index,
+        count: Index,
+        copies: Index,
     },
     /// Changes `data` if the access writes, and otherwise jumps to `skip`.
     Perform {

@@ -4,17 +4,31 @@ use itertools::Itertools;
 
 use crate::ir::bytecode::{Bytecode, EachLoop, Index, Instruction};
 use crate::ir::{
-    Binary, BranchId, Expr, FRAME_SLOTS, Field, Machine, Place, Protocol, Rule, StateId, Stmt,
-    Type, Unary,
+    Binary, BranchId, Expr, FRAME_SLOTS, Field, Machine, Place, Protocol, QueueId, Rule, Slot,
+    StateId, Stmt, Type, Unary,
 };
 
 pub fn generate(protocol: &Protocol, machine: &Machine) -> Bytecode {
     let widest = protocol.messages.iter().map(|it| it.fields.len()).max();
     let code = Bytecode {
         fields: machine.states.iter().map(|it| it.fields.len()).collect(),
-        slots: FRAME_SLOTS + machine.line_width() + widest.unwrap_or(0),
+        slots: FRAME_SLOTS + 1 + machine.line_width() + widest.unwrap_or(0),
         ..Bytecode::default()
     };
+    let statements = machine
+        .table
+        .iter()
+        .flatten()
+        .flatten()
+        .flat_map(Rule::statements);
+    let queue_of = |stmt: &Stmt| {
+        if let Stmt::Park(queue) = *stmt {
+            Some(queue)
+        } else {
+            None
+        }
+    };
+    let parked_in = &Vec::from_iter(statements.filter_map(queue_of).unique());
     protocol.triggers().fold(code, |code, trigger| {
         (0..machine.states.len()).fold(code, |mut code, state| {
             code.entries.push(code.instructions.len() as Index);
@@ -27,6 +41,7 @@ pub fn generate(protocol: &Protocol, machine: &Machine) -> Bytecode {
                 Generator {
                     protocol,
                     machine,
+                    parked_in,
                     rule,
                     state,
                     code,
@@ -43,6 +58,8 @@ pub fn generate(protocol: &Protocol, machine: &Machine) -> Bytecode {
 struct Generator<'a> {
     protocol: &'a Protocol,
     machine: &'a Machine,
+    /// The queues in which any of the machine's rules parks an event.
+    parked_in: &'a [QueueId],
     rule: &'a Rule,
     /// The state whose fields are in scope.
     state: StateId,
@@ -135,15 +152,17 @@ impl Generator<'_> {
                 copies,
             } => {
                 let declared = &self.protocol.messages[*message];
-                let free = self.values(args, (&declared.name, &declared.fields), SCRATCH + 1);
-                self.evaluate(to, SCRATCH, free);
-                self.emit(Instruction::Send {
-                    message: *message as Index,
-                    values: SCRATCH,
+                let count = args.len() as Index;
+                let values = self.values(args, (&declared.name, &declared.fields), SCRATCH);
+                Instruction::Send {
                     multicast: *multicast,
-                });
-                let Some(slot) = copies else { return };
-                Instruction::Copy(*slot as Index, SCRATCH)
+                    has_line: declared.has_line,
+                    message: *message as Index,
+                    to: self.operand(to, SCRATCH + count),
+                    values,
+                    count,
+                    copies: copies.map_or(SCRATCH, |slot| slot as Index),
+                }
             }
             Stmt::Perform { op, on, at } => {
                 let op = self.operand(op, SCRATCH + 1);
@@ -165,11 +184,10 @@ impl Generator<'_> {
             }
             Stmt::Goto(state, args) => {
                 let declared = &self.machine.states[*state];
-                let end = self.values(args, (&declared.name, &declared.fields), SCRATCH);
                 Instruction::Goto {
                     state: *state as Index,
-                    values: SCRATCH,
-                    count: end - SCRATCH,
+                    values: self.values(args, (&declared.name, &declared.fields), SCRATCH),
+                    count: args.len() as Index,
                 }
             }
             Stmt::If(condition, then, otherwise, arms) => {
@@ -220,6 +238,8 @@ impl Generator<'_> {
             Stmt::StallUntil(time) => Instruction::StallUntil(self.operand(time, SCRATCH)),
             Stmt::Requeue => Instruction::Requeue,
             Stmt::Park(queue) => Instruction::Park(*queue as Index),
+            // A queue in which nothing parks is always empty.
+            Stmt::RetryQueue(queue) if !self.parked_in.contains(queue) => return,
             Stmt::RetryQueue(queue) => Instruction::RetryQueue(*queue as Index),
             Stmt::RetryOp(op) => Instruction::RetryOp(self.operand(op, SCRATCH)),
         };
@@ -252,6 +272,7 @@ impl Generator<'_> {
                     value,
                     id: *id as Index,
                     op,
+                    is_clock: self.machine.variables[*id].clock,
                 }
             }
             Place::Memory => Instruction::SetMemory(value),
@@ -259,15 +280,25 @@ impl Generator<'_> {
         self.emit(instruction);
     }
 
-    /// Evaluates fields into the slots from `first` on, and gives the first slot after them.
-    fn values(&mut self, args: &[Expr], (owner, fields): (&str, &[Field]), first: Index) -> Index {
+    /// Gives the first of a run of slots that hold these fields: their own if they are names in
+    /// that order, and otherwise the temporaries from `free` on.
+    fn values(&mut self, args: &[Expr], (owner, fields): (&str, &[Field]), free: Index) -> Index {
+        let is_run_from =
+            |first: Slot| (first..).zip(args).all(|(it, arg)| *arg == Expr::Local(it));
+        let own = match args {
+            [Expr::Local(first), ..] if is_run_from(*first) => Some(*first as Index),
+            _ => None,
+        };
+        let first = own.unwrap_or(free);
         for ((arg, field), slot) in args.iter().zip(fields).zip(first..) {
-            self.evaluate(arg, slot, slot + 1);
+            if own.is_none() {
+                self.evaluate(arg, slot, slot + 1);
+            }
             if field.ty == Type::Count {
                 self.check_count(slot, format!("`{}` of `{owner}`", field.name));
             }
         }
-        first + args.len() as Index
+        first
     }
 
     /// A count that will be kept must be in range.

@@ -3,7 +3,9 @@
 use super::environment::{Candidates, Environment};
 use super::event::{Event, Fault, Outcome, misuse};
 use crate::ir::bytecode::{Index, Instruction};
-use crate::ir::{Binary, Choice, Machine, Protocol, QueueId, Reach, StateId, Trigger, Unary};
+use crate::ir::{
+    Binary, Choice, Machine, MessageId, Protocol, QueueId, Reach, StateId, Trigger, Unary,
+};
 use crate::semantics::operation::OpKind;
 use crate::semantics::value::{Line, Node, Word};
 
@@ -53,8 +55,15 @@ fn load_fields(
 ) -> (StateId, usize) {
     let (state, fields) = env.line(line);
     let count = machine.code.fields[state];
-    for (index, slot) in frame[..count].iter_mut().enumerate() {
-        *slot = fields.get(index).copied().unwrap_or(0);
+    match (frame.first_chunk_mut::<4>(), fields.first_chunk()) {
+        _ if count == 0 => {}
+        // The slots after the fields are free, so one copy of a fixed size serves most states.
+        (Some(slots), Some(words)) if count <= slots.len() => *slots = *words,
+        _ => {
+            for (index, slot) in frame[..count].iter_mut().enumerate() {
+                *slot = fields.get(index).copied().unwrap_or(0);
+            }
+        }
     }
     (state, count)
 }
@@ -246,38 +255,39 @@ impl<'a, E: Environment> Activation<'a, E> {
                 Instruction::SetField { value, field } => {
                     env.set_field(current, field as usize, slot!(value))
                 }
-                Instruction::SetVariable { value, id, op } => {
+                Instruction::SetVariable {
+                    value,
+                    id,
+                    op,
+                    is_clock,
+                } => {
                     let (id, value) = (id as usize, slot!(value));
                     let op = op.map(|op| owned_op(env, slot!(op))).transpose()?;
-                    if self.machine.variables[id].clock
-                        && !env.not_after(env.variable(id, op), value)
-                    {
+                    if is_clock && !env.not_after(env.variable(id, op), value) {
                         return misuse("a clock is set back");
                     }
                     env.set_variable(id, op, value);
                 }
                 Instruction::SetMemory(value) => env.set_memory(current, slot!(value)),
                 Instruction::Send {
-                    message,
-                    values,
                     multicast,
+                    has_line,
+                    message,
+                    to,
+                    values,
+                    count,
+                    copies,
                 } => {
-                    let (message, to) = (message as usize, slot!(values));
-                    let declared = &self.protocol.messages[message];
-                    let line = line.filter(|_| declared.has_line);
-                    let args = &frame[values as usize + 1..][..declared.fields.len()];
-                    let copies = match (multicast, Node::from_word(to)) {
+                    let (message, to) = (message as usize, slot!(to));
+                    let line = line.filter(|_| has_line);
+                    let args = &frame[values as usize..values as usize + count as usize];
+                    slot!(copies) = match (multicast, Node::from_word(to)) {
                         (false, Some(node)) => env.send(node, message, line, args),
                         (false, None) => return misuse("a message is sent to `none`"),
                         (true, _) => {
-                            self.scratch.nodes.clear();
-                            env.set_members(to, &mut self.scratch.nodes);
-                            let members = self.scratch.nodes.iter();
-                            let nodes = members.filter_map(|&it| Node::from_word(it));
-                            nodes.map(|node| env.send(node, message, line, args)).sum()
+                            send_to_each(env, to, (message, line, args), &mut self.scratch.nodes)
                         }
-                    };
-                    slot!(values) = copies as Word;
+                    } as Word;
                 }
                 Instruction::Perform { op, data, at, skip } => {
                     let (op, before) = (slot!(op), slot!(data));
@@ -304,7 +314,7 @@ impl<'a, E: Environment> Activation<'a, E> {
                     values,
                     count,
                 } => {
-                    let fields = &frame[values as usize..][..count as usize];
+                    let fields = &frame[values as usize..values as usize + count as usize];
                     env.set_line(current, state as usize, fields);
                 }
                 Instruction::Each(number) => {
@@ -359,6 +369,22 @@ impl<'a, E: Environment> Activation<'a, E> {
         }
         Ok(())
     }
+}
+
+/// Sends a message to each member of a set, and gives the number of copies.
+#[inline(never)]
+fn send_to_each(
+    env: &mut impl Environment,
+    set: Word,
+    (message, line, args): (MessageId, Option<Line>, &[Word]),
+    nodes: &mut Vec<Word>,
+) -> usize {
+    nodes.clear();
+    env.set_members(set, nodes);
+    let members = nodes.iter().filter_map(|&it| Node::from_word(it));
+    members
+        .map(|node| env.send(node, message, line, args))
+        .sum()
 }
 
 /// The line under which a queue keeps the events of `line`, unless it keeps all together.

@@ -27,8 +27,9 @@ pub enum Candidates<'a> {
 /// One controller's storage, a representation of times, sets, data and operations, and a consumer
 /// of effects. Values are immutable words; see [`crate::ir::Type`] for what 0 must mean.
 pub trait Environment {
-    /// A line's state and fields. Fields left out read as 0, so an absent line is `(0, &[])`. In a
-    /// machine `by region`, this and the next two methods take any line for its whole region.
+    /// A line's state and fields. Fields left out read as 0, so an absent line is `(0, &[])`, and
+    /// words after the last field are ignored. In a machine `by region`, this and the next two methods
+    /// take any line for its whole region.
     fn line(&self, line: Line) -> (StateId, &[Word]);
     /// Moves a line to a state.
     fn set_line(&mut self, line: Line, state: StateId, fields: &[Word]);

@@ -3,8 +3,6 @@
 //! Each core has one load in flight, to private data that misses its caches. So the CPU shares the
 //! network and the DRAM with the GPUs, but no line.
 
-use smallvec::SmallVec;
-
 use crate::binding::Binding;
 use crate::config::interconnect::Endpoints;
 use crate::config::spec::Spec;
@@ -70,7 +68,7 @@ impl<'a> Cpu<'a> {
         let id = context.packets.insert(Packet {
             breakdown: Breakdown::at(now),
             line,
-            args: SmallVec::from_elem(now, 1),
+            args: [now, 0, 0],
             at: self.endpoints.host,
             destination: match spec.host.memory {
                 Some(_) => self.endpoints.host,

@@ -127,6 +127,7 @@ impl<'a> Simulation<'a> {
             error
         };
         let totals = program::run(steps, &mut engine).map_err(|it| explain(it, &engine))?;
+        engine.caches.count_paths();
         let (cycles, caches, components) =
             (engine.now(), &mut engine.caches, &mut engine.components);
         let (context, gpus, cpu) = (

@@ -101,6 +101,50 @@ impl Interleaving {
     }
 }
 
+/// A number that is made of `N` bit fields of a line, each given as a shift and a mask.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct BitFields<const N: usize>([(u32, u64); N]);
+
+impl<const N: usize> BitFields<N> {
+    /// The fields of a function that only selects bits of a line's number and moves them down,
+    /// unless it has too many.
+    fn of(function: impl Fn(Line) -> u64) -> Option<Self> {
+        let mut fields = BTreeMap::<u32, u64>::new();
+        for bit in 0..OWNER_SHIFT {
+            let moved = function(1 << bit);
+            if moved != 0 {
+                *fields.entry(bit.checked_sub(moved.ilog2())?).or_default() |= moved;
+            }
+        }
+        let mut fields = fields.into_iter();
+        let first = std::array::from_fn(|_| fields.next().unwrap_or_default());
+        fields.next().is_none().then_some(Self(first))
+    }
+
+    #[inline(always)]
+    fn extract(&self, line: Line) -> u64 {
+        let mut number = 0;
+        for (shift, mask) in self.0 {
+            number |= line >> shift & mask;
+        }
+        number
+    }
+}
+
+/// A line's bank, as one bit field among the banks of its owner.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct BankBits {
+    bits: BitFields<1>,
+    stride: u32,
+}
+
+impl BankBits {
+    #[inline(always)]
+    pub fn of(self, line: Line) -> u32 {
+        owner(line) * self.stride + self.bits.extract(line) as u32
+    }
+}
+
 /// The mapping of lines to the banks of one unit.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct BankMap {
@@ -115,6 +159,10 @@ pub(crate) struct BankMap {
     skewed: bool,
     /// The logarithm of the neighbouring lines that share one entry.
     pub entry_shift: u32,
+    /// A shortcut to the bank, if no division or hash is needed to find it.
+    bank_bits: Option<BankBits>,
+    /// The same for the number of an entry within its bank.
+    index_bits: Option<BitFields<3>>,
 }
 
 impl BankMap {
@@ -128,7 +176,10 @@ impl BankMap {
             stride: 0,
             skewed: false,
             entry_shift: 0,
+            bank_bits: None,
+            index_bits: None,
         }
+        .with_shortcuts()
     }
 
     /// Interleaves lines over the banks of a cache that may hold any line.
@@ -142,6 +193,7 @@ impl BankMap {
             hashed: banking.hashed,
             ..Self::one_bank()
         }
+        .with_shortcuts()
     }
 
     /// Maps each line to its owner's share of the `banks` in a GPU. With `copies`, the banks also
@@ -163,6 +215,7 @@ impl BankMap {
             skewed: copies,
             ..Self::interleaved(spec, banks, banking)
         }
+        .with_shortcuts()
     }
 
     /// The same map for an array in which so many neighbouring lines, a power of two, share one entry.
@@ -171,11 +224,53 @@ impl BankMap {
             entry_shift: lines.ilog2(),
             ..self
         }
+        .with_shortcuts()
     }
 
-    /// A line's bank, and the number of its entry among those of that bank.
-    #[inline]
-    pub fn locate(&self, line: Line) -> (u32, u64) {
+    fn is_binary(&self) -> bool {
+        [self.pages, self.clusters, self.banks]
+            .iter()
+            .all(Interleaving::is_binary)
+    }
+
+    /// Finds the bit fields that give the same results as the divisions.
+    fn with_shortcuts(self) -> Self {
+        let bits = BitFields::of(|line| self.divide(line).0.into());
+        let bank_bits = bits.map(|bits| BankBits {
+            bits,
+            stride: self.stride,
+        });
+        Self {
+            bank_bits: bank_bits.filter(|_| self.is_binary() && !self.hashed),
+            index_bits: BitFields::of(|line| self.divide(line).1).filter(|_| self.is_binary()),
+            ..self
+        }
+    }
+
+    pub fn bank_bits(&self) -> Option<BankBits> {
+        self.bank_bits
+    }
+
+    #[inline(always)]
+    pub fn bank(&self, line: Line) -> u32 {
+        match self.bank_bits {
+            Some(bits) => bits.of(line),
+            None => self.divide(line).0,
+        }
+    }
+
+    /// The number of a line's entry among those of its bank.
+    #[inline(always)]
+    pub fn index(&self, line: Line) -> u64 {
+        match &self.index_bits {
+            Some(bits) => bits.extract(line),
+            None => self.divide(line).1,
+        }
+    }
+
+    /// A line's bank and its index, for any interleaving.
+    #[inline(never)]
+    fn divide(&self, line: Line) -> (u32, u64) {
         let (_, index) = self.pages.split(number(line), false);
         let (cluster, index) = self.clusters.split(index, self.hashed);
         let (bank, index) = self.banks.split(index, self.hashed);
@@ -194,56 +289,39 @@ pub(crate) struct Geometry {
 }
 
 /// Finds a line's set within its bank.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum SetIndex {
-    /// Every divisor is a power of two, so the set is three bit fields of the line, each given as a
-    /// shift and a mask.
-    Bits([(u32, u32); 3]),
-    Divided(Geometry, Divisor),
+    /// Every divisor is a power of two. Each interleaving removes one bit field of the line, and
+    /// seldom do more than two remain within the number of a set.
+    Bits(BitFields<2>),
+    Divided(Box<(Geometry, Divisor)>),
 }
 
 impl SetIndex {
     pub fn new(geometry: Geometry) -> Self {
-        let (map, divided) = (
-            geometry.bank_map,
-            Self::Divided(geometry, Divisor::new(geometry.sets)),
-        );
-        let is_binary = [map.pages, map.clusters, map.banks].map(|it| it.is_binary());
-        if is_binary != [true; 3]
-            || !geometry.sets.is_power_of_two()
-            || map.skewed
-            || geometry.hashes_sets
+        let (map, sets) = (geometry.bank_map, Divisor::new(geometry.sets));
+        let is_binary = map.is_binary() && geometry.sets.is_power_of_two();
+        let bits = BitFields::of(|line| divided_set(&geometry, sets, line).into());
+        match bits
+            .filter(|_| is_binary && !map.skewed && !geometry.hashes_sets || geometry.sets == 1)
         {
-            return divided;
+            Some(bits) => Self::Bits(bits),
+            None => Self::Divided(Box::new((geometry, sets))),
         }
-        // Each interleaving removes one bit field, and seldom do more than three remain.
-        let mut runs = BTreeMap::<u32, u32>::new();
-        for bit in 0..u64::BITS {
-            let set = divided.of(1 << bit);
-            if set != 0 {
-                *runs.entry(bit - set.ilog2()).or_default() |= set;
-            }
-        }
-        let mut runs = runs.into_iter();
-        let first = std::array::from_fn(|_| runs.next().unwrap_or_default());
-        runs.next().map_or(Self::Bits(first), |_| divided)
     }
 
     #[inline(always)]
     pub fn of(&self, line: Line) -> u32 {
         match self {
-            Self::Bits(runs) => {
-                let run = |index: usize| (line >> runs[index].0) as u32 & runs[index].1;
-                run(0) | run(1) | run(2)
-            }
-            Self::Divided(geometry, sets) => divided_set(geometry, *sets, line),
+            Self::Bits(bits) => bits.extract(line) as u32,
+            Self::Divided(divided) => divided_set(&divided.0, divided.1, line),
         }
     }
 }
 
 #[inline(never)]
 fn divided_set(geometry: &Geometry, sets: Divisor, line: Line) -> u32 {
-    let index = geometry.bank_map.locate(line).1;
+    let index = geometry.bank_map.index(line);
     let (round, set) = sets.deal(index, geometry.hashes_sets);
     // Skewing starts each round of the sets one set further on.
     (if geometry.bank_map.skewed && !geometry.hashes_sets {
@@ -264,6 +342,22 @@ mod tests {
                 let expected = (number / value, number % value);
                 assert_eq!(Divisor::new(value).divide(number), expected);
             }
+        }
+    }
+
+    #[test]
+    fn bit_fields_give_what_the_divisions_do() {
+        let map = BankMap {
+            pages: Interleaving::new(64, 4),
+            banks: Interleaving::new(2, 16),
+            stride: 16,
+            ..BankMap::one_bank()
+        };
+        let map = map.with_entries_of(2);
+        assert!(map.bank_bits.is_some() && map.index_bits.is_some());
+        for number in (0..1000u64).map(|it| it.wrapping_mul(crate::hash::GOLDEN_RATIO)) {
+            let line = owned_by(number, number as u32 % 4);
+            assert_eq!((map.bank(line), map.index(line)), map.divide(line));
         }
     }
 

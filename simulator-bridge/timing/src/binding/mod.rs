@@ -5,10 +5,14 @@ pub(crate) mod arrays;
 pub(crate) mod handles;
 pub(crate) mod needs;
 pub(crate) mod occupancy;
+pub(crate) mod plan;
+mod planner;
 pub(crate) mod sector;
 
-use cohesim_protocols::ir::{Field, Level, Machine, MachineId, StateId, StateSet, Trigger, Type};
-use cohesim_protocols::{ControllerId, Delivery, Line, Protocol, Topology, UnitId};
+use cohesim_protocols::ir::{
+    Field, Level, Machine, MachineId, StateId, StateSet, Trigger, Type, Variable,
+};
+use cohesim_protocols::{ControllerId, Delivery, Line, Protocol, Topology, Unit, UnitId};
 
 use crate::config::System;
 use crate::config::arrays::Cache;
@@ -16,12 +20,16 @@ use crate::config::interconnect::{Interconnect, NodeId};
 use crate::config::spec::Spec;
 use crate::error::Error;
 use crate::stats::breakdown::Cause;
-use address::{BankMap, Geometry, HOST, Site, number, owner};
+use address::{BankBits, BankMap, Geometry, HOST, Site, number, owner};
 use arrays::{Arrays, Share, has_data, holds_data, region_lines, whole_sets};
 use handles::HandleFields;
-use needs::Needs;
 use occupancy::{Capacity, leaving_states, queue_reaches};
+use plan::{Path, Plan};
+use planner::{Planner, arity};
 use sector::SectorMask;
+
+/// The most states that a machine can have.
+pub(crate) const STATES: usize = StateSet::BITS as usize;
 
 pub(crate) struct Binding<'a> {
     pub protocol: &'a Protocol,
@@ -30,10 +38,15 @@ pub(crate) struct Binding<'a> {
     pub topology: Topology,
     pub machines: Vec<CacheBinding>,
     pub controllers: Vec<ControllerBinding>,
+    units: Vec<UnitBinding>,
+    /// The entrances of each machine, by [`Self::entrance`].
+    pub entrances: Vec<Entrance>,
     /// The binding of each kind of event, by [`Trigger::index`].
     pub events: Vec<EventBinding>,
     /// The number of cells in the machines' tables: one for each machine, event and state.
     pub cells: usize,
+    /// The number of planned paths through those cells.
+    pub paths: usize,
     /// The shape of each L2 bank, if they cache memory behind the home.
     pub memory_side_l2: Option<Geometry>,
     /// Whether each module's part of that cache keeps copies of the others' lines.
@@ -51,6 +64,7 @@ pub(crate) struct Binding<'a> {
 /// Where a controller is, in the network and in the protocol's topology.
 #[derive(Clone, Copy)]
 pub(crate) struct ControllerBinding {
+    pub id: u32,
     pub node: NodeId,
     pub unit: u32,
     pub machine: u32,
@@ -64,6 +78,8 @@ pub(crate) struct CacheBinding {
     pub cause: Cause,
     /// Whether the machine is a home that caches data, whose lines must wait for their fills.
     pub fills_from_memory: bool,
+    /// Whether a way stays reserved for a while after its fill.
+    pub reserves_ways: bool,
     pub transient: StateSet,
     /// The stable states that handle `evict`.
     pub evictable: StateSet,
@@ -72,25 +88,50 @@ pub(crate) struct CacheBinding {
     pub capacity: Capacity,
     /// The lines that the system gives to each controller.
     pub entries: u64,
-    /// The fields that may hold handles, for each state.
-    pub handles: Vec<HandleFields>,
-    /// The offset of each variable among a controller's words, followed by the total.
-    pub variables: Vec<usize>,
-    /// The needs of all the rules for a trigger and a state, indexed in that order.
-    needs: Vec<Needs>,
-    /// The needs of each of those rules alone.
-    rule_needs: Vec<Vec<Needs>>,
+    /// The fields that may hold handles, for each state that a machine can have.
+    handles: Box<[HandleFields; STATES]>,
+    pub variables: Vec<VariableBinding>,
+    /// The plan for a trigger and a state, indexed in that order.
+    plans: Vec<Plan>,
     states: usize,
-    first_cell: usize,
     first_node: NodeId,
     /// The network nodes of one unit. A machine that is not banked uses only the first.
     nodes: u32,
 }
 
+/// A controller's words begin with one for each variable, and then have the copies of those `per warp`.
+#[derive(Clone, Copy)]
+pub(crate) struct VariableBinding {
+    pub ty: Type,
+    /// The word of the first warp's copy, or the variable's only word.
+    pub first: usize,
+    pub copies: usize,
+}
+
+/// The controllers of one unit, whose ids and nodes are consecutive.
+#[derive(Clone, Copy)]
+struct UnitBinding {
+    first: ControllerBinding,
+    /// The bank of a line, unless that takes the machine's whole map to find.
+    banks: Option<BankBits>,
+}
+
+/// The way by which a message enters a controller, once it has crossed its last link.
+#[derive(Clone, Copy)]
+pub(crate) struct Entrance {
+    pub latency: u64,
+    pub cause: Cause,
+}
+
 pub(crate) struct EventBinding {
     pub trigger: Trigger,
+    /// The number of the event's fields.
+    pub arity: usize,
+    /// Whether the event is a `launch` or a `finish`.
+    pub is_boundary: bool,
     pub handles: HandleFields,
-    pub delivery: Delivery,
+    /// The order of a message's network, unless that keeps none.
+    pub delivery: Option<Delivery>,
     pub network: usize,
     /// The part of a message's size that does not depend on its values.
     pub bytes: u32,
@@ -107,18 +148,18 @@ impl<'a> Binding<'a> {
                          raise `l2.mshrs` to at least 2";
             return Err(Error::Unfit(cause.to_owned()));
         }
-        let bind =
-            |(machine, share)| CacheBinding::new(protocol, machine, spec, share, copies_far_lines);
-        let mut machines: Vec<_> = protocol
-            .machines
-            .iter()
-            .zip(arrays.shares)
-            .map(bind)
-            .collect::<Result<_, _>>()?;
-        let mut cells = 0;
-        for machine in &mut machines {
-            machine.first_cell = cells;
-            cells += machine.needs.len();
+        let (mut machines, mut cells, mut paths) = (Vec::new(), 0, 0);
+        for (machine, share) in protocol.machines.iter().zip(arrays.shares) {
+            let cache = CacheBinding::new(
+                protocol,
+                (machine, cells, paths),
+                spec,
+                share,
+                copies_far_lines,
+            )?;
+            cells += cache.plans.len();
+            paths += cache.paths().count();
+            machines.push(cache);
         }
         let memory_side_l2 = match arrays.memory_side_l2 {
             true => Some(Geometry {
@@ -137,6 +178,8 @@ impl<'a> Binding<'a> {
         let mut binding = Self {
             protocol,
             controllers: Vec::new(),
+            units: Vec::new(),
+            entrances: machines.iter().flat_map(CacheBinding::entrances).collect(),
             spec,
             interconnect,
             topology,
@@ -144,14 +187,16 @@ impl<'a> Binding<'a> {
             copies_far_lines,
             machines,
             cells,
+            paths,
             events: protocol.triggers().map(event).collect(),
-            every_word: u32::MAX >> (32 - spec.line / 4),
+            every_word: every_word(spec),
             sector: SectorMask::new(spec.sector),
             atomic_pass: spec.atomics.map(|unit| SectorMask::new(unit.width)),
             region_lines: region_lines(protocol, spec),
             page_shift: (spec.page / spec.line).ilog2(),
         };
         let controller = |id| ControllerBinding {
+            id: id as u32,
             node: binding.node_of(id),
             unit: binding.topology.unit_of(id) as u32,
             machine: binding.machine_of(id) as u32,
@@ -159,7 +204,39 @@ impl<'a> Binding<'a> {
         binding.controllers = (0..binding.topology.controller_count())
             .map(controller)
             .collect();
+        let unit = |unit: &Unit| UnitBinding {
+            first: binding.controllers[unit.controllers.start],
+            banks: match unit.controllers.len() {
+                1 => BankMap::one_bank().bank_bits(),
+                _ => binding.machines[unit.machine].geometry.bank_map.bank_bits(),
+            },
+        };
+        binding.units = binding.topology.units().iter().map(unit).collect();
         Ok(binding)
+    }
+
+    /// The index among [`Self::entrances`] of that of a message to a machine.
+    #[inline(always)]
+    pub fn entrance(machine: u32, is_from_above: bool, has_line: bool) -> u16 {
+        3 * machine as u16 + if is_from_above { 2 } else { has_line.into() }
+    }
+
+    /// The controller of a unit that gets the messages about a line.
+    #[inline(always)]
+    pub fn receiver(&self, unit: UnitId, line: Line) -> ControllerBinding {
+        let UnitBinding { first, banks } = self.units[unit];
+        let bank = match banks {
+            Some(bits) => bits.of(line),
+            None => self.machines[first.machine as usize]
+                .geometry
+                .bank_map
+                .bank(line),
+        };
+        ControllerBinding {
+            id: first.id + bank,
+            node: first.node + bank,
+            ..first
+        }
     }
 
     pub fn page_of(&self, line: Line) -> u64 {
@@ -216,10 +293,15 @@ impl<'a> Binding<'a> {
     }
 }
 
+/// The mask of a whole line.
+fn every_word(spec: &Spec) -> u32 {
+    u32::MAX >> (32 - spec.line / 4)
+}
+
 impl CacheBinding {
     fn new(
         protocol: &Protocol,
-        machine: &Machine,
+        (machine, first_cell, first_path): (&Machine, usize, usize),
         spec: &Spec,
         share: Share,
         copies_far_lines: bool,
@@ -262,27 +344,47 @@ impl CacheBinding {
             false => (1, 0),
         };
         let queues = queue_reaches(protocol, machine);
-        let mut variables = vec![0];
-        for variable in &machine.variables {
-            let copies = if variable.per_warp { spec.cu.warps } else { 1 };
-            variables.push(variables[variables.len() - 1] + copies as usize);
-        }
-        let cells = protocol.triggers().flat_map(|trigger| {
-            states.clone().map(move |state| {
-                let column = if protocol.has_line(trigger) { state } else { 0 };
-                (column, machine.rules(trigger, column))
-            })
+        let mut words = machine.variables.len();
+        let variable = |(id, variable): (usize, &Variable)| {
+            let (first, copies) = match variable.per_warp {
+                true => (words, spec.cu.warps as usize),
+                false => (id, 1),
+            };
+            words += usize::from(variable.per_warp) * copies;
+            VariableBinding {
+                ty: variable.ty,
+                first,
+                copies,
+            }
+        };
+        let reserves_ways = ways != 0 && cache.fill_latency != 0;
+        let planner = Planner {
+            protocol,
+            machine,
+            queues: &queues,
+            transient,
+            has_ways: ways != 0,
+            reserves_ways,
+            // Each of these takes care that a path does not give: an entry for a line with no way, a
+            // check for a full array, and the first line of a region.
+            has_paths: machine.states[0].fields.is_empty()
+                && capacity != Capacity::FillsUp
+                && !machine.by_region,
+            every_word: every_word(spec).into(),
+        };
+        let cells = protocol
+            .triggers()
+            .flat_map(|trigger| states.clone().map(move |state| (trigger, state)));
+        let mut next_path = first_path;
+        let plans = cells.zip(first_cell..).map(|((trigger, state), cell)| {
+            let column = if protocol.has_line(trigger) { state } else { 0 };
+            let plan = planner.plan((trigger, column), cell, next_path);
+            next_path += plan.paths.len();
+            plan
         });
-        let needs = cells
-            .clone()
-            .map(|(state, rules)| Needs::of(machine, state, rules, &queues));
-        let rule_needs = cells.map(|(state, rules)| {
-            let alone = rules.chunks(1);
-            alone
-                .map(|rule| Needs::of(machine, state, rule, &queues))
-                .collect()
-        });
-        let handles = machine.states.iter();
+        let handles = |state: StateId| {
+            HandleFields::of(machine.states.get(state).map_or(&[], |it| &it.fields))
+        };
         Ok(Self {
             config: Cache {
                 mshrs: cache.mshrs * merged,
@@ -296,35 +398,41 @@ impl CacheBinding {
             },
             cause,
             fills_from_memory: is_home && holds_data(machine),
+            reserves_ways,
             transient,
             evictable,
             leaving: leaving_states(protocol, machine, transient, &queues),
             capacity,
             entries: lines,
-            handles: handles
-                .map(|state| HandleFields::of(&state.fields))
-                .collect(),
-            variables,
-            needs: needs.collect(),
-            rule_needs: rule_needs.collect(),
+            handles: Box::new(std::array::from_fn(handles)),
+            variables: machine.variables.iter().enumerate().map(variable).collect(),
+            plans: plans.collect(),
             states: states.len(),
-            first_cell: 0,
             first_node,
             nodes,
         })
     }
 
-    /// The number of a cell of this machine's table, among those of all the machines.
-    pub fn cell(&self, trigger: usize, state: StateId) -> usize {
-        self.first_cell + trigger * self.states + state
+    #[inline(always)]
+    pub fn plan(&self, trigger: usize, state: StateId) -> &Plan {
+        &self.plans[trigger * self.states + state]
     }
 
-    pub fn needs(&self, trigger: usize, state: StateId) -> &Needs {
-        &self.needs[trigger * self.states + state]
+    #[inline(always)]
+    pub fn handles(&self, state: StateId) -> &HandleFields {
+        &self.handles[state % STATES]
     }
 
-    pub fn rule_needs(&self, trigger: usize, state: StateId) -> &[Needs] {
-        &self.rule_needs[trigger * self.states + state]
+    /// The entrances for messages from below without and with a line, and for those from above.
+    fn entrances(&self) -> [Entrance; 3] {
+        let (config, cause) = (&self.config, self.cause);
+        [config.fence_latency, config.latency, config.return_latency]
+            .map(|latency| Entrance { latency, cause })
+    }
+
+    /// Every planned path, with the number of its cell.
+    pub fn paths(&self) -> impl Iterator<Item = (usize, &Path)> {
+        (self.plans.iter()).flat_map(|plan| plan.paths.iter().map(|path| (plan.cell, path)))
     }
 
     pub fn state_count(&self) -> usize {
@@ -342,10 +450,12 @@ impl EventBinding {
             return Self {
                 trigger,
                 handles: match trigger {
-                    Trigger::Op(_) => HandleFields::one(Type::Op),
-                    _ => HandleFields::default(),
+                    Trigger::Op(_) => HandleFields::among(&[Type::Op]),
+                    _ => HandleFields::among(&[]),
                 },
-                delivery: Delivery::Unordered,
+                arity: arity(protocol, trigger),
+                is_boundary: matches!(trigger, Trigger::Launch | Trigger::Finish),
+                delivery: None,
                 network: 0,
                 bytes: 0,
                 has_data: false,
@@ -363,8 +473,10 @@ impl EventBinding {
         let bits: u32 = message.fields.iter().map(field_bits).sum();
         Self {
             trigger,
+            arity: message.fields.len(),
+            is_boundary: false,
             handles: HandleFields::of(&message.fields),
-            delivery: protocol.delivery(id),
+            delivery: Some(protocol.delivery(id)).filter(|&it| it != Delivery::Unordered),
             network: message.network,
             bytes: sizes.header + u32::from(message.has_line) * sizes.address + bits.div_ceil(8),
             has_data: has_data(&message.fields),

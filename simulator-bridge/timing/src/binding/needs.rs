@@ -38,10 +38,6 @@ pub(crate) struct Needs {
     pub reads: ReadSet,
     /// Whether any rule has a `stall until`.
     pub stalls_until: bool,
-    /// The handler, if the first rule stalls whatever happens.
-    pub always_stalls: Option<u32>,
-    /// The handler, if the first rule always drops the line and does nothing else.
-    pub only_drops: Option<u32>,
 }
 
 impl Needs {
@@ -61,21 +57,9 @@ impl Needs {
             rule.guard.iter().for_each(|guard| analysis.expr(guard));
             analysis.block(&rule.body, None);
         }
-        let only = |stmt: Stmt| {
-            rules
-                .first()
-                .filter(|it| it.guard.is_none() && it.body == [stmt])
-                .map(|it| it.handler as u32)
-        };
-        match only(Stmt::Stall) {
-            None => Self {
-                only_drops: only(Stmt::Goto(0, Vec::new())),
-                ..analysis.needs
-            },
-            always_stalls => Self {
-                always_stalls,
-                ..Self::default()
-            },
+        match rules.first() {
+            Some(rule) if rule.guard.is_none() && rule.body == [Stmt::Stall] => Self::default(),
+            _ => analysis.needs,
         }
     }
 }

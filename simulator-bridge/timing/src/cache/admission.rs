@@ -6,27 +6,32 @@
 
 use cohesim_protocols::ir::Trigger;
 use cohesim_protocols::{Event, Line, Node, Outcome, Word};
+use smallvec::SmallVec;
 
 use super::controller::Controller;
 use super::executor::Executor;
+use super::planned::Planned;
 use super::ports::Ports;
 use super::stall_timers::{StallTimers, retry_time};
 use super::wait_queues::Resource;
-use crate::binding::Binding;
 use crate::binding::address::NO_LINE;
 use crate::binding::needs::{ANY_LINE, Needs, ReadSet};
 use crate::binding::occupancy::Capacity;
+use crate::binding::plan::{Ending, Path, Plan, SHORT_ARGS, Shortcut};
+use crate::binding::{Binding, EventBinding};
 use crate::error::Error;
+use crate::events::Context;
 use crate::events::failure::{Failure, Fallible};
 use crate::events::packet::{Packet, PacketId, Phase};
 use crate::operation::OpId;
 use crate::stats::breakdown::{Breakdown, Cause, Served};
-use crate::storage::cache_array::{Location, SetId};
+use crate::storage::cache_array::{EntryId, Location, SetId};
 use crate::storage::prefetch::prefetch;
 
 pub(super) struct Admission<'a> {
     binding: &'a Binding<'a>,
     pub executor: Executor<'a>,
+    planned: Planned<'a>,
     pub timers: StallTimers,
     /// How many events and evictions have had any effect.
     steps: u64,
@@ -39,6 +44,7 @@ impl<'a> Admission<'a> {
         Self {
             binding,
             executor,
+            planned: Planned::new(binding),
             timers: StallTimers::default(),
             steps: 0,
             boundary_events: 0,
@@ -62,8 +68,9 @@ impl<'a> Admission<'a> {
         ports: &mut impl Ports<'a>,
     ) -> Fallible {
         if let Some(resource) = self.attempt(at, id, ports)? {
-            let urgent = ports.context().packets[id].is_from_above;
-            at.waiting.block(id, resource, urgent);
+            let packets = &mut ports.context().packets;
+            at.waiting
+                .block(id, resource, packets[id].is_from_above, packets);
         }
         Ok(())
     }
@@ -75,6 +82,18 @@ impl<'a> Admission<'a> {
         at: &mut Controller<'a>,
         ports: &mut impl Ports<'a>,
     ) -> Fallible {
+        if at.may_retry() {
+            self.retry_each(at, ports)?;
+        }
+        ports.context().values.sweep();
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn retry_each(&mut self, at: &mut Controller<'a>, ports: &mut impl Ports<'a>) -> Fallible {
+        if at.waiting.ready().len() > 1 {
+            ports.prefetch(at.waiting.ready());
+        }
         // The head of a queue may need more MSHRs than are free.
         let mut too_few = 0;
         loop {
@@ -83,32 +102,26 @@ impl<'a> Admission<'a> {
             } else if at.free_mshrs() > too_few
                 && let Some(resource) = at.waiting.next_retry()
             {
-                if self.retry_blocked(at, resource, ports)? == Some(Resource::Mshr) {
+                let (head, packets) = (at.waiting.head(resource), &ports.context().packets);
+                // A queue that `wake_stagnant` has emptied may still be due, and packet 0 links to none.
+                let next = packets[head].next;
+                prefetch(&packets[next]);
+                let lacks = if head == 0 {
+                    None
+                } else {
+                    self.attempt(at, head, ports)?
+                };
+                at.waiting
+                    .end_retry(resource, next, lacks, &mut ports.context().packets);
+                if lacks == Some(Resource::Mshr) {
                     too_few = at.free_mshrs();
                 }
             } else if let Some(id) = at.front_end.next() {
                 self.admit(at, id, ports)?;
             } else {
-                ports.context().values.sweep();
                 return Ok(());
             }
         }
-    }
-
-    /// Retries the head of a queue, and gives what it still lacks.
-    #[inline(never)]
-    fn retry_blocked(
-        &mut self,
-        at: &mut Controller<'a>,
-        resource: Resource,
-        ports: &mut impl Ports<'a>,
-    ) -> Fallible<Option<Resource>> {
-        let head = at.waiting.head(resource);
-        let lacks = head.map_or(Ok(None), |id| self.attempt(at, id, ports))?;
-        if let Some(next) = at.waiting.end_retry(resource, lacks) {
-            prefetch(&ports.context().packets[next]);
-        }
-        Ok(lacks)
     }
 
     /// Runs an event or stalls it, unless it lacks a resource, which is then given.
@@ -119,109 +132,250 @@ impl<'a> Admission<'a> {
         id: PacketId,
         ports: &mut impl Ports<'a>,
     ) -> Fallible<Option<Resource>> {
-        let (binding, cache) = (self.binding, at.cache());
-        let line = ports.context().packets[id].line;
-        let is_filling = cache.fills_from_memory && ports.is_filling(at.id(), line);
-        let context = ports.context();
+        let (cache, context) = (at.cache(), ports.context());
         let (now, packet) = (context.now(), &mut context.packets[id]);
-        match packet.phase {
-            Phase::Granted => {}
-            Phase::Held => packet.breakdown.charge_until(Cause::Capacity, now),
-            Phase::Blocked => {
-                packet.breakdown.charge_until(Cause::Capacity, now);
-                if packet.is_operation() {
-                    at.front_end.note_unblocked();
-                }
-            }
-            _ => packet.breakdown.charge_until(Cause::Coherence, now),
+        if packet.phase != Phase::Granted {
+            end_wait(at, packet, now);
         }
-        let (line, kind) = (packet.line(), usize::from(packet.event));
-        let location = line.map_or(Location::NONE, |line| at.lines().find(line));
-        let state = location.entry.map_or(0, |entry| at.lines().state(entry));
+        let (line, kind) = (packet.line, usize::from(packet.event));
+        let location = match line {
+            NO_LINE => Location::NONE,
+            _ => at.lines().find_in(packet.set_in(at.lines()), line),
+        };
         if let Some(probe) = &mut context.probe
-            && line.is_some()
+            && line != NO_LINE
             && packet.is_operation()
         {
             let op = packet.args[0] as OpId;
-            probe.arrived(op, &context.values.ops[op], state);
+            probe.arrived(op, &context.values.ops[op], location.state());
         }
-        let needs = cache.needs(kind, state);
-        if is_filling || needs.always_stalls.is_some() {
-            if let Some(handler) = needs.always_stalls {
-                self.executor.note_fired(
-                    handler as usize,
-                    cache.cell(kind, state),
-                    Outcome::Stalled,
-                );
-            }
+        let plan = cache.plan(kind, location.state());
+        if let Shortcut::Stalls(handler) = plan.shortcut {
+            self.executor
+                .note_fired(handler, plan.cell, Outcome::Stalled);
             stall(at, id, packet, 0);
+            return Ok(None);
+        } else if cache.fills_from_memory && ports.is_filling(at.id(), line) {
+            stall(at, id, &mut ports.context().packets[id], 0);
             return Ok(None);
         }
         at.touch(location);
-        if needs.mshr && needs.is_exact && !at.has_free_mshr() {
-            return Ok(Some(block(at, packet, Resource::Mshr)));
-        }
-        let is_urgent = packet.is_from_above;
-        let (kind, from) = (&binding.events[kind], packet.from as usize);
-        let args = std::mem::take(&mut packet.args);
-        let event = Event {
-            trigger: kind.trigger,
-            line,
-            sender: sender(binding, kind.trigger, from, line),
-            args: &args,
-        };
-        if may_lack(at, location.set, needs)
-            && let Some(resource) = self.acquire(at, &event, is_urgent, ports)?
+        let Context {
+            packets, values, ..
+        } = ports.context();
+        if plan.needs.is_exact && plan.needs.mshr && !at.has_free_mshr() {
+            return Ok(Some(block(at, &mut packets[id], Resource::Mshr)));
+        } else if !(plan.paths.is_empty() || values.has_payloads() || at.has_backlog())
+            && self.executor.allows_fast_paths()
         {
-            let packet = &mut ports.context().packets[id];
-            packet.args = args;
-            return Ok(Some(block(at, packet, resource)));
+            let packet = &packets[id];
+            (self.planned).load(
+                (plan, at, location.entry),
+                (id, packet),
+                self.executor.long_args(),
+            );
+            if let Some(path) = self.planned.choose(&plan.paths, packet, at, values) {
+                return self.follow_path(at, id, (plan, path, location), ports);
+            }
+        }
+        self.interpret(at, id, (plan, location), ports)
+    }
+
+    /// As [`Self::attempt`], for an event that takes a planned path.
+    #[inline(always)]
+    fn follow_path(
+        &mut self,
+        at: &mut Controller<'a>,
+        id: PacketId,
+        (plan, path, mut location): (&Plan, &Path, Location),
+        ports: &mut impl Ports<'a>,
+    ) -> Fallible<Option<Resource>> {
+        let (actions, set) = (&path.actions, location.set);
+        if actions.takes_mshr && !at.has_free_mshr() {
+            return Ok(Some(block(
+                at,
+                &mut ports.context().packets[id],
+                Resource::Mshr,
+            )));
+        } else if actions.takes_way {
+            let way = match at.lines().next_way(set) {
+                Ok(way) => way,
+                Err(oldest) if self.drop_if_clean(at, (set, oldest), ports.context()) => oldest,
+                Err(_) => return self.make_room_first(at, id, set, ports),
+            };
+            location = at.claim_way(location, way);
         }
         let context = ports.context();
         context.watchdog.count_step(context.values.changes())?;
-        let breakdown = context.packets[id].breakdown;
-        let outcome = self.executor.step(at, event, breakdown, ports)?;
-        self.steps += u64::from(outcome == Outcome::Done || self.executor.changed_state());
+        self.executor.note_path(path);
+        if let Ending::Stalls = path.ending {
+            self.planned
+                .stall(&context.packets[id], &mut context.values);
+            self.keep_stalled(at, id, (Outcome::Stalled, plan.needs.reads), context);
+        } else {
+            self.steps += 1;
+            self.planned
+                .act((path, location), id, at, &mut self.executor, ports);
+        }
+        Ok(None)
+    }
+
+    /// As [`Self::attempt`], for an event whose path takes a way of a full set. An eviction may change
+    /// which path that is, so the event then begins again.
+    #[inline(never)]
+    fn make_room_first(
+        &mut self,
+        at: &mut Controller<'a>,
+        id: PacketId,
+        set: SetId,
+        ports: &mut impl Ports<'a>,
+    ) -> Fallible<Option<Resource>> {
+        let is_urgent = ports.context().packets[id].is_from_above;
+        let lacks = self.make_room(at, (set, 1), is_urgent, ports)?;
+        let packet = &mut ports.context().packets[id];
+        match lacks {
+            Some(resource) => Ok(Some(block(at, packet, resource))),
+            None => {
+                packet.phase = Phase::Granted;
+                self.attempt(at, id, ports)
+            }
+        }
+    }
+
+    /// Frees a way without the interpreter, if its line may go and `evict` only drops it, as for most
+    /// victims. Gives whether it has.
+    #[inline(always)]
+    fn drop_if_clean(
+        &mut self,
+        at: &mut Controller<'a>,
+        (set, way): (SetId, EntryId),
+        context: &mut Context<'_>,
+    ) -> bool {
+        let (cache, state) = (at.cache(), at.lines().state(way));
+        if cache.evictable >> state & 1 == 1
+            && let plan = cache.plan(Trigger::Evict.index(), state)
+            && let Shortcut::Drops(handler) = plan.shortcut
+            && self.executor.allows_fast_paths()
+            && at.reserved_until(way, context.now()).is_none()
+        {
+            self.executor.note_fired(handler, plan.cell, Outcome::Done);
+            at.drop_line(set, way, &mut context.values);
+            return true;
+        }
+        false
+    }
+
+    /// As [`Self::attempt`], for an event that the interpreter must run.
+    #[inline(never)]
+    fn interpret(
+        &mut self,
+        at: &mut Controller<'a>,
+        id: PacketId,
+        (plan, mut location): (&Plan, Location),
+        ports: &mut impl Ports<'a>,
+    ) -> Fallible<Option<Resource>> {
+        let (binding, packet) = (self.binding, &ports.context().packets[id]);
+        let (kind, is_urgent) = (
+            &binding.events[usize::from(packet.event)],
+            packet.is_from_above,
+        );
+        let short_args = packet.args;
+        let long_args = (kind.arity > SHORT_ARGS).then(|| {
+            SmallVec::<[Word; 8]>::from_slice(
+                self.executor.long_args().of((id, packet), kind.arity),
+            )
+        });
+        let args = long_args
+            .as_deref()
+            .unwrap_or_else(|| &short_args[..kind.arity]);
+        let event = event_of(binding, kind.trigger, packet, args);
+        if may_lack(at, location.set, &plan.needs)
+            && let Some(resource) =
+                self.acquire(at, event, (plan, &mut location), is_urgent, ports)?
+        {
+            return Ok(Some(block(at, &mut ports.context().packets[id], resource)));
+        }
+        self.run(at, (id, kind, event), (location, plan.needs.reads), ports)?;
+        Ok(None)
+    }
+
+    /// Runs an event that fits, and then retires it, or stalls it until what it `reads` changes.
+    #[inline(always)]
+    fn run(
+        &mut self,
+        at: &mut Controller<'a>,
+        (id, kind, event): (PacketId, &EventBinding, Event<'_>),
+        (location, reads): (Location, ReadSet),
+        ports: &mut impl Ports<'a>,
+    ) -> Fallible {
+        let (binding, cache, context) = (self.binding, at.cache(), ports.context());
+        context.watchdog.count_step(context.values.changes())?;
+        let packet = &context.packets[id];
+        self.executor.begin(&packet.breakdown);
+        let outcome = self.executor.step(at, event, location, ports)?;
         if cache.capacity == Capacity::FillsUp
             && at.lines().most_outside() != 0
             && at.lines().held() > cache.entries
         {
             return Err(full(binding, at));
         }
-        if outcome == Outcome::Done {
-            ports.context().values.release_all(&kind.handles, &args);
-            match kind.trigger {
-                Trigger::Message(_) => {
-                    if let Some(next) = ports.acknowledge(id) {
-                        at.waiting.push_ready(next);
-                    }
-                }
-                Trigger::Finish | Trigger::Launch => self.boundary_events += 1,
-                Trigger::Op(_) | Trigger::Evict | Trigger::Tick | Trigger::Spontaneous(_) => {}
-            }
-            ports.context().retire(id);
-            return Ok(None);
+        if outcome != Outcome::Done {
+            self.keep(at, id, (outcome, reads), ports.context());
+            return Ok(());
         }
-        let context = ports.context();
-        let packet = &mut context.packets[id];
-        packet.args = args;
+        self.steps += 1;
+        self.boundary_events += u64::from(kind.is_boundary);
+        ports
+            .context()
+            .values
+            .release_all(&kind.handles, event.args);
+        if kind.delivery.is_some()
+            && let Some(next) = ports.acknowledge(id)
+        {
+            at.waiting.push_ready(next);
+        }
+        ports.context().retire(id);
+        Ok(())
+    }
+
+    /// Queues an event that its handler has stalled or requeued.
+    #[inline(never)]
+    fn keep(
+        &mut self,
+        at: &mut Controller<'a>,
+        id: PacketId,
+        (outcome, reads): (Outcome, ReadSet),
+        context: &mut Context<'_>,
+    ) {
+        self.steps += u64::from(self.executor.changed_state());
         if outcome != Outcome::Requeued {
-            stall(at, id, packet, needs.reads);
-            if let Some(time) = retry_time(outcome, needs.reads, now) {
-                self.timers
-                    .set(at.id(), line.unwrap_or(NO_LINE), time, context);
-            }
+            self.keep_stalled(at, id, (outcome, reads), context);
         } else if self.executor.changed_state() {
-            packet.phase = Phase::Stalled;
+            context.packets[id].phase = Phase::Stalled;
             at.waiting.push_ready_first(id);
         } else {
-            stall(at, id, packet, ReadSet::MAX);
+            stall(at, id, &mut context.packets[id], ReadSet::MAX);
         }
-        Ok(None)
+    }
+
+    /// Stalls an event until what it `reads` changes, or until the clock may end its stall.
+    fn keep_stalled(
+        &mut self,
+        at: &mut Controller<'a>,
+        id: PacketId,
+        (outcome, reads): (Outcome, ReadSet),
+        context: &mut Context<'_>,
+    ) {
+        let (now, packet) = (context.now(), &mut context.packets[id]);
+        stall(at, id, packet, reads);
+        if let Some(time) = retry_time(outcome, reads, now) {
+            self.timers.set(at.id(), packet.line, time, context);
+        }
     }
 
     /// Runs an event that the timing model itself chooses, unless it would take a way or an MSHR
     /// that is not free.
+    #[inline(never)]
     pub fn step_if_it_fits(
         &mut self,
         at: &mut Controller<'a>,
@@ -235,45 +389,55 @@ impl<'a> Admission<'a> {
             sender: 0,
             args: &[],
         };
-        let (set, needs) = look_up(at, &event);
-        if may_lack(at, set, needs) {
-            let demand = (self.executor).demand(at, event, (set, needs), ports.context());
-            if at.lacks_mshr(line, demand.mshrs) || demand.ways.is_some() {
+        let (location, plan) = look_up(at, &event);
+        if may_lack(at, location.set, &plan.needs) {
+            let demand = (self.executor).demand(at, event, (location, plan), ports.context());
+            if at.lacks_mshr(location, demand.mshrs) || demand.ways.is_some() {
                 return Ok(None);
             }
         }
-        let breakdown = Breakdown::at(ports.context().now());
-        let outcome = self.executor.step(at, event, breakdown, ports)?;
+        self.executor.begin(&Breakdown::at(ports.context().now()));
+        let outcome = self.executor.step(at, event, location, ports)?;
         self.steps += u64::from(self.executor.changed_state());
         Ok(Some(outcome))
     }
 
-    /// Finds the ways and the MSHRs that an event needs, or gives one that it must wait for.
+    /// Finds the ways and the MSHRs that an event may lack, or gives one that it must wait for. It keeps
+    /// the `location` of the event's line up to date.
     #[inline(never)]
-    fn acquire(
+    fn acquire<'p>(
         &mut self,
         at: &mut Controller<'a>,
-        event: &Event<'_>,
+        event: Event<'_>,
+        (mut plan, location): (&'p Plan, &mut Location),
         is_urgent: bool,
         ports: &mut impl Ports<'a>,
-    ) -> Fallible<Option<Resource>> {
-        // An eviction may take an MSHR, or change which rule the event fires.
-        while let (set, needs) = look_up(at, event)
-            && may_lack(at, set, needs)
-        {
-            let demand = (self.executor).demand(at, *event, (set, needs), ports.context());
-            if at.lacks_mshr(event.line, demand.mshrs) {
+    ) -> Fallible<Option<Resource>>
+    where
+        'a: 'p,
+    {
+        loop {
+            let demand = (self.executor).demand(at, event, (*location, plan), ports.context());
+            if at.lacks_mshr(*location, demand.mshrs) {
                 return Ok(Some(Resource::Mshr));
             }
-            let Some(ways) = demand.ways else { break };
+            let Some(ways) = demand.ways else {
+                return Ok(None);
+            };
             if let Some(resource) = self.make_room(at, ways, is_urgent, ports)? {
                 return Ok(Some(resource));
             }
+            // An eviction may take an MSHR, or change which rule the event fires.
+            (*location, plan) = look_up(at, &event);
+            if !may_lack(at, location.set, &plan.needs) {
+                return Ok(None);
+            }
         }
-        Ok(None)
     }
 
-    /// Evicts in LRU order until a set has so many free ways, or gives what that must wait for.
+    /// Evicts in LRU order until a set that has too few has so many free ways, or gives what that must
+    /// wait for.
+    #[inline(never)]
     fn make_room(
         &mut self,
         at: &mut Controller<'a>,
@@ -284,68 +448,83 @@ impl<'a> Admission<'a> {
         let (cache, now) = (at.cache(), ports.context().now());
         // Victims that cannot go yet are passed over, by looking only below their LRU rank.
         let mut below = u32::MAX;
-        // The first of those victims that the clock will release, and when.
-        let mut soonest: Option<(u64, Line)> = None;
+        // The first of those victims that the clock will release: when, its line, and its way if that is reserved.
+        let mut soonest = (u64::MAX, NO_LINE, None);
         let mut lacks = Resource::Way(set);
         // An eviction may lead to another stable state, such as a clean one, and need another.
-        let mut tries = cache.state_count() * cache.geometry.ways as usize;
-        while at.lines().vacancies(set).is_some_and(|free| free < ways) {
-            let lines = at.lines();
-            let victim = lines.oldest(set, cache.evictable, below);
-            let Some((rank, entry)) = victim.filter(|_| tries > 0) else {
-                if cache.evictable == 0 && lines.oldest(set, cache.transient, below).is_none() {
-                    return Err(full(self.binding, at));
-                } else if let Some((time, line)) = soonest {
-                    self.timers.set(at.id(), line, time, ports.context());
-                }
-                return Ok(Some(lacks));
+        for _ in 0..cache.state_count() * cache.geometry.ways as usize {
+            let Some((rank, way)) = at.lines().oldest(set, cache.evictable, below) else {
+                break;
             };
-            tries -= 1;
-            let needs = cache.needs(Trigger::Evict.index(), lines.state(entry));
-            let victim = lines.find_in(set, entry);
-            let mut time = at.reserved_until(entry, now);
-            if time.is_none() {
-                // Most victims are clean, and their handler only drops the line.
-                if let Some(handler) = needs.only_drops
-                    && self.executor.allows_fast_paths()
-                {
-                    let cell = cache.cell(Trigger::Evict.index(), lines.state(entry));
-                    self.executor
-                        .note_fired(handler as usize, cell, Outcome::Done);
-                    at.set_line(victim, (0, &[]), &mut ports.context().values);
-                    continue;
+            let (line, state) = (at.lines().line(way), at.lines().state(way));
+            if let Some(time) = at.reserved_until(way, now) {
+                (below, soonest) = (rank, soonest.min((time, line, Some(way))));
+                continue;
+            }
+            let plan = cache.plan(Trigger::Evict.index(), state);
+            if self.drop_if_clean(at, (set, way), ports.context()) {
+                if ways == 1 {
+                    return Ok(None);
                 }
-                match self.step_if_it_fits(at, Trigger::Evict, Some(victim.line), ports)? {
-                    None if is_urgent => lacks = Resource::Mshr,
+            } else {
+                match self.step_if_it_fits(at, Trigger::Evict, Some(line), ports)? {
+                    None if is_urgent => (below, lacks) = (rank, Resource::Mshr),
                     None => return Ok(Some(Resource::Mshr)),
                     Some(outcome @ (Outcome::Stalled | Outcome::StalledUntil(_))) => {
-                        at.waiting.stall_eviction(needs.reads);
-                        time = retry_time(outcome, needs.reads, now);
+                        at.waiting.stall_eviction(plan.needs.reads);
+                        let time = retry_time(outcome, plan.needs.reads, now).unwrap_or(u64::MAX);
+                        (below, soonest) = (rank, soonest.min((time, line, None)));
                     }
                     Some(Outcome::Done | Outcome::Requeued) => {
-                        let state = at.lines().state_of(victim.line);
-                        if at.release_way(victim.line) || cache.evictable >> state & 1 == 1 {
-                            continue;
+                        let state = at.lines().state_of(line);
+                        if !at.release_way(line) && cache.evictable >> state & 1 == 0 {
+                            // The victim keeps its way until it has had some messages.
+                            return Ok(Some(Resource::Way(set)));
                         }
-                        // The victim keeps its way until it has had some messages.
-                        return Ok(Some(Resource::Way(set)));
                     }
                 }
             }
-            below = rank;
-            let release = time.map(|time| (time, victim.line));
-            soonest = soonest.into_iter().chain(release).min();
+            if ways == 1 && at.lines().has_room(set)
+                || ways > 1 && at.lines().count_in(set, 0) >= ways
+            {
+                return Ok(None);
+            }
         }
-        Ok(None)
+        if cache.evictable == 0 && at.lines().oldest(set, cache.transient, below).is_none() {
+            return Err(full(self.binding, at));
+        }
+        match soonest {
+            (u64::MAX, ..) => {}
+            (time, line, None) => self.timers.set(at.id(), line, time, ports.context()),
+            (time, line, Some(way)) if at.note_timer(way) => {
+                self.timers.set_once(at.id(), line, time, ports.context())
+            }
+            (.., Some(_)) => {}
+        }
+        Ok(Some(lacks))
     }
 }
 
-/// The set of an event's line, and the needs of the rules for the event in that line's state.
+/// Charges an event for the wait that has just ended.
 #[inline(always)]
-fn look_up<'a>(at: &Controller<'a>, event: &Event<'_>) -> (SetId, &'a Needs) {
+fn end_wait(at: &mut Controller<'_>, packet: &mut Packet, now: u64) {
+    if packet.phase == Phase::Blocked && packet.is_operation() {
+        at.front_end.note_unblocked();
+    }
+    match packet.phase {
+        Phase::Held | Phase::Blocked => packet.breakdown.charge_until(Cause::Capacity, now),
+        _ => packet.breakdown.charge_until(Cause::Coherence, now),
+    }
+}
+
+/// Where an event's line is, and the plan for the event in that line's state.
+#[inline(always)]
+fn look_up<'a>(at: &Controller<'a>, event: &Event<'_>) -> (Location, &'a Plan) {
     let location = (event.line).map_or(Location::NONE, |line| at.lines().find(line));
-    let state = location.entry.map_or(0, |entry| at.lines().state(entry));
-    (location.set, at.cache().needs(event.trigger.index(), state))
+    (
+        location,
+        at.cache().plan(event.trigger.index(), location.state()),
+    )
 }
 
 /// Whether any of an event's rules could take more than is free.
@@ -375,13 +554,25 @@ fn full(binding: &Binding<'_>, at: &Controller<'_>) -> Box<Failure> {
     )))
 }
 
-/// The value of `sender` for an event that came `from` a controller.
+/// The event that a packet brings, given its kind and its fields.
 #[inline(always)]
-fn sender(binding: &Binding<'_>, trigger: Trigger, from: usize, line: Option<Line>) -> Word {
-    match (trigger, line) {
+fn event_of<'e>(
+    binding: &Binding<'_>,
+    trigger: Trigger,
+    packet: &Packet,
+    args: &'e [Word],
+) -> Event<'e> {
+    let (from, line) = (packet.from as usize, packet.line());
+    let sender = match (trigger, line) {
         (Trigger::Message(_), Some(_)) => Node::whole(binding.controllers[from].unit as usize),
         (Trigger::Message(_), None) => binding.topology.sender(from, line),
         _ => 0,
+    };
+    Event {
+        trigger,
+        line,
+        sender,
+        args,
     }
 }
 

@@ -1,7 +1,5 @@
 //! The state of one coherence controller: its lines, variables, MSHRs and parked events.
 
-use std::collections::VecDeque;
-
 use cohesim_protocols::ir::{MachineId, QueueId, StateId, StateSet, Type, VariableId};
 use cohesim_protocols::{ControllerId, HeldEvent, Line, Node, UnitId, Word};
 use foldhash::HashMap;
@@ -11,7 +9,8 @@ use super::front_end::FrontEnd;
 use super::wait_queues::WaitQueues;
 use crate::binding::arrays::has_data;
 use crate::binding::needs::{ANY_LINE, POPULATION, ReadSet, variable_bit};
-use crate::binding::{Binding, CacheBinding, ControllerBinding};
+use crate::binding::plan::Transition;
+use crate::binding::{Binding, CacheBinding, ControllerBinding, STATES};
 use crate::config::arrays::Atomics;
 use crate::config::interconnect::NodeId;
 use crate::error::Error;
@@ -19,37 +18,32 @@ use crate::events::packet::PacketId;
 use crate::events::server::Server;
 use crate::hash::GOLDEN_RATIO;
 use crate::stats::breakdown::Breakdown;
-use crate::storage::cache_array::{CacheArray, EntryId, Location};
+use crate::storage::cache_array::{CacheArray, EntryId, Location, SetId};
 use crate::values::Values;
 
-const STATES: usize = StateSet::BITS as usize;
-
+/// What a step reads comes first, so that it fills few cache lines of the simulating computer.
+#[repr(C, align(64))]
 pub(crate) struct Controller<'a> {
-    id: u32,
+    lines: CacheArray,
+    cache: &'a CacheBinding,
     place: ControllerBinding,
     parent: Word,
-    cache: &'a CacheBinding,
     port: Server,
-    atomic_unit: Server,
-    lines: CacheArray,
-    variables: Vec<Word>,
-    /// The number of lines in each state.
-    population: [u32; STATES],
-    /// The states that have any line.
-    populated: StateSet,
     /// The MSHRs that no transient line holds. It is negative while lines wait in the backlog.
     free_mshrs: i64,
-    /// The ways into which a fill is being written, each with the cycle in which that ends.
-    reserved: VecDeque<(u64, EntryId)>,
+    variables: Vec<Word>,
+    pub(super) front_end: FrontEnd,
+    pub(super) backlog: Backlog,
+    /// The number of lines in each state. That of the first state only stays far from 0.
+    population: [u32; STATES],
+    pub(super) waiting: WaitQueues,
+    atomic_unit: Server,
     /// The events in the protocol's own queues, under `NO_LINE` if a queue is not `per line`.
     parked: HashMap<(QueueId, Line), Vec<(HeldEvent, Breakdown)>>,
     /// The set of units below, once a handler has asked for it.
     children: Option<Word>,
-    pub(super) waiting: WaitQueues,
     /// The source of its free choices. Each controller has its own, so that one's choices shift no other's.
     pub(super) rng: fastrand::Rng,
-    pub(super) front_end: FrontEnd,
-    pub(super) backlog: Backlog,
 }
 
 impl<'a> Controller<'a> {
@@ -64,21 +58,27 @@ impl<'a> Controller<'a> {
         );
         let unit = &binding.topology.units()[place.unit as usize];
         Self {
-            id: id as u32,
             place,
             parent: unit.parent.map_or(0, Node::whole),
             cache,
             port: Server::default(),
             atomic_unit: Server::default(),
-            reserved: VecDeque::new(),
-            lines: CacheArray::new(cache.geometry, declared.line_width()),
-            variables: (declared.variables.iter().zip(cache.variables.windows(2)))
-                .flat_map(|(variable, words)| {
-                    (words[0]..words[1]).map(|_| variable.ty.first_value())
-                })
+            lines: CacheArray::new(
+                cache.geometry,
+                declared.line_width() + usize::from(cache.reserves_ways),
+            ),
+            variables: (cache.variables.iter().map(|it| it.ty.first_value()))
+                .chain(
+                    declared
+                        .variables
+                        .iter()
+                        .filter(|it| it.per_warp)
+                        .flat_map(|it| {
+                            std::iter::repeat_n(it.ty.first_value(), binding.spec.cu.warps as usize)
+                        }),
+                )
                 .collect(),
-            population: [0; STATES],
-            populated: 0,
+            population: std::array::from_fn(|state| if state == 0 { 1 << 31 } else { 0 }),
             free_mshrs: cache.config.mshrs.into(),
             parked: HashMap::default(),
             children: None,
@@ -93,7 +93,7 @@ impl<'a> Controller<'a> {
     }
 
     pub fn id(&self) -> u32 {
-        self.id
+        self.place.id
     }
 
     pub fn machine(&self) -> MachineId {
@@ -125,9 +125,22 @@ impl<'a> Controller<'a> {
     }
 
     /// Whether a step on this line that needs so many MSHRs must wait. One is enough, as in the checker.
-    pub(super) fn lacks_mshr(&self, line: Option<Line>, needed: i64) -> bool {
-        let holds_one = |line| self.cache.is_transient(self.lines.state_of(line));
-        needed > 0 && !self.has_free_mshr() && !line.is_some_and(holds_one)
+    pub(super) fn lacks_mshr(&self, location: Location, needed: i64) -> bool {
+        needed > 0 && !self.has_free_mshr() && !self.cache.is_transient(location.state())
+    }
+
+    /// Whether some lines wait their turn for an MSHR, so that every step's messages must be paced.
+    #[inline(always)]
+    pub(super) fn has_backlog(&self) -> bool {
+        self.free_mshrs < 0 || !self.backlog.is_empty()
+    }
+
+    /// Whether any event that waits here may be able to run.
+    #[inline(always)]
+    pub(super) fn may_retry(&self) -> bool {
+        !self.waiting.ready().is_empty()
+            || self.waiting.has_retry() && self.has_free_mshr()
+            || self.front_end.holds_any()
     }
 
     pub(super) fn free_mshrs(&self) -> i64 {
@@ -135,10 +148,15 @@ impl<'a> Controller<'a> {
     }
 
     pub fn any_line_in(&self, states: StateSet) -> bool {
-        self.populated & states != 0
+        let mut rest = states & !1;
+        while rest != 0 && self.population[rest.trailing_zeros() as usize % STATES] == 0 {
+            rest &= rest - 1;
+        }
+        rest != 0
     }
 
-    pub fn oldest_for_mshr(&self) -> Option<PacketId> {
+    /// The oldest event that waits for an MSHR, or 0.
+    pub fn oldest_for_mshr(&self) -> PacketId {
         self.waiting.oldest_for_mshr()
     }
 
@@ -148,11 +166,9 @@ impl<'a> Controller<'a> {
 
     /// The lines that are in one of `states`, which may include the first.
     pub fn lines_in(&self, states: StateSet) -> Vec<Line> {
-        let lines = &self.lines;
-        // A free way is in the first state too, and still names its last line.
-        let is_held = |&entry: &_| lines.find(lines.line(entry)).entry == Some(entry);
-        let held = lines.in_states(states).filter(is_held);
-        held.map(|entry| lines.line(entry)).collect()
+        let mut lines = Vec::new();
+        self.lines.for_each_in(states, |line| lines.push(line));
+        lines
     }
 
     /// Queues for the port, and gives the cycle in which it is granted.
@@ -166,19 +182,21 @@ impl<'a> Controller<'a> {
         self.atomic_unit.serve(now, unit.pass).0 - now + unit.latency
     }
 
-    /// Keeps a way from being evicted while the fill that has just come is written into it.
-    pub(super) fn reserve_for_fill(&mut self, way: EntryId, now: u64) {
-        while self.reserved.front().is_some_and(|it| it.0 <= now) {
-            self.reserved.pop_front();
-        }
-        let end = now + self.cache.config.fill_latency;
-        self.reserved.push_back((end, way));
+    /// The cycle in which a way's reservation ends, if that is after `now`. A way is reserved while a
+    /// fill is written into it. Its last field has twice that cycle, plus 1 once a timer is set for it.
+    #[inline(always)]
+    pub(super) fn reserved_until(&mut self, way: EntryId, now: u64) -> Option<u64> {
+        let end = self
+            .cache
+            .reserves_ways
+            .then(|| *self.lines.last_field(way) / 2);
+        end.filter(|&end| end > now)
     }
 
-    /// The cycle in which a way's reservation ends, if that is after `now`.
-    pub(super) fn reserved_until(&self, way: EntryId, now: u64) -> Option<u64> {
-        let mut running = self.reserved.iter().rev().take_while(|it| it.0 > now);
-        running.find(|it| it.1 == way).map(|it| it.0)
+    /// Notes that a timer is set for the end of a way's reservation, and gives whether it is the first.
+    pub(super) fn note_timer(&mut self, way: EntryId) -> bool {
+        let reservation = self.lines.last_field(way);
+        std::mem::replace(reservation, *reservation | 1) & 1 == 0
     }
 
     /// Makes a line the most recently used of its set, if it is present.
@@ -200,50 +218,113 @@ impl<'a> Controller<'a> {
         is_leaving || state == 0
     }
 
-    /// Sets a line's state and fields, and wakes the events that wait for that. Gives the old state,
-    /// and what else has changed.
+    /// Sets a line's state and fields in cycle `now`, and wakes the events that wait for that. Gives
+    /// where the line then is.
     #[inline(always)]
     pub(super) fn set_line(
         &mut self,
         location: Location,
         (state, fields): (StateId, &[Word]),
+        now: u64,
         values: &mut Values,
-    ) -> (StateId, ReadSet) {
-        let cache = self.cache;
-        if !fields.is_empty() {
-            values.retain_all(&cache.handles[state], fields);
-        }
-        let mut old = 0;
+    ) -> Location {
+        let (cache, old) = (self.cache, location.state());
+        values.retain_all(cache.handles(state), fields);
         if let Some(entry) = location.entry {
-            old = self.lines.state(entry);
-            values.release_all(&cache.handles[old], self.lines.fields(entry));
+            values.release_all(cache.handles(old), self.lines.fields_onward(entry));
         }
-        let transient = state != 0 && cache.is_transient(state);
-        self.lines.put(location, state, fields);
-        self.free_mshrs += i64::from(cache.is_transient(old)) - i64::from(transient);
-        let populated = self.populated;
-        if old != 0 {
-            self.population[old % STATES] -= 1;
-            self.populated &= !(StateSet::from(self.population[old % STATES] == 0) << old);
-        }
-        if state != 0 {
-            self.population[state % STATES] += 1;
-            self.populated |= 1 << state;
-        }
-        let changed = ANY_LINE | (ReadSet::from(populated != self.populated) * POPULATION);
-        self.waiting.line_changed(location);
-        self.waiting.state_changed(changed);
-        (old, changed)
+        let moved = self.lines.put(location, state, fields);
+        let transition = Transition::new([old, state], cache.transient, cache.reserves_ways);
+        self.note_transition((location, moved.entry), &transition, now);
+        moved
     }
 
-    /// A variable's value. `warp` is 0 unless the variable is `per warp`.
-    pub(super) fn variable(&self, id: VariableId, warp: usize) -> Word {
-        self.variables[self.cache.variables[id] + warp]
+    /// As [`Self::set_line`] for a planned path, which counts references itself and has claimed any
+    /// way that it takes. `fill` is given the line's fields to write.
+    #[inline(always)]
+    pub(super) fn change_line(
+        &mut self,
+        location: Location,
+        transition: &Transition,
+        now: u64,
+        fill: impl FnOnce(&mut [Word]),
+    ) {
+        let entry = match location.entry {
+            Some(entry) if transition.state != 0 => Some(entry),
+            _ => self.lines.put(location, transition.state, &[]).entry,
+        };
+        if let Some(entry) = entry {
+            fill(self.lines.rewrite(entry, transition.state));
+        }
+        self.note_transition((location, entry), transition, now);
+    }
+
+    /// Gives a free way to an absent line, whose state must be set next.
+    #[inline(always)]
+    pub(super) fn claim_way(&mut self, location: Location, way: EntryId) -> Location {
+        self.lines.claim(location, way)
+    }
+
+    /// Returns the stable line in a way to the first state, which has no fields.
+    #[inline(always)]
+    pub(super) fn drop_line(&mut self, set: SetId, way: EntryId, values: &mut Values) {
+        let location = self.lines.locate_way(set, way);
+        values.release_all(
+            self.cache.handles(location.state()),
+            self.lines.fields_onward(way),
+        );
+        self.lines.vacate(way);
+        self.note_state(location, 0);
+    }
+
+    /// Accounts for a line that has moved `from` a location to an entry.
+    #[inline(always)]
+    fn note_transition(
+        &mut self,
+        (from, entry): (Location, Option<EntryId>),
+        transition: &Transition,
+        now: u64,
+    ) {
+        self.free_mshrs += transition.freed_mshrs;
+        if transition.reserves_way
+            && let Some(way) = entry
+        {
+            *self.lines.last_field(way) = 2 * (now + self.cache.config.fill_latency);
+        }
+        self.note_state(from, transition.state);
+    }
+
+    /// Counts a line in its new state, and wakes what waits for that.
+    #[inline(always)]
+    fn note_state(&mut self, from: Location, to: StateId) {
+        let (old, new) = (from.state() % STATES, to % STATES);
+        self.population[new] += 1;
+        self.population[old] -= 1;
+        self.waiting.line_changed(from);
+        if self.waiting.has_readers() {
+            let is_first_or_last =
+                old != new && (self.population[new] == 1 || self.population[old] == 0);
+            self.waiting
+                .state_changed(ANY_LINE | (ReadSet::from(is_first_or_last) * POPULATION));
+        }
+    }
+
+    /// The index among the controller's words of a variable, or of one warp's copy of it.
+    #[inline(always)]
+    fn word_of(&self, id: VariableId, warp: Option<usize>) -> usize {
+        warp.map_or(id, |warp| self.cache.variables[id].first + warp)
+    }
+
+    #[inline(always)]
+    pub(super) fn variable(&self, id: VariableId, warp: Option<usize>) -> Word {
+        self.variables[self.word_of(id, warp)]
     }
 
     /// Sets a variable, and wakes the events that read it.
-    pub(super) fn set_variable(&mut self, id: VariableId, warp: usize, value: Word) {
-        self.variables[self.cache.variables[id] + warp] = value;
+    #[inline(always)]
+    pub(super) fn set_variable(&mut self, id: VariableId, warp: Option<usize>, value: Word) {
+        let word = self.word_of(id, warp);
+        self.variables[word] = value;
         self.waiting.state_changed(variable_bit(id));
     }
 
@@ -262,12 +343,18 @@ impl<'a> Controller<'a> {
         self.parked.remove(&queue).unwrap_or_default()
     }
 
+    #[inline(never)]
     pub(super) fn parked_in(&self, queue: (QueueId, Line)) -> impl Iterator<Item = &HeldEvent> {
         self.parked
             .get(&queue)
             .into_iter()
             .flatten()
             .map(|it| &it.0)
+    }
+
+    #[inline(always)]
+    pub(super) fn any_parked_in(&self, queue: (QueueId, Line)) -> bool {
+        !self.parked.is_empty() && self.parked_in(queue).next().is_some()
     }
 
     pub fn parked(&self) -> impl Iterator<Item = (QueueId, &HeldEvent)> {
@@ -295,13 +382,9 @@ impl<'a> Controller<'a> {
             let zeroed: Vec<_> = zeroed.collect();
             self.lines.put(location, number, &zeroed);
         }
-        for (variable, words) in declared
-            .variables
-            .iter()
-            .zip(self.cache.variables.windows(2))
-        {
+        for variable in &self.cache.variables {
             if variable.ty == Type::Time {
-                self.variables[words[0]..words[1]].fill(0);
+                self.variables[variable.first..][..variable.copies].fill(0);
             }
         }
         Ok(())

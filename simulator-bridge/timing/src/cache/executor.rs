@@ -1,29 +1,35 @@
 //! The execution of one step: it runs the protocol's interpreter, and passes on the effects.
 
 use cohesim_checker::{Kind, Observed};
-use cohesim_protocols::ir::{BranchId, HandlerId, Trigger};
+use cohesim_protocols::ir::{BranchId, HandlerId, StateId, Trigger};
 use cohesim_protocols::{Event, Fault, Interpreter, Line, Outcome};
 
 use super::backlog::Outgoing;
 use super::controller::Controller;
 use super::handler_context::{Effects, HandlerContext, StepError};
+use super::messages::LongArgs;
 use super::ports::Ports;
 use super::trial::{Demand, Overlay, Trial};
 use crate::binding::Binding;
 use crate::binding::address::{NO_LINE, number};
 use crate::binding::needs::Needs;
+use crate::binding::plan::{Ending, Path, Plan};
 use crate::events::Context;
 use crate::events::failure::{Failure, Fallible};
 use crate::events::packet::{PacketId, Phase};
 use crate::operation::OpId;
 use crate::stats::breakdown::{Breakdown, Cause, Served};
-use crate::storage::cache_array::SetId;
+use crate::storage::cache_array::Location;
 
 pub(super) struct Executor<'a> {
     binding: &'a Binding<'a>,
     interpreter: Interpreter,
     effects: Effects,
     overlay: Overlay,
+    /// How often each planned path has been taken, until [`Self::count_paths`].
+    taken_paths: Vec<u64>,
+    /// Whether steps are observed or recorded.
+    is_watched: bool,
     /// Every step that did not stall, if steps are recorded for the checker to replay.
     recorded: Vec<Observed>,
 }
@@ -36,11 +42,14 @@ impl<'a> Executor<'a> {
             effects: Effects {
                 fired: vec![false; binding.protocol.branch_count()],
                 counts: vec![[0; 2]; binding.cells],
+                long_args: LongArgs::new(binding),
                 handlers: records_steps.then(Vec::new),
                 transitions: is_observed.then(Vec::new),
                 ..Effects::default()
             },
             overlay: Overlay::default(),
+            taken_paths: vec![0; binding.paths],
+            is_watched: records_steps || is_observed,
             recorded: Vec::new(),
         }
     }
@@ -51,6 +60,7 @@ impl<'a> Executor<'a> {
     }
 
     /// Counts a handler that has fired on a fast path, in a cell of the protocol's tables.
+    #[inline(always)]
     pub fn note_fired(&mut self, handler: HandlerId, cell: usize, outcome: Outcome) {
         self.effects.fired[handler] = true;
         self.effects.count(cell, outcome);
@@ -67,128 +77,179 @@ impl<'a> Executor<'a> {
 
     /// Whether the last step changed any line or variable.
     pub fn changed_state(&self) -> bool {
-        self.effects.changed != 0
+        self.effects.has_changed
     }
 
     pub fn take_recorded(&mut self) -> Vec<Observed> {
         std::mem::take(&mut self.recorded)
     }
 
-    /// What `event` would take if it ran now, where `needs` are those of all the rules that it may
-    /// fire and `set` is that of its line. Each way of finding out costs more than the one before.
+    pub fn long_args(&self) -> &LongArgs {
+        &self.effects.long_args
+    }
+
+    pub fn long_args_mut(&mut self) -> &mut LongArgs {
+        &mut self.effects.long_args
+    }
+
+    #[inline(always)]
+    pub fn note_path(&mut self, path: &Path) {
+        self.taken_paths[path.number] += 1;
+    }
+
+    /// Adds the planned paths that have been taken to the counts and to the branches.
+    pub fn count_paths(&mut self) {
+        for (cell, path) in self.binding.machines.iter().flat_map(|it| it.paths()) {
+            let taken = std::mem::take(&mut self.taken_paths[path.number]);
+            self.effects.counts[cell][usize::from(matches!(path.ending, Ending::Stalls))] += taken;
+            for &branch in &path.branches {
+                self.effects.fired[branch] |= taken != 0;
+            }
+        }
+    }
+
+    /// Tells the probe that a planned path has moved the line of the event in packet `id`.
+    #[inline(never)]
+    pub fn report_planned(
+        &self,
+        at: &Controller<'_>,
+        id: PacketId,
+        states: [StateId; 2],
+        context: &mut Context<'_>,
+    ) {
+        let packet = &context.packets[id];
+        if let Some(probe) = context.probe.as_mut().filter(|_| at.machine() == 0) {
+            let trigger = self.binding.events[usize::from(packet.event)].trigger;
+            probe.line_changed(at.id(), packet.line, states, trigger);
+        }
+    }
+
+    /// What `event` would take if it ran now, where `plan` is that of its line at `location`. Each way
+    /// of finding out costs more than the one before.
     pub fn demand(
         &mut self,
         controller: &mut Controller<'a>,
         event: Event<'_>,
-        (set, mut needs): (SetId, &'a Needs),
+        (location, plan): (Location, &Plan),
         context: &mut Context<'_>,
     ) -> Demand {
-        let (binding, machine, cache) = (self.binding, controller.machine(), controller.cache());
+        let (binding, machine, set) = (self.binding, controller.machine(), location.set);
         let has_room = controller.lines().has_room(set);
-        if !needs.is_exact {
-            let state = (event.line).map_or(0, |line| controller.lines().state_of(line));
-            let rules = cache.rule_needs(event.trigger.index(), state);
-            self.effects.breakdown = Breakdown::at(context.now());
-            let mut real =
-                HandlerContext::new(binding, controller, &mut self.effects, context, false);
-            let interpreter = &mut self.interpreter;
-            let chosen = interpreter.choose(binding.protocol, machine, &mut real, event);
-            let demand = match chosen.map(|rule| &rules[rule]) {
-                Some(rule) if rule.is_exact => {
-                    needs = rule;
-                    None
-                }
-                Some(_) => {
-                    let mut trial = Trial::new(real, &mut self.overlay);
-                    // A fault is left for the real step to report.
-                    let _ = interpreter.step(binding.protocol, machine, &mut trial, event);
-                    Some(trial.demand)
-                }
-                None => Some(Demand::default()),
-            };
-            self.effects.memory_uses.clear();
-            self.effects.has_flushed.set(false);
-            if let Some(demand) = demand {
-                return demand;
-            }
-        }
-        Demand {
+        let exactly = |needs: &Needs| Demand {
             mshrs: needs.mshr.into(),
             ways: (needs.way && !has_room).then_some((set, 1)),
+        };
+        if plan.needs.is_exact {
+            return exactly(&plan.needs);
         }
+        self.effects.breakdown = Breakdown::at(context.now());
+        let mut real = HandlerContext::new(
+            binding,
+            controller,
+            &mut self.effects,
+            context,
+            (location, false),
+        );
+        let interpreter = &mut self.interpreter;
+        let chosen = interpreter.choose(binding.protocol, machine, &mut real, event);
+        let demand = match chosen.map(|rule| &plan.rules[rule]) {
+            Some(needs) if needs.is_exact => exactly(needs),
+            Some(_) => {
+                let mut trial = Trial::new(real, &mut self.overlay);
+                // A fault is left for the real step to report.
+                let _ = interpreter.step(binding.protocol, machine, &mut trial, event);
+                trial.demand
+            }
+            None => Demand::default(),
+        };
+        self.effects.memory_uses.clear();
+        self.effects.has_flushed.set(false);
+        demand
     }
 
-    /// Runs the handler for an event, and then sends its messages, starts its requests to memory and
-    /// completes its operations. The events that it wakes are left in the controller's ready queue.
+    /// Runs the handler for an event whose line is at `location`, and then sends its messages, starts
+    /// its requests to memory and completes its operations. The events that it wakes are left in the
+    /// controller's ready queue. The caller must first give the event's breakdown to [`Self::begin`].
     #[inline(always)]
     pub fn step(
         &mut self,
         controller: &mut Controller<'a>,
         event: Event<'_>,
-        breakdown: Breakdown,
+        location: Location,
         ports: &mut impl Ports<'a>,
     ) -> Fallible<Outcome> {
         let (binding, effects, context) = (self.binding, &mut self.effects, ports.context());
         let (id, machine) = (controller.id(), controller.machine());
-        (effects.breakdown, effects.changed) = (breakdown, 0);
-        let is_operation = matches!(event.trigger, Trigger::Op(_));
-        let mut handler = HandlerContext::new(binding, controller, effects, context, is_operation);
-        let result = self
-            .interpreter
-            .step(binding.protocol, machine, &mut handler, event);
+        let start = (location, matches!(event.trigger, Trigger::Op(_)));
+        let mut handler = HandlerContext::new(binding, controller, effects, context, start);
+        let result = (self.interpreter).step(binding.protocol, machine, &mut handler, event);
         handler.save_breakdown();
         let outcome = match result {
             Ok(outcome) if effects.error.is_none() => outcome,
             Ok(_) => return Err(failure(id, event, effects.error.take(), None)),
             Err(fault) => return Err(failure(id, event, effects.error.take(), Some(fault))),
         };
-        if let (Some(probe), Some(transitions)) = (&mut context.probe, &mut effects.transitions) {
+        let stalled = matches!(outcome, Outcome::Stalled | Outcome::StalledUntil(_));
+        if self.is_watched {
+            self.report(id, event, stalled, context);
+        }
+        let effects = &mut self.effects;
+        if stalled {
+            (effects.atomic_passes, *effects.has_flushed.get_mut()) = (0, false);
+            effects.memory_uses.clear();
+            return Ok(outcome);
+        }
+        let mut delay = 0;
+        if effects.atomic_passes != 0 || effects.has_flushed.get() {
+            delay = delay_effects(binding, effects, controller, context);
+        }
+        if controller.has_backlog() {
+            pace(binding, controller, &mut effects.sent, context);
+        }
+        for &(message, waits_for_memory) in &effects.sent {
+            ports.send(message, waits_for_memory);
+        }
+        effects.sent.clear();
+        if !effects.memory_uses.is_empty() {
+            for usage in &effects.memory_uses {
+                ports.request_memory(id, usage);
+            }
+            effects.memory_uses.clear();
+        }
+        for (op, breakdown) in &effects.completed {
+            answer(
+                controller,
+                (*op, breakdown),
+                (delay, event.line.is_some()),
+                ports,
+            );
+        }
+        effects.completed.clear();
+        Ok(outcome)
+    }
+
+    /// Begins a step for the event that has this breakdown.
+    #[inline(always)]
+    pub fn begin(&mut self, breakdown: &Breakdown) {
+        (self.effects.breakdown, self.effects.has_changed) = (*breakdown, false);
+    }
+
+    /// Tells the probe of a step, and records it.
+    #[inline(never)]
+    fn report(&mut self, id: u32, event: Event<'_>, stalled: bool, context: &mut Context<'_>) {
+        if let (Some(probe), Some(transitions)) =
+            (&mut context.probe, &mut self.effects.transitions)
+        {
             for (line, states) in transitions.drain(..) {
                 probe.line_changed(id, line, states, event.trigger);
             }
         }
-        let stalled = matches!(outcome, Outcome::Stalled | Outcome::StalledUntil(_));
-        if let Some(handlers) = &mut effects.handlers {
-            let handlers = std::mem::take(handlers);
-            if !stalled {
-                self.recorded
-                    .push(record(binding, id, event, handlers, context));
-            }
+        if let Some(handlers) = self.effects.handlers.as_mut().map(std::mem::take)
+            && !stalled
+        {
+            self.recorded
+                .push(record(self.binding, id, event, handlers, context));
         }
-        let (passes, has_flushed) = (
-            std::mem::take(&mut effects.atomic_passes),
-            effects.has_flushed.take(),
-        );
-        if !stalled {
-            let config = &controller.cache().config;
-            let mut delay = u64::from(has_flushed) * config.flush_latency;
-            if let Some(unit) = binding.spec.atomics.filter(|_| passes != 0) {
-                delay += controller.perform_atomics(unit, passes, context.now());
-            }
-            if delay != 0 {
-                delay_effects(effects, controller, delay, context);
-            }
-            if controller.free_mshrs() < 0 || !controller.backlog.is_empty() {
-                pace(binding, controller, &mut effects.sent, context);
-            }
-            for &(message, waits_for_memory) in &effects.sent {
-                ports.send(message, waits_for_memory);
-            }
-            for usage in &effects.memory_uses {
-                ports.request_memory(id, usage);
-            }
-            let hit_latency = config.front_end.hit_latency * u64::from(event.line.is_some());
-            for (op, breakdown) in &effects.completed {
-                match delay + hit_latency * u64::from(breakdown.served == Served::L1) {
-                    0 => complete(controller, *op, breakdown, ports),
-                    delay => complete_later(controller, *op, breakdown, delay, ports.context()),
-                }
-            }
-            effects.sent.clear();
-            effects.completed.clear();
-        }
-        effects.memory_uses.clear();
-        Ok(outcome)
     }
 }
 
@@ -234,15 +295,42 @@ fn pace(
     sent.splice(..0, leaving.into_iter().map(|id| (id, false)));
 }
 
-/// Makes a step's messages and its requests to memory leave `delay` cycles later.
+/// Makes a step's messages and its requests to memory leave after its flush and its atomics, and gives
+/// the cycles that those take.
 #[inline(never)]
-fn delay_effects(effects: &mut Effects, at: &Controller<'_>, delay: u64, context: &mut Context) {
-    let cause = at.cache().cause;
+fn delay_effects(
+    binding: &Binding<'_>,
+    effects: &mut Effects,
+    at: &mut Controller<'_>,
+    context: &mut Context,
+) -> u64 {
+    let (cause, passes) = (at.cache().cause, std::mem::take(&mut effects.atomic_passes));
+    let mut delay = u64::from(effects.has_flushed.take()) * at.cache().config.flush_latency;
+    if let Some(unit) = binding.spec.atomics.filter(|_| passes != 0) {
+        delay += at.perform_atomics(unit, passes, context.now());
+    }
     for &(message, _) in effects.sent.iter().filter(|it| !it.1) {
         context.packets[message].breakdown.charge(cause, delay);
     }
     for usage in &mut effects.memory_uses {
         usage.breakdown.charge(cause, delay);
+    }
+    delay
+}
+
+/// Answers a warp after the `delay` of its step, and for a hit by an event that has a line, after
+/// the data array too.
+#[inline(always)]
+pub(super) fn answer<'a>(
+    at: &mut Controller<'a>,
+    (op, breakdown): (OpId, &Breakdown),
+    (delay, has_line): (u64, bool),
+    ports: &mut impl Ports<'a>,
+) {
+    let is_hit = has_line && breakdown.served == Served::L1;
+    match delay + u64::from(is_hit) * at.cache().config.front_end.hit_latency {
+        0 => complete(at, op, breakdown, ports),
+        delay => complete_later(at, op, breakdown, delay, ports.context()),
     }
 }
 

@@ -32,6 +32,10 @@ impl FrontEnd {
         self.is_limited
     }
 
+    pub fn holds_any(&self) -> bool {
+        !self.held.is_empty()
+    }
+
     fn is_open(&self) -> bool {
         self.free > 0 && !(self.in_order && self.blocked > 0)
     }

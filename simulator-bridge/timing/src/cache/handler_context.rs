@@ -13,17 +13,21 @@ use cohesim_protocols::{
 use smallvec::SmallVec;
 
 use super::controller::Controller;
+use super::messages::{self, Contents, LongArgs};
 use crate::audit::Violation;
+use crate::binding::Binding;
 use crate::binding::address::NO_LINE;
-use crate::binding::needs::{ReadSet, variable_bit};
-use crate::binding::{Binding, EventBinding};
 use crate::events::Context;
 use crate::events::packet::{MemoryUse, Packet, PacketId};
 use crate::operation::OpId;
-use crate::stats::breakdown::{Breakdown, Cause, Served};
+use crate::stats::breakdown::Breakdown;
+use crate::storage::cache_array::Location;
 use crate::storage::pool::Pool;
 use crate::values::sets::Sets;
 use crate::values::{Values, data};
+
+/// The largest magnitude of a count.
+pub(super) const COUNT_LIMIT: u64 = u32::MAX as u64;
 
 /// What a step does outside its controller, buffered until the step has ended.
 #[derive(Default)]
@@ -34,7 +38,8 @@ pub(super) struct Effects {
     pub sent: Vec<(PacketId, bool)>,
     pub memory_uses: Vec<MemoryUse>,
     pub completed: Vec<(OpId, Breakdown)>,
-    pub changed: ReadSet,
+    /// Whether the step has changed any line or variable.
+    pub has_changed: bool,
     /// The passes of the atomic unit that the step's atomics need.
     pub atomic_passes: u32,
     /// Whether the step has run an `each`.
@@ -48,6 +53,7 @@ pub(super) struct Effects {
     pub handlers: Option<Vec<HandlerId>>,
     /// The breakdowns of the parked events that are about to be retried, the next one last.
     pub unparked: Vec<Breakdown>,
+    pub long_args: LongArgs,
     /// The L1 lines that changed, with their old and new states, if the run is observed.
     pub transitions: Option<Vec<(Line, [StateId; 2])>>,
 }
@@ -71,6 +77,8 @@ pub(super) struct HandlerContext<'s, 'a> {
     values: &'s mut Values,
     packets: &'s mut Pool<Packet>,
     effects: &'s mut Effects,
+    /// The line that was last asked for, which at first is the event's own.
+    location: Cell<Location>,
     /// Whether the event is an operation whose breakdown has yet to be saved.
     is_new_operation: bool,
     /// How many messages the step's earlier handlers sent.
@@ -86,7 +94,7 @@ impl<'s, 'a> HandlerContext<'s, 'a> {
         controller: &'s mut Controller<'a>,
         effects: &'s mut Effects,
         context: &'s mut Context<'_>,
-        is_new_operation: bool,
+        (location, is_new_operation): (Location, bool),
     ) -> Self {
         Self {
             binding,
@@ -94,6 +102,7 @@ impl<'s, 'a> HandlerContext<'s, 'a> {
             values: &mut context.values,
             packets: &mut context.packets,
             effects,
+            location: Cell::new(location),
             is_new_operation,
             sent: 0,
             last_written: 0,
@@ -107,13 +116,32 @@ impl<'s, 'a> HandlerContext<'s, 'a> {
     /// The controllers that get a message sent to `to`.
     #[inline(always)]
     pub fn receivers(&self, to: Node, line: Option<Line>) -> Range<ControllerId> {
-        let (binding, topology) = (self.binding, &self.binding.topology);
-        let unit = &topology.units()[to.unit];
-        let bank_map = &binding.machines[unit.machine].geometry.bank_map;
-        match unit.controllers.len() {
-            1 => unit.controllers.clone(),
-            _ => topology.receivers(to, line, |line, _| bank_map.locate(line).0 as usize),
+        messages::receivers(self.binding, to, line)
+    }
+
+    #[inline(always)]
+    fn locate(&self, line: Line) -> Location {
+        if self.location.get().line != line {
+            self.look_up(line);
         }
+        self.location.get()
+    }
+
+    #[inline(never)]
+    fn look_up(&self, line: Line) {
+        let lines = self.controller.lines();
+        if self.location.get().line != lines.entry_of(line) {
+            self.location.set(lines.find(line));
+        }
+    }
+
+    /// The fields that a line has in its state.
+    pub fn fields(&self, state: StateId, held: &[Word]) -> SmallVec<[Word; 6]> {
+        let machine = &self.binding.protocol.machines[self.controller.machine()];
+        let indices = 0..machine.states[state].fields.len();
+        indices
+            .map(|index| held.get(index).copied().unwrap_or(0))
+            .collect()
     }
 
     /// Sorts the lines that an `each` visits, if the protocol can tell their order.
@@ -125,38 +153,22 @@ impl<'s, 'a> HandlerContext<'s, 'a> {
 
     /// Saves the breakdown of an incomplete operation after a handler, if the operation has just
     /// reached its L1 or the handler sent nothing on. Another event may later complete it.
+    #[inline(always)]
     pub fn save_breakdown(&mut self) {
         let (breakdown, sent) = (&self.effects.breakdown, self.effects.sent.len());
         let ends = std::mem::replace(&mut self.sent, sent) == sent;
-        if (std::mem::take(&mut self.is_new_operation) || ends) && breakdown.op != 0 {
-            let op = &self.values.ops[breakdown.op];
-            if !op.completed && op.issued as u32 == breakdown.issued {
-                self.values.save_breakdown(breakdown.op, breakdown);
-            }
+        if std::mem::take(&mut self.is_new_operation) || ends {
+            self.values.save_breakdown(breakdown);
         }
-    }
-
-    /// An operation's breakdown. If another's event is moving it on, it has waited for that event.
-    fn breakdown_of(&self, op: OpId) -> Breakdown {
-        if (op, self.values.ops[op].issued as u32) == self.effects.breakdown.origin() {
-            self.effects.breakdown
-        } else {
-            self.resumed(self.values.saved_breakdown(op))
-        }
-    }
-
-    fn resumed(&self, mut breakdown: Breakdown) -> Breakdown {
-        breakdown.charge_until(Cause::Coherence, self.effects.breakdown.time);
-        breakdown.reach(Served::Merged);
-        breakdown
     }
 
     /// The index, within its CU, of the warp whose copy of a `per warp` variable is meant.
-    pub fn warp_index(&self, op: Option<Word>) -> usize {
-        let index = |op| self.values.ops[op as OpId].warp % self.binding.spec.cu.warps;
-        op.map_or(0, index) as usize
+    #[inline(always)]
+    pub fn warp_index(&self, op: Option<Word>) -> Option<usize> {
+        op.map(|op| (self.values.ops[op as OpId].warp % self.binding.spec.cu.warps) as usize)
     }
 
+    #[inline(always)]
     fn memory_use(&mut self, line: Line) -> &mut MemoryUse {
         let memory_uses = &mut self.effects.memory_uses;
         if memory_uses.last().is_none_or(|usage| usage.line != line) {
@@ -171,80 +183,32 @@ impl<'s, 'a> HandlerContext<'s, 'a> {
     }
 
     #[inline(never)]
-    fn send_to(
-        &mut self,
-        receiver: ControllerId,
-        message: MessageId,
-        line: Option<Line>,
-        args: &[Word],
-    ) {
-        let event = Trigger::Message(message).index();
-        let (kind, place) = (
-            &self.binding.events[event],
-            self.binding.controllers[receiver],
-        );
-        let (bytes, carried) = self.measure(kind, args);
+    fn send_to(&mut self, receiver: ControllerId, message: MessageId, line: Line, args: &[Word]) {
+        let (binding, event) = (self.binding, Trigger::Message(message).index());
+        let kind = &binding.events[event];
+        let contents = Contents::of(binding, self.values, kind, args);
         self.values.retain_all(&kind.handles, args);
-        let (sender, machine) = (self.controller.id(), self.controller.machine());
         let id = self.packets.allocate();
         let packet = &mut self.packets[id];
-        packet.reset(
-            event,
-            line.unwrap_or(NO_LINE),
-            &self.effects.breakdown,
-            args,
+        packet.reset(event, line, &self.effects.breakdown, args);
+        messages::address(
+            packet,
+            (self.controller, binding.controllers[receiver]),
+            (kind, contents),
         );
-        if machine == 0 && carried != 0 && sender != u32::from(packet.breakdown.cu) {
-            packet.breakdown.reach(Served::Peer);
-        }
-        (packet.from, packet.to) = (sender, receiver as u32);
-        (packet.at, packet.destination) = (self.controller.node(), place.node);
-        packet.is_from_above = machine >= place.machine as usize;
-        packet.bytes = u16::try_from(bytes).unwrap_or(u16::MAX);
-        let waits_for_memory = self.wait_for_memory(id, line, carried);
+        self.effects.long_args.keep(id, args);
+        let waits_for_memory = self.wait_for_memory(id, line, contents.carried);
         self.effects.sent.push((id, waits_for_memory));
-    }
-
-    /// A message's size, and the words of memory that it carries.
-    fn measure(&self, kind: &EventBinding, args: &[Word]) -> (u32, u32) {
-        let spec = self.binding.spec;
-        let masked = |words: u32| match words == self.binding.every_word {
-            true => spec.line as u32,
-            false => 4 * words.count_ones() + (spec.line as u32 / 4).div_ceil(8),
-        };
-        let (mut bytes, mut carried) = (kind.bytes, 0);
-        for &(index, ty) in &kind.handles.others {
-            bytes += match ty {
-                Type::Data => {
-                    carried |= data::words(args[index]);
-                    masked(data::words(args[index]))
-                }
-                _ => self.values.sets.size(args[index]) as u32 * spec.messages.id,
-            };
-        }
-        for &index in &kind.handles.ops {
-            let op = &self.values.ops[args[index] as OpId];
-            if !op.performed && op.class.kind.writes() {
-                let conflicts = u32::from(op.conflicts);
-                bytes += match spec.sector < spec.line {
-                    true => (self.binding.sector.count(op.words) + conflicts) * spec.sector as u32,
-                    false => masked(op.words) + 4 * conflicts,
-                };
-            } else if op.performed && op.returns && !op.completed && !kind.has_data {
-                carried |= op.words;
-                bytes += 4 * op.words.count_ones();
-            }
-        }
-        (bytes, carried)
     }
 
     /// Makes a message wait for the step's latest use of memory, if it carries that line's data or
     /// follows a write to it. Gives whether it waits.
-    fn wait_for_memory(&mut self, id: PacketId, line: Option<Line>, carried: u32) -> bool {
+    #[inline(always)]
+    fn wait_for_memory(&mut self, id: PacketId, line: Line, carried: u32) -> bool {
         let Some(usage) = self.effects.memory_uses.last_mut() else {
             return false;
         };
-        if line.is_some_and(|line| line != usage.line) || carried | usage.written == 0 {
+        if line != NO_LINE && line != usage.line || carried | usage.written == 0 {
             return false;
         }
         usage.used |= carried;
@@ -268,41 +232,30 @@ pub(super) fn draw(rng: &mut fastrand::Rng, candidates: Candidates<'_>) -> Word 
 impl Environment for HandlerContext<'_, '_> {
     #[inline(always)]
     fn line(&self, line: Line) -> (StateId, &[Word]) {
-        let lines = self.controller.lines();
-        let entry = lines.find(line).entry;
-        entry.map_or((0, &[]), |entry| (lines.state(entry), lines.fields(entry)))
+        let (location, lines) = (self.locate(line), self.controller.lines());
+        (
+            location.state(),
+            location.entry.map_or(&[], |it| lines.fields_onward(it)),
+        )
     }
 
     fn set_line(&mut self, line: Line, state: StateId, fields: &[Word]) {
-        let location = self.controller.lines().find(line);
-        let (old, changed) = self
-            .controller
-            .set_line(location, (state, fields), self.values);
-        self.effects.changed |= changed;
-        let cache = self.controller.cache();
-        if cache.config.fill_latency != 0
-            && cache.is_transient(old)
-            && (state != 0 && !cache.is_transient(state))
-            && let Some(way) = location.entry
-        {
-            (self.controller).reserve_for_fill(way, self.effects.breakdown.time);
-        }
+        let (location, now) = (self.locate(line), self.effects.breakdown.time);
+        let moved = (self.controller).set_line(location, (state, fields), now, self.values);
+        self.location.set(moved);
+        self.effects.has_changed = true;
         if let Some(transitions) = &mut self.effects.transitions
             && self.controller.machine() == 0
         {
-            transitions.push((line, [old, state]));
+            transitions.push((line, [location.state(), state]));
         }
     }
 
     fn set_field(&mut self, line: Line, index: usize, value: Word) {
         let (state, held) = self.line(line);
-        if held.get(index) == Some(&value) {
-            return;
-        }
-        let machine = &self.binding.protocol.machines[self.controller.machine()];
-        let mut fields = SmallVec::<[Word; 8]>::from_slice(held);
-        fields.resize(machine.states[state].fields.len(), 0);
-        if std::mem::replace(&mut fields[index], value) != value {
+        if held.get(index).copied().unwrap_or(0) != value {
+            let mut fields = self.fields(state, held);
+            fields[index] = value;
             self.set_line(line, state, &fields);
         }
     }
@@ -310,7 +263,7 @@ impl Environment for HandlerContext<'_, '_> {
     fn lines_in(&self, states: StateSet, lines: &mut Vec<Line>) {
         let (array, first) = (self.controller.lines(), lines.len());
         if self.any_line_in(states) {
-            lines.extend(array.in_states(states).map(|entry| array.line(entry)));
+            array.for_each_in(states, |line| lines.push(line));
         }
         self.put_in_order(&mut lines[first..]);
         self.effects.has_flushed.set(true);
@@ -330,18 +283,23 @@ impl Environment for HandlerContext<'_, '_> {
         self.controller.variable(id, self.warp_index(op))
     }
 
+    #[inline(always)]
     fn set_variable(&mut self, id: VariableId, op: Option<Word>, value: Word) {
         let warp = self.warp_index(op);
         let old = self.controller.variable(id, warp);
         if old != value {
-            let ty = self.binding.protocol.machines[self.controller.machine()].variables[id].ty;
-            self.values.retain(ty, value);
-            self.values.release(ty, old);
-            self.effects.changed |= variable_bit(id);
+            if let ty @ (Type::Op | Type::Set | Type::Data) =
+                self.controller.cache().variables[id].ty
+            {
+                self.values.retain(ty, value);
+                self.values.release(ty, old);
+            }
+            self.effects.has_changed = true;
             self.controller.set_variable(id, warp, value);
         }
     }
 
+    #[inline(always)]
     fn memory(&mut self, line: Line) -> Word {
         self.memory_use(line).read = true;
         self.values.memory(line)
@@ -381,11 +339,12 @@ impl Environment for HandlerContext<'_, '_> {
     fn retrying(&mut self, op: Option<Word>) {
         self.save_breakdown();
         if let Some(op) = op {
-            self.effects.breakdown = self.breakdown_of(op as OpId);
+            self.effects.breakdown =
+                (self.values).breakdown_of(op as OpId, &self.effects.breakdown);
         } else if let Some(breakdown) = self.effects.unparked.pop()
             && breakdown.origin() != self.effects.breakdown.origin()
         {
-            self.effects.breakdown = self.resumed(breakdown);
+            self.effects.breakdown = breakdown.resumed(self.effects.breakdown.time);
         }
     }
 
@@ -415,7 +374,7 @@ impl Environment for HandlerContext<'_, '_> {
     }
 
     fn count_limit(&self) -> u64 {
-        u32::MAX.into()
+        COUNT_LIMIT
     }
 
     fn choose(&mut self, candidates: Candidates<'_>) -> Word {
@@ -497,10 +456,11 @@ impl Environment for HandlerContext<'_, '_> {
         self.values.ops[op as OpId].cu as usize == self.controller.unit()
     }
 
+    #[inline(always)]
     fn send(&mut self, to: Node, message: MessageId, line: Option<Line>, args: &[Word]) -> usize {
         let receivers = self.receivers(to, line);
         for receiver in receivers.clone() {
-            self.send_to(receiver, message, line, args);
+            self.send_to(receiver, message, line.unwrap_or(NO_LINE), args);
         }
         receivers.len()
     }
@@ -541,6 +501,7 @@ impl Environment for HandlerContext<'_, '_> {
         })
     }
 
+    #[inline(always)]
     fn complete(&mut self, id: Word) {
         let op = &mut self.values.ops[id as OpId];
         let fault = if std::mem::replace(&mut op.completed, true) {
@@ -548,14 +509,15 @@ impl Environment for HandlerContext<'_, '_> {
         } else if op.class.kind.reads() && !op.performed {
             "a load or an atomic is completed before it is performed"
         } else {
-            let breakdown = self.breakdown_of(id as OpId);
+            let breakdown = (self.values).breakdown_of(id as OpId, &self.effects.breakdown);
             return self.effects.completed.push((id as OpId, breakdown));
         };
         self.effects.error = Some(StepError::Fault(fault));
     }
 
+    #[inline(always)]
     fn handled(&mut self, trigger: Trigger, state: StateId, outcome: Outcome) {
-        let cell = self.controller.cache().cell(trigger.index(), state);
+        let cell = self.controller.cache().plan(trigger.index(), state).cell;
         self.effects.count(cell, outcome);
     }
 

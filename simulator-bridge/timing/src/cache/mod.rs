@@ -9,6 +9,8 @@ pub(crate) mod controller;
 mod executor;
 mod front_end;
 mod handler_context;
+mod messages;
+mod planned;
 pub(crate) mod ports;
 mod stall_timers;
 mod trial;
@@ -66,6 +68,7 @@ impl<'a> Caches<'a> {
     }
 
     /// Takes an event that has paid its controller's latency through the port, and tries to run it.
+    #[inline(always)]
     pub fn arrive(&mut self, id: PacketId, ports: &mut impl Ports<'a>) -> Fallible {
         let context = ports.context();
         let (now, packet) = (context.now(), &mut context.packets[id]);
@@ -86,12 +89,13 @@ impl<'a> Caches<'a> {
             executor::complete(controller, op, &breakdown, ports);
             return self.admission.retry_waiting(controller, ports);
         }
-        let is_access = packet.is_operation() && packet.line != NO_LINE;
+        let is_limited =
+            controller.front_end.is_limited() && packet.is_operation() && packet.line != NO_LINE;
         if packet.follows && (!packet.is_operation() || ports.wait_for_hazard(id)) {
             ports.context().packets[id].phase = Phase::Behind;
             return Ok(());
         }
-        if is_access && controller.front_end.is_limited() && !controller.front_end.enter(id) {
+        if is_limited && !controller.front_end.enter(id) {
             let context = ports.context();
             let (now, packet) = (context.now(), &mut context.packets[id]);
             packet.breakdown.charge_until(Cause::Coherence, now);
@@ -99,9 +103,6 @@ impl<'a> Caches<'a> {
             return Ok(());
         }
         self.admission.admit(controller, id, ports)?;
-        if controller.waiting.ready().len() > 1 {
-            ports.prefetch(controller.waiting.ready());
-        }
         self.admission.retry_waiting(controller, ports)
     }
 
@@ -124,6 +125,7 @@ impl<'a> Caches<'a> {
 
     /// Gives a controller a `tick`. Ticks may far outnumber requests, so one that is known to be an
     /// `increment` skips the interpreter.
+    #[inline(always)]
     pub fn tick(
         &mut self,
         id: ControllerId,
@@ -132,12 +134,12 @@ impl<'a> Caches<'a> {
     ) -> Fallible {
         let (controller, executor) = (&mut self.controllers[id], &mut self.admission.executor);
         if let Some(increment) = increment.filter(|_| executor.allows_fast_paths()) {
-            let time = controller.variable(increment.variable, 0);
+            let time = controller.variable(increment.variable, None);
             let later = ports.context().values.later(time, increment.by);
-            controller.set_variable(increment.variable, 0, later);
+            controller.set_variable(increment.variable, None, later);
             executor.note_fired(
                 increment.handler,
-                controller.cache().cell(Trigger::Tick.index(), 0),
+                controller.cache().plan(Trigger::Tick.index(), 0).cell,
                 Outcome::Done,
             );
         } else {
@@ -191,7 +193,9 @@ impl<'a> Caches<'a> {
     pub fn retry_stagnant(&mut self, all: bool, ports: &mut impl Ports<'a>) -> Fallible<bool> {
         let before = self.admission.steps();
         for id in 0..self.controllers.len() {
-            self.controllers[id].waiting.wake_stagnant(all);
+            self.controllers[id]
+                .waiting
+                .wake_stagnant(all, &ports.context().packets);
             self.retry(id as u32, None, ports)?;
         }
         Ok(self.admission.steps() != before)
@@ -234,13 +238,18 @@ impl<'a> Caches<'a> {
         machines
     }
 
+    /// Brings the counts of transitions and the branches that were taken up to date.
+    pub fn count_paths(&mut self) {
+        self.admission.executor.count_paths();
+    }
+
     /// How often each machine has handled each event in each state, for those that it has at all.
     pub fn transitions(&self) -> Vec<Transition> {
         let (protocol, mut all) = (self.binding.protocol, Vec::new());
         for (machine, cache) in protocol.machines.iter().zip(&self.binding.machines) {
             for (number, state) in machine.states.iter().enumerate() {
                 for trigger in protocol.triggers() {
-                    let cell = cache.cell(trigger.index(), number);
+                    let cell = cache.plan(trigger.index(), number).cell;
                     let [count, stalls] = self.admission.executor.counts(cell);
                     if count + stalls != 0 {
                         all.push(Transition {

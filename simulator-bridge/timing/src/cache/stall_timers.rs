@@ -21,9 +21,9 @@ pub(super) fn retry_time(outcome: Outcome, reads: ReadSet, now: u64) -> Option<u
 
 #[derive(Default)]
 pub(super) struct StallTimers {
-    /// The controller and the line of each running timer.
-    timers: Pool<(u32, Line)>,
-    /// The running timers with their times, so that none is set twice.
+    /// The controller and the line of each running timer, and whether it is in `running`.
+    timers: Pool<(u32, Line, bool)>,
+    /// The running timers that could otherwise be set twice, with their times.
     running: HashSet<(u32, Line, u64)>,
 }
 
@@ -31,16 +31,24 @@ impl StallTimers {
     #[cold]
     pub fn set(&mut self, controller: u32, line: Line, time: u64, context: &mut Context<'_>) {
         if self.running.insert((controller, line, time)) {
-            let timer = self.timers.insert((controller, line));
+            let timer = self.timers.insert((controller, line, true));
             context.calendar.schedule(time, Wakeup::StallTimer(timer));
         }
     }
 
+    /// Sets a timer that the caller knows not to be running.
+    pub fn set_once(&mut self, controller: u32, line: Line, time: u64, context: &mut Context<'_>) {
+        let timer = self.timers.insert((controller, line, false));
+        context.calendar.schedule(time, Wakeup::StallTimer(timer));
+    }
+
     /// Frees a timer whose time has come, and gives its controller and its line.
     pub fn expire(&mut self, timer: u32, now: u64) -> (u32, Line) {
-        let (controller, line) = self.timers[timer];
+        let (controller, line, is_listed) = self.timers[timer];
         self.timers.free(timer);
-        self.running.remove(&(controller, line, now));
+        if is_listed {
+            self.running.remove(&(controller, line, now));
+        }
         (controller, line)
     }
 }

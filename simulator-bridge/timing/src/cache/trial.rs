@@ -34,7 +34,7 @@ pub(super) struct Demand {
 #[derive(Default)]
 pub(super) struct Overlay {
     lines: Map<Line, (StateId, SmallVec<[Word; 6]>)>,
-    variables: Map<(VariableId, usize), Word>,
+    variables: Map<(VariableId, Option<usize>), Word>,
     queues: Map<(QueueId, Line), Vec<HeldEvent>>,
     /// The ways taken in each set, less those freed.
     taken: Map<SetId, i32>,
@@ -113,8 +113,7 @@ impl Environment for Trial<'_, '_, '_> {
     fn set_field(&mut self, line: Line, index: usize, value: Word) {
         let line = self.entry_of(line);
         let (state, fields) = self.line(line);
-        let mut fields = SmallVec::from_slice(fields);
-        fields.resize(fields.len().max(index + 1), 0);
+        let mut fields = self.real.fields(state, fields);
         fields[index] = value;
         self.overlay.lines.insert(line, (state, fields));
     }

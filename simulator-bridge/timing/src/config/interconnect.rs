@@ -68,10 +68,12 @@ struct RoutingTable {
 }
 
 /// The routes from every node to one destination.
+#[derive(Clone, Copy)]
 pub(crate) struct Route<'a> {
     table: &'a RoutingTable,
-    /// For a leaf destination, its one link and the neighbour to which `table` leads.
-    last: Option<(LinkId, NodeId)>,
+    /// For a leaf destination, its one link and the neighbour to which `table` leads. Any other
+    /// destination has its own node here, from which no link is ever asked for.
+    last: (LinkId, NodeId),
 }
 
 impl Route<'_> {
@@ -79,10 +81,8 @@ impl Route<'_> {
     /// always takes the same path.
     #[inline(always)]
     pub fn next_link(&self, at: NodeId, line: Line) -> LinkId {
-        if let Some((link, gateway)) = self.last
-            && gateway == at
-        {
-            return link;
+        if at == self.last.1 {
+            return self.last.0;
         }
         let (count, first) = self.table.choices[at as usize];
         if count == 1 {
@@ -138,10 +138,14 @@ impl Interconnect {
         move |node| latencies[&NodeIndex::from(node)]
     }
 
-    #[inline(always)]
+    pub fn node_count(&self) -> usize {
+        self.tables.len()
+    }
+
+    #[inline(never)]
     pub fn route_to(&self, destination: NodeId) -> Route<'_> {
-        let last = self.only_link[destination as usize];
-        let goal = last.map_or(destination, |(_, gateway)| gateway);
+        let last = self.only_link[destination as usize].unwrap_or((0, destination));
+        let goal = last.1;
         Route {
             table: self.tables[goal as usize].get_or_init(|| self.routing_table(goal)),
             last,

@@ -17,7 +17,7 @@ use crate::stats::breakdown::Breakdown;
 use crate::storage::prefetch::prefetch;
 use crate::vm::VirtualMemory;
 
-/// How many events are prefetched together.
+/// How many events are prefetched together. Each has a bit in a word.
 pub(super) const BATCH: usize = 48;
 
 pub(crate) struct Components<'a> {
@@ -41,10 +41,10 @@ impl<'a> Ports<'a> for Components<'a> {
             self.vm.relocate_home(&mut self.context.packets[message]);
         }
         self.network.inject(message, &mut self.context);
-        let is_held = self.context.packets[message].line == NO_LINE
-            && !waits_for_memory
-            && self.memory.hold_behind_writes(message, &mut self.context);
-        if !waits_for_memory && !is_held {
+        let is_held = waits_for_memory
+            || self.context.packets[message].line == NO_LINE
+                && self.memory.hold_behind_writes(message, &mut self.context);
+        if !is_held {
             self.network.deliver(message, &mut self.context);
         }
     }

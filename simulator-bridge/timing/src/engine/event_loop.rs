@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use cohesim_protocols::ir::Trigger;
 
 use super::components::{BATCH, Components};
-use super::prefetch;
+use super::prefetch::{self, SMALLEST_BATCH};
 use super::spins::SpinWatch;
 use super::timers::Timers;
 use crate::binding::Binding;
@@ -66,7 +66,7 @@ impl<'a> Engine<'a> {
                 memory: Memory::new(binding),
                 cpu: Cpu::new(binding),
             },
-            timers: Timers::new(binding.protocol),
+            timers: Timers::new(binding),
             spins: SpinWatch::default(),
             options,
             requests_reported: 0,
@@ -112,15 +112,18 @@ impl<'a> Engine<'a> {
 
     /// Runs the events of the present cycle, including those that they schedule in it.
     pub fn run_cycle(&mut self) -> Fallible {
-        prefetch::next_cycle(&self.components.context);
+        if self.components.context.calendar.next_cycle().len() >= SMALLEST_BATCH {
+            prefetch::next_cycle(&self.components);
+        }
         loop {
-            let batch = self.components.context.calendar.upcoming(BATCH);
-            if batch.is_empty() {
+            let batch = self.components.context.calendar.upcoming(BATCH).len();
+            if batch == 0 {
                 let probe = self.components.context.probe.as_mut();
                 return probe.map_or(Ok(()), |probe| Ok(probe.flush_if_full()?));
+            } else if batch >= SMALLEST_BATCH {
+                prefetch::batch(&self.caches, &mut self.components);
             }
-            prefetch::batch(batch, &self.caches, &self.components);
-            for _ in 0..batch.len() {
+            for _ in 0..batch {
                 if let Some(wakeup) = self.components.context.calendar.pop() {
                     self.dispatch(wakeup)?;
                 }
@@ -130,6 +133,14 @@ impl<'a> Engine<'a> {
 
     #[inline(always)]
     fn dispatch(&mut self, wakeup: Wakeup) -> Fallible {
+        // Most wakeups are for a controller, and a test for those is predicted better than a jump table.
+        if let Wakeup::Packet(id) = wakeup
+            && let packet = &self.components.context.packets[id]
+            && packet.consumer == Consumer::Controller
+            && !matches!(packet.phase, Phase::Travelling | Phase::Faulted)
+        {
+            return self.caches.arrive(id, &mut self.components);
+        }
         let Components {
             context,
             gpus,
@@ -140,9 +151,8 @@ impl<'a> Engine<'a> {
         } = &mut self.components;
         match wakeup {
             Wakeup::Packet(id) => match (context.packets[id].consumer, context.packets[id].phase) {
-                (Consumer::Controller, Phase::Travelling) => network.deliver(id, context),
                 (Consumer::Controller, Phase::Faulted) => gpus.replay_access(id, vm, context),
-                (Consumer::Controller, _) => return self.caches.arrive(id, &mut self.components),
+                (Consumer::Controller, _) => network.deliver(id, context),
                 (Consumer::Memory(stage), _) => {
                     if let Some(Reply { controller, filled }) =
                         memory.wake(id, stage, network, context)
@@ -169,12 +179,17 @@ impl<'a> Engine<'a> {
     fn run_timers(&mut self) -> Fallible {
         let (now, caches, components) = (self.now(), &mut self.caches, &mut self.components);
         while let Some(ticker) = self.timers.take_tick(now) {
-            for id in self.binding.controllers_of(ticker.machine) {
+            let controllers = ticker.controllers[0]..ticker.controllers[1];
+            if ticker.event != Trigger::Tick {
+                for id in controllers {
+                    caches.sweep(id, ticker.event, components)?;
+                }
+                continue;
+            }
+            for id in controllers {
                 // The L1 of a CU with no work is clock-gated.
                 let is_idle = ticker.machine == 0 && components.gpus.is_idle(id);
-                if ticker.event != Trigger::Tick {
-                    caches.sweep(id, ticker.event, components)?;
-                } else if !is_idle || caches.controllers()[id].any_stalled() {
+                if !is_idle || caches.controllers()[id].any_stalled() {
                     caches.tick(id, ticker.increment, components)?;
                 }
             }

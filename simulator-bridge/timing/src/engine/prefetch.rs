@@ -7,97 +7,92 @@
 use super::components::{BATCH, Components};
 use crate::binding::address::NO_LINE;
 use crate::cache::Caches;
-use crate::events::packet::{Consumer, MemoryStage, Packet, Phase};
+use crate::events::packet::{Consumer, MemoryStage, Phase};
 use crate::events::{Context, Wakeup};
-use crate::storage::cache_array::CacheArray;
-use crate::storage::prefetch::prefetch;
 
 /// A batch smaller than this has too few misses to overlap.
-const SMALLEST_BATCH: usize = 3;
+pub(super) const SMALLEST_BATCH: usize = 4;
 
-/// Loads the packets of the next cycle while those of this one are handled.
-pub(super) fn next_cycle(context: &Context<'_>) {
-    for &wakeup in context.calendar.next_cycle().iter().take(4 * BATCH) {
-        if let Wakeup::Packet(id) | Wakeup::TlbMiss(id, _) = wakeup {
-            prefetch(&context.packets[id]);
-        }
-    }
-}
-
-/// Loads what at most [`BATCH`] events will touch. Each pass follows the pointers that the one
-/// before it loaded.
+/// Loads the packets and the warps of the next cycle while those of this one are handled.
 #[inline(never)]
-pub(super) fn batch(events: &[Wakeup], caches: &Caches<'_>, components: &Components<'_>) {
-    if events.len() < SMALLEST_BATCH {
-        return;
-    }
-    let (
-        Context {
-            packets, values, ..
-        },
-        gpus,
-    ) = (&components.context, &components.gpus);
-    for &wakeup in events {
-        if let Wakeup::Warp(warp) = wakeup {
-            gpus.prefetch_slot(warp);
+pub(super) fn next_cycle(Components { context, gpus, .. }: &Components<'_>) {
+    let events = context.calendar.next_cycle();
+    for &wakeup in &events[..events.len().min(4 * BATCH)] {
+        match wakeup {
+            Wakeup::Packet(id) | Wakeup::TlbMiss(id, _) => context.packets.prefetch(id),
+            Wakeup::Warp(warp) => gpus.prefetch_slot(warp),
+            Wakeup::Dispatcher(_)
+            | Wakeup::StallTimer(_)
+            | Wakeup::FaultBatch(_)
+            | Wakeup::CpuCore => {}
         }
-    }
-    // These list the operations that may complete, and the lookups whose ways are yet to be loaded.
-    let (mut ops, mut op_count) = ([0; BATCH], 0);
-    let (mut lookups, mut lookup_count) = ([(0, 0); BATCH], 0);
-    for &wakeup in events {
-        if let Wakeup::Warp(warp) = wakeup {
-            gpus.prefetch_instruction(warp);
-        } else if let Wakeup::Packet(id) = wakeup
-            && let packet = &packets[id]
-            && let Some(array) = array_for(packet, caches, components)
-        {
-            if let Some(first_way) = array.prefetch_set(packet.line) {
-                lookups[lookup_count] = (id, first_way as u32);
-                lookup_count += 1;
-            }
-            if packet.consumer == Consumer::Controller {
-                let (op, controller) = (
-                    packet.breakdown.op,
-                    &caches.controllers()[packet.to as usize],
-                );
-                prefetch(&values.ops[op]);
-                if packet.is_operation() {
-                    values.prefetch_breakdown(op);
-                } else if let Some(blocked) = controller.oldest_for_mshr() {
-                    // This message may free the MSHR for which that event waits.
-                    prefetch(&packets[blocked]);
-                }
-                ops[op_count] = op;
-                op_count += usize::from(controller.machine() == 0);
-            }
-        }
-    }
-    for &(id, first_way) in &lookups[..lookup_count] {
-        if let Some(array) = array_for(&packets[id], caches, components) {
-            array.prefetch_way(packets[id].line, first_way as usize);
-        }
-    }
-    for &op in &ops[..op_count] {
-        gpus.prefetch_scoreboard(&values.ops[op]);
     }
 }
 
-/// The array in which a packet is about to look up its line.
-#[inline(always)]
-fn array_for<'c>(
-    packet: &Packet,
-    caches: &'c Caches,
-    components: &'c Components,
-) -> Option<&'c CacheArray> {
-    if matches!(packet.phase, Phase::Travelling | Phase::Faulted) || packet.line == NO_LINE {
-        return None;
-    }
-    match packet.consumer {
-        Consumer::Controller => Some(caches.controllers()[packet.to as usize].lines()),
-        Consumer::Memory(MemoryStage::Lookup | MemoryStage::Refill) => {
-            Some(components.memory.l2_lines(packet.at))
+/// Loads what the next [`BATCH`] events will touch. The second pass follows what the first has loaded.
+#[inline(never)]
+pub(super) fn batch(caches: &Caches<'_>, components: &mut Components<'_>) {
+    let Components {
+        context,
+        gpus,
+        memory,
+        ..
+    } = components;
+    let Context {
+        calendar,
+        packets,
+        values,
+        ..
+    } = context;
+    let (events, controllers) = (calendar.upcoming(BATCH), caches.controllers());
+    // These mark the events that may complete an operation, and those whose ways are yet to be loaded.
+    let (mut at_l1, mut in_large_set) = (0u64, 0u64);
+    for (index, &wakeup) in events.iter().enumerate() {
+        let Wakeup::Packet(id) = wakeup else {
+            if let Wakeup::Warp(warp) = wakeup {
+                gpus.prefetch_instruction(warp);
+            }
+            continue;
+        };
+        let packet = &mut packets[id];
+        if packet.phase == Phase::Travelling || packet.line == NO_LINE {
+        } else if packet.consumer == Consumer::Controller {
+            let (op, controller) = (packet.breakdown.op, &controllers[packet.to as usize]);
+            let lines = controller.lines();
+            in_large_set |= u64::from(lines.prefetch_set(packet.set_in(lines))) << index;
+            values.ops.prefetch(op);
+            if packet.is_operation() {
+                values.prefetch_breakdown(op);
+            } else if controller.machine() == 0 {
+                // The message may free the MSHR for which that event waits.
+                packets.prefetch(controller.oldest_for_mshr());
+                at_l1 |= 1 << index;
+            }
+        } else if let Consumer::Memory(MemoryStage::Lookup | MemoryStage::Refill) = packet.consumer
+        {
+            let lines = memory.l2_lines(packet.at);
+            in_large_set |= u64::from(lines.prefetch_set(lines.set_of(packet.line))) << index;
         }
-        _ => None,
+    }
+    let next_packet = |marks: &mut u64| {
+        let wakeup = events.get(marks.trailing_zeros() as usize)?;
+        *marks &= *marks - 1;
+        let &Wakeup::Packet(id) = wakeup else {
+            return None;
+        };
+        Some(&packets[id])
+    };
+    while let Some(packet) = next_packet(&mut in_large_set) {
+        if packet.consumer == Consumer::Controller {
+            controllers[packet.to as usize]
+                .lines()
+                .prefetch_way(packet.set, packet.line);
+        } else {
+            let lines = memory.l2_lines(packet.at);
+            lines.prefetch_way(lines.set_of(packet.line), packet.line);
+        }
+    }
+    while let Some(packet) = next_packet(&mut at_l1) {
+        gpus.prefetch_scoreboard(&values.ops[packet.breakdown.op]);
     }
 }

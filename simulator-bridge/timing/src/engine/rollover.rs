@@ -81,7 +81,7 @@ fn flush(machine: MachineId, engine: &mut Engine<'_>) -> Fallible {
     );
     // A machine whose `evict` reads the clock may keep a line until its lease has ended.
     let mut evictions =
-        (0..cache.state_count()).map(|state| cache.needs(Trigger::Evict.index(), state));
+        (0..cache.state_count()).map(|state| cache.plan(Trigger::Evict.index(), state).needs);
     let waits_for_leases = evictions.any(|it| it.stalls_until || it.reads & CLOCK != 0);
     // An eviction may lead to another stable state, and need another.
     for _ in 0..=cache.state_count() {

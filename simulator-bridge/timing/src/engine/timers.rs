@@ -2,9 +2,10 @@
 //!
 //! They are kept out of the event queue, so that an empty queue means that nothing is in flight.
 
-use cohesim_protocols::Protocol;
+use cohesim_protocols::ControllerId;
 use cohesim_protocols::ir::{MachineId, Trigger};
 
+use crate::binding::Binding;
 use crate::binding::needs::ClockIncrement;
 
 /// The cycles for which a queue must stand still before all its events are retried.
@@ -14,6 +15,8 @@ const SCAN_PERIOD: u64 = 1 << 15;
 #[derive(Clone, Copy)]
 pub(super) struct Ticker {
     pub machine: MachineId,
+    /// The first of the machine's controllers, and the one after its last.
+    pub controllers: [ControllerId; 2],
     pub event: Trigger,
     pub increment: Option<ClockIncrement>,
     period: u64,
@@ -26,7 +29,12 @@ pub(super) struct Timers {
 }
 
 impl Timers {
-    pub fn new(protocol: &Protocol) -> Self {
+    pub fn new(binding: &Binding<'_>) -> Self {
+        let protocol = binding.protocol;
+        let controllers = |machine| {
+            let ids = binding.controllers_of(machine);
+            [ids.start, ids.end]
+        };
         let tickers = protocol
             .machines
             .iter()
@@ -34,6 +42,7 @@ impl Timers {
             .filter_map(|(machine, it)| {
                 Some(Ticker {
                     machine,
+                    controllers: controllers(machine),
                     event: Trigger::Tick,
                     increment: ClockIncrement::of(it),
                     period: it.tick_period?.max(1),
@@ -47,6 +56,7 @@ impl Timers {
             machines.filter_map(move |machine| {
                 Some(Ticker {
                     machine,
+                    controllers: controllers(machine),
                     event,
                     increment: None,
                     period: period?,

@@ -65,26 +65,30 @@ impl<T: Copy + Ord> Calendar<T> {
 
     #[inline(never)]
     fn schedule_slowly(&mut self, time: u64, event: T) {
+        let index = time as usize % BUCKETS;
         if time == self.now {
             self.current.push(event);
-        } else if time - self.now < BUCKETS as u64 {
-            self.push_to_bucket(time, event);
+        } else if time - self.now >= BUCKETS as u64 {
+            self.schedule_far(time, event);
         } else {
-            self.overflow_serial += 1;
-            self.overflow
-                .push(Reverse((time, self.overflow_serial, event)));
+            let bucket = &mut self.buckets[index];
+            if bucket.is_empty() {
+                if let Some(storage) = self.spare.pop() {
+                    // The bucket has no storage to free.
+                    std::mem::forget(std::mem::replace(bucket, storage));
+                }
+                self.occupied[index / 64] |= 1 << (index % 64);
+                self.occupied_buckets += 1;
+            }
+            bucket.push(event);
         }
     }
 
-    fn push_to_bucket(&mut self, time: u64, event: T) {
-        let index = time as usize % BUCKETS;
-        let bucket = &mut self.buckets[index];
-        if bucket.is_empty() {
-            *bucket = self.spare.pop().unwrap_or_default();
-            self.occupied[index / 64] |= 1 << (index % 64);
-            self.occupied_buckets += 1;
-        }
-        bucket.push(event);
+    #[cold]
+    fn schedule_far(&mut self, time: u64, event: T) {
+        self.overflow_serial += 1;
+        self.overflow
+            .push(Reverse((time, self.overflow_serial, event)));
     }
 
     /// The next few events of the present cycle.
@@ -107,15 +111,10 @@ impl<T: Copy + Ord> Calendar<T> {
 
     /// Moves to the next cycle that has events, or to `limit`. The present cycle must have none
     /// left. Gives the events of the new one, which the caller may reorder.
+    #[inline(always)]
     pub fn advance(&mut self, limit: u64) -> &mut [T] {
         debug_assert!(self.taken == self.current.len() && limit > self.now);
         self.now = self.next_time().map_or(limit, |time| time.min(limit));
-        while let Some(&Reverse((time, _, event))) = self.overflow.peek()
-            && time - self.now < BUCKETS as u64
-        {
-            self.overflow.pop();
-            self.push_to_bucket(time, event);
-        }
         self.current.clear();
         self.taken = 0;
         let index = self.now as usize % BUCKETS;
@@ -126,9 +125,24 @@ impl<T: Copy + Ord> Calendar<T> {
             self.occupied[index / 64] &= !(1 << (index % 64));
             self.occupied_buckets -= 1;
         }
+        if !self.overflow.is_empty() {
+            self.bring_near();
+        }
         &mut self.current
     }
 
+    /// Moves the events that have come within reach of the ring out of the overflow heap.
+    #[inline(never)]
+    fn bring_near(&mut self) {
+        while let Some(&Reverse((time, _, event))) = self.overflow.peek()
+            && time - self.now < BUCKETS as u64
+        {
+            self.overflow.pop();
+            self.schedule(time, event);
+        }
+    }
+
+    #[inline(always)]
     fn next_time(&self) -> Option<u64> {
         if self.occupied_buckets == 0 {
             return self.overflow.peek().map(|first| first.0.0);

@@ -23,6 +23,7 @@ impl Account {
         self.ops.max(self.packets) < limit
     }
 
+    #[inline(always)]
     fn next_warp(&mut self, limit: u32) -> Option<u32> {
         let may_issue = !self.waiting.is_empty() && self.is_below(limit);
         may_issue.then(|| self.waiting.pop_front())?
@@ -67,6 +68,7 @@ impl Credits {
     }
 
     /// Returns a packet's credit, and gives the warp that may now try to issue.
+    #[inline(always)]
     pub fn return_for_packet(&mut self, cu: u32) -> Option<u32> {
         let account = &mut self.accounts[cu as usize];
         account.packets -= 1;

@@ -9,6 +9,7 @@ pub(crate) mod server;
 pub(crate) mod watchdog;
 
 use crate::observe::probe::Probe;
+use crate::operation::OpId;
 use crate::stats::breakdown::Breakdown;
 use crate::storage::pool::Pool;
 use crate::values::Values;
@@ -61,6 +62,7 @@ impl Context<'_> {
     }
 
     /// Moves to the next cycle that has events, or to `limit`.
+    #[inline(always)]
     pub fn advance(&mut self, limit: u64) {
         self.noise.break_ties(self.calendar.advance(limit));
     }
@@ -82,6 +84,12 @@ impl Context<'_> {
     pub fn retire(&mut self, id: PacketId) {
         let Breakdown { op, cu, .. } = self.packets[id].breakdown;
         self.packets.free(id);
+        self.return_credit(op, cu);
+    }
+
+    /// Returns the credit of a packet whose breakdown has this `op` and `cu`.
+    #[inline(always)]
+    pub fn return_credit(&mut self, op: OpId, cu: u16) {
         if op != 0
             && let Some(warp) = self.credits.return_for_packet(cu.into())
         {

@@ -16,7 +16,7 @@ impl Noise {
     #[inline(always)]
     pub fn break_ties<T>(&mut self, events: &mut [T]) {
         if let Some(rng) = &mut self.0 {
-            rng.shuffle(events);
+            shuffle(rng, events);
         }
     }
 
@@ -25,8 +25,18 @@ impl Noise {
     #[inline(always)]
     pub fn jitter(&mut self, latency: u64) -> u64 {
         match &mut self.0 {
-            Some(rng) if latency != 0 => latency - 1 + rng.u64(..3),
+            Some(rng) if latency != 0 => latency - 1 + below_three(rng),
             _ => latency,
         }
     }
+}
+
+#[inline(never)]
+fn shuffle<T>(rng: &mut Rng, events: &mut [T]) {
+    rng.shuffle(events);
+}
+
+#[inline(never)]
+fn below_three(rng: &mut Rng) -> u64 {
+    rng.u64(..3)
 }

@@ -1,17 +1,22 @@
 //! Packets: operations on their way to an L1, protocol messages, and requests to memory.
 
-use cohesim_protocols::{Line, OpKind, Word};
-use smallvec::SmallVec;
+use cohesim_protocols::{Delivery, Line, OpKind, Word};
 
 use crate::binding::address::NO_LINE;
+use crate::binding::plan::SHORT_ARGS;
 use crate::config::interconnect::NodeId;
 use crate::stats::breakdown::Breakdown;
+use crate::storage::cache_array::{CacheArray, SetId};
 
 /// A packet's id in the pool, or 0 for none.
 pub(crate) type PacketId = u32;
 
+const NO_SET: SetId = SetId::MAX;
+
 /// The component that will consume a packet.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+// A plain tag is quicker to dispatch on than one that shares a field.
+#[repr(u8)]
 pub(crate) enum Consumer {
     /// The controller `to`, with one of the protocol's handlers.
     #[default]
@@ -70,7 +75,14 @@ pub(crate) enum Phase {
 pub(crate) struct Packet {
     pub breakdown: Breakdown,
     pub line: Line,
-    pub args: SmallVec<[Word; 3]>,
+    /// The event's first fields. The executor keeps those of a message that has more.
+    pub args: [Word; SHORT_ARGS],
+    /// The set of an event's line at its controller, or [`NO_SET`] until [`Self::set_in`] finds that.
+    pub set: SetId,
+    /// A message's index among the [entrances](crate::binding::Binding::entrances).
+    pub entrance: u16,
+    /// The order of a message's network, unless that keeps none.
+    pub delivery: Option<Delivery>,
     /// The controller that sent a message, or the node to which a memory request replies.
     pub from: u32,
     pub to: u32,
@@ -82,7 +94,8 @@ pub(crate) struct Packet {
     /// The next message of the same FIFO.
     pub follower: PacketId,
     /// The link of an intrusive list: of the messages that wait for one memory request, which is
-    /// itself the head, or of the accesses that wait for one earlier access.
+    /// itself the head, of the accesses that wait for one earlier access, or of the events that wait
+    /// for one resource.
     pub next: PacketId,
     /// The [`Trigger::index`](cohesim_protocols::ir::Trigger::index) of the packet's event.
     pub event: u16,
@@ -101,17 +114,29 @@ impl Packet {
     /// Reinitialises a packet from the pool, in place and without a call to `memcpy`.
     #[inline(always)]
     pub fn reset(&mut self, event: usize, line: Line, breakdown: &Breakdown, args: &[Word]) {
-        (self.event, self.line, self.breakdown) = (event as u16, line, *breakdown);
+        self.line = line;
+        self.breakdown = *breakdown;
+        self.reuse(event, args);
+    }
+
+    /// Reinitialises a packet for an event that follows from its own, with the same line and breakdown.
+    #[inline(always)]
+    pub fn reuse(&mut self, event: usize, args: &[Word]) {
+        self.event = event as u16;
         (self.consumer, self.phase) = (Consumer::Controller, Phase::Travelling);
         (self.follower, self.next) = (0, 0);
         (self.follows, self.is_from_above, self.buffer) = (false, false, 0);
-        self.args = match *args {
-            [] => SmallVec::new(),
-            [a] => SmallVec::from_buf_and_len([a, 0, 0], 1),
-            [a, b] => SmallVec::from_buf_and_len([a, b, 0], 2),
-            [a, b, c] => SmallVec::from_buf([a, b, c]),
-            _ => SmallVec::from_slice(args),
-        };
+        (self.set, self.delivery) = (NO_SET, None);
+        self.args = std::array::from_fn(|index| args.get(index).copied().unwrap_or(0));
+    }
+
+    /// The set of an event's line in its controller's array, which is worked out only once.
+    #[inline(always)]
+    pub fn set_in(&mut self, array: &CacheArray) -> SetId {
+        if self.set == NO_SET {
+            self.set = array.set_of(self.line);
+        }
+        self.set
     }
 
     pub fn line(&self) -> Option<Line> {

@@ -34,14 +34,21 @@ impl Watchdog {
 
     /// Counts one handler. `changes` is the number of writes so far that changed a tracked word,
     /// which is the only sign of progress that a spinning warp gives.
+    #[inline(always)]
     pub fn count_step(&mut self, changes: u64) -> Fallible {
         self.idle_steps += 1;
-        if self.idle_steps > self.patience {
-            if std::mem::replace(&mut self.changes_seen, changes) == changes {
-                return Err(Box::new(Failure::Livelock(self.patience)));
-            }
-            self.note_progress();
+        match self.idle_steps > self.patience {
+            true => self.lose_patience(changes),
+            false => Ok(()),
         }
+    }
+
+    #[cold]
+    fn lose_patience(&mut self, changes: u64) -> Fallible {
+        if std::mem::replace(&mut self.changes_seen, changes) == changes {
+            return Err(Box::new(Failure::Livelock(self.patience)));
+        }
+        self.note_progress();
         Ok(())
     }
 

@@ -51,7 +51,7 @@ impl<'a> Dram<'a> {
     pub(super) fn node_of(&self, line: Line) -> NodeId {
         match owner(line) {
             HOST => self.endpoints.host,
-            _ => self.endpoints.dram + self.bank_map.locate(line).0,
+            _ => self.endpoints.dram + self.bank_map.bank(line),
         }
     }
 
@@ -99,7 +99,7 @@ impl<'a> Dram<'a> {
         let Some(rows) = self.spec.dram.rows.filter(|_| node != self.endpoints.host) else {
             return false;
         };
-        let row = self.row_lines.divide(self.bank_map.locate(line).1).0;
+        let row = self.row_lines.divide(self.bank_map.index(line)).0;
         let first = (node - self.endpoints.dram) * rows.open;
         let slot = first as usize + scramble(row, rows.open.into()) as usize;
         std::mem::replace(&mut self.open_rows[slot], row) != row

@@ -174,7 +174,7 @@ impl<'a> Memory<'a> {
         );
         let packet = &mut context.packets[id];
         let request = Request::unpack(&packet.args);
-        let bank = || l2 + self.bank_map.locate(packet.line).0;
+        let bank = || l2 + self.bank_map.bank(packet.line);
         let dram = || self.dram.node_of(packet.line);
         let (destination, address, words) = match stage {
             MemoryStage::Lookup => (bank(), sizes.address, request.written),
@@ -429,7 +429,7 @@ impl<'a> Memory<'a> {
     }
 
     fn invalidate(&mut self, line: Line) {
-        if let Some(bank) = self.banks.get_mut(self.bank_map.locate(line).0 as usize) {
+        if let Some(bank) = self.banks.get_mut(self.bank_map.bank(line) as usize) {
             bank.invalidate(line);
         }
     }

@@ -12,14 +12,20 @@ use crate::events::Wakeup;
 use crate::events::calendar::Calendar;
 use crate::events::packet::PacketId;
 
+/// The most departures that are left uncounted, however large a buffer is.
+const MOST_RECENT: usize = 64;
+
 /// The room of one virtual channel at one input of a switch.
 #[derive(Default)]
 pub(super) struct Buffer {
     /// The hop of the buffer that a packet enters from this one. From none, it enters hop 0.
     pub next_hop: usize,
-    /// The bytes that are in the buffer or on their way to it.
+    /// The bytes that are in the buffer or on their way to it, and those of the listed departures.
     used: u32,
     /// The cycle in which each packet that has been given its next link leaves, with its bytes.
+    /// These are looked at only when the buffer seems full, and most have passed by then.
+    recent_departures: Vec<(u64, u16)>,
+    /// The departures that had not passed when they were looked at.
     departures: BinaryHeap<Reverse<(u64, u16)>>,
     /// The packets that wait for room, oldest first.
     waiting: VecDeque<PacketId>,
@@ -37,23 +43,41 @@ impl Buffer {
         (window, start): (u32, u64),
         calendar: &mut Calendar<Wakeup>,
     ) -> bool {
-        while let Some(&Reverse((time, gone))) = self.departures.peek()
-            && time <= start
-        {
-            self.departures.pop();
-            self.used -= u32::from(gone);
-        }
-        let fits = self.used == 0 || self.used + u32::from(bytes) <= window;
-        let enters = match self.waiting.is_empty() && fits {
-            true => true,
-            false => self.take_turn(id, fits, calendar),
-        };
+        let enters = self.waiting.is_empty() && self.used + u32::from(bytes) <= window
+            || self.take_turn((id, bytes), (window, start), calendar);
         self.used += u32::from(enters) * u32::from(bytes);
         enters
     }
 
+    /// Frees the room of the packets that have left by cycle `start`.
     #[inline(never)]
-    fn take_turn(&mut self, id: PacketId, fits: bool, calendar: &mut Calendar<Wakeup>) -> bool {
+    fn count_departures(&mut self, start: u64) {
+        while let Some((time, bytes)) = self.recent_departures.pop() {
+            match time <= start {
+                true => self.used -= u32::from(bytes),
+                false => self.departures.push(Reverse((time, bytes))),
+            }
+        }
+        while let Some(&Reverse((time, bytes))) = self.departures.peek()
+            && time <= start
+        {
+            self.departures.pop();
+            self.used -= u32::from(bytes);
+        }
+    }
+
+    #[inline(never)]
+    fn take_turn(
+        &mut self,
+        (id, bytes): (PacketId, u16),
+        (window, start): (u32, u64),
+        calendar: &mut Calendar<Wakeup>,
+    ) -> bool {
+        self.count_departures(start);
+        let fits = self.used == 0 || self.used + u32::from(bytes) <= window;
+        if fits && self.waiting.is_empty() {
+            return true;
+        }
         if self.waiting.front() != Some(&id) {
             self.waiting.push_back(id);
             if self.waiting.len() > 1 {
@@ -78,7 +102,10 @@ impl Buffer {
     pub fn release(&mut self, bytes: u16, time: u64, calendar: &mut Calendar<Wakeup>) {
         match time <= calendar.now() {
             true => self.used -= u32::from(bytes),
-            false => self.departures.push(Reverse((time, bytes))),
+            false => self.recent_departures.push((time, bytes)),
+        }
+        if self.recent_departures.len() == MOST_RECENT {
+            self.count_departures(calendar.now());
         }
         if std::mem::take(&mut self.is_head_asleep) {
             calendar.schedule(time, Wakeup::Packet(self.waiting[0]));

@@ -4,119 +4,169 @@ use std::collections::BTreeMap;
 
 use super::buffers::Buffer;
 use crate::binding::Binding;
-use crate::config::interconnect::{Interconnect, Link};
+use crate::config::interconnect::{Link, Route};
+use crate::config::units::ServiceTime;
 use crate::events::Wakeup;
 use crate::events::calendar::Calendar;
-use crate::events::packet::{Packet, PacketId};
+use crate::events::packet::{Consumer, MemoryStage, Packet, PacketId};
 use crate::events::server::Server;
 use crate::stats::breakdown::Cause;
 use crate::stats::run::LinkUse;
 use crate::storage::pool::Pool;
 
-/// One direction of a link.
-#[repr(align(64))]
+/// The virtual networks that come before the protocol's own: requests to memory, and its replies.
+const MEMORY_NETWORKS: usize = 2;
+
+/// One direction of a link. A hop over a link with no bandwidth reads only its first 64 bytes.
+#[repr(C, align(64))]
 struct LinkState {
-    /// A copy of the link's parameters, so that a hop reads only this one 64-byte line.
     link: Link,
-    server: Server,
     bytes: u64,
+    server: Server,
+    /// The buffer of each virtual channel that has been used, and otherwise 0.
+    channels: Vec<u32>,
+}
+
+impl LinkState {
+    /// The bytes that a packet takes on the link.
+    #[inline(always)]
+    fn padded(&self, bytes: u16) -> u32 {
+        let padding = u32::from(self.link.flit) - 1;
+        (u32::from(bytes) + u32::from(self.link.overhead) + padding) & !padding
+    }
+}
+
+/// How far a packet has got.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Progress {
+    /// The packet has crossed its last link. Its breakdown has the time of arrival, which may be in
+    /// the future.
+    Arrived,
+    /// The packet must be woken at its breakdown's time, when it reaches its next link.
+    Travelling,
+    /// The packet waits for room in a switch, which will wake it.
+    Waiting,
 }
 
 pub(super) struct Links<'a> {
-    interconnect: &'a Interconnect,
-    line_bytes: u32,
-    cpu_has_priority: bool,
+    binding: &'a Binding<'a>,
     states: Vec<LinkState>,
-    /// For each link, the buffer of each virtual channel that has been used, and otherwise 0.
-    channels: Vec<Vec<u32>>,
+    /// The routes to each node that has been a destination.
+    routes: Vec<Option<Route<'a>>>,
     buffers: Pool<Buffer>,
     virtual_networks: usize,
 }
 
 impl<'a> Links<'a> {
-    pub fn new(binding: &Binding<'a>, virtual_networks: usize) -> Self {
-        let interconnect = binding.interconnect;
+    pub fn new(binding: &'a Binding<'a>) -> Self {
         let state = |&link| LinkState {
             link,
-            server: Server::default(),
             bytes: 0,
+            server: Server::default(),
+            channels: Vec::new(),
         };
         Self {
-            interconnect,
-            line_bytes: binding.spec.line as u32,
-            cpu_has_priority: binding.spec.host.cpu.priority,
-            states: interconnect.links.iter().map(state).collect(),
-            channels: vec![Vec::new(); interconnect.links.len()],
+            binding,
+            states: binding.interconnect.links.iter().map(state).collect(),
+            routes: vec![None; binding.interconnect.node_count()],
             buffers: Pool::default(),
-            virtual_networks,
+            virtual_networks: MEMORY_NETWORKS + binding.protocol.networks.len(),
         }
     }
 
     /// Moves a packet along its route as far as it can go in this cycle. It joins a link that has a
     /// bandwidth only in the cycle in which it reaches that link, to keep the order of arrival.
-    /// Gives `false` if it waits for room in a switch, which will wake it. Only the CPU's loads have
-    /// no `virtual_network`.
     #[inline(always)]
     pub fn cross(
         &mut self,
-        (id, packet): (PacketId, &mut Packet),
-        virtual_network: Option<usize>,
+        id: PacketId,
+        packet: &mut Packet,
         calendar: &mut Calendar<Wakeup>,
-    ) -> bool {
-        let (route, now) = (
-            self.interconnect.route_to(packet.destination),
-            calendar.now(),
-        );
-        let mut queued = now.saturating_sub(packet.breakdown.time);
-        let (mut at, mut time, mut is_moving) = (packet.at, packet.breakdown.time + queued, true);
-        while at != packet.destination {
-            let link = route.next_link(at, packet.line) as usize;
+    ) -> Progress {
+        let (destination, interconnect) = (packet.destination, self.binding.interconnect);
+        let route = &mut self.routes[destination as usize];
+        let route = *route.get_or_insert_with(|| interconnect.route_to(destination));
+        if packet.breakdown.time < calendar.now() {
+            packet
+                .breakdown
+                .charge_until(Cause::LinkQueue, calendar.now());
+        }
+        loop {
+            let link = route.next_link(packet.at, packet.line) as usize;
             let state = &mut self.states[link];
-            let padding = u32::from(state.link.flit) - 1;
-            let bytes =
-                (u32::from(packet.bytes) + u32::from(state.link.overhead) + padding) & !padding;
-            let (mut leaves, mut buffer) = (time, 0);
-            if let Some(byte_time) = state.link.byte_time {
-                if time > now {
-                    break;
-                }
-                if let Some(network) = virtual_network.filter(|_| state.link.window != 0) {
-                    let hop = self.buffers[packet.buffer].next_hop;
-                    let channel = hop * self.virtual_networks + network;
-                    buffer = buffer_of(&mut self.channels[link], channel, &mut self.buffers);
-                    self.buffers[buffer].next_hop = hop + 1;
-                    let room = (state.link.window, state.server.next_free().max(now));
-                    is_moving = self.buffers[buffer].reserve((id, packet.bytes), room, calendar);
-                    if !is_moving {
-                        break;
+            let (bytes, latency, to) = (
+                state.padded(packet.bytes),
+                state.link.latency,
+                state.link.to,
+            );
+            match state.link.byte_time {
+                None => {
+                    state.bytes += u64::from(bytes);
+                    if packet.buffer != 0 {
+                        let buffer = &mut self.buffers[std::mem::take(&mut packet.buffer)];
+                        buffer.release(packet.bytes, packet.breakdown.time, calendar);
                     }
                 }
-                let (start, end) = if virtual_network.is_none() && self.cpu_has_priority {
-                    let longest = byte_time.times(self.line_bytes + bytes);
-                    state.server.overtake(now, byte_time.times(bytes), longest)
-                } else {
-                    state.server.serve(now, byte_time.times(bytes))
-                };
-                queued += start - now;
-                (leaves, time) = (start, end);
+                Some(_) if packet.breakdown.time > calendar.now() => return Progress::Travelling,
+                Some(byte_time) => {
+                    if !self.transmit((id, packet), link, (bytes, byte_time), calendar) {
+                        return Progress::Waiting;
+                    }
+                }
             }
-            if packet.buffer != 0 {
-                self.buffers[packet.buffer].release(packet.bytes, leaves, calendar);
+            packet.breakdown.charge(Cause::Link, latency);
+            packet.at = to;
+            if to == destination {
+                return Progress::Arrived;
             }
-            packet.buffer = buffer;
-            time += state.link.latency;
-            state.bytes += u64::from(bytes);
-            at = state.link.to;
         }
-        packet.breakdown.charge(Cause::LinkQueue, queued);
-        packet.breakdown.charge_until(Cause::Link, time);
-        packet.at = at;
-        is_moving
+    }
+
+    /// Serialises a packet onto a link that has a bandwidth. Gives `false` if it waits for room in the
+    /// switch at the link's end.
+    #[inline(always)]
+    fn transmit(
+        &mut self,
+        (id, packet): (PacketId, &mut Packet),
+        link: usize,
+        (bytes, byte_time): (u32, ServiceTime),
+        calendar: &mut Calendar<Wakeup>,
+    ) -> bool {
+        let (state, now, spec) = (&mut self.states[link], calendar.now(), self.binding.spec);
+        let mut buffer = 0;
+        if state.link.window != 0
+            && let Some(network) = virtual_network(self.binding, packet)
+        {
+            let hop = self.buffers[packet.buffer].next_hop;
+            let channel = hop * self.virtual_networks + network;
+            buffer = match state.channels.get(channel) {
+                Some(&buffer @ 1..) => buffer,
+                _ => open_channel(&mut state.channels, (channel, hop), &mut self.buffers),
+            };
+            let room = (state.link.window, state.server.next_free().max(now));
+            if !self.buffers[buffer].reserve((id, packet.bytes), room, calendar) {
+                return false;
+            }
+        }
+        let (start, end) =
+            if spec.host.cpu.priority && virtual_network(self.binding, packet).is_none() {
+                let longest = byte_time.times(spec.line as u32 + bytes);
+                state.server.overtake(now, byte_time.times(bytes), longest)
+            } else {
+                state.server.serve(now, byte_time.times(bytes))
+            };
+        state.bytes += u64::from(bytes);
+        packet.breakdown.charge(Cause::LinkQueue, start - now);
+        packet.breakdown.charge(Cause::Link, end - start);
+        if let left @ 1.. = std::mem::replace(&mut packet.buffer, buffer) {
+            self.buffers[left].release(packet.bytes, start, calendar);
+        }
+        true
     }
 
     /// What each class of link has carried, and its utilisation over `cycles`.
     pub fn usage(&self, cycles: u64) -> BTreeMap<String, LinkUse> {
-        let mut classes = vec![None::<LinkUse>; self.interconnect.classes.len()];
+        let mut classes = vec![None::<LinkUse>; self.binding.interconnect.classes.len()];
         for LinkState { link, bytes, .. } in &self.states {
             let class = classes[link.class as usize].get_or_insert_default();
             class.bytes += bytes;
@@ -125,20 +175,34 @@ impl<'a> Links<'a> {
                 class.utilisation = Some(share.max(class.utilisation.unwrap_or(0.0)));
             }
         }
-        let named = self.interconnect.classes.iter().zip(classes);
+        let named = self.binding.interconnect.classes.iter().zip(classes);
         let used = named.filter_map(|(name, class)| Some((name.clone(), class?)));
         used.collect()
     }
 }
 
-/// The buffer of one of a link's virtual channels, which is made on its first use.
+/// A packet's virtual network. The CPU's few loads have room of their own in every switch.
 #[inline(always)]
-fn buffer_of(channels: &mut Vec<u32>, channel: usize, buffers: &mut Pool<Buffer>) -> u32 {
-    if channels.len() <= channel {
-        channels.resize(channel + 1, 0);
+fn virtual_network(binding: &Binding<'_>, packet: &Packet) -> Option<usize> {
+    match packet.consumer {
+        Consumer::Controller => {
+            Some(MEMORY_NETWORKS + binding.events[usize::from(packet.event)].network)
+        }
+        Consumer::Memory(MemoryStage::Refill | MemoryStage::Reply) => Some(1),
+        Consumer::Memory(_) => Some(0),
+        Consumer::Warp | Consumer::CpuMemory | Consumer::Cpu => None,
     }
-    if channels[channel] == 0 {
-        channels[channel] = buffers.allocate();
-    }
+}
+
+/// Makes the buffer of one of a link's virtual channels, which is for this `hop` of a route.
+#[cold]
+fn open_channel(
+    channels: &mut Vec<u32>,
+    (channel, hop): (usize, usize),
+    buffers: &mut Pool<Buffer>,
+) -> u32 {
+    channels.resize(channels.len().max(channel + 1), 0);
+    channels[channel] = buffers.allocate();
+    buffers[channels[channel]].next_hop = hop + 1;
     channels[channel]
 }

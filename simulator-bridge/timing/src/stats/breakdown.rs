@@ -168,6 +168,13 @@ impl Breakdown {
         self.charge(cause, time - self.time);
     }
 
+    /// The chain of a request that has waited behind another until `time`.
+    pub fn resumed(mut self, time: u64) -> Self {
+        self.charge_until(Cause::Coherence, time);
+        self.reach(Served::Merged);
+        self
+    }
+
     pub fn reach(&mut self, place: Served) {
         self.served = self.served.max(place);
     }

@@ -6,9 +6,14 @@ use super::breakdown::{Cause, CauseCycles, Served};
 use super::run::{HitRates, Latency};
 use crate::config::units::Clock;
 
+/// The latencies below this many cycles are short.
+const SHORT: usize = 1 << 13;
+
 /// The latencies of some requests.
 pub(crate) struct LatencyHistogram {
-    histogram: Histogram<u64>,
+    /// The count of each short latency, which is quicker to keep apart from the histogram of the rest.
+    short: Vec<u64>,
+    long: Histogram<u64>,
     cycles: u64,
     causes: [u64; Cause::ALL.len()],
     served: [u64; Served::ALL.len()],
@@ -17,15 +22,20 @@ pub(crate) struct LatencyHistogram {
 impl LatencyHistogram {
     pub fn new() -> Self {
         Self {
-            histogram: Histogram::new_with_max(1 << 48, 3).expect("the bounds are valid"),
+            short: vec![0; SHORT],
+            long: Histogram::new_with_max(1 << 48, 3).expect("the bounds are valid"),
             cycles: 0,
             causes: Default::default(),
             served: Default::default(),
         }
     }
 
+    #[inline(always)]
     pub fn record(&mut self, cycles: u64, parts: &CauseCycles, served: Served) {
-        self.histogram.saturating_record(cycles);
+        match self.short.get_mut(cycles as usize) {
+            Some(count) => *count += 1,
+            None => self.record_long(cycles),
+        }
         self.cycles += cycles;
         for (sum, part) in self.causes.iter_mut().zip(parts) {
             *sum += u64::from(*part);
@@ -33,10 +43,19 @@ impl LatencyHistogram {
         self.served[served as usize] += 1;
     }
 
+    #[inline(never)]
+    fn record_long(&mut self, cycles: u64) {
+        self.long.saturating_record(cycles);
+    }
+
     pub fn latency(&self, clock: Clock) -> Latency {
-        let count = self.histogram.len();
+        let mut histogram = self.long.clone();
+        for (cycles, &count) in (0..).zip(&self.short).filter(|it| *it.1 != 0) {
+            histogram.saturating_record_n(cycles, count);
+        }
+        let count = histogram.len();
         let mean = |cycles: u64| clock.nanoseconds(cycles as f64 / count.max(1) as f64);
-        let quantile = |q| clock.nanoseconds(self.histogram.value_at_quantile(q) as f64);
+        let quantile = |q| clock.nanoseconds(histogram.value_at_quantile(q) as f64);
         Latency {
             count,
             mean: mean(self.cycles),
@@ -50,7 +69,7 @@ impl LatencyHistogram {
 
     /// Whether every latency fitted the 32 bits in which a breakdown counts its parts.
     pub fn parts_fit(&self) -> bool {
-        self.histogram.max() <= u32::MAX.into()
+        self.long.max() <= u32::MAX.into()
     }
 
     pub fn hit_rates(&self) -> HitRates {

@@ -4,3 +4,4 @@ pub(crate) mod cache_array;
 pub(crate) mod mshr;
 pub(crate) mod pool;
 pub(crate) mod prefetch;
+mod tags;

@@ -2,6 +2,8 @@
 
 use std::ops::{Index, IndexMut};
 
+use super::prefetch::prefetch_item;
+
 /// A pool of items, addressed by id. The id 0 is never allocated, so it can mean "none".
 pub(crate) struct Pool<T> {
     items: Vec<T>,
@@ -38,6 +40,11 @@ impl<T: Default> Pool<T> {
 
     pub fn free(&mut self, id: u32) {
         self.free.push(id);
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, id: u32) {
+        prefetch_item(&self.items, id as usize);
     }
 
     pub fn is_empty(&self) -> bool {
@@ -97,10 +104,17 @@ impl<T: Default> RefCounted<T> {
         self.pool.insert((1, item))
     }
 
+    #[inline(always)]
+    pub fn prefetch(&self, id: u32) {
+        self.pool.prefetch(id);
+    }
+
+    #[inline(always)]
     pub fn retain(&mut self, id: u32) {
         self.pool[id].0 += 1;
     }
 
+    #[inline(always)]
     pub fn release(&mut self, id: u32) {
         let references = &mut self.pool[id].0;
         *references -= 1;

@@ -2,15 +2,19 @@
 
 /// Starts to load each cache line of `item`.
 #[inline(always)]
-pub(crate) fn prefetch<T: ?Sized>(item: &T) {
-    let (start, bytes) = (std::ptr::from_ref(item).cast::<i8>(), size_of_val(item));
-    let mut offset = 0;
-    while offset < bytes {
-        prefetch_line(start.wrapping_add(offset));
-        offset += 64;
+pub(crate) fn prefetch<T>(item: &T) {
+    prefetch_item(std::slice::from_ref(item), 0);
+}
+
+/// Starts to load each cache line of one of some items. The index need not be in range.
+#[inline(always)]
+pub(crate) fn prefetch_item<T>(items: &[T], index: usize) {
+    let start = items.as_ptr().wrapping_add(index).cast::<i8>();
+    for line in 0..size_of::<T>().div_ceil(64) {
+        prefetch_line(start.wrapping_add(64 * line));
     }
-    if align_of_val(item) < 64 {
-        prefetch_line(start.wrapping_add(bytes).wrapping_sub(1));
+    if align_of::<T>() < 64 {
+        prefetch_line(start.wrapping_add(size_of::<T>() - 1));
     }
 }
 

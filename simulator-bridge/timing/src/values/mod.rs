@@ -21,7 +21,7 @@ use crate::binding::handles::HandleFields;
 use crate::operation::{Op, OpId};
 use crate::stats::breakdown::Breakdown;
 use crate::storage::pool::RefCounted;
-use crate::storage::prefetch::prefetch;
+use crate::storage::prefetch::prefetch_at;
 use data::LineData;
 use sets::Sets;
 
@@ -38,16 +38,22 @@ struct Payload {
     has_words: bool,
 }
 
-/// A quick filter: a set or data that is a handle always has bits in the high half of its word.
+/// A breakdown in one cache line of the simulating computer.
+#[derive(Clone, Default)]
+#[repr(align(64))]
+struct SavedBreakdown(Breakdown);
+
+/// Whether any field other than the first operation may be a handle.
 #[inline(always)]
-fn may_be_handle(word: Word) -> bool {
-    word >> 32 != 0
+fn has_other_handles(handles: &HandleFields, fields: &[Word]) -> bool {
+    let data = fields.get(handles.data as usize);
+    data.is_some_and(|&it| data::handle(it).is_some()) || !handles.others.is_empty()
 }
 
 pub(crate) struct Values {
     pub ops: RefCounted<Op>,
     /// For each operation, its breakdown up to the last controller that left it incomplete.
-    saved_breakdowns: Vec<Breakdown>,
+    saved_breakdowns: Vec<SavedBreakdown>,
     /// The payload of each operation that has one.
     payloads: Vec<Payload>,
     pub sets: Sets,
@@ -67,11 +73,17 @@ pub(crate) struct Values {
     latest_time: u64,
 }
 
+#[inline(always)]
 fn entry<T: Clone + Default>(table: &mut Vec<T>, op: OpId) -> &mut T {
     if table.len() <= op as usize {
-        table.resize(op as usize + 1, T::default());
+        grow(table, op);
     }
     &mut table[op as usize]
+}
+
+#[cold]
+fn grow<T: Clone + Default>(table: &mut Vec<T>, op: OpId) {
+    table.resize(op as usize + 1, T::default());
 }
 
 impl Values {
@@ -118,8 +130,14 @@ impl Values {
     /// Adds to a logical time, and keeps track of the largest so that a rollover comes in time.
     pub fn later(&mut self, time: Word, by: u64) -> Word {
         let later = time.saturating_add(by);
-        self.latest_time = self.latest_time.max(later);
+        self.note_time(later);
         later
+    }
+
+    /// Notes a logical time that a handler has made.
+    #[inline(always)]
+    pub fn note_time(&mut self, time: Word) {
+        self.latest_time = self.latest_time.max(time);
     }
 
     /// Starts logical time again from zero, after it has reached `latest`.
@@ -130,7 +148,6 @@ impl Values {
         self.latest_time = 0;
     }
 
-    #[inline(never)]
     pub fn retain(&mut self, ty: Type, word: Word) {
         match (ty, sets::handle(word), data::handle(word)) {
             (Type::Op, ..) if word != 0 => self.ops.retain(word as OpId),
@@ -140,7 +157,6 @@ impl Values {
         }
     }
 
-    #[inline(never)]
     pub fn release(&mut self, ty: Type, word: Word) {
         match (ty, sets::handle(word), data::handle(word)) {
             (Type::Op, ..) if word != 0 => self.ops.release(word as OpId),
@@ -152,29 +168,37 @@ impl Values {
 
     #[inline(always)]
     pub fn retain_all(&mut self, handles: &HandleFields, fields: &[Word]) {
-        for &index in &handles.ops {
-            if fields[index] != 0 {
-                self.ops.retain(fields[index] as OpId);
-            }
+        if let Some(&op @ 1..) = fields.get(handles.op as usize) {
+            self.ops.retain(op as OpId);
         }
-        for &(index, ty) in &handles.others {
-            if may_be_handle(fields[index]) {
-                self.retain(ty, fields[index]);
-            }
+        if has_other_handles(handles, fields) {
+            self.count_others(handles, fields, Self::retain);
         }
     }
 
     #[inline(always)]
     pub fn release_all(&mut self, handles: &HandleFields, fields: &[Word]) {
-        for &index in &handles.ops {
-            if fields[index] != 0 {
-                self.ops.release(fields[index] as OpId);
-            }
+        if let Some(&op @ 1..) = fields.get(handles.op as usize) {
+            self.ops.release(op as OpId);
+        }
+        if has_other_handles(handles, fields) {
+            self.count_others(handles, fields, Self::release);
+        }
+    }
+
+    /// Applies `count` to every field that may be a handle, other than the first operation.
+    #[inline(never)]
+    fn count_others(
+        &mut self,
+        handles: &HandleFields,
+        fields: &[Word],
+        count: impl Fn(&mut Self, Type, Word),
+    ) {
+        if let Some(&data) = fields.get(handles.data as usize) {
+            count(self, Type::Data, data);
         }
         for &(index, ty) in &handles.others {
-            if may_be_handle(fields[index]) {
-                self.release(ty, fields[index]);
-            }
+            count(self, ty, fields[index]);
         }
     }
 
@@ -191,21 +215,36 @@ impl Values {
         self.ops.peak() + self.sets.large.peak() + self.data.pool.peak()
     }
 
-    pub fn save_breakdown(&mut self, op: OpId, breakdown: &Breakdown) {
-        *entry(&mut self.saved_breakdowns, op) = *breakdown;
+    /// Saves a breakdown for the operation that began its chain, unless that has completed.
+    #[inline(always)]
+    pub fn save_breakdown(&mut self, breakdown: &Breakdown) {
+        let op = &self.ops[breakdown.op];
+        if breakdown.op != 0 && !op.completed && op.issued as u32 == breakdown.issued {
+            entry(&mut self.saved_breakdowns, breakdown.op).0 = *breakdown;
+        }
     }
 
     pub fn prefetch_breakdown(&self, op: OpId) {
-        self.saved_breakdowns
-            .get(op as usize)
-            .into_iter()
-            .for_each(prefetch);
+        prefetch_at(&self.saved_breakdowns, op as usize);
     }
 
-    pub fn saved_breakdown(&self, op: OpId) -> Breakdown {
-        self.saved_breakdowns[op as usize]
+    /// An operation's breakdown while an event that has the breakdown `current` moves it on. If that is
+    /// another operation's event, it has waited for that.
+    #[inline(always)]
+    pub fn breakdown_of(&self, op: OpId, current: &Breakdown) -> Breakdown {
+        match (op, self.ops[op].issued as u32) == current.origin() {
+            true => *current,
+            false => self.saved_breakdowns[op as usize].0.resumed(current.time),
+        }
     }
 
+    /// Whether any access has carried values. Until one does, data is only its mask of words.
+    #[inline(always)]
+    pub fn has_payloads(&self) -> bool {
+        !self.payloads.is_empty()
+    }
+
+    #[inline(always)]
     pub fn memory(&self, line: Line) -> Word {
         let any = !self.memory.is_empty();
         let known = any.then(|| self.memory.get(&line).copied()).flatten();

@@ -10,6 +10,8 @@ use crate::storage::mshr::{Lookup, MshrFile};
 
 pub(super) struct Tlb {
     entries: CacheArray,
+    /// The most recently used page, which most accesses want again.
+    latest: Option<u64>,
     pub mshrs: MshrFile,
     misses: u64,
 }
@@ -23,7 +25,8 @@ impl Tlb {
             hashes_sets: false,
         };
         Self {
-            entries: CacheArray::new(geometry, 1),
+            entries: CacheArray::new(geometry, 0),
+            latest: None,
             mshrs: MshrFile::new(config.mshrs),
             misses: 0,
         }
@@ -36,9 +39,14 @@ impl Tlb {
 
     #[inline(always)]
     pub fn hits(&mut self, page: u64) -> bool {
+        self.latest == Some(page) || self.search(page)
+    }
+
+    fn search(&mut self, page: u64) -> bool {
         let location = self.entries.find(page);
         if let Some(entry) = location.entry {
             self.entries.touch(location.set, entry);
+            self.latest = Some(page);
         }
         location.entry.is_some()
     }
@@ -54,8 +62,8 @@ impl Tlb {
 
     /// Enters the page that a `primary` miss has fetched, and gives all the accesses that missed it.
     pub fn fill(&mut self, page: u64, primary: PacketId) -> impl Iterator<Item = PacketId> + use<> {
-        self.entries
-            .replace_oldest(self.entries.find(page), 1, &[0]);
+        self.entries.replace_oldest(self.entries.find(page), 1, &[]);
+        self.latest = Some(page);
         once(primary).chain(self.mshrs.end_miss(page))
     }
 }

@@ -11,6 +11,7 @@ mod library;
 mod limits;
 mod modules;
 mod noise;
+mod planned;
 mod properties;
 mod residence;
 mod rollover;

@@ -1,0 +1,182 @@
+//! Transition plans: all that is known of one event in one state, once a protocol is bound.
+//!
+//! Besides what admission needs, a plan has the *paths* through the cell's rules. A path is a few
+//! micro-operations that only compute and test, followed by its actions in one fixed order. The
+//! [`planner`](super::planner) finds them, and whatever has no such form is left to the interpreter.
+
+use cohesim_protocols::ir::{Binary, BranchId, HandlerId, QueueId, StateId, StateSet, VariableId};
+use cohesim_protocols::{ClassSet, Word};
+
+use super::needs::Needs;
+
+pub(crate) struct Plan {
+    /// The needs of all the cell's rules together.
+    pub needs: Needs,
+    pub shortcut: Shortcut,
+    /// The number of the cell, among those of all the machines.
+    pub cell: usize,
+    /// Whether the line or the event has more fields than most.
+    pub is_long: bool,
+    /// The paths, to be tried in order. If none is taken, the event is interpreted.
+    pub paths: Box<[Path]>,
+    /// The needs of each rule alone.
+    pub rules: Box<[Needs]>,
+}
+
+/// What a cell does whatever the event's values are, if that is all that it does.
+#[derive(Clone, Copy)]
+pub(crate) enum Shortcut {
+    None,
+    /// The event stalls, and does not count as a use of its line.
+    Stalls(HandlerId),
+    /// The handler drops the line.
+    Drops(HandlerId),
+}
+
+pub(crate) type Register = u8;
+
+/// The fields of an event that its packet holds itself.
+pub(crate) const SHORT_ARGS: usize = 3;
+/// The fields of a line that are loaded at once, whatever its state.
+pub(crate) const SHORT_RECORD: usize = 4;
+/// The most fields that a planned state or message may have.
+pub(crate) const MOST_FIELDS: usize = 8;
+/// A path begins with the line's fields in the first registers, and the event's from this one on.
+pub(crate) const FIRST_ARG: usize = MOST_FIELDS;
+
+/// A micro-operation. If it computes a value, its first operand is the register for that. One that
+/// *requires* something moves on to the next path without it. One that *checks* something leaves the
+/// event to the interpreter, which then deals with the rare case or reports the fault.
+#[derive(Clone, Copy)]
+#[repr(u8)]
+pub(crate) enum Micro {
+    Const(Register, Word),
+    Variable(Register, VariableId),
+    Sender(Register),
+    Parent(Register),
+    Now(Register),
+    Later(Register, Register, u64),
+    Max(Register, Register, Register),
+    Min(Register, Register, Register),
+    NotAfter(Register, Register, Register),
+    /// A function for which [`Binary::of_words`] has a value.
+    OfWords(Binary, Register, Register, Register),
+    IsOfClass(Register, Register, ClassSet),
+    OpWords(Register, Register),
+    /// The data after an access. It checks that the access is a load or a store which may be performed.
+    Performed {
+        to: Register,
+        op: Register,
+        data: Register,
+    },
+    /// The data with a store's words. It checks that the operation is a store to the line.
+    Patched {
+        to: Register,
+        op: Register,
+        data: Register,
+    },
+    Require(Register, bool),
+    RequireNotAfter(Register, Register, bool),
+    RequireClass(Register, bool, ClassSet),
+    /// Checks that a register holds neither false nor `none`.
+    Check(Register),
+    CheckCount(Register),
+    /// Checks that a `retry` would find the queue empty, which is the line's own if it is `per_line`.
+    CheckNoneParked {
+        queue: QueueId,
+        per_line: bool,
+    },
+    /// Checks that an operation may be completed here, given whether the path has performed it.
+    CheckCompletes {
+        op: Register,
+        is_performed: bool,
+    },
+    /// The rest of the rule has no planned form.
+    Interpret,
+}
+
+pub(crate) struct Path {
+    pub code: Box<[Micro]>,
+    pub actions: Actions,
+    pub ending: Ending,
+    /// The number of the path, among those of all the machines.
+    pub number: usize,
+    /// The path's handler, and the arms of `if`s that it takes.
+    pub branches: Box<[BranchId]>,
+}
+
+/// What a path does to its controller, in this order.
+#[derive(Clone, Default)]
+pub(crate) struct Actions {
+    pub takes_mshr: bool,
+    pub takes_way: bool,
+    /// The operations that gain a reference or lose one. One that only moves from the event to its
+    /// line or to a message does neither.
+    pub references: Vec<(Register, bool)>,
+    pub performed: Option<Register>,
+    pub variables: Vec<(VariableId, Register)>,
+    pub line: Option<LineChange>,
+}
+
+#[derive(Clone)]
+pub(crate) struct LineChange {
+    pub transition: Transition,
+    pub fields: Vec<Register>,
+    /// Whether the path only assigns to fields, which is no change unless one gets another value.
+    pub only_assigns: bool,
+}
+
+/// What a change of state means for a controller's resources.
+#[derive(Clone, Copy)]
+pub(crate) struct Transition {
+    /// The new state.
+    pub state: StateId,
+    /// The MSHRs that it frees, which is -1 if it takes one.
+    pub freed_mshrs: i64,
+    /// Whether it is a fill, during which its way stays reserved.
+    pub reserves_way: bool,
+}
+
+impl Transition {
+    #[inline(always)]
+    pub fn new([old, new]: [StateId; 2], transient: StateSet, reserves_ways: bool) -> Self {
+        let freed_mshrs = (transient >> old & 1) as i64 - (transient >> new & 1) as i64;
+        Self {
+            state: new,
+            freed_mshrs,
+            reserves_way: reserves_ways && freed_mshrs == 1 && new != 0,
+        }
+    }
+}
+
+/// What a path does last.
+#[derive(Clone)]
+// A plain tag is quicker to dispatch on than one that shares a field.
+#[repr(u8)]
+pub(crate) enum Ending {
+    Done,
+    Stalls,
+    Sends(Send),
+    Completes(Register),
+}
+
+#[derive(Clone)]
+pub(crate) struct Send {
+    /// The [`Trigger::index`](cohesim_protocols::ir::Trigger::index) of the message.
+    pub event: usize,
+    pub to: Receiver,
+    /// The registers of the fields, and then any.
+    pub args: [Register; MOST_FIELDS],
+    /// The data and the operation among those fields, on which the message's size depends.
+    pub data: Option<Register>,
+    pub op: Option<Register>,
+    /// If the line is read from memory, the access that is performed there, if any.
+    pub memory: Option<Option<Register>>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Receiver {
+    Parent,
+    Sender,
+    Node(Register),
+}

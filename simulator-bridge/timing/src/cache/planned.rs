@@ -1,0 +1,362 @@
+//! The execution of planned transitions, which most events take instead of the interpreter.
+//!
+//! A path is first chosen, which changes nothing. So its needs are known exactly before it acts, and
+//! any doubt can still be left to the interpreter. The event's packet then goes on as the message that
+//! the path sends. A test holds each built-in protocol's planned runs to its interpreted ones.
+
+use cohesim_protocols::{Node, OpKind, UnitId, Word};
+
+use super::controller::Controller;
+use super::executor::{Executor, answer};
+use super::handler_context::COUNT_LIMIT;
+use super::messages::{self, Contents, LongArgs};
+use super::ports::Ports;
+use crate::binding::Binding;
+use crate::binding::address::NO_LINE;
+use crate::binding::plan::{
+    Actions, Ending, FIRST_ARG, LineChange, MOST_FIELDS, Micro, Path, Plan, Receiver, Register,
+    SHORT_ARGS, SHORT_RECORD, Send,
+};
+use crate::events::Context;
+use crate::events::packet::{MemoryUse, Packet, PacketId};
+use crate::operation::OpId;
+use crate::stats::breakdown::Breakdown;
+use crate::storage::cache_array::{EntryId, Location, copy_words};
+use crate::values::Values;
+
+pub(super) struct Planned<'a> {
+    binding: &'a Binding<'a>,
+    registers: [Word; 1 << Register::BITS],
+    /// The latest time that choosing the path has made.
+    latest_time: Word,
+}
+
+impl<'a> Planned<'a> {
+    pub fn new(binding: &'a Binding<'a>) -> Self {
+        Self {
+            binding,
+            registers: [0; 1 << Register::BITS],
+            latest_time: 0,
+        }
+    }
+
+    #[inline(always)]
+    fn get(&self, register: Register) -> Word {
+        self.registers[usize::from(register)]
+    }
+
+    #[inline(always)]
+    fn op(&self, register: Register) -> OpId {
+        self.get(register) as OpId
+    }
+
+    /// Fills the first registers with the fields of an event's line, and with its own.
+    #[inline(always)]
+    pub fn load(
+        &mut self,
+        (plan, at, entry): (&Plan, &Controller<'_>, Option<EntryId>),
+        (id, packet): (PacketId, &Packet),
+        long_args: &LongArgs,
+    ) {
+        if let Some(entry) = entry {
+            self.registers[..SHORT_RECORD].copy_from_slice(at.lines().first_fields(entry));
+        }
+        self.registers[FIRST_ARG..][..SHORT_ARGS].copy_from_slice(&packet.args);
+        if plan.is_long {
+            let fields = entry.map_or(&[][..], |it| at.lines().fields(it));
+            self.load_long(
+                fields,
+                long_args.of(
+                    (id, packet),
+                    self.binding.events[usize::from(packet.event)].arity,
+                ),
+            );
+        }
+    }
+
+    #[inline(never)]
+    fn load_long(&mut self, fields: &[Word], args: &[Word]) {
+        let (for_line, for_event) = self.registers.split_at_mut(FIRST_ARG);
+        copy_words(for_line, &fields[..fields.len().min(MOST_FIELDS)]);
+        copy_words(for_event, args);
+    }
+
+    /// The path that the event in the registers takes, or `None` if it must be interpreted.
+    #[inline(always)]
+    pub fn choose(
+        &mut self,
+        paths: &'a [Path],
+        packet: &Packet,
+        at: &Controller<'_>,
+        values: &Values,
+    ) -> Option<&'a Path> {
+        self.latest_time = 0;
+        for path in paths {
+            if path.code.is_empty() || self.evaluate(&path.code, packet, at, values)? {
+                return Some(path);
+            }
+        }
+        None
+    }
+
+    /// Runs a path's micro-operations. Gives whether all that they require holds, or `None` if a check fails.
+    #[inline(never)]
+    fn evaluate(
+        &mut self,
+        code: &[Micro],
+        packet: &Packet,
+        at: &Controller<'_>,
+        values: &Values,
+    ) -> Option<bool> {
+        for micro in code {
+            let op_in = |register| &values.ops[self.op(register)];
+            let (to, value) = match *micro {
+                Micro::Const(to, value) => (to, value),
+                Micro::Variable(to, id) => (to, at.variable(id, None)),
+                Micro::Sender(to) => (to, Node::whole(self.sender(packet))),
+                Micro::Parent(to) => (to, at.parent()),
+                Micro::Now(to) => (to, packet.breakdown.time),
+                Micro::Later(to, time, by) => {
+                    let later = self.get(time).saturating_add(by);
+                    self.latest_time = self.latest_time.max(later);
+                    (to, later)
+                }
+                Micro::Max(to, a, b) => (to, self.get(a).max(self.get(b))),
+                Micro::Min(to, a, b) => (to, self.get(a).min(self.get(b))),
+                Micro::NotAfter(to, a, b) => (to, (self.get(a) <= self.get(b)).into()),
+                Micro::OfWords(function, to, a, b) => {
+                    (to, function.of_words(self.get(a), self.get(b))?)
+                }
+                Micro::IsOfClass(to, op, classes) => (to, classes.contains(op_in(op).class).into()),
+                Micro::OpWords(to, op) => (to, op_in(op).words.into()),
+                Micro::Performed { to, op, data } => {
+                    let (op, data) = (op_in(op), self.get(data));
+                    let is_possible = match op.class.kind {
+                        OpKind::Load => Word::from(op.words) & !data == 0,
+                        OpKind::Store => true,
+                        OpKind::Atomic | OpKind::Fence => false,
+                    };
+                    (is_possible && op.line == packet.line && !op.performed)
+                        .then_some((to, data | Word::from(op.words)))?
+                }
+                Micro::Patched { to, op, data } => {
+                    let op = Some(op_in(op))
+                        .filter(|op| op.class.kind == OpKind::Store && op.line == packet.line)?;
+                    (to, self.get(data) | Word::from(op.words))
+                }
+                Micro::Require(condition, holds) if (self.get(condition) != 0) == holds => continue,
+                Micro::RequireNotAfter(a, b, holds) if (self.get(a) <= self.get(b)) == holds => {
+                    continue;
+                }
+                Micro::RequireClass(op, holds, classes)
+                    if classes.contains(op_in(op).class) == holds =>
+                {
+                    continue;
+                }
+                Micro::Require(..) | Micro::RequireNotAfter(..) | Micro::RequireClass(..) => {
+                    return Some(false);
+                }
+                Micro::Check(value) if self.get(value) != 0 => continue,
+                Micro::CheckCount(count)
+                    if (self.get(count) as i64).unsigned_abs() <= COUNT_LIMIT =>
+                {
+                    continue;
+                }
+                Micro::CheckNoneParked { queue, per_line }
+                    if !at.any_parked_in((queue, if per_line { packet.line } else { NO_LINE })) =>
+                {
+                    continue;
+                }
+                Micro::CheckCompletes { op, is_performed }
+                    if {
+                        let op = op_in(op);
+                        op.cu as usize == at.unit()
+                            && !op.completed
+                            && (is_performed || op.performed || !op.class.kind.reads())
+                    } =>
+                {
+                    continue;
+                }
+                Micro::Check(_)
+                | Micro::CheckCount(_)
+                | Micro::CheckNoneParked { .. }
+                | Micro::CheckCompletes { .. }
+                | Micro::Interpret => {
+                    return None;
+                }
+            };
+            self.registers[usize::from(to)] = value;
+        }
+        Some(true)
+    }
+
+    #[inline(always)]
+    fn sender(&self, packet: &Packet) -> UnitId {
+        self.binding.controllers[packet.from as usize].unit as UnitId
+    }
+
+    /// Does what is left of a chosen path that stalls.
+    pub fn stall(&self, packet: &Packet, values: &mut Values) {
+        values.note_time(self.latest_time);
+        values.save_breakdown(&packet.breakdown);
+    }
+
+    /// Takes the actions of the chosen path, and so consumes its event. A line that takes a way has it at
+    /// `location` already.
+    #[inline(always)]
+    pub fn act(
+        &self,
+        (path, location): (&Path, Location),
+        id: PacketId,
+        at: &mut Controller<'a>,
+        executor: &mut Executor<'a>,
+        ports: &mut impl Ports<'a>,
+    ) {
+        let (actions, context) = (&path.actions, ports.context());
+        self.change_operations(actions, &mut context.values);
+        for &(variable, register) in &actions.variables {
+            if at.variable(variable, None) != self.get(register) {
+                at.set_variable(variable, None, self.get(register));
+            }
+        }
+        if let Some(change) = &actions.line
+            && (!change.only_assigns || self.assigns_anything(change))
+        {
+            at.change_line(location, &change.transition, context.now(), |fields| {
+                for (field, &register) in fields.iter_mut().zip(&change.fields) {
+                    *field = self.get(register);
+                }
+            });
+            if context.probe.is_some() {
+                executor.report_planned(
+                    at,
+                    id,
+                    [location.state(), change.transition.state],
+                    context,
+                );
+            }
+        }
+        if context.packets[id].delivery.is_some()
+            && let Some(next) = ports.acknowledge(id)
+        {
+            at.waiting.push_ready(next);
+        }
+        match &path.ending {
+            Ending::Sends(send) => self.forward(send, id, at, executor.long_args_mut(), ports),
+            Ending::Completes(op) => complete(self.op(*op), id, at, ports),
+            Ending::Done | Ending::Stalls => {
+                let context = ports.context();
+                context
+                    .values
+                    .save_breakdown(&context.packets[id].breakdown);
+                context.retire(id);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn change_operations(&self, actions: &Actions, values: &mut Values) {
+        values.note_time(self.latest_time);
+        for &(register, is_gained) in &actions.references {
+            match (self.op(register), is_gained) {
+                (0, _) => {}
+                (op, true) => values.ops.retain(op),
+                (op, false) => values.ops.release(op),
+            }
+        }
+        if let Some(op) = actions.performed {
+            values.ops[self.op(op)].performed = true;
+        }
+    }
+
+    fn assigns_anything(&self, change: &LineChange) -> bool {
+        (0..)
+            .zip(&change.fields)
+            .any(|(old, &new)| self.get(old) != self.get(new))
+    }
+
+    /// Turns an event's packet into the message that its path sends, and sends that.
+    #[inline(never)]
+    fn forward(
+        &self,
+        send: &Send,
+        id: PacketId,
+        at: &Controller<'_>,
+        long_args: &mut LongArgs,
+        ports: &mut impl Ports<'a>,
+    ) {
+        let Context {
+            packets, values, ..
+        } = ports.context();
+        let (binding, packet) = (self.binding, &mut packets[id]);
+        let Breakdown { op: origin, cu, .. } = packet.breakdown;
+        if packet.is_operation() {
+            values.save_breakdown(&packet.breakdown);
+        }
+        let unit = match send.to {
+            Receiver::Sender => self.sender(packet),
+            Receiver::Parent => Node::from_word(at.parent()).map_or(0, |it| it.unit),
+            Receiver::Node(node) => Node::from_word(self.get(node)).map_or(0, |it| it.unit),
+        };
+        let kind = &binding.events[send.event];
+        let (data, op) = (
+            send.data.map(|it| self.get(it)),
+            send.op.map(|it| self.get(it)),
+        );
+        let contents = Contents::of_parts(binding, values, kind, (data, op));
+        packet.reuse(
+            send.event,
+            &[0, 1, 2].map(|index| self.get(send.args[index])),
+        );
+        if kind.arity > SHORT_ARGS {
+            long_args.keep(id, &send.args.map(|it| self.get(it))[..kind.arity]);
+        }
+        messages::address(
+            packet,
+            (at, binding.receiver(unit, packet.line)),
+            (kind, contents),
+        );
+        match send.memory {
+            None => ports.send(id, false),
+            Some(performed) => {
+                let op = performed.map(|it| &values.ops[self.op(it)]);
+                let words_if = |kind| {
+                    op.filter(|op| op.class.kind == kind)
+                        .map_or(0, |op| op.words)
+                };
+                let written = words_if(OpKind::Store);
+                let waits = contents.carried | written != 0;
+                let usage = MemoryUse {
+                    line: packet.line,
+                    breakdown: packet.breakdown,
+                    read: true,
+                    used: words_if(OpKind::Load) | contents.carried,
+                    written,
+                    waiting: [if waits { id } else { 0 }; 2],
+                };
+                ports.send(id, waits);
+                ports.request_memory(at.id(), &usage);
+            }
+        }
+        ports.context().return_credit(origin, cu);
+    }
+}
+
+/// Completes an operation, and retires the event that has done so.
+#[inline(never)]
+fn complete<'a>(op: OpId, id: PacketId, at: &mut Controller<'a>, ports: &mut impl Ports<'a>) {
+    let Context {
+        packets, values, ..
+    } = ports.context();
+    let packet = &packets[id];
+    values.ops[op].completed = true;
+    if op != packet.breakdown.op {
+        values.save_breakdown(&packet.breakdown);
+    }
+    let (breakdown, has_line) = (
+        values.breakdown_of(op, &packet.breakdown),
+        packet.line != NO_LINE,
+    );
+    answer(at, (op, &breakdown), (0, has_line), ports);
+    ports.context().retire(id);
+}
