@@ -65,6 +65,15 @@ impl Certified {
         Certificate::shipped(protocol).map(|certificate| Self::new(protocol, certificate))
     }
 
+    /// The protocol with its cached or built-in certificate, unless a failure is on record. Nothing is
+    /// checked.
+    pub fn already(protocol: &Protocol, options: &Options) -> Option<Self> {
+        let is_refuted = RefutationLog::new(options).find(protocol).is_some();
+        let certificate = Certificate::cached(protocol, options);
+        let certificate = certificate.or_else(|| Certificate::shipped(protocol));
+        Some(Self::new(protocol, certificate.filter(|_| !is_refuted)?))
+    }
+
     /// The certificate, as a line of the file of built-in ones.
     pub fn to_json(&self) -> String {
         serde_json::to_string(&self.certificate).expect("numbers, texts and lists always encode")

@@ -59,6 +59,7 @@ pub fn repeat(
     running.seed = trace.run().seed;
     let mut comparator = Comparator {
         recorded: trace.batches(&reading)?,
+        has_dependences: trace.has_dependences(),
         position: 0,
         same_requests: 0,
         has_diverged: false,
@@ -68,7 +69,9 @@ pub fn repeat(
     if let Some(error) = comparator.read_error {
         return Err(error.into());
     }
-    let run = run?;
+    let mut run = run?;
+    // The recorded system is a file, in which the settings are already written.
+    (run.design.system_settings).clone_from(&trace.run().design.system_settings);
     let different_figures = different_figures(trace.run(), &run);
     Ok(Repetition {
         // The figures include the counts of requests, so if they agree, the trace has none left over.
@@ -100,6 +103,7 @@ fn different_figures(recorded: &Run, repeated: &Run) -> Vec<String> {
 /// The observer that compares each request of a run with the next one of a trace.
 struct Comparator<'a> {
     recorded: Batches<'a>,
+    has_dependences: bool,
     /// The index of the next request in the trace's current batch.
     position: usize,
     same_requests: u64,
@@ -116,7 +120,18 @@ impl Comparator<'_> {
             self.position = 0;
         }
         self.position += 1;
-        Ok(self.recorded.requests[self.position - 1] == *request)
+        let recorded = self.recorded.requests[self.position - 1];
+        Ok(*request
+            == match self.has_dependences {
+                true => recorded,
+                false => Completed {
+                    shared_miss: request.shared_miss,
+                    dependence: request.dependence,
+                    is_poll: request.is_poll,
+                    hand_off: request.hand_off,
+                    ..recorded
+                },
+            })
     }
 }
 

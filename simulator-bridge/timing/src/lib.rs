@@ -41,11 +41,12 @@ mod vm;
 
 pub use config::System;
 pub use error::{Error, SystemError};
-pub use observe::observer::{Completed, Miss, Observer};
+pub use observe::observer::{Completed, Delay, Dependence, Miss, Observer, WarpSpan};
 pub use options::Options;
 pub use simulation::Simulation;
 pub use stats::breakdown::{Cause, Served};
+pub use stats::design::{CacheLevel, Design, Hierarchy, HomePlace, Storage};
 pub use stats::run::{
     BufferPaging, Entries, HitRates, Latencies, Latency, LinkUse, MODEL_REVISION, Paging, Run,
-    TlbMisses, Traffic, Transition, first_revision,
+    SeededTime, TlbMisses, Traffic, TrafficClass, Transition, first_revision,
 };

@@ -238,6 +238,12 @@ impl Workload {
         Ok(changes)
     }
 
+    /// Whether the workload is a trace that comes through a pipe, and so serves only one run.
+    pub fn is_pipe(&self) -> bool {
+        let is_pipe = |path: &Path| path.exists() && !path.is_file() && !path.is_dir();
+        matches!(&self.source, Source::Trace(path, _) if is_pipe(path))
+    }
+
     /// Begins a run on `target`.
     pub fn open(&self, target: &Target) -> Result<Steps, Error> {
         self.open_until(target, &Arc::default())
@@ -254,8 +260,7 @@ impl Workload {
             Source::Kernels(file) => kernels::open(file, &self.settings, target, stop),
             Source::Trace(path, opened) => {
                 // Two readers of one pipe would each get a part.
-                let is_pipe = path.exists() && !path.is_file() && !path.is_dir();
-                if opened.swap(true, Ordering::Relaxed) && is_pipe {
+                if opened.swap(true, Ordering::Relaxed) && self.is_pipe() {
                     let cause = "a pipe serves only one run; save the trace as a file";
                     let (path, cause) = (path.clone(), io::Error::other(cause));
                     return Err(Error::Unreadable { path, cause });

@@ -4,7 +4,7 @@
 //! needs. That takes no branch, and leaves long runs of equal bytes for the compressor.
 
 use cohesim_protocols::{OpClass, OpKind};
-use cohesim_timing::{Cause as Stage, Completed, Miss, Served};
+use cohesim_timing::{Cause as Stage, Completed, Delay, Dependence, Miss, Served};
 use serde::{Deserialize, Serialize};
 
 /// The most requests in a frame.
@@ -19,6 +19,9 @@ pub(super) struct Legend {
     stages: Vec<Stage>,
     served: Vec<Served>,
     misses: Vec<Miss>,
+    /// Whether the batches have the columns that version 2 adds.
+    #[serde(skip)]
+    pub has_dependences: bool,
 }
 
 impl Default for Legend {
@@ -27,6 +30,7 @@ impl Default for Legend {
             stages: Stage::ALL.into(),
             served: Served::ALL.into(),
             misses: Miss::ALL.into(),
+            has_dependences: true,
         }
     }
 }
@@ -36,19 +40,28 @@ pub(crate) fn latency(request: &Completed) -> u64 {
     request.parts.iter().map(|&part| u64::from(part)).sum()
 }
 
-/// Replaces values by their deltas, in zigzag encoding: the sign is in the lowest bit.
+/// Zigzag encoding, which puts the sign in the lowest bit.
+fn zigzag(value: i64) -> u64 {
+    (value << 1 ^ value >> 63) as u64
+}
+
+fn unzigzag(value: u64) -> i64 {
+    (value >> 1 ^ (value & 1).wrapping_neg()) as i64
+}
+
+/// Replaces values by their deltas, in zigzag encoding.
 fn delta_encode(values: &mut [u64]) {
     let mut previous = 0;
     for value in values {
         let step = value.wrapping_sub(previous) as i64;
-        (previous, *value) = (*value, (step << 1 ^ step >> 63) as u64);
+        (previous, *value) = (*value, zigzag(step));
     }
 }
 
 fn delta_decode(values: &mut [u64]) {
     let mut sum = 0u64;
     for value in values {
-        sum = sum.wrapping_add(*value >> 1 ^ (*value & 1).wrapping_neg());
+        sum = sum.wrapping_add_signed(unzigzag(*value));
         *value = sum;
     }
 }
@@ -90,6 +103,12 @@ pub(super) fn encode(batch: &[Completed], bytes: &mut Vec<u8>) {
     for stage in 0..Stage::ALL.len() {
         column!(|it| u64::from(it.parts[stage]));
     }
+    column!(|it| it.shared_miss as u64);
+    column!(|it| u64::from(it.dependence.distance) << 1 | u64::from(it.dependence.is_by_rule));
+    for delay in 0..Delay::ALL.len() {
+        column!(|it| u64::from(it.dependence.delays[delay]));
+    }
+    column!(|it| zigzag(it.hand_off.into()) << 1 | u64::from(it.is_poll));
     // The last column is there only for a workload that executes code.
     if batch.iter().any(|it| it.source != 0) {
         column!(|it| u64::from(it.source));
@@ -107,6 +126,11 @@ fn read_planes<'a>(bytes: &'a [u8], values: &mut [u64]) -> Option<&'a [u8]> {
         rest = later;
     }
     Some(rest)
+}
+
+/// How many requests the batch in `bytes` has.
+pub(super) fn count(bytes: &[u8]) -> u64 {
+    (bytes.first_chunk()).map_or(0, |count| u32::from_le_bytes(*count).into())
 }
 
 /// Replaces `batch` by the requests in `bytes`. Gives `None` if the bytes do not encode a batch.
@@ -127,17 +151,21 @@ pub(super) fn decode(bytes: &[u8], legend: &Legend, batch: &mut Vec<Completed>) 
         class: OpClass::weak(OpKind::Load),
         served: Served::L1,
         miss: Miss::None,
+        shared_miss: Miss::None,
         parts: Default::default(),
+        dependence: Dependence::default(),
+        is_poll: false,
+        hand_off: 0,
     };
     batch.clear();
     batch.resize(count, blank);
     let values = &mut vec![0; count];
     macro_rules! column {
-        ($field:ident $([$index:expr])? = $value:expr $(, $transform:ident)?) => {
+        ($($field:ident).+ $([$index:expr])? = $value:expr $(, $transform:ident)?) => {
             rest = read_planes(rest, values)?;
             $($transform(values);)?
             for (request, &value) in batch.iter_mut().zip(values.iter()) {
-                request.$field$([$index])? = $value(value)?;
+                request.$($field).+$([$index])? = $value(value)?;
             }
         };
     }
@@ -163,6 +191,23 @@ pub(super) fn decode(bytes: &[u8], legend: &Legend, batch: &mut Vec<Completed>) 
     column!(miss = |it| legend.misses.get(narrow::<usize>(it)?).copied());
     for &stage in &legend.stages {
         column!(parts[stage as usize] = narrow);
+    }
+    if legend.has_dependences {
+        column!(shared_miss = |it| legend.misses.get(narrow::<usize>(it)?).copied());
+        column!(
+            dependence = |it: u64| Some(Dependence {
+                distance: narrow(it >> 1)?,
+                is_by_rule: it & 1 == 1,
+                ..Dependence::default()
+            })
+        );
+        for delay in 0..Delay::ALL.len() {
+            column!(dependence.delays[delay] = narrow);
+        }
+        column!(hand_off = |it: u64| i32::try_from(unzigzag(it >> 1)).ok());
+        for (request, value) in batch.iter_mut().zip(values.iter()) {
+            request.is_poll = value & 1 == 1;
+        }
     }
     if !rest.is_empty() {
         column!(source = narrow);

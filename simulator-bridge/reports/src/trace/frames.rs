@@ -2,7 +2,7 @@
 //! frame and all before it.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read, Write};
+use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use lz4_flex::block;
@@ -13,7 +13,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use crate::error::Error;
 
 const MAGIC: &[u8; 16] = b"\x89cohesim trace\r\n";
-const VERSION: u32 = 1;
+/// The version that is written. Every earlier one is read too.
+const VERSION: u32 = 2;
 /// The most bytes in a frame, before or after compression.
 const MAX_FRAME_BYTES: usize = 16 << 20;
 /// A frame begins with its tag, its compressed length and the length of its payload.
@@ -24,6 +25,7 @@ pub(super) const BUFFER: u8 = b'B';
 pub(super) const SOURCES: u8 = b'S';
 pub(super) const KERNEL_START: u8 = b'K';
 pub(super) const REQUESTS: u8 = b'R';
+pub(super) const WARP_SPAN: u8 = b'W';
 pub(super) const KERNEL_END: u8 = b'E';
 pub(super) const RUN: u8 = b'Z';
 
@@ -34,9 +36,13 @@ pub(super) struct FrameWriter<W> {
 }
 
 impl<W: Write> FrameWriter<W> {
-    pub fn new(mut output: W) -> io::Result<Self> {
+    pub fn new(output: W) -> io::Result<Self> {
+        Self::of_version(VERSION, output)
+    }
+
+    pub fn of_version(version: u32, mut output: W) -> io::Result<Self> {
         output.write_all(MAGIC)?;
-        output.write_all(&VERSION.to_le_bytes())?;
+        output.write_all(&version.to_le_bytes())?;
         Ok(Self {
             output,
             checksum: 0,
@@ -71,6 +77,13 @@ impl<W: Write> FrameWriter<W> {
     }
 }
 
+/// Where a frame begins, and the checksum of the frame before it.
+#[derive(Clone, Copy)]
+pub(super) struct Bookmark {
+    offset: u64,
+    checksum: u64,
+}
+
 pub(super) struct FrameReader<'a> {
     path: &'a Path,
     file: BufReader<File>,
@@ -78,6 +91,7 @@ pub(super) struct FrameReader<'a> {
     start: u64,
     end: u64,
     pub checksum: u64,
+    pub version: u32,
     frame: Vec<u8>,
     payload: Vec<u8>,
 }
@@ -94,6 +108,7 @@ impl<'a> FrameReader<'a> {
             start: 0,
             end: 0,
             checksum: 0,
+            version: 0,
             frame: Vec::new(),
             payload: Vec::new(),
         };
@@ -109,11 +124,28 @@ impl<'a> FrameReader<'a> {
         frames.start = frames.end;
         frames.read(4)?;
         match frames.u32_at(MAGIC.len()) as u32 {
-            VERSION => Ok(frames),
+            version @ 1..=VERSION => Ok(Self { version, ..frames }),
             version => Err(frames.fault(format!(
-                "the trace has format version {version}, and this cohesim reads version {VERSION}"
+                "the trace has format version {version}, and this cohesim reads up to version {VERSION}"
             ))),
         }
+    }
+
+    /// The place of the next frame.
+    pub fn bookmark(&self) -> Bookmark {
+        Bookmark {
+            offset: self.end,
+            checksum: self.checksum,
+        }
+    }
+
+    /// Makes the frame at `bookmark` the next one.
+    pub fn return_to(&mut self, bookmark: Bookmark) -> Result<(), Error> {
+        (self.end, self.checksum) = (bookmark.offset, bookmark.checksum);
+        let sought = self.file.seek(SeekFrom::Start(bookmark.offset));
+        sought
+            .map(drop)
+            .map_err(|cause| Error::unreadable(self.path, cause))
     }
 
     /// Checks the next frame and gives its tag. A trace ends only after a [`RUN`].

@@ -5,6 +5,7 @@ pub mod export;
 pub mod filter;
 mod frames;
 pub mod header;
+pub(crate) mod index;
 pub mod reader;
 mod records;
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 
 use cohesim_protocols::OpKind;
-use cohesim_timing::{Completed, Options, Run};
+use cohesim_timing::{Completed, Options, Run, WarpSpan};
 use indexmap::IndexSet;
 
 use super::columns::{self, Legend};
@@ -36,6 +36,8 @@ pub(crate) struct Launch {
     pub kernel: usize,
     pub start: u64,
     pub end: u64,
+    /// When its warps ran. A kernel with no blocks has none, and nor has any in version 1.
+    pub span: Option<WarpSpan>,
 }
 
 impl Trace {
@@ -45,7 +47,8 @@ impl Trace {
         if frames.next()? != frames::HEADER {
             return Err(frames.corrupt("the first frame is not a header"));
         }
-        let HeaderFrame { header, legend } = frames.json()?;
+        let HeaderFrame { header, mut legend } = frames.json()?;
+        legend.has_dependences = frames.version >= 2;
         if !(1e-9..=1e9).contains(&header.system.gigahertz) {
             return Err(frames.corrupt("the header has an impossible clock"));
         } else if !header.protocol.status.is_possible() {
@@ -53,7 +56,8 @@ impl Trace {
         }
         let (mut buffers, mut launches) = (Vec::<BufferFrame>::new(), Vec::<Launch>::new());
         let (mut kernel_names, mut running, mut sources) = (IndexSet::new(), None, Vec::new());
-        let run = loop {
+        let mut span = None::<WarpSpan>;
+        let mut run: Run = loop {
             check_interrupt(options)?;
             match (frames.next()?, running) {
                 (frames::BUFFER, None) => buffers.push(frames.json()?),
@@ -62,13 +66,23 @@ impl Trace {
                     let KernelStart { name, cycle } = frames.json()?;
                     running = Some((kernel_names.insert_full(name).0, cycle));
                 }
-                (frames::REQUESTS, Some(_)) => {}
+                (frames::REQUESTS, Some(_)) if span.is_none() => {}
+                (frames::WARP_SPAN, Some(_)) => span = Some(frames.json()?),
                 (frames::KERNEL_END, Some((kernel, start))) => {
                     let KernelEnd { cycle: end } = frames.json()?;
-                    if end < start || launches.last().is_some_and(|it| start < it.end) {
+                    let span = span.take();
+                    if end < start
+                        || launches.last().is_some_and(|it| start < it.end)
+                        || span.is_some_and(|it| ![start, it.start, it.end, end].is_sorted())
+                    {
                         return Err(frames.corrupt("the kernels' times are out of order"));
                     }
-                    launches.push(Launch { kernel, start, end });
+                    launches.push(Launch {
+                        kernel,
+                        start,
+                        end,
+                        span,
+                    });
                     running = None;
                 }
                 (frames::RUN, None) => break frames.json()?,
@@ -79,6 +93,10 @@ impl Trace {
             return Err(frames.corrupt("the run does not match the header's verdict"));
         }
         frames.require_end()?;
+        // Version 1 has these only in its header.
+        let (design, protocol) = (&mut run.design, &header.protocol);
+        (design.promises, design.issue) = (Some(protocol.status.promises), Some(protocol.issue));
+        design.protocol_parameters.clone_from(&protocol.parameters);
         buffers.sort_by_key(|buffer| buffer.address);
         Ok(Self {
             path: path.to_owned(),
@@ -108,6 +126,11 @@ impl Trace {
         &self.run
     }
 
+    /// Whether the requests say what they waited for, which those of version 1 do not.
+    pub fn has_dependences(&self) -> bool {
+        self.legend.has_dependences
+    }
+
     /// How `other` is the trace of another workload, if it is.
     pub(crate) fn workload_mismatch(&self, other: &Self) -> Option<Prose> {
         self.header.workload.mismatch(&other.header.workload)
@@ -135,6 +158,17 @@ impl Trace {
         let index = self.buffers.partition_point(|it| it.address < word + 4);
         let buffer = &self.buffers[index.checked_sub(1)?];
         (word < buffer.address.saturating_add(buffer.bytes)).then(|| index - 1)
+    }
+
+    /// Replaces `requests` by those of the current frame.
+    pub(super) fn decode(
+        &self,
+        frames: &mut FrameReader<'_>,
+        requests: &mut Vec<Completed>,
+    ) -> Result<(), Error> {
+        let decoded = columns::decode(frames.payload()?, &self.legend, requests);
+        decoded
+            .ok_or_else(|| frames.corrupt("the frame that begins here holds impossible requests"))
     }
 
     /// Begins a pass over the trace's requests.
@@ -186,9 +220,7 @@ impl Batches<'_> {
                 _ => {}
             }
         }
-        if columns::decode(frames.payload()?, &trace.legend, &mut self.requests).is_none() {
-            return Err(frames.corrupt("the frame that begins here holds impossible requests"));
-        }
+        trace.decode(frames, &mut self.requests)?;
         self.count += self.requests.len() as u64;
         if let Some(counter) = self.options.requests {
             counter.fetch_add(self.requests.len() as u64, Ordering::Relaxed);

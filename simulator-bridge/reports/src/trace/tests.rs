@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::Path;
 
 use cohesim_protocols::{OpClass, OpKind};
-use cohesim_timing::{Cause, Completed, Miss, Observer, Options, Served};
+use cohesim_timing::{Cause, Completed, Dependence, Miss, Observer, Options, Served};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -78,7 +78,7 @@ fn resealed(edit: impl FnOnce(&mut Vec<(u8, Vec<u8>)>)) -> NamedTempFile {
     }
     edit(&mut all);
     let mut file = NamedTempFile::new().unwrap();
-    let mut writer = FrameWriter::new(&mut file).unwrap();
+    let mut writer = FrameWriter::of_version(frames.version, &mut file).unwrap();
     all.iter()
         .for_each(|(tag, payload)| writer.write(*tag, payload).unwrap());
     file
@@ -109,7 +109,15 @@ fn request() -> impl Strategy<Value = Completed> {
             class,
             served,
             miss,
+            shared_miss: Miss::ALL[narrow[1] as usize % Miss::ALL.len()],
             parts: std::array::from_fn(|cause| narrow[3 + cause] as u32),
+            dependence: Dependence {
+                distance: narrow[2] as u32,
+                is_by_rule: wide[0] % 2 == 1,
+                delays: std::array::from_fn(|delay| narrow[4 + delay] as u32),
+            },
+            is_poll: wide[1] % 2 == 1,
+            hand_off: narrow[3] as i32,
         },
     )
 }
@@ -224,7 +232,7 @@ fn other_files_are_named_for_what_they_are() {
     for (bytes, offset, expected) in [
         (Vec::new(), 0, "empty"),
         (b"-kernel name = add\n".to_vec(), 0, "not a latency trace"),
-        (with(16, &[2]), 16, "format version 2"),
+        (with(16, &[3]), 16, "format version 3"),
         (with(21, &[0xff; 4]), 20, "limit of 16 MiB"),
         (with(25, &[0xff; 4]), 20, "limit of 16 MiB"),
         (whole.repeat(2), whole.len(), "more bytes follow"),

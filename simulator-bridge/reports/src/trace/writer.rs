@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use cohesim_timing::{Completed, Observer, Run};
+use cohesim_timing::{Completed, Observer, Run, WarpSpan};
 use cohesim_workloads::Buffer;
 
 use super::columns::{self, Legend};
@@ -78,6 +78,11 @@ impl Observer for TraceWriter<'_> {
             }
         }
         Ok(())
+    }
+
+    fn warps_ended(&mut self, span: &WarpSpan) -> io::Result<()> {
+        self.write_batch()?;
+        self.frames.write_json(frames::WARP_SPAN, span)
     }
 
     fn kernel_ended(&mut self, cycle: u64) -> io::Result<()> {

@@ -2,12 +2,14 @@
 
 pub(crate) mod address;
 pub(crate) mod arrays;
+pub(crate) mod design;
 pub(crate) mod handles;
 pub(crate) mod needs;
 pub(crate) mod occupancy;
 pub(crate) mod plan;
 mod planner;
 pub(crate) mod sector;
+pub(crate) mod traffic_class;
 
 use cohesim_protocols::ir::{
     Field, Level, Machine, MachineId, StateId, StateSet, Trigger, Type, Variable,
@@ -20,6 +22,7 @@ use crate::config::interconnect::{Interconnect, NodeId};
 use crate::config::spec::Spec;
 use crate::error::Error;
 use crate::stats::breakdown::Cause;
+use crate::stats::run::TrafficClass;
 use address::{BankBits, BankMap, Geometry, HOST, Site, number, owner};
 use arrays::{Arrays, Share, has_data, holds_data, region_lines, whole_sets};
 use handles::HandleFields;
@@ -136,6 +139,9 @@ pub(crate) struct EventBinding {
     /// The part of a message's size that does not depend on its values.
     pub bytes: u32,
     pub has_data: bool,
+    /// The class of a message of at most `control_bytes`. A longer one carries data.
+    pub class: TrafficClass,
+    pub control_bytes: u32,
 }
 
 impl<'a> Binding<'a> {
@@ -174,7 +180,8 @@ impl<'a> Binding<'a> {
         let topology = Topology::new(protocol, shape.map(|count| count as usize), |machine| {
             machines[machine].nodes as usize
         });
-        let event = |trigger| EventBinding::new(protocol, spec, trigger);
+        let classes = traffic_class::control_classes(protocol);
+        let event = |trigger| EventBinding::new(protocol, spec, &classes, trigger);
         let mut binding = Self {
             protocol,
             controllers: Vec::new(),
@@ -445,7 +452,7 @@ impl CacheBinding {
 }
 
 impl EventBinding {
-    fn new(protocol: &Protocol, spec: &Spec, trigger: Trigger) -> Self {
+    fn new(protocol: &Protocol, spec: &Spec, classes: &[TrafficClass], trigger: Trigger) -> Self {
         let Trigger::Message(id) = trigger else {
             return Self {
                 trigger,
@@ -459,6 +466,8 @@ impl EventBinding {
                 network: 0,
                 bytes: 0,
                 has_data: false,
+                class: TrafficClass::Request,
+                control_bytes: 0,
             };
         };
         let (message, sizes) = (&protocol.messages[id], spec.messages);
@@ -471,6 +480,10 @@ impl EventBinding {
             Type::Count | Type::Op | Type::Node => 8 * sizes.id,
         };
         let bits: u32 = message.fields.iter().map(field_bits).sum();
+        let bytes = sizes.header + u32::from(message.has_line) * sizes.address + bits.div_ceil(8);
+        let has_data = has_data(&message.fields);
+        // A set lengthens a message too.
+        let has_set = message.fields.iter().any(|field| field.ty == Type::Set);
         Self {
             trigger,
             arity: message.fields.len(),
@@ -478,8 +491,14 @@ impl EventBinding {
             handles: HandleFields::of(&message.fields),
             delivery: Some(protocol.delivery(id)).filter(|&it| it != Delivery::Unordered),
             network: message.network,
-            bytes: sizes.header + u32::from(message.has_line) * sizes.address + bits.div_ceil(8),
-            has_data: has_data(&message.fields),
+            bytes,
+            has_data,
+            class: classes[id],
+            control_bytes: if has_set && !has_data {
+                u32::MAX
+            } else {
+                bytes
+            },
         }
     }
 }

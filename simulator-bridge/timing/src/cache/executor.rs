@@ -6,7 +6,7 @@ use cohesim_protocols::{Event, Fault, Interpreter, Line, Outcome};
 
 use super::backlog::Outgoing;
 use super::controller::Controller;
-use super::handler_context::{Effects, HandlerContext, StepError};
+use super::handler_context::{Effects, HandlerContext, Observations, StepError};
 use super::messages::LongArgs;
 use super::ports::Ports;
 use super::trial::{Demand, Overlay, Trial};
@@ -17,9 +17,10 @@ use crate::binding::plan::{Ending, Path, Plan};
 use crate::events::Context;
 use crate::events::failure::{Failure, Fallible};
 use crate::events::packet::{PacketId, Phase};
-use crate::operation::OpId;
+use crate::operation::{Op, OpId};
 use crate::stats::breakdown::{Breakdown, Cause, Served};
 use crate::storage::cache_array::Location;
+use crate::storage::pool::RefCounted;
 
 pub(super) struct Executor<'a> {
     binding: &'a Binding<'a>,
@@ -44,7 +45,7 @@ impl<'a> Executor<'a> {
                 counts: vec![[0; 2]; binding.cells],
                 long_args: LongArgs::new(binding),
                 handlers: records_steps.then(Vec::new),
-                transitions: is_observed.then(Vec::new),
+                observed: is_observed.then(Observations::default),
                 ..Effects::default()
             },
             overlay: Overlay::default(),
@@ -118,9 +119,10 @@ impl<'a> Executor<'a> {
         context: &mut Context<'_>,
     ) {
         let packet = &context.packets[id];
-        if let Some(probe) = context.probe.as_mut().filter(|_| at.machine() == 0) {
+        if let Some(probe) = &mut context.probe {
             let trigger = self.binding.events[usize::from(packet.event)].trigger;
-            probe.line_changed(at.id(), packet.line, states, trigger);
+            let op = served_op(&packet.breakdown, &context.values.ops);
+            probe.line_changed(at.id(), (packet.line, states), trigger, op);
         }
     }
 
@@ -237,11 +239,14 @@ impl<'a> Executor<'a> {
     /// Tells the probe of a step, and records it.
     #[inline(never)]
     fn report(&mut self, id: u32, event: Event<'_>, stalled: bool, context: &mut Context<'_>) {
-        if let (Some(probe), Some(transitions)) =
-            (&mut context.probe, &mut self.effects.transitions)
-        {
-            for (line, states) in transitions.drain(..) {
-                probe.line_changed(id, line, states, event.trigger);
+        if let (Some(probe), Some(observed)) = (&mut context.probe, &mut self.effects.observed) {
+            let ops = &context.values.ops;
+            let op = served_op(&self.effects.breakdown, ops);
+            for change in observed.transitions.drain(..) {
+                probe.line_changed(id, change, event.trigger, op);
+            }
+            for (op, has_changed) in observed.performed.drain(..) {
+                probe.performed(op, &ops[op], has_changed);
             }
         }
         if let Some(handlers) = self.effects.handlers.as_mut().map(std::mem::take)
@@ -251,6 +256,13 @@ impl<'a> Executor<'a> {
                 .push(record(self.binding, id, event, handlers, context));
         }
     }
+}
+
+/// The operation that began the chain of events with this breakdown, unless that has completed.
+fn served_op<'o>(breakdown: &Breakdown, ops: &'o RefCounted<Op>) -> Option<(OpId, &'o Op)> {
+    let (id, issued) = breakdown.origin();
+    let op = (id != 0).then(|| (id, &ops[id]));
+    op.filter(|(_, op)| !op.completed && op.issued as u32 == issued)
 }
 
 /// Replaces a step's messages by those that may leave now, while some lines wait for an MSHR.

@@ -54,8 +54,16 @@ pub(super) struct Effects {
     /// The breakdowns of the parked events that are about to be retried, the next one last.
     pub unparked: Vec<Breakdown>,
     pub long_args: LongArgs,
-    /// The L1 lines that changed, with their old and new states, if the run is observed.
-    pub transitions: Option<Vec<(Line, [StateId; 2])>>,
+    /// What the probe is to be told of the step, if the run is observed.
+    pub observed: Option<Observations>,
+}
+
+#[derive(Default)]
+pub(super) struct Observations {
+    /// The lines that changed, with their old and new states.
+    pub transitions: Vec<(Line, [StateId; 2])>,
+    /// The accesses with values that were performed, each with whether it changed a word.
+    pub performed: Vec<(OpId, bool)>,
 }
 
 impl Effects {
@@ -244,10 +252,8 @@ impl Environment for HandlerContext<'_, '_> {
         let moved = (self.controller).set_line(location, (state, fields), now, self.values);
         self.location.set(moved);
         self.effects.has_changed = true;
-        if let Some(transitions) = &mut self.effects.transitions
-            && self.controller.machine() == 0
-        {
-            transitions.push((line, [location.state(), state]));
+        if let Some(observed) = &mut self.effects.observed {
+            observed.transitions.push((line, [location.state(), state]));
         }
     }
 
@@ -485,6 +491,7 @@ impl Environment for HandlerContext<'_, '_> {
         let protocol = self.binding.protocol;
         op.is_buffered = self.controller.machine() + 1 < protocol.machines.len()
             && !matches!(protocol.promise, Promise::Sc | Promise::Tso);
+        let changes = self.values.changes();
         let performed = match self.binding.protocol.assumes_coherence {
             true => {
                 let words = Word::from(op.words);
@@ -494,6 +501,9 @@ impl Environment for HandlerContext<'_, '_> {
             }
             false => self.values.perform(id as OpId, data, at),
         };
+        if let Some(observed) = &mut self.effects.observed {
+            (observed.performed).push((id as OpId, self.values.changes() != changes));
+        }
         performed.unwrap_or_else(|violation| {
             let error = StepError::Audit(id as OpId, violation);
             self.effects.error.get_or_insert(error);

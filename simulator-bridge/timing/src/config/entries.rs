@@ -16,6 +16,8 @@ const DEEPEST_EXTENSION: usize = 16;
 const MOST_KEYS: usize = 4096;
 /// The limit on a key in bytes, counting the names of its sections.
 const LONGEST_KEY: usize = 128;
+/// The place of a key that no file gave.
+const SET: &str = "--set";
 
 #[derive(Clone, Debug)]
 pub(super) struct Entry {
@@ -172,10 +174,17 @@ impl Entries {
         format!("# {}\n", self.summary) + &self.values.iter().map(line).collect::<String>()
     }
 
+    /// The keys that [`Self::set`] gave, with their values.
+    pub fn settings(&self) -> BTreeMap<String, String> {
+        let set = self.values.iter().filter(|(_, entry)| entry.place == SET);
+        set.map(|(key, entry)| (key.clone(), entry.text.clone()))
+            .collect()
+    }
+
     pub fn set(&mut self, key: &str, text: &str) {
         let entry = Entry {
             text: text.trim().to_owned(),
-            place: "--set".to_owned(),
+            place: SET.to_owned(),
         };
         self.values.insert(key.to_owned(), entry);
     }

@@ -10,6 +10,7 @@ pub(crate) mod translation;
 pub(crate) mod units;
 mod wiring;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -62,6 +63,11 @@ impl System {
             entries.set(key, value);
         }
         Self::build(&self.name, entries)
+    }
+
+    /// The keys that [`System::with`] has changed, with their values.
+    pub(crate) fn settings(&self) -> BTreeMap<String, String> {
+        self.entries.settings()
     }
 
     /// The built-in name, or the path as it was given.

@@ -100,6 +100,9 @@ impl<'a> BlockScheduler<'a> {
         self.unfinished_blocks = kernel.blocks();
         self.kernel = Some(kernel);
         self.cus_per_dispatcher = spec.gpus * spec.cus / dispatchers;
+        if let Some(probe) = &mut context.probe {
+            probe.launched(dispatchers, context.calendar.now());
+        }
         (0..dispatchers).for_each(|index| context.wake_now(Wakeup::Dispatcher(index)));
         Ok(())
     }
@@ -141,9 +144,12 @@ impl<'a> BlockScheduler<'a> {
         block
             .warps
             .extend(occupancy.free_slots.drain(first..).rev());
-        for (index, &warp) in (0..).zip(&block.warps) {
+        for (place, &warp) in (0..).zip(&block.warps) {
             self.block_of[warp as usize] = id;
-            slots[warp as usize].start(kernel, number, index, context);
+            slots[warp as usize].start(kernel, number, place, context);
+            if let Some(probe) = &mut context.probe {
+                probe.warp_started(warp, index, context.calendar.now());
+            }
         }
         if nth(dispatcher.dispatched).is_some() {
             dispatcher.server.serve(context.now(), spec.host.dispatch);
@@ -165,7 +171,11 @@ impl<'a> BlockScheduler<'a> {
         let block = &mut self.blocks[id];
         let (_, index) = slots[warp as usize].stream.id();
         let release = &mut |index: u32| {
-            slots[block.warps[index as usize] as usize].leave_barrier(context);
+            let released = block.warps[index as usize];
+            slots[released as usize].leave_barrier(context);
+            if let Some(probe) = &mut context.probe {
+                probe.last_arrivals.release(released, warp);
+            }
         };
         match point {
             SyncPoint::Barrier(barrier) => {
@@ -188,8 +198,17 @@ impl<'a> BlockScheduler<'a> {
         self.blocks.free(id);
         self.unfinished_blocks -= 1;
         let index = cu as u32 / self.cus_per_dispatcher;
-        if std::mem::take(&mut self.dispatchers[index as usize].is_waiting) {
+        let was_waiting = std::mem::take(&mut self.dispatchers[index as usize].is_waiting);
+        if was_waiting {
             context.wake_now(Wakeup::Dispatcher(index));
+        }
+        if let Some(probe) = &mut context.probe {
+            let now = context.calendar.now();
+            if was_waiting {
+                probe.last_arrivals.make_room(index, warp, now);
+            } else if self.unfinished_blocks == 0 {
+                probe.last_arrivals.end_kernel(warp, now);
+            }
         }
     }
 }

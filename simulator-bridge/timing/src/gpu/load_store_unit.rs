@@ -13,6 +13,7 @@ use crate::events::failure::Fallible;
 use crate::events::packet::{Consumer, PacketId, Phase};
 use crate::events::server::Server;
 use crate::events::{Context, Wakeup};
+use crate::observe::observer::Delay;
 use crate::operation::Op;
 use crate::stats::breakdown::{Breakdown, Cause};
 use crate::vm::VirtualMemory;
@@ -100,6 +101,9 @@ impl<'a> LoadStoreUnit<'a> {
             scoreboard.sleep();
             return Ok(false);
         } else if !context.credits.take_for_ops(cu, warp, count as u32) {
+            if let Some(probe) = &mut context.probe {
+                probe.last_arrivals.pause(warp, Delay::Credit, now);
+            }
             return Ok(false);
         }
         let is_buffered = self.is_buffered(kind);
@@ -128,7 +132,8 @@ impl<'a> LoadStoreUnit<'a> {
             });
             context.values.ops.retain(op);
             if let Some(probe) = &mut context.probe {
-                probe.issued(op, [pending.number, pending.stream.source()]);
+                let origin = [pending.number, pending.stream.source()];
+                probe.issued(op, &context.values.ops[op], origin);
             }
             let (id, breakdown) = (context.packets.allocate(), Breakdown::of(op, cu, now));
             context.credits.take_for_packet(&breakdown);

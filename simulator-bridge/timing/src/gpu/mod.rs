@@ -16,6 +16,7 @@ use crate::error::Error;
 use crate::events::failure::Fallible;
 use crate::events::packet::PacketId;
 use crate::events::{Context, Wakeup};
+use crate::observe::observer::Delay;
 use crate::operation::{Op, OpId};
 use crate::stats::breakdown::{Breakdown, Served};
 use crate::stats::histogram::LatencyHistogram;
@@ -32,6 +33,7 @@ pub(crate) struct Gpus<'a> {
     /// While the warps are suspended, those that have been woken.
     suspended: Option<Vec<u32>>,
     counts: InstructionCounts,
+    has_delivered_values: bool,
     /// The latencies of each kind of operation.
     latencies: [LatencyHistogram; OpKind::ALL.len()],
 }
@@ -47,6 +49,7 @@ impl<'a> Gpus<'a> {
             slots: slots.collect(),
             suspended: None,
             counts: InstructionCounts::default(),
+            has_delivered_values: false,
             latencies: OpKind::ALL.map(|_| LatencyHistogram::new()),
         }
     }
@@ -77,6 +80,9 @@ impl<'a> Gpus<'a> {
 
     pub fn resume(&mut self, context: &mut Context<'_>) {
         for warp in self.suspended.take().into_iter().flatten() {
+            if let Some(probe) = &mut context.probe {
+                probe.last_arrivals.resume(warp, context.calendar.now());
+            }
             context.wake_now(Wakeup::Warp(warp));
         }
     }
@@ -90,6 +96,9 @@ impl<'a> Gpus<'a> {
     ) -> Fallible {
         if let Some(suspended) = &mut self.suspended {
             suspended.push(warp);
+            if let Some(probe) = &mut context.probe {
+                (probe.last_arrivals).pause(warp, Delay::Rollover, context.calendar.now());
+            }
             return Ok(());
         }
         let slot = &mut self.slots[warp as usize];
@@ -141,8 +150,10 @@ impl<'a> Gpus<'a> {
         }
         if let Some(value) = context.values.tracked_result(id, &op) {
             slot.stream.deliver(op.request.into(), value);
+            self.has_delivered_values = true;
         } else if let Some((ticket, words)) = context.values.words_found(id, &op) {
             slot.stream.deliver_line(ticket, op.request.into(), words);
+            self.has_delivered_values = true;
         }
         // A warp that executes code says itself which of its accesses are progress.
         if !slot.scoreboard.may_spin() && !slot.stream.executes() {
@@ -154,6 +165,12 @@ impl<'a> Gpus<'a> {
             dependant = context.packets[dependant].next;
         }
         if wakes_warp {
+            if let Some(probe) = &mut context.probe {
+                probe.woke(
+                    op.warp,
+                    slot.is_held_by_rule(self.binding.protocol.issue, op.class),
+                );
+            }
             context.wake_now(Wakeup::Warp(op.warp));
         }
         if slot.scoreboard.can_drain() {
@@ -197,6 +214,11 @@ impl<'a> Gpus<'a> {
 
     pub fn counts(&self) -> InstructionCounts {
         self.counts
+    }
+
+    /// Whether any warp has been given a value that it read.
+    pub fn has_delivered_values(&self) -> bool {
+        self.has_delivered_values
     }
 
     pub fn latencies(&self) -> &[LatencyHistogram; OpKind::ALL.len()] {

@@ -181,6 +181,16 @@ impl WarpSlot {
         }
     }
 
+    /// Whether the warp waits for an `earlier` operation that `relaxed` would let it overlap.
+    pub fn is_held_by_rule(&self, rule: Issue, earlier: OpClass) -> bool {
+        let may_overlap = |next: &OpClass| {
+            Issue::Relaxed.overlaps(earlier.kind, next.kind, false)
+                && !earlier.order.acquires()
+                && !next.order.releases()
+        };
+        rule != Issue::Relaxed && self.classes.last().is_some_and(may_overlap)
+    }
+
     /// The workload needs a tracked result before it can give the next instruction.
     fn after_issue(&self) -> State {
         match self.is_tracked {

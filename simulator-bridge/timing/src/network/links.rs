@@ -11,7 +11,7 @@ use crate::events::calendar::Calendar;
 use crate::events::packet::{Consumer, MemoryStage, Packet, PacketId};
 use crate::events::server::Server;
 use crate::stats::breakdown::Cause;
-use crate::stats::run::LinkUse;
+use crate::stats::run::{LinkUse, TrafficClass};
 use crate::storage::pool::Pool;
 
 /// The virtual networks that come before the protocol's own: requests to memory, and its replies.
@@ -55,6 +55,8 @@ pub(super) struct Links<'a> {
     routes: Vec<Option<Route<'a>>>,
     buffers: Pool<Buffer>,
     virtual_networks: usize,
+    /// The bytes of each class that the links with a bandwidth have carried.
+    by_class: [u64; TrafficClass::ALL.len()],
 }
 
 impl<'a> Links<'a> {
@@ -71,6 +73,7 @@ impl<'a> Links<'a> {
             routes: vec![None; binding.interconnect.node_count()],
             buffers: Pool::default(),
             virtual_networks: MEMORY_NETWORKS + binding.protocol.networks.len(),
+            by_class: Default::default(),
         }
     }
 
@@ -156,12 +159,17 @@ impl<'a> Links<'a> {
                 state.server.serve(now, byte_time.times(bytes))
             };
         state.bytes += u64::from(bytes);
+        self.by_class[traffic_class(self.binding, packet) as usize] += u64::from(bytes);
         packet.breakdown.charge(Cause::LinkQueue, start - now);
         packet.breakdown.charge(Cause::Link, end - start);
         if let left @ 1.. = std::mem::replace(&mut packet.buffer, buffer) {
             self.buffers[left].release(packet.bytes, start, calendar);
         }
         true
+    }
+
+    pub fn bytes_by_class(&self) -> BTreeMap<TrafficClass, u64> {
+        TrafficClass::ALL.into_iter().zip(self.by_class).collect()
     }
 
     /// What each class of link has carried, and its utilisation over `cycles`.
@@ -191,6 +199,27 @@ fn virtual_network(binding: &Binding<'_>, packet: &Packet) -> Option<usize> {
         Consumer::Memory(MemoryStage::Refill | MemoryStage::Reply) => Some(1),
         Consumer::Memory(_) => Some(0),
         Consumer::Warp | Consumer::CpuMemory | Consumer::Cpu => None,
+    }
+}
+
+/// A packet is of the class of data if it is longer than it would be without any.
+#[inline(always)]
+fn traffic_class(binding: &Binding<'_>, packet: &Packet) -> TrafficClass {
+    let sizes = &binding.spec.messages;
+    let (control_bytes, class) = match packet.consumer {
+        Consumer::Controller => {
+            let event = &binding.events[usize::from(packet.event)];
+            (event.control_bytes, event.class)
+        }
+        Consumer::Memory(MemoryStage::Refill | MemoryStage::Reply | MemoryStage::WritebackDone)
+        | Consumer::Cpu => (sizes.header, TrafficClass::Acknowledgement),
+        Consumer::Memory(_) | Consumer::Warp | Consumer::CpuMemory => {
+            (sizes.header + sizes.address, TrafficClass::Request)
+        }
+    };
+    match u32::from(packet.bytes) > control_bytes {
+        true => TrafficClass::Data,
+        false => class,
     }
 }
 

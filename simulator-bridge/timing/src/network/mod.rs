@@ -14,7 +14,7 @@ use crate::events::calendar::Calendar;
 use crate::events::packet::{Packet, PacketId, Phase};
 use crate::events::{Context, Wakeup};
 use crate::stats::breakdown::Served;
-use crate::stats::run::{LinkUse, Traffic};
+use crate::stats::run::{LinkUse, Traffic, TrafficClass};
 use crate::storage::pool::Pool;
 use fifos::Fifos;
 use links::Links;
@@ -102,6 +102,10 @@ impl<'a> Network<'a> {
         if packet.delivery == Some(Delivery::FifoOnArrival) && progress == Progress::Arrived {
             self.fifos.join(id, &mut context.packets);
         }
+    }
+
+    pub fn link_bytes_by_class(&self) -> BTreeMap<TrafficClass, u64> {
+        self.links.bytes_by_class()
     }
 
     pub fn link_usage(&self, kernel_cycles: u64) -> BTreeMap<String, LinkUse> {

@@ -25,6 +25,11 @@ pub trait Observer {
     /// Receives the next batch of requests, in order of completion.
     fn requests(&mut self, requests: &[Completed]) -> io::Result<()>;
 
+    /// The kernel's last warp has ended, and all its requests have been given.
+    fn warps_ended(&mut self, _span: &WarpSpan) -> io::Result<()> {
+        Ok(())
+    }
+
     /// The kernel has ended, and so has its `finish`.
     fn kernel_ended(&mut self, cycle: u64) -> io::Result<()>;
 }
@@ -62,8 +67,60 @@ pub struct Completed {
     pub served: Served,
     /// Why the L1 could not answer at once.
     pub miss: Miss,
+    /// Why a shared cache that a load asked could not answer it, if that cache had lost the line or
+    /// its lease.
+    pub shared_miss: Miss,
     /// The request's latency by cause, in the order of [`Cause::ALL`].
     pub parts: [u32; Cause::ALL.len()],
+    /// What the request was issued after.
+    pub dependence: Dependence,
+    /// Whether it is a strong read of a word that its warp has read since the warp last wrote.
+    pub is_poll: bool,
+    /// If it is the first such poll since another warp changed the word, the position of that write
+    /// in the order of completion, less its own. Otherwise it is 0.
+    pub hand_off: i32,
+}
+
+/// The last thing that a warp waited for before it went on. These are the last-arriving edges of the
+/// run's dependence graph, so following them back from a kernel's end gives its critical path.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Dependence {
+    /// How many places earlier in the order of completion the awaited request is, or 0 if there is
+    /// none in this kernel. After a barrier, or in a block that waited for room, it may be another
+    /// warp's.
+    pub distance: u32,
+    /// Whether only the protocol's rule of issue made the warp wait for that request.
+    pub is_by_rule: bool,
+    /// The cycles since then for which the warp was held up, in the order of [`Delay::ALL`]. In the
+    /// others it computed.
+    pub delays: [u32; Delay::ALL.len()],
+}
+
+/// What holds a warp up, other than a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Delay {
+    /// The dispatcher was starting earlier blocks.
+    Dispatch,
+    /// The CU had as many requests in flight as it may.
+    Credit,
+    /// The timestamps were rolling over.
+    Rollover,
+}
+
+impl Delay {
+    /// Every delay.
+    pub const ALL: [Self; 3] = [Self::Dispatch, Self::Credit, Self::Rollover];
+}
+
+/// The part of a kernel in which warps ran, which leaves out its launch and its boundaries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct WarpSpan {
+    /// The cycle in which the first block was dispatched.
+    pub start: u64,
+    /// The cycle in which the last warp ended.
+    pub end: u64,
+    /// What that warp's end came after, as if the end were the next request to complete.
+    pub dependence: Dependence,
 }
 
 /// Why an L1 could not answer a request at once. This is read off the states that the line passed

@@ -1,73 +1,67 @@
-//! The probe that classifies L1 misses and batches completed requests for an [`Observer`].
+//! The probe that follows each request, and batches the completed ones for an [`Observer`].
 
 use std::io;
+use std::rc::Rc;
 
-use cohesim_protocols::ir::{StateSet, Trigger, Type};
-use cohesim_protocols::{Line, OpKind, Order};
+use cohesim_protocols::ir::{StateId, Trigger};
+use cohesim_protocols::{Line, OpKind};
 
+use super::hand_offs::{Change, HandOffs};
+use super::last_arrivals::{Edge, LastArrivals};
+use super::misses::MissClassifier;
 use super::observer::{Completed, Miss, Observer};
 use crate::binding::Binding;
 use crate::binding::address::{HOST, NO_LINE, Site, number};
 use crate::config::spec::Spec;
 use crate::error::Error;
-use crate::hash::GOLDEN_RATIO;
 use crate::operation::{Op, OpId};
 use crate::stats::breakdown::{CauseCycles, Served};
 
 /// The number of requests after which a batch goes to the observer, at the end of the cycle.
 const BATCH: usize = 1024;
 
+/// What the probe knows of an operation, beyond what the model needs.
+#[derive(Clone, Copy, Default)]
+struct Record {
+    /// The numbers of its instruction and its source line.
+    origin: [u32; 2],
+    /// Why it would miss in its L1.
+    miss: Miss,
+    shared_miss: Miss,
+    edge: Edge,
+    /// Its position in the order of completion, once it has completed.
+    position: Option<u64>,
+}
+
 pub(crate) struct Probe<'a> {
     spec: &'a Spec,
     observer: &'a mut dyn Observer,
     batch: Vec<Completed>,
-    /// The L1's states that have data.
-    with_data: StateSet,
-    /// The L1's states that have both data and a timestamp.
-    with_time: StateSet,
-    /// For each CU, a direct-mapped table of the lines that it lost other than by eviction, and how.
-    /// It is a few times the size of the L1, so a line that it forgets would have been evicted anyway.
-    lost: Vec<(u32, Miss)>,
-    lost_shift: u32,
-    /// For each operation, the numbers of its instruction and its source line, and why it would miss.
-    ops: Vec<([u32; 2], Miss)>,
+    /// How many requests have completed, with those in `batch`.
+    completed: u64,
+    /// The positions of the polls in `batch` whose hand-offs are not written yet, with their writes.
+    unresolved: Vec<(u64, Rc<Change>)>,
+    ops: Vec<Record>,
+    misses: MissClassifier<'a>,
+    hand_offs: HandOffs,
+    pub last_arrivals: LastArrivals,
 }
 
 impl<'a> Probe<'a> {
-    pub fn new(binding: &Binding<'a>, observer: &'a mut dyn Observer) -> Self {
-        let states = &binding.protocol.machines[0].states;
-        let with = |ty| {
-            let has = |&state: &usize| states[state].fields.iter().any(|field| field.ty == ty);
-            let members = (0..states.len()).filter(has);
-            members.fold(0, |set: StateSet, state| set | 1 << state)
-        };
-        let lost_shift = (4 * binding.spec.l1.lines)
-            .next_power_of_two()
-            .ilog2()
-            .clamp(6, 16);
+    pub fn new(binding: &'a Binding<'a>, observer: &'a mut dyn Observer) -> Self {
+        let spec = binding.spec;
+        let warps = (spec.gpus * spec.cus * spec.cu.warps) as usize;
         Self {
-            spec: binding.spec,
+            spec,
             observer,
             batch: Vec::new(),
-            with_data: with(Type::Data),
-            with_time: with(Type::Data) & with(Type::Time),
-            lost: vec![
-                (0, Miss::Absent);
-                ((binding.spec.gpus * binding.spec.cus) as usize) << lost_shift
-            ],
-            lost_shift,
+            completed: 0,
+            unresolved: Vec::new(),
             ops: Vec::new(),
+            misses: MissClassifier::new(binding),
+            hand_offs: HandOffs::new(warps),
+            last_arrivals: LastArrivals::new(warps),
         }
-    }
-
-    /// The index and the tag of a line in `lost`.
-    fn lost_entry(&self, cu: u32, line: Line) -> (usize, u32) {
-        let tag = number(line) >> self.lost_shift;
-        let index = (line ^ tag.wrapping_mul(GOLDEN_RATIO) >> 32) as usize;
-        (
-            (cu as usize) << self.lost_shift | index & ((1 << self.lost_shift) - 1),
-            tag as u32,
-        )
     }
 
     /// Calls the observer, after giving it the requests that have completed so far.
@@ -75,11 +69,9 @@ impl<'a> Probe<'a> {
         &mut self,
         call: impl FnOnce(&mut dyn Observer) -> io::Result<()>,
     ) -> Result<(), Error> {
-        if !self.batch.is_empty() {
-            self.observer
-                .requests(&self.batch)
-                .map_err(Error::Observer)?;
-            self.batch.clear();
+        self.flush().map_err(Error::Observer)?;
+        if let Some(span) = self.last_arrivals.take_span(self.completed) {
+            self.observer.warps_ended(&span).map_err(Error::Observer)?;
         }
         call(self.observer).map_err(Error::Observer)
     }
@@ -87,46 +79,84 @@ impl<'a> Probe<'a> {
     pub fn flush_if_full(&mut self) -> Result<(), Error> {
         match self.batch.len() {
             ..BATCH => Ok(()),
-            _ => self.notify(|_| Ok(())),
+            _ => self.flush().map_err(Error::Observer),
         }
     }
 
-    pub fn issued(&mut self, id: OpId, origin: [u32; 2]) {
-        if self.ops.len() <= id as usize {
-            self.ops.resize(id as usize + 1, ([0; 2], Miss::None));
+    /// A poll may complete before the write that it saw. It then stays until that has a position too.
+    fn flush(&mut self) -> io::Result<()> {
+        let (batch, first) = (&mut self.batch, self.completed);
+        let first = first - batch.len() as u64;
+        self.unresolved.retain(|(poll, change)| {
+            let Some(write) = change.position.get() else {
+                return true;
+            };
+            let offset = i32::try_from(write as i64 - *poll as i64);
+            batch[(poll - first) as usize].hand_off = offset.unwrap_or(0);
+            false
+        });
+        let end = self.unresolved.first().map_or(self.completed, |it| it.0);
+        let ready = (end - first) as usize;
+        if ready > 0 {
+            self.observer.requests(&batch[..ready])?;
+            batch.drain(..ready);
         }
-        self.ops[id as usize] = (origin, Miss::None);
+        Ok(())
+    }
+
+    /// Notes that so many dispatchers begin to start the blocks of a kernel.
+    pub fn launched(&mut self, dispatchers: u32, now: u64) {
+        self.last_arrivals.launch(dispatchers, now);
+        self.hand_offs.launch();
+    }
+
+    pub fn warp_started(&mut self, warp: u32, dispatcher: u32, now: u64) {
+        self.last_arrivals.start_warp(warp, dispatcher, now);
+        self.hand_offs.end_polling(warp);
+    }
+
+    pub fn issued(&mut self, id: OpId, op: &Op, origin: [u32; 2]) {
+        if self.ops.len() <= id as usize {
+            self.ops.resize(id as usize + 1, Record::default());
+        }
+        self.ops[id as usize] = Record {
+            origin,
+            edge: self.last_arrivals.issue(op.warp, op.issued),
+            ..Record::default()
+        };
+        if op.class.kind != OpKind::Fence && !op.returns {
+            self.hand_offs.end_polling(op.warp);
+        }
     }
 
     /// Classifies an access that has reached its L1, where its line is in `state`.
-    pub fn arrived(&mut self, id: OpId, op: &Op, state: usize) {
-        let plain_load = op.class.kind == OpKind::Load && op.class.order == Order::Weak;
-        if self.ops[id as usize].1 != Miss::None {
-            return;
+    pub fn arrived(&mut self, id: OpId, op: &Op, state: StateId) {
+        let record = &mut self.ops[id as usize];
+        if record.miss == Miss::None {
+            record.miss = self.misses.at_l1(op, state);
         }
-        self.ops[id as usize].1 = if self.with_data >> state & 1 == 0 {
-            let (index, tag) = self.lost_entry(op.cu, op.line);
-            let (lost, how) = self.lost[index];
-            if lost == tag { how } else { Miss::Absent }
-        } else if plain_load && self.with_time >> state & 1 == 1 {
-            Miss::Expired
-        } else {
-            Miss::Insufficient
-        };
     }
 
-    /// Remembers why an L1 lost a line's data, if this change of state on `trigger` did that.
-    pub fn line_changed(&mut self, cu: u32, line: Line, [old, new]: [usize; 2], trigger: Trigger) {
-        let (index, tag) = self.lost_entry(cu, line);
-        let how = match ([old, new].map(|it| self.with_data >> it & 1 == 1), trigger) {
-            ([false, true], _) if self.lost[index].0 == tag => Miss::Absent,
-            ([true, true] | [false, _], _) | (_, Trigger::Evict) => return,
-            (_, Trigger::Message(_)) => Miss::Invalidated,
-            (_, Trigger::Op(OpKind::Load)) if self.with_time >> old & 1 == 1 => Miss::Expired,
-            (_, Trigger::Op(kind)) if kind != OpKind::Fence => Miss::Displaced,
-            _ => Miss::Flushed,
-        };
-        self.lost[index] = (tag, how);
+    /// Notes that a line has gone from one state to another, in a step that serves the operation `op`.
+    pub fn line_changed(
+        &mut self,
+        controller: u32,
+        change: (Line, [StateId; 2]),
+        trigger: Trigger,
+        op: Option<(OpId, &Op)>,
+    ) {
+        let miss = (self.misses).line_changed(controller, change, trigger, op.map(|it| it.1));
+        if let (Some(miss @ (Miss::Expired | Miss::Invalidated | Miss::Flushed)), Some((id, _))) =
+            (miss, op)
+        {
+            self.ops[id as usize].shared_miss = miss;
+        }
+    }
+
+    /// Notes that an access which carries values has been performed.
+    pub fn performed(&mut self, id: OpId, op: &Op, has_changed: bool) {
+        let position = self.ops[id as usize].position;
+        self.hand_offs.performed(id, op, has_changed, position);
     }
 
     pub fn completed(
@@ -136,15 +166,23 @@ impl<'a> Probe<'a> {
         site: Option<Site>,
         (parts, served): (CauseCycles, Served),
     ) {
-        let (spec, ([instruction, source], miss)) = (self.spec, self.ops[id as usize]);
+        let (spec, position, record) = (self.spec, self.completed, &mut self.ops[id as usize]);
+        (record.position, self.completed) = (Some(position), position + 1);
+        let mut is_poll = false;
+        if op.has_payload
+            && let Some(involvement) = self.hand_offs.completed(id, position)
+        {
+            is_poll = involvement.is_poll;
+            (self.unresolved).extend(involvement.follows.map(|change| (position, change)));
+        }
         let line = Some(op.line).filter(|&line| line != NO_LINE);
         self.batch.push(Completed {
             issued: op.issued,
             address: line.map_or(0, |line| number(line) * spec.line),
             block,
             warp,
-            instruction,
-            source,
+            instruction: record.origin[0],
+            source: record.origin[1],
             words: op.words,
             gpu: (op.cu / spec.cus) as u16,
             cu: (op.cu % spec.cus) as u16,
@@ -156,9 +194,18 @@ impl<'a> Probe<'a> {
             miss: if served == Served::L1 {
                 Miss::None
             } else {
-                miss
+                record.miss
             },
+            shared_miss: record.shared_miss,
             parts,
+            dependence: record.edge.seen_from(position),
+            is_poll,
+            hand_off: 0,
         });
+    }
+
+    /// Notes that the request which completed last has woken its warp.
+    pub fn woke(&mut self, warp: u32, is_by_rule: bool) {
+        (self.last_arrivals).wake(warp, self.completed - 1, is_by_rule);
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::breakdown::{Cause, Served};
+use super::design::Design;
 
 /// The revision of the timing model. It rises whenever the same inputs may give other figures.
 pub const MODEL_REVISION: u32 = 2;
@@ -34,6 +35,12 @@ pub struct Run {
     pub unchecked_handlers: Vec<String>,
     /// How many loads and atomics the audit judged, if there was one.
     pub audited: Option<u64>,
+    /// How the protocol was set up on the system.
+    #[serde(flatten)]
+    pub design: Design,
+    /// The parameters of the protocol that a comparison tuned for this run, and their values.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tuned: Option<BTreeMap<String, i64>>,
     /// The workload's parameters.
     pub workload_parameters: BTreeMap<String, String>,
     /// What the workload counted of its own work, such as commits and aborts.
@@ -45,6 +52,15 @@ pub struct Run {
     /// The [seed](crate::Options::seed) that perturbed the run, or 0 for none.
     #[serde(default)]
     pub seed: u64,
+    /// Whether the warps were given the values that they read, so that their path may depend on timing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub acts_on_values: bool,
+    /// If the run is the median of several, the time under each of their seeds.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub seeds: Vec<SeededTime>,
+    /// If so, the ends of a confidence interval for the median time, in nanoseconds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interval: Option<[f64; 2]>,
     /// Simulated time, copies included.
     pub nanoseconds: f64,
     /// Simulated time from each launch to the end of its `finish`.
@@ -63,6 +79,9 @@ pub struct Run {
     pub hit_rates: HitRates,
     /// Bytes on the links that have a bandwidth, counted on each that they cross.
     pub link_bytes: u64,
+    /// Those bytes, by the class of their messages.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub link_bytes_by_class: BTreeMap<TrafficClass, u64>,
     /// The use of each class of link, by its name in the system file.
     pub links: BTreeMap<String, LinkUse>,
     /// The traffic of each message, by its name in the protocol.
@@ -104,6 +123,49 @@ impl Run {
     /// Whether the run lost its protocol's certificate, by taking a branch that the check did not.
     pub fn is_incomplete(&self) -> bool {
         !self.verified && !self.unchecked_handlers.is_empty()
+    }
+}
+
+/// The simulated time of a run under one seed.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SeededTime {
+    /// The seed.
+    pub seed: u64,
+    /// The time, copies included.
+    pub nanoseconds: f64,
+}
+
+/// The classes into which the messages of every protocol fall, and those to and from memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TrafficClass {
+    /// It asks for something, and carries no data.
+    Request,
+    /// It carries words of a line, whatever else it does.
+    Data,
+    /// It takes copies away from a cache.
+    Invalidation,
+    /// It answers another message, and carries no data.
+    Acknowledgement,
+}
+
+impl TrafficClass {
+    /// Every class.
+    pub const ALL: [Self; 4] = [
+        Self::Request,
+        Self::Data,
+        Self::Invalidation,
+        Self::Acknowledgement,
+    ];
+
+    /// The name of the class in JSON and in tables.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Request => "request",
+            Self::Data => "data",
+            Self::Invalidation => "invalidation",
+            Self::Acknowledgement => "acknowledgement",
+        }
     }
 }
 

@@ -1,0 +1,127 @@
+//! The classification of misses, from the states that each cache's lines pass through.
+
+use cohesim_protocols::ir::{Machine, StateId, StateSet, Trigger, Type};
+use cohesim_protocols::{Line, OpKind, Order};
+
+use super::observer::Miss;
+use crate::binding::Binding;
+use crate::binding::address::number;
+use crate::hash::GOLDEN_RATIO;
+use crate::operation::Op;
+use crate::stats::run::TrafficClass;
+
+/// What is known of the caches of one machine.
+struct History {
+    /// The states that have data.
+    with_data: StateSet,
+    /// The states that have both data and a timestamp.
+    with_time: StateSet,
+    first_controller: usize,
+    /// For each controller, a direct-mapped table of the lines that it lost other than by eviction, and
+    /// how. It is a few times the size of the cache, so a line that it forgets would have been evicted
+    /// anyway.
+    lost: Vec<(u32, Miss)>,
+    lost_shift: u32,
+}
+
+fn has(set: StateSet, state: StateId) -> bool {
+    set >> state & 1 == 1
+}
+
+fn states_with(machine: &Machine, ty: Type) -> StateSet {
+    let states = machine.states.iter().enumerate();
+    let members = states.filter(|(_, state)| state.fields.iter().any(|field| field.ty == ty));
+    members.fold(0, |set, (state, _)| set | 1 << state)
+}
+
+impl History {
+    /// The index and the tag of a line in `lost`.
+    fn entry(&self, controller: u32, line: Line) -> (usize, u32) {
+        let tag = number(line) >> self.lost_shift;
+        let index = (line ^ tag.wrapping_mul(GOLDEN_RATIO) >> 32) as usize;
+        let table = (controller as usize - self.first_controller) << self.lost_shift;
+        (table | index & ((1 << self.lost_shift) - 1), tag as u32)
+    }
+
+    /// Why a cache whose line is in `state` would miss.
+    fn miss(&self, controller: u32, line: Line, state: StateId, op: &Op) -> Miss {
+        let is_weak_load = op.class.kind == OpKind::Load && op.class.order == Order::Weak;
+        if !has(self.with_data, state) {
+            let (index, tag) = self.entry(controller, line);
+            let (lost, how) = self.lost[index];
+            if lost == tag { how } else { Miss::Absent }
+        } else if is_weak_load && has(self.with_time, state) {
+            Miss::Expired
+        } else {
+            Miss::Insufficient
+        }
+    }
+}
+
+pub(super) struct MissClassifier<'a> {
+    binding: &'a Binding<'a>,
+    /// There is one for each machine that holds data, and for the L1s in any case.
+    machines: Vec<Option<History>>,
+}
+
+impl<'a> MissClassifier<'a> {
+    pub fn new(binding: &'a Binding<'a>) -> Self {
+        let history = |(id, machine): (usize, &Machine)| {
+            let (with_data, controllers) =
+                (states_with(machine, Type::Data), binding.controllers_of(id));
+            let lines = binding.machines[id].entries;
+            let lost_shift = (4 * lines).next_power_of_two().ilog2().clamp(6, 16);
+            (id == 0 || with_data != 0).then(|| History {
+                with_data,
+                with_time: with_data & states_with(machine, Type::Time),
+                first_controller: controllers.start,
+                lost: vec![(0, Miss::Absent); controllers.len() << lost_shift],
+                lost_shift,
+            })
+        };
+        let machines = binding.protocol.machines.iter().enumerate();
+        Self {
+            binding,
+            machines: machines.map(history).collect(),
+        }
+    }
+
+    /// Why an access would miss in its L1, where its line is in `state`.
+    pub fn at_l1(&self, op: &Op, state: StateId) -> Miss {
+        let l1 = self.machines[0].as_ref();
+        l1.map_or(Miss::Absent, |it| it.miss(op.cu, op.line, state, op))
+    }
+
+    /// Remembers why a cache lost a line's data, if this change of state on `trigger` did that. `op` is
+    /// the operation that the event serves. If that is a load, and a shared cache begins to fetch its
+    /// line, gives the reason.
+    pub fn line_changed(
+        &mut self,
+        controller: u32,
+        (line, [old, new]): (Line, [StateId; 2]),
+        trigger: Trigger,
+        op: Option<&Op>,
+    ) -> Option<Miss> {
+        let binding = self.binding;
+        let machine = binding.controllers[controller as usize].machine as usize;
+        let (history, cache) = (self.machines[machine].as_mut()?, &binding.machines[machine]);
+        let load = op.filter(|op| op.line == line && op.class.kind == OpKind::Load);
+        let is_fetching = machine > 0 && !cache.is_transient(old) && cache.is_transient(new);
+        let miss = (load.filter(|_| is_fetching)).map(|op| history.miss(controller, line, old, op));
+        let (index, tag) = history.entry(controller, line);
+        let is_request = || binding.events[trigger.index()].class == TrafficClass::Request;
+        let how = match ([old, new].map(|it| has(history.with_data, it)), trigger) {
+            ([false, true], _) if history.lost[index].0 == tag => Miss::Absent,
+            ([true, true] | [false, _], _) | (_, Trigger::Evict) => return miss,
+            (_, Trigger::Message(_)) if !binding.protocol.has_line(trigger) => Miss::Flushed,
+            (_, Trigger::Message(_)) if miss == Some(Miss::Expired) => Miss::Expired,
+            (_, Trigger::Message(_)) if machine > 0 && is_request() => Miss::Displaced,
+            (_, Trigger::Message(_)) => Miss::Invalidated,
+            (_, Trigger::Op(OpKind::Load)) if has(history.with_time, old) => Miss::Expired,
+            (_, Trigger::Op(kind)) if kind != OpKind::Fence => Miss::Displaced,
+            _ => Miss::Flushed,
+        };
+        history.lost[index] = (tag, how);
+        miss
+    }
+}
