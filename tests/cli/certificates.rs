@@ -102,4 +102,6 @@ fn a_run_that_takes_a_branch_that_no_check_took_is_incomplete() {
         "{table}"
     );
     assert!(table.contains("a branch that no check took"), "{table}");
+    let allowed = "compare --unverified --protocols mine.coh --workloads xtreme3 --set size=8K";
+    assert_eq!(desk.json(allowed, 0)["runs"][0]["verified"], false);
 }

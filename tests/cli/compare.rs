@@ -1,6 +1,7 @@
 //! `compare`.
 
 use crate::support::faults::{STALE_COPY, edited};
+use crate::support::folder::{Folder, number};
 use crate::{json, refusal, text};
 
 const SMALL: [&str; 5] = ["compare", "--workloads", "relu,fir", "--set", "size=4K"];
@@ -31,13 +32,7 @@ fn its_runs_are_those_of_sim_in_a_fixed_order() {
 fn the_defaults_are_the_stock_protocols_or_each_systems_own() {
     let args = [&SMALL[..], &["--unverified"]].concat();
     let table = text(&args, 0);
-    for part in [
-        "msi (UNVERIFIED)",
-        "software (UNVERIFIED)",
-        "1.00x",
-        "p99",
-        "geometric mean",
-    ] {
+    for part in ["mesi-gpu", "software", "1.00x", "p99", "geometric mean"] {
         assert!(table.contains(part), "{table}");
     }
     let own = json(&[&args[..], &["--systems", "tsm"]].concat(), 0);
@@ -123,7 +118,7 @@ fn a_bad_sweep_is_refused_before_anything_runs() {
 
 #[test]
 fn an_unbounded_directory_is_marked_wherever_its_run_is_shown() {
-    let folder = crate::support::folder::Folder::new();
+    let folder = Folder::new();
     let words = "--protocols mesi,lease --workloads relu --set size=1K --unverified";
     let table = folder.text(&format!("compare {words} --csv @a.csv --html @a.html"), 0);
     let runs = &folder.json(&format!("compare {words}"), 0)["runs"];
@@ -131,8 +126,123 @@ fn an_unbounded_directory_is_marked_wherever_its_run_is_shown() {
     // Two buffers of 4 KiB.
     assert_eq!(runs[1]["unbounded"]["home"]["needed"], 128);
     for shown in [table, folder.read("a.html")] {
-        assert!(shown.contains("lease (UNVERIFIED) (unbounded)"), "{shown}");
-        assert!(!shown.contains("mesi (UNVERIFIED) (unbounded)"), "{shown}");
+        assert!(shown.contains("lease (unbounded)"), "{shown}");
+        assert!(!shown.contains("mesi (unbounded)"), "{shown}");
     }
     assert!(folder.read("a.csv").contains("unbounded.needed"));
+}
+
+/// A protocol that is quick to check, and is refuted if `forgets` is 1.
+fn forgetful(folder: &Folder) {
+    let source = include_str!("release/uncached.coh")
+        .replace("promises sc", "promises sc\nparam forgets = 0")
+        .replace(
+            "  Ready on Ask(o) {",
+            "  Ready on Ask(o) when forgets == 1 { send Done(o) to sender }\n  Ready on Ask(o) {",
+        );
+    folder.write("own.coh", source);
+}
+
+#[test]
+fn no_other_protocol_stands_in_where_the_first_is_refuted() {
+    let folder = Folder::new();
+    forgetful(&folder);
+    let words = "compare --protocols @own.coh,gpu-vi,halcone --workloads relu --set size=1K \
+                 --sweep forgets=0,1";
+    let report = folder.json(words, 1);
+    let speedups = report["speedups"].as_array().unwrap().iter();
+    let speedups = speedups.map(|it| {
+        [
+            &it["protocol"],
+            &it["over_protocol"],
+            &it["sweep"]["forgets"],
+        ]
+    });
+    let expected = [["uncached", "gpu-vi", "0"], ["uncached", "halcone", "0"]];
+    assert_eq!(Vec::from_iter(speedups), expected);
+    let text = folder.text(words, 1);
+    let (_, table) = text.split_once("Speed-up of uncached").unwrap();
+    assert!(!table.contains("forgets=1"), "{table}");
+}
+
+#[test]
+fn unverified_marks_only_the_protocols_that_have_no_certificate() {
+    let folder = Folder::new();
+    let source = folder.text("export msi --to source", 0);
+    folder.write(
+        "own.coh",
+        source.replace("protocol msi", "protocol never-checked"),
+    );
+    let words = "compare --unverified --protocols mesi,@own.coh --workloads relu --set size=1K";
+    let (report, text) = (folder.json(words, 0), folder.text(words, 0));
+    assert_eq!(
+        [0, 1].map(|it| &report["runs"][it]["verified"]),
+        [true, false]
+    );
+    assert_eq!(
+        [0, 1].map(|it| &report["protocols"][it]["verdict"]),
+        ["holds", "unverified"]
+    );
+    assert!(text.contains("never-checked (UNVERIFIED)") && !text.contains("mesi (UNVERIFIED)"));
+    assert!(
+        text.contains("a load's top stage") && !text.contains("most of"),
+        "{text}"
+    );
+}
+
+#[test]
+fn a_setting_with_a_name_is_for_that_input_alone_and_is_in_the_csv() {
+    let folder = Folder::new();
+    let words = "compare --unverified --workloads relu,fir --protocols g-tsc,tc-weak";
+    let settings = "--set fir.size=2K --set size=1K --set tc-weak.lease=50 --set gpus=2";
+    folder.text(&format!("{words} {settings} --csv @a.csv"), 0);
+    let table = folder.read("a.csv");
+    let rows = Vec::from_iter(table.lines().map(|row| Vec::from_iter(row.split(','))));
+    for (name, expected) in [
+        ("workload_parameters.size", ["1024", "1024", "2048", "2048"]),
+        ("protocol_parameters.lease", ["10", "50", "10", "50"]),
+        ("system_settings.gpus", ["2"; 4]),
+        ("promises", ["sc", "drf", "sc", "drf"]),
+        ("issue", ["in_order", "relaxed", "in_order", "relaxed"]),
+    ] {
+        let column = rows[0].iter().position(|&it| it == name).expect(name);
+        assert_eq!(
+            Vec::from_iter(rows[1..].iter().map(|row| row[column])),
+            expected
+        );
+    }
+    folder.refuses(
+        &format!("{words} --set fir.sise=2K"),
+        "did you mean `fir.size`",
+    );
+    folder.refuses(&format!("{words} --set bs.size=2K"), "no such parameter");
+    let tuning = folder.json(
+        "tune relu --unverified --protocol msi --set relu.size=1K --set cus=1",
+        0,
+    );
+    assert_eq!(tuning["best"]["run"]["workload_parameters"]["size"], "1024");
+}
+
+#[test]
+fn a_tuned_protocol_names_settings_that_give_its_run() {
+    let folder = Folder::new();
+    let inputs = "--set size=1K --set gpus=1 --set cus=2 --set write_lease=5";
+    let words = format!("compare --protocols halcone,msi --workloads xtreme1 {inputs}");
+    let [plain, tuned] =
+        ["", "--tuned"].map(|it| folder.json(&format!("{words} {it}"), 0)["runs"].take());
+    let lease = &tuned[0]["tuned"]["read_lease"];
+    assert!(number(lease) > 10.0 && tuned[0]["tuned"].get("write_lease").is_none());
+    assert!(number(&tuned[0]["nanoseconds"]) < 0.9 * number(&plain[0]["nanoseconds"]));
+    assert_eq!(tuned[1]["nanoseconds"], plain[1]["nanoseconds"]);
+    let named = format!(
+        "--set read_lease={lease} --set tick={}",
+        tuned[0]["tuned"]["tick"]
+    );
+    let alone = folder.json(
+        &format!("sim xtreme1 --protocol halcone {inputs} {named}"),
+        0,
+    );
+    assert!(alone["nanoseconds"] == tuned[0]["nanoseconds"] && tuned[0]["verified"] == true);
+    let text = folder.text(&format!("{words} --tuned"), 0);
+    assert!(text.contains(&format!("read_lease={lease}")), "{text}");
 }

@@ -19,9 +19,13 @@ fn difference(folder: &Folder, words: &str) -> Value {
 #[test]
 fn stored_runs_give_the_figures_and_the_explanation_of_live_ones() {
     let folder = Folder::new();
-    let runs = ["mesi", "halcone"]
-        .map(|it| folder.record(it, &format!("xtreme3 --set size=8K --protocol {it}")));
-    let live = "compare --unverified --workloads xtreme3 --set size=8K --protocols mesi,halcone";
+    let runs = ["mesi", "halcone"].map(|it| {
+        folder.json(
+            &format!("sim xtreme3 --set size=8K --protocol {it} --trace @{it}.trace"),
+            0,
+        )
+    });
+    let live = "compare --workloads xtreme3 --set size=8K --protocols mesi,halcone";
     let stored = "compare @mesi.trace @halcone.trace";
     let (mut all, mut now) = (
         folder.json(stored, 0),
@@ -49,6 +53,7 @@ fn stored_runs_give_the_figures_and_the_explanation_of_live_ones() {
     let change = |part: &Value| number(&part["change_nanoseconds"]);
     for (parts, whole) in [
         (&it["time_by_cause"], time),
+        (&it["critical_path"]["by_cause"], time),
         (&it["time_by_phase"], time),
         (&it["time_by_kernel"], time),
         (&it["latency_by_cause"], latency),
@@ -283,5 +288,80 @@ fn the_gate_holds_a_run_to_the_first_like_it() {
     ] {
         let report = folder.json(&format!("{live} {lineup}"), 0);
         assert_eq!(report["gate"]["judged"], judged, "{lineup}");
+    }
+}
+
+#[test]
+fn the_gate_fails_a_run_that_has_no_baseline() {
+    let folder = Folder::new();
+    for protocol in ["mesi", "halcone"] {
+        folder.record(
+            protocol,
+            &format!("relu --set size=1K --protocol {protocol}"),
+        );
+    }
+    let words = "compare @mesi.trace @mesi.trace @halcone.trace --fail-above 900%";
+    let gate = folder.json(words, 1)["gate"].take();
+    assert!(gate["passed"] == false && gate["judged"] == 1);
+    let unpaired = gate["without_baseline"][0]["contender"].as_str().unwrap();
+    assert!(unpaired.starts_with("halcone") && folder.text(words, 1).contains("has no baseline"));
+}
+
+#[test]
+fn the_lines_of_a_slower_run_are_those_that_got_slower() {
+    let words =
+        "--workloads xtreme3 --set size=18K --set gpus=2 --set cus=4 --protocols software,halcone";
+    let it = difference(&Folder::new(), words);
+    assert!(number(&it["time"]["change_nanoseconds"]) > 0.0);
+    assert_eq!(it["time_by_cause"][0]["name"], "lease_expiry");
+    let lines = it["worst_lines"].as_array().unwrap();
+    let is_slower = |it: &Value| number(&it["nanoseconds"]) > number(&it["baseline_nanoseconds"]);
+    assert!(lines.len() == 5 && lines.iter().all(is_slower));
+}
+
+#[test]
+fn the_critical_path_crosses_to_the_writer_of_a_polled_word() {
+    let folder = Folder::new();
+    let inputs = "--set gpus=2 --set cus=2 --protocol software";
+    // Each of 16 turns but the first begins when the other warp's store is seen, unless a first poll sees it.
+    for (workload, hand_offs) in [
+        ("ping-pong --set size=8 --set scope=sys", 12..16),
+        ("work-queue --set size=64", 0..1),
+    ] {
+        let run = folder.record("a", &format!("{workload} {inputs}"));
+        let path = folder.json("trace @a.trace", 0)["profile"]["critical_path"].take();
+        assert!(
+            hand_offs.contains(&path["hand_offs"].as_u64().unwrap()),
+            "{workload}: {path}"
+        );
+        let parts = path["by_cause"].as_array().unwrap().iter();
+        assert_close(
+            parts.map(|it| number(&it["nanoseconds"])).sum(),
+            number(&run["nanoseconds"]),
+        );
+    }
+    let words = "--workloads lock --set size=32 --set gpus=2 --set cus=4 --protocols g-tsc,tc-weak";
+    assert_eq!(
+        difference(&folder, words)["time_by_cause"][0]["name"],
+        "fences"
+    );
+}
+
+#[test]
+fn the_critical_path_passes_through_barriers_and_blocks_that_wait_for_room() {
+    let folder = Folder::new();
+    // If the path stayed with the last warp, all that came before it would count as the kernel's start.
+    for workload in ["relu --set size=64K", "mm --set size=64"] {
+        let words = format!("{workload} --set gpus=1 --set cus=1 --set host.launch=0cycles");
+        let run = folder.record(
+            "a",
+            &format!("{words} --set dram.latency=10us --protocol msi"),
+        );
+        let path = folder.json("trace @a.trace", 0)["profile"]["critical_path"].take();
+        for cause in path["by_cause"].as_array().unwrap() {
+            let share = number(&cause["nanoseconds"]) / number(&run["nanoseconds"]);
+            let is_idle = cause["name"] == "launch" || cause["name"] == "computing";
+            assert!(!is_idle || share < 0.1, "{workload}: {cause}");
+        }
     }
 }

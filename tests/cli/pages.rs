@@ -68,6 +68,36 @@ fn one_run_makes_a_page_even_with_no_requests() {
 }
 
 #[test]
+fn every_chart_of_a_sweep_is_saved_and_the_page_has_the_counts() {
+    let folder = Folder::new();
+    let words = "compare --protocols msi,halcone --workloads relu,lock --set size=16 --set cus=2 \
+                 --sweep gpus=1,2,4 --html @a.html --svg @new/charts";
+    folder.text(words, 0);
+    let (page, files) = (
+        folder.read("a.html"),
+        std::fs::read_dir(folder.path("new/charts")),
+    );
+    let charts = files
+        .unwrap()
+        .map(|it| std::fs::read_to_string(it.unwrap().path()).unwrap());
+    let charts = charts.collect_vec();
+    assert_eq!(charts.len(), page.matches("<svg").count());
+    assert!(charts.iter().all(|it| page.contains(it.trim_end())));
+    let error_bars = |name: &str| {
+        folder
+            .read(&format!("new/charts/{name}.svg"))
+            .matches("error-bar")
+            .count()
+    };
+    assert_eq!(error_bars("lock-run-time-against-gpus"), 6);
+    assert_eq!(error_bars("relu-run-time-against-gpus"), 0);
+    assert_eq!(error_bars("speed-up-over-msi-gpus-1"), 6);
+    assert!(page.contains("Traffic by message class") && !page.contains("bytes sent"));
+    assert!(page.contains("class=\"count\"") && page.contains("<code>GetS</code>"));
+    folder.refuses("compare --svg @a.html/charts", "is a file");
+}
+
+#[test]
 fn the_tables_mark_the_handlers_that_never_fired() {
     let folder = Folder::new();
     let report = folder.json(
@@ -149,7 +179,12 @@ fn a_comparison_loads_offline_and_its_charts_can_be_saved() {
         "sim fir --set size=4K --system um --unverified --html @one.html",
         0,
     );
-    for page in ["many.html", "one.html"] {
+    folder.text(
+        "compare --protocols msi,halcone --workloads relu,lock --set size=16 --set cus=2 \
+         --sweep gpus=1,2 --sweep placement=split,first_touch --html @sweep.html",
+        0,
+    );
+    for page in ["many.html", "one.html", "sweep.html"] {
         assert_sound(&browse(&folder, page, ""));
     }
 

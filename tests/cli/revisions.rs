@@ -63,3 +63,16 @@ fn shards_of_two_revisions_do_not_merge() {
     }
     folder.refuses("compare --merge @1 @2", "different revisions");
 }
+
+#[test]
+fn a_trace_of_the_first_format_is_explained_by_an_estimate() {
+    let report = both_revisions().json("compare @old.trace @new.trace", 0);
+    assert!(report["runs"][0]["promises"] == "ptx" && report["runs"][0]["issue"] == "relaxed");
+    let difference = &report["differences"][0];
+    assert!(difference["critical_path"].is_null() && difference["time_by_cause"][0].is_object());
+    assert!(
+        difference["sentences"]
+            .to_string()
+            .contains("are estimated")
+    );
+}

@@ -128,7 +128,7 @@ fn a_traced_chase_sees_the_h100s_l2() {
 }
 
 #[test]
-fn speed_ups_over_other_systems_stand_beside_the_papers() {
+fn speed_ups_stand_beside_the_papers_only_for_its_experiment() {
     let args =
         "compare --systems tsm,rdma,um,zerocopy --workloads relu,fir --set size=4K --unverified";
     let args: Vec<_> = args.split(' ').collect();
@@ -137,9 +137,25 @@ fn speed_ups_over_other_systems_stand_beside_the_papers() {
     let over_um = &comparison["speedups"][1];
     let mean = (time(2) / time(0) * time(6) / time(4)).sqrt();
     assert!((over_um["geometric_mean"].as_f64().unwrap() / mean - 1.0).abs() < 1e-9);
-    assert_eq!(over_um["published"], 8.2);
-    assert!(comparison["speedups"][2]["published"].is_null());
-    assert!(text(&args, 0).contains("3.90x"));
+    assert!(over_um["published"].is_null() && !text(&args, 0).contains("paper"));
+
+    let twelve =
+        "compare --unverified --set size=64 --set fws.size=16 --set mm.size=32 --systems tsm,rdma";
+    let published =
+        |more: &str| json(&crate::words(&format!("{twelve}{more}")), 0)["speedups"].take();
+    let speedups = published(",zerocopy");
+    assert!(speedups[0]["published"] == 3.9 && speedups[1]["published"].is_null());
+    let benchmarks = Vec::from_iter(
+        speedups[0]["workloads"]
+            .as_object()
+            .unwrap()
+            .keys()
+            .cloned(),
+    );
+    let other_protocol = format!(" --protocols msi --workloads {}", benchmarks.join(","));
+    for more in [" --set gpus=2", &other_protocol] {
+        assert!(published(more)[0]["published"].is_null(), "{more}");
+    }
 }
 
 #[test]

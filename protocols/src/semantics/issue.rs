@@ -32,6 +32,11 @@ impl Issue {
         scope: Scope::Cta,
     };
 
+    /// The rule with this spelling.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::NAMES.iter().find(|it| it.0 == name).map(|it| it.1)
+    }
+
     /// The spelling in a `.coh` file.
     pub fn name(self) -> &'static str {
         Self::NAMES[self as usize].0

@@ -1,6 +1,7 @@
 //! Errors in setting up and running an experiment.
 
 use cohesim_reports::error::Error as ReportError;
+use cohesim_reports::results::Failure;
 use cohesim_timing::Error as RunError;
 
 /// Why an experiment gave no result.
@@ -18,6 +19,9 @@ pub enum Error {
     /// A trace or a shard cannot be read, analysed or written.
     #[error(transparent)]
     Report(#[from] ReportError),
+    /// A protocol went wrong in one of the runs of a comparison.
+    #[error("{0}")]
+    Violated(Box<Failure>),
     /// The experiment is impossible as it was asked for.
     #[error("{0}")]
     Invalid(String),

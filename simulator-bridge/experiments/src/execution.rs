@@ -1,85 +1,20 @@
 //! Making the runs of a plan in parallel, and gathering them in a comparison.
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::path::Path;
 
 use cohesim_reports::check_status::CheckStatus;
-use cohesim_reports::labels::SweepPoint;
 use cohesim_reports::parallel;
-use cohesim_reports::results::{Comparison, Failure, ShardManifest};
-use cohesim_reports::trace::header::ProtocolRecord;
-use cohesim_reports::trace::reader::Trace;
-use cohesim_timing::{Options, Run, Simulation};
-use cohesim_workloads::Workload;
+use cohesim_reports::results::{Comparison, ShardManifest};
+use cohesim_timing::Options;
 use itertools::Itertools;
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::error::Error;
-use crate::finished::{Findings, FinishedRuns, Outcome};
-use crate::record::{content_hash, record};
+use crate::finished::{Findings, FinishedRuns};
+use crate::job::Job;
+use crate::record::content_hash;
 use crate::shards::Shard;
-
-/// A protocol on a system, at one point of a sweep.
-pub struct Configuration<'a> {
-    pub simulation: Simulation<'a>,
-    pub protocol: &'a ProtocolRecord,
-    pub point: &'a SweepPoint,
-    /// Every configuration has the same workloads in the same order, but with its own point's values.
-    pub workloads: &'a [Workload],
-}
-
-/// One run that is to be made.
-pub struct Job<'a> {
-    /// The job's position in the whole plan.
-    pub number: usize,
-    pub workload_number: usize,
-    pub configuration: &'a Configuration<'a>,
-}
-
-impl Job<'_> {
-    fn workload(&self) -> &Workload {
-        &self.configuration.workloads[self.workload_number]
-    }
-
-    /// Makes the run, and records it if there is a folder for its trace.
-    fn run(
-        &self,
-        trace_folder: Option<&Path>,
-        options: &Options<'_>,
-    ) -> Result<(Run, Option<Trace>), Error> {
-        let (simulation, protocol) = (&self.configuration.simulation, self.configuration.protocol);
-        let Some(path) = trace_folder.map(|folder| folder.join(self.number.to_string())) else {
-            return Ok((simulation.run(self.workload(), options)?, None));
-        };
-        let mut file = File::create(&path).map_err(Error::unwritable)?;
-        let run = record(simulation, protocol, self.workload(), options, &mut file)?;
-        Ok((run, Some(Trace::open(&path, options)?)))
-    }
-
-    /// As [`Job::run`], but a violation is a result of the comparison. Any other error ends that.
-    fn outcome(
-        &self,
-        trace_folder: Option<&Path>,
-        options: &Options<'_>,
-    ) -> Result<(Outcome, Option<Trace>), Error> {
-        let Configuration {
-            simulation, point, ..
-        } = self.configuration;
-        match self.run(trace_folder, options) {
-            Ok((mut run, trace)) => {
-                run.sweep.clone_from(point);
-                Ok((Ok((self.workload_number, run)), trace))
-            }
-            Err(Error::Run(error)) if error.is_violation() => {
-                let mut failure = Failure::new(simulation, self.workload(), &error);
-                failure.sweep.clone_from(point);
-                Ok((Err(failure), None))
-            }
-            Err(error) => Err(error),
-        }
-    }
-}
 
 /// A hash of all that decides the figures of these jobs, by which the shards of one plan are known.
 fn plan_hash(jobs: &[Job<'_>], options: &Options<'_>) -> Result<String, Error> {
@@ -99,10 +34,13 @@ fn plan_hash(jobs: &[Job<'_>], options: &Options<'_>) -> Result<String, Error> {
             ],
             [
                 configuration.simulation.system().source(),
-                configuration.protocol.source
+                configuration
+                    .source
+                    .with_parameters(configuration.protocol.protocol())
             ],
             configuration.point,
             options.audit,
+            (options.seed, job.method.seeds, job.method.is_tuned),
         ]);
         hasher.update(inputs.to_string().as_bytes());
     }
@@ -119,6 +57,7 @@ pub fn compare(
     options: &Options<'_>,
 ) -> Result<Comparison, Error> {
     let total = jobs.len();
+    let allows_unverified = jobs.iter().any(|job| job.method.allows_unverified);
     let plan = shard.map(|_| plan_hash(&jobs, options)).transpose()?;
     jobs.retain(|job| shard.is_none_or(|shard| job.number % shard.count == shard.index));
     *finished.findings() = Findings {
@@ -133,6 +72,7 @@ pub fn compare(
     })?;
     let findings = finished.findings();
     let mut comparison = findings.comparison();
+    comparison.allows_unverified = allows_unverified;
     let places = findings
         .outcomes
         .iter()
@@ -150,6 +90,7 @@ pub fn compare(
             places,
             failed,
             total,
+            allows_unverified,
         });
     }
     if trace_folder.is_some() {

@@ -1,8 +1,14 @@
 //! A performance regression gate, which turns a comparison into a test that can fail.
 
-use cohesim_reports::results::{Comparison, Gate, LabelledRun, Regression, RevisionMismatch};
+use std::collections::HashSet;
+
+use cohesim_reports::noise::is_within_noise;
+use cohesim_reports::results::{
+    Comparison, Gate, LabelledRun, Regression, RevisionMismatch, UnpairedRun,
+};
 use cohesim_reports::statistics::{in_order, ratio};
 use cohesim_timing::Run;
+use itertools::Itertools;
 
 use crate::error::Error;
 
@@ -31,9 +37,9 @@ fn pair_with_baselines<'a>(runs: &[LabelledRun<'a>]) -> Vec<[LabelledRun<'a>; 2]
     pairings.find(|pairs| !pairs.is_empty()).unwrap_or_default()
 }
 
-/// Finds the runs that take over `limit_percent` longer than their baselines. A gate with nothing to
-/// compare could never fail, so that is an error. Runs of different revisions of the timing model
-/// are listed and not judged.
+/// Finds the runs that take over `limit_percent` longer than their baselines, beyond the noise. A gate
+/// with nothing to compare could never fail, so that is an error, and a run that is in no pair fails it.
+/// Runs of different revisions of the timing model are listed and not judged.
 pub fn judge(comparison: &Comparison, limit_percent: f64) -> Result<Gate, Error> {
     let groups = comparison.by_baseline();
     let pairs = Vec::from_iter(groups.iter().flat_map(|runs| pair_with_baselines(runs)));
@@ -41,6 +47,15 @@ pub fn judge(comparison: &Comparison, limit_percent: f64) -> Result<Gate, Error>
         let cause = "--fail-above needs two runs of one workload, the baseline first";
         return Err(Error::Invalid(cause.to_owned()));
     }
+    let paired = HashSet::<_>::from_iter(pairs.iter().flatten().map(|it| it.index));
+    let unpaired = groups
+        .iter()
+        .flatten()
+        .filter(|it| !paired.contains(&it.index));
+    let without_baseline = Vec::from_iter(unpaired.map(|it| UnpairedRun {
+        workload: it.run.workload.clone(),
+        contender: it.label.to_owned(),
+    }));
     let (pairs, mismatched): (Vec<_>, Vec<_>) = in_order(pairs, |[run, _]| run.index)
         .into_iter()
         .partition(|[run, baseline]| run.run.model_revision == baseline.run.model_revision);
@@ -60,12 +75,17 @@ pub fn judge(comparison: &Comparison, limit_percent: f64) -> Result<Gate, Error>
             percent: 100.0 * (ratio(new, old) - 1.0),
         })
     };
-    let regressions = Vec::from_iter(pairs.iter().filter_map(regression));
+    let (noisy, clear): (Vec<_>, Vec<_>) =
+        (pairs.iter()).partition(|[run, baseline]| is_within_noise(run.run, baseline.run));
+    let [within_noise, regressions] =
+        [noisy, clear].map(|pairs| pairs.into_iter().filter_map(regression).collect_vec());
     Ok(Gate {
         limit_percent,
-        passed: regressions.is_empty(),
+        passed: regressions.is_empty() && without_baseline.is_empty(),
         judged: pairs.len() as u64,
         regressions,
+        within_noise,
+        without_baseline,
         other_revisions: mismatched.into_iter().map(mismatch).collect(),
     })
 }

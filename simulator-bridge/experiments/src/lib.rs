@@ -10,6 +10,7 @@ pub mod error;
 mod execution;
 pub mod finished;
 pub mod gate;
+pub mod job;
 pub mod plan;
 pub mod record;
 pub mod repeat;

@@ -14,10 +14,10 @@ use itertools::Itertools;
 
 use crate::admission::AdmittedProtocol;
 use crate::error::Error;
-use crate::execution::{self, Configuration, Job};
+use crate::execution;
 use crate::finished::FinishedRuns;
-use crate::record::protocol_record;
-use crate::settings::{Settings, has_parameter};
+use crate::job::{Configuration, Job, Method};
+use crate::settings::{Settings, protocol_key};
 use crate::shards::Shard;
 use crate::sweep::{Axis, grid};
 
@@ -34,6 +34,8 @@ pub struct Experiment<'a> {
     pub sweep: &'a [Axis],
     /// The settings that hold at every point of the sweep.
     pub settings: Settings<'a>,
+    /// How each run is made.
+    pub method: Method,
 }
 
 /// An [`Experiment`] with all its inputs opened, so that bad input shows before any long work.
@@ -42,6 +44,7 @@ pub struct Plan {
     points: Vec<PointInputs>,
     /// Whether each system runs only its default protocol.
     uses_default_protocols: bool,
+    method: Method,
 }
 
 /// A protocol with one choice of its parameters.
@@ -56,6 +59,8 @@ struct ProtocolInstance {
 /// The inputs at one point of the sweep, with that point's values applied.
 struct PointInputs {
     point: SweepPoint,
+    /// What is set, followed by the point's values.
+    settings: Vec<(String, String)>,
     systems: Vec<System>,
     workloads: Vec<Workload>,
     /// The indices of the protocol instances that run at this point.
@@ -68,6 +73,7 @@ impl Plan {
         let mut plan = Self {
             instances: Vec::new(),
             points: Vec::new(),
+            method: experiment.method,
             uses_default_protocols: experiment.protocols.is_empty()
                 && !experiment.systems.is_empty(),
         };
@@ -129,6 +135,7 @@ impl Plan {
         let instances = paths.into_iter().zip(sources).map(instance).try_collect()?;
         self.points.push(PointInputs {
             point,
+            settings: pairs,
             systems,
             workloads,
             instances,
@@ -145,7 +152,7 @@ impl Plan {
         settings: Settings<'_>,
     ) -> Result<usize, Error> {
         let mut swept = point.clone();
-        swept.retain(|key, _| has_parameter(&source, key));
+        swept.retain(|key, _| protocol_key(&source, key).is_some());
         let is_same = |it: &ProtocolInstance| it.path == path && it.swept == swept;
         if let Some(index) = self.instances.iter().position(is_same) {
             return Ok(index);
@@ -200,7 +207,7 @@ impl Plan {
         options: &Options<'_>,
     ) -> Result<Comparison, Error> {
         let labels = self.instances.iter().map(|it| self.label(it)).collect_vec();
-        let (mut statuses, mut records) = (Vec::new(), Vec::new());
+        let mut statuses = Vec::new();
         for ((instance, label), admission) in self.instances.iter().zip(&labels).zip_eq(admissions)
         {
             let protocol = &instance.compiled.protocol;
@@ -208,7 +215,6 @@ impl Plan {
                 Ok(admitted) => admitted.status(),
                 Err(verdict) => CheckStatus::refused(protocol, *verdict),
             };
-            records.push(protocol_record(&instance.source, protocol, status.clone()));
             status.name = format!("{label}{}", settings_suffix(&instance.swept));
             statuses.push(status);
         }
@@ -221,7 +227,9 @@ impl Plan {
                 {
                     configurations.push(Configuration {
                         simulation: admitted.on(system)?.labelled(&labels[index]),
-                        protocol: &records[index],
+                        source: &self.instances[index].source,
+                        protocol: admitted,
+                        settings: Settings(&inputs.settings),
                         point: &inputs.point,
                         workloads: &inputs.workloads,
                     });
@@ -234,6 +242,7 @@ impl Plan {
             number,
             workload_number,
             configuration,
+            method: self.method,
         });
         execution::compare(
             statuses,

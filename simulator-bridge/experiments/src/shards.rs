@@ -73,6 +73,7 @@ pub fn merge(paths: &[PathBuf]) -> Result<Comparison, Error> {
     let outputs: Vec<_> = paths.iter().map(|it| ShardOutput::read(it)).try_collect()?;
     require_one_plan(paths, &outputs).map_err(Error::Invalid)?;
     let protocols = outputs[0].protocols.clone();
+    let allows_unverified = outputs.iter().all(|it| it.shard.allows_unverified);
     let (mut runs, mut failures) = (Vec::new(), Vec::new());
     for output in outputs {
         runs.push(output.shard.places.into_iter().zip(output.runs));
@@ -81,9 +82,11 @@ pub fn merge(paths: &[PathBuf]) -> Result<Comparison, Error> {
     // Each shard is in the order of the plan, which `ShardOutput::read` has verified.
     let runs = runs.into_iter().kmerge_by(|a, b| a.0 < b.0);
     let failures = failures.into_iter().kmerge_by(|a, b| a.0 < b.0);
-    Ok(Comparison::new(
+    let mut comparison = Comparison::new(
         protocols,
         runs.map(|((workload, _), run)| (workload, run)).collect(),
         failures.map(|(_, failure)| failure).collect(),
-    ))
+    );
+    comparison.allows_unverified = allows_unverified;
+    Ok(comparison)
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
+use cohesim_text::number::time;
 use serde::Serialize;
 
 /// The mark on every output of a protocol that has no certificate.
@@ -18,6 +19,14 @@ pub type SweepPoint = BTreeMap<String, String>;
 pub fn settings_suffix(values: &BTreeMap<String, impl Display>) -> String {
     let pairs = values.iter().map(|(key, value)| format!(" {key}={value}"));
     pairs.collect()
+}
+
+/// The mark on a ratio of two times that noise alone could make.
+pub(crate) const WITHIN_NOISE: &str = "~";
+
+/// An interval of nanoseconds, such as `11.2 us to 12.0 us`.
+pub(crate) fn interval_text([low, high]: [f64; 2]) -> String {
+    format!("{} to {}", time(low), time(high))
 }
 
 /// The name that a variant of an enum has in JSON.

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 /// The extensions of what users write or record, and give to a command.
 const INPUT_EXTENSIONS: [&str; 5] = ["coh", "toml", "macros", "litmus", "trace"];
@@ -12,6 +12,13 @@ pub struct HtmlArgs {
     /// Also write a report to this file, as one page that works offline
     #[arg(long = "html", id = "html", value_name = "FILE", value_parser = file)]
     pub path: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct SvgArgs {
+    /// Also write each chart of the report to this folder, as an SVG file
+    #[arg(long = "svg", id = "svg", value_name = "DIR", value_parser = folder)]
+    pub folder: Option<PathBuf>,
 }
 
 #[derive(clap::Args)]
@@ -50,6 +57,20 @@ pub fn file_of_kind(text: &str, own_extension: &str) -> Result<PathBuf> {
         !(path.canonicalize()).is_ok_and(|target| is_input(&path) || is_input(&target)),
         "the output would replace that file; give it a name of its own"
     );
+    Ok(path)
+}
+
+/// As [`file`], for a folder, which is made if it does not exist.
+fn folder(text: &str) -> Result<PathBuf> {
+    let path = PathBuf::from(text);
+    ensure!(!text.is_empty(), "name a folder");
+    if let Some(file) = path
+        .ancestors()
+        .find(|it| it.exists())
+        .filter(|it| !it.is_dir())
+    {
+        bail!("{} is a file; name a folder", file.display());
+    }
     Ok(path)
 }
 

@@ -18,9 +18,12 @@ pub struct TimingArgs {
     /// Carry values through the protocol, and judge every load
     #[arg(long)]
     audit: bool,
-    /// Time a protocol without checking it, and mark the output so
+    /// Time a protocol without checking it, and mark its output so
     #[arg(long)]
-    unverified: bool,
+    pub unverified: bool,
+    /// Perturb arbitration as hardware does; a seed always gives the same run, and 0 perturbs nothing
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
 }
 
 impl TimingArgs {
@@ -29,10 +32,10 @@ impl TimingArgs {
         !self.unverified && !protocol.assumes_coherence
     }
 
-    /// A copy of `options`, with the audit if it was asked for.
+    /// A copy of `options`, with the seed, and the audit if it was asked for.
     pub fn apply<'a>(&self, options: &Options<'a>) -> Options<'a> {
         let mut options = *options;
-        options.audit = self.audit;
+        (options.audit, options.seed) = (self.audit, self.seed);
         options
     }
 }

@@ -19,6 +19,7 @@ const EXAMPLES: &[&str] = &[
     "compare",
     "compare --protocols halcone,mine.coh --workloads fir,pr --html report.html",
     "compare --systems tsm,tsm-mesh --workloads conv --sweep gpus=2,4,8 --csv scaling.csv",
+    "compare --protocols halcone,tc-weak --workloads fir,lock --set fir.size=64K --tuned --svg charts",
     "compare before.trace after.trace --fail-above 5%",
     "trace lock.trace",
     "tune cfd --system rdma",

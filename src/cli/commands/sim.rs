@@ -11,10 +11,10 @@ use cohesim_reports::trace::reader::Trace;
 use cohesim_timing::Run;
 use serde::Serialize;
 
-use super::timing::{admit_scenario, run_or_exit, with_progress};
-use crate::cli::args::outputs::{self, HtmlArgs};
+use super::timing::{admit_scenario, run_or_exit, with_progress, write_report};
+use crate::cli::args::outputs::{self, HtmlArgs, SvgArgs};
 use crate::cli::args::timing::{ScenarioArgs, TimingArgs};
-use crate::cli::io::atomic_file::{AtomicFile, Existing, write_file};
+use crate::cli::io::atomic_file::{AtomicFile, Existing, temporary_folder};
 use crate::cli::io::status::Status;
 use crate::cli::io::terminal::Terminal;
 
@@ -30,6 +30,8 @@ pub struct Args {
     #[command(flatten)]
     html: HtmlArgs,
     #[command(flatten)]
+    svg: SvgArgs,
+    #[command(flatten)]
     timing: TimingArgs,
 }
 
@@ -43,32 +45,42 @@ struct Output<'a> {
 
 pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     let scenario = args.scenario.open(&args.workload, &args.timing, terminal)?;
-    // A page is made from a trace, which is not kept unless it was asked for.
-    let trace_path = args.trace.as_deref().or(args.html.path.as_deref());
+    // A report is made from a trace, which is not kept unless it was asked for.
+    let has_report = args.html.path.is_some() || args.svg.folder.is_some();
+    let scratch = (has_report && args.trace.is_none())
+        .then(temporary_folder)
+        .transpose()?;
+    let scratch_path = scratch.as_ref().map(|it| it.path().join("trace"));
+    let trace_path = args.trace.as_deref().or(scratch_path.as_deref());
     if trace_path.is_some() {
         outputs::require_distinct(&[&args.trace, &args.html.path], scenario.files()?)?;
     }
     let admitted = admit_scenario(&scenario, &args.timing, terminal)?;
     let (simulation, workload) = (admitted.on(&scenario.system)?, &scenario.workload);
     let mut trace_file = trace_path.map(AtomicFile::new).transpose()?;
-    let run = run_or_exit(&simulation, workload, terminal, |options| {
-        let options = &args.timing.apply(options);
-        let Some(trace) = &mut trace_file else {
-            return Ok(simulation.run(workload, options)?);
-        };
-        let protocol = protocol_record(
-            &scenario.source,
-            &scenario.compiled.protocol,
-            admitted.status(),
-        );
-        record(&simulation, &protocol, workload, options, trace.file())
-    })?;
-    if let Some((page, trace)) = args.html.path.as_ref().zip(trace_file.as_ref()) {
+    let run = run_or_exit(
+        &simulation,
+        (workload, args.timing.seed),
+        terminal,
+        |options| {
+            let options = &args.timing.apply(options);
+            let Some(trace) = &mut trace_file else {
+                return Ok(simulation.run(workload, options)?);
+            };
+            let protocol = protocol_record(
+                &scenario.source,
+                &scenario.compiled.protocol,
+                admitted.status(),
+            );
+            record(&simulation, &protocol, workload, options, trace.file())
+        },
+    )?;
+    if let Some(trace) = trace_file.as_ref().filter(|_| has_report) {
         let alone = with_progress("reading", terminal, |options| {
             let trace = Trace::open(trace.temporary_path(), options)?;
             Comparison::of_traces(vec![trace], Pairing::SameWorkload, options)
         })?;
-        write_file(page, alone.to_html().as_bytes(), Existing::Replace)?;
+        write_report(&alone, &args.html, &args.svg)?;
     }
     if let Some(trace) = trace_file.filter(|_| args.trace.is_some()) {
         trace.commit(Existing::Replace)?;

@@ -9,14 +9,16 @@ use cohesim_checker::{RefutationLog, Verdict};
 use cohesim_experiments::admission::AdmittedProtocol;
 use cohesim_experiments::error::Error;
 use cohesim_experiments::scenario::Scenario;
-use cohesim_reports::results::Failure;
+use cohesim_reports::results::{Comparison, Failure};
 use cohesim_text::number::grouped;
 use cohesim_timing::{Options, Simulation};
 use cohesim_workloads::Workload;
 use serde::Serialize;
 
 use super::checking::{admit_or_exit, command_options};
+use crate::cli::args::outputs::{HtmlArgs, SvgArgs};
 use crate::cli::args::timing::TimingArgs;
+use crate::cli::io::atomic_file::{Existing, create_folder, write_file};
 use crate::cli::io::status::Status;
 use crate::cli::io::terminal::Terminal;
 
@@ -61,11 +63,11 @@ pub fn with_progress<T>(
     result
 }
 
-/// Does `work`, which runs `workload`, as [`with_progress`] does. If the protocol goes wrong in the
+/// Does `work`, which runs `workload` under `seed`, as [`with_progress`] does. If the protocol goes wrong in the
 /// run, that ends the command, with the failure as the result.
 pub fn run_or_exit<T>(
     simulation: &Simulation<'_>,
-    workload: &Workload,
+    (workload, seed): (&Workload, u64),
     terminal: &Terminal,
     work: impl FnOnce(&Options<'_>) -> Result<T, Error>,
 ) -> Result<T> {
@@ -79,12 +81,26 @@ pub fn run_or_exit<T>(
         Err(Error::Run(error)) if error.is_violation() => {
             let (verdict, failure) = (
                 Verdict::Violated,
-                &Failure::new(simulation, workload, &error),
+                &Failure::new(simulation, workload, seed, &error),
             );
             terminal.print(&Output { verdict, failure }, failure)?;
             bail!(Status::from(verdict))
         }
         result => Ok(result?),
+    }
+}
+
+/// Writes a comparison's page and its charts, if either was asked for.
+pub fn write_report(comparison: &Comparison, html: &HtmlArgs, svg: &SvgArgs) -> Result<()> {
+    if let Some(folder) = &svg.folder {
+        create_folder(folder)?;
+        for (name, text) in comparison.to_svg_files() {
+            write_file(&folder.join(name), text.as_bytes(), Existing::Replace)?;
+        }
+    }
+    match &html.path {
+        Some(path) => write_file(path, comparison.to_html().as_bytes(), Existing::Replace),
+        None => Ok(()),
     }
 }
 

@@ -228,9 +228,12 @@ fn repeat_run(trace: &Trace, terminal: &Terminal) -> Result<Status> {
     let was_checked = trace.run().verified || trace.run().is_incomplete();
     let admitted = admit_or_exit(&inputs.protocol, was_checked, terminal)?;
     let simulation = admitted.on(&inputs.system)?.labelled(&trace.run().protocol);
-    let repetition = run_or_exit(&simulation, &inputs.workload, terminal, |options| {
-        repeat(trace, &simulation, &inputs.workload, options)
-    })?;
+    let repetition = run_or_exit(
+        &simulation,
+        (&inputs.workload, trace.run().seed),
+        terminal,
+        |options| repeat(trace, &simulation, &inputs.workload, options),
+    )?;
     terminal.print(&repetition, &repetition)?;
     Ok(match repetition.identical || repetition.spans_revisions() {
         true => Status::Incomplete.unless(!repetition.run.is_incomplete()),

@@ -38,10 +38,15 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
         outputs::require_distinct(&[&args.permutation], scenario.files()?)?;
     }
     let admitted = admit_scenario(&scenario, timing, terminal)?;
-    let tuning = run_or_exit(&admitted.on(system)?, workload, terminal, |options| {
-        let settings = timing.settings.get();
-        tune(&scenario, settings, &admitted, &timing.apply(options))
-    })?;
+    let tuning = run_or_exit(
+        &admitted.on(system)?,
+        (workload, timing.seed),
+        terminal,
+        |options| {
+            let settings = timing.settings.get();
+            tune(&scenario, settings, &admitted, &timing.apply(options))
+        },
+    )?;
     if let Some(path) = &args.permutation {
         let json = serde_json::to_vec(&Permutations::of_best(&scenario, &tuning)?)?;
         write_file(path, &json, Existing::Replace)?;

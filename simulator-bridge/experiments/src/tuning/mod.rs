@@ -8,6 +8,7 @@
 mod candidates;
 mod leases;
 mod permutations;
+pub(crate) mod protocol;
 mod search;
 mod sizing;
 mod trials;

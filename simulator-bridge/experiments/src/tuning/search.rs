@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use cohesim_checker::{CertifyError, Verdict, certify};
+use cohesim_checker::{CertifyError, Verdict};
 use cohesim_reports::error::check_interrupt;
 use cohesim_reports::parallel;
 use cohesim_reports::results::{Trial, Tuning};
@@ -15,7 +15,7 @@ use super::trials::TrialRunner;
 use crate::admission::AdmittedProtocol;
 use crate::error::Error;
 use crate::scenario::Scenario;
-use crate::settings::{Settings, has_parameter};
+use crate::settings::{Settings, protocol_key};
 
 /// Makes the trials on all cores. Fails only if the original run does, or on an interruption.
 ///
@@ -27,6 +27,8 @@ pub fn tune(
     protocol: &AdmittedProtocol,
     options: &Options<'_>,
 ) -> Result<Tuning, Error> {
+    let settings = settings.unqualified(&scenario.workload, &scenario.source);
+    let settings = Settings(&settings);
     let (mut workload, target) = (scenario.workload.clone(), scenario.system.target()?);
     let reduced_size = match settings.contains(SIZE) {
         true => None,
@@ -39,6 +41,7 @@ pub fn tune(
         scenario,
         workload,
         fixed,
+        seed: options.seed,
         is_certified: matches!(protocol, AdmittedProtocol::Certified(_)),
     };
 
@@ -92,19 +95,14 @@ struct Search<'a> {
 impl Search<'_> {
     fn lease_of(&self, candidate: &Candidate) -> Option<Lease> {
         let mut settings = candidate.settings.clone().into_iter();
-        settings.find(|(key, _)| has_parameter(&self.runner.scenario.source, key))
+        settings.find(|(key, _)| protocol_key(&self.runner.scenario.source, key).is_some())
     }
 
     fn admit(&self, (key, value): &Lease) -> Result<AdmittedProtocol, String> {
         let protocol = compile_with(&self.runner.scenario.source, self.runner.fixed, key, value);
         let protocol = protocol.ok_or("the protocol does not compile with this value")?;
-        if !self.runner.is_certified {
-            return Ok(AdmittedProtocol::Unverified(Box::new(protocol)));
-        }
-        let mut options = cohesim_checker::Options::default();
-        options.interrupted = self.options.interrupted.cloned().unwrap_or_default();
-        match certify(&protocol, &options) {
-            Ok(certified) => Ok(AdmittedProtocol::Certified(Box::new(certified))),
+        match self.protocol.admit_variant(protocol, self.options) {
+            Ok(admitted) => Ok(admitted),
             Err(CertifyError::Refused(report)) if report.verdict == Verdict::Violated => {
                 Err(format!(
                     "the protocol fails its check; see `cohesim check` with --set {key}={value}"

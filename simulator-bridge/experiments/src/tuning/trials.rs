@@ -23,6 +23,7 @@ pub struct TrialRunner<'a> {
     pub workload: Workload,
     /// The user's settings, and the size if the workload was shrunk.
     pub fixed: Settings<'a>,
+    pub seed: u64,
     pub is_certified: bool,
 }
 
@@ -101,6 +102,9 @@ impl TrialRunner<'_> {
             arguments.extend(["--protocol".to_owned(), protocol.display().to_string()]);
         }
         arguments.extend((!self.is_certified).then(|| "--unverified".to_owned()));
+        if self.seed != 0 {
+            arguments.extend(["--seed".to_owned(), self.seed.to_string()]);
+        }
         for (key, value) in self.settings(candidate) {
             // The user's system may have keys that the system of this trial would refuse.
             if has_key(&system, &key) || !has_key(&self.scenario.system, &key) {

@@ -21,8 +21,14 @@ pub enum Category {
     /// Where in the memory system a request waits.
     Stage(Stage),
     Phase(Phase),
-    /// The change in how many requests are in flight at a time.
+    /// How many of a warp's requests may be in flight at a time.
     Overlap,
+    /// The time between a warp's requests, in which it computes or pauses.
+    Computing,
+    /// From the completion of a write to the issue of the poll that sees it.
+    HandOff,
+    /// The warps wait while timestamps roll over.
+    Rollover,
     /// A kernel or a buffer of the workload.
     Named(String),
     /// Fences, and addresses that lie in no buffer.
@@ -44,6 +50,20 @@ pub enum Phase {
 }
 
 impl Category {
+    /// Every cause to which a change in run time can be put down.
+    pub fn of_run_time() -> impl Iterator<Item = Self> + Clone {
+        let phases = [Phase::Host, Phase::Launch, Phase::Finish].map(Self::Phase);
+        let others = [
+            Self::Overlap,
+            Self::Computing,
+            Self::HandOff,
+            Self::Rollover,
+        ];
+        (RootCause::ALL.map(Self::RootCause).into_iter())
+            .chain(others)
+            .chain(phases)
+    }
+
     /// The category's name in text. Its name in JSON may differ.
     pub fn label(&self) -> &str {
         match self {
@@ -56,6 +76,9 @@ impl Category {
             Self::Phase(Phase::Requests) => "requests",
             Self::Phase(Phase::Finish) => "kernel end",
             Self::Overlap => "overlap",
+            Self::Computing => "computing",
+            Self::HandOff => "hand-offs",
+            Self::Rollover => "rollovers",
             Self::Named(name) => name,
             Self::NoBuffer => "(none)",
         }
@@ -76,7 +99,10 @@ impl Serialize for Category {
             Self::RootCause(cause) => json_name(cause),
             Self::Stage(stage) => json_name(stage),
             Self::Phase(phase) => json_name(phase),
-            Self::Overlap | Self::Named(_) | Self::NoBuffer => self.label().to_owned(),
+            Self::HandOff => "hand_offs".to_owned(),
+            Self::Overlap | Self::Computing | Self::Rollover | Self::Named(_) | Self::NoBuffer => {
+                self.label().to_owned()
+            }
         })
     }
 }
@@ -89,6 +115,27 @@ pub struct Component {
     /// How many requests, or kernel launches, contribute to the time.
     pub count: u64,
     pub nanoseconds: f64,
+}
+
+/// The change in run time that is attributed to one category.
+#[derive(Serialize)]
+pub struct Effect {
+    #[serde(rename = "name")]
+    pub category: Category,
+    pub change_nanoseconds: f64,
+}
+
+impl Effect {
+    /// The effects that go farthest in the direction of the `whole` change come first.
+    pub fn ranked(changes: impl Iterator<Item = (Category, f64)>, whole: &Change) -> Vec<Self> {
+        let effects = changes.map(|(category, change_nanoseconds)| Self {
+            category,
+            change_nanoseconds,
+        });
+        largest_first(effects.collect(), |it| {
+            whole.direction() * it.change_nanoseconds
+        })
+    }
 }
 
 /// One component, in a run and in its baseline.

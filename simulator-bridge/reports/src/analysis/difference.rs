@@ -2,16 +2,18 @@
 //!
 //! Every pair in this module has the baseline first.
 
-use cohesim_timing::Options;
+use cohesim_timing::{Options, Run};
 use serde::Serialize;
 
-use super::breakdown::{Category, Change, Component};
-use super::effects::{self, Effect, InFlight};
+use super::breakdown::{Category, Change, Component, Effect};
+use super::effects::{self, InFlight};
 use super::lines::{self, LineLatencies, LineProfile};
 use super::matching::{self, Matching};
+use super::path_difference::PathDifference;
 use super::profile::Profile;
 use super::profiler;
 use crate::error::Error;
+use crate::noise::is_within_noise;
 use crate::prose::Prose;
 use crate::trace::reader::Trace;
 
@@ -20,6 +22,8 @@ pub struct ProfiledRun<'a> {
     /// The run's index in the comparison.
     pub index: usize,
     label: &'a str,
+    /// The figures of the trace's run, with those of its other seeds.
+    pub run: &'a Run,
     pub trace: &'a Trace,
     pub profile: Profile,
     lines: LineLatencies,
@@ -29,6 +33,7 @@ impl<'a> ProfiledRun<'a> {
     pub fn new(
         index: usize,
         label: &'a str,
+        run: &'a Run,
         trace: &'a Trace,
         options: &Options<'_>,
     ) -> Result<Self, Error> {
@@ -36,6 +41,7 @@ impl<'a> ProfiledRun<'a> {
         Ok(Self {
             index,
             label,
+            run,
             trace,
             profile,
             lines,
@@ -58,11 +64,15 @@ pub struct Difference {
     baseline_run: usize,
     /// The other fields in plain words. [`super::sentences::describe`] gives them.
     pub(crate) sentences: Vec<Prose>,
-    /// The run time, which the next three fields split.
+    /// The run time, which the fields that begin with its name split.
     pub(crate) time: Change,
+    /// Whether noise alone could make that change, which then has no causes.
+    pub(crate) within_noise: bool,
     pub(crate) time_by_cause: Vec<Effect>,
     pub(crate) time_by_phase: Vec<Change>,
     pub(crate) time_by_kernel: Vec<Change>,
+    /// It is absent if a trace is of version 1, and `time_by_cause` is then an estimate.
+    pub(crate) critical_path: Option<PathDifference>,
     pub(crate) in_flight: Option<InFlight>,
     /// The summed latency of all requests, which the next three fields split.
     pub(crate) latency: Change,
@@ -81,7 +91,7 @@ impl Difference {
         pair @ [baseline, run]: [&ProfiledRun<'_>; 2],
         options: &Options<'_>,
     ) -> Result<Self, Error> {
-        let (runs, profiles) = (pair.map(|it| it.trace.run()), pair.map(|it| &it.profile));
+        let (runs, profiles) = (pair.map(|it| it.run), pair.map(|it| &it.profile));
         let time = Change::new(
             Category::RunTime,
             runs.map(|it| it.kernels),
@@ -98,7 +108,20 @@ impl Difference {
         let matching = match_requests(pair.map(|it| it.trace), options)?;
         let time_by_phase = split(&time, |it| &it.time_by_phase);
         let kernels = profiles.map(|it| &it.kernels[..]);
-        let (time_by_cause, in_flight) = effects::attribute(kernels, &time_by_phase, &time);
+        let (mut time_by_cause, in_flight) = effects::attribute(kernels, &time_by_phase, &time);
+        let mut critical_path = None;
+        if let [Some(old), Some(new)] = profiles.map(|it| it.critical_path.as_ref()) {
+            let rules = pair.map(|it| it.trace.header().protocol.issue);
+            let difference = critical_path.insert(PathDifference::new([old, new], &time));
+            time_by_cause = difference.effects([old, new], profiles, rules, &time);
+        }
+        let within_noise = is_within_noise(runs[0], runs[1]);
+        if within_noise {
+            time_by_cause.clear();
+        }
+        // Requests may get faster while the run gets slower, and those that do explain nothing.
+        let has_changed = time.change_nanoseconds != 0.0;
+        let direction = if has_changed { &time } else { &latency }.direction();
         Ok(Self {
             workload: runs[1].workload.clone(),
             configuration: run.label.to_owned(),
@@ -106,7 +129,9 @@ impl Difference {
             run: run.index,
             baseline_run: baseline.index,
             sentences: Vec::new(),
+            within_noise,
             time_by_cause,
+            critical_path,
             time_by_phase,
             time_by_kernel: split(&time, |it| &it.time_by_kernel),
             time,
@@ -114,7 +139,7 @@ impl Difference {
             latency_by_cause: split(&latency, |it| &it.by_cause),
             latency_by_stage: split(&latency, |it| &it.by_stage),
             latency_by_buffer: split(&latency, |it| &it.by_buffer),
-            worst_lines: worst_lines(pair, latency.direction(), options)?,
+            worst_lines: worst_lines(pair, direction, options)?,
             latency,
             all_lines_followed: profiles.iter().all(|it| it.all_lines_followed),
             not_matched: matching.as_ref().err().copied(),

@@ -1,4 +1,5 @@
-//! Attribution of a change in run time to root causes, by Little's law.
+//! An estimate of the causes of a change in run time, by Little's law, for traces that have no
+//! critical path.
 //!
 //! Summed latency alone can mislead: a cycle that one lone warp waits costs far more run time than
 //! a cycle that one of thousands waits. By Little's law, a kernel's time is its summed latency over
@@ -9,9 +10,8 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::breakdown::{Category, Change, Phase};
+use super::breakdown::{Category, Change, Effect, Phase};
 use super::root_cause::RootCause;
-use crate::statistics::largest_first;
 
 /// The totals of all launches of one kernel, in nanoseconds.
 #[derive(Default)]
@@ -21,14 +21,6 @@ pub struct KernelTotals {
     pub time: f64,
     /// The summed latency, in the order of [`RootCause::ALL`].
     pub latency: [f64; RootCause::ALL.len()],
-}
-
-/// The change in run time that is attributed to one category.
-#[derive(Serialize)]
-pub struct Effect {
-    #[serde(rename = "name")]
-    pub category: Category,
-    pub change_nanoseconds: f64,
 }
 
 /// The mean number of requests in flight, in the kernel where overlap has the largest effect.
@@ -77,12 +69,7 @@ pub fn attribute(
     let effects = (RootCause::ALL.map(Category::RootCause).into_iter())
         .zip(by_cause)
         .chain([(Category::Overlap, overlap)])
-        .chain(phases.map(|it| (it.category.clone(), it.change_nanoseconds)))
-        .map(|(category, change_nanoseconds)| Effect {
-            category,
-            change_nanoseconds,
-        });
-    let size = |effect: &Effect| whole.direction() * effect.change_nanoseconds;
+        .chain(phases.map(|it| (it.category.clone(), it.change_nanoseconds)));
     let in_flight = largest.and_then(|(_, in_flight)| in_flight);
-    (largest_first(effects.collect(), size), in_flight)
+    (Effect::ranked(effects, whole), in_flight)
 }

@@ -68,7 +68,7 @@ impl Shift {
             Some(Miss::Expired) => " (lease expired)",
             Some(Miss::Invalidated) => " (copy invalidated)",
             Some(Miss::Flushed) => " (copy self-invalidated)",
-            Some(Miss::Displaced) => " (copy dropped by an earlier_accesses access)",
+            Some(Miss::Displaced) => " (copy dropped by an earlier access)",
             Some(Miss::Insufficient) => " (copy not enough)",
             _ => "",
         };

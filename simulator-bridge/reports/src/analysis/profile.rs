@@ -4,6 +4,7 @@ use cohesim_protocols::OpKind;
 use serde::{Serialize, Serializer};
 
 use super::breakdown::Component;
+use super::critical_path::CriticalPath;
 use super::effects::KernelTotals;
 use super::lines::LineProfile;
 
@@ -26,6 +27,9 @@ pub struct Profile {
     pub(crate) worst_lines: Vec<LineProfile>,
     /// Whether the worst lines were sought among all lines, and not only the first to be touched.
     pub(crate) all_lines_followed: bool,
+    /// There is one if no request is filtered out, and the trace says what each waited for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) critical_path: Option<CriticalPath>,
     /// This breakdown and the next are of the run time, and not of the summed latency.
     #[serde(skip)]
     pub(crate) time_by_phase: Vec<Component>,

@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use itertools::izip;
 
 use super::breakdown::{Category, Component, Phase};
+use super::critical_path::CriticalPath;
 use super::effects::KernelTotals;
 use super::lines::{self, LineLatencies, LineProfile};
 use super::profile::{Distribution, Profile};
@@ -39,7 +40,9 @@ pub fn profile(
     })?;
     let worst = profiler.lines.worst(&|_, cycles| Some(cycles as f64));
     let worst = lines::profile(selection, &worst, options)?;
-    Ok((profiler.finish(worst), profiler.lines))
+    let path = (selection.is_whole()).then(|| CriticalPath::of(selection.trace, options));
+    let path = path.transpose()?.flatten();
+    Ok((profiler.finish(worst, path), profiler.lines))
 }
 
 /// A number of requests or launches, and the sum of their cycles.
@@ -216,7 +219,11 @@ impl<'a> Profiler<'a> {
         (phases.into(), kernels.collect())
     }
 
-    fn finish(&self, worst_lines: Vec<LineProfile>) -> Profile {
+    fn finish(
+        &self,
+        worst_lines: Vec<LineProfile>,
+        critical_path: Option<CriticalPath>,
+    ) -> Profile {
         let (trace, component) = (self.trace, |it| self.component(it));
         let kinds = OpKind::ALL.into_iter().zip(&self.kinds);
         let accesses = kinds.clone().filter(|(kind, _)| *kind != OpKind::Fence);
@@ -251,6 +258,7 @@ impl<'a> Profiler<'a> {
             by_source: self.merged(&mut sources.zip(self.sources[1..].iter().copied())),
             worst_lines,
             all_lines_followed: self.lines.is_complete(),
+            critical_path,
             time_by_phase,
             time_by_kernel: self.merged(&mut launches().zip(durations)),
             kernels,

@@ -54,15 +54,16 @@ impl RootCause {
         }
     }
 
-    /// The protocol's action that alone made the request miss, if there is one. A store may be written
-    /// through whatever its L1 holds, so its miss counts only where another cache took the line.
+    /// The protocol's action that alone made the request miss in its L1, or else in a shared cache.
+    /// A store may be written through whatever its L1 holds, so its miss counts only where another cache took the line.
     fn of_miss(request: &Completed) -> Option<Self> {
-        match (request.miss, request.class.kind) {
+        let cause = |miss| match (miss, request.class.kind) {
             (Miss::Invalidated, _) => Some(Self::Invalidation),
             (Miss::Expired, OpKind::Load) => Some(Self::LeaseExpiry),
             (Miss::Flushed, OpKind::Load) => Some(Self::SelfInvalidation),
             _ => None,
-        }
+        };
+        cause(request.miss).or(cause(request.shared_miss))
     }
 
     /// Splits the request's latency, in the order of [`Self::ALL`].

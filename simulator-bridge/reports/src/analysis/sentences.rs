@@ -3,13 +3,16 @@
 use cohesim_protocols::Issue;
 use cohesim_text::name::shortened;
 use cohesim_text::number::{counted, grouped, time};
+use cohesim_timing::Run;
 
-use super::breakdown::{Category, Change};
-use super::difference::Difference;
-use super::effects::Effect;
+use super::breakdown::{Category, Change, Effect};
+use super::difference::{Difference, ProfiledRun};
 use super::lines::MAX_LINES;
 use super::matching::{Matching, Shift};
+use crate::labels::interval_text;
+use crate::noise::has_unknown_noise;
 use crate::prose::Prose;
+use crate::set_up;
 use crate::statistics::ratio;
 use crate::trace::header::Header;
 
@@ -21,34 +24,100 @@ pub fn short_name(name: &str) -> String {
     shortened(name, 60)
 }
 
-/// `headers` are those of the baseline's trace and the run's.
-pub fn describe(difference: &Difference, headers @ [baseline, run]: [&Header; 2]) -> Vec<Prose> {
+/// `pair` has the baseline first.
+pub fn describe(difference: &Difference, pair: [&ProfiledRun<'_>; 2]) -> Vec<Prose> {
+    let headers @ [baseline, run] = pair.map(|it| it.trace.header());
+    let runs = pair.map(|it| it.run);
     let mismatch = run.workload.mismatch(&baseline.workload);
     let mismatch = mismatch.map(|how| Prose::new("The workloads differ: ").then(how).words("."));
     let mut sentences = Vec::from_iter(mismatch);
-    sentences.push(Prose::new(headline(difference)));
+    sentences.push(Prose::new(match difference.within_noise {
+        true => noise_headline(difference, runs),
+        false => headline(difference),
+    }));
     let changes = run.unlabelled_changes(baseline).join("; ");
     if !changes.is_empty() {
         sentences.push(Prose::new(format!("It was set up differently: {changes}.")));
     }
-    let (time, latency) = (&difference.time, &difference.latency);
-    sentences.extend(main_causes(difference, headers));
-    sentences.extend(largest_of("kernels", &difference.time_by_kernel, time));
-    sentences.extend(mean_latency(latency).map(Prose::new));
-    sentences.extend(largest_of(
-        "buffers",
-        &difference.latency_by_buffer,
-        latency,
-    ));
-    sentences.extend(worst_line(difference));
-    if let Some(matching) = &difference.matching {
-        sentences.push(Prose::new(match_counts(matching)));
-        sentences.extend(largest_shift(matching, latency).map(Prose::new));
-    } else if let Some(reason) = difference.not_matched {
+    if !difference.within_noise {
+        sentences.extend(main_causes(difference, headers));
+        sentences.extend(places(difference));
+    }
+    sentences.extend(caveats(difference, runs).map(Prose::new));
+    if let Some(reason) = difference.not_matched {
         let sentence = format!("Requests are not matched, since {reason}.");
         sentences.push(Prose::new(sentence));
     }
     sentences
+}
+
+/// Where the difference lies: in which kernel, buffer, source line, cache line and requests.
+fn places(difference: &Difference) -> Vec<Prose> {
+    let (time, latency) = (&difference.time, &difference.latency);
+    let mut sentences = Vec::from_iter(largest_of("kernels", &difference.time_by_kernel, time));
+    if let Some(path) = &difference.critical_path {
+        sentences.extend(largest_of(
+            "buffers on the critical path",
+            &path.by_buffer,
+            time,
+        ));
+        sentences.extend(largest_of(
+            "source lines on the critical path",
+            &path.by_source,
+            time,
+        ));
+        sentences.extend((path.hand_offs + path.baseline_hand_offs > 0).then(|| {
+            Prose::new(format!(
+                "The critical path passes through {} between warps, against {}.",
+                counted(path.hand_offs, "hand-off"),
+                grouped(path.baseline_hand_offs)
+            ))
+        }));
+    } else if latency.direction() == time.direction() {
+        sentences.extend(largest_of(
+            "buffers",
+            &difference.latency_by_buffer,
+            latency,
+        ));
+    }
+    sentences.extend(mean_latency(latency).map(Prose::new));
+    sentences.extend(worst_line(difference));
+    if let Some(matching) = &difference.matching {
+        sentences.push(Prose::new(match_counts(matching)));
+        sentences.extend(largest_shift(matching, time).map(Prose::new));
+    }
+    sentences
+}
+
+/// What a reader must know before trusting the causes.
+fn caveats(difference: &Difference, [baseline, run]: [&Run; 2]) -> impl Iterator<Item = String> {
+    let unequal = set_up::differences(run, baseline).join(", ");
+    let has_causes = !difference.within_noise && difference.time.change_nanoseconds != 0.0;
+    let caveats = [
+        (!unequal.is_empty()).then(|| format!("The two are not like for like in {unequal}.")),
+        (has_causes && difference.critical_path.is_none()).then(|| {
+            "The causes are estimated from summed latency, since a trace of format version 1 has no \
+             critical path."
+                .to_owned()
+        }),
+        (has_causes && [baseline, run].into_iter().any(has_unknown_noise)).then(|| {
+            "The workload acts on values, and one seed cannot tell a difference from noise; \
+             compare several seeds of each."
+                .to_owned()
+        }),
+    ];
+    caveats.into_iter().flatten()
+}
+
+fn noise_headline(difference: &Difference, runs: [&Run; 2]) -> String {
+    let [old, new] = runs.map(|run| match run.interval {
+        Some(interval) => format!("{} ({})", time(run.nanoseconds), interval_text(interval)),
+        None => time(run.nanoseconds),
+    });
+    format!(
+        "The difference between {} and {} is within the noise, and has no cause: {new} against {old}.",
+        difference.configuration, difference.baseline
+    )
 }
 
 fn against_baseline(change: &Change) -> String {
@@ -143,6 +212,9 @@ fn evidence(effect: &Effect, difference: &Difference, headers: [&Header; 2]) -> 
     let is_same = |change: &&Change| change.category == effect.category;
     if effect.category == Category::Overlap {
         return overlap_evidence(difference, headers);
+    } else if let Some(path) = &difference.critical_path {
+        let cause = against_baseline(path.by_cause.iter().find(is_same)?);
+        return Some(Prose::new(format!(": on the critical path, {cause}")));
     } else if let Some(phase) = difference.time_by_phase.iter().find(is_same) {
         return Some(Prose::new(format!(": {}", against_baseline(phase))));
     }
@@ -203,7 +275,7 @@ fn worst_line(difference: &Difference) -> Option<Prose> {
         subject = subject.words(" in ").name(&short_name(buffer));
     }
     Some(subject.words(format!(
-        " {} the most: {} in {} ({}).",
+        " {} the most summed latency: {} in {} ({}).",
         saves_or_adds(change),
         time(change.abs()),
         counted(line.requests, "request"),
@@ -227,8 +299,8 @@ fn match_counts(matching: &Matching) -> String {
     format!("{how_many}: {slower} are slower, {faster} faster and {same} the same.")
 }
 
-fn largest_shift(matching: &Matching, latency: &Change) -> Option<String> {
-    let has_same_sign = |it: &&Shift| it.change_nanoseconds * latency.change_nanoseconds > 0.0;
+fn largest_shift(matching: &Matching, whole: &Change) -> Option<String> {
+    let has_same_sign = |it: &&Shift| it.change_nanoseconds * whole.change_nanoseconds > 0.0;
     let shift = matching.shifts.iter().find(has_same_sign)?;
     let each = shift.change_nanoseconds / shift.count as f64;
     Some(format!(

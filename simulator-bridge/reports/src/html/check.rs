@@ -4,12 +4,12 @@
 use std::path::Path;
 
 use cohesim_checker::{Report, TraceStep, Verdict, Violation};
-use cohesim_protocols::ir::{Handler, Machine, StateId, Trigger};
+use cohesim_protocols::ir::Handler;
 use cohesim_protocols::{Protocol, RuleSpan};
-use itertools::Itertools;
 use maud::{Markup, PreEscaped, html};
 
 use super::page::{figure, page};
+use super::protocol_tables::{machine_tables, rule_text};
 use crate::prose::Prose;
 
 /// One page that needs no other file. `report` must be the report of `protocol`.
@@ -26,7 +26,7 @@ pub fn check_to_html(protocol: &Protocol, report: &Report) -> String {
         @if let Some(violation) = with_steps { (counterexample(violation)) }
         h2 { "Tables" }
         p { (tables.legend()) " An empty cell has no handler." }
-        @for machine in &protocol.machines { (tables.of_machine(machine)) }
+        @for machine in &protocol.machines { (machine_tables(protocol, machine, &|it, description| tables.rule(it, description), &|_, _| None)) }
     };
     let title = format!("{}: {}", report.protocol, report.verdict);
     let script = with_steps.map_or("", |_| include_str!("stepping.js"));
@@ -140,73 +140,12 @@ impl TransitionTables<'_> {
             .rule.fired[coverage == Coverage::Fired].idle[coverage == Coverage::NeverFired]
                 data-source=(origin) title=(origin)
             {
-                @for span in description {
-                    @match span {
-                        RuleSpan::Words(words) => (words),
-                        RuleSpan::Code(name) => code { (name) },
-                        RuleSpan::NextState(name) => { "→ " b { code { (name) } } }
-                    }
-                }
+                (rule_text(description))
                 small {
                     (file_name.display()) ":" (origin.line)
                     @if coverage == Coverage::NeverFired { ", never fired" }
                 }
             }
-        }
-    }
-
-    fn cell(&self, machine: &Machine, trigger: Trigger, state: StateId) -> Markup {
-        let descriptions = self.protocol.describe_rules(machine, trigger, state);
-        html! {
-            @for (rule, description) in machine.rules(trigger, state).iter().zip(&descriptions) {
-                (self.rule(&self.protocol.handlers[rule.handler], description))
-            }
-        }
-    }
-
-    /// `states` has the heading of each row. Events that are treated alike share a column.
-    fn table(&self, machine: &Machine, triggers: &[Trigger], states: &[Markup]) -> Markup {
-        let mut columns: Vec<(String, Vec<Markup>)> = Vec::new();
-        for &trigger in triggers {
-            let cells = Vec::from_iter((0..states.len()).map(|it| self.cell(machine, trigger, it)));
-            let is_same = |other: &[Markup]| other.iter().zip(&cells).all(|(a, b)| a.0 == b.0);
-            let name = self.protocol.trigger_name(trigger);
-            match columns.iter_mut().find(|(_, other)| is_same(other)) {
-                Some((names, _)) => *names += &format!(", {name}"),
-                None => columns.push((name.to_owned(), cells)),
-            }
-        }
-        html! {
-            @if !columns.is_empty() {
-                .scrolls { table.machine {
-                    tr { th {} @for (names, _) in &columns { th { (names) } } }
-                    @for (row, state) in states.iter().enumerate() {
-                        tr { th { (state) } @for (_, cells) in &columns { td { (cells[row]) } } }
-                    }
-                } }
-            }
-        }
-    }
-
-    fn of_machine(&self, machine: &Machine) -> Markup {
-        let states = Vec::from_iter(machine.states.iter().map(|state| {
-            let marks = [
-                state.transient.then_some("transient"),
-                state.writable.then_some("writable"),
-                (state.readable && !state.writable).then_some("readable"),
-            ];
-            html! { (state.name) small { (marks.iter().flatten().join(", ")) } }
-        }));
-        let handled = self.protocol.triggers().filter(|&it| machine.handles(it));
-        let (for_a_line, for_no_line): (Vec<_>, Vec<_>) =
-            handled.partition(|&it| self.protocol.has_line(it));
-        let is_message = |it: &Trigger| matches!(it, Trigger::Message(_));
-        let (messages, others): (Vec<_>, Vec<_>) = for_a_line.into_iter().partition(is_message);
-        html! {
-            h3 { (machine.name) ", per " (machine.level.name()) }
-            (self.table(machine, &others, &states))
-            (self.table(machine, &messages, &states))
-            (self.table(machine, &for_no_line, &[html! { "any state" }]))
         }
     }
 }

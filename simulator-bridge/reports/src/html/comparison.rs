@@ -1,24 +1,33 @@
 //! A comparison as a page.
 
+use std::collections::HashSet;
+
+use cohesim_protocols::Protocol;
 use cohesim_text::number::counted;
-use cohesim_text::svg::Element;
 use cohesim_text::table::Table;
 use cohesim_timing::Run;
 use itertools::Itertools;
 use maud::{Markup, html};
 
-use super::comparison_charts::{Palette, WorkloadCharts, speedups_chart};
+use super::charts::Chart;
 use super::page::{figure, page, table};
+use super::palette::Palette;
+use super::protocol_tables::{machine_tables, rule_text};
+use super::summary_charts::summary_charts;
+use super::sweep_charts::sweep_charts;
+use super::workload_charts::WorkloadCharts;
 use crate::analysis::difference::Difference;
 use crate::labels::settings_suffix;
 use crate::results::{Comparison, LabelledRun};
-use crate::text::comparison::runs_table;
+use crate::text::comparison::{noise_note, runs_table};
+use crate::text::set_up::set_up_table;
+use crate::text::transitions::TransitionCounts;
 
 /// With more differences than this in a workload, each is folded to its first sentence.
 const MAX_UNFOLDED: usize = 3;
 
-fn side_by_side(charts: &[Element]) -> Markup {
-    html! { .abreast { @for chart in charts { (figure(chart)) } } }
+fn side_by_side(charts: &[Chart]) -> Markup {
+    html! { .abreast { @for chart in charts { (figure(&chart.picture)) } } }
 }
 
 fn folded_tables(summary: &str, tables: &[Table]) -> Markup {
@@ -36,16 +45,85 @@ fn explanation(difference: &Difference, is_unfolded: bool) -> Markup {
             details open[is_unfolded] {
                 summary { (first) }
                 ul { @for sentence in rest { li { (sentence) } } }
-                (folded_tables("The figures behind this", &difference.tables()))
+                @if !difference.within_noise {
+                    (folded_tables("The figures behind this", &difference.tables()))
+                }
             }
         }
     }
 }
 
+/// The counts of a configuration's runs, in its protocol's tables if a trace has that protocol.
+fn transition_counts(runs: &[LabelledRun<'_>]) -> Markup {
+    let counts = TransitionCounts::of(runs.iter().map(|it| it.run));
+    let protocol = (runs[0].protocol_source).and_then(|source| Protocol::parse(source).ok());
+    let Some(protocol) = protocol else {
+        return folded_tables(runs[0].label, &counts.tables());
+    };
+    html! {
+        details {
+            summary { (runs[0].label) }
+            @for machine in &protocol.machines {
+                (machine_tables(&protocol, machine, &|_, it| html! { .rule { (rule_text(it)) } }, &|trigger, state| {
+                    let state = protocol.has_line(trigger).then(|| &*machine.states[state].name);
+                    counts.text(&machine.name, state, protocol.trigger_name(trigger))
+                }))
+            }
+        }
+    }
+}
+
+/// The charts over all workloads.
+fn overall_charts(workloads: &[Vec<LabelledRun<'_>>], palette: &Palette<'_>) -> Vec<Chart> {
+    let mut charts = summary_charts(workloads, palette);
+    if workloads.len() > 1 {
+        charts.extend(sweep_charts(workloads));
+    }
+    charts
+}
+
+/// A name for a chart's file that is not `taken`, from the letters and digits of its title.
+fn file_name(title: &str, taken: &mut HashSet<String>) -> String {
+    let words = title.split(|c: char| !c.is_ascii_alphanumeric());
+    let mut stem = words.filter(|it| !it.is_empty()).join("-").to_lowercase();
+    stem.truncate(80);
+    let mut names = (1..).map(|copy| match copy {
+        1 => format!("{stem}.svg"),
+        _ => format!("{stem}-{copy}.svg"),
+    });
+    names
+        .find(|name| taken.insert(name.clone()))
+        .unwrap_or_default()
+}
+
 impl Comparison {
+    /// The name and the text of an SVG file for each chart of [the page](Self::to_html).
+    pub fn to_svg_files(&self) -> Vec<(String, String)> {
+        let (workloads, palette) = (self.by_workload(), Palette::new(self));
+        let (mut charts, mut taken) = (overall_charts(&workloads, &palette), HashSet::new());
+        for runs in &workloads {
+            let own = WorkloadCharts::new(runs, &palette);
+            charts.extend(own.overview(&self.differences_of(runs)));
+            charts.extend(own.details());
+        }
+        let file = |chart: Chart| (file_name(&chart.title, &mut taken), chart.picture.to_file());
+        charts.into_iter().map(file).collect()
+    }
+
+    fn differences_of(&self, runs: &[LabelledRun<'_>]) -> Vec<&Difference> {
+        let is_here = |difference: &&Difference| runs.iter().any(|it| it.index == difference.run);
+        self.differences.iter().flatten().filter(is_here).collect()
+    }
+
     /// One page that needs no other file. It has charts of latency only if traces were analysed.
     pub fn to_html(&self) -> String {
         let (workloads, palette) = (self.by_workload(), Palette::new(self));
+        let (configurations, overall) = (
+            self.by_configuration(),
+            overall_charts(&workloads, &palette),
+        );
+        let has_counts = |runs: &&Vec<LabelledRun<'_>>| !runs[0].run.transitions.is_empty();
+        let with_counts = configurations.iter().filter(has_counts).collect_vec();
         let body = html! {
             @if workloads.len() > 1 {
                 nav {
@@ -71,13 +149,26 @@ impl Comparison {
                     "distributions of latency. For those, run compare with --html and without --shard."
                 }
             }
-            @if let Some(chart) = speedups_chart(&workloads, &palette) {
-                h2 { "Speed-ups" }
-                (figure(&chart))
+            @if let Some(set_up) = set_up_table(&configurations) {
+                h2 { "Set-up" }
+                (table(&set_up))
+                p.aside {
+                    "Whatever is equal is left out. Storage is coherence state, without data, tags and MSHRs. "
+                    "Traffic on this page is in link bytes, which count on every link with a bandwidth that they cross."
+                }
+            }
+            @if !overall.is_empty() {
+                h2 { "All workloads" }
+                (side_by_side(&overall))
             }
             @for (index, runs) in workloads.iter().enumerate() {
                 h2 id={ "w" (index) } { (runs[0].run.workload) }
                 (self.workload_section(runs, &palette))
+            }
+            @if !with_counts.is_empty() {
+                h2 { "Counts for each state and event" }
+                p.aside { "The handlers that ran, summed over the workloads, with stalls in parentheses." }
+                @for runs in with_counts { (transition_counts(runs)) }
             }
         };
         page(&self.title(), body, "")
@@ -119,12 +210,12 @@ impl Comparison {
 
     fn workload_section(&self, runs: &[LabelledRun<'_>], palette: &Palette<'_>) -> Markup {
         let parameters = (runs.iter()).map(|it| settings_suffix(&it.run.workload_parameters));
-        let is_here = |difference: &&Difference| runs.iter().any(|it| it.index == difference.run);
-        let differences = Vec::from_iter(self.differences.iter().flatten().filter(is_here));
+        let (differences, alone) = (self.differences_of(runs), [runs.to_vec()]);
         let charts = WorkloadCharts::new(runs, palette);
         html! {
             p.aside { (parameters.unique().join(";")) }
-            (table(&runs_table(&[runs.to_vec()])))
+            (table(&runs_table(&alone)))
+            @if let Some(note) = noise_note(&alone) { p.aside { (note) } }
             (side_by_side(&charts.overview(&differences)))
             @for it in &differences { (explanation(it, differences.len() <= MAX_UNFOLDED)) }
             (side_by_side(&charts.details()))

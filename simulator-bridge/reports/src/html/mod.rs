@@ -5,7 +5,11 @@
 mod charts;
 mod check;
 mod comparison;
-mod comparison_charts;
 mod page;
+mod palette;
+mod protocol_tables;
+mod summary_charts;
+mod sweep_charts;
+mod workload_charts;
 
 pub use check::check_to_html;

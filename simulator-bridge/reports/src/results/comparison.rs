@@ -2,6 +2,8 @@
 //!
 //! A configuration is a protocol on a system, at one point of a sweep.
 
+use std::hash::Hash;
+
 use cohesim_checker::Verdict;
 use cohesim_text::name::printable;
 use cohesim_timing::{Options, Run};
@@ -18,7 +20,7 @@ use crate::analysis::profile::Profile;
 use crate::analysis::sentences;
 use crate::check_status::{CheckStatus, CheckVerdict};
 use crate::error::Error;
-use crate::labels::{UNBOUNDED, UNVERIFIED, settings_suffix};
+use crate::labels::{SweepPoint, UNBOUNDED, UNVERIFIED, settings_suffix};
 use crate::parallel;
 use crate::trace::reader::Trace;
 
@@ -46,6 +48,9 @@ pub struct Comparison {
     /// There is one annotation for each run.
     #[serde(skip)]
     pub(super) annotations: Vec<Annotation>,
+    /// Whether the user has allowed runs that no certificate covers.
+    #[serde(skip)]
+    pub allows_unverified: bool,
 }
 
 /// What the comparison knows of a run beyond its figures.
@@ -55,6 +60,7 @@ pub(super) struct Annotation {
     pub label: String,
     baseline: usize,
     profile: Option<Profile>,
+    protocol_source: Option<String>,
 }
 
 /// A run, with its place in the comparison.
@@ -68,16 +74,18 @@ pub struct LabelledRun<'a> {
     pub label: &'a str,
     /// The index of the run that it is measured against, which may be its own.
     pub baseline: usize,
+    /// This field and the next are known only from a trace.
     pub(crate) profile: Option<&'a Profile>,
+    pub(crate) protocol_source: Option<&'a str>,
 }
 
-/// The protocol's name, and whatever else sets `run` apart.
-fn label(run: &Run, has_several_systems: bool) -> String {
+/// The protocol's name, and whatever else sets `run` apart, of which `sweep` has the swept values.
+pub(crate) fn label(run: &Run, sweep: &SweepPoint, has_several_systems: bool) -> String {
     let mut label = run.protocol.clone();
     if has_several_systems {
         label += &format!(" on {}", run.system);
     }
-    label += &settings_suffix(&run.sweep);
+    label += &settings_suffix(sweep);
     if run.is_incomplete() {
         label += " (incomplete)";
     } else if !run.verified {
@@ -117,9 +125,10 @@ impl Comparison {
             let baseline = (first..index).find(|&it| is_comparable(&runs[it], run));
             Annotation {
                 workload: workloads[index],
-                label: label(run, has_several_systems),
+                label: label(run, &run.sweep, has_several_systems),
                 baseline: baseline.unwrap_or(index),
                 profile: None,
+                protocol_source: None,
             }
         };
         Self {
@@ -132,6 +141,7 @@ impl Comparison {
             gate: None,
             shard: None,
             planned_runs: None,
+            allows_unverified: false,
         }
     }
 
@@ -155,7 +165,7 @@ impl Comparison {
             Verdict::Violated
         } else if any(CheckVerdict::Incomplete)
             || self.planned_runs.is_some()
-            || self.runs.iter().any(Run::is_incomplete)
+            || !self.allows_unverified && self.runs.iter().any(Run::is_incomplete)
         {
             Verdict::Incomplete
         } else {
@@ -171,11 +181,15 @@ impl Comparison {
             label: &annotation.label,
             baseline: annotation.baseline,
             profile: annotation.profile.as_ref(),
+            protocol_source: annotation.protocol_source.as_deref(),
         });
         runs.collect()
     }
 
-    fn grouped_by(&self, key: fn(&Annotation) -> usize) -> Vec<Vec<LabelledRun<'_>>> {
+    fn grouped_by<'a, K: Hash + Eq>(
+        &'a self,
+        key: fn(&'a Annotation) -> K,
+    ) -> Vec<Vec<LabelledRun<'a>>> {
         let mut groups = IndexMap::<_, Vec<_>>::new();
         for (run, annotation) in self.labelled_runs().into_iter().zip(&self.annotations) {
             groups.entry(key(annotation)).or_default().push(run);
@@ -187,6 +201,11 @@ impl Comparison {
         self.grouped_by(|it| it.workload)
     }
 
+    /// The runs that share each label, which are those of one configuration.
+    pub(crate) fn by_configuration(&self) -> Vec<Vec<LabelledRun<'_>>> {
+        self.grouped_by(|it| &it.label)
+    }
+
     /// The runs that share each baseline, with the baseline first.
     pub fn by_baseline(&self) -> Vec<Vec<LabelledRun<'_>>> {
         self.grouped_by(|it| it.baseline)
@@ -195,14 +214,15 @@ impl Comparison {
     /// Profiles each run, and finds how it differs from its baseline. `traces` has one for each run.
     pub fn explain(&mut self, traces: &[Trace], options: &Options<'_>) -> Result<(), Error> {
         let analysed = parallel::try_map(&self.by_baseline(), |group| {
-            let profile =
-                |it: usize| ProfiledRun::new(it, &self.annotations[it].label, &traces[it], options);
+            let profile = |it: usize| {
+                let (label, run) = (&self.annotations[it].label, &self.runs[it]);
+                ProfiledRun::new(it, label, run, &traces[it], options)
+            };
             let baseline = profile(group[0].index)?;
             let mut analysed = parallel::try_map(&group[1..], |other| {
                 let run = profile(other.index)?;
                 let mut difference = Difference::new([&baseline, &run], options)?;
-                let headers = [baseline.trace.header(), run.trace.header()];
-                difference.sentences = sentences::describe(&difference, headers);
+                difference.sentences = sentences::describe(&difference, [&baseline, &run]);
                 Ok::<_, Error>((run.index, run.profile, Some(difference)))
             })?;
             analysed.push((baseline.index, baseline.profile, None));
@@ -210,7 +230,9 @@ impl Comparison {
         })?;
         let mut differences = Vec::from_iter(self.runs.iter().map(|_| None));
         for (index, profile, difference) in analysed.into_iter().flatten() {
-            (self.annotations[index].profile, differences[index]) = (Some(profile), difference);
+            let annotation = &mut self.annotations[index];
+            annotation.protocol_source = Some(traces[index].header().protocol.source.clone());
+            (annotation.profile, differences[index]) = (Some(profile), difference);
         }
         self.differences = Some(differences.into_iter().flatten().collect());
         Ok(())

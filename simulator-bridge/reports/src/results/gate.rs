@@ -7,15 +7,30 @@ use serde::Serialize;
 pub struct Gate {
     /// How much slower than its baseline a run may be.
     pub limit_percent: f64,
-    /// Whether there is no regression.
+    /// Whether there is no regression, and no run without a baseline.
     pub passed: bool,
     /// How many runs were compared with a baseline.
     pub judged: u64,
     /// The runs that are past the limit.
     pub regressions: Vec<Regression>,
+    /// The runs that are past the limit, but by no more than noise can explain.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub within_noise: Vec<Regression>,
+    /// The runs that have no baseline, and are the baseline of none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub without_baseline: Vec<UnpairedRun>,
     /// The runs that were not judged, since their baselines are of another revision of the model.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub other_revisions: Vec<RevisionMismatch>,
+}
+
+/// A run that the gate could hold against no other.
+#[derive(Serialize)]
+pub struct UnpairedRun {
+    /// The workload's name.
+    pub workload: String,
+    /// The run's label.
+    pub contender: String,
 }
 
 /// A run whose time cannot be held against its baseline's.

@@ -3,6 +3,7 @@
 pub(crate) mod comparison;
 mod failure;
 mod gate;
+pub(crate) mod published;
 mod repetition;
 mod shard;
 pub(crate) mod speedups;
@@ -12,7 +13,7 @@ mod validation;
 
 pub use comparison::{Comparison, LabelledRun};
 pub use failure::Failure;
-pub use gate::{Gate, Regression, RevisionMismatch};
+pub use gate::{Gate, Regression, RevisionMismatch, UnpairedRun};
 pub use repetition::Repetition;
 pub use shard::{ShardManifest, ShardOutput};
 pub use stored::Pairing;

@@ -30,6 +30,9 @@ pub struct ShardManifest {
     pub failed: Vec<usize>,
     /// How many runs were planned, in all shards.
     pub total: usize,
+    /// Whether the user allowed runs that no certificate covers.
+    #[serde(default)]
+    pub allows_unverified: bool,
 }
 
 impl ShardManifest {
@@ -72,10 +75,19 @@ impl ShardOutput {
         let invalid =
             |cause: &str| Error::Invalid(printable(&format!("{}: {cause}", path.display())));
         let text = read_text(path, MAX_SHARD_MIB).map_err(|it| Error::unreadable(path, it))?;
-        let output: Self = serde_json::from_slice(text.as_bytes()).map_err(|error| {
+        let mut output: Self = serde_json::from_slice(text.as_bytes()).map_err(|error| {
             let expected = "expected the whole output of `compare --shard I/N --json`";
             invalid(&format!("{error}; {expected}"))
         })?;
+        // A shard of an earlier version has each promise only among its protocols.
+        for run in output
+            .runs
+            .iter_mut()
+            .filter(|it| it.design.promises.is_none())
+        {
+            let status = output.protocols.iter().find(|it| is_status_of(it, run));
+            run.design.promises = status.map(|it| it.promises);
+        }
         match output.contradiction() {
             Some(cause) => Err(invalid(&format!("{cause}; make it again"))),
             None => Ok(output),

@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use cohesim_timing::Run;
 use indexmap::IndexMap;
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
+use super::published::Published;
 use crate::labels::SweepPoint;
+use crate::noise::is_within_noise;
 use crate::statistics::{geometric_mean, ratio};
 
 /// The speed-up of the first configuration over another, at one point of a sweep.
@@ -21,28 +23,17 @@ pub struct Speedup {
     pub sweep: SweepPoint,
     /// For each workload that both configurations ran, the other's time over the first's.
     pub workloads: BTreeMap<String, f64>,
+    /// The workloads whose ratio noise alone could make.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub within_noise: Vec<String>,
     pub geometric_mean: f64,
     /// The geometric mean for the time in kernels, which leaves out copies.
     pub kernel_geometric_mean: f64,
-    /// The speed-up that a paper reports for the two systems.
+    /// The speed-up that a paper reports for the two systems, if this is its experiment.
     pub published: Option<f64>,
     /// Whether the first configuration, and the other, has an unbounded machine.
     #[serde(skip)]
     pub is_unbounded: [bool; 2],
-}
-
-/// The relative times that a paper reports for some built-in systems.
-#[derive(Deserialize)]
-pub struct Published {
-    /// The paper's citation.
-    pub source: String,
-    times: BTreeMap<String, f64>,
-}
-
-impl Published {
-    pub fn built_in() -> Self {
-        toml::from_str(cohesim_specs::PUBLISHED).expect("a test reads the built-in file")
-    }
 }
 
 /// `workloads` has the number of each run's workload. There are speed-ups only between systems, or in
@@ -58,10 +49,12 @@ pub fn over_first(runs: &[Run], workloads: &[usize]) -> Vec<Speedup> {
         let own = configurations.entry(key).or_default();
         own.entry(workload).or_insert(run);
     }
-    let published = Published::built_in().times;
+    let published = Published::built_in();
     let speedup_over = |index: usize| {
         let ((sweep, ..), others) = configurations.get_index(index)?;
-        let first = (configurations.keys().take(index)).position(|key| key.0 == *sweep)?;
+        // At a point where the first configuration did not run, no other takes its place.
+        let first = configurations.get_index_of(&(*sweep, &runs[0].system, &runs[0].protocol));
+        let first = first.filter(|&first| first != index)?;
         let pairs = configurations[first].iter();
         let pairs = Vec::from_iter(pairs.filter_map(|(it, &run)| Some((run, *others.get(it)?))));
         let &(first, other) = pairs.first()?;
@@ -69,10 +62,9 @@ pub fn over_first(runs: &[Run], workloads: &[usize]) -> Vec<Speedup> {
             Vec::from_iter((pairs.iter()).map(|(first, other)| ratio(time(other), time(first))))
         };
         let names = pairs.iter().map(|(first, _)| first.workload.clone());
-        let published = published
-            .get(&other.system)
-            .zip(published.get(&first.system));
-        let published = published.filter(|_| other.system != first.system);
+        let noisy = pairs
+            .iter()
+            .filter(|(first, other)| is_within_noise(first, other));
         Some(Speedup {
             system: first.system.clone(),
             protocol: first.protocol.clone(),
@@ -82,7 +74,8 @@ pub fn over_first(runs: &[Run], workloads: &[usize]) -> Vec<Speedup> {
             workloads: names.zip(ratios(|run| run.nanoseconds)).collect(),
             geometric_mean: geometric_mean(&ratios(|run| run.nanoseconds)),
             kernel_geometric_mean: geometric_mean(&ratios(|run| run.kernel_nanoseconds)),
-            published: published.map(|(other, first)| other / first),
+            published: published.speedup(&pairs),
+            within_noise: noisy.map(|(first, _)| first.workload.clone()).collect(),
             is_unbounded: [first, other].map(|run| !run.unbounded.is_empty()),
         })
     };

@@ -3,12 +3,13 @@
 use std::path::Path;
 
 use cohesim_text::name::printable;
-use cohesim_timing::Options;
+use cohesim_timing::{Options, Run};
 use itertools::Itertools;
 
 use super::comparison::Comparison;
 use crate::check_status::CheckStatus;
 use crate::error::Error;
+use crate::noise::median_of;
 use crate::statistics::in_order;
 use crate::trace::reader::Trace;
 
@@ -40,6 +41,40 @@ fn workload_numbers(traces: &[Trace]) -> Result<Vec<usize>, Error> {
         second.path().display(),
         first.workload_mismatch(second).unwrap_or_default()
     ))))
+}
+
+/// Replaces the traces that differ only in their seeds by the one with the median time, whose run gains
+/// the interval of them all. If that would leave a trace with nothing to be compared with, its seeds stay
+/// apart, each with the range of them all.
+fn pool_seeds(traces: Vec<(usize, Trace)>) -> Vec<(usize, Trace, Run)> {
+    let mut pools: Vec<(usize, Vec<Trace>)> = Vec::new();
+    for (number, trace) in traces {
+        let is_sibling =
+            |it: &Trace| it.header() == trace.header() && it.run().seed != trace.run().seed;
+        match pools
+            .iter_mut()
+            .find(|(_, pool)| pool.iter().all(is_sibling))
+        {
+            Some((_, pool)) => pool.push(trace),
+            None => pools.push((number, vec![trace])),
+        }
+    }
+    let (pools_by_workload, mut pooled) = (pools.iter().counts_by(|it| it.0), Vec::new());
+    for (number, mut pool) in pools {
+        let (index, median) = median_of(&pool.iter().map(Trace::run).collect_vec());
+        if pools_by_workload[&number] > 1 {
+            pooled.push((number, pool.swap_remove(index), median));
+            continue;
+        }
+        let times = pool.iter().map(|it| it.run().nanoseconds);
+        let range = times.minmax().into_option().filter(|_| pool.len() > 1);
+        pooled.extend(pool.into_iter().map(|trace| {
+            let mut run = trace.run().clone();
+            run.interval = range.map(Into::into);
+            (number, trace, run)
+        }));
+    }
+    pooled
 }
 
 /// The distinct statuses. Two protocols of one name are told apart by the paths of their traces.
@@ -91,8 +126,9 @@ impl Comparison {
         };
         let numbered = numbers.into_iter().zip(traces).collect();
         let by_workload = in_order(numbered, |&(number, _)| number);
-        let (numbers, traces): (Vec<_>, Vec<_>) = by_workload.into_iter().unzip();
-        let runs = (numbers.into_iter()).zip(traces.iter().map(|trace| trace.run().clone()));
+        let (numbers, traces, runs): (Vec<_>, Vec<_>, Vec<_>) =
+            pool_seeds(by_workload).into_iter().multiunzip();
+        let runs = numbers.into_iter().zip(runs);
         let statuses = check_statuses(&traces);
         let mut comparison = Self::with_baselines(statuses, runs.collect(), |_, _| true);
         let mut start = 0;

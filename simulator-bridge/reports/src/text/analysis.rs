@@ -7,6 +7,7 @@ use cohesim_text::number::{counted, grouped, percent, time, time_change};
 use cohesim_text::table::Table;
 
 use crate::analysis::breakdown::{Category, Change, Component};
+use crate::analysis::critical_path::CriticalPath;
 use crate::analysis::difference::Difference;
 use crate::analysis::lines::{LineProfile, MAX_LINES};
 use crate::analysis::profile::Profile;
@@ -44,6 +45,20 @@ fn lines_table(lines: &[LineProfile]) -> Option<Table> {
     table(3, &heading, lines.iter().map(row).collect(), TOP_ROWS)
 }
 
+fn path_table(path: &CriticalPath) -> Option<Table> {
+    let whole: f64 = path.by_cause.iter().map(|it| it.nanoseconds).sum();
+    let rows = path.by_cause.iter().map(|it| {
+        let share = percent(Some(it.nanoseconds / whole));
+        vec![it.category.label().to_owned(), time(it.nanoseconds), share]
+    });
+    table(
+        1,
+        &["critical path", "run time", "share"],
+        rows.collect(),
+        ALL_ROWS,
+    )
+}
+
 impl Profile {
     pub(crate) fn tables(&self) -> Vec<Table> {
         let kinds = self.latency.iter().map(|(kind, it)| {
@@ -65,6 +80,7 @@ impl Profile {
         };
         let tables = [
             table(1, &heading, kinds.collect(), ALL_ROWS),
+            self.critical_path.as_ref().and_then(path_table),
             breakdown("cause", &self.by_cause, ALL_ROWS),
             breakdown("stage", &self.by_stage, ALL_ROWS),
             breakdown("kernel", &self.by_kernel, TOP_ROWS),
@@ -105,7 +121,12 @@ fn changes_table(title: &str, changes: &[Change], most: usize) -> Option<Table> 
 }
 
 impl Difference {
+    /// A difference within the noise has none, since another pair of seeds would give others.
     pub(crate) fn tables(&self) -> Vec<Table> {
+        if self.within_noise {
+            return Vec::new();
+        }
+        let path = self.critical_path.as_ref();
         let effects = (self.time_by_cause.iter()).filter(|it| it.change_nanoseconds.abs() >= 0.5);
         let effects = effects.map(|it| {
             let name = it.category.label().to_owned();
@@ -122,6 +143,9 @@ impl Difference {
         let (causes, buffers) = (&self.latency_by_cause, &self.latency_by_buffer);
         let tables = [
             table(1, &effects_heading, effects.collect(), ALL_ROWS),
+            path.and_then(|it| changes_table("critical path by cause", &it.by_cause, ALL_ROWS)),
+            path.and_then(|it| changes_table("critical path by buffer", &it.by_buffer, TOP_ROWS)),
+            path.and_then(|it| changes_table("critical path by source", &it.by_source, TOP_ROWS)),
             changes_table("run time by kernel", &self.time_by_kernel, TOP_ROWS),
             changes_table("summed latency by cause", causes, ALL_ROWS),
             changes_table("summed latency by buffer", buffers, TOP_ROWS),

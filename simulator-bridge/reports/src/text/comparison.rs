@@ -1,70 +1,116 @@
-//! A comparison as text, with its failures and its regression gate.
+//! A comparison as text, with its failures.
 
 use std::fmt;
 
 use cohesim_text::name::printable;
 use cohesim_text::number::{bytes, counted, percent, time};
 use cohesim_text::table::Table;
+use cohesim_timing::{Latency, Run};
 use itertools::Itertools;
 
 use super::run::{caveats, unbounded_entries};
+use super::set_up::{set_up_table, traffic_table};
 use super::speedups::write_speedups;
-use crate::labels::{UNBOUNDED, settings_suffix};
-use crate::results::{Comparison, Failure, Gate, LabelledRun};
+use crate::labels::{UNBOUNDED, WITHIN_NOISE, interval_text, settings_suffix};
+use crate::noise::is_within_noise;
+use crate::results::{Comparison, Failure, LabelledRun};
+use crate::set_up::{Aspect, ISSUE, PROMISE};
 use crate::statistics::{geometric_mean, largest_first, ratio};
+
+fn fastest<'a>(workload: &[LabelledRun<'a>]) -> &'a Run {
+    let runs = workload.iter().map(|it| it.run);
+    let fastest = runs.min_by(|a, b| a.nanoseconds.total_cmp(&b.nanoseconds));
+    fastest.expect("a workload is known only by its runs")
+}
 
 /// How many times as long `run` takes as the fastest run of its workload.
 fn slowdown(run: &LabelledRun<'_>, workload: &[LabelledRun<'_>]) -> f64 {
-    let times = workload.iter().map(|it| it.run.nanoseconds);
-    ratio(run.run.nanoseconds, times.fold(f64::INFINITY, f64::min))
+    ratio(run.run.nanoseconds, fastest(workload).nanoseconds)
 }
 
+/// The stage in which loads spend the longest, with its share of their latency.
+fn top_stage(load: &Latency) -> String {
+    let largest = load.causes.iter().max_by(|a, b| a.1.total_cmp(b.1));
+    let largest = largest.filter(|_| load.mean > 0.0);
+    largest.map_or(String::new(), |(stage, time)| {
+        format!("{} {:.0}%", stage.name(), 100.0 * time / load.mean)
+    })
+}
+
+/// The columns that follow the others, if any run has something to put in them.
+const OPTIONAL_COLUMNS: [Aspect; 3] = [
+    ("interval", |run| run.interval.map(interval_text)),
+    ("tuned to", |run| {
+        let settings = settings_suffix(run.tuned.as_ref()?);
+        Some(printable(
+            settings.strip_prefix(' ').unwrap_or("nothing to tune"),
+        ))
+    }),
+    (UNBOUNDED, |run| {
+        (!run.unbounded.is_empty()).then(|| unbounded_entries(run))
+    }),
+];
+
 pub fn runs_table(workloads: &[Vec<LabelledRun<'_>>]) -> Table {
-    let heading = [
-        "workload",
-        "protocol",
-        "time",
-        "vs best",
+    let mut heading = vec![
+        "workload", "protocol", PROMISE.0, ISSUE.0, "time", "vs best",
+    ];
+    heading.extend([
         "load mean",
         "p50",
         "p99",
         "L1 hits",
         "L2 hits",
         "link bytes",
-        "most of a load",
-    ];
-    let mut table = Table::new(2, &heading);
-    let any_unbounded = workloads
-        .iter()
-        .flatten()
-        .any(|it| !it.run.unbounded.is_empty());
-    table.rows[0].extend(any_unbounded.then(|| UNBOUNDED.to_owned()));
+    ]);
+    heading.push("a load's top stage");
+    let is_used =
+        |(_, value): &Aspect| workloads.iter().flatten().any(|it| value(it.run).is_some());
+    let optional = OPTIONAL_COLUMNS.into_iter().filter(is_used).collect_vec();
+    heading.extend(optional.iter().map(|it| it.0));
+    let mut table = Table::new(4, &heading);
     for workload in workloads {
         let mut previous_name = None;
         for labelled in workload {
             let (run, load) = (labelled.run, &labelled.run.latency.load);
-            let largest = load.causes.iter().max_by(|a, b| a.1.total_cmp(b.1));
-            let largest = largest
-                .filter(|_| load.count > 0)
-                .map(|(stage, time)| format!("{} {:.0}%", stage.name(), 100.0 * time / load.mean));
             let is_new = previous_name.replace(&run.workload) != Some(&run.workload);
+            let is_noise = is_within_noise(run, fastest(workload));
+            let mark = if is_noise { WITHIN_NOISE } else { "" };
+            let cell = |(_, value): &Aspect| value(run).unwrap_or_default();
             let cells = [
                 printable(if is_new { &run.workload } else { "" }),
                 labelled.label.to_owned(),
+                cell(&PROMISE),
+                cell(&ISSUE),
                 time(run.nanoseconds),
-                format!("{:.2}x", slowdown(labelled, workload)),
+                format!("{mark}{:.2}x", slowdown(labelled, workload)),
                 time(load.mean),
                 time(load.p50),
                 time(load.p99),
                 percent(run.hit_rates.l1),
                 percent(run.hit_rates.l2),
                 bytes(run.link_bytes),
-                largest.unwrap_or_default(),
+                top_stage(load),
             ];
-            table.row((cells.into_iter()).chain(any_unbounded.then(|| unbounded_entries(run))));
+            table.row(cells.into_iter().chain(optional.iter().map(cell)));
         }
     }
     table
+}
+
+/// What the intervals and the mark of noise in a table of runs mean, if it has them.
+pub fn noise_note(workloads: &[Vec<LabelledRun<'_>>]) -> Option<String> {
+    let seeds = workloads.iter().flatten().map(|it| it.run.seeds.len());
+    let seeds = seeds.filter(|&count| count > 0).unique().join(" or ");
+    let is_noisy =
+        |runs: &Vec<LabelledRun<'_>>| runs.iter().any(|it| is_within_noise(it.run, fastest(runs)));
+    let parts = [
+        (!seeds.is_empty())
+            .then(|| format!("A run with an interval is the median of {seeds} seeds.")),
+        (workloads.iter().any(is_noisy))
+            .then(|| format!("A time marked {WITHIN_NOISE} is within the noise of the best.")),
+    ];
+    Some(parts.iter().flatten().join(" ")).filter(|it| !it.is_empty())
 }
 
 /// The latency of the CPU's loads, if it made any in any run.
@@ -124,9 +170,16 @@ impl fmt::Display for Comparison {
             }
             write!(f, "\n{}", runs_table(&workloads))?;
         }
-        if let Some(table) = cpu_table(&self.labelled_runs()) {
-            write!(f, "\n{table}")?;
+        if let Some(note) = noise_note(&workloads) {
+            writeln!(f, "{note}")?;
         }
+        let configurations = self.by_configuration();
+        let tables = [
+            cpu_table(&self.labelled_runs()),
+            set_up_table(&configurations),
+            traffic_table(&configurations, workloads.len()),
+        ];
+        (tables.iter().flatten()).try_for_each(|table| write!(f, "\n{table}"))?;
         match self.planned_runs {
             Some(planned) => {
                 let finished = self.runs.len() + self.failures.len();
@@ -155,41 +208,12 @@ impl fmt::Display for Comparison {
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (workload, system, protocol) = (&self.workload, &self.system, &self.protocol);
-        let sweep = settings_suffix(&self.sweep);
+        let mut sweep = settings_suffix(&self.sweep);
+        if self.seed != 0 {
+            sweep += &format!(", under --seed {}", self.seed);
+        }
         let title = printable(&format!("{workload} on {system} with {protocol}{sweep}"));
         let message = self.violation.message.lines().map(printable).join("\n");
         write!(f, "violated: {title}\n{message}")
-    }
-}
-
-impl fmt::Display for Gate {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (limit, runs) = (self.limit_percent, counted(self.judged, "run"));
-        for it in &self.other_revisions {
-            writeln!(
-                f,
-                "not judged: on {}, {} is from revision {} of the timing model and {} from revision \
-                 {}; record the older one again",
-                printable(&it.workload),
-                it.contender,
-                it.revision,
-                it.baseline,
-                it.baseline_revision
-            )?;
-        }
-        if self.passed && self.judged > 0 {
-            let claim = format!("none is over {limit}% slower than its baseline");
-            return writeln!(f, "passed: of {runs}, {claim}");
-        }
-        self.regressions.iter().try_for_each(|it| {
-            writeln!(
-                f,
-                "FAILED: on {}, {} is {:.2}% slower than {}, and the limit is {limit}%",
-                printable(&it.workload),
-                it.configuration,
-                it.percent,
-                it.baseline
-            )
-        })
     }
 }

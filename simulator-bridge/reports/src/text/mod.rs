@@ -3,10 +3,13 @@
 mod analysis;
 pub(crate) mod comparison;
 mod csv;
+mod gate;
 mod litmus;
 mod provenance;
 mod run;
+pub(crate) mod set_up;
 mod speedups;
+pub(crate) mod transitions;
 mod tuning;
 mod validation;
 

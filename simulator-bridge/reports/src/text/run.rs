@@ -11,8 +11,10 @@ use cohesim_timing::{Latency, Paging, Run};
 use cohesim_workloads::{Counts, Workload};
 use itertools::Itertools;
 
-use crate::labels::UNVERIFIED;
+use super::transitions::TransitionCounts;
+use crate::labels::{UNVERIFIED, settings_suffix};
 use crate::results::Repetition;
+use crate::set_up::{HIERARCHY, ISSUE, PROMISE, bits_per_line, bytes_per_gpu};
 
 /// How many buffers the table of paging shows, the busiest first.
 const TOP_BUFFERS: usize = 12;
@@ -43,6 +45,7 @@ impl fmt::Display for RunSummary<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let run = self.0;
         writeln!(f, "{}\n", self.title())?;
+        write_design(f, run)?;
         let [total, in_kernels] = [run.nanoseconds, run.kernel_nanoseconds].map(time);
         let kernels = counted(run.kernels, "kernel");
         writeln!(f, "time       {total}, of which {in_kernels} in {kernels}")?;
@@ -81,16 +84,46 @@ impl fmt::Display for RunSummary<'_> {
         if let Some(table) = latency_table(run) {
             write!(f, "\n{table}")?;
         }
-        let mut links = Table::new(1, &["links", "bytes", "busiest"]);
+        let mut links = Table::new(1, &["links", "link bytes", "busiest"]);
         for (name, link) in &run.links {
             links.row([name.clone(), bytes(link.bytes), percent(link.utilisation)]);
         }
-        let mut messages = Table::new(1, &["messages", "count", "bytes"]);
+        let mut messages = Table::new(1, &["messages", "count", "bytes sent"]);
         for (name, sent) in run.messages.iter().filter(|(_, sent)| sent.count > 0) {
             messages.row([name.clone(), sent.count.to_string(), bytes(sent.bytes)]);
         }
-        write!(f, "\n{links}\n{messages}")?;
+        let mut classes = Table::new(1, &["class", "link bytes"]);
+        for (class, &carried) in &run.link_bytes_by_class {
+            classes.row([class.name().to_owned(), bytes(carried)]);
+        }
+        write!(f, "\n{links}\n{classes}\n{messages}")?;
+        let counts = TransitionCounts::of([run]);
+        if !counts.is_empty() {
+            write!(
+                f,
+                "\nHandlers run, by event and state, with stalls in parentheses:"
+            )?;
+            (counts.tables().iter()).try_for_each(|table| write!(f, "\n{table}"))?;
+        }
         (caveats(run).iter()).try_for_each(|caveat| write!(f, "\nwarning: {caveat}"))
+    }
+}
+
+fn write_design(f: &mut fmt::Formatter<'_>, run: &Run) -> fmt::Result {
+    let aspects = [PROMISE, ISSUE].into_iter().chain(HIERARCHY);
+    let mut aspects = aspects.filter_map(|(name, value)| Some(format!("{name} {}", value(run)?)));
+    writeln!(f, "set-up     {}", aspects.join("; "))?;
+    if !run.design.protocol_parameters.is_empty() {
+        let parameters = settings_suffix(&run.design.protocol_parameters);
+        writeln!(f, "parameters{}", printable(&parameters))?;
+    }
+    if let Some(total @ 1..) = bytes_per_gpu(run) {
+        let (total, bits) = (bytes(total), printable(&bits_per_line(run)));
+        writeln!(f, "storage    {total} a GPU; bits a line: {bits}")?;
+    }
+    match run.seed {
+        0 => Ok(()),
+        seed => writeln!(f, "seed       {seed}"),
     }
 }
 

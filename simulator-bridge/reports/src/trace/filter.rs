@@ -12,7 +12,7 @@ use super::reader::Trace;
 use crate::error::Error;
 
 /// A request must meet every field, and any entry of a list. An empty list lets all requests pass.
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub struct Filter {
     /// The request was issued at or after this many nanoseconds.
     pub from: Option<f64>,
@@ -97,6 +97,11 @@ impl Trace {
 type BatchVisitor<'a> = dyn FnMut(usize, &[Completed]) -> Result<(), Error> + 'a;
 
 impl Selection<'_> {
+    /// Whether there is no filter.
+    pub(crate) fn is_whole(&self) -> bool {
+        self.filter == Filter::default()
+    }
+
     fn passes_filter(&self, request: &Completed) -> bool {
         let (trace, filter) = (self.trace, &self.filter);
         let issued = || trace.nanoseconds(request.issued);

@@ -11,7 +11,7 @@ use crate::check_status::CheckStatus;
 use crate::prose::Prose;
 
 /// How a run was made. It displays as text, with the sources of its system and its protocol.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Header {
     /// The version of cohesim that made the run.
     pub cohesim: String,
@@ -29,7 +29,7 @@ pub struct Header {
 }
 
 /// A workload, as a trace names it.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct WorkloadRecord {
     /// The built-in name, or the path as it was given.
     pub name: String,
@@ -40,7 +40,7 @@ pub struct WorkloadRecord {
 }
 
 /// A system, as a trace holds it.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct SystemRecord {
     /// The built-in name, or the path as it was given.
     pub name: String,
@@ -53,7 +53,7 @@ pub struct SystemRecord {
 }
 
 /// A protocol, as a trace holds it.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct ProtocolRecord {
     /// The protocol's name, its verdict and its certificate.
     #[serde(flatten)]
@@ -73,8 +73,7 @@ fn write_issue<S: Serializer>(issue: &Issue, serializer: S) -> Result<S::Ok, S::
 
 fn read_issue<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Issue, D::Error> {
     let name = String::deserialize(deserializer)?;
-    let mut rules = [Issue::InOrder, Issue::StoreBuffer, Issue::Relaxed].into_iter();
-    let rule = rules.find(|rule| rule.name() == name);
+    let rule = Issue::named(&name);
     rule.ok_or_else(|| de::Error::custom(format_args!("unknown rule of issue `{name}`")))
 }
 

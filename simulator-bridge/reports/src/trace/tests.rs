@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::Path;
 
 use cohesim_protocols::{OpClass, OpKind};
-use cohesim_timing::{Cause, Completed, Dependence, Miss, Observer, Options, Served};
+use cohesim_timing::{Cause, Completed, Dependence, Miss, Observer, Options, Served, WarpSpan};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -15,10 +15,12 @@ use super::export::Format;
 use super::frames::{self, FrameReader, FrameWriter};
 use super::reader::Trace;
 use super::writer::TraceWriter;
+use crate::analysis::critical_path::CriticalPath;
 use crate::error::Error;
 use crate::results::{Comparison, Pairing};
 
 const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/samples/version-1.trace");
+const SAMPLE_2: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/samples/version-2.trace");
 
 fn open(path: impl AsRef<Path>) -> Result<Trace, Error> {
     Trace::open(path.as_ref(), &Options::default())
@@ -48,13 +50,26 @@ fn requests(trace: &Trace) -> Vec<Vec<Completed>> {
     read.map(|()| launches).unwrap()
 }
 
-/// Writes a trace of these kernels, with the sample's header and run.
-fn written(kernels: &[(String, Vec<Completed>)]) -> NamedTempFile {
+/// Writes a trace of these kernels, with the sample's header and run. If they `have_paths`, each ends after its
+/// last request.
+fn written(kernels: &[(String, Vec<Completed>)], have_paths: bool) -> NamedTempFile {
     let (sample, mut file) = (open(SAMPLE).unwrap(), NamedTempFile::new().unwrap());
     let mut writer = TraceWriter::new(sample.header().clone(), &mut file).unwrap();
     for (cycle, (name, requests)) in (0..).zip(kernels) {
         writer.kernel_began(name, cycle).unwrap();
         writer.requests(requests).unwrap();
+        let dependence = Dependence {
+            distance: have_paths.into(),
+            ..Dependence::default()
+        };
+        let (start, end) = (cycle, cycle + 1);
+        writer
+            .warps_ended(&WarpSpan {
+                start,
+                end,
+                dependence,
+            })
+            .unwrap();
         writer.kernel_ended(cycle + 1).unwrap();
     }
     let mut run = sample.run().clone();
@@ -70,9 +85,9 @@ fn written(kernels: &[(String, Vec<Completed>)]) -> NamedTempFile {
     file
 }
 
-/// Writes the sample with its frames edited, under valid checksums.
-fn resealed(edit: impl FnOnce(&mut Vec<(u8, Vec<u8>)>)) -> NamedTempFile {
-    let (mut frames, mut all) = (FrameReader::open(Path::new(SAMPLE)).unwrap(), Vec::new());
+/// Writes a sample with its frames edited, under valid checksums.
+fn resealed(sample: &str, edit: impl FnOnce(&mut Vec<(u8, Vec<u8>)>)) -> NamedTempFile {
+    let (mut frames, mut all) = (FrameReader::open(Path::new(sample)).unwrap(), Vec::new());
     while all.last().is_none_or(|(tag, _)| *tag != frames::RUN) {
         all.push((frames.next().unwrap(), frames.payload().unwrap().to_vec()));
     }
@@ -141,7 +156,7 @@ proptest! {
     ) {
         let long = |(name, some, copies): (_, Vec<_>, _)| (name, some.repeat(copies));
         let kernels = Vec::from_iter(kernels.into_iter().map(long));
-        let file = written(&kernels);
+        let file = written(&kernels, false);
         let trace = open(&file).unwrap();
         let names = (0..trace.launches.len()).map(|it| trace.kernel_name(it).to_owned());
         prop_assert!(Vec::from_iter(names.zip(requests(&trace))) == kernels);
@@ -155,8 +170,8 @@ proptest! {
         let accesses = first.iter().filter(|it| it.class.kind != OpKind::Fence).count() as u64;
         // The baseline has the same requests in a second kernel too, where they have no partners.
         let files = [
-            written(&[("a".to_owned(), first.clone()), ("b".to_owned(), first)]),
-            written(&[("a".to_owned(), second)]),
+            written(&[("a".to_owned(), first.clone()), ("b".to_owned(), first)], false),
+            written(&[("a".to_owned(), second)], false),
         ];
         let comparison = explained(files.each_ref().map(NamedTempFile::path)).unwrap();
         let it = comparison.differences.unwrap().remove(0).matching.unwrap();
@@ -168,15 +183,18 @@ proptest! {
 
     /// Such a trace is what another program would give if it wrote the format wrongly.
     #[test]
-    fn nonsense_under_right_checksums_is_refused_or_read(edits in vec(any::<(Index, Index, u8)>(), 1..3)) {
-        let file = resealed(|frames| {
+    fn nonsense_under_right_checksums_is_refused_or_read(
+        edits in vec(any::<(Index, Index, u8)>(), 1..3),
+        sample in select(&[SAMPLE, SAMPLE_2]),
+    ) {
+        let file = resealed(sample, |frames| {
             for (frame, place, byte) in edits {
                 let payload = &mut frame.get_mut(frames).1;
                 let old = place.get_mut(payload);
                 *old = if old.is_ascii_digit() { b'0' + byte % 10 } else { byte };
             }
         });
-        match explained([Path::new(SAMPLE), file.path()]) {
+        match explained([Path::new(sample), file.path()]) {
             Ok(comparison) => prop_assert!(!comparison.to_html().contains("NaN")),
             Err(error) => prop_assert!(matches!(error, Error::BadTrace { .. }), "{error}"),
         }
@@ -196,9 +214,50 @@ fn version_1_is_still_read() {
     assert_eq!(trace.run().protocol, "lease");
 }
 
+/// The sample is a lock that two CUs take four times, so its path crosses from one to the other.
+#[test]
+fn version_2_is_still_read_with_its_critical_path() {
+    let trace = open(SAMPLE_2).unwrap();
+    let path = CriticalPath::of(&trace, &Options::default())
+        .unwrap()
+        .unwrap();
+    assert_eq!([path.requests, path.hand_offs], [27, 1]);
+    let whole: f64 = path.by_cause.iter().map(|it| it.nanoseconds).sum();
+    assert!((whole - trace.run().nanoseconds).abs() < 1e-6);
+    assert_eq!(path.by_cause[0].category.label(), "fences");
+    let old = open(SAMPLE).unwrap();
+    assert!(
+        CriticalPath::of(&old, &Options::default())
+            .unwrap()
+            .is_none()
+    );
+    assert!(old.run().design.issue.is_some());
+}
+
+#[test]
+fn a_request_that_waits_for_itself_or_for_none_is_refused() {
+    let sample = requests(&open(SAMPLE_2).unwrap())[0][0];
+    for (distance, hand_off) in [(1, 1), (9, 0)] {
+        let [mut poll, mut write] = [sample; 2];
+        (
+            poll.dependence.distance,
+            poll.hand_off,
+            write.dependence.distance,
+        ) = (distance, hand_off, 1);
+        let file = written(&[("a".to_owned(), vec![poll, write])], true);
+        let error = CriticalPath::of(&open(&file).unwrap(), &Options::default())
+            .err()
+            .unwrap();
+        assert!(
+            error.to_string().contains("cannot have come before"),
+            "{error}"
+        );
+    }
+}
+
 #[test]
 fn stages_are_found_by_name() {
-    let file = resealed(|frames| {
+    let file = resealed(SAMPLE, |frames| {
         let header = String::from_utf8(frames[0].1.clone()).unwrap();
         let swapped = header.replace(r#""l1","l2","home""#, r#""home","l2","l1""#);
         frames[0].1 = swapped.into();
@@ -244,7 +303,9 @@ fn other_files_are_named_for_what_they_are() {
 
 #[test]
 fn a_lost_batch_is_noticed_even_under_right_checksums() {
-    let file = resealed(|frames| frames.retain(|frame| frame.0 != frames::REQUESTS));
+    let file = resealed(SAMPLE, |frames| {
+        frames.retain(|frame| frame.0 != frames::REQUESTS)
+    });
     let error = explained([file.path(); 2]).err().unwrap().to_string();
     assert!(error.contains("another number of requests"), "{error}");
 }

@@ -62,7 +62,8 @@ pub(super) struct Effects {
 pub(super) struct Observations {
     /// The lines that changed, with their old and new states.
     pub transitions: Vec<(Line, [StateId; 2])>,
-    /// The accesses with values that were performed, each with whether it changed a word.
+    /// The accesses with values that were performed, or patched into a copy before that, each with
+    /// whether it changed a word.
     pub performed: Vec<(OpId, bool)>,
 }
 
@@ -442,7 +443,14 @@ impl Environment for HandlerContext<'_, '_> {
     }
 
     fn patch(&mut self, op: Word, data: Word) -> Word {
-        self.last_written = self.values.ops[op as OpId].words;
+        let store = &self.values.ops[op as OpId];
+        self.last_written = store.words;
+        if let Some(observed) = &mut self.effects.observed
+            && store.has_payload
+            && !store.performed
+        {
+            observed.performed.push((op as OpId, true));
+        }
         self.values.patch(op as OpId, data)
     }
 
@@ -491,14 +499,12 @@ impl Environment for HandlerContext<'_, '_> {
         let protocol = self.binding.protocol;
         op.is_buffered = self.controller.machine() + 1 < protocol.machines.len()
             && !matches!(protocol.promise, Promise::Sc | Promise::Tso);
-        let changes = self.values.changes();
+        let (words, changes) = (Word::from(op.words), self.values.changes());
         let performed = match self.binding.protocol.assumes_coherence {
-            true => {
-                let words = Word::from(op.words);
-                self.values
-                    .perform_on_latest(id as OpId)
-                    .map(|()| data | words)
-            }
+            true => self
+                .values
+                .perform_on_latest(id as OpId)
+                .map(|()| data | words),
             false => self.values.perform(id as OpId, data, at),
         };
         if let Some(observed) = &mut self.effects.observed {

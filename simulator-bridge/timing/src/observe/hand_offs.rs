@@ -34,7 +34,8 @@ pub(super) struct Involvement {
     pub is_poll: bool,
     /// The change that the access is the first of its warp's polls to follow.
     pub follows: Option<Rc<Change>>,
-    made: Option<Rc<Change>>,
+    /// A store makes a change for each copy that it is patched into, and one as it is performed.
+    made: Vec<Rc<Change>>,
 }
 
 pub(super) struct HandOffs {
@@ -63,9 +64,9 @@ impl HandOffs {
         self.reads[warp as usize].clear();
     }
 
-    /// Notes that an access with values has been performed. A posted store has a `position` by then.
+    /// Notes that an access with values has taken effect. A posted store has a `position` by then.
     pub fn performed(&mut self, id: OpId, op: &Op, has_changed: bool, position: Option<u64>) {
-        let mut involvement = Involvement::default();
+        let mut involvement = self.in_flight.remove(&id).unwrap_or_default();
         if op.returns && op.class.order != Order::Weak {
             self.read(op, &mut involvement);
         }
@@ -82,9 +83,9 @@ impl HandOffs {
                 *words != 0
             });
             changes.push((op.words, Rc::clone(&change)));
-            involvement.made = Some(change);
+            involvement.made.push(change);
         }
-        if position.is_none() && (involvement.is_poll || involvement.made.is_some()) {
+        if position.is_none() && (involvement.is_poll || !involvement.made.is_empty()) {
             self.in_flight.insert(id, involvement);
         }
     }
@@ -116,7 +117,7 @@ impl HandOffs {
     /// Notes that an access with values has completed at `position`.
     pub fn completed(&mut self, id: OpId, position: u64) -> Option<Involvement> {
         let involvement = self.in_flight.remove(&id)?;
-        if let Some(change) = &involvement.made {
+        for change in &involvement.made {
             change.position.set(Some(position));
         }
         Some(involvement)

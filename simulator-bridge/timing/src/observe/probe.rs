@@ -153,7 +153,7 @@ impl<'a> Probe<'a> {
         }
     }
 
-    /// Notes that an access which carries values has been performed.
+    /// Notes that an access which carries values has taken effect.
     pub fn performed(&mut self, id: OpId, op: &Op, has_changed: bool) {
         let position = self.ops[id as usize].position;
         self.hand_offs.performed(id, op, has_changed, position);

@@ -107,8 +107,7 @@ mod by_name {
         }
 
         fn spelled(name: &str) -> Option<Self> {
-            let rules = [Self::InOrder, Self::StoreBuffer, Self::Relaxed];
-            rules.into_iter().find(|rule| rule.name() == name)
+            Self::named(name)
         }
     }
 

@@ -320,7 +320,7 @@ fn near_copies_change_nothing_without_modules_or_a_memory_side_l2() {
             let settings = format!("cus=4 modules={modules} l2.far_lines={far}");
             run(name, &fixture(&settings), &relu)
         });
-        copied.seconds = plain.seconds;
+        (copied.seconds, copied.design) = (plain.seconds, plain.design.clone());
         assert_eq!(plain, copied, "{name} with {modules}");
     }
 }

@@ -5,9 +5,11 @@ use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 
 use anyhow::{Result, ensure};
-use cohesim_checker::Verdict;
+use cohesim_checker::{Certified, Verdict};
+use cohesim_experiments::admission::AdmittedProtocol;
 use cohesim_experiments::error::Error;
 use cohesim_experiments::finished::FinishedRuns;
+use cohesim_experiments::job::Method;
 use cohesim_experiments::plan::{Experiment, Plan};
 use cohesim_experiments::shards::Shard;
 use cohesim_experiments::sweep::Axis;
@@ -16,7 +18,7 @@ use serde::Serialize;
 
 use crate::cli::args::outputs;
 use crate::cli::args::timing::TimingArgs;
-use crate::cli::commands::checking::admit;
+use crate::cli::commands::checking::{admit, command_options};
 use crate::cli::commands::timing::with_progress;
 use crate::cli::io::atomic_file::temporary_folder;
 use crate::cli::io::status::Status;
@@ -38,8 +40,14 @@ pub struct Args {
     #[arg(long, value_name = "KEY=A,B,C")]
     sweep: Vec<Axis>,
     /// Make only every N-th run; keep each shard's --json output for --merge
-    #[arg(long, value_name = "I/N", conflicts_with_all = ["explain", "html", "fail_above"])]
+    #[arg(long, value_name = "I/N", conflicts_with_all = ["explain", "html", "svg", "fail_above"])]
     shard: Option<Shard>,
+    /// Make each run under so many seeds, from --seed up, and give the median [default: 5 if the workload acts on values, or else 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1000))]
+    seeds: Option<u32>,
+    /// Give each protocol its best leases for each workload, and name them
+    #[arg(long)]
+    tuned: bool,
     #[command(flatten)]
     timing: TimingArgs,
 }
@@ -90,12 +98,23 @@ pub fn run(
         workloads: &args.workloads,
         sweep: &args.sweep,
         settings: args.timing.settings.get(),
+        method: Method {
+            seeds: args.seeds,
+            is_tuned: args.tuned,
+            allows_unverified: args.timing.unverified,
+        },
     })?;
     outputs::require_distinct(outputs, plan.files())?;
     plan.protocols().for_each(|it| terminal.print_warnings(it));
     let mut admissions = Vec::new();
     for protocol in plan.protocols().map(|it| &it.protocol) {
-        let admission = admit(protocol, args.timing.needs_check(protocol), terminal)?;
+        // `--unverified` is for the protocols that need it, and the others keep their certificates.
+        let keeps_certificate = args.timing.unverified && !protocol.assumes_coherence;
+        let certified = keeps_certificate.then(|| Certified::already(protocol, &command_options()));
+        let admission = match certified.flatten() {
+            Some(certified) => Ok(AdmittedProtocol::Certified(Box::new(certified))),
+            None => admit(protocol, args.timing.needs_check(protocol), terminal)?,
+        };
         if let Err(report) = &admission {
             let is_interrupted = terminal.interrupted.load(Ordering::Relaxed);
             ensure!(

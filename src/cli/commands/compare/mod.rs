@@ -11,14 +11,14 @@ use cohesim_reports::trace::reader::Trace;
 use cohesim_workloads::Workload;
 use itertools::Itertools;
 
-use super::timing::with_progress;
-use crate::cli::args::outputs::{self, HtmlArgs};
+use super::timing::{with_progress, write_report};
+use crate::cli::args::outputs::{self, HtmlArgs, SvgArgs};
 use crate::cli::io::atomic_file::{Existing, write_file};
 use crate::cli::io::status::Status;
 use crate::cli::io::terminal::Terminal;
 
 /// The arguments that make sense only for runs that `compare` makes itself.
-const LIVE_ONLY: [&str; 8] = [
+const LIVE_ONLY: [&str; 11] = [
     "protocols",
     "systems",
     "workloads",
@@ -27,6 +27,9 @@ const LIVE_ONLY: [&str; 8] = [
     "pairs",
     "audit",
     "unverified",
+    "seed",
+    "seeds",
+    "tuned",
 ];
 
 #[derive(clap::Args)]
@@ -42,7 +45,7 @@ pub struct Args {
     /// Say why each run differs from the first of its workload, as is always done for traces
     #[arg(long)]
     explain: bool,
-    /// Exit with status 1 if a run is slower than the first like it by more, such as 5%
+    /// Exit with status 1 if a run is slower than the first like it by more, such as 5%, beyond the noise
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     fail_above: Option<f64>,
     /// Compare every trace with the first, even if their workloads differ
@@ -53,6 +56,8 @@ pub struct Args {
     csv: Option<PathBuf>,
     #[command(flatten)]
     html: HtmlArgs,
+    #[command(flatten)]
+    svg: SvgArgs,
 }
 
 fn percent(text: &str) -> Result<f64> {
@@ -81,7 +86,7 @@ fn compare_traces(args: &Args, terminal: &Terminal) -> Result<Comparison> {
 pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     let outputs = [&args.csv, &args.html.path];
     outputs::require_distinct(&outputs, [&args.traces[..], &args.merge].concat())?;
-    let is_analysed = args.explain || args.html.path.is_some();
+    let is_analysed = args.explain || args.html.path.is_some() || args.svg.folder.is_some();
     let mut comparison = match &args.traces[..] {
         [] if !args.merge.is_empty() => shards::merge(&args.merge)?,
         [] => live::run(&args.live, is_analysed, &outputs, terminal)?,
@@ -97,9 +102,7 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     if let Some(path) = &args.csv {
         write_file(path, &comparison.to_csv()?, Existing::Replace)?;
     }
-    if let Some(path) = &args.html.path {
-        write_file(path, comparison.to_html().as_bytes(), Existing::Replace)?;
-    }
+    write_report(&comparison, &args.html, &args.svg)?;
     // Differences that were found only for the page are not printed.
     if args.traces.is_empty() && !args.explain {
         comparison.differences = None;

@@ -4,7 +4,9 @@ use cohesim_text::number::time;
 use cohesim_text::svg::{Anchor, Element};
 use itertools::Itertools;
 
-use super::canvas::{Canvas, MARGIN, WIDTH, X_AXIS_HEIGHT, left_of_plot, short_label, text_width};
+use super::canvas::{
+    Canvas, Chart, MARGIN, WIDTH, X_AXIS_HEIGHT, left_of_plot, short_label, text_width,
+};
 use super::colour::{Colour, GREY, INK};
 use super::scale::Scale;
 use crate::analysis::profile::Distribution;
@@ -75,6 +77,8 @@ impl<'a> Segment<'a> {
 pub struct StackedBars<'a> {
     pub title: String,
     pub rows: Vec<(&'a str, Vec<Segment<'a>>)>,
+    /// The ends of the error bars of the first rows, where those have any.
+    pub intervals: Vec<Option<[f64; 2]>>,
     /// Writes a value with its unit.
     pub show: fn(f64) -> String,
 }
@@ -85,7 +89,8 @@ impl StackedBars<'_> {
         let of_row = |(_, segments): &(_, Vec<Segment<'_>>)| {
             [f64::min, f64::max].map(|side| segments.iter().map(|it| side(it.value, 0.0)).sum())
         };
-        self.rows.iter().flat_map(of_row).collect()
+        let ends = self.intervals.iter().flatten().flatten().copied();
+        self.rows.iter().flat_map(of_row).chain(ends).collect()
     }
 
     /// The legend has the segments that are wide enough to see. Several grey ones share a key.
@@ -103,7 +108,7 @@ impl StackedBars<'_> {
         keys
     }
 
-    pub fn draw(&self, scale: &Scale) -> Element {
+    pub fn draw(&self, scale: &Scale) -> Chart {
         let mut canvas = Canvas::new(&self.title, WIDTH);
         canvas.legend(&self.legend_keys(scale), &[]);
         let total =
@@ -122,6 +127,10 @@ impl StackedBars<'_> {
                 canvas.rectangle(bounds, segment.colour, &tooltip);
                 canvas.label_inside(bounds, segment.colour, segment.name);
             }
+            if let Some(&Some(interval)) = self.intervals.get(row) {
+                let [_, top, _, height] = rows.bar(row, interval);
+                canvas.error_bar(interval.map(|it| [rows.x(it), top + height / 2.0]), false);
+            }
         }
         canvas.line([rows.x(0.0), rows.top], [rows.x(0.0), rows.bottom], INK);
         canvas.finish(rows.bottom + X_AXIS_HEIGHT)
@@ -129,7 +138,7 @@ impl StackedBars<'_> {
 }
 
 /// A box plot of latencies, whose whiskers reach the shortest and the longest.
-pub fn box_plot(title: &str, distributions: &[(&str, Colour, &Distribution)]) -> Element {
+pub fn box_plot(title: &str, distributions: &[(&str, Colour, &Distribution)]) -> Chart {
     let values = (distributions.iter()).flat_map(|(.., it)| [it.min, it.p25, it.max]);
     let scale = Scale::logarithmic("latency (ns)", 1.0, &values.collect_vec());
     let mut canvas = Canvas::new(title, WIDTH);

@@ -35,6 +35,12 @@ pub fn left_of_plot(names: &[&str]) -> f64 {
     MARGIN + 8.0 + widths.fold(0.0, f64::max).min(WIDTH / 2.0)
 }
 
+/// A finished chart.
+pub struct Chart {
+    pub title: String,
+    pub picture: Element,
+}
+
 /// A chart that is being drawn.
 pub struct Canvas {
     title: String,
@@ -77,6 +83,16 @@ impl Canvas {
         self.add(Element::line(from, to).set("stroke", colour));
     }
 
+    /// Draws a horizontal or a vertical error bar, with a cap at each end.
+    pub fn error_bar(&mut self, [from, to]: [Point; 2], is_vertical: bool) {
+        let [across, down] = if is_vertical { [3.0, 0.0] } else { [0.0, 3.0] };
+        let caps = [from, to].map(|[x, y]| [[x - across, y - down], [x + across, y + down]]);
+        let strokes = [[from, to], caps[0], caps[1]];
+        let strokes = strokes.map(|[[a, b], [c, d]]| format!("M{a:.1} {b:.1}L{c:.1} {d:.1}"));
+        let bar = Element::path(strokes.concat()).set("class", "error-bar");
+        self.add(bar.stroke(&INK.to_string(), 1.2));
+    }
+
     pub fn rectangle(&mut self, bounds: [f64; 4], fill: Colour, tooltip: &str) {
         let rectangle = Element::rectangle(bounds).set("fill", fill);
         self.add(rectangle.stroke("white", 0.5).tooltip(tooltip));
@@ -106,11 +122,18 @@ impl Canvas {
 
     /// Draws vertical grid lines down to `bottom`, with ticks and a title below.
     pub fn x_axis(&mut self, scale: &Scale, [left, right]: [f64; 2], bottom: f64) {
+        let mut taken_until = f64::MIN;
         for (value, text) in &scale.ticks {
-            let x = scale.position(*value, [left, right]);
+            let (x, half) = (
+                scale.position(*value, [left, right]),
+                text_width(text) / 2.0,
+            );
             self.line([x, self.top], [x, bottom], GRID_LINE);
             self.line([x, bottom], [x, bottom + 4.0], INK);
-            self.label([x, bottom + 13.0], Anchor::Middle, text);
+            if x - half > taken_until {
+                self.label([x, bottom + 13.0], Anchor::Middle, text);
+                taken_until = x + half + 4.0;
+            }
         }
         self.line([left, bottom], [right, bottom], INK);
         let middle = (left + right) / 2.0;
@@ -131,9 +154,12 @@ impl Canvas {
         self.add(title.set("transform", format!("rotate(-90 {x} {y:.1})")));
     }
 
-    pub fn finish(self, height: f64) -> Element {
+    pub fn finish(self, height: f64) -> Chart {
         let picture = Element::picture(&self.title, [self.width, height]).set("fill", INK);
         let picture = picture.font("Helvetica, Arial, sans-serif", 12);
-        self.elements.into_iter().fold(picture, Element::child)
+        Chart {
+            picture: self.elements.into_iter().fold(picture, Element::child),
+            title: self.title,
+        }
     }
 }

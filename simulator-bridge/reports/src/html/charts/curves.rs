@@ -3,7 +3,7 @@
 use cohesim_text::svg::{Element, Point};
 use itertools::Itertools;
 
-use super::canvas::{Canvas, MARGIN, WIDTH, X_AXIS_HEIGHT};
+use super::canvas::{Canvas, Chart, MARGIN, WIDTH, X_AXIS_HEIGHT, text_width};
 use super::colour::{Colour, GREY};
 use super::scale::Scale;
 
@@ -16,6 +16,14 @@ pub struct Curve<'a> {
     pub colour: Colour,
     /// The stretches between the curve's gaps. A stretch of one point is drawn as a dot.
     pub polylines: Vec<Vec<Point>>,
+    /// The points that were measured, if they are few enough to be shown.
+    pub markers: Vec<Marker>,
+}
+
+pub struct Marker {
+    pub point: Point,
+    /// The ends of its error bar, along the y axis.
+    pub interval: Option<[f64; 2]>,
 }
 
 pub struct LineChart<'a> {
@@ -27,10 +35,13 @@ impl LineChart<'_> {
     /// The x of every point, and the y of every point.
     pub fn coordinates(&self) -> [Vec<f64>; 2] {
         let points = (self.curves.iter()).flat_map(|curve| curve.polylines.iter().flatten());
-        [0, 1].map(|axis| points.clone().map(|point| point[axis]).collect())
+        let [xs, mut ys] = [0, 1].map(|axis| points.clone().map(|point| point[axis]).collect_vec());
+        let markers = self.curves.iter().flat_map(|curve| &curve.markers);
+        ys.extend(markers.filter_map(|marker| marker.interval).flatten());
+        [xs, ys]
     }
 
-    pub fn draw(&self, x_scale: &Scale, y_scale: &Scale) -> Element {
+    pub fn draw(&self, x_scale: &Scale, y_scale: &Scale) -> Chart {
         let mut canvas = Canvas::new(&self.title, WIDTH);
         let (background, foreground): (Vec<_>, Vec<_>) =
             self.curves.iter().partition(|it| it.colour == GREY);
@@ -40,15 +51,19 @@ impl LineChart<'_> {
         dashes.push(SOLID);
         canvas.legend(&keys, &dashes);
         canvas.top += 4.0;
-        let sides = [76.0, WIDTH - MARGIN - 12.0];
+        let last_tick = x_scale.ticks.last().map_or(0.0, |it| text_width(&it.1));
+        let sides = [76.0, WIDTH - MARGIN - (last_tick / 2.0).max(12.0)];
         let (top, bottom) = (canvas.top, canvas.top + 200.0);
         canvas.y_axis(y_scale, sides, bottom);
         canvas.x_axis(x_scale, sides, bottom);
-        let position = |&[x, y]: &Point| {
-            let (x, y) = (
+        let place = |[x, y]: Point| {
+            [
                 x_scale.position(x, sides),
                 y_scale.position(y, [bottom, top]),
-            );
+            ]
+        };
+        let position = |&point: &Point| {
+            let [x, y] = place(point);
             format!("{x:.1} {y:.1}")
         };
         let commands = |polyline: &Vec<Point>| match &polyline[..] {
@@ -64,6 +79,13 @@ impl LineChart<'_> {
                 .set("stroke-dasharray", dashes)
                 .set("stroke-linejoin", "round");
             canvas.add(path.tooltip(curve.name));
+            for &Marker { point, interval } in &curve.markers {
+                let dot = Element::ellipse(place(point), [3.0; 2]).set("fill", curve.colour);
+                canvas.add(dot.tooltip(curve.name));
+                if let Some(interval) = interval {
+                    canvas.error_bar(interval.map(|y| place([point[0], y])), true);
+                }
+            }
         }
         canvas.finish(bottom + X_AXIS_HEIGHT)
     }

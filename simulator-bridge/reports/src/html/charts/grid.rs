@@ -4,7 +4,7 @@
 use cohesim_text::name::shortened;
 use cohesim_text::svg::{Anchor, Element};
 
-use super::canvas::{Canvas, MARGIN, WIDTH, left_of_plot, short_label, text_width};
+use super::canvas::{Canvas, Chart, MARGIN, WIDTH, left_of_plot, short_label, text_width};
 use super::colour::{BLUE, Colour, INK, SERIES, VERMILION};
 use super::scale::Scale;
 
@@ -22,6 +22,8 @@ pub struct Series<'a> {
     pub colour: Colour,
     /// The value in each group, if the series has one there.
     pub values: Vec<Option<f64>>,
+    /// The ends of the error bars in the first groups, where those have any.
+    pub intervals: Vec<Option<[f64; 2]>>,
 }
 
 #[derive(PartialEq)]
@@ -45,16 +47,17 @@ impl Grid<'_> {
         }
     }
 
-    pub fn draw(&self) -> Element {
+    pub fn draw(&self) -> Chart {
         let values = self.series.iter().flat_map(|it| it.values.iter().flatten());
-        let values = Vec::from_iter(values.copied());
+        let ends = (self.series.iter()).flat_map(|it| it.intervals.iter().flatten().flatten());
+        let values = Vec::from_iter(values.chain(ends).copied());
         match self.series.len() <= SERIES.len() && self.groups.len() <= 16 {
             true => self.grouped_bars(&values),
             false => self.heat_map(&values),
         }
     }
 
-    fn grouped_bars(&self, values: &[f64]) -> Element {
+    fn grouped_bars(&self, values: &[f64]) -> Chart {
         let (groups, bars) = (self.groups.len() as f64, self.series.len() as f64);
         let is_wide = groups * (bars + 1.0) > 30.0 || groups > 7.0;
         let width = if is_wide { 2.0 * WIDTH + 16.0 } else { WIDTH };
@@ -81,12 +84,16 @@ impl Grid<'_> {
                     continue;
                 };
                 let x = middle + bar_width * (index as f64 - bars / 2.0);
-                let (y, text) = (y_of(value), self.text(value));
+                let (mut y, text) = (y_of(value), self.text(value));
                 let tooltip = format!("{}, {name}: {text}", series.name);
                 canvas.rectangle([x, y, bar_width, bottom - y], series.colour, &tooltip);
+                let (middle, interval) = (x + bar_width / 2.0, series.intervals.get(group));
+                if let Some(&Some(interval)) = interval {
+                    canvas.error_bar(interval.map(|it| [middle, y_of(it)]), true);
+                    y = y_of(interval[1]);
+                }
                 if text_width(&text) * 0.83 < bar_width {
-                    let label =
-                        Element::label([x + bar_width / 2.0, y - 8.0], Anchor::Middle, &text);
+                    let label = Element::label([middle, y - 8.0], Anchor::Middle, &text);
                     let haloed = label.stroke("white", 3.0).set("paint-order", "stroke");
                     canvas.add(haloed.set("font-size", 10));
                 }
@@ -96,7 +103,7 @@ impl Grid<'_> {
         canvas.finish(bottom + 30.0)
     }
 
-    fn heat_map(&self, values: &[f64]) -> Element {
+    fn heat_map(&self, values: &[f64]) -> Chart {
         const ROW_HEIGHT: f64 = 19.0;
         let left = left_of_plot(&Vec::from_iter(self.series.iter().map(|it| it.name)));
         let names = Vec::from_iter(self.groups.iter().map(|name| shortened(name, 20)));

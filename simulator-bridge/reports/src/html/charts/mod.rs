@@ -6,3 +6,5 @@ pub mod colour;
 pub mod curves;
 pub mod grid;
 pub mod scale;
+
+pub use canvas::Chart;

@@ -59,6 +59,45 @@ impl Scale {
         Self::linear(&format!("{title} ({name})"), unit, values)
     }
 
+    /// As [`Self::time`], but logarithmic if the shortest values would vanish beside the longest.
+    pub fn any_times(title: &str, values: &[f64]) -> Self {
+        match extremes(values.iter().copied(), [f64::MAX, 0.0]) {
+            [low, high] if high > 30.0 * low => {
+                Self::logarithmic(&format!("{title} (ns)"), 1.0, values)
+            }
+            _ => Self::time(title, values),
+        }
+    }
+
+    /// A linear axis for bytes. It picks a unit, and adds that to the title.
+    pub fn bytes(title: &str, values: &[f64]) -> Self {
+        let (unit, name) = match values.iter().copied().fold(0.0, f64::max) {
+            1e9.. => (1e9, "GB"),
+            1e6.. => (1e6, "MB"),
+            1e3.. => (1e3, "kB"),
+            _ => (1.0, "B"),
+        };
+        Self::linear(&format!("{title} ({name})"), unit, values)
+    }
+
+    /// An axis with these ticks, whose values rise. It is logarithmic if that spaces them more evenly.
+    pub fn with_ticks(title: &str, ticks: Vec<(f64, String)>) -> Self {
+        let mut scale = Self {
+            title: title.to_owned(),
+            ticks,
+            is_logarithmic: false,
+        };
+        let widest_gap = |scale: &Self| {
+            let gaps = scale.ticks.windows(2);
+            (gaps.map(|pair| scale.fraction(pair[1].0) - scale.fraction(pair[0].0)))
+                .fold(0.0, f64::max)
+        };
+        let linear = widest_gap(&scale);
+        scale.is_logarithmic = scale.ticks.iter().all(|it| it.0 > 0.0);
+        scale.is_logarithmic &= widest_gap(&scale) < linear;
+        scale
+    }
+
     /// An axis that holds every positive value.
     pub fn logarithmic(title: &str, unit: f64, values: &[f64]) -> Self {
         let positive = values.iter().map(|it| it / unit).filter(|&it| it > 0.0);

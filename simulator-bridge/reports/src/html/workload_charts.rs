@@ -1,78 +1,28 @@
-//! The charts of a comparison: which there are, and the data and colours of each.
+//! The charts of one workload: which there are, and the data and colours of each.
 
 use cohesim_protocols::OpKind;
 use cohesim_text::name::shortened;
 use cohesim_text::number::{bytes, time, time_change};
-use cohesim_text::svg::Element;
 use cohesim_timing::Cause as Stage;
 use itertools::Itertools;
 
+use super::charts::Chart;
 use super::charts::bars::{Segment, StackedBars, box_plot};
 use super::charts::colour::{COMPONENTS, Colour, GREY, SERIES};
 use super::charts::curves::{Curve, LineChart};
 use super::charts::grid::{Grid, Series, Values, ratio_text};
 use super::charts::scale::Scale;
-use crate::analysis::breakdown::{Category, Component, Phase};
+use super::palette::Palette;
+use super::summary_charts::{SPEEDUP_AXIS, speedup_interval, traffic_segments};
+use super::sweep_charts::sweep_charts;
+use crate::analysis::breakdown::{Category, Component};
 use crate::analysis::difference::Difference;
 use crate::analysis::profile::{Distribution, Profile};
-use crate::analysis::root_cause::RootCause;
-use crate::results::{Comparison, LabelledRun};
-use crate::statistics::{geometric_mean, largest_first, ratio};
+use crate::results::LabelledRun;
+use crate::statistics::ratio;
 
 /// Each stage takes the colour of the root cause that it is most like. These are the causes' indices.
 const STAGE_COLOURS: [usize; Stage::ALL.len()] = [0, 9, 10, 1, 7, 6, 2, 3, 8, 5, 4];
-const SPEEDUP_AXIS: &str = "speed-up (×); higher is faster";
-
-/// The labels of all configurations. Each keeps its colour through the page, if there are enough.
-pub struct Palette<'a>(Vec<&'a str>);
-
-impl<'a> Palette<'a> {
-    pub fn new(comparison: &'a Comparison) -> Self {
-        let runs = comparison.labelled_runs();
-        Self(runs.iter().map(|run| run.label).unique().collect())
-    }
-
-    fn colour(&self, label: &str) -> Option<Colour> {
-        let index = self.0.iter().position(|&it| it == label)?;
-        (self.0.len() <= SERIES.len()).then(|| SERIES[index])
-    }
-}
-
-/// The speed-ups over each workload's first run, if there are several workloads and several runs.
-pub fn speedups_chart(
-    workloads: &[Vec<LabelledRun<'_>>],
-    palette: &Palette<'_>,
-) -> Option<Element> {
-    if workloads.len() < 2 || workloads.iter().all(|runs| runs.len() < 2) {
-        return None;
-    }
-    let series = palette.0.iter().map(|&name| {
-        let speedup = |runs: &Vec<LabelledRun<'_>>| {
-            let own = runs.iter().find(|it| it.label == name)?;
-            Some(ratio(runs[0].run.nanoseconds, own.run.nanoseconds))
-        };
-        let mut values = workloads.iter().map(speedup).collect_vec();
-        let all: Option<Vec<f64>> = values.iter().copied().collect();
-        values.push(all.as_deref().map(geometric_mean));
-        let colour = palette.colour(name).unwrap_or(GREY);
-        Series {
-            name,
-            colour,
-            values,
-        }
-    });
-    let names = workloads.iter().map(|runs| &*runs[0].run.workload);
-    let baseline = workloads.iter().map(|it| it[0].label).all_equal_value();
-    let baseline = baseline.unwrap_or("each workload's first run");
-    let grid = Grid {
-        title: format!("Speed-up over {baseline}"),
-        axis_title: SPEEDUP_AXIS,
-        groups: names.chain(["geomean"]).collect(),
-        series: series.collect(),
-        values: Values::Ratios,
-    };
-    Some(grid.draw())
-}
 
 /// The charts of one workload.
 pub struct WorkloadCharts<'a> {
@@ -97,13 +47,18 @@ impl<'a> WorkloadCharts<'a> {
     }
 
     /// The charts of how the runs' times differ, and why.
-    pub fn overview(&self, differences: &[&Difference]) -> Vec<Element> {
-        let charts = [self.speedups(), self.effects(differences)];
-        charts.into_iter().flatten().collect()
+    pub fn overview(&self, differences: &[&Difference]) -> Vec<Chart> {
+        let mut charts = sweep_charts(&[self.runs.iter().map(|it| it.0).collect()]);
+        charts.extend(
+            [self.speedups(), self.effects(differences)]
+                .into_iter()
+                .flatten(),
+        );
+        charts
     }
 
     /// The other charts, in pairs that belong side by side.
-    pub fn details(&self) -> Vec<Element> {
+    pub fn details(&self) -> Vec<Chart> {
         let kinds = self.profiles().flat_map(|(.., profile)| &profile.latency);
         let kinds = kinds
             .map(|&(kind, _)| kind)
@@ -119,7 +74,7 @@ impl<'a> WorkloadCharts<'a> {
                 charts.push(box_plot(&title, &self.distributions(kind)));
             }
         }
-        charts.push(self.traffic());
+        charts.extend(self.traffic());
         charts.extend(self.link_utilisation());
         charts
     }
@@ -140,7 +95,7 @@ impl<'a> WorkloadCharts<'a> {
         of_kind.collect()
     }
 
-    fn speedups(&self) -> Option<Element> {
+    fn speedups(&self) -> Option<Chart> {
         let [(first, _), _, ..] = self.runs[..] else {
             return None;
         };
@@ -151,21 +106,28 @@ impl<'a> WorkloadCharts<'a> {
         let bars = StackedBars {
             title: self.title(&format!("speed-up over {}", first.label)),
             rows: rows.collect(),
+            intervals: (self.runs.iter())
+                .map(|(it, _)| speedup_interval(first.run, it.run))
+                .collect(),
             show: |it| ratio_text(it) + "×",
         };
         Some(bars.draw(&Scale::linear(SPEEDUP_AXIS, 1.0, &bars.extents())))
     }
 
-    fn effects(&self, differences: &[&Difference]) -> Option<Element> {
+    fn effects(&self, differences: &[&Difference]) -> Option<Chart> {
+        let differences = Vec::from_iter(differences.iter().filter(|it| !it.within_noise));
         differences.first()?;
-        let phases =
-            [Phase::Host, Phase::Finish, Phase::Launch].map(|it| (Category::Phase(it), GREY));
-        let causes = RootCause::ALL
-            .map(Category::RootCause)
-            .into_iter()
-            .zip(COMPONENTS);
-        let overlap = (Category::Overlap, COMPONENTS[COMPONENTS.len() - 1]);
-        let categories = causes.chain(phases).chain([overlap]);
+        let categories = Category::of_run_time().map(|category| {
+            let colour = match category {
+                Category::RootCause(cause) => COMPONENTS[cause as usize],
+                Category::Overlap => COMPONENTS[COMPONENTS.len() - 1],
+                Category::Computing => SERIES[0],
+                Category::HandOff => SERIES[1],
+                Category::Rollover => SERIES[3],
+                _ => GREY,
+            };
+            (category, colour)
+        });
         let rows = differences.iter().map(|difference| {
             let segments = categories.clone().filter_map(|(category, colour)| {
                 let effect =
@@ -183,6 +145,7 @@ impl<'a> WorkloadCharts<'a> {
         let bars = StackedBars {
             title: self.title(&format!("run time against {baseline}, by cause")),
             rows: rows.collect(),
+            intervals: Vec::new(),
             show: |it| time_change(it).replace("us", "µs").replace('-', "−"),
         };
         Some(bars.draw(&Scale::time("time saved or added", &bars.extents())))
@@ -193,7 +156,7 @@ impl<'a> WorkloadCharts<'a> {
         subject: &str,
         components: fn(&Profile) -> &[Component],
         colours: &[Colour],
-    ) -> Element {
+    ) -> Chart {
         let rows = self.profiles().map(|(label, _, profile)| {
             let coloured = components(profile).iter().zip(colours);
             let segments = coloured.map(|(component, &colour)| {
@@ -205,13 +168,14 @@ impl<'a> WorkloadCharts<'a> {
         let bars = StackedBars {
             title: self.title(subject),
             rows: rows.collect(),
+            intervals: Vec::new(),
             show: |it| time(it).replace("us", "µs"),
         };
         bars.draw(&Scale::time("mean latency of a request", &bars.extents()))
     }
 
     /// The complementary CDF of latency, on logarithmic axes.
-    fn tail(&self, kind: OpKind) -> Element {
+    fn tail(&self, kind: OpKind) -> Chart {
         let curves = (self.distributions(kind).into_iter()).map(|(name, colour, distribution)| {
             // Between two latencies, the share is that of the longer.
             let tail = &distribution.tail;
@@ -221,6 +185,7 @@ impl<'a> WorkloadCharts<'a> {
                 name,
                 colour,
                 polylines,
+                markers: Vec::new(),
             }
         });
         let chart = LineChart {
@@ -234,7 +199,7 @@ impl<'a> WorkloadCharts<'a> {
         )
     }
 
-    fn timeline(&self) -> Element {
+    fn timeline(&self) -> Chart {
         let curves = self.profiles().map(|(name, colour, profile)| {
             let stretches = (profile.timeline.split(Option::is_none)).filter(|it| !it.is_empty());
             let polylines = stretches.map(|it| it.iter().flatten().copied().collect());
@@ -243,6 +208,7 @@ impl<'a> WorkloadCharts<'a> {
                 name,
                 colour,
                 polylines,
+                markers: Vec::new(),
             }
         });
         let chart = LineChart {
@@ -250,53 +216,23 @@ impl<'a> WorkloadCharts<'a> {
             curves: curves.collect(),
         };
         let [times, latencies] = chart.coordinates();
-        let y_scale = match latencies.iter().minmax().into_option() {
-            Some((low, high)) if *high > 30.0 * low => {
-                Scale::logarithmic("mean latency (ns)", 1.0, &latencies)
-            }
-            _ => Scale::time("mean latency", &latencies),
-        };
+        let y_scale = Scale::any_times("mean latency", &latencies);
         chart.draw(&Scale::time("time of completion", &times), &y_scale)
     }
 
-    /// Protocols name their messages freely, so the messages with the most bytes get the colours.
-    fn traffic(&self) -> Element {
-        let sent = self.runs.iter().map(|(it, _)| &it.run.messages);
-        let names = sent.clone().map(|it| it.keys()).kmerge().dedup();
-        let total = |name: &&String| {
-            (sent.clone().filter_map(|it| it.get(*name)))
-                .map(|it| it.bytes as f64)
-                .sum()
-        };
-        let messages = largest_first(names.collect(), total);
-        let colours = &COMPONENTS[1..COMPONENTS.len() - 1];
-        let rows = self.runs.iter().map(|(it, _)| {
-            let segments = messages.iter().enumerate().map(|(rank, &name)| {
-                let sent = it.run.messages.get(name).map_or(0, |sent| sent.bytes);
-                Segment::new(name, sent as f64, *colours.get(rank).unwrap_or(&GREY))
-            });
-            (it.label, segments.collect())
-        });
+    fn traffic(&self) -> Option<Chart> {
+        let rows = (self.runs.iter()).map(|(it, _)| (it.label, traffic_segments(it.run, 1.0)));
         let bars = StackedBars {
-            title: self.title("traffic by message"),
-            rows: rows.collect(),
+            title: self.title("traffic by message class"),
+            rows: rows.filter(|(_, segments)| !segments.is_empty()).collect(),
+            intervals: Vec::new(),
             show: |it| bytes(it as u64),
         };
-        let extents = bars.extents();
-        let (unit, name) = match extents.iter().copied().fold(0.0, f64::max) {
-            1e9.. => (1e9, "GB"),
-            1e6.. => (1e6, "MB"),
-            1e3.. => (1e3, "kB"),
-            _ => (1.0, "B"),
-        };
-        bars.draw(&Scale::linear(
-            &format!("bytes sent ({name})"),
-            unit,
-            &extents,
-        ))
+        bars.rows.first()?;
+        Some(bars.draw(&Scale::bytes("link bytes", &bars.extents())))
     }
 
-    fn link_utilisation(&self) -> Option<Element> {
+    fn link_utilisation(&self) -> Option<Chart> {
         let links = self.runs.iter().flat_map(|(it, _)| &it.run.links);
         let used = links.filter(|(_, link)| link.utilisation.is_some_and(|share| share > 0.0));
         let groups = used.map(|(name, _)| name.as_str()).unique().collect_vec();
@@ -308,6 +244,7 @@ impl<'a> WorkloadCharts<'a> {
                 name,
                 colour,
                 values,
+                intervals: Vec::new(),
             }
         });
         let grid = Grid {
