@@ -19,11 +19,11 @@
 //! export, and whatever is hidden from this documentation, may change in any release.
 
 pub use cohesim_checker::{
-    AssignedNetwork, Bounds, CheckError, Consistency, Engine, Kind, Listener, LitmusReport,
+    AssignedNetwork, Bounds, Caches, CheckError, Consistency, Engine, Kind, Listener, LitmusReport,
     Options, Progress, Properties, QueueReport, Report, Schedule, SearchReport, ShapeReport,
     Shrunk, Size, Standard, Stress, StressReport, Subject, SuiteReport, Timestamps, TraceStep,
-    Trial, Uncovered, UnknownStandard, Verdict, Violation, WarpRole, assert_keeps_promise, check,
-    litmus, programs, schedules, stress,
+    Trial, Uncovered, UnknownStandard, Verdict, ViewProof, Violation, WarpRole,
+    assert_keeps_promise, check, litmus, programs, schedules, stress,
 };
 pub use cohesim_models::{
     Incomplete, Judgement, Limits, Model, Outcome, ParseError, Test, UnknownModel,

@@ -3,6 +3,7 @@
 //! Times are CPU seconds of child processes, so a busy machine changes them little. Each part
 //! prints its title, its measurements and whether they meet the target.
 
+mod any_caches;
 mod checks;
 mod child;
 mod kernels;
@@ -24,7 +25,7 @@ use missing::Missing;
 type Part = fn(&Path) -> Result<()>;
 
 /// Each part, by the name that selects it.
-const PARTS: [(&str, Part); 16] = [
+const PARTS: [(&str, Part); 17] = [
     ("search", search::rate),
     ("memory", search::memory),
     ("threads", search::threads),
@@ -33,6 +34,7 @@ const PARTS: [(&str, Part); 16] = [
     ("symmetry", search::symmetry),
     ("two-level", search::two_level),
     ("checks", checks::library),
+    ("any-caches", any_caches::library),
     ("refutations", checks::refutations),
     ("check-threads", checks::threads),
     ("litmus", litmus::rate),
@@ -49,6 +51,11 @@ fn main() -> Result<ExitCode> {
         && flag == traces::PARSE_FLAG
     {
         return traces::parse(trace).map(|()| ExitCode::SUCCESS);
+    }
+    if let [flag, protocol] = &arguments[..]
+        && flag == any_caches::PROVE_FLAG
+    {
+        return any_caches::prove(protocol).map(|()| ExitCode::SUCCESS);
     }
     // Cargo passes `--bench`, except when it only tests that a benchmark starts.
     if !arguments.iter().any(|argument| argument == "--bench") {

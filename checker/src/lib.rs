@@ -29,6 +29,7 @@ pub use litmus::{
 };
 pub use memory::{MemoryGauge, MemoryLimit, MemorySource, MemoryUsage};
 pub use murphi::to_murphi;
+pub use pipeline::any_caches::{Generality, any_caches};
 pub use pipeline::certify::{Certified, CertifyError, advice_to_cover, certify, certify_afresh};
 pub use pipeline::check::check;
 pub use pipeline::finite_queues::finite_queues;
@@ -37,9 +38,9 @@ pub use pipeline::mutate::{MutantResult, Mutations, mutate};
 pub use pipeline::refutation::RefutationLog;
 pub use pipeline::write_back::with_coherence_order;
 pub use report::{
-    AssignedNetwork, CheckError, Consistency, Kind, ProcessReport, QueueReport, Reached, Report,
-    SearchReport, ShapeReport, Subject, SuiteReport, Timestamps, TraceStep, Uncovered, Verdict,
-    Violation,
+    AssignedNetwork, Caches, CheckError, Consistency, Kind, ProcessReport, QueueReport, Reached,
+    Report, SearchReport, ShapeReport, Subject, SuiteReport, Timestamps, TraceStep, Uncovered,
+    Verdict, ViewProof, Violation,
 };
 pub use settings::{Bounds, Engine, Listener, Options, Progress, WarpRole};
 pub use trace::conformance::{Observed, ReplayError, replay};

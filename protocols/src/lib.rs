@@ -36,6 +36,7 @@ pub use semantics::network::{Delivery, Fifo};
 pub use semantics::operation::{ClassSet, OpClass, OpKind, Order, Scope};
 pub use semantics::shape::{Dimension, Shape};
 pub use semantics::value::{ControllerId, Line, Node, UnitId, Word};
+pub use step::abstraction::Abstraction;
 pub use step::environment::{Candidates, Environment};
 pub use step::event::{Event, Fault, HeldEvent, Outcome};
 pub use step::interpreter::Interpreter;

@@ -23,3 +23,12 @@ fn every_bug_is_caught_and_every_repair_holds() {
         problems
     });
 }
+
+#[test]
+#[ignore = "tries to prove every bug"]
+fn no_bug_is_proved_for_any_number_of_caches() {
+    harness::test_each_file("bugs", |file, mut bugs| {
+        bugs.one_shape = true;
+        bugs.falsely_proved(&Source::open(file.with_extension("coh")).unwrap())
+    });
+}

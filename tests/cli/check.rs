@@ -13,6 +13,7 @@ fn a_shape_flag_replaces_the_verify_lines() {
         ("certified", json!(false)),
         ("consistency", json!("proved")),
         ("timestamps", json!("none")),
+        ("caches", json!("bounded")),
         ("states", json!(19452)),
         ("violation", json!(null)),
     ] {
@@ -35,6 +36,14 @@ fn a_plain_check_certifies() {
             &report["uncovered"]
         ),
         (&json!(true), &json!("unbounded"), &json!([]))
+    );
+    assert_eq!(
+        (
+            &report["caches"],
+            &report["caches_proofs"][0]["any"],
+            &report["caches_reason"]
+        ),
+        (&json!("any"), &json!("gpus"), &json!(null))
     );
 }
 

@@ -2,9 +2,12 @@
 
 use std::path::Path;
 
-use cohesim_checker::{Options, Report, Verdict, check};
+use cohesim_checker::{Options, Report, Verdict, any_caches, check};
 use cohesim_protocols::{Protocol, Source};
 use serde::Deserialize;
+
+/// The kinds of violation that no proof of safety rules out.
+const OF_PROGRESS: [&str; 4] = ["deadlock", "livelock", "spin", "starvation"];
 
 /// The contents of one file of mutants.
 #[derive(Deserialize)]
@@ -55,6 +58,21 @@ pub fn test_each_file(folder: &str, test: fn(&Path, Mutants) -> Vec<String>) {
     assert!(problems.is_empty(), "{}", problems.join("\n"));
 }
 
+impl Mutant {
+    fn edited(&self, mut text: String) -> Result<String, String> {
+        for [old, new] in &self.edits {
+            if !text.contains(old) {
+                return Err(format!("the protocol has no `{old}`"));
+            }
+            text = text.replace(old, new);
+        }
+        if let Some(shape) = &self.verify {
+            text = format!("{}\nverify {shape}", text.replace("\nverify ", "\n// "));
+        }
+        Ok(text)
+    }
+}
+
 impl Mutants {
     /// Describes each mutant that survives, or that fails in another way than expected.
     pub fn survivors(&self, original: &Source) -> Vec<String> {
@@ -74,23 +92,36 @@ impl Mutants {
         options.threads = 1;
         options.fair = self.fair;
         // A walk would find many of these faults first, with another trace than the one that is expected.
-        options.walks = false;
+        (options.walks, options.views) = (false, false);
         options.shape = protocol.shapes.first().copied().filter(|_| self.one_shape);
         check(&protocol, &options).map_err(|error| error.to_string())
     }
 
-    /// Fails with the printed report unless the checker finds the expected violation.
-    fn kill(&self, mut text: String, mutant: &Mutant) -> Result<(), String> {
-        for [old, new] in &mutant.edits {
-            if !text.contains(old) {
-                return Err(format!("the protocol has no `{old}`"));
+    /// Names each mutant that is proved safe for any number of caches, on a shape on which it is not.
+    pub fn falsely_proved(&self, original: &Source) -> Vec<String> {
+        let is_falsely_proved = |mutant: &&Mutant| {
+            let text = mutant.edited(original.standalone()).unwrap();
+            let proofs = any_caches(&Protocol::parse(&text).unwrap(), &Options::default())
+                .unwrap()
+                .proofs;
+            !proofs.is_empty() && {
+                let shape = self.report(&text).unwrap().violation.unwrap().shape;
+                proofs.iter().any(|it| it.covers(shape))
             }
-            text = text.replace(old, new);
-        }
-        if let Some(shape) = &mutant.verify {
-            text = format!("{}\nverify {shape}", text.replace("\nverify ", "\n// "));
-        }
-        let report = self.report(&text)?;
+        };
+        let unsafe_ones = self
+            .mutant
+            .iter()
+            .filter(|it| !OF_PROGRESS.contains(&&*it.kind));
+        unsafe_ones
+            .filter(is_falsely_proved)
+            .map(|it| it.name.clone())
+            .collect()
+    }
+
+    /// Fails with the printed report unless the checker finds the expected violation.
+    fn kill(&self, text: String, mutant: &Mutant) -> Result<(), String> {
+        let report = self.report(&mutant.edited(text)?)?;
         let shown = report.to_string();
         let caught = report.violation.is_some_and(|violation| {
             violation.kind.to_string() == mutant.kind

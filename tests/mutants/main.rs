@@ -11,3 +11,11 @@ fn every_mutant_is_caught() {
         mutants.survivors(&Source::open(file.file_stem().unwrap()).unwrap())
     });
 }
+
+#[test]
+#[ignore = "tries to prove every mutant"]
+fn no_mutant_is_proved_for_any_number_of_caches() {
+    harness::test_each_file("mutants", |file, mutants| {
+        mutants.falsely_proved(&Source::open(file.file_stem().unwrap()).unwrap())
+    });
+}

@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use crate::cache::Cache;
 use crate::distributed::checkpoint::SEARCHES;
 use crate::litmus::suite_files;
-use crate::report::{Consistency, Report, ShapeReport, Timestamps};
+use crate::report::{Caches, Consistency, Report, ShapeReport, Timestamps, ViewProof};
 use crate::settings::Options;
 
 /// The version of the cached file. One of another version is ignored, and the check is run again.
@@ -27,6 +27,10 @@ pub(crate) struct Certificate {
     pub hash: String,
     pub consistency: Consistency,
     pub timestamps: Timestamps,
+    #[serde(default)]
+    pub caches: Caches,
+    #[serde(default)]
+    pub caches_proofs: Vec<ViewProof>,
     pub untaken: Vec<BranchId>,
     /// Whether some search had a cap on the operations in flight.
     pub is_capped: bool,
@@ -60,6 +64,8 @@ impl Certificate {
             },
             consistency: report.consistency,
             timestamps: report.timestamps,
+            caches: report.caches,
+            caches_proofs: report.caches_proofs.clone(),
             untaken: taken.into_iter().positions(|it| !it).collect(),
             is_capped: searches.clone().any(|it| it.is_capped()),
             shapes: report.shapes.iter().map(ShapeReport::line).collect(),

@@ -6,7 +6,7 @@ use cohesim_protocols::{Dimension, Protocol, Shape};
 use super::certificate::Certificate;
 use super::check::{self, CheckPlan};
 use super::refutation::RefutationLog;
-use crate::report::{CheckError, CheckFailure, Consistency, Report, Timestamps};
+use crate::report::{Caches, CheckError, CheckFailure, Consistency, Report, Timestamps, ViewProof};
 use crate::settings::Options;
 
 /// A protocol that has passed a full check. Only this module makes one.
@@ -43,6 +43,16 @@ impl Certified {
     /// Which timestamps the safety result covers.
     pub fn timestamps(&self) -> Timestamps {
         self.certificate.timestamps
+    }
+
+    /// How many caches the safety result and the promise cover.
+    pub fn caches(&self) -> Caches {
+        self.certificate.caches
+    }
+
+    /// The proofs for any number of caches.
+    pub fn caches_proofs(&self) -> &[ViewProof] {
+        &self.certificate.caches_proofs
     }
 
     /// The shapes that were checked, as on `verify` lines.

@@ -19,7 +19,7 @@ use crate::model::monitors::witness::Order;
 use crate::model::shapes;
 use crate::model::system::System;
 use crate::report::{
-    CheckError, CheckFailure, Consistency, ProcessReport, Report, ShapeReport, Timestamps,
+    Caches, CheckError, CheckFailure, Consistency, ProcessReport, Report, ShapeReport, Timestamps,
     Uncovered, Verdict,
 };
 use crate::settings::{Engine, Options};
@@ -191,8 +191,15 @@ impl<'a> CheckPlan<'a> {
         if walks && is_thorough {
             or_suspect(stages.walks(protocol, &self.shapes, Length::Long, options))?;
         }
+        let has_views = is_exact && is_thorough && self.is_whole && options.views;
+        if has_views {
+            stages.any_caches(protocol, options)?;
+        }
         if is_exact {
             stages.explore(protocol, &self.shapes, has_floor, options)?;
+        }
+        if has_views {
+            or_suspect(stages.many_caches(protocol, &self.shapes, options))?;
         }
         (large.into_iter()).try_for_each(|system| stages.shape(system, None, options).map(drop))?;
         if walks && is_thorough && stages.taken(protocol).contains(&false) {
@@ -270,6 +277,9 @@ impl<'a> CheckPlan<'a> {
                 }
                 true => Timestamps::Bounded,
             },
+            caches: Caches::Bounded,
+            caches_proofs: Vec::new(),
+            caches_reason: None,
             progress: !options.only_safety && !options.quick,
             fair: options.fair && !options.only_safety && !options.quick,
             finite_queues: stages.queues.as_ref().map(|it| it.is_deadlock_free()),
@@ -324,7 +334,12 @@ impl<'a> CheckPlan<'a> {
                     report.consistency = Consistency::Tested;
                 }
                 report.uncovered = uncovered(protocol, &fired);
-                report.reason = (RefutationLog::new(options).find(protocol))
+                let refutation = RefutationLog::new(options).find(protocol);
+                if refutation.is_none() && !stages.generality.proofs.is_empty() {
+                    (report.caches, report.caches_proofs) = (Caches::Any, stages.generality.proofs);
+                }
+                report.caches_reason = stages.generality.reason;
+                report.reason = refutation
                     .map(|refutation| refutation.to_string())
                     .or_else(|| why_inexact(protocol, options, &report).map(str::to_owned))
                     .or_else(|| shapes::shortfall(protocol, &self.shapes));

@@ -13,7 +13,7 @@ use super::plan::{Entry, Planner, Purpose};
 use super::rung::{Alarm, monitored};
 use super::scheduler::{Board, Finding};
 use crate::engines::zones::Effort;
-use crate::report::{CheckFailure, SearchReport, Subject};
+use crate::report::{CheckFailure, SearchReport, Subject, ViewProof};
 use crate::settings::{Cap, Halt, Options, ResourceLimits};
 
 /// How many alarms are turned into litmus tests before the first is reported as it is.
@@ -35,14 +35,17 @@ pub struct Explored {
 }
 
 /// Proves the promise on the `listed` shapes, and if the check `is_whole`, searches the floor too.
-/// `taken` has the branches that earlier stages took.
+/// `taken` has the branches that earlier stages took, and `proofs` what they proved for any number of caches.
 pub fn explore(
     protocol: &Protocol,
     (listed, is_whole): (&[Shape], bool),
-    taken: Vec<bool>,
+    (taken, proofs): (Vec<bool>, &[ViewProof]),
     options: &Options,
 ) -> Result<Explored, CheckFailure> {
-    let (planner, mut board) = (Planner::new(protocol, options, listed), Board::default());
+    let (planner, mut board) = (
+        Planner::new(protocol, options, listed, proofs),
+        Board::default(),
+    );
     board.taken = taken;
     planner.add_listed(&mut board.entries, listed);
     if is_whole {

@@ -1,5 +1,6 @@
 //! A whole check: its stages in order, its verdict and certificate, and mutation testing on top.
 
+pub mod any_caches;
 mod assignment;
 pub mod certificate;
 pub mod certify;
@@ -10,6 +11,7 @@ pub mod finite_queues;
 mod floor;
 mod ladder;
 pub mod large_check;
+mod many_caches;
 pub mod mutate;
 mod plan;
 mod queries;

@@ -6,7 +6,7 @@ use super::floor;
 use super::ladder::{Climb, rungs_where};
 use super::rung::{monitor_of, symbolic_monitor};
 use crate::model::system::{Monitor, lines_to_watch};
-use crate::report::Subject;
+use crate::report::{Subject, ViewProof};
 use crate::settings::{Cap, Configuration, Options};
 
 /// Why a configuration is searched.
@@ -38,14 +38,22 @@ pub struct Planner<'a> {
     pub options: &'a Options,
     /// The `queue` of the floor's shapes.
     queue: usize,
+    /// The proofs for any number of caches, whose shapes the floor need not prove again.
+    proofs: &'a [ViewProof],
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(protocol: &'a Protocol, options: &'a Options, listed: &[Shape]) -> Self {
+    pub fn new(
+        protocol: &'a Protocol,
+        options: &'a Options,
+        listed: &[Shape],
+        proofs: &'a [ViewProof],
+    ) -> Self {
         Self {
             protocol,
             options,
             queue: floor::queue(listed),
+            proofs,
         }
     }
 
@@ -73,6 +81,11 @@ impl<'a> Planner<'a> {
             return None;
         } else if purpose != Purpose::Listed {
             configuration.shape.queue = self.queue;
+            if subject == Subject::Safety
+                && self.proofs.iter().any(|it| it.covers(configuration.shape))
+            {
+                return None;
+            }
         }
         let is_same =
             |it: &Entry| (&it.climb.configuration, it.climb.subject) == (&configuration, subject);

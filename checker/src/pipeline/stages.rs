@@ -12,12 +12,13 @@ use cohesim_text::number::grouped;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::certificate;
+use super::any_caches::{self, Generality};
 use super::confirmation::{replayed, replayed_plan, replayed_search};
 use super::exploration::{Explored, explore};
 use super::finite_queues::finite_queues;
 use super::queries::{Answers, Questions};
 use super::simulation::{Length, walk};
+use super::{certificate, many_caches};
 use crate::distributed::checkpoint::OpenCheckpoint;
 use crate::distributed::communicator::{Communicator, corrupt_payload};
 use crate::engines::result::SearchOutcome;
@@ -48,6 +49,7 @@ pub struct Stages {
     pub fired: Vec<Vec<bool>>,
     pub suite: Option<SuiteReport>,
     pub explored: Explored,
+    pub generality: Generality,
     pub random_moves: u64,
     pub random_programs: u64,
     pub queues: Option<QueueReport>,
@@ -279,6 +281,39 @@ impl Stages {
         (0..protocol.branch_count()).map(is_taken).collect()
     }
 
+    pub fn any_caches(
+        &mut self,
+        protocol: &Protocol,
+        options: &Options,
+    ) -> Result<(), CheckFailure> {
+        let name = format!("views of {}", certificate::checker());
+        self.generality =
+            self.on_first_process(&name, options, &|| any_caches::prove(protocol, options))?;
+        let views: u64 = self.generality.proofs.iter().map(|it| it.views).sum();
+        if views > 0 {
+            options.announce_stage(format_args!(
+                "any number of caches: {} views",
+                grouped(views)
+            ));
+        }
+        Ok(())
+    }
+
+    pub fn many_caches(
+        &mut self,
+        protocol: &Protocol,
+        shapes: &[Shape],
+        options: &Options,
+    ) -> Result<(), CheckFailure> {
+        let (name, generality) = (
+            format!("many caches of {}", certificate::checker()),
+            self.generality.clone(),
+        );
+        self.on_first_process(&name, options, &|| {
+            many_caches::search(protocol, &generality, shapes, options)
+        })
+    }
+
     /// Proves the promise on `shapes`, and if the check `is_whole`, searches the floor too.
     pub fn explore(
         &mut self,
@@ -291,7 +326,15 @@ impl Stages {
             format!("floor of {}", certificate::checker()),
             self.taken(protocol),
         );
-        let run = || explore(protocol, (shapes, is_whole), taken.clone(), options);
+        let proofs = self.generality.proofs.clone();
+        let run = || {
+            explore(
+                protocol,
+                (shapes, is_whole),
+                (taken.clone(), &proofs),
+                options,
+            )
+        };
         self.explored = self.on_first_process(&name, options, &run)?;
         Ok(())
     }

@@ -19,6 +19,8 @@ pub fn at_each_valuation(
     let by_id = |protocol: &Protocol, keys: &BTreeSet<usize>| {
         Vec::from_iter(protocol.branches().map(|it| keys.contains(&it.key)))
     };
+    // A proof for any number of caches at small values says nothing of the values that are timed.
+    all.generality.reason = Some("no `verify` line has the protocol's own values".to_owned());
     // Small values come first. What they take, no larger ones need more caches to take.
     let mut order = Vec::from_iter(protocol.valuations.iter().enumerate());
     order.sort_by_key(|(_, it)| it.values.is_empty());
@@ -34,6 +36,9 @@ pub fn at_each_valuation(
         let outcome = run(index, &mut own);
         let branches = valued.branches().zip(own.taken(valued));
         taken.extend(branches.filter(|it| it.1).map(|it| it.0.key));
+        if valued.params == protocol.params {
+            all.generality = take(&mut own.generality);
+        }
         absorb(all, own, &values);
         if let Err(failure) = outcome {
             all.failed_at = Some(index);
@@ -52,6 +57,7 @@ fn absorb(all: &mut Stages, own: Stages, values: &Option<String>) {
         fired: _,
         suite,
         mut explored,
+        generality: _,
         random_moves,
         random_programs,
         queues,

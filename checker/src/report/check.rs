@@ -3,6 +3,7 @@
 use cohesim_protocols::Shape;
 use serde::{Deserialize, Serialize};
 
+use super::caches::{Caches, ViewProof};
 use super::finite_queues::QueueReport;
 use super::violation::{Kind, TraceStep, Violation, dimensions, shape};
 use crate::settings::{Bounds, Cap, Configuration, WarpRole};
@@ -54,7 +55,7 @@ macro_rules! display_in_lower_case {
         }
     )*};
 }
-display_in_lower_case!(Subject, Verdict, Consistency, Timestamps, Kind);
+display_in_lower_case!(Subject, Verdict, Consistency, Timestamps, Caches, Kind);
 
 /// The result of a check. It displays as a summary for a terminal.
 #[derive(Clone, Debug, Serialize)]
@@ -75,6 +76,12 @@ pub struct Report {
     pub consistency: Consistency,
     /// Which timestamps the safety result covers.
     pub timestamps: Timestamps,
+    /// How many caches the safety result and the promise cover.
+    pub caches: Caches,
+    /// The proofs for any number, if there are any.
+    pub caches_proofs: Vec<ViewProof>,
+    /// Why a check that holds has none, if it tried.
+    pub caches_reason: Option<String>,
     /// Whether progress was checked as well as safety and deadlock.
     pub progress: bool,
     /// Whether starvation under fair scheduling was checked too.

@@ -1,5 +1,6 @@
 //! What a check found, as data and as text for a terminal.
 
+mod caches;
 mod check;
 mod error;
 mod finite_queues;
@@ -7,6 +8,7 @@ mod summary;
 mod violation;
 mod violation_text;
 
+pub use caches::{Caches, ViewProof};
 pub(crate) use check::with_values;
 pub use check::{
     Consistency, ProcessReport, Reached, Report, SearchReport, ShapeReport, Subject, SuiteReport,

@@ -5,6 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use cohesim_text::number::{grouped, percent};
 use itertools::Itertools;
 
+use super::caches::Caches;
 use super::check::{Consistency, Report, Timestamps, Verdict};
 
 impl Display for Report {
@@ -115,6 +116,28 @@ impl Report {
         row(f, "", &format!("{bytes:.1} bytes were sent for each state"))
     }
 
+    fn caches_rows(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let text = match (self.caches, &self.caches_reason, self.promises) {
+            (Caches::Bounded, None, _) => "bounded".to_owned(),
+            (Caches::Bounded, Some(reason), _) => format!("bounded: {reason}"),
+            (Caches::Any, _, "none") => "any: safety, but not deadlock or progress, on".to_owned(),
+            (Caches::Any, _, promise) => {
+                format!("any: safety and {promise}, but not deadlock or progress, on")
+            }
+        };
+        row(f, "caches", &text)?;
+        let names = self.caches_proofs.iter().map(|it| it.to_string().len());
+        let width = names.max().unwrap_or(0);
+        self.caches_proofs.iter().try_for_each(|proof| {
+            let views = grouped(proof.views);
+            row(
+                f,
+                "",
+                &format!("{proof:width$}  {views:>9} views of {}", proof.width),
+            )
+        })
+    }
+
     fn guarantee_rows(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let consistency = match self.consistency {
             Consistency::Proved => format!(
@@ -133,6 +156,7 @@ impl Report {
             Consistency::None => format!("{} is neither proved nor tested", self.promises),
         };
         row(f, "consistency", &consistency)?;
+        self.caches_rows(f)?;
         if let Some(values) = &self.checked_at {
             let text = format!("checked at {values}, and not at the protocol's own");
             row(f, "values", &text)?;

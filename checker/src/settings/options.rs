@@ -57,6 +57,9 @@ pub struct Options {
     /// Make random walks beside the floor. Tests of the searches go without, so that a walk cannot stand in.
     #[doc(hidden)]
     pub walks: bool,
+    /// Try the proof for any number of caches, and look for faults among many. Tests of other stages go without.
+    #[doc(hidden)]
+    pub views: bool,
     /// Prove safety for unbounded timestamps, as well as checking bounded ones.
     pub zones: bool,
     /// The largest timestamp of the bounded search, if not the default for the shape.
@@ -100,6 +103,7 @@ impl Default for Options {
             partial_order: true,
             collapse: true,
             walks: true,
+            views: true,
             zones: true,
             time_bound: None,
             hash_compaction: false,

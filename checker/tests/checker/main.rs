@@ -1,6 +1,7 @@
 //! The checker, through its public interface.
 
 mod agreement;
+mod any_caches;
 mod certificates;
 mod features;
 mod finite_queues;
@@ -28,12 +29,12 @@ fn shape(line: &str) -> Shape {
     })
 }
 
-/// One thread, no cache of certificates, and no random walks, which could stand in for a search.
+/// One thread, no cache of certificates, and no random walks or views, which could stand in for a search.
 fn options() -> Options {
     let mut options = Options::default();
     options.cache = None;
     options.threads = 1;
-    options.walks = false;
+    (options.walks, options.views) = (false, false);
     options
 }
 

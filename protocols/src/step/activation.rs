@@ -178,7 +178,10 @@ impl<'a, E: Environment> Activation<'a, E> {
                 Instruction::Sender(to) => slot!(to) = self.event.sender,
                 Instruction::Here(to) => slot!(to) = env.here(),
                 Instruction::Parent(to) => slot!(to) = env.parent(),
-                Instruction::Children(to) => slot!(to) = env.children(),
+                Instruction::Children(to) => {
+                    let all = env.children();
+                    slot!(to) = env.abstraction().map_or(all, |it| it.children(all));
+                }
                 Instruction::Now(to) => slot!(to) = env.now(),
                 Instruction::IsLocal(to) => slot!(to) = env.is_local(current).into(),
                 Instruction::EveryWord(to) => slot!(to) = env.every_word(),
@@ -194,7 +197,9 @@ impl<'a, E: Environment> Activation<'a, E> {
                     slot!(to) = unary(env, self.protocol, function, slot!(value), nodes)?;
                 }
                 Instruction::Binary(function, to, a, b) => {
-                    slot!(to) = binary(env, function, slot!(a), slot!(b))
+                    let (site, a, b) = (rest.len(), slot!(a), slot!(b));
+                    let value = (env.abstraction()).and_then(|it| it.binary(site, function, a, b));
+                    slot!(to) = value.unwrap_or_else(|| binary(env, function, a, b));
                 }
                 Instruction::Choose(to, choice) => {
                     slot!(to) = env.choose(match code.choices[choice as usize] {
@@ -237,7 +242,7 @@ impl<'a, E: Environment> Activation<'a, E> {
 
                 Instruction::CheckCount(count, name) => {
                     let (value, limit) = (slot!(count) as i64, env.count_limit());
-                    if value.unsigned_abs() > limit {
+                    if value.unsigned_abs() > limit && env.abstraction().is_none() {
                         let subject = code.counts[name as usize].clone();
                         return Err(Box::new(Fault::Overflow {
                             subject,
@@ -281,13 +286,14 @@ impl<'a, E: Environment> Activation<'a, E> {
                     let (message, to) = (message as usize, slot!(to));
                     let line = line.filter(|_| has_line);
                     let args = &frame[values as usize..values as usize + count as usize];
-                    slot!(copies) = match (multicast, Node::from_word(to)) {
+                    let sent = match (multicast, Node::from_word(to)) {
                         (false, Some(node)) => env.send(node, message, line, args),
                         (false, None) => return misuse("a message is sent to `none`"),
                         (true, _) => {
                             send_to_each(env, to, (message, line, args), &mut self.scratch.nodes)
                         }
                     } as Word;
+                    slot!(copies) = (env.abstraction()).map_or(sent, |it| it.copies(to, multicast));
                 }
                 Instruction::Perform { op, data, at, skip } => {
                     let (op, before) = (slot!(op), slot!(data));
@@ -433,7 +439,10 @@ fn unary(
         Unary::Not => value ^ 1,
         Unary::Later(by) => env.later(value, by),
         Unary::Singleton => Node::from_word(value).map_or(0, |node| env.singleton(node.unit)),
-        Unary::Size => env.set_size(value) as Word,
+        Unary::Size => match env.abstraction() {
+            Some(abstraction) => abstraction.size(value),
+            None => env.set_size(value) as Word,
+        },
         Unary::OpTest(test) => protocol.uses.op_tests[test]
             .contains(env.op_class(value))
             .into(),

@@ -1,6 +1,7 @@
 //! The interpreter's environment: the value domain, the storage and the effects that a step runs
 //! against.
 
+use super::abstraction::Abstraction;
 use super::event::{Event, HeldEvent, Outcome};
 use crate::ir::{
     BranchId, HandlerId, MessageId, QueueId, Range, StateId, StateSet, Trigger, VariableId,
@@ -68,6 +69,11 @@ pub trait Environment {
     fn count_limit(&self) -> u64;
     /// Makes a free choice.
     fn choose(&mut self, candidates: Candidates<'_>) -> Word;
+    /// What gives sets, counts and names their meaning, if some caches are hidden.
+    #[inline(always)]
+    fn abstraction(&mut self) -> Option<&mut dyn Abstraction> {
+        None
+    }
 
     /// The physical clock, which all controllers share; a timing model counts it in cycles.
     fn now(&self) -> Word;

@@ -1,5 +1,6 @@
 //! The step function: the one interpreter that the checker and the timing model share.
 
+pub mod abstraction;
 mod activation;
 pub mod environment;
 pub mod event;

@@ -1,6 +1,6 @@
 //! The status of a protocol's check, as comparisons, shards and traces record it.
 
-use cohesim_checker::{Certified, Consistency, Timestamps, Verdict};
+use cohesim_checker::{Caches, Certified, Consistency, Timestamps, Verdict, ViewProof};
 use cohesim_protocols::{Protocol, ir::Promise};
 use cohesim_timing::Run;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
@@ -17,6 +17,9 @@ pub struct CheckStatus {
     pub(crate) consistency: Option<Consistency>,
     pub(crate) timestamps: Option<Timestamps>,
     pub(crate) certificate: Option<CertificateRecord>,
+    /// A record of a check that holds may lack this one.
+    #[serde(default)]
+    pub(crate) caches: Option<Caches>,
 }
 
 /// The verdict of a check, or `Unverified` if there was no check.
@@ -47,6 +50,9 @@ pub(crate) struct CertificateRecord {
     /// Whether some of those had a cap on the operations in flight.
     #[serde(default)]
     pub capped: bool,
+    /// The proofs for any number of caches.
+    #[serde(default)]
+    pub caches_proofs: Vec<ViewProof>,
     /// The branches that were never taken, each with its file and line.
     pub uncovered: Vec<String>,
 }
@@ -78,6 +84,7 @@ impl CheckStatus {
             consistency: None,
             timestamps: None,
             certificate: None,
+            caches: None,
         }
     }
 
@@ -89,6 +96,7 @@ impl CheckStatus {
             verdict: CheckVerdict::Holds,
             consistency: Some(certified.consistency()),
             timestamps: Some(certified.timestamps()),
+            caches: Some(certified.caches()),
             certificate: Some(CertificateRecord {
                 hash: certified.hash().to_owned(),
                 shapes: certified.shapes().to_vec(),
@@ -96,6 +104,7 @@ impl CheckStatus {
                 branches: Some(protocol.branch_count()),
                 searches: certified.searches().to_vec(),
                 capped: certified.is_capped(),
+                caches_proofs: certified.caches_proofs().to_vec(),
                 uncovered: uncovered.map(|(_, branch)| branch.to_string()).collect(),
             }),
             ..Self::unverified(protocol)
@@ -117,10 +126,11 @@ impl CheckStatus {
     /// Whether a check can end with this status. One that was read from a file may have been edited.
     pub(crate) fn is_possible(&self) -> bool {
         match (self.consistency, self.timestamps, &self.certificate) {
-            (None, None, None) => self.verdict != CheckVerdict::Holds,
+            (None, None, None) => self.verdict != CheckVerdict::Holds && self.caches.is_none(),
             (Some(consistency), Some(_), Some(certificate)) => {
                 self.verdict == CheckVerdict::Holds
                     && (consistency != Consistency::Proved || self.promises != Promise::None)
+                    && (self.caches == Some(Caches::Any)) != certificate.caches_proofs.is_empty()
                     && certificate.uncovered.len() <= certificate.counted_branches()
             }
             _ => false,

@@ -11,6 +11,8 @@ use crate::model::system::{PartId, System};
 
 pub struct Invariants {
     compare_times: bool,
+    /// The units over which no quantifier ranges, one bit each.
+    pub hidden: u64,
     /// The ids of the controllers and of the witness that are known to pass, where times do not count.
     passed: HashSet<Vec<SymbolicId>>,
     key: Vec<SymbolicId>,
@@ -22,6 +24,7 @@ impl Invariants {
         let all = &system.fabric.protocol.invariants;
         (!all.is_empty()).then(|| Self {
             compare_times: all.iter().any(compares_times),
+            hidden: 0,
             passed: HashSet::default(),
             key: Vec::new(),
         })
@@ -42,7 +45,7 @@ impl Invariants {
                 return Ok(false);
             }
             let is_broken = system
-                .broken_invariant(&stored, &mut { Concrete::REAL })
+                .invariant_broken_without(self.hidden, &stored, &mut { Concrete::REAL })
                 .is_some();
             self.passed.extend((!is_broken).then(|| self.key.clone()));
             return Ok(is_broken);
@@ -56,7 +59,9 @@ impl Invariants {
         }
         let part = |part: PartId| numbered.get(part).unwrap_or_else(|| stored(part));
         let zone = Zone::from_rows(rows);
-        let paths = execute_symbolically(&zone, |times| system.broken_invariant(&part, times))?;
+        let paths = execute_symbolically(&zone, |times| {
+            system.invariant_broken_without(self.hidden, &part, times)
+        })?;
         Ok(paths.iter().any(|it| it.1.is_some()))
     }
 }

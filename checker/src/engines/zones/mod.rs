@@ -12,6 +12,7 @@
 //! nothing grows. Only to look into an alarm does it keep them apart.
 
 mod inconclusive;
+pub mod interference;
 mod invariants;
 mod outcomes;
 mod path;

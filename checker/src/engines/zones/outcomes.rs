@@ -20,6 +20,7 @@ impl Outcome {
             hash: self.hash,
             permutation: self.permutation,
             clocks: 0,
+            relation: &[],
         }
     }
 }

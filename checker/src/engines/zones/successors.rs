@@ -6,7 +6,7 @@ use super::inconclusive::Inconclusive;
 use super::invariants::Invariants;
 use super::state::SymbolicState;
 use super::symbolic::{Instance, MovePath, SymbolicId, SymbolicPath, SymbolicTables, Vars};
-use super::zone::{self, CAPACITY, TimeOp, Var, Zone};
+use super::zone::{self, CAPACITY, Rows, TimeOp, Var, Zone};
 use crate::engines::memo::Memo;
 use crate::model::monitors::knowledge::{Fact, Lanes, TRUE};
 use crate::model::symmetry::Permutation;
@@ -21,6 +21,8 @@ pub struct Successor<'a> {
     pub permutation: usize,
     /// The times of its zone that are clocks and free to jump.
     pub clocks: u64,
+    /// The zone of 0, of the times of the [shared](Stepper::hide) parts before the move, and of those after it.
+    pub relation: &'a Rows,
 }
 
 /// Is called with each move, and unless the move fails, with its successor.
@@ -55,6 +57,12 @@ pub struct Stepper<'a> {
     counter: Option<PartId>,
     /// For each part, what a list of inputs makes of a value, in a protocol without times.
     pub(super) applied: Vec<Memo<SymbolicId>>,
+    /// The controllers that make no moves, one bit each.
+    hidden: u64,
+    /// The parts that hidden controllers may change, 0 and their times before the move, and a buffer.
+    shared: Vec<PartId>,
+    shared_times: Vars,
+    relation: Vec<[u64; 2]>,
 }
 
 impl<'a> Stepper<'a> {
@@ -82,8 +90,18 @@ impl<'a> Stepper<'a> {
             kept: Vec::new(),
             counter: system.part_with(Role::InFlight),
             applied: (0..parts).map(|_| Memo::default()).collect(),
+            hidden: 0,
+            shared: Vec::new(),
+            shared_times: Vars::new(),
+            relation: Vec::new(),
             tables: SymbolicTables::new(system, permutations),
         }
+    }
+
+    /// Leaves out the moves of the `hidden` controllers, which have the `shared` parts in common with the rest.
+    pub fn hide(&mut self, hidden: u64, shared: &[PartId]) {
+        (self.hidden, self.shared) = (hidden, shared.to_vec());
+        self.invariants.iter_mut().for_each(|it| it.hidden = hidden);
     }
 
     /// The initial state, in which facts are followed in these `lanes`.
@@ -117,11 +135,8 @@ impl<'a> Stepper<'a> {
         }
     }
 
-    pub fn expand(
-        &mut self,
-        state: SymbolicState<'_>,
-        visit: Visitor<'_>,
-    ) -> Result<(), Inconclusive> {
+    /// Makes `state` the working state, and gives its summary.
+    pub fn load(&mut self, state: SymbolicState<'_>) -> Summary {
         self.ids.copy_from_slice(state.ids);
         self.facts.copy_from_slice(state.facts);
         self.hash_state();
@@ -134,7 +149,61 @@ impl<'a> Stepper<'a> {
                 next += info.time_count as Var;
             }
         }
-        let zone = Zone::from_rows(state.rows);
+        let shared = self.shared.iter().flat_map(|&part| &self.times[part]);
+        self.shared_times = [0].into_iter().chain(shared.copied()).collect();
+        summary
+    }
+
+    /// The working state, with this `zone`, once something outside it has given some `parts` new values and
+    /// added some `facts`. The times of the shared parts change as the `relation` of a [`Successor`] says.
+    /// `visit` gets `None` if an invariant may be broken.
+    pub fn disturb(
+        &mut self,
+        zone: &Zone,
+        parts: &[(PartId, SymbolicId)],
+        relation: &Rows,
+        facts: &[(Fact, Lanes)],
+        visit: &mut dyn FnMut(Option<Successor<'_>>),
+    ) -> Result<(), Inconclusive> {
+        let (mut zone, mut vars) = (*zone, self.shared_times.clone());
+        while vars.len() < relation.len() {
+            vars.push(zone.unknown().ok_or(Inconclusive::TooManyTimes)?);
+        }
+        if !zone.assume_all(relation, &vars) {
+            return Ok(());
+        }
+        for &(part, id) in parts {
+            let old = std::mem::replace(&mut self.ids[part], id);
+            self.changes.push((part, old, id));
+        }
+        let (mut later, mut old_times) = (&vars[self.shared_times.len()..], Vec::new());
+        for &part in self.shared.iter().filter(|_| !relation.is_empty()) {
+            let count = self.tables.by_part[part].infos[self.ids[part] as usize].time_count;
+            let times = Vars::from_slice(&later[..count]);
+            old_times.push((part, std::mem::replace(&mut self.times[part], times)));
+            later = &later[count..];
+        }
+        self.moved_facts.copy_from_slice(&self.facts);
+        for &(fact, lanes) in facts {
+            self.moved_facts[usize::from(fact)] |= lanes;
+        }
+        match self.invariants.is_some() && self.breaks_invariant(&zone)? {
+            true => visit(None),
+            false => visit(Some(self.representative(&zone)?)),
+        }
+        while let Some((part, old, _)) = self.changes.pop() {
+            self.ids[part] = old;
+        }
+        (old_times.into_iter()).for_each(|(part, times)| self.times[part] = times);
+        Ok(())
+    }
+
+    pub fn expand(
+        &mut self,
+        state: SymbolicState<'_>,
+        visit: Visitor<'_>,
+    ) -> Result<(), Inconclusive> {
+        let (summary, zone) = (self.load(state), Zone::from_rows(state.rows));
         let is_at_cap = self.counter.is_some_and(|part| {
             matches!(*self.part(part, state.ids), Part::InFlight(count) if self.tables.system.is_at_cap(count))
         });
@@ -142,7 +211,8 @@ impl<'a> Stepper<'a> {
             let [source, controller] = [action.source, action.controller].map(|it| state.ids[it]);
             // Every zone already lets the physical clock advance.
             let is_needless = action.kind == ActionKind::Elapse
-                || action.kind == ActionKind::EndKernel && !self.ends_kernels;
+                || action.kind == ActionKind::EndKernel && !self.ends_kernels
+                || self.hidden >> action.controller & 1 == 1;
             if is_needless || !summary.allows(action.kind) || action.is_empty_at(source) {
                 continue;
             }
@@ -333,6 +403,14 @@ impl<'a> Stepper<'a> {
             true => self.project(zone, best)?,
             false => 0,
         };
+        if self.has_times && !self.shared.is_empty() {
+            let mut vars = self.shared_times.clone();
+            vars.extend(self.shared.iter().flat_map(|&it| &self.times[it]).copied());
+            if vars.len() > CAPACITY {
+                return Err(Inconclusive::TooManyTimes);
+            }
+            zone.project(&vars, &mut self.relation);
+        }
         let state = SymbolicState {
             ids: &self.next_ids,
             rows: &self.next_rows,
@@ -343,6 +421,7 @@ impl<'a> Stepper<'a> {
             hash,
             permutation: best,
             clocks,
+            relation: &self.relation,
         })
     }
 

@@ -82,6 +82,22 @@ impl Zone {
         true
     }
 
+    /// Adds a time of which nothing is known but that it is not below zero, if there is room.
+    pub fn unknown(&mut self) -> Option<Var> {
+        let new = Some(self.len).filter(|&len| len < CAPACITY)?;
+        (self.rows[new], self.len) = ([1 << new, 0], new + 1);
+        self.assume(0, new as Var, false);
+        Some(new as Var)
+    }
+
+    /// Adds all that `rows` know of their times, which are `vars` here, and says whether the zone is still
+    /// possible.
+    pub fn assume_all(&mut self, rows: &Rows, vars: &[Var]) -> bool {
+        rows.iter().zip(vars).all(|(&[at_least, above], &a)| {
+            members(at_least).all(|b| self.assume(a, vars[b], above >> b & 1 == 1))
+        })
+    }
+
     /// Adds a time above `time`, if there is room. Nothing lies between integers that differ by 1.
     pub fn later(&mut self, time: Var, by_one: bool) -> Option<Var> {
         let new = Some(self.len).filter(|&len| len < CAPACITY)?;

@@ -1,6 +1,6 @@
 //! Events: all that can happen in one move, to a controller or within a warp.
 
-use cohesim_protocols::ir::{SpontaneousId, Trigger, Type};
+use cohesim_protocols::ir::{MessageId, SpontaneousId, Trigger, Type};
 use cohesim_protocols::{Event as HandlerEvent, Line, Word};
 
 use super::Fabric;
@@ -37,6 +37,14 @@ impl Event {
     /// The ticks that stand for the passing of so much time. Longer bursts would take too long.
     pub fn tick(lapse: u64) -> Self {
         Self::Tick(lapse.min(4096))
+    }
+
+    /// The kind of message that arrives, if one does.
+    pub fn message(&self) -> Option<MessageId> {
+        match self {
+            Self::Deliver(packet) => Some(packet.message),
+            _ => None,
+        }
     }
 }
 

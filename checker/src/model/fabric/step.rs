@@ -4,8 +4,8 @@ use cohesim_protocols::ir::{
     BranchId, HandlerId, MessageId, QueueId, StateId, StateSet, Trigger, VariableId,
 };
 use cohesim_protocols::{
-    Candidates, ControllerId, Environment, Event as HandlerEvent, Fault, HeldEvent, Interpreter,
-    Line, Node, OpClass, Outcome, Unit, UnitId, Word,
+    Abstraction, Candidates, ControllerId, Environment, Event as HandlerEvent, Fault, HeldEvent,
+    Interpreter, Line, Node, OpClass, Outcome, Unit, UnitId, Word,
 };
 use smallvec::SmallVec;
 
@@ -301,6 +301,10 @@ impl Environment for Storage<'_> {
 
     fn choose(&mut self, candidates: Candidates<'_>) -> Word {
         self.response.choices.choose(self.script, candidates)
+    }
+
+    fn abstraction(&mut self) -> Option<&mut dyn Abstraction> {
+        self.times.abstraction()
     }
 
     fn not_after(&mut self, a: Word, b: Word) -> bool {

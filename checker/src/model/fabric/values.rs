@@ -1,6 +1,6 @@
 //! How the checker represents operations, data and times as words. A set has one bit for each unit.
 
-use cohesim_protocols::{Line, OpClass, Word};
+use cohesim_protocols::{Abstraction, Line, OpClass, Word};
 
 /// What messages and traces call a line.
 pub fn line_name(line: Line) -> &'static str {
@@ -73,7 +73,7 @@ pub fn only(data: Word, mask: Word) -> Word {
         .fold(0, |kept, word| kept | data & 0xff << (8 * word))
 }
 
-/// A meaning for the words that stand for times.
+/// A meaning for the words that stand for times, and for those of counts if caches are hidden.
 pub trait Times {
     fn not_after(&mut self, a: Word, b: Word) -> bool;
 
@@ -91,6 +91,10 @@ pub trait Times {
     /// Whether a time has gone past the bound, so that the step does not count.
     fn passed_bound(&self) -> bool {
         false
+    }
+
+    fn abstraction(&mut self) -> Option<&mut dyn Abstraction> {
+        None
     }
 }
 

@@ -1,6 +1,8 @@
 //! The evaluation of the user's invariants on a state.
 
-use cohesim_protocols::ir::{Binary, Expr, Property, Quantifier, StateId, Subject, Term, Unary};
+use cohesim_protocols::ir::{
+    Binary, Expr, MachineId, Property, Quantifier, StateId, Subject, Term, Unary,
+};
 use cohesim_protocols::{ControllerId, Line, Node, UnitId, Word};
 use itertools::Itertools;
 use smallvec::SmallVec;
@@ -22,16 +24,23 @@ impl System {
         part: &dyn Fn(PartId) -> &'a Part,
         times: &mut dyn Times,
     ) -> Option<Failure> {
+        self.invariant_broken_without(0, part, times)
+    }
+
+    /// As [`Self::broken_invariant`], where no quantifier ranges over the `hidden` units, one bit each.
+    pub fn invariant_broken_without<'a>(
+        &self,
+        hidden: u64,
+        part: &dyn Fn(PartId) -> &'a Part,
+        times: &mut dyn Times,
+    ) -> Option<Failure> {
         let written = match *part(self.witness_part()) {
             Part::Witness(Witness::After { line, .. }) => 1 << line,
             _ => 0,
         };
         let controller = |id| part(id).controller().expect("controllers come first");
-        self.invariant_broken_by(
-            &controller,
-            self.program.is_none().then_some(written),
-            times,
-        )
+        let written = self.program.is_none().then_some(written);
+        self.first_broken(&controller, written, hidden, times)
     }
 
     /// As [`Self::broken_invariant`], from the controllers.
@@ -39,6 +48,16 @@ impl System {
         &self,
         controller: &dyn Fn(ControllerId) -> &'a Controller,
         written: Written,
+        times: &mut dyn Times,
+    ) -> Option<Failure> {
+        self.first_broken(controller, written, 0, times)
+    }
+
+    fn first_broken<'a>(
+        &self,
+        controller: &dyn Fn(ControllerId) -> &'a Controller,
+        written: Written,
+        hidden: u64,
         times: &mut dyn Times,
     ) -> Option<Failure> {
         let fabric = &self.fabric;
@@ -50,6 +69,7 @@ impl System {
                     property,
                     controller,
                     written,
+                    hidden,
                     times,
                     line,
                     bound,
@@ -78,6 +98,7 @@ struct Reader<'r, 'a> {
     property: &'r Property,
     controller: &'r dyn Fn(ControllerId) -> &'a Controller,
     written: Written,
+    hidden: u64,
     times: &'r mut dyn Times,
     line: Line,
     /// The instance of each enclosing quantifier, outermost first.
@@ -148,8 +169,8 @@ impl<'r, 'a> Reader<'r, 'a> {
                 body,
                 ..
             } => {
-                let mut answers = fabric
-                    .units_of(*machine)
+                let mut answers = self
+                    .instances(*machine)
                     .map(|unit| self.holds_at(unit, body));
                 match quantifier {
                     Quantifier::All => answers.all(|it| it).into(),
@@ -181,6 +202,11 @@ impl<'r, 'a> Reader<'r, 'a> {
         }
     }
 
+    fn instances(&self, machine: MachineId) -> impl Iterator<Item = UnitId> + use<> {
+        let hidden = self.hidden;
+        (self.fabric.units_of(machine)).filter(move |unit| hidden >> unit & 1 == 0)
+    }
+
     fn holds_at(&mut self, unit: UnitId, body: &Expr) -> bool {
         self.bound.push(unit);
         let holds = self.value(body) != 0;
@@ -204,8 +230,8 @@ impl<'r, 'a> Reader<'r, 'a> {
                 machine,
                 body,
             } = &property.terms[term]
-            && let Some(unit) = fabric
-                .units_of(*machine)
+            && let Some(unit) = self
+                .instances(*machine)
                 .find(|&it| !self.holds_at(it, body))
         {
             culprits.push(format!("{name} = {}", fabric.topology.units()[unit].name));

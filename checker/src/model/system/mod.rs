@@ -21,6 +21,7 @@ use cohesim_protocols::ir::VariableId;
 use cohesim_protocols::{ControllerId, Delivery, OpClass, Scope, Shape};
 
 pub use actions::{Action, ActionKind, Summary};
+pub use boundary::Boundary;
 pub use build::{Monitor, lines_to_watch};
 pub use moves::{Change, Move, StepResult};
 pub use parts::{Input, Part, PartId, Role};

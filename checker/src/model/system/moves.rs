@@ -281,9 +281,7 @@ impl System {
             self.add_effect_inputs(effect, &after, &mut inputs);
         }
         if matches!(source, Some(Part::Boundary(Boundary { due: 0, .. }))) {
-            let witness = self.watches_launches.then(|| self.witness_part());
-            let parts = (self.fabric.warps().map(|it| self.warp_part(it))).chain(witness);
-            inputs.extend(parts.map(|part| (part, Input::Launch)));
+            inputs.extend(self.told_of_launches().map(|part| (part, Input::Launch)));
         }
         if let Some(now) = response.now {
             self.fabric.set_now(id, &mut after, now);
@@ -298,6 +296,12 @@ impl System {
             source,
             inputs,
         })
+    }
+
+    /// The parts that take an [`Input::Launch`] when a kernel starts.
+    pub fn told_of_launches(&self) -> impl Iterator<Item = PartId> {
+        let witness = self.watches_launches.then(|| self.witness_part());
+        (self.fabric.warps().map(|it| self.warp_part(it))).chain(witness)
     }
 
     /// Passes on what the warps and the witness are told to the ghost clocks.

@@ -139,7 +139,8 @@ impl Comparison {
             h2 { "Verdicts" }
             (table(&self.verdicts_table()))
             p.aside {
-                "A verdict covers the shapes that were checked. A model that is proved holds there "
+                "A verdict covers the shapes that were checked, and for safety, any that it names. "
+                "A model that is proved holds there "
                 "for programs of any length; one that is tested holds for a suite of litmus tests."
             }
             @for warning in self.warnings() { p.warning { (warning) } }

@@ -33,7 +33,18 @@ impl fmt::Display for CheckStatus {
             ", operations in flight capped"
         } else {
             ""
-        })
+        })?;
+        // The first proof is for the least GPUs, and a column has no room for the others.
+        match self
+            .certificate
+            .iter()
+            .flat_map(|it| &it.caches_proofs)
+            .next()
+        {
+            Some(proof) => write!(f, "; safe on {proof}"),
+            None if self.caches.is_some() => f.write_str("; bounded caches"),
+            None => Ok(()),
+        }
     }
 }
 
@@ -55,6 +66,8 @@ impl fmt::Display for Header {
         if let Some(certificate) = &status.certificate {
             writeln!(f, "certificate  {}", certificate.hash)?;
             writeln!(f, "shapes       {}", certificate.shapes.join("; "))?;
+            (certificate.caches_proofs.iter())
+                .try_for_each(|it| writeln!(f, "safe on      {it}"))?;
             (certificate.searches.iter()).try_for_each(|it| writeln!(f, "search       {it}"))?;
         }
         write!(f, "\n--- the system ---\n{}", system.source)?;

@@ -243,6 +243,15 @@ impl Knowledge {
         }
     }
 
+    /// The facts that are about all warps, and so the only ones that warps of different GPUs both use.
+    pub fn common_facts(&self) -> Vec<Fact> {
+        let is_everyone = |it: &(u64, Scope)| it.0.count_ones() as usize == self.warps.len();
+        let domains = self.domains.iter().positions(is_everyone).collect_vec();
+        let shared = itertools::iproduct!(self.topics(), domains, self.channels())
+            .map(|(&topic, domain, &channel)| self.shared(topic, domain as u8, channel));
+        (shared.chain(self.topics().iter().map(|&it| self.exists(it)))).collect()
+    }
+
     /// Where each fact goes when each warp goes to its place in `warps`.
     pub fn permuted(&self, warps: &[usize]) -> Vec<Fact> {
         let images = self.warps.iter().map(|&warp| warps[warp]);
