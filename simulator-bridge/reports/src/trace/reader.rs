@@ -93,10 +93,11 @@ impl Trace {
             return Err(frames.corrupt("the run does not match the header's verdict"));
         }
         frames.require_end()?;
-        // Version 1 has these only in its header.
+        // Version 1 has these only in its header and its buffers.
         let (design, protocol) = (&mut run.design, &header.protocol);
         (design.promises, design.issue) = (Some(protocol.status.promises), Some(protocol.issue));
         design.protocol_parameters.clone_from(&protocol.parameters);
+        run.acts_on_values |= !legend.has_dependences && buffers.iter().any(|it| it.tracked);
         buffers.sort_by_key(|buffer| buffer.address);
         Ok(Self {
             path: path.to_owned(),

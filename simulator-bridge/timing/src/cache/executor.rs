@@ -121,7 +121,11 @@ impl<'a> Executor<'a> {
         let packet = &context.packets[id];
         if let Some(probe) = &mut context.probe {
             let trigger = self.binding.events[usize::from(packet.event)].trigger;
-            let op = served_op(&packet.breakdown, &context.values.ops);
+            // Reading the operation is a cache miss, and only a shared cache's fetch has a use for it.
+            let may_fetch = at.machine() > 0 && at.cache().is_transient(states[1]);
+            let op = may_fetch
+                .then(|| served_op(&packet.breakdown, &context.values.ops))
+                .flatten();
             probe.line_changed(at.id(), (packet.line, states), trigger, op);
         }
     }
