@@ -34,6 +34,7 @@ pub use load::source::{Compiled, Source};
 pub use semantics::issue::Issue;
 pub use semantics::network::{Delivery, Fifo};
 pub use semantics::operation::{ClassSet, OpClass, OpKind, Order, Scope};
+pub use semantics::qualifiers::{Misfit, PtxScope, Qualifiers};
 pub use semantics::shape::{Dimension, Shape};
 pub use semantics::value::{ControllerId, Line, Node, UnitId, Word};
 pub use step::abstraction::Abstraction;

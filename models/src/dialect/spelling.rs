@@ -1,8 +1,6 @@
-//! The PTX dialect's keywords, shared by the parser, the printer and the generator.
+//! The PTX dialect's keywords, shared by the parser and the printer.
 
-use cohesim_protocols::{Order, Scope};
-
-use crate::test::{Alu, Comparison, PtxScope, Type};
+use crate::test::{Alu, Comparison, Type};
 
 /// Words and their meanings. The first word for a meaning is the one written.
 pub(crate) struct Keywords<T: 'static>(&'static [(&'static str, T)]);
@@ -18,31 +16,6 @@ impl<T: Copy + PartialEq> Keywords<T> {
         entry.expect("every meaning has a word").0
     }
 }
-
-pub(crate) const ORDERS: Keywords<Order> = Keywords(&[
-    ("weak", Order::Weak),
-    ("relaxed", Order::Relaxed),
-    ("acquire", Order::Acquire),
-    ("release", Order::Release),
-    ("acq_rel", Order::AcqRel),
-    ("sc", Order::Sc),
-]);
-
-/// The scopes that protocols have, and that the generator takes.
-pub(crate) const SCOPES: Keywords<Scope> = Keywords(&[
-    ("cta", Scope::Cta),
-    ("gpu", Scope::Gpu),
-    ("gl", Scope::Gpu),
-    ("sys", Scope::Sys),
-]);
-
-pub(crate) const PTX_SCOPES: Keywords<PtxScope> = Keywords(&[
-    ("cta", PtxScope::Cta),
-    ("cluster", PtxScope::Cluster),
-    ("gpu", PtxScope::Gpu),
-    ("gl", PtxScope::Gpu),
-    ("sys", PtxScope::Sys),
-]);
 
 pub(crate) const TYPES: Keywords<Type> = Keywords(&[
     ("s8", Type::Signed(8)),

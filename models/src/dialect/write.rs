@@ -7,7 +7,7 @@ use cohesim_protocols::ir::Origin;
 use cohesim_text::table::padded;
 use itertools::Itertools;
 
-use super::spelling::{C_TYPES, COMPARISONS, FUNCTIONS, ORDERS, PTX_SCOPES, RELATIONS, TYPES};
+use super::spelling::{C_TYPES, COMPARISONS, FUNCTIONS, RELATIONS, TYPES};
 use crate::test::{
     Alu, Comparison, Condition, Declaration, Instruction, Mark, Operand, Quantifier, Register,
     Side, Test, Type, Update,
@@ -169,7 +169,7 @@ impl Test {
         let how = match instruction.ptx_operation() {
             Some((_, Order::Weak, _)) | None => "weak".to_owned(),
             Some((_, order, scope)) => {
-                format!("{}.{}", ORDERS.write(order), PTX_SCOPES.write(scope))
+                format!("{}.{}", order.name(), scope.name())
             }
         };
         let spelt = instruction.map(|operand| match operand {

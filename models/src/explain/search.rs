@@ -15,7 +15,6 @@ use crate::axiomatic::search::candidates::CandidateFilter;
 use crate::axiomatic::search::enumerate::{FINISHED, Mode, UnrolledTest};
 use crate::axiomatic::search::final_states::FinalStates;
 use crate::axiomatic::search::halt::{Halt, was_found};
-use crate::dialect::spelling::{ORDERS, PTX_SCOPES};
 use crate::test::limits::{Budget, Incomplete, Limits};
 use crate::test::{Condition, Location, Outcome, Quantifier, Test};
 
@@ -171,7 +170,7 @@ fn describe(execution: &Execution, values: &Values, index: usize) -> (Option<usi
     };
     let how = match order {
         Order::Weak => String::new(),
-        _ => format!(".{}.{}", ORDERS.write(order), PTX_SCOPES.write(event.scope)),
+        _ => format!(".{}.{}", order.name(), event.scope.name()),
     };
     let ty = (graph.location(index)).map(|it| graph.test.locations[it.0].ty);
     let value = values.of_event(index).map_or("?".to_owned(), |value| {

@@ -3,7 +3,7 @@
 
 use cohesim_protocols::{Order, Scope};
 
-use crate::dialect::spelling::{ORDERS, SCOPES};
+use crate::test::PtxScope;
 
 /// Why the words of a cycle make no test.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -79,13 +79,15 @@ impl Word {
         let name = parts.next().unwrap_or_default();
         let order = parts
             .peek()
-            .and_then(|part| ORDERS.read(part))
+            .and_then(|part| Order::named(part))
             .inspect(|_| _ = parts.next());
         let scope = parts
             .peek()
-            .and_then(|part| SCOPES.read(part))
+            .and_then(|part| PtxScope::named(part))
+            .filter(|&scope| scope != PtxScope::Cluster)
+            .map(PtxScope::compiled)
             .inspect(|_| _ = parts.next());
-        let word = match ORDERS.read(name) {
+        let word = match Order::named(name) {
             _ if parts.next().is_some() => None,
             Some(Order::Sc) => None,
             Some(access) => order.is_none().then_some(Self::Access(access, scope)),

@@ -3,5 +3,6 @@
 pub mod issue;
 pub mod network;
 pub mod operation;
+pub mod qualifiers;
 pub mod shape;
 pub mod value;

@@ -1,6 +1,6 @@
 //! The instructions of the PTX dialect.
 
-use cohesim_protocols::Order;
+use cohesim_protocols::Qualifiers;
 
 use super::error::{Parsed, expected, unsupported, wrong_operands};
 use super::marks::is_mark;
@@ -76,32 +76,28 @@ impl<'a> Reader<'a> {
         let (word, operands) = split_instruction(text);
         let lower = word.to_ascii_lowercase();
         let mnemonic = Mnemonic::new(&lower);
-        let Mnemonic {
-            name,
-            order,
-            scope,
-            ty,
-            ..
-        } = mnemonic;
-        let bare = mnemonic.is_bare();
+        let Mnemonic { name, ty, .. } = mnemonic;
+        let Qualifiers { order, scope, .. } = mnemonic.qualifiers;
+        let bare = mnemonic.qualifiers.is_bare();
         let usage = |form: &str| wrong_operands(text, word, form);
         let instruction = match (name, &mnemonic.rest[..], &operands[..]) {
             ("ld", [], &[_, value]) if bare && self.is_value(thread, value) => {
                 self.arithmetic(thread, (text, word), &mnemonic, &operands)?
             }
             ("ld", [], &[to, location]) => {
-                let strength = mnemonic.access(word, Order::Acquire)?;
+                let strength = mnemonic.strength(word)?;
                 let to = self.register(thread, to)?;
                 Instruction::load(to, self.address(thread, location)?, strength).typed(ty)
             }
             ("ld", [], _) => return usage(" r0, x"),
             ("st", [], &[location, value]) => {
-                let strength = mnemonic.access(word, Order::Release)?;
+                let strength = mnemonic.strength(word)?;
                 let location = self.address(thread, location)?;
                 Instruction::store(location, self.operand(thread, value)?, strength).typed(ty)
             }
             ("st", [], _) => return usage(" x, 1"),
-            ("atom" | "red", &[function], _) if !matches!(order, Some(Order::Weak | Order::Sc)) => {
+            ("atom" | "red", &[function], _) => {
+                let strength = mnemonic.strength(word)?;
                 let combine = FUNCTIONS.read(function);
                 if combine.is_none() && function != "exch" && function != "cas" {
                     return unsupported(word, "instruction");
@@ -123,23 +119,10 @@ impl<'a> Reader<'a> {
                         return usage(&format!("{to} x, {inputs}"));
                     }
                 };
-                // The defaults are PTX's own.
-                let strength = (
-                    order.unwrap_or(Order::Relaxed),
-                    scope.unwrap_or(PtxScope::Gpu),
-                );
                 Instruction::atomic(to, self.address(thread, rest[0])?, update, strength).typed(ty)
             }
-            ("fence" | "membar", [], [])
-                if !matches!(order, Some(Order::Weak | Order::Relaxed)) =>
-            {
-                let Some(scope) = scope else {
-                    return expected(word, "a fence with a scope, such as `fence.sc.gpu`");
-                };
-                let order = order.unwrap_or(match name {
-                    "fence" => Order::AcqRel,
-                    _ => Order::Sc,
-                });
+            ("fence" | "membar", [], []) => {
+                let (order, scope) = mnemonic.strength(word)?;
                 Instruction::Fence { order, scope }
             }
             ("bar" | "barrier", &[kind @ ("sync" | "arrive")], _)
