@@ -61,6 +61,22 @@ fn the_built_in_kernels_are_right_under_every_protocol_and_on_every_system() {
 }
 
 #[test]
+fn the_kernels_for_validation_are_right_when_spread_over_gpus() {
+    for (size, names) in [
+        (2, "bitonic softmax instructions"),
+        (33, "tiled-matmul plain-matmul tiled-transpose jacobi nbody"),
+        (
+            700,
+            "saxpy tree-sum shared-histogram spmv convolution gcd compaction",
+        ),
+    ] {
+        for name in names.split(' ') {
+            Folder::new().json(&format!("sim {name} --set size={size} {SMALL}"), 0);
+        }
+    }
+}
+
+#[test]
 #[ignore = "needs clang++"]
 fn the_built_in_kernels_are_right_when_clang_compiles_them() {
     let folder = Folder::new();

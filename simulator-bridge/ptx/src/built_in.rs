@@ -12,15 +12,21 @@ pub struct BuiltIn {
 }
 
 macro_rules! built_in {
-    ($($name:literal),*) => {
-        [$(BuiltIn {
+    ($($folder:literal: [$($name:literal),*]),*) => {
+        [$($(BuiltIn {
             name: $name,
-            launch_file: include_str!(concat!("../kernels/", $name, ".toml")),
-            ptx: include_str!(concat!("../kernels/", $name, ".ptx")),
-        }),*]
+            launch_file: include_str!(concat!("../kernels/", $folder, $name, ".toml")),
+            ptx: include_str!(concat!("../kernels/", $folder, $name, ".ptx")),
+        }),*),*]
     };
 }
 
-/// Every built-in kernel.
-pub const BUILT_IN: [BuiltIn; 5] =
-    built_in!("all-reduce", "halo", "barrier", "scan", "work-stealing");
+/// Every built-in kernel: those whose warps wait for each other, and those for validation.
+pub const BUILT_IN: [BuiltIn; 20] = built_in!(
+    "": ["all-reduce", "halo", "barrier", "scan", "work-stealing"],
+    "validation/": [
+        "saxpy", "tiled-matmul", "plain-matmul", "tiled-transpose", "tree-sum", "shared-histogram",
+        "spmv", "jacobi", "nbody", "bitonic", "softmax", "convolution", "gcd", "compaction",
+        "instructions"
+    ]
+);

@@ -2,8 +2,11 @@
 
 use std::ops::Range;
 
+pub use cohesim_protocols::{Order, Scope};
+
 use crate::arithmetic::atomic::Combine;
-use crate::arithmetic::{Alu, Cost, Lanes};
+use crate::arithmetic::{Alu, Lanes};
+use crate::cost::Cost;
 use crate::syntax::Space;
 use crate::types::Type;
 
@@ -41,44 +44,6 @@ pub(crate) fn window(space: Space) -> u64 {
 pub(crate) fn space_of(generic: u64) -> Space {
     let index = (generic >> 32).wrapping_sub(FIRST_WINDOW) as usize;
     WINDOWS.get(index).copied().unwrap_or(Space::Global)
-}
-
-/// How strongly an access or a fence is ordered.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Order {
-    /// An ordinary access.
-    Weak,
-    /// A strong access that orders nothing else.
-    Relaxed,
-    /// Later operations stay after it.
-    Acquire,
-    /// Earlier operations stay before it.
-    Release,
-    /// Both acquire and release.
-    AcqRel,
-    /// Both, in one order with the other such fences.
-    Sc,
-}
-
-impl Order {
-    pub(crate) fn acquires(self) -> bool {
-        matches!(self, Self::Acquire | Self::AcqRel | Self::Sc)
-    }
-
-    pub(crate) fn releases(self) -> bool {
-        matches!(self, Self::Release | Self::AcqRel | Self::Sc)
-    }
-}
-
-/// The threads with which an access or a fence synchronises.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scope {
-    /// One block.
-    Cta,
-    /// One GPU, which also stands for a cluster.
-    Gpu,
-    /// The whole system.
-    Sys,
 }
 
 /// A value that the machine supplies.
@@ -126,6 +91,22 @@ pub(crate) struct Memory {
     pub offset: u64,
     pub order: Order,
     pub scope: Scope,
+    /// Whether the program promises that nothing writes what this load reads.
+    pub is_read_only: bool,
+    pub grouping: Grouping,
+}
+
+/// How the assembler makes several accesses into one. It changes only their time.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Grouping {
+    Alone,
+    /// With its neighbours, a load forms a vector of so many bytes, if that is aligned.
+    Vector {
+        bytes: u32,
+        is_first: bool,
+    },
+    /// An atomic has one address for the whole warp, so one lane acts for all.
+    Lanes,
 }
 
 impl Memory {
@@ -155,6 +136,18 @@ pub(crate) enum Collective {
     MatchAll(Type),
     Reduce(Combine, Type),
     Elect,
+}
+
+impl Collective {
+    /// Whether words pass between the lanes, which they do through the banks of shared memory.
+    pub fn moves_words(self) -> bool {
+        match self {
+            Self::Shuffle(_) | Self::MatchAny(_) | Self::MatchAll(_) | Self::Reduce(..) => true,
+            Self::Sync | Self::All | Self::Any | Self::Uniform | Self::Ballot | Self::Elect => {
+                false
+            }
+        }
+    }
 }
 
 /// What a warp does at a barrier. The inputs are its number, its threads or 0, and a predicate.
@@ -202,6 +195,8 @@ pub(crate) struct Instruction {
     pub cost: Cost,
     /// The index of its [`Site`].
     pub site: u32,
+    /// Whether it stands for that site in a count of instructions, as one of its operations does.
+    pub is_counted: bool,
     /// Of divergent paths, the one at the lowest rank runs first, so that it catches up.
     pub rank: u32,
     /// Whether a basic block begins here, so that paths may join.
@@ -213,6 +208,17 @@ impl Instruction {
     pub fn reads(&self) -> impl Iterator<Item = Slot> {
         let slots = self.inputs.iter().copied().chain(self.guard.map(|it| it.0));
         slots.filter(|slot| slot & CONSTANT == 0)
+    }
+
+    /// Whether it is arithmetic or a weak access, which only its operands tie to its place.
+    pub fn is_plain(&self) -> bool {
+        match &self.op {
+            Op::Read(Special::Clock(_) | Special::Timer(_)) => false,
+            Op::Compute(_) | Op::Read(_) => true,
+            Op::Memory(memory) => memory.order == Order::Weak,
+            Op::Fence(..) | Op::Collective(_) | Op::Barrier(_) | Op::Sleep => false,
+            Op::Branch(_) | Op::Call(_) | Op::Return | Op::Exit | Op::Trap(_) => false,
+        }
     }
 }
 

@@ -48,7 +48,7 @@ mod traces;
 mod workload;
 
 pub use census::Census;
-pub use cohesim_ptx::{Pipeline, Work};
+pub use cohesim_ptx::{Pipeline, UNITS, Work};
 pub use parameters::{Overlap, Parameter, Role, Variant};
 pub use remap::divergence;
 pub use stream::{

@@ -15,6 +15,8 @@ pub(crate) enum Combine {
     Exchange,
     CompareAndSwap,
     Add,
+    /// An addition of `f32` in global memory, where subnormal numbers count as zero.
+    FlushingAdd,
     Least,
     Greatest,
     Increment,
@@ -56,6 +58,10 @@ impl Combine {
                 } else {
                     half(0)
                 }
+            }
+            Self::FlushingAdd => {
+                let flush = |bits| Format::Single.flush(bits);
+                flush(Self::Add.apply(ty, flush(old), [flush(a), b]))
             }
             Self::Exchange => a,
             Self::CompareAndSwap => {

@@ -3,9 +3,14 @@
 use super::float::Mode;
 use super::modifiers::Modifiers;
 use super::rounding::{Format, Rounding};
-use super::{Computation, Cost, scalar, vector};
+use super::{Computation, scalar, vector};
+use crate::cost::Cost;
+use crate::types::Type;
 
 pub(crate) fn computation(modifiers: &mut Modifiers<'_>) -> Option<Computation> {
+    if modifiers.take("pack") {
+        return packing(modifiers);
+    }
     let (to, from) = (modifiers.ty()?, modifiers.ty().filter(|it| !it.is_pair())?);
     let to_integer = modifiers.rounding("i");
     let mode = Mode::read(to.format().unwrap_or(Format::Double), modifiers);
@@ -21,7 +26,7 @@ pub(crate) fn computation(modifiers: &mut Modifiers<'_>) -> Option<Computation> 
         (None, None) => {
             let alu = vector(move |a, _, _| result.extend(width.extend(a)));
             let cost = if from.is_signed() || to.bits < 32 {
-                Cost::SIMPLE
+                Cost::LOGIC
             } else {
                 Cost::FREE
             };
@@ -57,16 +62,49 @@ pub(crate) fn computation(modifiers: &mut Modifiers<'_>) -> Option<Computation> 
             })
         }
         (Some(input), Some(output)) => {
-            let convert = move |bits| {
-                let value = input.decode(bits);
-                output.encode((to_integer.map_or(value, |it| it.to_integer(value)), 0.0))
+            let convert = move |bits| match (input.decode(bits), input.format, output.format) {
+                (value, ..) if !value.is_nan() || mode.saturates => {
+                    output.encode((to_integer.map_or(value, |it| it.to_integer(value)), 0.0))
+                }
+                // A NaN keeps its payload to and from double precision, and where it is only shifted.
+                (_, from, Format::Double) if input.flushes => {
+                    Format::Double.carry_nan(from, from.sign() - 1)
+                }
+                (_, from @ Format::Double, to) | (_, from, to @ Format::Double) => {
+                    to.carry_nan(from, bits)
+                }
+                (_, Format::Brain, Format::Single) => bits << 16,
+                (nan, ..) => output.encode((nan, 0.0)),
             };
             if to.is_pair() {
                 let alu = scalar(move |[high, low, ..]| convert(high) << 16 | convert(low));
-                return Some(Computation::new(alu, &[from; 2], Cost::SPECIAL));
+                return Some(Computation::new(alu, &[from; 2], Cost::LOGIC));
             }
             scalar(move |[a, ..]| convert(a))
         }
     };
-    Some(Computation::new(alu, &[from], Cost::SPECIAL))
+    // The unit for logic makes the narrow floats, unless they are to be whole numbers.
+    let is_narrow = to.bits.max(from.bits) <= 32 && to_integer.is_none();
+    let cost = if is_narrow {
+        Cost::LOGIC
+    } else {
+        Cost::SPECIAL
+    };
+    Some(Computation::new(alu, &[from], cost))
+}
+
+/// A `cvt.pack`: two saturated fields, above which narrow ones keep the low bits of a third operand.
+fn packing(modifiers: &mut Modifiers<'_>) -> Option<Computation> {
+    let field = modifiers.read(|word| match word.split_at_checked(1)? {
+        (kind @ ("s" | "u"), bits @ ("2" | "4" | "8" | "16")) => Some(Type {
+            bits: bits.parse().ok()?,
+            ..Type::named(&format!("{kind}8"))?
+        }),
+        _ => None,
+    })?;
+    let source = modifiers.ty().filter(|_| modifiers.take("sat"))?;
+    let count = 2 + usize::from(modifiers.take("b32"));
+    let part = move |bits| field.saturate(source.integer(bits)) & field.width().mask;
+    let alu = scalar(move |[a, b, c, _]| (c << field.bits | part(a)) << field.bits | part(b));
+    Some(Computation::new(alu, &[source; 3][..count], Cost::LOGIC))
 }

@@ -2,11 +2,14 @@
 
 use super::modifiers::Modifiers;
 use super::rounding::{Exact, Format, Rounding, fused, product, quotient, root, sum};
-use super::{Alu, Computation, Cost, scalar, vector};
+use super::{Alu, Computation, scalar, vector};
+use crate::cost::Cost;
 use crate::types::Type;
 
 /// The NaN that NVIDIA's GPUs produce in single precision.
 const NAN: u32 = 0x7fff_ffff;
+/// Likewise in double precision, if no operand is a NaN.
+const DOUBLE_NAN: u64 = 0xfff8 << 48;
 
 /// How an instruction reads its operands and writes its result.
 #[derive(Clone, Copy)]
@@ -51,7 +54,11 @@ impl Mode {
             value if self.rectifies && value <= 0.0 => (0.0, 0.0),
             _ => exact,
         };
-        self.flush(self.format.encode(exact, self.rounding))
+        let bits = self.format.encode(exact, self.rounding);
+        match self.flushes && self.format.is_tiny(exact, self.rounding) {
+            true => bits & self.format.sign(),
+            false => bits,
+        }
     }
 }
 
@@ -92,9 +99,40 @@ fn single(
     )
 }
 
+/// As [`single`], for an operation that doubles when its first and third operands do. That tells
+/// whether a result has reached the least normal number only by being rounded as a subnormal one.
+fn scaling_single(
+    flushes: bool,
+    operation: impl Fn(f32, f32, f32) -> f32 + Copy + Send + Sync + 'static,
+) -> Alu {
+    if !flushes {
+        return single(false, operation);
+    }
+    single(true, move |a, b, c| {
+        let result = operation(a, b, c);
+        let is_tiny = result.abs() == f32::MIN_POSITIVE
+            && operation(2.0 * a, b, 2.0 * c).abs() < 2.0 * f32::MIN_POSITIVE;
+        if is_tiny { 0.0 * result } else { result }
+    })
+}
+
+/// Gives a result in double precision the NaN that a GPU would, whichever the host has made.
+#[inline(always)]
+fn with_double_nan(result: u64, operands: [u64; 3]) -> u64 {
+    let is_nan = |bits: &u64| f64::from_bits(*bits).is_nan();
+    match is_nan(&result) {
+        true => operands
+            .into_iter()
+            .find(is_nan)
+            .map_or(DOUBLE_NAN, |it| it | 1 << 51),
+        false => result,
+    }
+}
+
 fn double(operation: impl Fn(f64, f64, f64) -> f64 + Copy + Send + Sync + 'static) -> Alu {
     vector(move |a, b, c| {
-        operation(f64::from_bits(a), f64::from_bits(b), f64::from_bits(c)).to_bits()
+        let result = operation(f64::from_bits(a), f64::from_bits(b), f64::from_bits(c));
+        with_double_nan(result.to_bits(), [a, b, c])
     })
 }
 
@@ -106,14 +144,18 @@ fn native(opcode: &str, mode: Mode) -> Option<Alu> {
     Some(match (opcode, mode.format, mode.flushes) {
         ("add", Format::Single, flushes) => single(flushes, |a, b, _| a + b),
         ("sub", Format::Single, flushes) => single(flushes, |a, b, _| a - b),
-        ("mul", Format::Single, flushes) => single(flushes, |a, b, _| a * b),
-        ("div", Format::Single, flushes) => single(flushes, |a, b, _| a / b),
+        ("mul", Format::Single, flushes) => scaling_single(flushes, |a, b, _| a * b),
+        ("div", Format::Single, flushes) => scaling_single(flushes, |a, b, _| a / b),
         ("sqrt", Format::Single, flushes) => single(flushes, |a, _, _| a.sqrt()),
-        ("fma" | "mad", Format::Single, flushes) => single(flushes, f32::mul_add),
+        ("fma" | "mad", Format::Single, flushes) => scaling_single(flushes, f32::mul_add),
+        ("abs", Format::Single, flushes) => single(flushes, |a, _, _| a.abs()),
+        ("neg", Format::Single, flushes) => single(flushes, |a, _, _| -a),
         ("add", Format::Double, false) => double(|a, b, _| a + b),
         ("sub", Format::Double, false) => double(|a, b, _| a - b),
         ("mul", Format::Double, false) => double(|a, b, _| a * b),
         ("fma" | "mad", Format::Double, false) => double(f64::mul_add),
+        ("abs", Format::Double, false) => double(|a, _, _| a.abs()),
+        ("neg", Format::Double, false) => double(|a, _, _| -a),
         _ => return None,
     })
 }
@@ -133,12 +175,19 @@ pub(crate) fn computation(
     modifiers: &mut Modifiers<'_>,
 ) -> Option<Computation> {
     let mode = Mode::read(ty.format()?, modifiers);
-    let (format, simple) = (mode.format, Cost::of(ty));
+    let format = mode.format;
     let is_approximate = modifiers.one_of(&["approx", "full"]).is_some();
-    let slow = if is_approximate {
-        Cost::SPECIAL
-    } else {
-        Cost::ROUTINE
+    let simple = match format {
+        Format::Double => Cost::DOUBLE,
+        Format::Half | Format::Brain | Format::Single => Cost::SIMPLE,
+    };
+    let slow = match opcode {
+        "sin" | "cos" | "tanh" => Cost::SPECIAL,
+        _ if is_approximate && (mode.flushes || ty.bits == 16) => Cost::SPECIAL,
+        _ if format == Format::Double => Cost::DOUBLE_QUOTIENT,
+        _ if is_approximate => Cost::SCALED_SPECIAL,
+        "div" => Cost::QUOTIENT,
+        _ => Cost::ROOT,
     };
     let (operation, count, cost): (fn([f64; 3], Rounding) -> Exact, _, _) = match opcode {
         "add" => (|[a, b, _], rounding| sum(a, b, rounding), 2, simple),
@@ -154,52 +203,55 @@ pub(crate) fn computation(
         "lg2" => (|[a, ..], _| (a.log2(), 0.0), 1, slow),
         "ex2" => (|[a, ..], _| (a.exp2(), 0.0), 1, slow),
         "tanh" => (|[a, ..], _| (a.tanh(), 0.0), 1, slow),
-        "min" | "max" => {
-            let (is_least, keeps_nan) = (opcode == "min", modifiers.take("NaN"));
-            let alu = by_element(ty, move |[a, b, ..]| {
-                let (a, b) = (mode.decode(a), mode.decode(b));
-                let is_nan = keeps_nan && (a.is_nan() || b.is_nan());
-                mode.encode((
-                    if is_nan {
-                        f64::NAN
-                    } else {
-                        extreme(a, b, is_least)
-                    },
-                    0.0,
-                ))
-            });
-            return Some(Computation::new(alu, &[ty; 2], simple));
-        }
-        "abs" | "neg" => {
-            let sign = format.sign() * if ty.is_pair() { 0x1_0001 } else { 1 };
-            let (cleared, flipped) = if opcode == "abs" {
-                (sign, 0)
-            } else {
-                (0, sign)
-            };
-            let alu = match mode.flushes {
-                true => by_element(ty, move |[a, ..]| format.flush(a) & !cleared ^ flipped),
-                false => vector(move |a, _, _| a & !cleared ^ flipped),
-            };
-            return Some(Computation::new(alu, &[ty], Cost::FREE));
-        }
+        "abs" => (|[a, ..], _| (a.abs(), 0.0), 1, Cost::FREE),
+        "neg" => (|[a, ..], _| (-a, 0.0), 1, Cost::FREE),
+        "min" | "max" => return Some(least_or_greatest(opcode == "min", ty, mode, modifiers)),
         "copysign" => {
             let sign = format.sign();
             let alu = vector(move |a, b, _| a & sign | b & !sign);
-            return Some(Computation::new(alu, &[ty; 2], Cost::SIMPLE));
+            return Some(Computation::new(alu, &[ty; 2], Cost::LOGIC));
         }
         "testp" => return classify(ty, format, modifiers),
         _ => return None,
     };
     let alu = native(opcode, mode).unwrap_or_else(|| {
         by_element(ty, move |[a, b, c, _]| {
-            mode.encode(operation(
+            let result = mode.encode(operation(
                 [a, b, c].map(|it| mode.decode(it)),
                 mode.rounding,
-            ))
+            ));
+            match format {
+                Format::Double => with_double_nan(result, [a, b, c]),
+                Format::Half | Format::Brain | Format::Single => result,
+            }
         })
     });
     Some(Computation::new(alu, &[ty; 3][..count], cost))
+}
+
+fn least_or_greatest(
+    is_least: bool,
+    ty: Type,
+    mode: Mode,
+    modifiers: &mut Modifiers<'_>,
+) -> Computation {
+    let keeps_nan = modifiers.take("NaN");
+    let compares_sizes = modifiers.take("xorsign") && modifiers.take("abs");
+    let alu = by_element(ty, move |[a, b, ..]| {
+        let (differ, a, b) = (
+            (a ^ b) & mode.format.sign() != 0,
+            mode.decode(a),
+            mode.decode(b),
+        );
+        let result = match compares_sizes {
+            _ if keeps_nan && (a.is_nan() || b.is_nan()) => f64::NAN,
+            true if differ => -extreme(a.abs(), b.abs(), is_least),
+            true => extreme(a.abs(), b.abs(), is_least),
+            false => extreme(a, b, is_least),
+        };
+        mode.encode((result, 0.0))
+    });
+    Computation::new(alu, &[ty; 2], Cost::of_logic(ty))
 }
 
 fn classify(ty: Type, format: Format, modifiers: &mut Modifiers<'_>) -> Option<Computation> {
@@ -220,5 +272,5 @@ fn classify(ty: Type, format: Format, modifiers: &mut Modifiers<'_>) -> Option<C
         let value = format.decode(a);
         test(value, value != 0.0 && format.decode(format.flush(a)) == 0.0).into()
     });
-    Some(Computation::new(alu, &[ty], Cost::SIMPLE))
+    Some(Computation::new(alu, &[ty], Cost::LOGIC))
 }

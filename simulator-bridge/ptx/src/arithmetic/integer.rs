@@ -2,7 +2,8 @@
 
 use super::atomic::Combine;
 use super::modifiers::Modifiers;
-use super::{Alu, Computation, Cost, scalar, vector};
+use super::{Alu, Computation, scalar, vector};
+use crate::cost::{Cost, Fusion};
 use crate::types::{Kind, Type};
 
 const WORD: Type = Type::B32;
@@ -48,7 +49,11 @@ pub(crate) fn with_carry(ty: Type, subtracts: bool) -> [Alu; 2] {
 fn multiplication(ty: Type, count: usize, modifiers: &mut Modifiers<'_>) -> Option<Computation> {
     let (width, bits) = (ty.width(), ty.bits);
     let product = move |a, b| width.extend(a).wrapping_mul(width.extend(b));
-    let alu = match modifiers.one_of(&["lo", "hi", "wide"])? {
+    let part = modifiers.one_of(&["lo", "hi", "wide"])?;
+    let alu = match part {
+        "hi" if count == 3 && bits == 32 && modifiers.take("sat") => {
+            scalar(move |[a, b, c, _]| ty.saturate(ty.integer(product(a, b) >> 32) + ty.integer(c)))
+        }
         "lo" if bits <= 32 => vector(|a, b, c| {
             (a as u32)
                 .wrapping_mul(b as u32)
@@ -61,7 +66,16 @@ fn multiplication(ty: Type, count: usize, modifiers: &mut Modifiers<'_>) -> Opti
             ((ty.integer(a).wrapping_mul(ty.integer(b)) >> 64) as u64).wrapping_add(c)
         }),
     };
-    Some(Computation::new(alu, &[ty; 3][..count], Cost::of(ty)))
+    let cost = match (bits, part) {
+        (64, _) => Cost::LONG_PRODUCT,
+        (32, "hi" | "wide") => Cost::WIDE_PRODUCT,
+        _ => Cost::PRODUCT,
+    };
+    let cost = match (count, part) {
+        (2, "lo" | "wide") => cost.fusing(Fusion::Scale),
+        _ => cost,
+    };
+    Some(Computation::new(alu, &[ty; 3][..count], cost))
 }
 
 pub(crate) fn computation(
@@ -71,6 +85,7 @@ pub(crate) fn computation(
 ) -> Option<Computation> {
     let (width, value) = (ty.width(), move |bits| ty.integer(bits));
     let is_saturating = matches!(opcode, "add" | "sub") && modifiers.take("sat");
+    let cost = cost(opcode, ty);
     let (alu, count) = match opcode {
         "add" if is_saturating => (
             scalar(move |[a, b, ..]| ty.saturate(value(a) + value(b))),
@@ -89,10 +104,11 @@ pub(crate) fn computation(
             let narrow = Type { bits: 24, ..ty };
             let product = move |a, b| ((narrow.integer(a) * narrow.integer(b)) >> shift) as u64;
             let count = if opcode == "mad24" { 3 } else { 2 };
-            (
-                scalar(move |[a, b, c, _]| product(a, b).wrapping_add(c)),
-                count,
-            )
+            let alu = match modifiers.take("sat") {
+                true => scalar(move |[a, b, c, _]| ty.saturate(value(product(a, b)) + value(c))),
+                false => scalar(move |[a, b, c, _]| product(a, b).wrapping_add(c)),
+            };
+            (alu, count)
         }
         "div" | "rem" => {
             let is_quotient = opcode == "div";
@@ -106,7 +122,7 @@ pub(crate) fn computation(
                     (a, b, false) => a % b,
                 }
             });
-            return Some(Computation::new(alu, &[ty; 2], Cost::ROUTINE));
+            return Some(Computation::new(alu, &[ty; 2], cost));
         }
         "sad" => (
             scalar(move |[a, b, c, _]| (value(a).abs_diff(value(b)) as u64).wrapping_add(c)),
@@ -117,6 +133,14 @@ pub(crate) fn computation(
             1,
         ),
         "neg" => (vector(|a, _, _| a.wrapping_neg()), 1),
+        "min" if modifiers.take("relu") => (
+            scalar(move |[a, b, ..]| value(a).min(value(b)).max(0) as u64),
+            2,
+        ),
+        "max" if modifiers.take("relu") => (
+            scalar(move |[a, b, ..]| value(a).max(value(b)).max(0) as u64),
+            2,
+        ),
         "min" => (
             vector(move |a, b, _| if width.key(a) < width.key(b) { a } else { b }),
             2,
@@ -143,20 +167,38 @@ pub(crate) fn computation(
         "dp4a" | "dp2a" => (dot_product(opcode == "dp4a", ty, modifiers)?, 3),
         _ => bit_field(opcode, ty, modifiers)?,
     };
-    Some(Computation::new(alu, &[ty; 4][..count], Cost::of(ty)))
+    Some(Computation::new(alu, &[ty; 4][..count], cost))
+}
+
+fn cost(opcode: &str, ty: Type) -> Cost {
+    match opcode {
+        "add" | "sub" | "neg" => Cost::of_sum(ty).fusing(Fusion::Sum),
+        "shl" => Cost::of_logic(ty).fusing(Fusion::Scale),
+        "and" | "or" | "xor" | "not" => Cost::of_logic(ty).fusing(Fusion::Bitwise),
+        "mul24" | "mad24" | "dp4a" | "dp2a" => Cost::PRODUCT,
+        "popc" | "clz" | "brev" | "bfind" => Cost::SPECIAL,
+        "div" | "rem" if ty.bits == 64 => Cost::LONG_QUOTIENT,
+        "div" | "rem" => Cost::INTEGER_QUOTIENT,
+        _ => Cost::of_logic(ty),
+    }
 }
 
 /// An instruction on two 16-bit integers in one word.
-pub(crate) fn on_halves(opcode: &str, half: Type) -> Option<Computation> {
+pub(crate) fn on_halves(
+    opcode: &str,
+    half: Type,
+    modifiers: &mut Modifiers<'_>,
+) -> Option<Computation> {
     let combine = match (opcode, half.bits) {
         ("add", 16) => Combine::Add,
         ("min", 16) => Combine::Least,
         ("max", 16) => Combine::Greatest,
         _ => return None,
     };
-    let part = move |a, b| combine.apply(half, a, [b, 0]) & 0xffff;
+    let least = if modifiers.take("relu") { 0 } else { i128::MIN };
+    let part = move |a, b| half.integer(combine.apply(half, a, [b, 0])).max(least) as u64 & 0xffff;
     let alu = scalar(move |[a, b, ..]| part(a, b) | part(a >> 16, b >> 16) << 16);
-    Some(Computation::new(alu, &[WORD; 2], Cost::SIMPLE))
+    Some(Computation::new(alu, &[WORD; 2], Cost::LOGIC))
 }
 
 /// An instruction on single bits or fields of them, with the number of its operands.

@@ -9,6 +9,7 @@ pub(crate) mod integer;
 pub(crate) mod modifiers;
 pub(crate) mod rounding;
 
+use crate::cost::Cost;
 use crate::types::Type;
 
 /// The threads of a warp.
@@ -28,40 +29,6 @@ pub(crate) fn lanes_of(mut mask: u32) -> impl Iterator<Item = usize> {
         mask &= mask.wrapping_sub(1);
         lane
     })
-}
-
-/// What an instruction costs once it is machine code. The figures are assumptions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Cost {
-    /// The issue slots that it takes.
-    pub issues: u8,
-    /// Its latency, in those of a simple instruction.
-    pub depth: u8,
-}
-
-impl Cost {
-    /// What the assembler removes or folds into an operand, such as a move.
-    pub const FREE: Self = Self::new(0, 0);
-    pub const SIMPLE: Self = Self::new(1, 1);
-    /// Double precision, and 64-bit integers, which take two instructions.
-    pub const DOUBLE: Self = Self::new(2, 2);
-    /// The special function unit, which has a quarter of the rate.
-    pub const SPECIAL: Self = Self::new(4, 5);
-    /// A division or a root, which is a short routine.
-    pub const ROUTINE: Self = Self::new(16, 14);
-
-    const fn new(issues: u8, depth: u8) -> Self {
-        Self { issues, depth }
-    }
-
-    /// The cost of a simple operation on this type.
-    pub fn of(ty: Type) -> Self {
-        if ty.bits == 64 {
-            Self::DOUBLE
-        } else {
-            Self::SIMPLE
-        }
-    }
 }
 
 /// An operation with the types of its operands.

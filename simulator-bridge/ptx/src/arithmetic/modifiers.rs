@@ -27,6 +27,11 @@ impl<'a> Modifiers<'a> {
         read(self.0.remove(index))
     }
 
+    /// Takes each modifier that `understands` accepts, from the first on.
+    pub fn take_all(&mut self, mut understands: impl FnMut(&str) -> bool) {
+        self.0.retain(|word| !understands(word));
+    }
+
     pub fn one_of(&mut self, words: &[&str]) -> Option<&'a str> {
         self.read(|word| words.contains(&word).then_some(word))
     }

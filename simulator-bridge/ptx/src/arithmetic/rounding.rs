@@ -1,7 +1,7 @@
 //! Floating-point formats, and correct rounding in every mode.
 //!
-//! The host rounds only to the nearest. So an operation is done in double precision together with
-//! its error, by error-free transformations, and the sign of that error settles the rounding.
+//! The host rounds only to the nearest. So an operation is done in double precision, and the sign
+//! of its error, which is found exactly, settles the rounding.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Format {
@@ -55,6 +55,23 @@ impl Format {
 
     fn infinity(self) -> u64 {
         self.sign() - (1 << self.fields().1)
+    }
+
+    /// The NaN of this format that has the sign and the leading payload of a NaN of another.
+    pub fn carry_nan(self, from: Self, bits: u64) -> u64 {
+        let payload = bits << (64 - from.fields().1) | 1 << 63;
+        let sign = if bits & from.sign() == 0 {
+            0
+        } else {
+            self.sign()
+        };
+        sign | self.infinity() | payload >> (64 - self.fields().1)
+    }
+
+    /// Whether a result is below the normal numbers once it is rounded to full precision, which is
+    /// when a GPU flushes it. Rounding it as a subnormal number could lift it to the least normal one.
+    pub fn is_tiny(self, (value, error): Exact, rounding: Rounding) -> bool {
+        self.encode((2.0 * value, error), rounding) & !self.sign() < 2 << self.fields().1
     }
 
     /// Replaces a subnormal number by a zero of its sign.
@@ -156,34 +173,55 @@ pub(crate) fn sum(a: f64, b: f64, rounding: Rounding) -> Exact {
     bounded((value, (a - (value - share)) + (b - share)), &[a, b])
 }
 
-pub(crate) fn product(a: f64, b: f64) -> Exact {
-    let value = a * b;
-    if value == 0.0 && a != 0.0 && b != 0.0 {
-        return (value, a.signum() * b.signum());
-    }
-    bounded((value, a.mul_add(b, -value)), &[a, b])
+/// A finite number as an integer, and the power of two that scales it.
+fn parts(value: f64) -> (i128, i32) {
+    let (exponent, fraction) = (
+        (value.to_bits() >> 52 & 0x7ff) as i32,
+        value.to_bits() % (1 << 52),
+    );
+    let magnitude = i128::from(fraction | u64::from(exponent > 0) << 52);
+    (
+        if value < 0.0 { -magnitude } else { magnitude },
+        exponent.max(1) - 1075,
+    )
 }
 
-/// The error of a fused multiply-add, after Boldo and Muller.
+/// The sign of `a * b + c - d`, for finite numbers. In floating point that could underflow.
+fn residue(a: f64, b: f64, c: f64, d: f64) -> f64 {
+    let [a, b, c, d] = [a, b, c, -d].map(parts);
+    let mut terms = [(a.0 * b.0, a.1 + b.1), c, d];
+    terms.sort_unstable_by_key(|it| it.1);
+    // The sum is rounded down to each term's scale in turn, so what it loses is never negative.
+    let (mut sum, mut scale, mut has_lost) = (0i128, terms[0].1, false);
+    for (term, exponent) in terms {
+        let shift = (exponent - scale).min(120);
+        has_lost |= sum & ((1 << shift) - 1) != 0;
+        (sum, scale) = ((sum >> shift) + term, exponent);
+    }
+    (2 * sum + i128::from(has_lost)).signum() as f64
+}
+
+pub(crate) fn product(a: f64, b: f64) -> Exact {
+    bounded((a * b, residue(a, b, 0.0, a * b)), &[a, b])
+}
+
 pub(crate) fn fused(a: f64, b: f64, c: f64, rounding: Rounding) -> Exact {
     let value = match rounding {
         Rounding::Down => -(-a).mul_add(b, -c),
         Rounding::Nearest | Rounding::Zero | Rounding::Up => a.mul_add(b, c),
     };
-    let (low, lowest) = sum(c, a.mul_add(b, -(a * b)), Rounding::Nearest);
-    let (high, middle) = sum(a * b, low, Rounding::Nearest);
-    bounded((value, (high - value + middle) + lowest), &[a, b, c])
+    bounded((value, residue(a, b, c, value)), &[a, b, c])
 }
 
 pub(crate) fn quotient(a: f64, b: f64) -> Exact {
     let value = a / b;
     match b == 0.0 || b.is_infinite() {
         true => (value, 0.0),
-        false => bounded((value, (-value).mul_add(b, a) * b.signum()), &[a, b]),
+        false => bounded((value, residue(-value, b, a, 0.0) * b.signum()), &[a, b]),
     }
 }
 
 pub(crate) fn root(a: f64) -> Exact {
     let value = a.sqrt();
-    bounded((value, (-value).mul_add(value, a)), &[a])
+    bounded((value, residue(-value, value, a, 0.0)), &[a])
 }

@@ -5,7 +5,8 @@ use std::ops::Range;
 use super::Linker;
 use super::names::{Meaning, Scope, own_statements};
 use crate::arithmetic::modifiers::Modifiers;
-use crate::arithmetic::{Alu, Cost, integer, vector};
+use crate::arithmetic::{Alu, integer, vector};
+use crate::cost::Cost;
 use crate::error::{Error, quoted};
 use crate::passes;
 use crate::program::{
@@ -49,6 +50,8 @@ pub(super) struct Builder<'l, 'm> {
     most_frame_bytes: u32,
     /// The guard of the instruction being lowered.
     guard: Option<(Slot, bool)>,
+    /// Whether that instruction has no operation yet.
+    begins_site: bool,
 }
 
 /// Adds a variable to a region that ends at `end`, and gives its bytes there.
@@ -78,6 +81,7 @@ impl<'l, 'm> Builder<'l, 'm> {
             frame_bytes: 0,
             most_frame_bytes: 0,
             guard: None,
+            begins_site: false,
         }
     }
 
@@ -234,7 +238,7 @@ impl<'l, 'm> Builder<'l, 'm> {
         let files = &self.linker.module.source.files;
         let source = origin.and_then(|(file, line)| Some(format!("{}:{line}", files.get(&file)?)));
         self.linker.program.sites.push(Site { line, source });
-        self.guard = None;
+        (self.guard, self.begins_site) = (None, true);
     }
 
     fn instruction(&mut self, instruction: &'m syntax::Instruction) -> Result<(), Error> {
@@ -302,6 +306,7 @@ impl<'l, 'm> Builder<'l, 'm> {
             outputs: outputs.to_vec(),
             cost,
             site: self.linker.program.sites.len() as u32 - 1,
+            is_counted: std::mem::take(&mut self.begins_site),
             rank: 0,
             is_leader: false,
         });
@@ -320,7 +325,11 @@ impl<'l, 'm> Builder<'l, 'm> {
     }
 
     pub fn special(&mut self, special: Special) -> Slot {
-        self.intermediate(Op::Read(special), &[], Cost::FREE)
+        let cost = match special {
+            Special::Thread(_) | Special::Block(_) | Special::Lane => Cost::COORDINATE,
+            _ => Cost::FREE,
+        };
+        self.intermediate(Op::Read(special), &[], cost)
     }
 
     /// Makes the guard a copy of its predicate, for an instruction of several operations of which

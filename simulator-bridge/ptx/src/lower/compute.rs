@@ -3,7 +3,8 @@
 use super::builder::{Builder, Lowered, Refusal};
 use crate::arithmetic::compare::Comparison;
 use crate::arithmetic::modifiers::Modifiers;
-use crate::arithmetic::{Computation, Cost, convert, float, integer, vector};
+use crate::arithmetic::{Computation, convert, float, integer, vector};
+use crate::cost::Cost;
 use crate::program::{Op, SINK, Slot, ZERO};
 use crate::syntax::Operand;
 use crate::types::Type;
@@ -13,7 +14,7 @@ fn typed(opcode: &str, ty: Type, modifiers: &mut Modifiers<'_>) -> Option<Comput
         "selp" => Some(Computation::new(
             integer::selection(),
             &[ty, ty, Type::PREDICATE],
-            Cost::of(ty),
+            Cost::of_logic(Type::bits(ty.bits)),
         )),
         _ if ty.is_float() => float::computation(opcode, ty, modifiers),
         _ => integer::computation(opcode, ty, modifiers),
@@ -32,7 +33,7 @@ impl<'m> Builder<'_, 'm> {
         } else if let Some(half) =
             modifiers.read(|it| Type::named(it.strip_suffix("x2")?).filter(|it| !it.is_float()))
         {
-            integer::on_halves(opcode, half)
+            integer::on_halves(opcode, half, modifiers)
         } else {
             let ty = modifiers.ty().ok_or(Refusal::Unsupported)?;
             let gives_carry = modifiers.take("cc");
@@ -141,7 +142,7 @@ impl<'m> Builder<'_, 'm> {
         let ([sum, carry_out], result) =
             (integer::with_carry(ty, base == "sub"), self.output(result)?);
         let carry_out = gives_carry.then(|| self.computed(carry_out, &inputs));
-        self.emit(Op::Compute(sum), &[result], &inputs, Cost::of(ty));
+        self.emit(Op::Compute(sum), &[result], &inputs, Cost::of_sum(ty));
         if let Some(carry_out) = carry_out {
             self.assign(self.carry, carry_out);
         }
@@ -174,7 +175,7 @@ impl<'m> Builder<'_, 'm> {
                 Op::Compute(comparison.alu(0)),
                 &results[..1],
                 &inputs,
-                Cost::of(ty),
+                Cost::of_logic(ty),
             );
             return Ok(());
         }
@@ -197,7 +198,7 @@ impl<'m> Builder<'_, 'm> {
                 Op::Compute(integer::copy()),
                 &results[..1],
                 &outcomes[..1],
-                Cost::of(ty),
+                Cost::of_logic(ty),
             );
             self.assign(results[1], outcomes[1]);
             return Ok(());
@@ -209,7 +210,12 @@ impl<'m> Builder<'_, 'm> {
         let alu = vector(move |low, high, _| {
             (low & 1).wrapping_neg() & truth | (high & 1).wrapping_neg() & upper
         });
-        self.emit(Op::Compute(alu), &results[..1], &outcomes, Cost::of(ty));
+        self.emit(
+            Op::Compute(alu),
+            &results[..1],
+            &outcomes,
+            Cost::of_logic(ty),
+        );
         Ok(())
     }
 
@@ -231,7 +237,7 @@ impl<'m> Builder<'_, 'm> {
             Op::Compute(integer::selection()),
             &[result],
             &inputs,
-            Cost::of(ty),
+            Cost::of_logic(ty),
         );
         Ok(())
     }

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::builder::{Builder, Lowered, Refusal};
 use super::names::Meaning;
-use crate::arithmetic::Cost;
 use crate::arithmetic::atomic::Combine;
 use crate::arithmetic::modifiers::Modifiers;
+use crate::cost::Cost;
 use crate::error::quoted;
 use crate::program::{Call, Collective, Meeting, Op, Shuffle, Special, ZERO};
 use crate::syntax::Operand;
@@ -127,7 +127,7 @@ impl<'m> Builder<'_, 'm> {
             Op::Call(Box::new(call)),
             &[],
             pointer.as_slice(),
-            Cost::DOUBLE,
+            Cost::SIMPLE,
         );
         Ok(())
     }
@@ -230,7 +230,7 @@ impl<'m> Builder<'_, 'm> {
             _ => self.special(Special::ActiveMask),
         };
         let inputs = [vec![members], self.inputs(sources, types)?].concat();
-        self.emit(Op::Collective(collective), &results, &inputs, Cost::SIMPLE);
+        self.emit(Op::Collective(collective), &results, &inputs, Cost::VOTE);
         Ok(())
     }
 }

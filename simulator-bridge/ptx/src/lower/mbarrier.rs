@@ -3,8 +3,9 @@
 use super::builder::{Builder, Lowered, Refusal};
 use crate::arithmetic::atomic::{COUNT_BITS, COUNT_MASK, Combine};
 use crate::arithmetic::modifiers::Modifiers;
-use crate::arithmetic::{Cost, vector};
-use crate::program::{Action, Memory, Op, Order, SINK, Scope, Slot};
+use crate::arithmetic::vector;
+use crate::cost::Cost;
+use crate::program::{Action, Grouping, Memory, Op, Order, SINK, Scope, Slot};
 use crate::syntax::{Operand, Space};
 use crate::types::Type;
 
@@ -47,6 +48,8 @@ impl<'m> Builder<'_, 'm> {
                     offset,
                     order,
                     scope: Scope::Cta,
+                    is_read_only: false,
+                    grouping: Grouping::Alone,
                 };
                 builder.emit_access(memory, base, (outputs, values), Cost::SIMPLE);
                 Ok(())

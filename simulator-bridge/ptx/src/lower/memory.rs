@@ -1,71 +1,36 @@
 //! The lowering of accesses, fences and conversions of addresses.
 
+use cohesim_protocols::Qualifiers;
+
 use super::builder::{Address, Builder, Lowered, Refusal};
 use crate::arithmetic::atomic::Combine;
 use crate::arithmetic::modifiers::Modifiers;
-use crate::arithmetic::{Cost, vector};
-use crate::program::{Action, Memory, Op, Order, SINK, Scope, Slot, space_of, window};
+use crate::arithmetic::vector;
+use crate::cost::Cost;
+use crate::program::{Action, Grouping, Memory, Op, Order, SINK, Scope, Slot, space_of, window};
 use crate::syntax::{Operand, Space};
 use crate::types::Type;
 
 /// The most bytes of one lane's access. No line is shorter, and a wider access is split.
 const MOST_BYTES: u32 = 16;
 
-const ORDERS: [(&str, Order); 6] = [
-    ("weak", Order::Weak),
-    ("relaxed", Order::Relaxed),
-    ("acquire", Order::Acquire),
-    ("release", Order::Release),
-    ("acq_rel", Order::AcqRel),
-    ("sc", Order::Sc),
-];
-
-const SCOPES: [(&str, Scope); 5] = [
-    ("cta", Scope::Cta),
-    ("cluster", Scope::Gpu),
-    ("gpu", Scope::Gpu),
-    ("gl", Scope::Gpu),
-    ("sys", Scope::Sys),
-];
-
-/// The modifiers that make an access relaxed, with its scope. `volatile` does so by definition, and
-/// the cache operators that pass the L1 do so in the machine code.
-const RELAXING: [(&str, Scope); 5] = [
-    ("volatile", Scope::Sys),
-    ("mmio", Scope::Sys),
-    ("cv", Scope::Sys),
-    ("wt", Scope::Sys),
-    ("cg", Scope::Gpu),
-];
-
-/// Takes the hints about caches, and gives whether one of them has an operand.
-fn take_hints(modifiers: &mut Modifiers<'_>) -> bool {
-    let has_policy = modifiers.take("L2::cache_hint");
-    let is_hint = |word: &str| {
-        ["ca", "cs", "lu", "wb", "nc", "noftz"].contains(&word)
-            || word.starts_with("L1::")
-            || word.starts_with("L2::")
-    };
-    while modifiers.read(|word| is_hint(word).then_some(())).is_some() {}
-    has_policy
+/// Takes the hint that has an operand, and gives the operands without that.
+fn without_policy<'o>(operands: &'o [Operand], modifiers: &mut Modifiers<'_>) -> &'o [Operand] {
+    &operands[..operands
+        .len()
+        .saturating_sub(modifiers.take("L2::cache_hint").into())]
 }
 
-fn ordering(action: Action, modifiers: &mut Modifiers<'_>) -> Option<(Order, Scope)> {
-    let (order, scope) = (modifiers.choice(&ORDERS), modifiers.choice(&SCOPES));
-    let relaxed = modifiers.choice(&RELAXING);
-    match (action, order) {
-        (_, Some(Order::Sc)) | (Action::Atomic(_), Some(Order::Weak)) => None,
-        (Action::Atomic(_), _) => {
-            Some((order.unwrap_or(Order::Relaxed), scope.unwrap_or(Scope::Gpu)))
-        }
-        (_, None | Some(Order::Weak)) if scope.is_some() => None,
-        (_, None | Some(Order::Weak)) => {
-            Some(relaxed.map_or((Order::Weak, Scope::Cta), |it| (Order::Relaxed, it)))
-        }
-        (Action::Load, Some(Order::Relaxed | Order::Acquire))
-        | (Action::Store, Some(Order::Relaxed | Order::Release)) => order.zip(scope),
-        (Action::Load | Action::Store, Some(_)) => None,
-    }
+/// Takes the qualifiers of the access or fence with this name, and gives the order and the scope of
+/// its machine code.
+fn strength(opcode: &str, modifiers: &mut Modifiers<'_>) -> Lowered<(Order, Scope)> {
+    let mut qualifiers = Qualifiers::of(opcode);
+    modifiers.take_all(|word| qualifiers.take(word));
+    let written = qualifiers.strength().map_err(|_| Refusal::Unsupported)?;
+    Ok(match (written, qualifiers.bypass) {
+        ((Order::Weak, _), Some(scope)) => (Order::Relaxed, scope.compiled()),
+        ((order, scope), _) => (order, scope.compiled()),
+    })
 }
 
 fn elements_of(operand: &Operand, count: u32) -> Lowered<&[Operand]> {
@@ -101,8 +66,10 @@ impl<'m> Builder<'_, 'm> {
             "st" => Action::Store,
             _ => Action::Atomic(Combine::read(modifiers).ok_or(Refusal::Unsupported)?),
         };
-        let operands = &operands[..operands.len().saturating_sub(take_hints(modifiers).into())];
-        let (order, scope) = ordering(action, modifiers).ok_or(Refusal::Unsupported)?;
+        let operands = without_policy(operands, modifiers);
+        let is_read_only = modifiers.take("nc");
+        let (order, scope) = strength(opcode, modifiers)?;
+        modifiers.take("noftz");
         let written_space = modifiers.read(Space::named);
         let elements = modifiers
             .choice(&[("v2", 2), ("v4", 4), ("v8", 8)])
@@ -157,6 +124,8 @@ impl<'m> Builder<'_, 'm> {
             offset,
             order,
             scope,
+            is_read_only,
+            grouping: Grouping::Alone,
         };
         self.emit_access(memory, base, (&outputs, &inputs), cost);
         Ok(())
@@ -216,8 +185,8 @@ impl<'m> Builder<'_, 'm> {
         {
             return Ok(());
         }
-        let operands = &operands[..operands.len().saturating_sub(take_hints(modifiers).into())];
-        modifiers.take("cg");
+        let operands = without_policy(operands, modifiers);
+        strength("ld", modifiers)?;
         if modifiers.read(Space::named) != Some(Space::Shared)
             || !modifiers.take("global")
             || !modifiers.is_empty()
@@ -248,6 +217,8 @@ impl<'m> Builder<'_, 'm> {
             offset,
             order: Order::Weak,
             scope: Scope::Cta,
+            is_read_only: false,
+            grouping: Grouping::Alone,
         };
         self.emit_access(
             memory(Action::Load, Space::Global, from.1),
@@ -270,13 +241,7 @@ impl<'m> Builder<'_, 'm> {
             modifiers.clear();
             return Ok(());
         }
-        let default = if opcode == "membar" {
-            Order::Sc
-        } else {
-            Order::AcqRel
-        };
-        let order = modifiers.choice(&ORDERS[2..]).unwrap_or(default);
-        let scope = modifiers.choice(&SCOPES).ok_or(Refusal::Unsupported)?;
+        let (order, scope) = strength(opcode, modifiers)?;
         self.emit(Op::Fence(order, scope), &[], &[], Cost::SIMPLE);
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! What a running warp tells its caller.
 
+use crate::cost::UNITS;
 use crate::program::{Order, Scope};
 
 /// Why a warp has stopped running for the moment.
@@ -34,6 +35,8 @@ pub enum Event {
 pub struct Work {
     /// The issue slots that it took.
     pub issues: u32,
+    /// The cycles for which it occupied each of the slower units of its SIMD.
+    pub units: [u32; UNITS],
     /// The cycles that it takes alone on a CU, waits for results included.
     pub cycles: u32,
     /// Its passes through the banks of shared memory.
@@ -54,6 +57,8 @@ pub struct Access {
     pub scope: Scope,
     /// The number to give [`crate::Warp::deliver`] with each line, for a load or an atomic.
     pub ticket: u32,
+    /// Whether the lanes of an atomic have combined their operands, so that memory serves only one.
+    pub is_combined: bool,
 }
 
 /// What an access does to global memory.

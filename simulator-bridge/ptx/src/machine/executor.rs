@@ -6,11 +6,14 @@ use super::launch::Launch;
 use super::paths::Status;
 use super::warp::State;
 use crate::arithmetic::{LANES, Lanes, lanes_of};
+use crate::cost::{Cost, DIVERGENCE_LATENCY, GUARD_LATENCY, JUMP_LATENCY};
 use crate::error::Fault;
 use crate::program::{CONSTANT, Instruction, Op, Program, SINK, Slot, Special, ZERO};
 
 /// The most operations in one turn, which bounds how far a warp runs ahead of the simulated time.
 const TURN: u32 = 256;
+/// What each further pass through shared memory adds to the latency of an access.
+const PASS_CYCLES: u32 = 2;
 
 pub(super) type Step<T = Option<Event>> = Result<T, Box<Fault>>;
 
@@ -116,7 +119,7 @@ impl<'a> Executor<'a> {
             };
             let event = match &instruction.op {
                 Op::Compute(alu) => {
-                    self.issue(instruction);
+                    self.issue(instruction, instruction.cost);
                     if lanes != 0 {
                         let operand = |index| {
                             self.value(instruction.inputs.get(index).copied().unwrap_or(ZERO))
@@ -157,33 +160,56 @@ impl<'a> Executor<'a> {
 
     /// Counts an instruction, and moves the clock and the running path past it.
     #[inline(always)]
-    pub fn issue(&mut self, instruction: &Instruction) {
-        let (state, pipeline, cost) = (&mut *self.state, self.launch.pipeline, instruction.cost);
-        state.instructions +=
-            u64::from(std::mem::replace(&mut state.site, instruction.site) != instruction.site);
+    pub fn issue(&mut self, instruction: &Instruction, cost: Cost) {
+        let (state, pipeline) = (&mut *self.state, self.launch.pipeline);
+        state.instructions += u64::from(instruction.is_counted);
+        state.site = instruction.site;
         state.paths.pc += 1;
-        let ready = instruction.reads().fold(state.clock, |it, slot| {
+        let mut ready = instruction.reads().fold(state.clock, |it, slot| {
             it.max(state.readiness[slot as usize].cycle)
         });
+        if let Some(guard) = instruction
+            .guard
+            .and_then(|it| state.readiness.get(it.0 as usize))
+        {
+            ready = ready.max(guard.cycle + pipeline.cycles(GUARD_LATENCY));
+        }
+        if let Some((unit, count)) = cost.unit {
+            let (free, busy) = (
+                &mut state.units[unit as usize],
+                u32::from(count) * pipeline.interval(unit),
+            );
+            ready = ready.max(*free);
+            *free = ready + u64::from(busy);
+            self.work.units[unit as usize] += busy;
+        }
         // What costs nothing does not hold up the warp. Its result inherits the wait.
         if cost.issues > 0 {
             state.clock = ready + u64::from(cost.issues) * u64::from(pipeline.issue);
             self.work.issues += u32::from(cost.issues);
         }
         for &slot in &instruction.outputs {
-            state.readiness[slot as usize].cycle =
-                ready + u64::from(cost.depth) * u64::from(pipeline.latency);
+            state.readiness[slot as usize].cycle = ready + pipeline.cycles(cost.latency);
         }
     }
 
     /// Makes the results of an instruction wait for so many passes through shared memory.
     pub fn charge_shared(&mut self, instruction: &Instruction, passes: u32) {
         self.work.passes += passes;
-        let ready = self.state.clock
-            + u64::from(self.launch.pipeline.shared_latency + passes).saturating_sub(2);
+        let latency = self.launch.pipeline.shared_latency + PASS_CYCLES * passes.saturating_sub(1);
+        let ready = self.state.clock + u64::from(latency.saturating_sub(1));
         for &slot in &instruction.outputs {
             self.state.readiness[slot as usize].cycle = ready;
         }
+    }
+
+    /// Holds up the warp while it fetches the target to which these lanes jump.
+    fn charge_jump(&mut self, lanes: u32) {
+        let latency = match lanes == self.state.paths.lanes {
+            true => JUMP_LATENCY,
+            false => DIVERGENCE_LATENCY,
+        };
+        self.state.clock += self.launch.pipeline.cycles(latency);
     }
 
     fn execute(&mut self, instruction: &'a Instruction, lanes: u32) -> Step {
@@ -199,7 +225,10 @@ impl<'a> Executor<'a> {
         {
             return Ok(Some(Event::Yield));
         }
-        self.issue(instruction);
+        self.issue(instruction, instruction.cost);
+        if lanes != 0 && matches!(instruction.op, Op::Branch(_) | Op::Call(_) | Op::Return) {
+            self.charge_jump(lanes);
+        }
         match &instruction.op {
             _ if lanes == 0 => {}
             Op::Compute(_) | Op::Memory(_) => unreachable!("these have been executed"),
@@ -209,8 +238,10 @@ impl<'a> Executor<'a> {
                 self.write(instruction.outputs[0], &values, lanes);
             }
             Op::Fence(order, scope) => return Ok(Some(Event::Fence(*order, *scope))),
-            Op::Collective(_) => {
-                self.charge_shared(instruction, 0);
+            Op::Collective(collective) => {
+                if collective.moves_words() {
+                    self.charge_shared(instruction, 1);
+                }
                 self.state.paths.park(pc, lanes, Status::AtCollective);
                 self.run_collectives();
             }

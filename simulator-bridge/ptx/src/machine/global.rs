@@ -7,8 +7,9 @@ use super::event::{Access, AccessKind, Event, LineRequest};
 use super::executor::{Executor, Step, value};
 use super::warp::State;
 use crate::arithmetic::atomic::Combine;
+use crate::arithmetic::rounding::Format;
 use crate::arithmetic::{LANES, Lanes, lanes_of};
-use crate::program::{Action, Instruction, Memory, Op, Order, Program, SINK, ZERO};
+use crate::program::{Action, Grouping, Instruction, Memory, Op, Order, Program, SINK, ZERO};
 
 /// An address this near to a buffer is taken for a wrong index into it.
 const NEAR: u64 = 1 << 28;
@@ -167,6 +168,8 @@ impl Executor<'_> {
             order,
             scope,
             ticket,
+            is_combined: memory.grouping == Grouping::Lanes
+                && lanes_of(lanes).all(|lane| addresses[lane] == address),
         }))
     }
 
@@ -231,6 +234,9 @@ impl Executor<'_> {
         let combine = match memory.action {
             Action::Load => return,
             Action::Store => Combine::Exchange,
+            Action::Atomic(Combine::Add) if memory.ty.format() == Some(Format::Single) => {
+                Combine::FlushingAdd
+            }
             Action::Atomic(combine) => combine,
         };
         let operand = |index| {

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use foldhash::HashMap;
 
 use super::block::Block;
+use crate::cost::Pipeline;
 use crate::program::{Program, Scope};
 
 /// A named range of global memory that kernels may access.
@@ -17,17 +18,6 @@ pub struct Extent {
     pub address: u64,
     /// Its length.
     pub bytes: u64,
-}
-
-/// The times of a CU's pipelines, in cycles.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Pipeline {
-    /// How long an instruction occupies its SIMD unit.
-    pub issue: u32,
-    /// From a simple instruction to one that needs its result.
-    pub latency: u32,
-    /// Likewise from a load of shared or local memory, or a shuffle.
-    pub shared_latency: u32,
 }
 
 /// All that one launch of a kernel depends on.

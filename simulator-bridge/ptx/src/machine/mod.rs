@@ -1,5 +1,6 @@
 //! The machine that runs a program: warps, their divergent paths, their memories and barriers.
 
+mod banks;
 mod block;
 mod calls;
 mod change;
@@ -15,5 +16,5 @@ mod warp;
 
 pub use change::Change;
 pub use event::{Access, AccessKind, Arrival, Event, LineRequest, Work};
-pub use launch::{Extent, Launch, Pipeline, Running};
+pub use launch::{Extent, Launch, Running};
 pub use warp::Warp;

@@ -1,15 +1,16 @@
 //! The dispatch of an access by state space, and the spaces that the interpreter holds itself:
 //! shared, local, constant and parameter memory.
 
+use super::banks;
 use super::event::Event;
 use super::executor::{Executor, Step, value};
 use super::warp::State;
 use crate::arithmetic::{LANES, Lanes, lanes_of};
-use crate::program::{Action, CONSTANT, Instruction, Memory, Order, Scope, ZERO, space_of};
+use crate::cost::Cost;
+use crate::program::{
+    Action, CONSTANT, Grouping, Instruction, Memory, Order, Scope, ZERO, space_of,
+};
 use crate::syntax::Space;
-
-/// The bytes that the banks of shared memory serve in one pass.
-const ROW_BYTES: u32 = 128;
 
 #[inline(always)]
 fn read(memory: &[u8], at: usize, bytes: usize) -> Option<u64> {
@@ -28,30 +29,6 @@ fn write(memory: &mut [u8], at: usize, bytes: usize, value: u64) {
         4 => memory[at..at + 4].copy_from_slice(&(value as u32).to_le_bytes()),
         _ => memory[at..at + bytes].copy_from_slice(&value.to_le_bytes()[..bytes]),
     }
-}
-
-/// The passes that an access to shared memory takes: the most different words in one bank. Lanes
-/// that read or write one word share a pass, but those of an atomic do not.
-fn passes(addresses: &Lanes, lanes: u32, memory: &Memory) -> u32 {
-    let shift = memory.bytes().max(4).ilog2();
-    let (banks, shares) = (
-        ROW_BYTES >> shift,
-        !matches!(memory.action, Action::Atomic(_)),
-    );
-    let (mut latest, mut users, mut counts) = ([u32::MAX; LANES], [0u32; LANES], [0u8; LANES]);
-    for lane in lanes_of(lanes) {
-        let unit = addresses[lane] as u32 >> shift;
-        let bank = (unit & (banks - 1)) as usize % LANES;
-        let is_known = || {
-            latest[bank] == unit
-                || lanes_of(users[bank]).any(|it| addresses[it] as u32 >> shift == unit)
-        };
-        if !(shares && is_known()) {
-            (latest[bank], users[bank], counts[bank]) =
-                (unit, users[bank] | 1 << lane, counts[bank] + 1);
-        }
-    }
-    counts.into_iter().max().unwrap_or(0).into()
 }
 
 impl Executor<'_> {
@@ -78,7 +55,14 @@ impl Executor<'_> {
         {
             return Ok(Some(event));
         }
-        self.issue(instruction);
+        let grouping = banks::grouping(memory, &addresses, shared);
+        let cost = match grouping {
+            Grouping::Vector {
+                is_first: false, ..
+            } => Cost::FREE,
+            Grouping::Alone | Grouping::Vector { .. } | Grouping::Lanes => instruction.cost,
+        };
+        self.issue(instruction, cost);
         let excess = u64::from(memory.bytes() - 1);
         if addresses.iter().fold(0, |all, it| all | it) & excess != 0
             && let Some(lane) =
@@ -108,7 +92,15 @@ impl Executor<'_> {
             }
         }
         if shared != 0 {
-            self.charge_shared(instruction, passes(&addresses, shared, memory));
+            self.charge_banks(
+                instruction,
+                &Memory {
+                    grouping,
+                    ..*memory
+                },
+                &addresses,
+                shared,
+            );
             if memory.action != Action::Store && memory.order != Order::Weak {
                 self.note_access(addresses[shared.trailing_zeros() as usize], true);
                 self.state.progress.last_poll = None;

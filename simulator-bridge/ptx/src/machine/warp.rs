@@ -13,6 +13,7 @@ use super::launch::Running;
 use super::paths::Paths;
 use super::progress::Progress;
 use crate::arithmetic::{LANES, Lanes};
+use crate::cost::UNITS;
 use crate::error::Fault;
 use crate::program::FRAME;
 
@@ -33,6 +34,8 @@ pub(super) struct State {
     pub readiness: Vec<Readiness>,
     /// The cycle in which the next instruction can issue.
     pub clock: u64,
+    /// The cycle in which each unit can take the warp's next instruction.
+    pub units: [u64; UNITS],
     pub paths: Paths,
     /// The call stack and the local memory of each lane, if the kernel needs them.
     pub threads: Vec<Thread>,
@@ -83,6 +86,7 @@ impl Warp {
                 .for_each(|it| it.reset(program.entry.frame_bytes));
         }
         state.global.reset();
+        state.units = [0; UNITS];
         state.progress = Progress::default();
         (state.clock, state.must_drain, state.instructions) = (0, false, 0);
         (state.barrier, state.deferred, state.fenced) = (None, None, None);

@@ -105,27 +105,6 @@ fn a_release_to_shared_memory_waits_for_earlier_global_stores() {
 }
 
 #[test]
-fn a_chain_takes_the_latency_and_independent_instructions_only_their_slots() {
-    let cycles = |line: &str| run_body(&line.repeat(20), 32).unwrap().events[0].0.cycles;
-    let (chain, apart) = (cycles("add.u32 %t, %t, 1;"), cycles("add.u32 %r0, %t, 1;"));
-    assert_eq!(chain - apart, 19 * (4 - 1));
-}
-
-#[test]
-fn bank_conflicts_take_further_passes() {
-    for (stride, passes) in [(0, 1), (4, 1), (8, 2), (128, 32), (132, 1)] {
-        let body = format!(
-            ".shared .u32 tile[1056]; mov.u32 %r1, tile; mad.lo.u32 %r1, %t, {stride}, %r1; ld.shared.u32 %r0, [%r1];"
-        );
-        assert_eq!(
-            run_body(&body, 32).unwrap().events[0].0.passes,
-            passes,
-            "{stride}"
-        );
-    }
-}
-
-#[test]
 fn a_fault_names_the_thread_and_the_line() {
     for (body, cause) in [
         (

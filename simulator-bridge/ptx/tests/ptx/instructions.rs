@@ -125,3 +125,23 @@ fn rounding_in_software_brackets_the_hosts() {
         }
     }
 }
+
+/// The digests are what corners.py printed on an H100.
+#[test]
+fn instructions_give_what_an_h100_does_on_every_pair_of_corners() {
+    let recorded = include_str!("../cuda/corners.txt").lines();
+    let wrong = recorded.filter_map(|line| {
+        let (form, expected) = line.split_once(" => ").unwrap();
+        let text = include_str!("../cuda/corners.ptx").replace("FORM", form);
+        let found = crate::support::run(&text, "k", [1, 1024], &[]).map(|it| {
+            let values = it.memory[..2048].chunks(2);
+            let values = values.map(|it| u64::from(it[0]) | u64::from(it[1]) << 32);
+            let mix = |state: u64, value: u64| {
+                (state ^ state >> 32 ^ value).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+            };
+            format!("{:016x}", values.fold(0, mix))
+        });
+        (found.as_deref() != Ok(expected)).then(|| format!("{form}: {found:?}"))
+    });
+    assert_eq!(Vec::from_iter(wrong), [""; 0]);
+}

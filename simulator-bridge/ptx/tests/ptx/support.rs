@@ -79,6 +79,9 @@ pub fn run(
         cus: 1,
         pipeline: Pipeline {
             issue: 1,
+            integer: 2,
+            double: 2,
+            special: 8,
             latency: 4,
             shared_latency: 30,
         },

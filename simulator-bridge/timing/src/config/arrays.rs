@@ -62,6 +62,8 @@ pub(crate) struct MemorySide {
     pub defers_fills: bool,
     /// The most dirty lines in a set.
     pub dirty_ways: Option<u32>,
+    /// The most lines in a bank that have a partly written sector. They do not count as dirty ways.
+    pub partial_lines: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -85,6 +87,8 @@ pub(crate) struct Rows {
     pub open: u32,
     /// The least time for which an access that opens a row occupies its bank.
     pub activate: ServiceTime,
+    /// The same for a write, from which the row must recover before it can close.
+    pub write_activate: ServiceTime,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -184,6 +188,7 @@ impl MemorySide {
         Self {
             defers_fills: (keys.optional("l2.partial_fill", choice(&moments))).unwrap_or(false),
             dirty_ways: keys.optional("l2.dirty_ways", count(1..=1024)),
+            partial_lines: keys.optional("l2.partial_lines", count(0..=1 << 26)),
         }
     }
 }
@@ -211,11 +216,22 @@ impl Dram {
             banking: Banking::read(keys, "dram", hashed, line),
             latency: keys.required("dram.latency", clock.cycles(0)),
             bandwidth: keys.required("dram.bandwidth", clock.bandwidth()),
-            rows: has_rows.then(|| Rows {
-                size: (keys.required("dram.rows.size", power_of_two_bytes(16..=1 << 20))).max(line),
-                open: keys.required("dram.rows.open", count(1..=1024)),
-                activate: keys.required("dram.rows.activate", clock.exact_cycles()),
-            }),
+            rows: has_rows.then(|| Rows::read(keys, clock, line)),
+        }
+    }
+}
+
+impl Rows {
+    fn read(keys: &mut Reader<'_>, clock: Clock, line: u64) -> Self {
+        let size = keys.required("dram.rows.size", power_of_two_bytes(16..=1 << 20));
+        let open = keys.required("dram.rows.open", count(1..=1024));
+        let activate = keys.required("dram.rows.activate", clock.exact_cycles());
+        let write_activate = keys.optional("dram.rows.write_activate", clock.exact_cycles());
+        Self {
+            size: size.max(line),
+            open,
+            activate,
+            write_activate: write_activate.unwrap_or(activate),
         }
     }
 }

@@ -20,6 +20,8 @@ pub(crate) enum Residence {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Host {
     pub launch: u64,
+    /// What a launch takes if it was queued behind another kernel, and so partly prepared.
+    pub queued_launch: u64,
     pub dispatch: ServiceTime,
     /// Whether copies between the host and the GPUs take any time.
     pub charged: bool,
@@ -89,6 +91,7 @@ impl Residence {
 impl Host {
     pub(super) fn read(keys: &mut Reader<'_>, clock: Clock, residence: Residence) -> Self {
         let charged = keys.required("host.copies", choice(&[("free", false), ("charged", true)]));
+        let launch = keys.required("host.launch", clock.cycles(0));
         let latency = keys.optional("host.copy_latency", clock.cycles(0));
         let bandwidth = keys.optional("host.copy_bandwidth", clock.bandwidth());
         let has_memory = !keys.children("host.memory").is_empty();
@@ -115,7 +118,10 @@ impl Host {
         }
         let priorities = [("equal", false), ("high", true)];
         Self {
-            launch: keys.required("host.launch", clock.cycles(0)),
+            launch,
+            queued_launch: keys
+                .optional("host.queued_launch", clock.cycles(0))
+                .unwrap_or(launch),
             dispatch: keys.required("host.dispatch", clock.exact_cycles()),
             charged,
             copy_latency: latency.unwrap_or(0),

@@ -101,6 +101,9 @@ impl System {
         let spec = &self.spec;
         let pipeline = Pipeline {
             issue: spec.cu.alu as u32,
+            integer: spec.cu.integer_alu as u32,
+            double: spec.cu.double_alu as u32,
+            special: spec.cu.special_alu as u32,
             latency: spec.cu.alu_latency as u32,
             shared_latency: (spec.cu.shared_latency)
                 .unwrap_or((spec.cu.pipeline + spec.l1.latency).min(1 << 20))

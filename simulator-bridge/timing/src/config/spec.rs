@@ -83,6 +83,16 @@ pub(crate) struct Cu {
     pub alu: u64,
     /// The least time from one ALU instruction of a warp to its next.
     pub alu_latency: u64,
+    /// How long an instruction of a CUDA kernel occupies a unit for integers.
+    pub integer_alu: u64,
+    /// Likewise the unit for double precision.
+    pub double_alu: u64,
+    /// Likewise the unit for special functions.
+    pub special_alu: u64,
+    /// From a warp's turn at a barrier to its arrival there.
+    pub barrier_latency: u64,
+    /// The time of such a turn.
+    pub barrier_rate: ServiceTime,
     pub blocks: u32,
     pub registers: u64,
     pub shared_memory: u64,
@@ -293,6 +303,7 @@ impl Cu {
             cycles @ ..=1024 => Ok(cycles),
             _ => Err("expected at most 1024 cycles".to_owned()),
         };
+        let alu = keys.required("cu.alu", short);
         Self {
             lanes: keys.required("cu.lanes", |text| match count(1..=64)(text)? {
                 lanes if lanes.is_power_of_two() => Ok(lanes),
@@ -300,7 +311,12 @@ impl Cu {
             }),
             warps: keys.required("cu.warps", count(1..=1024)),
             simds: keys.required("cu.simds", count(1..=64)),
-            alu: keys.required("cu.alu", short),
+            alu,
+            integer_alu: keys.optional("cu.integer_alu", short).unwrap_or(alu),
+            double_alu: keys.optional("cu.double_alu", short).unwrap_or(2 * alu),
+            special_alu: keys.optional("cu.special_alu", short).unwrap_or(4 * alu),
+            barrier_latency: keys.optional("cu.barrier_latency", short).unwrap_or(0),
+            barrier_rate: (keys.optional("cu.barrier_rate", units::rate)).unwrap_or_default(),
             alu_latency: keys.optional("cu.alu_latency", short).unwrap_or(0),
             blocks: keys
                 .optional("cu.blocks", count(1..=1024))

@@ -7,6 +7,7 @@ use super::interconnect::{Endpoints, Interconnect, Link, NodeId};
 use super::reader::Reader;
 use super::spec::Spec;
 use super::units::{self, ServiceTime, bytes, choice, count, power_of_two_bytes};
+use crate::hash::GOLDEN_RATIO;
 
 const MOST_LINKS: usize = 1 << 20;
 const MOST_SWITCHES: u32 = 1 << 16;
@@ -41,12 +42,23 @@ struct LinkRule {
     link: Link,
     /// The time for a byte from the first end to the second, if that direction is the slower.
     outward_byte_time: Option<ServiceTime>,
+    /// How much longer the longest of these links takes than the shortest.
+    spread: u64,
 }
 
 pub(super) struct Wiring {
     /// The CUs, the L1.5 banks, the L2 banks, the DRAM banks, the host, and then the switches.
     kinds: Vec<NodeKind>,
     rules: Vec<LinkRule>,
+}
+
+impl LinkRule {
+    /// The latency from one node of the first end. Multiples of the golden ratio spread any run of
+    /// nodes evenly over the range, and the first node has the least.
+    fn latency_from(&self, node: u32) -> u64 {
+        let fraction = u64::from(node).wrapping_mul(GOLDEN_RATIO);
+        self.link.latency + ((u128::from(fraction) * u128::from(self.spread + 1)) >> 64) as u64
+    }
 }
 
 impl Wiring {
@@ -113,6 +125,9 @@ impl Wiring {
                     window: 0,
                 },
                 outward_byte_time: keys.optional(&key("outward_bandwidth"), spec.clock.bandwidth()),
+                spread: keys
+                    .optional(&key("spread"), spec.clock.cycles(0))
+                    .unwrap_or(0),
             });
         }
         Self { kinds, rules }
@@ -172,7 +187,7 @@ impl Wiring {
                 }
                 let ways = [(to, b, rule.outward_byte_time), (from, a, None)];
                 links.extend(ways.map(|(kind, index, slower)| {
-                    let latency = rule.link.latency + self.kinds[kind].latency;
+                    let latency = rule.latency_from(a) + self.kinds[kind].latency;
                     let byte_time = rule.link.byte_time.max(slower);
                     Link {
                         to: nodes[kind].start + index,

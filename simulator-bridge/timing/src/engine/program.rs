@@ -26,8 +26,11 @@ pub(crate) fn run(steps: Steps, engine: &mut Engine<'_>) -> Fallible<ProgramTota
         engine.components.context.values.set_contents(contents);
         notify(engine, &|observer| observer.sources(steps.sources()))?;
     }
+    let mut follows_kernel = false;
     for step in steps {
-        match step.map_err(Error::from)? {
+        let step = step.map_err(Error::from)?;
+        let is_queued = std::mem::replace(&mut follows_kernel, matches!(step, Step::Kernel(_)));
+        match step {
             Step::Allocate(buffer) => {
                 notify(engine, &|observer| observer.buffer(&buffer))?;
                 engine.components.vm.allocate(buffer)?;
@@ -51,7 +54,7 @@ pub(crate) fn run(steps: Steps, engine: &mut Engine<'_>) -> Fallible<ProgramTota
                 if let Some(cycles) = engine.components.vm.before_launch(now) {
                     engine.run_for(cycles)?;
                 }
-                kernel_cycles += run_kernel(kernel, &mut rollover, engine)?;
+                kernel_cycles += run_kernel(kernel, is_queued, &mut rollover, engine)?;
                 if let Some(cycles) = engine.components.vm.after_kernel() {
                     engine.run_for(cycles)?;
                 }
@@ -84,13 +87,23 @@ fn access_from_host(copy: Transfer, touched: &[Transfer], engine: &mut Engine<'_
 }
 
 /// Runs a kernel from its launch to the end of its `finish`, and gives the cycles that it took.
-fn run_kernel(kernel: Kernel, rollover: &mut Rollover, engine: &mut Engine<'_>) -> Fallible<u64> {
+fn run_kernel(
+    kernel: Kernel,
+    is_queued: bool,
+    rollover: &mut Rollover,
+    engine: &mut Engine<'_>,
+) -> Fallible<u64> {
     let start = engine.now();
     tracing::debug!(kernel = kernel.name(), cycle = start, "launch");
     notify(engine, &|observer| {
         observer.kernel_began(kernel.name(), start)
     })?;
-    engine.run_for(engine.binding.spec.host.launch)?;
+    let host = engine.binding.spec.host;
+    engine.run_for(if is_queued {
+        host.queued_launch
+    } else {
+        host.launch
+    })?;
     // The first kernel finds the machines in their first state, as the checker's does.
     if engine.components.context.values.kernels_begun() > 0 {
         run_boundary(Trigger::Launch, engine)?;

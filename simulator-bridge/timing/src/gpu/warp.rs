@@ -1,7 +1,7 @@
 //! A warp slot: the state machine that runs one warp's instructions in order.
 
 use cohesim_protocols::{Issue, OpClass, OpKind};
-use cohesim_workloads::{Barrier, BarrierRole, Instruction, Kernel, Warp};
+use cohesim_workloads::{Barrier, BarrierRole, Instruction, Kernel, UNITS, Warp, Work};
 use smallvec::SmallVec;
 
 use super::load_store_unit::{LoadStoreUnit, Pending};
@@ -41,7 +41,10 @@ pub(super) enum SyncPoint {
 pub(super) struct ComputeUnit<'a> {
     /// The cycle in which each SIMD is next free.
     simds: Vec<u64>,
+    /// Likewise for the slower units of each SIMD.
+    units: Vec<[u64; UNITS]>,
     shared_memory: Server,
+    barriers: Server,
     pub load_store: LoadStoreUnit<'a>,
 }
 
@@ -49,9 +52,31 @@ impl<'a> ComputeUnit<'a> {
     pub fn new(binding: &Binding<'a>, cu: u32) -> Self {
         Self {
             simds: vec![0; binding.spec.cu.simds as usize],
+            units: vec![[0; UNITS]; binding.spec.cu.simds as usize],
             shared_memory: Server::default(),
+            barriers: Server::default(),
             load_store: LoadStoreUnit::new(binding, cu),
         }
+    }
+
+    /// Queues one turn of a CUDA kernel's warp for all that it uses, and gives the cycle of its end.
+    fn execute(&mut self, spec: &Spec, simd: usize, work: Work, now: u64) -> u64 {
+        let occupy = |free: &mut u64, cycles: u64| {
+            *free = now.max(*free) + cycles;
+            *free
+        };
+        let issued = occupy(&mut self.simds[simd], u64::from(work.issues) * spec.cu.alu);
+        let mut end = issued.max(now + u64::from(work.cycles));
+        for (free, cycles) in self.units[simd].iter_mut().zip(work.units) {
+            if cycles > 0 {
+                end = end.max(occupy(free, cycles.into()));
+            }
+        }
+        if work.passes > 0 {
+            let passes = spec.cu.shared_rate.times(work.passes);
+            end = end.max(self.shared_memory.serve(now, passes).1);
+        }
+        end
     }
 }
 
@@ -231,17 +256,8 @@ impl WarpSlot {
                 return Ok(Some((*free).max(now + count * spec.cu.alu_latency)));
             }
             Some(Instruction::Execute) => {
-                let (free, work) = (&mut unit.simds[self.simd as usize], self.stream.work());
-                *free = now.max(*free) + u64::from(work.issues) * spec.cu.alu;
-                let mut end = (*free).max(now + u64::from(work.cycles));
-                if work.passes > 0 {
-                    end = end.max(
-                        unit.shared_memory
-                            .serve(now, spec.cu.shared_rate.times(work.passes))
-                            .1,
-                    );
-                }
-                return Ok(Some(end));
+                let (simd, work) = (self.simd as usize, self.stream.work());
+                return Ok(Some(unit.execute(spec, simd, work, now)));
             }
             Some(Instruction::Drain) => self.state = State::Settle,
             Some(Instruction::Idle(cycles)) => return Ok(Some(now + u64::from(cycles))),
@@ -257,6 +273,8 @@ impl WarpSlot {
                     BarrierRole::Sync | BarrierRole::Arrive => self.barrier_fence_then(meet),
                     BarrierRole::Wait => self.state = meet,
                 }
+                let (turn, _) = unit.barriers.serve(now, spec.cu.barrier_rate);
+                return Ok(Some(turn + spec.cu.barrier_latency).filter(|&end| end > now));
             }
             None => self.state = State::Drain(SyncPoint::End),
         }

@@ -76,20 +76,29 @@ impl<'a> Dram<'a> {
             ),
             (fetching, _) => (fetching, 0),
         };
-        // A write that follows a read has waited in the write queue, and finds its row closed.
-        let mut opens_row = self.open_row(node, line);
+        // A write that follows a read has waited in the write queue, where it meets the same
+        // neighbours. So it has to open its row if the read had to.
+        let opens_row = self.open_row(node, line);
+        let rows = self.spec.dram.rows.filter(|_| opens_row);
+        let activations = rows.map_or_else(Default::default, |it| [it.activate, it.write_activate]);
         let mut end = breakdown.time;
-        for words in [read, written].into_iter().filter(|&words| words != 0) {
-            let bytes = 4 * words.count_ones();
-            end = self.occupy(node, (bytes, opens_row), breakdown.time, false);
-            (opens_row, self.accesses) = (true, self.accesses + 1);
+        for (words, activation) in [read, written].into_iter().zip(activations) {
+            if words != 0 {
+                let work = (4 * words.count_ones(), activation);
+                end = self.occupy(node, work, breakdown.time, false);
+                self.accesses += 1;
+            }
         }
         self.charge(node, end, breakdown);
     }
 
     /// Serves a load of the CPU, whose line is in no open row.
     pub fn load_for_cpu(&mut self, node: NodeId, breakdown: &mut Breakdown, overtakes: bool) {
-        let work = (self.spec.line as u32, true);
+        let rows = self.spec.dram.rows.filter(|_| node != self.endpoints.host);
+        let work = (
+            self.spec.line as u32,
+            rows.map(|it| it.activate).unwrap_or_default(),
+        );
         let end = self.occupy(node, work, breakdown.time, overtakes);
         self.charge(node, end, breakdown);
     }
@@ -106,17 +115,18 @@ impl<'a> Dram<'a> {
     }
 
     /// Queues a transfer at the bank at `node`, and gives the cycle by which its bytes have moved.
+    /// The bank stays busy for at least the time of the `activation`.
     fn occupy(
         &mut self,
         node: NodeId,
-        (bytes, opens_row): (u32, bool),
+        (bytes, activation): (u32, ServiceTime),
         now: u64,
         overtakes: bool,
     ) -> u64 {
         let spec = self.spec;
-        let (byte_time, rows) = match spec.host.memory {
-            Some(host) if node == self.endpoints.host => (host.bandwidth, None),
-            _ => (spec.dram.bandwidth, spec.dram.rows),
+        let byte_time = match spec.host.memory {
+            Some(host) if node == self.endpoints.host => host.bandwidth,
+            _ => spec.dram.bandwidth,
         };
         let (bank, work) = (
             &mut self.banks[(node - self.endpoints.dram) as usize],
@@ -126,8 +136,7 @@ impl<'a> Dram<'a> {
             true => bank.overtake(now, work, byte_time.times(spec.line as u32)),
             false => bank.serve(now, work),
         };
-        let least = (rows.filter(|_| opens_row)).map_or(ServiceTime::default(), |it| it.activate);
-        bank.serve(now, least.beyond(work));
+        bank.serve(now, activation.beyond(work));
         end
     }
 

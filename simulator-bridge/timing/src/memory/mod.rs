@@ -259,6 +259,7 @@ impl<'a> Memory<'a> {
             MemoryStage::WritebackDone => {
                 let (bank, request) = (self.bank_at(packet.from), Request::unpack(&packet.args));
                 let is_copy = request.near != request.source;
+                self.banks[bank].end_completion(packet.line);
                 context.retire(id);
                 self.banks[bank].mshrs(is_copy).end_writeback();
                 self.unblock(bank, is_copy, network, context);
@@ -349,7 +350,7 @@ impl<'a> Memory<'a> {
         }
     }
 
-    /// Looks up the requests that were blocked at a bank, for as long as it has MSHRs.
+    /// Looks up the requests that have waited at a bank, for as long as it can take them.
     fn unblock(
         &mut self,
         bank: usize,
@@ -358,7 +359,7 @@ impl<'a> Memory<'a> {
         context: &mut Context<'_>,
     ) {
         let now = context.now();
-        while let Some(id) = self.banks[bank].mshrs(for_copies).next_unblocked() {
+        while let Some(id) = self.banks[bank].next_ready(for_copies) {
             context.packets[id]
                 .breakdown
                 .charge_until(Cause::Capacity, now);

@@ -63,6 +63,21 @@ fn a_bank_opens_rows_no_faster_than_it_activates_them() {
 }
 
 #[test]
+fn a_row_that_is_opened_for_a_write_may_take_longer() {
+    let rows = "dram.banks=1 dram.rows.size=2KiB dram.rows.open=4 dram.rows.activate=100cycles";
+    let time = |more, operation| {
+        let settings = format!("{rows} {SECTORED} l2.partial_lines=0 {more}");
+        overlapped(
+            &settings,
+            &(strided(operation, 8, 2048) + "0,0,0,0,load,65536"),
+        )
+    };
+    let added =
+        |operation| time("dram.rows.write_activate=300cycles", operation) - time("", operation);
+    assert_eq!([added("load"), added("store")], [0.0, 8.0 * 200.0]);
+}
+
+#[test]
 fn part_of_a_sector_is_completed_when_it_is_written_or_written_back() {
     let accesses = |moment, rows| {
         let system = fixture(&format!(
@@ -102,4 +117,40 @@ fn a_set_keeps_only_so_many_dirty_lines() {
     };
     // The lines that are written back stay, so no load goes to DRAM.
     assert_eq!((accesses(""), accesses("l2.dirty_ways=3")), (0, 5));
+}
+
+/// One bank with sectors, whose partly written ones are completed late.
+const SECTORED: &str = "sector=32B l2.banks=1 l2.partial_fill=on_write_back";
+
+#[test]
+fn a_bank_keeps_its_first_partial_lines_and_writes_others_through() {
+    let accesses = |rows: &str| {
+        let system = fixture(&format!("gpus=1 {SECTORED} l2.partial_lines=3"));
+        run_script(
+            "software-flat",
+            &system,
+            &format!("{rows} 0,0,0,900,fence,0"),
+        )
+        .dram_accesses
+    };
+    // Each of the other five is read and written, once for each of its sectors.
+    assert_eq!(accesses(&strided("store", 8, 64)), 2 * 5);
+    assert_eq!(accesses(&strided("store", 8, 64).repeat(2)), 2 * 5);
+    assert_eq!(accesses(&strided("store", 16, 32)), 2 * 10);
+    // A line whose sector becomes whole gives up its place.
+    let completed = "0,0,0,0,store,4096,16 0,0,0,0,store,4112,16 ";
+    assert_eq!(
+        accesses(&(completed.to_owned() + &strided("store", 3, 64))),
+        0
+    );
+}
+
+#[test]
+fn a_write_to_a_line_that_is_being_completed_holds_up_its_bank() {
+    let settings = format!("{SECTORED} l2.partial_lines=0 dram.latency=5000cycles");
+    let time = |second| {
+        let rows = format!("0,0,0,0,store,0 0,0,0,0,store,{second} 0,0,0,0,store,128,32");
+        overlapped(&settings, &rows)
+    };
+    assert!(time(64) < 1000.0 && time(32) > 5000.0);
 }

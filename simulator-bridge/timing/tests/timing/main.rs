@@ -20,6 +20,7 @@ mod systems;
 mod transactions;
 mod transitions;
 mod translation;
+mod units;
 
 use cohesim_protocols::{Protocol, Source};
 use cohesim_timing::{Error, Options, Run, Simulation, System};

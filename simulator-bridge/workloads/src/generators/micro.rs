@@ -119,7 +119,8 @@ fn stream(
         if first >= size {
             return Flow::Done;
         }
-        out.compute(4);
+        // The compiled loop has six instructions, and its branch lasts as long as two more.
+        out.compute(7);
         let count = items.count.min(size - first);
         for (_, element, count) in (WorkItems { first, count }).rows(span) {
             out.span_anywhere(data.at(element), WORD * count);

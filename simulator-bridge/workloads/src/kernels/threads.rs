@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cohesim_protocols::{OpKind, Order, Scope};
+use cohesim_protocols::{OpKind, Scope};
 use cohesim_ptx::{self as ptx, AccessKind, Event, Running};
 
 use super::file::Code;
@@ -49,17 +49,6 @@ impl Threads for Interpreted {
     }
 }
 
-fn order_of(order: ptx::Order) -> Order {
-    match order {
-        ptx::Order::Weak => Order::Weak,
-        ptx::Order::Relaxed => Order::Relaxed,
-        ptx::Order::Acquire => Order::Acquire,
-        ptx::Order::Release => Order::Release,
-        ptx::Order::AcqRel => Order::AcqRel,
-        ptx::Order::Sc => Order::Sc,
-    }
-}
-
 pub(super) fn kernel(
     code: &Code,
     running: Arc<Running>,
@@ -69,9 +58,8 @@ pub(super) fn kernel(
 ) -> Kernel {
     let sources = Arc::clone(&code.sources);
     let scope_of = move |scope| match scope {
-        ptx::Scope::Cta => Scope::Cta,
-        ptx::Scope::Gpu if !widens_scopes => Scope::Gpu,
-        ptx::Scope::Gpu | ptx::Scope::Sys => Scope::Sys,
+        Scope::Gpu if widens_scopes => Scope::Sys,
+        Scope::Cta | Scope::Gpu | Scope::Sys => scope,
     };
     Kernel::new(
         &code.name,
@@ -109,7 +97,7 @@ pub(super) fn kernel(
                 Event::Wait { pending } => out.push(Instruction::Wait { pending }),
                 Event::Drain => out.push(Instruction::Drain),
                 Event::Fence(order, scope) => out.push(Instruction::Fence {
-                    order: order_of(order),
+                    order,
                     scope: scope_of(scope),
                 }),
                 Event::Barrier(ptx::Arrival { id, warps, waits }) => {
@@ -150,6 +138,7 @@ fn emit_access<'a>(
         match warp.change(index).filter(|_| kind == OpKind::Atomic) {
             Some(change) => change
                 .pieces()
+                .take(if access.is_combined { 1 } else { usize::MAX })
                 .for_each(|(offset, bytes)| _ = out.atomic_lane(request.address + offset, bytes)),
             None => out.requests.push(Request {
                 address: request.address,
@@ -157,7 +146,7 @@ fn emit_access<'a>(
             }),
         }
     }
-    out.access(kind, order_of(access.order), scope);
+    out.access(kind, access.order, scope);
     if access.kind == AccessKind::Reduction {
         out.without_result()
     } else {

@@ -46,6 +46,30 @@ fn the_sample_of_version_1_uses_every_key() {
 }
 
 #[test]
+fn a_choice_stands_for_its_position() {
+    let with =
+        |choices| format!("{PLAIN}repeat = 'way + 1'\n[parameters]\nway.choices = {choices}");
+    let folder = folder_with(&with("['once', 'twice']"));
+    let path = folder.path().join("launch.toml");
+    for (settings, kernels) in [("", 1), ("way=twice", 2)] {
+        assert_eq!(
+            census(&workload(&path, settings), target(1, 32, 64)).kernels,
+            kernels
+        );
+    }
+    for choices in ["[]", "[1]", "'once'"] {
+        let error = run_in(&folder_with(&with(choices)))
+            .err()
+            .unwrap()
+            .to_string();
+        assert!(
+            error.contains("launch.toml:13") && error.contains("a list of names"),
+            "{error}"
+        );
+    }
+}
+
+#[test]
 fn a_mistake_is_refused_at_its_line() {
     for (old, new, at, because) in [
         ("version = 1", "version = 2\nlater = 1", 1, "version 2"),
