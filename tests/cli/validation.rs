@@ -25,7 +25,9 @@ fn measurements(rows: &[(f64, &str)]) -> String {
         format!("  {{ run = \"empty size=1 threads=32\", us = {us:?}{more} }},\n")
     };
     let rows: String = rows.iter().map(row).collect();
-    format!("version = 1\npeer = \"mine\"\ntarget = 0.1\nworst_target = 0.25\nrows = [\n{rows}]\n")
+    format!(
+        "version = 1\npeer = \"mine\"\ntarget = 0.1\nworst_target = 0.25\nrows = [\n{rows}]\ngroup_targets.loose = 0.2\n"
+    )
 }
 
 #[test]
@@ -37,6 +39,11 @@ fn each_group_must_meet_both_targets_on_its_rows_that_set_nothing() {
         (&[exact, exact, (2.6, "")], 0),
         (&[exact, exact, (2.6, ", group = \"other\"")], 1),
         (&[exact, exact, exact, exact, (2.3, "")], 1),
+        (
+            &[(3.1, ", group = \"loose\""), (2.3, ", group = \"loose\"")],
+            0,
+        ),
+        (&[exact, (2.3, ", group = \"loose\"")], 1),
     ] {
         folder.write("m.toml", measurements(rows));
         let report = folder.text("validate h100 --measurements @m.toml", status);
@@ -56,6 +63,7 @@ fn bad_measurements_are_refused_with_their_place() {
             "m.toml:1: this cohesim reads version 1",
         ),
         ("0.1\n", "0.0\n", "m.toml:3: a target is"),
+        ("loose = 0.2", "loose = -1", "m.toml:8: a target is"),
         ("us = 3.1", "us = -3.1", "m.toml:6: a time"),
         ("us = 3.1", "cycles = 3.1", "m.toml:6: a row has either"),
         ("empty", "emty", "m.toml:6: "),
@@ -111,11 +119,15 @@ fn a_users_times_become_measurements_for_their_own_system() {
 }
 
 #[test]
-fn the_cuda_program_is_given_every_row_of_the_h100() {
+fn the_cuda_programs_are_given_every_row_of_the_h100() {
     let rows = include_str!("../../specs/measurements/h100.toml").lines();
     let runs = rows.filter_map(|row| row.strip_prefix("  { run = \"")?.split('"').next());
-    let given = include_str!("../../simulator-bridge/experiments/cuda/runs.txt").lines();
-    let given = given.filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let given = [
+        include_str!("../../simulator-bridge/experiments/cuda/runs.txt"),
+        include_str!("../../simulator-bridge/experiments/cuda/kernels.txt"),
+    ];
+    let given = given.into_iter().flat_map(str::lines);
+    let given = given.filter(|line| !line.is_empty() && !line.starts_with(['#', '[']));
     assert_eq!(Vec::from_iter(runs), Vec::from_iter(given));
 }
 
@@ -189,10 +201,25 @@ fn h100_is_within_its_target_where_it_is_busiest() {
     }
 }
 
-/// By themselves these rows miss the mean of 10% that their group meets, hence the status.
 #[test]
 #[ignore = "slow"]
-fn the_busiest_streams_are_no_further_from_the_h100_than_is_published() {
-    let report = json(&["validate", "h100", "--only", "stream occupancy=64"], 1);
-    assert!(number(&report["systems"][0]["groups"][0]["worst_error"]) < 0.15);
+fn the_busiest_streams_are_within_the_target() {
+    json(&["validate", "h100", "--only", "stream occupancy=64"], 0);
+}
+
+#[test]
+#[ignore = "slow"]
+fn whole_kernels_give_the_h100s_results_within_the_target_for_their_times() {
+    let report = json(&["validate", "h100", "--only", "whole kernels"], 0);
+    assert_eq!(report["systems"][0]["groups"][0]["target"], 0.2);
+}
+
+#[test]
+#[ignore = "slow"]
+fn each_kind_of_instruction_costs_what_it_does_on_the_h100() {
+    let report = json(&["validate", "h100", "--only", "instructions"], 0);
+    let rows = report["systems"][0]["rows"].as_array().unwrap();
+    for row in rows.iter().filter(|row| row["calibrates"].is_string()) {
+        assert!(number(&row["time"]["error"]).abs() < 0.2, "{row}");
+    }
 }

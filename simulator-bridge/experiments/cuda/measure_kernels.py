@@ -102,7 +102,9 @@ class LaunchFile:
                 self.names[key] = choices.index(settings.pop(key, choices[0]))
             else:
                 value = evaluate(settings.pop(key, table["default"]), {})
-                self.names[key] = value if is_whole(evaluate(table["default"], {})) else float(value)
+                self.names[key] = (
+                    value if is_whole(evaluate(table["default"], {})) else float(value)
+                )
         if settings:
             raise ValueError(f"unknown key `{next(iter(settings))}`")
 
@@ -159,7 +161,9 @@ class LaunchFile:
     def launch(self, keys: Table) -> Callable[[], None]:
         entries = dict(re.findall(r"\.entry\s+(\S+?)\s*\(([^)]*)\)", self.ptx.read_text()))
         name = keys["kernel"]
-        symbols = [name] if name in entries else [it for it in entries if f"{len(name)}{name}" in it]
+        symbols = (
+            [name] if name in entries else [it for it in entries if f"{len(name)}{name}" in it]
+        )
         if len(symbols) != 1:
             raise ValueError(f"{len(symbols)} kernels have the name `{name}`")
         types = re.findall(r"\.([usbf]\d+)\s", entries[symbols[0]])
@@ -174,11 +178,13 @@ class LaunchFile:
         return partial(kernel, grid, block, tuple(arguments), shared_mem=shared)
 
     def launches(self) -> Iterator[Callable[[], None]]:
-        for self.names["round"] in range(self.count(self.file.get("repeat", 1))):
+        for lap in range(self.count(self.file.get("repeat", 1))):
+            self.names["round"] = lap
             for keys in self.file["launch"]:
                 if keys.get("with_previous"):
                     raise ValueError("launches that run together need several GPUs")
-                for self.names["iteration"] in range(self.count(keys.get("repeat", 1))):
+                for iteration in range(self.count(keys.get("repeat", 1))):
+                    self.names["iteration"] = iteration
                     yield self.launch(keys)
 
 

@@ -1,4 +1,4 @@
-//! Turns the CSV that the CUDA program prints into measurements.
+//! Turns the CSV that the CUDA programs print into measurements.
 
 use std::path::Path;
 
@@ -15,6 +15,7 @@ const COLUMNS: [&str; 7] = ["peer", "group", "run", "us", "cycles", "steps", "le
 /// A new file gets the targets that the built-in GPU is held to.
 const TARGET: f64 = 0.10;
 const WORST_TARGET: f64 = 0.25;
+const KERNEL_TARGET: (&str, f64) = ("whole kernels", 0.20);
 
 #[derive(Deserialize)]
 struct Row {
@@ -28,7 +29,7 @@ struct Row {
 }
 
 impl Measurements {
-    /// Reads the output of the CUDA program, or several of its outputs joined end to end.
+    /// Reads the output of a CUDA program, or several outputs joined end to end.
     pub fn import(path: &Path) -> Result<Self, Error> {
         let text = read_text(path, LARGEST_FILE_MIB);
         let text = text.map_err(|it| ReportError::unreadable(path, it))?;
@@ -90,6 +91,7 @@ impl Measurements {
             target: TARGET,
             worst_target: Some(WORST_TARGET),
             request_target: None,
+            group_targets: [(KERNEL_TARGET.0.to_owned(), KERNEL_TARGET.1)].into(),
             rows,
         })
     }

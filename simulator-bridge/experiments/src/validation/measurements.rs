@@ -1,5 +1,6 @@
 //! Measurements files: what was measured of a machine, and the targets for a model's errors.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 use std::path::Path;
@@ -23,6 +24,8 @@ pub struct Measurements {
     pub(super) target: f64,
     pub(super) worst_target: Option<f64>,
     pub(super) request_target: Option<f64>,
+    /// The groups that have a target of their own for their mean error, and none for their worst.
+    pub(super) group_targets: BTreeMap<String, f64>,
     pub(super) rows: Vec<Measurement>,
 }
 
@@ -34,6 +37,8 @@ struct File {
     target: Spanned<f64>,
     worst_target: Option<Spanned<f64>>,
     request_target: Option<Spanned<f64>>,
+    #[serde(default)]
+    group_targets: BTreeMap<String, Spanned<f64>>,
     rows: Spanned<Vec<Spanned<Measurement>>>,
 }
 
@@ -158,6 +163,9 @@ impl Measurements {
             target: share(file.target)?,
             worst_target: file.worst_target.map(share).transpose()?,
             request_target: file.request_target.map(share).transpose()?,
+            group_targets: (file.group_targets.into_iter())
+                .map(|(group, target)| Ok((group, share(target)?)))
+                .collect::<Result<_, Error>>()?,
             rows: file
                 .rows
                 .into_inner()
@@ -185,6 +193,10 @@ impl fmt::Display for Measurements {
             ("request_target", self.request_target),
         ] {
             target.map_or(Ok(()), |it| writeln!(f, "{key} = {it:?}"))?;
+        }
+        for (group, target) in &self.group_targets {
+            let group = toml::Value::from(group.as_str());
+            writeln!(f, "group_targets.{group} = {target:?}")?;
         }
         writeln!(f, "\nrows = [")?;
         for row in &self.rows {

@@ -39,11 +39,12 @@ impl Measurements {
             simulation.system().with(settings).map_err(refused)?;
         }
         let rows = parallel::try_map(&self.rows, |row| row.validate(simulation, options))?;
-        let groups = groups(&rows);
+        let groups = self.groups(&rows);
         let is_within =
             |error: Option<f64>, target: Option<f64>| target.is_none() || error <= target;
         let meets_targets = |group: &ValidationGroup| {
-            group.mean_error <= self.target && is_within(Some(group.worst_error), self.worst_target)
+            group.mean_error <= group.target
+                && is_within(Some(group.worst_error), group.worst_target)
         };
         let mean = |deviation: fn(&ValidationRow) -> Option<Deviation>| {
             let errors = Vec::from_iter(rows.iter().filter_map(deviation).map(|it| it.error.abs()));
@@ -70,26 +71,29 @@ impl Measurements {
             rows,
         })
     }
-}
 
-/// The errors of each group's rows that set no parameter, in the order of the groups' first rows.
-fn groups(rows: &[ValidationRow]) -> Vec<ValidationGroup> {
-    let uncalibrated = || rows.iter().filter(|row| row.calibrates.is_none());
-    let group = |name: &String| {
-        let members = uncalibrated().filter(|row| row.group == *name);
-        let errors = Vec::from_iter(members.map(|row| row.time.error.abs()));
-        ValidationGroup {
-            name: name.clone(),
-            rows: errors.len(),
-            mean_error: errors.iter().sum::<f64>() / errors.len() as f64,
-            worst_error: errors.into_iter().fold(0.0, f64::max),
-        }
-    };
-    uncalibrated()
-        .map(|row| &row.group)
-        .unique()
-        .map(group)
-        .collect()
+    /// The errors of each group's rows that set no parameter, in the order of the groups' first rows.
+    fn groups(&self, rows: &[ValidationRow]) -> Vec<ValidationGroup> {
+        let uncalibrated = || rows.iter().filter(|row| row.calibrates.is_none());
+        let group = |name: &String| {
+            let members = uncalibrated().filter(|row| row.group == *name);
+            let errors = Vec::from_iter(members.map(|row| row.time.error.abs()));
+            let own_target = self.group_targets.get(name).copied();
+            ValidationGroup {
+                name: name.clone(),
+                target: own_target.unwrap_or(self.target),
+                worst_target: self.worst_target.filter(|_| own_target.is_none()),
+                rows: errors.len(),
+                mean_error: errors.iter().sum::<f64>() / errors.len() as f64,
+                worst_error: errors.into_iter().fold(0.0, f64::max),
+            }
+        };
+        uncalibrated()
+            .map(|row| &row.group)
+            .unique()
+            .map(group)
+            .collect()
+    }
 }
 
 /// A measured copy is the whole run, while a measured kernel leaves the copies out.

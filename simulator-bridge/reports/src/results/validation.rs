@@ -11,9 +11,9 @@ pub struct Validation {
     pub peer: String,
     /// Whether every target is met.
     pub passed: bool,
-    /// The most that each group's `mean_error`, and `mean_traced_error`, may be.
+    /// The most that `mean_traced_error` may be, and the `mean_error` of a group with no target of its own.
     pub target: f64,
-    /// The most that each group's `worst_error` may be.
+    /// The most that the `worst_error` of such a group may be.
     pub worst_target: Option<f64>,
     /// The mean absolute error in time.
     pub mean_error: f64,
@@ -42,6 +42,10 @@ pub struct ValidationGroup {
     pub mean_error: f64,
     /// Their largest absolute error.
     pub worst_error: f64,
+    /// The most that `mean_error` may be.
+    pub target: f64,
+    /// The most that `worst_error` may be.
+    pub worst_target: Option<f64>,
 }
 
 /// One measurement, and the model's figures for it.

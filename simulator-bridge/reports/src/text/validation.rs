@@ -51,16 +51,27 @@ impl fmt::Display for Validation {
             });
             table.row(line);
         }
-        let mut groups = Table::new(1, &["rows that set nothing", "count", "mean", "worst"]);
+        let heading = [
+            "rows that set nothing",
+            "count",
+            "mean",
+            "at most",
+            "worst",
+            "at most",
+        ];
+        let mut groups = Table::new(1, &heading);
         for group in &self.groups {
-            let [mean, worst] = [group.mean_error, group.worst_error].map(|it| percent(Some(it)));
-            groups.row([printable(&group.name), group.rows.to_string(), mean, worst]);
+            let (mean, worst) = (Some(group.mean_error), Some(group.worst_error));
+            let shares = [mean, Some(group.target), worst, group.worst_target].map(percent);
+            groups.row(
+                [printable(&group.name), group.rows.to_string()]
+                    .into_iter()
+                    .chain(shares),
+            );
         }
-        let [target, worst] = [Some(self.target), self.worst_target].map(percent);
-        groups.row(["at most".to_owned(), String::new(), target.clone(), worst]);
         writeln!(f, "{table}\n{groups}")?;
         if self.mean_traced_error.is_some() {
-            let mean = percent(self.mean_traced_error);
+            let [mean, target] = [self.mean_traced_error, Some(self.target)].map(percent);
             writeln!(f, "traced    {mean} off on average (at most {target})")?;
         }
         if self.worst_request_error.is_some() {
