@@ -37,7 +37,7 @@ fn the_defaults_are_the_stock_protocols_or_each_systems_own() {
     }
     let own = json(&[&args[..], &["--systems", "tsm"]].concat(), 0);
     let runs = own["runs"].as_array().unwrap();
-    assert!(runs.len() == 2 && runs.iter().all(|run| run["protocol"] == "halcone"));
+    assert!(runs.len() == 2 && runs.iter().all(|run| run["protocol"] == "halcone-rc"));
 }
 
 #[test]
@@ -74,7 +74,8 @@ fn a_sweep_reaches_the_system_the_protocol_and_the_workload() {
     );
     let runs = all["runs"].as_array_mut().unwrap();
     assert_eq!(runs.len(), 32);
-    let alone = "sim fir --unverified --set gpus=1 --set read_lease=1 --set size=4K";
+    let alone =
+        "sim fir --protocol halcone --unverified --set gpus=1 --set read_lease=1 --set size=4K";
     let alone = json(&alone.split(' ').collect::<Vec<_>>(), 0);
     let values = runs[30].as_object_mut().unwrap().remove("sweep").unwrap();
     assert_eq!(

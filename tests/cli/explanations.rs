@@ -234,7 +234,7 @@ fn the_gate_fails_only_above_its_limit() {
         number(&run["nanoseconds"])
     };
     let percent = 100.0 * (time("new", "300ns") / time("old", "100ns") - 1.0);
-    let live = "--unverified --workloads relu --set size=1K --protocols halcone --sweep dram.latency=100ns,300ns";
+    let live = "--unverified --workloads relu --set size=1K --protocols halcone-rc --sweep dram.latency=100ns,300ns";
     for runs in ["@old.trace @new.trace", live] {
         let gate = |limit: f64, status| {
             folder.json(&format!("compare {runs} --fail-above {limit}%"), status)["gate"].take()

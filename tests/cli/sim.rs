@@ -46,7 +46,8 @@ fn a_protocol_that_fails_its_check_is_timed_only_on_request_and_marked() {
 #[test]
 fn settings_reach_the_protocol_the_system_and_the_workload() {
     let time = |setting| {
-        let line = format!("sim xtreme1 --unverified --set size=8K --set {setting}");
+        let line =
+            format!("sim xtreme1 --protocol halcone --unverified --set size=8K --set {setting}");
         json(&words(&line), 0)["nanoseconds"].as_f64().unwrap()
     };
     let stock = time("gpus=4");

@@ -60,7 +60,7 @@ fn a_divergent_kernel_gains_and_sim_repeats_the_trials() {
     for name in [
         "label-assign-move, pipelined",
         "swapping, partial",
-        "read_lease=40",
+        "read_lease=32",
         "placement=split",
     ] {
         assert_repeats(trial(&tuning, name));
@@ -98,7 +98,7 @@ fn cfd_gains_and_its_permutation_is_written() {
 #[ignore = "slow"]
 fn remapping_alone_gains_at_the_default_sizes() {
     for name in ["cfd", "divergent"] {
-        let tuning = json(&["tune", name, "--unverified"], 0);
+        let tuning = json(&["tune", name, "--protocol", "halcone", "--unverified"], 0);
         let remapped = trials(&tuning)
             .filter(|it| it["kind"] == "workload")
             .map(time);

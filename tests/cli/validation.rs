@@ -1,4 +1,4 @@
-//! `validate`, speed-ups between systems, and the ideal.
+//! `validate`, speed-ups between systems, and the yardsticks.
 
 use crate::support::folder::{Folder, number};
 use crate::{json, refusal, text};
@@ -179,15 +179,14 @@ fn a_comparison_shows_the_cpus_latency() {
 }
 
 #[test]
-fn the_ideal_is_timed_unverified_and_is_no_protocol() {
-    let run = json(
-        &["sim", "relu", "--set", "size=4K", "--protocol", "ideal"],
-        0,
-    );
-    assert_eq!(run["verified"], false);
-    assert_eq!(json(&["check", "ideal"], 1)["verdict"], "violated");
+fn a_yardstick_is_timed_unverified_and_is_no_protocol() {
     let listed = json(&["list"], 0)["protocols"].to_string();
-    assert!(!listed.contains("\"ideal\""));
+    for name in ["ideal", "incoherent"] {
+        let run = json(&["sim", "relu", "--set", "size=4K", "--protocol", name], 0);
+        assert_eq!(run["verified"], false);
+        assert_eq!(json(&["check", name], 1)["verdict"], "violated");
+        assert!(!listed.contains(&format!("\"{name}\"")));
+    }
 }
 
 #[test]
