@@ -110,7 +110,10 @@ fn a_load_that_passes_the_l1_takes_no_way_there() {
 #[test]
 fn the_near_half_of_an_l2_keeps_a_far_line_until_it_is_written() {
     // Blocks go round the CUs, so these warps are all in the first half. Page 1 is in the second.
-    let h100 = system("h100", "placement=interleave scheduling=workload");
+    let h100 = system(
+        "h100",
+        "placement=interleave scheduling=workload links.cu.spread=0ns",
+    );
     let last = |rows: &str| {
         let rows = format!("0,0,0,0,load,4096 {rows} 0,2,0,4000,load,4096");
         let load = run_script("software-sectored", &h100, &rows).latency.load;
