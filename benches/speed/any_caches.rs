@@ -26,8 +26,9 @@ pub fn prove(protocol: &str) -> Result<()> {
             it.width,
             String::from_iter(further)
         ),
-        None => print!("bounded  {}", generality.reason.unwrap_or_default()),
+        None => print!("bounded"),
     }
+    (generality.reason.iter()).for_each(|it| print!("  {it}"));
     Ok(())
 }
 

@@ -143,7 +143,8 @@ impl SerialSearch<'_> {
         let mut ended = Vec::new();
         while let Some((mut moves, step)) = open.pop() {
             self.moves += 1;
-            let has_failed = step.failure().is_some();
+            // The limit on a step's choices is meant for small shapes.
+            let has_failed = step.failure().is_some() && step.response.choices.check_ways().is_ok();
             moves.push(step.made);
             let Some(Ok(state)) = step.next else {
                 ended.extend(has_failed.then_some((moves, None)));

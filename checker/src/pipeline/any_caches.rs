@@ -23,9 +23,9 @@ const BUDGETS: [[u64; 2]; views::WIDEST] = [[30_000, 30_000], [1_200_000, 150_00
 pub struct Generality {
     /// The first is for GPUs of the least size.
     pub proofs: Vec<ViewProof>,
-    /// Why there is none.
+    /// Why there is none, or else the first alarm on larger GPUs.
     pub reason: Option<String>,
-    /// Whether a fault that needs many caches may be that reason.
+    /// Whether a fault that needs many caches may be why there is none.
     pub may_be_fault: bool,
 }
 
@@ -172,7 +172,11 @@ impl Prover<'_> {
         for (family, _) in likely {
             match self.attempt(family, width, budget)? {
                 Ok(proof) => generality.proofs.push(proof),
-                Err(doubt) => generality.may_be_fault |= doubt.may_be_fault,
+                Err(doubt) if doubt.may_be_fault => {
+                    let family = ViewProof::name(family.0.name(), family.1);
+                    (generality.reason).get_or_insert(format!("not on {family}, where {doubt}"));
+                }
+                Err(_) => {}
             }
         }
         generality.proofs.insert(0, first);

@@ -191,7 +191,8 @@ impl<'a> CheckPlan<'a> {
         if walks && is_thorough {
             or_suspect(stages.walks(protocol, &self.shapes, Length::Long, options))?;
         }
-        let has_views = is_exact && is_thorough && self.is_whole && options.views;
+        let has_views =
+            is_exact && is_thorough && self.is_whole && options.views && !stages.has_other_values;
         if has_views {
             stages.any_caches(protocol, options)?;
         }

@@ -4,9 +4,11 @@ use cohesim_protocols::{Dimension, Protocol, Shape};
 
 use super::any_caches::Generality;
 use super::confirmation::replayed;
-use super::floor;
-use super::rung::{Rung, RungOutcome};
+use super::rung::{Rung, RungOutcome, monitored};
+use super::{floor, simulation};
 use crate::engines::serial::SerialSearch;
+use crate::engines::views;
+use crate::engines::walks::{Failing, Symptom};
 use crate::engines::zones::Effort;
 use crate::model::system::System;
 use crate::report::{CheckFailure, Subject};
@@ -39,10 +41,38 @@ pub fn search(
             search_serial_runs(protocol, (least, level), evicts, options)?;
         }
     }
-    match generality.may_be_fault && generality.proofs.is_empty() {
-        true => search_races(protocol, least, options),
-        false => Ok(()),
+    if generality.may_be_fault {
+        search_races(protocol, least, options)?;
+        // The sample has unbounded queues.
+        if least.queue == 0 {
+            retrace_sample(protocol, options)?;
+        }
     }
+    Ok(())
+}
+
+/// Fails if the alarm came from one of the real runs with which a proof begins.
+fn retrace_sample(protocol: &Protocol, options: &Options) -> Result<(), CheckFailure> {
+    let system = |gpus| {
+        let configuration =
+            Configuration::unrestricted(Shape::default().resized(Dimension::Gpus, gpus));
+        monitored(
+            &views::prepared(protocol, 2),
+            (&configuration, 0..1),
+            false,
+            options,
+        )
+    };
+    let real = system(views::SAMPLED_NODES)?;
+    let Some((kind, path)) = views::sampled_failure(&system(views::nodes_for(2))?, &real) else {
+        return Ok(());
+    };
+    let failing = Failing {
+        line: 0,
+        symptom: Symptom::Failure(kind),
+        path,
+    };
+    Err(simulation::failure((real, failing), options))
 }
 
 fn search_serial_runs(

@@ -129,7 +129,8 @@ fn walk_on(
     }
 }
 
-fn failure((system, Failing { symptom, path, .. }): Found, options: &Options) -> CheckFailure {
+/// The verdict on a run that fails, once it is cut down to the steps that matter.
+pub fn failure((system, Failing { symptom, path, .. }): Found, options: &Options) -> CheckFailure {
     let (shape, path) = (system.fabric.shape, shrunk(&system, symptom, path));
     let cause = match symptom {
         Symptom::Stale(lane) => Cause::StaleRun(lane, path),

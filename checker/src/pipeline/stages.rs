@@ -56,6 +56,8 @@ pub struct Stages {
     pub answers: Answers,
     /// The index of the protocol's valuation at which a stage has failed.
     pub failed_at: Option<usize>,
+    /// Whether the protocol has the values of a `with`, which are meant for small shapes.
+    pub has_other_values: bool,
 }
 
 /// What a checkpoint keeps of a search on integers.

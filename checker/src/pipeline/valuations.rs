@@ -20,7 +20,7 @@ pub fn at_each_valuation(
         Vec::from_iter(protocol.branches().map(|it| keys.contains(&it.key)))
     };
     // A proof for any number of caches at small values says nothing of the values that are timed.
-    all.generality.reason = Some("no `verify` line has the protocol's own values".to_owned());
+    all.generality.reason = Some("every `verify` line has a `with`".to_owned());
     // Small values come first. What they take, no larger ones need more caches to take.
     let mut order = Vec::from_iter(protocol.valuations.iter().enumerate());
     order.sort_by_key(|(_, it)| it.values.is_empty());
@@ -30,13 +30,14 @@ pub fn at_each_valuation(
             communicator: take(&mut all.communicator),
             checkpoint: all.checkpoint.take(),
             fired: vec![by_id(valued, &taken)],
+            has_other_values: values.is_some(),
             ..Stages::default()
         };
         (own.checkpoint.iter_mut()).for_each(|it| it.suffix = with_values("", &values));
         let outcome = run(index, &mut own);
         let branches = valued.branches().zip(own.taken(valued));
         taken.extend(branches.filter(|it| it.1).map(|it| it.0.key));
-        if valued.params == protocol.params {
+        if values.is_none() {
             all.generality = take(&mut own.generality);
         }
         absorb(all, own, &values);
@@ -58,6 +59,7 @@ fn absorb(all: &mut Stages, own: Stages, values: &Option<String>) {
         suite,
         mut explored,
         generality: _,
+        has_other_values: _,
         random_moves,
         random_programs,
         queues,

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use cohesim_protocols::{Dimension, Shape};
+use cohesim_protocols::Dimension::{Cus, Lines, Warps};
+use cohesim_protocols::Shape;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::violation::{dimensions, shape};
@@ -39,19 +41,22 @@ impl ViewProof {
     pub fn covers(&self, shape: Shape) -> bool {
         shape.with(&self.any, 1) == Some(self.shape)
     }
+
+    /// The sizes of a shape, with one left open. Those that a reader would ask about are there even if they are 1.
+    pub(crate) fn name(any: &str, shape: Shape) -> String {
+        let mut sizes = shape.sizes().filter_map(|(dimension, size)| {
+            let (name, is_asked) = (dimension.name(), [Cus, Warps, Lines].contains(&dimension));
+            match name == any {
+                true => Some(format!("{name} any")),
+                false => (size > 1 || is_asked).then(|| format!("{name} {size}")),
+            }
+        });
+        sizes.join(", ")
+    }
 }
 
 impl fmt::Display for ViewProof {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        use Dimension::{Cus, Lines, Warps};
-        let sizes = self.shape.sizes().filter_map(|(dimension, size)| {
-            let name = dimension.name();
-            match name == self.any {
-                true => Some(format!("{name} any")),
-                false => (size > 1 || [Cus, Warps, Lines].contains(&dimension))
-                    .then(|| format!("{name} {size}")),
-            }
-        });
-        f.pad(&Vec::from_iter(sizes).join(", "))
+        f.pad(&Self::name(&self.any, self.shape))
     }
 }

@@ -80,7 +80,7 @@ pub struct Report {
     pub caches: Caches,
     /// The proofs for any number, if there are any.
     pub caches_proofs: Vec<ViewProof>,
-    /// Why a check that holds has none, if it tried.
+    /// Why a check that holds has none, if it tried, or else the first alarm on larger GPUs.
     pub caches_reason: Option<String>,
     /// Whether progress was checked as well as safety and deadlock.
     pub progress: bool,

@@ -128,14 +128,19 @@ impl Report {
         row(f, "caches", &text)?;
         let names = self.caches_proofs.iter().map(|it| it.to_string().len());
         let width = names.max().unwrap_or(0);
-        self.caches_proofs.iter().try_for_each(|proof| {
-            let views = grouped(proof.views);
+        for proof in &self.caches_proofs {
+            let (views, nodes) = (grouped(proof.views), proof.width);
             row(
                 f,
                 "",
-                &format!("{proof:width$}  {views:>9} views of {}", proof.width),
-            )
-        })
+                &format!("{proof:width$}  {views:>9} views of {nodes}"),
+            )?;
+        }
+        let mut exception = self
+            .caches_reason
+            .iter()
+            .filter(|_| self.caches == Caches::Any);
+        exception.try_for_each(|it| row(f, "", it))
     }
 
     fn guarantee_rows(&self, f: &mut Formatter<'_>) -> fmt::Result {

@@ -114,6 +114,21 @@ fn pointers_that_overflow_into_a_broadcast_are_proved() {
 }
 
 #[test]
+fn acks_may_be_counted_upwards_or_in_a_variable() {
+    let upwards = "transient Counting(w: op, writer: node, asked: count, answered: count)
+        V on Write(w) when sharers - sender != {} { let asked = send Inv to sharers - sender; goto Counting(w, sender, asked, 0) }
+        Counting on InvAck { if answered + 1 == asked { write(w, writer, 0) } else { answered += 1 } }
+        Counting on GetV, Write { stall }";
+    let in_a_variable = "var open: count
+        V on evict { open += send Inv to sharers; goto Recalling(0) }
+        Recalling on InvAck { open -= 1; if open == 0 { goto I } }";
+    for members in [upwards, in_a_variable] {
+        let generality = generality(&with_pointers(64, "sharers += sender", members));
+        assert!(!generality.proofs.is_empty(), "{generality:?}");
+    }
+}
+
+#[test]
 fn a_fault_that_needs_six_twelve_or_twenty_caches_is_never_proved() {
     for caches in [6, 12, 20] {
         let forgetful = with_pointers(caches - 1, "", "");
@@ -239,6 +254,36 @@ fn a_protocol_outside_the_assumptions_is_told_its_line() {
 }
 
 #[test]
+fn an_alarm_on_two_lines_is_named_and_not_covered() {
+    let generality = generality(&edited(
+        "halcone",
+        &[
+            ("floor: clock", "floor: time"),
+            ("floor = max(floor, memts)", "floor = memts"),
+        ],
+    ));
+    let covers_two_lines = generality.proofs.iter().any(|it| it.shape.lines > 1);
+    assert!(
+        !generality.proofs.is_empty() && !covers_two_lines,
+        "{generality:?}"
+    );
+    assert!(
+        generality
+            .reason
+            .unwrap()
+            .starts_with("not on gpus any, cus 1, warps 1, lines 2")
+    );
+}
+
+#[test]
+fn a_home_that_parks_the_requests_of_any_number_of_caches_is_given_up_on() {
+    let parking = "var waiting: queue per line
+        Writing on GetV, Write { park in waiting }
+        Writing on InvAck { write(w, writer, due - 1); retry waiting }";
+    assert!(reason(&with_pointers(64, "sharers += sender", parking)).contains("parked ("));
+}
+
+#[test]
 fn a_proof_at_small_values_does_not_cover_the_protocols_own() {
     let text = remembering("", "assert size(callers) < 12 or most < 12");
     let text =
@@ -248,7 +293,7 @@ fn a_proof_at_small_values_does_not_cover_the_protocols_own() {
         (report.verdict, report.caches),
         (Verdict::Holds, Caches::Bounded)
     );
-    assert!(report.caches_reason.unwrap().contains("own values"));
+    assert!(report.caches_reason.unwrap().contains("`with`"));
 }
 
 #[test]

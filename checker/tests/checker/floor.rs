@@ -155,7 +155,7 @@ fn every_faulty_protocol_of_the_corpus_is_refuted() {
     for file in files {
         let protocol = Protocol::load(folder.join(file).to_str().unwrap()).unwrap();
         let mut options = options();
-        (options.threads, options.walks) = (2, true);
+        (options.threads, options.walks, options.views) = (2, true, true);
         let report = check(&protocol, &options).unwrap();
         if report.verdict != Verdict::Violated {
             survivors.push((file, report.finite_queues));

@@ -173,8 +173,13 @@ impl<'a> Census<'a> {
         } else if ty == Type::Count {
             let mut tally = self.term(*word, self.asked_one());
             tally.entries[HIDDEN] = 0;
-            self.has_overflowed |= tally.constant.abs() > MOST_CONSTANT
-                || tally.entries.iter().any(|it| it.abs() > MOST_ENTRY);
+            // Entries that drift are no harm to a run with no hidden node, so long as each fits its byte.
+            let [constant, entry] = match self.setting.has_hidden {
+                true => [MOST_CONSTANT, MOST_ENTRY],
+                false => [i8::MAX.into(); 2],
+            };
+            self.has_overflowed |=
+                tally.constant.abs() > constant || tally.entries.iter().any(|it| it.abs() > entry);
             tally.entries[HIDDEN] = tally.constant;
             *word = Word::from_le_bytes(tally.entries.map(|it| it as u8));
         }

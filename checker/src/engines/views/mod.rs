@@ -13,7 +13,8 @@
 //! | [`sorts`], [`counts`] | What a view keeps of messages and of counts |
 //! | [`values`], [`steps`], [`moves`] | The parts of a view, and the step function on them |
 //! | [`fixpoint`] | Closes the views under the steps of visible and of hidden nodes |
-//! | [`sampling`] | Makes the first guesses of the sorts and the lemmas |
+//! | [`sampling`], [`trail`] | Makes the first guesses from random runs, and retraces one that fails |
+//! | [`assumptions`], [`invariants`] | Says which views can cover a protocol |
 
 mod assumptions;
 mod counts;
@@ -28,13 +29,15 @@ mod sorts;
 mod steps;
 #[cfg(test)]
 mod tests;
+mod trail;
 mod values;
 
 use cohesim_protocols::Protocol;
 
 use crate::engines::zones::Inconclusive;
 use crate::engines::zones::interference::{self, Alarm};
-use crate::model::system::System;
+use crate::model::system::{Move, System};
+use crate::report::Kind;
 use crate::settings::{Halt, ResourceLimits};
 pub use assumptions::{WIDEST, widths};
 use counts::{Lemmas, Ones};
@@ -42,6 +45,7 @@ pub use doubt::Doubt;
 use doubt::Setback;
 use fixpoint::Fixpoint;
 use names::Names;
+pub use sampling::SAMPLED_NODES;
 use steps::{Guesses, Steps};
 
 /// How often a proof may start again with fewer guesses.
@@ -79,13 +83,22 @@ pub fn prove(
     }
 }
 
+/// The failure of the runs that views of several nodes of `system` are guessed from, if they have one. Its moves
+/// are those of `real`, which has [`SAMPLED_NODES`] nodes.
+pub fn sampled_failure(system: &System, real: &System) -> Option<(Kind, Vec<Move>)> {
+    let mut trail = Vec::new();
+    widths(system).ok().filter(|it| *it.end() > 1)?;
+    sampling::sorts(&Names::new(system), &mut trail).err()?;
+    trail::retrace(system, &trail, real)
+}
+
 /// The fixpoint under the first rule for [`Ones`] that raises no alarm, or else the first alarm.
 fn closed_views<'a>(
     names: &'a Names<'a>,
     width: usize,
     mut resources: ResourceLimits<'a>,
 ) -> Result<Fixpoint<'a>, Setback> {
-    let (sorts, mut first_alarm) = (sampling::sorts(names)?, None);
+    let (sorts, mut first_alarm) = (sampling::sorts(names, &mut Vec::new())?, None);
     for ones in [Ones::PiledSender, Ones::Partner, Ones::Nobody] {
         let mut guesses = Guesses {
             sorts: sorts.clone(),
@@ -126,11 +139,8 @@ fn closed_under_guesses<'a>(
         outcome?;
         // A system with fewer nodes has no such views, and far fewer states than there are views.
         for nodes in 1..width {
-            Fixpoint::new(
-                Steps::new(names, guesses, nodes, false),
-                resources.within(None),
-            )
-            .run()?;
+            let steps = Steps::new(names, guesses, nodes, false);
+            Fixpoint::new(steps, resources.within(None)).run()?;
         }
         return Ok(fixpoint);
     }

@@ -16,7 +16,8 @@ use crate::model::system::{ActionKind, Input, Role, Summary};
 use crate::report::Failure;
 
 impl Steps<'_> {
-    fn phase(&self, view: &[ValueId]) -> Option<(usize, u64)> {
+    /// The stage of the kernel boundary and its controllers that are due, unless a kernel is running.
+    pub fn phase(&self, view: &[ValueId]) -> Option<(usize, u64)> {
         match *self.values.get(view[PHASE]) {
             Value::Phase(phase) => phase,
             _ => unreachable!("a position keeps its kind"),

@@ -12,10 +12,11 @@ use super::doubt::Setback;
 use super::names::Names;
 use super::sorts::{MOST_KEPT, Sorts};
 use super::steps::{Guesses, StepId, Steps};
+use super::trail::Trail;
 use super::values::{Value, View};
 use crate::model::fabric::{Event, Op};
 
-const SAMPLED_NODES: usize = 5;
+pub const SAMPLED_NODES: usize = 5;
 /// The runs in which each kind of message is held back, the phases of a run, and the moves of a phase.
 const RUNS: usize = 6;
 const PHASES: usize = 6;
@@ -42,17 +43,26 @@ impl Bias {
     }
 }
 
-/// Makes a random move, if there is one, and gives the state afterwards.
+/// Makes a random move, if there is one, and gives the state afterwards. The move joins the `trail` even if it fails.
 fn random_move(
     steps: &mut Steps<'_>,
     view: View,
     bias: &Bias,
     rng: &mut Rng,
+    trail: &mut Trail,
 ) -> Result<View, Setback> {
     let (mut own, mut next) = (Vec::new(), Vec::new());
     steps.own_steps(&view, &mut own)?;
     if rng.u32(..16) == 0 {
-        steps.end_phase(&view, &mut next)?;
+        let (ends_kernel, outcome) = (
+            steps.phase(&view).is_none(),
+            steps.end_phase(&view, &mut next),
+        );
+        trail.extend(
+            (ends_kernel && (outcome.is_err() || !next.is_empty()))
+                .then_some((0, Event::EndKernel)),
+        );
+        outcome?;
     }
     while next.is_empty() {
         let weights = own.iter().map(|&it: &StepId| bias.weight(steps.event(it)));
@@ -61,18 +71,24 @@ fn random_move(
         };
         let is_chosen = |weight| rest.checked_sub(weight).map(|it| rest = it).is_none();
         let index = { weights }.position(is_chosen).unwrap_or(0);
-        let ways = steps.ways(own.swap_remove(index))?;
-        steps.follow(&view, &ways, &mut next)?;
+        let step = own.swap_remove(index);
+        let ways = steps.ways(step)?;
+        let outcome = steps.follow(&view, &ways, &mut next);
+        if outcome.is_err() || !next.is_empty() {
+            trail.push((steps.actor(step), steps.event(step).clone()));
+        }
+        outcome?;
     }
     Ok(next.swap_remove(rng.usize(..next.len())))
 }
 
-/// Makes the random runs on a system with no hidden node.
-fn walk(steps: &mut Steps<'_>) -> Result<(), Setback> {
+/// Makes the random runs on a system with no hidden node, and leaves the last in `trail`.
+fn walk(steps: &mut Steps<'_>, trail: &mut Trail) -> Result<(), Setback> {
     let mut rng = Rng::with_seed(0);
     let messages = steps.names.system.fabric.protocol.messages.len();
     for (message, _) in (0..messages).cartesian_product(0..RUNS) {
         let mut view = steps.values.initial(steps.width);
+        trail.clear();
         for phase in 0..PHASES {
             // Sharers gather in one phase, so that their answers can pile up in the next.
             let is_gathering = phase % 2 == 0;
@@ -86,7 +102,7 @@ fn walk(steps: &mut Steps<'_>) -> Result<(), Setback> {
                 evict: if rng.bool() { 0 } else { rng.u32(1..16) },
             };
             for _ in 0..MOVES {
-                view = random_move(steps, view, &bias, &mut rng)?;
+                view = random_move(steps, view, &bias, &mut rng, trail)?;
             }
         }
     }
@@ -96,20 +112,20 @@ fn walk(steps: &mut Steps<'_>) -> Result<(), Setback> {
 /// Drops the lemmas that the runs refute.
 pub fn refute_lemmas(names: &Names<'_>, guesses: &mut Guesses) -> Result<(), Setback> {
     let mut steps = Steps::new(names, guesses, SAMPLED_NODES, false);
-    let outcome = walk(&mut steps);
+    let outcome = walk(&mut steps, &mut Trail::new());
     *guesses = steps.guesses();
     outcome
 }
 
-/// The finest sorts but for the messages that pile up in the runs.
-pub fn sorts(names: &Names<'_>) -> Result<Sorts, Setback> {
+/// The finest sorts but for the messages that pile up in the runs. A run that fails is left in `trail`.
+pub fn sorts(names: &Names<'_>, trail: &mut Trail) -> Result<Sorts, Setback> {
     let guesses = Guesses {
         sorts: Sorts::finest(names),
         ones: Ones::Nobody,
         lemmas: Lemmas::default(),
     };
     let mut steps = Steps::new(names, &guesses, SAMPLED_NODES, false);
-    walk(&mut steps)?;
+    walk(&mut steps, trail)?;
     let mut values = steps.values;
     for value in &values.all {
         match value {

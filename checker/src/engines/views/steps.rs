@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use cohesim_protocols::ir::Type;
-use cohesim_protocols::{ControllerId, Fault, Outcome, Word};
+use cohesim_protocols::{ControllerId, Fault, Node, Outcome, Word};
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
@@ -11,7 +11,7 @@ use indexmap::IndexSet;
 use super::counts::{Census, Lemmas, Ones, Setting, is_tally};
 use super::doubt::{Doubt, Setback};
 use super::names::{GUEST, Names, NodeSet, Renaming, first_nodes, has};
-use super::sorts::Sorts;
+use super::sorts::{MOST_KEPT, Sorts};
 use super::values::{Edit, EditId, PHASE, RenamingId, Value, ValueId, Values, WITNESS, merge};
 use crate::model::fabric::{Channel, Event, MOST_WAYS, Op, Packet, Scripts, Stop};
 use crate::model::monitors::witness::Access;
@@ -338,6 +338,20 @@ impl<'a> Steps<'a> {
         ways: &mut Ways,
     ) -> Result<(), Doubt> {
         let (names, system, mut edits) = (self.names, self.names.system, Vec::new());
+        let parked = change
+            .controller
+            .controller()
+            .into_iter()
+            .flat_map(|it| &it.parked);
+        if parked
+            .filter(|it| it.2.sender == Node::whole(names.other))
+            .count()
+            > MOST_KEPT
+        {
+            return Err(Doubt::outside(
+                "any number of caches may have a message parked",
+            ));
+        }
         for (part, input) in change.inputs {
             match (system.roles[part], input) {
                 (Role::Inbox(to) | Role::Uplink(_, to), Input::Send(packet)) => {

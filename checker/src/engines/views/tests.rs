@@ -12,9 +12,9 @@ use super::names::{GUEST, INHABITED, NODES, Names, Renaming, has};
 use super::sorts::Sorts;
 use super::steps::{Guesses, Steps};
 use super::values::{Value, ValueId, Values, View};
-use super::{closed_under_guesses, closed_views, prepared, sampling};
+use super::{closed_under_guesses, closed_views, prepared, sampled_failure, sampling};
 use crate::engines::test_runs::{cases, edited, edits, random_runs, successors, system, text_of};
-use crate::model::fabric::Channel;
+use crate::model::fabric::{Channel, Concrete};
 use crate::model::system::{Monitor, Part, Role, State, System};
 use crate::settings::{Options, ResourceLimits};
 
@@ -230,7 +230,8 @@ fn is_proved_and_right(protocol: &Protocol, sorts: &Sorts, runs: u64) -> bool {
 }
 
 fn sorts_of(text: &str) -> Sorts {
-    sampling::sorts(&Names::new(&wide_system(&Protocol::parse(text).unwrap()))).unwrap()
+    let system = wide_system(&Protocol::parse(text).unwrap());
+    sampling::sorts(&Names::new(&system), &mut Vec::new()).unwrap()
 }
 
 #[test]
@@ -274,5 +275,30 @@ fn no_random_edit_that_is_proved_fails_in_a_real_run() {
 fn none_of_many_random_edits_that_is_proved_fails_in_a_real_run() {
     for (name, count) in [("gpu-vi", 50), ("german", 50), ("msi", 12)] {
         try_random_edits(name, count);
+    }
+}
+
+#[test]
+fn a_sampled_run_that_fails_is_retraced_on_the_plain_machine() {
+    let early = (
+        "IM_A, SM_A on InvAck when due == 1",
+        "IM_A, SM_A on InvAck when due <= 3",
+    );
+    let unordered = ("network forward fifo per line", "network forward unordered");
+    for (name, (old, new)) in [("msi", early), ("msi", unordered), ("mesi-gpu", unordered)] {
+        let protocol = Protocol::parse(&text_of(name).replace(old, new)).unwrap();
+        let real = system(
+            &prepared(&protocol, 2),
+            sampling::SAMPLED_NODES,
+            Monitor::Witness,
+        );
+        let (kind, moves) = sampled_failure(&wide_system(&protocol), &real).expect(new);
+        let (mut state, mut failure) = (real.initial(), None);
+        for made in moves {
+            let step = real.step(&state, made, &mut { Concrete::REAL });
+            failure = step.failure().map(|it| it.kind);
+            state = step.state().cloned().unwrap_or(state);
+        }
+        assert_eq!(failure, Some(kind), "{name}");
     }
 }
