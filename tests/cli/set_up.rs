@@ -101,6 +101,14 @@ fn link_bytes_fall_into_classes_by_what_messages_do() {
 }
 
 #[test]
+fn an_ack_that_drops_a_copy_on_its_way_is_no_invalidation() {
+    let run = run("false-sharing --set size=256 --set cus=2 --protocol halcone-rc");
+    let classes = &run["link_bytes_by_class"];
+    assert_eq!(classes["invalidation"], 0);
+    assert_ne!(classes["acknowledgement"], 0);
+}
+
+#[test]
 fn the_classes_sum_to_the_link_bytes() {
     for words in [
         "--protocol hmg",

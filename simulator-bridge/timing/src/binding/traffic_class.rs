@@ -3,7 +3,7 @@
 //! A message that carries data is of that class whatever it does, which is decided as it is sent.
 
 use cohesim_protocols::Protocol;
-use cohesim_protocols::ir::{Expr, Machine, MessageId, Rule, StateId, Stmt, Trigger};
+use cohesim_protocols::ir::{Expr, Machine, MessageId, Rule, StateId, Stmt, Trigger, Type};
 
 use super::arrays::has_data;
 use crate::stats::run::TrafficClass;
@@ -37,6 +37,16 @@ fn sends(rule: &Rule) -> impl Iterator<Item = (MessageId, &Expr)> {
 
 fn completes(rule: &Rule) -> bool {
     (rule.statements().iter()).any(|stmt| matches!(stmt, Stmt::Complete(_)))
+}
+
+/// Whether a message carries an operation, which its receiver completes or passes on to one that does.
+fn returns_operation(protocol: &Protocol, message: MessageId, levels: usize) -> bool {
+    let passes_on = |rule| {
+        levels > 1 && sends(rule).any(|(next, _)| returns_operation(protocol, next, levels - 1))
+    };
+    (protocol.messages[message].fields.iter()).any(|field| field.ty == Type::Op)
+        && rules_for(protocol, Trigger::Message(message))
+            .any(|(.., rule)| completes(rule) || passes_on(rule))
 }
 
 fn is_copy(machine: &Machine, state: StateId) -> bool {
@@ -90,7 +100,10 @@ pub(super) fn control_classes(protocol: &Protocol) -> Vec<TrafficClass> {
                 *to == Expr::Sender || has_data && is_copy(machine, state)
             })
         });
-        if is_answer {
+        // An answer may drop the copies that it passes on its way to the L1.
+        let is_passing_answer =
+            !is_started && !is_answered && returns_operation(protocol, id, protocol.machines.len());
+        if is_answer || is_passing_answer {
             TrafficClass::Acknowledgement
         } else if drops && !(is_started && protocol.messages[id].has_line) {
             TrafficClass::Invalidation
