@@ -60,7 +60,12 @@ pub fn run_to_status(command: &mut Command, statuses: &[i32]) -> Result<Run> {
 
 /// The `cohesim` command with these arguments, which keeps its certificates in `folder`.
 pub fn cohesim(folder: &Path, arguments: &str) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_cohesim"));
+    cohesim_at(Path::new(env!("CARGO_BIN_EXE_cohesim")), folder, arguments)
+}
+
+/// The same for another build of `cohesim`.
+pub fn cohesim_at(binary: &Path, folder: &Path, arguments: &str) -> Command {
+    let mut command = Command::new(binary);
     command
         .env("COHESIM_CACHE", folder)
         .args(arguments.split_whitespace());

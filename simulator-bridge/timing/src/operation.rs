@@ -6,6 +6,8 @@ pub(crate) type OpId = u32;
 
 /// A line request or a fence.
 #[derive(Clone, Copy)]
+// With its count of references, it then fills one cache line of the simulating computer.
+#[repr(Rust, packed(4))]
 pub(crate) struct Op {
     pub line: Line,
     pub issued: u64,

@@ -196,7 +196,7 @@ impl<'a> Binding<'a> {
             cells,
             paths,
             events: protocol.triggers().map(event).collect(),
-            every_word: every_word(spec),
+            every_word: u32::MAX >> (32 - spec.line / 4),
             sector: SectorMask::new(spec.sector),
             atomic_pass: spec.atomics.map(|unit| SectorMask::new(unit.width)),
             region_lines: region_lines(protocol, spec),
@@ -300,11 +300,6 @@ impl<'a> Binding<'a> {
     }
 }
 
-/// The mask of a whole line.
-fn every_word(spec: &Spec) -> u32 {
-    u32::MAX >> (32 - spec.line / 4)
-}
-
 impl CacheBinding {
     fn new(
         protocol: &Protocol,
@@ -369,6 +364,10 @@ impl CacheBinding {
             protocol,
             machine,
             queues: &queues,
+            parked_in: occupancy::parked_events(protocol, machine)
+                .into_iter()
+                .map(|it| it.0)
+                .collect(),
             transient,
             has_ways: ways != 0,
             reserves_ways,
@@ -377,7 +376,6 @@ impl CacheBinding {
             has_paths: machine.states[0].fields.is_empty()
                 && capacity != Capacity::FillsUp
                 && !machine.by_region,
-            every_word: every_word(spec).into(),
         };
         let cells = protocol
             .triggers()

@@ -2,7 +2,9 @@
 //! events are retried, which may give up their way early, and which no way ever holds.
 
 use cohesim_protocols::Protocol;
-use cohesim_protocols::ir::{Binary, Expr, Machine, Rule, StateId, StateSet, Stmt, Trigger};
+use cohesim_protocols::ir::{
+    Binary, Expr, Machine, QueueId, Rule, StateId, StateSet, Stmt, Trigger,
+};
 
 use super::arrays::has_data;
 use super::needs::Needs;
@@ -79,8 +81,8 @@ fn rules<'a>(
     })
 }
 
-/// The reach of a `retry` of each of a machine's queues, as a least fixed point.
-pub(super) fn queue_reaches(protocol: &Protocol, machine: &Machine) -> Vec<Reach> {
+/// Each queue of a machine with each kind of event that a rule parks in it.
+pub(super) fn parked_events(protocol: &Protocol, machine: &Machine) -> Vec<(QueueId, Trigger)> {
     let mut parked = Vec::new();
     for (trigger, _, rule) in rules(protocol, machine) {
         for stmt in rule.statements() {
@@ -91,6 +93,12 @@ pub(super) fn queue_reaches(protocol: &Protocol, machine: &Machine) -> Vec<Reach
             }
         }
     }
+    parked
+}
+
+/// The reach of a `retry` of each of a machine's queues, as a least fixed point.
+pub(super) fn queue_reaches(protocol: &Protocol, machine: &Machine) -> Vec<Reach> {
+    let parked = parked_events(protocol, machine);
     let mut reaches = vec![Reach::Nothing; machine.queues.len()];
     loop {
         let before = reaches.clone();

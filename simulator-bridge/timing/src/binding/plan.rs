@@ -44,48 +44,32 @@ pub(crate) const MOST_FIELDS: usize = 8;
 /// A path begins with the line's fields in the first registers, and the event's from this one on.
 pub(crate) const FIRST_ARG: usize = MOST_FIELDS;
 
+/// The controller's first few variables follow.
+pub(crate) const FIRST_VARIABLE: usize = FIRST_ARG + MOST_FIELDS;
+pub(crate) const SHORT_VARIABLES: usize = 2;
+/// The register that always has the mask of a whole line. A path's own registers come after it.
+pub(crate) const EVERY_WORD: Register = (FIRST_VARIABLE + SHORT_VARIABLES) as Register;
+
 /// A micro-operation. If it computes a value, its first operand is the register for that. One that
 /// *requires* something moves on to the next path without it. One that *checks* something leaves the
 /// event to the interpreter, which then deals with the rare case or reports the fault.
 #[derive(Clone, Copy)]
 #[repr(u8)]
 pub(crate) enum Micro {
-    Const(Register, Word),
-    Variable(Register, VariableId),
-    Sender(Register),
-    Parent(Register),
-    Now(Register),
-    Later(Register, Register, u64),
     Max(Register, Register, Register),
-    Min(Register, Register, Register),
-    NotAfter(Register, Register, Register),
-    /// A function for which [`Binary::of_words`] has a value.
-    OfWords(Binary, Register, Register, Register),
-    IsOfClass(Register, Register, ClassSet),
-    OpWords(Register, Register),
+    Later(Register, Register, u64),
     /// The data after an access. It checks that the access is a load or a store which may be performed.
     Performed {
         to: Register,
         op: Register,
         data: Register,
     },
-    /// The data with a store's words. It checks that the operation is a store to the line.
-    Patched {
-        to: Register,
-        op: Register,
-        data: Register,
-    },
+    Other(Register, Function),
     Require(Register, bool),
     RequireNotAfter(Register, Register, bool),
     RequireClass(Register, bool, ClassSet),
     /// Checks that a register holds neither false nor `none`.
     Check(Register),
-    CheckCount(Register),
-    /// Checks that a `retry` would find the queue empty, which is the line's own if it is `per_line`.
-    CheckNoneParked {
-        queue: QueueId,
-        per_line: bool,
-    },
     /// Checks that an operation may be completed here, given whether the path has performed it.
     CheckCompletes {
         op: Register,
@@ -93,6 +77,35 @@ pub(crate) enum Micro {
     },
     /// The rest of the rule has no planned form.
     Interpret,
+}
+
+/// What the rarer micro-operations compute. They are kept out of the loop that runs the others.
+#[derive(Clone, Copy)]
+pub(crate) enum Function {
+    Const(Word),
+    Variable(VariableId),
+    Sender,
+    Parent,
+    Now,
+    Min(Register, Register),
+    NotAfter(Register, Register),
+    /// A function for which [`Binary::of_words`] has a value.
+    OfWords(Binary, Register, Register),
+    /// Whether an operation passes this one of the protocol's tests of classes.
+    IsOfClass(Register, usize),
+    OpWords(Register),
+    /// The data with a store's words. It checks that the operation is a store to the line.
+    Patched {
+        op: Register,
+        data: Register,
+    },
+    /// A count itself. It checks that the count is in range.
+    Count(Register),
+    /// Nothing. It checks that a `retry` would find the queue empty, which is the line's own if it is `per_line`.
+    NoneParked {
+        queue: QueueId,
+        per_line: bool,
+    },
 }
 
 pub(crate) struct Path {

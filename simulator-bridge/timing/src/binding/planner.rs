@@ -7,17 +7,18 @@
 use std::collections::BTreeMap;
 
 use cohesim_protocols::ir::{
-    Binary, BranchId, Expr, Field, HandlerId, Level, Machine, MessageId, Place, Rule, Slot,
-    StateId, StateSet, Stmt, Trigger, Type, Unary, VariableId,
+    Binary, BranchId, Expr, Field, HandlerId, Level, Machine, MessageId, Place, QueueId, Rule,
+    Slot, StateId, StateSet, Stmt, Trigger, Type, Unary, VariableId,
 };
-use cohesim_protocols::{OpKind, Protocol, Word};
+use cohesim_protocols::{OpKind, Protocol};
 
 use super::handles::HandleFields;
 use super::needs::Needs;
 use super::occupancy::Reach;
 use super::plan::{
-    Actions, Ending, FIRST_ARG, LineChange, MOST_FIELDS, Micro, Path, Plan, Receiver, Register,
-    SHORT_ARGS, SHORT_RECORD, Send, Shortcut, Transition,
+    Actions, EVERY_WORD, Ending, FIRST_ARG, FIRST_VARIABLE, Function, LineChange, MOST_FIELDS,
+    Micro, Path, Plan, Receiver, Register, SHORT_ARGS, SHORT_RECORD, SHORT_VARIABLES, Send,
+    Shortcut, Transition,
 };
 
 /// The most paths of one cell. Trying more would take longer than to interpret it.
@@ -29,12 +30,13 @@ pub(super) struct Planner<'a> {
     pub machine: &'a Machine,
     /// The lines that a `retry` of each queue may move.
     pub queues: &'a [Reach],
+    /// The queues in which any rule parks an event.
+    pub parked_in: Vec<QueueId>,
     pub transient: StateSet,
     pub has_ways: bool,
     pub reserves_ways: bool,
     /// Whether the machine's cells get any paths.
     pub has_paths: bool,
-    pub every_word: Word,
 }
 
 impl Planner<'_> {
@@ -180,8 +182,10 @@ impl<'a> Draft<'a> {
             gained: Vec::new(),
             lost,
             slots: (0..).zip(registers).collect(),
-            variables: BTreeMap::new(),
-            next_register: (FIRST_ARG + MOST_FIELDS) as Register,
+            variables: (0..SHORT_VARIABLES)
+                .zip(FIRST_VARIABLE as Register..)
+                .collect(),
+            next_register: EVERY_WORD + 1,
         })
     }
 
@@ -307,7 +311,7 @@ impl<'a> Draft<'a> {
                     && !is_at_least(value, *id)
                 {
                     let old = self.variable(*id)?;
-                    let rises = self.compute(|to| Micro::NotAfter(to, old, value_register))?;
+                    let rises = self.call(Function::NotAfter(old, value_register))?;
                     self.code.push(Micro::Check(rises));
                 }
                 self.assign(place, value_register)
@@ -322,7 +326,7 @@ impl<'a> Draft<'a> {
             Stmt::Perform { op, on, at } => self.perform(op, on, at.as_ref()),
             Stmt::Patch(place, op) => {
                 let (op, data) = (self.value(op)?, self.named_data(place)?);
-                let patched = self.compute(|to| Micro::Patched { to, op, data })?;
+                let patched = self.call(Function::Patched { op, data })?;
                 self.assign(place, patched)
             }
             Stmt::Complete(op) => {
@@ -346,11 +350,10 @@ impl<'a> Draft<'a> {
                 Some(())
             }
             Stmt::RetryQueue(queue) => {
-                let per_line = self.planner.machine.queues[*queue].per_line;
-                self.code.push(Micro::CheckNoneParked {
-                    queue: *queue,
-                    per_line,
-                });
+                let (queue, per_line) = (*queue, self.planner.machine.queues[*queue].per_line);
+                if self.planner.parked_in.contains(&queue) {
+                    self.call(Function::NoneParked { queue, per_line })?;
+                }
                 Some(())
             }
             // The first two end a path or fork it, so they never come here.
@@ -454,14 +457,19 @@ impl<'a> Draft<'a> {
     /// The register of a value that is to be kept as a `ty`.
     fn typed_value(&mut self, expr: &Expr, ty: Type) -> Option<Register> {
         let register = self.value(expr)?;
-        self.code
-            .extend((ty == Type::Count).then_some(Micro::CheckCount(register)));
-        Some(register)
+        match ty == Type::Count {
+            true => self.call(Function::Count(register)),
+            false => Some(register),
+        }
+    }
+
+    fn call(&mut self, function: Function) -> Option<Register> {
+        self.compute(|to| Micro::Other(to, function))
     }
 
     fn variable(&mut self, id: VariableId) -> Option<Register> {
         if !self.variables.contains_key(&id) {
-            let register = self.compute(|to| Micro::Variable(to, id))?;
+            let register = self.call(Function::Variable(id))?;
             self.variables.insert(id, register);
         }
         Some(self.variables[&id])
@@ -476,25 +484,24 @@ impl<'a> Draft<'a> {
     }
 
     fn value(&mut self, expr: &Expr) -> Option<Register> {
-        let every_word = self.planner.every_word;
         match *expr {
-            Expr::Const(value, _) => self.compute(|to| Micro::Const(to, value)),
+            Expr::Const(value, _) => self.call(Function::Const(value)),
             Expr::Local(slot) => self.slots.get(&slot).copied(),
             Expr::Variable(id, None) => self.variable(id),
             Expr::Memory => {
                 let is_first = self.is_open() && self.actions.performed.is_none();
                 (self.uses_memory || is_first).then_some(())?;
                 self.uses_memory = true;
-                self.compute(|to| Micro::Const(to, every_word))
+                Some(EVERY_WORD)
             }
-            Expr::EveryWord => self.compute(|to| Micro::Const(to, every_word)),
+            Expr::EveryWord => Some(EVERY_WORD),
             Expr::Sender => self
                 .planner
                 .protocol
                 .has_line(self.trigger)
-                .then(|| self.compute(Micro::Sender))?,
-            Expr::Parent => self.compute(Micro::Parent),
-            Expr::Now => self.compute(Micro::Now),
+                .then(|| self.call(Function::Sender))?,
+            Expr::Parent => self.call(Function::Parent),
+            Expr::Now => self.call(Function::Now),
             Expr::Unary(function, ref operand) => {
                 let operand = self.value(operand)?;
                 self.unary(function, operand)
@@ -521,15 +528,12 @@ impl<'a> Draft<'a> {
     fn unary(&mut self, function: Unary, operand: Register) -> Option<Register> {
         match function {
             Unary::Not => {
-                let zero = self.compute(|to| Micro::Const(to, 0))?;
+                let zero = self.call(Function::Const(0))?;
                 self.binary(Binary::Equal, operand, zero)
             }
             Unary::Later(by) => self.compute(|to| Micro::Later(to, operand, by)),
-            Unary::OpTest(test) => {
-                let classes = self.planner.protocol.uses.op_tests[test];
-                self.compute(|to| Micro::IsOfClass(to, operand, classes))
-            }
-            Unary::OpWords => self.compute(|to| Micro::OpWords(to, operand)),
+            Unary::OpTest(test) => self.call(Function::IsOfClass(operand, test)),
+            Unary::OpWords => self.call(Function::OpWords(operand)),
             Unary::DataWords => Some(operand),
             Unary::Singleton
             | Unary::Size
@@ -542,8 +546,8 @@ impl<'a> Draft<'a> {
     fn binary(&mut self, function: Binary, a: Register, b: Register) -> Option<Register> {
         match function {
             Binary::Max => self.compute(|to| Micro::Max(to, a, b)),
-            Binary::Min => self.compute(|to| Micro::Min(to, a, b)),
-            Binary::NotAfter => self.compute(|to| Micro::NotAfter(to, a, b)),
+            Binary::Min => self.call(Function::Min(a, b)),
+            Binary::NotAfter => self.call(Function::NotAfter(a, b)),
             Binary::Merge => self.binary(Binary::MaskUnion, a, b),
             Binary::Only => self.binary(Binary::And, a, b),
             Binary::And
@@ -557,7 +561,7 @@ impl<'a> Draft<'a> {
             | Binary::Multiply
             | Binary::Divide
             | Binary::Least
-            | Binary::Greatest => self.compute(|to| Micro::OfWords(function, to, a, b)),
+            | Binary::Greatest => self.call(Function::OfWords(function, a, b)),
             Binary::Union | Binary::Without | Binary::Member | Binary::Extend => None,
         }
     }

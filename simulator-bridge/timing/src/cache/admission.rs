@@ -373,6 +373,20 @@ impl<'a> Admission<'a> {
         }
     }
 
+    /// Gives `evict` to a line in a state that handles it, unless that needs more MSHRs than are free.
+    pub fn evict(
+        &mut self,
+        at: &mut Controller<'a>,
+        location: Location,
+        ports: &mut impl Ports<'a>,
+    ) -> Fallible {
+        let way = location.entry.filter(|&it| at.lines().is_way(it));
+        if !way.is_some_and(|way| self.drop_if_clean(at, (location.set, way), ports.context())) {
+            self.step_if_it_fits(at, Trigger::Evict, Some(location.line), ports)?;
+        }
+        Ok(())
+    }
+
     /// Runs an event that the timing model itself chooses, unless it would take a way or an MSHR
     /// that is not free.
     #[inline(never)]

@@ -9,7 +9,7 @@ use super::front_end::FrontEnd;
 use super::wait_queues::WaitQueues;
 use crate::binding::arrays::has_data;
 use crate::binding::needs::{ANY_LINE, POPULATION, ReadSet, variable_bit};
-use crate::binding::plan::Transition;
+use crate::binding::plan::{SHORT_VARIABLES, Transition};
 use crate::binding::{Binding, CacheBinding, ControllerBinding, STATES};
 use crate::config::arrays::Atomics;
 use crate::config::interconnect::NodeId;
@@ -31,12 +31,14 @@ pub(crate) struct Controller<'a> {
     port: Server,
     /// The MSHRs that no transient line holds. It is negative while lines wait in the backlog.
     free_mshrs: i64,
-    variables: Vec<Word>,
+    /// The words of the variables: the first few, which planned paths load at once, and the rest.
+    first_variables: [Word; SHORT_VARIABLES],
     pub(super) front_end: FrontEnd,
     pub(super) backlog: Backlog,
     /// The number of lines in each state. That of the first state only stays far from 0.
     population: [u32; STATES],
     pub(super) waiting: WaitQueues,
+    other_variables: Vec<Word>,
     atomic_unit: Server,
     /// The events in the protocol's own queues, under `NO_LINE` if a queue is not `per line`.
     parked: HashMap<(QueueId, Line), Vec<(HeldEvent, Breakdown)>>,
@@ -56,6 +58,12 @@ impl<'a> Controller<'a> {
             &binding.machines[machine],
             &binding.protocol.machines[machine],
         );
+        let per_warp = declared.variables.iter().filter(|it| it.per_warp);
+        let copies =
+            per_warp.flat_map(|it| std::iter::repeat_n(it, binding.spec.cu.warps as usize));
+        let mut words = (declared.variables.iter().chain(copies))
+            .map(|it| it.ty.first_value())
+            .fuse();
         let unit = &binding.topology.units()[place.unit as usize];
         Self {
             place,
@@ -67,17 +75,8 @@ impl<'a> Controller<'a> {
                 cache.geometry,
                 declared.line_width() + usize::from(cache.reserves_ways),
             ),
-            variables: (cache.variables.iter().map(|it| it.ty.first_value()))
-                .chain(
-                    declared
-                        .variables
-                        .iter()
-                        .filter(|it| it.per_warp)
-                        .flat_map(|it| {
-                            std::iter::repeat_n(it.ty.first_value(), binding.spec.cu.warps as usize)
-                        }),
-                )
-                .collect(),
+            first_variables: std::array::from_fn(|_| words.next().unwrap_or(0)),
+            other_variables: words.collect(),
             population: std::array::from_fn(|state| if state == 0 { 1 << 31 } else { 0 }),
             free_mshrs: cache.config.mshrs.into(),
             parked: HashMap::default(),
@@ -317,14 +316,30 @@ impl<'a> Controller<'a> {
 
     #[inline(always)]
     pub(super) fn variable(&self, id: VariableId, warp: Option<usize>) -> Word {
-        self.variables[self.word_of(id, warp)]
+        let word = self.word_of(id, warp);
+        match self.first_variables.get(word) {
+            Some(&value) => value,
+            None => self.other_variables[word - SHORT_VARIABLES],
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn first_variables(&self) -> &[Word; SHORT_VARIABLES] {
+        &self.first_variables
+    }
+
+    #[inline(always)]
+    fn word_mut(&mut self, word: usize) -> &mut Word {
+        match self.first_variables.get_mut(word) {
+            Some(value) => value,
+            None => &mut self.other_variables[word - SHORT_VARIABLES],
+        }
     }
 
     /// Sets a variable, and wakes the events that read it.
     #[inline(always)]
     pub(super) fn set_variable(&mut self, id: VariableId, warp: Option<usize>, value: Word) {
-        let word = self.word_of(id, warp);
-        self.variables[word] = value;
+        *self.word_mut(self.word_of(id, warp)) = value;
         self.waiting.state_changed(variable_bit(id));
     }
 
@@ -384,7 +399,9 @@ impl<'a> Controller<'a> {
         }
         for variable in &self.cache.variables {
             if variable.ty == Type::Time {
-                self.variables[variable.first..][..variable.copies].fill(0);
+                for word in variable.first..variable.first + variable.copies {
+                    *self.word_mut(word) = 0;
+                }
             }
         }
         Ok(())

@@ -29,7 +29,7 @@ use crate::binding::occupancy::Capacity;
 use crate::error::Error;
 use crate::events::Context;
 use crate::events::failure::Fallible;
-use crate::events::packet::{PacketId, Phase};
+use crate::events::packet::{Packet, PacketId, Phase};
 use crate::operation::OpId;
 use crate::stats::breakdown::{Breakdown, Cause};
 use crate::stats::run::{Entries, Transition};
@@ -65,6 +65,12 @@ impl<'a> Caches<'a> {
 
     pub fn controllers(&self) -> &[Controller<'a>] {
         &self.controllers
+    }
+
+    /// Whether a message has an operation among its fields.
+    #[inline(always)]
+    pub fn carries_op(&self, message: &Packet) -> bool {
+        self.binding.events[usize::from(message.event)].handles.op != u32::MAX
     }
 
     /// Takes an event that has paid its controller's latency through the port, and tries to run it.
@@ -180,9 +186,10 @@ impl<'a> Caches<'a> {
             && let Some(line) = lines.pop()
         {
             let controller = &mut self.controllers[id];
-            if controller.cache().evictable >> controller.lines().state_of(line) & 1 == 1 {
-                (self.admission).step_if_it_fits(controller, Trigger::Evict, Some(line), ports)?;
-                self.retry(id as u32, None, ports)?;
+            let location = controller.lines().find(line);
+            if controller.cache().evictable >> location.state() & 1 == 1 {
+                self.admission.evict(controller, location, ports)?;
+                self.admission.retry_waiting(controller, ports)?;
             }
         }
         Ok(())

@@ -14,8 +14,8 @@ use super::ports::Ports;
 use crate::binding::Binding;
 use crate::binding::address::NO_LINE;
 use crate::binding::plan::{
-    Actions, Ending, FIRST_ARG, LineChange, MOST_FIELDS, Micro, Path, Plan, Receiver, Register,
-    SHORT_ARGS, SHORT_RECORD, Send,
+    Actions, EVERY_WORD, Ending, FIRST_ARG, FIRST_VARIABLE, Function, LineChange, MOST_FIELDS,
+    Micro, Path, Plan, Receiver, Register, SHORT_ARGS, SHORT_RECORD, SHORT_VARIABLES, Send,
 };
 use crate::events::Context;
 use crate::events::packet::{MemoryUse, Packet, PacketId};
@@ -33,9 +33,11 @@ pub(super) struct Planned<'a> {
 
 impl<'a> Planned<'a> {
     pub fn new(binding: &'a Binding<'a>) -> Self {
+        let mut registers = [0; 1 << Register::BITS];
+        registers[usize::from(EVERY_WORD)] = binding.every_word.into();
         Self {
             binding,
-            registers: [0; 1 << Register::BITS],
+            registers,
             latest_time: 0,
         }
     }
@@ -50,7 +52,7 @@ impl<'a> Planned<'a> {
         self.get(register) as OpId
     }
 
-    /// Fills the first registers with the fields of an event's line, and with its own.
+    /// Fills the first registers with the fields of an event's line, its own, and some variables.
     #[inline(always)]
     pub fn load(
         &mut self,
@@ -62,6 +64,7 @@ impl<'a> Planned<'a> {
             self.registers[..SHORT_RECORD].copy_from_slice(at.lines().first_fields(entry));
         }
         self.registers[FIRST_ARG..][..SHORT_ARGS].copy_from_slice(&packet.args);
+        self.registers[FIRST_VARIABLE..][..SHORT_VARIABLES].copy_from_slice(at.first_variables());
         if plan.is_long {
             let fields = entry.map_or(&[][..], |it| at.lines().fields(it));
             self.load_long(
@@ -100,7 +103,7 @@ impl<'a> Planned<'a> {
     }
 
     /// Runs a path's micro-operations. Gives whether all that they require holds, or `None` if a check fails.
-    #[inline(never)]
+    #[inline(always)]
     fn evaluate(
         &mut self,
         code: &[Micro],
@@ -111,24 +114,12 @@ impl<'a> Planned<'a> {
         for micro in code {
             let op_in = |register| &values.ops[self.op(register)];
             let (to, value) = match *micro {
-                Micro::Const(to, value) => (to, value),
-                Micro::Variable(to, id) => (to, at.variable(id, None)),
-                Micro::Sender(to) => (to, Node::whole(self.sender(packet))),
-                Micro::Parent(to) => (to, at.parent()),
-                Micro::Now(to) => (to, packet.breakdown.time),
+                Micro::Max(to, a, b) => (to, self.get(a).max(self.get(b))),
                 Micro::Later(to, time, by) => {
                     let later = self.get(time).saturating_add(by);
                     self.latest_time = self.latest_time.max(later);
                     (to, later)
                 }
-                Micro::Max(to, a, b) => (to, self.get(a).max(self.get(b))),
-                Micro::Min(to, a, b) => (to, self.get(a).min(self.get(b))),
-                Micro::NotAfter(to, a, b) => (to, (self.get(a) <= self.get(b)).into()),
-                Micro::OfWords(function, to, a, b) => {
-                    (to, function.of_words(self.get(a), self.get(b))?)
-                }
-                Micro::IsOfClass(to, op, classes) => (to, classes.contains(op_in(op).class).into()),
-                Micro::OpWords(to, op) => (to, op_in(op).words.into()),
                 Micro::Performed { to, op, data } => {
                     let (op, data) = (op_in(op), self.get(data));
                     let is_possible = match op.class.kind {
@@ -139,12 +130,6 @@ impl<'a> Planned<'a> {
                     (is_possible && op.line == packet.line && !op.performed)
                         .then_some((to, data | Word::from(op.words)))?
                 }
-                Micro::Patched { to, op, data } => {
-                    let op = Some(op_in(op))
-                        .filter(|op| op.class.kind == OpKind::Store && op.line == packet.line)?;
-                    (to, self.get(data) | Word::from(op.words))
-                }
-                Micro::Require(condition, holds) if (self.get(condition) != 0) == holds => continue,
                 Micro::RequireNotAfter(a, b, holds) if (self.get(a) <= self.get(b)) == holds => {
                     continue;
                 }
@@ -153,41 +138,61 @@ impl<'a> Planned<'a> {
                 {
                     continue;
                 }
+                Micro::Require(condition, holds) if (self.get(condition) != 0) == holds => continue,
                 Micro::Require(..) | Micro::RequireNotAfter(..) | Micro::RequireClass(..) => {
                     return Some(false);
                 }
                 Micro::Check(value) if self.get(value) != 0 => continue,
-                Micro::CheckCount(count)
-                    if (self.get(count) as i64).unsigned_abs() <= COUNT_LIMIT =>
-                {
+                Micro::CheckCompletes { op, is_performed } => {
+                    let op = op_in(op);
+                    let has_result = is_performed || op.performed || !op.class.kind.reads();
+                    (has_result && op.cu as usize == at.unit() && !op.completed).then_some(())?;
                     continue;
                 }
-                Micro::CheckNoneParked { queue, per_line }
-                    if !at.any_parked_in((queue, if per_line { packet.line } else { NO_LINE })) =>
-                {
-                    continue;
-                }
-                Micro::CheckCompletes { op, is_performed }
-                    if {
-                        let op = op_in(op);
-                        op.cu as usize == at.unit()
-                            && !op.completed
-                            && (is_performed || op.performed || !op.class.kind.reads())
-                    } =>
-                {
-                    continue;
-                }
-                Micro::Check(_)
-                | Micro::CheckCount(_)
-                | Micro::CheckNoneParked { .. }
-                | Micro::CheckCompletes { .. }
-                | Micro::Interpret => {
-                    return None;
-                }
+                Micro::Check(_) | Micro::Interpret => return None,
+                Micro::Other(to, ref function) => (to, self.compute(function, packet, at, values)?),
             };
             self.registers[usize::from(to)] = value;
         }
         Some(true)
+    }
+
+    /// The value of a function, or `None` if its check fails.
+    #[inline(never)]
+    fn compute(
+        &self,
+        function: &Function,
+        packet: &Packet,
+        at: &Controller<'_>,
+        values: &Values,
+    ) -> Option<Word> {
+        let op_in = |register| &values.ops[self.op(register)];
+        Some(match *function {
+            Function::Const(value) => value,
+            Function::Variable(id) => at.variable(id, None),
+            Function::Sender => Node::whole(self.sender(packet)),
+            Function::Parent => at.parent(),
+            Function::Now => packet.breakdown.time,
+            Function::Min(a, b) => self.get(a).min(self.get(b)),
+            Function::NotAfter(a, b) => (self.get(a) <= self.get(b)).into(),
+            Function::OfWords(function, a, b) => function.of_words(self.get(a), self.get(b))?,
+            Function::IsOfClass(op, test) => self.binding.protocol.uses.op_tests[test]
+                .contains(op_in(op).class)
+                .into(),
+            Function::OpWords(op) => op_in(op).words.into(),
+            Function::Patched { op, data } => {
+                let op = Some(op_in(op))
+                    .filter(|op| op.class.kind == OpKind::Store && op.line == packet.line)?;
+                self.get(data) | Word::from(op.words)
+            }
+            Function::Count(count) => {
+                Some(self.get(count)).filter(|&it| (it as i64).unsigned_abs() <= COUNT_LIMIT)?
+            }
+            Function::NoneParked { queue, per_line } => {
+                let line = if per_line { packet.line } else { NO_LINE };
+                (!at.any_parked_in((queue, line))).then_some(0)?
+            }
+        })
     }
 
     #[inline(always)]

@@ -138,6 +138,12 @@ impl Interconnect {
         move |node| latencies[&NodeIndex::from(node)]
     }
 
+    /// The one link that leaves a node, if it is a leaf.
+    #[inline(always)]
+    pub fn only_link_from(&self, node: NodeId) -> Option<LinkId> {
+        self.only_link[node as usize].map(|(incoming, _)| incoming ^ 1)
+    }
+
     pub fn node_count(&self) -> usize {
         self.tables.len()
     }

@@ -88,7 +88,8 @@ fn waits(engine: &Engine<'_>) -> Vec<String> {
     let incomplete = context.values.ops.live().filter(|op| !op.completed);
     let oldest = incomplete.min_by_key(|op| (op.issued, op.warp, op.request));
     let line = oldest.map_or(NO_LINE, |op| op.line);
-    let first = oldest.map(|op| format!("{} has waited since cycle {}", names.op(op), op.issued));
+    let first =
+        oldest.map(|op| format!("{} has waited since cycle {}", names.op(op), { op.issued }));
     let mut waits = Vec::from_iter(first);
     let ids = 0..engine.caches.controllers().len() as u32;
     let holders = ids.filter(|&id| line != NO_LINE && names.state(id, line).transient);

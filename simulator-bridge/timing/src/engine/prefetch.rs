@@ -60,13 +60,16 @@ pub(super) fn batch(caches: &Caches<'_>, components: &mut Components<'_>) {
             let (op, controller) = (packet.breakdown.op, &controllers[packet.to as usize]);
             let lines = controller.lines();
             in_large_set |= u64::from(lines.prefetch_set(packet.set_in(lines))) << index;
-            values.ops.prefetch(op);
             if packet.is_operation() {
+                values.ops.prefetch(op);
                 values.prefetch_breakdown(op);
             } else if controller.machine() == 0 {
                 // The message may free the MSHR for which that event waits.
                 packets.prefetch(controller.oldest_for_mshr());
+                values.ops.prefetch(op);
                 at_l1 |= 1 << index;
+            } else if caches.carries_op(packet) {
+                values.ops.prefetch(op);
             }
         } else if let Consumer::Memory(MemoryStage::Lookup | MemoryStage::Refill) = packet.consumer
         {

@@ -15,22 +15,23 @@ use crate::events::packet::PacketId;
 /// The most departures that are left uncounted, however large a buffer is.
 const MOST_RECENT: usize = 64;
 
-/// The room of one virtual channel at one input of a switch.
+/// The room of one virtual channel at one input of a switch. A packet that need not wait touches only its first 64 bytes.
 #[derive(Default)]
+#[repr(C, align(64))]
 pub(super) struct Buffer {
     /// The hop of the buffer that a packet enters from this one. From none, it enters hop 0.
-    pub next_hop: usize,
+    pub next_hop: u32,
     /// The bytes that are in the buffer or on their way to it, and those of the listed departures.
     used: u32,
     /// The cycle in which each packet that has been given its next link leaves, with its bytes.
     /// These are looked at only when the buffer seems full, and most have passed by then.
     recent_departures: Vec<(u64, u16)>,
-    /// The departures that had not passed when they were looked at.
-    departures: BinaryHeap<Reverse<(u64, u16)>>,
     /// The packets that wait for room, oldest first.
     waiting: VecDeque<PacketId>,
     /// Whether the first of those has no wakeup, since no departure was known.
     is_head_asleep: bool,
+    /// The departures that had not passed when they were looked at.
+    departures: BinaryHeap<Reverse<(u64, u16)>>,
 }
 
 impl Buffer {
@@ -107,8 +108,10 @@ impl Buffer {
         if self.recent_departures.len() == MOST_RECENT {
             self.count_departures(calendar.now());
         }
-        if std::mem::take(&mut self.is_head_asleep) {
-            calendar.schedule(time, Wakeup::Packet(self.waiting[0]));
+        if let Some(&head) = self.waiting.front()
+            && std::mem::take(&mut self.is_head_asleep)
+        {
+            calendar.schedule(time, Wakeup::Packet(head));
         }
     }
 }

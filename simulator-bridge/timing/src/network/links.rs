@@ -1,10 +1,11 @@
 //! Links with store-and-forward switching: each serialises packets in order of arrival.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 
 use super::buffers::Buffer;
 use crate::binding::Binding;
-use crate::config::interconnect::{Link, Route};
+use crate::config::interconnect::{Link, NodeId, Route};
 use crate::config::units::ServiceTime;
 use crate::events::Wakeup;
 use crate::events::calendar::Calendar;
@@ -17,23 +18,46 @@ use crate::storage::pool::Pool;
 /// The virtual networks that come before the protocol's own: requests to memory, and its replies.
 const MEMORY_NETWORKS: usize = 2;
 
-/// One direction of a link. A hop over a link with no bandwidth reads only its first 64 bytes.
-#[repr(C, align(64))]
-struct LinkState {
-    link: Link,
+/// What every packet needs to know of one direction of a link. It is small, so that those of all links
+/// stay in the simulating computer's cache.
+#[derive(Clone, Copy)]
+struct Hop {
+    to: NodeId,
+    latency: u32,
+    overhead: u16,
+    flit: u16,
+    /// One more than the class of the link, or `None` if it has a bandwidth and so a [`Queue`].
+    unlimited: Option<NonZeroU32>,
+}
+
+impl Hop {
+    fn new(link: &Link) -> Self {
+        Self {
+            to: link.to,
+            latency: u32::try_from(link.latency).expect("a system's delays are limited"),
+            overhead: link.overhead,
+            flit: link.flit,
+            unlimited: NonZeroU32::new(link.class + 1).filter(|_| link.byte_time.is_none()),
+        }
+    }
+
+    /// The bytes that a packet takes on the link.
+    #[inline(always)]
+    fn padded(&self, bytes: u16) -> u32 {
+        let padding = u32::from(self.flit) - 1;
+        (u32::from(bytes) + u32::from(self.overhead) + padding) & !padding
+    }
+}
+
+/// The state of one direction of a link that has a bandwidth.
+#[repr(align(64))]
+struct Queue {
+    byte_time: ServiceTime,
+    window: u32,
     bytes: u64,
     server: Server,
     /// The buffer of each virtual channel that has been used, and otherwise 0.
     channels: Vec<u32>,
-}
-
-impl LinkState {
-    /// The bytes that a packet takes on the link.
-    #[inline(always)]
-    fn padded(&self, bytes: u16) -> u32 {
-        let padding = u32::from(self.link.flit) - 1;
-        (u32::from(bytes) + u32::from(self.link.overhead) + padding) & !padding
-    }
 }
 
 /// How far a packet has got.
@@ -50,7 +74,10 @@ pub(crate) enum Progress {
 
 pub(super) struct Links<'a> {
     binding: &'a Binding<'a>,
-    states: Vec<LinkState>,
+    hops: Vec<Hop>,
+    queues: Vec<Queue>,
+    /// The bytes that each class of link without a bandwidth has carried.
+    unlimited_bytes: Vec<u64>,
     /// The routes to each node that has been a destination.
     routes: Vec<Option<Route<'a>>>,
     buffers: Pool<Buffer>,
@@ -61,15 +88,19 @@ pub(super) struct Links<'a> {
 
 impl<'a> Links<'a> {
     pub fn new(binding: &'a Binding<'a>) -> Self {
-        let state = |&link| LinkState {
-            link,
+        let links = binding.interconnect.links.iter();
+        let queue = |link: &Link| Queue {
+            byte_time: link.byte_time.unwrap_or_default(),
+            window: link.window,
             bytes: 0,
             server: Server::default(),
             channels: Vec::new(),
         };
         Self {
             binding,
-            states: binding.interconnect.links.iter().map(state).collect(),
+            hops: links.clone().map(Hop::new).collect(),
+            queues: links.map(queue).collect(),
+            unlimited_bytes: vec![0; binding.interconnect.classes.len()],
             routes: vec![None; binding.interconnect.node_count()],
             buffers: Pool::default(),
             virtual_networks: MEMORY_NETWORKS + binding.protocol.networks.len(),
@@ -94,34 +125,29 @@ impl<'a> Links<'a> {
                 .breakdown
                 .charge_until(Cause::LinkQueue, calendar.now());
         }
+        let only_link = interconnect.only_link_from(packet.at);
+        let mut link =
+            only_link.unwrap_or_else(|| route.next_link(packet.at, packet.line)) as usize;
         loop {
-            let link = route.next_link(packet.at, packet.line) as usize;
-            let state = &mut self.states[link];
-            let (bytes, latency, to) = (
-                state.padded(packet.bytes),
-                state.link.latency,
-                state.link.to,
-            );
-            match state.link.byte_time {
-                None => {
-                    state.bytes += u64::from(bytes);
-                    if packet.buffer != 0 {
-                        let buffer = &mut self.buffers[std::mem::take(&mut packet.buffer)];
-                        buffer.release(packet.bytes, packet.breakdown.time, calendar);
-                    }
+            let hop = self.hops[link];
+            let bytes = hop.padded(packet.bytes);
+            if let Some(class) = hop.unlimited {
+                self.unlimited_bytes[class.get() as usize - 1] += u64::from(bytes);
+                if packet.buffer != 0 {
+                    let buffer = &mut self.buffers[std::mem::take(&mut packet.buffer)];
+                    buffer.release(packet.bytes, packet.breakdown.time, calendar);
                 }
-                Some(_) if packet.breakdown.time > calendar.now() => return Progress::Travelling,
-                Some(byte_time) => {
-                    if !self.transmit((id, packet), link, (bytes, byte_time), calendar) {
-                        return Progress::Waiting;
-                    }
-                }
+            } else if packet.breakdown.time > calendar.now() {
+                return Progress::Travelling;
+            } else if !self.transmit((id, packet), link, bytes, calendar) {
+                return Progress::Waiting;
             }
-            packet.breakdown.charge(Cause::Link, latency);
-            packet.at = to;
-            if to == destination {
+            packet.breakdown.charge(Cause::Link, hop.latency.into());
+            packet.at = hop.to;
+            if hop.to == destination {
                 return Progress::Arrived;
             }
+            link = route.next_link(hop.to, packet.line) as usize;
         }
     }
 
@@ -132,21 +158,21 @@ impl<'a> Links<'a> {
         &mut self,
         (id, packet): (PacketId, &mut Packet),
         link: usize,
-        (bytes, byte_time): (u32, ServiceTime),
+        bytes: u32,
         calendar: &mut Calendar<Wakeup>,
     ) -> bool {
-        let (state, now, spec) = (&mut self.states[link], calendar.now(), self.binding.spec);
-        let mut buffer = 0;
-        if state.link.window != 0
+        let (state, now, spec) = (&mut self.queues[link], calendar.now(), self.binding.spec);
+        let (byte_time, mut buffer) = (state.byte_time, 0);
+        if state.window != 0
             && let Some(network) = virtual_network(self.binding, packet)
         {
-            let hop = self.buffers[packet.buffer].next_hop;
+            let hop = self.buffers[packet.buffer].next_hop as usize;
             let channel = hop * self.virtual_networks + network;
             buffer = match state.channels.get(channel) {
                 Some(&buffer @ 1..) => buffer,
                 _ => open_channel(&mut state.channels, (channel, hop), &mut self.buffers),
             };
-            let room = (state.link.window, state.server.next_free().max(now));
+            let room = (state.window, state.server.next_free().max(now));
             if !self.buffers[buffer].reserve((id, packet.bytes), room, calendar) {
                 return false;
             }
@@ -175,11 +201,14 @@ impl<'a> Links<'a> {
     /// What each class of link has carried, and its utilisation over `cycles`.
     pub fn usage(&self, cycles: u64) -> BTreeMap<String, LinkUse> {
         let mut classes = vec![None::<LinkUse>; self.binding.interconnect.classes.len()];
-        for LinkState { link, bytes, .. } in &self.states {
-            let class = classes[link.class as usize].get_or_insert_default();
-            class.bytes += bytes;
+        for (link, queue) in self.binding.interconnect.links.iter().zip(&self.queues) {
+            let class = classes[link.class as usize].get_or_insert(LinkUse {
+                bytes: self.unlimited_bytes[link.class as usize],
+                utilisation: None,
+            });
+            class.bytes += queue.bytes;
             if let Some(byte_time) = link.byte_time {
-                let share = byte_time.cycles(*bytes) / cycles.max(1) as f64;
+                let share = byte_time.cycles(queue.bytes) / cycles.max(1) as f64;
                 class.utilisation = Some(share.max(class.utilisation.unwrap_or(0.0)));
             }
         }
@@ -232,6 +261,6 @@ fn open_channel(
 ) -> u32 {
     channels.resize(channels.len().max(channel + 1), 0);
     channels[channel] = buffers.allocate();
-    buffers[channels[channel]].next_hop = hop + 1;
+    buffers[channels[channel]].next_hop = hop as u32 + 1;
     channels[channel]
 }

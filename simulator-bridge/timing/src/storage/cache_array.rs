@@ -26,11 +26,13 @@ fn hash(line: Line) -> u8 {
 /// Copies a few words, which is quicker one by one than through a call of `memcpy`.
 #[inline(always)]
 pub(crate) fn copy_words(to: &mut [Word], from: &[Word]) {
-    for index in 0..4 {
-        let Some(&word) = from.get(index) else { return };
-        to[index] = word;
+    match *from {
+        [] => {}
+        [a] => to[0] = a,
+        [a, b] => to[..2].copy_from_slice(&[a, b]),
+        [a, b, c] => to[..3].copy_from_slice(&[a, b, c]),
+        _ => to[..from.len()].copy_from_slice(from),
     }
-    to[4..from.len()].copy_from_slice(&from[4..]);
 }
 
 pub(crate) type SetId = u32;
@@ -147,7 +149,7 @@ impl CacheArray {
         self.index.of(line)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, line: Line) -> Location {
         self.find_in(self.set_of(line), line)
     }
@@ -163,7 +165,10 @@ impl CacheArray {
         let way = first / LANES * LANES + lane;
         if hits != 0 && self.line(way) == line {
             (entry, state) = (Some(way), group.states[lane as usize].into());
-        } else if hits != 0 || self.span > LANES || !self.outside.is_empty() {
+        } else if hits != 0
+            || self.span > LANES
+            || self.most_outside != 0 && !self.outside.is_empty()
+        {
             entry = self.search_further(set, line);
             state = entry.map_or(0, |entry| self.state(entry) as u32);
         }
@@ -570,7 +575,7 @@ mod tests {
                 assert_eq!(array.vacancies(location.set), Some(ways - set.len() as u32));
                 assert_eq!(
                     array.held(),
-                    expected.iter().map(|it| it.len() as u64).sum()
+                    expected.iter().map(|it| it.len() as u64).sum::<u64>()
                 );
             }
         }

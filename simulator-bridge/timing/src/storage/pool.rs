@@ -84,9 +84,14 @@ impl<T> IndexMut<u32> for Pool<T> {
 /// so an item whose count is zero is only noted, and is freed by the next [`RefCounted::sweep`].
 #[derive(Default)]
 pub(crate) struct RefCounted<T: Default> {
-    pool: Pool<(u32, T)>,
+    pool: Pool<Counted<T>>,
     zero_counts: Vec<u32>,
 }
+
+/// The number of references to an item, and the item. It begins a cache line of the simulating computer.
+#[derive(Default)]
+#[repr(align(64))]
+struct Counted<T>(u32, T);
 
 const FREED: u32 = u32::MAX;
 
@@ -101,7 +106,7 @@ impl<T: Default> RefCounted<T> {
 
     /// Adds an item with one reference.
     pub fn insert_retained(&mut self, item: T) -> u32 {
-        self.pool.insert((1, item))
+        self.pool.insert(Counted(1, item))
     }
 
     #[inline(always)]

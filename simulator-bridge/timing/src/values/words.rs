@@ -133,7 +133,7 @@ impl Values {
         if let (Some(is_stale), true) = (&mut self.words.has_stale_read, op.returns) {
             let (mut latest, runs) = (
                 *found,
-                self.words.latest.get(&op.line).into_iter().flatten(),
+                self.words.latest.get(&{ op.line }).into_iter().flatten(),
             );
             runs.for_each(|(mask, write)| {
                 _ = write
