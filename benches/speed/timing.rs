@@ -18,6 +18,9 @@ const SYSTEMS: [(&str, &str, f64); 2] = [
     ("tsm", "halcone", 1900.0),
     ("r9nano", "software-flat", 3100.0),
 ];
+/// The benchmarks that repeat one kind of kernel, each with the setting that runs a quarter of those.
+/// They would otherwise take most of the time, and decide the rate over all twelve.
+const SHORTENED: [(&str, &str); 2] = [("bs", "--set passes=8"), ("fws", "--set pivots=8")];
 /// The variable that names the `cohesim` binary of the last release.
 const RELEASE: &str = "COHESIM_RELEASE";
 /// A workload, and two sizes of which the second makes ten times the requests.
@@ -73,7 +76,13 @@ pub fn rate(folder: &Path) -> Result<()> {
         // The two take turns, so that a machine whose speed drifts treats them alike.
         for workload in Workload::benchmarks() {
             let name = workload.name();
-            let words = words(&format!("{name} --system {system} --protocol {protocol}"));
+            let setting = SHORTENED
+                .iter()
+                .find(|it| it.0 == name)
+                .map_or("", |it| it.1);
+            let words = words(&format!(
+                "{name} {setting} --system {system} --protocol {protocol}"
+            ));
             ours.push(simulate(cohesim(folder, &words), name)?);
             if let Some(binary) = &release {
                 released.push(simulate(

@@ -3,12 +3,16 @@
 //! Each column is cut into planes of one byte for each request, as many planes as its largest value
 //! needs. That takes no branch, and leaves long runs of equal bytes for the compressor.
 
+use std::ops::{BitOr, Shr};
+
 use cohesim_protocols::{OpClass, OpKind};
 use cohesim_timing::{Cause as Stage, Completed, Delay, Dependence, Miss, Served};
 use serde::{Deserialize, Serialize};
 
 /// The most requests in a frame.
 const MAX_BATCH: usize = 1 << 16;
+/// The requests that are transposed together, which stay in the processor's nearest cache meanwhile.
+const TILE: usize = 128;
 /// Times and addresses stay below this, so that no sum of them overflows.
 const MAX_NUMBER: u64 = 1 << 62;
 
@@ -66,52 +70,110 @@ fn delta_decode(values: &mut [u64]) {
     }
 }
 
-fn write_planes(values: &[u64], bytes: &mut Vec<u8>) {
-    let bits = values.iter().fold(0, |bits, value| bits | value);
+fn write_planes<T>(values: &[T], bytes: &mut Vec<u8>)
+where
+    T: Copy + Default + Into<u64> + BitOr<Output = T> + Shr<u32, Output = T>,
+{
+    let bits: u64 = values
+        .iter()
+        .fold(T::default(), |bits, &value| bits | value)
+        .into();
     let planes = (u64::BITS - bits.leading_zeros()).div_ceil(8);
     bytes.push(planes as u8);
     for plane in 0..planes {
-        bytes.extend(values.iter().map(|value| (value >> (8 * plane)) as u8));
+        bytes.extend(
+            values
+                .iter()
+                .map(|&value| (value >> (8 * plane)).into() as u8),
+        );
     }
 }
 
-/// Replaces `bytes` by the encoding of `batch`, under the default [`Legend`].
-pub(super) fn encode(batch: &[Completed], bytes: &mut Vec<u8>) {
-    let values = &mut Vec::with_capacity(batch.len());
-    bytes.clear();
-    bytes.extend((batch.len() as u32).to_le_bytes());
+/// The values of one column. Most fit in 32 bits, which halves the work of cutting them into planes.
+#[derive(Default)]
+struct Column {
+    narrow: Vec<u32>,
+    wide: Vec<u64>,
+}
+
+/// Adds some requests to the columns.
+fn transpose(requests: &[Completed], columns: &mut Vec<Column>) {
+    let mut count = 0;
     macro_rules! column {
-        ($value:expr $(, $transform:ident)?) => {
-            values.clear();
-            values.extend(batch.iter().map($value));
-            $($transform(values);)?
-            write_planes(values, bytes);
+        ($values:ident, $value:expr) => {
+            count += 1;
+            columns.resize_with(columns.len().max(count), Column::default);
+            columns[count - 1]
+                .$values
+                .extend(requests.iter().map($value));
         };
     }
-    column!(|it| it.issued + latency(it), delta_encode);
-    column!(|it| it.address);
-    column!(|it| it.block);
-    column!(|it| u64::from(it.warp));
-    column!(|it| u64::from(it.instruction));
-    column!(|it| u64::from(it.words));
-    column!(|it| u64::from(it.gpu));
-    column!(|it| u64::from(it.cu));
-    column!(|it| it.owner.map_or(0, |gpu| u64::from(gpu) + 1));
-    column!(|it| u64::from(it.class.index()));
-    column!(|it| it.served as u64);
-    column!(|it| it.miss as u64);
+    column!(wide, |it| it.issued + latency(it));
+    column!(wide, |it| it.address);
+    column!(wide, |it| it.block);
+    column!(narrow, |it| it.warp);
+    column!(narrow, |it| it.instruction);
+    column!(narrow, |it| it.words);
+    column!(narrow, |it| u32::from(it.gpu));
+    column!(narrow, |it| u32::from(it.cu));
+    column!(narrow, |it| it.owner.map_or(0, |gpu| u32::from(gpu) + 1));
+    column!(narrow, |it| u32::from(it.class.index()));
+    column!(narrow, |it| it.served as u32);
+    column!(narrow, |it| it.miss as u32);
     for stage in 0..Stage::ALL.len() {
-        column!(|it| u64::from(it.parts[stage]));
+        column!(narrow, |it| it.parts[stage]);
     }
-    column!(|it| it.shared_miss as u64);
-    column!(|it| u64::from(it.dependence.distance) << 1 | u64::from(it.dependence.is_by_rule));
+    column!(narrow, |it| it.shared_miss as u32);
+    column!(wide, |it| u64::from(it.dependence.distance) << 1
+        | u64::from(it.dependence.is_by_rule));
     for delay in 0..Delay::ALL.len() {
-        column!(|it| u64::from(it.dependence.delays[delay]));
+        column!(narrow, |it| it.dependence.delays[delay]);
     }
-    column!(|it| zigzag(it.hand_off.into()) << 1 | u64::from(it.is_poll));
-    // The last column is there only for a workload that executes code.
-    if batch.iter().any(|it| it.source != 0) {
-        column!(|it| u64::from(it.source));
+    column!(wide, |it| zigzag(it.hand_off.into()) << 1
+        | u64::from(it.is_poll));
+    column!(narrow, |it| it.source);
+}
+
+/// Encodes batches under the default [`Legend`]. It keeps only its buffers from one to the next.
+#[derive(Default)]
+pub(super) struct Encoder {
+    columns: Vec<Column>,
+    bytes: Vec<u8>,
+    rows: usize,
+}
+
+impl Encoder {
+    /// The number of requests in the batch so far.
+    pub fn len(&self) -> usize {
+        self.rows
+    }
+
+    pub fn extend(&mut self, requests: &[Completed]) {
+        self.rows += requests.len();
+        for tile in requests.chunks(TILE) {
+            transpose(tile, &mut self.columns);
+        }
+    }
+
+    /// Ends a batch that is not empty, and gives its encoding.
+    pub fn finish(&mut self) -> &[u8] {
+        let (columns, bytes) = (&mut self.columns[..], &mut self.bytes);
+        bytes.clear();
+        bytes.extend((std::mem::take(&mut self.rows) as u32).to_le_bytes());
+        delta_encode(&mut columns[0].wide);
+        // The last column is there only for a workload that executes code.
+        let has_sources = columns[columns.len() - 1].narrow.iter().any(|&it| it != 0);
+        for column in &columns[..columns.len() - usize::from(!has_sources)] {
+            match column.wide.is_empty() {
+                true => write_planes(&column.narrow, bytes),
+                false => write_planes(&column.wide, bytes),
+            }
+        }
+        for column in columns {
+            column.narrow.clear();
+            column.wide.clear();
+        }
+        bytes
     }
 }
 

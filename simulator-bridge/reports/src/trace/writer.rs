@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use cohesim_timing::{Completed, Observer, Run, WarpSpan};
 use cohesim_workloads::Buffer;
 
-use super::columns::{self, Legend};
+use super::columns::{Encoder, Legend};
 use super::frames::{self, FrameWriter};
 use super::header::Header;
 use super::records::{BufferFrame, HeaderFrame, KernelEnd, KernelStart};
@@ -16,8 +16,7 @@ const BATCH_REQUESTS: usize = 2000;
 /// The observer of a run that writes its trace. The trace is complete only after [`Self::finish`].
 pub struct TraceWriter<'a> {
     frames: FrameWriter<io::BufWriter<&'a mut dyn Write>>,
-    batch: Vec<Completed>,
-    bytes: Vec<u8>,
+    batch: Encoder,
 }
 
 impl<'a> TraceWriter<'a> {
@@ -28,8 +27,7 @@ impl<'a> TraceWriter<'a> {
         frames.write_json(frames::HEADER, &HeaderFrame { header, legend })?;
         Ok(Self {
             frames,
-            batch: Vec::new(),
-            bytes: Vec::new(),
+            batch: Encoder::default(),
         })
     }
 
@@ -40,12 +38,10 @@ impl<'a> TraceWriter<'a> {
     }
 
     fn write_batch(&mut self) -> io::Result<()> {
-        if self.batch.is_empty() {
+        if self.batch.len() == 0 {
             return Ok(());
         }
-        columns::encode(&self.batch, &mut self.bytes);
-        self.batch.clear();
-        self.frames.write(frames::REQUESTS, &self.bytes)
+        self.frames.write(frames::REQUESTS, self.batch.finish())
     }
 }
 
@@ -72,7 +68,7 @@ impl Observer for TraceWriter<'_> {
 
     fn requests(&mut self, requests: &[Completed]) -> io::Result<()> {
         for chunk in requests.chunks(BATCH_REQUESTS) {
-            self.batch.extend_from_slice(chunk);
+            self.batch.extend(chunk);
             if self.batch.len() >= BATCH_REQUESTS {
                 self.write_batch()?;
             }

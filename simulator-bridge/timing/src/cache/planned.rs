@@ -232,13 +232,9 @@ impl<'a> Planned<'a> {
                     *field = self.get(register);
                 }
             });
-            if context.probe.is_some() {
-                executor.report_planned(
-                    at,
-                    id,
-                    [location.state(), change.transition.state],
-                    context,
-                );
+            let states = [location.state(), change.transition.state];
+            if (context.probe.as_ref()).is_some_and(|probe| probe.heeds(at.machine(), states)) {
+                executor.report_planned(at, id, states, context);
             }
         }
         if context.packets[id].delivery.is_some()

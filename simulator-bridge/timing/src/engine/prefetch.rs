@@ -42,6 +42,7 @@ pub(super) fn batch(caches: &Caches<'_>, components: &mut Components<'_>) {
         calendar,
         packets,
         values,
+        probe,
         ..
     } = context;
     let (events, controllers) = (calendar.upcoming(BATCH), caches.controllers());
@@ -59,6 +60,10 @@ pub(super) fn batch(caches: &Caches<'_>, components: &mut Components<'_>) {
         } else if packet.consumer == Consumer::Controller {
             let (op, controller) = (packet.breakdown.op, &controllers[packet.to as usize]);
             let lines = controller.lines();
+            if let Some(probe) = probe {
+                probe.prefetch(op);
+                values.ops.prefetch(op);
+            }
             in_large_set |= u64::from(lines.prefetch_set(packet.set_in(lines))) << index;
             if packet.is_operation() {
                 values.ops.prefetch(op);

@@ -73,7 +73,7 @@ impl HandOffs {
         if has_changed && op.class.kind.reads() {
             self.end_polling(op.warp);
         }
-        if has_changed && let Some(changes) = self.changes.get_mut(&op.line) {
+        if has_changed && let Some(changes) = self.changes.get_mut(&{ op.line }) {
             let change = Rc::new(Change {
                 warp: op.warp,
                 position: Cell::new(position),

@@ -1,6 +1,6 @@
 //! The classification of misses, from the states that each cache's lines pass through.
 
-use cohesim_protocols::ir::{Machine, StateId, StateSet, Trigger, Type};
+use cohesim_protocols::ir::{Machine, MachineId, StateId, StateSet, Trigger, Type};
 use cohesim_protocols::{Line, OpKind, Order};
 
 use super::observer::Miss;
@@ -22,6 +22,8 @@ struct History {
     /// anyway.
     lost: Vec<(u32, Miss)>,
     lost_shift: u32,
+    /// Whether any line has been lost. Until then the table, which is too large to stay cached, is left alone.
+    has_lost: bool,
 }
 
 fn has(set: StateSet, state: StateId) -> bool {
@@ -46,7 +48,9 @@ impl History {
     /// Why a cache whose line is in `state` would miss.
     fn miss(&self, controller: u32, line: Line, state: StateId, op: &Op) -> Miss {
         let is_weak_load = op.class.kind == OpKind::Load && op.class.order == Order::Weak;
-        if !has(self.with_data, state) {
+        if !has(self.with_data, state) && !self.has_lost {
+            Miss::Absent
+        } else if !has(self.with_data, state) {
             let (index, tag) = self.entry(controller, line);
             let (lost, how) = self.lost[index];
             if lost == tag { how } else { Miss::Absent }
@@ -77,6 +81,7 @@ impl<'a> MissClassifier<'a> {
                 first_controller: controllers.start,
                 lost: vec![(0, Miss::Absent); controllers.len() << lost_shift],
                 lost_shift,
+                has_lost: false,
             })
         };
         let machines = binding.protocol.machines.iter().enumerate();
@@ -90,6 +95,16 @@ impl<'a> MissClassifier<'a> {
     pub fn at_l1(&self, op: &Op, state: StateId) -> Miss {
         let l1 = self.machines[0].as_ref();
         l1.map_or(Miss::Absent, |it| it.miss(op.cu, op.line, state, op))
+    }
+
+    /// Whether [`Self::line_changed`] can make anything of such a change at a machine.
+    #[inline(always)]
+    pub fn heeds(&self, machine: MachineId, [old, new]: [StateId; 2]) -> bool {
+        self.machines[machine].as_ref().is_some_and(|history| {
+            let (had, has) = (has(history.with_data, old), has(history.with_data, new));
+            let may_explain = history.has_lost || had;
+            had && !has || may_explain && (has != had || machine > 0 && old != new)
+        })
     }
 
     /// Remembers why a cache lost a line's data, if this change of state on `trigger` did that. `op` is
@@ -111,7 +126,7 @@ impl<'a> MissClassifier<'a> {
         let (index, tag) = history.entry(controller, line);
         let is_request = || binding.events[trigger.index()].class == TrafficClass::Request;
         let how = match ([old, new].map(|it| has(history.with_data, it)), trigger) {
-            ([false, true], _) if history.lost[index].0 == tag => Miss::Absent,
+            ([false, true], _) if history.has_lost && history.lost[index].0 == tag => Miss::Absent,
             ([true, true] | [false, _], _) | (_, Trigger::Evict) => return miss,
             (_, Trigger::Message(_)) if !binding.protocol.has_line(trigger) => Miss::Flushed,
             (_, Trigger::Message(_)) if miss == Some(Miss::Expired) => Miss::Expired,
@@ -121,7 +136,7 @@ impl<'a> MissClassifier<'a> {
             (_, Trigger::Op(kind)) if kind != OpKind::Fence => Miss::Displaced,
             _ => Miss::Flushed,
         };
-        history.lost[index] = (tag, how);
+        (history.lost[index], history.has_lost) = ((tag, how), true);
         miss
     }
 }

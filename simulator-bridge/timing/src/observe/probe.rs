@@ -3,7 +3,7 @@
 use std::io;
 use std::rc::Rc;
 
-use cohesim_protocols::ir::{StateId, Trigger};
+use cohesim_protocols::ir::{MachineId, StateId, Trigger};
 use cohesim_protocols::{Line, OpKind};
 
 use super::hand_offs::{Change, HandOffs};
@@ -16,12 +16,14 @@ use crate::config::spec::Spec;
 use crate::error::Error;
 use crate::operation::{Op, OpId};
 use crate::stats::breakdown::{CauseCycles, Served};
+use crate::storage::prefetch::prefetch_item;
 
 /// The number of requests after which a batch goes to the observer, at the end of the cycle.
 const BATCH: usize = 1024;
 
 /// What the probe knows of an operation, beyond what the model needs.
 #[derive(Clone, Copy, Default)]
+#[repr(align(64))]
 struct Record {
     /// The numbers of its instruction and its source line.
     origin: [u32; 2],
@@ -135,6 +137,17 @@ impl<'a> Probe<'a> {
         if record.miss == Miss::None {
             record.miss = self.misses.at_l1(op, state);
         }
+    }
+
+    /// Whether the probe needs to be told of such a change of a line's state at a machine.
+    #[inline(always)]
+    pub fn heeds(&self, machine: MachineId, states: [StateId; 2]) -> bool {
+        self.misses.heeds(machine, states)
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, op: OpId) {
+        prefetch_item(&self.ops, op as usize);
     }
 
     /// Notes that a line has gone from one state to another, in a step that serves the operation `op`.
