@@ -3,12 +3,14 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use cohesim_protocols::Protocol;
 use cohesim_specs::{LITMUS, TRANSACTIONS};
 use cohesim_text::file::read_text;
 use walkdir::WalkDir;
 
 use crate::dialect::macro_file::{MAX_FILE_MIB, Macros, has_extension};
 use crate::dialect::parse::error::ParseError;
+use crate::dialect::parse::has_x86_title;
 use crate::generate::variants::VARIANTS;
 use crate::test::{Instruction, Mark, Test};
 
@@ -34,6 +36,11 @@ pub enum ReadError {
     /// The algorithm for transactions that the test includes lacks this mark.
     #[error("the algorithm never reaches a `{0}`, so it cannot be judged; add that mark")]
     Unmarked(&'static str),
+    /// This thread of the test runs on a core, and the protocol of this name has none.
+    #[error(
+        "P{0} runs on a core, but {1} has no machine `per core`; choose a protocol with one, such as spandex"
+    )]
+    NoCores(usize, String),
     /// The text is at fault.
     #[error(transparent)]
     Parse(#[from] ParseError),
@@ -116,6 +123,20 @@ impl TestFile {
             _ if self.path.is_dir() => ReadError::EmptyFolder,
             _ => error.into(),
         })
+    }
+
+    /// The test in the file as it runs on a protocol: if that has cores, an x86 test runs on them.
+    pub fn read_for(&self, protocol: &Protocol) -> Result<Test, ReadError> {
+        let test = self.read()?;
+        match test.threads.iter().position(|it| it.is_core) {
+            Some(thread) if !protocol.has_cores() => {
+                Err(ReadError::NoCores(thread, protocol.name.clone()))
+            }
+            _ if protocol.has_cores() && has_x86_title(&self.text()?) => {
+                Ok(test.on_cores(|_| true))
+            }
+            _ => Ok(test),
+        }
     }
 
     /// The test in the file. What it includes is looked for in a `.macros` file beside it, and then

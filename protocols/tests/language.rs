@@ -302,6 +302,69 @@ fn each_mistake_gets_its_line_cause_and_fix() {
 }
 
 #[test]
+fn a_mistake_about_cores_names_its_line_its_cause_and_its_fix() {
+    let cases = [
+        (
+            "spandex",
+            "issue store_buffer",
+            "issue relaxed",
+            "cores keep `tso`",
+            "`issue store_buffer`",
+        ),
+        (
+            "spandex",
+            "issue store_buffer",
+            "issue in_order; issue in_order",
+            "a second `issue`",
+            "keep one",
+        ),
+        (
+            "spandex",
+            "issue store_buffer",
+            "var n: count per warp",
+            "one thread",
+            "leave `per warp` out",
+        ),
+        (
+            "spandex",
+            "state O(",
+            "issue in_order; state O(",
+            "only a machine `per core`",
+            "move this",
+        ),
+        (
+            "spandex",
+            "E on evict {",
+            "E on evict when local {",
+            "in no GPU",
+            "`local`",
+        ),
+        (
+            "msi",
+            "verify gpus 3",
+            "verify cores 2",
+            "has none",
+            "`machine cpu per core",
+        ),
+        (
+            "msi",
+            "verify gpus 3",
+            "machine cpu per core { issue store_buffer; state I }",
+            "breaks `sc`",
+            "`promises tso`",
+        ),
+    ];
+    for (name, old, new, cause, fix) in cases {
+        let text = Source::open(name).unwrap().standalone();
+        let line = text.lines().position(|line| line.contains(old)).unwrap() + 1;
+        let found = errors(&text.replacen(old, new, 1));
+        let shown = found[0].to_string();
+        assert_eq!((found.len(), found[0].origin.line), (1, line), "{shown}");
+        assert!(shown.contains(cause) && shown.contains(fix), "{shown}");
+    }
+}
+
+#[test]
 fn the_first_version_of_the_language_still_compiles() {
     let protocol =
         Protocol::parse(include_str!("version-1.coh")).unwrap_or_else(|it| panic!("{it}"));
@@ -381,9 +444,9 @@ fn names_lists_and_copies_are_bounded() {
         let found = errors(&text.replace("on fence(f) {", &format!("{member}\non fence(f) {{")));
         assert!(found[0].message.contains(cause), "{}", found[0]);
     }
-    let machines = "machine cache extends lease.cache\n".repeat(5);
+    let machines = "machine cache extends lease.cache\n".repeat(6);
     let found = errors(&format!("protocol a\npromises sc\n{machines}"));
-    assert!(found[0].message.contains("more than 4 machines"));
+    assert!(found[0].message.contains("more than 5 machines"));
 }
 
 #[test]

@@ -14,6 +14,9 @@ use crate::model::shapes::banks_matter;
 /// The most ways to map the threads, past which a test is refused.
 const MOST_MAPPINGS: usize = 4096;
 
+/// The compute unit of each thread so far, or `None` for one on a core.
+type Mapping = Vec<Option<CuAddress>>;
+
 fn in_one_bank(placement: &Placement) -> Placement {
     Placement {
         one_bank: true,
@@ -33,7 +36,7 @@ pub fn placements(protocol: &Protocol, test: &Test, sharing: usize) -> Option<Ve
     let tiers = (0..=3).filter(|&tier| tier == 0 || sharing > 0 && mapper.tiers[tier - 1]);
     let uniform = tiers.map(|tier| mapper.sharing_all(tier)).collect_vec();
     let locations = test.locations.len();
-    let spread = |cus: &Vec<CuAddress>| Placement::spread(cus.clone(), locations);
+    let spread = |cus: &Mapping| Placement::spread(cus.clone(), locations);
     let mut placements = mappings.iter().chain(&uniform).map(spread).collect_vec();
     for base in uniform.iter().map(spread) {
         if sharing > 0 && locations > 1 {
@@ -73,7 +76,7 @@ pub fn crowded(protocol: &Protocol, base: &Placement, locations: usize) -> Vec<P
 /// Placements with every line at home in one module, or with the lines dealt round the modules. An idle
 /// GPU counts as a module.
 fn with_other_homes(base: &Placement, locations: usize) -> Vec<Placement> {
-    let gpus = base.cus.iter().map(|cu| cu[0] + 1).max();
+    let gpus = base.cus.iter().flatten().map(|cu| cu[0] + 1).max();
     let mut modules = base.homes.clone();
     modules.push([gpus.unwrap_or(1), 0]);
     let lines = locations.div_ceil(base.words).max(1);
@@ -93,12 +96,12 @@ pub fn random_placement(protocol: &Protocol, test: &Test, rng: &mut Rng) -> Plac
     let apart = placements(protocol, test, 0).and_then(|all| all.into_iter().next());
     let mut cus = apart.map(|it| it.cus).unwrap_or_default();
     if (protocol.machines.iter()).any(|machine| machine.level == Level::Module) && rng.bool() {
-        (cus.iter_mut()).for_each(|cu| *cu = [cu[0], cu[1] / 2, cu[1] % 2]);
+        (cus.iter_mut().flatten()).for_each(|cu| *cu = [cu[0], cu[1] / 2, cu[1] % 2]);
     }
 
     for thread in 1..cus.len() {
         if test.threads[thread].placement.is_none() && rng.u8(..4) == 0 {
-            cus[thread] = cus[rng.usize(..thread)];
+            cus[thread] = cus[thread].and(cus[rng.usize(..thread)]).or(cus[thread]);
         }
     }
     let mut placement = Placement::spread(cus, test.locations.len());
@@ -128,14 +131,19 @@ impl<'a> ThreadMapper<'a> {
     }
 
     /// The compute units open to the next thread, farthest first, each with how many tiers it shares.
-    fn choices(&self, mapped: &[CuAddress]) -> Vec<(usize, CuAddress)> {
+    fn choices(&self, mapped: &[Option<CuAddress>]) -> Vec<(usize, Option<CuAddress>)> {
         let (test, thread) = (self.test, mapped.len());
-        let mate = |scope| (0..thread).find(|&other| test.covers(scope, thread, other));
-        if let Some(mate) = mate(Scope::Cta) {
-            return vec![(3, mapped[mate])];
+        let mate = |scope| mapped[(0..thread).find(|&other| test.covers(scope, thread, other))?];
+        if test.threads[thread].is_core {
+            return vec![(0, None)];
+        } else if let Some(mate) = mate(Scope::Cta) {
+            return vec![(3, Some(mate))];
         }
         let fresh = |tier: usize, mut cu: CuAddress| {
-            let siblings = mapped.iter().filter(|other| other[..tier] == cu[..tier]);
+            let siblings = mapped
+                .iter()
+                .flatten()
+                .filter(|other| other[..tier] == cu[..tier]);
             let next = siblings.map(|other| other[tier] + 1).max();
             if let Some(rest) = cu.get_mut(tier..).filter(|rest| !rest.is_empty()) {
                 rest.fill(0);
@@ -144,15 +152,16 @@ impl<'a> ThreadMapper<'a> {
             cu
         };
         let farthest = match mate(Scope::Gpu) {
-            Some(mate) if self.tiers[1] => (1, fresh(1, mapped[mate])),
-            Some(mate) => (2, fresh(2, mapped[mate])),
+            Some(mate) if self.tiers[1] => (1, fresh(1, mate)),
+            Some(mate) => (2, fresh(2, mate)),
             None => (0, fresh(0, [0; 3])),
         };
         // A GPU that the test names holds no thread that the test puts on another.
         let may_join = |cu: &CuAddress| {
-            let mut residents = (0..thread).filter(|&other| mapped[other][0] == cu[0]);
+            let mut residents =
+                (0..thread).filter(|&other| mapped[other].is_some_and(|it| it[0] == cu[0]));
             match mate(Scope::Gpu) {
-                Some(mate) => mapped[mate][0] == cu[0],
+                Some(mate) => mate[0] == cu[0],
                 None => {
                     test.threads[thread].placement.is_none()
                         || residents.all(|other| test.threads[other].placement.is_none())
@@ -166,15 +175,23 @@ impl<'a> ThreadMapper<'a> {
                 1 if self.tiers[1] => fresh(1, cu),
                 _ => fresh(2, cu),
             };
-            let cus = mapped.iter().filter(|cu| may_join(cu)).map(beside);
+            let cus = mapped
+                .iter()
+                .flatten()
+                .filter(|cu| may_join(cu))
+                .map(beside);
             choices.extend(cus.map(|cu| (shared, cu)));
         }
-        choices.into_iter().unique_by(|choice| choice.1).collect()
+        choices
+            .into_iter()
+            .unique_by(|choice| choice.1)
+            .map(|(shared, cu)| (shared, Some(cu)))
+            .collect()
     }
 
     /// Adds to `all` each way to finish a mapping, with `sharing` threads closer to an earlier one than
     /// they must be.
-    fn extend(&self, mapped: &mut Vec<CuAddress>, sharing: usize, all: &mut Vec<Vec<CuAddress>>) {
+    fn extend(&self, mapped: &mut Mapping, sharing: usize, all: &mut Vec<Mapping>) {
         if mapped.len() == self.test.threads.len() {
             return all.push(mapped.clone());
         }
@@ -189,7 +206,7 @@ impl<'a> ThreadMapper<'a> {
     }
 
     /// The mapping in which every thread shares this many tiers with the others, as far as the test lets it.
-    fn sharing_all(&self, tiers: usize) -> Vec<CuAddress> {
+    fn sharing_all(&self, tiers: usize) -> Mapping {
         let mut mapped = Vec::new();
         for _ in &self.test.threads {
             let choices = self.choices(&mapped);

@@ -46,6 +46,7 @@ impl Standard {
     ) -> Result<Option<Model>, Incomplete> {
         Ok(match self {
             Self::Model(model) => Some(model),
+            Self::Drf if test.threads.iter().all(|it| it.is_core) => Some(Model::Tso),
             Self::Drf => test.is_well_synchronised(limits)?.then_some(Model::Sc),
             Self::None => None,
         })

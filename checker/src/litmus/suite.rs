@@ -43,9 +43,12 @@ pub fn run_suite(
 ) -> Result<(), CheckFailure> {
     let (files, first_variant) = suite_files();
     let tests = files.iter().map(TestFile::read);
-    let tests: Vec<Test> = (tests.collect::<Result<_, _>>()).map_err(|error| {
+    let mut tests: Vec<Test> = (tests.collect::<Result<_, _>>()).map_err(|error| {
         CheckFailure::Incomplete(format!("the litmus suite is unreadable: {error}"))
     })?;
+    if protocol.has_cores() {
+        tests.extend(with_cores(&tests[..first_variant]));
+    }
     let trial = Trial {
         bounds: summary.bounds,
         ..Trial::default()
@@ -83,6 +86,21 @@ pub fn run_suite(
         on_progress(summary)?;
     }
     Ok(())
+}
+
+/// The tests whose threads all suit cores, with each thread in turn on a core, and with all.
+fn with_cores(suite: &[Test]) -> Vec<Test> {
+    let suits_cores = |test: &&Test| test.threads.iter().all(|it| it.suits_a_core());
+    let mut all = Vec::new();
+    for test in suite.iter().filter(suits_cores) {
+        let one_each = (0..test.threads.len())
+            .map(|core| (format!("core{core}"), test.on_cores(|it| it == core)));
+        for (suffix, mut moved) in one_each.chain([("cores".to_owned(), test.on_cores(|_| true))]) {
+            moved.name += &format!("+{suffix}");
+            all.push(moved);
+        }
+    }
+    all
 }
 
 /// A variant names all that takes part in it, so it needs no disturbance. Many threads that write

@@ -1,7 +1,9 @@
 //! Which shapes a check runs, and which a certificate needs.
 
-use cohesim_protocols::Dimension::{self, Banks, Cus, Gpus, Lines, Modules, Queue, Warps, Words};
-use cohesim_protocols::ir::{Level, Machine};
+use cohesim_protocols::Dimension::{
+    self, Banks, Cores, Cus, Gpus, Lines, Modules, Queue, Warps, Words,
+};
+use cohesim_protocols::ir::{Level, Machine, MachineId};
 use cohesim_protocols::{Delivery, Issue, OpClass, Protocol, Scope, Shape, Topology};
 use itertools::Itertools;
 
@@ -11,7 +13,7 @@ use crate::settings::Options;
 pub fn defaults(protocol: &Protocol) -> Vec<Shape> {
     let mut shapes = protocol.shapes.clone();
     if shapes.is_empty() {
-        let is_flat = protocol.machines.len() == 2;
+        let is_flat = fan_outs(protocol).count() == 1;
         let base = if is_flat {
             doubled(&[Gpus])
         } else {
@@ -20,13 +22,34 @@ pub fn defaults(protocol: &Protocol) -> Vec<Shape> {
         shapes.extend(
             fan_outs(protocol)
                 .filter(|_| !is_flat)
-                .map(|dimension| doubled(&[dimension])),
+                .map(|(_, dimension)| doubled(&[dimension])),
         );
         shapes.extend([&[Warps][..], &[Lines, Words]].map(|dimensions| double(base, dimensions)));
     }
+    shapes.extend(missing_cores(protocol, &unconstrained(&shapes)));
     shapes.extend(missing_overlap(protocol, &unconstrained(&shapes)));
     shapes.extend(missing_banking(protocol, &unconstrained(&shapes)));
     shapes
+}
+
+/// The shape to add, if any, so that two cores are seen beside a GPU.
+fn missing_cores(protocol: &Protocol, shapes: &[Shape]) -> Option<Shape> {
+    let queue = shapes.first().map_or(0, |shape| shape.queue);
+    (protocol.has_cores() && shapes.iter().all(|shape| shape.cores < 2))
+        .then(|| doubled(&[Cores]).resized(Queue, queue))
+}
+
+/// A core beside one warp, and two, as far as one of `shapes` has so many.
+pub fn with_cores(shapes: &[Shape]) -> Vec<Shape> {
+    let widest = shapes
+        .iter()
+        .max_by_key(|shape| shape.cores)
+        .copied()
+        .unwrap_or_default();
+    let base = Shape::default().resized(Queue, widest.queue);
+    (1..=widest.cores.min(2))
+        .map(|cores| base.resized(Cores, cores))
+        .collect()
 }
 
 /// The shapes that a check with these options searches.
@@ -109,17 +132,17 @@ fn unconstrained(shapes: &[Shape]) -> Vec<Shape> {
 
 fn missing_size(protocol: &Protocol, shapes: &[Shape]) -> Option<String> {
     let has = |test: &dyn Fn(&Shape) -> bool| shapes.iter().any(test);
-    for (below, dimension) in fan_outs(protocol).enumerate() {
+    let cores = missing_cores(protocol, shapes).map(|_| "no shape has `cores 2`".to_owned());
+    for (pair, dimension) in fan_outs(protocol) {
         let has_siblings = |shape: &Shape| {
             let topology = Topology::new(protocol, [shape.gpus, shape.modules, shape.cus], |_| 1);
             topology
                 .units()
                 .iter()
-                .any(|unit| unit.machine == below + 1 && unit.children.len() > 1)
+                .any(|unit| unit.machine == pair[1] && unit.children.len() > 1)
         };
         if !has(&has_siblings) {
-            let [child, parent] =
-                [below, below + 1].map(|machine| &protocol.machines[machine].name);
+            let [child, parent] = pair.map(|machine| &protocol.machines[machine].name);
             return Some(format!(
                 "no shape has two of `{child}` under one `{parent}` (`{} 2`)",
                 dimension.name()
@@ -135,19 +158,21 @@ fn missing_size(protocol: &Protocol, shapes: &[Shape]) -> Option<String> {
     };
     lacking
         .map(|dimension| format!("no shape has `{} 2`", dimension.name()))
+        .or(cores)
         .or_else(banking)
 }
 
-/// For each machine but the last, a dimension that puts several of it under one parent.
-fn fan_outs(protocol: &Protocol) -> impl Iterator<Item = Dimension> {
-    protocol
-        .machines
-        .windows(2)
-        .map(|pair| match (pair[0].level, pair[1].level) {
-            (_, Level::System) => Gpus,
-            (Level::Cu, _) => Cus,
+/// Each machine of the GPUs with its parent, and a dimension that puts several of it under one of those.
+fn fan_outs(protocol: &Protocol) -> impl Iterator<Item = ([MachineId; 2], Dimension)> {
+    let chain = std::iter::successors(Some(0), |&machine| protocol.parent_of(machine));
+    chain.tuple_windows().map(|(child, parent)| {
+        let dimension = match [child, parent].map(|it| protocol.machines[it].level) {
+            [_, Level::System] => Gpus,
+            [Level::Cu, _] => Cus,
             _ => Modules,
-        })
+        };
+        ([child, parent], dimension)
+    })
 }
 
 fn orders_across_lines(protocol: &Protocol) -> bool {
@@ -171,7 +196,11 @@ fn missing_overlap(protocol: &Protocol, shapes: &[Shape]) -> Option<Shape> {
             && units.any(|unit| unit.machine == id && unit.cus.len() * shape.warps > 1)
     };
     let with_lines = || shapes.iter().filter(|shape| shape.lines > 1);
-    let mut coupling = protocol.machines.iter().positions(couples);
+    // A core has one thread, so no shape with more warps brings two lines together there.
+    let mut coupling = protocol
+        .machines
+        .iter()
+        .positions(|it| it.level != Level::Core && couples(it));
     let is_missing = coupling.any(|id| !with_lines().any(|shape| meet_in(shape, id)));
     let overlap = doubled(&[Warps, Lines]).resized(Queue, with_lines().next()?.queue);
     (protocol.issue == Issue::InOrder && is_missing).then_some(overlap)

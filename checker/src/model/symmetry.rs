@@ -29,12 +29,13 @@ pub struct Tier {
 
 /// The tiers from the top down, if every permutation within them is a symmetry; otherwise none.
 pub fn tiers(system: &System) -> Vec<Tier> {
-    match system.configuration.roles.is_empty() {
+    match system.configuration.roles.is_empty() && system.fabric.shape.cores == 0 {
         true => tiers_of_tree(system),
         false => Vec::new(),
     }
 }
 
+/// The tiers of the GPUs.
 fn tiers_of_tree(system: &System) -> Vec<Tier> {
     let fabric = &system.fabric;
     let units = fabric
@@ -42,12 +43,13 @@ fn tiers_of_tree(system: &System) -> Vec<Tier> {
         .units()
         .iter()
         .rev()
+        .filter(|unit| unit.cus.start < fabric.shape.all_cus())
         .unique_by(|unit| unit.machine);
     // `local` tells the modules apart, so then only what is inside each may be permuted.
     let most_cus = if fabric.protocol.uses.local {
         fabric.shape.cus
     } else {
-        usize::MAX
+        fabric.shape.all_cus()
     };
     let spans = units
         .map(|unit| unit.cus.len().min(most_cus) * fabric.shape.warps)
@@ -69,10 +71,20 @@ pub fn every_permutation(system: &System) -> Option<Vec<Permutation>> {
 
 /// As [`every_permutation`], if there are no more than `most`.
 pub fn permutations_up_to(system: &System, most: usize) -> Option<Vec<Permutation>> {
-    let leaves = system.fabric.warps().len();
+    let (shape, leaves) = (system.fabric.shape, system.fabric.warps().len());
     let mut maps: Vec<Vec<usize>> = vec![(0..leaves).collect()];
-    for Tier { siblings, span } in tiers_of_tree(system) {
-        for first in (0..leaves).step_by(siblings * span) {
+    let first_core = shape.all_cus() * shape.warps;
+    let cores = Tier {
+        siblings: shape.cores,
+        span: shape.warps,
+    };
+    let of_gpus = tiers_of_tree(system)
+        .into_iter()
+        .map(|tier| (tier, 0..first_core));
+    for (Tier { siblings, span }, among) in
+        of_gpus.chain((shape.cores > 1).then_some((cores, first_core..leaves)))
+    {
+        for first in among.step_by(siblings * span) {
             if (1..=siblings).fold(maps.len(), usize::saturating_mul) > MOST_LISTED {
                 return None;
             }
@@ -100,7 +112,8 @@ pub fn permutations_up_to(system: &System, most: usize) -> Option<Vec<Permutatio
 fn keeps_roles_and_scopes(system: &System, warps: &[usize]) -> bool {
     let (configuration, shape) = (&system.configuration, system.fabric.shape);
     let share_a_gpu = |a: usize, b: usize| {
-        let [a, b] = [a, b].map(|warp| warp / (shape.modules * shape.cus * shape.warps));
+        let [a, b] =
+            [a, b].map(|warp| (warp / (shape.modules * shape.cus * shape.warps)).min(shape.gpus));
         a == b
     };
     let active = configuration.active_warps();

@@ -29,6 +29,13 @@ impl Exporter<'_> {
         below(machine)..below(machine + 1)
     }
 
+    /// The machines of which the shape has an instance. It may have no core.
+    pub(super) fn machines(&self) -> Vec<MachineId> {
+        (0..self.protocol.machines.len())
+            .filter(|&id| !self.controllers_of(id).is_empty())
+            .collect()
+    }
+
     fn rules(&self) -> impl Iterator<Item = &Rule> {
         let machines = 0..self.protocol.machines.len();
         (machines.cartesian_product(self.protocol.triggers()))
@@ -147,7 +154,7 @@ impl Exporter<'_> {
             ),
             (
                 "op_t",
-                warps * system.alphabet.len(),
+                warps * self.operations.len(),
                 "ALPHABET times its warp, plus its place in the alphabet",
             ),
             (
@@ -203,7 +210,8 @@ impl Exporter<'_> {
         let mut numbers = vec![
             ("UNITS", fabric.topology.units().len(), ""),
             ("CONTROLLERS", fabric.controllers().len(), ""),
-            ("CUS", self.controllers_of(0).len(), ""),
+            ("CUS", shape.all_cus(), ""),
+            ("CORES", shape.cores, "whose L1s follow those of the CUs"),
             ("WARPS_PER_CU", shape.warps, ""),
             ("BANKS", shape.banks, ""),
             ("LINES", shape.lines, ""),
@@ -221,7 +229,7 @@ impl Exporter<'_> {
             ("EVERY_WORD", (1 << shape.words) - 1, ""),
             (
                 "ALPHABET",
-                system.alphabet.len(),
+                self.operations.len(),
                 "the operations that the protocol tells apart",
             ),
             ("OVERLAP", OVERLAP, "a warp's unfinished operations"),
@@ -335,7 +343,7 @@ end;
                 backlog + 1
             );
         }
-        for id in 0..protocol.machines.len() {
+        for id in self.machines() {
             types += &self.machine_types(id);
         }
         format!("\ntype\n{}\n", indent(&types)).replace("  \n", "\n")
@@ -375,7 +383,7 @@ end;
     /// The name and type of each part of the state.
     fn parts(&mut self) -> Vec<(String, String)> {
         let mut parts = Vec::new();
-        for id in 0..self.protocol.machines.len() {
+        for id in self.machines() {
             let [id_t, record_t] = ["id", "controller"].map(|role| self.member(id, role, "t"));
             parts.push((self.instances(id), format!("array [{id_t}] of {record_t}")));
         }
@@ -427,7 +435,8 @@ end;
 
     pub(super) fn start(&mut self) -> String {
         let mut body = String::new();
-        for (id, machine) in self.protocol.machines.iter().enumerate() {
+        for id in self.machines() {
+            let machine = &self.protocol.machines[id];
             let instances = self.instances(id);
             let first = &machine.states[0];
             let fields: String = first

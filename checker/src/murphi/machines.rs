@@ -127,7 +127,9 @@ impl Exporter<'_> {
         locals: &[String],
         mut body: impl FnMut(&mut Self, MachineId) -> String,
     ) -> String {
-        let cases = (0..self.protocol.machines.len())
+        let cases = self
+            .machines()
+            .into_iter()
             .map(|id| (self.controllers_of(id).join(", "), body(self, id)));
         routine(
             &format!("function {heading}"),
@@ -263,22 +265,24 @@ impl Exporter<'_> {
             Self::ways_in_use,
         );
 
-        let clock = self.system.warp_clock.map_or("0".to_owned(), |clock| {
-            let index = if protocol.machines[0].variables[clock].per_warp {
-                "[place]"
-            } else {
-                ""
-            };
-            format!(
-                "{}[here].{}{index}",
-                self.instances(0),
-                self.variable(0, clock)
-            )
-        });
-        text += &routine(
-            "function warp_clock(here: controller_t; place: own_warp_t): time_t",
+        text += &self.by_machine(
+            "warp_clock(here: controller_t; place: own_warp_t): time_t",
             &[],
-            &format!("return {clock};\n"),
+            |model, id| {
+                let Some(clock) = model.system.warp_clock(id) else {
+                    return "return 0;\n".to_owned();
+                };
+                let index = if protocol.machines[id].variables[clock].per_warp {
+                    "[place]"
+                } else {
+                    ""
+                };
+                format!(
+                    "return {}[here].{}{index};\n",
+                    model.instances(id),
+                    model.variable(id, clock)
+                )
+            },
         );
 
         let rows = protocol.triggers().map(|trigger| {

@@ -21,7 +21,9 @@ mod text;
 
 use cohesim_protocols::Protocol;
 use cohesim_protocols::ir::{MachineId, StateId, Trigger};
+use itertools::Itertools;
 
+use crate::model::fabric::Op;
 use crate::model::shapes;
 use crate::model::system::System;
 use crate::pipeline::write_back::with_coherence_order;
@@ -66,14 +68,25 @@ pub fn to_murphi(protocol: &Protocol, options: &Options) -> Result<String, Check
     let mut model = Exporter {
         system: &system,
         protocol,
+        operations: operations(&system),
         names: Names::new(&fixed),
     };
     Ok(model.text())
 }
 
+/// The operations of the warps and then those that only cores have, as warp 0's.
+fn operations(system: &System) -> Vec<Op> {
+    let all = system
+        .fabric
+        .warps()
+        .flat_map(|warp| system.alphabet_of(warp));
+    all.map(|op| Op { warp: 0, ..op }).unique().collect()
+}
+
 struct Exporter<'a> {
     system: &'a System,
     protocol: &'a Protocol,
+    operations: Vec<Op>,
     names: Names,
 }
 
@@ -104,9 +117,9 @@ impl Exporter<'_> {
         if holds_events {
             parts.extend([banner("Parked events"), PARKING.to_owned()]);
         }
-        for (id, machine) in self.protocol.machines.iter().enumerate() {
+        for id in self.machines() {
             parts.extend([
-                banner(&format!("Machine {}", machine.name)),
+                banner(&format!("Machine {}", self.protocol.machines[id].name)),
                 self.machine(id),
             ]);
         }

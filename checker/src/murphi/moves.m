@@ -13,7 +13,7 @@ begin
     clear move;
     return false;
   end;
-  if LOGICAL_ORDER & here < CUS then
+  if LOGICAL_ORDER & here < CUS + CORES then
     for place: own_warp_t do
       if warp_clock(here, place) < move.reached[place] then
         suspect(clock_left_behind);
@@ -196,7 +196,7 @@ end;
 -- invariant it would need a copy of the state, and would run for every transition.
 ruleset refused: op_t; refused_picks: picks_t do
   rule "no deadlock"
-    refused = 0 & refused_picks = 0 | refused_picks < ways_of(op_kind(refused)) & !work_is_left() ==>
+    refused = 0 & refused_picks = 0 | is_issued(refused) & refused_picks < ways_of(op_kind(refused)) & !work_is_left() ==>
   var original: snapshot_t; is_quiet: boolean;
   begin
     save(original);

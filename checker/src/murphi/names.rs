@@ -16,7 +16,7 @@ const KEYWORDS: &str = "alias array assert assume begin boolean by case choose c
 
 /// The identifiers that only generated text uses.
 const GENERATED: &str = "state visited other controllers_t memory finish launch kind_t channel_t \
-    fifo_of rank_of children_of local_lines MSHRS NOTHING total ways_of takes_spontaneous spontaneous_kind";
+    fifo_of rank_of children_of local_lines MSHRS NOTHING total ways_of takes_spontaneous spontaneous_kind is_of_core";
 
 pub struct Names {
     taken: HashSet<String>,

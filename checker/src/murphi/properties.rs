@@ -70,6 +70,12 @@ impl Exporter<'_> {
                     self.formula(body, Scope { bound, ..scope })
                 });
                 let all = match quantifier {
+                    _ if answers.len() == 0 => match quantifier {
+                        Quantifier::All => "true",
+                        Quantifier::Some => "false",
+                        Quantifier::Count => "0",
+                    }
+                    .to_owned(),
                     Quantifier::All => answers.join(" & "),
                     Quantifier::Some => answers.join(" | "),
                     Quantifier::Count => answers.map(|it| format!("({it} ? 1 : 0)")).join(" + "),

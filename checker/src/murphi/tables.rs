@@ -1,18 +1,37 @@
 //! What follows from the shape: who is where, the alphabet, and the stages of a kernel boundary.
 
 use cohesim_protocols::ir::{Limit, Trigger};
-use cohesim_protocols::{ControllerId, OpKind, Unit};
+use cohesim_protocols::{ControllerId, Issue, OpClass, OpKind, Unit};
 use itertools::Itertools;
 
 use super::Exporter;
 use super::names::inert;
-use super::text::{routine, table};
+use super::text::{routine, table, within};
 use crate::model::fabric::Op;
 
 fn bits(members: impl IntoIterator<Item = usize>) -> u64 {
     members
         .into_iter()
         .fold(0, |bits, member| bits | 1 << member)
+}
+
+/// The statements that say whether two operations of one warp may overlap under a rule of issue.
+fn overlapping(issue: Issue) -> String {
+    let pairs = (OpKind::ALL.into_iter().cartesian_product(OpKind::ALL))
+        .filter(|&(a, b)| issue.overlaps(a, b, false) || issue.overlaps(b, a, false))
+        .map(|(a, b)| {
+            format!(
+                "op_kind(first) = {} & op_kind(second) = {}",
+                a.name(),
+                b.name()
+            )
+        })
+        .join("\n  | ");
+    let body = match pairs.as_str() { "" => "return false;\n".to_owned(), _ => format!( "if op_line(first) = op_line(second) & ((op_words(first) + 0) & op_words(second)) != 0 then
+  return false;
+end;
+return {pairs};\n" ), };
+    format!("-- issue {}\n{body}", issue.name())
 }
 
 impl Exporter<'_> {
@@ -60,7 +79,7 @@ impl Exporter<'_> {
                 unit(id).parent.map_or(0, |parent| parent as u64 + 1)
             }),
             by_controller("children_of", "set_t", &|id| {
-                bits(unit(id).children.clone())
+                bits(unit(id).children.iter().copied())
             }),
             "-- A controller's own unit and those above and below it.\n".to_owned(),
             by_controller("lineage_of", "controllers_t", &|id| {
@@ -142,7 +161,7 @@ impl Exporter<'_> {
     }
 
     pub(super) fn alphabet(&mut self) -> String {
-        let alphabet = &self.system.alphabet;
+        let alphabet = &self.operations.clone();
         let by_op = |name: &str, ty: &str, value: &dyn Fn(&Op) -> String| {
             table(
                 &format!("{name}(op: op_t): {ty}"),
@@ -172,27 +191,30 @@ impl Exporter<'_> {
                 test.contains(op.class).to_string()
             }));
         }
-        let issue = self.protocol.issue;
-        let pairs = (OpKind::ALL.into_iter().cartesian_product(OpKind::ALL))
-            .filter(|&(a, b)| issue.overlaps(a, b, false) || issue.overlaps(b, a, false))
-            .map(|(a, b)| {
-                format!(
-                    "op_kind(first) = {} & op_kind(second) = {}",
-                    a.name(),
-                    b.name()
-                )
-            })
-            .join("\n  | ");
-        let body = match pairs.as_str() {
-            "" => "return false;\n".to_owned(),
-            _ => format!(
-                "if op_line(first) = op_line(second) & ((op_words(first) + 0) & op_words(second)) != 0 then
-  return false;
-end;
-return {pairs};\n"
-            ),
-        };
-        parts.push(format!("-- issue {}\n", issue.name()));
+        let (shape, mut body) = (self.system.fabric.shape, overlapping(self.protocol.issue));
+        let mut is_issued = "return true;\n".to_owned();
+        if shape.cores > 0 {
+            let (is_core, first_core) = (
+                "/ (ALPHABET * WARPS_PER_CU) >= CUS then",
+                shape.all_cus() * shape.warps,
+            );
+            body = within(
+                &format!("if first {is_core}"),
+                &overlapping(self.system.rules_of(first_core).issue),
+            ) + &body;
+            let by_core = "return op / ALPHABET % WARPS_PER_CU = 0 & is_of_core(op);\n";
+            is_issued = within(&format!("if op {is_core}"), by_core)
+                + &format!("return op % ALPHABET < {};\n", self.system.alphabet.len());
+            parts.push(by_op("is_of_core", "boolean", &|op| {
+                (op.class == OpClass::of_core(op.class.kind)).to_string()
+            }));
+        }
+        parts.push("-- Whether an operation is one that its warp has. A core has one warp, and classes of its own.\n".to_owned());
+        parts.push(routine(
+            "function is_issued(op: op_t): boolean",
+            &[],
+            &is_issued,
+        ));
         parts.push(routine(
             "function may_overlap(first, second: op_t): boolean",
             &[],

@@ -55,7 +55,7 @@ end;
 function may_issue(op: op_t): boolean;
 begin
   alias issuer: warp[warp_of(op)] do
-    return boundary.pending = 0 & issuer.length < OVERLAP & forall place: overlap_t do
+    return is_issued(op) & boundary.pending = 0 & issuer.length < OVERLAP & forall place: overlap_t do
       place >= issuer.length | issuer.slot[place].completed | may_overlap(issuer.slot[place].op, op)
     end;
   end;

@@ -148,6 +148,7 @@ pub fn advice_to_cover(protocol: &Protocol, branch: BranchId) -> String {
         Level::Cu => Dimension::Warps,
         Level::Module | Level::Gpu => Dimension::Cus,
         Level::System => Dimension::Gpus,
+        Level::Core => Dimension::Cores,
     };
     let parts = (protocol.condition_of(branch)).map_or(Vec::new(), Expr::parts);
     let count = |part: &&Expr| {

@@ -91,15 +91,21 @@ impl<'a> CheckPlan<'a> {
         let spins =
             !options.only_safety && systems.iter().any(|system| system.order != Order::Physical);
         let pairs = shapes::pairs(&shapes, &shapes::APART);
-        let mut spinning = pairs.clone();
+        let cores = shapes::with_cores(&shapes);
+        // The proof holds each core to the others' writes at once, so a spin needs only one.
+        let mut spinning = Vec::from_iter(pairs.iter().chain(cores.first()).copied());
         let is_whole = options.shape.is_none() || shapes::shortfall(protocol, &shapes).is_none();
         if is_whole {
             spinning.extend(shapes::other_pairs(protocol, &pairs));
         }
         let spinning = spinning.iter().filter(|_| spins);
         let spinning = spinning.map(|&shape| System::spinning(protocol, shape, &options));
-        let mut retry_systems =
-            [pairs.clone(), shapes::pairs(&shapes, &[Dimension::Lines])].concat();
+        let mut retry_systems = [
+            pairs.clone(),
+            shapes::pairs(&shapes, &[Dimension::Lines]),
+            cores,
+        ]
+        .concat();
         if retry_systems.is_empty() {
             retry_systems.clone_from(&shapes);
         }

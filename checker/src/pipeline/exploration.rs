@@ -111,8 +111,7 @@ impl Exploration<'_> {
     /// Adds a cache at a time while a branch is untaken, and once more after each size that takes one.
     fn add_caches(&mut self) -> Result<(), CheckFailure> {
         let untaken = |board: &Board| board.taken.iter().filter(|&&it| !it).count();
-        let (mut has_gained, mut levels) =
-            (false, floor::distances(self.planner.protocol).split_off(1));
+        let (mut has_gained, mut levels) = (false, floor::crowds(self.planner.protocol));
         for caches in 4..=floor::MOST_CACHES {
             let (before, first) = (untaken(&self.board), self.board.entries.len());
             if before == 0 && !has_gained

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
-use cohesim_protocols::Dimension::{Banks, Lines, Queue, Warps};
+use cohesim_protocols::Dimension::{Banks, Cores, Lines, Queue, Warps};
 use cohesim_protocols::ir::Stmt;
 use cohesim_protocols::{Protocol, Shape};
 use itertools::Itertools;
@@ -121,6 +121,13 @@ fn shapes(protocol: &Protocol) -> Vec<Shape> {
             .map(|&near| far(2).resized(near, 2)),
     );
     shapes.push(far(2).resized(Lines, 2).resized(Banks, 2));
+    if protocol.has_cores() {
+        shapes.extend([
+            far(1).resized(Cores, 2),
+            far(2).resized(Cores, 1),
+            far(1).resized(Cores, 1).resized(Lines, 2),
+        ]);
+    }
     shapes
 }
 

@@ -2,10 +2,10 @@
 //!
 //! Most faults need a writer, a reader and a third party, or a second line. So the floor has three warps
 //! at every pair of distances that the protocol can tell apart, and two lines in two caches, also where
-//! the caches have room for only one.
+//! the caches have room for only one. A core is one more distance: from a warp, and from another core.
 
 use cohesim_protocols::Dimension::{
-    self, Banks, Cus, Gpus, Lines, Modules, Mshrs, Regions, Warps, Ways, Words,
+    self, Banks, Cores, Cus, Gpus, Lines, Modules, Mshrs, Regions, Warps, Ways, Words,
 };
 use cohesim_protocols::ir::{Level, Promise, Trigger};
 use cohesim_protocols::{OpClass, Protocol, Scope, Shape};
@@ -62,6 +62,13 @@ pub fn distances(protocol: &Protocol) -> Vec<Dimension> {
     distances
 }
 
+/// The dimensions that put more caches under one parent.
+pub fn crowds(protocol: &Protocol) -> Vec<Dimension> {
+    let mut dimensions = distances(protocol).split_off(1);
+    dimensions.extend(protocol.has_cores().then_some(Cores));
+    dimensions
+}
+
 /// The `queue` of the shapes that the checker chooses. A protocol whose `listed` shapes all have finite
 /// queues may need them to hold its messages back.
 pub fn queue(listed: &[Shape]) -> usize {
@@ -98,6 +105,101 @@ fn holding(warps: &[(Position, WarpRole)]) -> Configuration {
         roles,
         cap: None,
     }
+}
+
+/// A configuration with cores in these roles beside its warps.
+fn beside(warps: &Configuration, cores: &[WarpRole]) -> Configuration {
+    let roles = warps.shape.warp_slots().map(|warp| warps.role(warp));
+    let mut roles = roles.chain(cores.iter().copied()).collect_vec();
+    if roles.iter().all(|&role| role == WarpRole::Any) {
+        roles.clear();
+    }
+    Configuration {
+        shape: warps.shape.resized(Cores, cores.len()),
+        roles,
+        cap: None,
+    }
+}
+
+/// So many cores, with the GPU idle.
+fn only_cores(cores: &[WarpRole]) -> Configuration {
+    beside(&holding(&[([0; 4], WarpRole::Idle)]), cores)
+}
+
+/// A core and a warp, and two cores, with two of this dimension. There are none if the protocol has no cores.
+fn pairs_with_cores(protocol: &Protocol, dimension: Dimension) -> Vec<Configuration> {
+    let any = WarpRole::Any;
+    let warps = with_each_home(protocol, &[([0; 4], any)]);
+    let pairs = warps
+        .iter()
+        .map(|it| beside(it, &[any]))
+        .chain([only_cores(&[any; 2])]);
+    pairs
+        .filter(|_| protocol.has_cores())
+        .map(|it| resized(it, dimension, 2))
+        .collect()
+}
+
+fn resized(configuration: Configuration, dimension: Dimension, size: usize) -> Configuration {
+    Configuration {
+        shape: configuration.shape.resized(dimension, size),
+        ..configuration
+    }
+}
+
+/// Three parties of which one, two or all are cores, each with what stands in for it. The warps are at each
+/// distance, and in the stand-ins a core takes each role in turn.
+fn three_with_cores(protocol: &Protocol) -> Vec<(Configuration, Vec<Configuration>)> {
+    use WarpRole::{Any, Consumer, Producer, Relay};
+    let pairs = distances(protocol)
+        .into_iter()
+        .map(|it| vec![[0; 4], position(it, 1)]);
+    let mut all = Vec::new();
+    for positions in [vec![[0; 4]]].into_iter().chain(pairs) {
+        let with_roles = |roles: [WarpRole; 3]| {
+            let warps = with_each_home(
+                protocol,
+                &positions.iter().copied().zip(roles).collect_vec(),
+            );
+            warps
+                .iter()
+                .map(|it| beside(it, &roles[positions.len()..]))
+                .collect_vec()
+        };
+        let casts = [
+            [Producer, Relay, Consumer],
+            [Relay, Consumer, Producer],
+            [Consumer, Producer, Relay],
+        ];
+        let mut stand_ins = casts.into_iter().flat_map(with_roles).collect_vec();
+        for whole in with_roles([Any; 3]) {
+            all.push((whole, std::mem::take(&mut stand_ins)));
+        }
+    }
+    all.push((only_cores(&[Any; 3]), Vec::new()));
+    all
+}
+
+/// The sizes of the random walks that have cores.
+pub fn walks_with_cores(protocol: &Protocol) -> Vec<Vec<(Dimension, usize)>> {
+    let far = distances(protocol).pop().unwrap_or(Gpus);
+    let mut all = vec![
+        vec![(Cores, 1), (Lines, 2)],
+        vec![(Cores, 2), (Lines, 2), (Words, 2)],
+        vec![(far, 2), (Warps, 2), (Cores, 2), (Lines, 2)],
+        vec![(far, 2), (Cores, 3), (Lines, 4), (Ways, 2), (Mshrs, 2)],
+        vec![(Warps, 3), (Cores, 2), (Lines, 5), (Banks, 2)],
+        vec![(Cores, 10)],
+    ];
+    all.push(
+        crowds(protocol)
+            .into_iter()
+            .map(|it| (it, 2))
+            .chain([(Words, 2)])
+            .collect(),
+    );
+    all.retain(|_| protocol.has_cores());
+    all
 }
 
 /// The configuration of these warps. Line 0 has its home in module 0, so if the protocol asks whether a
@@ -171,6 +273,9 @@ pub fn three_warps(protocol: &Protocol) -> Vec<(Configuration, Vec<Configuration
             all.push((whole, std::mem::take(&mut stand_ins)));
         }
     }
+    if protocol.has_cores() {
+        all.extend(three_with_cores(protocol));
+    }
     all
 }
 
@@ -213,10 +318,7 @@ pub fn busy_neighbours(protocol: &Protocol) -> Vec<Configuration> {
         .filter(|it| it.0 == Lines || protocol.uses.masks);
     let doubled = |(dimension, roles): (Dimension, [WarpRole; 3])| {
         let configuration = holding(&positions.into_iter().zip(roles).collect_vec());
-        Configuration {
-            shape: configuration.shape.resized(dimension, 2),
-            ..configuration
-        }
+        resized(configuration, dimension, 2)
     };
     casts.map(doubled).collect()
 }
@@ -225,6 +327,8 @@ pub fn busy_neighbours(protocol: &Protocol) -> Vec<Configuration> {
 /// share a region also lie in two regions of one bank, for the farthest warps.
 pub fn two_lines(protocol: &Protocol) -> Vec<Configuration> {
     let banks = 1..=1 + usize::from(banks_matter(protocol));
+    let with_cores = itertools::iproduct!(pairs_with_cores(protocol, Lines), banks.clone())
+        .map(|(it, banks)| resized(it, Banks, banks));
     let shapes = itertools::iproduct!(distances(protocol), banks)
         .map(|(distance, banks)| pair(distance).resized(Lines, 2).resized(Banks, banks));
     let apart = (distances(protocol).pop())
@@ -233,10 +337,12 @@ pub fn two_lines(protocol: &Protocol) -> Vec<Configuration> {
     shapes
         .chain(apart)
         .map(Configuration::unrestricted)
+        .chain(with_cores)
         .collect()
 }
 
 /// One warp, and two far apart, with three words, if handlers look at words. Masks can then overlap in part.
+/// Cores get two words in any case, since a load may pass a store to its own line.
 pub fn three_words(protocol: &Protocol) -> Vec<Configuration> {
     let far = distances(protocol).pop().map(pair);
     let shapes = [Shape::default()]
@@ -245,22 +351,24 @@ pub fn three_words(protocol: &Protocol) -> Vec<Configuration> {
         .filter(|_| protocol.uses.masks);
     shapes
         .map(|it| Configuration::unrestricted(it.resized(Words, 3)))
+        .chain(pairs_with_cores(protocol, Words))
         .collect()
 }
 
 /// Three caches that write two lines, if lines can hold each other up. Two wait for each other only if a
 /// third asks for what each is waiting for.
-pub fn crossed_writes(protocol: &Protocol) -> Option<Configuration> {
-    let far = *distances(protocol).last()?;
+pub fn crossed_writes(protocol: &Protocol) -> Vec<Configuration> {
+    let far = distances(protocol).pop().unwrap_or(Gpus);
     let banks = 1 + usize::from(banks_matter(protocol));
-    (banks > 1 || protocol.machines.iter().any(|it| it.couples_lines)).then(|| Configuration {
-        shape: Shape::default()
-            .resized(far, 3)
-            .resized(Lines, 2)
-            .resized(Banks, banks),
+    let mut shapes = vec![Shape::default().resized(far, 3)];
+    shapes.extend(protocol.has_cores().then(|| pair(Cores)));
+    shapes.retain(|_| banks > 1 || protocol.machines.iter().any(|it| it.couples_lines));
+    let writing = |shape: Shape| Configuration {
+        shape: shape.resized(Lines, 2).resized(Banks, banks),
         roles: vec![WarpRole::Producer; 3],
         cap: None,
-    })
+    };
+    shapes.into_iter().map(writing).collect()
 }
 
 /// Two warps at each distance with two lines, of which a controller can hold one, or wait for one.
@@ -272,9 +380,13 @@ pub fn little_room(protocol: &Protocol) -> Vec<Configuration> {
     let limits = [Ways, Mshrs]
         .into_iter()
         .filter(|&limit| limit == Mshrs || evicts);
-    let shapes = itertools::iproduct!(distances(protocol), limits)
-        .map(|(distance, limit)| pair(distance).resized(Lines, 2).resized(limit, 1));
-    shapes.map(Configuration::unrestricted).collect()
+    let pairs = distances(protocol)
+        .into_iter()
+        .map(|it| Configuration::unrestricted(pair(it).resized(Lines, 2)));
+    let pairs = pairs.chain(pairs_with_cores(protocol, Lines));
+    itertools::iproduct!(pairs, limits)
+        .map(|(it, limit)| resized(it, limit, 1))
+        .collect()
 }
 
 /// So many caches under one parent.

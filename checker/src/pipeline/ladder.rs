@@ -84,7 +84,8 @@ pub struct Climb {
 impl Climb {
     pub fn new(protocol: &Protocol, configuration: Configuration, subject: Subject) -> Self {
         let shape = configuration.shape;
-        let can_overlap = shape.lines > 1 || shape.words > 1 && protocol.issue != Issue::InOrder;
+        let can_overlap = shape.lines > 1
+            || shape.words > 1 && (protocol.issue != Issue::InOrder || shape.cores > 0);
         let rules = OpKind::ALL
             .into_iter()
             .flat_map(|kind| protocol.rules_for(0, Trigger::Op(kind)));

@@ -33,10 +33,7 @@ pub fn search(
 ) -> Result<(), CheckFailure> {
     let least = Shape::default().resized(Dimension::Queue, floor::queue(listed));
     let is_open = |level: &Dimension| !generality.proofs.iter().any(|it| it.any == level.name());
-    let levels = floor::distances(protocol).into_iter();
-    let levels =
-        levels.filter(|it| [Dimension::Gpus, Dimension::Modules, Dimension::Cus].contains(it));
-    for level in levels.filter(is_open) {
+    for level in floor::crowds(protocol).into_iter().filter(is_open) {
         for evicts in [false, true] {
             search_serial_runs(protocol, (least, level), evicts, options)?;
         }

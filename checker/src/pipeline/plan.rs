@@ -143,7 +143,7 @@ impl<'a> Planner<'a> {
         for configuration in floor::little_room(protocol) {
             add(configuration, Subject::Progress, Purpose::LittleRoom);
         }
-        if let Some(configuration) = floor::crossed_writes(protocol) {
+        for configuration in floor::crossed_writes(protocol) {
             add(configuration, Subject::Progress, Purpose::CrossedWrites);
         }
     }

@@ -29,11 +29,16 @@ pub fn monitor_of(protocol: &Protocol, options: &Options) -> Option<Monitor> {
         Promise::Tso => keeps_loads_in_order.then_some(Monitor::Tso),
         // A store that may be read before it is performed has no one moment for the victim's rules.
         Promise::Ptx | Promise::Drf if options.is_write_back => {
-            (!patches(protocol)).then_some(Monitor::Causality(Coherence::WriteBack))
+            // Nor do those rules know the order that cores keep.
+            (!patches(protocol) && !protocol.has_cores())
+                .then_some(Monitor::Causality(Coherence::WriteBack))
         }
         // The ghost clocks take the order of an access from fences, into which only this rule splits it.
+        // A core's accesses are never split.
         Promise::Ptx | Promise::Drf
-            if protocol.uses.logical_order && protocol.issue == Issue::Relaxed =>
+            if protocol.uses.logical_order
+                && protocol.issue == Issue::Relaxed
+                && !protocol.has_cores() =>
         {
             Some(Monitor::Fences)
         }

@@ -1,7 +1,7 @@
 //! The random walks of a full check, and the large shapes that they are made on.
 
 use cohesim_protocols::Dimension::{
-    self, Banks, Cus, Gpus, Lines, Modules, Mshrs, Queue, Warps, Ways, Words,
+    self, Banks, Cores, Cus, Gpus, Lines, Modules, Mshrs, Queue, Warps, Ways, Words,
 };
 use cohesim_protocols::ir::Promise;
 use cohesim_protocols::{Protocol, Shape};
@@ -55,6 +55,7 @@ fn shapes(protocol: &Protocol, queue: usize) -> Vec<Shape> {
             .collect(),
     );
     all.extend(levels.iter().map(|&it| vec![(it, 10)]));
+    all.extend(floor::walks_with_cores(protocol));
     let base = Shape::default().resized(Queue, queue);
     let shape =
         |sizes: Vec<_>| (sizes.into_iter()).fold(base, |shape, (it, size)| shape.resized(it, size));
@@ -89,7 +90,7 @@ pub fn walk(
     };
     // The trace is plainest on the least shape that still fails.
     let mut found = first?;
-    for dimension in [Banks, Words, Warps, Lines, Cus, Modules, Gpus] {
+    for dimension in [Banks, Words, Warps, Lines, Cores, Cus, Modules, Gpus] {
         let shape = found.0.fabric.shape;
         let mut smaller = (1..shape.size(dimension)).map(|size| shape.resized(dimension, size));
         found = smaller

@@ -131,8 +131,14 @@ impl<'a> Destinations<'a> {
             &Expr::Variable(id, _) => self.get(cell.machine, Holder::Variable(id)),
             Expr::Sender => self.get(cell.machine, Holder::Sender(cell.trigger)),
             Expr::Here => 1 << cell.machine,
-            Expr::Parent => 2 << cell.machine,
-            Expr::Children => (1 << cell.machine) >> 1,
+            Expr::Parent => self
+                .protocol
+                .parent_of(cell.machine)
+                .map_or(0, |it| 1 << it),
+            Expr::Children => (0..cell.machine)
+                .filter(|&it| self.protocol.parent_of(it) == Some(cell.machine))
+                .map(|it| 1 << it)
+                .sum(),
             Expr::Unary(_, operand) => self.value(cell, frame, operand),
             Expr::Binary(Binary::Without, operands) => self.value(cell, frame, &operands[0]),
             Expr::Binary(_, operands) => {

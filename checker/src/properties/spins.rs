@@ -129,12 +129,12 @@ fn first_stuck(
         .iter()
         .filter(|op| op.class.kind == OpKind::Load && system.spans_shape(op.class));
     let mut first: Option<(NodeId, Word)> = None;
-    for (&load, warp) in loads.cartesian_product(system.fabric.warps()) {
-        let load = Op {
-            warp: warp as u8,
-            ..load
-        }
-        .encode();
+    let spins = loads.cartesian_product(system.configuration.active_warps());
+    for load in spins
+        .map(|(&load, warp)| system.fabric.issued_by(warp, load))
+        .unique()
+    {
+        let (warp, load) = (usize::from(load.warp), load.encode());
         let (part, mut links) = (system.warp_part(warp), Vec::new());
         let may_help = |it: &Action| {
             it.source == part

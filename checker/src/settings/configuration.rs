@@ -65,7 +65,7 @@ impl fmt::Display for Cap {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Configuration {
     pub shape: Shape,
-    /// The role of each warp, or nothing if every warp may issue anything.
+    /// The role of each warp and then of each core, or nothing if all may issue anything.
     pub roles: Vec<WarpRole>,
     pub cap: Option<Cap>,
 }
@@ -80,14 +80,18 @@ impl Configuration {
     }
 
     pub fn role(&self, warp: usize) -> WarpRole {
-        self.roles.get(warp).copied().unwrap_or(WarpRole::Any)
+        let shape = self.shape;
+        let index = shape
+            .core_of(warp)
+            .map_or(warp, |core| shape.all_cus() * shape.warps + core);
+        self.roles.get(index).copied().unwrap_or(WarpRole::Any)
     }
 
-    /// The warps that may issue something.
+    /// The warps that may issue something. A core counts as one.
     pub fn active_warps(&self) -> impl Iterator<Item = usize> + Clone {
-        let shape = self.shape;
-        let warps = 0..shape.gpus * shape.modules * shape.cus * shape.warps;
-        warps.filter(|&warp| self.role(warp) != WarpRole::Idle)
+        self.shape
+            .warp_slots()
+            .filter(|&warp| !self.shape.is_spare(warp) && self.role(warp) != WarpRole::Idle)
     }
 }
 

@@ -128,7 +128,7 @@ impl Options {
     /// With every lease shrunk to 1, 3 leaves room for a write after a read. Each further line or
     /// cache multiplies the states, so larger shapes get less.
     pub(crate) fn time_bound_for(&self, shape: Shape) -> u64 {
-        let is_small = shape.gpus * shape.modules * shape.cus * shape.warps * shape.lines <= 2;
+        let is_small = shape.warp_slots().len() * shape.lines <= 2;
         self.time_bound.unwrap_or(if is_small { 3 } else { 2 })
     }
 }

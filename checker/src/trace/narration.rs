@@ -450,7 +450,7 @@ impl<'a> Narrator<'a> {
                 text += &self.value(Type::Mask, op.words.into());
             }
         }
-        if shape.warps > 1 {
+        if shape.warps > 1 && shape.core_of(op.warp.into()).is_none() {
             text += &format!(" by warp{}", usize::from(op.warp) % shape.warps);
         }
         text

@@ -134,6 +134,8 @@ fn the_library_agrees() {
 fn shapes_and_finite_buffers_agree() {
     let cases = [
         ("msi", "warps 2, lines 2, words 2, banks 2"),
+        ("spandex", "cores 1, warps 2"),
+        ("spandex", "cores 1, lines 2, ways 1"),
         ("msi", "gpus 2, queue 1"),
         ("msi", "gpus 2, queue 2"),
         ("mesi", "warps 2, lines 2, ways 1, mshrs 1"),

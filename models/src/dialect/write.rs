@@ -90,6 +90,7 @@ impl Test {
                 place.gpu,
                 warp.unwrap_or_default()
             ),
+            None if self.threads[index].is_core => format!("P{index}@core"),
             None => format!("P{index}"),
         }
     }

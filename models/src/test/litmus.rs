@@ -66,6 +66,8 @@ pub struct Thread {
     /// `None` if the thread may run anywhere, as x86 threads do: only `sys` scope is sure to cover
     /// it.
     pub placement: Option<Placement>,
+    /// Whether the thread runs on a core of the CPU. It then has no placement.
+    pub is_core: bool,
     /// The thread's registers, including any that lowering added.
     pub registers: Vec<Declaration>,
     /// The instructions. The thread has finished once it steps past the last.

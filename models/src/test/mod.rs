@@ -3,6 +3,7 @@
 mod analysis;
 mod arithmetic;
 mod condition;
+mod cores;
 mod instruction;
 pub mod limits;
 mod litmus;

@@ -1,5 +1,6 @@
 //! The models crate, tested through its public API.
 
+mod cores;
 mod dialects;
 mod explanations;
 mod generator;

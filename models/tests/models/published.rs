@@ -44,6 +44,15 @@ fn x86_verdicts() {
 
 #[test]
 #[ignore = "reads the public corpora"]
+fn x86_verdicts_on_cores() {
+    agrees_with("x86", "expected.tsv", 560, |test, model| match model {
+        Model::Tso => verdict(&test.on_cores(|_| true), Model::Ptx),
+        _ => verdict(test, model),
+    });
+}
+
+#[test]
+#[ignore = "reads the public corpora"]
 fn x86_states() {
     agrees_with("x86", "states.tsv", 560, |test, model| {
         let outcomes = model.allowed(test, Limits::default()).unwrap();

@@ -4,7 +4,8 @@ use itertools::Itertools;
 
 use super::graphs::{self, Dependency};
 use crate::ir::{
-    Expr, Field, Machine, MachineId, Place, Protocol, Reach, Rule, StateId, Stmt, Trigger, Unary,
+    Expr, Field, Level, Machine, MachineId, Place, Protocol, Reach, Rule, StateId, Stmt, Trigger,
+    Unary,
 };
 
 impl Protocol {
@@ -81,7 +82,11 @@ impl Protocol {
             true => format!(", by regions of {} lines", self.region_lines),
             false => String::new(),
         };
-        let mut text = format!("## {name}, per {level}{banked}{by_region}\n\n");
+        let issue = match machine.level == Level::Core {
+            true => format!(", with `issue {}`", self.issue_at(id).name()),
+            false => String::new(),
+        };
+        let mut text = format!("## {name}, per {level}{banked}{by_region}{issue}\n\n");
         let handled = self.triggers().filter(|&trigger| machine.handles(trigger));
         let (by_state, whole): (Vec<_>, Vec<_>) =
             handled.partition(|&trigger| self.has_line(trigger));

@@ -19,19 +19,27 @@ pub enum Level {
     Gpu,
     /// One in all.
     System,
+    /// One for each core of the CPU. It stands beside the chain of the other levels, under `System`.
+    Core,
 }
 
 impl Level {
-    pub(crate) const NAMES: [(&str, Self); 4] = [
+    pub(crate) const NAMES: [(&str, Self); 5] = [
         ("cu", Self::Cu),
         ("module", Self::Module),
         ("gpu", Self::Gpu),
         ("system", Self::System),
+        ("core", Self::Core),
     ];
 
     /// The spelling after `per`.
     pub fn name(self) -> &'static str {
         Self::NAMES[self as usize].0
+    }
+
+    /// Whether a machine of this level is an L1, which takes the operations of warps or of a core.
+    pub fn is_first(self) -> bool {
+        matches!(self, Self::Cu | Self::Core)
     }
 }
 

@@ -9,13 +9,16 @@ use serde::{Serialize, Serializer};
 use super::numbers::Table;
 use super::protocol::Protocol;
 use super::rule::{Binary, Expr, Rule, Unary};
+use crate::semantics::issue::Issue;
 
 /// A construct that a protocol does not use leaves no mark on its hash.
 #[derive(Serialize)]
-struct Meaning<Core, More> {
-    core: Core,
+struct Meaning<Base, More> {
+    base: Base,
     #[serde(skip_serializing_if = "Option::is_none")]
     more: Option<More>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    core_issue: Option<Issue>,
 }
 
 impl Protocol {
@@ -28,6 +31,7 @@ impl Protocol {
             is_only_tested,
             assumes_coherence,
             issue,
+            core_issue,
             params: _,
             shapes,
             // Each is checked as a protocol of its own.
@@ -75,8 +79,9 @@ impl Protocol {
             queries,
         );
         Meaning {
-            core: (header, shapes, networks, messages, machines, branches, uses),
+            base: (header, shapes, networks, messages, machines, branches, uses),
             more: has_more.then_some(more),
+            core_issue: *core_issue,
         }
     }
 

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::branch::Arm;
 use super::handler::Handler;
 use super::ids::{MachineId, MessageId, SpontaneousId};
-use super::machine::Machine;
+use super::machine::{Level, Machine};
 use super::numbers::{Limit, Table};
 use super::property::Property;
 use super::rule::Rule;
@@ -35,6 +35,9 @@ pub struct Protocol {
     /// Which operations a warp may overlap.
     #[doc(hidden)]
     pub issue: Issue,
+    /// Which operations a core may overlap, if there is a machine `per core`.
+    #[doc(hidden)]
+    pub core_issue: Option<Issue>,
     /// Each parameter with the value in force.
     #[doc(hidden)]
     pub params: Vec<(String, i64)>,
@@ -76,7 +79,7 @@ pub struct Protocol {
     /// The messages.
     #[doc(hidden)]
     pub messages: Vec<Message>,
-    /// The chain of machines, from the L1 to the home of memory.
+    /// The machines from the GPUs' L1 to the home of memory. One `per core` comes second.
     #[doc(hidden)]
     pub machines: Vec<Machine>,
     /// The handlers as they were written, for coverage and traces.
@@ -200,6 +203,30 @@ pub struct Message {
 }
 
 impl Protocol {
+    /// Whether the protocol has a machine `per core`.
+    pub fn has_cores(&self) -> bool {
+        self.core_issue.is_some()
+    }
+
+    /// The machine above this one, unless it is the home.
+    #[doc(hidden)]
+    pub fn parent_of(&self, machine: MachineId) -> Option<MachineId> {
+        let is_parent = |&id: &MachineId| match self.machines[machine].level {
+            Level::Core => self.machines[id].level == Level::System,
+            Level::Cu | Level::Module | Level::Gpu | Level::System => {
+                !self.machines[id].level.is_first()
+            }
+        };
+        (machine + 1..self.machines.len()).find(is_parent)
+    }
+
+    /// The rule of issue of those whose operations this machine takes.
+    #[doc(hidden)]
+    pub fn issue_at(&self, machine: MachineId) -> Issue {
+        let is_core = self.machines[machine].level == Level::Core;
+        self.core_issue.filter(|_| is_core).unwrap_or(self.issue)
+    }
+
     /// Every trigger that a machine could handle.
     #[doc(hidden)]
     pub fn triggers(&self) -> impl Iterator<Item = Trigger> + Clone + use<> {

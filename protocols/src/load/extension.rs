@@ -1,5 +1,6 @@
 //! Inheritance for `extends`, by merging syntax trees before they are lowered.
 
+use crate::ir::Level;
 use crate::syntax::ast::{
     self, Expr, ExprKind, File, Handler, Item, Machine, Member, Name, Spanned,
 };
@@ -21,9 +22,15 @@ pub fn extend(machine: &mut Machine, base: &File, name: &Name) -> Result<(), Pro
     }
     let mut own = std::mem::take(&mut machine.members);
     let mut inherited_handlers = Vec::new();
+    let is_core = machine
+        .level
+        .as_ref()
+        .is_some_and(|it| it.text == Level::Core.name());
+    let inherits_issue = is_core && !own.iter().any(|it| matches!(it.item, Member::Issue(_)));
     for spanned in &base.members {
         match (&spanned.item, spanned.item.name()) {
             (Member::Handler(handler), _) if is_overridden(handler, &own) => {}
+            (Member::Issue(_), _) if !inherits_issue => {}
             (_, None) => inherited_handlers.push(spanned.clone()),
             (_, Some(name)) => {
                 let replacement = own

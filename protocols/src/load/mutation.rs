@@ -131,7 +131,7 @@ impl<'a> Mutator<'a> {
                             handler.guard.iter_mut().for_each(|guard| self.guard(guard));
                             self.block(&mut handler.body);
                         }
-                        Member::Variable { .. } | Member::State(_) => {}
+                        Member::Variable { .. } | Member::Issue(_) | Member::State(_) => {}
                     }
                 }
             }

@@ -67,6 +67,7 @@ impl<'a> Lowering<'a> {
                 is_only_tested: false,
                 assumes_coherence: false,
                 issue: Issue::InOrder,
+                core_issue: None,
                 params: Vec::new(),
                 shapes: Vec::new(),
                 valuations: Vec::new(),

@@ -133,6 +133,25 @@ impl Lowering<'_> {
         Ok(())
     }
 
+    /// Refuses a `verify` line with `cores`, unless a machine is for them.
+    pub fn require_cores(&self, item: &Item) -> Lowered<()> {
+        let Item::Verify(verify) = item else {
+            return Ok(());
+        };
+        match verify
+            .sizes
+            .iter()
+            .find(|it| it.0.text == Dimension::Cores.name())
+        {
+            Some((key, _)) if !self.protocol.has_cores() => Err(Problem::new(
+                key.span,
+                "`cores` needs a cache for them, and the protocol has none",
+            )
+            .hint("add one, as in `machine cpu per core { … }`")),
+            _ => Ok(()),
+        }
+    }
+
     fn region(&mut self, size: &ast::Expr) -> Lowered<()> {
         if std::mem::replace(&mut self.has_regions, true) {
             return Err(Problem::new(size.span, "a second `region` line").hint("keep one"));

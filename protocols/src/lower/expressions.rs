@@ -8,7 +8,7 @@ use super::names::{resolve, resolve_keyword};
 use super::operators::apply_operator;
 use super::rule_context::RuleContext;
 use super::typed::{Typed, convert, number, read, unary};
-use crate::ir::{Expr, Trigger, Type, Unary};
+use crate::ir::{Expr, Level, Trigger, Type, Unary};
 use crate::semantics::operation::{ClassSet, OpClass, OpKind, Order, Scope};
 use crate::syntax::ast::{self, ExprKind, Name, Operator};
 use crate::syntax::problem::{Problem, error};
@@ -127,7 +127,7 @@ impl RuleContext<'_, '_> {
         if let Some(value) = self.lowering.param(name) {
             return Ok(number(value));
         }
-        let is_home = self.machine + 1 == self.lowering.protocol.machines.len();
+        let is_home = self.level() == Level::System;
         let refuse = |why: &str| error(at, why);
         match (name, self.trigger) {
             ("true" | "false", _) => {
@@ -141,6 +141,9 @@ impl RuleContext<'_, '_> {
                 Ok((Expr::Now, Type::Time))
             }
             ("local", _) if is_home => refuse("every line's home is the `per system` machine"),
+            ("local", _) if self.level() == Level::Core => {
+                refuse("a core is in no GPU, so no line is `local` to it")
+            }
             ("local", _) => {
                 self.lowering.protocol.uses.local = true;
                 self.require_line(at, "`local`")
@@ -154,7 +157,10 @@ impl RuleContext<'_, '_> {
             ("sender", _) => refuse("only a message has a sender"),
             ("parent", _) if is_home => refuse("the `per system` machine has no parent"),
             ("parent", _) => Ok((Expr::Parent, Type::Node)),
-            ("children", _) if self.machine == 0 => refuse("the `per cu` machine has no children"),
+            ("children", _) if self.level().is_first() => refuse(&format!(
+                "the `per {}` machine has no children",
+                self.level().name()
+            )),
             ("children", _) => Ok((Expr::Children, Type::Set)),
             ("memory", _) if is_home => self
                 .require_line(at, "`memory`")

@@ -97,8 +97,8 @@ impl Lowering<'_> {
         let triggers: Vec<Trigger> = self.protocol.triggers().collect();
         let trigger = triggers[resolve(&pattern.event, "event", self.event_names())?];
         match (trigger, &handler.period) {
-            (Trigger::Op(_), _) if machine != 0 => {
-                let message = "operations reach only the `per cu` machine";
+            (Trigger::Op(_), _) if !self.protocol.machines[machine].level.is_first() => {
+                let message = "operations reach only the `per cu` machine and the one `per core`";
                 let hint = "pass one on in a message, as a field of type `op`";
                 return Err(Problem::new(pattern.event.span, message).hint(hint));
             }

@@ -2,7 +2,8 @@
 
 use super::context::{Lowered, Lowering, Namespace};
 use super::names::{RESERVED, require_unique, resolve_keyword};
-use crate::ir::{Level, Machine, Queue, State, StateSet, Type, Variable};
+use crate::ir::{Level, Machine, Promise, Queue, State, StateSet, Type, Variable};
+use crate::semantics::issue::Issue;
 use crate::syntax::ast::{self, Member, Name};
 use crate::syntax::problem::{Problem, error};
 use crate::syntax::source_map::Span;
@@ -14,7 +15,7 @@ impl Lowering<'_> {
             let level = level(machine, &machines);
             machines.extend(self.report(level).map(|level| (level, machine)));
         }
-        machines.sort_by_key(|&(level, _)| level);
+        machines.sort_by_key(|&(level, _)| (!level.is_first(), level));
         for (end, role) in [
             (Level::Cu, "takes the warps' operations"),
             (Level::System, "is the home of memory"),
@@ -46,7 +47,7 @@ impl Lowering<'_> {
             name: syntax.name.text.clone(),
             level,
             banked: syntax.banked,
-            by_region: syntax.by_region.is_some() && level != Level::Cu,
+            by_region: syntax.by_region.is_some() && !level.is_first(),
             states: Vec::new(),
             variables: Vec::new(),
             queues: Vec::new(),
@@ -57,9 +58,12 @@ impl Lowering<'_> {
         };
         if let Some(span) = syntax.by_region {
             let result = match level {
-                Level::Cu => Err(Problem::new(
+                Level::Cu | Level::Core => Err(Problem::new(
                     span,
-                    "the `per cu` machine keeps a state for each line",
+                    format!(
+                        "the `per {}` machine keeps a state for each line",
+                        level.name()
+                    ),
                 )
                 .hint("visit a line's neighbours with `each Valid in region { … }`")),
                 Level::Module | Level::Gpu | Level::System => {
@@ -67,6 +71,10 @@ impl Lowering<'_> {
                 }
             };
             self.report(result);
+        }
+        let issue = self.core_issue(level, syntax);
+        if let Some(issue) = self.report(issue).filter(|_| level == Level::Core) {
+            self.protocol.core_issue = Some(issue);
         }
         let params = self.constant_names().chain(RESERVED);
         let mut taken: Vec<String> = params.map(str::to_owned).collect();
@@ -104,6 +112,46 @@ impl Lowering<'_> {
         self.protocol.machines.push(machine);
     }
 
+    /// The rule of issue that a machine gives, as only the one `per core` may.
+    fn core_issue(&self, level: Level, syntax: &ast::Machine) -> Lowered<Issue> {
+        let mut lines = syntax
+            .members
+            .iter()
+            .filter_map(|member| match &member.item {
+                Member::Issue(name) => Some(name),
+                Member::Variable { .. }
+                | Member::State(_)
+                | Member::Procedure(_)
+                | Member::Handler(_) => None,
+            });
+        let Some(name) = lines.next() else {
+            return Ok(Issue::InOrder);
+        };
+        let refuse = |at: &Name, message, hint| Err(Problem::new(at.span, message).hint(hint));
+        if level != Level::Core {
+            return refuse(
+                name,
+                "only a machine `per core` has a rule of issue of its own",
+                "move this `issue` line out of the machine, where it is the warps'",
+            );
+        } else if let Some(second) = lines.next() {
+            return refuse(second, "a second `issue` line", "keep one");
+        }
+        match resolve_keyword(name, "rule of issue", &Issue::NAMES)? {
+            Issue::Relaxed => refuse(
+                name,
+                "cores keep `tso`, which `issue relaxed` cannot",
+                "write `issue store_buffer` or `issue in_order`",
+            ),
+            Issue::StoreBuffer if self.protocol.promise == Promise::Sc => refuse(
+                name,
+                "a store buffer breaks `sc`, which this protocol promises",
+                "write `issue in_order` here, or `promises tso`",
+            ),
+            issue @ (Issue::InOrder | Issue::StoreBuffer) => Ok(issue),
+        }
+    }
+
     /// Declares a member of the machine that is being lowered, and so has not been added yet.
     fn declare_member(&mut self, name: &Name, verb: &'static str) {
         self.declare(Namespace::Members(self.protocol.machines.len()), name, verb);
@@ -114,7 +162,7 @@ impl Lowering<'_> {
             Member::State(state) => self.state(machine, state)?,
             Member::Variable { field, per } => self.variable(machine, field, per.as_ref())?,
             Member::Procedure(procedure) => self.declare_member(&procedure.name, "called"),
-            Member::Handler(_) => {}
+            Member::Issue(_) | Member::Handler(_) => {}
         }
         Ok(())
     }
@@ -196,7 +244,12 @@ impl Lowering<'_> {
         };
         if let Some(per) = per {
             resolve_keyword(per, "key of a variable", &[("warp", ())])?;
-            if machine.level != Level::Cu {
+            if machine.level == Level::Core {
+                return Err(
+                    Problem::new(per.span, "a core has one thread, and no warps")
+                        .hint("leave `per warp` out, or declare the variable again without it"),
+                );
+            } else if machine.level != Level::Cu {
                 return error(per.span, "only the `per cu` machine has warps");
             }
         }
@@ -216,15 +269,20 @@ fn level(machine: &ast::Machine, earlier: &[(Level, &ast::Machine)]) -> Lowered<
     require_unique(&machine.name, taken)?;
     let Some(name) = &machine.level else {
         let problem = Problem::new(machine.name.span, "this machine has no level");
-        return Err(problem.hint("add `per cu`, `per module`, `per gpu` or `per system`"));
+        return Err(
+            problem.hint("add `per cu`, `per core`, `per module`, `per gpu` or `per system`")
+        );
     };
     let level = resolve_keyword(name, "level", &Level::NAMES)?;
     if earlier.iter().any(|&(taken, _)| taken == level) {
         let message = format!("a second machine `per {}`", name.text);
         return Err(Problem::new(name.span, message).hint("each level has one"));
     }
-    if level == Level::Cu && machine.banked {
-        return error(name.span, "the `per cu` machine cannot be banked");
+    if level.is_first() && machine.banked {
+        return error(
+            name.span,
+            format!("the `per {}` machine cannot be banked", level.name()),
+        );
     }
     Ok(level)
 }

@@ -113,7 +113,9 @@ fn at_values<'a>(
     }
     if lowering.errors.is_empty() {
         for item in all {
-            let result = lowering.property(item);
+            let result = lowering
+                .require_cores(item)
+                .and_then(|()| lowering.property(item));
             lowering.report(result);
         }
     }
@@ -166,9 +168,15 @@ fn check_logical_order(lowering: &mut Lowering) -> Lowered<()> {
         Promise::Sc => !protocol.is_only_tested,
         Promise::Tso | Promise::Ptx | Promise::Drf | Promise::None => false,
     };
-    let l1 = protocol.machines.first();
-    if needs_clock && !l1.is_some_and(|l1| l1.variables.iter().any(|it| it.clock)) {
-        let message = "logical times need a clock in the `per cu` machine";
+    let mut l1s = protocol
+        .machines
+        .iter()
+        .filter(|it| needs_clock && it.level.is_first());
+    if let Some(l1) = l1s.find(|l1| !l1.variables.iter().any(|it| it.clock)) {
+        let message = format!(
+            "logical times need a clock in the `per {}` machine",
+            l1.level.name()
+        );
         let hint = "declare `var cts: clock` there; it keeps a warp's accesses in order";
         return Err(Problem::new(with_time, message).hint(hint));
     }

@@ -128,10 +128,8 @@ impl Scope<'_, '_> {
             quantifier: None,
         };
         if let ExprKind::Attribute(child, name) = &expr.kind {
-            let child = self
-                .subject(child)
-                .filter(|it| name.text == "parent" && it.machine < home)?;
-            let machine = child.machine + 1;
+            let child = self.subject(child).filter(|_| name.text == "parent")?;
+            let machine = self.lowering.protocol.parent_of(child.machine)?;
             return Some(if machine == home {
                 at_home
             } else {

@@ -4,7 +4,7 @@
 use super::context::{Lowered, Lowering, Namespace};
 use super::names::{RESERVED, require_unique, resolve};
 use crate::ir::{
-    Expr, FRAME_SLOTS, Machine, MachineId, Place, Reach, Slot, StateId, Stmt, Trigger, Type,
+    Expr, FRAME_SLOTS, Level, Machine, MachineId, Place, Reach, Slot, StateId, Stmt, Trigger, Type,
 };
 use crate::semantics::operation::OpKind;
 use crate::syntax::ast::{self, ExprKind, Name, Procedure};
@@ -74,6 +74,11 @@ pub struct RuleContext<'a, 'b> {
 }
 
 impl<'a, 'b> RuleContext<'a, 'b> {
+    /// The level of the machine that has the rule.
+    pub fn level(&self) -> Level {
+        self.lowering.protocol.machines[self.machine].level
+    }
+
     pub fn new(
         lowering: &'a mut Lowering<'b>,
         procedures: &'a [&'a Procedure],

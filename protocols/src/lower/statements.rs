@@ -62,8 +62,11 @@ impl RuleContext<'_, '_> {
                 Stmt::Patch(self.data_place(place)?, self.expr_of_type(op, Type::Op)?)
             }
             StmtKind::Complete(op) => {
-                if self.machine != 0 {
-                    let problem = Problem::new(at, "only the `per cu` machine can answer a warp");
+                if !self.level().is_first() {
+                    let problem = Problem::new(
+                        at,
+                        "only the `per cu` machine can answer a warp, and the one `per core` a core",
+                    );
                     return Err(problem.hint("send it a message, and `complete` there"));
                 }
                 Stmt::Complete(self.expr_of_type(op, Type::Op)?)
@@ -372,8 +375,11 @@ impl RuleContext<'_, '_> {
             return self.queue(name).map(Stmt::RetryQueue);
         }
         self.may_perform();
-        if self.machine != 0 {
-            return error(name.span, "only the `per cu` machine handles operations");
+        if !self.level().is_first() {
+            return error(
+                name.span,
+                "only the `per cu` machine and the one `per core` handle operations",
+            );
         }
         let op = ast::Expr {
             kind: ExprKind::Name(name.text.clone()),

@@ -121,6 +121,12 @@ impl OpClass {
         }
     }
 
+    /// A core's operation of the given kind: every access is a release or an acquire of `sys` scope, and
+    /// every fence is x86's `mfence`.
+    pub fn of_core(kind: OpKind) -> Self {
+        Self::new(kind, Order::Sc, Scope::Sys)
+    }
+
     /// Every class that a program can contain, weakest first within a kind.
     pub fn all() -> impl Iterator<Item = Self> {
         (0..72)

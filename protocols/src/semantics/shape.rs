@@ -29,10 +29,12 @@ pub struct Shape {
     /// Regions that the lines are spread over, if the protocol has regions; 0 for as few as the banks
     /// allow.
     pub regions: usize,
+    /// Cores of the CPU, each with one thread and a cache of the machine `per core`.
+    pub cores: usize,
 }
 
 impl Default for Shape {
-    /// One of everything, with unlimited buffers.
+    /// One of everything, with no core and with unlimited buffers.
     fn default() -> Self {
         Self {
             gpus: 1,
@@ -46,6 +48,7 @@ impl Default for Shape {
             ways: 0,
             mshrs: 0,
             regions: 0,
+            cores: 0,
         }
     }
 }
@@ -58,6 +61,7 @@ pub enum Dimension {
     Modules,
     Cus,
     Warps,
+    Cores,
     Lines,
     Words,
     Banks,
@@ -68,11 +72,12 @@ pub enum Dimension {
 }
 
 impl Dimension {
-    pub(crate) const NAMES: [(&str, Self); 11] = [
+    pub(crate) const NAMES: [(&str, Self); 12] = [
         ("gpus", Self::Gpus),
         ("modules", Self::Modules),
         ("cus", Self::Cus),
         ("warps", Self::Warps),
+        ("cores", Self::Cores),
         ("lines", Self::Lines),
         ("words", Self::Words),
         ("banks", Self::Banks),
@@ -94,7 +99,7 @@ impl Dimension {
 
     /// Whether a shape may leave the dimension out, by a size of 0.
     fn is_optional(self) -> bool {
-        self.is_buffer() || self == Self::Regions
+        self.is_buffer() || matches!(self, Self::Regions | Self::Cores)
     }
 }
 
@@ -102,6 +107,31 @@ impl Shape {
     /// The largest size on a `verify` line.
     #[doc(hidden)]
     pub const MAX_SIZE: usize = 8;
+
+    /// The compute units of all GPUs.
+    #[doc(hidden)]
+    pub fn all_cus(self) -> usize {
+        self.gpus * self.modules * self.cus
+    }
+
+    /// The numbers of the warps, one L1 after another. The cores follow the compute units and get as many
+    /// numbers each, so that one division finds any L1, but use only their first.
+    #[doc(hidden)]
+    pub fn warp_slots(self) -> std::ops::Range<usize> {
+        0..(self.all_cus() + self.cores) * self.warps
+    }
+
+    /// The core to which a warp's number belongs, if it is no GPU's.
+    #[doc(hidden)]
+    pub fn core_of(self, warp: usize) -> Option<usize> {
+        (warp / self.warps).checked_sub(self.all_cus())
+    }
+
+    /// Whether a warp's number is one that its core does not use.
+    #[doc(hidden)]
+    pub fn is_spare(self, warp: usize) -> bool {
+        self.core_of(warp).is_some() && !warp.is_multiple_of(self.warps)
+    }
 
     /// The size in one dimension.
     #[doc(hidden)]
@@ -135,6 +165,7 @@ impl Shape {
             Dimension::Modules => &mut self.modules,
             Dimension::Cus => &mut self.cus,
             Dimension::Warps => &mut self.warps,
+            Dimension::Cores => &mut self.cores,
             Dimension::Lines => &mut self.lines,
             Dimension::Words => &mut self.words,
             Dimension::Banks => &mut self.banks,

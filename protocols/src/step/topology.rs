@@ -11,12 +11,12 @@ use crate::semantics::value::{ControllerId, Line, Node, UnitId, Word};
 pub struct Unit {
     /// The machine that the unit is an instance of.
     pub machine: MachineId,
-    /// The compute units beneath it. A compute unit's number is its L1's [`UnitId`].
+    /// The compute units and the cores beneath it, each by its L1's [`UnitId`].
     pub cus: Range<usize>,
     /// The unit above; the last machine has none.
     pub parent: Option<UnitId>,
     /// The units below.
-    pub children: Range<UnitId>,
+    pub children: Vec<UnitId>,
     /// The unit's banks.
     pub controllers: Range<ControllerId>,
     /// A name such as `gpu1.cu0.cache`, without the levels that have only one member.
@@ -33,9 +33,15 @@ pub struct Topology {
 impl Topology {
     /// Lays out `gpus` GPUs of `modules` modules of `cus` compute units. Each banked machine gets
     /// the number of banks that `banks` gives for it.
-    pub fn new(
+    pub fn new(protocol: &Protocol, sizes: [usize; 3], banks: impl Fn(MachineId) -> usize) -> Self {
+        Self::with_cores(protocol, sizes, 0, banks)
+    }
+
+    /// As [`Topology::new`], with so many cores beside the GPUs if the protocol has a machine for them.
+    pub fn with_cores(
         protocol: &Protocol,
         [gpus, modules, cus]: [usize; 3],
+        cores: usize,
         banks: impl Fn(MachineId) -> usize,
     ) -> Self {
         let all_cus = gpus * modules * cus;
@@ -49,25 +55,32 @@ impl Topology {
             units: Vec::new(),
             unit_of: Vec::new(),
         };
-        let mut below = 0..0;
+        let leaves = all_cus + if protocol.has_cores() { cores } else { 0 };
         for (id, machine) in protocol.machines.iter().enumerate() {
             let level = levels.iter().find(|level| level.0 == machine.level);
-            let span = level.map_or(all_cus, |level| level.2);
-            let (first, count) = (topology.units.len(), all_cus / span);
-            let fan_in = below.len() / count;
-            for instance in 0..count {
-                let children =
-                    below.start + instance * fan_in..below.start + (instance + 1) * fan_in;
-                for child in children.clone() {
+            let (beneath, span) = match level {
+                Some(level) => (0..all_cus, level.2),
+                None if machine.level == Level::Core => (all_cus..leaves, 1),
+                None => (0..leaves, leaves),
+            };
+            let first = topology.units.len();
+            let below = Vec::from_iter(
+                (0..first).filter(|&it| protocol.parent_of(topology.units[it].machine) == Some(id)),
+            );
+            let fan_in = below.len() * span / beneath.len().max(1);
+            for (instance, cu) in beneath.step_by(span).enumerate() {
+                let children = below[instance * fan_in..][..fan_in].to_vec();
+                for &child in &children {
                     topology.units[child].parent = Some(first + instance);
                 }
-                let cu = instance * span;
                 let path = levels
                     .iter()
                     .filter(|&&(level, members, _)| level >= machine.level && members > 1)
                     .map(|&(level, members, span)| {
                         format!("{}{}.", level.name(), cu / span % members)
                     });
+                let path =
+                    path.chain((machine.level == Level::Core).then(|| format!("core{instance}.")));
                 let start = topology.unit_of.len();
                 let end = start + if machine.banked { banks(id) } else { 1 };
                 topology.unit_of.resize(end, first + instance);
@@ -80,7 +93,6 @@ impl Topology {
                     name: path.chain([machine.name.clone()]).collect(),
                 });
             }
-            below = first..first + count;
         }
         topology
     }

@@ -114,7 +114,12 @@ pub struct Machine {
 
 #[derive(Clone, Debug)]
 pub enum Member {
-    Variable { field: Field, per: Option<Name> },
+    Variable {
+        field: Field,
+        per: Option<Name>,
+    },
+    /// The rule of issue of a machine `per core`.
+    Issue(Name),
     State(State),
     Procedure(Procedure),
     Handler(Handler),
@@ -346,7 +351,7 @@ impl Member {
             Self::Variable { field, .. } => Some(&field.name),
             Self::State(state) => Some(&state.name),
             Self::Procedure(procedure) => Some(&procedure.name),
-            Self::Handler(_) => None,
+            Self::Issue(_) | Self::Handler(_) => None,
         }
     }
 }

@@ -235,6 +235,8 @@ impl Parser<'_> {
             let field = self.field()?;
             let per = self.clause("per", |p| p.name("`warp` or `line`"))?;
             Ok(Member::Variable { field, per })
+        } else if self.eat("issue") {
+            self.name("a rule of issue").map(Member::Issue)
         } else if self.eat("proc") {
             let name = self.name("the procedure's name")?;
             Ok(Member::Procedure(Procedure {

@@ -97,12 +97,17 @@ impl Census {
         self.blocks += kernel.blocks();
         let mut warp = Warp::default();
         let mut paused = VecDeque::new();
-        for block in 0..kernel.blocks() {
+        let warps = |block| {
+            kernel
+                .on(kernel.gpu_of(block))
+                .map_or(0, Kernel::warps_per_block)
+        };
+        let grid = (0..kernel.blocks()).map(|block| (block, warps(block)));
+        for (block, warps) in grid.chain(kernel.core_threads().map(|(_, block)| (block, 1))) {
             if enough(self) {
                 return Ok(());
             }
-            let own = kernel.on(kernel.gpu_of(block));
-            for index in 0..own.map_or(0, Kernel::warps_per_block) {
+            for index in 0..warps {
                 self.warps += 1;
                 kernel.start(block, index, &mut warp);
                 if self.run(kernel, &mut warp, memory)? {

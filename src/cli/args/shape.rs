@@ -22,6 +22,9 @@ pub struct ShapeArgs {
     /// Warps on each compute unit
     #[arg(long, value_name = "W")]
     warps: Option<usize>,
+    /// Cores of the CPU, if the protocol has a machine `per core` [default: none]
+    #[arg(long, value_name = "N")]
+    cores: Option<usize>,
     /// Cache lines
     #[arg(long, value_name = "L")]
     lines: Option<usize>,
@@ -53,6 +56,7 @@ impl ShapeArgs {
             (Dimension::Modules, self.modules),
             (Dimension::Cus, self.cus),
             (Dimension::Warps, self.warps),
+            (Dimension::Cores, self.cores),
             (Dimension::Lines, self.lines),
             (Dimension::Words, self.words),
             (Dimension::Banks, self.banks),

@@ -71,8 +71,8 @@ fn lines_in_use(flat: &FlatSystem) -> Vec<(ControllerId, Location)> {
 
 /// The event in which a bystander issues `op`. Bystanders are counted back from a CU's last warp.
 fn bystander_issue(flat: &mut FlatSystem, l1: ControllerId, bystander: usize, op: Op) -> Id {
-    let warp = ((l1 + 1) * flat.fabric().shape.warps - 1 - bystander) as u8;
-    flat.intern_issue(Op { warp, ..op })
+    let warp = (l1 + 1) * flat.fabric().shape.warps - 1 - bystander;
+    flat.intern_issue(flat.fabric().issued_by(warp, op))
 }
 
 /// Every access that may warm the caches, in the order in which they are made.
@@ -139,10 +139,11 @@ pub fn evictions_and_lapses(flat: &mut FlatSystem) -> Vec<Id> {
 }
 
 /// Every disturbance: the evictions and lapses, and the loads of one bystander on each L1. Loads that
-/// disturb the same run need different bystanders.
+/// disturb the same run need different bystanders. A core has one thread, so nothing loads beside it.
 pub fn disturbances(flat: &mut FlatSystem, bystander: usize) -> Vec<Id> {
     let mut events = evictions_and_lapses(flat);
-    for (l1, location) in lines_in_use(flat) {
+    let cus = flat.fabric().shape.all_cus();
+    for (l1, location) in lines_in_use(flat).into_iter().filter(|it| it.0 < cus) {
         let load = flat.program.bystander_load(location);
         events.push(bystander_issue(flat, l1, bystander, load));
     }

@@ -167,7 +167,7 @@ impl FlatSystem {
         }
         let mut entries = Vec::new();
         for (index, entry) in state.window.iter().enumerate() {
-            let readiness = state.readiness(index, self.fabric().protocol.issue);
+            let readiness = state.readiness(index, self.program.code[thread].issue);
             let request = self.program.request(thread, entry.tag, entry.update());
             entries.push((readiness, request.map(|op| self.intern_issue(op))));
         }

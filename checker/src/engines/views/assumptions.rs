@@ -77,7 +77,7 @@ fn first_to_track_nodes(protocol: &Protocol) -> Option<&Origin> {
 pub fn widths(system: &System) -> Result<RangeInclusive<usize>, Doubt> {
     let protocol = &system.fabric.protocol;
     let machines = 0..protocol.machines.len();
-    if !protocol.machines.is_sorted_by_key(|it| it.level) {
+    if protocol.has_cores() {
         return Err(Doubt::outside(
             "views have only one kind of first-level cache",
         ));

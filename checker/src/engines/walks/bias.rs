@@ -111,7 +111,11 @@ impl Bias {
             {
                 0
             }
-            Part::Warp(warp) if warp.is_blocked(system.warp_rules) => 0,
+            Part::Warp(warp)
+                if warp.is_blocked(system.rules_of(action.source - system.warp_part(0))) =>
+            {
+                0
+            }
             _ => weight,
         };
         let weights = system.actions.iter().zip(&self.weights).map(weigh);
@@ -135,7 +139,7 @@ impl Bias {
 
     fn operation(&self, walker: &Walker<'_>, part: usize, rng: &mut Rng) -> Op {
         let system = walker.system;
-        let warp = (part - system.warp_part(0)) as u8;
+        let warp = part - system.warp_part(0);
         // The kind is drawn first, since there are far more accesses than fences.
         let mut rest = rng.u32(..self.kinds.iter().sum::<u32>());
         let is_chosen = |weight| rest.checked_sub(weight).map(|it| rest = it).is_none();
@@ -148,10 +152,7 @@ impl Bias {
         } else {
             &alphabet[first..last]
         };
-        let mut op = Op {
-            warp,
-            ..one_of(rng, of_kind)
-        };
+        let mut op = system.fabric.issued_by(warp, one_of(rng, of_kind));
         if op.words != 0 && rng.u32(..4) < self.focus.1 {
             op.line = self.focus.0;
         }

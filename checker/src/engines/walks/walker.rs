@@ -177,7 +177,8 @@ impl<'a> Walker<'a> {
         self.summary.allows(made.action.kind)
             && match (&self.state[made.action.source], &made.event) {
                 (Part::Warp(warp), &Event::Issue(op)) => {
-                    warp.may_issue(self.system.warp_rules, Op::decode(op))
+                    let op = Op::decode(op);
+                    warp.may_issue(self.system.rules_of(op.warp.into()), op)
                 }
                 _ => true,
             }

@@ -39,7 +39,8 @@ impl Instruction {
 pub struct DraftThread {
     /// The warp of the run that it stands for, if any.
     pub warp: Option<usize>,
-    pub cu: CuAddress,
+    /// Its compute unit, or `None` if it runs on a core.
+    pub cu: Option<CuAddress>,
     /// Each instruction, with the index of the step that issued it if it is from the run.
     pub code: Vec<(Option<usize>, Instruction)>,
 }
@@ -79,11 +80,11 @@ impl<'a> Draft<'a> {
                     let cu = warp / shape.warps;
                     threads.push(DraftThread {
                         warp: Some(warp),
-                        cu: [
+                        cu: (cu < shape.all_cus()).then_some([
                             cu / shape.cus / shape.modules,
                             cu / shape.cus % shape.modules,
                             cu % shape.cus,
-                        ],
+                        ]),
                         code: Vec::new(),
                     });
                 }
@@ -135,8 +136,8 @@ impl<'a> Draft<'a> {
     /// The narrowest scope that covers two threads.
     pub fn scope_of(&self, a: usize, b: usize) -> Scope {
         match (self.threads[a].cu, self.threads[b].cu) {
-            (a, b) if a == b => Scope::Cta,
-            (a, b) if a[0] == b[0] => Scope::Gpu,
+            (Some(a), Some(b)) if a == b => Scope::Cta,
+            (Some(a), Some(b)) if a[0] == b[0] => Scope::Gpu,
             _ => Scope::Sys,
         }
     }
@@ -209,11 +210,12 @@ impl<'a> Draft<'a> {
         };
         let (mut columns, mut values, mut written) = (Vec::new(), 1.., Vec::new());
         for (index, DraftThread { cu, code, .. }) in self.threads.iter().enumerate() {
-            let mut column = vec![format!(
-                "P{index}@cta {},gpu {}",
-                cu[1] * shape.cus + cu[2],
-                cu[0]
-            )];
+            let mut column = vec![match cu {
+                Some([gpu, module, cu]) => {
+                    format!("P{index}@cta {},gpu {gpu}", module * shape.cus + cu)
+                }
+                None => format!("P{index}@core"),
+            }];
             let mut registers = 0_usize..;
             for &(_, instruction) in code {
                 let Instruction::Access(class, location) = instruction else {

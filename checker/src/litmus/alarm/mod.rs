@@ -227,8 +227,8 @@ fn ordering<'a>(
     Some(draft)
 }
 
-/// The draft with the last access of `thread` on a line of its own, and an observer on another GPU that
-/// overwrites that line and then looks at the run's other locations.
+/// The draft with the last access of `thread` on a line of its own, and an observer on another GPU or
+/// core that overwrites that line and then looks at the run's other locations.
 fn observing<'a>(draft: &Draft<'a>, thread: usize) -> Option<Draft<'a>> {
     let mut draft = draft.clone();
     let (at, fresh) = (
@@ -261,9 +261,14 @@ fn observing<'a>(draft: &Draft<'a>, thread: usize) -> Option<Draft<'a>> {
     ]
     .into_iter()
     .chain(looks);
+    let gpus = draft
+        .threads
+        .iter()
+        .filter_map(|it| Some(it.cu?[0] + 1))
+        .max();
     let observer = DraftThread {
         warp: None,
-        cu: [draft.threads.iter().map(|it| it.cu[0]).max()? + 1, 0, 0],
+        cu: draft.threads[thread].cu.and(gpus).map(|gpu| [gpu, 0, 0]),
         code: code.map(|it| (None, it)).collect(),
     };
     draft.threads.push(observer);

@@ -179,7 +179,7 @@ pub fn stress(protocol: &Protocol, settings: Stress, options: &Options) -> Stres
         let runs = settings.runs;
         let sample = sample(
             protocol,
-            &sketch.test(),
+            &sketch.test_on(protocol),
             (standard, limits),
             Schedule { seed, runs },
         );

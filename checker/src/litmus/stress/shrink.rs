@@ -40,16 +40,17 @@ impl Shrinker<'_> {
     /// the failure's shortest run and the bounds of the search that finds it.
     pub fn shrink(&self, sketch: Sketch, found: Found) -> (Test, Violation, Option<Bounds>) {
         let (sketch, found) = minimise(sketch, found, STEPS_TO_SHRINK, |it, left| {
-            self.by_chance(&it.test(), left)
+            self.by_chance(&it.test_on(self.protocol), left)
         });
         let (sketch, found) = minimise(sketch, found, STATES_TO_SHRINK, |it, left| {
             let bounds = Bounds {
                 states: STATES,
                 ..Bounds::default()
             };
-            (it.item_count() <= SEARCHABLE).then(|| self.by_search(&it.test(), bounds, left))?
+            (it.item_count() <= SEARCHABLE)
+                .then(|| self.by_search(&it.test_on(self.protocol), bounds, left))?
         });
-        let mut test = sketch.test();
+        let mut test = sketch.test_on(self.protocol);
         test.name = format!("{}-stress-{}", self.protocol.name, self.seed);
         if let Some(outcome) = &found.1 {
             self.claim(&mut test, outcome);

@@ -4,7 +4,7 @@ use cohesim_models::{
     Alu, Comparison, Instruction, Location, MAX_EVENTS, Operand, Placement, Register, Test, Thread,
     Update, Variable,
 };
-use cohesim_protocols::{OpClass, OpKind, Order, Scope};
+use cohesim_protocols::{OpClass, OpKind, Order, Protocol, Scope};
 use proptest::prelude::*;
 use proptest::sample::select;
 
@@ -194,6 +194,15 @@ impl Item {
 }
 
 impl Sketch {
+    /// The test for a protocol. If that has cores, they run the threads of the odd CUs that suit them.
+    pub fn test_on(&self, protocol: &Protocol) -> Test {
+        let test = self.test();
+        let is_odd = |thread: &Thread| thread.placement.is_some_and(|it| it.cta % 2 == 1);
+        test.on_cores(|it| {
+            protocol.has_cores() && is_odd(&test.threads[it]) && test.threads[it].suits_a_core()
+        })
+    }
+
     pub fn item_count(&self) -> usize {
         self.0.iter().map(|thread| thread.1.len()).sum()
     }

@@ -1,4 +1,7 @@
 //! The operations that a warp may issue, without those that the protocol cannot tell from others.
+//!
+//! A core issues the same with [its own classes](crate::model::fabric::Fabric::issued_by). So where there are
+//! cores, no kind of operation and no word is left out for what the warps' L1 or rule of issue does with it.
 
 use std::ops::Range;
 
@@ -71,12 +74,7 @@ pub fn operations(
         }
         for line in 0..shape.lines {
             let watched = watched_lines.contains(&line);
-            for words in masks(
-                protocol,
-                shape.words,
-                watched && class.kind.writes(),
-                collapse,
-            ) {
+            for words in masks(protocol, shape, watched && class.kind.writes(), collapse) {
                 let chooses_now =
                     protocol.uses.early_values && watched && class.kind.writes() && words & 1 == 1;
                 ops.extend((0..=u8::from(chooses_now)).map(|value| Op {
@@ -112,6 +110,7 @@ pub fn distinct(protocol: &Protocol, classes: Vec<OpClass>, collapse: bool) -> V
     let l1 = &protocol.machines[0];
     let rules = |kind, state| l1.rules(Trigger::Op(kind), state);
     if protocol.issue == Issue::InOrder
+        && !protocol.has_cores()
         && (0..l1.states.len())
             .all(|state| rules(OpKind::Store, state) == rules(OpKind::Atomic, state))
     {
@@ -127,7 +126,8 @@ pub fn distinct(protocol: &Protocol, classes: Vec<OpClass>, collapse: bool) -> V
 
 /// Only word 0 is watched. If neither the handlers nor the rule of issue look at words, all that
 /// another word adds is a write that must leave word 0 alone.
-fn masks(protocol: &Protocol, words: usize, may_disturb_watched: bool, collapse: bool) -> Vec<u8> {
+fn masks(protocol: &Protocol, shape: Shape, may_disturb_watched: bool, collapse: bool) -> Vec<u8> {
+    let words = shape.words;
     let every_word = u8::MAX >> (8 - words);
     if protocol.uses.masks || !collapse {
         // Three words show every way for two masks to meet, so with more, not every subset is issued.
@@ -136,8 +136,8 @@ fn masks(protocol: &Protocol, words: usize, may_disturb_watched: bool, collapse:
             .collect();
     }
     let distinct = match protocol.issue {
-        Issue::InOrder => 1 + usize::from(may_disturb_watched),
-        Issue::StoreBuffer | Issue::Relaxed => words,
+        Issue::InOrder if shape.cores == 0 => 1 + usize::from(may_disturb_watched),
+        Issue::InOrder | Issue::StoreBuffer | Issue::Relaxed => words,
     };
     (0..distinct.min(words)).map(|word| 1 << word).collect()
 }

@@ -8,7 +8,9 @@ mod step;
 mod values;
 
 use cohesim_protocols::ir::{Machine, MachineId, Subject};
-use cohesim_protocols::{ControllerId, Dimension, Line, Protocol, Shape, Topology, UnitId, Word};
+use cohesim_protocols::{
+    ControllerId, Dimension, Line, OpClass, Protocol, Shape, Topology, UnitId, Word,
+};
 
 pub use channel::{Channel, Packet};
 pub use choices::{MOST_WAYS, Pick, Picks, Scripts};
@@ -64,15 +66,20 @@ impl Fabric {
                 return refuse(format!("`{}` must be from 1 to {most}", dimension.name()));
             }
         }
-        let warps = shape.gpus * shape.modules * shape.cus * shape.warps;
+        if shape.cores > 0 && !protocol.has_cores() {
+            return refuse(format!(
+                "{} has no cache for cores; add a machine `per core`, or leave `cores` out",
+                protocol.name
+            ));
+        }
+        let warps = shape.warp_slots().len();
         if warps > MOST_NODES {
             return refuse(format!(
                 "it has {warps} warps, and the limit is {MOST_NODES}"
             ));
         }
-        let topology = Topology::new(protocol, [shape.gpus, shape.modules, shape.cus], |_| {
-            shape.banks
-        });
+        let sizes = [shape.gpus, shape.modules, shape.cus];
+        let topology = Topology::with_cores(protocol, sizes, shape.cores, |_| shape.banks);
         let controllers = topology.controller_count();
         if controllers > MOST_NODES {
             return refuse(format!(
@@ -107,9 +114,22 @@ impl Fabric {
         0..self.topology.controller_count()
     }
 
-    /// Warps are numbered across the system, one compute unit after another.
+    /// Warps are numbered across the system, one compute unit after another, and then come the cores.
     pub fn warps(&self) -> std::ops::Range<usize> {
-        0..self.shape.gpus * self.shape.modules * self.shape.cus * self.shape.warps
+        self.shape.warp_slots()
+    }
+
+    /// An operation as this warp issues it. A core gives each its own order and scope.
+    pub fn issued_by(&self, warp: usize, op: Op) -> Op {
+        let class = self
+            .shape
+            .core_of(warp)
+            .map_or(op.class, |_| OpClass::of_core(op.class.kind));
+        Op {
+            warp: warp as u8,
+            class,
+            ..op
+        }
     }
 
     /// The L1 of a warp.

@@ -281,7 +281,7 @@ impl Environment for Storage<'_> {
     fn children(&mut self) -> Word {
         self.unit()
             .children
-            .clone()
+            .iter()
             .fold(0, |set, child| set | 1 << child)
     }
 

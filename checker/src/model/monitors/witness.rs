@@ -51,6 +51,7 @@ pub struct Access {
     pub line: u8,
     pub read: Option<u8>,
     pub wrote: Option<u8>,
+    pub is_by_core: bool,
     pub at: Word,
 }
 
@@ -103,6 +104,7 @@ impl Witness {
             line,
             read,
             wrote,
+            is_by_core,
             at,
         } = access;
         if order == Order::Partial {
@@ -111,12 +113,14 @@ impl Witness {
         wrote.map_or(Ok(()), |value| self.admits(line, value))?;
         if let Some(value) = read {
             // An atomic reads the write just before its own, whatever a load may do.
-            let is_atomic = order == Order::Causal && wrote.is_some();
+            // A core reads no write before it is performed, since another core could then miss it.
+            let is_physical =
+                order == Order::Causal && (wrote.is_some() || is_by_core && value == 1);
             self.check_read(
                 line,
                 value,
                 at,
-                if is_atomic { Order::Physical } else { order },
+                if is_physical { Order::Physical } else { order },
                 times,
             )
             .map_err(Stop::Failed)?;

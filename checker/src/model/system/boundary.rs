@@ -22,8 +22,9 @@ impl Stage {
                 controllers: ids.fold(0, |set, id| set | 1 << id),
             }
         };
-        let stages = fabric.protocol.boundary_stages();
-        stages.into_iter().map(stage).collect()
+        // A shape may have no core, and a stage that nobody takes would end the boundary.
+        let stages = fabric.protocol.boundary_stages().into_iter().map(stage);
+        stages.filter(|it| it.controllers != 0).collect()
     }
 }
 

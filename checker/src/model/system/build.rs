@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use cohesim_protocols::ir::{Promise, Trigger, VariableId};
+use cohesim_protocols::ir::{Level, Promise, Trigger, VariableId};
 use cohesim_protocols::{ClassSet, ControllerId, Dimension, Issue, OpClass, Protocol, Shape};
 
 use super::actions::{Action, ActionKind};
@@ -43,21 +43,24 @@ impl System {
         // A finite queue is counted in one place.
         let has_uplinks = program.is_none() && fabric.shape.queue == 0;
         for unit in fabric.topology.units().iter().filter(|_| has_uplinks) {
-            let pairs = itertools::iproduct!(unit.children.clone(), unit.controllers.clone());
+            let pairs =
+                itertools::iproduct!(unit.children.iter().copied(), unit.controllers.clone());
             roles.extend(pairs.map(|(child, to)| Role::Uplink(child, to)));
         }
         let first_warp = roles.len();
         roles.extend(fabric.warps().map(Role::Warp).chain(extra));
         roles.extend([Role::Witness, Role::Boundary]);
+        let rules = |issue| WarpRules {
+            issue,
+            order: ProgramOrder::Unchecked,
+            has_wide_instructions: false,
+            may_post_stores: true,
+        };
         let mut system = Self {
             stages: Stage::all(&fabric),
             configuration: Configuration::unrestricted(fabric.shape),
-            warp_rules: WarpRules {
-                issue: fabric.protocol.issue,
-                order: ProgramOrder::Unchecked,
-                has_wide_instructions: false,
-                may_post_stores: true,
-            },
+            warp_rules: rules(fabric.protocol.issue),
+            core_rules: rules(fabric.protocol.core_issue.unwrap_or(Issue::InOrder)),
             fabric,
             roles,
             actions: Vec::new(),
@@ -65,7 +68,7 @@ impl System {
             alphabet: Vec::new(),
             order: Order::Unchecked,
             watched_lines: 0..0,
-            warp_clock: None,
+
             ghost_rules: None,
             knowledge: None,
             clocks: Vec::new(),
@@ -117,7 +120,7 @@ impl System {
         let preserved = preserved.filter(|_| protocol.uses.logical_order);
         let l1s = fabric
             .controllers()
-            .filter(|&id| preserved.is_some() && fabric.machine_id(id) == 0);
+            .filter(|&id| preserved.is_some() && fabric.machine(id).level.is_first());
         let extra = l1s
             .map(Role::Ghosts)
             .chain(configuration.cap.map(|_| Role::InFlight));
@@ -158,18 +161,25 @@ impl System {
             true => (Order::Logical, ProgramOrder::Logical),
             false => (Order::Physical, ProgramOrder::Physical),
         };
-        (self.order, self.warp_rules.order) = match monitor {
+        let orders = |issue| match monitor {
             Monitor::Witness if protocol.promise != Promise::Sc || protocol.is_only_tested => {
                 (Order::Unchecked, ProgramOrder::Unchecked)
             }
             Monitor::Witness | Monitor::Barriers => (order, in_order),
-            Monitor::Tso if (order, protocol.issue) == (Order::Physical, Issue::InOrder) => {
+            Monitor::Tso if (order, issue) == (Order::Physical, Issue::InOrder) => {
                 (order, in_order)
             }
             Monitor::Tso => (order, ProgramOrder::StoreBuffer),
             Monitor::Fences => (order, ProgramOrder::Unposted),
             Monitor::Causality(Coherence::Performed) => (Order::Causal, ProgramOrder::Unchecked),
             Monitor::Causality(_) => (Order::Partial, ProgramOrder::Unchecked),
+        };
+        (self.order, self.warp_rules.order) = orders(protocol.issue);
+        // Whatever the warps are held to, cores keep total store order.
+        self.core_rules.order = match (coherence, self.core_rules.issue) {
+            (Some(Coherence::Performed), Issue::InOrder) => ProgramOrder::Physical,
+            (Some(Coherence::Performed), _) => ProgramOrder::StoreBuffer,
+            (_, issue) => orders(issue).1,
         };
         // The knowledge of a posted store's value is needed before a late choice of it is made.
         self.warp_rules.may_post_stores = self.warp_rules.order != ProgramOrder::Logical
@@ -178,10 +188,7 @@ impl System {
                 Some(Coherence::Performed) => protocol.uses.early_values,
                 Some(Coherence::WriteBack) => false,
             };
-        let clocks = protocol.machines[0].variables.iter().enumerate();
-        let clocks =
-            clocks.filter(|(_, it)| it.clock && self.warp_rules.order == ProgramOrder::Logical);
-        self.warp_clock = clocks.min_by_key(|(_, it)| !it.per_warp).map(|(id, _)| id);
+        self.core_rules.may_post_stores = self.warp_rules.may_post_stores;
         let classes = match coherence.is_some() && options.collapse {
             true => alphabet::strongest(protocol),
             false => {
@@ -233,9 +240,10 @@ impl System {
     ) -> Result<Self, CheckError> {
         let mut system = Self::bare(Fabric::new(protocol, shape)?, None, Vec::new());
         system.watch(Monitor::Witness, 0..0, options);
-        (system.order, system.warp_clock) = (Order::Unchecked, None);
-        (system.warp_rules.order, system.warp_rules.may_post_stores) =
-            (ProgramOrder::Unchecked, true);
+        system.order = Order::Unchecked;
+        for rules in [&mut system.warp_rules, &mut system.core_rules] {
+            (rules.order, rules.may_post_stores) = (ProgramOrder::Unchecked, true);
+        }
         Ok(system)
     }
 }
@@ -268,10 +276,12 @@ fn list_clocks(system: &System) -> Vec<Clock> {
         variables.filter(|&(id, (variable, _))| fabric.machine(id).variables[variable].clock);
     let clock = |(controller, (variable, warp)): (ControllerId, (VariableId, Option<usize>))| {
         let ticks = fabric.machine(controller).handles(Trigger::Tick);
-        let has_one_warp = fabric.machine_id(controller) == 0 && fabric.shape.warps == 1 && !ticks;
+        let level = fabric.machine(controller).level;
+        let has_one_warp =
+            (level == Level::Core || level == Level::Cu && fabric.shape.warps == 1) && !ticks;
         let owner = warp
-            .or(has_one_warp.then_some(controller))
-            .filter(|_| fabric.protocol.issue == Issue::InOrder);
+            .or(has_one_warp.then_some(controller * fabric.shape.warps))
+            .filter(|&warp| system.rules_of(warp).issue == Issue::InOrder);
         Clock {
             controller,
             variable,
@@ -314,6 +324,8 @@ fn list_actions(system: &System) -> Vec<Action> {
                 }
             }
             Role::Inbox(to) | Role::Uplink(_, to) => add(to, ActionKind::Deliver),
+            // A given program's bystander warms a core's cache from there.
+            Role::Warp(warp) if system.fabric.shape.is_spare(warp) && system.program.is_none() => {}
             Role::Warp(warp) => {
                 add(system.fabric.l1_of(warp), ActionKind::Issue);
                 if system.thread_on(warp).is_some() {

@@ -17,8 +17,9 @@ mod stored;
 use std::ops::Range;
 use std::sync::Arc;
 
-use cohesim_protocols::ir::VariableId;
+use cohesim_protocols::ir::{Level, MachineId, VariableId};
 use cohesim_protocols::{ControllerId, Delivery, OpClass, Scope, Shape};
+use itertools::Itertools;
 
 pub use actions::{Action, ActionKind, Summary};
 pub use boundary::Boundary;
@@ -28,7 +29,7 @@ pub use parts::{Input, Part, PartId, Role};
 pub use plain::{State, Step, deadlock};
 pub use stored::Stored;
 
-use crate::model::drivers::any_program::WarpRules;
+use crate::model::drivers::any_program::{ProgramOrder, WarpRules};
 use crate::model::drivers::given_program::GivenProgram;
 use crate::model::fabric::{Concrete, Fabric, Op, Packet, line_name};
 use crate::model::monitors::ghost_clocks::GhostRules;
@@ -59,15 +60,15 @@ pub struct System {
     /// The operations that a warp driven by any program may issue, as warp 0's.
     pub alphabet: Vec<Op>,
     pub configuration: Configuration,
-    pub warp_rules: WarpRules,
+    warp_rules: WarpRules,
+    core_rules: WarpRules,
     pub order: Order,
     pub ghost_rules: Option<GhostRules>,
     /// The monitor of causality. Its facts are no part of a state, but lie beside it.
     pub knowledge: Option<Knowledge>,
     /// The lines whose first word the witness watches.
     pub watched_lines: Range<usize>,
-    /// The L1 variable that keeps a warp's accesses in logical order.
-    pub warp_clock: Option<VariableId>,
+
     pub clocks: Vec<Clock>,
     pub stages: Vec<Stage>,
     /// How much time may pass in one move.
@@ -81,10 +82,44 @@ pub struct System {
 }
 
 impl System {
+    /// What a warp or a core may do, and is held to.
+    pub fn rules_of(&self, warp: usize) -> WarpRules {
+        self.fabric
+            .shape
+            .core_of(warp)
+            .map_or(self.warp_rules, |_| self.core_rules)
+    }
+
+    /// The operations that a warp or a core may issue, if any program drives it.
+    pub fn alphabet_of(&self, warp: usize) -> Vec<Op> {
+        let ops = self
+            .alphabet
+            .iter()
+            .map(|&op| self.fabric.issued_by(warp, op));
+        match self.fabric.shape.core_of(warp) {
+            Some(_) => ops.unique().collect(),
+            None => ops.collect(),
+        }
+    }
+
+    /// The variable of an L1 of this machine that keeps a warp's accesses in logical order.
+    pub fn warp_clock(&self, machine: MachineId) -> Option<VariableId> {
+        let machine = &self.fabric.protocol.machines[machine];
+        if self.warp_rules.order != ProgramOrder::Logical || !machine.level.is_first() {
+            return None;
+        }
+        let clocks = machine
+            .variables
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| it.clock);
+        clocks.min_by_key(|(_, it)| !it.per_warp).map(|(id, _)| id)
+    }
+
     /// Whether an operation of this class is strong, with a scope that covers every warp.
     pub fn spans_shape(&self, class: OpClass) -> bool {
         let needed = match self.fabric.shape {
-            Shape { gpus: 2.., .. } => Scope::Sys,
+            Shape { gpus: 2.., .. } | Shape { cores: 1.., .. } => Scope::Sys,
             Shape {
                 modules: 1, cus: 1, ..
             } => Scope::Cta,
@@ -117,7 +152,9 @@ impl System {
         let Some(Part::Warp(warp)) = clock.held_by.map(part) else {
             return true;
         };
-        (warp.0.iter()).all(|it| self.has_wide_jumps && it.op.words != 0)
+        let is_wide =
+            self.has_wide_jumps && self.fabric.machine(clock.controller).level != Level::Core;
+        (warp.0.iter()).all(|it| is_wide && it.op.words != 0)
     }
 
     /// Whether the guessed store is performed, and no write of the old value can come after it. Until then

@@ -76,13 +76,10 @@ impl System {
         let lapses = || self.lapses.iter().copied();
         match (source, action.kind, self.roles[action.source]) {
             (Part::Warp(warp), _, Role::Warp(id)) => {
-                let (warp_id, role) = (id as u8, self.configuration.role(id));
-                let ops = (self.alphabet.iter()).map(|&op| Op {
-                    warp: warp_id,
-                    ..op
-                });
-                let allowed = ops
-                    .filter(|&op| role.may_issue(op.class) && warp.may_issue(self.warp_rules, op));
+                let (rules, role) = (self.rules_of(id), self.configuration.role(id));
+                let ops = self.alphabet_of(id).into_iter();
+                let allowed =
+                    ops.filter(|&op| role.may_issue(op.class) && warp.may_issue(rules, op));
                 allowed.map(|op| Event::Issue(op.encode())).collect()
             }
             (Part::Thread(state), kind, Role::Warp(warp)) => {
@@ -137,7 +134,7 @@ impl System {
 
     fn thread_events(&self, warp: usize, state: &ThreadState) -> Vec<Event> {
         let (program, index) = self.thread_on(warp).expect("the warp runs a thread");
-        let (thread, issue) = (index as u8, self.fabric.protocol.issue);
+        let (thread, issue) = (index as u8, program.code[index].issue);
         let entries = state.window.iter().enumerate();
         let events = entries.filter_map(|(place, entry)| match state.readiness(place, issue) {
             Readiness::Ready => {
@@ -345,9 +342,9 @@ impl System {
     /// The logical clock of an operation's warp, as its L1 holds it.
     fn warp_time(&self, l1: &Controller, op: Op) -> Word {
         let (warp, fabric) = (usize::from(op.warp), &self.fabric);
-        (self.warp_clock).map_or(0, |clock| {
-            fabric.variable(fabric.l1_of(warp), l1, clock, warp)
-        })
+        let id = fabric.l1_of(warp);
+        let clock = self.warp_clock(fabric.machine_id(id));
+        clock.map_or(0, |clock| fabric.variable(id, l1, clock, warp))
     }
 
     /// What the consumed event of a move does to its warp, and to the witness.
@@ -407,6 +404,7 @@ impl System {
                         line: op.line,
                         read: value_of(before, 0).filter(|_| op.class.kind.reads()),
                         wrote: value_of(after, 0).filter(|_| op.class.kind.writes()),
+                        is_by_core: self.fabric.shape.core_of(op.warp.into()).is_some(),
                         at,
                     };
                     inputs.push((self.witness_part(), Input::Access(access)));

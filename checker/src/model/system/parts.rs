@@ -152,10 +152,10 @@ impl System {
                 Ok(())
             }
             (Part::Warp(warp), &Input::Perform(op, at)) => {
-                warp.perform(op, at, self.warp_rules, times)
+                warp.perform(op, at, self.rules_of(op.warp.into()), times)
             }
             (Part::Warp(warp), &Input::Complete(op, clock)) => {
-                warp.complete(op, clock, self.warp_rules, times)
+                warp.complete(op, clock, self.rules_of(op.warp.into()), times)
             }
             (Part::Warp(warp), Input::Launch) => check_launch(!warp.0.is_empty()),
             (Part::Thread(state), Input::Launch) => check_launch(!state.window.is_empty()),

@@ -1,6 +1,7 @@
-//! Choices, small integers, regions, queues on arrival and the user's properties, each right and broken.
+//! Choices, cores, small integers, regions, queues on arrival and the user's properties, each right and broken.
 
 mod choices;
+mod cores;
 mod networks;
 mod numbers;
 mod properties;

@@ -1,6 +1,8 @@
 //! The scoped memory model of PTX ISA 9.1, chapter 8, for the generic proxy. It is the model of
 //! PTX 6.0 with cluster scope, one-sided fences, and reductions that acquire nothing (8.11.1).
+//! Threads on cores also keep total store order among themselves.
 
+use super::tso;
 use super::visitor::AxiomVisitor;
 use crate::axiomatic::execution::graph::Execution;
 use crate::axiomatic::execution::relation::Relation;
@@ -74,5 +76,8 @@ pub(super) fn axioms(execution: &Execution, require: &mut impl AxiomVisitor) -> 
     require.sc_per_location(graph, [strong_rf, strong_co, strong_fr])?;
     require.irreflexive("Causality", &[("cause", cause), ("rf", rf)])?;
     require.irreflexive("Causality", &[("cause", cause), ("fr", &fr)])?;
+    if graph.cores != 0 {
+        tso::among_cores(execution, [co, fr], require)?;
+    }
     Some(co)
 }

@@ -30,6 +30,8 @@ pub(crate) struct EventGraph<'a> {
     pub acquire: EventSet,
     pub release: EventSet,
     pub sc_fences: EventSet,
+    /// The events of the threads on cores.
+    pub cores: EventSet,
 
     pub po: Relation,
     pub same_location: Relation,
@@ -109,6 +111,9 @@ impl<'a> EventGraph<'a> {
             acquire: (reads | fences) & set(&|event| event.order.acquires()),
             release: (writes | fences) & set(&|event| event.order.releases()),
             sc_fences: fences & set(&|event| event.order == Order::Sc),
+            cores: (0..size)
+                .filter(|&e| events[e].0.is_some_and(|it| test.threads[it].is_core))
+                .fold(0, |set, e| set | 1 << e),
             po: Relation::from_pairs(size, |a, b| {
                 a < b && a >= initial && events[a].0 == events[b].0
             }),

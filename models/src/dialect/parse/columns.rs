@@ -21,14 +21,14 @@ type Place = (Vec<usize>, Reverse<usize>);
 impl<'a> Reader<'a> {
     /// Reads a thread's cells, and gives the cell of each instruction.
     pub(super) fn column(&mut self, thread: usize, cells: &[&'a str]) -> Parsed<'a, Vec<usize>> {
-        let keep_flags = self.dialect != Dialect::Ptx
+        let keep_flags = self.dialect_of(thread) != Dialect::Ptx
             && cells.iter().any(|cell| reads_flags(split_label(cell).1));
         let mut labels: Vec<(&str, usize)> = Vec::new();
         let mut cell_of = Vec::new();
         for (index, cell) in cells.iter().enumerate() {
             let (label, instruction) = split_label(cell);
             labels.extend(label.map(|label| (label, cell_of.len())));
-            match self.dialect {
+            match self.dialect_of(thread) {
                 _ if instruction.is_empty() => {}
                 Dialect::Ptx => self.ptx(thread, instruction)?,
                 _ => self.x86(thread, instruction, keep_flags)?,
@@ -117,6 +117,7 @@ impl<'a> Reader<'a> {
     ) -> Result<Vec<usize>, (&'l ExpandedLine, Problem<'l>)> {
         let mut reader = Reader::new();
         reader.declared = self.declared;
+        reader.other_dialects.clone_from(&self.other_dialects);
         std::mem::swap(&mut reader.test, &mut self.test);
         std::mem::swap(&mut reader.widths, &mut self.widths);
         let cells = lines.iter().map(|line| line.text.as_str()).collect_vec();

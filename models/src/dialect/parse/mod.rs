@@ -17,12 +17,19 @@ mod text;
 mod x86;
 mod x86_lowering;
 
+use self::architecture::Dialect;
 use self::error::{ParseError, Problem};
 use self::macros::Includer;
 use self::reader::Reader;
 use self::text::strip_comments_while_closed;
 use crate::dialect::macro_file::Macros;
 use crate::test::Test;
+
+/// Whether the title of a `.litmus` file names X86 or X86_64.
+pub(crate) fn has_x86_title(source: &str) -> bool {
+    let (text, mut reader) = (strip_comments_while_closed(source).0, Reader::new());
+    reader.title(&text).is_ok() && reader.dialect != Dialect::Ptx
+}
 
 impl Test {
     /// Reads the text of a `.litmus` file. It may include only built-in macros.

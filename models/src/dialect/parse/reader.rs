@@ -12,7 +12,10 @@ const MAX_VARIABLES: usize = 256;
 
 /// A test as far as it has been read. Every `&str` is a slice of the file, so it knows its line.
 pub(super) struct Reader<'a> {
+    /// The dialect of the title.
     pub dialect: Dialect,
+    /// The threads that are written in another dialect than that.
+    pub other_dialects: HashMap<usize, Dialect>,
     pub test: Test,
     /// Registers that start with the address of a location. They may only be dereferenced.
     pub pointers: Vec<(usize, Register, Location)>,
@@ -31,6 +34,7 @@ impl<'a> Reader<'a> {
     pub fn new() -> Self {
         Self {
             dialect: Dialect::Ptx,
+            other_dialects: HashMap::new(),
             test: Test::new(""),
             pointers: Vec::new(),
             widths: HashMap::new(),
@@ -39,6 +43,10 @@ impl<'a> Reader<'a> {
             given: HashSet::new(),
             aliases: Aliases::default(),
         }
+    }
+
+    pub fn dialect_of(&self, thread: usize) -> Dialect {
+        *self.other_dialects.get(&thread).unwrap_or(&self.dialect)
     }
 
     /// Notes that the thread's next instruction jumps to `label`, and gives a placeholder target.
@@ -95,7 +103,7 @@ impl<'a> Reader<'a> {
 
     pub fn register(&mut self, thread: usize, text: &'a str) -> Parsed<'a, Register> {
         let name = text.trim_start_matches('%');
-        let name = match self.dialect {
+        let name = match self.dialect_of(thread) {
             Dialect::Ptx => is_identifier(name).then_some(name),
             dialect => x86_register(dialect, name).map(|(name, _)| name),
         };

@@ -10,7 +10,7 @@ use super::marks::is_mark;
 use super::reader::{Reader, thread_index};
 use super::text::{is_identifier, number, split_guard, split_label};
 use crate::dialect::spelling::{C_TYPES, TYPES};
-use crate::test::{Declaration, Placement, Thread, Type, Value, Variable};
+use crate::test::{Declaration, Instruction, Placement, Thread, Type, Value, Variable};
 
 const MAX_THREADS: usize = 32;
 const MAX_ROWS: usize = 256;
@@ -78,6 +78,7 @@ impl<'a> Reader<'a> {
             }
         }
 
+        self.finish_cores(header)?;
         if self.test.has_properties() && self.test.has_barrier() {
             let what = "barrier in a test with marks, assertions or warps";
             return Err(Problem::Unsupported(header.trim(), what.to_owned()));
@@ -88,6 +89,32 @@ impl<'a> Reader<'a> {
             Dialect::X86 | Dialect::X86_64 => |ty| if ty.bits() < 64 { ty.signed() } else { ty },
         });
         self.claim(claim)
+    }
+
+    /// Gives the accesses of the threads on cores their order and scope. `header` is the threads' row.
+    fn finish_cores(&mut self, header: &'a str) -> Parsed<'a, ()> {
+        for (index, thread) in self
+            .test
+            .threads
+            .iter_mut()
+            .enumerate()
+            .filter(|it| it.1.is_core)
+        {
+            if thread
+                .code
+                .iter()
+                .any(|it| matches!(it, Instruction::Barrier(_)))
+            {
+                return malformed(
+                    header.trim(),
+                    format!(
+                        "P{index} runs on a core, which is in no CTA and so has no barrier; use a flag"
+                    ),
+                );
+            }
+            thread.move_to_core();
+        }
+        Ok(())
     }
 
     pub(super) fn title(&mut self, text: &'a str) -> Parsed<'a, ()> {
@@ -154,8 +181,17 @@ impl<'a> Reader<'a> {
             if thread_index(name) != Some(index) {
                 return expected(cell, &format!("thread `P{index}`"));
             }
-            let thread =
-                place.map_or(Ok(Thread::new(None)), |it| placed_thread(it, self.dialect))?;
+            let thread = match place.map(|it| (it, core_dialect(it, self.dialect))) {
+                None => Thread::new(None),
+                Some((place, None)) => placed_thread(place, self.dialect)?,
+                Some((_, Some(dialect))) => {
+                    self.other_dialects.insert(index, dialect);
+                    Thread {
+                        is_core: true,
+                        ..Thread::new(None)
+                    }
+                }
+            };
             let mut others = self.test.threads.iter().filter_map(|it| it.placement);
             if let Some(own) = thread.placement
                 && others.any(|it| {
@@ -197,7 +233,7 @@ impl<'a> Reader<'a> {
         match (variable, value) {
             (_, None) => {}
             (Variable::Register(thread, register), Some(value))
-                if is_identifier(value) && self.dialect != Dialect::Ptx =>
+                if is_identifier(value) && self.dialect_of(thread) != Dialect::Ptx =>
             {
                 let location = self.location(value)?;
                 match self.pointee(thread, register) {
@@ -290,6 +326,16 @@ fn is_type(word: &str) -> bool {
             .is_some_and(|it| TYPES.read(it).is_some())
 }
 
+/// The dialect of a thread whose placement puts it on a core. With `core` it is that of the title.
+fn core_dialect(placement: &str, title: Dialect) -> Option<Dialect> {
+    match placement.trim().to_ascii_lowercase().as_str() {
+        "x86" => Some(Dialect::X86),
+        "x86_64" => Some(Dialect::X86_64),
+        "core" => Some(title),
+        _ => None,
+    }
+}
+
 /// Parses a placement such as `cta 0,gpu 1` or `cta 0,cluster 0,gpu 1,warp 0`, in any order.
 fn placed_thread(text: &str, dialect: Dialect) -> Parsed<'_, Thread> {
     let level = |wanted: &str| {
@@ -308,6 +354,9 @@ fn placed_thread(text: &str, dialect: Dialect) -> Parsed<'_, Thread> {
             ..Thread::new(Some(Placement { gpu, cluster, cta }))
         }),
         (Some(_), Some(_), _) => unsupported(text, "placement"),
-        _ => expected(text, "a placement such as `cta 0,gpu 0`"),
+        _ => expected(
+            text,
+            "a placement such as `cta 0,gpu 0`, or for a core `x86` or `x86_64`",
+        ),
     }
 }

@@ -62,6 +62,7 @@ fn is_other_syntax(dialect: Dialect, operands: &[&str]) -> bool {
 
 impl<'a> Reader<'a> {
     pub(super) fn x86(&mut self, thread: usize, text: &'a str, keep_flags: bool) -> Parsed<'a, ()> {
+        let dialect = self.dialect_of(thread);
         let unprefixed = text
             .split_once([' ', '\t', ';'])
             .filter(|(prefix, _)| prefix.eq_ignore_ascii_case("lock"));
@@ -97,25 +98,30 @@ impl<'a> Reader<'a> {
             _ if lower == "pause" => ("nop", None),
             _ => return unsupported(word, "instruction"),
         };
-        if name != "xchg" && is_other_syntax(self.dialect, &operands) {
-            let hint = match self.dialect {
-                Dialect::X86 => {
-                    "this is AT&T syntax, but X86 puts the destination first; change the title to `X86_64`, or write as in `MOV [x],EAX`"
-                }
-                _ => {
-                    "this is Intel syntax, but X86_64 puts the destination last; change the title to `X86`, or write as in `movl %eax,(x)`"
-                }
+        if name != "xchg" && is_other_syntax(dialect, &operands) {
+            let [syntax, own, place, other, example] = match dialect {
+                Dialect::X86 => ["AT&T", "X86", "first", "X86_64", "MOV [x],EAX"],
+                _ => ["Intel", "X86_64", "last", "X86", "movl %eax,(x)"],
             };
-            return malformed(text, hint);
+            let change = match self.dialect == dialect {
+                true => format!("the title to `{other}`"),
+                false => format!("the thread to `P{thread}@{}`", other.to_lowercase()),
+            };
+            return malformed(
+                text,
+                format!(
+                    "this is {syntax} syntax, but {own} puts the destination {place}; change {change}, or write as in `{example}`"
+                ),
+            );
         }
         let mut arguments = Vec::new();
         for operand in operands {
             arguments.push(self.argument(thread, operand, &mut width)?);
         }
-        if self.dialect == Dialect::X86_64 {
+        if dialect == Dialect::X86_64 {
             arguments.reverse();
         }
-        let ty = match (self.dialect, width) {
+        let ty = match (dialect, width) {
             (_, Some(8)) => Type::Signed(64),
             (Dialect::X86, _) => Type::Signed(32),
             // A 32-bit result clears the upper half of its register.
@@ -147,7 +153,7 @@ impl<'a> Reader<'a> {
                 code.move_unless(flag, unless, to, from);
                 Some(())
             }
-            _ => code.instruction(name, &arguments, self.dialect.accumulator()),
+            _ => code.instruction(name, &arguments, dialect.accumulator()),
         };
         let hint =
             "check their number, and their order: X86 puts the destination first and X86_64 last";
@@ -161,7 +167,8 @@ impl<'a> Reader<'a> {
         text: &'a str,
         width: &mut Option<u8>,
     ) -> Parsed<'a, Argument> {
-        let as_register = |name: &str| x86_register(self.dialect, name.trim_start_matches('%'));
+        let dialect = self.dialect_of(thread);
+        let as_register = |name: &str| x86_register(dialect, name.trim_start_matches('%'));
         if let Some(name) = inside(text, '[', ']').or(inside(text, '(', ')')) {
             let location = match as_register(name) {
                 Some(_) => {

@@ -13,6 +13,7 @@ use crate::stats::breakdown::Cause;
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Array {
     L1,
+    Core,
     L15,
     L2,
     Dram,
@@ -104,6 +105,8 @@ impl Arrays {
         let share = |(machine, array): (&Machine, Array)| {
             let (part, first_node) = match (array, spec.l15) {
                 (Array::L1, _) => (spec.l1, 0),
+                // In a system with no core the machine has no controller, so any array will do.
+                (Array::Core, _) => (spec.cores.map_or(spec.l1, |it| it.cache), endpoints.host),
                 (Array::L15, Some(l15)) => (l15, endpoints.l15),
                 (Array::Dram, _) => (beside_dram, endpoints.dram),
                 _ => (l2_share, endpoints.l2),
@@ -115,7 +118,7 @@ impl Arrays {
                 ..spec.home
             };
             let (cache, cause) = match (machine.level, array) {
-                (Level::Cu, _) => (part, Cause::L1),
+                (Level::Cu | Level::Core, _) => (part, Cause::L1),
                 _ if !holds_data(machine) => (directory, Cause::Home),
                 (_, Array::Dram) => (directory, Cause::Home),
                 _ => (part, Cause::L2),
@@ -148,6 +151,7 @@ fn assign(protocol: &Protocol, spec: &Spec) -> Vec<Array> {
     let mut l2_taken = false;
     let array_of = |machine: &Machine| match machine.level {
         Level::Cu => Array::L1,
+        Level::Core => Array::Core,
         Level::Module if spec.l15.is_some() => Array::L15,
         Level::System if l2_taken && !spec.home_beside_l2 => Array::Dram,
         Level::System => Array::L2,

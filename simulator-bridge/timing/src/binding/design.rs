@@ -15,7 +15,7 @@ fn bits_for(values: usize) -> u64 {
 
 fn cache_level(machine: &Machine) -> CacheLevel {
     match machine.level {
-        Level::Cu => CacheLevel::L1,
+        Level::Cu | Level::Core => CacheLevel::L1,
         Level::Module => CacheLevel::Module,
         Level::Gpu => CacheLevel::Gpu,
         Level::System => CacheLevel::MemorySide,
@@ -38,13 +38,20 @@ impl Binding<'_> {
             system_settings: system.settings(),
             hierarchy: Some(self.hierarchy()),
             storage: (0..self.machines.len())
+                .filter(|&it| !self.controllers_of(it).is_empty())
                 .map(|it| self.storage(it))
                 .collect(),
         }
     }
 
     fn hierarchy(&self) -> Hierarchy {
-        let caches = || self.protocol.machines.iter().filter(|it| holds_data(it));
+        // The hierarchy is that which a warp's access passes through.
+        let caches = || {
+            self.protocol
+                .machines
+                .iter()
+                .filter(|it| it.level != Level::Core && holds_data(it))
+        };
         let behind_home = self.memory_side_l2.map(|_| CacheLevel::MemorySide);
         let home = &self.machines[self.machines.len() - 1];
         Hierarchy {

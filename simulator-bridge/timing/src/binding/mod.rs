@@ -2,6 +2,7 @@
 
 pub(crate) mod address;
 pub(crate) mod arrays;
+mod cores;
 pub(crate) mod design;
 pub(crate) mod handles;
 pub(crate) mod needs;
@@ -58,6 +59,8 @@ pub(crate) struct Binding<'a> {
     pub every_word: u32,
     pub sector: SectorMask,
     pub region_lines: u64,
+    /// The controllers that take operations, which come first: those of the CUs, and then of the cores.
+    pub l1_count: u32,
     /// The parts of a line that an atomic unit updates in one pass, if the system has such units.
     pub atomic_pass: Option<SectorMask>,
     /// The logarithm of the lines in a page.
@@ -177,9 +180,20 @@ impl<'a> Binding<'a> {
             false => None,
         };
         let shape = [spec.gpus, spec.modules, spec.cus / spec.modules];
-        let topology = Topology::new(protocol, shape.map(|count| count as usize), |machine| {
-            machines[machine].nodes as usize
-        });
+        let cores = if protocol.has_cores() {
+            spec.core_count()
+        } else {
+            0
+        };
+        if cores > 0 {
+            cores::check_fit(system)?;
+        }
+        let topology = Topology::with_cores(
+            protocol,
+            shape.map(|count| count as usize),
+            cores as usize,
+            |machine| machines[machine].nodes as usize,
+        );
         let classes = traffic_class::control_classes(protocol);
         let event = |trigger| EventBinding::new(protocol, spec, &classes, trigger);
         let mut binding = Self {
@@ -199,6 +213,7 @@ impl<'a> Binding<'a> {
             every_word: u32::MAX >> (32 - spec.line / 4),
             sector: SectorMask::new(spec.sector),
             atomic_pass: spec.atomics.map(|unit| SectorMask::new(unit.width)),
+            l1_count: spec.all_cus() + cores,
             region_lines: region_lines(protocol, spec),
             page_shift: (spec.page / spec.line).ilog2(),
         };
@@ -288,6 +303,9 @@ impl<'a> Binding<'a> {
     fn node_of(&self, controller: ControllerId) -> NodeId {
         let unit = &self.topology.units()[self.topology.unit_of(controller)];
         let cache = &self.machines[unit.machine];
+        if self.protocol.machines[unit.machine].level == Level::Core {
+            return cache.first_node;
+        }
         let instance = (unit.cus.start / unit.cus.len()) as u32;
         cache.first_node + instance * cache.nodes + (controller - unit.controllers.start) as u32
     }

@@ -366,7 +366,7 @@ impl Environment for HandlerContext<'_, '_> {
     fn children(&mut self) -> Word {
         let unit = &self.binding.topology.units()[self.controller.unit()];
         self.controller.children_or(|| {
-            let set = self.values.sets.of(unit.children.clone());
+            let set = self.values.sets.of(unit.children.iter().copied());
             self.values.retain(Type::Set, set);
             set
         })

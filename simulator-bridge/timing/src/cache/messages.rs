@@ -11,7 +11,7 @@ use crate::binding::plan::SHORT_ARGS;
 use crate::binding::{Binding, ControllerBinding, EventBinding};
 use crate::events::packet::{Packet, PacketId};
 use crate::operation::OpId;
-use crate::stats::breakdown::Served;
+use crate::stats::breakdown::{Cause, Served};
 use crate::values::{Values, data};
 
 /// The controllers that get a message sent to `to`.
@@ -149,7 +149,10 @@ pub(super) fn address(
     (kind, contents): (&EventBinding, Contents),
 ) {
     let machine = sender.machine();
-    if machine == 0 && contents.carried != 0 && sender.id() != u32::from(packet.breakdown.cu) {
+    if sender.cache().cause == Cause::L1
+        && contents.carried != 0
+        && sender.id() != u32::from(packet.breakdown.cu)
+    {
         packet.breakdown.reach(Served::Peer);
     }
     (packet.from, packet.to) = (sender.id(), place.id);

@@ -123,6 +123,16 @@ impl Banking {
 }
 
 impl Cache {
+    pub(super) fn validate(&self, section: &str, keys: &mut Reader<'_>) {
+        if !self.lines.is_multiple_of(self.ways.into()) {
+            let cause = format!(
+                "{} lines do not make whole sets of that many; change the ways or the size",
+                self.lines
+            );
+            keys.refuse(&format!("{section}.ways"), cause);
+        }
+    }
+
     pub(super) fn read(keys: &mut Reader<'_>, section: &str, clock: Clock, line: u64) -> Self {
         let key = |name| format!("{section}.{name}");
         let hashed = is_hashed(keys, section);

@@ -1,6 +1,7 @@
 //! System configuration: all that a protocol leaves open, read from a TOML file.
 
 pub(crate) mod arrays;
+pub(crate) mod cores;
 mod entries;
 pub(crate) mod host;
 pub(crate) mod interconnect;
@@ -116,7 +117,8 @@ impl System {
             spec.line as u32,
             spec.page,
         )?
-        .with_pipeline(pipeline, spec.clock.gigahertz))
+        .with_pipeline(pipeline, spec.clock.gigahertz)
+        .with_cores(spec.core_count()))
     }
 
     /// The size of a cache line.

@@ -1,6 +1,7 @@
 //! The parameters of a system, in cycles and bytes, and the keys that they are read from.
 
 use super::arrays::{Atomics, Cache, Dram, MOST_LINES, MemorySide};
+use super::cores::Cores;
 use super::host::{Host, Residence};
 use super::reader::Reader;
 use super::translation::Translation;
@@ -12,7 +13,8 @@ const VERSION: &str = "1";
 const MOST_MODULES: u64 = 1 << 11;
 /// The GPUs that share a page are kept as a 64-bit mask.
 const MOST_SHARERS: u32 = 64;
-const MOST_CUS: u64 = 1 << 16;
+/// A packet names its CU or its core in 16 bits.
+pub(crate) const MOST_CUS: u64 = 1 << 16;
 const MOST_REGION_PAGES: u64 = 1 << 18;
 const MOST_WARPS: u64 = 1 << 22;
 const MOST_BANKS: u64 = 1 << 14;
@@ -51,6 +53,8 @@ pub(crate) struct Spec {
     /// The unit in each controller that performs atomics, or `None` if they cost nothing more.
     pub atomics: Option<Atomics>,
     pub host: Host,
+    /// The cores that run workloads, under a protocol that has a cache for them.
+    pub cores: Option<Cores>,
     pub messages: Messages,
 }
 
@@ -119,9 +123,28 @@ impl Spec {
         self.gpus * self.modules
     }
 
-    /// The module of a CU. Both are numbered over all GPUs.
+    pub fn all_cus(&self) -> u32 {
+        self.gpus * self.cus
+    }
+
+    pub fn core_count(&self) -> u32 {
+        self.cores.map_or(0, |it| it.count)
+    }
+
+    /// The CUs and the cores. Wherever a CU has a number, the cores have those after the last CU's.
+    pub fn l1_count(&self) -> u32 {
+        self.all_cus() + self.core_count()
+    }
+
+    /// The core that has a CU's number, if any does.
+    pub fn core_of(&self, cu: u32) -> Option<u32> {
+        cu.checked_sub(self.all_cus())
+    }
+
+    /// The module of a CU. Both are numbered over all GPUs. A core counts as in the first, like the host.
     pub fn module_of(&self, cu: u32) -> u32 {
-        cu / (self.cus / self.modules)
+        self.core_of(cu)
+            .map_or_else(|| cu / (self.cus / self.modules), |_| 0)
     }
 
     /// The bytes of DRAM in one GPU.
@@ -210,6 +233,7 @@ impl Spec {
             dram: Dram::read(keys, clock, sector, line),
             atomics: Atomics::read(keys, clock, line),
             host: Host::read(keys, clock, residence),
+            cores: Cores::read(keys, clock, line),
             messages,
         }
     }
@@ -255,6 +279,7 @@ impl Spec {
                 keys.refuse(key, format!("expected at most {MOST_REGION_PAGES} pages"));
             }
         }
+        self.cores.inspect(|cores| cores.validate(keys));
         let [gpus, modules, cus] = [self.gpus, self.modules, self.cus].map(u64::from);
         let copies = [
             ("l1", Some(self.l1), cus),
@@ -268,13 +293,7 @@ impl Spec {
         let (mut lines, mut banks) = (tlbs, u64::from(self.dram.banks));
         for (name, cache, copies) in copies {
             let Some(cache) = cache else { continue };
-            if cache.lines % u64::from(cache.ways) != 0 {
-                let cause = format!(
-                    "{} lines do not make whole sets of that many; change the ways or the size",
-                    cache.lines
-                );
-                keys.refuse(&format!("{name}.ways"), cause);
-            }
+            cache.validate(name, keys);
             lines += copies * u64::from(cache.banks) * cache.lines;
             if name != "l1" {
                 banks += copies * u64::from(cache.banks);

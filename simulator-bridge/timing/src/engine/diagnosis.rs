@@ -159,7 +159,10 @@ impl Names<'_, '_> {
             NO_LINE => String::new(),
             line => format!(" of {}", self.0.components.vm.describe(line)),
         };
-        format!("the {}{line} by warp {warp} of gpu{gpu}.cu{cu}", op.class)
+        match spec.core_of(op.cu) {
+            Some(core) => format!("the {}{line} by core{core}", op.class),
+            None => format!("the {}{line} by warp {warp} of gpu{gpu}.cu{cu}", op.class),
+        }
     }
 
     /// What a blocked event lacks at a controller, and the lines that hold it.

@@ -188,7 +188,10 @@ impl<'a> Engine<'a> {
             }
             for id in controllers {
                 // The L1 of a CU with no work is clock-gated.
-                let is_idle = ticker.machine == 0 && components.gpus.is_idle(id);
+                let is_idle = self.binding.protocol.machines[ticker.machine]
+                    .level
+                    .is_first()
+                    && components.gpus.is_idle(id);
                 if !is_idle || caches.controllers()[id].any_stalled() {
                     caches.tick(id, ticker.increment, components)?;
                 }

@@ -39,7 +39,7 @@ impl Credits {
     pub fn new(spec: &Spec) -> Self {
         Self {
             limit: spec.cu.in_flight,
-            accounts: vec![Account::default(); (spec.gpus * spec.cus) as usize],
+            accounts: vec![Account::default(); spec.l1_count() as usize],
         }
     }
 

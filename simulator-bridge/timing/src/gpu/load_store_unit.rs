@@ -5,9 +5,11 @@ use cohesim_protocols::ir::Trigger;
 use cohesim_protocols::{Issue, OpClass, OpKind};
 use cohesim_workloads::Warp;
 
+use super::cores;
 use super::scoreboard::Scoreboard;
 use crate::binding::Binding;
 use crate::binding::address::NO_LINE;
+use crate::config::cores::Cores;
 use crate::config::spec::Spec;
 use crate::events::failure::Fallible;
 use crate::events::packet::{Consumer, PacketId, Phase};
@@ -34,7 +36,9 @@ pub(super) struct Pending<'w> {
 
 pub(super) struct LoadStoreUnit<'a> {
     spec: &'a Spec,
-    rule: Issue,
+    pub rule: Issue,
+    /// The parameters of the core that this is the unit of, unless it is a CU's.
+    pub core: Option<&'a Cores>,
     cu: u32,
     pipeline: Server,
 }
@@ -43,7 +47,10 @@ impl<'a> LoadStoreUnit<'a> {
     pub fn new(binding: &Binding<'a>, cu: u32) -> Self {
         Self {
             spec: binding.spec,
-            rule: binding.protocol.issue,
+            rule: binding
+                .protocol
+                .issue_at(binding.controllers[cu as usize].machine as usize),
+            core: binding.spec.core_of(cu).and(binding.spec.cores.as_ref()),
             cu,
             pipeline: Server::default(),
         }
@@ -67,7 +74,10 @@ impl<'a> LoadStoreUnit<'a> {
         } else if !scoreboard.allows(self.rule, kind, self.is_buffered(kind)) {
             return Ok(false);
         } else if self.is_buffered(kind) {
-            return Ok(scoreboard.buffered_instructions() < self.spec.cu.store_buffer);
+            let room = self
+                .core
+                .map_or(self.spec.cu.store_buffer, |it| it.store_buffer);
+            return Ok(scoreboard.buffered_instructions() < room);
         } else if !self.rule.forwards(OpKind::Store, kind) {
             // Under `relaxed`, accesses to one word are kept in order later, at the L1.
             return Ok(true);
@@ -193,6 +203,9 @@ impl<'a> LoadStoreUnit<'a> {
 
     /// Takes an operation through the pipeline, translation and the L1's lookup, unless it faults.
     pub fn enter_pipeline(&mut self, id: PacketId, vm: &mut VirtualMemory, context: &mut Context) {
+        if let Some(core) = self.core {
+            return cores::access(core, &mut self.pipeline, id, context);
+        }
         let (spec, packet) = (self.spec, &context.packets[id]);
         let goes_to_l1 = packet.consumer == Consumer::Controller;
         let has_address = goes_to_l1 && packet.line != NO_LINE;

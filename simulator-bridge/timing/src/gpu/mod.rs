@@ -2,6 +2,7 @@
 
 mod barriers;
 mod block_scheduler;
+mod cores;
 mod load_store_unit;
 mod scoreboard;
 mod waits;
@@ -23,11 +24,13 @@ use crate::stats::histogram::LatencyHistogram;
 use crate::storage::prefetch::prefetch;
 use crate::vm::VirtualMemory;
 use block_scheduler::BlockScheduler;
+use cores::Cores;
 use warp::{ComputeUnit, InstructionCounts, WarpSlot};
 
 pub(crate) struct Gpus<'a> {
     binding: &'a Binding<'a>,
     scheduler: BlockScheduler<'a>,
+    cores: Cores<'a>,
     units: Vec<ComputeUnit<'a>>,
     slots: Vec<WarpSlot>,
     /// While the warps are suspended, those that have been woken.
@@ -40,11 +43,12 @@ pub(crate) struct Gpus<'a> {
 
 impl<'a> Gpus<'a> {
     pub fn new(binding: &'a Binding<'a>) -> Self {
-        let (spec, cus) = (binding.spec, binding.spec.gpus * binding.spec.cus);
+        let (spec, cus) = (binding.spec, binding.l1_count);
         let slots = (0..cus * spec.cu.warps).map(|id| WarpSlot::new(spec, id));
         Self {
             binding,
             scheduler: BlockScheduler::new(spec),
+            cores: Cores::new(binding),
             units: (0..cus).map(|cu| ComputeUnit::new(binding, cu)).collect(),
             slots: slots.collect(),
             suspended: None,
@@ -55,6 +59,7 @@ impl<'a> Gpus<'a> {
     }
 
     pub fn launch(&mut self, kernel: Kernel, context: &mut Context<'_>) -> Result<(), Error> {
+        self.cores.launch(&kernel, &mut self.slots, context)?;
         self.scheduler.launch(kernel, context)
     }
 
@@ -65,12 +70,15 @@ impl<'a> Gpus<'a> {
 
     /// Whether every block of the kernel has ended.
     pub fn is_finished(&self) -> bool {
-        self.scheduler.is_finished()
+        self.scheduler.is_finished() && self.cores.are_finished()
     }
 
-    /// Whether a CU has no block.
+    /// Whether a CU has no block, or a core no thread.
     pub fn is_idle(&self, cu: usize) -> bool {
-        self.scheduler.is_idle(cu)
+        match self.binding.spec.core_of(cu as u32) {
+            Some(core) => self.cores.is_idle(core),
+            None => self.scheduler.is_idle(cu),
+        }
     }
 
     /// Keeps every warp from running until [`Self::resume`], while its operations go on.
@@ -104,7 +112,10 @@ impl<'a> Gpus<'a> {
         let slot = &mut self.slots[warp as usize];
         let resources = (&mut self.units[slot.cu()], &mut self.counts);
         if let Some(point) = slot.run(self.binding, resources, vm, context)? {
-            self.scheduler.arrive(warp, point, &mut self.slots, context);
+            match self.binding.spec.core_of(slot.cu() as u32) {
+                Some(core) => self.cores.end(core, context),
+                None => self.scheduler.arrive(warp, point, &mut self.slots, context),
+            }
         }
         Ok(())
     }
@@ -168,7 +179,7 @@ impl<'a> Gpus<'a> {
             if let Some(probe) = &mut context.probe {
                 probe.woke(
                     op.warp,
-                    slot.is_held_by_rule(self.binding.protocol.issue, op.class),
+                    slot.is_held_by_rule(self.units[op.cu as usize].load_store.rule, op.class),
                 );
             }
             context.wake_now(Wakeup::Warp(op.warp));

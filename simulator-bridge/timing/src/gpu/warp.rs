@@ -233,24 +233,33 @@ impl WarpSlot {
         counts: &mut InstructionCounts,
         now: u64,
     ) -> Fallible<Option<u64>> {
-        let (spec, rule) = (binding.spec, binding.protocol.issue);
+        let (spec, load_store) = (binding.spec, &unit.load_store);
         self.stream.locate(self.cu, now);
         match self.stream.advance().map_err(Error::from)? {
             Some(Instruction::Memory(access)) => {
                 counts.memory_instructions += 1;
                 counts.requests += self.stream.requests().len() as u64;
-                if spec.sector < spec.line && access.kind == OpKind::Load && !access.tracked {
+                if spec.sector < spec.line
+                    && load_store.core.is_none()
+                    && access.kind == OpKind::Load
+                    && !access.tracked
+                {
                     self.stream
                         .widen(|words| binding.sector.cover(words as u32).into());
                 }
                 let class = OpClass::new(access.kind, access.order, access.scope);
                 self.is_reduction = access.is_reduction;
-                self.begin_issue(rule, class, access.tracked);
+                self.begin_issue(load_store, class, access.tracked);
             }
             Some(Instruction::Fence { order, scope }) => {
-                self.begin_issue(rule, OpClass::new(OpKind::Fence, order, scope), false);
+                self.begin_issue(load_store, OpClass::new(OpKind::Fence, order, scope), false);
             }
             Some(Instruction::Compute(count)) => {
+                if let Some(core) = load_store.core {
+                    return Ok(Some(
+                        now + core.instruction.cycles(count.into()).ceil() as u64,
+                    ));
+                }
                 let (free, count) = (&mut unit.simds[self.simd as usize], u64::from(count));
                 *free = now.max(*free) + count * spec.cu.alu;
                 return Ok(Some((*free).max(now + count * spec.cu.alu_latency)));
@@ -281,9 +290,10 @@ impl WarpSlot {
         Ok(None)
     }
 
-    fn begin_issue(&mut self, rule: Issue, class: OpClass, is_tracked: bool) {
+    fn begin_issue(&mut self, unit: &LoadStoreUnit<'_>, class: OpClass, is_tracked: bool) {
+        let class = unit.core.map_or(class, |_| OpClass::of_core(class.kind));
         self.begun = self.begun.wrapping_add(1);
-        for class in rule.split(class) {
+        for class in unit.rule.split(class) {
             self.classes.push(class);
         }
         self.classes.reverse();

@@ -75,7 +75,7 @@ impl<'a> MissClassifier<'a> {
                 (states_with(machine, Type::Data), binding.controllers_of(id));
             let lines = binding.machines[id].entries;
             let lost_shift = (4 * lines).next_power_of_two().ilog2().clamp(6, 16);
-            (id == 0 || with_data != 0).then(|| History {
+            (machine.level.is_first() || with_data != 0).then(|| History {
                 with_data,
                 with_time: with_data & states_with(machine, Type::Time),
                 first_controller: controllers.start,
@@ -93,7 +93,7 @@ impl<'a> MissClassifier<'a> {
 
     /// Why an access would miss in its L1, where its line is in `state`.
     pub fn at_l1(&self, op: &Op, state: StateId) -> Miss {
-        let l1 = self.machines[0].as_ref();
+        let l1 = self.machines[self.binding.controllers[op.cu as usize].machine as usize].as_ref();
         l1.map_or(Miss::Absent, |it| it.miss(op.cu, op.line, state, op))
     }
 
@@ -121,7 +121,8 @@ impl<'a> MissClassifier<'a> {
         let machine = binding.controllers[controller as usize].machine as usize;
         let (history, cache) = (self.machines[machine].as_mut()?, &binding.machines[machine]);
         let load = op.filter(|op| op.line == line && op.class.kind == OpKind::Load);
-        let is_fetching = machine > 0 && !cache.is_transient(old) && cache.is_transient(new);
+        let is_shared = controller >= binding.l1_count;
+        let is_fetching = is_shared && !cache.is_transient(old) && cache.is_transient(new);
         let miss = (load.filter(|_| is_fetching)).map(|op| history.miss(controller, line, old, op));
         let (index, tag) = history.entry(controller, line);
         let is_request = || binding.events[trigger.index()].class == TrafficClass::Request;
@@ -130,7 +131,7 @@ impl<'a> MissClassifier<'a> {
             ([true, true] | [false, _], _) | (_, Trigger::Evict) => return miss,
             (_, Trigger::Message(_)) if !binding.protocol.has_line(trigger) => Miss::Flushed,
             (_, Trigger::Message(_)) if miss == Some(Miss::Expired) => Miss::Expired,
-            (_, Trigger::Message(_)) if machine > 0 && is_request() => Miss::Displaced,
+            (_, Trigger::Message(_)) if is_shared && is_request() => Miss::Displaced,
             (_, Trigger::Message(_)) => Miss::Invalidated,
             (_, Trigger::Op(OpKind::Load)) if has(history.with_time, old) => Miss::Expired,
             (_, Trigger::Op(kind)) if kind != OpKind::Fence => Miss::Displaced,

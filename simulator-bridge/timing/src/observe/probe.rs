@@ -52,7 +52,7 @@ pub(crate) struct Probe<'a> {
 impl<'a> Probe<'a> {
     pub fn new(binding: &'a Binding<'a>, observer: &'a mut dyn Observer) -> Self {
         let spec = binding.spec;
-        let warps = (spec.gpus * spec.cus * spec.cu.warps) as usize;
+        let warps = (binding.l1_count * spec.cu.warps) as usize;
         Self {
             spec,
             observer,
@@ -197,8 +197,8 @@ impl<'a> Probe<'a> {
             instruction: record.origin[0],
             source: record.origin[1],
             words: op.words,
-            gpu: (op.cu / spec.cus) as u16,
-            cu: (op.cu % spec.cus) as u16,
+            gpu: (op.cu / spec.cus).min(spec.gpus) as u16,
+            cu: spec.core_of(op.cu).unwrap_or(op.cu % spec.cus) as u16,
             owner: site
                 .filter(|&site| site != HOST)
                 .map(|site| (site / spec.modules) as u16),

@@ -93,7 +93,7 @@ impl Values {
             Promise::Sc => true,
             Promise::Tso | Promise::Ptx | Promise::Drf | Promise::None => false,
         };
-        let warps = (spec.gpus * spec.cus * spec.cu.warps) as usize;
+        let warps = (spec.l1_count() * spec.cu.warps) as usize;
         Self {
             ops: RefCounted::default(),
             saved_breakdowns: Vec::new(),

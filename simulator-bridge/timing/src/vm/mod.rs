@@ -138,7 +138,7 @@ impl<'a> VirtualMemory<'a> {
             driver.site(page)
         } else if self.replicas.is_some() && self.placement.buffers.may_be_copied(page) {
             let modules = self.spec.modules;
-            cu / self.spec.cus * modules + owner(line) % modules
+            self.spec.module_of(cu) / modules * modules + owner(line) % modules
         } else {
             owner(line)
         }

@@ -3,6 +3,7 @@
 mod arrays;
 mod buffers;
 mod constructs;
+mod cpu_cores;
 mod faults;
 mod figures;
 mod fixture;

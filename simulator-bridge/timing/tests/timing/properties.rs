@@ -102,7 +102,7 @@ proptest! {
 /// Checks that the timed run of a workload on a tiny system is a path of the checker, and gives it.
 fn assert_replays(protocol: &Protocol, workload: &Workload, mshrs: u32) -> Vec<Observed> {
     // Every banked machine gets two banks, with the odd lines in the second.
-    let has_l2 = protocol.machines.len() > 2;
+    let has_l2 = protocol.parent_of(0) != Some(protocol.machines.len() - 1);
     let system = tiny(if has_l2 { 2 } else { 1 }, mshrs);
     let sizes = [
         (Gpus, 2),

@@ -2,6 +2,7 @@
 
 mod benchmarks;
 mod cliques;
+mod cpu_queue;
 mod irregular;
 mod micro;
 mod patterns;
@@ -42,6 +43,7 @@ static OTHERS: &[Generator] = &[
     sharing::PRODUCER_CONSUMER,
     sharing::WORK_QUEUE,
     sharing::FALSE_SHARING,
+    cpu_queue::CPU_QUEUE,
     transactions::STM_BANK,
     transactions::DTM_BANK,
     transactions::LOCK_BANK,

@@ -14,15 +14,15 @@ use crate::stream::{
     Target, Update, WarpState,
 };
 
-const STORE: Operation = (OpKind::Store, Order::Weak, Scope::Sys);
-const POLL: Operation = (OpKind::Load, Order::Relaxed, Scope::Sys);
-const RELEASE: Operation = (OpKind::Store, Order::Release, Scope::Sys);
-const ACQUIRE: Instruction = Instruction::Fence {
+pub(super) const STORE: Operation = (OpKind::Store, Order::Weak, Scope::Sys);
+pub(super) const POLL: Operation = (OpKind::Load, Order::Relaxed, Scope::Sys);
+pub(super) const RELEASE: Operation = (OpKind::Store, Order::Release, Scope::Sys);
+pub(super) const ACQUIRE: Instruction = Instruction::Fence {
     order: Order::Acquire,
     scope: Scope::Sys,
 };
 
-const BACKOFF: Parameter =
+pub(super) const BACKOFF: Parameter =
     Parameter::number("backoff", 400, [1, 1 << 24]).about("mean cycles between polls");
 
 const fn total(summary: &'static str, default: u64) -> Parameter {

@@ -20,6 +20,8 @@ pub struct Kernel {
     registers: u32,
     target: Target,
     mapping: BlockMapping,
+    /// The cores that run a thread beside the grid.
+    cores: Vec<u32>,
     code: Arc<KernelCode>,
     /// The kernels that this launch joins, each with its GPU, in the order of those.
     joined: Option<Arc<[(u32, Kernel)]>>,
@@ -68,6 +70,7 @@ impl Kernel {
             target: *target,
             mapping: BlockMapping::Contiguous,
             code,
+            cores: Vec::new(),
             joined: None,
         }
     }
@@ -107,6 +110,16 @@ impl Kernel {
 
     pub(crate) fn on_gpu(self, gpu: u32) -> Self {
         self.mapped(BlockMapping::Single(gpu))
+    }
+
+    /// Takes the last blocks out of the grid, and runs the first warp of each on one of these cores. Each of
+    /// their accesses must lie in one line, and they must have no barrier.
+    pub(crate) fn with_cores(self, cores: Vec<u32>) -> Self {
+        Self {
+            blocks: self.blocks - cores.len() as u64,
+            cores,
+            ..self
+        }
     }
 
     pub(crate) fn named(mut self, name: &str) -> Self {
@@ -169,6 +182,12 @@ impl Kernel {
     /// The number of thread blocks, which are numbered from 0.
     pub fn blocks(&self) -> u64 {
         self.blocks
+    }
+
+    /// Each core of the CPU that runs a thread beside the grid, with the block whose warp 0 that thread is.
+    /// Those blocks follow the grid's own.
+    pub fn core_threads(&self) -> impl Iterator<Item = (u32, u64)> {
+        self.cores.iter().copied().zip(self.blocks..)
     }
 
     /// Warps in each block, at least one. A warp may have no instructions.

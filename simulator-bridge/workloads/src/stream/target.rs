@@ -12,6 +12,8 @@ pub struct Target {
     pub gpus: u32,
     /// Compute units in each GPU.
     pub cus: u32,
+    /// Cores of the CPU. There is no limit until [`Target::with_cores`] sets one.
+    pub cores: u32,
     /// Lanes in a generated warp. A trace keeps the warps that it was recorded with.
     pub lanes: u32,
     /// The unit into which accesses are coalesced.
@@ -53,6 +55,7 @@ impl Target {
         Ok(Self {
             gpus,
             cus,
+            cores: u32::MAX,
             lanes,
             line_bytes,
             page_bytes,
@@ -71,6 +74,11 @@ impl Target {
             cycle_femtoseconds: (1e6 / gigahertz).round() as u64,
             ..self
         }
+    }
+
+    /// Gives the CPU so many cores.
+    pub fn with_cores(self, cores: u32) -> Self {
+        Self { cores, ..self }
     }
 
     /// The compute units of all the GPUs together.

@@ -178,7 +178,13 @@ fn generators() -> impl Iterator<Item = Workload> {
 #[test]
 fn small_sizes_touch_the_same_words_on_every_machine_or_are_refused() {
     let needs_values = |it: &Workload| {
-        let others = ["cliques", "gpu-lock", "ping-pong", "counter-barrier"];
+        let others = [
+            "cliques",
+            "gpu-lock",
+            "ping-pong",
+            "counter-barrier",
+            "cpu-queue",
+        ];
         SHARING.contains(&it.name()) || others.contains(&it.name()) || it.takes("algorithm")
     };
     for mut workload in generators().filter(|workload| !needs_values(workload)) {
@@ -446,7 +452,7 @@ fn wrong_names_keys_and_values_say_what_would_do() {
 
 #[test]
 fn polling_microbenchmarks_finish_on_ideal_memory() {
-    for name in ["gpu-lock", "ping-pong", "counter-barrier"] {
+    for name in ["gpu-lock", "ping-pong", "counter-barrier", "cpu-queue"] {
         let accesses = census(&workload(name, "size=9"), target(2, 32, 64)).memory_instructions();
         assert!(accesses >= 2 * 9, "{name}");
     }

@@ -127,7 +127,9 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
         ),
     };
 
-    let parsed = files.iter().map(TestFile::read).collect_vec();
+    let read =
+        |file: &TestFile| (protocol.as_ref()).map_or_else(|| file.read(), |it| file.read_for(it));
+    let parsed = files.iter().map(read).collect_vec();
     let readable = parsed.iter().flatten().cloned().collect_vec();
     let mut trial = Trial::default();
     (trial.standard, trial.bounds) = (Some(standard), search.bounds(&readable));

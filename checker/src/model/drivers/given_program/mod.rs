@@ -64,6 +64,11 @@ impl GivenProgram {
         bystanders: usize,
     ) -> Result<(Self, Fabric), Incomplete> {
         let shape = placement.shape(test.locations.len(), bystanders);
+        if shape.cores > 0 && !protocol.has_cores() {
+            return Err(Incomplete::Size(
+                "a thread runs on a core, and the protocol has no machine `per core`",
+            ));
+        }
         let mut in_one_bank: Shape = shape;
         in_one_bank.banks = 1;
         let mut fabric = Fabric::new(protocol, shape)
@@ -82,9 +87,10 @@ impl GivenProgram {
             values: Mutex::default(),
         };
         for thread in 0..test.threads.len() {
-            let code = ThreadCode::new(test, thread, protocol.issue)
-                .ok_or(Incomplete::Size("a thread has more than 255 operations"))?;
             let warp = placement.warp(thread, shape);
+            let issue = protocol.issue_at(fabric.machine_id(fabric.l1_of(warp)));
+            let code = ThreadCode::new(test, thread, issue)
+                .ok_or(Incomplete::Size("a thread has more than 255 operations"))?;
             // Any of a thread's operations may be outstanding, and counted.
             fabric.count_limit += code.micro_ops.len() as u64;
             program.threads[warp] = Some(thread as u8);

@@ -15,6 +15,8 @@
 //! [`Point`] of their lives, and any one point that raises no alarm gives a proof. So each fact is a set
 //! of *lanes*, one for each assumption, and a single search tries them all.
 //!
+//! Cores also pass all that they know to each other with every write, which keeps total store order.
+//!
 //! A protocol that orders racing stores only as it writes them back has [rules of its own](victim).
 
 mod rules;
@@ -140,7 +142,11 @@ impl Knowledge {
                 ]
                 .map(|(scope, cus)| {
                     let span = cus * shape.warps;
-                    let mates = warps.iter().filter(|&other| other / span == warp / span);
+                    // The narrower scopes of a core, which none of its operations has, hold all the cores.
+                    let group = |it: usize| {
+                        (shape.core_of(it).is_none() || scope == Scope::Sys).then_some(it / span)
+                    };
+                    let mates = warps.iter().filter(|&&other| group(other) == group(warp));
                     let domain = mates.fold(0_u64, |set, other| set | 1 << other);
                     if domain.count_ones() > 1 && coherence != Coherence::WriteBackAcrossKernels {
                         let domain = (
@@ -288,6 +294,7 @@ impl Knowledge {
             knowledge: self,
             op,
             is_watched: watches(op),
+            is_by_core: fabric.shape.core_of(op.warp.into()).is_some(),
             flows: Vec::new(),
         };
         match *event {
@@ -349,7 +356,7 @@ impl Knowledge {
 /// The narrowest scope whose last cache an operation has not left on its way up to a level.
 fn narrowest_scope_at(protocol: &Protocol, level: Level) -> Scope {
     match level {
-        Level::Cu => Scope::Cta,
+        Level::Cu | Level::Core => Scope::Cta,
         Level::System if protocol.machines.iter().any(|it| it.level == Level::Gpu) => Scope::Sys,
         Level::Module | Level::Gpu | Level::System => Scope::Gpu,
     }

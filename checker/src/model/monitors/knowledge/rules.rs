@@ -1,7 +1,7 @@
 //! How knowledge passes between warps, and what it forbids where writes are ordered as they are performed.
 
 use cohesim_protocols::ir::MessageId;
-use cohesim_protocols::{OpKind, Order};
+use cohesim_protocols::{OpKind, Order, Scope};
 use itertools::Itertools;
 
 use super::{Channel, Fact, Flow, Knowledge, Lanes, Point, STALE, TRUE, Topic};
@@ -16,6 +16,7 @@ pub(super) struct Rules<'a> {
     pub knowledge: &'a Knowledge,
     pub op: Op,
     pub is_watched: bool,
+    pub is_by_core: bool,
     pub flows: Vec<Flow>,
 }
 
@@ -51,6 +52,10 @@ impl<'a> Rules<'a> {
 
     pub fn perform(mut self, old: Option<u8>, new: Option<u8>) -> Vec<Flow> {
         let class = self.op.class;
+        let of_cores = self.of_cores();
+        if let Some(shared) = of_cores {
+            self.flow(shared, TRUE, self.knows(Topic::Store), Lanes::MAX);
+        }
         match old.filter(|_| self.is_watched && class.kind.reads()) {
             Some(0) => self.flow(self.knows(Topic::Store), TRUE, STALE, Lanes::MAX),
             Some(_) if class.order != Order::Weak => {
@@ -60,11 +65,25 @@ impl<'a> Rules<'a> {
         }
         self.acquire();
         self.release();
-        if !self.knowledge.has_early_values {
+        // Until a core's store is performed, a load after an acquire may still read it from the buffer.
+        if !self.knowledge.has_early_values || self.is_by_core {
             self.write(new.unwrap_or(0));
         }
         self.learn_own_write(new == Some(1));
+        if let Some(shared) = of_cores.filter(|_| class.kind.writes()) {
+            self.flow(self.knows(Topic::Store), TRUE, shared, Lanes::MAX);
+        }
         self.flows
+    }
+
+    /// For a core that is not the only one, the fact that some core has written while it knew of W.
+    fn of_cores(&self) -> Option<Fact> {
+        let domains = &self.knowledge.reach[usize::from(self.op.warp)][Scope::Cta as usize];
+        let &domain = domains.first().filter(|_| self.is_by_core)?;
+        Some(
+            self.knowledge
+                .shared(Topic::Store, domain, Channel::Release),
+        )
     }
 
     pub fn complete(mut self) -> Vec<Flow> {

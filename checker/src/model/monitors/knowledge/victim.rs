@@ -35,7 +35,7 @@ impl Rules<'_> {
         let scope = match level {
             Level::Cu => Scope::Cta,
             Level::Gpu => Scope::Gpu,
-            Level::Module | Level::System => return,
+            Level::Module | Level::System | Level::Core => return,
         };
         if self.is_watched && self.op.class.kind.writes() {
             self.follow_placed(scope, self.earlier_writes());

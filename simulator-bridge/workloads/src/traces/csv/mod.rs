@@ -19,6 +19,9 @@ const SCHEMA: Schema = Schema {
     is_row: |line, separator| Row::is_row(separator.split(line)),
 };
 
+/// Stands for the CPU among the numbers of GPUs, so that the cores' threads are a kernel's last blocks.
+const CPU: u32 = u32::MAX;
+
 pub(super) fn recognises<'a>(mut lines: impl Iterator<Item = &'a [u8]> + Clone) -> bool {
     let first_row = lines.clone().find(|line| !is_title(line));
     lines.any(|line| SCHEMA.header_separator(line).is_some())
@@ -82,7 +85,7 @@ pub(super) fn read(mut lines: Lines, mut options: ReplayOptions) -> Result<Steps
             }
             // Files that were joined end to end repeat their header.
             let is_header = || Columns::from_header(cells.iter()).is_ok_and(|it| it == columns);
-            let row = Row::parse(&columns, cells.iter(), options.target.gpus);
+            let row = Row::parse(&columns, cells.iter(), &options.target);
             let row = row.or_else(|error| is_header().then_some(None).ok_or(error));
             if let Some(mut row) = row.at_line(&lines)? {
                 cells.check_not_cut(width, &lines)?;
@@ -98,18 +101,19 @@ pub(super) fn read(mut lines: Lines, mut options: ReplayOptions) -> Result<Steps
                 if options.has_values {
                     bad_value.take().unwrap_or(Ok(()))?;
                 }
-                record(row, value, &mut sorter)?;
+                record(row, value, options.target.line_bytes.into(), &mut sorter)?;
             }
         }
         more = lines.advance()?;
     }
 
     let mut warps_on = BTreeMap::<(u32, u32), u64>::new();
-    let recording = sorter.finish(&mut |id, _| {
-        let gpu = (id.block >> 32) as u32;
-        *warps_on.entry((id.kernel, gpu)).or_default() += 1;
+    let mut cores_of = BTreeMap::<u32, Vec<u32>>::new();
+    let recording = sorter.finish(&mut |id, _| match (id.block >> 32) as u32 {
+        CPU => cores_of.entry(id.kernel).or_default().push(id.block as u32),
+        gpu => *warps_on.entry((id.kernel, gpu)).or_default() += 1,
     })?;
-    if warps_on.is_empty() {
+    if warps_on.is_empty() && cores_of.is_empty() {
         let fix = "add rows under the header, such as `0,0,load,0x1000`";
         return Err(lines.error("the table has no rows", fix));
     }
@@ -120,23 +124,41 @@ pub(super) fn read(mut lines: Lines, mut options: ReplayOptions) -> Result<Steps
             Some(*end)
         });
         let ends = ends.collect();
-        (kernel.named(&format!("kernel {number}"))).mapped(BlockMapping::Pinned { ends })
+        (kernel.named(&format!("kernel {number}")))
+            .with_cores(cores_of.remove(&number).unwrap_or_default())
+            .mapped(BlockMapping::Pinned { ends })
     })))
 }
 
 /// Records a row. Each warp is a block of its own, so that it can be sent to its GPU.
-fn record(row: Row, value: Option<Value>, sorter: &mut RecordSorter) -> Result<(), Error> {
+fn record(
+    row: Row,
+    value: Option<Value>,
+    line_bytes: u64,
+    sorter: &mut RecordSorter,
+) -> Result<(), Error> {
     let id = WarpId::new(
         row.kernel,
-        u64::from(row.gpu) << 32 | u64::from(row.warp),
+        u64::from(row.gpu.unwrap_or(CPU)) << 32 | u64::from(row.warp),
         0,
     );
     if row.delay > 0 {
         sorter.push_action(id, Action::Idle(row.delay))?;
     }
-    if let Some(value) = value {
-        sorter.push_action(id, Action::Value(value))?;
+    let (mut address, end) = (row.address, row.address + row.bytes);
+    loop {
+        // A core makes one access for each line.
+        let stop = row
+            .gpu
+            .map_or(end.min((address + 1).next_multiple_of(line_bytes)), |_| end);
+        if let Some(value) = value {
+            sorter.push_action(id, Action::Value(value))?;
+        }
+        sorter.touched.span(address, stop - address);
+        sorter.push_action(id, Action::Operation(row.kind, row.order, row.scope))?;
+        if stop == end {
+            return Ok(());
+        }
+        address = stop;
     }
-    sorter.touched.span(row.address, row.bytes);
-    sorter.push_action(id, Action::Operation(row.kind, row.order, row.scope))
 }

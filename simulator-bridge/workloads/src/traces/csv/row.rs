@@ -1,16 +1,19 @@
-//! One row of a CSV: one memory instruction of one warp.
+//! One row of a CSV: one memory instruction of one warp, or of one core.
 
 use cohesim_protocols::{OpKind, Order, Scope};
 
 use super::columns::{COLUMNS, Column, Columns};
 use crate::input::tokens::{ADDRESS_LIMIT, decimal, integer, is_one_of};
 use crate::input::{LineError, quoted};
+use crate::stream::Target;
 use crate::traces::recording::Value;
 
 const KERNEL_LIMIT: u64 = 1 << 16;
 const SIZE_LIMIT: u64 = 4096;
 
 const WAIT: &str = "wait";
+/// What the `gpu` cell holds in a row of the CPU, whose `warp` cell then names a core.
+const CPU: &[&str] = &["cpu", "core"];
 const KINDS: &[(OpKind, &[&str])] = &[
     (OpKind::Load, &["load", "ld", "read", "r"]),
     (OpKind::Store, &["store", "st", "write", "w"]),
@@ -34,7 +37,8 @@ const SCOPES: &[(Scope, &[&str])] = &[
 
 pub(super) struct Row {
     pub kernel: u32,
-    pub gpu: u32,
+    /// `None` for the CPU.
+    pub gpu: Option<u32>,
     pub warp: u32,
     pub kind: OpKind,
     pub address: u64,
@@ -50,7 +54,9 @@ pub(super) struct Row {
 
 impl Row {
     pub fn is_row<'a>(mut cells: impl Iterator<Item = &'a [u8]>) -> bool {
-        let numbered = cells.by_ref().take(2).all(|cell| decimal(cell).is_some());
+        let is_device = |cell| decimal(cell).is_some() || is_one_of(cell, CPU);
+        let numbered =
+            cells.next().is_some_and(is_device) && cells.next().and_then(decimal).is_some();
         numbered && cells.next().and_then(|cell| look_up(KINDS, cell)).is_some()
     }
 
@@ -58,7 +64,7 @@ impl Row {
     pub fn parse<'a>(
         columns: &Columns,
         cells: impl Iterator<Item = &'a [u8]>,
-        gpus: u32,
+        target: &Target,
     ) -> Result<Option<Self>, LineError> {
         let mut values = Values([&[]; COLUMNS]);
         let (mut count, mut blank) = (0, true);
@@ -92,11 +98,24 @@ impl Row {
             ));
         }
         let any = 0..=u64::from(u32::MAX);
-        let gpu = required(Column::Gpu, values.number(Column::Gpu, any.clone())?)?;
-        if gpu >= u64::from(gpus) {
+        let index =
+            |column| required(column, values.number(column, any.clone())?).map(|it| it as u32);
+        let gpu = (!is_one_of(values.0[Column::Gpu as usize], CPU))
+            .then(|| index(Column::Gpu))
+            .transpose()?;
+        let (what, number, count, key) = match gpu {
+            Some(gpu) => ("GPU", gpu, target.gpus, "gpus"),
+            None => ("core", index(Column::Warp)?, target.cores, "core.count"),
+        };
+        if number >= count {
             return Err(LineError::new(
-                format!("the row names GPU {gpu}, but the system has {gpus}, numbered from 0"),
-                format!("renumber the GPUs, or use --set gpus={}", gpu + 1),
+                format!(
+                    "the row names {what} {number}, but the system has {count}, numbered from 0"
+                ),
+                format!(
+                    "renumber the {what}s, or use --set {key}={}",
+                    u64::from(number) + 1
+                ),
             ));
         }
         let kind = required(Column::Operation, kind?)?;
@@ -111,14 +130,14 @@ impl Row {
         let is_wait = is_one_of(values.0[Column::Operation as usize], &[WAIT]);
         Ok(Some(Self {
             kernel: kernel.unwrap_or(0) as u32,
-            gpu: gpu as u32,
-            warp: required(Column::Warp, values.number(Column::Warp, any.clone())?)? as u32,
+            gpu,
+            warp: index(Column::Warp)?,
             kind,
             address,
             bytes,
             order: values.order(kind, is_wait)?,
             scope: values.word(Column::Scope, SCOPES)?.unwrap_or(Scope::Sys),
-            delay: values.number(Column::Delay, any)?.unwrap_or(0) as u32,
+            delay: values.number(Column::Delay, any.clone())?.unwrap_or(0) as u32,
             is_wait,
             value: values.value((kind, is_wait), address, bytes),
         }))
