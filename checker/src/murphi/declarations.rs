@@ -36,15 +36,9 @@ impl Exporter<'_> {
             .collect()
     }
 
-    fn rules(&self) -> impl Iterator<Item = &Rule> {
-        let machines = 0..self.protocol.machines.len();
-        (machines.cartesian_product(self.protocol.triggers()))
-            .flat_map(|(machine, trigger)| self.protocol.rules_for(machine, trigger))
-    }
-
     /// Whether any machine parks or retries.
     pub(super) fn holds_events(&self) -> bool {
-        let statements = self.rules().flat_map(Rule::statements);
+        let statements = self.protocol.rules().flat_map(Rule::statements);
         statements
             .map(StatementEffects::of)
             .any(|it| it.holds_events)
@@ -99,6 +93,7 @@ impl Exporter<'_> {
         let (system, fabric, uses) = (self.system, &self.system.fabric, &self.protocol.uses);
         let shape = fabric.shape;
         let effects = self
+            .protocol
             .rules()
             .map(|rule| effect_count(&rule.body, shape.lines))
             .max();

@@ -15,6 +15,9 @@ use crate::trace::replay::{Goal, PlanStep, Run, replay, replay_run, with_failing
 
 const UNREPLAYED: &str = "a failure was suspected but could not be replayed with the protocol's own constants; it may need other leases (try `--set`), or rest on how two sums compare, which zones do not know (write `t = max(t, u + k)`)";
 
+/// How many alarms are turned into litmus tests before the first is reported as it is.
+pub const MOST_ALARMS: usize = 4;
+
 /// What makes a monitor raise an alarm.
 #[derive(Clone)]
 pub enum Cause {
@@ -93,8 +96,8 @@ pub fn confirmed(system: &System, cause: &Cause, resources: ResourceLimits<'_>) 
         } else if let Some(violation) = litmus::confirm(&run, lane, resources.options) {
             return CheckFailure::Violated(Box::new(violation));
         }
-        // A test has no access of several words. But a warp by itself is owed its own last write.
-        if lane.is_some() && issuing_warps(&run).all_equal() {
+        // A test has no access of several words. But the only warp that accesses memory is owed its own last write.
+        if lane.is_some() && accessing_warps(&run).all_equal() {
             return CheckFailure::Violated(Box::new(trace));
         }
         unconfirmed = unconfirmed.or(Some(trace));
@@ -108,9 +111,11 @@ pub fn confirmed(system: &System, cause: &Cause, resources: ResourceLimits<'_>) 
     }
 }
 
-fn issuing_warps(run: &Run<'_>) -> impl Iterator<Item = u8> {
+fn accessing_warps(run: &Run<'_>) -> impl Iterator<Item = u8> {
     run.steps().filter_map(|step| match step.made.event {
-        Event::Issue(op) => Some(Op::decode(op).warp),
+        Event::Issue(op) => Some(Op::decode(op))
+            .filter(|it| it.words != 0)
+            .map(|it| it.warp),
         _ => None,
     })
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use cohesim_protocols::{Protocol, Shape};
 use serde::{Deserialize, Serialize};
 
-use super::confirmation::confirmed;
+use super::confirmation::{MOST_ALARMS, confirmed};
 use super::floor;
 use super::ladder::rungs_where;
 use super::plan::{Entry, Planner, Purpose};
@@ -15,9 +15,6 @@ use super::scheduler::{Board, Finding};
 use crate::engines::zones::Effort;
 use crate::report::{CheckFailure, SearchReport, Subject, ViewProof};
 use crate::settings::{Cap, Halt, Options, ResourceLimits};
-
-/// How many alarms are turned into litmus tests before the first is reported as it is.
-const MOST_ALARMS: usize = 4;
 
 /// What an exploration has covered.
 #[derive(Default, Serialize, Deserialize)]
@@ -94,18 +91,10 @@ impl Exploration<'_> {
             self.board.run(&self.planner, effort);
             match self.board.findings.pop_first() {
                 None => return Ok(()),
-                Some((_, finding)) => self.judge(finding)?,
+                Some((_, Finding::Alarm(alarm))) => self.look_into(&alarm)?,
+                Some((_, Finding::Failure(failure))) => self.put_aside(failure)?,
             }
         }
-    }
-
-    fn judge(&mut self, finding: Finding) -> Result<(), CheckFailure> {
-        match finding {
-            Finding::Alarm(alarm) => self.look_into(&alarm)?,
-            Finding::Undecided(failure) => self.unconfirmed.push(failure),
-            Finding::Failed(failure) => return Err(failure),
-        }
-        Ok(())
     }
 
     /// Adds a cache at a time while a branch is untaken, and once more after each size that takes one.
@@ -128,7 +117,7 @@ impl Exploration<'_> {
             (self.planner.options).announce_stage(format_args!("{caches} caches"));
             // A level that is too large with so many caches is with more as well.
             let climbs = self.board.entries[first..].iter().map(|it| &it.climb);
-            let covered = climbs.filter(|it| it.covered != 0);
+            let covered = climbs.filter(|it| it.covered() != 0);
             levels.retain(|&level| {
                 (covered.clone()).any(|it| it.configuration.shape.size(level) == caches)
             });
@@ -177,14 +166,14 @@ impl Exploration<'_> {
         let mut too_large = Vec::new();
         for (index, Entry { climb, purpose }) in entries.iter().enumerate() {
             let has_open_alarm = too_large_to_decide.contains(&(0, index));
-            if climb.covered == 0 && !has_open_alarm && !matches!(purpose, Purpose::StandIn(_)) {
+            if climb.covered() == 0 && !has_open_alarm && !matches!(purpose, Purpose::StandIn(_)) {
                 too_large.push(name(index, 0));
             }
             let open = too_large_to_decide.iter().filter(|it| it.1 == index);
             let put_off = (climb.put_off != 0).then(|| climb.put_off.trailing_zeros() as usize);
             let open = open.map(|it| it.0).chain(put_off);
             too_large.extend(
-                open.filter(|rung| climb.covered >> rung & 1 == 0)
+                open.filter(|rung| climb.covered() >> rung & 1 == 0)
                     .map(|rung| {
                         name(index, rung)
                             + ", where an alarm on joined zones is neither traced nor dismissed"
@@ -192,7 +181,7 @@ impl Exploration<'_> {
             );
         }
         let least = rungs_where(|cap| cap == Some(Cap::Operations(1)));
-        let has_gap = |it: &Entry| it.purpose == Purpose::Listed && it.climb.covered & least == 0;
+        let has_gap = |it: &Entry| it.purpose == Purpose::Listed && it.climb.covered() & least == 0;
         Explored {
             searches: entries.iter().flat_map(|it| it.climb.reports()).collect(),
             too_large,

@@ -98,9 +98,9 @@ fn widest_step(protocol: &Protocol) -> usize {
         };
         block.iter().map(count).sum()
     }
-    let rows = itertools::iproduct!(0..protocol.machines.len(), protocol.triggers());
-    let rules = rows.flat_map(|(machine, trigger)| protocol.rules_for(machine, trigger));
-    let steps = rules.cartesian_product(0..protocol.networks.len());
+    let steps = protocol
+        .rules()
+        .cartesian_product(0..protocol.networks.len());
     steps
         .map(|(rule, network)| sends(protocol, network, &rule.body))
         .fold(1, usize::max)

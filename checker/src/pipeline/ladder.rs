@@ -66,8 +66,8 @@ pub struct Climb {
     pub subject: Subject,
     /// The rungs that are yet to be searched.
     pub due: Rungs,
-    /// The rungs that the finished searches cover.
-    pub covered: Rungs,
+    /// By rung, the rungs that its search covers if it has finished.
+    covers: [Rungs; CAPS.len()],
     /// The rungs whose suspicions a brief effort has left undecided, and those that wait for them.
     pub put_off: Rungs,
     /// The finished searches that no other covers, each with its cap.
@@ -96,7 +96,7 @@ impl Climb {
             configuration,
             subject,
             due: rungs_where(|_| true),
-            covered: 0,
+            covers: [0; CAPS.len()],
             put_off: 0,
             best: Vec::new(),
             monotone_states: None,
@@ -105,6 +105,16 @@ impl Climb {
 
     pub fn next_rung(&self) -> Option<usize> {
         (self.due != 0).then(|| self.due.trailing_zeros() as usize)
+    }
+
+    /// The rungs that the finished searches cover.
+    pub fn covered(&self) -> Rungs {
+        self.covered_by(CAPS.len() - 1)
+    }
+
+    /// The rungs that the finished searches up to this rung cover.
+    pub fn covered_by(&self, rung: usize) -> Rungs {
+        self.covers[..=rung].iter().fold(0, |all, it| all | it)
     }
 
     /// The configuration of a rung, without a cap that could hold nothing back.
@@ -126,9 +136,9 @@ impl Climb {
                 cap = None;
             }
         }
-        self.covered |= rungs_where(|low| covers(cap, low));
-        self.due &= !self.covered;
-        self.put_off &= !self.covered;
+        self.covers[rung] = rungs_where(|low| covers(cap, low));
+        self.due &= !self.covers[rung];
+        self.put_off &= !self.covers[rung];
         self.best.retain(|it| !covers(cap, it.0));
         self.best.push((cap, finished.states));
     }

@@ -49,9 +49,8 @@ pub fn monitor_of(protocol: &Protocol, options: &Options) -> Option<Monitor> {
 }
 
 fn patches(protocol: &Protocol) -> bool {
-    let rows = itertools::iproduct!(0..protocol.machines.len(), protocol.triggers());
-    let rules = rows.flat_map(|(machine, trigger)| protocol.rules_for(machine, trigger));
-    rules
+    protocol
+        .rules()
         .flat_map(|rule| rule.statements())
         .any(|it| matches!(it, Stmt::Patch(..)))
 }

@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Condvar, Mutex};
 
-use super::ladder::{CAPS, Rungs, rungs_where};
+use super::ladder::{CAPS, Climb, rungs_where};
 use super::plan::{Entry, Planner, Purpose};
 use super::rung::{Alarm, Rung, RungOutcome, add_taken};
 use crate::engines::zones::Effort;
@@ -20,9 +20,8 @@ pub type Turn = (usize, usize);
 /// What ends a climb, and holds up the later turns until it has been looked at.
 pub enum Finding {
     Alarm(Alarm),
-    /// A suspicion that a full effort could neither replay nor dismiss.
-    Undecided(CheckFailure),
-    Failed(CheckFailure),
+    /// A failure, or a suspicion that a full effort could neither replay nor dismiss.
+    Failure(CheckFailure),
 }
 
 /// The climbs of a check, and what they have found.
@@ -74,14 +73,37 @@ impl Board {
     }
 
     fn take_turn(&mut self) -> Option<Turn> {
-        let is_ready = |&(rung, index): &Turn| {
-            let waits = matches!(self.entries[index].purpose, Purpose::StandIn(whole)
-                if self.entries[whole].climb.next_rung().is_some_and(|it| it <= rung));
-            !waits && !self.running.contains(&index)
-        };
-        let turn = self.turns().filter(is_ready).min()?;
-        let is_needless = (self.findings.keys().next()).is_some_and(|&first| first < turn);
-        (!is_needless && self.running.insert(turn.1)).then_some(turn)
+        loop {
+            let is_ready = |&(rung, index): &Turn| {
+                let waits = |whole: &Climb| whole.next_rung().is_some_and(|it| it <= rung);
+                !self.stood_in_for(index).is_some_and(waits) && !self.running.contains(&index)
+            };
+            let turn @ (rung, index) = self.turns().filter(is_ready).min()?;
+            if (self.findings.keys().next()).is_some_and(|&first| first < turn) {
+                return None;
+            }
+            // Higher rungs of the free warps do not count, since only some threads have searched those yet.
+            // The lowest rung stays if any is needed, since its size tells whether the next can fit.
+            let wanted = if rung == 0 {
+                rungs_where(|_| true)
+            } else {
+                1 << rung
+            };
+            if (self.stood_in_for(index)).is_none_or(|whole| wanted & !whole.covered_by(rung) != 0)
+            {
+                self.running.insert(index);
+                return Some(turn);
+            }
+            self.entries[index].climb.due &= !(1 << rung);
+        }
+    }
+
+    /// The climb of the free warps for which an entry stands in, if it does.
+    fn stood_in_for(&self, index: usize) -> Option<&Climb> {
+        match self.entries[index].purpose {
+            Purpose::StandIn(whole) => Some(&self.entries[whole].climb),
+            _ => None,
+        }
     }
 
     fn rung<'a>(
@@ -126,12 +148,6 @@ impl Board {
                 climb.skip_needless(budgets[CAPS.len() - 1]);
                 add_taken(&mut self.taken, &finished.fired);
                 self.deferred.extend(alarm.map(|it| (turn, it)));
-                let covered = climb.covered;
-                let stand_ins = self.entries.iter_mut();
-                for stand_in in stand_ins.filter(|it| it.purpose == Purpose::StandIn(index)) {
-                    // The lowest rung stays, since its size tells whether the next can fit.
-                    stand_in.climb.due &= !covered | Rungs::from(covered != rungs_where(|_| true));
-                }
                 return;
             }
             RungOutcome::TooLarge | RungOutcome::TooLargeToDecide => {
@@ -146,9 +162,10 @@ impl Board {
                 tracing::info!(%configuration, "put off");
                 return climb.put_off(rung);
             }
-            RungOutcome::Undecided(failure) => Finding::Undecided(failure),
             RungOutcome::Alarm(alarm) => Finding::Alarm(alarm),
-            RungOutcome::Failed(failure) => Finding::Failed(failure),
+            RungOutcome::Undecided(failure) | RungOutcome::Failed(failure) => {
+                Finding::Failure(failure)
+            }
         };
         climb.due = 0;
         self.findings.insert(turn, finding);
@@ -158,7 +175,7 @@ impl Board {
     fn announce(&mut self, options: &Options) {
         let ended = self.turns().min().map_or(CAPS.len(), |it| it.0);
         for rung in (self.announced..ended).filter(|_| self.findings.is_empty()) {
-            let covered = (self.entries.iter()).filter(|it| it.climb.covered >> rung & 1 == 1);
+            let covered = (self.entries.iter()).filter(|it| it.climb.covered() >> rung & 1 == 1);
             let cap = CAPS[rung].map_or("no cap".to_owned(), |cap| cap.to_string());
             if let searches @ 1.. = covered.count() {
                 options.announce_stage(format_args!("{searches} searches with {cap}"));

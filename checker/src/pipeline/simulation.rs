@@ -8,10 +8,11 @@ use cohesim_protocols::{Protocol, Shape};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::confirmation::{Cause, confirmed, replayed};
+use super::confirmation::{Cause, MOST_ALARMS, confirmed, replayed};
 use super::floor;
 use super::rung::monitored;
-use crate::engines::walks::{Failing, Symptom, Systems, shrunk, simulate};
+use crate::engines::walks::{Failing, Strategy, Symptom, Systems, shrunk, simulate};
+use crate::model::fabric::Fabric;
 use crate::model::system::System;
 use crate::report::{CheckFailure, Kind};
 use crate::settings::{Configuration, Options, ResourceLimits, on_threads};
@@ -20,21 +21,41 @@ use crate::trace::replay::Goal;
 /// The fewest and the most branches that the length of the walks grows with.
 const BRANCHES: (u64, u64) = (24, 96);
 
-/// How long the walks are, in moves on each shape for each branch of the protocol.
-#[derive(Clone, Copy)]
+/// How long the walks are.
+#[derive(Clone, Copy, Debug)]
 pub enum Length {
     /// Before the litmus suite, which takes longer to find the same plain faults.
-    Short = 400,
-    Long = 3000,
+    Short,
+    Long,
     /// Where no search has taken some branch, whose corner only a walk may reach.
-    Longest = 16_000,
+    Longest,
 }
 
-/// Shapes that are each large in one or two ways, the simplest first. `queue` limits their networks.
-fn shapes(protocol: &Protocol, queue: usize) -> Vec<Shape> {
+impl Length {
+    /// The moves on each shape of a strategy, which grow with the protocol's branches.
+    fn moves(self, strategy: Strategy, protocol: &Protocol) -> u64 {
+        // Only a weak model lets stale copies live long, so that they need a hand-off to show.
+        let is_weak = matches!(protocol.promise, Promise::Ptx | Promise::Drf);
+        let for_each_branch = match (self, strategy) {
+            (Self::Short, _) => 300,
+            (Self::Long, Strategy::HandOffs) if is_weak => 3000,
+            (Self::Long, Strategy::HandOffs) => 800,
+            (Self::Long, Strategy::Free) => 2000,
+            (Self::Longest, Strategy::HandOffs) => 6000,
+            (Self::Longest, Strategy::Free) => 10_000,
+        };
+        for_each_branch * (protocol.branch_count() as u64).clamp(BRANCHES.0, BRANCHES.1)
+    }
+}
+
+/// The sizes in which a shape differs from the least.
+type Sizes = Vec<(Dimension, usize)>;
+
+/// The shapes of free walks, which are each large in one or two ways, the simplest first.
+fn large_shapes(protocol: &Protocol) -> Vec<Sizes> {
     let levels = floor::distances(protocol).split_off(1);
     let (&far, near) = levels.split_last().expect("two caches are always apart");
-    let mut all: Vec<Vec<(Dimension, usize)>> = vec![
+    let mut all: Vec<Sizes> = vec![
         vec![(far, 2)],
         vec![(far, 2), (Warps, 2), (Lines, 2)],
         vec![(far, 2), (Warps, 2), (Words, 2)],
@@ -56,10 +77,23 @@ fn shapes(protocol: &Protocol, queue: usize) -> Vec<Shape> {
     );
     all.extend(levels.iter().map(|&it| vec![(it, 10)]));
     all.extend(floor::walks_with_cores(protocol));
-    let base = Shape::default().resized(Queue, queue);
-    let shape =
-        |sizes: Vec<_>| (sizes.into_iter()).fold(base, |shape, (it, size)| shape.resized(it, size));
-    all.into_iter().map(shape).collect()
+    all
+}
+
+/// The shapes of hand-offs, with room for bystanders at one level or another. A hand-off uses few warps and
+/// often one line or word, so each shape stands for the smaller ones too.
+fn crowded_shapes(protocol: &Protocol) -> Vec<Sizes> {
+    let distances = floor::distances(protocol);
+    let (&far, near) = distances.split_last().expect("two caches are always apart");
+    let mut all = near.iter().map(|&it| vec![(far, 2), (it, 3)]).collect_vec();
+    all.push(vec![(far, 3), (Warps, 2)]);
+    all.push((distances.iter().chain(&[Banks]).map(|&it| (it, 2))).collect());
+    all.push(vec![(far, 2), (Warps, 4), (Lines, 6)]);
+    all.push(vec![(far, 7)]);
+    all.extend((protocol.has_cores()).then(|| vec![(far, 2), (Warps, 2), (Cores, 2)]));
+    (all.into_iter()
+        .map(|sizes| [vec![(Lines, 2), (Words, 2)], sizes].concat()))
+    .collect()
 }
 
 /// A run that fails, with its system.
@@ -72,51 +106,69 @@ pub fn walk(
     length: Length,
     options: &Options,
 ) -> Result<u64, CheckFailure> {
-    let moves = length as u64 * (protocol.branch_count() as u64).clamp(BRANCHES.0, BRANCHES.1);
-    let on_shape = |shape| {
-        walk_on(
-            protocol,
-            (shape, moves),
-            protocol.uses.early_values,
+    let least = Shape::default().resized(Queue, floor::queue(listed));
+    let shape =
+        |sizes: Sizes| (sizes.into_iter()).fold(least, |shape, (it, size)| shape.resized(it, size));
+    let with = |strategy, all: Vec<Sizes>| all.into_iter().map(move |it| (shape(it), strategy));
+    let walks = with(Strategy::Free, large_shapes(protocol))
+        .chain(with(Strategy::HandOffs, crowded_shapes(protocol)));
+    // A protocol with many levels may have more controllers in a large shape than a state can hold.
+    let walks = walks
+        .filter(|it| Fabric::new(protocol, it.0).is_ok())
+        .collect_vec();
+    let on_shape = |shape, strategy| {
+        let plan = (strategy, length.moves(strategy, protocol));
+        walk_on(protocol, (shape, plan), protocol.uses.early_values, options).transpose()
+    };
+    let (mut rest, mut suspicions) = (&walks[..], Vec::new());
+    // An alarm that no test confirms need not be the only one, so a few more are sought.
+    while suspicions.len() < MOST_ALARMS {
+        let each = rest.par_iter().with_max_len(1).enumerate();
+        let walk = |(index, it): (usize, &(Shape, Strategy))| Some((index, on_shape(it.0, it.1)?));
+        let Some((index, found)) = on_threads(options, || each.find_map_first(walk)) else {
+            break;
+        };
+        let strategy = rest[index].1;
+        match failure(
+            on_least_shape(found?, |it| on_shape(it, strategy))?,
             options,
-        )
-    };
-    let shapes = shapes(protocol, floor::queue(listed));
-    let each = shapes.par_iter().with_max_len(1);
-    let Some(first) = on_threads(options, || {
-        each.find_map_first(|&it| on_shape(it).transpose())
-    }) else {
-        return Ok(moves * shapes.len() as u64);
-    };
-    // The trace is plainest on the least shape that still fails.
-    let mut found = first?;
+        ) {
+            failure if failure.is_suspicion() => suspicions.push(failure),
+            failure => return Err(failure),
+        }
+        rest = &rest[index + 1..];
+    }
+    let moves = walks.iter().map(|it| length.moves(it.1, protocol)).sum();
+    suspicions.into_iter().next().map_or(Ok(moves), Err)
+}
+
+/// A run that fails on the least shape that has one, where its trace is plainest.
+fn on_least_shape(
+    mut found: Found,
+    on_shape: impl Fn(Shape) -> Option<Result<Found, CheckFailure>>,
+) -> Result<Found, CheckFailure> {
     for dimension in [Banks, Words, Warps, Lines, Cores, Cus, Modules, Gpus] {
         let shape = found.0.fabric.shape;
         let mut smaller = (1..shape.size(dimension)).map(|size| shape.resized(dimension, size));
-        found = smaller
-            .find_map(|it| on_shape(it).transpose())
-            .unwrap_or(Ok(found))?;
+        found = smaller.find_map(&on_shape).unwrap_or(Ok(found))?;
     }
-    Err(failure(found, options))
+    Ok(found)
 }
 
 fn walk_on(
     protocol: &Protocol,
-    (shape, moves): (Shape, u64),
+    (shape, plan): (Shape, (Strategy, u64)),
     has_early_values: bool,
     options: &Options,
 ) -> Result<Option<Found>, CheckFailure> {
     let configuration = Configuration::unrestricted(shape);
     let watching = |lines| monitored(protocol, (&configuration, lines), has_early_values, options);
-    // A protocol with many levels may have more controllers in a large shape than a state can hold.
-    let Ok(all) = watching(0..shape.lines) else {
-        return Ok(None);
-    };
+    let all = watching(0..shape.lines)?;
     let by_line = (0..shape.lines).map(|line| watching(line..line + 1));
     let mut systems = Systems::new(all, by_line.collect::<Result<_, _>>()?);
     let resources = ResourceLimits::new(options, "walking at random", shape);
-    let Some(failing) = simulate(&systems, moves, resources)? else {
-        tracing::info!(%shape, "walked");
+    let Some(failing) = simulate(&systems, plan, resources)? else {
+        tracing::info!(%shape, strategy = ?plan.0, "walked");
         return Ok(None);
     };
     tracing::info!(%shape, ?failing.symptom, "a walk has failed");
@@ -124,7 +176,7 @@ fn walk_on(
     match failing.symptom {
         // A store may have been posted, which needs its value to be chosen at its issue.
         Symptom::Failure(Kind::Misuse) if system.needs_early_values_to_post() => {
-            walk_on(protocol, (shape, moves), true, options)
+            walk_on(protocol, (shape, plan), true, options)
         }
         _ => Ok(Some((system, failing))),
     }

@@ -348,11 +348,7 @@ impl Stages {
         length: Length,
         options: &Options,
     ) -> Result<(), CheckFailure> {
-        let name = format!(
-            "walks of length {} of {}",
-            length as u64,
-            certificate::checker()
-        );
+        let name = format!("{length:?} walks of {}", certificate::checker());
         let moves =
             self.on_first_process(&name, options, &|| walk(protocol, shapes, length, options))?;
         self.random_moves += moves;

@@ -54,6 +54,68 @@ machine home extends lease.home {}";
 }
 
 #[test]
+fn a_hand_off_overtakes_two_fills_at_once() {
+    let one_bit = [
+        ("state Invalid", "var crossed: bool\n  state Invalid"),
+        ("each Filling { goto Crossed(r) }", "crossed = any Filling"),
+        (
+            "Filling on Fill(d) {",
+            "Filling on Fill(d) when crossed { crossed = false; perform r on d; complete r; goto Invalid }
+  Filling on Fill(d) {",
+        ),
+    ];
+    let violation = violation(&edited("software-flat", &one_bit));
+    assert_eq!(violation.kind, Kind::Consistency, "{violation}");
+}
+
+/// Each of these takes every branch on small shapes, and fails only where no search can finish.
+#[test]
+#[ignore = "takes half a minute"]
+fn hand_offs_find_races_of_a_writer_a_reader_and_bystanders() {
+    let faults: [(&str, &[(&str, &str)]); 4] = [
+        (
+            "hmg",
+            &[(
+                "send Fill(d) to readers; goto Lapsed(late, asker)",
+                "send Fill(d) to readers + late; goto Lapsed({}, asker)",
+            )],
+        ),
+        (
+            "software-wb",
+            &[(
+                "each Dirty { d = only(d, dirty) }",
+                "if !f.releases { each Dirty { d = only(d, dirty) } }",
+            )],
+        ),
+        (
+            "software-wb",
+            &[(
+                "each Filling { goto Crossed(reader) }",
+                "each Filling { if reader != none { goto Crossed(reader) } }",
+            )],
+        ),
+        (
+            "software-wb",
+            &[
+                (
+                    "on Access when draining { stall }",
+                    "on Access(a) when draining && a is store { stall }",
+                ),
+                (
+                    "{ flush(); draining",
+                    "{ if !draining { flush() }; draining",
+                ),
+            ],
+        ),
+    ];
+    for (name, edits) in faults {
+        let violation = violation(&edited(name, edits));
+        assert_eq!(violation.kind, Kind::Consistency, "{violation}");
+        assert!(violation.test.is_some(), "{violation}");
+    }
+}
+
+#[test]
 fn walks_find_nothing_in_a_correct_protocol() {
     let mut options = options();
     (options.walks, options.quick) = (true, true);

@@ -88,7 +88,8 @@ impl Protocol {
         })
     }
 
-    pub(super) fn rules(&self) -> impl Iterator<Item = &Rule> {
+    #[doc(hidden)]
+    pub fn rules(&self) -> impl Iterator<Item = &Rule> {
         let tables = self.machines.iter().flat_map(|machine| &machine.table);
         tables.flatten().flatten()
     }

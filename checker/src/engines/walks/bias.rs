@@ -4,6 +4,7 @@
 
 use cohesim_protocols::OpKind;
 use fastrand::Rng;
+use smallvec::SmallVec;
 
 use super::walker::Walker;
 use crate::model::fabric::{Event, Op};
@@ -26,8 +27,15 @@ pub struct Bias {
     burst: u64,
 }
 
-fn one_of<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
+pub fn one_of<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
     choices[rng.usize(..choices.len())]
+}
+
+/// An index, drawn with these weights, unless all are 0.
+pub fn weighted(rng: &mut Rng, weights: &[u32]) -> Option<usize> {
+    let mut rest = rng.choice(0..weights.iter().sum::<u32>())?;
+    let is_chosen = |&weight| rest.checked_sub(weight).map(|it| rest = it).is_none();
+    weights.iter().position(is_chosen)
 }
 
 impl Bias {
@@ -99,12 +107,24 @@ impl Bias {
         self
     }
 
+    /// The bias under which only evictions, spontaneous events and the passing of time happen.
+    pub fn of_disturbances(system: &System, rng: &mut Rng) -> Self {
+        use ActionKind::{Elapse, Evict, Spontaneous, Tick};
+        let weight =
+            |it: &Action| u32::from(matches!(it.kind, Evict | Spontaneous | Tick | Elapse));
+        Self {
+            weights: system.actions.iter().map(weight).collect(),
+            ..Self::any(system, rng)
+        }
+    }
+
     /// A move to try, unless every action that might have one is left out.
     pub fn pick(&self, walker: &Walker<'_>, rng: &mut Rng) -> Option<Move> {
         let system = walker.system;
         let weigh = |(action, &weight): (&Action, &u32)| match &walker.state[action.source] {
-            _ if !walker.summary.allows(action.kind) => 0,
+            _ if weight == 0 => 0,
             Part::Channel(channel) if channel.0.is_empty() => 0,
+            _ if !walker.summary.allows(action.kind) => 0,
             Part::Channel(channel) if channel.0.iter().all(|it| self.is_slow[it.message]) => SLOW,
             Part::Boundary(it)
                 if action.kind == ActionKind::Stage && !it.is_due(action.controller) =>
@@ -119,9 +139,7 @@ impl Bias {
             _ => weight,
         };
         let weights = system.actions.iter().zip(&self.weights).map(weigh);
-        let mut rest = rng.choice(0..weights.clone().sum::<u32>())?;
-        let is_chosen = |weight| rest.checked_sub(weight).map(|it| rest = it).is_none();
-        let action = system.actions[weights.clone().position(is_chosen)?];
+        let action = system.actions[weighted(rng, &weights.collect::<SmallVec<[u32; 128]>>())?];
         let event = match action.kind {
             ActionKind::Issue => Event::Issue(self.operation(walker, action.source, rng).encode()),
             ActionKind::Tick => Event::tick(rng.u64(1..=self.burst)),
@@ -141,9 +159,7 @@ impl Bias {
         let system = walker.system;
         let warp = part - system.warp_part(0);
         // The kind is drawn first, since there are far more accesses than fences.
-        let mut rest = rng.u32(..self.kinds.iter().sum::<u32>());
-        let is_chosen = |weight| rest.checked_sub(weight).map(|it| rest = it).is_none();
-        let kind = self.kinds.into_iter().position(is_chosen).unwrap_or(0);
+        let kind = weighted(rng, &self.kinds).unwrap_or(0);
         let alphabet = &system.alphabet[..];
         let first = alphabet.partition_point(|it| (it.class.kind as usize) < kind);
         let last = alphabet.partition_point(|it| it.class.kind as usize <= kind);

@@ -27,11 +27,13 @@ struct History {
 #[derive(Clone, Copy)]
 struct Write {
     version: u8,
+    warp: u8,
     at: Word,
     /// The length of the run up to the last access that conflicts with this write's place, or 0.
     conflict: usize,
 }
 
+#[derive(Clone)]
 pub struct Versions<'a> {
     system: &'a System,
     next: u8,
@@ -53,6 +55,17 @@ impl<'a> Versions<'a> {
             next: VERSIONS.start,
             by_line: vec![History::default(); system.fabric.shape.lines],
         }
+    }
+
+    /// The version that the next write gets.
+    pub fn next(&self) -> u8 {
+        self.next
+    }
+
+    /// The version of a warp's last write to a line that has been performed.
+    pub fn latest_of(&self, line: u8, warp: usize) -> Option<u8> {
+        let mut writes = self.by_line[usize::from(line)].writes.iter();
+        (writes.rfind(|it| usize::from(it.warp) == warp)).map(|it| it.version)
     }
 
     /// The move, with the next version as the value of any write that it settles.
@@ -99,7 +112,7 @@ impl<'a> Versions<'a> {
                 history.read(version, at, path.len());
             }
             if let Some(version @ 1..) = value(after, op.class.kind.writes()) {
-                history.write(version, at, path.len());
+                history.write((version, op.warp), at, path.len());
                 is_used |= version == self.next;
             }
         }
@@ -154,11 +167,12 @@ impl History {
         }
     }
 
-    fn write(&mut self, version: u8, at: Word, length: usize) {
+    fn write(&mut self, (version, warp): (u8, u8), at: Word, length: usize) {
         let conflict = if at < self.latest { length } else { 0 };
         self.latest = self.latest.max(at);
         self.writes.push(Write {
             version,
+            warp,
             at,
             conflict,
         });

@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use crate::model::fabric::{Concrete, Event, Op, Response, Stop};
 use crate::model::monitors::knowledge::{Lanes, STALE, TRUE, WITHOUT_SC};
-use crate::model::system::{ActionKind, Change, Move, Part, State, StepResult, Summary, System};
+use crate::model::system::{ActionKind, Move, Part, State, StepResult, Summary, System};
 use crate::report::Kind;
 
 /// The moves after which a drain that has not ended is taken to be endless.
@@ -21,6 +21,7 @@ pub enum Symptom {
     Endless,
 }
 
+#[derive(Clone)]
 pub struct Walker<'a> {
     pub system: &'a System,
     pub state: State,
@@ -30,7 +31,7 @@ pub struct Walker<'a> {
     pub summary: Summary,
     /// Whether its values are those of the witness, of which an invariant may speak.
     has_guess: bool,
-    /// A time of the physical clock for which some move has waited.
+    /// A time of the physical clock for which some move has waited, since the last that was made.
     wake_up: Option<u64>,
     pub path: Vec<Move>,
 }
@@ -77,34 +78,21 @@ impl<'a> Walker<'a> {
         self.take(made, result)
     }
 
-    /// Changes the state in place, since a walk that copied it would spend most of its time on that.
-    fn apply(&mut self, made: &Move, change: Change) -> Result<(), Stop> {
-        let mut parts = vec![(made.action.controller, change.controller)];
-        parts.extend(change.source.map(|rest| (made.action.source, rest)));
-        for (id, input) in &change.inputs {
-            let at = parts.iter().position(|it| it.0 == *id).unwrap_or_else(|| {
-                parts.push((*id, self.state[*id].clone()));
-                parts.len() - 1
-            });
-            (self.system).apply_input(*id, &mut parts[at].1, input, &mut { Concrete::REAL })?;
-        }
-        parts
-            .into_iter()
-            .for_each(|(id, part)| self.state[id] = part);
-        Ok(())
-    }
-
     fn take(&mut self, made: Move, result: StepResult) -> Result<Option<Response>, Symptom> {
         let system = self.system;
         self.wake_up = self.wake_up.or(result.response.now);
-        match result.change.map(|change| self.apply(&made, change?)) {
-            Some(Ok(())) => {}
+        match system.changed_parts(&self.state, &made, result.change, &mut { Concrete::REAL }) {
+            // The state is changed in place, since a walk that copied it would spend most of its time on that.
+            Some(Ok(parts)) => parts
+                .into_iter()
+                .for_each(|(id, part)| self.state[id] = part),
             Some(Err(Stop::Failed(failure))) => {
                 self.path.push(made);
                 return Err(Symptom::Failure(failure.kind));
             }
             None | Some(Err(Stop::Cut | Stop::Pruned | Stop::Full)) => return Ok(None),
         }
+        self.wake_up = None;
         for flow in system.flows(&made, &result.response) {
             flow.apply(&mut self.facts);
         }
@@ -138,27 +126,45 @@ impl<'a> Walker<'a> {
         (lane != 0 && self.system.is_guess_confirmed(|part| &state[part])).then_some(lane)
     }
 
+    /// The moves that the system may make by itself, in a random order. A line is reclaimed only if nothing
+    /// else can happen, or the caches would thrash.
+    pub fn internal_moves(&self, rng: &mut Rng) -> Vec<Move> {
+        let (system, mut moves) = (self.system, Vec::new());
+        for &action in system.actions.iter().filter(|it| it.kind.is_internal()) {
+            match &self.state[action.source] {
+                Part::Channel(channel) if channel.0.is_empty() => {}
+                source => {
+                    let events = system.enabled_events(action, source).into_iter();
+                    moves.extend(events.map(|event| Move::new(action, event)));
+                }
+            }
+        }
+        rng.shuffle(&mut moves);
+        moves.sort_by_key(|it| it.action.kind == ActionKind::Reclaim);
+        moves
+    }
+
+    /// Lets the physical clock reach a time for which some move has waited, if there is one.
+    pub fn wake(&mut self) -> Result<bool, Symptom> {
+        let elapse = (self.system.actions.iter()).find(|it| it.kind == ActionKind::Elapse);
+        let Some((time, &action)) = self.wake_up.take().zip(elapse) else {
+            return Ok(false);
+        };
+        let event = Event::Elapse(time - self.system.now(&self.state));
+        self.make(Move::new(action, event)).map(|_| true)
+    }
+
     /// Makes only the moves that the system makes by itself, until there are none.
     pub fn drain(&mut self, rng: &mut Rng) -> Result<(), Symptom> {
         let (system, length) = (self.system, self.path.len());
+        self.wake_up = None;
         'moved: for _ in 0..LONGEST_DRAIN {
-            let mut moves = system.moves(&self.state, &|it| it.kind.is_internal());
-            rng.shuffle(&mut moves);
-            // A line is reclaimed only if nothing else can happen, or the caches would thrash.
-            moves.sort_by_key(|it| it.action.kind == ActionKind::Reclaim);
-            self.wake_up = None;
-            for made in moves {
+            for made in self.internal_moves(rng) {
                 if self.make_any_way(made, rng)?.is_some() {
                     continue 'moved;
                 }
             }
-            let elapse = system
-                .actions
-                .iter()
-                .find(|it| it.kind == ActionKind::Elapse);
-            if let Some((time, &action)) = self.wake_up.zip(elapse) {
-                let event = Event::Elapse(time - system.now(&self.state));
-                self.make(Move::new(action, event))?;
+            if self.wake()? {
                 continue;
             }
             let failure = system.state_failure(&self.state, Concrete::REAL);
@@ -170,6 +176,10 @@ impl<'a> Walker<'a> {
         }
         self.path.truncate(length + LONGEST_DRAIN / 40);
         Err(Symptom::Endless)
+    }
+
+    pub fn is_idle(&self, warp: usize) -> bool {
+        matches!(&self.state[self.system.warp_part(warp)], Part::Warp(it) if it.0.is_empty())
     }
 
     /// Whether the rule of issue and the kernel's boundary allow a move.

@@ -2,12 +2,10 @@
 //!
 //! Stateright, the explorer and the replay of every counterexample run on it.
 
-use itertools::Itertools;
-
 use super::System;
 use super::actions::{Action, ActionKind, Summary};
-use super::moves::{Move, StepResult};
-use super::parts::{Input, Part};
+use super::moves::{Change, Move, StepResult};
+use super::parts::{Input, Part, PartId};
 use crate::model::drivers::given_program::{ThreadInput, ThreadState};
 use crate::model::fabric::{Concrete, Controller, Event, Response, Stop, Times};
 use crate::report::{Failure, Kind};
@@ -133,31 +131,53 @@ impl System {
         self.finish(state, made, result, times)
     }
 
-    /// Passes what a controller's step asks for to the other parts.
     fn finish(&self, state: &State, made: Move, result: StepResult, times: &mut dyn Times) -> Step {
-        let (source, id) = (made.action.source, made.action.controller);
-        let (resumed, mut controller) = (self.resumed(state, &made.event), None);
-        let change = (result.change).filter(|_| resumed.as_ref().is_none_or(|it| !it.is_empty()));
-        let next = change.map(|change| {
-            let (change, mut next) = (change?, state.clone());
-            controller = change.controller.controller().cloned();
-            next[id] = change.controller;
-            if let Some(rest) = change.source {
-                next[source] = rest;
-            }
-            // The source comes first, as in the memoised tables, so that both meet the same stop.
-            let inputs = change.inputs.iter().chain(resumed.iter().flatten());
-            for (part, input) in inputs.sorted_by_key(|&&(part, _)| part != source) {
-                self.apply_input(*part, &mut next[*part], input, times)?;
-            }
-            Ok(next)
-        });
+        let change = result.change.iter().flatten().next();
+        let controller = change.and_then(|it| it.controller.controller().cloned());
+        let with = |parts: Vec<(PartId, Part)>| {
+            let mut next = state.clone();
+            parts.into_iter().for_each(|(id, part)| next[id] = part);
+            next
+        };
         Step {
+            next: (self.changed_parts(state, &made, result.change, times)).map(|it| it.map(with)),
             made,
             response: result.response,
             controller,
-            next: next.filter(|next| !matches!(next, Err(Stop::Full))),
         }
+    }
+
+    /// Passes what a controller's step asks for to the other parts, and gives the new value of each part
+    /// that the move touches. `None` if the move stalls.
+    pub fn changed_parts(
+        &self,
+        state: &State,
+        made: &Move,
+        change: Option<Result<Change, Stop>>,
+        times: &mut dyn Times,
+    ) -> Option<Result<Vec<(PartId, Part)>, Stop>> {
+        let (source, resumed) = (made.action.source, self.resumed(state, &made.event));
+        let change = change.filter(|_| resumed.as_ref().is_none_or(|it| !it.is_empty()))?;
+        let parts = change.and_then(|change| {
+            let mut parts = Vec::with_capacity(2 + change.inputs.len());
+            parts.push((made.action.controller, change.controller));
+            parts.extend(change.source.map(|rest| (source, rest)));
+            // The source comes first, as in the memoised tables, so that both meet the same stop.
+            let inputs = || change.inputs.iter().chain(resumed.iter().flatten());
+            let (first, rest) = (
+                inputs().filter(|it| it.0 == source),
+                inputs().filter(|it| it.0 != source),
+            );
+            for (id, input) in first.chain(rest) {
+                let at = parts.iter().position(|it| it.0 == *id).unwrap_or_else(|| {
+                    parts.push((*id, state[*id].clone()));
+                    parts.len() - 1
+                });
+                self.apply_input(*id, &mut parts[at].1, input, times)?;
+            }
+            Ok(parts)
+        });
+        (!matches!(parts, Err(Stop::Full))).then_some(parts)
     }
 
     /// The inputs of an [`Event::Resume`], which stalls if it has none. Barriers and lockstep make it
@@ -175,8 +195,16 @@ impl System {
     /// Whether a state is quiescent: no operation is unfinished, and any new one would be taken.
     pub fn is_quiescent(&self, state: &State, times: Concrete) -> bool {
         let summary = self.summarise(state);
-        let issues = || self.steps_of(state, times, &|it| it.kind == ActionKind::Issue);
-        !summary.unfinished && !summary.at_boundary && issues().iter().all(|it| it.next.is_some())
+        let is_taken = |first: Move| {
+            let parts = [first.action.source, first.action.controller].map(|it| &state[it]);
+            self.every_way(first, parts, times)
+                .into_iter()
+                .all(|(made, result)| {
+                    (self.changed_parts(state, &made, result.change, &mut { times })).is_some()
+                })
+        };
+        let issues = || self.moves(state, &|it| it.kind == ActionKind::Issue);
+        !summary.unfinished && !summary.at_boundary && issues().into_iter().all(is_taken)
     }
 
     /// What is wrong with a state itself: two caches' permissions, an invariant, or a deadlock.
