@@ -21,7 +21,7 @@ def divide(a: Value, b: Value) -> Value:
 
 
 def truth(test: Callable[[Value, Value], Value]) -> Callable[[Value, Value], Value]:
-    return lambda a, b: np.int64(1) * test(a, b)
+    return lambda a, b: np.multiply(np.int64(1), test(a, b))
 
 
 def random(seeds: Value) -> Value:

@@ -116,9 +116,9 @@ class LaunchFile:
         return np.load(self.folder / str(data)).ravel() if is_path else None
 
     def elements(self, data: str | float, like: cupy.ndarray) -> np.ndarray:
-        values = self.stored(data)
-        if values is None:
-            values = evaluate(data, self.names | {"i": np.arange(like.size)})
+        stored = self.stored(data)
+        names = self.names | {"i": np.arange(like.size)}
+        values = evaluate(data, names) if stored is None else stored
         return np.broadcast_to(values, like.shape).astype(like.dtype)
 
     def layout(self, keys: Table) -> tuple[np.dtype, int]:
