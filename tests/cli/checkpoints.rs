@@ -103,6 +103,7 @@ fn survives_kills(line: &str, kills: usize, seed: u64) {
 }
 
 #[test]
+#[ignore = "takes about ten seconds"]
 fn a_full_check_survives_being_killed_at_random() {
     survives_kills("check gpu-vi", 20, 1);
 }

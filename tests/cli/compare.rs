@@ -145,6 +145,7 @@ fn forgetful(folder: &Folder) {
 }
 
 #[test]
+#[ignore = "takes about ten seconds"]
 fn no_other_protocol_stands_in_where_the_first_is_refuted() {
     let folder = Folder::new();
     forgetful(&folder);

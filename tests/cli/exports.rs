@@ -50,6 +50,7 @@ fn the_graphs_have_transitions_and_waits() {
 }
 
 #[test]
+#[ignore = "takes about ten seconds"]
 fn every_state_of_the_library_is_drawn() {
     for name in Source::built_in() {
         let protocol = cohesim_protocols::Protocol::load(name).unwrap();

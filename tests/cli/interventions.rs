@@ -115,7 +115,7 @@ fn differences_between_protocols_have_the_cause_that_is_named() {
         (
             "xtreme3 --set size=4K",
             ["mesi", "halcone"],
-            &[LONG_LEASES, kept],
+            &[LONG_LEASES, kept, ("local_access", Set("dram.latency=1ns"))],
         ),
         ("relu --set size=32K", ["software", "mesi"], &[RELAXED]),
         (

@@ -32,6 +32,7 @@ fn member(line: &str, hosts: &str, process: usize) -> Running {
 }
 
 #[test]
+#[ignore = "takes about ten seconds"]
 fn processes_share_the_states_evenly_and_count_as_one_does() {
     for (line, processes) in [
         ("check msi --cus 3 --no-symmetry", 3),

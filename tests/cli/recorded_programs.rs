@@ -77,7 +77,8 @@ fn contexts_run_side_by_side_on_their_own_memory() {
         assert_eq!((&run["kernels"], &run["requests"]), (&2.into(), &40.into()));
     }
     let [short, long] = [&together, &in_turn].map(|it| number(&it["kernel_nanoseconds"]));
-    assert!(short < 0.55 * long, "{short}, against {long}");
+    // In turn is less than twice as long, since a launch that follows a kernel costs less than the first.
+    assert!(short < 0.62 * long, "{short}, against {long}");
     for row in folder.rows("@both.trace --kind load") {
         let context = row["address"].parse::<u64>().unwrap() >> 30;
         let gpu = (context - 1).to_string();

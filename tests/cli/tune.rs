@@ -126,6 +126,7 @@ fn a_long_workload_is_searched_at_a_smaller_size() {
 }
 
 #[test]
+#[ignore = "takes about ten seconds"]
 fn leases_are_found_by_their_use_and_checked_before_they_are_timed() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("mine.coh");

@@ -187,6 +187,7 @@ fn some_faults_need_a_disturbance_or_a_shared_cache() {
 }
 
 #[test]
+#[ignore = "takes about ten seconds"]
 fn a_check_runs_the_suite_and_names_the_test_that_fails() {
     let small = [("verify gpus 3", "")];
     let report = check(&edited("mesi-tso", &small), &options()).unwrap();

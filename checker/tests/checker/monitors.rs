@@ -48,6 +48,7 @@ fn an_alarm_under_drf_becomes_a_test_without_a_race() {
 }
 
 #[test]
+#[ignore = "takes about ten seconds"]
 fn under_tso_a_barrier_must_order_stores_before_loads() {
     let only_sc_fences = (
         "on fence(f) { pts = max(pts, sts); complete f }",

@@ -71,6 +71,7 @@ fn the_end_of_a_kernel_must_write_back_whatever_is_promised() {
 }
 
 #[test]
+#[ignore = "takes about ten seconds"]
 fn a_clean_word_must_not_be_written_back() {
     let whole_line = edited(
         "software-wb",

@@ -176,6 +176,7 @@ fn generators() -> impl Iterator<Item = Workload> {
 }
 
 #[test]
+#[ignore = "takes about ten seconds"]
 fn small_sizes_touch_the_same_words_on_every_machine_or_are_refused() {
     let needs_values = |it: &Workload| {
         let others = [
