@@ -193,6 +193,5 @@ fn cores_keep_logical_time() {
     let report = check_on(&tardis, "cores 1", |it| {
         (it.only_safety, it.time_bound) = (true, Some(1))
     });
-    crate::rumur::agree_if_asked(&tardis, "cores 1");
     assert_eq!(report.verdict, Verdict::Holds, "{report}");
 }
