@@ -318,9 +318,9 @@ fn a_fixpoint_that_is_cut_short_proves_nothing() {
 fn the_library_is_proved_as_far_as_the_manual_says() {
     let manual = include_str!("../../../docs/any-number-of-caches.md");
     for name in Source::built_in() {
-        let row = manual
-            .lines()
-            .find(|it| it.starts_with('|') && it.contains(&format!("`{name}`")));
+        let row = manual.lines().find(|it| {
+            (it.split('|').nth(1)).is_some_and(|cell| cell.contains(&format!("`{name}`")))
+        });
         let is_proved = !generality(&Protocol::load(name).unwrap()).proofs.is_empty();
         assert_eq!(
             row.map(|it| it.contains("| `any` |")),
