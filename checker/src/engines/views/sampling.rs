@@ -14,6 +14,7 @@ use super::sorts::{MOST_KEPT, Sorts};
 use super::steps::{Guesses, StepId, Steps};
 use super::trail::Trail;
 use super::values::{Value, View};
+use crate::engines::walks::weighted;
 use crate::model::fabric::{Event, Op};
 
 pub const SAMPLED_NODES: usize = 5;
@@ -66,11 +67,9 @@ fn random_move(
     }
     while next.is_empty() {
         let weights = own.iter().map(|&it: &StepId| bias.weight(steps.event(it)));
-        let Some(mut rest) = rng.choice(0..weights.clone().sum::<u32>()) else {
+        let Some(index) = weighted(rng, &weights.collect_vec()) else {
             return Ok(view);
         };
-        let is_chosen = |weight| rest.checked_sub(weight).map(|it| rest = it).is_none();
-        let index = { weights }.position(is_chosen).unwrap_or(0);
         let step = own.swap_remove(index);
         let ways = steps.ways(step)?;
         let outcome = steps.follow(&view, &ways, &mut next);

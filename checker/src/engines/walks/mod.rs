@@ -24,6 +24,7 @@ use fastrand::Rng;
 
 use crate::settings::{Halt, ResourceLimits};
 use bias::Bias;
+pub use bias::weighted;
 pub use shrink::shrunk;
 use splitting::Splitter;
 use walk::Walk;
