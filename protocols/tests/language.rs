@@ -667,6 +667,18 @@ fn each_mistake_in_a_choice_a_number_a_region_or_a_property_gets_its_line_cause_
             "give a shape first",
         ),
         (
+            "verify gpus 3",
+            "verify gpus = 3",
+            "expected a whole number",
+            "with no `=`",
+        ),
+        (
+            "send Ask(1) to parent",
+            "send Ask(1) to home",
+            "unknown name `home`",
+            "write `parent`",
+        ),
+        (
             "region 2 lines",
             "region 3 lines",
             "cannot have 3 lines",

@@ -81,6 +81,11 @@ fn bad_input_is_refused_with_its_cause() {
         message.contains("mine.coh:56") && message.contains("did you mean `SI_A`?"),
         "{message}"
     );
+    let without_extension = refusal(&["check", file.strip_suffix(".coh").unwrap()]);
+    assert!(
+        without_extension.contains(&format!("did you mean `{file}`?")),
+        "{without_extension}"
+    );
     for (flag, value, cause) in [
         ("--cus", "0", "from 1 to"),
         ("--lines", "9", "from 1 to 8"),

@@ -118,6 +118,18 @@ fn a_bad_sweep_is_refused_before_anything_runs() {
 }
 
 #[test]
+fn names_given_in_place_of_traces_are_told_their_flag() {
+    let folder = Folder::new();
+    folder.text("new @mine", 0);
+    folder.refuses("compare fir msi relu", "write --workloads fir,relu");
+    folder.refuses("compare msi mesi", "write --protocols msi,mesi");
+    folder.refuses("compare tsm um", "write --systems tsm,um");
+    let flag = format!("write --protocols {},msi", folder.path("mine.coh"));
+    folder.refuses("compare @mine.coh msi", &flag);
+    folder.refuses("compare @gone.trace", "cannot read");
+}
+
+#[test]
 fn an_unbounded_directory_is_marked_wherever_its_run_is_shown() {
     let folder = Folder::new();
     let words = "--protocols mesi,lease --workloads relu --set size=1K --unverified";

@@ -1,7 +1,8 @@
 //! `sim`.
 
 use crate::support::faults::{STALE_COPY, edited};
-use crate::{json, refusal, text, words};
+use crate::support::folder::Folder;
+use crate::{cohesim, json, refusal, text, words};
 
 #[test]
 fn the_json_has_the_fields_of_the_contract() {
@@ -74,5 +75,24 @@ fn list_has_the_systems_and_the_workloads() {
                 .iter()
                 .any(|it| it["name"] == name && it["summary"] != "")
         );
+    }
+}
+
+#[test]
+fn a_built_in_workload_that_hides_a_path_says_so() {
+    let folder = Folder::new();
+    folder.write("relu", "gpu,warp,operation,address\n0,0,load,0x1000\n");
+    for (line, warns) in [
+        ("sim relu --set size=1K", true),
+        (
+            "compare --protocols msi --workloads relu --set size=1K",
+            true,
+        ),
+        ("sim ./relu", false),
+        ("sim fir --set size=1K", false),
+    ] {
+        let run = cohesim(&words(line)).current_dir(folder.path("")).assert();
+        let log = String::from_utf8(run.success().get_output().stderr.clone()).unwrap();
+        assert_eq!(log.contains("write ./"), warns, "{line}: {log}");
     }
 }

@@ -45,7 +45,9 @@ impl Source {
         match loader::read(path) {
             Ok(text) => Self::load(&name, &text, Some(path)),
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
-                let hint = match nearest(&name, Self::built_in()) {
+                let file = format!("{name}.coh");
+                let file = Some(file.as_str()).filter(|it| Path::new(it).is_file());
+                let hint = match file.or_else(|| nearest(&name, Self::built_in())) {
                     Some(near) => format!("did you mean `{near}`?"),
                     None => format!("the built-in ones are {}", Self::built_in().join(", ")),
                 };

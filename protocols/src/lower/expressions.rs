@@ -186,11 +186,15 @@ impl RuleContext<'_, '_> {
     fn unknown_name(&self, name: &str, at: Span) -> Problem {
         let problem = Problem::unknown(at, "name", name, self.names());
         let mut states = self.machine().states.iter();
+        let mut machines = self.lowering.protocol.machines.iter();
         match states.find(|state| state.fields.iter().any(|field| field.name == name)) {
             Some(state) => problem.hint(format!(
                 "`{}` has such a field, but not every state of this handler does",
                 state.name
             )),
+            None if machines.any(|machine| machine.name == name) => problem.hint(
+                "a handler cannot name a machine; write `parent`, `sender`, `children` or `self`",
+            ),
             None => problem,
         }
     }

@@ -85,7 +85,9 @@ impl Parser<'_> {
     fn verify(&mut self) -> Parsed<Verify> {
         let size = |p: &mut Self| Ok((p.name("a dimension such as `gpus`")?, p.number()?));
         let sizes = self.separated(size).map_err(|problem| match self.peek(0) {
-            "=" => problem.hint("give a shape first, as in `verify gpus 3 with pointers = 2`"),
+            "=" => problem.hint(
+                "give a shape first, with no `=`, as in `verify gpus 3` or `verify gpus 3 with pointers = 2`",
+            ),
             _ => problem,
         })?;
         let values = self.clause("with", |p| {

@@ -1,12 +1,13 @@
 //! The flags of the commands that time a protocol.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use cohesim_experiments::scenario::Scenario;
 use cohesim_protocols::Protocol;
 use cohesim_specs::DEFAULT_SYSTEM;
 use cohesim_timing::Options;
+use cohesim_workloads::Workload;
 
 use super::settings::SettingsArgs;
 use crate::cli::io::terminal::Terminal;
@@ -61,6 +62,17 @@ impl ScenarioArgs {
         let (protocol, settings) = (self.protocol.as_deref(), timing.settings.get());
         let scenario = Scenario::open(workload, &self.system, protocol, settings)?;
         terminal.print_warnings(&scenario.compiled);
+        warn_of_hidden_path(workload, terminal);
         Ok(scenario)
+    }
+}
+
+/// A built-in name wins over a path, and folders of traces are often named after the same programs.
+pub fn warn_of_hidden_path(workload: &str, terminal: &Terminal) {
+    let is_built_in = || Workload::catalogue().any(|it| it.name().eq_ignore_ascii_case(workload));
+    if Path::new(workload).exists() && is_built_in() {
+        terminal.note(&format!(
+            "warning: `{workload}` is the built-in workload; for the path of that name, write ./{workload}"
+        ));
     }
 }

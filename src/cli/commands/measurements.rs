@@ -10,7 +10,7 @@ use crate::cli::io::terminal::Terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The CSV that the program in simulator-bridge/experiments/cuda printed
+    /// The CSV that the programs in simulator-bridge/experiments/cuda printed
     times: PathBuf,
 }
 

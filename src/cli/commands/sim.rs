@@ -20,7 +20,7 @@ use crate::cli::io::terminal::Terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A built-in name or the path of a trace
+    /// A built-in name, or the path of a trace, a graph or a CUDA kernel's launch file
     workload: String,
     #[command(flatten)]
     scenario: ScenarioArgs,

@@ -14,7 +14,7 @@ use crate::cli::io::terminal::Terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A built-in name, or the path of a trace, a Matrix Market file or an edge list
+    /// A built-in name, or the path of a trace, a graph or a CUDA kernel's launch file
     workload: String,
     #[command(flatten)]
     scenario: ScenarioArgs,

@@ -17,7 +17,7 @@ use cohesim_reports::results::Comparison;
 use serde::Serialize;
 
 use crate::cli::args::outputs;
-use crate::cli::args::timing::TimingArgs;
+use crate::cli::args::timing::{TimingArgs, warn_of_hidden_path};
 use crate::cli::commands::checking::{admit, command_options};
 use crate::cli::commands::timing::with_progress;
 use crate::cli::io::atomic_file::temporary_folder;
@@ -33,7 +33,7 @@ pub struct Args {
     /// Built-in names or .toml files [default: tsm]
     #[arg(long, value_name = "X,Y", value_delimiter = ',')]
     systems: Vec<PathBuf>,
-    /// Built-in names or paths of traces [default: six at small sizes, or with --systems alone the twelve benchmarks]
+    /// Built-in names, or paths as for `sim` [default: a selection at small sizes, or with --systems alone the twelve benchmarks]
     #[arg(long, value_name = "W,V", value_delimiter = ',')]
     workloads: Vec<String>,
     /// Run with each of these values of a parameter; several make a grid
@@ -106,6 +106,9 @@ pub fn run(
     })?;
     outputs::require_distinct(outputs, plan.files())?;
     plan.protocols().for_each(|it| terminal.print_warnings(it));
+    for workload in &args.workloads {
+        warn_of_hidden_path(workload, terminal);
+    }
     let mut admissions = Vec::new();
     for protocol in plan.protocols().map(|it| &it.protocol) {
         // `--unverified` is for the protocols that need it, and the others keep their certificates.

@@ -2,12 +2,14 @@
 
 mod live;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use cohesim_experiments::{gate, shards};
+use cohesim_protocols::Source;
 use cohesim_reports::results::{Comparison, Pairing};
 use cohesim_reports::trace::reader::Trace;
+use cohesim_timing::System;
 use cohesim_workloads::Workload;
 use itertools::Itertools;
 
@@ -66,11 +68,30 @@ fn percent(text: &str) -> Result<f64> {
     percent.context("expected a percentage such as 5% or 0.5%")
 }
 
+/// The flag that takes `path`, if it names something to run and is no latency trace.
+fn flag_for(path: &Path) -> Option<&'static str> {
+    // A file is judged by its name alone, since a pipe can be read only once.
+    if path.exists() {
+        return (path.extension()? == "coh").then_some("--protocols");
+    }
+    let name = path.to_str()?;
+    let flags = [
+        ("--workloads", Workload::find(name).is_ok()),
+        ("--protocols", Source::open(name).is_ok()),
+        ("--systems", System::open(name).is_ok()),
+    ];
+    (flags.into_iter()).find_map(|(flag, takes_it)| takes_it.then_some(flag))
+}
+
 fn compare_traces(args: &Args, terminal: &Terminal) -> Result<Comparison> {
-    let missing = args.traces.iter().filter(|path| !path.exists());
-    for name in missing.filter_map(|path| path.to_str()) {
-        if Workload::find(name).is_ok() {
-            bail!("there is no trace `{name}`; to run that workload, write --workloads {name}");
+    for path in &args.traces {
+        if let Some(flag) = flag_for(path) {
+            let alike = args.traces.iter().filter(|it| flag_for(it) == Some(flag));
+            bail!(
+                "`{}` is not a latency trace; to run it, write {flag} {}",
+                path.display(),
+                alike.map(|it| it.display()).join(",")
+            );
         }
     }
     let pairing = match args.different_workloads {
