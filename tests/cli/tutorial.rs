@@ -105,6 +105,25 @@ fn the_tutorial_runs_on_its_public_trace() {
 }
 
 #[test]
+#[ignore = "needs the registry, for the crates of other platforms"]
+fn the_rust_that_the_readme_asks_for_builds_every_locked_dependency() {
+    let minor = |version: &str| version.split('.').nth(1).unwrap().parse::<u32>().unwrap();
+    let ours = env!("CARGO_PKG_RUST_VERSION");
+    assert!(read("README.md").contains(&format!("Rust {ours} or later")));
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["metadata", "--locked", "--format-version=1"]);
+    let output = cargo.current_dir(ROOT).output().unwrap();
+    let metadata: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+    let packages = metadata["packages"].as_array().unwrap().iter();
+    let needs = packages.filter_map(|it| Some((it["rust_version"].as_str()?, &it["name"])));
+    let (newest, package) = needs.max_by_key(|(version, _)| minor(version)).unwrap();
+    assert!(
+        minor(newest) <= minor(ours),
+        "{package} needs Rust {newest}"
+    );
+}
+
+#[test]
 fn bash_completes_commands_and_flags() {
     let script = "eval \"$(cohesim completions bash)\"
         COMP_WORDS=(cohesim compare --swe); COMP_CWORD=2
