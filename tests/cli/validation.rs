@@ -87,11 +87,11 @@ fn a_users_times_become_measurements_for_their_own_system() {
     folder.write("times.csv", TIMES);
     let file = folder.text("measurements @times.csv", 0);
     assert_eq!(file.matches("{ run = ").count(), TIMES.lines().count() - 1);
-    folder.write(
-        "saved.csv",
-        format!("\u{feff}{}\r\n", TIMES.replace('\n', "\r\n")),
-    );
-    assert_eq!(folder.text("measurements @saved.csv", 0), file);
+    for end in ["\r\n", "\r"] {
+        let saved = format!("\u{feff}{}{end}", TIMES.replace('\n', end));
+        folder.write("saved.csv", saved);
+        assert_eq!(folder.text("measurements @saved.csv", 0), file);
+    }
 
     folder.write("m.toml", file);
     folder.write(

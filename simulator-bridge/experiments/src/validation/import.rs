@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use cohesim_reports::error::Error as ReportError;
-use cohesim_text::file::read_text;
+use cohesim_text::file::{LINE_BREAK, read_text};
 use cohesim_text::name::printable;
 use csv::{ReaderBuilder, StringRecord, Trim};
 use serde::Deserialize;
@@ -33,12 +33,13 @@ impl Measurements {
     pub fn import(path: &Path) -> Result<Self, Error> {
         let text = read_text(path, LARGEST_FILE_MIB);
         let text = text.map_err(|it| ReportError::unreadable(path, it))?;
+        let text = text.replace("\r\n", "\n");
         let invalid = |line: usize, cause: &str| {
             Error::Invalid(printable(&format!("{}:{line}: {cause}", path.display())))
         };
         let heading = COLUMNS.join(",");
         let (mut columns, mut peer, mut rows) = (None, None, Vec::new());
-        for (number, line) in (1..).zip(text.lines()) {
+        for (number, line) in (1..).zip(text.split(LINE_BREAK)) {
             let mut reader = ReaderBuilder::new();
             let mut reader =
                 (reader.has_headers(false).trim(Trim::All)).from_reader(line.as_bytes());
