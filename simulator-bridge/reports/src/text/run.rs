@@ -265,16 +265,16 @@ impl fmt::Display for Repetition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let same = format!("{} requests and fences", grouped(self.same_requests));
         writeln!(f, "{}", RunSummary(&self.run))?;
-        if self.identical {
-            return writeln!(f, "identical: all {same}, and every figure");
-        }
         if self.spans_revisions() {
             let (old, new) = (self.recorded_revision, self.run.model_revision);
             writeln!(
                 f,
-                "not a regression: the trace is from revision {old} of the timing model, and this is \
-                 revision {new}; record it again"
+                "the trace is from revision {old} of the timing model, and this is revision {new}, so \
+                 a difference is not a regression; record it again"
             )?;
+        }
+        if self.identical {
+            return writeln!(f, "identical: all {same}, and every figure");
         }
         write!(f, "different: the first {same} agree")?;
         match &self.different_figures[..] {
