@@ -1,6 +1,9 @@
 //! `cohesim validate`.
 
+use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context, Result, ensure};
 use cohesim_experiments::validation::Measurements;
@@ -25,6 +28,16 @@ pub struct Args {
     only: Option<String>,
 }
 
+/// The rows that have been timed, and how many there are in all.
+struct Timing(Arc<AtomicUsize>, usize);
+
+impl fmt::Display for Timing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let finished = self.0.load(Ordering::Relaxed);
+        write!(f, "timing, {finished} of {} rows done", self.1)
+    }
+}
+
 pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
     let (known, only) = (
         Measurements::systems().collect_vec(),
@@ -34,7 +47,7 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
         [] => known.clone(),
         names => names.iter().map(String::as_str).collect(),
     };
-    // The runs are short, and have temporary traces of their own to remove.
+    // The runs stop soon after a signal, and have temporary traces of their own to remove.
     terminal.let_command_finish();
     let mut validations = Vec::new();
     for name in names {
@@ -54,8 +67,10 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<Status> {
         let system = System::open(name)?;
         let admitted = admit_or_exit(&Protocol::load(system.default_protocol())?, true, terminal)?;
         let simulation = admitted.on(&system)?;
-        validations.push(with_progress("timing", terminal, |options| {
-            measurements.validate(&simulation, options)
+        let finished = Arc::new(AtomicUsize::new(0));
+        let activity = Timing(Arc::clone(&finished), measurements.row_count());
+        validations.push(with_progress(activity, terminal, |options| {
+            measurements.validate(&simulation, &finished, options)
         })?);
     }
     ensure!(

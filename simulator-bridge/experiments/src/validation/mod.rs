@@ -4,6 +4,9 @@ mod accel_sim;
 mod import;
 mod measurements;
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
+
 use cohesim_reports::parallel;
 use cohesim_reports::results::{Deviation, TimeUnit, Validation, ValidationGroup, ValidationRow};
 use cohesim_timing::{Options, Run, Simulation};
@@ -26,10 +29,16 @@ enum KernelSource {
 }
 
 impl Measurements {
-    /// Times every row, on all cores.
+    /// How many rows there are to time.
+    pub fn row_count(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// Times every row, on all cores, and counts those that have `finished`.
     pub fn validate(
         &self,
         simulation: &Simulation<'_>,
+        finished: &AtomicUsize,
         options: &Options<'_>,
     ) -> Result<Validation, Error> {
         // A setting that the system lacks is refused before any row has taken time.
@@ -38,7 +47,13 @@ impl Measurements {
             let refused = |error| Error::Invalid(format!("the row `{}`: {error}", row.run));
             simulation.system().with(settings).map_err(refused)?;
         }
-        let rows = parallel::try_map(&self.rows, |row| row.validate(simulation, options))?;
+        let rows = parallel::try_map(&self.rows, |row| {
+            let start = Instant::now();
+            let result = row.validate(simulation, options)?;
+            tracing::info!("timed `{}` in {:.1?}", row.run, start.elapsed());
+            finished.fetch_add(1, Ordering::Relaxed);
+            Ok::<_, Error>(result)
+        })?;
         let groups = self.groups(&rows);
         let is_within =
             |error: Option<f64>, target: Option<f64>| target.is_none() || error <= target;
