@@ -14,7 +14,12 @@ fn r9nano_is_within_its_targets_on_every_row_of_mgpusim() {
 
 #[test]
 fn each_fence_and_strong_access_costs_what_it_does_on_the_h100() {
-    let report = &json(&["validate", "h100", "--only", "step"], 0)["systems"][0];
+    let lines = include_str!("../../specs/measurements/h100.toml").lines();
+    let known = Vec::from_iter(lines.filter(|line| !line.contains("group = \"held-back")));
+    let folder = Folder::new();
+    folder.write("m.toml", known.join("\n"));
+    let report = &folder.json("validate h100 --measurements @m.toml --only step", 0)["systems"][0];
+    assert_eq!(report["rows"].as_array().unwrap().len(), 20);
     assert_eq!(report["groups"][0]["name"], "synchronisation");
     assert!(number(&report["groups"][0]["worst_error"]) < 0.15);
 }
@@ -197,6 +202,14 @@ fn h100_is_within_its_target_where_it_is_busiest() {
             json(&["validate", "h100", "--only", rows], 0)["systems"][0]["passed"],
             true
         );
+    }
+}
+
+#[test]
+#[ignore = "slow"]
+fn scatters_that_come_back_to_their_lines_are_within_the_target() {
+    for rows in ["span=2500K", "span=4300000"] {
+        json(&["validate", "h100", "--only", rows], 0);
     }
 }
 

@@ -62,8 +62,17 @@ pub(crate) struct MemorySide {
     pub defers_fills: bool,
     /// The most dirty lines in a set.
     pub dirty_ways: Option<u32>,
-    /// The most lines in a bank that have a partly written sector. They do not count as dirty ways.
-    pub partial_lines: Option<u32>,
+    /// There are none unless fills are deferred, since no line is then partial.
+    pub partial: Option<PartialLines>,
+}
+
+/// The limits on lines that have a partly written sector.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct PartialLines {
+    /// The most in a set. They do not count as dirty ways.
+    pub ways: u32,
+    /// The most requests that wait in a bank's merge queue.
+    pub queue: u32,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -195,10 +204,15 @@ impl FrontEnd {
 impl MemorySide {
     pub(super) fn read(keys: &mut Reader<'_>) -> Self {
         let moments = [("on_write", false), ("on_write_back", true)];
+        let defers_fills = (keys.optional("l2.partial_fill", choice(&moments))).unwrap_or(false);
+        let partial = (!keys.children("l2.partial").is_empty()).then(|| PartialLines {
+            ways: keys.required("l2.partial.ways", count(1..=1024)),
+            queue: keys.required("l2.partial.queue", count(1..=1 << 16)),
+        });
         Self {
-            defers_fills: (keys.optional("l2.partial_fill", choice(&moments))).unwrap_or(false),
+            defers_fills,
             dirty_ways: keys.optional("l2.dirty_ways", count(1..=1024)),
-            partial_lines: keys.optional("l2.partial_lines", count(0..=1 << 26)),
+            partial: partial.filter(|_| defers_fills),
         }
     }
 }

@@ -2,16 +2,16 @@
 //!
 //! A fetch and a write-back each hold an MSHR. The victim of a fetch takes over the fetch's MSHR.
 //!
-//! A bank may have room to note the written words of only so many lines. Once that is taken, a write
-//! that would leave part of a sector goes through to DRAM, which completes the sector. The bank
-//! serves requests in order, so one for that line holds up all others until then.
+//! A set may have room to note the written words of only so many *partial* lines. One more makes the
+//! bank complete the oldest in DRAM. Writes that come back to partial lines meanwhile wait in the
+//! [`MergeQueue`], and when that is full they hold up the whole bank.
 
 use std::collections::VecDeque;
 
 use cohesim_protocols::ir::{StateId, StateSet};
 use cohesim_protocols::{Line, Word};
-use foldhash::HashSet;
 
+use super::merge_queue::MergeQueue;
 use super::request::Request;
 use crate::binding::Binding;
 use crate::binding::address::{Geometry, owned_by, owner};
@@ -36,6 +36,17 @@ pub(super) struct Writeback {
     pub written: u32,
 }
 
+/// What a bank does with a request.
+pub(super) enum Outcome {
+    Hit,
+    /// A hit whose answer waits in the merge queue.
+    Merging,
+    /// A primary miss, which lacks these words.
+    Miss(u32),
+    /// The bank keeps the request, to be looked up again.
+    Queued,
+}
+
 pub(super) struct L2Bank {
     /// A line's one field has its valid words in the low half, and its dirty words in the high.
     lines: CacheArray,
@@ -46,11 +57,9 @@ pub(super) struct L2Bank {
     /// The MSHRs for the bank's own lines, and those for its copies of other modules'. A copy's miss
     /// waits for another bank's MSHR, so with one file two banks could wait for each other.
     mshrs: [MshrFile; 2],
-    partial_lines: u32,
-    /// The lines that are on their way through to DRAM.
-    completing: HashSet<Line>,
-    /// The line for which the bank waits, and the requests that wait with it.
-    awaited: Option<Line>,
+    merges: Option<MergeQueue>,
+    /// Whether a request has found the merge queue full, and the requests that wait with it.
+    is_held: bool,
     held: VecDeque<PacketId>,
 }
 
@@ -62,17 +71,17 @@ fn gained(fetched: u32, written: u32) -> Word {
 impl L2Bank {
     pub fn new(binding: &Binding<'_>, geometry: Geometry) -> Self {
         let config = &binding.spec.l2;
+        let policy = binding.spec.memory_side;
         let for_copies = u32::from(binding.copies_far_lines) * config.mshrs / 2;
         Self {
             lines: CacheArray::new(geometry, 1),
             sector: binding.sector,
-            policy: binding.spec.memory_side,
+            policy,
             port: Server::default(),
             port_time: config.rate,
             mshrs: [config.mshrs - for_copies, for_copies].map(MshrFile::new),
-            partial_lines: 0,
-            completing: HashSet::default(),
-            awaited: None,
+            merges: policy.partial.map(|it| MergeQueue::new(it.queue)),
+            is_held: false,
             held: VecDeque::new(),
         }
     }
@@ -102,18 +111,9 @@ impl L2Bank {
     fn state_for(&self, field: Word) -> StateId {
         match field >> 32 {
             0 => CLEAN,
-            _ if self.policy.partial_lines.is_some() && self.lacking(field) != 0 => PARTIAL,
+            _ if self.policy.partial.is_some() && self.lacking(field) != 0 => PARTIAL,
             _ => DIRTY,
         }
-    }
-
-    /// Whether a line with this field would be one partial line too many.
-    fn must_write_through(&self, location: Location, field: Word) -> bool {
-        self.policy.partial_lines == Some(self.partial_lines)
-            && self.state_for(field) == PARTIAL
-            && location
-                .entry
-                .is_none_or(|it| self.lines.state(it) != PARTIAL)
     }
 
     /// The line that must make way for the one at `location`, if it is dirty.
@@ -124,28 +124,29 @@ impl L2Bank {
         (self.lines.state(victim) != CLEAN).then_some(victim)
     }
 
-    /// The dirty line that must be written back first if a line is to have this field.
-    fn due_for_writeback(&self, location: Location, field: Word) -> Option<EntryId> {
-        let (lines, set) = (&self.lines, location.set);
-        self.dirty_victim(location).or_else(|| {
-            let limit = self.policy.dirty_ways?;
-            let is_full = self.state_for(field) == DIRTY
-                && location.entry.is_none_or(|it| lines.state(it) != DIRTY)
-                && lines.count_in(set, DIRTY) >= limit;
-            Some(is_full.then(|| lines.oldest(set, 1 << DIRTY, u32::MAX))??.1)
-        })
+    /// The oldest dirty or partial line of a set, if a line with this field would be one too many.
+    fn over_limit(&self, location: Location, field: Word) -> Option<EntryId> {
+        let (lines, set, state) = (&self.lines, location.set, self.state_for(field));
+        let limit = match state {
+            DIRTY => self.policy.dirty_ways?,
+            PARTIAL => self.policy.partial?.ways,
+            _ => return None,
+        };
+        let is_full = location.state() != state && lines.count_in(set, state) >= limit;
+        Some(is_full.then(|| lines.oldest(set, 1 << state, u32::MAX))??.1)
     }
 
-    /// Looks up a request, and gives the result with the words that the bank lacks. A miss is keyed
-    /// by its line with the source as its owner, since a page may move while one is under way.
-    pub fn look_up(&mut self, id: PacketId, line: Line, request: &Request) -> (Lookup, u32) {
-        if self.awaited.is_some() {
+    /// The line that must be written back first if a line is to have this field.
+    fn due_for_writeback(&self, location: Location, field: Word) -> Option<EntryId> {
+        (self.over_limit(location, field)).or_else(|| self.dirty_victim(location))
+    }
+
+    /// Looks up a request. A miss is keyed by its line with the source as its owner, since a page may
+    /// move while one is under way.
+    pub fn look_up(&mut self, id: PacketId, line: Line, request: &Request) -> Outcome {
+        if self.is_held {
             self.held.push_back(id);
-            return (Lookup::Queued, 0);
-        } else if !self.completing.is_empty() && self.completing.contains(&line) {
-            self.awaited = Some(line);
-            self.held.push_front(id);
-            return (Lookup::Queued, 0);
+            return Outcome::Queued;
         }
         let location = self.lines.find(line);
         let valid = self.field(location) as u32;
@@ -156,18 +157,41 @@ impl L2Bank {
         };
         let missing = (request.wanted | to_complete) & !valid;
         let is_copy = owner(line) != request.source;
-        let lookup = if missing != 0 {
-            self.mshrs(is_copy).miss(owned_by(line, request.source), id)
-        } else if self.mshrs(is_copy).is_full()
-            && (self.must_write_through(location, field)
-                || self.due_for_writeback(location, field).is_some())
+        if missing != 0 {
+            match self.mshrs(is_copy).miss(owned_by(line, request.source), id) {
+                Lookup::Miss => Outcome::Miss(missing),
+                Lookup::Hit | Lookup::Queued => Outcome::Queued,
+            }
+        } else if self.mshrs(is_copy).is_full() && self.due_for_writeback(location, field).is_some()
         {
             self.mshrs(is_copy).block(id);
-            Lookup::Queued
+            Outcome::Queued
         } else {
-            Lookup::Hit
+            let written = (request.written != 0).then_some(field);
+            self.order_hit(id, location, written)
+        }
+    }
+
+    /// Keeps a hit in order with the completions that are under way. A write comes with the field
+    /// that it leaves.
+    fn order_hit(&mut self, id: PacketId, location: Location, written: Option<Word>) -> Outcome {
+        let leaves_partial = written.is_some_and(|it| self.state_for(it) == PARTIAL);
+        let Some(queue) = self.merges.as_mut().filter(|it| !it.is_idle()) else {
+            return Outcome::Hit;
         };
-        (lookup, missing)
+        let merges =
+            written.is_some() && location.state() == PARTIAL || queue.is_completing(location.line);
+        let follows = leaves_partial && !queue.is_empty();
+        if !merges && !follows {
+            Outcome::Hit
+        } else if queue.is_full() {
+            self.is_held = true;
+            self.held.push_front(id);
+            Outcome::Queued
+        } else {
+            queue.push(id, merges);
+            Outcome::Merging
+        }
     }
 
     /// Marks words of a line valid or dirty, allocating a way if need be. Gives any write-back that
@@ -175,74 +199,60 @@ impl L2Bank {
     pub fn fill(&mut self, line: Line, fetched: u32, written: u32) -> Option<Writeback> {
         let location = self.lines.find(line);
         let field = self.field(location) | gained(fetched, written);
-        if self.must_write_through(location, field) {
-            let (writeback, clean) = self.write_back(line, field);
-            // There is one MSHR, so the line is not kept if its victim would need another.
-            if self.dirty_victim(location).is_none() {
-                self.keep(location, clean);
-            }
-            self.completing.insert(line);
-            return Some(writeback);
+        let due = self.due_for_writeback(location, field);
+        let writeback = due.map(|entry| self.write_back(entry, location));
+        let state = self.state_for(field);
+        if let Some(entry) = location.entry {
+            self.lines.touch(location.set, entry);
+            self.lines.rewrite(entry, state)[0] = field;
+        } else {
+            self.lines.replace_oldest(location, state, &[field]);
         }
-        let writeback = self.due_for_writeback(location, field).map(|entry| {
-            let (writeback, clean) =
-                self.write_back(self.lines.line(entry), self.lines.fields(entry)[0]);
-            self.rewrite(entry, clean);
-            writeback
-        });
-        self.keep(location, field);
         writeback
     }
 
-    /// The write-back of a line with this field, and the field that it leaves.
-    fn write_back(&self, line: Line, field: Word) -> (Writeback, Word) {
+    /// Begins the write-back of an entry, for the sake of the line at `location`.
+    fn write_back(&mut self, entry: EntryId, location: Location) -> Writeback {
+        let (line, field) = (self.lines.line(entry), self.lines.fields(entry)[0]);
         let written = self.sector.cover((field >> 32) as u32);
-        let writeback = Writeback {
+        let read = self.sector.cover(self.lacking(field));
+        self.lines.rewrite(entry, CLEAN)[0] = (field as u32 | written).into();
+        // There is one MSHR, so the entry gives up its way if the usual victim would need another.
+        if self.dirty_victim(location).is_some() {
+            self.invalidate(line);
+        }
+        if let Some(queue) = self.merges.as_mut().filter(|_| read != 0) {
+            queue.begin_completion(line);
+        }
+        Writeback {
             line,
-            read: self.sector.cover(self.lacking(field)),
+            read,
             written,
-        };
-        (writeback, (field as u32 | written).into())
-    }
-
-    /// Gives a line this field, and makes it the newest of its set. Any victim is clean.
-    fn keep(&mut self, location: Location, field: Word) {
-        if let Some(entry) = location.entry {
-            self.lines.touch(location.set, entry);
-            self.rewrite(entry, field);
-        } else {
-            let state = self.state_for(field);
-            self.partial_lines += u32::from(state == PARTIAL);
-            self.lines.replace_oldest(location, state, &[field]);
         }
     }
 
-    fn rewrite(&mut self, entry: EntryId, field: Word) {
-        let state = self.state_for(field);
-        self.partial_lines -= u32::from(self.lines.state(entry) == PARTIAL);
-        self.partial_lines += u32::from(state == PARTIAL);
-        self.lines.rewrite(entry, state)[0] = field;
-    }
-
-    /// Notes that DRAM has finished a write-back of a line.
+    /// Notes that DRAM has finished a write-back which first read a part of the line.
     pub fn end_completion(&mut self, line: Line) {
-        if !self.completing.is_empty() && self.completing.remove(&line) {
-            self.awaited = self.awaited.filter(|&it| it != line);
+        if let Some(queue) = &mut self.merges {
+            queue.end_completion(line);
         }
     }
 
-    /// A request that has waited for an MSHR that is now free, or else for a line that is complete.
+    /// A request of the merge queue that can be answered.
+    pub fn next_merged(&mut self) -> Option<PacketId> {
+        let id = self.merges.as_mut()?.pop_ready()?;
+        self.is_held = false;
+        Some(id)
+    }
+
+    /// A request that has waited for an MSHR that is now free, or else for the merge queue.
     pub fn next_ready(&mut self, for_copies: bool) -> Option<PacketId> {
         let unblocked = self.mshrs(for_copies).next_unblocked();
-        unblocked.or_else(|| self.awaited.is_none().then(|| self.held.pop_front())?)
+        unblocked.or_else(|| (!self.is_held).then(|| self.held.pop_front())?)
     }
 
     pub fn invalidate(&mut self, line: Line) {
         let location = self.lines.find(line);
-        let is_partial = location
-            .entry
-            .is_some_and(|it| self.lines.state(it) == PARTIAL);
-        self.partial_lines -= u32::from(is_partial);
         self.lines.put(location, 0, &[]);
     }
 }

@@ -5,6 +5,7 @@
 
 pub(crate) mod dram;
 mod l2_bank;
+mod merge_queue;
 mod request;
 
 use cohesim_protocols::Line;
@@ -18,10 +19,9 @@ use crate::events::packet::{Consumer, MemoryStage, MemoryUse, PacketId, Phase};
 use crate::network::{Network, Progress};
 use crate::stats::breakdown::{Breakdown, Cause};
 use crate::storage::cache_array::CacheArray;
-use crate::storage::mshr::Lookup;
 use crate::vm::VirtualMemory;
 use dram::Dram;
-use l2_bank::{L2Bank, Writeback};
+use l2_bank::{L2Bank, Outcome, Writeback};
 use request::Request;
 
 /// A reply that its controller has received.
@@ -247,7 +247,7 @@ impl<'a> Memory<'a> {
                 let at_source = owned_by(packet.line, request.source);
                 let is_copy = packet.line != at_source;
                 let secondary = self.banks[bank].mshrs(is_copy).end_miss(at_source);
-                self.respond(bank, id, request.fetching, network, context);
+                self.respond(bank, id, request.fetching, true, network, context);
                 for id in secondary {
                     context.packets[id]
                         .breakdown
@@ -259,8 +259,14 @@ impl<'a> Memory<'a> {
             MemoryStage::WritebackDone => {
                 let (bank, request) = (self.bank_at(packet.from), Request::unpack(&packet.args));
                 let is_copy = request.near != request.source;
-                self.banks[bank].end_completion(packet.line);
+                if request.wanted != 0 {
+                    self.banks[bank].end_completion(packet.line);
+                }
                 context.retire(id);
+                while let Some(id) = self.banks[bank].next_merged() {
+                    context.packets[id].breakdown.charge_until(Cause::L2, now);
+                    self.answer(id, network, context);
+                }
                 self.banks[bank].mshrs(is_copy).end_writeback();
                 self.unblock(bank, is_copy, network, context);
             }
@@ -334,19 +340,19 @@ impl<'a> Memory<'a> {
     fn look_up(&mut self, bank: usize, id: PacketId, network: &mut Network, context: &mut Context) {
         let packet = &mut context.packets[id];
         let mut request = Request::unpack(&packet.args);
-        let (lookup, missing) = self.banks[bank].look_up(id, packet.line, &request);
-        match lookup {
-            Lookup::Hit => self.respond(bank, id, 0, network, context),
-            Lookup::Miss if owner(packet.line) == request.source => {
+        match self.banks[bank].look_up(id, packet.line, &request) {
+            Outcome::Hit => self.respond(bank, id, 0, true, network, context),
+            Outcome::Merging => self.respond(bank, id, 0, false, network, context),
+            Outcome::Miss(missing) if owner(packet.line) == request.source => {
                 request.fetching = self.dram.bursts(missing);
                 packet.args.copy_from_slice(&request.pack());
                 self.send(id, MemoryStage::Dram, network, context);
             }
-            Lookup::Miss => {
+            Outcome::Miss(_) => {
                 packet.line = owned_by(packet.line, request.source);
                 self.send(id, MemoryStage::Lookup, network, context);
             }
-            Lookup::Queued => {}
+            Outcome::Queued => {}
         }
     }
 
@@ -367,25 +373,35 @@ impl<'a> Memory<'a> {
         }
     }
 
-    /// Applies a request to a bank that has its data, answers it, and writes back any dirty victim.
+    /// Sends the answer to a request that a bank has served, through the near bank if that keeps a copy.
+    fn answer(&mut self, id: PacketId, network: &mut Network, context: &mut Context) {
+        let packet = &mut context.packets[id];
+        let mut request = Request::unpack(&packet.args);
+        if owner(packet.line) == request.near {
+            return self.reply(id, &request, network, context);
+        }
+        (packet.line, request.fetching) = (owned_by(packet.line, request.near), request.wanted);
+        packet.args.copy_from_slice(&request.pack());
+        self.send(id, MemoryStage::Refill, network, context);
+    }
+
+    /// Applies a request to a bank that has its data, and writes back any dirty victim. The request is
+    /// answered `at_once`, or else when it leaves the merge queue.
     fn respond(
         &mut self,
         bank: usize,
         id: PacketId,
         fetched: u32,
+        at_once: bool,
         network: &mut Network<'_>,
         context: &mut Context<'_>,
     ) {
         let packet = &mut context.packets[id];
-        let (line, node, mut request) = (packet.line, packet.at, Request::unpack(&packet.args));
+        let (line, node, request) = (packet.line, packet.at, Request::unpack(&packet.args));
         let (asker, is_copy) = (packet.from, owner(line) != request.source);
         let writeback = self.banks[bank].fill(line, fetched, request.written);
-        if owner(line) == request.near {
-            self.reply(id, &request, network, context);
-        } else {
-            (packet.line, request.fetching) = (owned_by(line, request.near), request.wanted);
-            packet.args.copy_from_slice(&request.pack());
-            self.send(id, MemoryStage::Refill, network, context);
+        if at_once {
+            self.answer(id, network, context);
         }
         if request.written != 0 && self.binding.copies_far_lines {
             // A store has updated the copy that it passed on its way. An atomic cannot have.

@@ -66,7 +66,7 @@ fn a_bank_opens_rows_no_faster_than_it_activates_them() {
 fn a_row_that_is_opened_for_a_write_may_take_longer() {
     let rows = "dram.banks=1 dram.rows.size=2KiB dram.rows.open=4 dram.rows.activate=100cycles";
     let time = |more, operation| {
-        let settings = format!("{rows} {SECTORED} l2.partial_lines=0 {more}");
+        let settings = format!("{rows} {} {more}", one_partial_set(1, 8));
         overlapped(
             &settings,
             &(strided(operation, 8, 2048) + "0,0,0,0,load,65536"),
@@ -74,7 +74,7 @@ fn a_row_that_is_opened_for_a_write_may_take_longer() {
     };
     let added =
         |operation| time("dram.rows.write_activate=300cycles", operation) - time("", operation);
-    assert_eq!([added("load"), added("store")], [0.0, 8.0 * 200.0]);
+    assert_eq!([added("load"), added("store")], [0.0, 7.0 * 200.0]);
 }
 
 #[test]
@@ -119,24 +119,32 @@ fn a_set_keeps_only_so_many_dirty_lines() {
     assert_eq!((accesses(""), accesses("l2.dirty_ways=3")), (0, 5));
 }
 
-/// One bank with sectors, whose partly written ones are completed late.
-const SECTORED: &str = "sector=32B l2.banks=1 l2.partial_fill=on_write_back";
+/// An L2 of one set with sectors, whose partly written ones are completed late.
+fn one_partial_set(ways: u32, queue: u32) -> String {
+    format!(
+        "sector=32B l2.banks=1 l2.size=1KiB l2.partial_fill=on_write_back \
+         l2.partial.ways={ways} l2.partial.queue={queue}"
+    )
+}
+
+fn dram_accesses(settings: &str, rows: &str) -> u64 {
+    let system = fixture(&format!("gpus=1 {settings}"));
+    let rows = format!("{rows} 0,0,0,900,fence,0");
+    run_script("software-flat", &system, &rows).dram_accesses
+}
 
 #[test]
-fn a_bank_keeps_its_first_partial_lines_and_writes_others_through() {
-    let accesses = |rows: &str| {
-        let system = fixture(&format!("gpus=1 {SECTORED} l2.partial_lines=3"));
-        run_script(
-            "software-flat",
-            &system,
-            &format!("{rows} 0,0,0,900,fence,0"),
-        )
-        .dram_accesses
-    };
-    // Each of the other five is read and written, once for each of its sectors.
-    assert_eq!(accesses(&strided("store", 8, 64)), 2 * 5);
-    assert_eq!(accesses(&strided("store", 8, 64).repeat(2)), 2 * 5);
-    assert_eq!(accesses(&strided("store", 16, 32)), 2 * 10);
+fn a_set_keeps_its_newest_partial_lines_and_completes_the_oldest() {
+    let accesses = |rows: &str| dram_accesses(&one_partial_set(3, 8), rows);
+    let eight = strided("store", 8, 64);
+    // Each of the first five lines is read and written, once for all of its sectors.
+    assert_eq!(accesses(&eight), 2 * 5);
+    assert_eq!(accesses(&eight.repeat(2)), 2 * 5);
+    let sectors = strided("store", 16, 32);
+    assert_eq!(accesses(&sectors), 2 * 5);
+    // A load of a word that was not written misses only in a line that is still partial.
+    let then_load = |address| accesses(&format!("{sectors} 0,0,0,900,load,{address}"));
+    assert_eq!([then_load(4), then_load(7 * 64 + 4)], [2 * 5, 2 * 5 + 1]);
     // A line whose sector becomes whole gives up its place.
     let completed = "0,0,0,0,store,4096,16 0,0,0,0,store,4112,16 ";
     assert_eq!(
@@ -146,11 +154,35 @@ fn a_bank_keeps_its_first_partial_lines_and_writes_others_through() {
 }
 
 #[test]
-fn a_write_to_a_line_that_is_being_completed_holds_up_its_bank() {
-    let settings = format!("{SECTORED} l2.partial_lines=0 dram.latency=5000cycles");
-    let time = |second| {
-        let rows = format!("0,0,0,0,store,0 0,0,0,0,store,{second} 0,0,0,0,store,128,32");
-        overlapped(&settings, &rows)
+fn a_completed_line_gives_up_its_way_if_every_other_is_dirty() {
+    let whole = (0..15).map(|line| format!("0,0,0,0,store,{},64 ", 64 * line));
+    let rows = whole.collect::<String>() + "0,0,0,0,store,4096 0,0,0,0,store,8192";
+    let accesses = |more| dram_accesses(&one_partial_set(1, 8), &format!("{rows} {more}"));
+    assert_eq!(accesses("0,0,0,900,load,0"), 2);
+    // The line is read again, and the oldest dirty one makes way for it.
+    assert_eq!(accesses("0,0,0,900,load,4096"), 4);
+}
+
+/// The second store makes the bank complete the line of the first, which takes 5000 cycles.
+const COMPLETING: &str = "0,0,0,0,store,28,8 0,0,0,0,store,64";
+
+#[test]
+fn only_a_write_that_comes_back_waits_for_completions() {
+    let settings = one_partial_set(1, 8) + " dram.latency=5000cycles";
+    let waits = |third| overlapped(&settings, &format!("{COMPLETING} 0,0,0,0,{third}")) > 5000.0;
+    assert!(waits("store,68") && waits("store,4") && waits("load,4"));
+    assert!(!waits("store,128") && !waits("store,128,32"));
+}
+
+#[test]
+fn a_full_merge_queue_holds_up_its_bank() {
+    let merges = "0,0,0,0,store,68 0,0,0,0,store,72";
+    let rows = format!("0,0,0,0,store,512,64 {COMPLETING} {merges} 0,1,0,1000,load,512");
+    let hit = |queue| {
+        let settings = one_partial_set(1, queue) + " gpus=1 dram.latency=5000cycles";
+        let (workload, _file) = script(&rows, "window=64");
+        let run = run("software-flat", &fixture(&settings), &workload);
+        run.latency.load.max
     };
-    assert!(time(64) < 1000.0 && time(32) > 5000.0);
+    assert!(hit(2) < 1000.0 && hit(1) > 4000.0);
 }
