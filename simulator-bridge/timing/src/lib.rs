@@ -28,6 +28,7 @@ mod error;
 mod events;
 mod gpu;
 mod hash;
+mod hint;
 mod memory;
 mod network;
 mod observe;

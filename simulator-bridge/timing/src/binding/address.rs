@@ -293,7 +293,10 @@ pub(crate) struct Geometry {
 pub(crate) enum SetIndex {
     /// Every divisor is a power of two. Each interleaving removes one bit field of the line, and
     /// seldom do more than two remain within the number of a set.
-    Bits(BitFields<2>),
+    Bits {
+        shifts: [u8; 2],
+        masks: [u32; 2],
+    },
     Divided(Box<(Geometry, Divisor)>),
 }
 
@@ -305,7 +308,10 @@ impl SetIndex {
         match bits
             .filter(|_| is_binary && !map.skewed && !geometry.hashes_sets || geometry.sets == 1)
         {
-            Some(bits) => Self::Bits(bits),
+            Some(BitFields(fields)) => Self::Bits {
+                shifts: fields.map(|it| it.0 as u8),
+                masks: fields.map(|it| it.1 as u32),
+            },
             None => Self::Divided(Box::new((geometry, sets))),
         }
     }
@@ -313,7 +319,9 @@ impl SetIndex {
     #[inline(always)]
     pub fn of(&self, line: Line) -> u32 {
         match self {
-            Self::Bits(bits) => bits.extract(line) as u32,
+            Self::Bits { shifts, masks } => {
+                (line >> shifts[0]) as u32 & masks[0] | (line >> shifts[1]) as u32 & masks[1]
+            }
             Self::Divided(divided) => divided_set(&divided.0, divided.1, line),
         }
     }

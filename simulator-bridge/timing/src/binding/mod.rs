@@ -91,6 +91,8 @@ pub(crate) struct CacheBinding {
     pub evictable: StateSet,
     /// The transient states in which a victim needs no way.
     pub leaving: StateSet,
+    /// The states with an operation or a set, which are handles even while no values flow.
+    pub has_handles: StateSet,
     pub capacity: Capacity,
     /// The lines that the system gives to each controller.
     pub entries: u64,
@@ -425,6 +427,10 @@ impl CacheBinding {
             transient,
             evictable,
             leaving: leaving_states(protocol, machine, transient, &queues),
+            has_handles: set_of(&|state| {
+                let mut fields = machine.states[state].fields.iter();
+                fields.any(|it| matches!(it.ty, Type::Op | Type::Set))
+            }),
             capacity,
             entries: lines,
             handles: Box::new(std::array::from_fn(handles)),
@@ -451,6 +457,10 @@ impl CacheBinding {
         let (config, cause) = (&self.config, self.cause);
         [config.fence_latency, config.latency, config.return_latency]
             .map(|latency| Entrance { latency, cause })
+    }
+
+    pub fn plans(&self) -> &[Plan] {
+        &self.plans
     }
 
     /// Every planned path, with the number of its cell.

@@ -4,15 +4,19 @@
 //! micro-operations that only compute and test, followed by its actions in one fixed order. The
 //! [`planner`](super::planner) finds them, and whatever has no such form is left to the interpreter.
 
-use cohesim_protocols::ir::{Binary, BranchId, HandlerId, QueueId, StateId, StateSet, VariableId};
+use arrayvec::ArrayVec;
+use cohesim_protocols::ir::{Binary, BranchId, QueueId, StateId, StateSet, VariableId};
 use cohesim_protocols::{ClassSet, Word};
 
 use super::needs::Needs;
 
+#[repr(align(64))]
 pub(crate) struct Plan {
     /// The needs of all the cell's rules together.
     pub needs: Needs,
     pub shortcut: Shortcut,
+    /// The handler that the shortcut stands for.
+    pub handler: u32,
     /// The number of the cell, among those of all the machines.
     pub cell: usize,
     /// Whether the line or the event has more fields than most.
@@ -24,13 +28,13 @@ pub(crate) struct Plan {
 }
 
 /// What a cell does whatever the event's values are, if that is all that it does.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Shortcut {
     None,
     /// The event stalls, and does not count as a use of its line.
-    Stalls(HandlerId),
+    Stalls,
     /// The handler drops the line.
-    Drops(HandlerId),
+    Drops,
 }
 
 pub(crate) type Register = u8;
@@ -108,6 +112,8 @@ pub(crate) enum Function {
     },
 }
 
+/// It holds its short lists itself, since each other allocation would be one more cache miss.
+#[repr(align(64))]
 pub(crate) struct Path {
     pub code: Box<[Micro]>,
     pub actions: Actions,
@@ -125,16 +131,16 @@ pub(crate) struct Actions {
     pub takes_way: bool,
     /// The operations that gain a reference or lose one. One that only moves from the event to its
     /// line or to a message does neither.
-    pub references: Vec<(Register, bool)>,
+    pub references: ArrayVec<(Register, bool), 4>,
     pub performed: Option<Register>,
-    pub variables: Vec<(VariableId, Register)>,
+    pub variables: ArrayVec<(u8, Register), 4>,
     pub line: Option<LineChange>,
 }
 
 #[derive(Clone)]
 pub(crate) struct LineChange {
     pub transition: Transition,
-    pub fields: Vec<Register>,
+    pub fields: ArrayVec<Register, MOST_FIELDS>,
     /// Whether the path only assigns to fields, which is no change unless one gets another value.
     pub only_assigns: bool,
 }
@@ -143,9 +149,9 @@ pub(crate) struct LineChange {
 #[derive(Clone, Copy)]
 pub(crate) struct Transition {
     /// The new state.
-    pub state: StateId,
+    state: u8,
     /// The MSHRs that it frees, which is -1 if it takes one.
-    pub freed_mshrs: i64,
+    pub freed_mshrs: i8,
     /// Whether it is a fill, during which its way stays reserved.
     pub reserves_way: bool,
 }
@@ -153,12 +159,17 @@ pub(crate) struct Transition {
 impl Transition {
     #[inline(always)]
     pub fn new([old, new]: [StateId; 2], transient: StateSet, reserves_ways: bool) -> Self {
-        let freed_mshrs = (transient >> old & 1) as i64 - (transient >> new & 1) as i64;
+        let freed_mshrs = (transient >> old & 1) as i8 - (transient >> new & 1) as i8;
         Self {
-            state: new,
+            state: new as u8,
             freed_mshrs,
             reserves_way: reserves_ways && freed_mshrs == 1 && new != 0,
         }
+    }
+
+    #[inline(always)]
+    pub fn state(self) -> StateId {
+        self.state.into()
     }
 }
 
@@ -176,7 +187,7 @@ pub(crate) enum Ending {
 #[derive(Clone)]
 pub(crate) struct Send {
     /// The [`Trigger::index`](cohesim_protocols::ir::Trigger::index) of the message.
-    pub event: usize,
+    pub event: u16,
     pub to: Receiver,
     /// The registers of the fields, and then any.
     pub args: [Register; MOST_FIELDS],

@@ -4,8 +4,9 @@ use cohesim_protocols::ir::{MachineId, QueueId, StateId, StateSet, Type, Variabl
 use cohesim_protocols::{ControllerId, HeldEvent, Line, Node, UnitId, Word};
 use foldhash::HashMap;
 
-use super::backlog::Backlog;
+use super::backlog::{Backlog, Outgoing};
 use super::front_end::FrontEnd;
+use super::stall_timers::Release;
 use super::wait_queues::WaitQueues;
 use crate::binding::arrays::has_data;
 use crate::binding::needs::{ANY_LINE, POPULATION, ReadSet, variable_bit};
@@ -21,6 +22,9 @@ use crate::stats::breakdown::Breakdown;
 use crate::storage::cache_array::{CacheArray, EntryId, Location, SetId};
 use crate::values::Values;
 
+/// The cache lines of the simulating computer that hold what most steps read of a controller.
+pub(crate) const HOT_LINES: usize = 5;
+
 /// What a step reads comes first, so that it fills few cache lines of the simulating computer.
 #[repr(C, align(64))]
 pub(crate) struct Controller<'a> {
@@ -34,10 +38,11 @@ pub(crate) struct Controller<'a> {
     /// The words of the variables: the first few, which planned paths load at once, and the rest.
     first_variables: [Word; SHORT_VARIABLES],
     pub(super) front_end: FrontEnd,
-    pub(super) backlog: Backlog,
+    /// The backlog, unless it is empty.
+    backlog: Option<Box<Backlog>>,
+    pub(super) waiting: WaitQueues,
     /// The number of lines in each state. That of the first state only stays far from 0.
     population: [u32; STATES],
-    pub(super) waiting: WaitQueues,
     other_variables: Vec<Word>,
     atomic_unit: Server,
     /// The events in the protocol's own queues, under `NO_LINE` if a queue is not `per line`.
@@ -86,7 +91,7 @@ impl<'a> Controller<'a> {
                 (binding.protocol.seed << 32 | id as u64).wrapping_mul(GOLDEN_RATIO)
                     ^ seed.wrapping_mul(GOLDEN_RATIO).swap_bytes(),
             ),
-            backlog: Backlog::default(),
+            backlog: None,
             front_end: FrontEnd::new(cache.config.front_end),
         }
     }
@@ -131,15 +136,22 @@ impl<'a> Controller<'a> {
     /// Whether some lines wait their turn for an MSHR, so that every step's messages must be paced.
     #[inline(always)]
     pub(super) fn has_backlog(&self) -> bool {
-        self.free_mshrs < 0 || !self.backlog.is_empty()
+        self.free_mshrs < 0 || self.backlog.is_some()
+    }
+
+    /// Gives a step's messages to the backlog, as [`Backlog::pass`] does.
+    pub(super) fn pass_backlog(&mut self, sent: Vec<Outgoing>, surplus: usize) -> Vec<PacketId> {
+        let leaving = self.backlog.get_or_insert_default().pass(sent, surplus);
+        self.backlog.take_if(|it| it.is_empty());
+        leaving
     }
 
     /// Whether any event that waits here may be able to run.
     #[inline(always)]
     pub(super) fn may_retry(&self) -> bool {
-        !self.waiting.ready().is_empty()
-            || self.waiting.has_retry() && self.has_free_mshr()
-            || self.front_end.holds_any()
+        self.waiting.has_ready()
+            | self.waiting.has_retry() & self.has_free_mshr()
+            | self.front_end.may_release()
     }
 
     pub(super) fn free_mshrs(&self) -> i64 {
@@ -154,9 +166,13 @@ impl<'a> Controller<'a> {
         rest != 0
     }
 
-    /// The oldest event that waits for an MSHR, or 0.
-    pub fn oldest_for_mshr(&self) -> PacketId {
-        self.waiting.oldest_for_mshr()
+    /// The event that is likely to run next once an access has ended here, or 0.
+    #[inline(always)]
+    pub fn next_in_line(&self) -> PacketId {
+        match self.waiting.oldest_for_mshr() {
+            0 => self.front_end.oldest(),
+            id => id,
+        }
     }
 
     pub fn any_stalled(&self) -> bool {
@@ -184,18 +200,45 @@ impl<'a> Controller<'a> {
     /// The cycle in which a way's reservation ends, if that is after `now`. A way is reserved while a
     /// fill is written into it. Its last field has twice that cycle, plus 1 once a timer is set for it.
     #[inline(always)]
-    pub(super) fn reserved_until(&mut self, way: EntryId, now: u64) -> Option<u64> {
+    pub(super) fn reserved_until(&self, way: EntryId, now: u64) -> Option<u64> {
         let end = self
             .cache
             .reserves_ways
-            .then(|| *self.lines.last_field(way) / 2);
+            .then(|| self.lines.last_field(way) / 2);
         end.filter(|&end| end > now)
     }
 
     /// Notes that a timer is set for the end of a way's reservation, and gives whether it is the first.
     pub(super) fn note_timer(&mut self, way: EntryId) -> bool {
         let reservation = self.lines.last_field(way);
-        std::mem::replace(reservation, *reservation | 1) & 1 == 0
+        self.lines.set_last_field(way, reservation | 1);
+        reservation & 1 == 0
+    }
+
+    /// The rank and the way of the least recently used line of a set that may be evicted now, among
+    /// those with a rank below `below`. The lines that it passes over for their reservations go to `release`.
+    #[inline(always)]
+    pub(super) fn victim(
+        &self,
+        (set, below): (SetId, u32),
+        now: u64,
+        release: &mut Release,
+    ) -> Option<(u32, EntryId)> {
+        self.lines.oldest_where(
+            set,
+            below,
+            #[inline(always)]
+            |way, state| {
+                if self.cache.evictable >> state & 1 == 0 {
+                    return false;
+                }
+                let Some(time) = self.reserved_until(way, now) else {
+                    return true;
+                };
+                release.note(time, self.lines.line(way), Some(way));
+                false
+            },
+        )
     }
 
     /// Makes a line the most recently used of its set, if it is present.
@@ -249,13 +292,19 @@ impl<'a> Controller<'a> {
         fill: impl FnOnce(&mut [Word]),
     ) {
         let entry = match location.entry {
-            Some(entry) if transition.state != 0 => Some(entry),
-            _ => self.lines.put(location, transition.state, &[]).entry,
+            Some(entry) if transition.state() != 0 => Some(entry),
+            None if transition.state() == 0 => None,
+            _ => self.move_line(location, transition.state()),
         };
         if let Some(entry) = entry {
-            fill(self.lines.rewrite(entry, transition.state));
+            fill(self.lines.rewrite(entry, transition.state()));
         }
         self.note_transition((location, entry), transition, now);
+    }
+
+    #[cold]
+    fn move_line(&mut self, location: Location, state: StateId) -> Option<EntryId> {
+        self.lines.put(location, state, &[]).entry
     }
 
     /// Gives a free way to an absent line, whose state must be set next.
@@ -268,12 +317,17 @@ impl<'a> Controller<'a> {
     #[inline(always)]
     pub(super) fn drop_line(&mut self, set: SetId, way: EntryId, values: &mut Values) {
         let location = self.lines.locate_way(set, way);
-        values.release_all(
-            self.cache.handles(location.state()),
-            self.lines.fields_onward(way),
-        );
+        if self.cache.has_handles >> location.state() & 1 == 1 || values.has_payloads() {
+            self.release_fields(way, values);
+        }
         self.lines.vacate(way);
         self.note_state(location, 0);
+    }
+
+    #[cold]
+    fn release_fields(&self, way: EntryId, values: &mut Values) {
+        let handles = self.cache.handles(self.lines.state(way));
+        values.release_all(handles, self.lines.fields_onward(way));
     }
 
     /// Accounts for a line that has moved `from` a location to an entry.
@@ -284,13 +338,13 @@ impl<'a> Controller<'a> {
         transition: &Transition,
         now: u64,
     ) {
-        self.free_mshrs += transition.freed_mshrs;
+        self.free_mshrs += i64::from(transition.freed_mshrs);
         if transition.reserves_way
             && let Some(way) = entry
         {
-            *self.lines.last_field(way) = 2 * (now + self.cache.config.fill_latency);
+            (self.lines).set_last_field(way, 2 * (now + self.cache.config.fill_latency));
         }
-        self.note_state(from, transition.state);
+        self.note_state(from, transition.state());
     }
 
     /// Counts a line in its new state, and wakes what waits for that.
@@ -341,6 +395,15 @@ impl<'a> Controller<'a> {
     pub(super) fn set_variable(&mut self, id: VariableId, warp: Option<usize>, value: Word) {
         *self.word_mut(self.word_of(id, warp)) = value;
         self.waiting.state_changed(variable_bit(id));
+    }
+
+    /// Sets a variable that is not `per warp`, and wakes the events that read it if that changes it.
+    #[inline(always)]
+    pub(super) fn update_variable(&mut self, id: VariableId, value: Word) {
+        let old = std::mem::replace(self.word_mut(id), value);
+        if self.waiting.has_readers() && old != value {
+            self.waiting.state_changed(variable_bit(id));
+        }
     }
 
     pub(super) fn children_or(&mut self, make: impl FnOnce() -> Word) -> Word {

@@ -13,7 +13,7 @@ use super::trial::{Demand, Overlay, Trial};
 use crate::binding::Binding;
 use crate::binding::address::{NO_LINE, number};
 use crate::binding::needs::Needs;
-use crate::binding::plan::{Ending, Path, Plan};
+use crate::binding::plan::{Ending, Path, Plan, Shortcut};
 use crate::events::Context;
 use crate::events::failure::{Failure, Fallible};
 use crate::events::packet::{PacketId, Phase};
@@ -60,6 +60,12 @@ impl<'a> Executor<'a> {
         self.effects.handlers.is_none()
     }
 
+    /// Counts a step that has taken the shortcut of its plan.
+    #[inline(always)]
+    pub fn note_shortcut(&mut self, plan: &Plan, outcome: Outcome) {
+        self.effects.count(plan.cell, outcome);
+    }
+
     /// Counts a handler that has fired on a fast path, in a cell of the protocol's tables.
     #[inline(always)]
     pub fn note_fired(&mut self, handler: HandlerId, cell: usize, outcome: Outcome) {
@@ -98,8 +104,13 @@ impl<'a> Executor<'a> {
         self.taken_paths[path.number] += 1;
     }
 
-    /// Adds the planned paths that have been taken to the counts and to the branches.
+    /// Adds the planned paths and the shortcuts that have been taken to the counts and to the branches.
     pub fn count_paths(&mut self) {
+        for plan in self.binding.machines.iter().flat_map(|it| it.plans()) {
+            if plan.shortcut != Shortcut::None && self.effects.counts[plan.cell] != [0; 2] {
+                self.effects.fired[plan.handler as usize] = true;
+            }
+        }
         for (cell, path) in self.binding.machines.iter().flat_map(|it| it.paths()) {
             let taken = std::mem::take(&mut self.taken_paths[path.number]);
             self.effects.counts[cell][usize::from(matches!(path.ending, Ending::Stalls))] += taken;
@@ -110,7 +121,7 @@ impl<'a> Executor<'a> {
     }
 
     /// Tells the probe that a planned path has moved the line of the event in packet `id`.
-    #[inline(never)]
+    #[cold]
     pub fn report_planned(
         &self,
         at: &Controller<'_>,
@@ -303,7 +314,7 @@ fn pace(
     } else {
         sent.drain(..).map(outgoing).collect()
     };
-    let (leaving, now) = (at.backlog.pass(own, surplus), context.now());
+    let (leaving, now) = (at.pass_backlog(own, surplus), context.now());
     for &id in &leaving {
         let breakdown = &mut context.packets[id].breakdown;
         breakdown.charge_until(Cause::Capacity, now.max(breakdown.time));
@@ -378,7 +389,7 @@ fn complete_later(
     packet.reset(0, NO_LINE, breakdown, &[op.into()]);
     (packet.from, packet.to, packet.phase) = (at.id(), at.id(), Phase::Answering);
     packet.breakdown.charge(at.cache().cause, delay);
-    context.schedule_packet(id);
+    context.schedule_arrival(id);
 }
 
 #[cold]

@@ -14,7 +14,11 @@ pub(super) struct FrontEnd {
     free: u32,
     /// The accesses that have entered, and wait for a way or an MSHR.
     blocked: u32,
-    held: VecDeque<PacketId>,
+    /// The first of the accesses that are held, or 0, and the others.
+    oldest: PacketId,
+    // It is boxed to keep the controller small.
+    #[allow(clippy::box_collection)]
+    later: Box<VecDeque<PacketId>>,
 }
 
 impl FrontEnd {
@@ -24,7 +28,8 @@ impl FrontEnd {
             in_order: config.in_order,
             free: config.requests.unwrap_or(u32::MAX),
             blocked: 0,
-            held: VecDeque::new(),
+            oldest: 0,
+            later: Box::default(),
         }
     }
 
@@ -32,8 +37,15 @@ impl FrontEnd {
         self.is_limited
     }
 
-    pub fn holds_any(&self) -> bool {
-        !self.held.is_empty()
+    /// The access that has been held longest, or 0.
+    pub fn oldest(&self) -> PacketId {
+        self.oldest
+    }
+
+    /// Whether an access that is held may enter.
+    #[inline(always)]
+    pub fn may_release(&self) -> bool {
+        self.oldest != 0 && self.is_open()
     }
 
     fn is_open(&self) -> bool {
@@ -43,10 +55,11 @@ impl FrontEnd {
     /// Lets an access in, or holds it behind those that came before. Gives whether it is in.
     #[inline(always)]
     pub fn enter(&mut self, id: PacketId) -> bool {
-        let enters = self.held.is_empty() && self.is_open();
-        match enters {
-            true => self.free -= 1,
-            false => self.held.push_back(id),
+        let enters = self.oldest == 0 && self.is_open();
+        match (enters, self.oldest) {
+            (true, _) => self.free -= 1,
+            (false, 0) => self.oldest = id,
+            (false, _) => self.later.push_back(id),
         }
         enters
     }
@@ -54,10 +67,10 @@ impl FrontEnd {
     /// Lets in the oldest access that is held, if it may enter.
     #[inline(always)]
     pub fn next(&mut self) -> Option<PacketId> {
-        let id = *self.held.front().filter(|_| self.is_open())?;
-        self.held.pop_front();
-        self.free -= 1;
-        Some(id)
+        self.may_release().then(|| {
+            self.free -= 1;
+            std::mem::replace(&mut self.oldest, self.later.pop_front().unwrap_or(0))
+        })
     }
 
     pub fn note_completion(&mut self) {

@@ -29,10 +29,11 @@ use crate::binding::occupancy::Capacity;
 use crate::error::Error;
 use crate::events::Context;
 use crate::events::failure::Fallible;
-use crate::events::packet::{Packet, PacketId, Phase};
+use crate::events::packet::{PacketId, Phase};
 use crate::operation::OpId;
 use crate::stats::breakdown::{Breakdown, Cause};
 use crate::stats::run::{Entries, Transition};
+use crate::storage::huge_pages::{self, HugeVec};
 use admission::Admission;
 use controller::Controller;
 use executor::Executor;
@@ -40,7 +41,7 @@ use ports::Ports;
 
 pub(crate) struct Caches<'a> {
     binding: &'a Binding<'a>,
-    controllers: Vec<Controller<'a>>,
+    controllers: HugeVec<Controller<'a>>,
     admission: Admission<'a>,
     /// How many `launch` and `finish` events have been scheduled.
     boundary_events: u64,
@@ -57,7 +58,7 @@ impl<'a> Caches<'a> {
             (0..binding.controllers.len()).map(|id| Controller::new(binding, id, seed));
         Self {
             binding,
-            controllers: controllers.collect(),
+            controllers: huge_pages::collect(controllers),
             admission: Admission::new(binding, Executor::new(binding, records_steps, is_observed)),
             boundary_events: 0,
         }
@@ -65,12 +66,6 @@ impl<'a> Caches<'a> {
 
     pub fn controllers(&self) -> &[Controller<'a>] {
         &self.controllers
-    }
-
-    /// Whether a message has an operation among its fields.
-    #[inline(always)]
-    pub fn carries_op(&self, message: &Packet) -> bool {
-        self.binding.events[usize::from(message.event)].handles.op != u32::MAX
     }
 
     /// Takes an event that has paid its controller's latency through the port, and tries to run it.
@@ -86,7 +81,7 @@ impl<'a> Caches<'a> {
                 packet
                     .breakdown
                     .charge_until(controller.cache().cause, granted);
-                context.schedule_packet(id);
+                context.schedule_arrival(id);
                 return Ok(());
             }
         } else if packet.phase == Phase::Answering {
@@ -117,9 +112,8 @@ impl<'a> Caches<'a> {
     pub fn retry(&mut self, id: u32, line: Option<Line>, ports: &mut impl Ports<'a>) -> Fallible {
         let controller = &mut self.controllers[id as usize];
         if let Some(line) = line {
-            controller
-                .waiting
-                .line_changed(controller.lines().find(line));
+            // Only the line's entry and its set matter, so it need not be looked up.
+            (controller.waiting).line_changed(controller.lines().absent(line));
         }
         self.admission.retry_waiting(controller, ports)
     }
@@ -217,7 +211,7 @@ impl<'a> Caches<'a> {
             packet.reset(trigger.index(), NO_LINE, &Breakdown::at(time), &[]);
             (packet.from, packet.to) = (controller as u32, controller as u32);
             packet.phase = Phase::Arrived;
-            context.schedule_packet(id);
+            context.schedule_arrival(id);
             self.boundary_events += 1;
         }
     }

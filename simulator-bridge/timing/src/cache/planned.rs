@@ -19,6 +19,7 @@ use crate::binding::plan::{
 };
 use crate::events::Context;
 use crate::events::packet::{MemoryUse, Packet, PacketId};
+use crate::hint::rarely;
 use crate::operation::OpId;
 use crate::stats::breakdown::Breakdown;
 use crate::storage::cache_array::{EntryId, Location, copy_words};
@@ -77,7 +78,7 @@ impl<'a> Planned<'a> {
         }
     }
 
-    #[inline(never)]
+    #[cold]
     fn load_long(&mut self, fields: &[Word], args: &[Word]) {
         let (for_line, for_event) = self.registers.split_at_mut(FIRST_ARG);
         copy_words(for_line, &fields[..fields.len().min(MOST_FIELDS)]);
@@ -149,7 +150,10 @@ impl<'a> Planned<'a> {
                     (has_result && op.cu as usize == at.unit() && !op.completed).then_some(())?;
                     continue;
                 }
-                Micro::Check(_) | Micro::Interpret => return None,
+                Micro::Check(_) | Micro::Interpret => {
+                    rarely();
+                    return None;
+                }
                 Micro::Other(to, ref function) => (to, self.compute(function, packet, at, values)?),
             };
             self.registers[usize::from(to)] = value;
@@ -158,7 +162,7 @@ impl<'a> Planned<'a> {
     }
 
     /// The value of a function, or `None` if its check fails.
-    #[inline(never)]
+    #[cold]
     fn compute(
         &self,
         function: &Function,
@@ -220,19 +224,19 @@ impl<'a> Planned<'a> {
         let (actions, context) = (&path.actions, ports.context());
         self.change_operations(actions, &mut context.values);
         for &(variable, register) in &actions.variables {
-            if at.variable(variable, None) != self.get(register) {
-                at.set_variable(variable, None, self.get(register));
-            }
+            at.update_variable(variable.into(), self.get(register));
         }
         if let Some(change) = &actions.line
             && (!change.only_assigns || self.assigns_anything(change))
         {
-            at.change_line(location, &change.transition, context.now(), |fields| {
-                for (field, &register) in fields.iter_mut().zip(&change.fields) {
-                    *field = self.get(register);
-                }
-            });
-            let states = [location.state(), change.transition.state];
+            at.change_line(
+                location,
+                &change.transition,
+                context.now(),
+                #[inline(always)]
+                |fields| self.store(&change.fields, fields),
+            );
+            let states = [location.state(), change.transition.state()];
             if (context.probe.as_ref()).is_some_and(|probe| probe.heeds(at.machine(), states)) {
                 executor.report_planned(at, id, states, context);
             }
@@ -255,6 +259,24 @@ impl<'a> Planned<'a> {
         }
     }
 
+    /// Copies some registers to a line's fields. A few are quicker one by one than in a loop.
+    #[inline(always)]
+    fn store(&self, registers: &[Register], fields: &mut [Word]) {
+        match (registers, fields) {
+            (&[a], [x, ..]) => *x = self.get(a),
+            (&[a, b], [x, y, ..]) => (*x, *y) = (self.get(a), self.get(b)),
+            (&[a, b, c], [x, y, z, ..]) => (*x, *y, *z) = (self.get(a), self.get(b), self.get(c)),
+            (_, fields) => self.store_any(registers, fields),
+        }
+    }
+
+    #[cold]
+    fn store_any(&self, registers: &[Register], fields: &mut [Word]) {
+        for (field, &register) in fields.iter_mut().zip(registers) {
+            *field = self.get(register);
+        }
+    }
+
     #[inline(always)]
     fn change_operations(&self, actions: &Actions, values: &mut Values) {
         values.note_time(self.latest_time);
@@ -270,6 +292,7 @@ impl<'a> Planned<'a> {
         }
     }
 
+    #[inline(never)]
     fn assigns_anything(&self, change: &LineChange) -> bool {
         (0..)
             .zip(&change.fields)
@@ -292,24 +315,25 @@ impl<'a> Planned<'a> {
         let (binding, packet) = (self.binding, &mut packets[id]);
         let Breakdown { op: origin, cu, .. } = packet.breakdown;
         if packet.is_operation() {
-            values.save_breakdown(&packet.breakdown);
+            values.save_first_breakdown(&packet.breakdown);
         }
         let unit = match send.to {
             Receiver::Sender => self.sender(packet),
             Receiver::Parent => Node::from_word(at.parent()).map_or(0, |it| it.unit),
             Receiver::Node(node) => Node::from_word(self.get(node)).map_or(0, |it| it.unit),
         };
-        let kind = &binding.events[send.event];
+        let kind = &binding.events[usize::from(send.event)];
         let (data, op) = (
             send.data.map(|it| self.get(it)),
             send.op.map(|it| self.get(it)),
         );
         let contents = Contents::of_parts(binding, values, kind, (data, op));
         packet.reuse(
-            send.event,
+            send.event.into(),
             &[0, 1, 2].map(|index| self.get(send.args[index])),
         );
         if kind.arity > SHORT_ARGS {
+            rarely();
             long_args.keep(id, &send.args.map(|it| self.get(it))[..kind.arity]);
         }
         messages::address(
@@ -352,6 +376,7 @@ fn complete<'a>(op: OpId, id: PacketId, at: &mut Controller<'a>, ports: &mut imp
     let packet = &packets[id];
     values.ops[op].completed = true;
     if op != packet.breakdown.op {
+        rarely();
         values.save_breakdown(&packet.breakdown);
     }
     let (breakdown, has_line) = (

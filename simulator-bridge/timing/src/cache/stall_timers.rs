@@ -3,8 +3,10 @@
 use cohesim_protocols::{Line, Outcome};
 use foldhash::HashSet;
 
+use crate::binding::address::NO_LINE;
 use crate::binding::needs::{CLOCK, ReadSet};
 use crate::events::{Context, Wakeup};
+use crate::storage::cache_array::EntryId;
 use crate::storage::pool::Pool;
 
 /// A guard that reads `now` does not say when it will pass, so it is polled with this period.
@@ -16,6 +18,29 @@ pub(super) fn retry_time(outcome: Outcome, reads: ReadSet, now: u64) -> Option<u
         Outcome::StalledUntil(time) => Some(time),
         Outcome::Stalled if reads & CLOCK != 0 => Some((now + 1).next_multiple_of(POLL_PERIOD)),
         Outcome::Stalled | Outcome::Done | Outcome::Requeued => None,
+    }
+}
+
+/// The first of a set's victims that the clock will release: when, its line, and its way if that is reserved.
+#[derive(Clone, Copy)]
+pub(super) struct Release {
+    pub time: u64,
+    pub line: Line,
+    pub way: Option<EntryId>,
+}
+
+impl Release {
+    pub const NEVER: Self = Self {
+        time: u64::MAX,
+        line: NO_LINE,
+        way: None,
+    };
+
+    #[inline(always)]
+    pub fn note(&mut self, time: u64, line: Line, way: Option<EntryId>) {
+        if (time, line) < (self.time, self.line) {
+            *self = Self { time, line, way };
+        }
     }
 }
 

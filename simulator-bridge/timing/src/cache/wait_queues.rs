@@ -35,39 +35,69 @@ struct Queue {
     is_listed: bool,
 }
 
-/// A counting Bloom filter of lines, with one hash.
-struct LineFilter([u32; 64]);
+/// For each bit of a 64-bit filter, how many members have it.
+struct FilterCounts([u32; 64]);
 
-impl Default for LineFilter {
+impl Default for FilterCounts {
     fn default() -> Self {
         Self([0; 64])
     }
 }
 
-impl LineFilter {
-    fn count(&mut self, line: Line) -> &mut u32 {
-        &mut self.0[(line.wrapping_mul(GOLDEN_RATIO) >> 58) as usize]
+impl FilterCounts {
+    fn add(&mut self, filter: &mut u64, bit: u32) {
+        self.0[bit as usize] += 1;
+        *filter |= 1 << bit;
+    }
+
+    fn remove(&mut self, filter: &mut u64, bit: u32) {
+        self.0[bit as usize] -= 1;
+        *filter ^= u64::from(self.0[bit as usize] == 0) << bit;
     }
 }
 
+#[inline(always)]
+fn line_bit(line: Line) -> u32 {
+    (line.wrapping_mul(GOLDEN_RATIO) >> 58) as u32
+}
+
+#[inline(always)]
+fn set_bit(set: SetId) -> u32 {
+    set % 64
+}
+
+/// Its own fields tell most steps that they wake nothing, so that those need not read the lists.
 #[derive(Default)]
-#[repr(C)]
 pub(super) struct WaitQueues {
-    /// The events that have been woken, and are to be retried in this cycle.
-    ready: VecDeque<PacketId>,
-    /// The sets that have a queue and in which a line has changed, so that a way may be free.
-    sets_to_retry: VecDeque<SetId>,
+    /// Whether [`Lists::ready`] has any event.
+    has_ready: bool,
+    /// Whether [`Lists::sets_to_retry`] has any set.
+    has_sets_to_retry: bool,
     for_mshr: Queue,
-    /// The queue of each set, up to the last that has ever had one.
-    for_way: Vec<Queue>,
-    /// The union of what the events of `readers` read.
+    /// The union of what the events of [`Lists::readers`] read.
     reads: ReadSet,
     /// The state on which the `evict` of a victim has stalled.
     eviction_reads: ReadSet,
+    /// A counting Bloom filter, with one hash, of the lines that have stalled events.
+    stalled_lines: u64,
+    /// The same for the sets whose queues have events.
+    awaited_sets: u64,
+    lists: Box<Lists>,
+}
+
+#[derive(Default)]
+#[repr(C, align(64))]
+struct Lists {
+    /// The events that have been woken, and are to be retried in this cycle.
+    ready: VecDeque<PacketId>,
     /// The stalled events of each line. Those with no line are under `NO_LINE`.
     stalled: HashMap<Line, SmallVec<[PacketId; 6]>>,
-    /// The lines in `stalled`, so that most changes to a line need not search that map.
-    stalled_filter: LineFilter,
+    /// The sets that have a queue and in which a line has changed, so that a way may be free.
+    sets_to_retry: VecDeque<SetId>,
+    /// The queue of each set, up to the last that has ever had one.
+    for_way: Vec<Queue>,
+    line_counts: FilterCounts,
+    set_counts: FilterCounts,
     /// The lines whose stalled events also read other state.
     readers: Vec<Line>,
     /// The sets whose queues have events, and some whose queues have since emptied.
@@ -76,62 +106,81 @@ pub(super) struct WaitQueues {
 
 impl WaitQueues {
     pub fn push_ready(&mut self, id: PacketId) {
-        self.ready.push_back(id);
+        self.lists.ready.push_back(id);
+        self.has_ready = true;
     }
 
     /// A requeued event keeps its turn. Behind those that it has woken, it would let later arrivals
     /// pass them, and so starve them.
     pub fn push_ready_first(&mut self, id: PacketId) {
-        self.ready.push_front(id);
+        self.lists.ready.push_front(id);
+        self.has_ready = true;
     }
 
+    #[inline(always)]
     pub fn pop_ready(&mut self) -> Option<PacketId> {
-        self.ready.pop_front()
+        self.has_ready.then(|| {
+            self.has_ready = self.lists.ready.len() > 1;
+            self.lists.ready.pop_front()
+        })?
+    }
+
+    #[inline(always)]
+    pub fn has_ready(&self) -> bool {
+        self.has_ready
     }
 
     pub fn ready(&self) -> &VecDeque<PacketId> {
-        &self.ready
+        &self.lists.ready
     }
 
     /// Stalls an event until its line changes, or any other state that it `reads`.
     pub fn stall(&mut self, id: PacketId, line: Line, reads: ReadSet) {
-        let packets = self.stalled.entry(line).or_default();
-        *self.stalled_filter.count(line) += u32::from(packets.is_empty());
+        let packets = self.lists.stalled.entry(line).or_default();
+        if packets.is_empty() {
+            (self.lists.line_counts).add(&mut self.stalled_lines, line_bit(line));
+        }
         packets.push(id);
         if reads != 0 {
             self.reads |= reads;
-            if self.readers.last() != Some(&line) {
-                self.readers.push(line);
+            if self.lists.readers.last() != Some(&line) {
+                self.lists.readers.push(line);
             }
             // A line that is woken by its own change stays in `readers`, so that needs pruning.
-            if self.readers.len() > 2 * self.stalled.len() + 64 {
-                self.readers.retain(|line| self.stalled.contains_key(line));
-                self.readers.sort_unstable();
-                self.readers.dedup();
+            if self.lists.readers.len() > 2 * self.lists.stalled.len() + 64 {
+                let Lists {
+                    readers, stalled, ..
+                } = &mut *self.lists;
+                readers.retain(|line| stalled.contains_key(line));
+                readers.sort_unstable();
+                readers.dedup();
             }
         }
     }
 
     pub fn any_stalled(&self) -> bool {
-        !self.stalled.is_empty()
+        self.stalled_lines != 0
     }
 
     /// Wakes the events that are stalled on a line, and marks its set for a retry.
     #[inline(always)]
     pub fn line_changed(&mut self, Location { line, set, .. }: Location) {
-        if !self.stalled.is_empty() && *self.stalled_filter.count(line) != 0 {
+        if self.stalled_lines >> line_bit(line) & 1 == 1 {
             self.wake_line(line);
         }
-        self.retry_set(set);
+        if self.awaited_sets >> set_bit(set) & 1 == 1 {
+            self.retry_set(set);
+        }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn retry_set(&mut self, set: SetId) {
-        if let Some(queue) = self.for_way.get_mut(set as usize)
+        if let Some(queue) = self.lists.for_way.get_mut(set as usize)
             && queue.head != 0
             && !std::mem::replace(&mut queue.is_due, true)
         {
-            self.sets_to_retry.push_back(set);
+            self.lists.sets_to_retry.push_back(set);
+            self.has_sets_to_retry = true;
         }
     }
 
@@ -154,7 +203,7 @@ impl WaitQueues {
         }
     }
 
-    #[inline(never)]
+    #[cold]
     fn wake_readers(&mut self, changed: ReadSet) {
         if self.eviction_reads & changed != 0 {
             self.eviction_reads = 0;
@@ -164,18 +213,18 @@ impl WaitQueues {
         }
         if self.reads & changed != 0 {
             self.reads = 0;
-            for index in 0..self.readers.len() {
-                self.wake_line(self.readers[index]);
+            for index in 0..self.lists.readers.len() {
+                self.wake_line(self.lists.readers[index]);
             }
-            self.readers.clear();
+            self.lists.readers.clear();
         }
     }
 
     #[inline(never)]
     fn wake_line(&mut self, line: Line) {
-        if let Some(packets) = self.stalled.remove(&line) {
-            *self.stalled_filter.count(line) -= 1;
-            self.ready.extend(packets.as_slice());
+        if let Some(packets) = self.lists.stalled.remove(&line) {
+            (self.lists.line_counts).remove(&mut self.stalled_lines, line_bit(line));
+            packets.iter().for_each(|&id| self.push_ready(id));
         }
     }
 
@@ -183,7 +232,7 @@ impl WaitQueues {
     fn queue(&mut self, resource: Resource) -> &mut Queue {
         match resource {
             Resource::Mshr => &mut self.for_mshr,
-            Resource::Way(set) => &mut self.for_way[set as usize],
+            Resource::Way(set) => &mut self.lists.for_way[set as usize],
         }
     }
 
@@ -198,6 +247,7 @@ impl WaitQueues {
     ) {
         if let Resource::Way(set) = resource
             && !self
+                .lists
                 .for_way
                 .get(set as usize)
                 .is_some_and(|it| it.is_listed)
@@ -208,6 +258,9 @@ impl WaitQueues {
         packets[id].next = if urgent { queue.head } else { 0 };
         if queue.head == 0 {
             (queue.head, queue.tail) = (id, id);
+            if let Resource::Way(set) = resource {
+                (self.lists.set_counts).add(&mut self.awaited_sets, set_bit(set));
+            }
         } else if urgent {
             queue.head = id;
         } else {
@@ -215,12 +268,20 @@ impl WaitQueues {
         }
     }
 
+    /// Notes that the last event has left a queue.
+    #[inline(always)]
+    fn note_emptied(&mut self, resource: Resource) {
+        if let Resource::Way(set) = resource {
+            (self.lists.set_counts).remove(&mut self.awaited_sets, set_bit(set));
+        }
+    }
+
     #[cold]
     fn list(&mut self, set: SetId) {
-        let sets = self.for_way.len().max(set as usize + 1);
-        self.for_way.resize(sets, Queue::default());
-        self.for_way[set as usize].is_listed = true;
-        self.listed_sets.push(set);
+        let sets = self.lists.for_way.len().max(set as usize + 1);
+        self.lists.for_way.resize(sets, Queue::default());
+        self.lists.for_way[set as usize].is_listed = true;
+        self.lists.listed_sets.push(set);
     }
 
     /// The oldest event that waits for an MSHR, or 0.
@@ -231,16 +292,16 @@ impl WaitQueues {
     /// The resource whose queue should be retried next, given that an MSHR is free.
     #[inline(always)]
     pub fn next_retry(&self) -> Option<Resource> {
-        match self.sets_to_retry.front() {
-            Some(&set) => Some(Resource::Way(set)),
-            None => (self.for_mshr.head != 0).then_some(Resource::Mshr),
+        match self.has_sets_to_retry {
+            true => self.lists.sets_to_retry.front().copied().map(Resource::Way),
+            false => (self.for_mshr.head != 0).then_some(Resource::Mshr),
         }
     }
 
     /// Whether [`Self::next_retry`] would give any.
     #[inline(always)]
     pub fn has_retry(&self) -> bool {
-        self.for_mshr.head != 0 || !self.sets_to_retry.is_empty()
+        (self.for_mshr.head != 0) | self.has_sets_to_retry
     }
 
     /// The first event of a queue, or 0.
@@ -269,7 +330,11 @@ impl WaitQueues {
         }
         if resource != Resource::Mshr && (queue.head == 0 || lacks == Some(resource)) {
             queue.is_due = false;
-            self.sets_to_retry.pop_front();
+            self.lists.sets_to_retry.pop_front();
+            self.has_sets_to_retry = !self.lists.sets_to_retry.is_empty();
+        }
+        if leaves && head != 0 && next == 0 {
+            self.note_emptied(resource);
         }
         if let Some(other) = lacks.filter(|_| leaves) {
             self.block(head, other, false, packets);
@@ -278,13 +343,18 @@ impl WaitQueues {
 
     /// The sets that have a queue, in order.
     fn waiting_sets(&mut self) -> Vec<SetId> {
-        self.listed_sets.retain(|&set| {
-            let queue = &mut self.for_way[set as usize];
+        let Lists {
+            listed_sets,
+            for_way,
+            ..
+        } = &mut *self.lists;
+        listed_sets.retain(|&set| {
+            let queue = &mut for_way[set as usize];
             queue.is_listed = queue.head != 0;
             queue.is_listed
         });
-        self.listed_sets.sort_unstable();
-        self.listed_sets.clone()
+        listed_sets.sort_unstable();
+        listed_sets.clone()
     }
 
     /// Wakes every event of each queue that has not moved since the last call, or else of `all`. An
@@ -296,8 +366,11 @@ impl WaitQueues {
             if std::mem::replace(&mut queue.is_stagnant, queue.head != 0) || all {
                 queue.is_stagnant = false;
                 let mut id = std::mem::take(&mut queue.head);
+                if id != 0 {
+                    self.note_emptied(resource);
+                }
                 while id != 0 {
-                    self.ready.push_back(id);
+                    self.push_ready(id);
                     id = packets[id].next;
                 }
             }

@@ -77,6 +77,11 @@ pub(crate) struct Route<'a> {
 }
 
 impl Route<'_> {
+    /// Whether every line takes the same link from `at`.
+    pub fn is_unique(&self, at: NodeId) -> bool {
+        at == self.last.1 || self.table.choices[at as usize].0 == 1
+    }
+
     /// The link to take from `at`. A hash of the line picks among equal paths, so that one line
     /// always takes the same path.
     #[inline(always)]

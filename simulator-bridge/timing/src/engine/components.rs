@@ -10,6 +10,7 @@ use crate::cpu::Cpu;
 use crate::events::Context;
 use crate::events::packet::{MemoryUse, PacketId};
 use crate::gpu::Gpus;
+use crate::hint::rarely;
 use crate::memory::Memory;
 use crate::network::Network;
 use crate::operation::OpId;
@@ -17,8 +18,8 @@ use crate::stats::breakdown::Breakdown;
 use crate::storage::prefetch::prefetch;
 use crate::vm::VirtualMemory;
 
-/// How many events are prefetched together. Each has a bit in a word.
-pub(super) const BATCH: usize = 48;
+/// The most woken events that are prefetched together.
+const BATCH: usize = 48;
 
 pub(crate) struct Components<'a> {
     pub context: Context<'a>,
@@ -41,9 +42,11 @@ impl<'a> Ports<'a> for Components<'a> {
             self.vm.relocate_home(&mut self.context.packets[message]);
         }
         self.network.inject(message, &mut self.context);
-        let is_held = waits_for_memory
-            || self.context.packets[message].line == NO_LINE
-                && self.memory.hold_behind_writes(message, &mut self.context);
+        let mut is_held = waits_for_memory;
+        if self.context.packets[message].line == NO_LINE && !is_held {
+            rarely();
+            is_held = self.memory.hold_behind_writes(message, &mut self.context);
+        }
         if !is_held {
             self.network.deliver(message, &mut self.context);
         }

@@ -4,8 +4,8 @@ use std::sync::atomic::Ordering;
 
 use cohesim_protocols::ir::Trigger;
 
-use super::components::{BATCH, Components};
-use super::prefetch::{self, SMALLEST_BATCH};
+use super::components::Components;
+use super::prefetch::{BUSY_CYCLE, Prefetcher};
 use super::spins::SpinWatch;
 use super::timers::Timers;
 use crate::binding::Binding;
@@ -16,7 +16,7 @@ use crate::events::calendar::Calendar;
 use crate::events::credits::Credits;
 use crate::events::failure::{Failure, Fallible};
 use crate::events::noise::Noise;
-use crate::events::packet::{Consumer, Phase};
+use crate::events::packet::{Consumer, PacketId, Phase};
 use crate::events::watchdog::Watchdog;
 use crate::events::{Context, Wakeup};
 use crate::gpu::Gpus;
@@ -32,6 +32,7 @@ pub(crate) struct Engine<'a> {
     pub binding: &'a Binding<'a>,
     pub caches: Caches<'a>,
     pub components: Components<'a>,
+    prefetcher: Prefetcher,
     timers: Timers,
     spins: SpinWatch,
     options: &'a Options<'a>,
@@ -47,9 +48,11 @@ impl<'a> Engine<'a> {
         records_steps: bool,
         probe: Option<Probe<'a>>,
     ) -> Self {
+        let caches = Caches::new(binding, options.seed, records_steps, probe.is_some());
         Self {
             binding,
-            caches: Caches::new(binding, options.seed, records_steps, probe.is_some()),
+            prefetcher: Prefetcher::new(&caches),
+            caches,
             components: Components {
                 context: Context {
                     calendar: Calendar::new(),
@@ -112,65 +115,72 @@ impl<'a> Engine<'a> {
 
     /// Runs the events of the present cycle, including those that they schedule in it.
     pub fn run_cycle(&mut self) -> Fallible {
-        if self.components.context.calendar.next_cycle().len() >= SMALLEST_BATCH {
-            prefetch::next_cycle(&self.components);
-        }
-        loop {
-            let batch = self.components.context.calendar.upcoming(BATCH).len();
-            if batch == 0 {
-                let probe = self.components.context.probe.as_mut();
-                return probe.map_or(Ok(()), |probe| Ok(probe.flush_if_full()?));
-            } else if batch >= SMALLEST_BATCH {
-                prefetch::batch(&self.caches, &mut self.components);
+        let is_busy = self.components.context.calendar.due() >= BUSY_CYCLE;
+        while let Some(wakeup) = self.components.context.calendar.pop() {
+            if is_busy {
+                self.prefetcher.step(&self.caches, &mut self.components);
             }
-            for _ in 0..batch {
-                if let Some(wakeup) = self.components.context.calendar.pop() {
-                    self.dispatch(wakeup)?;
-                }
+            // Most wakeups are of these two kinds, and tests for them are predicted better than a jump table.
+            if let Wakeup::Arrival(id) = wakeup {
+                self.caches.arrive(id, &mut self.components)?;
+            } else if let Wakeup::Hop(id) = wakeup {
+                (self.components.network).deliver(id, &mut self.components.context);
+            } else {
+                self.dispatch(wakeup)?;
             }
         }
+        let probe = self.components.context.probe.as_mut();
+        probe.map_or(Ok(()), |probe| Ok(probe.flush_if_full()?))
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn dispatch(&mut self, wakeup: Wakeup) -> Fallible {
-        // Most wakeups are for a controller, and a test for those is predicted better than a jump table.
-        if let Wakeup::Packet(id) = wakeup
-            && let packet = &self.components.context.packets[id]
-            && packet.consumer == Consumer::Controller
-            && !matches!(packet.phase, Phase::Travelling | Phase::Faulted)
-        {
-            return self.caches.arrive(id, &mut self.components);
-        }
         let Components {
             context,
             gpus,
             vm,
-            network,
             memory,
+            network,
             cpu,
         } = &mut self.components;
         match wakeup {
-            Wakeup::Packet(id) => match (context.packets[id].consumer, context.packets[id].phase) {
-                (Consumer::Controller, Phase::Faulted) => gpus.replay_access(id, vm, context),
-                (Consumer::Controller, _) => network.deliver(id, context),
-                (Consumer::Memory(stage), _) => {
-                    if let Some(Reply { controller, filled }) =
-                        memory.wake(id, stage, network, context)
-                    {
-                        return self.caches.retry(controller, filled, &mut self.components);
-                    }
-                }
-                (Consumer::Warp, _) => gpus.complete_forwarded(id, vm, context),
-                (Consumer::CpuMemory | Consumer::Cpu, _) => {
-                    cpu.wake(id, memory.dram(), network, context)
-                }
-            },
+            Wakeup::Packet(id) | Wakeup::Arrival(id) | Wakeup::Hop(id) => {
+                return self.wake_packet(id);
+            }
             Wakeup::Warp(warp) => return gpus.run_warp(warp, vm, context),
             Wakeup::StallTimer(id) => return self.caches.expire_timer(id, &mut self.components),
             Wakeup::TlbMiss(id, stage) => vm.continue_tlb_miss(id, stage, context),
             Wakeup::Dispatcher(index) => gpus.dispatch(index, context),
             Wakeup::FaultBatch(gpu) => memory.invalidate_pages(vm.serve_faults(gpu, context)),
             Wakeup::CpuCore => cpu.begin_load(network, context),
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn wake_packet(&mut self, id: PacketId) -> Fallible {
+        let Components {
+            context,
+            gpus,
+            vm,
+            memory,
+            network,
+            cpu,
+        } = &mut self.components;
+        match (context.packets[id].consumer, context.packets[id].phase) {
+            (Consumer::Memory(stage), _) => {
+                if let Some(Reply { controller, filled }) = memory.wake(id, stage, network, context)
+                {
+                    return self.caches.retry(controller, filled, &mut self.components);
+                }
+            }
+            (Consumer::Controller, Phase::Faulted) => gpus.replay_access(id, vm, context),
+            (Consumer::Controller, Phase::Travelling) => network.deliver(id, context),
+            (Consumer::Controller, _) => return self.caches.arrive(id, &mut self.components),
+            (Consumer::Warp, _) => gpus.complete_forwarded(id, vm, context),
+            (Consumer::CpuMemory | Consumer::Cpu, _) => {
+                cpu.wake(id, memory.dram(), network, context)
+            }
         }
         Ok(())
     }

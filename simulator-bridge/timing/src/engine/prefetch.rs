@@ -1,106 +1,164 @@
-//! Group prefetching: loading what a batch of events will touch before any of them runs.
+//! Software-pipelined prefetching: loading what an event will touch while the few before it run.
 //!
 //! Thousands of requests are in flight, so each event finds that its packet, its set and its warp
-//! have left the simulating computer's caches. Overlapping those misses hides most of their cost.
-//! Nothing here changes the simulation.
+//! have left the simulating computer's caches. Each stage here follows what the one before has loaded,
+//! a few events later. Nothing here changes the simulation.
 
-use super::components::{BATCH, Components};
-use crate::binding::address::NO_LINE;
+use cohesim_protocols::Line;
+
+use super::components::Components;
 use crate::cache::Caches;
-use crate::events::packet::{Consumer, MemoryStage, Phase};
+use crate::cache::controller::HOT_LINES;
+use crate::events::packet::{Consumer, MemoryStage, PacketId, Phase};
 use crate::events::{Context, Wakeup};
+use crate::hint::rarely;
+use crate::operation::OpId;
+use crate::storage::cache_array::SetId;
+use crate::storage::prefetch::prefetch_start;
 
-/// A batch smaller than this has too few misses to overlap.
-pub(super) const SMALLEST_BATCH: usize = 4;
+/// A run with fewer events in a cycle has little in flight, and finds that in the cache.
+pub(super) const BUSY_CYCLE: usize = 4;
+/// How many events ahead the first and the second stage look.
+const DISTANCES: [usize; 2] = [6, 3];
+/// The bytes of the controllers' arrays from which the later stages save more time than they take.
+const LARGE_ARRAYS: usize = 2 << 20;
 
-/// Loads the packets and the warps of the next cycle while those of this one are handled.
-#[inline(never)]
-pub(super) fn next_cycle(Components { context, gpus, .. }: &Components<'_>) {
-    let events = context.calendar.next_cycle();
-    for &wakeup in &events[..events.len().min(4 * BATCH)] {
-        match wakeup {
-            Wakeup::Packet(id) | Wakeup::TlbMiss(id, _) => context.packets.prefetch(id),
-            Wakeup::Warp(warp) => gpus.prefetch_slot(warp),
-            Wakeup::Dispatcher(_)
-            | Wakeup::StallTimer(_)
-            | Wakeup::FaultBatch(_)
-            | Wakeup::CpuCore => {}
+pub(super) struct Prefetcher {
+    has_later_stages: bool,
+    latest: Arrival,
+}
+
+/// An arrival at a controller that has had the second stage, and awaits the third.
+#[derive(Default)]
+struct Arrival {
+    controller: u32,
+    set: SetId,
+    line: Line,
+    /// The operation that the arrival may complete, or 0.
+    op: OpId,
+    /// The waiting event for which it may make room, or 0.
+    next_in_line: PacketId,
+}
+
+impl Prefetcher {
+    pub fn new(caches: &Caches<'_>) -> Self {
+        let arrays = caches.controllers().iter().map(|it| it.lines().bytes());
+        Self {
+            has_later_stages: arrays.sum::<usize>() >= LARGE_ARRAYS,
+            latest: Arrival::default(),
+        }
+    }
+
+    /// Moves the pipeline on by one event.
+    #[inline(always)]
+    pub fn step(&mut self, caches: &Caches<'_>, components: &mut Components<'_>) {
+        let Components {
+            context, gpus, vm, ..
+        } = components;
+        match context.calendar.ahead(DISTANCES[0]) {
+            Some(Wakeup::Warp(warp)) => gpus.prefetch_slot(warp),
+            // The other wakeups are few, and a wrong guess is cheaper than a test for them.
+            Some(
+                Wakeup::Packet(id)
+                | Wakeup::Arrival(id)
+                | Wakeup::Hop(id)
+                | Wakeup::TlbMiss(id, _)
+                | Wakeup::Dispatcher(id)
+                | Wakeup::StallTimer(id)
+                | Wakeup::FaultBatch(id),
+            ) => context.packets.prefetch(id),
+            Some(Wakeup::CpuCore) | None => {}
+        }
+        if !self.has_later_stages {
+            return;
+        }
+        match context.calendar.ahead(DISTANCES[1]) {
+            Some(Wakeup::Arrival(id)) => self.latest.follow_with(id, caches, components),
+            Some(Wakeup::Packet(id)) => memory_request(id, components),
+            Some(Wakeup::Warp(warp)) => {
+                let cu = gpus.prefetch_instruction(warp);
+                if let Some(probe) = &context.probe {
+                    probe.last_arrivals.prefetch(warp);
+                }
+                vm.mmu().inspect(|mmu| mmu.prefetch(cu));
+            }
+            Some(Wakeup::TlbMiss(id, _)) => {
+                let packet = &context.packets[id];
+                context.values.ops.prefetch(packet.breakdown.op);
+                vm.mmu().inspect(|mmu| mmu.prefetch(packet.to));
+            }
+            Some(
+                Wakeup::Hop(_)
+                | Wakeup::Dispatcher(_)
+                | Wakeup::StallTimer(_)
+                | Wakeup::FaultBatch(_)
+                | Wakeup::CpuCore,
+            )
+            | None => {}
         }
     }
 }
 
-/// Loads what the next [`BATCH`] events will touch. The second pass follows what the first has loaded.
-#[inline(never)]
-pub(super) fn batch(caches: &Caches<'_>, components: &mut Components<'_>) {
-    let Components {
-        context,
-        gpus,
-        memory,
-        ..
-    } = components;
-    let Context {
-        calendar,
-        packets,
-        values,
-        probe,
-        ..
-    } = context;
-    let (events, controllers) = (calendar.upcoming(BATCH), caches.controllers());
-    // These mark the events that may complete an operation, and those whose ways are yet to be loaded.
-    let (mut at_l1, mut in_large_set) = (0u64, 0u64);
-    for (index, &wakeup) in events.iter().enumerate() {
-        let Wakeup::Packet(id) = wakeup else {
-            if let Wakeup::Warp(warp) = wakeup {
-                gpus.prefetch_instruction(warp);
-            }
-            continue;
-        };
+impl Arrival {
+    /// Gives this arrival its third stage, and then becomes that of packet `id` and gives it its second.
+    #[inline(never)]
+    fn follow_with(&mut self, id: PacketId, caches: &Caches<'_>, components: &mut Components<'_>) {
+        let Context {
+            packets,
+            values,
+            probe,
+            ..
+        } = &mut components.context;
+        let controllers = caches.controllers();
+        let lines = controllers[self.controller as usize].lines();
+        lines.prefetch_way(self.set, self.line);
+        components.gpus.prefetch_scoreboard(&values.ops[self.op]);
+        if self.next_in_line != 0 {
+            let waiting = &packets[self.next_in_line];
+            lines.prefetch_set(lines.set_of(waiting.line));
+            values.ops.prefetch(waiting.breakdown.op);
+            values.prefetch_breakdown(waiting.breakdown.op);
+        }
+
         let packet = &mut packets[id];
-        if packet.phase == Phase::Travelling || packet.line == NO_LINE {
-        } else if packet.consumer == Consumer::Controller {
-            let (op, controller) = (packet.breakdown.op, &controllers[packet.to as usize]);
-            let lines = controller.lines();
-            if let Some(probe) = probe {
-                probe.prefetch(op);
-                values.ops.prefetch(op);
-            }
-            in_large_set |= u64::from(lines.prefetch_set(packet.set_in(lines))) << index;
-            if packet.is_operation() {
-                values.ops.prefetch(op);
-                values.prefetch_breakdown(op);
-            } else if controller.machine() == 0 {
-                // The message may free the MSHR for which that event waits.
-                packets.prefetch(controller.oldest_for_mshr());
-                values.ops.prefetch(op);
-                at_l1 |= 1 << index;
-            } else if caches.carries_op(packet) {
-                values.ops.prefetch(op);
-            }
-        } else if let Consumer::Memory(MemoryStage::Lookup | MemoryStage::Refill) = packet.consumer
-        {
-            let lines = memory.l2_lines(packet.at);
-            in_large_set |= u64::from(lines.prefetch_set(lines.set_of(packet.line))) << index;
+        let (op, controller) = (packet.breakdown.op, &controllers[packet.to as usize]);
+        prefetch_start(controller, HOT_LINES);
+        let set = packet.set_in(controller.lines());
+        controller.lines().prefetch_tags(set);
+        values.ops.prefetch(op);
+        if let Some(probe) = probe {
+            rarely();
+            probe.prefetch(op, (controller.machine(), packet.to), packet.line);
         }
-    }
-    let next_packet = |marks: &mut u64| {
-        let wakeup = events.get(marks.trailing_zeros() as usize)?;
-        *marks &= *marks - 1;
-        let &Wakeup::Packet(id) = wakeup else {
-            return None;
+        // Masks take the place of branches, which could not be predicted.
+        let mask = |holds: bool| u32::from(holds).wrapping_neg();
+        let is_operation = packet.is_operation() & (packet.phase != Phase::Answering);
+        let is_l1 = controller.machine() == 0;
+        values.prefetch_breakdown(op & mask(is_operation));
+        *self = Self {
+            controller: packet.to,
+            set,
+            line: packet.line,
+            op: op & mask(is_l1),
+            next_in_line: controller.next_in_line() & mask(!is_operation),
         };
-        Some(&packets[id])
-    };
-    while let Some(packet) = next_packet(&mut in_large_set) {
-        if packet.consumer == Consumer::Controller {
-            controllers[packet.to as usize]
-                .lines()
-                .prefetch_way(packet.set, packet.line);
-        } else {
-            let lines = memory.l2_lines(packet.at);
-            lines.prefetch_way(lines.set_of(packet.line), packet.line);
-        }
+        packets.prefetch(self.next_in_line);
     }
-    while let Some(packet) = next_packet(&mut at_l1) {
-        gpus.prefetch_scoreboard(&values.ops[packet.breakdown.op]);
+}
+
+#[inline(always)]
+fn memory_request(
+    id: PacketId,
+    Components {
+        context, memory, ..
+    }: &Components<'_>,
+) {
+    let packet = &context.packets[id];
+    if let Consumer::Memory(MemoryStage::Lookup | MemoryStage::Refill) = packet.consumer
+        && packet.phase != Phase::Travelling
+    {
+        let lines = memory.l2_lines(packet.at);
+        lines.prefetch_set(lines.set_of(packet.line));
+        context.packets.prefetch(packet.next);
     }
 }

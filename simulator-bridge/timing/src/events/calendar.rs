@@ -3,20 +3,22 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use crate::storage::huge_pages::{self, HugeVec};
+
 const BUCKETS: usize = 1 << 14;
 
 /// Events come out by time, and those of one cycle in the order in which they went in.
 pub(crate) struct Calendar<T> {
     now: u64,
     /// The events of the present cycle, of which the first `taken` have been popped.
-    current: Vec<T>,
+    current: HugeVec<T>,
     taken: usize,
-    buckets: Box<[Vec<T>; BUCKETS]>,
+    buckets: Box<[HugeVec<T>; BUCKETS]>,
     occupied: [u64; BUCKETS / 64],
     occupied_buckets: usize,
     /// The storage of emptied buckets. Reusing it at once keeps it in the simulating computer's
     /// cache.
-    spare: Vec<Vec<T>>,
+    spare: Vec<HugeVec<T>>,
     overflow: BinaryHeap<Reverse<(u64, u64, T)>>,
     overflow_serial: u64,
 }
@@ -25,9 +27,10 @@ impl<T: Copy + Ord> Calendar<T> {
     pub fn new() -> Self {
         Self {
             now: 0,
-            current: Vec::new(),
+            current: huge_pages::empty(),
             taken: 0,
-            buckets: (vec![Vec::new(); BUCKETS].try_into().ok()).expect("the length is right"),
+            buckets: (vec![huge_pages::empty(); BUCKETS].try_into().ok())
+                .expect("the length is right"),
             occupied: [0; BUCKETS / 64],
             occupied_buckets: 0,
             spare: Vec::new(),
@@ -45,7 +48,7 @@ impl<T: Copy + Ord> Calendar<T> {
     }
 
     pub fn holds_at_most(&self, events: usize) -> bool {
-        let in_buckets = || self.buckets.iter().map(Vec::len).sum::<usize>();
+        let in_buckets = || self.buckets.iter().map(HugeVec::len).sum::<usize>();
         self.occupied_buckets <= events
             && self.current.len() - self.taken + self.overflow.len() + in_buckets() <= events
     }
@@ -91,15 +94,18 @@ impl<T: Copy + Ord> Calendar<T> {
             .push(Reverse((time, self.overflow_serial, event)));
     }
 
-    /// The next few events of the present cycle.
-    pub fn upcoming(&self, most: usize) -> &[T] {
-        let rest = &self.current[self.taken..];
-        &rest[..rest.len().min(most)]
+    /// How many events of the present cycle are left.
+    pub fn due(&self) -> usize {
+        self.current.len() - self.taken
     }
 
-    /// The events that are scheduled so far for the next cycle.
-    pub fn next_cycle(&self) -> &[T] {
-        &self.buckets[(self.now + 1) as usize % BUCKETS]
+    /// The event that so many others come before, if it is scheduled for this cycle or the next.
+    #[inline(always)]
+    pub fn ahead(&self, distance: usize) -> Option<T> {
+        let index = self.taken + distance;
+        let in_next_cycle =
+            || self.buckets[(self.now + 1) as usize % BUCKETS].get(index - self.current.len());
+        self.current.get(index).or_else(in_next_cycle).copied()
     }
 
     /// The next event of the present cycle.
@@ -119,7 +125,7 @@ impl<T: Copy + Ord> Calendar<T> {
         self.taken = 0;
         let index = self.now as usize % BUCKETS;
         if !self.buckets[index].is_empty() {
-            let events = std::mem::take(&mut self.buckets[index]);
+            let events = std::mem::replace(&mut self.buckets[index], huge_pages::empty());
             self.spare
                 .push(std::mem::replace(&mut self.current, events));
             self.occupied[index / 64] &= !(1 << (index % 64));
@@ -132,7 +138,7 @@ impl<T: Copy + Ord> Calendar<T> {
     }
 
     /// Moves the events that have come within reach of the ring out of the overflow heap.
-    #[inline(never)]
+    #[cold]
     fn bring_near(&mut self) {
         while let Some(&Reverse((time, _, event))) = self.overflow.peek()
             && time - self.now < BUCKETS as u64

@@ -22,7 +22,12 @@ use watchdog::Watchdog;
 /// An entry in the event queue: what is due, and so which component must wake.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Wakeup {
+    /// A packet at any stage, which its consumer and its phase tell.
     Packet(PacketId),
+    /// An event at its controller's port.
+    Arrival(PacketId),
+    /// A message at a link on its way.
+    Hop(PacketId),
     TlbMiss(PacketId, TlbStage),
     Warp(u32),
     Dispatcher(u32),
@@ -77,6 +82,13 @@ impl Context<'_> {
     pub fn schedule_packet(&mut self, id: PacketId) {
         let time = self.packets[id].breakdown.time;
         self.calendar.schedule(time, Wakeup::Packet(id));
+    }
+
+    /// The same for an event that will then be at its controller's port.
+    #[inline(always)]
+    pub fn schedule_arrival(&mut self, id: PacketId) {
+        let time = self.packets[id].breakdown.time;
+        self.calendar.schedule(time, Wakeup::Arrival(id));
     }
 
     /// Frees a packet and returns its credit, which may let a waiting warp issue.

@@ -31,12 +31,12 @@ impl Noise {
     }
 }
 
-#[inline(never)]
+#[cold]
 fn shuffle<T>(rng: &mut Rng, events: &mut [T]) {
     rng.shuffle(events);
 }
 
-#[inline(never)]
+#[cold]
 fn below_three(rng: &mut Rng) -> u64 {
     rng.u64(..3)
 }

@@ -12,17 +12,15 @@ pub(crate) struct Server {
 impl Server {
     /// Queues work that arrives at `now`. Gives the cycle in which it starts and the first cycle
     /// by which it has ended.
+    #[inline(always)]
     pub fn serve(&mut self, now: u64, work: ServiceTime) -> (u64, u64) {
-        if self.cycle < now {
-            *self = Self {
-                cycle: now,
-                fraction: 0,
-            };
-        }
-        let start = self.cycle;
-        let total = u64::from(self.fraction) + work.fixed_point();
-        self.cycle += total >> 32;
-        self.fraction = total as u32;
+        let (start, fraction) = std::hint::select_unpredictable(
+            self.cycle < now,
+            (now, 0),
+            (self.cycle, u64::from(self.fraction)),
+        );
+        let total = fraction + work.fixed_point();
+        (self.cycle, self.fraction) = (start + (total >> 32), total as u32);
         (start, self.cycle + u64::from(self.fraction != 0))
     }
 

@@ -94,5 +94,5 @@ pub(super) fn access(
         .line()
         .map_or(core.cache.fence_latency, |_| core.cache.latency);
     packet.breakdown.charge(Cause::L1, lookup);
-    context.schedule_packet(id);
+    context.schedule_arrival(id);
 }

@@ -123,8 +123,13 @@ impl<'a> LoadStoreUnit<'a> {
             let request = requests.map(|requests| requests[index]);
             let line = request.map_or(Ok(NO_LINE), |it| vm.line_at(it.address, cu))?;
             let words = request.map_or(0, |request| request.words as u32);
+            let conflicts = match kind {
+                OpKind::Atomic => pending.stream.conflicts(index),
+                OpKind::Load | OpKind::Store | OpKind::Fence => 0,
+            };
             // The warp holds the first reference to the operation, and its packet the second.
-            let op = context.values.ops.insert_retained(Op {
+            let (op, record) = context.values.ops.allocate_retained(2);
+            *record = Op {
                 line,
                 issued: now,
                 words,
@@ -134,19 +139,13 @@ impl<'a> LoadStoreUnit<'a> {
                 request: index as u16,
                 class,
                 returns: pending.returns,
-                conflicts: match kind {
-                    OpKind::Atomic => pending.stream.conflicts(index),
-                    OpKind::Load | OpKind::Store | OpKind::Fence => 0,
-                },
+                conflicts,
                 ..Op::default()
-            });
-            context.values.ops.retain(op);
+            };
             if let Some(probe) = &mut context.probe {
-                let origin = [pending.number, pending.stream.source()];
-                probe.issued(op, &context.values.ops[op], origin);
+                probe.issued(op, &context.values.ops[op], pending.stream, pending.number);
             }
             let (id, breakdown) = (context.packets.allocate(), Breakdown::of(op, cu, now));
-            context.credits.take_for_packet(&breakdown);
             let (packet, values) = (&mut context.packets[id], &mut context.values);
             packet.reset(Trigger::Op(kind).index(), line, &breakdown, &[op.into()]);
             (packet.from, packet.to, packet.phase) = (cu, cu, Phase::Arrived);
@@ -177,7 +176,7 @@ impl<'a> LoadStoreUnit<'a> {
                 scoreboard.buffer_store(id);
             } else if pending.is_barrier_fence {
                 // A barrier has no address to coalesce and no line to look up.
-                context.wake_now(Wakeup::Packet(id));
+                context.wake_now(Wakeup::Arrival(id));
             } else {
                 self.enter_pipeline(id, vm, context);
             }
@@ -221,7 +220,9 @@ impl<'a> LoadStoreUnit<'a> {
         if goes_to_l1 {
             let lookup = [spec.l1.fence_latency, spec.l1.latency][usize::from(has_address)];
             packet.breakdown.charge(Cause::L1, lookup);
+            context.schedule_arrival(id);
+        } else {
+            context.schedule_packet(id);
         }
-        context.schedule_packet(id);
     }
 }

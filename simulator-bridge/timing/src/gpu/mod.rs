@@ -21,7 +21,8 @@ use crate::observe::observer::Delay;
 use crate::operation::{Op, OpId};
 use crate::stats::breakdown::{Breakdown, Served};
 use crate::stats::histogram::LatencyHistogram;
-use crate::storage::prefetch::prefetch;
+use crate::storage::huge_pages::{self, HugeVec};
+use crate::storage::prefetch::{prefetch, prefetch_at, prefetch_item, prefetch_start};
 use crate::vm::VirtualMemory;
 use block_scheduler::BlockScheduler;
 use cores::Cores;
@@ -32,7 +33,7 @@ pub(crate) struct Gpus<'a> {
     scheduler: BlockScheduler<'a>,
     cores: Cores<'a>,
     units: Vec<ComputeUnit<'a>>,
-    slots: Vec<WarpSlot>,
+    slots: HugeVec<WarpSlot>,
     /// While the warps are suspended, those that have been woken.
     suspended: Option<Vec<u32>>,
     counts: InstructionCounts,
@@ -50,7 +51,7 @@ impl<'a> Gpus<'a> {
             scheduler: BlockScheduler::new(spec),
             cores: Cores::new(binding),
             units: (0..cus).map(|cu| ComputeUnit::new(binding, cu)).collect(),
-            slots: slots.collect(),
+            slots: huge_pages::collect(slots),
             suspended: None,
             counts: InstructionCounts::default(),
             has_delivered_values: false,
@@ -150,19 +151,20 @@ impl<'a> Gpus<'a> {
         vm: &mut VirtualMemory<'_>,
         context: &mut Context<'_>,
     ) {
-        let op = context.values.ops[id];
+        let op = &context.values.ops[id];
+        let (warp, cu, class) = (op.warp, op.cu, op.class);
         let (cycles, served) = (context.now() - op.issued, breakdown.served);
         let parts = breakdown.by_cause(cycles as u32, [op.translating, op.faulting]);
-        self.latencies[op.class.kind as usize].record(cycles, &parts, served);
-        let slot = &mut self.slots[op.warp as usize];
+        self.latencies[class.kind as usize].record(cycles, &parts, served);
+        let slot = &mut self.slots[warp as usize];
         if let Some(probe) = &mut context.probe {
-            let site = (op.line != NO_LINE).then(|| vm.site(op.line, op.cu));
-            probe.completed((id, &op), slot.stream.id(), site, (parts, served));
+            let site = (op.line != NO_LINE).then(|| vm.site(op.line, cu));
+            probe.completed((id, op), site, (parts, served));
         }
-        if let Some(value) = context.values.tracked_result(id, &op) {
+        if let Some(value) = context.values.tracked_result(id, op) {
             slot.stream.deliver(op.request.into(), value);
             self.has_delivered_values = true;
-        } else if let Some((ticket, words)) = context.values.words_found(id, &op) {
+        } else if let Some((ticket, words)) = context.values.words_found(id, op) {
             slot.stream.deliver_line(ticket, op.request.into(), words);
             self.has_delivered_values = true;
         }
@@ -170,27 +172,27 @@ impl<'a> Gpus<'a> {
         if !slot.scoreboard.may_spin() && !slot.stream.executes() {
             context.watchdog.note_progress();
         }
-        let (wakes_warp, mut dependant) = slot.scoreboard.complete(id, &op);
+        let (wakes_warp, mut dependant) = slot.scoreboard.complete(id, op);
         while dependant != 0 {
-            context.wake_now(Wakeup::Packet(dependant));
+            context.wake_now(Wakeup::Arrival(dependant));
             dependant = context.packets[dependant].next;
         }
         if wakes_warp {
             if let Some(probe) = &mut context.probe {
                 probe.woke(
-                    op.warp,
-                    slot.is_held_by_rule(self.units[op.cu as usize].load_store.rule, op.class),
+                    warp,
+                    slot.is_held_by_rule(self.units[cu as usize].load_store.rule, class),
                 );
             }
-            context.wake_now(Wakeup::Warp(op.warp));
+            context.wake_now(Wakeup::Warp(warp));
         }
         if slot.scoreboard.can_drain() {
-            let load_store = &mut self.units[op.cu as usize].load_store;
+            let load_store = &mut self.units[cu as usize].load_store;
             load_store.drain_store_buffer(&mut slot.scoreboard, vm, context);
         }
         context.values.ops.release(id);
-        if let Some(warp) = context.credits.return_for_op(op.cu) {
-            context.wake_now(Wakeup::Warp(warp));
+        if let Some(waiting) = context.credits.return_for_op(cu) {
+            context.wake_now(Wakeup::Warp(waiting));
         }
     }
 
@@ -210,17 +212,23 @@ impl<'a> Gpus<'a> {
 
     #[inline(always)]
     pub fn prefetch_slot(&self, warp: u32) {
-        prefetch(&self.slots[warp as usize]);
+        prefetch_item(&self.slots, warp as usize);
     }
 
+    /// Prefetches what a warp's slot leads to, and gives its CU.
     #[inline(always)]
-    pub fn prefetch_instruction(&self, warp: u32) {
-        std::hint::black_box(self.slots[warp as usize].stream.peek());
+    pub fn prefetch_instruction(&self, warp: u32) -> u32 {
+        let slot = &self.slots[warp as usize];
+        let (instructions, requests) = slot.stream.upcoming();
+        prefetch_at(instructions, 0);
+        prefetch_at(requests, 0);
+        prefetch(&self.units[slot.cu()]);
+        slot.cu() as u32
     }
 
     #[inline(always)]
     pub fn prefetch_scoreboard(&self, op: &Op) {
-        prefetch(&self.slots[op.warp as usize].scoreboard);
+        prefetch_start(&self.slots[op.warp as usize].scoreboard, 2);
     }
 
     pub fn counts(&self) -> InstructionCounts {

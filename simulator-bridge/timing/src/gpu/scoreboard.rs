@@ -21,7 +21,8 @@ pub(super) struct Access {
 }
 
 #[derive(Default)]
-#[repr(align(64))]
+// What a completion reads comes first.
+#[repr(C, align(64))]
 pub(super) struct Scoreboard {
     /// The number of outstanding operations of each kind.
     counts: [u32; 4],
@@ -40,10 +41,10 @@ pub(super) struct Scoreboard {
     may_spin: bool,
     /// The number of the latest instruction.
     instruction: u32,
-    /// The accesses in order of issue, from the oldest that has not completed.
-    accesses: VecDeque<Access>,
     /// The [`Op::sequence`] of the first of `accesses`.
     first: u32,
+    /// The accesses in order of issue, from the oldest that has not completed.
+    accesses: VecDeque<Access>,
     /// A Bloom filter, with one hash, of the lines in `accesses` since that was last empty.
     filter: [u64; 4],
     /// The stores that have yet to go to the L1, each with the number of its instruction.

@@ -20,7 +20,9 @@ const MOST_RECENT: usize = 64;
 #[repr(C, align(64))]
 pub(super) struct Buffer {
     /// The hop of the buffer that a packet enters from this one. From none, it enters hop 0.
-    pub next_hop: u32,
+    pub next_hop: u16,
+    /// Whether the first packet that waits has no wakeup, since no departure was known.
+    is_head_asleep: bool,
     /// The bytes that are in the buffer or on their way to it, and those of the listed departures.
     used: u32,
     /// The cycle in which each packet that has been given its next link leaves, with its bytes.
@@ -28,8 +30,6 @@ pub(super) struct Buffer {
     recent_departures: Vec<(u64, u16)>,
     /// The packets that wait for room, oldest first.
     waiting: VecDeque<PacketId>,
-    /// Whether the first of those has no wakeup, since no departure was known.
-    is_head_asleep: bool,
     /// The departures that had not passed when they were looked at.
     departures: BinaryHeap<Reverse<(u64, u16)>>,
 }
@@ -51,7 +51,7 @@ impl Buffer {
     }
 
     /// Frees the room of the packets that have left by cycle `start`.
-    #[inline(never)]
+    #[cold]
     fn count_departures(&mut self, start: u64) {
         while let Some((time, bytes)) = self.recent_departures.pop() {
             match time <= start {
@@ -67,7 +67,7 @@ impl Buffer {
         }
     }
 
-    #[inline(never)]
+    #[cold]
     fn take_turn(
         &mut self,
         (id, bytes): (PacketId, u16),
@@ -108,9 +108,15 @@ impl Buffer {
         if self.recent_departures.len() == MOST_RECENT {
             self.count_departures(calendar.now());
         }
-        if let Some(&head) = self.waiting.front()
-            && std::mem::take(&mut self.is_head_asleep)
-        {
+        if self.is_head_asleep {
+            self.wake_head(time, calendar);
+        }
+    }
+
+    #[cold]
+    fn wake_head(&mut self, time: u64, calendar: &mut Calendar<Wakeup>) {
+        self.is_head_asleep = false;
+        if let Some(&head) = self.waiting.front() {
             calendar.schedule(time, Wakeup::Packet(head));
         }
     }

@@ -10,6 +10,7 @@ use foldhash::HashMap;
 use crate::binding::Binding;
 use crate::events::packet::{Packet, PacketId, Phase};
 use crate::hash::GOLDEN_RATIO;
+use crate::storage::huge_pages::{self, HugeVec};
 use crate::storage::pool::Pool;
 
 /// A receiver, one of the protocol's networks, and a FIFO of that network.
@@ -28,7 +29,7 @@ struct Slot {
 
 pub(super) struct Fifos<'a> {
     binding: &'a Binding<'a>,
-    slots: Vec<Slot>,
+    slots: HugeVec<Slot>,
     /// The shift that turns a hash into the index of a slot.
     shift: u32,
     overflow: HashMap<Key, PacketId>,
@@ -39,7 +40,7 @@ impl<'a> Fifos<'a> {
         let slots = (binding.controllers.len() * SLOTS_PER_CONTROLLER).next_power_of_two();
         Self {
             binding,
-            slots: vec![Slot::default(); slots],
+            slots: huge_pages::collect(std::iter::repeat_n(Slot::default(), slots)),
             shift: u64::BITS - slots.ilog2(),
             overflow: HashMap::default(),
         }

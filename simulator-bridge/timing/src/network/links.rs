@@ -4,19 +4,25 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
 use super::buffers::Buffer;
+use super::forwarding::Forwarding;
 use crate::binding::Binding;
-use crate::config::interconnect::{Link, NodeId, Route};
+use crate::config::interconnect::{Link, NodeId};
 use crate::config::units::ServiceTime;
 use crate::events::Wakeup;
 use crate::events::calendar::Calendar;
 use crate::events::packet::{Consumer, MemoryStage, Packet, PacketId};
 use crate::events::server::Server;
+use crate::hint::rarely;
 use crate::stats::breakdown::Cause;
 use crate::stats::run::{LinkUse, TrafficClass};
+use crate::storage::huge_pages::{self, HugeVec};
 use crate::storage::pool::Pool;
 
 /// The virtual networks that come before the protocol's own: requests to memory, and its replies.
 const MEMORY_NETWORKS: usize = 2;
+
+/// The hops of a route whose buffers a [`Queue`] names itself.
+const NEAR_HOPS: usize = 6;
 
 /// What every packet needs to know of one direction of a link. It is small, so that those of all links
 /// stay in the simulating computer's cache.
@@ -25,7 +31,8 @@ struct Hop {
     to: NodeId,
     latency: u32,
     overhead: u16,
-    flit: u16,
+    /// One less than the size of a flit.
+    padding: u16,
     /// One more than the class of the link, or `None` if it has a bandwidth and so a [`Queue`].
     unlimited: Option<NonZeroU32>,
 }
@@ -36,7 +43,7 @@ impl Hop {
             to: link.to,
             latency: u32::try_from(link.latency).expect("a system's delays are limited"),
             overhead: link.overhead,
-            flit: link.flit,
+            padding: link.flit - 1,
             unlimited: NonZeroU32::new(link.class + 1).filter(|_| link.byte_time.is_none()),
         }
     }
@@ -44,7 +51,7 @@ impl Hop {
     /// The bytes that a packet takes on the link.
     #[inline(always)]
     fn padded(&self, bytes: u16) -> u32 {
-        let padding = u32::from(self.flit) - 1;
+        let padding = u32::from(self.padding);
         (u32::from(bytes) + u32::from(self.overhead) + padding) & !padding
     }
 }
@@ -53,11 +60,54 @@ impl Hop {
 #[repr(align(64))]
 struct Queue {
     byte_time: ServiceTime,
-    window: u32,
     bytes: u64,
     server: Server,
-    /// The buffer of each virtual channel that has been used, and otherwise 0.
-    channels: Vec<u32>,
+    window: u32,
+    /// For each hop that has been used, the first of its buffers, of which each virtual network has one.
+    near_buffers: [u32; NEAR_HOPS],
+}
+
+/// What sets a packet apart from others on a link.
+#[derive(Clone, Copy)]
+pub(super) struct Kind {
+    /// The CPU's few loads have no virtual network, but room of their own in every switch.
+    virtual_network: Option<u32>,
+    /// The class of a packet of at most `control_bytes`. A longer one carries data.
+    class: TrafficClass,
+    control_bytes: u32,
+}
+
+impl Kind {
+    #[inline(always)]
+    pub fn of_message(binding: &Binding<'_>, packet: &Packet) -> Self {
+        let event = &binding.events[usize::from(packet.event)];
+        Self {
+            virtual_network: Some((MEMORY_NETWORKS + event.network) as u32),
+            class: event.class,
+            control_bytes: event.control_bytes,
+        }
+    }
+
+    #[inline(always)]
+    pub fn of(binding: &Binding<'_>, packet: &Packet) -> Self {
+        let (virtual_network, is_answer) = match packet.consumer {
+            Consumer::Controller => return Self::of_message(binding, packet),
+            Consumer::Memory(MemoryStage::Refill | MemoryStage::Reply) => (Some(1), true),
+            Consumer::Memory(stage) => (Some(0), stage == MemoryStage::WritebackDone),
+            Consumer::Warp | Consumer::CpuMemory => (None, false),
+            Consumer::Cpu => (None, true),
+        };
+        let sizes = &binding.spec.messages;
+        let (control_bytes, class) = match is_answer {
+            true => (sizes.header, TrafficClass::Acknowledgement),
+            false => (sizes.header + sizes.address, TrafficClass::Request),
+        };
+        Self {
+            virtual_network,
+            class,
+            control_bytes,
+        }
+    }
 }
 
 /// How far a packet has got.
@@ -74,13 +124,14 @@ pub(crate) enum Progress {
 
 pub(super) struct Links<'a> {
     binding: &'a Binding<'a>,
-    hops: Vec<Hop>,
-    queues: Vec<Queue>,
+    hops: HugeVec<Hop>,
+    queues: HugeVec<Queue>,
     /// The bytes that each class of link without a bandwidth has carried.
     unlimited_bytes: Vec<u64>,
-    /// The routes to each node that has been a destination.
-    routes: Vec<Option<Route<'a>>>,
+    forwarding: Forwarding<'a>,
     buffers: Pool<Buffer>,
+    /// As [`Queue::near_buffers`] for each link, and the later hops.
+    far_buffers: Vec<Vec<u32>>,
     virtual_networks: usize,
     /// The bytes of each class that the links with a bandwidth have carried.
     by_class: [u64; TrafficClass::ALL.len()],
@@ -94,15 +145,16 @@ impl<'a> Links<'a> {
             window: link.window,
             bytes: 0,
             server: Server::default(),
-            channels: Vec::new(),
+            near_buffers: [0; NEAR_HOPS],
         };
         Self {
             binding,
-            hops: links.clone().map(Hop::new).collect(),
-            queues: links.map(queue).collect(),
+            hops: huge_pages::collect(links.clone().map(Hop::new)),
+            queues: huge_pages::collect(links.map(queue)),
             unlimited_bytes: vec![0; binding.interconnect.classes.len()],
-            routes: vec![None; binding.interconnect.node_count()],
+            forwarding: Forwarding::new(binding.interconnect),
             buffers: Pool::default(),
+            far_buffers: vec![Vec::new(); binding.interconnect.links.len()],
             virtual_networks: MEMORY_NETWORKS + binding.protocol.networks.len(),
             by_class: Default::default(),
         }
@@ -113,85 +165,117 @@ impl<'a> Links<'a> {
     #[inline(always)]
     pub fn cross(
         &mut self,
-        id: PacketId,
-        packet: &mut Packet,
+        (id, packet): (PacketId, &mut Packet),
+        kind: impl Fn(&Binding<'_>, &Packet) -> Kind,
         calendar: &mut Calendar<Wakeup>,
     ) -> Progress {
-        let (destination, interconnect) = (packet.destination, self.binding.interconnect);
-        let route = &mut self.routes[destination as usize];
-        let route = *route.get_or_insert_with(|| interconnect.route_to(destination));
-        if packet.breakdown.time < calendar.now() {
-            packet
-                .breakdown
-                .charge_until(Cause::LinkQueue, calendar.now());
+        let (destination, now) = (packet.destination, calendar.now());
+        if packet.breakdown.time < now {
+            rarely();
+            packet.breakdown.charge_until(Cause::LinkQueue, now);
         }
-        let only_link = interconnect.only_link_from(packet.at);
-        let mut link =
-            only_link.unwrap_or_else(|| route.next_link(packet.at, packet.line)) as usize;
         loop {
+            let link = self
+                .forwarding
+                .next_link(packet.at, destination, packet.line) as usize;
             let hop = self.hops[link];
-            let bytes = hop.padded(packet.bytes);
             if let Some(class) = hop.unlimited {
-                self.unlimited_bytes[class.get() as usize - 1] += u64::from(bytes);
+                self.unlimited_bytes[class.get() as usize - 1] +=
+                    u64::from(hop.padded(packet.bytes));
                 if packet.buffer != 0 {
-                    let buffer = &mut self.buffers[std::mem::take(&mut packet.buffer)];
-                    buffer.release(packet.bytes, packet.breakdown.time, calendar);
+                    self.leave_switch(packet, calendar);
                 }
-            } else if packet.breakdown.time > calendar.now() {
+            } else if packet.breakdown.time > now {
                 return Progress::Travelling;
-            } else if !self.transmit((id, packet), link, bytes, calendar) {
-                return Progress::Waiting;
+            } else {
+                let (bytes, kind) = (hop.padded(packet.bytes), kind(self.binding, packet));
+                if !self.transmit((id, packet), (link, bytes), kind, calendar) {
+                    rarely();
+                    return Progress::Waiting;
+                }
             }
             packet.breakdown.charge(Cause::Link, hop.latency.into());
             packet.at = hop.to;
             if hop.to == destination {
                 return Progress::Arrived;
             }
-            link = route.next_link(hop.to, packet.line) as usize;
         }
     }
 
-    /// Serialises a packet onto a link that has a bandwidth. Gives `false` if it waits for room in the
-    /// switch at the link's end.
+    /// Frees a packet's room in a switch that it leaves by a link without a bandwidth.
+    #[cold]
+    fn leave_switch(&mut self, packet: &mut Packet, calendar: &mut Calendar<Wakeup>) {
+        let buffer = &mut self.buffers[std::mem::take(&mut packet.buffer)];
+        buffer.release(packet.bytes, packet.breakdown.time, calendar);
+    }
+
+    /// Serialises a packet of so many bytes onto a link that has a bandwidth. Gives `false` if it waits
+    /// for room in the switch at the link's end.
     #[inline(always)]
     fn transmit(
         &mut self,
         (id, packet): (PacketId, &mut Packet),
-        link: usize,
-        bytes: u32,
+        (link, bytes): (usize, u32),
+        kind: Kind,
         calendar: &mut Calendar<Wakeup>,
     ) -> bool {
-        let (state, now, spec) = (&mut self.queues[link], calendar.now(), self.binding.spec);
-        let (byte_time, mut buffer) = (state.byte_time, 0);
-        if state.window != 0
-            && let Some(network) = virtual_network(self.binding, packet)
+        let (queue, now, spec) = (&self.queues[link], calendar.now(), self.binding.spec);
+        let mut buffer = 0;
+        if queue.window != 0
+            && let Some(network) = kind.virtual_network
         {
-            let hop = self.buffers[packet.buffer].next_hop as usize;
-            let channel = hop * self.virtual_networks + network;
-            buffer = match state.channels.get(channel) {
-                Some(&buffer @ 1..) => buffer,
-                _ => open_channel(&mut state.channels, (channel, hop), &mut self.buffers),
-            };
-            let room = (state.window, state.server.next_free().max(now));
+            let room = (queue.window, queue.server.next_free().max(now));
+            let hop = self.buffers[packet.buffer].next_hop;
+            buffer = network
+                + match queue.near_buffers.get(usize::from(hop)) {
+                    Some(&first @ 1..) => first,
+                    _ => self.find_buffers(link, hop),
+                };
             if !self.buffers[buffer].reserve((id, packet.bytes), room, calendar) {
                 return false;
             }
         }
-        let (start, end) =
-            if spec.host.cpu.priority && virtual_network(self.binding, packet).is_none() {
-                let longest = byte_time.times(spec.line as u32 + bytes);
-                state.server.overtake(now, byte_time.times(bytes), longest)
-            } else {
-                state.server.serve(now, byte_time.times(bytes))
-            };
-        state.bytes += u64::from(bytes);
-        self.by_class[traffic_class(self.binding, packet) as usize] += u64::from(bytes);
+        let queue = &mut self.queues[link];
+        let work = queue.byte_time.times(bytes);
+        let (start, end) = if kind.virtual_network.is_none() && spec.host.cpu.priority {
+            rarely();
+            let longest = queue.byte_time.times(spec.line as u32 + bytes);
+            queue.server.overtake(now, work, longest)
+        } else {
+            queue.server.serve(now, work)
+        };
+        queue.bytes += u64::from(bytes);
+        let has_data = u32::from(packet.bytes) > kind.control_bytes;
+        let class = std::hint::select_unpredictable(has_data, TrafficClass::Data, kind.class);
+        self.by_class[class as usize] += u64::from(bytes);
         packet.breakdown.charge(Cause::LinkQueue, start - now);
         packet.breakdown.charge(Cause::Link, end - start);
         if let left @ 1.. = std::mem::replace(&mut packet.buffer, buffer) {
             self.buffers[left].release(packet.bytes, start, calendar);
         }
         true
+    }
+
+    /// The first of a link's buffers for one hop of a route, which are made on first use.
+    #[cold]
+    fn find_buffers(&mut self, link: usize, hop: u16) -> u32 {
+        let first = match usize::from(hop).checked_sub(NEAR_HOPS) {
+            None => &mut self.queues[link].near_buffers[usize::from(hop)],
+            Some(index) => {
+                let far = &mut self.far_buffers[link];
+                far.resize(far.len().max(index + 1), 0);
+                &mut far[index]
+            }
+        };
+        if *first == 0 {
+            // No buffer is ever freed, so these get consecutive ids.
+            *first = self.buffers.peak() as u32 + 1;
+            for _ in 0..self.virtual_networks {
+                let buffer = self.buffers.allocate();
+                self.buffers[buffer].next_hop = hop + 1;
+            }
+        }
+        *first
     }
 
     pub fn bytes_by_class(&self) -> BTreeMap<TrafficClass, u64> {
@@ -216,51 +300,4 @@ impl<'a> Links<'a> {
         let used = named.filter_map(|(name, class)| Some((name.clone(), class?)));
         used.collect()
     }
-}
-
-/// A packet's virtual network. The CPU's few loads have room of their own in every switch.
-#[inline(always)]
-fn virtual_network(binding: &Binding<'_>, packet: &Packet) -> Option<usize> {
-    match packet.consumer {
-        Consumer::Controller => {
-            Some(MEMORY_NETWORKS + binding.events[usize::from(packet.event)].network)
-        }
-        Consumer::Memory(MemoryStage::Refill | MemoryStage::Reply) => Some(1),
-        Consumer::Memory(_) => Some(0),
-        Consumer::Warp | Consumer::CpuMemory | Consumer::Cpu => None,
-    }
-}
-
-/// A packet is of the class of data if it is longer than it would be without any.
-#[inline(always)]
-fn traffic_class(binding: &Binding<'_>, packet: &Packet) -> TrafficClass {
-    let sizes = &binding.spec.messages;
-    let (control_bytes, class) = match packet.consumer {
-        Consumer::Controller => {
-            let event = &binding.events[usize::from(packet.event)];
-            (event.control_bytes, event.class)
-        }
-        Consumer::Memory(MemoryStage::Refill | MemoryStage::Reply | MemoryStage::WritebackDone)
-        | Consumer::Cpu => (sizes.header, TrafficClass::Acknowledgement),
-        Consumer::Memory(_) | Consumer::Warp | Consumer::CpuMemory => {
-            (sizes.header + sizes.address, TrafficClass::Request)
-        }
-    };
-    match u32::from(packet.bytes) > control_bytes {
-        true => TrafficClass::Data,
-        false => class,
-    }
-}
-
-/// Makes the buffer of one of a link's virtual channels, which is for this `hop` of a route.
-#[cold]
-fn open_channel(
-    channels: &mut Vec<u32>,
-    (channel, hop): (usize, usize),
-    buffers: &mut Pool<Buffer>,
-) -> u32 {
-    channels.resize(channels.len().max(channel + 1), 0);
-    channels[channel] = buffers.allocate();
-    buffers[channels[channel]].next_hop = hop as u32 + 1;
-    channels[channel]
 }

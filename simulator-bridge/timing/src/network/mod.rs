@@ -2,6 +2,7 @@
 
 mod buffers;
 mod fifos;
+mod forwarding;
 mod links;
 
 use std::collections::BTreeMap;
@@ -17,8 +18,8 @@ use crate::stats::breakdown::Served;
 use crate::stats::run::{LinkUse, Traffic, TrafficClass};
 use crate::storage::pool::Pool;
 use fifos::Fifos;
-use links::Links;
 pub(crate) use links::Progress;
+use links::{Kind, Links};
 
 pub(crate) struct Network<'a> {
     binding: &'a Binding<'a>,
@@ -61,19 +62,23 @@ impl<'a> Network<'a> {
     /// Moves a packet as far as it can go in this cycle.
     #[inline(always)]
     pub fn advance(&mut self, id: PacketId, context: &mut Context<'_>) -> Progress {
-        self.travel(id, &mut context.packets[id], &mut context.calendar)
+        self.travel(
+            (id, &mut context.packets[id]),
+            Kind::of,
+            &mut context.calendar,
+        )
     }
 
     #[inline(always)]
     fn travel(
         &mut self,
-        id: PacketId,
-        packet: &mut Packet,
+        (id, packet): (PacketId, &mut Packet),
+        kind: impl Fn(&Binding<'_>, &Packet) -> Kind,
         calendar: &mut Calendar<Wakeup>,
     ) -> Progress {
         let progress = match packet.at == packet.destination {
             true => Progress::Arrived,
-            false => self.links.cross(id, packet, calendar),
+            false => self.links.cross((id, packet), kind, calendar),
         };
         packet.phase = match progress {
             Progress::Arrived => Phase::Arrived,
@@ -86,22 +91,29 @@ impl<'a> Network<'a> {
     #[inline(never)]
     pub fn deliver(&mut self, id: PacketId, context: &mut Context<'_>) {
         let packet = &mut context.packets[id];
-        let progress = self.travel(id, packet, &mut context.calendar);
-        if progress == Progress::Waiting {
-            return;
-        } else if progress == Progress::Arrived {
-            let Entrance { latency, cause } = self.binding.entrances[usize::from(packet.entrance)];
-            packet
-                .breakdown
-                .charge(cause, context.noise.jitter(latency));
-            packet.breakdown.reach(Served::L2);
-        }
-        context
-            .calendar
-            .schedule(packet.breakdown.time, Wakeup::Packet(id));
-        if packet.delivery == Some(Delivery::FifoOnArrival) && progress == Progress::Arrived {
-            self.fifos.join(id, &mut context.packets);
-        }
+        let wakeup = match self.travel((id, packet), Kind::of_message, &mut context.calendar) {
+            Progress::Waiting => return,
+            Progress::Travelling => Wakeup::Hop(id),
+            Progress::Arrived => {
+                let Entrance { latency, cause } =
+                    self.binding.entrances[usize::from(packet.entrance)];
+                packet
+                    .breakdown
+                    .charge(cause, context.noise.jitter(latency));
+                packet.breakdown.reach(Served::L2);
+                if packet.delivery == Some(Delivery::FifoOnArrival) {
+                    return self.queue_on_arrival(id, context);
+                }
+                Wakeup::Arrival(id)
+            }
+        };
+        context.calendar.schedule(packet.breakdown.time, wakeup);
+    }
+
+    #[cold]
+    fn queue_on_arrival(&mut self, id: PacketId, context: &mut Context<'_>) {
+        context.schedule_arrival(id);
+        self.fifos.join(id, &mut context.packets);
     }
 
     pub fn link_bytes_by_class(&self) -> BTreeMap<TrafficClass, u64> {

@@ -1,13 +1,17 @@
 //! For each warp, the last thing that it waited for: the last-arriving edges of Fields, Rubin and
 //! Bodik's critical-path model, which also pass through barriers and the dispatch of blocks.
 
+use std::num::NonZeroU64;
+
 use super::observer::{Delay, Dependence, WarpSpan};
+use crate::storage::huge_pages::{self, HugeVec};
+use crate::storage::prefetch::prefetch_at;
 
 /// A [`Dependence`] whose distance is not known yet.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Edge {
-    /// The position of the awaited request in the order of completion.
-    awaited: Option<u64>,
+    /// One more than the position of the awaited request in the order of completion.
+    awaited: Option<NonZeroU64>,
     is_by_rule: bool,
     delays: [u32; Delay::ALL.len()],
 }
@@ -20,7 +24,9 @@ impl Edge {
 
     /// The dependence of the request that completes at `position`.
     pub fn seen_from(self, position: u64) -> Dependence {
-        let distance = self.awaited.map_or(0, |awaited| position - awaited);
+        let distance = self
+            .awaited
+            .map_or(0, |awaited| position + 1 - awaited.get());
         Dependence {
             distance: u32::try_from(distance).unwrap_or(0),
             is_by_rule: self.is_by_rule,
@@ -30,6 +36,7 @@ impl Edge {
 }
 
 #[derive(Clone, Copy, Default)]
+#[repr(align(64))]
 struct Warp {
     edge: Edge,
     /// What holds the warp up at present, and since when.
@@ -37,7 +44,7 @@ struct Warp {
 }
 
 pub(crate) struct LastArrivals {
-    warps: Vec<Warp>,
+    warps: HugeVec<Warp>,
     /// For each dispatcher, what last let it go on, and when.
     dispatchers: Vec<(Edge, u64)>,
     start: u64,
@@ -48,11 +55,16 @@ pub(crate) struct LastArrivals {
 impl LastArrivals {
     pub(super) fn new(warps: usize) -> Self {
         Self {
-            warps: vec![Warp::default(); warps],
+            warps: huge_pages::collect(std::iter::repeat_n(Warp::default(), warps)),
             dispatchers: Vec::new(),
             start: 0,
             end: None,
         }
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, warp: u32) {
+        prefetch_at(&self.warps, warp as usize);
     }
 
     pub(super) fn launch(&mut self, dispatchers: u32, now: u64) {
@@ -69,7 +81,7 @@ impl LastArrivals {
     /// Notes that the request at `position` has woken its warp.
     pub(super) fn wake(&mut self, warp: u32, position: u64, is_by_rule: bool) {
         self.warps[warp as usize].edge = Edge {
-            awaited: Some(position),
+            awaited: NonZeroU64::new(position + 1),
             is_by_rule,
             ..Edge::default()
         };

@@ -9,6 +9,8 @@ use crate::binding::address::number;
 use crate::hash::GOLDEN_RATIO;
 use crate::operation::Op;
 use crate::stats::run::TrafficClass;
+use crate::storage::huge_pages::{self, HugeVec};
+use crate::storage::prefetch::prefetch_at;
 
 /// What is known of the caches of one machine.
 struct History {
@@ -20,7 +22,7 @@ struct History {
     /// For each controller, a direct-mapped table of the lines that it lost other than by eviction, and
     /// how. It is a few times the size of the cache, so a line that it forgets would have been evicted
     /// anyway.
-    lost: Vec<(u32, Miss)>,
+    lost: HugeVec<(u32, Miss)>,
     lost_shift: u32,
     /// Whether any line has been lost. Until then the table, which is too large to stay cached, is left alone.
     has_lost: bool,
@@ -79,7 +81,10 @@ impl<'a> MissClassifier<'a> {
                 with_data,
                 with_time: with_data & states_with(machine, Type::Time),
                 first_controller: controllers.start,
-                lost: vec![(0, Miss::Absent); controllers.len() << lost_shift],
+                lost: huge_pages::collect(std::iter::repeat_n(
+                    (0, Miss::Absent),
+                    controllers.len() << lost_shift,
+                )),
                 lost_shift,
                 has_lost: false,
             })
@@ -88,6 +93,13 @@ impl<'a> MissClassifier<'a> {
         Self {
             binding,
             machines: machines.map(history).collect(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, machine: MachineId, controller: u32, line: Line) {
+        if let Some(history) = self.machines[machine].as_ref().filter(|it| it.has_lost) {
+            prefetch_at(&history.lost, history.entry(controller, line).0);
         }
     }
 

@@ -1,10 +1,12 @@
 //! The probe that follows each request, and batches the completed ones for an [`Observer`].
 
 use std::io;
+use std::num::NonZeroU64;
 use std::rc::Rc;
 
 use cohesim_protocols::ir::{MachineId, StateId, Trigger};
 use cohesim_protocols::{Line, OpKind};
+use cohesim_workloads::Warp;
 
 use super::hand_offs::{Change, HandOffs};
 use super::last_arrivals::{Edge, LastArrivals};
@@ -16,24 +18,28 @@ use crate::config::spec::Spec;
 use crate::error::Error;
 use crate::operation::{Op, OpId};
 use crate::stats::breakdown::{CauseCycles, Served};
+use crate::storage::huge_pages::{self, HugeVec};
 use crate::storage::prefetch::prefetch_item;
 
 /// The number of requests after which a batch goes to the observer, at the end of the cycle.
-const BATCH: usize = 1024;
+const BATCH: usize = 128;
 
 /// What the probe knows of an operation, beyond what the model needs.
 #[derive(Clone, Copy, Default)]
 #[repr(align(64))]
 struct Record {
-    /// The numbers of its instruction and its source line.
-    origin: [u32; 2],
+    block: u64,
+    /// The numbers of its warp in that block, of its instruction and of its source line.
+    origin: [u32; 3],
     /// Why it would miss in its L1.
     miss: Miss,
     shared_miss: Miss,
     edge: Edge,
-    /// Its position in the order of completion, once it has completed.
-    position: Option<u64>,
+    /// One more than its position in the order of completion, once it has completed.
+    position: Option<NonZeroU64>,
 }
+
+const _: () = assert!(size_of::<Record>() == 64);
 
 pub(crate) struct Probe<'a> {
     spec: &'a Spec,
@@ -43,7 +49,9 @@ pub(crate) struct Probe<'a> {
     completed: u64,
     /// The positions of the polls in `batch` whose hand-offs are not written yet, with their writes.
     unresolved: Vec<(u64, Rc<Change>)>,
-    ops: Vec<Record>,
+    ops: HugeVec<Record>,
+    /// The GPU of each CU or core, and its number there.
+    issuers: Vec<(u16, u16)>,
     misses: MissClassifier<'a>,
     hand_offs: HandOffs,
     pub last_arrivals: LastArrivals,
@@ -53,13 +61,18 @@ impl<'a> Probe<'a> {
     pub fn new(binding: &'a Binding<'a>, observer: &'a mut dyn Observer) -> Self {
         let spec = binding.spec;
         let warps = (binding.l1_count * spec.cu.warps) as usize;
+        let issuer = |cu: u32| {
+            let number = spec.core_of(cu).unwrap_or(cu % spec.cus);
+            ((cu / spec.cus).min(spec.gpus) as u16, number as u16)
+        };
         Self {
             spec,
             observer,
             batch: Vec::new(),
             completed: 0,
             unresolved: Vec::new(),
-            ops: Vec::new(),
+            ops: huge_pages::empty(),
+            issuers: (0..binding.l1_count).map(issuer).collect(),
             misses: MissClassifier::new(binding),
             hand_offs: HandOffs::new(warps),
             last_arrivals: LastArrivals::new(warps),
@@ -117,12 +130,16 @@ impl<'a> Probe<'a> {
         self.hand_offs.end_polling(warp);
     }
 
-    pub fn issued(&mut self, id: OpId, op: &Op, origin: [u32; 2]) {
+    /// Notes an operation of the instruction with this `number` in a warp's `stream`.
+    #[inline(never)]
+    pub fn issued(&mut self, id: OpId, op: &Op, stream: &Warp, number: u32) {
+        let (block, warp) = stream.id();
         if self.ops.len() <= id as usize {
             self.ops.resize(id as usize + 1, Record::default());
         }
         self.ops[id as usize] = Record {
-            origin,
+            block,
+            origin: [warp, number, stream.source()],
             edge: self.last_arrivals.issue(op.warp, op.issued),
             ..Record::default()
         };
@@ -145,9 +162,11 @@ impl<'a> Probe<'a> {
         self.misses.heeds(machine, states)
     }
 
+    /// Prefetches what the probe keeps of an operation, and of a line at a machine's controller.
     #[inline(always)]
-    pub fn prefetch(&self, op: OpId) {
+    pub fn prefetch(&self, op: OpId, (machine, controller): (MachineId, u32), line: Line) {
         prefetch_item(&self.ops, op as usize);
+        self.misses.prefetch(machine, controller, line);
     }
 
     /// Notes that a line has gone from one state to another, in a step that serves the operation `op`.
@@ -168,19 +187,21 @@ impl<'a> Probe<'a> {
 
     /// Notes that an access which carries values has taken effect.
     pub fn performed(&mut self, id: OpId, op: &Op, has_changed: bool) {
-        let position = self.ops[id as usize].position;
+        let position = self.ops[id as usize].position.map(|it| it.get() - 1);
         self.hand_offs.performed(id, op, has_changed, position);
     }
 
+    #[inline(never)]
     pub fn completed(
         &mut self,
         (id, op): (OpId, &Op),
-        (block, warp): (u64, u32),
         site: Option<Site>,
         (parts, served): (CauseCycles, Served),
     ) {
         let (spec, position, record) = (self.spec, self.completed, &mut self.ops[id as usize]);
-        (record.position, self.completed) = (Some(position), position + 1);
+        (record.position, self.completed) = (NonZeroU64::new(position + 1), position + 1);
+        let ([warp, instruction, source], (gpu, cu)) =
+            (record.origin, self.issuers[op.cu as usize]);
         let mut is_poll = false;
         if op.has_payload
             && let Some(involvement) = self.hand_offs.completed(id, position)
@@ -192,13 +213,13 @@ impl<'a> Probe<'a> {
         self.batch.push(Completed {
             issued: op.issued,
             address: line.map_or(0, |line| number(line) * spec.line),
-            block,
+            block: record.block,
             warp,
-            instruction: record.origin[0],
-            source: record.origin[1],
+            instruction,
+            source,
             words: op.words,
-            gpu: (op.cu / spec.cus).min(spec.gpus) as u16,
-            cu: spec.core_of(op.cu).unwrap_or(op.cu % spec.cus) as u16,
+            gpu,
+            cu,
             owner: site
                 .filter(|&site| site != HOST)
                 .map(|site| (site / spec.modules) as u16),

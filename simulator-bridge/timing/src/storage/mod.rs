@@ -1,7 +1,7 @@
-//! Data structures that several components use: pools, cache arrays and MSHR files.
+//! Data structures that several components use: pools, cache arrays, MSHR files and their memory.
 
 pub(crate) mod cache_array;
+pub(crate) mod huge_pages;
 pub(crate) mod mshr;
 pub(crate) mod pool;
 pub(crate) mod prefetch;
-mod tags;

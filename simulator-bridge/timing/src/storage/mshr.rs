@@ -1,12 +1,14 @@
 //! A file of miss status holding registers (MSHRs), for the memory-side L2 and the TLBs.
 
 use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
 
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
 /// The caller's id for a request.
 type Request = u32;
+pub(crate) type Requests = SmallVec<[Request; 4]>;
 
 pub(crate) enum Lookup {
     Hit,
@@ -21,7 +23,7 @@ pub(crate) struct MshrFile {
     /// The MSHRs that are not in use.
     free: u32,
     /// The secondary misses of each line or page that is being fetched.
-    fetching: HashMap<u64, SmallVec<[Request; 2]>>,
+    fetching: HashMap<u64, Requests>,
     /// The requests that wait for an MSHR, oldest first.
     blocked: VecDeque<Request>,
 }
@@ -41,20 +43,20 @@ impl MshrFile {
     /// Merges a miss with an earlier one for the same `key`, or else gives it an MSHR. If none is
     /// free, it waits for one.
     pub fn miss(&mut self, key: u64, request: Request) -> Lookup {
-        if let Some(secondary) = self.fetching.get_mut(&key) {
-            secondary.push(request);
-        } else if self.is_full() {
-            self.block(request);
-        } else {
-            self.free -= 1;
-            self.fetching.insert(key, SmallVec::new());
-            return Lookup::Miss;
+        match self.fetching.entry(key) {
+            Entry::Occupied(secondary) => secondary.into_mut().push(request),
+            Entry::Vacant(_) if self.free == 0 => self.block(request),
+            Entry::Vacant(mshr) => {
+                self.free -= 1;
+                mshr.insert(Requests::new());
+                return Lookup::Miss;
+            }
         }
         Lookup::Queued
     }
 
     /// Frees the MSHR of a primary miss that has returned, and gives its secondary misses.
-    pub fn end_miss(&mut self, key: u64) -> SmallVec<[Request; 2]> {
+    pub fn end_miss(&mut self, key: u64) -> Requests {
         self.free += 1;
         self.fetching.remove(&key).unwrap_or_default()
     }
@@ -69,6 +71,11 @@ impl MshrFile {
 
     pub fn block(&mut self, request: Request) {
         self.blocked.push_back(request);
+    }
+
+    /// The blocked requests, oldest first.
+    pub fn blocked(&self) -> &VecDeque<Request> {
+        &self.blocked
     }
 
     /// The oldest blocked request, if an MSHR is free for it.

@@ -2,18 +2,19 @@
 
 use std::ops::{Index, IndexMut};
 
+use super::huge_pages::{self, HugeVec};
 use super::prefetch::prefetch_item;
 
 /// A pool of items, addressed by id. The id 0 is never allocated, so it can mean "none".
 pub(crate) struct Pool<T> {
-    items: Vec<T>,
+    items: HugeVec<T>,
     free: Vec<u32>,
 }
 
 impl<T: Default> Default for Pool<T> {
     fn default() -> Self {
         Self {
-            items: vec![T::default()],
+            items: huge_pages::collect(std::iter::once(T::default())),
             free: Vec::new(),
         }
     }
@@ -104,9 +105,13 @@ impl<T: Default> RefCounted<T> {
         id
     }
 
-    /// Adds an item with one reference.
-    pub fn insert_retained(&mut self, item: T) -> u32 {
-        self.pool.insert(Counted(1, item))
+    /// Allocates an item with so many references, which the caller must initialise.
+    #[inline(always)]
+    pub fn allocate_retained(&mut self, references: u32) -> (u32, &mut T) {
+        let id = self.pool.allocate();
+        let Counted(count, item) = &mut self.pool[id];
+        *count = references;
+        (id, item)
     }
 
     #[inline(always)]
@@ -126,6 +131,11 @@ impl<T: Default> RefCounted<T> {
         if *references == 0 {
             self.zero_counts.push(id);
         }
+    }
+
+    #[inline(always)]
+    pub fn may_have_garbage(&self) -> bool {
+        !self.zero_counts.is_empty()
     }
 
     #[inline(always)]

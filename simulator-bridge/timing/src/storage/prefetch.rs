@@ -18,6 +18,18 @@ pub(crate) fn prefetch_item<T>(items: &[T], index: usize) {
     }
 }
 
+/// Starts to load the first so many cache lines of `item`.
+#[inline(always)]
+pub(crate) fn prefetch_start<T>(item: &T, lines: usize) {
+    for line in 0..lines {
+        prefetch_line(
+            std::ptr::from_ref(item)
+                .cast::<i8>()
+                .wrapping_add(64 * line),
+        );
+    }
+}
+
 /// Starts to load the cache line in which an item begins. The index need not be in range.
 #[inline(always)]
 pub(crate) fn prefetch_at<T>(items: &[T], index: usize) {

@@ -20,6 +20,7 @@ use crate::binding::Binding;
 use crate::binding::handles::HandleFields;
 use crate::operation::{Op, OpId};
 use crate::stats::breakdown::Breakdown;
+use crate::storage::huge_pages::{self, HugeVec};
 use crate::storage::pool::RefCounted;
 use crate::storage::prefetch::prefetch_at;
 use data::LineData;
@@ -53,7 +54,7 @@ fn has_other_handles(handles: &HandleFields, fields: &[Word]) -> bool {
 pub(crate) struct Values {
     pub ops: RefCounted<Op>,
     /// For each operation, its breakdown up to the last controller that left it incomplete.
-    saved_breakdowns: Vec<SavedBreakdown>,
+    saved_breakdowns: HugeVec<SavedBreakdown>,
     /// The payload of each operation that has one.
     payloads: Vec<Payload>,
     pub sets: Sets,
@@ -96,7 +97,7 @@ impl Values {
         let warps = (spec.l1_count() * spec.cu.warps) as usize;
         Self {
             ops: RefCounted::default(),
-            saved_breakdowns: Vec::new(),
+            saved_breakdowns: huge_pages::empty(),
             payloads: Vec::new(),
             sets: Sets::new(binding.topology.units().len()),
             data: LineData::default(),
@@ -206,6 +207,13 @@ impl Values {
     #[inline(always)]
     pub fn sweep(&mut self) {
         self.ops.sweep();
+        if self.sets.large.may_have_garbage() | self.data.pool.may_have_garbage() {
+            self.sweep_sets_and_data();
+        }
+    }
+
+    #[cold]
+    fn sweep_sets_and_data(&mut self) {
         self.sets.large.sweep();
         self.data.pool.sweep();
     }
@@ -220,8 +228,24 @@ impl Values {
     pub fn save_breakdown(&mut self, breakdown: &Breakdown) {
         let op = &self.ops[breakdown.op];
         if breakdown.op != 0 && !op.completed && op.issued as u32 == breakdown.issued {
-            entry(&mut self.saved_breakdowns, breakdown.op).0 = *breakdown;
+            self.save_first_breakdown(breakdown);
         }
+    }
+
+    /// The same for an operation that is itself the event, and so cannot have completed.
+    #[inline(always)]
+    pub fn save_first_breakdown(&mut self, breakdown: &Breakdown) {
+        match self.saved_breakdowns.get_mut(breakdown.op as usize) {
+            Some(saved) => saved.0 = *breakdown,
+            None => self.add_breakdown(breakdown),
+        }
+    }
+
+    #[cold]
+    fn add_breakdown(&mut self, breakdown: &Breakdown) {
+        let count = breakdown.op as usize + 1;
+        self.saved_breakdowns
+            .resize(count, SavedBreakdown(*breakdown));
     }
 
     pub fn prefetch_breakdown(&self, op: OpId) {
@@ -232,10 +256,17 @@ impl Values {
     /// another operation's event, it has waited for that.
     #[inline(always)]
     pub fn breakdown_of(&self, op: OpId, current: &Breakdown) -> Breakdown {
-        match (op, self.ops[op].issued as u32) == current.origin() {
-            true => *current,
-            false => self.saved_breakdowns[op as usize].0.resumed(current.time),
+        let mut breakdown = *current;
+        if (op, self.ops[op].issued as u32) != current.origin() {
+            self.resume_breakdown(op, &mut breakdown);
         }
+        breakdown
+    }
+
+    /// Replaces the breakdown of another operation's event by that of `op`, which has waited for it.
+    #[inline(never)]
+    fn resume_breakdown(&self, op: OpId, breakdown: &mut Breakdown) {
+        *breakdown = self.saved_breakdowns[op as usize].0.resumed(breakdown.time);
     }
 
     /// Whether any access has carried values. Until one does, data is only its mask of words.

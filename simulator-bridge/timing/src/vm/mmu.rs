@@ -11,13 +11,15 @@ use crate::events::packet::PacketId;
 use crate::events::{Context, TlbStage, Wakeup};
 use crate::stats::breakdown::Cause;
 use crate::stats::run::TlbMisses;
+use crate::storage::huge_pages::{self, HugeVec};
 use crate::storage::mshr::Lookup;
+use crate::storage::prefetch::prefetch_item;
 
 pub(crate) struct Mmu<'a> {
     binding: &'a Binding<'a>,
     config: Translation,
-    l1: Vec<Tlb>,
-    l2: Vec<Tlb>,
+    l1: HugeVec<Tlb>,
+    l2: HugeVec<Tlb>,
     /// For each GPU, the one-way latency from its TLB to its walkers.
     walker_latencies: Vec<u64>,
     /// For the host or for each GPU, the cycle in which each walker is next free, soonest first.
@@ -31,7 +33,7 @@ impl<'a> Mmu<'a> {
         let from_host = config.at_host.then(|| interconnect.latencies_from(host));
         let latency = |gpu| from_host.as_ref().map_or(0, |to| to(gpu * spec.cus));
         let pools = if config.at_host { 1 } else { spec.gpus };
-        let tlbs = |count, config| (0..count).map(|_| Tlb::new(config)).collect();
+        let tlbs = |count: u32, config| huge_pages::collect((0..count).map(|_| Tlb::new(config)));
         Self {
             binding,
             config,
@@ -64,7 +66,13 @@ impl<'a> Mmu<'a> {
         context.values.ops[breakdown.op].translating = (time - breakdown.time) as u32;
         breakdown.time = time;
         breakdown.charge(Cause::L1, self.binding.spec.l1.latency);
-        context.schedule_packet(id);
+        context.schedule_arrival(id);
+    }
+
+    /// Hints that the TLB of a CU is about to be searched.
+    #[inline(always)]
+    pub fn prefetch(&self, cu: u32) {
+        prefetch_item(&self.l1, cu as usize);
     }
 
     /// Runs the next stage of a miss.
@@ -91,7 +99,7 @@ impl<'a> Mmu<'a> {
                 (end + self.walker_latencies[gpu], TlbStage::Walked)
             }
             TlbStage::Walked => {
-                for id in self.l2[gpu].fill(page, id) {
+                for id in std::iter::once(id).chain(self.l2[gpu].fill(page)) {
                     self.fill_l1(id, page, context);
                 }
                 while let Some(id) = self.l2[gpu].mshrs.next_unblocked() {
@@ -105,10 +113,17 @@ impl<'a> Mmu<'a> {
 
     fn fill_l1(&mut self, id: PacketId, page: u64, context: &mut Context<'_>) {
         let cu = context.packets[id].to as usize;
-        for id in self.l1[cu].fill(page, id) {
+        let prefetch_blocked = |tlb: &Tlb, place: usize, context: &Context<'_>| {
+            (tlb.mshrs.blocked().get(place)).inspect(|&&id| context.packets.prefetch(id));
+        };
+        (0..2).for_each(|place| prefetch_blocked(&self.l1[cu], place, context));
+        let accesses = self.l1[cu].fill(page);
+        accesses.iter().for_each(|&id| context.packets.prefetch(id));
+        for &id in std::iter::once(&id).chain(&accesses) {
             self.finish(id, context.now(), context);
         }
         while let Some(id) = self.l1[cu].mshrs.next_unblocked() {
+            prefetch_blocked(&self.l1[cu], 1, context);
             self.wake(id, TlbStage::L1, context);
         }
     }

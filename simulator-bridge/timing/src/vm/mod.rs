@@ -108,6 +108,7 @@ impl<'a> VirtualMemory<'a> {
     }
 
     /// The line at `address`, with its owner. Under first touch, `cu` may be deciding that owner.
+    #[inline(always)]
     pub fn line_at(&mut self, address: u64, cu: u32) -> Fallible<Line> {
         if address >> ADDRESS_BITS != 0 {
             return Err(too_wide(address));
@@ -145,7 +146,7 @@ impl<'a> VirtualMemory<'a> {
     }
 
     /// Moves whichever end of a message is at the home to the site of the message's line.
-    #[inline(never)]
+    #[cold]
     pub fn relocate_home(&self, message: &mut Packet) {
         let (binding, line, requester) = (self.binding, message.line, message.breakdown.cu.into());
         let unit = |id| &binding.topology.units()[binding.controllers[id as usize].unit as usize];
@@ -165,7 +166,7 @@ impl<'a> VirtualMemory<'a> {
 
     /// Notes a GPU's access to a page, and gives whether it may go on now. If not, the access has
     /// faulted, and will be woken to try again.
-    #[inline(never)]
+    #[cold]
     pub fn check_access(&mut self, id: PacketId, context: &mut Context<'_>) -> bool {
         let (spec, now, packet) = (self.spec, context.now(), &mut context.packets[id]);
         let (cu, gpu, page) = (

@@ -23,6 +23,8 @@ pub(super) struct PagePlacement {
     pub first_user_owns_unnamed: bool,
     pub buffers: Buffers,
     chosen: HashMap<u64, u32>,
+    /// The page that was last asked for, with its owner.
+    latest: Option<(u64, u32)>,
 }
 
 impl PagePlacement {
@@ -37,12 +39,25 @@ impl PagePlacement {
             first_user_owns_unnamed: false,
             buffers: Buffers::new(spec.page),
             chosen: HashMap::default(),
+            latest: None,
         }
     }
 
     /// The owner of a page that `module` is touching.
+    #[inline(always)]
     pub fn owner_of(&mut self, page: u64, module: impl FnOnce() -> u32) -> u32 {
+        match self.latest {
+            Some((latest, owner)) if latest == page => owner,
+            _ => {
+                let owner = self.choose(page, module);
+                self.latest.insert((page, owner)).1
+            }
+        }
+    }
+
+    fn choose(&mut self, page: u64, module: impl FnOnce() -> u32) -> u32 {
         match self.policy {
+            _ if self.target.gpus * self.modules == 1 => 0,
             Placement::Interleave if self.copied => {
                 let in_its_gpu = (page % u64::from(self.modules)) as u32;
                 hash_choice(self.target.gpus, page) * self.modules + in_its_gpu

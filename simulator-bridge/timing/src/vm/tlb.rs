@@ -1,12 +1,10 @@
 //! A non-blocking TLB, with an MSHR for each page that it is fetching.
 
-use std::iter::once;
-
 use crate::binding::address::{BankMap, Geometry};
 use crate::config::translation;
 use crate::events::packet::PacketId;
 use crate::storage::cache_array::CacheArray;
-use crate::storage::mshr::{Lookup, MshrFile};
+use crate::storage::mshr::{Lookup, MshrFile, Requests};
 
 pub(super) struct Tlb {
     entries: CacheArray,
@@ -43,12 +41,13 @@ impl Tlb {
     }
 
     fn search(&mut self, page: u64) -> bool {
-        let location = self.entries.find(page);
-        if let Some(entry) = location.entry {
-            self.entries.touch(location.set, entry);
+        let set = self.entries.set_of(page);
+        let way = self.entries.way_of(set, page);
+        if let Some(way) = way {
+            self.entries.touch(set, way);
             self.latest = Some(page);
         }
-        location.entry.is_some()
+        way.is_some()
     }
 
     pub fn look_up(&mut self, page: u64, access: PacketId) -> Lookup {
@@ -60,10 +59,11 @@ impl Tlb {
         lookup
     }
 
-    /// Enters the page that a `primary` miss has fetched, and gives all the accesses that missed it.
-    pub fn fill(&mut self, page: u64, primary: PacketId) -> impl Iterator<Item = PacketId> + use<> {
-        self.entries.replace_oldest(self.entries.find(page), 1, &[]);
+    /// Enters the page that a primary miss has fetched, and gives the other accesses that missed it.
+    pub fn fill(&mut self, page: u64) -> Requests {
+        self.entries
+            .replace_oldest(self.entries.absent(page), 1, &[]);
         self.latest = Some(page);
-        once(primary).chain(self.mshrs.end_miss(page))
+        self.mshrs.end_miss(page)
     }
 }

@@ -37,6 +37,20 @@ fn every_protocol_gives_the_same_figures_either_way() {
 }
 
 #[test]
+fn victims_that_are_reserved_or_in_wide_sets_give_the_same_figures_either_way() {
+    let system = fixture(
+        "gpus=2 cus=2 l1.size=512B l1.fill_latency=40cycles l2.size=2KiB l2.ways=32 l2.banks=1 \
+         l2.fill_latency=40cycles",
+    );
+    let columns = workload("atax", "size=64");
+    for name in ["halcone", "halcone-rc", "software-flat"] {
+        let [planned, interpreted] = both(&protocol(name), &system, &columns);
+        assert!(planned.is_ok(), "{name}: {planned:?}");
+        assert_eq!(planned, interpreted, "{name}");
+    }
+}
+
+#[test]
 fn a_fault_on_a_planned_path_is_still_reported() {
     let (system, (accesses, _file)) = (
         fixture("gpus=1 cus=1"),

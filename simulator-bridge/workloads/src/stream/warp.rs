@@ -112,13 +112,14 @@ impl Warp {
         Ok(Some(instruction))
     }
 
-    /// The next instruction and its first request, if they have already been generated.
+    /// The instructions that have been generated and not yet given, each with a number that only the
+    /// warp uses, and their requests. A caller may prefetch them.
+    #[doc(hidden)]
     #[inline]
-    pub fn peek(&self) -> (Option<Instruction>, Option<Request>) {
-        let instruction = self.batch.instructions.get(self.next).map(|it| it.0);
+    pub fn upcoming(&self) -> (&[(Instruction, u32)], &[Request]) {
         (
-            instruction,
-            self.batch.requests.get(self.requests.end).copied(),
+            self.batch.instructions.get(self.next..).unwrap_or(&[]),
+            self.batch.requests.get(self.requests.end..).unwrap_or(&[]),
         )
     }
 
