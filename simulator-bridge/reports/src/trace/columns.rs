@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 /// The most requests in a frame.
 const MAX_BATCH: usize = 1 << 16;
 /// The requests that are transposed together, which stay in the processor's nearest cache meanwhile.
-const TILE: usize = 128;
+const TILE: usize = 192;
 /// Times and addresses stay below this, so that no sum of them overflows.
 const MAX_NUMBER: u64 = 1 << 62;
 
@@ -53,15 +53,6 @@ fn unzigzag(value: u64) -> i64 {
     (value >> 1 ^ (value & 1).wrapping_neg()) as i64
 }
 
-/// Replaces values by their deltas, in zigzag encoding.
-fn delta_encode(values: &mut [u64]) {
-    let mut previous = 0;
-    for value in values {
-        let step = value.wrapping_sub(previous) as i64;
-        (previous, *value) = (*value, zigzag(step));
-    }
-}
-
 fn delta_decode(values: &mut [u64]) {
     let mut sum = 0u64;
     for value in values {
@@ -70,68 +61,51 @@ fn delta_decode(values: &mut [u64]) {
     }
 }
 
-fn write_planes<T>(values: &[T], bytes: &mut Vec<u8>)
-where
-    T: Copy + Default + Into<u64> + BitOr<Output = T> + Shr<u32, Output = T>,
-{
-    let bits: u64 = values
-        .iter()
-        .fold(T::default(), |bits, &value| bits | value)
-        .into();
-    let planes = (u64::BITS - bits.leading_zeros()).div_ceil(8);
-    bytes.push(planes as u8);
-    for plane in 0..planes {
-        bytes.extend(
-            values
-                .iter()
-                .map(|&value| (value >> (8 * plane)).into() as u8),
-        );
-    }
-}
-
-/// The values of one column. Most fit in 32 bits, which halves the work of cutting them into planes.
+/// The byte planes of one column, from the least significant up to the last that any value needs.
 #[derive(Default)]
 struct Column {
-    narrow: Vec<u32>,
-    wide: Vec<u64>,
+    planes: [Vec<u8>; 8],
+    used: usize,
 }
 
-/// Adds some requests to the columns.
-fn transpose(requests: &[Completed], columns: &mut Vec<Column>) {
-    let mut count = 0;
-    macro_rules! column {
-        ($values:ident, $value:expr) => {
-            count += 1;
-            columns.resize_with(columns.len().max(count), Column::default);
-            columns[count - 1]
-                .$values
-                .extend(requests.iter().map($value));
-        };
+impl Column {
+    /// Adds the values of at most a tile of requests to so many `rows`.
+    #[inline(always)]
+    fn extend<T>(&mut self, rows: usize, values: impl ExactSizeIterator<Item = T>)
+    where
+        T: Copy + Default + Into<u64> + BitOr<Output = T> + Shr<u32, Output = T>,
+    {
+        let (mut tile, mut bits) = ([T::default(); TILE], T::default());
+        let tile = &mut tile[..values.len()];
+        for (place, value) in tile.iter_mut().zip(values) {
+            (*place, bits) = (value, bits | value);
+        }
+        self.append(rows, tile, bits.into());
     }
-    column!(wide, |it| it.issued + latency(it));
-    column!(wide, |it| it.address);
-    column!(wide, |it| it.block);
-    column!(narrow, |it| it.warp);
-    column!(narrow, |it| it.instruction);
-    column!(narrow, |it| it.words);
-    column!(narrow, |it| u32::from(it.gpu));
-    column!(narrow, |it| u32::from(it.cu));
-    column!(narrow, |it| it.owner.map_or(0, |gpu| u32::from(gpu) + 1));
-    column!(narrow, |it| u32::from(it.class.index()));
-    column!(narrow, |it| it.served as u32);
-    column!(narrow, |it| it.miss as u32);
-    for stage in 0..Stage::ALL.len() {
-        column!(narrow, |it| it.parts[stage]);
+
+    /// Cuts values, which have only these `bits`, into the planes.
+    #[inline(never)]
+    fn append<T>(&mut self, rows: usize, values: &[T], bits: u64)
+    where
+        T: Copy + Into<u64> + Shr<u32, Output = T>,
+    {
+        let needed = (u64::BITS - bits.leading_zeros()).div_ceil(8);
+        self.used = self.used.max(needed as usize);
+        for (number, plane) in (0..needed).zip(&mut self.planes) {
+            // The tiles that did not need a plane have left it short.
+            plane.resize(rows, 0);
+            plane.extend(values.iter().map(|&it| (it >> (8 * number)).into() as u8));
+        }
     }
-    column!(narrow, |it| it.shared_miss as u32);
-    column!(wide, |it| u64::from(it.dependence.distance) << 1
-        | u64::from(it.dependence.is_by_rule));
-    for delay in 0..Delay::ALL.len() {
-        column!(narrow, |it| it.dependence.delays[delay]);
+
+    /// Writes the planes of so many `rows`, and empties them.
+    fn drain_into(&mut self, rows: usize, bytes: &mut Vec<u8>) {
+        bytes.push(self.used as u8);
+        for plane in &mut self.planes[..std::mem::take(&mut self.used)] {
+            plane.resize(rows, 0);
+            bytes.append(plane);
+        }
     }
-    column!(wide, |it| zigzag(it.hand_off.into()) << 1
-        | u64::from(it.is_poll));
-    column!(narrow, |it| it.source);
 }
 
 /// Encodes batches under the default [`Legend`]. It keeps only its buffers from one to the next.
@@ -140,6 +114,8 @@ pub(super) struct Encoder {
     columns: Vec<Column>,
     bytes: Vec<u8>,
     rows: usize,
+    /// When the batch's latest request completed. The first column holds the steps from one to the next.
+    completed: u64,
 }
 
 impl Encoder {
@@ -149,31 +125,61 @@ impl Encoder {
     }
 
     pub fn extend(&mut self, requests: &[Completed]) {
-        self.rows += requests.len();
         for tile in requests.chunks(TILE) {
-            transpose(tile, &mut self.columns);
+            self.transpose(tile);
+            self.rows += tile.len();
         }
+    }
+
+    /// Adds a tile of requests to the columns. A narrow type is less work to cut into planes.
+    fn transpose(&mut self, requests: &[Completed]) {
+        let (columns, mut count) = (&mut self.columns, 0);
+        macro_rules! column {
+            ($value:expr) => {
+                count += 1;
+                columns.resize_with(columns.len().max(count), Column::default);
+                columns[count - 1].extend(self.rows, requests.iter().map($value));
+            };
+        }
+        column!(|it| {
+            let completed = it.issued + latency(it);
+            zigzag(completed.wrapping_sub(std::mem::replace(&mut self.completed, completed)) as i64)
+        });
+        column!(|it| it.address);
+        column!(|it| it.block);
+        column!(|it| it.warp);
+        column!(|it| it.instruction);
+        column!(|it| it.words);
+        column!(|it| it.gpu);
+        column!(|it| it.cu);
+        column!(|it| it.owner.map_or(0, |gpu| u32::from(gpu) + 1));
+        column!(|it| it.class.index());
+        column!(|it| it.served as u8);
+        column!(|it| it.miss as u8);
+        for stage in 0..Stage::ALL.len() {
+            column!(|it| it.parts[stage]);
+        }
+        column!(|it| it.shared_miss as u8);
+        column!(|it| u64::from(it.dependence.distance) << 1 | u64::from(it.dependence.is_by_rule));
+        for delay in 0..Delay::ALL.len() {
+            column!(|it| it.dependence.delays[delay]);
+        }
+        column!(|it| zigzag(it.hand_off.into()) << 1 | u64::from(it.is_poll));
+        column!(|it| it.source);
     }
 
     /// Ends a batch that is not empty, and gives its encoding.
     pub fn finish(&mut self) -> &[u8] {
-        let (columns, bytes) = (&mut self.columns[..], &mut self.bytes);
-        bytes.clear();
-        bytes.extend((std::mem::take(&mut self.rows) as u32).to_le_bytes());
-        delta_encode(&mut columns[0].wide);
+        let (rows, count) = (std::mem::take(&mut self.rows), self.columns.len());
+        self.completed = 0;
+        self.bytes.clear();
+        self.bytes.extend((rows as u32).to_le_bytes());
         // The last column is there only for a workload that executes code.
-        let has_sources = columns[columns.len() - 1].narrow.iter().any(|&it| it != 0);
-        for column in &columns[..columns.len() - usize::from(!has_sources)] {
-            match column.wide.is_empty() {
-                true => write_planes(&column.narrow, bytes),
-                false => write_planes(&column.wide, bytes),
-            }
+        let has_sources = self.columns[count - 1].used != 0;
+        for column in &mut self.columns[..count - usize::from(!has_sources)] {
+            column.drain_into(rows, &mut self.bytes);
         }
-        for column in columns {
-            column.narrow.clear();
-            column.wide.clear();
-        }
-        bytes
+        &self.bytes
     }
 }
 
