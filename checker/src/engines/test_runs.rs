@@ -64,7 +64,7 @@ pub fn successors(
             step.failure()
         );
         let mut facts = facts.to_vec();
-        (system.flows(&step.made, &step.response).iter()).for_each(|it| it.apply(&mut facts));
+        (system.flows(&step.made, &step.response).iter()).for_each(|it| _ = it.apply(&mut facts));
         Some((step.next?.ok()?, facts))
     });
     states.collect()

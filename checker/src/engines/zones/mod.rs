@@ -16,11 +16,14 @@ pub mod interference;
 mod invariants;
 mod outcomes;
 mod path;
+mod representative;
 mod state;
 mod store;
 mod successors;
 mod symbolic;
+mod timed;
 mod untimed;
+mod working;
 mod zone;
 
 use crate::model::monitors::knowledge::{Lanes, STALE, WITHOUT_SC};
@@ -265,7 +268,7 @@ fn explore(
                 parents.push((number, outcome.made.clone(), next.permutation));
             }
         }
-        found.has_failed = failing.is_some() || stepper.has_sharing_conflict(&state.ids);
+        found.has_failed = failing.is_some() || stepper.has_sharing_conflict();
         if found.has_failed || is_enough(found.stale) {
             if arrivals.has_paths() {
                 let steps = steps_to(&parents, number);
@@ -277,6 +280,11 @@ fn explore(
         }
     }
     found.states = store.len() as u64;
+    tracing::info!(
+        "STAT {arrivals:?} {} {expanded} {}",
+        found.states,
+        store.comparisons
+    );
     if arrivals != Arrivals::Joined {
         tracing::debug!(
             ?arrivals,

@@ -1,7 +1,6 @@
 //! The outcomes of one move, joined by control state.
 
-use super::state::OwnedState;
-use super::successors::Successor;
+use super::state::{OwnedState, Successor};
 use super::zone;
 use crate::model::system::Move;
 

@@ -29,6 +29,20 @@ impl SymbolicState<'_> {
     }
 }
 
+/// The representative of the orbit of a successor.
+pub struct Successor<'a> {
+    pub state: SymbolicState<'a>,
+    /// The hash of the control state.
+    pub hash: u64,
+    /// The number of the permutation that made the successor into this.
+    pub permutation: usize,
+    /// The times of its zone that are clocks and free to jump.
+    pub clocks: u64,
+    /// The zone of 0, of the times of any parts that hidden controllers share, before the move, and of those
+    /// after it.
+    pub relation: &'a Rows,
+}
+
 #[derive(Default)]
 pub struct OwnedState {
     pub ids: Vec<SymbolicId>,

@@ -4,8 +4,7 @@ use std::collections::VecDeque;
 
 use hashbrown::HashTable;
 
-use super::state::SymbolicState;
-use super::successors::Successor;
+use super::state::{Successor, SymbolicState};
 use super::zone;
 use crate::model::monitors::knowledge::Lanes;
 

@@ -39,6 +39,7 @@ pub struct Instance {
 }
 
 /// One way for a move, or for a part's taking of inputs, to go.
+#[derive(Clone)]
 pub struct SymbolicPath {
     pub ops: Vec<TimeOp>,
     /// `None` if it fails.
@@ -46,6 +47,7 @@ pub struct SymbolicPath {
 }
 
 /// One way for a move to go.
+#[derive(Clone)]
 pub struct MovePath {
     pub made: Move,
     pub flows: Vec<Flow>,
@@ -55,21 +57,43 @@ pub struct MovePath {
     pub new_branches: Vec<BranchId>,
     /// Whether the path leads to no state, and is kept only for its branches.
     pub is_blocked: bool,
-    /// Whether the configuration's cap may forbid the move.
-    pub is_capped: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Writes {
     pub parts: SmallVec<[Instance; 2]>,
     pub input_lists: Vec<Instance>,
 }
 
 /// What is known of an interned value.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct ValueInfo {
     pub time_count: usize,
     pub summary: Summary,
+    /// Which of a controller's times are its clocks, one bit each, and which is the physical clock.
+    pub clocks: u64,
+    pub now: u8,
+    /// Whether a warp [keeps its clock from jumping](System::holds_clock).
+    pub holds_clock: bool,
+}
+
+impl ValueInfo {
+    /// A value with more times than a zone has is refused before its clocks are looked for.
+    fn new(system: &System, part: PartId, value: &Part, time_count: usize) -> Self {
+        let (fabric, controller) = (&system.fabric, value.controller());
+        let clocks = (system.clocks.iter().filter(|it| it.controller == part)).filter_map(|it| {
+            Some(fabric.variable(part, controller?, it.variable, it.warp.unwrap_or(0)))
+        });
+        Self {
+            time_count,
+            summary: system.summary(part, value),
+            clocks: clocks.fold(0, |set, number| {
+                set | 1_u64.unbounded_shl(number as u32 - 1)
+            }),
+            now: controller.map_or(0, |it| fabric.now(part, it).saturating_sub(1) as u8),
+            holds_clock: system.holds_clock(part, value),
+        }
+    }
 }
 
 /// What a permutation makes of a value.
@@ -99,8 +123,9 @@ pub struct SymbolicTables<'a> {
     pub permutations: Vec<Permutation>,
     /// By branch, whether a path that some zone admits has taken it.
     pub fired: Vec<bool>,
-    /// For each action, an index into `move_paths` by the ids of its source and its controller.
-    move_indices: Vec<Memo<u32>>,
+    /// For each action, by the ids of its source and its controller, two indices into `move_paths`: of all
+    /// its paths, and of those that no cap forbids. The first entry there has no paths.
+    move_indices: Vec<Memo<u64>>,
     move_paths: Vec<Rc<[MovePath]>>,
     /// For each part, an index into `input_paths` by the ids of a list of inputs and of a value.
     input_indices: Vec<Memo<u32>>,
@@ -120,7 +145,7 @@ impl<'a> SymbolicTables<'a> {
             permutations,
             fired: vec![false; system.fabric.protocol.branch_count()],
             move_indices: system.actions.iter().map(|_| Memo::default()).collect(),
-            move_paths: Vec::new(),
+            move_paths: vec![Rc::from([])],
             input_indices: system.roles.iter().map(|_| Memo::default()).collect(),
             input_paths: Vec::new(),
         }
@@ -133,10 +158,12 @@ impl<'a> SymbolicTables<'a> {
         let table = &mut self.by_part[part];
         let (id, is_new) = table.values.insert_full(value);
         if is_new {
-            table.infos.push(ValueInfo {
-                time_count: times.len(),
-                summary: self.system.summary(part, &table.values[id]),
-            });
+            (table.infos).push(ValueInfo::new(
+                self.system,
+                part,
+                &table.values[id],
+                times.len(),
+            ));
         }
         Instance {
             part,
@@ -154,20 +181,21 @@ impl<'a> SymbolicTables<'a> {
         (value, before + table.infos[id as usize].time_count)
     }
 
-    /// The paths of an action. They read the controller, and then the source if that is another
-    /// part.
+    /// The paths of an action, by the ids of its source and its controller, if it has any. They read the
+    /// controller, and then the source if that is another part.
     #[inline]
     pub fn moves(
         &mut self,
         action: usize,
-        source: SymbolicId,
-        controller: SymbolicId,
-    ) -> Result<Rc<[MovePath]>, Inconclusive> {
-        let index = match self.move_indices[action].get(source, controller) {
-            Some(index) => index,
+        [source, controller]: [SymbolicId; 2],
+        is_at_cap: bool,
+    ) -> Result<Option<Rc<[MovePath]>>, Inconclusive> {
+        let indices = match self.move_indices[action].get(source, controller) {
+            Some(indices) => indices,
             None => self.fill_moves(action, source, controller)?,
         };
-        Ok(Rc::clone(&self.move_paths[index as usize]))
+        let index = (indices >> (u32::BITS * u32::from(is_at_cap))) as u32;
+        Ok((index != 0).then(|| Rc::clone(&self.move_paths[index as usize])))
     }
 
     #[cold]
@@ -176,7 +204,7 @@ impl<'a> SymbolicTables<'a> {
         action_index: usize,
         source: SymbolicId,
         controller: SymbolicId,
-    ) -> Result<u32, Inconclusive> {
+    ) -> Result<u64, Inconclusive> {
         let (system, action) = (self.system, self.system.actions[action_index]);
         let (before, count) = self.instantiate(action.controller, controller, 0);
         let (enabling, count) = self.instantiate(
@@ -188,7 +216,7 @@ impl<'a> SymbolicTables<'a> {
                 count
             },
         );
-        let mut paths = Vec::new();
+        let (mut paths, mut are_capped) = (Vec::new(), Vec::new());
         let events = system.enabled_events(action, &enabling).into_iter();
         for (event, value) in events.cartesian_product([0, 1]) {
             let first = Move {
@@ -216,14 +244,27 @@ impl<'a> SymbolicTables<'a> {
                     path: SymbolicPath { ops, result },
                     new_branches,
                     is_blocked,
-                    is_capped,
                 });
+                are_capped.push(is_capped);
             }
         }
-        let index = self.move_paths.len() as u32;
+        let free = are_capped.contains(&true).then(|| {
+            let free = paths.iter().zip(&are_capped).filter(|it| !it.1);
+            self.keep(free.map(|it| it.0.clone()).collect())
+        });
+        let all = self.keep(paths);
+        let indices = all | free.unwrap_or(all) << u32::BITS;
+        self.move_indices[action_index].insert(source, controller, indices);
+        Ok(indices)
+    }
+
+    /// Adds an entry to `move_paths`, and gives its index.
+    fn keep(&mut self, paths: Vec<MovePath>) -> u64 {
+        if paths.is_empty() {
+            return 0;
+        }
         self.move_paths.push(paths.into());
-        self.move_indices[action_index].insert(source, controller, index);
-        Ok(index)
+        self.move_paths.len() as u64 - 1
     }
 
     fn written(&mut self, controller: PartId, source: PartId, change: Change) -> Writes {

@@ -17,47 +17,33 @@ impl Stepper<'_> {
         zone: &Zone,
         visit: Visitor<'_>,
     ) -> Result<(), Inconclusive> {
-        (move_path.new_branches.iter()).for_each(|&branch| self.tables.fired[branch] = true);
-        let Some(writes) = &move_path.path.result else {
-            if !move_path.is_blocked {
-                visit(&move_path.made, None);
-            }
+        let Some(writes) = self.take(move_path, &move_path.path, visit) else {
             return Ok(());
         };
-        writes.parts.iter().for_each(|it| self.set(it, it.id));
+        (writes.parts.iter()).for_each(|it| self.working.set(it.part, it.id));
         let mut last = 0;
         for list in &writes.input_lists {
-            last = match self.applied[list.part].get(list.id, self.ids[list.part]) {
+            last = match self.applied[list.part].get(list.id, self.working.ids[list.part]) {
                 Some(id) => id,
                 None => self.fill_applied(list)?,
             };
             if last >= FAILED {
                 break;
             }
-            self.set(list, last);
+            self.working.set(list.part, last);
         }
         match last {
             FAILED => visit(&move_path.made, None),
             DROPPED => {}
             _ => self.finish_move(move_path, zone, visit)?,
         }
-        while let Some((part, old, _)) = self.changes.pop() {
-            self.ids[part] = old;
-        }
+        self.working.undo(0);
         Ok(())
-    }
-
-    #[inline]
-    fn set(&mut self, &Instance { part, .. }: &Instance, id: SymbolicId) {
-        let old = std::mem::replace(&mut self.ids[part], id);
-        if old != id {
-            self.changes.push((part, old, id));
-        }
     }
 
     #[cold]
     fn fill_applied(&mut self, list: &Instance) -> Result<SymbolicId, Inconclusive> {
-        let old = self.ids[list.part];
+        let old = self.working.ids[list.part];
         let paths = self.tables.apply_input(old, list)?;
         let new = paths.first().map_or(DROPPED, |path| {
             (path.result.as_ref()).map_or(FAILED, |writes| writes.parts[0].id)

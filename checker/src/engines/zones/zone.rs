@@ -1,5 +1,8 @@
 //! Zones: difference-bound matrices whose only bounds are `<` and `<=`, stored as bit sets.
 
+use smallvec::SmallVec;
+use wide::u64x2;
+
 /// The most times that a zone can relate.
 pub const CAPACITY: usize = 64;
 
@@ -26,14 +29,29 @@ pub struct Zone {
     rows: [[u64; 2]; CAPACITY],
 }
 
+impl Default for Zone {
+    fn default() -> Self {
+        Self {
+            len: 0,
+            rows: [[0; 2]; CAPACITY],
+        }
+    }
+}
+
 impl Zone {
     pub fn from_rows(rows: &Rows) -> Self {
-        let mut zone = Self {
-            len: rows.len(),
-            rows: [[0; 2]; CAPACITY],
-        };
-        zone.rows[..rows.len()].copy_from_slice(rows);
+        let mut zone = Self::default();
+        zone.set_rows(rows);
         zone
+    }
+
+    pub fn rows(&self) -> &Rows {
+        &self.rows[..self.len]
+    }
+
+    pub fn set_rows(&mut self, rows: &Rows) {
+        self.len = rows.len();
+        self.rows[..rows.len()].copy_from_slice(rows);
     }
 
     /// Times of which nothing is known but that none is below zero.
@@ -121,18 +139,37 @@ impl Zone {
     }
 
     /// The rows of the zone whose times are `kept`, in that order; one may be kept several times.
+    ///
+    /// Most times keep their neighbours, so each row is renumbered by shifting whole runs of its bits.
     pub fn project(&self, kept: &[Var], rows: &mut Vec<[u64; 2]>) {
-        let mut copies = [0_u64; CAPACITY];
-        for (new, &old) in kept.iter().enumerate() {
-            copies[usize::from(old)] |= 1 << new;
+        let mut runs = SmallVec::<[Run; 16]>::new();
+        let mut to = 0;
+        for run in kept.chunk_by(|&a, &b| a + 1 == b) {
+            let from = u64::from(run[0]);
+            let mask = u64::MAX >> (CAPACITY - run.len());
+            runs.push(Run { from, mask, to });
+            to += run.len() as u64;
         }
-        let renumber = |set: u64| members(set).fold(0, |renumbered, old| renumbered | copies[old]);
+        let renumbered = |row: [u64; 2]| {
+            let (row, none) = (u64x2::from_array(row), u64x2::default());
+            let moved = runs
+                .iter()
+                .map(|it| (row >> it.from & u64x2::splat(it.mask)) << it.to);
+            moved.fold(none, |all, it| all | it).to_array()
+        };
         rows.clear();
         rows.extend(
             kept.iter()
-                .map(|&old| self.rows[usize::from(old)].map(renumber)),
+                .map(|&it| renumbered(self.rows[usize::from(it)])),
         );
     }
+}
+
+/// Consecutive times that stay so: the first one's place, a bit for each, and the first one's new place.
+struct Run {
+    from: u64,
+    mask: u64,
+    to: u64,
 }
 
 /// Lets a set of equal times rise together by any amount: all that is above them is forgotten.
@@ -158,7 +195,7 @@ pub fn covers(wide: &Rows, narrow: &Rows) -> bool {
         .all(|(wide, narrow)| wide & !narrow == 0)
 }
 
-fn members(mut set: u64) -> impl Iterator<Item = usize> {
+pub fn members(mut set: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let member = (set != 0).then(|| set.trailing_zeros() as usize)?;
         set &= set - 1;

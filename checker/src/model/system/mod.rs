@@ -146,15 +146,22 @@ impl System {
         action.kind.is_internal() || matches!(role, Role::Warp(it) if self.thread_on(it).is_some())
     }
 
-    /// Whether accesses to the lines that the shape leaves out may raise a clock now. A busy warp makes
-    /// those only as further parts of an instruction that touches several lines.
+    /// Whether accesses to the lines that the shape leaves out may raise a clock now.
     pub fn may_jump<'a>(&self, clock: &Clock, part: impl Fn(PartId) -> &'a Part) -> bool {
-        let Some(Part::Warp(warp)) = clock.held_by.map(part) else {
-            return true;
+        clock
+            .held_by
+            .is_none_or(|id| !self.holds_clock(id, part(id)))
+    }
+
+    /// Whether a part is a warp that cannot access those lines now. A busy one can only in further parts of
+    /// an instruction that touches several lines.
+    pub fn holds_clock(&self, id: PartId, part: &Part) -> bool {
+        let (Part::Warp(warp), Role::Warp(number)) = (part, self.roles[id]) else {
+            return false;
         };
-        let is_wide =
-            self.has_wide_jumps && self.fabric.machine(clock.controller).level != Level::Core;
-        (warp.0.iter()).all(|it| is_wide && it.op.words != 0)
+        let level = self.fabric.machine(self.fabric.l1_of(number)).level;
+        let is_wide = self.has_wide_jumps && level != Level::Core;
+        !(warp.0.iter()).all(|it| is_wide && it.op.words != 0)
     }
 
     /// Whether the guessed store is performed, and no write of the old value can come after it. Until then

@@ -9,7 +9,7 @@ use super::frontier::Discoveries;
 use crate::engines::bfs::shared::{Partition, Reduction, SharedTables};
 use crate::engines::bfs::store::{Shard, StateHandle};
 use crate::engines::bfs::symmetry::enumeration::{
-    EnumeratingBuilder, Enumeration, MOST_ENUMERATED,
+    Changes, EnumeratingBuilder, Enumeration, MOST_ENUMERATED,
 };
 use crate::engines::bfs::symmetry::sorting::Sorter;
 use crate::engines::bfs::tables::expand::{Expansion, SafetyFailure};
@@ -52,6 +52,7 @@ pub struct Worker {
     /// successors.
     pub stack: Vec<(Option<StateHandle>, usize)>,
     pub visited: HashSet<u64>,
+    changes: Changes,
     sorting: SortingBuffers,
 }
 
@@ -123,7 +124,8 @@ impl Worker {
                     (2, ..=8) => Self::expand_enumerating::<2, 8>,
                     (2, _) => Self::expand_enumerating::<2, LONGEST>,
                     (_, 2) => Self::expand_enumerating::<MOST_ENUMERATED, 2>,
-                    (_, ..=4) => Self::expand_enumerating::<MOST_ENUMERATED, 4>,
+                    (_, 3) => Self::expand_enumerating::<MOST_ENUMERATED, 3>,
+                    (_, ..=8) => Self::expand_enumerating::<MOST_ENUMERATED, 8>,
                     _ => Self::expand_enumerating::<MOST_ENUMERATED, LONGEST>,
                 };
                 expand(self, shared, enumeration, only_internal)
@@ -150,8 +152,12 @@ impl Worker {
         only_internal: bool,
     ) -> Option<Expansion> {
         let parent = (&self.state[..], &self.codes[..]);
-        let mut builder =
-            EnumeratingBuilder::<WIDTH, WORDS>::new(enumeration, parent, &mut self.candidates);
+        let mut builder = EnumeratingBuilder::<WIDTH, WORDS>::new(
+            enumeration,
+            parent,
+            &mut self.changes,
+            &mut self.candidates,
+        );
         shared.expand(&self.codes, only_internal, &mut builder)
     }
 

@@ -4,6 +4,8 @@
 //! from the groups that changed. The permutation that ranks first is the representative. If two
 //! different ones ever share a hash, both may be kept, which loses no state.
 
+use smallvec::SmallVec;
+
 use super::permutation_table::{PermutationTable, target};
 use crate::engines::bfs::tables::expand::SuccessorBuilder;
 use crate::engines::bfs::tables::groups::{Code, CodeChange, Group, GroupId, Groups, Tuple};
@@ -30,13 +32,9 @@ struct PermutedGroup {
     /// Where those groups are in a key.
     fields: [KeyField; MOST_ENUMERATED],
     /// By code and then permutation.
-    permuted: Vec<PermutedCode>,
-}
-
-#[derive(Clone, Copy)]
-struct PermutedCode {
-    code: Code,
-    zobrist: u64,
+    codes: Vec<Code>,
+    /// Likewise. They lie apart from the codes, since only one permutation's code is needed.
+    zobrists: Vec<u64>,
 }
 
 impl Enumeration {
@@ -49,7 +47,8 @@ impl Enumeration {
                 target(groups, &permutations[at % permutations.len()], id)
             }),
             fields: Default::default(),
-            permuted: Vec::new(),
+            codes: Vec::new(),
+            zobrists: Vec::new(),
         };
         Some(Self {
             by_group: (0..groups.all.len()).map(table).collect(),
@@ -67,9 +66,9 @@ impl Enumeration {
     pub fn catch_up(&mut self, tables: &mut PartTables<'_>, groups: &mut Groups) {
         let width = self.width;
         let is_behind =
-            |(table, group): (&PermutedGroup, &Group)| table.permuted.len() < width * group.len();
+            |(table, group): (&PermutedGroup, &Group)| table.codes.len() < width * group.len();
         while let Some(id) = self.by_group.iter().zip(&groups.all).position(is_behind) {
-            let start = self.by_group[id].permuted.len();
+            let start = self.by_group[id].codes.len();
             for at in 0..width {
                 let code = match at {
                     0 => (start / width) as Code,
@@ -82,11 +81,12 @@ impl Enumeration {
                             (start / width) as Code,
                         )
                     }
-                    _ => self.by_group[id].permuted[start + at % self.permutations.len()].code,
+                    _ => self.by_group[id].codes[start + at % self.permutations.len()],
                 };
                 let table = &mut self.by_group[id];
                 let zobrist = groups.all[table.targets[at]].zobrist(code);
-                table.permuted.push(PermutedCode { code, zobrist });
+                table.codes.push(code);
+                table.zobrists.push(zobrist);
             }
         }
     }
@@ -99,42 +99,54 @@ impl Enumeration {
 
     /// Replaces a state by its representative.
     pub fn make_canonical(&self, codes: &mut [Code]) {
-        let permuted =
-            |table: &PermutedGroup, code: Code, at| table.permuted[code as usize * self.width + at];
+        let index = |code: Code, at| code as usize * self.width + at;
         let hash = |at: usize| {
-            let zobrists = (self.by_group.iter().zip(&*codes))
-                .map(|(it, &code)| permuted(it, code, at).zobrist);
+            let zobrists =
+                (self.by_group.iter().zip(&*codes)).map(|(it, &code)| it.zobrists[index(code, at)]);
             zobrists.fold(0, u64::wrapping_add)
         };
         let best = (0..self.width)
             .min_by_key(|&at| rank(hash(at)))
             .unwrap_or(0);
         for (table, code) in self.by_group.iter().zip(Tuple::from_slice(codes)) {
-            codes[table.targets[best]] = permuted(table, code, best).code;
+            codes[table.targets[best]] = table.codes[index(code, best)];
         }
     }
 
     pub fn bytes(&self) -> usize {
-        let permuted = self.by_group.iter().map(|it| size_of_val(&it.permuted[..]));
+        let permuted = self
+            .by_group
+            .iter()
+            .map(|it| size_of_val(&it.codes[..]) + size_of_val(&it.zobrists[..]));
         permuted.sum::<usize>() + self.of_parts.bytes()
     }
 }
 
-/// Makes all `WIDTH` permutations of each successor from those of its parent, as candidates of at
-/// most `WORDS` words, and keeps the representative.
+/// Hashes all `WIDTH` permutations of each successor from those of its parent, and makes the representative
+/// as a candidate of at most `WORDS` words.
 pub struct EnumeratingBuilder<'a, const WIDTH: usize, const WORDS: usize> {
     by_group: &'a [PermutedGroup],
-    parents: [[u64; WORDS]; WIDTH],
+    parent: &'a [Code],
+    hashes: [u64; WIDTH],
+    /// The permutations of the parent, each made when it is first needed.
+    permuted: [Option<[u64; WORDS]>; WIDTH],
     stride: usize,
+    changes: &'a mut Changes,
     candidates: &'a mut Vec<u64>,
 }
 
+/// The changes of one move.
+pub type Changes = SmallVec<[CodeChange; 8]>;
+
 impl PermutedGroup {
-    /// The permuted forms of a code. They are meaningless for a stop code.
     #[inline(always)]
-    fn of<const WIDTH: usize>(&self, code: Code) -> &[PermutedCode; WIDTH] {
-        let permuted = self.permuted.as_chunks().0;
-        &permuted[(code as usize).min(permuted.len() - 1)]
+    fn zobrists<const WIDTH: usize>(&self, code: Code) -> &[u64; WIDTH] {
+        &self.zobrists.as_chunks().0[code as usize]
+    }
+
+    #[inline(always)]
+    fn code<const WIDTH: usize>(&self, code: Code, permutation: usize) -> Code {
+        self.codes[code as usize * WIDTH + permutation]
     }
 }
 
@@ -142,21 +154,27 @@ impl<'a, const WIDTH: usize, const WORDS: usize> EnumeratingBuilder<'a, WIDTH, W
     #[inline(always)]
     pub fn new(
         enumeration: &'a Enumeration,
-        (parent, codes): (&[u64], &[Code]),
+        (candidate, parent): (&[u64], &'a [Code]),
+        changes: &'a mut Changes,
         candidates: &'a mut Vec<u64>,
     ) -> Self {
-        let mut parents = [[0; WORDS]; WIDTH];
-        parents[0] = std::array::from_fn(|word| parent.get(word).copied().unwrap_or(0));
-        for (table, &code) in enumeration.by_group.iter().zip(codes) {
-            for (at, permuted) in table.of::<WIDTH>(code).iter().enumerate().skip(1) {
-                parents[at][0] = parents[at][0].wrapping_add(permuted.zobrist);
-                table.fields[at].flip(&mut parents[at], permuted.code);
+        let mut hashes = [0_u64; WIDTH];
+        for (table, &code) in enumeration.by_group.iter().zip(parent) {
+            for (hash, &zobrist) in hashes.iter_mut().zip(table.zobrists::<WIDTH>(code)) {
+                *hash = hash.wrapping_add(zobrist);
             }
         }
+        let mut permuted = [None; WIDTH];
+        permuted[0] = Some(std::array::from_fn(|word| {
+            candidate.get(word).copied().unwrap_or(0)
+        }));
         Self {
             by_group: &enumeration.by_group,
-            parents,
-            stride: parent.len(),
+            parent,
+            hashes,
+            permuted,
+            stride: candidate.len(),
+            changes,
             candidates,
         }
     }
@@ -165,34 +183,47 @@ impl<'a, const WIDTH: usize, const WORDS: usize> EnumeratingBuilder<'a, WIDTH, W
 impl<const WIDTH: usize, const WORDS: usize> SuccessorBuilder
     for EnumeratingBuilder<'_, WIDTH, WORDS>
 {
-    type Partial = [[u64; WORDS]; WIDTH];
+    type Partial = [u64; WIDTH];
 
     #[inline(always)]
     fn begin(&mut self, edge: &GroupEdge) -> Self::Partial {
-        let mut permutations = self.parents;
-        self.update(&mut permutations, edge.own);
-        permutations
+        let mut hashes = self.hashes;
+        self.changes.clear();
+        self.update(&mut hashes, edge.own);
+        hashes
     }
 
     #[inline(always)]
-    fn update(&mut self, permutations: &mut Self::Partial, change: CodeChange) {
+    fn update(&mut self, hashes: &mut Self::Partial, change: CodeChange) {
         let table = &self.by_group[change.group as usize];
-        let (old, new) = (table.of::<WIDTH>(change.old), table.of::<WIDTH>(change.new));
-        for (at, candidate) in permutations.iter_mut().enumerate() {
-            candidate[0] =
-                (candidate[0].wrapping_add(new[at].zobrist)).wrapping_sub(old[at].zobrist);
-            table.fields[at].flip(candidate, old[at].code ^ new[at].code);
+        let [old, new] = [change.old, change.new].map(|it| table.zobrists::<WIDTH>(it));
+        for (at, hash) in hashes.iter_mut().enumerate() {
+            *hash = hash.wrapping_add(new[at]).wrapping_sub(old[at]);
         }
+        self.changes.push(change);
     }
 
     #[inline(always)]
-    fn end(&mut self, permutations: Self::Partial) -> Option<()> {
-        let (mut best, mut least) = (0, rank(permutations[0][0]));
-        for (at, candidate) in permutations.iter().enumerate().skip(1) {
-            best = std::hint::select_unpredictable(rank(candidate[0]) < least, at, best);
-            least = least.min(rank(candidate[0]));
+    fn end(&mut self, hashes: Self::Partial) -> Option<()> {
+        let (mut best, mut least) = (0, rank(hashes[0]));
+        for (at, &hash) in hashes.iter().enumerate().skip(1) {
+            best = std::hint::select_unpredictable(rank(hash) < least, at, best);
+            least = least.min(rank(hash));
         }
-        append(self.candidates, &permutations[best], self.stride);
+        let mut candidate = *self.permuted[best].get_or_insert_with(|| {
+            let mut permuted = [0; WORDS];
+            for (table, &code) in self.by_group.iter().zip(self.parent) {
+                table.fields[best].flip(&mut permuted, table.code::<WIDTH>(code, best));
+            }
+            permuted
+        });
+        candidate[0] = hashes[best];
+        for change in self.changes.iter() {
+            let table = &self.by_group[change.group as usize];
+            let [old, new] = [change.old, change.new].map(|it| table.code::<WIDTH>(it, best));
+            table.fields[best].flip(&mut candidate, old ^ new);
+        }
+        append(self.candidates, &candidate, self.stride);
         Some(())
     }
 }

@@ -12,7 +12,7 @@ use super::successors::{GroupEdge, MoveClass, SuccessorTables};
 use crate::model::system::System;
 use crate::report::Kind;
 
-/// Builds each successor from its parent and the changes of one move.
+/// Builds each successor from its parent and the changes of one move. No change is to a stop code.
 pub trait SuccessorBuilder {
     type Partial;
 
@@ -20,7 +20,7 @@ pub trait SuccessorBuilder {
 
     fn update(&mut self, partial: &mut Self::Partial, change: CodeChange);
 
-    /// Is called only if the move has a successor. `None` if it needs a missing table entry.
+    /// `None` if it needs a missing table entry.
     fn end(&mut self, partial: Self::Partial) -> Option<()>;
 }
 
@@ -128,16 +128,20 @@ impl Expander<'_> {
         self.flags |= flags;
         self.transitions += self_loops;
         for edge in &self.successors.edges[edges] {
-            let (mut partial, mut highest) = (builder.begin(edge), edge.own.new);
-            for &update in &self.successors.remote_updates[edge.remote_updates()] {
-                let change = self.successors.apply(update, self.codes)?;
-                builder.update(&mut partial, change);
-                highest = highest.max(change.new);
+            let updates = &self.successors.remote_updates[edge.remote_updates()];
+            // Under a cap most moves are pruned, so nothing is built until all of a move is known.
+            let mut highest = edge.own.new;
+            for &update in updates {
+                highest = highest.max(self.successors.apply(update, self.codes)?.new);
             }
             if highest < PRUNED {
                 self.flags |= edge.kind_flags & MoveSet::INTERNAL;
                 self.transitions += 1;
                 if edge.kind_flags & self.unwanted == 0 {
+                    let mut partial = builder.begin(edge);
+                    for &update in updates {
+                        builder.update(&mut partial, self.successors.apply(update, self.codes)?);
+                    }
                     builder.end(partial)?;
                 }
             } else if highest == PRUNED {

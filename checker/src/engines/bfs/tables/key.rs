@@ -164,10 +164,14 @@ impl KeyLayout {
     }
 }
 
-/// Appends a candidate of `stride` words. A short one has exactly `WORDS`, and is copied at once.
+/// Appends a candidate of `stride` words. Unless it is long, all `WORDS` are copied, which needs no loop.
 #[inline(always)]
 pub fn append<const WORDS: usize>(candidates: &mut Vec<u64>, words: &[u64; WORDS], stride: usize) {
-    candidates.extend_from_slice(if WORDS <= 3 { words } else { &words[..stride] });
+    if WORDS > 8 {
+        return candidates.extend_from_slice(&words[..stride]);
+    }
+    candidates.extend_from_slice(words);
+    candidates.truncate(candidates.len() - (WORDS - stride));
 }
 
 /// The bits that this many different numbers need.

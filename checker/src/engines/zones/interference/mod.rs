@@ -13,9 +13,10 @@ use indexmap::IndexMap;
 use smallvec::SmallVec;
 
 use super::inconclusive::Inconclusive;
+use super::state::Successor;
 use super::state::{OwnedState, SymbolicState};
 use super::store::{Arrivals, Store};
-use super::successors::{Stepper, Successor};
+use super::successors::Stepper;
 use super::symbolic::SymbolicId;
 use super::zone::{self, Zone};
 use crate::model::fabric::Concrete;

@@ -65,10 +65,13 @@ pub struct Flow {
 }
 
 impl Flow {
+    /// Says whether the facts have changed.
     #[inline]
-    pub fn apply(&self, facts: &mut [Lanes]) {
+    pub fn apply(&self, facts: &mut [Lanes]) -> bool {
         let [from, gate, to] = [self.from, self.gate, self.to].map(|it| facts[usize::from(it)]);
-        facts[usize::from(self.to)] = to & self.kept | from & gate & self.lanes;
+        let new = to & self.kept | from & gate & self.lanes;
+        facts[usize::from(self.to)] = new;
+        new != to
     }
 }
 
