@@ -1,11 +1,11 @@
-//! A memo table from a pair of ids to a number: a dense array while small, and then a hash map.
+//! A memo table from a pair of ids to a small value: a dense array while small, and then a hash map.
 
 use foldhash::HashMap;
 
 /// The most cells of the flat form. Past it, few cells are in use and hashing is cheaper.
 const MOST_CELLS: usize = 1 << 20;
 
-/// A number whose largest value is never stored, and so can mark a free cell.
+/// A type with a value that is never stored, and so can mark a free cell.
 pub trait Cell: Copy + Eq {
     const FREE: Self;
 }
@@ -18,13 +18,22 @@ impl Cell for u64 {
     const FREE: Self = Self::MAX;
 }
 
-#[derive(Default)]
 pub struct Memo<T> {
     /// Row after row, or nothing once that would be too many.
     cells: Vec<T>,
     columns: u32,
     /// All the entries, once the dense form has been given up.
     entries: HashMap<(u32, u32), T>,
+}
+
+impl<T> Default for Memo<T> {
+    fn default() -> Self {
+        Self {
+            cells: Vec::new(),
+            columns: 0,
+            entries: HashMap::default(),
+        }
+    }
 }
 
 impl<T: Cell> Memo<T> {

@@ -1,6 +1,6 @@
 //! What a search of the bounded system finds, whichever engine makes it.
 
-use crate::model::system::{Move, State, System};
+use crate::model::system::{Move, Pruned, State, System};
 use crate::settings::Halt;
 
 pub struct SearchResult {
@@ -10,6 +10,8 @@ pub struct SearchResult {
     pub depth: usize,
     /// Whether each branch has been taken.
     pub fired: Vec<bool>,
+    /// The moves that the cap has pruned.
+    pub pruned: Pruned,
     pub outcome: SearchOutcome,
 }
 

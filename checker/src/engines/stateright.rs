@@ -14,7 +14,7 @@ use stateright::{Checker, Model, Property};
 use crate::engines::result::{SearchOutcome, SearchResult, retrace};
 use crate::model::fabric::Stop;
 use crate::model::symmetry::{Permutation, every_permutation};
-use crate::model::system::{State, Step, System};
+use crate::model::system::{Pruned, State, Step, System};
 use crate::settings::{Halt, Options, ResourceLimits};
 
 const PROPERTY: &str = "nothing is wrong";
@@ -67,6 +67,7 @@ pub fn search(system: &Arc<System>, resources: ResourceLimits<'_>) -> SearchResu
         transitions,
         depth,
         fired: std::mem::take(&mut books.fired),
+        pruned: Pruned::default(),
         outcome,
     }
 }

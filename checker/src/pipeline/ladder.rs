@@ -4,6 +4,7 @@
 //! which a transaction may begin. Its rungs are far smaller, so they find most faults first, and they still
 //! cover a configuration on which even one operation is too much. On each ladder a rung covers those below
 //! it, the first that passes its budget ends the climb, and the last that finished is what a report claims.
+//! A search also covers each cap, on either ladder, that would have pruned all that it pruned.
 
 use cohesim_protocols::ir::{Stmt, Trigger};
 use cohesim_protocols::{Issue, OpKind, Protocol};
@@ -70,10 +71,8 @@ pub struct Climb {
     covers: [Rungs; CAPS.len()],
     /// The rungs whose suspicions a brief effort has left undecided, and those that wait for them.
     pub put_off: Rungs,
-    /// The finished searches that no other covers, each with its cap.
+    /// The highest caps that are covered, each with the states of the search that covers it.
     best: Vec<(Option<Cap>, u64)>,
-    /// The states of the last cap on operations, if a higher cap can only add to them.
-    monotone_states: Option<u64>,
     /// The most operations that the warps can have in flight.
     most_operations: usize,
     /// Whether an L1 parks operations. No cap on traffic holds those back, so a search under one may be far
@@ -99,7 +98,6 @@ impl Climb {
             covers: [0; CAPS.len()],
             put_off: 0,
             best: Vec::new(),
-            monotone_states: None,
         }
     }
 
@@ -128,19 +126,15 @@ impl Climb {
     }
 
     pub fn finish(&mut self, rung: usize, finished: &Finished) {
-        let mut cap = self.at(rung).cap;
-        if matches!(cap, Some(Cap::Operations(_))) {
-            let states = finished.is_monotone.then_some(finished.states);
-            // A cap that adds no state to those of the one below it has held nothing back.
-            if states.is_some() && std::mem::replace(&mut self.monotone_states, states) == states {
-                cap = None;
-            }
-        }
-        self.covers[rung] = rungs_where(|low| covers(cap, low));
+        self.covers[rung] = rungs_where(|cap| finished.pruned.by(cap));
         self.due &= !self.covers[rung];
         self.put_off &= !self.covers[rung];
-        self.best.retain(|it| !covers(cap, it.0));
-        self.best.push((cap, finished.states));
+        for cap in CAPS.into_iter().filter(|&cap| finished.pruned.by(cap)) {
+            if !self.best.iter().any(|it| covers(it.0, cap)) {
+                self.best.retain(|it| !covers(cap, it.0));
+                self.best.push((cap, finished.states));
+            }
+        }
     }
 
     /// Leaves out the rungs that are likely to pass the `budget`, since this one has so many `states`.
@@ -184,7 +178,7 @@ impl Climb {
 
     /// Makes what was put off due again.
     pub fn resume(&mut self) {
-        (self.due, self.monotone_states) = (std::mem::take(&mut self.put_off), None);
+        self.due = std::mem::take(&mut self.put_off);
     }
 
     pub fn reports(&self) -> impl Iterator<Item = SearchReport> {
@@ -195,5 +189,81 @@ impl Climb {
             };
             SearchReport::new(configuration, self.subject, states)
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use cohesim_protocols::{Dimension, Shape};
+    use foldhash::HashSet;
+
+    use super::*;
+    use crate::engines::zones::Effort;
+    use crate::model::system::{Monitor, Part, State, System};
+    use crate::pipeline::rung::{Rung, RungOutcome};
+    use crate::settings::{Options, ResourceLimits};
+
+    /// The states that the plain machine reaches, without their values and their counts.
+    fn reachable(protocol: &Protocol, configuration: &Configuration) -> HashSet<State> {
+        let unwatched = (Monitor::Witness, 0..0);
+        let system =
+            System::configured(protocol, configuration, unwatched, &Options::default()).unwrap();
+        let (mut seen, mut stack) = (HashSet::default(), vec![system.initial()]);
+        while let Some(state) = stack.pop() {
+            let uncounted = state.iter().filter(|it| !matches!(it, Part::InFlight(_)));
+            if seen.insert(uncounted.cloned().collect()) {
+                let steps = system.steps(&state, system.bounded_times()).into_iter();
+                stack.extend(steps.filter_map(|it| it.next?.ok()));
+            }
+        }
+        seen
+    }
+
+    #[test]
+    fn a_search_has_every_state_of_the_caps_that_it_covers() {
+        let (options, mut higher, mut missed) = (Options::default(), 0, 0);
+        let cases = [
+            ("software-flat", Dimension::Gpus),
+            ("software-posted", Dimension::Warps),
+            ("msi", Dimension::Gpus),
+            ("tc-strong", Dimension::Warps),
+        ];
+        for (name, dimension) in cases {
+            let protocol = &Protocol::load(name).unwrap();
+            let configurations = CAPS.map(|cap| Configuration {
+                cap,
+                ..Configuration::unrestricted(Shape::default().resized(dimension, 2))
+            });
+            let states = configurations.each_ref().map(|it| reachable(protocol, it));
+            for (rung, subject) in itertools::iproduct!(0..5, [Subject::Progress, Subject::Safety])
+            {
+                let search = Rung {
+                    protocol,
+                    configuration: configurations[rung].clone(),
+                    subject,
+                    has_witness: false,
+                    effort: Effort::Full,
+                    resources: ResourceLimits::new(&options, "", Shape::default()),
+                };
+                let RungOutcome::Finished(finished, _) = search.search() else {
+                    panic!("{name} fails on {}", search.configuration);
+                };
+                for (other, cap) in CAPS.into_iter().enumerate() {
+                    let (is_covered, is_within) = (
+                        finished.pruned.by(cap),
+                        states[other].is_subset(&states[rung]),
+                    );
+                    assert!(
+                        is_within || !is_covered,
+                        "{name}: {:?} does not cover {cap:?}",
+                        CAPS[rung]
+                    );
+                    assert!(is_covered || !covers(CAPS[rung], cap));
+                    higher += usize::from(is_covered && !covers(CAPS[rung], cap));
+                    missed += usize::from(!is_within);
+                }
+            }
+        }
+        assert!(higher > 20 && missed > 20, "{higher} and {missed}");
     }
 }

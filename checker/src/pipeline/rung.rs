@@ -12,7 +12,7 @@ use crate::engines::result::SearchOutcome;
 use crate::engines::zones::{Effort, Inconclusive, ZoneOutcome};
 use crate::engines::{bfs, zones};
 use crate::model::monitors::knowledge::Coherence;
-use crate::model::system::{Monitor, System, lines_to_watch};
+use crate::model::system::{Monitor, Pruned, System, lines_to_watch};
 use crate::report::{CheckFailure, Kind, Subject};
 use crate::settings::{Configuration, Halt, Options, ResourceLimits};
 use crate::trace::replay::Goal;
@@ -78,8 +78,8 @@ pub struct Finished {
     pub states: u64,
     /// The states of the largest of its searches, if it made one for each line.
     pub most_states: u64,
-    /// Whether `states` can only grow with the cap, as a count of control states does.
-    pub is_monotone: bool,
+    /// The moves that the cap has pruned.
+    pub pruned: Pruned,
     pub fired: Vec<bool>,
 }
 
@@ -162,7 +162,7 @@ impl Rung<'_> {
         let finished = Finished {
             states: result.states,
             most_states: result.states,
-            is_monotone: true,
+            pruned: result.pruned,
             fired: result.fired,
         };
         Ok(RungOutcome::Finished(finished, None))
@@ -170,7 +170,6 @@ impl Rung<'_> {
 
     fn search_every_line(&self) -> Result<RungOutcome, CheckFailure> {
         let (mut all, mut first_alarm) = (Finished::default(), None);
-        all.is_monotone = true;
         for line in lines_to_watch(
             self.protocol,
             self.configuration.shape,
@@ -178,7 +177,7 @@ impl Rung<'_> {
         ) {
             match self.search_symbolically(line, self.protocol.uses.early_values)? {
                 RungOutcome::Finished(finished, alarm) => {
-                    all.is_monotone &= finished.is_monotone;
+                    all.pruned.add(finished.pruned);
                     all.states += finished.states;
                     all.most_states = all.most_states.max(finished.states);
                     add_taken(&mut all.fired, &finished.fired);
@@ -214,7 +213,7 @@ impl Rung<'_> {
             }
             Ok(ZoneOutcome::Safe {
                 states,
-                is_joined,
+                pruned,
                 stale,
                 fired,
             }) => {
@@ -223,7 +222,7 @@ impl Rung<'_> {
                 let finished = Finished {
                     states,
                     most_states: states,
-                    is_monotone: is_joined,
+                    pruned,
                     fired,
                 };
                 Ok(RungOutcome::Finished(

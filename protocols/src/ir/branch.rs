@@ -90,7 +90,6 @@ impl Protocol {
 
     #[doc(hidden)]
     pub fn rules(&self) -> impl Iterator<Item = &Rule> {
-        let tables = self.machines.iter().flat_map(|machine| &machine.table);
-        tables.flatten().flatten()
+        self.machines.iter().flat_map(|it| it.every_rule())
     }
 }

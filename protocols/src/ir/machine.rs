@@ -80,6 +80,11 @@ impl Machine {
         &self.table[trigger.index()][state]
     }
 
+    /// The rules for every trigger and state.
+    pub fn every_rule(&self) -> impl Iterator<Item = &Rule> {
+        self.table.iter().flatten().flatten()
+    }
+
     /// Whether the machine has any handler for `trigger`.
     pub fn handles(&self, trigger: Trigger) -> bool {
         self.table[trigger.index()]

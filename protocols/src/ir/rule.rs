@@ -50,8 +50,8 @@ impl Rule {
         all
     }
 
-    /// The guard, and the outermost expressions of every statement that may compute a time or a number.
-    pub(super) fn expressions(&self) -> Vec<&Expr> {
+    /// The guard, and the outermost expressions of every statement, but for those that name an operation.
+    pub fn expressions(&self) -> Vec<&Expr> {
         let mut all = Vec::from_iter(&self.guard);
         for stmt in self.statements() {
             match stmt {
@@ -59,7 +59,8 @@ impl Rule {
                 | Stmt::If(it, ..)
                 | Stmt::Assert(it, _)
                 | Stmt::StallUntil(it) => all.push(it),
-                Stmt::Send { args, .. } | Stmt::Goto(_, args) => all.extend(args),
+                Stmt::Send { args, to, .. } => all.extend(args.iter().chain([to])),
+                Stmt::Goto(_, args) => all.extend(args),
                 Stmt::Perform { at, .. } => all.extend(at),
                 Stmt::Patch(..)
                 | Stmt::Complete(_)

@@ -6,7 +6,7 @@ use super::{livelock, paths};
 use crate::distributed::checkpoint::OpenCheckpoint;
 use crate::distributed::communicator::Communicator;
 use crate::engines::result::{SearchOutcome, SearchResult};
-use crate::model::system::System;
+use crate::model::system::{Pruned, System};
 use crate::settings::{Halt, ResourceLimits};
 
 /// Searches together with the other processes. Only the first process has a `checkpoint`.
@@ -26,6 +26,7 @@ pub fn search(
             states: search.states(),
             transitions: search.transitions,
             depth: search.depth,
+            pruned: search.local.shared.tables.pruned,
             fired: search.local.shared.tables.fired,
             outcome,
         })
@@ -37,6 +38,7 @@ pub fn search(
             transitions: 0,
             depth: 0,
             fired: Vec::new(),
+            pruned: Pruned::default(),
             outcome: SearchOutcome::Halted(halt),
         }
     })

@@ -12,37 +12,8 @@ use crate::model::system::System;
 /// The most nodes of a view.
 pub const WIDEST: usize = 3;
 
-pub fn rules_of(protocol: &Protocol, machine: MachineId) -> impl Iterator<Item = &Rule> {
-    (protocol.triggers()).flat_map(move |trigger| protocol.rules_for(machine, trigger))
-}
-
-/// The outermost expressions of a statement that are not an operation.
-fn expressions(stmt: &Stmt) -> Vec<&Expr> {
-    match stmt {
-        Stmt::Assign(_, _, it) | Stmt::If(it, ..) | Stmt::Assert(it, _) | Stmt::StallUntil(it) => {
-            vec![it]
-        }
-        Stmt::Send { args, to, .. } => args.iter().chain([to]).collect(),
-        Stmt::Goto(_, args) => args.iter().collect(),
-        Stmt::Perform { at, .. } => at.iter().collect(),
-        Stmt::Patch(..)
-        | Stmt::Complete(_)
-        | Stmt::Each(..)
-        | Stmt::EachLine(_)
-        | Stmt::Stall
-        | Stmt::Requeue
-        | Stmt::Park(_)
-        | Stmt::RetryQueue(_)
-        | Stmt::RetryOp(_) => Vec::new(),
-    }
-}
-
 fn mentions(rule: &Rule, wanted: &Expr) -> bool {
-    let outermost = rule
-        .statements()
-        .into_iter()
-        .flat_map(expressions)
-        .chain(&rule.guard);
+    let outermost = rule.expressions().into_iter();
     outermost.flat_map(Expr::parts).any(|it| it == wanted)
 }
 
@@ -53,7 +24,7 @@ fn first_handler(
     wanted: impl Fn(&Rule) -> bool,
 ) -> Option<&Origin> {
     let rules = machines
-        .flat_map(|it| rules_of(protocol, it))
+        .flat_map(|it| protocol.machines[it].every_rule())
         .filter(|it| wanted(it));
     (rules.map(|it| it.handler).min()).map(|it| &protocol.handlers[it].origin)
 }

@@ -10,7 +10,6 @@ use cohesim_protocols::ControllerId;
 use cohesim_protocols::ir::{MessageId, Stmt, Type};
 use itertools::Itertools;
 
-use super::assumptions::rules_of;
 use super::names::{HIDDEN, Names, NodeSet, has};
 use crate::model::fabric::Packet;
 
@@ -30,7 +29,7 @@ impl Sorts {
     pub fn finest(names: &Names<'_>) -> Self {
         let protocol = &names.system.fabric.protocol;
         let mut echoed = vec![true; protocol.messages.len()];
-        let rules = (0..protocol.machines.len()).flat_map(|it| rules_of(protocol, it));
+        let rules = protocol.rules();
         for stmt in rules.flat_map(|rule| rule.statements()) {
             if let &Stmt::Send {
                 message,

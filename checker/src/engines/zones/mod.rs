@@ -11,6 +11,7 @@
 //! search first keeps one symbolic state for each control state, and joins all arrivals into it until
 //! nothing grows. Only to look into an alarm does it keep them apart.
 
+mod batch;
 mod inconclusive;
 pub mod interference;
 mod invariants;
@@ -28,7 +29,7 @@ mod zone;
 
 use crate::model::monitors::knowledge::{Lanes, STALE, WITHOUT_SC};
 use crate::model::symmetry::{Permutation, every_permutation};
-use crate::model::system::{Move, System};
+use crate::model::system::{Move, Pruned, System};
 use crate::settings::{Halt, ResourceLimits};
 pub use inconclusive::Inconclusive;
 use path::{is_feasible, steps_to, unpermuted};
@@ -62,8 +63,8 @@ pub enum ZoneOutcome {
     Safe {
         /// How many symbolic states were kept.
         states: u64,
-        /// Whether that is one for each control state.
-        is_joined: bool,
+        /// The moves that the cap has pruned.
+        pruned: Pruned,
         /// The lanes in which a warp acts on a stale value. If they [refute](refutes) the promise, the
         /// search has ended early.
         stale: Lanes,
@@ -108,7 +109,7 @@ pub fn search(
     let has_times = system.fabric.protocol.uses.time;
     // An alarm may be an artefact of joining zones, so each further search joins fewer.
     let mut found = joining(Arrivals::Joined)?;
-    let (is_joined, mut is_too_large) = (!is_alarm(&found), false);
+    let mut is_too_large = false;
     for by_facts in [false, true] {
         if has_times && (!by_facts || every_lane != 0) && is_alarm(&found) && !is_too_large {
             match joining(Arrivals::Partitioned { by_facts }) {
@@ -130,7 +131,7 @@ pub fn search(
         true => ZoneOutcome::Alarm(found.path),
         false => ZoneOutcome::Safe {
             states: found.states,
-            is_joined,
+            pruned: found.pruned,
             stale: found.stale,
             fired: found.fired,
         },
@@ -170,6 +171,7 @@ struct Found {
     states: u64,
     stale: Lanes,
     fired: Vec<bool>,
+    pruned: Pruned,
     has_failed: bool,
     /// The moves to where the search ended early, if it kept arrivals apart.
     path: Vec<Move>,
@@ -257,7 +259,8 @@ fn explore(
             Some(next) if arrivals == Arrivals::PerPath => {
                 outcomes::join(&mut outcomes, made, &next)
             }
-            Some(next) if store.add(&next) && arrivals == Arrivals::Kept => {
+            Some(next) if arrivals != Arrivals::Kept => store.add_soon(&next),
+            Some(next) if store.add(&next) => {
                 parents.push((number, made.clone(), next.permutation))
             }
             Some(_) => {}
@@ -280,11 +283,7 @@ fn explore(
         }
     }
     found.states = store.len() as u64;
-    tracing::info!(
-        "STAT {arrivals:?} {} {expanded} {}",
-        found.states,
-        store.comparisons
-    );
+    tracing::info!(found.states, store.comparisons);
     if arrivals != Arrivals::Joined {
         tracing::debug!(
             ?arrivals,
@@ -296,6 +295,6 @@ fn explore(
             "refined"
         );
     }
-    found.fired = stepper.tables.fired;
+    (found.fired, found.pruned) = (stepper.tables.fired, stepper.tables.pruned);
     Ok(found)
 }

@@ -16,8 +16,9 @@ impl SymbolicState<'_> {
     /// Whether its zone and its facts allow all that those of `narrow` do.
     #[inline]
     pub fn subsumes(self, narrow: Self) -> bool {
-        let mut facts = self.facts.iter().zip(narrow.facts);
-        facts.all(|(wide, narrow)| narrow & !wide == 0) && zone::covers(self.rows, narrow.rows)
+        let facts = self.facts.iter().zip(narrow.facts);
+        facts.fold(0, |more, (wide, narrow)| more | narrow & !wide) == 0
+            && zone::covers(self.rows, narrow.rows)
     }
 
     /// Whether both know the same times to have passed on these `clocks`, and `by_facts`, also have the same

@@ -3,7 +3,9 @@
 use std::collections::VecDeque;
 
 use hashbrown::HashTable;
+use prefetch_index::prefetch_index;
 
+use super::batch::Batch;
 use super::state::{Successor, SymbolicState};
 use super::zone;
 use crate::model::monitors::knowledge::Lanes;
@@ -36,6 +38,15 @@ fn differ(a: &[u32], b: &[u32]) -> bool {
     a.iter().zip(b).fold(0, |all, (a, b)| all | a ^ b) != 0
 }
 
+/// The least of several hashes has a bias in its high bits, and each sum has a known parity.
+fn half_of(hash: u64) -> u32 {
+    (hash >> 8) as u32
+}
+
+fn whole(half: u32) -> u64 {
+    u64::from(half) << 32 | u64::from(half)
+}
+
 pub struct Store {
     arrivals: Arrivals,
     parts: usize,
@@ -47,6 +58,8 @@ pub struct Store {
     row_starts: Vec<usize>,
     /// Each state's number, with half of the hash of its control state.
     index: HashTable<(u32, u32)>,
+    /// The arrivals that are yet to be taken in.
+    batch: Batch,
     queue: VecDeque<u32>,
     is_queued: Vec<bool>,
     /// Where arrivals are kept, the search is breadth first, and this is the first state of the next level.
@@ -65,6 +78,7 @@ impl Store {
             rows: Vec::new(),
             row_starts: vec![0],
             index: HashTable::new(),
+            batch: Batch::default(),
             queue: VecDeque::new(),
             is_queued: Vec::new(),
             next_level: 0,
@@ -103,6 +117,9 @@ impl Store {
     /// The next state that is new, or has grown, since it was last expanded.
     pub fn pop(&mut self) -> Option<u32> {
         loop {
+            if self.batch.is_full() || self.queue.is_empty() {
+                self.add_batch();
+            }
             let number = self.queue.pop_front()?;
             if number >= self.next_level {
                 self.next_level = self.len() as u32;
@@ -111,6 +128,29 @@ impl Store {
                 return Some(number);
             }
         }
+    }
+
+    /// Takes in an arrival before the search runs out of states.
+    #[inline]
+    pub fn add_soon(&mut self, next: &Successor<'_>) {
+        self.batch.push(next);
+    }
+
+    fn add_batch(&mut self) {
+        let (mut batch, width) = (std::mem::take(&mut self.batch), self.record_width());
+        for half in batch.hashes().map(half_of) {
+            if let Some(&(number, _)) = self.index.find(whole(half), |it| it.1 == half) {
+                let start = number as usize * width;
+                for word in (start..start + width)
+                    .step_by(16)
+                    .chain([start + width - 1])
+                {
+                    prefetch_index(&self.records, word);
+                }
+            }
+        }
+        batch.drain([self.parts, self.facts], |next| _ = self.add(next));
+        self.batch = batch;
     }
 
     /// Takes in an arrival, and says whether it has become a state of its own.
@@ -124,9 +164,7 @@ impl Store {
             ..
         }: &Successor<'_>,
     ) -> bool {
-        // The least of several hashes has a bias in its high bits, and each sum has a known parity.
-        let half = (hash >> 8) as u32;
-        let whole = |half: u32| u64::from(half) << 32 | u64::from(half);
+        let half = half_of(hash);
         let (mut same_control, mut covered) = (None, Vec::new());
         for &(number, _) in self.index.iter_hash(whole(half)).filter(|it| it.1 == half) {
             self.comparisons += 1;

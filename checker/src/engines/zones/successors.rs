@@ -175,9 +175,11 @@ impl<'a> Stepper<'a> {
         self.load(state);
         let mut zone = self.spare_zones.pop().unwrap_or_default();
         zone.set_rows(state.rows);
-        let is_at_cap = self.counter.is_some_and(|part| {
-            matches!(*self.part(part, state.ids), Part::InFlight(count) if self.tables.system.is_at_cap(count))
+        let at_cap = self.counter.and_then(|it| match *self.part(it, state.ids) {
+            Part::InFlight(count) => Some(count),
+            _ => None,
         });
+        let at_cap = at_cap.filter(|it| it.is_at(self.tables.system.configuration.cap));
         for (index, action) in self.tables.system.actions.iter().enumerate() {
             let [source, controller] = [action.source, action.controller].map(|it| state.ids[it]);
             // Every zone already lets the physical clock advance.
@@ -187,7 +189,7 @@ impl<'a> Stepper<'a> {
             if is_needless || !self.summary.allows(action.kind) || action.is_empty_at(source) {
                 continue;
             }
-            let Some(moves) = self.tables.moves(index, [source, controller], is_at_cap)? else {
+            let Some(moves) = self.tables.moves(index, [source, controller], at_cap)? else {
                 continue;
             };
             match self.has_times {

@@ -17,11 +17,13 @@ use smallvec::SmallVec;
 
 use super::inconclusive::Inconclusive;
 use super::zone::{CAPACITY, TimeOp, Var, Zone};
-use crate::engines::memo::Memo;
+use crate::engines::memo::{Cell, Memo};
 use crate::model::fabric::{Scripts, Stop, Times};
 use crate::model::monitors::knowledge::Flow;
 use crate::model::symmetry::Permutation;
-use crate::model::system::{Change, Input, Move, Part, PartId, StepResult, Summary, System};
+use crate::model::system::{
+    Change, InFlight, Input, Move, Part, PartId, Pruned, Starts, StepResult, Summary, System,
+};
 
 /// The most ways in which one move's comparisons may go.
 const MOST_PATHS: usize = 4096;
@@ -116,6 +118,23 @@ pub struct SymbolicPart {
     input_lists: IndexSet<Vec<Input>, RandomState>,
 }
 
+/// Where the paths of an action are in [`SymbolicTables::move_paths`].
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Moves {
+    all: u32,
+    /// Those that are not subject to the cap, and what all the others start.
+    uncapped: u32,
+    capped: Starts,
+}
+
+impl Cell for Moves {
+    const FREE: Self = Self {
+        all: u32::MAX,
+        uncapped: 0,
+        capped: Starts::NOTHING,
+    };
+}
+
 pub struct SymbolicTables<'a> {
     pub system: &'a System,
     pub by_part: Vec<SymbolicPart>,
@@ -123,9 +142,11 @@ pub struct SymbolicTables<'a> {
     pub permutations: Vec<Permutation>,
     /// By branch, whether a path that some zone admits has taken it.
     pub fired: Vec<bool>,
-    /// For each action, by the ids of its source and its controller, two indices into `move_paths`: of all
-    /// its paths, and of those that no cap forbids. The first entry there has no paths.
-    move_indices: Vec<Memo<u64>>,
+    /// The moves that the cap has pruned, and perhaps more that no zone admits.
+    pub pruned: Pruned,
+    /// For each action, its moves by the ids of its source and its controller.
+    moves: Vec<Memo<Moves>>,
+    /// The first entry has no paths.
     move_paths: Vec<Rc<[MovePath]>>,
     /// For each part, an index into `input_paths` by the ids of a list of inputs and of a value.
     input_indices: Vec<Memo<u32>>,
@@ -144,7 +165,8 @@ impl<'a> SymbolicTables<'a> {
             by_part,
             permutations,
             fired: vec![false; system.fabric.protocol.branch_count()],
-            move_indices: system.actions.iter().map(|_| Memo::default()).collect(),
+            pruned: Pruned::default(),
+            moves: system.actions.iter().map(|_| Memo::default()).collect(),
             move_paths: vec![Rc::from([])],
             input_indices: system.roles.iter().map(|_| Memo::default()).collect(),
             input_paths: Vec::new(),
@@ -182,19 +204,25 @@ impl<'a> SymbolicTables<'a> {
     }
 
     /// The paths of an action, by the ids of its source and its controller, if it has any. They read the
-    /// controller, and then the source if that is another part.
+    /// controller, and then the source if that is another part. `at_cap` is what is in flight, if no more may be.
     #[inline]
     pub fn moves(
         &mut self,
         action: usize,
         [source, controller]: [SymbolicId; 2],
-        is_at_cap: bool,
+        at_cap: Option<InFlight>,
     ) -> Result<Option<Rc<[MovePath]>>, Inconclusive> {
-        let indices = match self.move_indices[action].get(source, controller) {
-            Some(indices) => indices,
+        let moves = match self.moves[action].get(source, controller) {
+            Some(moves) => moves,
             None => self.fill_moves(action, source, controller)?,
         };
-        let index = (indices >> (u32::BITS * u32::from(is_at_cap))) as u32;
+        let index = match at_cap {
+            Some(count) if moves.uncapped != moves.all => {
+                self.pruned.add(Pruned::at(count, moves.capped));
+                moves.uncapped
+            }
+            _ => moves.all,
+        };
         Ok((index != 0).then(|| Rc::clone(&self.move_paths[index as usize])))
     }
 
@@ -204,7 +232,7 @@ impl<'a> SymbolicTables<'a> {
         action_index: usize,
         source: SymbolicId,
         controller: SymbolicId,
-    ) -> Result<u64, Inconclusive> {
+    ) -> Result<Moves, Inconclusive> {
         let (system, action) = (self.system, self.system.actions[action_index]);
         let (before, count) = self.instantiate(action.controller, controller, 0);
         let (enabling, count) = self.instantiate(
@@ -216,7 +244,7 @@ impl<'a> SymbolicTables<'a> {
                 count
             },
         );
-        let (mut paths, mut are_capped) = (Vec::new(), Vec::new());
+        let (mut paths, mut capped) = (Vec::new(), Vec::new());
         let events = system.enabled_events(action, &enabling).into_iter();
         for (event, value) in events.cartesian_product([0, 1]) {
             let first = Move {
@@ -226,8 +254,12 @@ impl<'a> SymbolicTables<'a> {
             for (made, ops, stepped) in every_path(system, &first, [&enabling, &before], count)? {
                 let branches = stepped.response.branches();
                 let new_branches = branches.filter(|&it| !self.fired[it]).collect_vec();
-                let is_capped = matches!(&stepped.change, Some(Ok(change))
-                    if change.inputs.iter().any(|it| matches!(it.1, Input::InFlight(_, true))));
+                let inputs = stepped.change.iter().flatten().flat_map(|it| &it.inputs);
+                let mut starts = inputs.filter_map(|it| match it.1 {
+                    Input::InFlight(change) => Some(change.starts),
+                    _ => None,
+                });
+                let starts = starts.find(|it| it.is_subject_to(system.configuration.cap));
                 let (result, is_blocked) = match stepped.change {
                     _ if value != 0 && !stepped.chose => continue,
                     Some(Err(Stop::Failed(_))) => (None, false),
@@ -245,26 +277,31 @@ impl<'a> SymbolicTables<'a> {
                     new_branches,
                     is_blocked,
                 });
-                are_capped.push(is_capped);
+                capped.push(starts);
             }
         }
-        let free = are_capped.contains(&true).then(|| {
-            let free = paths.iter().zip(&are_capped).filter(|it| !it.1);
-            self.keep(free.map(|it| it.0.clone()).collect())
+        let common = capped.iter().flatten().copied().reduce(Starts::and);
+        let uncapped = common.map(|_| {
+            let uncapped = paths.iter().zip(&capped).filter(|it| it.1.is_none());
+            self.keep(uncapped.map(|it| it.0.clone()).collect())
         });
         let all = self.keep(paths);
-        let indices = all | free.unwrap_or(all) << u32::BITS;
-        self.move_indices[action_index].insert(source, controller, indices);
-        Ok(indices)
+        let moves = Moves {
+            all,
+            uncapped: uncapped.unwrap_or(all),
+            capped: common.unwrap_or(Starts::NOTHING),
+        };
+        self.moves[action_index].insert(source, controller, moves);
+        Ok(moves)
     }
 
     /// Adds an entry to `move_paths`, and gives its index.
-    fn keep(&mut self, paths: Vec<MovePath>) -> u64 {
+    fn keep(&mut self, paths: Vec<MovePath>) -> u32 {
         if paths.is_empty() {
             return 0;
         }
         self.move_paths.push(paths.into());
-        self.move_paths.len() as u64 - 1
+        self.move_paths.len() as u32 - 1
     }
 
     fn written(&mut self, controller: PartId, source: PartId, change: Change) -> Writes {

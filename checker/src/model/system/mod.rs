@@ -24,6 +24,7 @@ use itertools::Itertools;
 pub use actions::{Action, ActionKind, Summary};
 pub use boundary::Boundary;
 pub use build::{Monitor, lines_to_watch};
+pub use caps::{InFlight, Pruned, Starts};
 pub use moves::{Change, Move, StepResult};
 pub use parts::{Input, Part, PartId, Role};
 pub use plain::{State, Step, deadlock};

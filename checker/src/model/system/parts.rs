@@ -6,6 +6,7 @@ use cohesim_protocols::{ControllerId, UnitId, Word};
 use super::System;
 use super::actions::Summary;
 use super::boundary::Boundary;
+use super::caps::{CountChange, InFlight};
 use crate::model::drivers::any_program::{ProgramOrder, Warp};
 use crate::model::drivers::given_program::{ThreadInput, ThreadState};
 use crate::model::drivers::lifecycle::check_launch;
@@ -28,7 +29,7 @@ pub enum Role {
     Warp(usize),
     /// The ghost clocks of the warps of this L1.
     Ghosts(ControllerId),
-    /// The count of the operations or the messages in flight, where a configuration caps it.
+    /// The counts of the operations and the messages in flight, where a configuration has a cap.
     InFlight,
     Witness,
     Boundary,
@@ -45,7 +46,7 @@ pub enum Part {
     /// A warp that runs a thread of the given program.
     Thread(Box<ThreadState>),
     Ghosts(GhostClocks),
-    InFlight(u8),
+    InFlight(InFlight),
 }
 
 impl Part {
@@ -77,8 +78,7 @@ pub enum Input {
     Thread(ThreadInput),
     /// This warp reads the first value from the watched word, and writes the second.
     Values(u8, Option<u8>, Option<u8>),
-    /// So many more operations or messages are in flight, and whether the cap may forbid that.
-    InFlight(i8, bool),
+    InFlight(CountChange),
 }
 
 impl System {
@@ -92,7 +92,7 @@ impl System {
             },
             Role::Witness => Part::Witness(Witness::new(self.order, self.watched_lines.end)),
             Role::Ghosts(_) => Part::Ghosts(GhostClocks::new(self.fabric.shape.warps)),
-            Role::InFlight => Part::InFlight(0),
+            Role::InFlight => Part::InFlight(InFlight::default()),
             Role::Boundary => Part::Boundary(Boundary::default()),
         }
     }
@@ -172,8 +172,8 @@ impl System {
                 Ok(())
             }
             (Part::Ghosts(ghosts), input) => self.apply_to_ghosts(ghosts, input, times),
-            (Part::InFlight(count), &Input::InFlight(more, is_capped)) => {
-                return self.count_in_flight(count, more, is_capped);
+            (Part::InFlight(count), &Input::InFlight(change)) => {
+                return self.count_in_flight(count, change);
             }
             (part, input) => unreachable!("{input:?} was addressed to {part:?}"),
         };

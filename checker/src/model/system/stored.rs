@@ -27,7 +27,8 @@ pub enum Stored {
     AfterWrite(u8, Word, bool),
     /// The stage, and the controllers that are due.
     Boundary(usize, u64),
-    InFlight(u8),
+    /// The operations and the messages.
+    InFlight(u8, u8),
 }
 
 /// Is added to the number of a message that has crossed a network that is `fifo on arrival`.
@@ -75,7 +76,7 @@ impl From<&Part> for Stored {
                 Self::AfterWrite(line, at, sealed)
             }
             Part::Boundary(Boundary { stage, due }) => Self::Boundary(stage, due),
-            Part::InFlight(count) => Self::InFlight(count),
+            Part::InFlight(count) => Self::InFlight(count.operations, count.messages),
             Part::Thread(_) | Part::Ghosts(_) => unreachable!("no stored search has {part:?}"),
         }
     }

@@ -11,7 +11,9 @@ use itertools::Itertools;
 use super::move_set::{FULL, KINDS, MoveSet, PRUNED};
 use crate::engines::memo::Memo;
 use crate::model::fabric::{Concrete, Event, Picks, Stop};
-use crate::model::system::{Action, ActionKind, Change, Input, Move, Part, PartId, Stored, System};
+use crate::model::system::{
+    Action, ActionKind, Change, Input, Move, Part, PartId, Pruned, Stored, System,
+};
 use crate::report::Kind;
 
 /// An interned value of one part. Each part's initial value is 0.
@@ -74,6 +76,8 @@ pub struct PartTables<'a> {
     pub events: IndexSet<(Event, Picks), RandomState>,
     /// Which branches have been taken. Entries are only made for states that were reached.
     pub fired: Vec<bool>,
+    /// The moves that the cap has pruned, likewise.
+    pub pruned: Pruned,
     times: Concrete,
 }
 
@@ -87,6 +91,7 @@ impl<'a> PartTables<'a> {
             remote_inputs: Vec::new(),
             events: IndexSet::default(),
             fired: vec![false; system.fabric.protocol.branch_count()],
+            pruned: Pruned::default(),
             times: system.bounded_times(),
         };
         for (part, value) in system.initial().into_iter().enumerate() {
@@ -273,11 +278,15 @@ impl<'a> PartTables<'a> {
     #[cold]
     fn fill_applied(&mut self, part: PartId, id: ValueId, input_list: u32) -> ValueId {
         let mut value = self.value(part, id).clone();
-        let mut inputs = self.by_part[part].input_lists[input_list as usize].iter();
-        let result = match inputs.try_for_each(|input| {
-            self.system
-                .apply_input(part, &mut value, input, &mut { self.times })
-        }) {
+        let inputs = &self.by_part[part].input_lists[input_list as usize];
+        let apply = |input| (self.system).apply_input(part, &mut value, input, &mut { self.times });
+        let applied = inputs.iter().try_for_each(apply);
+        if let (Err(_), &Part::InFlight(count), [Input::InFlight(change)]) =
+            (&applied, &value, &inputs[..])
+        {
+            self.pruned.add(Pruned::at(count, change.starts));
+        }
+        let result = match applied {
             Ok(()) => self.intern(part, value),
             Err(Stop::Pruned | Stop::Cut) => PRUNED,
             Err(Stop::Full) => FULL,
