@@ -8,6 +8,7 @@ use cohesim_protocols::{Dimension, Protocol, Shape};
 use itertools::Itertools;
 
 use super::certificate::{self, Certificate};
+use super::progress::Question;
 use super::queries::Questions;
 use super::refutation::RefutationLog;
 use super::rung::monitor_of;
@@ -24,8 +25,10 @@ use crate::report::{
 };
 use crate::settings::{Engine, Options};
 
-/// The states past which a shape is put off until the cheaper stages are done.
+/// The states past which a search is put off until the cheaper stages are done.
 const EARLY_STATES: u64 = 300_000;
+/// The same for a search of spins in a protocol without times, whose states are far cheaper.
+const EARLY_UNTIMED_SPIN_STATES: u64 = 4_000_000;
 /// The states past which a quick check leaves a shape out.
 const QUICK_STATES: u64 = 200_000;
 
@@ -59,8 +62,7 @@ pub(crate) struct CheckPlan<'a> {
     /// Whether the check answers for the protocol, and not just for one shape.
     is_whole: bool,
     systems: Vec<Arc<System>>,
-    retry_systems: Vec<System>,
-    spinning: Vec<System>,
+    questions: Vec<(Question, System)>,
     /// The check of each of the protocol's valuations. If there are any, they replace its own stages.
     valuations: Vec<Self>,
     started: Instant,
@@ -99,7 +101,12 @@ impl<'a> CheckPlan<'a> {
             spinning.extend(shapes::other_pairs(protocol, &pairs));
         }
         let spinning = spinning.iter().filter(|_| spins);
-        let spinning = spinning.map(|&shape| System::spinning(protocol, shape, &options));
+        let spinning = spinning.map(|&shape| {
+            Ok((
+                Question::Spins,
+                System::spinning(protocol, shape, &options)?,
+            ))
+        });
         let mut retry_systems = [
             pairs.clone(),
             shapes::pairs(&shapes, &[Dimension::Lines]),
@@ -112,11 +119,16 @@ impl<'a> CheckPlan<'a> {
         let retry_systems = retry_systems
             .iter()
             .filter(|_| protocol.uses.time && !options.only_safety);
-        let retry_systems =
-            retry_systems.map(|&shape| System::unwatched(protocol, shape, &options));
+        let retry_systems = retry_systems.map(|&shape| {
+            Ok((
+                Question::Retries,
+                System::unwatched(protocol, shape, &options)?,
+            ))
+        });
         Ok(Self {
-            retry_systems: retry_systems.collect::<Result<_, _>>()?,
-            spinning: spinning.collect::<Result<_, _>>()?,
+            questions: retry_systems
+                .chain(spinning)
+                .collect::<Result<_, CheckError>>()?,
             protocol,
             options,
             shapes,
@@ -179,11 +191,16 @@ impl<'a> CheckPlan<'a> {
             or_suspect(fits.map(drop))?;
         }
         let is_thorough = !options.only_safety && !options.quick;
-        for system in self.retry_systems.iter().filter(|_| is_thorough) {
-            or_suspect(stages.retries(system, options))?;
-        }
-        for system in self.spinning.iter().filter(|_| is_thorough) {
-            or_suspect(stages.spins(system, options))?;
+        let mut hard = Vec::new();
+        let budget = is_alone.then_some(match protocol.uses.time {
+            true => EARLY_STATES,
+            false => EARLY_UNTIMED_SPIN_STATES,
+        });
+        for question in self.questions.iter().filter(|_| is_thorough) {
+            let fits =
+                stages.progress(question, budget, options);
+            hard.extend(matches!(fits, Ok(false)).then_some(question));
+            or_suspect(fits.map(drop))?;
         }
         let is_exact = options.engine == Engine::Native && !options.hash_compaction;
         let has_floor = self.is_whole && !options.only_safety;
@@ -209,6 +226,9 @@ impl<'a> CheckPlan<'a> {
             or_suspect(stages.many_caches(protocol, &self.shapes, options))?;
         }
         (large.into_iter()).try_for_each(|system| stages.shape(system, None, options).map(drop))?;
+        for question in hard {
+            or_suspect(stages.progress(question, None, options).map(drop))?;
+        }
         if walks && is_thorough && stages.taken(protocol).contains(&false) {
             or_suspect(stages.walks(protocol, &self.shapes, Length::Longest, options))?;
         }

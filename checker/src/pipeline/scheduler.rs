@@ -175,10 +175,9 @@ impl Board {
     fn announce(&mut self, options: &Options) {
         let ended = self.turns().min().map_or(CAPS.len(), |it| it.0);
         for rung in (self.announced..ended).filter(|_| self.findings.is_empty()) {
-            let covered = (self.entries.iter()).filter(|it| it.climb.covered() >> rung & 1 == 1);
-            let cap = CAPS[rung].map_or("no cap".to_owned(), |cap| cap.to_string());
-            if let searches @ 1.. = covered.count() {
-                options.announce_stage(format_args!("{searches} searches with {cap}"));
+            if (self.entries.iter()).any(|it| it.climb.covered() >> rung & 1 == 1) {
+                let cap = CAPS[rung].map_or("no cap".to_owned(), |cap| cap.to_string());
+                options.announce_stage(format_args!("the searches with {cap}"));
             }
             self.announced = rung + 1;
         }

@@ -40,8 +40,8 @@ impl Length {
             (Self::Short, _) => 300,
             (Self::Long, Strategy::HandOffs) if is_weak => 3000,
             (Self::Long, Strategy::HandOffs) => 800,
-            (Self::Long, Strategy::Free) => 2000,
-            (Self::Longest, Strategy::HandOffs) => 6000,
+            (Self::Long, Strategy::Free | Strategy::Sweeps | Strategy::Symmetric) => 2000,
+            (Self::Longest, Strategy::HandOffs | Strategy::Sweeps | Strategy::Symmetric) => 6000,
             (Self::Longest, Strategy::Free) => 10_000,
         };
         for_each_branch * (protocol.branch_count() as u64).clamp(BRANCHES.0, BRANCHES.1)
@@ -90,10 +90,33 @@ fn crowded_shapes(protocol: &Protocol) -> Vec<Sizes> {
     all.push((distances.iter().chain(&[Banks]).map(|&it| (it, 2))).collect());
     all.push(vec![(far, 2), (Warps, 4), (Lines, 6)]);
     all.push(vec![(far, 7)]);
+    all.extend((protocol.uses.early_values).then(|| vec![(far, 2), (Warps, 6)]));
     all.extend((protocol.has_cores()).then(|| vec![(far, 2), (Warps, 2), (Cores, 2)]));
     (all.into_iter()
         .map(|sizes| [vec![(Lines, 2), (Words, 2)], sizes].concat()))
     .collect()
+}
+
+/// The shapes of sweeps, which have the most lines that a shape may, in one bank.
+fn long_shapes(protocol: &Protocol) -> Vec<Sizes> {
+    let far = floor::distances(protocol).pop().unwrap_or(Gpus);
+    let mut all = vec![vec![(far, 2)], vec![(far, 2), (Warps, Shape::MAX_SIZE)]];
+    all.extend((protocol.has_cores()).then(|| vec![(Cores, 2)]));
+    (all.iter_mut()).for_each(|sizes| sizes.push((Lines, Shape::MAX_SIZE)));
+    all
+}
+
+/// The shapes of symmetric walks, which have a line for each of the farthest siblings.
+fn symmetric_shapes(protocol: &Protocol) -> Vec<Sizes> {
+    let distances = floor::distances(protocol);
+    let (&far, near) = distances.split_last().expect("two caches are always apart");
+    let mut all = near
+        .iter()
+        .map(|&it| vec![(far, 2), (it, 2), (Lines, 2)])
+        .collect_vec();
+    all.push(vec![(far, 3), (near[near.len() - 1], 2), (Lines, 3)]);
+    all.extend((protocol.has_cores()).then(|| vec![(far, 2), (Cores, 2), (Lines, 2)]));
+    all
 }
 
 /// A run that fails, with its system.
@@ -111,7 +134,9 @@ pub fn walk(
         |sizes: Sizes| (sizes.into_iter()).fold(least, |shape, (it, size)| shape.resized(it, size));
     let with = |strategy, all: Vec<Sizes>| all.into_iter().map(move |it| (shape(it), strategy));
     let walks = with(Strategy::Free, large_shapes(protocol))
-        .chain(with(Strategy::HandOffs, crowded_shapes(protocol)));
+        .chain(with(Strategy::HandOffs, crowded_shapes(protocol)))
+        .chain(with(Strategy::Sweeps, long_shapes(protocol)))
+        .chain(with(Strategy::Symmetric, symmetric_shapes(protocol)));
     // A protocol with many levels may have more controllers in a large shape than a state can hold.
     let walks = walks
         .filter(|it| Fabric::new(protocol, it.0).is_ok())

@@ -13,9 +13,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::any_caches::{self, Generality};
-use super::confirmation::{replayed, replayed_plan, replayed_search};
+use super::confirmation::{replayed, replayed_search};
 use super::exploration::{Explored, explore};
 use super::finite_queues::finite_queues;
+use super::progress::{self, Question};
 use super::queries::{Answers, Questions};
 use super::simulation::{Length, walk};
 use super::{certificate, many_caches};
@@ -27,7 +28,6 @@ use crate::engines::{bfs, stateright, zones};
 use crate::litmus::run_suite;
 use crate::litmus::stress::{Stress, stress};
 use crate::model::system::System;
-use crate::properties::{retries, spins, starvation};
 use crate::report::{CheckFailure, QueueReport, ShapeReport, SuiteReport};
 use crate::settings::{Engine, Halt, Options, ResourceLimits};
 use crate::trace::replay::Goal;
@@ -37,8 +37,6 @@ const RANDOM_PROGRAMS: u64 = 64;
 const RANDOM_RUNS: u32 = 25;
 /// About how many states on integers cost as much as one zone.
 const STATES_PER_ZONE: u64 = 10;
-const UNREPEATED_SPIN: &str =
-    "; that could not be replayed, since its times keep rising or it needs other leases";
 
 #[derive(Default)]
 pub struct Stages {
@@ -209,68 +207,42 @@ impl Stages {
         )
     }
 
-    pub fn retries(&mut self, system: &System, options: &Options) -> Result<(), CheckFailure> {
-        let shape = system.fabric.shape;
-        self.on_first_process(&format!("laps on {shape}"), options, &|| {
-            let found = retries::search(system, ResourceLimits::new(options, "checking retries", shape))?;
-            tracing::info!(%shape, "checked retries");
-            found.map_or(Ok(()), |messages| Err(match &messages[..] {
-                [] => CheckFailure::Unconfirmed(format!(
-                    "on {shape}, work may be left for ever once timestamps pass {}; raise --time-bound to see it",
-                    system.time_bound
-                )),
-                _ => rising_cycle(shape, &format!("{} may go on for ever", messages.join(" and "))),
-            }))
-        })?;
-        options.announce_stage(format_args!("retries on {shape}"));
-        Ok(())
-    }
-
-    pub fn spins(&mut self, system: &System, options: &Options) -> Result<(), CheckFailure> {
-        let shape = system.fabric.shape;
-        self.on_first_process(&format!("spins on {shape}"), options, &|| {
-            let found = spins::search(
+    /// Makes a search of progress, and says whether it fits the `budget`.
+    pub fn progress(
+        &mut self,
+        (question, system): &(Question, System),
+        budget: Option<u64>,
+        options: &Options,
+    ) -> Result<bool, CheckFailure> {
+        let (shape, is_put_off) = (system.fabric.shape, Cell::new(false));
+        let (name, subject, task) = match question {
+            Question::Retries => ("laps", "retries", "checking retries"),
+            Question::Spins => ("spins", "spins", "checking spins"),
+        };
+        let outcome = self.on_first_process(&format!("{name} on {shape}"), options, &|| {
+            let answer = question.answer(
                 system,
-                ResourceLimits::new(options, "checking spins", shape),
-            )?;
-            tracing::info!(%shape, "checked spins");
-            let why = match found {
-                spins::Finding::Ends => return Ok(()),
-                spins::Finding::StuckLater => format!(
-                    " that takes timestamps past {}; raise --time-bound to see it",
-                    system.time_bound
-                ),
-                spins::Finding::Stuck(path, load) => {
-                    match replayed(system, Some(path), &Goal::Spin(load)) {
-                        CheckFailure::Unconfirmed(_) => UNREPEATED_SPIN.to_owned(),
-                        violated => return Err(violated),
-                    }
-                }
-            };
-            Err(CheckFailure::Unconfirmed(format!(
-                "on {shape}, a repeated load may never see a write{why}"
-            )))
-        })?;
-        options.announce_stage(format_args!("spins on {shape}"));
-        Ok(())
+                ResourceLimits::new(options, task, shape).within(budget),
+            );
+            is_put_off.set(matches!(answer, Err(Halt::Budget)));
+            answer?
+        });
+        if is_put_off.get() {
+            return Ok(false);
+        }
+        outcome?;
+        tracing::info!(%shape, "checked {subject}");
+        options.announce_stage(format_args!("{subject} on {shape}"));
+        Ok(true)
     }
 
     pub fn fairness(&mut self, system: &System, options: &Options) -> Result<(), CheckFailure> {
         let shape = system.fabric.shape;
         self.on_first_process(&format!("fairness on {shape}"), options, &|| {
-            let found = starvation::search(
+            progress::fairness(
                 system,
                 ResourceLimits::new(options, "checking fairness", shape),
-            )?;
-            match found {
-                starvation::Finding::Fair => Ok(()),
-                starvation::Finding::Starves(plan, failure) => {
-                    Err(replayed_plan(system, Some(plan), &Goal::Lasso(failure)))
-                }
-                starvation::Finding::Suspected(op) => {
-                    Err(rising_cycle(shape, &format!("a {} may starve", op.class)))
-                }
-            }
+            )
         })?;
         options.announce_stage(format_args!("fairness on {shape}"));
         Ok(())
@@ -424,10 +396,4 @@ impl Stages {
         self.suite.insert(SuiteReport::default()).set_counts(counts);
         outcome.inspect(|()| options.announce_stage(format_args!("{} litmus tests", counts.0)))
     }
-}
-
-fn rising_cycle(shape: Shape, suspicion: &str) -> CheckFailure {
-    CheckFailure::Unconfirmed(format!(
-        "on {shape}, {suspicion} in a cycle that raises a timestamp on each lap; such a cycle never repeats a state, so it can be neither shown nor ruled out"
-    ))
 }

@@ -68,11 +68,48 @@ fn a_hand_off_overtakes_two_fills_at_once() {
     assert_eq!(violation.kind, Kind::Consistency, "{violation}");
 }
 
+#[test]
+fn a_sweep_leaves_a_stale_lease_for_the_next_kernel() {
+    let four_lines = (
+        "on launch { each Valid { goto Invalid } }",
+        "on launch { let n = 0; each Valid { if n < 4 { n += 1; goto Invalid } } }",
+    );
+    let violation = violation(&edited("lease", &[four_lines]));
+    assert_eq!((violation.kind, violation.shape.lines), (Kind::Launch, 5));
+}
+
+#[test]
+fn a_sweep_overruns_a_ring_of_evicted_leases() {
+    let ring = [
+        ("var floor: clock", "var last: time\n  var floor: time"),
+        ("floor = max(floor, memts);", "floor = max(last, memts); last = memts;"),
+    ];
+    let violation = violation(&edited("halcone", &ring));
+    assert_eq!(violation.kind, Kind::Consistency, "{violation}");
+}
+
+#[test]
+fn a_symmetric_walk_makes_two_gpus_wait_for_each_other() {
+    let one_counter = (
+        "  M, Recalled on FwdGetM(who) {",
+        "  M on FwdGetM when sharers != {} && any IM_AD { stall }\n  M, Recalled on FwdGetM(who) {",
+    );
+    let violation = violation(&edited("mesi-gpu", &[one_counter]));
+    assert_eq!(violation.kind, Kind::Deadlock, "{violation}");
+}
+
 /// Each of these takes every branch on small shapes, and fails only where no search can finish.
 #[test]
 #[ignore = "takes half a minute"]
 fn hand_offs_find_races_of_a_writer_a_reader_and_bystanders() {
-    let faults: [(&str, &[(&str, &str)]); 4] = [
+    let faults: [(&str, &[(&str, &str)]); 5] = [
+        (
+            "software",
+            &[(
+                "on Drain when !answering && stores > 0 {",
+                "on Drain when !answering && stores > 0 && parked < 2 {",
+            )],
+        ),
         (
             "hmg",
             &[(

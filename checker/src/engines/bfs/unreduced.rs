@@ -85,6 +85,7 @@ impl<'a> UnreducedGraph<'a> {
             let mut search = LevelSearch::new(system, resources, &alone)?;
             search.start()?;
             while !search.is_finished() {
+                resources.check_budget(search.states())?;
                 search.expand_level(false)?;
             }
             let local = &mut search.local;
@@ -136,8 +137,9 @@ impl<'a> UnreducedGraph<'a> {
             return Ok(());
         }
         let bytes = self.states.bytes() + size_of_val(&self.parents[..]) + self.tables.bytes();
-        match NodeId::try_from(2 * self.states.len()) {
-            Ok(_) => resources.poll(self.states.len() as u64, bytes as u64),
+        let states = self.states.len() as u64;
+        match NodeId::try_from(2 * states) {
+            Ok(_) => (resources.poll(states, bytes as u64)).and(resources.check_budget(states)),
             Err(_) => Err(Halt::Refused),
         }
     }

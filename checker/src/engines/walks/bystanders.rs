@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use cohesim_protocols::Scope;
 use fastrand::Rng;
 use itertools::Itertools;
 
@@ -76,6 +77,40 @@ impl Bystanders {
         }
         schedule.run_and_hold(if rng.bool() { part_way(rng) } else { WHOLE }, rng)
     }
+}
+
+/// Lets neighbours of the warp that is about to issue `op` begin the same, on other lines if there are any.
+/// They take up whatever room a cache has for such operations.
+pub fn go_first(
+    schedule: &mut Schedule<'_>,
+    own: Operations<'_>,
+    op: Op,
+    rng: &mut Rng,
+) -> Result<(), Symptom> {
+    let (fabric, pace) = (&own.system.fabric, rng.usize(..3));
+    for _ in 0..rng.usize(2..=MOST_IN_A_CROWD) {
+        let warp = neighbour(fabric, own.warp, rng);
+        let line = if op.words == 0 {
+            0
+        } else {
+            rng.u8(..fabric.shape.lines as u8)
+        };
+        let is_near = fabric.scope_between(warp, own.warp) < Scope::Sys;
+        if is_near
+            && warp != own.warp
+            && schedule.issue(
+                Op {
+                    warp: warp as u8,
+                    line,
+                    ..op
+                },
+                rng,
+            )?
+        {
+            schedule.run_and_hold(pace, rng)?;
+        }
+    }
+    Ok(())
 }
 
 /// One kind of operation, many times: from neighbours, from any warps or from one, on one line or on each.

@@ -11,9 +11,9 @@ use fastrand::Rng;
 use itertools::Itertools;
 
 use super::bias::{one_of, weighted};
-use super::bystanders::Bystanders;
+use super::bystanders::{Bystanders, go_first};
 use super::copies::{Holder, Outline, StaleCopy, outline, stale_copies};
-use super::neighbours::{any_warp, neighbour, scope_between};
+use super::neighbours::{any_warp, neighbour};
 use super::operations::Operations;
 use super::schedule::{Attempt, Schedule, WHOLE, part_way};
 use super::walk::{Systems, Walk};
@@ -23,10 +23,12 @@ use crate::model::fabric::{Fabric, Op};
 /// The most steps of a hand-off.
 const MOST_STEPS: u8 = 8;
 
-/// The last step of a hand-off, which has completed.
+/// The last step of a hand-off.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Step {
     Write,
+    /// A write that is stopped half way, where a cache may show it early.
+    UnfinishedWrite,
     Release(Scope),
     Acquire(Scope),
     /// A strong load, by which a second warp may learn of the write.
@@ -90,6 +92,11 @@ impl<'a> HandOff<'a> {
         outline(self.walker(), controller, self.line.into())
     }
 
+    /// Whether a load has read a write that is yet to be performed.
+    pub fn has_early(&self) -> bool {
+        self.walk().versions.has_early(self.line)
+    }
+
     /// Whether the warp that knows of the write could read this copy.
     pub fn is_exposed_to(&self, copy: StaleCopy) -> bool {
         (self.fabric()).serves(copy.controller, self.fabric().l1_of(self.warp))
@@ -115,16 +122,24 @@ impl<'a> HandOff<'a> {
         );
         let weights = match self.step {
             Step::Release(scope) => return self.acquire(copy, scope, rng),
+            Step::UnfinishedWrite => {
+                let observer = neighbour(self.fabric(), self.warp, rng);
+                return Ok(self.observe(observer, rng)? && self.has_early());
+            }
+            // Memory is older than an unfinished write, but a cache that shows the write hides it from this warp.
+            Step::Observe if self.has_early() => {
+                return self.release(copy, rng);
+            }
             _ if self.steps >= MOST_STEPS => [1, 0, 0, 0, 0, 0, 0],
             Step::Write => [u32::from(is_exposed), 10, 1, 4, 0, 0, 0],
             _ if is_exposed => [16, 1, 0, 0, 1, 24 * u32::from(is_in_flight), 0],
             _ => [0, 4, 0, 0, 1, 0, 5],
         };
         match (weighted(rng, &weights), copy.holder) {
-            (Some(0), _) => self.make(Step::Read, self.operations().read(rng), rng),
+            (Some(0), _) => self.read(rng),
             (Some(1), _) => self.release(copy, rng),
             (Some(2), _) => self.launch(copy, rng),
-            (Some(3), _) => self.observe(copy, rng),
+            (Some(3), _) => self.observe(self.successor(copy, Scope::Sys, rng), rng),
             (Some(4), _) => self.write(rng),
             (Some(5), Holder::Message(message)) => self.deliver(copy.controller, message, rng),
             _ => Ok(false),
@@ -133,18 +148,41 @@ impl<'a> HandOff<'a> {
 
     fn write(&mut self, rng: &mut Rng) -> Attempt {
         let before = self.walk().versions.next();
-        let is_made = self.make(Step::Write, self.operations().write(rng), rng)?;
+        let op = self.operations().write(rng);
+        let may_be_early = self.fabric().protocol.uses.early_values && rng.u8(..4) == 0;
+        let is_made = match op.filter(|_| may_be_early) {
+            None => self.make(Step::Write, op, rng)?,
+            Some(op) => self.begin_write(op, rng)?,
+        };
         let own = self.walk().versions.latest_of(self.line, self.warp);
         self.version = own.unwrap_or(0).max(before);
         Ok(is_made)
     }
 
+    /// Stops a write on its way through caches that have its line.
+    fn begin_write(&mut self, op: Op, rng: &mut Rng) -> Attempt {
+        (self.step, self.bystanders.latest) = (Step::UnfinishedWrite, self.warp);
+        if let Some(load) = self.operations().read(rng) {
+            self.schedule.perform(load, rng)?;
+        }
+        let is_issued = self.schedule.until(|it, rng| it.issue(op, rng), rng)?;
+        self.schedule.run_and_hold(one_of(rng, &[0, 1, 1, 2]), rng)?;
+        Ok(is_issued)
+    }
+
+    /// The last step. A monitor judges a read of an unfinished write only once that is performed.
+    fn read(&mut self, rng: &mut Rng) -> Attempt {
+        let is_made = self.make(Step::Read, self.operations().read(rng), rng)?;
+        if self.has_early() {
+            self.schedule.drain(rng)?;
+        }
+        Ok(is_made)
+    }
+
     fn release(&mut self, copy: StaleCopy, rng: &mut Rng) -> Attempt {
-        let scope = scope_between(
-            self.fabric(),
-            self.warp,
-            self.successor(copy, Scope::Sys, rng),
-        );
+        let scope = self
+            .fabric()
+            .scope_between(self.warp, self.successor(copy, Scope::Sys, rng));
         let op = self.operations().release(scope, rng);
         let fence = op.filter(|it| it.class.order.releases());
         self.make(
@@ -155,7 +193,7 @@ impl<'a> HandOff<'a> {
     }
 
     fn acquire(&mut self, copy: StaleCopy, reach: Scope, rng: &mut Rng) -> Attempt {
-        let scope = self.pass_on(copy, reach, rng);
+        let scope = self.pass_to(self.successor(copy, reach, rng));
         self.make(
             Step::Acquire(scope),
             self.operations().acquire(scope, rng),
@@ -163,8 +201,8 @@ impl<'a> HandOff<'a> {
         )
     }
 
-    fn observe(&mut self, copy: StaleCopy, rng: &mut Rng) -> Attempt {
-        let scope = self.pass_on(copy, Scope::Sys, rng);
+    fn observe(&mut self, observer: usize, rng: &mut Rng) -> Attempt {
+        let scope = self.pass_to(observer);
         self.make(
             Step::Observe,
             self.operations().observation(scope, rng),
@@ -173,7 +211,7 @@ impl<'a> HandOff<'a> {
     }
 
     fn launch(&mut self, copy: StaleCopy, rng: &mut Rng) -> Attempt {
-        self.pass_on(copy, Scope::Sys, rng);
+        self.pass_to(self.successor(copy, Scope::Sys, rng));
         self.step = Step::Launch;
         self.schedule.launch(rng)
     }
@@ -186,9 +224,9 @@ impl<'a> HandOff<'a> {
     }
 
     /// Makes another warp the one that steps, and gives the scope between the two.
-    fn pass_on(&mut self, copy: StaleCopy, scope: Scope, rng: &mut Rng) -> Scope {
-        let next = self.successor(copy, scope, rng);
-        scope_between(self.fabric(), std::mem::replace(&mut self.warp, next), next)
+    fn pass_to(&mut self, next: usize) -> Scope {
+        self.fabric()
+            .scope_between(std::mem::replace(&mut self.warp, next), next)
     }
 
     /// The warp to hand the write to, within `scope`: mostly an idle one that could read `copy`, or else a relay.
@@ -196,7 +234,7 @@ impl<'a> HandOff<'a> {
         let fabric = self.fabric();
         let relay = (rng.u8(..4) == 0).then(|| neighbour(fabric, self.warp, rng));
         let weigh = |warp| match fabric.serves(copy.controller, fabric.l1_of(warp)) {
-            _ if fabric.shape.is_spare(warp) || scope_between(fabric, self.warp, warp) > scope => 0,
+            _ if fabric.shape.is_spare(warp) || fabric.scope_between(self.warp, warp) > scope => 0,
             _ if relay == Some(warp) => 10_000,
             true if warp != self.warp && self.walker().is_idle(warp) => 400,
             true => 40,
@@ -211,6 +249,10 @@ impl<'a> HandOff<'a> {
         let Some(op) = op else {
             return Ok(true);
         };
+        if rng.u8(..if self.has_early() { 3 } else { 8 }) == 0 {
+            let own = self.operations();
+            go_first(&mut self.schedule, own, op, rng)?;
+        }
         if !self.schedule.until(|it, rng| it.issue(op, rng), rng)? {
             return Ok(false);
         }

@@ -1,8 +1,9 @@
 //! Random simulation under the monitors, for shapes that no search can exhaust.
 //!
-//! A walk runs any program on the plain machine, with the protocol's own constants and a [bias](bias) that
-//! changes every few dozen moves. A *free* walk has no aim, and at its end the messages are drained, to show
-//! a deadlock. A [hand-off](hand_off) steers towards a stale read. Writes have [versions](versions), and
+//! A walk runs any program on the plain machine, with the protocol's own constants. A *free* walk has no aim
+//! but a [bias](bias) that changes every few dozen moves. A [hand-off](hand_off) steers towards a stale read,
+//! a [sweep](sweep) towards a full table, and a [symmetric walk](mirror) towards a cycle. At the end of a walk
+//! the messages are drained, to show a deadlock. Writes have [versions](versions), and
 //! wherever an access is out of date, the walk is run again with the monitors watching the store that it
 //! missed. A walk proves nothing. But a monitor sees any stale access, where a random test sees only a
 //! forbidden outcome.
@@ -11,11 +12,13 @@ mod bias;
 mod bystanders;
 mod copies;
 mod hand_off;
+mod mirror;
 mod neighbours;
 mod operations;
 mod schedule;
 mod shrink;
 mod splitting;
+mod sweep;
 mod versions;
 mod walk;
 mod walker;
@@ -25,6 +28,7 @@ use fastrand::Rng;
 use crate::settings::{Halt, ResourceLimits};
 use bias::Bias;
 pub use bias::weighted;
+use schedule::Schedule;
 pub use shrink::shrunk;
 use splitting::Splitter;
 use walk::Walk;
@@ -44,6 +48,8 @@ const LAST_PHASE: u64 = 50;
 pub enum Strategy {
     Free,
     HandOffs,
+    Sweeps,
+    Symmetric,
 }
 
 /// Tries about so many `moves`, which also seed the choices, and gives the first run that fails.
@@ -56,16 +62,16 @@ pub fn simulate(
     let mut splitter = Splitter::new(systems);
     for number in 1.. {
         resources.poll(tried, 0)?;
+        let length = match number % WALKS_PER_LONG_ONE {
+            0 => LONG_WALK,
+            _ => rng.u64(LAST_PHASE + 20..SHORT_WALK),
+        };
+        let mut whole = |walk: Script<'_>| drained(systems, walk, &mut tried, &mut rng);
         let failing = match strategy {
+            Strategy::Free => whole(&|schedule, rng| free_walk(&mut schedule.walk, length, rng)),
+            Strategy::Sweeps => whole(&sweep::sweep),
+            Strategy::Symmetric => whole(&mirror::mirror),
             Strategy::HandOffs => splitter.hand_off(&mut tried, &mut rng),
-            Strategy::Free => {
-                let length = match number % WALKS_PER_LONG_ONE {
-                    0 => LONG_WALK,
-                    _ => rng.u64(LAST_PHASE + 20..SHORT_WALK),
-                };
-                tried += length;
-                free_walk(systems, length, &mut rng)
-            }
         };
         if failing.is_some() || tried >= moves {
             return Ok(failing);
@@ -74,10 +80,26 @@ pub fn simulate(
     Ok(None)
 }
 
-fn free_walk(systems: &Systems, length: u64, rng: &mut Rng) -> Option<Failing> {
-    let (system, mut walk) = (&systems.all, Walk::new(systems));
+/// What a walk does before it is drained.
+type Script<'a> = &'a dyn Fn(&mut Schedule<'_>, &mut Rng) -> Result<(), Symptom>;
+
+/// Makes one walk from the start to its drained end, and judges it. Adds its moves to `tried`.
+fn drained(
+    systems: &Systems,
+    script: Script<'_>,
+    tried: &mut u64,
+    rng: &mut Rng,
+) -> Option<Failing> {
+    let mut schedule = Schedule::new(Walk::new(systems));
+    let outcome = script(&mut schedule, rng).and_then(|()| schedule.drain(rng));
+    *tried += 1 + schedule.walk.attempts;
+    schedule.walk.judge(0, outcome.is_err(), rng)
+}
+
+fn free_walk(walk: &mut Walk<'_>, length: u64, rng: &mut Rng) -> Result<(), Symptom> {
+    let system = walk.walker.system;
     let (mut bias, phase) = (Bias::draw(system, rng), PHASES[rng.usize(..PHASES.len())]);
-    let outcome = (0..length).rev().try_for_each(|left| {
+    (0..length).rev().try_for_each(|left| {
         let made = bias.pick(&walk.walker, rng);
         if left == LAST_PHASE {
             bias = Bias::draw(system, rng).probing(system, rng);
@@ -87,7 +109,5 @@ fn free_walk(systems: &Systems, length: u64, rng: &mut Rng) -> Option<Failing> {
         made.map_or(Ok(()), |it| {
             walk.attempt(it, left < SHORT_WALK, rng).map(drop)
         })
-    });
-    let outcome = outcome.and_then(|()| walk.walker.drain(rng));
-    walk.judge(0, outcome.is_err(), rng)
+    })
 }

@@ -1,6 +1,5 @@
-//! How the warps of a hand-off are placed: near each other, and within scopes.
+//! How the warps of a directed walk are placed, so that they are often near each other.
 
-use cohesim_protocols::Scope;
 use fastrand::Rng;
 use smallvec::SmallVec;
 
@@ -28,15 +27,4 @@ pub fn neighbour(fabric: &Fabric, warp: usize, rng: &mut Rng) -> usize {
     };
     rng.shuffle(&mut above);
     (above.into_iter().find_map(|it| rng.choice(others(it)))).unwrap_or(warp)
-}
-
-/// The narrowest scope that covers two warps.
-pub fn scope_between(fabric: &Fabric, a: usize, b: usize) -> Scope {
-    let ([a, b], shape) = ([a, b].map(|it| fabric.l1_of(it)), fabric.shape);
-    let gpu = |l1| l1 / (shape.cus * shape.modules);
-    match (a == b, gpu(a) == gpu(b) && a < shape.all_cus()) {
-        (true, _) => Scope::Cta,
-        (false, true) => Scope::Gpu,
-        (false, false) => Scope::Sys,
-    }
 }

@@ -1,4 +1,4 @@
-//! The drawing of operations for a hand-off and for its bystanders.
+//! The drawing of operations for the directed walks.
 
 use cohesim_protocols::{OpKind, Order, Scope};
 use fastrand::Rng;

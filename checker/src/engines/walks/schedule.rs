@@ -105,6 +105,19 @@ impl<'a> Schedule<'a> {
         }
     }
 
+    /// Issues an operation as soon as it can be, and waits for it.
+    pub fn perform(&mut self, op: Op, rng: &mut Rng) -> Attempt {
+        Ok(self.until(|it, rng| it.issue(op, rng), rng)?
+            && self.until(|it, _| Ok(it.has_completed(op)), rng)?)
+    }
+
+    /// Lets everything arrive, which shows a deadlock, and performs the writes that are still on their way.
+    pub fn drain(&mut self, rng: &mut Rng) -> Result<(), Symptom> {
+        self.held.clear();
+        self.run(WHOLE, rng)?;
+        self.walk.walker.drain(rng)
+    }
+
     pub fn has_completed(&self, op: Op) -> bool {
         let walker = &self.walk.walker;
         let Part::Warp(warp) = &walker.state[walker.system.warp_part(op.warp.into())] else {

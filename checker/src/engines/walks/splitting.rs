@@ -1,7 +1,8 @@
 //! Importance splitting: a hand-off is continued the more often, the rarer its stale copies are.
 //!
 //! One that leaves no stale copy can show nothing, and ends. One that leaves a copy where few others do, such
-//! as in a message that a release has overtaken, is the likeliest to show a fault.
+//! as in a message that a release has overtaken, is the likeliest to show a fault. So is one whose write is
+//! seen before it is performed.
 
 use std::collections::HashMap;
 
@@ -80,7 +81,10 @@ impl<'a> Splitter<'a> {
             return Vec::new();
         };
         let all = self.by_step.entry(hand_off.step).or_default();
-        let splits = (*all / (2 * fewest + 1)).clamp(1, MOST_SPLITS);
+        let splits = match hand_off.step == Step::UnfinishedWrite || hand_off.has_early() {
+            true => MOST_SPLITS,
+            false => (*all / (2 * fewest + 1)).clamp(1, MOST_SPLITS),
+        };
         *all += 1;
         for situation in situations {
             *self.by_situation.entry(situation).or_default() += splits;

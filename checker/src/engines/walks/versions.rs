@@ -22,6 +22,9 @@ struct History {
     writes: Vec<Write>,
     /// The latest logical time of any access.
     latest: Word,
+    /// The versions that a cache has shown before their writes are performed, each with whether a load has
+    /// missed it since.
+    early: Vec<(u8, bool)>,
 }
 
 #[derive(Clone, Copy)]
@@ -29,6 +32,8 @@ struct Write {
     version: u8,
     warp: u8,
     at: Word,
+    /// Whether a kernel has ended since, after which no load may miss it at any logical time.
+    is_sealed: bool,
     /// The length of the run up to the last access that conflicts with this write's place, or 0.
     conflict: usize,
 }
@@ -68,6 +73,11 @@ impl<'a> Versions<'a> {
         (writes.rfind(|it| usize::from(it.warp) == warp)).map(|it| it.version)
     }
 
+    /// Whether a load has read a write to this line that is yet to be performed.
+    pub fn has_early(&self, line: u8) -> bool {
+        !self.by_line[usize::from(line)].early.is_empty()
+    }
+
     /// The move, with the next version as the value of any write that it settles.
     pub fn numbered(&self, mut made: Move) -> Move {
         match &mut made.event {
@@ -89,6 +99,10 @@ impl<'a> Versions<'a> {
 
     /// Notes the last move of a path.
     pub fn note(&mut self, path: &[Move], response: &Response) {
+        if path[path.len() - 1].event == Event::EndKernel {
+            let writes = self.by_line.iter_mut().flat_map(|it| &mut it.writes);
+            writes.for_each(|it| it.is_sealed = true);
+        }
         let mut is_used =
             matches!(path[path.len() - 1].event, Event::Issue(op) if Op::decode(op).value != 0);
         for effect in &response.effects {
@@ -156,24 +170,27 @@ impl History {
             Some(index) if at < self.writes[index].at => index,
             Some(index) => index + 1,
             None if version == 0 => 0,
-            // A cache has the value of a write that is yet to be performed.
-            None => return,
+            None => return self.early.push((version, false)),
         };
+        self.early.iter_mut().for_each(|it| it.1 = true);
         // In logical time a load may well come before a write that it follows physically.
         if let Some(write) = self.writes.get_mut(suspect)
-            && (write.at <= at || own == Some(suspect))
+            && (write.at <= at || write.is_sealed || own == Some(suspect))
         {
             write.conflict = length;
         }
     }
 
     fn write(&mut self, (version, warp): (u8, u8), at: Word, length: usize) {
-        let conflict = if at < self.latest { length } else { 0 };
+        let conflicts = at < self.latest || self.early.contains(&(version, true));
+        let conflict = if conflicts { length } else { 0 };
+        self.early.retain(|it| it.0 != version);
         self.latest = self.latest.max(at);
         self.writes.push(Write {
             version,
             warp,
             at,
+            is_sealed: false,
             conflict,
         });
     }

@@ -44,6 +44,8 @@ pub struct Walk<'a> {
     systems: &'a Systems,
     pub walker: Walker<'a>,
     pub versions: Versions<'a>,
+    /// How many moves have been tried.
+    pub attempts: u64,
 }
 
 impl<'a> Walk<'a> {
@@ -52,6 +54,7 @@ impl<'a> Walk<'a> {
             systems,
             walker: Walker::new(&systems.all, false),
             versions: Versions::new(&systems.all),
+            attempts: 0,
         }
     }
 
@@ -62,6 +65,7 @@ impl<'a> Walk<'a> {
         is_numbered: bool,
         rng: &mut Rng,
     ) -> Result<bool, Symptom> {
+        self.attempts += 1;
         if !self.walker.allows(&made) {
             return Ok(false);
         }

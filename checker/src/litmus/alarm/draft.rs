@@ -133,15 +133,6 @@ impl<'a> Draft<'a> {
             .then(|| Location((self.lines - 1) * self.system.fabric.shape.words))
     }
 
-    /// The narrowest scope that covers two threads.
-    pub fn scope_of(&self, a: usize, b: usize) -> Scope {
-        match (self.threads[a].cu, self.threads[b].cu) {
-            (Some(a), Some(b)) if a == b => Scope::Cta,
-            (Some(a), Some(b)) if a[0] == b[0] => Scope::Gpu,
-            _ => Scope::Sys,
-        }
-    }
-
     /// The evictions, the spontaneous events and the lapses of time of the run that the threads could notice.
     pub fn disturbances(&self, run: &Run<'_>) -> Vec<Disturbance> {
         let fabric = &self.system.fabric;

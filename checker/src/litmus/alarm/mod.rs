@@ -99,7 +99,9 @@ fn along_chain<'a>(
         let (giver, taker) = (draft.thread_of(give.op.warp), draft.thread_of(take.op.warp));
         let (flag, scope) = (
             draft.fresh_location()?,
-            scope.unwrap_or(draft.scope_of(giver, taker)),
+            scope.unwrap_or(
+                (run.system.fabric).scope_between(give.op.warp.into(), take.op.warp.into()),
+            ),
         );
         let access = |kind, like: OpClass, order| {
             let order = if like.kind == OpKind::Fence {

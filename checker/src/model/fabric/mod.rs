@@ -9,7 +9,7 @@ mod values;
 
 use cohesim_protocols::ir::{Machine, MachineId, Subject};
 use cohesim_protocols::{
-    ControllerId, Dimension, Line, OpClass, Protocol, Shape, Topology, UnitId, Word,
+    ControllerId, Dimension, Line, OpClass, Protocol, Scope, Shape, Topology, UnitId, Word,
 };
 
 pub use channel::{Channel, Packet};
@@ -135,6 +135,17 @@ impl Fabric {
     /// The L1 of a warp.
     pub fn l1_of(&self, warp: usize) -> ControllerId {
         warp / self.shape.warps
+    }
+
+    /// The narrowest scope that covers two warps.
+    pub fn scope_between(&self, a: usize, b: usize) -> Scope {
+        let [a, b] = [a, b].map(|it| self.l1_of(it));
+        let gpu = |l1| l1 / (self.shape.cus * self.shape.modules);
+        match (a == b, gpu(a) == gpu(b) && a < self.shape.all_cus()) {
+            (true, _) => Scope::Cta,
+            (false, true) => Scope::Gpu,
+            (false, false) => Scope::Sys,
+        }
     }
 
     pub fn machine_id(&self, controller: ControllerId) -> MachineId {
