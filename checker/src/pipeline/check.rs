@@ -197,8 +197,7 @@ impl<'a> CheckPlan<'a> {
             false => EARLY_UNTIMED_SPIN_STATES,
         });
         for question in self.questions.iter().filter(|_| is_thorough) {
-            let fits =
-                stages.progress(question, budget, options);
+            let fits = stages.progress(question, budget, options);
             hard.extend(matches!(fits, Ok(false)).then_some(question));
             or_suspect(fits.map(drop))?;
         }

@@ -40,8 +40,8 @@ impl Length {
             (Self::Short, _) => 300,
             (Self::Long, Strategy::HandOffs) if is_weak => 3000,
             (Self::Long, Strategy::HandOffs) => 800,
-            (Self::Long, Strategy::Free | Strategy::Sweeps | Strategy::Symmetric) => 2000,
-            (Self::Longest, Strategy::HandOffs | Strategy::Sweeps | Strategy::Symmetric) => 6000,
+            (Self::Long, Strategy::Free | Strategy::Marches | Strategy::Symmetric) => 2000,
+            (Self::Longest, Strategy::HandOffs | Strategy::Marches | Strategy::Symmetric) => 6000,
             (Self::Longest, Strategy::Free) => 10_000,
         };
         for_each_branch * (protocol.branch_count() as u64).clamp(BRANCHES.0, BRANCHES.1)
@@ -97,7 +97,7 @@ fn crowded_shapes(protocol: &Protocol) -> Vec<Sizes> {
     .collect()
 }
 
-/// The shapes of sweeps, which have the most lines that a shape may, in one bank.
+/// The shapes of marches, which have the most lines that a shape may, in one bank.
 fn long_shapes(protocol: &Protocol) -> Vec<Sizes> {
     let far = floor::distances(protocol).pop().unwrap_or(Gpus);
     let mut all = vec![vec![(far, 2)], vec![(far, 2), (Warps, Shape::MAX_SIZE)]];
@@ -135,7 +135,7 @@ pub fn walk(
     let with = |strategy, all: Vec<Sizes>| all.into_iter().map(move |it| (shape(it), strategy));
     let walks = with(Strategy::Free, large_shapes(protocol))
         .chain(with(Strategy::HandOffs, crowded_shapes(protocol)))
-        .chain(with(Strategy::Sweeps, long_shapes(protocol)))
+        .chain(with(Strategy::Marches, long_shapes(protocol)))
         .chain(with(Strategy::Symmetric, symmetric_shapes(protocol)));
     // A protocol with many levels may have more controllers in a large shape than a state can hold.
     let walks = walks

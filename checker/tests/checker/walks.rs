@@ -69,7 +69,7 @@ fn a_hand_off_overtakes_two_fills_at_once() {
 }
 
 #[test]
-fn a_sweep_leaves_a_stale_lease_for_the_next_kernel() {
+fn a_march_leaves_a_stale_lease_for_the_next_kernel() {
     let four_lines = (
         "on launch { each Valid { goto Invalid } }",
         "on launch { let n = 0; each Valid { if n < 4 { n += 1; goto Invalid } } }",
@@ -79,10 +79,13 @@ fn a_sweep_leaves_a_stale_lease_for_the_next_kernel() {
 }
 
 #[test]
-fn a_sweep_overruns_a_ring_of_evicted_leases() {
+fn a_march_overruns_a_ring_of_evicted_leases() {
     let ring = [
         ("var floor: clock", "var last: time\n  var floor: time"),
-        ("floor = max(floor, memts);", "floor = max(last, memts); last = memts;"),
+        (
+            "floor = max(floor, memts);",
+            "floor = max(last, memts); last = memts;",
+        ),
     ];
     let violation = violation(&edited("halcone", &ring));
     assert_eq!(violation.kind, Kind::Consistency, "{violation}");

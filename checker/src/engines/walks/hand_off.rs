@@ -166,7 +166,8 @@ impl<'a> HandOff<'a> {
             self.schedule.perform(load, rng)?;
         }
         let is_issued = self.schedule.until(|it, rng| it.issue(op, rng), rng)?;
-        self.schedule.run_and_hold(one_of(rng, &[0, 1, 1, 2]), rng)?;
+        self.schedule
+            .run_and_hold(one_of(rng, &[0, 1, 1, 2]), rng)?;
         Ok(is_issued)
     }
 

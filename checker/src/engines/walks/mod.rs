@@ -2,7 +2,7 @@
 //!
 //! A walk runs any program on the plain machine, with the protocol's own constants. A *free* walk has no aim
 //! but a [bias](bias) that changes every few dozen moves. A [hand-off](hand_off) steers towards a stale read,
-//! a [sweep](sweep) towards a full table, and a [symmetric walk](mirror) towards a cycle. At the end of a walk
+//! a [march](march) towards a full table, and a [symmetric walk](mirror) towards a cycle. At the end of a walk
 //! the messages are drained, to show a deadlock. Writes have [versions](versions), and
 //! wherever an access is out of date, the walk is run again with the monitors watching the store that it
 //! missed. A walk proves nothing. But a monitor sees any stale access, where a random test sees only a
@@ -12,13 +12,13 @@ mod bias;
 mod bystanders;
 mod copies;
 mod hand_off;
+mod march;
 mod mirror;
 mod neighbours;
 mod operations;
 mod schedule;
 mod shrink;
 mod splitting;
-mod sweep;
 mod versions;
 mod walk;
 mod walker;
@@ -48,7 +48,7 @@ const LAST_PHASE: u64 = 50;
 pub enum Strategy {
     Free,
     HandOffs,
-    Sweeps,
+    Marches,
     Symmetric,
 }
 
@@ -69,7 +69,7 @@ pub fn simulate(
         let mut whole = |walk: Script<'_>| drained(systems, walk, &mut tried, &mut rng);
         let failing = match strategy {
             Strategy::Free => whole(&|schedule, rng| free_walk(&mut schedule.walk, length, rng)),
-            Strategy::Sweeps => whole(&sweep::sweep),
+            Strategy::Marches => whole(&march::march),
             Strategy::Symmetric => whole(&mirror::mirror),
             Strategy::HandOffs => splitter.hand_off(&mut tried, &mut rng),
         };

@@ -126,7 +126,7 @@ impl<'a> Run<'a> {
         };
         (is_witnessed && kind == Kind::Consistency).then(|| {
             format!(
-                "only the order {order} is shown to fail. If the protocol is SC in another order, such as that of a bus, {fix}, or write `promises sc tested` to have the promise tested and not proved"
+                "this is usually a stale copy, but only the order {order} is shown to fail. If the protocol is SC in another order, such as that of a bus, {fix}, or write `promises sc tested` to have the promise tested and not proved"
             )
         })
     }

@@ -1,4 +1,4 @@
-//! Sweeps, after the march tests of memories: each pass does one thing to many lines.
+//! March tests, as for memories: each pass does one thing to many lines.
 //!
 //! A table, a ring or a loop that is too short shows only once more lines than it holds are in one state at
 //! once. Random operations seldom bring that about. So a reader fills its caches, a writer overwrites every
@@ -16,7 +16,7 @@ use super::walker::Symptom;
 use crate::model::fabric::{Event, Op};
 use crate::model::system::{ActionKind, Move};
 
-pub fn sweep(schedule: &mut Schedule<'_>, rng: &mut Rng) -> Result<(), Symptom> {
+pub fn march(schedule: &mut Schedule<'_>, rng: &mut Rng) -> Result<(), Symptom> {
     let system = schedule.walk.walker.system;
     let by = |warp| Operations {
         system,
