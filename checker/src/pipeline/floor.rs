@@ -305,13 +305,14 @@ pub fn four_warps(protocol: &Protocol) -> Vec<Configuration> {
 /// Two neighbours and a warp far away, in roles, with two lines or two words. One neighbour's fence or fill
 /// may then be under way for the one while the other works on the other.
 pub fn busy_neighbours(protocol: &Protocol) -> Vec<Configuration> {
-    use WarpRole::{Consumer, Producer};
+    use WarpRole::{Consumer, Producer, Relay, Writer};
     let far = distances(protocol).pop().unwrap_or(Gpus);
     let positions = [[0; 4], position(Warps, 1), position(far, 1)];
     let casts = [
         (Lines, [Producer, Producer, Consumer]),
         (Lines, [Consumer, Consumer, Producer]),
         (Words, [Consumer, Producer, Producer]),
+        (Words, [Consumer, Writer, Relay]),
     ];
     let casts = casts
         .into_iter()

@@ -19,10 +19,11 @@ use crate::trace::replay::Goal;
 const CAPS: [Option<Cap>; 3] = [None, Some(Cap::Traffic(2)), Some(Cap::Traffic(1))];
 const RACING_STATES: u64 = 100_000;
 const RACING_CACHES: std::ops::RangeInclusive<usize> = 4..=6;
-/// The sizes of the serial searches. One that fails is lowered to the least that does.
-const SERIAL_CACHES: [usize; 7] = [4, 8, 12, 16, 24, 31, 63];
-/// The moves of all those without evictions on one level, and again of those with them.
-const SERIAL_MOVES: u64 = 30_000;
+/// The sizes of the serial searches. Some lie just past a power of two, where counters overflow. One that
+/// fails is lowered to the least that does.
+const SERIAL_CACHES: [usize; 6] = [4, 9, 17, 24, 31, 63];
+/// The moves of all those without evictions on one level, and of those with them.
+const SERIAL_MOVES: [u64; 2] = [100_000, 30_000];
 
 /// Fails if a real system has the fault that a proof suspects, or one at a level that no proof makes any size.
 pub fn search(
@@ -83,8 +84,8 @@ fn search_serial_runs(
         let shape = least.resized(level, caches);
         // A shape with more controllers than a state can hold ends the search as its budget does.
         let system = System::new(protocol, shape, options).map_err(|_| Halt::Budget)?;
-        let resources =
-            ResourceLimits::new(options, "searching serial runs", shape).within(Some(SERIAL_MOVES));
+        let resources = ResourceLimits::new(options, "searching serial runs", shape)
+            .within(Some(SERIAL_MOVES[usize::from(evicts)]));
         let mut search = SerialSearch {
             system: &system,
             evicts,

@@ -13,6 +13,7 @@ use super::floor;
 use super::rung::monitored;
 use crate::engines::walks::{Failing, Strategy, Symptom, Systems, shrunk, simulate};
 use crate::model::fabric::Fabric;
+use crate::model::shapes::banks_matter;
 use crate::model::system::System;
 use crate::report::{CheckFailure, Kind};
 use crate::settings::{Configuration, Options, ResourceLimits, on_threads};
@@ -38,7 +39,7 @@ impl Length {
         let is_weak = matches!(protocol.promise, Promise::Ptx | Promise::Drf);
         let for_each_branch = match (self, strategy) {
             (Self::Short, _) => 300,
-            (Self::Long, Strategy::HandOffs) if is_weak => 3000,
+            (Self::Long, Strategy::HandOffs) if is_weak => 3600,
             (Self::Long, Strategy::HandOffs) => 800,
             (Self::Long, Strategy::Free | Strategy::Marches | Strategy::Symmetric) => 2000,
             (Self::Longest, Strategy::HandOffs | Strategy::Marches | Strategy::Symmetric) => 6000,
@@ -97,10 +98,11 @@ fn crowded_shapes(protocol: &Protocol) -> Vec<Sizes> {
     .collect()
 }
 
-/// The shapes of marches, which have the most lines that a shape may, in one bank.
+/// The shapes of marches, which have the most lines that a shape may, in one bank or in a bank each.
 fn long_shapes(protocol: &Protocol) -> Vec<Sizes> {
     let far = floor::distances(protocol).pop().unwrap_or(Gpus);
     let mut all = vec![vec![(far, 2)], vec![(far, 2), (Warps, Shape::MAX_SIZE)]];
+    all.extend(banks_matter(protocol).then(|| vec![(far, 2), (Banks, Shape::MAX_SIZE)]));
     all.extend((protocol.has_cores()).then(|| vec![(Cores, 2)]));
     (all.iter_mut()).for_each(|sizes| sizes.push((Lines, Shape::MAX_SIZE)));
     all

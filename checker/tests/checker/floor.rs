@@ -51,6 +51,16 @@ fn a_cache_must_be_able_to_make_room() {
 }
 
 #[test]
+fn a_spin_is_tried_beside_another_line() {
+    let no_tick_while_owner = (
+        "on tick every tick {",
+        "on tick every tick when any E {}\n  on tick every tick {",
+    );
+    let violation = violation("tardis", no_tick_while_owner);
+    assert_eq!(violation.kind, Kind::Livelock, "{violation}");
+}
+
+#[test]
 fn a_report_says_what_was_covered() {
     let report = full_check(&load("software-flat"));
     assert_eq!(report.consistency, Consistency::Proved);

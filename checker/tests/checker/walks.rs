@@ -101,11 +101,48 @@ fn a_symmetric_walk_makes_two_gpus_wait_for_each_other() {
     assert_eq!(violation.kind, Kind::Deadlock, "{violation}");
 }
 
+/// A litmus test has no ninth line for a flag, so the alarm stays unconfirmed.
+#[test]
+#[ignore = "takes ten seconds"]
+fn a_march_over_eight_banks_overflows_a_count_of_three_bits() {
+    let three_bits = [
+        (
+            "due[f] = send Invalidate(f) to parent",
+            "let banks = send Invalidate(f) to parent; due[f] = min(banks, 7)",
+        ),
+        (
+            "  on Invalidated(f) {",
+            "  on Invalidated(f) when due[f] == 0 {}\n  on Invalidated(f) {",
+        ),
+        ("\nverify ", "\n// "),
+    ];
+    let mut options = options();
+    (options.walks, options.quick) = (true, true);
+    let report = check(&edited("mcm", &three_bits), &options).unwrap();
+    let alarm = report.alarm.as_ref().or(report.violation.as_ref());
+    assert_eq!(alarm.map(|it| it.shape.banks), Some(8), "{report}");
+}
+
 /// Each of these takes every branch on small shapes, and fails only where no search can finish.
 #[test]
 #[ignore = "takes half a minute"]
 fn hand_offs_find_races_of_a_writer_a_reader_and_bystanders() {
-    let faults: [(&str, &[(&str, &str)]); 5] = [
+    let faults: [(&str, &[(&str, &str)]); 6] = [
+        (
+            "carve",
+            &[
+                (
+                    "d: data, stores: count)",
+                    "d: data, stores: count, busy: mask)",
+                ),
+                ("Writing(d, 1)", "Writing(d, 1, a.words)"),
+                ("stores += 1", "stores += 1; busy = a.words"),
+                (
+                    "  Invalid, Writing on Read",
+                    "  Writing on Access(a) when a is load && a.words - busy == a.words { perform a on d; send Done(a) to sender }\n  Invalid, Writing on Read",
+                ),
+            ],
+        ),
         (
             "software",
             &[(

@@ -35,7 +35,7 @@ enum Distance {
 
 /// Branches guard the data, so that most patterns are race-free and `drf` judges them too.
 #[rustfmt::skip]
-const PATTERNS: [Pattern; 15] = [
+const PATTERNS: [Pattern; 17] = [
     Pattern {
         name: "MP", scopes: &[0, 1, 2],
         threads: &[(Here, "write; release"), (Far, "acquire; beq r0, 0, End; read; End:")],
@@ -105,6 +105,17 @@ const PATTERNS: [Pattern; 15] = [
         ],
         claim: r"forall (P1:r0=0 \/ x=1)",
     },
+    // The spinner has used another line first, or uses one in each lap.
+    Pattern {
+        name: "Spin-after", scopes: &[1, 2],
+        threads: &[(Here, "aside; Spin:; observe; beq r0, 0, Spin"), (Far, "st.relaxed.WIDE x, 1")],
+        claim: "forall (P0:r0=1)",
+    },
+    Pattern {
+        name: "Spin-beside", scopes: &[1, 2],
+        threads: &[(Here, "Spin:; observe; aside; beq r0, 0, Spin"), (Far, "st.relaxed.WIDE x, 1")],
+        claim: "forall (P0:r0=1)",
+    },
     Pattern {
         name: "WRC", scopes: &[1, 2],
         threads: &[
@@ -166,7 +177,7 @@ const PATTERNS: [Pattern; 15] = [
 /// The instructions that can fill each role, the plainest first. A variant is named by their
 /// mnemonics.
 #[rustfmt::skip]
-const ROLES: [(&str, &[&str]); 8] = [
+const ROLES: [(&str, &[&str]); 9] = [
     ("write", &[
         "st.weak x, 1", "st.weak x, 1; st.weak z, 1", "st.relaxed.cta z, 1; st.weak x, 1",
         "st.relaxed.cta x, 1", "st.relaxed.gpu x, 1", "st.relaxed.sys x, 1",
@@ -189,6 +200,7 @@ const ROLES: [(&str, &[&str]); 8] = [
         "ld.relaxed.WIDE r0, y; fence.sc.WIDE",
     ]),
     ("observe", &["ld.relaxed.WIDE r0, x", "ld.acquire.WIDE r0, x", "atom.relaxed.WIDE.or r0, x, 0"]),
+    ("aside", &["ld.relaxed.WIDE r1, y", "ld.weak r1, y", "st.weak y, 1", "st.relaxed.WIDE y, 1"]),
     ("publish", &[
         "st.relaxed.NEAR x, 1", "st.relaxed.WIDE x, 1", "atom.relaxed.NEAR.exch r2, x, 1",
         "st.weak z, 1; st.relaxed.NEAR x, 1",

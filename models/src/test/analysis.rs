@@ -60,6 +60,20 @@ impl Test {
         })
     }
 
+    /// Whether only one thread accesses a location, only to store to it, and nothing looks at its final value.
+    pub(crate) fn is_write_only(&self, location: Location) -> bool {
+        let uses = |it: &&Instruction| it.location() == Some(location);
+        let users = (self.threads.iter()).filter(|thread| thread.code.iter().any(|it| uses(&it)));
+        let mut kinds = self
+            .instructions()
+            .filter(uses)
+            .filter_map(|it| it.operation());
+        let filtered = self.filter.iter().flat_map(Condition::variables);
+        users.count() == 1
+            && kinds.all(|(kind, ..)| !kind.reads())
+            && !(filtered.chain(self.observed())).contains(&Variable::Memory(location))
+    }
+
     /// Liveness analysis. For each instruction of a thread, and for its end, gives the registers
     /// whose values may yet affect memory, a branch or the outcome.
     #[doc(hidden)]

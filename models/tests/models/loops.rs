@@ -184,3 +184,18 @@ fn each_limit_gives_incomplete() {
     limits.cancel = Some(&cancel);
     assert_eq!(stopped(built_in("SB"), limits), Incomplete::Cancelled);
 }
+
+#[test]
+fn a_store_that_nothing_can_see_leaves_a_spin_idle() {
+    let spinner = "L:; ld.relaxed.gpu r0, x; st.weak y, 1; beq r0, 0, L";
+    let judged = |writer, claim| verdict(Model::Ptx, &ptx(&[spinner, writer], claim));
+    let (plain, reading) = ("st.relaxed.gpu x, 1", "ld.weak r1, y; st.relaxed.gpu x, 1");
+    assert_eq!(judged(plain, "forall (P0:r0=1)"), Verdict::Holds);
+    assert_eq!(judged(plain, "forall (y=1)"), Verdict::Incomplete);
+    assert_eq!(judged(reading, "forall (P0:r0=1)"), Verdict::Incomplete);
+    let forever = ptx(&[spinner, "st.relaxed.gpu z, 1"], "forall (P0:r0=1)");
+    assert_eq!(
+        Model::Ptx.terminates(&forever, Limits::default()),
+        Ok(false)
+    );
+}

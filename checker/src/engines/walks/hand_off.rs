@@ -27,7 +27,7 @@ const MOST_STEPS: u8 = 8;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Step {
     Write,
-    /// A write that is stopped half way, where a cache may show it early.
+    /// A write that is stopped half way, where another warp may already see it.
     UnfinishedWrite,
     Release(Scope),
     Acquire(Scope),
@@ -122,10 +122,7 @@ impl<'a> HandOff<'a> {
         );
         let weights = match self.step {
             Step::Release(scope) => return self.acquire(copy, scope, rng),
-            Step::UnfinishedWrite => {
-                let observer = neighbour(self.fabric(), self.warp, rng);
-                return Ok(self.observe(observer, rng)? && self.has_early());
-            }
+            Step::UnfinishedWrite => return self.observe_unfinished(rng),
             // Memory is older than an unfinished write, but a cache that shows the write hides it from this warp.
             Step::Observe if self.has_early() => {
                 return self.release(copy, rng);
@@ -149,8 +146,7 @@ impl<'a> HandOff<'a> {
     fn write(&mut self, rng: &mut Rng) -> Attempt {
         let before = self.walk().versions.next();
         let op = self.operations().write(rng);
-        let may_be_early = self.fabric().protocol.uses.early_values && rng.u8(..4) == 0;
-        let is_made = match op.filter(|_| may_be_early) {
+        let is_made = match op.filter(|_| rng.u8(..5) == 0) {
             None => self.make(Step::Write, op, rng)?,
             Some(op) => self.begin_write(op, rng)?,
         };
@@ -166,9 +162,25 @@ impl<'a> HandOff<'a> {
             self.schedule.perform(load, rng)?;
         }
         let is_issued = self.schedule.until(|it, rng| it.issue(op, rng), rng)?;
-        self.schedule
-            .run_and_hold(one_of(rng, &[0, 1, 1, 2]), rng)?;
+        let machines = self.fabric().protocol.machines.len();
+        self.schedule.run_and_hold(rng.usize(..2 * machines), rng)?;
+        // A register that describes a warp's last access forgets this one at the next.
+        if let Some(next) = self.operations().sequel(rng).filter(|_| rng.bool()) {
+            self.schedule.issue(next, rng)?;
+            self.schedule.run_and_hold(part_way(rng), rng)?;
+        }
         Ok(is_issued)
+    }
+
+    /// Lets a neighbour see the write in a cache, or any warp see it where it has been performed.
+    fn observe_unfinished(&mut self, rng: &mut Rng) -> Attempt {
+        if self.walk().versions.latest_of(self.line, self.warp) >= Some(self.version) {
+            return self.observe(any_warp(self.fabric(), rng), rng);
+        }
+        let observer = neighbour(self.fabric(), self.warp, rng);
+        Ok(self.fabric().protocol.uses.early_values
+            && self.observe(observer, rng)?
+            && self.has_early())
     }
 
     /// The last step. A monitor judges a read of an unfinished write only once that is performed.

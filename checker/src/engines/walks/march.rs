@@ -40,6 +40,7 @@ pub fn march(schedule: &mut Schedule<'_>, rng: &mut Rng) -> Result<(), Symptom> 
             .flatten()
         {
             schedule.perform(op, rng)?;
+            schedule.run_and_hold(one_of(rng, &[0, WHOLE]), rng)?;
         }
     }
     pass(schedule, reader.read(rng), rng)

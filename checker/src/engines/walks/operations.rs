@@ -71,6 +71,15 @@ impl Operations<'_> {
         }
     }
 
+    /// A write to other words of the line, or to the flag's.
+    pub fn sequel(self, rng: &mut Rng) -> Option<Op> {
+        let line = one_of(rng, &[self.line, self.line, self.flag()]);
+        self.draw(
+            |op| op.class.kind.writes() && op.line == line && !self.is_watched(op),
+            rng,
+        )
+    }
+
     /// The start of another hand-off: a write to the line or to the flag's, and its release.
     pub fn publication(self, rng: &mut Rng) -> [Option<Op>; 2] {
         let line = if rng.bool() { self.flag() } else { self.line };

@@ -1,6 +1,6 @@
 //! Bounded loop unrolling, which lists a thread's paths.
 //!
-//! A round of a loop is *idle* if it leaves memory and the live registers as it found them. Cutting
+//! A round of a loop is *idle* if it leaves the live locations and registers as it found them. Cutting
 //! idle rounds out of an allowed execution leaves an allowed one with the same outcome, so a path
 //! ends where it would complete one. That makes spins exact; other rounds are unrolled to a bound.
 
@@ -45,6 +45,8 @@ struct Unroller<'t> {
     live: Vec<Vec<bool>>,
     /// By location: whether an atomic that writes back what it read can be left out.
     erasable: Vec<bool>,
+    /// By location: whether no store to it can be seen.
+    write_only: Vec<bool>,
     pending: Vec<PartialPath>,
     paths: Vec<Path>,
 }
@@ -71,6 +73,7 @@ pub(crate) fn unroll_thread(
         loop_heads: thread.loop_heads().collect(),
         live: Vec::new(),
         erasable: Vec::new(),
+        write_only: Vec::new(),
         pending: vec![PartialPath {
             path,
             visits: Vec::new(),
@@ -83,6 +86,9 @@ pub(crate) fn unroll_thread(
         unroller.live = test.live_registers(index);
         unroller.erasable = (0..test.locations.len())
             .map(|at| bounds.model != Model::Ptx || test.is_coherent(Location(at)))
+            .collect();
+        unroller.write_only = (0..test.locations.len())
+            .map(|at| test.is_write_only(Location(at)))
             .collect();
     }
     while let Some(partial) = unroller.pending.pop() {
@@ -203,6 +209,7 @@ impl Unroller<'_> {
         for (index, event) in path.events.iter().enumerate().skip(visit.events) {
             match event.action {
                 Action::Read(..) | Action::Fence => {}
+                Action::Write(location, _) if self.write_only[location.0] => {}
                 Action::Write(location, new) if event.atomic && self.erasable[location.0] => {
                     let ty = self.code[event.pc].ty();
                     unchanged.extend(
