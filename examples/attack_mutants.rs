@@ -121,6 +121,7 @@ impl Attacker {
                 unharmed += 1;
                 continue;
             };
+            eprintln!("  checking  {origin}  {edit}");
             match check(&edited, &self.options)?.verdict {
                 Verdict::Violated => refuted += 1,
                 verdict => {

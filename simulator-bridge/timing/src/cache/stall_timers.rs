@@ -12,11 +12,15 @@ use crate::storage::pool::Pool;
 /// A guard that reads `now` does not say when it will pass, so it is polled with this period.
 const POLL_PERIOD: u64 = 16;
 
+pub(super) fn next_poll(now: u64) -> u64 {
+    (now + 1).next_multiple_of(POLL_PERIOD)
+}
+
 /// When to retry a step that `reads` some state, if the physical clock alone may end its stall.
 pub(super) fn retry_time(outcome: Outcome, reads: ReadSet, now: u64) -> Option<u64> {
     match outcome {
         Outcome::StalledUntil(time) => Some(time),
-        Outcome::Stalled if reads & CLOCK != 0 => Some((now + 1).next_multiple_of(POLL_PERIOD)),
+        Outcome::Stalled if reads & CLOCK != 0 => Some(next_poll(now)),
         Outcome::Stalled | Outcome::Done | Outcome::Requeued => None,
     }
 }

@@ -34,3 +34,15 @@ fn a_requeued_request_lets_no_later_one_pass_those_that_wait() {
         "an atomic took {longest} ns"
     );
 }
+
+#[test]
+fn requeued_events_that_undo_each_other_let_time_pass() {
+    let forgetful = crate::edited("hmg", "cleared += sender", "cleared = {sender}");
+    let machine = system("mcm", "gpus=2 modules=2 cus=4 cu.warps=8");
+    let run = try_run(
+        &forgetful,
+        &machine,
+        &workload("producer-consumer", "size=64"),
+    );
+    assert!(run.unwrap().audited > Some(0));
+}

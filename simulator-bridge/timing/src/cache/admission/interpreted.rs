@@ -108,6 +108,7 @@ impl<'a> Admission<'a> {
         } else if self.executor.changed_state() {
             context.packets[id].phase = Phase::Stalled;
             at.waiting.push_ready_first(id);
+            self.turns += u64::from(std::mem::replace(&mut self.last_requeued, id) != id);
         } else {
             stall(at, id, &mut context.packets[id], ReadSet::MAX);
         }

@@ -14,7 +14,7 @@ use super::controller::Controller;
 use super::executor::Executor;
 use super::planned::Planned;
 use super::ports::Ports;
-use super::stall_timers::{Release, StallTimers, retry_time};
+use super::stall_timers::{Release, StallTimers, next_poll, retry_time};
 use super::wait_queues::Resource;
 use crate::binding::Binding;
 use crate::binding::address::NO_LINE;
@@ -28,6 +28,10 @@ use crate::operation::OpId;
 use crate::stats::breakdown::{Cause, Served};
 use crate::storage::cache_array::{Location, SetId};
 
+/// How often requeued events may take turns at a controller in one cycle. Retries take no time, so two that
+/// undo each other's work would otherwise keep the clock still, and the message that they wait for away.
+const MOST_TURNS: u64 = 256;
+
 pub(super) struct Admission<'a> {
     binding: &'a Binding<'a>,
     pub executor: Executor<'a>,
@@ -37,6 +41,9 @@ pub(super) struct Admission<'a> {
     steps: u64,
     /// How many `launch` and `finish` events have been handled.
     boundary_events: u64,
+    /// The event that was last requeued with some effect, and how often that has changed.
+    last_requeued: PacketId,
+    turns: u64,
 }
 
 impl<'a> Admission<'a> {
@@ -48,6 +55,8 @@ impl<'a> Admission<'a> {
             timers: StallTimers::default(),
             steps: 0,
             boundary_events: 0,
+            last_requeued: 0,
+            turns: 0,
         }
     }
 
@@ -96,9 +105,13 @@ impl<'a> Admission<'a> {
         }
         // The head of a queue may need more MSHRs than are free.
         let mut too_few = 0;
+        let last_turn = self.turns + MOST_TURNS;
         loop {
             if let Some(id) = at.waiting.pop_ready() {
-                self.admit(at, id, ports)?;
+                match self.turns < last_turn {
+                    true => self.admit(at, id, ports)?,
+                    false => self.postpone(at, id, ports.context()),
+                }
             } else if at.free_mshrs() > too_few
                 && let Some(resource) = at.waiting.next_retry()
             {
@@ -122,6 +135,16 @@ impl<'a> Admission<'a> {
                 return Ok(());
             }
         }
+    }
+
+    /// Leaves a woken event for a later cycle.
+    #[cold]
+    fn postpone(&mut self, at: &mut Controller<'a>, id: PacketId, context: &mut Context<'_>) {
+        let (now, packet) = (context.now(), &mut context.packets[id]);
+        end_wait(at, packet, now);
+        stall(at, id, packet, 0);
+        self.timers
+            .set(at.id(), packet.line, next_poll(now), context);
     }
 
     /// Runs an event or stalls it, unless it lacks a resource, which is then given.
