@@ -101,7 +101,6 @@ fn a_symmetric_walk_makes_two_gpus_wait_for_each_other() {
     assert_eq!(violation.kind, Kind::Deadlock, "{violation}");
 }
 
-/// A litmus test has no ninth line for a flag, so the alarm stays unconfirmed.
 #[test]
 #[ignore = "takes ten seconds"]
 fn a_march_over_eight_banks_overflows_a_count_of_three_bits() {

@@ -283,7 +283,6 @@ fn explore(
         }
     }
     found.states = store.len() as u64;
-    tracing::info!(found.states, store.comparisons);
     if arrivals != Arrivals::Joined {
         tracing::debug!(
             ?arrivals,

@@ -66,12 +66,14 @@ pub struct Draft<'a> {
     pub threads: Vec<DraftThread>,
     /// The lines of the shape, and then one for each flag.
     lines: usize,
+    unused_lines: Vec<usize>,
 }
 
 impl<'a> Draft<'a> {
     /// One thread for each warp that issues something in the run.
     pub fn of(run: &Run<'a>) -> Self {
         let (system, shape) = (run.system, run.system.fabric.shape);
+        let mut unused_lines = (0..shape.lines).collect_vec();
         let (mut threads, mut incomplete) = (Vec::<DraftThread>::new(), Vec::<(Op, usize)>::new());
         for (index, step) in run.steps().enumerate() {
             if let Event::Issue(op) = step.made.event {
@@ -105,6 +107,7 @@ impl<'a> Draft<'a> {
                         .map(|it| (Some(index), it)),
                 );
                 incomplete.push((op, index));
+                unused_lines.retain(|&line| op.words == 0 || line != usize::from(op.line));
             }
             for effect in &step.response.effects {
                 incomplete.retain(|it| !matches!(effect, Effect::Complete(op) if *op == it.0));
@@ -115,6 +118,7 @@ impl<'a> Draft<'a> {
             system,
             threads,
             lines: shape.lines,
+            unused_lines,
         }
     }
 
@@ -126,11 +130,14 @@ impl<'a> Draft<'a> {
             .unwrap_or(0)
     }
 
-    /// A location on a line of its own, if there is a line left.
+    /// A location on a line of its own: a new one, or else one of the shape's that the run does not access.
     pub fn fresh_location(&mut self) -> Option<Location> {
-        self.lines += 1;
-        (self.lines <= MOST_WORDS)
-            .then(|| Location((self.lines - 1) * self.system.fabric.shape.words))
+        let line = match self.lines < MOST_WORDS {
+            true => self.lines,
+            false => self.unused_lines.pop()?,
+        };
+        self.lines = self.lines.max(line + 1);
+        Some(Location(line * self.system.fabric.shape.words))
     }
 
     /// The evictions, the spontaneous events and the lapses of time of the run that the threads could notice.
