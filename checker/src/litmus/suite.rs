@@ -1,7 +1,7 @@
 //! The built-in suite and the variants, as part of a full check.
 
 use cohesim_models::{Instruction, Test, TestFile};
-use cohesim_protocols::Protocol;
+use cohesim_protocols::{Protocol, Shape};
 use rayon::prelude::*;
 
 use super::placements::{crowded, placements};
@@ -34,9 +34,11 @@ pub fn suite_files() -> (Vec<TestFile>, usize) {
     (files, first_variant)
 }
 
-/// Runs the tests that `summary` does not count yet, and now and then reports to `on_progress`.
+/// Runs the tests that `summary` does not count yet, and now and then reports to `on_progress`. `listed` are the
+/// shapes of the check.
 pub fn run_suite(
     protocol: &Protocol,
+    listed: &[Shape],
     options: &Options,
     summary: &mut SuiteReport,
     on_progress: &mut dyn FnMut(&SuiteReport) -> Result<(), CheckFailure>,
@@ -46,6 +48,11 @@ pub fn run_suite(
     let mut tests: Vec<Test> = (tests.collect::<Result<_, _>>()).map_err(|error| {
         CheckFailure::Incomplete(format!("the litmus suite is unreadable: {error}"))
     })?;
+    // A test has unbounded queues, so a loop could pile up the messages that finite ones hold back.
+    if listed.iter().any(|shape| shape.queue != 0) {
+        let variants = tests.split_off(first_variant).into_iter();
+        tests.extend(variants.filter(|it| !it.writes_in_a_loop()));
+    }
     if protocol.has_cores() {
         tests.extend(with_cores(&tests[..first_variant]));
     }

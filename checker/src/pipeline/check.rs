@@ -208,7 +208,7 @@ impl<'a> CheckPlan<'a> {
             or_suspect(stages.walks(protocol, &self.shapes, Length::Short, options))?;
         }
         if is_thorough && self.is_whole {
-            stages.litmus(protocol, options)?;
+            stages.litmus(protocol, &self.shapes, options)?;
         }
         if walks && is_thorough {
             or_suspect(stages.walks(protocol, &self.shapes, Length::Long, options))?;

@@ -371,7 +371,12 @@ impl Stages {
     }
 
     /// A checkpoint keeps the count of the tests that have passed, of this version's suite.
-    pub fn litmus(&mut self, protocol: &Protocol, options: &Options) -> Result<(), CheckFailure> {
+    pub fn litmus(
+        &mut self,
+        protocol: &Protocol,
+        shapes: &[Shape],
+        options: &Options,
+    ) -> Result<(), CheckFailure> {
         let name = format!("litmus suite of {}", certificate::checker());
         let own = (self.communicator.index() == 0).then(|| {
             let mut suite = SuiteReport::default();
@@ -381,7 +386,7 @@ impl Stages {
                     .and_then(|it| it.passed_result(&name))
                     .unwrap_or_default(),
             );
-            let outcome = run_suite(protocol, options, &mut suite, &mut |suite| {
+            let outcome = run_suite(protocol, shapes, options, &mut suite, &mut |suite| {
                 let mut checkpoint = self.checkpoint.iter_mut();
                 Ok(checkpoint
                     .try_for_each(|checkpoint| checkpoint.record_pass(&name, &suite.counts()))?)

@@ -61,6 +61,33 @@ fn a_spin_is_tried_beside_another_line() {
 }
 
 #[test]
+fn a_spin_does_not_pile_up_what_a_finite_queue_holds_back() {
+    let text = "protocol noted
+promises sc
+verify gpus 2, queue 2
+verify warps 2, lines 2, words 2, queue 2
+network up unordered
+network down unordered
+network notes unordered
+message Access(a: op) on up
+message Done(a: op) on down
+message Note on notes
+machine l1 per cu {
+  state Invalid
+  on load(a), store(a), atomic(a) { send Access(a) to parent }
+  on Done(a) { complete a }
+  on fence(f) { complete f }
+  on Note {}
+}
+machine home per system {
+  state Ready
+  on Access(a) { perform a on memory; send Done(a) to sender; if a is store { send Note to sender } }
+}";
+    let report = full_check(&Protocol::parse(text).unwrap());
+    assert_eq!(report.verdict, Verdict::Holds, "{report}");
+}
+
+#[test]
 fn a_report_says_what_was_covered() {
     let report = full_check(&load("software-flat"));
     assert_eq!(report.consistency, Consistency::Proved);

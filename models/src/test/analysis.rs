@@ -30,16 +30,26 @@ impl Test {
         (self.threads.iter()).any(|thread| thread.loop_heads().next().is_some())
     }
 
-    /// Whether every location that is read in a loop has only morally strong accesses, so that
-    /// even scoped caches must let a spin see its writes.
-    #[doc(hidden)]
-    pub fn spins_only_on_coherent_locations(&self) -> bool {
+    fn looped_instructions(&self) -> impl Iterator<Item = &Instruction> {
         let bodies = self.threads.iter().flat_map(|thread| {
             let jumps = thread.code.iter().enumerate();
             jumps.filter_map(|(pc, jump)| thread.code.get(jump.target()?..pc))
         });
-        bodies
-            .flatten()
+        bodies.flatten()
+    }
+
+    /// Whether some loop has a store or an atomic.
+    #[doc(hidden)]
+    pub fn writes_in_a_loop(&self) -> bool {
+        let mut operations = self.looped_instructions().filter_map(|it| it.operation());
+        operations.any(|(kind, ..)| kind.writes())
+    }
+
+    /// Whether every location that is read in a loop has only morally strong accesses, so that
+    /// even scoped caches must let a spin see its writes.
+    #[doc(hidden)]
+    pub fn spins_only_on_coherent_locations(&self) -> bool {
+        self.looped_instructions()
             .filter_map(|instruction| instruction.output().and(instruction.location()))
             .all(|location| self.is_coherent(location))
     }
