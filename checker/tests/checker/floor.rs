@@ -113,9 +113,11 @@ fn a_report_names_what_was_too_large() {
 }
 
 #[test]
-#[ignore = "takes half a minute"]
+#[ignore = "takes ten seconds"]
 fn a_report_names_an_alarm_that_it_leaves_open() {
-    let report = full_check(&load("tc-weak"));
+    let mut options = options();
+    options.quick = true;
+    let report = check(&load("tc-weak"), &options).unwrap();
     let is_open = |it: &String| it.ends_with("is neither traced nor dismissed");
     assert!(report.too_large.iter().any(is_open), "{report}");
 }
