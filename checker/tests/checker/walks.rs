@@ -102,7 +102,7 @@ fn a_symmetric_walk_makes_two_gpus_wait_for_each_other() {
 }
 
 #[test]
-#[ignore = "takes ten seconds"]
+#[ignore = "takes a minute"]
 fn a_march_over_eight_banks_overflows_a_count_of_three_bits() {
     let three_bits = [
         (
@@ -116,7 +116,7 @@ fn a_march_over_eight_banks_overflows_a_count_of_three_bits() {
         ("\nverify ", "\n// "),
     ];
     let mut options = options();
-    (options.walks, options.quick) = (true, true);
+    options.walks = true;
     let report = check(&edited("mcm", &three_bits), &options).unwrap();
     let alarm = report.alarm.as_ref().or(report.violation.as_ref());
     assert_eq!(alarm.map(|it| it.shape.banks), Some(8), "{report}");
