@@ -70,6 +70,12 @@ impl Test {
         })
     }
 
+    /// The variables whose final values matter: the filter's, and the observed ones. Some may come twice.
+    pub(crate) fn judged(&self) -> impl Iterator<Item = Variable> {
+        let filtered = self.filter.iter().flat_map(Condition::variables);
+        filtered.chain(self.observed())
+    }
+
     /// Whether only one thread accesses a location, only to store to it, and nothing looks at its final value.
     pub(crate) fn is_write_only(&self, location: Location) -> bool {
         let uses = |it: &&Instruction| it.location() == Some(location);
@@ -78,10 +84,9 @@ impl Test {
             .instructions()
             .filter(uses)
             .filter_map(|it| it.operation());
-        let filtered = self.filter.iter().flat_map(Condition::variables);
         users.count() == 1
             && kinds.all(|(kind, ..)| !kind.reads())
-            && !(filtered.chain(self.observed())).contains(&Variable::Memory(location))
+            && !self.judged().contains(&Variable::Memory(location))
     }
 
     /// Liveness analysis. For each instruction of a thread, and for its end, gives the registers
@@ -90,8 +95,7 @@ impl Test {
     pub fn live_registers(&self, index: usize) -> Vec<Vec<bool>> {
         let thread = &self.threads[index];
         let mut live = vec![vec![false; thread.registers.len()]; thread.code.len() + 1];
-        let filtered = self.filter.iter().flat_map(Condition::variables);
-        for variable in filtered.chain(self.observed()) {
+        for variable in self.judged() {
             if let Variable::Register(owner, register) = variable
                 && owner == index
             {

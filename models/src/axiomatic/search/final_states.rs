@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::halt::Halt;
 use crate::axiomatic::execution::graph::{Execution, Values};
 use crate::test::limits::Budget;
-use crate::test::{Condition, FinalState, Test, Variable};
+use crate::test::{FinalState, Test, Variable};
 
 /// Reads final states off executions. Only the variables that the test names are filled in.
 pub(crate) struct FinalStates<'t> {
@@ -17,13 +17,10 @@ pub(crate) struct FinalStates<'t> {
 
 impl<'t> FinalStates<'t> {
     pub fn new(test: &'t Test) -> Self {
-        let observed = test.observed();
-        let filtered = test.filter.iter().flat_map(Condition::variables);
-        let named = filtered.chain(observed.clone()).sorted().dedup().collect();
         Self {
             test,
-            observed,
-            named,
+            observed: test.observed(),
+            named: test.judged().sorted().dedup().collect(),
         }
     }
 
