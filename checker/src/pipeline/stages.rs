@@ -4,7 +4,6 @@
 //! so the names must not change. All processes share the search on integers. The first process runs
 //! the other stages, and broadcasts their results.
 
-use std::cell::Cell;
 use std::sync::Arc;
 
 use cohesim_protocols::{Protocol, Shape};
@@ -67,14 +66,32 @@ struct Counts {
     fired: Vec<bool>,
 }
 
+/// Why a stage that has a budget has not passed.
+#[derive(Serialize, Deserialize)]
+enum Setback {
+    /// It has outgrown the budget.
+    PutOff,
+    Failed(CheckFailure),
+}
+
+impl<F: Into<CheckFailure>> From<F> for Setback {
+    fn from(failure: F) -> Self {
+        Self::Failed(failure.into())
+    }
+}
+
 impl Stages {
-    /// Has the first process run or recall a stage, and gives every process the result.
-    fn on_first_process<T: Serialize + DeserializeOwned>(
+    /// Has the first process run or recall a stage, and gives every process its result or why it has none.
+    fn on_first_process<T, E>(
         &mut self,
         name: &str,
         options: &Options,
-        run: &dyn Fn() -> Result<T, CheckFailure>,
-    ) -> Result<T, CheckFailure> {
+        run: &dyn Fn() -> Result<T, E>,
+    ) -> Result<T, E>
+    where
+        T: Serialize + DeserializeOwned,
+        E: Serialize + DeserializeOwned + From<Halt>,
+    {
         let own = (self.communicator.index() == 0).then(|| {
             if let Some(result) = self
                 .checkpoint
@@ -135,7 +152,6 @@ impl Stages {
         };
         // Where the bounded run does not carry over to the real constants, zones may find one that does.
         if has_times && options.zones && !matches!(bounded, Err(CheckFailure::Violated(_))) {
-            let is_put_off = Cell::new(false);
             let effort = budget.map_or(Effort::Full, |_| Effort::Glance);
             let resources = resources.within(budget.map(|states| states / STATES_PER_ZONE));
             let prove = || match zones::search(
@@ -149,22 +165,24 @@ impl Stages {
                     Inconclusive::Halted(Halt::Budget)
                     | Inconclusive::Undecided
                     | Inconclusive::TooLargeToDecide,
-                ) if budget.is_some() => {
-                    is_put_off.set(true);
-                    Err(Halt::Budget.into())
+                ) if budget.is_some() => Err(Setback::PutOff),
+                Ok(ZoneOutcome::Alarm(path)) => {
+                    Err(replayed(system, Some(path), &Goal::Failure).into())
                 }
-                Ok(ZoneOutcome::Alarm(path)) => Err(replayed(system, Some(path), &Goal::Failure)),
                 Err(Inconclusive::Undecided | Inconclusive::TooLargeToDecide) => {
-                    Err(replayed(system, None, &Goal::Failure))
+                    Err(replayed(system, None, &Goal::Failure).into())
                 }
                 Err(Inconclusive::Halted(halt)) => Err(halt.into()),
             };
             let proof = self.on_first_process(&format!("zones on {shape}"), options, &prove);
-            if is_put_off.get() {
-                self.runs.pop();
-                return Ok(false);
-            }
-            let (states, fired) = proof?.unzip();
+            let (states, fired) = match proof {
+                Ok(proof) => proof.unzip(),
+                Err(Setback::Failed(failure)) => return Err(failure),
+                Err(Setback::PutOff) => {
+                    self.runs.pop();
+                    return Ok(false);
+                }
+            };
             self.runs[run].zones = states;
             self.fired.extend(fired);
             tracing::info!(zones = self.runs[run].zones, "searched zones");
@@ -214,23 +232,23 @@ impl Stages {
         budget: Option<u64>,
         options: &Options,
     ) -> Result<bool, CheckFailure> {
-        let (shape, is_put_off) = (system.fabric.shape, Cell::new(false));
+        let shape = system.fabric.shape;
         let (name, subject, task) = match question {
             Question::Retries => ("laps", "retries", "checking retries"),
             Question::Spins => ("spins", "spins", "checking spins"),
         };
         let outcome = self.on_first_process(&format!("{name} on {shape}"), options, &|| {
-            let answer = question.answer(
-                system,
-                ResourceLimits::new(options, task, shape).within(budget),
-            );
-            is_put_off.set(matches!(answer, Err(Halt::Budget)));
-            answer?
+            let resources = ResourceLimits::new(options, task, shape).within(budget);
+            match question.answer(system, resources) {
+                Err(Halt::Budget) => Err(Setback::PutOff),
+                answer => Ok(answer??),
+            }
         });
-        if is_put_off.get() {
-            return Ok(false);
+        match outcome {
+            Ok(()) => {}
+            Err(Setback::PutOff) => return Ok(false),
+            Err(Setback::Failed(failure)) => return Err(failure),
         }
-        outcome?;
         tracing::info!(%shape, "checked {subject}");
         options.announce_stage(format_args!("{subject} on {shape}"));
         Ok(true)
@@ -356,7 +374,7 @@ impl Stages {
         options: &Options,
     ) -> Result<(), CheckFailure> {
         let name = format!("finite queues of {}", certificate::checker());
-        let analyse = || Ok(finite_queues(protocol, options).ok_or(Halt::Interrupted)?);
+        let analyse = || finite_queues(protocol, options).ok_or(Halt::Interrupted);
         self.queues = Some(self.on_first_process(&name, options, &analyse)?);
         tracing::info!("checked finite queues");
         options.announce_stage(format_args!("finite queues"));
