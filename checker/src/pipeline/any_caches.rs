@@ -7,7 +7,7 @@ use cohesim_text::number::grouped;
 use serde::{Deserialize, Serialize};
 
 use super::floor;
-use super::rung::{monitor_of, monitored};
+use super::rung::{allowing_posted_stores, monitor_of, monitored};
 use super::write_back::with_coherence_order;
 use crate::engines::views::{self, Doubt};
 use crate::model::monitors::knowledge::Coherence;
@@ -124,10 +124,30 @@ impl Prover<'_> {
 
     fn attempt(
         &mut self,
-        family @ (any, shape): Family,
+        family: Family,
         width: usize,
         budget: u64,
     ) -> Result<Result<ViewProof, Doubt>, CheckFailure> {
+        let mut has_early_values = self.has_early_values;
+        let search = |has_early_values| {
+            let prover = Prover {
+                has_early_values,
+                ..*self
+            };
+            prover.prove_every_line(family, width, budget)
+        };
+        let (proof, _) = allowing_posted_stores(&mut has_early_values, search, |it| it.1.as_ref())?;
+        self.has_early_values = has_early_values;
+        Ok(proof)
+    }
+
+    /// With a doubt comes the system whose views have raised it, if they have.
+    fn prove_every_line(
+        &self,
+        family @ (any, shape): Family,
+        width: usize,
+        budget: u64,
+    ) -> Result<(Result<ViewProof, Doubt>, Option<System>), CheckFailure> {
         let resources =
             ResourceLimits::new(self.options, "proving for any number of caches", shape);
         let mut views = 0;
@@ -141,26 +161,21 @@ impl Prover<'_> {
             tracing::info!(any = any.name(), %shape, width, ?outcome, "searched views");
             match outcome {
                 Ok(Ok(more)) => views += more,
-                // A store may have been posted, which needs its value to be chosen at its issue.
-                Ok(Err(_)) if system.needs_early_values_to_post() => {
-                    self.has_early_values = true;
-                    return self.attempt(family, width, budget);
-                }
-                Ok(Err(doubt)) => return Ok(Err(doubt)),
+                Ok(Err(doubt)) => return Ok((Err(doubt), Some(system))),
                 Err(Halt::Budget) => {
                     let why = format!("the proof outgrows its budget of {} views", grouped(budget));
-                    return Ok(Err(Doubt::outside(why)));
+                    return Ok((Err(Doubt::outside(why)), None));
                 }
                 Err(halt) => return Err(halt.into()),
             }
         }
-        let any = any.name().to_owned();
-        Ok(Ok(ViewProof {
-            any,
+        let proof = ViewProof {
+            any: any.name().to_owned(),
             shape,
             width,
             views,
-        }))
+        };
+        Ok((Ok(proof), None))
     }
 
     /// Adds the proofs for nodes with more in them, as far as those are likely to fit their budgets.

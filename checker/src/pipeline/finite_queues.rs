@@ -108,15 +108,14 @@ fn widest_step(protocol: &Protocol) -> usize {
 
 /// The shapes in which a queue can be filled by a third party, by another warp or by another line.
 fn shapes(protocol: &Protocol) -> Vec<Shape> {
-    let distances = floor::distances(protocol);
-    let far = |size| Shape::default().resized(distances[distances.len() - 1], size);
+    let far = |size| Shape::default().resized(floor::farthest(protocol), size);
     let mut shapes = vec![
         far(3),
         far(2).resized(Lines, 2),
         Shape::default().resized(Warps, 3),
     ];
     shapes.extend(
-        distances[..distances.len() - 1]
+        floor::nearer(protocol)
             .iter()
             .map(|&near| far(2).resized(near, 2)),
     );

@@ -62,6 +62,18 @@ pub fn distances(protocol: &Protocol) -> Vec<Dimension> {
     distances
 }
 
+/// The last of the [`distances`].
+pub fn farthest(protocol: &Protocol) -> Dimension {
+    (distances(protocol).pop()).expect("two caches are always apart")
+}
+
+/// The [`distances`] before the farthest.
+pub fn nearer(protocol: &Protocol) -> Vec<Dimension> {
+    let mut distances = distances(protocol);
+    distances.pop();
+    distances
+}
+
 /// The dimensions that put more caches under one parent.
 pub fn crowds(protocol: &Protocol) -> Vec<Dimension> {
     let mut dimensions = distances(protocol).split_off(1);
@@ -182,7 +194,7 @@ fn three_with_cores(protocol: &Protocol) -> Vec<(Configuration, Vec<Configuratio
 
 /// The sizes of the random walks that have cores.
 pub fn walks_with_cores(protocol: &Protocol) -> Vec<Vec<(Dimension, usize)>> {
-    let far = distances(protocol).pop().unwrap_or(Gpus);
+    let far = farthest(protocol);
     let mut all = vec![
         vec![(Cores, 1), (Lines, 2)],
         vec![(Cores, 2), (Lines, 2), (Words, 2)],
@@ -282,8 +294,7 @@ pub fn three_warps(protocol: &Protocol) -> Vec<(Configuration, Vec<Configuration
 /// Four warps in the roles that cumulativity needs: a writer, a relay that has a neighbour with fences of
 /// its own, and a consumer far away.
 pub fn four_warps(protocol: &Protocol) -> Vec<Configuration> {
-    let distances = distances(protocol);
-    let far = distances[distances.len() - 1];
+    let (distances, far) = (distances(protocol), farthest(protocol));
     let with_writer_at = |&distance: &Dimension| {
         let warps = [
             ([0; 4], WarpRole::Relay),
@@ -306,7 +317,7 @@ pub fn four_warps(protocol: &Protocol) -> Vec<Configuration> {
 /// may then be under way for the one while the other works on the other.
 pub fn busy_neighbours(protocol: &Protocol) -> Vec<Configuration> {
     use WarpRole::{Consumer, Producer, Relay, Writer};
-    let far = distances(protocol).pop().unwrap_or(Gpus);
+    let far = farthest(protocol);
     let positions = [[0; 4], position(Warps, 1), position(far, 1)];
     let casts = [
         (Lines, [Producer, Producer, Consumer]),
@@ -332,9 +343,11 @@ pub fn two_lines(protocol: &Protocol) -> Vec<Configuration> {
         .map(|(it, banks)| resized(it, Banks, banks));
     let shapes = itertools::iproduct!(distances(protocol), banks)
         .map(|(distance, banks)| pair(distance).resized(Lines, 2).resized(Banks, banks));
-    let apart = (distances(protocol).pop())
-        .filter(|_| protocol.region_lines > 1)
-        .map(|distance| pair(distance).resized(Lines, 2).resized(Regions, 2));
+    let apart = (protocol.region_lines > 1).then(|| {
+        pair(farthest(protocol))
+            .resized(Lines, 2)
+            .resized(Regions, 2)
+    });
     shapes
         .chain(apart)
         .map(Configuration::unrestricted)
@@ -345,10 +358,8 @@ pub fn two_lines(protocol: &Protocol) -> Vec<Configuration> {
 /// One warp, and two far apart, with three words, if handlers look at words. Masks can then overlap in part.
 /// Cores get two words in any case, since a load may pass a store to its own line.
 pub fn three_words(protocol: &Protocol) -> Vec<Configuration> {
-    let far = distances(protocol).pop().map(pair);
-    let shapes = [Shape::default()]
+    let shapes = [Shape::default(), pair(farthest(protocol))]
         .into_iter()
-        .chain(far)
         .filter(|_| protocol.uses.masks);
     shapes
         .map(|it| Configuration::unrestricted(it.resized(Words, 3)))
@@ -359,7 +370,7 @@ pub fn three_words(protocol: &Protocol) -> Vec<Configuration> {
 /// Three caches that write two lines, if lines can hold each other up. Two wait for each other only if a
 /// third asks for what each is waiting for.
 pub fn crossed_writes(protocol: &Protocol) -> Vec<Configuration> {
-    let far = distances(protocol).pop().unwrap_or(Gpus);
+    let far = farthest(protocol);
     let banks = 1 + usize::from(banks_matter(protocol));
     let mut shapes = vec![Shape::default().resized(far, 3)];
     shapes.extend(protocol.has_cores().then(|| pair(Cores)));

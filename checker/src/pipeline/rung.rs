@@ -133,6 +133,22 @@ pub fn monitored(
     )?)
 }
 
+/// Makes a `search`, which is told whether the values of stores are chosen at their issue. A store can be
+/// posted only if they are. So if `failed_on` names a system in which a posted store would fail, this sets
+/// `has_early_values` and searches again.
+pub fn allowing_posted_stores<T>(
+    has_early_values: &mut bool,
+    search: impl Fn(bool) -> Result<T, CheckFailure>,
+    failed_on: impl Fn(&T) -> Option<&System>,
+) -> Result<T, CheckFailure> {
+    let found = search(*has_early_values)?;
+    if !failed_on(&found).is_some_and(System::needs_early_values_to_post) {
+        return Ok(found);
+    }
+    *has_early_values = true;
+    search(true)
+}
+
 impl Rung<'_> {
     pub fn search(&self) -> RungOutcome {
         let outcome = match self.subject {
@@ -175,7 +191,7 @@ impl Rung<'_> {
             self.configuration.shape,
             self.resources.options,
         ) {
-            match self.search_symbolically(line, self.protocol.uses.early_values)? {
+            match self.search_symbolically(line)? {
                 RungOutcome::Finished(finished, alarm) => {
                     all.pruned.add(finished.pruned);
                     all.states += finished.states;
@@ -189,25 +205,25 @@ impl Rung<'_> {
         Ok(RungOutcome::Finished(all, first_alarm))
     }
 
-    fn search_symbolically(
-        &self,
-        line: usize,
-        has_early_values: bool,
-    ) -> Result<RungOutcome, CheckFailure> {
+    fn search_symbolically(&self, line: usize) -> Result<RungOutcome, CheckFailure> {
         let (configuration, options) = (&self.configuration, self.resources.options);
-        let system = monitored(
-            self.protocol,
-            (configuration, line..line + 1),
-            has_early_values,
-            options,
-        )?;
+        let search = |has_early_values| {
+            let watched = (configuration, line..line + 1);
+            let system = monitored(self.protocol, watched, has_early_values, options)?;
+            Ok((zones::search(&system, self.resources, self.effort), system))
+        };
+        let mut has_early_values = self.protocol.uses.early_values;
+        let (outcome, system) =
+            allowing_posted_stores(&mut has_early_values, search, |(outcome, system)| {
+                matches!(outcome, Ok(ZoneOutcome::Alarm(_))).then_some(system)
+            })?;
         let alarm = |cause| Alarm {
             configuration: configuration.clone(),
             line,
             has_early_values,
             cause,
         };
-        match zones::search(&system, self.resources, self.effort) {
+        match outcome {
             Ok(ZoneOutcome::Safe { stale, .. }) if zones::refutes(&system, stale) => {
                 Ok(RungOutcome::Alarm(alarm(Cause::Stale(stale))))
             }
@@ -233,10 +249,6 @@ impl Rung<'_> {
             Ok(ZoneOutcome::Alarm(path)) => {
                 let is_weak = self.protocol.promise != Promise::Sc;
                 match replayed(&system, Some(path.clone()), &Goal::Failure) {
-                    // A store may have been posted, which needs its value to be chosen at its issue.
-                    _ if system.needs_early_values_to_post() => {
-                        self.search_symbolically(line, true)
-                    }
                     CheckFailure::Violated(it) if is_weak && it.kind == Kind::Consistency => {
                         Ok(RungOutcome::Alarm(alarm(Cause::Misordered(path))))
                     }

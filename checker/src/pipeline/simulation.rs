@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use super::confirmation::{Cause, MOST_ALARMS, confirmed, replayed};
 use super::floor;
-use super::rung::monitored;
+use super::rung::{allowing_posted_stores, monitored};
 use crate::engines::walks::{Failing, Strategy, Symptom, Systems, shrunk, simulate};
 use crate::model::fabric::Fabric;
 use crate::model::shapes::banks_matter;
@@ -55,7 +55,10 @@ type Sizes = Vec<(Dimension, usize)>;
 /// The shapes of free walks, which are each large in one or two ways, the simplest first.
 fn large_shapes(protocol: &Protocol) -> Vec<Sizes> {
     let levels = floor::distances(protocol).split_off(1);
-    let (&far, near) = levels.split_last().expect("two caches are always apart");
+    let (far, near) = (
+        floor::farthest(protocol),
+        floor::nearer(protocol).split_off(1),
+    );
     let mut all: Vec<Sizes> = vec![
         vec![(far, 2)],
         vec![(far, 2), (Warps, 2), (Lines, 2)],
@@ -84,11 +87,10 @@ fn large_shapes(protocol: &Protocol) -> Vec<Sizes> {
 /// The shapes of hand-offs, with room for bystanders at one level or another. A hand-off uses few warps and
 /// often one line or word, so each shape stands for the smaller ones too.
 fn crowded_shapes(protocol: &Protocol) -> Vec<Sizes> {
-    let distances = floor::distances(protocol);
-    let (&far, near) = distances.split_last().expect("two caches are always apart");
+    let (far, near) = (floor::farthest(protocol), floor::nearer(protocol));
     let mut all = near.iter().map(|&it| vec![(far, 2), (it, 3)]).collect_vec();
     all.push(vec![(far, 3), (Warps, 2)]);
-    all.push((distances.iter().chain(&[Banks]).map(|&it| (it, 2))).collect());
+    all.push((near.iter().chain(&[far, Banks]).map(|&it| (it, 2))).collect());
     all.push(vec![(far, 2), (Warps, 4), (Lines, 6)]);
     all.push(vec![(far, 7)]);
     all.extend((protocol.uses.early_values).then(|| vec![(far, 2), (Warps, 6)]));
@@ -100,7 +102,7 @@ fn crowded_shapes(protocol: &Protocol) -> Vec<Sizes> {
 
 /// The shapes of marches, which have the most lines that a shape may, in one bank or in a bank each.
 fn long_shapes(protocol: &Protocol) -> Vec<Sizes> {
-    let far = floor::distances(protocol).pop().unwrap_or(Gpus);
+    let far = floor::farthest(protocol);
     let mut all = vec![vec![(far, 2)], vec![(far, 2), (Warps, Shape::MAX_SIZE)]];
     all.extend(banks_matter(protocol).then(|| vec![(far, 2), (Banks, Shape::MAX_SIZE)]));
     all.extend((protocol.has_cores()).then(|| vec![(Cores, 2)]));
@@ -110,8 +112,7 @@ fn long_shapes(protocol: &Protocol) -> Vec<Sizes> {
 
 /// The shapes of symmetric walks, which have a line for each of the farthest siblings.
 fn symmetric_shapes(protocol: &Protocol) -> Vec<Sizes> {
-    let distances = floor::distances(protocol);
-    let (&far, near) = distances.split_last().expect("two caches are always apart");
+    let (far, near) = (floor::farthest(protocol), floor::nearer(protocol));
     let mut all = near
         .iter()
         .map(|&it| vec![(far, 2), (it, 2), (Lines, 2)])
@@ -145,7 +146,12 @@ pub fn walk(
         .collect_vec();
     let on_shape = |shape, strategy| {
         let plan = (strategy, length.moves(strategy, protocol));
-        walk_on(protocol, (shape, plan), protocol.uses.early_values, options).transpose()
+        let walk = |has_early_values| walk_on(protocol, (shape, plan), has_early_values, options);
+        allowing_posted_stores(&mut { protocol.uses.early_values }, walk, |found| {
+            let (system, failing) = found.as_ref()?;
+            (failing.symptom == Symptom::Failure(Kind::Misuse)).then_some(system)
+        })
+        .transpose()
     };
     let (mut rest, mut suspicions) = (&walks[..], Vec::new());
     // An alarm that no test confirms need not be the only one, so a few more are sought.
@@ -199,14 +205,7 @@ fn walk_on(
         return Ok(None);
     };
     tracing::info!(%shape, ?failing.symptom, "a walk has failed");
-    let system = systems.by_line.swap_remove(failing.line);
-    match failing.symptom {
-        // A store may have been posted, which needs its value to be chosen at its issue.
-        Symptom::Failure(Kind::Misuse) if system.needs_early_values_to_post() => {
-            walk_on(protocol, (shape, plan), true, options)
-        }
-        _ => Ok(Some((system, failing))),
-    }
+    Ok(Some((systems.by_line.swap_remove(failing.line), failing)))
 }
 
 /// The verdict on a run that fails, once it is cut down to the steps that matter.
