@@ -56,6 +56,11 @@ pub fn run_suite(
     if protocol.has_cores() {
         tests.extend(with_cores(&tests[..first_variant]));
     }
+    if protocol.has_reductions() {
+        tests.extend(Vec::from_iter(
+            tests[..first_variant].iter().map(Test::with_reductions),
+        ));
+    }
     let trial = Trial {
         bounds: summary.bounds,
         ..Trial::default()

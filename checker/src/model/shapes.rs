@@ -93,9 +93,15 @@ pub fn other_pairs(protocol: &Protocol, known: &[Shape]) -> Vec<Shape> {
 }
 
 fn asks_scopes(protocol: &Protocol) -> bool {
-    let mut questions = OpClass::all().cartesian_product(&protocol.uses.op_tests);
+    let mut questions = protocol
+        .op_classes()
+        .cartesian_product(&protocol.uses.op_tests);
     questions.any(|(class, test)| {
-        test.contains(class) != test.contains(OpClass::new(class.kind, class.order, Scope::Sys))
+        let widest = OpClass {
+            is_reduction: class.is_reduction,
+            ..OpClass::new(class.kind, class.order, Scope::Sys)
+        };
+        test.contains(class) != test.contains(widest)
     })
 }
 

@@ -182,6 +182,9 @@ impl Exporter<'_> {
         let mut parts = vec![
             legend.collect(),
             by_op("op_kind", "kind_t", &|op| op.class.kind.name().to_owned()),
+            by_op("may_be_posted", "boolean", &|op| {
+                op.class.may_be_posted().to_string()
+            }),
             by_op("op_line", "line_t", &|op| op.line.to_string()),
             by_op("op_words", "mask_t", &|op| op.words.to_string()),
             by_op("op_value", "value_t", &|op| op.value.to_string()),

@@ -109,7 +109,7 @@ procedure note_completed(var issuer: warp_state_t; op: op_t; var reached: time_t
 begin
   for place: overlap_t do
     if place < issuer.length & issuer.slot[place].op = op & !issuer.slot[place].completed then
-      if !issuer.slot[place].performed & (op_kind(op) != store | LOGICAL_ORDER) then
+      if !issuer.slot[place].performed & (!may_be_posted(op) | LOGICAL_ORDER) then
         suspect(completed_early);
       end;
       reached := max(reached, issuer.slot[place].time);

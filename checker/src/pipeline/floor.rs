@@ -32,7 +32,7 @@ pub fn distances(protocol: &Protocol) -> Vec<Dimension> {
             .any(|machine| machine.level == level)
     };
     let is_scoped = matches!(protocol.promise, Promise::Ptx | Promise::Drf);
-    let tells_gpu_from_sys = OpClass::all().any(|class| {
+    let tells_gpu_from_sys = protocol.op_classes().any(|class| {
         class.scope == Scope::Gpu
             && !are_alike(
                 protocol,

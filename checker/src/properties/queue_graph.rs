@@ -173,7 +173,11 @@ fn retried_rules(
         for stmt in rule.statements() {
             let mut is_on_any_line = matches!(stmt, Stmt::Each(..) | Stmt::RetryOp(_));
             if let Stmt::RetryOp(_) = stmt {
-                events.extend(OpClass::all().map(|class| (Trigger::Op(class.kind), class)));
+                events.extend(
+                    protocol
+                        .op_classes()
+                        .map(|class| (Trigger::Op(class.kind), class)),
+                );
             } else if let &Stmt::RetryQueue(queue) = stmt {
                 is_on_any_line = !protocol.machines[machine].queues[queue].per_line
                     || !protocol.has_line(cell.trigger)
@@ -205,7 +209,7 @@ fn parked_in(protocol: &Protocol, machine: MachineId, queue: QueueId) -> Vec<(Tr
         .filter(|&it| protocol.rules_for(machine, it).any(parks));
     let no_flags = BTreeSet::new();
     let mut events: Vec<_> =
-        itertools::iproduct!(triggers, OpClass::all().collect::<Vec<_>>()).collect();
+        itertools::iproduct!(triggers, protocol.op_classes().collect::<Vec<_>>()).collect();
     events.retain(|&(trigger, class)| {
         let mut cells = Cell::row(protocol, machine, trigger).into_iter();
         cells.any(|cell| possible_rules(protocol, cell, class, &no_flags).any(|it| parks(it.1)))

@@ -19,7 +19,7 @@ pub enum WarpRole {
     Consumer,
     /// Loads and fences.
     Relay,
-    /// Stores only.
+    /// Only stores, and any reductions that the protocol knows of.
     Writer,
     /// Fences only.
     Fencer,
@@ -35,7 +35,7 @@ impl WarpRole {
             Self::Producer => class.kind.writes() || is_fence && class.order.releases(),
             Self::Consumer => class.kind == OpKind::Load || is_fence && class.order.acquires(),
             Self::Relay => class.kind == OpKind::Load || is_fence,
-            Self::Writer => class.kind == OpKind::Store,
+            Self::Writer => class.may_be_posted(),
             Self::Fencer => is_fence,
             Self::Idle => false,
         }

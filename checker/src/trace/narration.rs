@@ -293,7 +293,7 @@ impl<'a> Narrator<'a> {
         let time = at.map(|at| format!(" at time {at}")).unwrap_or_default();
         format!(
             "{} {}{time}",
-            op.class.kind.name(),
+            op.class.kind_name(),
             read.into_iter().chain(wrote).join(" and ")
         )
     }

@@ -10,6 +10,7 @@ mod litmus;
 mod optimise;
 mod outcome;
 mod properties;
+mod reductions;
 mod scope;
 mod typing;
 

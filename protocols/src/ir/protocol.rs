@@ -14,7 +14,7 @@ use super::trigger::Trigger;
 use super::types::Field;
 use crate::semantics::issue::Issue;
 use crate::semantics::network::Delivery;
-use crate::semantics::operation::{ClassSet, OpKind};
+use crate::semantics::operation::{ClassSet, OpClass, OpKind};
 use crate::semantics::shape::Shape;
 
 /// A compiled protocol. Its hash covers its meaning and names, and ignores layout and comments.
@@ -203,6 +203,19 @@ pub struct Message {
 }
 
 impl Protocol {
+    /// Whether a handler can tell a reduction from an atomic. Otherwise it is given the atomic.
+    #[doc(hidden)]
+    pub fn has_reductions(&self) -> bool {
+        (self.uses.op_tests.iter()).any(|test| test.tells_reductions())
+    }
+
+    /// Every class that a program can give this protocol.
+    #[doc(hidden)]
+    pub fn op_classes(&self) -> impl Iterator<Item = OpClass> + use<> {
+        let reductions = self.has_reductions().then(OpClass::reductions);
+        OpClass::all().chain(reductions.into_iter().flatten())
+    }
+
     /// Whether the protocol has a machine `per core`.
     pub fn has_cores(&self) -> bool {
         self.core_issue.is_some()

@@ -227,6 +227,7 @@ impl RuleContext<'_, '_> {
             "acquires" => self.op_test(subject, |class| class.order.acquires()),
             "releases" => self.op_test(subject, |class| class.order.releases()),
             "sc" => self.op_test(subject, |class| class.order == Order::Sc),
+            "returns" => self.op_test(subject, OpClass::returns),
             "scope" => Err(Problem::new(name.span, "a scope can only be compared")
                 .hint("write `r.scope >= gpu`")),
             "words" => {
@@ -238,7 +239,9 @@ impl RuleContext<'_, '_> {
                 Ok((words, Type::Mask))
             }
             other => {
-                let known = ["strong", "acquires", "releases", "sc", "scope", "words"];
+                let known = [
+                    "strong", "acquires", "releases", "sc", "returns", "scope", "words",
+                ];
                 Err(Problem::unknown(name.span, "attribute", other, known))
             }
         }

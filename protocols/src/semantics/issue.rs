@@ -30,6 +30,7 @@ impl Issue {
         kind: OpKind::Fence,
         order: Order::AcqRel,
         scope: Scope::Cta,
+        is_reduction: false,
     };
 
     /// The rule with this spelling.
@@ -78,6 +79,7 @@ impl Issue {
         let fence = |order| OpClass {
             kind: OpKind::Fence,
             order,
+            is_reduction: false,
             ..class
         };
         let order = if ordered { Order::Relaxed } else { class.order };

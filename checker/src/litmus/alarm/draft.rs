@@ -28,6 +28,7 @@ impl Instruction {
         kind: OpKind::Fence,
         order: Order::Sc,
         scope: Scope::Sys,
+        is_reduction: false,
     });
 
     pub fn weak(kind: OpKind, location: Location) -> Self {
@@ -232,11 +233,14 @@ impl<'a> Draft<'a> {
                 };
                 let mut text = match class.kind {
                     OpKind::Load => format!("ld.{strength} r{}, ", registers.next()?),
+                    OpKind::Atomic if class.is_reduction => format!("red.{strength}.add "),
                     OpKind::Atomic => format!("atom.{strength}.exch r{}, ", registers.next()?),
                     OpKind::Store | OpKind::Fence => format!("st.{strength} "),
                 } + &spell(location);
                 if class.kind.writes() {
-                    write!(text, ", {}", values.next()?).ok()?;
+                    // A reduction adds hundreds, so that the sum shows what it was added to.
+                    let unit = if class.is_reduction { 100 } else { 1 };
+                    write!(text, ", {}", unit * values.next()?).ok()?;
                     written.push(location);
                 }
                 column.push(text);

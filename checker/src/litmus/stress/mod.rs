@@ -32,7 +32,7 @@ const BATCH: u64 = 64;
 /// Random loop-free programs of loads, stores, atomics, fences and critical sections, with every
 /// order and scope. They shrink by losing threads and operations.
 pub fn programs(size: Size) -> impl Strategy<Value = Test> {
-    sketches(size).prop_map(|sketch| sketch.test())
+    sketches(size, false).prop_map(|sketch| sketch.test())
 }
 
 /// Random schedules. They do not shrink, since one seed is no simpler than another.
@@ -172,7 +172,7 @@ pub fn stress(protocol: &Protocol, settings: Stress, options: &Options) -> Stres
             rng_seed: RngSeed::Fixed(seed),
             ..ProptestConfig::default()
         });
-        let sketch = sketches(settings.size)
+        let sketch = sketches(settings.size, protocol.has_reductions())
             .new_tree(&mut runner)
             .ok()?
             .current();

@@ -65,7 +65,7 @@ enum Style {
     Synchronised,
 }
 
-pub fn sketches(size: Size) -> impl Strategy<Value = Sketch> {
+pub fn sketches(size: Size, has_reductions: bool) -> impl Strategy<Value = Sketch> {
     let [gpus, cus, warps, threads, operations, locations] = [
         size.gpus,
         size.cus,
@@ -89,6 +89,7 @@ pub fn sketches(size: Size) -> impl Strategy<Value = Sketch> {
         4 => class(OpKind::Store),
         1 => class(OpKind::Atomic),
         2 => class(OpKind::Fence),
+        3 * u32::from(has_reductions) => select(OpClass::reductions().collect::<Vec<_>>()),
     ];
     let item = prop_oneof![
         15 => (classes, 0..60_usize).prop_map(|(class, at)| Item::Operation(class, at)),
@@ -137,18 +138,23 @@ impl Item {
     }
 
     fn styled(self, style: Style, scope: Scope, locations: usize) -> Vec<Self> {
-        let wide =
-            |kind, order, at| Self::Operation(OpClass::new(kind, order, scope), at % locations);
-        let fence = wide(OpKind::Fence, Order::Sc, 0);
+        let wide = |like: OpClass, order, at| {
+            let class = OpClass {
+                is_reduction: like.is_reduction,
+                ..OpClass::new(like.kind, order, scope)
+            };
+            Self::Operation(class, at % locations)
+        };
+        let fence = Self::Operation(OpClass::new(OpKind::Fence, Order::Sc, scope), 0);
         match (self, style) {
             (Self::Operation(class, at), Style::Any) => {
                 vec![Self::Operation(class, at % locations)]
             }
-            (Self::Operation(class, at), Style::Wide) => vec![wide(class.kind, class.order, at)],
+            (Self::Operation(class, at), Style::Wide) => vec![wide(class, class.order, at)],
             (Self::CriticalSection(_), Style::Any) => vec![self],
             (Self::CriticalSection(_), Style::Wide) => vec![Self::CriticalSection(scope)],
             (Self::Operation(class, at), _) if !self.is_fence() => {
-                vec![fence, wide(class.kind, Order::Relaxed, at)]
+                vec![fence, wide(class, Order::Relaxed, at)]
             }
             _ => vec![fence, Self::CriticalSection(scope)],
         }
@@ -176,16 +182,24 @@ impl Item {
 
     /// The items that are one step weaker or simpler than this one.
     fn simpler(self) -> Vec<Self> {
-        let Self::Operation(class @ OpClass { kind, order, scope }, at) = self else {
+        let Self::Operation(
+            class @ OpClass {
+                kind, order, scope, ..
+            },
+            at,
+        ) = self
+        else {
             return Vec::new();
         };
         let kinds = [OpKind::Load, OpKind::Store].map(|kind| OpClass::new(kind, order, scope));
         let kinds = kinds.into_iter().filter(|_| kind == OpKind::Atomic);
-        let weaker = OpClass::all().filter(|other| {
+        let alike = (OpClass::all().chain(OpClass::reductions()))
+            .filter(|other| (other.kind, other.is_reduction) == (kind, class.is_reduction));
+        let weaker = alike.filter(|other| {
             let orders = other.order < order
                 && other.order.acquires() <= order.acquires()
                 && other.order.releases() <= order.releases();
-            other.kind == kind && other.scope <= scope && (orders || other.order == order)
+            other.scope <= scope && (orders || other.order == order)
         });
         (kinds.chain(weaker).filter(|&other| other != class))
             .map(|class| Self::Operation(class, at))
@@ -238,7 +252,7 @@ impl Sketch {
             .collect()
     }
 
-    /// The program as a test. Every register and location is shown, and no two writes to a location
+    /// The program as a test. Every register and location is shown, and no two stores to a location
     /// have the same value.
     pub fn test(&self) -> Test {
         let mut builder = TestBuilder {
@@ -298,7 +312,9 @@ impl TestBuilder {
     }
 
     fn operation(&mut self, thread: &mut Thread, class: OpClass, name: &str) {
-        let OpClass { kind, order, scope } = class;
+        let OpClass {
+            kind, order, scope, ..
+        } = class;
         if kind == OpKind::Fence {
             return thread.code.push(Instruction::fence(order, scope));
         }
@@ -308,6 +324,12 @@ impl TestBuilder {
         let instruction = match kind {
             OpKind::Load => Instruction::load(fresh_register(thread), location, (order, scope)),
             OpKind::Store => Instruction::store(location, value, (order, scope)),
+            // A reduction adds hundreds, so that the sum shows what it was added to.
+            OpKind::Atomic if class.is_reduction => {
+                let add =
+                    Update::Combine(Alu::Add, Operand::Constant(100 * self.written[location.0]));
+                Instruction::atomic(None, location, add, (order, scope))
+            }
             OpKind::Atomic | OpKind::Fence => {
                 let to = Some(fresh_register(thread));
                 Instruction::atomic(to, location, Update::Exchange(value), (order, scope))

@@ -13,7 +13,7 @@ use crate::model::fabric::Op;
 
 /// Every class that an L1 can see, weakest first.
 pub fn reaching_l1(protocol: &Protocol) -> Vec<OpClass> {
-    OpClass::all()
+    (protocol.op_classes())
         .flat_map(|class| protocol.issue.split(class))
         .sorted()
         .dedup()

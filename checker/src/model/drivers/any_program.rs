@@ -2,7 +2,7 @@
 //!
 //! It has no program counter, so its state is only the operations that have not retired.
 
-use cohesim_protocols::{Issue, OpKind, Word};
+use cohesim_protocols::{Issue, OpClass, OpKind, Word};
 
 use super::lifecycle::Lifecycle;
 use crate::model::fabric::{Op, Times};
@@ -35,9 +35,17 @@ pub struct WarpRules {
     pub has_wide_instructions: bool,
     /// Whether a store may complete before it is performed.
     pub may_post_stores: bool,
+    /// Whether a reduction may too, if a store may.
+    pub may_post_reductions: bool,
 }
 
 impl WarpRules {
+    fn may_post(self, class: OpClass) -> bool {
+        class.may_be_posted()
+            && self.may_post_stores
+            && (self.may_post_reductions || !class.is_reduction)
+    }
+
     /// Whether `later` may be a part of the same instruction as the outstanding `earlier`.
     fn may_be_siblings(self, earlier: &Outstanding, later: Op) -> bool {
         (self.has_wide_instructions && !earlier.life.completed)
@@ -143,18 +151,23 @@ impl Warp {
         rules: WarpRules,
         times: &mut dyn Times,
     ) -> Result<(), Failure> {
-        let kind = op.class.kind;
+        let (kind, may_post) = (op.class.kind, rules.may_post(op.class));
         let Some(entry) = (self.0.iter_mut()).find(|it| it.op == op && !it.life.completed) else {
-            return { Lifecycle::RETIRED }.complete(kind, rules.may_post_stores);
+            return { Lifecycle::RETIRED }.complete(kind, may_post);
         };
-        entry.life.complete(kind, rules.may_post_stores)?;
+        entry.life.complete(kind, may_post)?;
         if rules.order == ProgramOrder::StoreBuffer && !entry.life.performed {
-            let message = "the store leaves its warp's store buffer before it is performed";
+            let message = match op.class.is_reduction {
+                true => "the reduction completes before it is performed, so a load may pass it",
+                false => "the store leaves its warp's store buffer before it is performed",
+            };
             return Err(Failure::new(Kind::Consistency, message));
         }
         if rules.order == ProgramOrder::Unposted && !entry.life.performed {
-            let message =
-                "the store completes before it has a logical time, so a fence may pass it";
+            let message = format!(
+                "the {} completes before it has a logical time, so a fence may pass it",
+                op.class.kind_name()
+            );
             return Err(Failure::new(Kind::Consistency, message));
         }
         if rules.order == ProgramOrder::Logical && !times.not_after(entry.time, clock) {

@@ -33,11 +33,11 @@ impl Lifecycle {
         }
     }
 
-    /// Only a store may complete before it is performed, and only if `may_post_stores`.
-    pub fn complete(&mut self, kind: OpKind, may_post_stores: bool) -> Result<(), Failure> {
+    /// An operation may complete before it is performed only if it `may_be_posted`.
+    pub fn complete(&mut self, kind: OpKind, may_be_posted: bool) -> Result<(), Failure> {
         if std::mem::replace(&mut self.completed, true) {
             Err(misuse(kind, "is completed a second time"))
-        } else if self.performed || kind == OpKind::Store && may_post_stores {
+        } else if self.performed || may_be_posted {
             Ok(())
         } else {
             Err(misuse(kind, "is completed before it is performed"))

@@ -55,6 +55,7 @@ impl System {
             order: ProgramOrder::Unchecked,
             has_wide_instructions: false,
             may_post_stores: true,
+            may_post_reductions: true,
         };
         let mut system = Self {
             stages: Stage::all(&fabric),
@@ -189,6 +190,8 @@ impl System {
                 Some(Coherence::WriteBack) => false,
             };
         self.core_rules.may_post_stores = self.warp_rules.may_post_stores;
+        // Beside a victim, a reduction's read is held to what its warp knows when it is performed.
+        self.warp_rules.may_post_reductions = self.order != Order::Partial;
         let classes = match coherence.is_some() && options.collapse {
             true => alphabet::strongest(protocol),
             false => {

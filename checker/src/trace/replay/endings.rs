@@ -105,7 +105,7 @@ fn final_state(run: &Run<'_>, state: &State) -> Option<(FinalState, Option<Failu
     for effect in next_kernel.flat_map(|step| &step.response.effects) {
         if let Some(reply) = program.reply(effect)
             && let (Some(found), Some(location)) = (reply.found, program.location_of(reply.op))
-            && reply.op.class.kind.reads()
+            && reply.op.class.returns()
         {
             memory[location.0] = found;
         }

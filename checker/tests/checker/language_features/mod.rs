@@ -1,10 +1,11 @@
-//! Choices, cores, small integers, regions, queues on arrival and the user's properties, each right and broken.
+//! Choices, cores, small integers, reductions, regions, queues on arrival and properties, each right and broken.
 
 mod choices;
 mod cores;
 mod networks;
 mod numbers;
 mod properties;
+mod reductions;
 mod regions;
 mod values;
 

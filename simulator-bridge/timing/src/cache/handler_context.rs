@@ -522,7 +522,7 @@ impl Environment for HandlerContext<'_, '_> {
         let op = &mut self.values.ops[id as OpId];
         let fault = if std::mem::replace(&mut op.completed, true) {
             "an operation is completed twice"
-        } else if op.class.kind.reads() && !op.performed {
+        } else if op.class.returns() && !op.performed {
             "a load or an atomic is completed before it is performed"
         } else {
             let breakdown = (self.values).breakdown_of(id as OpId, &self.effects.breakdown);

@@ -146,7 +146,7 @@ impl<'a> Planned<'a> {
                 Micro::Check(value) if self.get(value) != 0 => continue,
                 Micro::CheckCompletes { op, is_performed } => {
                     let op = op_in(op);
-                    let has_result = is_performed || op.performed || !op.class.kind.reads();
+                    let has_result = is_performed || op.performed || !op.class.returns();
                     (has_result && op.cu as usize == at.unit() && !op.completed).then_some(())?;
                     continue;
                 }

@@ -247,7 +247,10 @@ impl WarpSlot {
                     self.stream
                         .widen(|words| binding.sector.cover(words as u32).into());
                 }
-                let class = OpClass::new(access.kind, access.order, access.scope);
+                let mut class = OpClass::new(access.kind, access.order, access.scope);
+                if access.is_reduction && binding.protocol.has_reductions() {
+                    class = class.without_result();
+                }
                 self.is_reduction = access.is_reduction;
                 self.begin_issue(load_store, class, access.tracked);
             }

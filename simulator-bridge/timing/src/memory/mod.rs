@@ -131,7 +131,7 @@ impl<'a> Memory<'a> {
             fetching: 0,
             source,
             near,
-            is_posted: wanted == 0 && usage.waiting[0] == 0,
+            is_posted: usage.waiting[0] == 0 && (wanted == 0 || usage.written != 0 && !caches),
         };
         let stage = match !self.banks.is_empty() && source != HOST {
             true => MemoryStage::Lookup,

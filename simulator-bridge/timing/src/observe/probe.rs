@@ -5,7 +5,7 @@ use std::num::NonZeroU64;
 use std::rc::Rc;
 
 use cohesim_protocols::ir::{MachineId, StateId, Trigger};
-use cohesim_protocols::{Line, OpKind};
+use cohesim_protocols::{Line, OpClass, OpKind};
 use cohesim_workloads::Warp;
 
 use super::hand_offs::{Change, HandOffs};
@@ -223,7 +223,11 @@ impl<'a> Probe<'a> {
             owner: site
                 .filter(|&site| site != HOST)
                 .map(|site| (site / spec.modules) as u16),
-            class: op.class,
+            // A latency trace is alike under every protocol, so it has a reduction as an atomic.
+            class: OpClass {
+                is_reduction: false,
+                ..op.class
+            },
             served,
             miss: if served == Served::L1 {
                 Miss::None

@@ -41,7 +41,7 @@ pub struct ThreadCode {
 
 impl ThreadCode {
     /// `None` if the thread has more micro-operations than there are tags.
-    pub fn new(test: &Test, index: usize, issue: Issue) -> Option<Self> {
+    pub fn new(test: &Test, index: usize, issue: Issue, has_reductions: bool) -> Option<Self> {
         let thread = &test.threads[index];
         let (mut code, mut firsts) = (Vec::new(), Vec::new());
         // A mark can fail, and only a move can do that. So a thread with any starts with a move.
@@ -54,7 +54,7 @@ impl ThreadCode {
             if thread.warp.is_some() && thread.stops_at(origin) {
                 code.push(MicroOp::lockstep_point(origin));
             }
-            for class in classes(whole, issue) {
+            for class in classes(whole, issue, has_reductions) {
                 let fence = class.filter(|class| class.kind == OpKind::Fence);
                 let instruction = fence.map_or(whole, |OpClass { order, scope, .. }| {
                     Instruction::fence(order, scope)
@@ -109,13 +109,16 @@ impl ThreadCode {
 }
 
 /// The class of each micro-operation of an instruction; `None` for one that the L1 does not see.
-fn classes(instruction: Instruction, issue: Issue) -> Vec<Option<OpClass>> {
+fn classes(instruction: Instruction, issue: Issue, has_reductions: bool) -> Vec<Option<OpClass>> {
     match (instruction, instruction.operation()) {
         (Instruction::Barrier(barrier), _) => Issue::barrier_parts(barrier.waits).to_vec(),
-        (_, Some((kind, order, scope))) => issue
-            .split(OpClass::new(kind, order, scope))
-            .map(Some)
-            .collect(),
+        (_, Some((kind, order, scope))) => {
+            let class = match OpClass::new(kind, order, scope) {
+                class if has_reductions && instruction.output().is_none() => class.without_result(),
+                class => class,
+            };
+            issue.split(class).map(Some).collect()
+        }
         (_, None) => vec![None],
     }
 }

@@ -89,7 +89,7 @@ impl GivenProgram {
         for thread in 0..test.threads.len() {
             let warp = placement.warp(thread, shape);
             let issue = protocol.issue_at(fabric.machine_id(fabric.l1_of(warp)));
-            let code = ThreadCode::new(test, thread, issue)
+            let code = ThreadCode::new(test, thread, issue, protocol.has_reductions())
                 .ok_or(Incomplete::Size("a thread has more than 255 operations"))?;
             // Any of a thread's operations may be outstanding, and counted.
             fabric.count_limit += code.micro_ops.len() as u64;

@@ -283,14 +283,14 @@ impl ThreadState {
         code: &ThreadCode,
     ) -> Result<(), Failure> {
         let class = code.micro_ops[usize::from(tag)].class;
-        let kind = class.expect("only a request is issued or answered").kind;
+        let class = class.expect("only a request is issued or answered");
         let index = self.window.iter().position(|entry| entry.tag == tag);
         let (mut life, mut read) = index.map_or((Lifecycle::RETIRED, 0), |index| {
             (self.window[index].life, self.window[index].read)
         });
         match input {
-            ThreadInput::Performed(_, value) => life.perform(kind).map(|()| read = value)?,
-            ThreadInput::Completed(_) => life.complete(kind, true)?,
+            ThreadInput::Performed(_, value) => life.perform(class.kind).map(|()| read = value)?,
+            ThreadInput::Completed(_) => life.complete(class.kind, class.may_be_posted())?,
             ThreadInput::Forwarded(_) => {
                 (life, read) = (Lifecycle::RETIRED, self.forwarded(tag).unwrap_or_default())
             }

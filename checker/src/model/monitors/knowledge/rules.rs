@@ -56,7 +56,9 @@ impl<'a> Rules<'a> {
         if let Some(shared) = of_cores {
             self.flow(shared, TRUE, self.knows(Topic::Store), Lanes::MAX);
         }
-        match old.filter(|_| self.is_watched && class.kind.reads()) {
+        // A reduction's read needs no rule. The witness holds it to the write just before its own, so
+        // all that it could forbid or teach, its own write does.
+        match old.filter(|_| self.is_watched && class.returns()) {
             Some(0) => self.flow(self.knows(Topic::Store), TRUE, STALE, Lanes::MAX),
             Some(_) if class.order != Order::Weak => {
                 self.take(Topic::Store, Channel::Observation, TRUE, Lanes::MAX)
