@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use cohesim_protocols::Line;
 
-use crate::config::arrays::Banking;
+use crate::config::arrays::{Banking, Index};
 use crate::config::host::Residence;
 use crate::config::spec::{Placement, Spec};
 use crate::hash::rotate;
@@ -205,6 +205,8 @@ impl BankMap {
             (Placement::Interleave, Residence::Copied, false) => (1, spec.modules),
             (Placement::Interleave, _, false) => (1, spec.all_modules()),
             (Placement::Interleave, Residence::Copied, true) => (1, 1),
+            // A hash gives the module one page of each round, which shares its number with the copies.
+            (Placement::Interleave, _, true) if spec.hashes_pages => (1, spec.all_modules()),
             (Placement::Interleave, _, true) => (spec.modules, spec.gpus),
             _ => (1, 1),
         };
@@ -285,7 +287,7 @@ pub(crate) struct Geometry {
     pub bank_map: BankMap,
     pub sets: u64,
     pub ways: u32,
-    pub hashes_sets: bool,
+    pub index: Index,
 }
 
 /// Finds a line's set within its bank.
@@ -305,9 +307,9 @@ impl SetIndex {
         let (map, sets) = (geometry.bank_map, Divisor::new(geometry.sets));
         let is_binary = map.is_binary() && geometry.sets.is_power_of_two();
         let bits = BitFields::of(|line| divided_set(&geometry, sets, line).into());
-        match bits
-            .filter(|_| is_binary && !map.skewed && !geometry.hashes_sets || geometry.sets == 1)
-        {
+        match bits.filter(|_| {
+            is_binary && !map.skewed && geometry.index == Index::Linear || geometry.sets == 1
+        }) {
             Some(BitFields(fields)) => Self::Bits {
                 shifts: fields.map(|it| it.0 as u8),
                 masks: fields.map(|it| it.1 as u32),
@@ -330,12 +332,10 @@ impl SetIndex {
 #[inline(never)]
 fn divided_set(geometry: &Geometry, sets: Divisor, line: Line) -> u32 {
     let index = geometry.bank_map.index(line);
-    let (round, set) = sets.deal(index, geometry.hashes_sets);
-    // Skewing starts each round of the sets one set further on.
-    (if geometry.bank_map.skewed && !geometry.hashes_sets {
-        sets.divide(set + round).1
-    } else {
-        set
+    let (round, set) = sets.deal(index, geometry.index == Index::Hashed);
+    (match (geometry.index, geometry.bank_map.skewed) {
+        (Index::Skewed, _) | (Index::Linear, true) => sets.divide(set + round).1,
+        (Index::Hashed, _) | (Index::Linear, false) => set,
     }) as u32
 }
 

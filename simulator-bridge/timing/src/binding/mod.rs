@@ -177,7 +177,7 @@ impl<'a> Binding<'a> {
                 bank_map: BankMap::by_owner(spec, l2.banks, l2.banking, copies_far_lines),
                 sets: whole_sets(l2.lines, l2.ways, Cause::L2, "the memory-side L2")?,
                 ways: l2.ways,
-                hashes_sets: l2.hashes_sets,
+                index: l2.index,
             }),
             false => None,
         };
@@ -419,7 +419,7 @@ impl CacheBinding {
                 bank_map,
                 sets,
                 ways,
-                hashes_sets: cache.hashes_sets,
+                index: cache.index,
             },
             cause,
             fills_from_memory: is_home && holds_data(machine),

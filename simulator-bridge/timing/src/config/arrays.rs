@@ -15,6 +15,18 @@ pub(crate) struct Banking {
     pub cluster: Option<Cluster>,
 }
 
+/// Where each round of the banks, and of a bank's sets, begins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Index {
+    /// At the first.
+    Linear,
+    /// At one that a hash picks.
+    Hashed,
+    /// The banks are hashed, and each round of the sets begins one further on. So a run of lines fills
+    /// the sets evenly wherever it begins.
+    Skewed,
+}
+
 /// A few banks that share a longer run of addresses before the next few have their turn.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Cluster {
@@ -26,8 +38,7 @@ pub(crate) struct Cluster {
 pub(crate) struct Cache {
     pub banks: u32,
     pub banking: Banking,
-    /// Whether each round of the sets begins at one that a hash picks.
-    pub hashes_sets: bool,
+    pub index: Index,
     /// The lines in each bank.
     pub lines: u64,
     pub ways: u32,
@@ -109,10 +120,16 @@ pub(crate) struct Atomics {
     pub latency: u64,
 }
 
-fn is_hashed(keys: &mut Reader<'_>, section: &str) -> bool {
-    let choices = [("linear", false), ("hashed", true)];
-    keys.optional(&format!("{section}.index"), choice(&choices))
-        .unwrap_or(false)
+impl Index {
+    fn read(keys: &mut Reader<'_>, section: &str) -> Self {
+        let choices = [
+            ("linear", Self::Linear),
+            ("hashed", Self::Hashed),
+            ("skewed", Self::Skewed),
+        ];
+        keys.optional(&format!("{section}.index"), choice(&choices))
+            .unwrap_or(Self::Linear)
+    }
 }
 
 impl Banking {
@@ -144,7 +161,8 @@ impl Cache {
 
     pub(super) fn read(keys: &mut Reader<'_>, section: &str, clock: Clock, line: u64) -> Self {
         let key = |name| format!("{section}.{name}");
-        let hashed = is_hashed(keys, section);
+        let index = Index::read(keys, section);
+        let hashed = index != Index::Linear;
         let (banks, banking) = if matches!(section, "l15" | "l2") {
             let banks = keys.required(&key("banks"), count(1..=1024));
             (banks, Banking::read(keys, section, hashed, line))
@@ -175,7 +193,7 @@ impl Cache {
             fill_latency: delay("fill_latency", 0).unwrap_or(0),
             banks,
             banking,
-            hashes_sets: hashed,
+            index,
             lines,
             ways: keys.required(&key("ways"), count(1..=1024)),
             mshrs: keys.required(&key("mshrs"), count(1..=1 << 16)),
@@ -229,7 +247,7 @@ impl Dram {
         }
         let write_burst = keys.optional("dram.write_burst", power_of_two_bytes(4..=128));
         let (hashed, has_rows) = (
-            is_hashed(keys, "dram"),
+            Index::read(keys, "dram") != Index::Linear,
             !keys.children("dram.rows").is_empty(),
         );
         Self {

@@ -1,6 +1,7 @@
 //! A non-blocking TLB, with an MSHR for each page that it is fetching.
 
 use crate::binding::address::{BankMap, Geometry};
+use crate::config::arrays::Index;
 use crate::config::translation;
 use crate::events::packet::PacketId;
 use crate::storage::cache_array::CacheArray;
@@ -20,7 +21,7 @@ impl Tlb {
             bank_map: BankMap::one_bank(),
             sets: (config.entries / config.ways).into(),
             ways: config.ways,
-            hashes_sets: false,
+            index: Index::Linear,
         };
         Self {
             entries: CacheArray::new(geometry, 0),

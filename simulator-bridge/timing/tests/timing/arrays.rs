@@ -33,6 +33,29 @@ fn a_hash_leaves_consecutive_lines_the_whole_cache() {
 }
 
 #[test]
+fn skewed_sets_hold_a_stride_and_a_run_that_begins_anywhere() {
+    let hits = |index, rows: &str| {
+        let system = fixture(&format!("l1.index={index}"));
+        let run = run_script("software-flat", &system, &rows.repeat(2));
+        run.hit_rates.l1.unwrap()
+    };
+    assert_eq!(hits("skewed", &strided("load", 32, 4096)), 0.5);
+    let row = |line| format!("0,0,0,0,load,{} ", 64 * line);
+    let unaligned: String = (32..32 + 250).map(row).collect();
+    assert_eq!(hits("skewed", &unaligned), 0.5);
+    assert!(hits("hashed", &unaligned) < 0.5);
+}
+
+#[test]
+fn a_module_deals_its_hashed_pages_evenly_over_its_sets() {
+    // Each module has 16 sets, with room for 4 partial lines in each.
+    let settings = "modules=2 placement=hashed page=256B l2.far_lines=copied l2.index=skewed sector=32B \
+        l2.banks=2 l2.size=16KiB l2.partial_fill=on_write_back l2.partial.ways=4 l2.partial.queue=8";
+    assert_eq!(dram_accesses(settings, &strided("store", 128, 64)), 0);
+    assert_eq!(dram_accesses(settings, &strided("store", 136, 64)), 2 * 8);
+}
+
+#[test]
 fn hashed_banks_share_a_stride_that_keeps_to_one() {
     // A line takes a bank 100 cycles.
     let slow = "dram.bandwidth=0.64GB/s dram.interleave=64B";

@@ -409,7 +409,7 @@ mod tests {
                 bank_map: BankMap::one_bank(),
                 sets: SETS,
                 ways,
-                hashes_sets: false,
+                index: crate::config::arrays::Index::Linear,
             };
             let (mut array, mut rng) = (CacheArray::new(geometry, 1), fastrand::Rng::with_seed(1));
             // Each set's lines, from the least recently used.
