@@ -35,6 +35,7 @@ pub use pipeline::check::check;
 pub use pipeline::finite_queues::finite_queues;
 pub use pipeline::large_check::{Scale, check_at_scale};
 pub use pipeline::mutate::{MutantResult, Mutations, mutate};
+pub use pipeline::polling::polling_walks;
 pub use pipeline::refutation::RefutationLog;
 pub use pipeline::write_back::with_coherence_order;
 pub use report::{

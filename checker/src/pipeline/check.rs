@@ -207,6 +207,10 @@ impl<'a> CheckPlan<'a> {
         if walks {
             or_suspect(stages.walks(protocol, &self.shapes, Length::Short, options))?;
         }
+        // Without times, the searches have had the protocol's own constants.
+        if is_exact && is_thorough && options.walks && protocol.uses.time {
+            or_suspect(stages.polling(protocol, &self.shapes, self.is_whole, options))?;
+        }
         if is_thorough && self.is_whole {
             stages.litmus(protocol, &self.shapes, options)?;
         }

@@ -44,8 +44,26 @@ pub fn replayed(system: &System, path: Option<Vec<Move>>, goal: &Goal<'_>) -> Ch
     replayed_plan(system, path.map(plan_of), goal)
 }
 
-fn plan_of(path: Vec<Move>) -> Vec<PlanStep> {
+pub fn plan_of(path: Vec<Move>) -> Vec<PlanStep> {
     path.into_iter().map(PlanStep::from).collect()
+}
+
+/// The verdict on a random run whose messages have not come to rest.
+pub fn replayed_drain(system: &System, path: Vec<Move>) -> CheckFailure {
+    // The trace is shortest without the last deliveries, but the livelock may need their order.
+    let deliveries = path
+        .iter()
+        .rev()
+        .take_while(|it| it.action.kind.is_internal());
+    let lengths = [path.len() - deliveries.count(), path.len()];
+    let mut plans = lengths.into_iter().map(|it| plan_of(path[..it].to_vec()));
+    match plans.find_map(|plan| replay(system, &plan, &Goal::Failure)) {
+        Some(violation) => CheckFailure::Violated(Box::new(violation)),
+        None => CheckFailure::Unconfirmed(format!(
+            "on {}, messages keep moving in a random run and its work does not finish; no state repeats, so a livelock can be neither shown nor ruled out",
+            system.fabric.shape
+        )),
+    }
 }
 
 /// The verdict of a search on integers.

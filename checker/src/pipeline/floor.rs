@@ -5,7 +5,7 @@
 //! the caches have room for only one. A core is one more distance: from a warp, and from another core.
 
 use cohesim_protocols::Dimension::{
-    self, Banks, Cores, Cus, Gpus, Lines, Modules, Mshrs, Regions, Warps, Ways, Words,
+    self, Banks, Cores, Cus, Gpus, Lines, Modules, Mshrs, Queue, Regions, Warps, Ways, Words,
 };
 use cohesim_protocols::ir::{Level, Promise, Trigger};
 use cohesim_protocols::{OpClass, Protocol, Scope, Shape};
@@ -89,6 +89,12 @@ pub fn queue(listed: &[Shape]) -> usize {
         true => queues.fold(2, usize::max),
         false => 0,
     }
+}
+
+/// The least shape that has these sizes, with the [`queue`] that goes with the `listed` shapes.
+pub fn sized(listed: &[Shape], sizes: &[(Dimension, usize)]) -> Shape {
+    let least = Shape::default().resized(Queue, queue(listed));
+    (sizes.iter()).fold(least, |shape, &(it, size)| shape.resized(it, size))
 }
 
 fn position(distance: Dimension, number: usize) -> Position {

@@ -14,6 +14,7 @@ pub mod large_check;
 mod many_caches;
 pub mod mutate;
 mod plan;
+pub mod polling;
 mod progress;
 mod queries;
 pub mod refutation;

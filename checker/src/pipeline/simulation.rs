@@ -1,14 +1,14 @@
 //! The random walks of a full check, and the large shapes that they are made on.
 
 use cohesim_protocols::Dimension::{
-    self, Banks, Cores, Cus, Gpus, Lines, Modules, Mshrs, Queue, Warps, Ways, Words,
+    self, Banks, Cores, Cus, Gpus, Lines, Modules, Mshrs, Warps, Ways, Words,
 };
 use cohesim_protocols::ir::Promise;
 use cohesim_protocols::{Protocol, Shape};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::confirmation::{Cause, MOST_ALARMS, confirmed, replayed};
+use super::confirmation::{Cause, MOST_ALARMS, confirmed, replayed, replayed_drain};
 use super::floor;
 use super::rung::{allowing_posted_stores, monitored};
 use crate::engines::walks::{Failing, Strategy, Symptom, Systems, shrunk, simulate};
@@ -132,9 +132,7 @@ pub fn walk(
     length: Length,
     options: &Options,
 ) -> Result<u64, CheckFailure> {
-    let least = Shape::default().resized(Queue, floor::queue(listed));
-    let shape =
-        |sizes: Sizes| (sizes.into_iter()).fold(least, |shape, (it, size)| shape.resized(it, size));
+    let shape = |sizes: Sizes| floor::sized(listed, &sizes);
     let with = |strategy, all: Vec<Sizes>| all.into_iter().map(move |it| (shape(it), strategy));
     let walks = with(Strategy::Free, large_shapes(protocol))
         .chain(with(Strategy::HandOffs, crowded_shapes(protocol)))
@@ -217,14 +215,7 @@ pub fn failure((system, Failing { symptom, path, .. }): Found, options: &Options
             Cause::Misordered(path)
         }
         Symptom::Failure(_) => return replayed(&system, Some(path), &Goal::Failure),
-        Symptom::Endless => {
-            return match replayed(&system, Some(path), &Goal::Failure) {
-                CheckFailure::Unconfirmed(_) => CheckFailure::Unconfirmed(format!(
-                    "on {shape}, messages keep moving in a random run and its work does not finish; no state repeats, so a livelock can be neither shown nor ruled out"
-                )),
-                violated => violated,
-            };
-        }
+        Symptom::Endless => return replayed_drain(&system, path),
     };
     confirmed(
         &system,

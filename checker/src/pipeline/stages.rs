@@ -18,7 +18,7 @@ use super::finite_queues::finite_queues;
 use super::progress::{self, Question};
 use super::queries::{Answers, Questions};
 use super::simulation::{Length, walk};
-use super::{certificate, many_caches};
+use super::{certificate, many_caches, polling};
 use crate::distributed::checkpoint::OpenCheckpoint;
 use crate::distributed::communicator::{Communicator, corrupt_payload};
 use crate::engines::result::SearchOutcome;
@@ -343,6 +343,22 @@ impl Stages {
             self.on_first_process(&name, options, &|| walk(protocol, shapes, length, options))?;
         self.random_moves += moves;
         options.announce_stage(format_args!("{} random moves", grouped(moves)));
+        Ok(())
+    }
+
+    /// Makes polling walks on `shapes`, or if the check `is_whole`, on shapes of their own.
+    pub fn polling(
+        &mut self,
+        protocol: &Protocol,
+        shapes: &[Shape],
+        is_whole: bool,
+        options: &Options,
+    ) -> Result<(), CheckFailure> {
+        let name = format!("polling walks of {}", certificate::checker());
+        let walk = || polling::walk(protocol, (shapes, is_whole), options);
+        self.random_moves += self.on_first_process(&name, options, &walk)?;
+        tracing::info!("made the polling walks");
+        options.announce_stage(format_args!("spins with the real leases"));
         Ok(())
     }
 

@@ -4,6 +4,7 @@
 //! Freedom from deadlock with finite queues is argued from the rules alone, in [`queue_graph`].
 
 mod destinations;
+pub mod polling;
 pub mod queue_graph;
 pub mod retries;
 pub mod spins;

@@ -11,6 +11,7 @@ mod litmus;
 mod loopholes;
 mod monitors;
 mod plain_machine;
+mod polling;
 mod races;
 mod rumur;
 mod stress;

@@ -27,13 +27,14 @@ use fastrand::Rng;
 
 use crate::settings::{Halt, ResourceLimits};
 use bias::Bias;
-pub use bias::weighted;
+pub use bias::{one_of, weighted};
+pub use neighbours::issuers;
 use schedule::Schedule;
 pub use shrink::shrunk;
 use splitting::Splitter;
 use walk::Walk;
 pub use walk::{Failing, Systems};
-pub use walker::Symptom;
+pub use walker::{Symptom, Walker};
 
 /// The most moves that a walk tries as a rule, and those that one in so many tries, so that its times grow large.
 const SHORT_WALK: u64 = 300;

@@ -34,9 +34,12 @@ pub enum Event {
 }
 
 impl Event {
-    /// The ticks that stand for the passing of so much time. Longer bursts would take too long.
+    /// The most ticks in one move. Longer bursts would take too long.
+    pub const LONGEST_BURST: u64 = 4096;
+
+    /// The ticks that stand for the passing of so much time.
     pub fn tick(lapse: u64) -> Self {
-        Self::Tick(lapse.min(4096))
+        Self::Tick(lapse.min(Self::LONGEST_BURST))
     }
 
     /// The kind of message that arrives, if one does.

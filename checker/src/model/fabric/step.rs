@@ -160,8 +160,11 @@ impl Fabric {
                         response.fired.push(handler);
                     }
                 }
-                // Each tick of a burst chooses alike.
-                if !next.is_silent() || next.choices.made != response.choices.made {
+                // Each tick of a burst chooses alike, so after one that changes nothing, none would.
+                if !next.is_silent()
+                    || next.choices.made != response.choices.made
+                    || later == *controller
+                {
                     break;
                 }
                 *controller = later;

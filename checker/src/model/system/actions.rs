@@ -48,6 +48,11 @@ impl ActionKind {
         matches!(self, Self::Deliver | Self::Stage | Self::Reclaim)
     }
 
+    /// Whether such a move is the passing of time.
+    pub fn is_lapse(self) -> bool {
+        matches!(self, Self::Tick | Self::Elapse)
+    }
+
     /// The flags of which any one, in the summary of a state, bars moves of this kind.
     pub fn barred_by(self) -> Summary {
         Summary {

@@ -235,6 +235,25 @@ impl System {
         Ok(system)
     }
 
+    /// The system of polling walks. It is like [`Self::spinning`], but a write has its value from its issue, and
+    /// any operation may touch the words that are not watched.
+    pub fn polling(
+        protocol: &Protocol,
+        shape: Shape,
+        options: &Options,
+    ) -> Result<Self, CheckError> {
+        let mut protocol = protocol.clone();
+        protocol.uses.early_values = true;
+        // An invariant may speak of the latest value, which this witness does not follow.
+        protocol.invariants.clear();
+        let mut system = Self::spinning(&protocol, shape, options)?;
+        system.watched_lines = 0..1;
+        let mut others = Self::unwatched(&protocol, shape, options)?.alphabet;
+        others.retain(|&op| !system.watches(op) && !system.alphabet.contains(&op));
+        system.alphabet.extend(others);
+        Ok(system)
+    }
+
     /// The system with no witness, for questions that values cannot affect.
     pub fn unwatched(
         protocol: &Protocol,

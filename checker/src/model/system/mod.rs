@@ -168,21 +168,22 @@ impl System {
     /// Whether the guessed store is performed, and no write of the old value can come after it. Until then
     /// the run may still be dropped for contradicting its guess.
     pub fn is_guess_confirmed<'a>(&self, part: impl Fn(PartId) -> &'a Part) -> bool {
-        let will_write_0 = |warp| match part(self.warp_part(warp)) {
-            Part::Warp(warp) => warp.0.iter().any(|it| {
-                self.watches(it.op)
-                    && it.op.class.kind.writes()
-                    && it.op.value == 0
-                    && !it.life.performed
-            }),
-            _ => false,
-        };
         self.order == Order::Partial
             || matches!(
                 part(self.witness_part()),
                 Part::Witness(Witness::After { .. })
-            ) && !(self.fabric.protocol.uses.early_values
-                && self.fabric.warps().any(will_write_0))
+            ) && !(self.fabric.protocol.uses.early_values && self.will_write_0(part))
+    }
+
+    /// Whether a write whose value was settled at its issue is yet to write 0 to a watched word.
+    pub fn will_write_0<'a>(&self, part: impl Fn(PartId) -> &'a Part) -> bool {
+        self.fabric
+            .warps()
+            .any(|warp| match part(self.warp_part(warp)) {
+                Part::Warp(warp) => (warp.0.iter())
+                    .any(|it| self.writes_watched(it.op) && it.op.value == 0 && !it.life.performed),
+                _ => false,
+            })
     }
 
     /// Whether a store that completes before it is performed fails only because its value is still open.

@@ -339,6 +339,10 @@ impl System {
         self.watched_lines.contains(&op.line.into()) && op.words & 1 == 1
     }
 
+    pub fn writes_watched(&self, op: Op) -> bool {
+        op.class.kind.writes() && self.watches(op)
+    }
+
     /// The logical clock of an operation's warp, as its L1 holds it.
     fn warp_time(&self, l1: &Controller, op: Op) -> Word {
         let (warp, fabric) = (usize::from(op.warp), &self.fabric);
@@ -361,7 +365,7 @@ impl System {
                     None => (source, Input::Issue(op, self.warp_time(l1, op))),
                 });
                 let early_values = self.fabric.protocol.uses.early_values;
-                if early_values && self.watches(op) && op.class.kind.writes() {
+                if early_values && self.writes_watched(op) {
                     inputs.push((self.witness_part(), Input::Intend(op.line, op.value)));
                 }
             }

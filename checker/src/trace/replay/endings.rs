@@ -4,18 +4,21 @@ use std::rc::Rc;
 
 use cohesim_models::FinalState;
 use cohesim_protocols::Word;
+use foldhash::HashMap;
 use indexmap::IndexSet;
 
-use super::lasso;
+use super::lasso::{self, Claim};
 use super::run::{Entry, Run};
 use crate::model::fabric::{Concrete, Effect, Event, Op, Stop, value_of};
 use crate::model::monitors::knowledge::{Channel, Lanes};
-use crate::model::system::{Action, ActionKind, State, Step, System};
+use crate::model::system::{Action, State, Step, System};
 use crate::report::{Failure, Kind};
 use crate::trace::narration::Narrator;
 
 /// A walk on which times keep growing never comes round, so it is given up at this length.
 const LONGEST_WALK: usize = 1000;
+/// How often a cycle with rising times may pass through states that differ only in those.
+const MOST_ROUNDS: usize = 4;
 
 /// What a plan is claimed to lead to.
 pub enum Goal<'a> {
@@ -23,6 +26,8 @@ pub enum Goal<'a> {
     Failure,
     /// A state from which repeating this load never shows the guessed write.
     Spin(Word),
+    /// A fair cycle that repeats this load, which never shows the guessed write.
+    SpinCycle(Word),
     /// A fair cycle, which is this failure.
     Lasso(Failure),
     /// The end of the given program, in which this finds a failure unless the threads' histories do.
@@ -55,7 +60,12 @@ impl Goal<'_> {
                 None => return livelock(run, state, budget),
             },
             &Self::Spin(load) => return spin(run, state, load, budget),
-            Self::Lasso(failure) => lasso::repeats_for_ever(run).then(|| failure.clone())?,
+            &Self::SpinCycle(load) => (system.is_guess_confirmed(|part| &state[part])
+                && lasso::repeats_for_ever(run, Claim::Spin(load)))
+            .then(|| endless_spin(system, load))?,
+            Self::Lasso(failure) => {
+                lasso::repeats_for_ever(run, Claim::Fair).then(|| failure.clone())?
+            }
             Self::End(judge) => {
                 let (end, failure) = final_state(run, state)?;
                 failure.or_else(|| judge(&end))?
@@ -130,17 +140,16 @@ fn livelock(run: &mut Run<'_>, start: &State, budget: &mut usize) -> Option<(Fai
             && (system.program.is_none() || is_at_rest(system, state, &is_internal))
             || steps.iter().any(waits_for_the_clock)
     };
-    if can_reach(start, &steps, &is_done, budget)? {
-        return None;
-    }
+    let last = match can_reach(start, &steps, &is_done, budget) {
+        Some(true) => return None,
+        Some(false) => go_round(run, start, &steps)?,
+        None => go_round_rising(run, start, &steps)?,
+    };
     let message = match system.is_quiescent(start, Concrete::REAL) {
         true => "messages keep moving, and never come to rest",
         false => "messages keep moving, but the work that is left can never finish",
     };
-    Some((
-        Failure::new(Kind::Livelock, message),
-        go_round(run, start, &steps)?,
-    ))
+    Some((Failure::new(Kind::Livelock, message), last))
 }
 
 fn spin(
@@ -163,14 +172,18 @@ fn spin(
     if can_reach(start, &steps, &sees_write, budget) == Some(true) {
         return None;
     }
-    let load_words = Narrator::new(system).op_at_l1(Op::decode(load));
-    let message = format!("{load_words} is repeated for ever and never sees the write of 1");
     let last = go_round(run, start, &|state| {
         let mut steps = steps(state);
-        steps.retain(|it| !matches!(it.made.action.kind, ActionKind::Tick | ActionKind::Elapse));
+        steps.retain(|it| !it.made.action.kind.is_lapse());
         steps
     })?;
-    Some((Failure::new(Kind::Spin, message), last))
+    Some((endless_spin(system, load), last))
+}
+
+fn endless_spin(system: &System, load: Word) -> Failure {
+    let load = Narrator::new(system).op_at_l1(Op::decode(load));
+    let message = format!("{load} is repeated for ever and never sees the write of 1");
+    Failure::new(Kind::Spin, message)
 }
 
 /// Whether `steps` lead to a goal, or `None` if the budget runs out first.
@@ -191,6 +204,35 @@ fn can_reach(
         done += 1;
     }
     Some(false)
+}
+
+/// Extends the run by the first of `steps` until it has made a cycle in which only times rise, and from which
+/// there is no way out. Gives the state at its end.
+fn go_round_rising(
+    run: &mut Run<'_>,
+    start: &State,
+    steps: &dyn Fn(&State) -> Vec<Step>,
+) -> Option<State> {
+    let (system, mut state) = (run.system, Rc::new(start.clone()));
+    let (mut entries, mut moves) = (Vec::<(Rc<State>, Entry)>::new(), Vec::new());
+    let mut visits = HashMap::<State, Vec<usize>>::default();
+    while moves.len() < LONGEST_WALK {
+        let earlier = visits.entry(system.untimed(&state)).or_default();
+        let is_endless = |&&at: &&usize| {
+            lasso::is_endless(system, &entries[at].0, &moves[at..], Claim::Livelock)
+        };
+        if let Some(&at) = earlier.iter().rev().take(MOST_ROUNDS).find(is_endless) {
+            entries.insert(at, (Rc::clone(&entries[at].0), Entry::CycleStart));
+            run.entries.extend(entries);
+            return Some(State::clone(&state));
+        }
+        earlier.push(moves.len());
+        let step = steps(&state).into_iter().find(|it| it.state().is_some())?;
+        moves.push(step.made.clone());
+        let (entry, next) = Entry::of(step);
+        entries.push((std::mem::replace(&mut state, Rc::new(next.ok()?)), entry));
+    }
+    None
 }
 
 /// Extends the run by the first of `steps` until a state comes round again, and gives that state.

@@ -16,6 +16,7 @@ use std::rc::Rc;
 use cohesim_protocols::{ControllerId, Word};
 
 pub use endings::{Goal, is_part_of_spin};
+pub use lasso::{Claim, is_endless, reading};
 pub use plan::{PlanStep, PlannedMove, with_failing_move};
 
 use crate::model::fabric::{Concrete, Event};
