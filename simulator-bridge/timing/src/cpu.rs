@@ -40,7 +40,7 @@ impl<'a> Cpu<'a> {
         self.running = true;
         while self.busy < self.spec.host.cpu.cores {
             self.busy += 1;
-            context.wake_now(Wakeup::CpuCore);
+            context.wake_now(Wakeup::CpuCore(0));
         }
     }
 
@@ -100,13 +100,11 @@ impl<'a> Cpu<'a> {
             packet.bytes = (spec.messages.header + bytes) as u16;
             travel(id, network, context);
         } else {
-            let (cycles, breakdown) = (now - packet.args[0], packet.breakdown);
-            let parts = breakdown.by_cause(cycles as u32, [0; 2]);
-            self.latencies.record(cycles, &parts, breakdown.served);
+            (self.latencies).record(now - packet.args[0], [0; 2], &packet.breakdown);
             context.packets.free(id);
             context
                 .calendar
-                .schedule(now + spec.host.cpu.gap, Wakeup::CpuCore);
+                .schedule(now + spec.host.cpu.gap, Wakeup::CpuCore(0));
         }
     }
 

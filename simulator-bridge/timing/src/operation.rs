@@ -20,8 +20,10 @@ pub(crate) struct Op {
     pub cu: u32,
     /// The number of the operation's instruction within its warp.
     pub instruction: u32,
-    /// The operation's position in its warp's scoreboard, if a later access could overlap it.
-    pub sequence: Option<u32>,
+    /// The operation's position among the accesses in its warp's scoreboard, if it `is_listed`.
+    pub sequence: u32,
+    /// Whether a later access could overlap it.
+    pub is_listed: bool,
     /// The number of the line request within its instruction.
     pub request: u16,
     pub class: OpClass,
@@ -37,6 +39,8 @@ pub(crate) struct Op {
     pub completed: bool,
 }
 
+const _: () = assert!(size_of::<Op>() <= 60);
+
 impl Default for Op {
     fn default() -> Self {
         Self {
@@ -48,7 +52,8 @@ impl Default for Op {
             warp: 0,
             cu: 0,
             instruction: 0,
-            sequence: None,
+            sequence: 0,
+            is_listed: false,
             request: 0,
             class: OpClass::weak(OpKind::Load),
             returns: false,

@@ -28,7 +28,7 @@ use address::{BankBits, BankMap, Geometry, HOST, Site, number, owner};
 use arrays::{Arrays, Share, has_data, holds_data, region_lines, whole_sets};
 use handles::HandleFields;
 use occupancy::{Capacity, leaving_states, queue_reaches};
-use plan::{Path, Plan};
+use plan::{Path, Plan, Shortcut};
 use planner::{Planner, arity};
 use sector::SectorMask;
 
@@ -89,6 +89,10 @@ pub(crate) struct CacheBinding {
     pub transient: StateSet,
     /// The stable states that handle `evict`.
     pub evictable: StateSet,
+    /// The states in which `evict` only drops the line.
+    pub droppable: StateSet,
+    /// The cell of `evict` in the first state, which those of the others follow.
+    pub first_evict_cell: usize,
     /// The transient states in which a victim needs no way.
     pub leaving: StateSet,
     /// The states with an operation or a set, which are handles even while no values flow.
@@ -125,7 +129,7 @@ struct UnitBinding {
 }
 
 /// The way by which a message enters a controller, once it has crossed its last link.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Entrance {
     pub latency: u64,
     pub cause: Cause,
@@ -260,6 +264,16 @@ impl<'a> Binding<'a> {
             id: first.id + bank,
             node: first.node + bank,
             ..first
+        }
+    }
+
+    /// The size of some words of a line. Most masks are empty or whole, and not every processor counts bits.
+    #[inline(always)]
+    pub fn bytes_in(&self, words: u32) -> u32 {
+        match words {
+            0 => 0,
+            _ if words == self.every_word => self.spec.line as u32,
+            _ => 4 * words.count_ones(),
         }
     }
 
@@ -407,6 +421,8 @@ impl CacheBinding {
             next_path += plan.paths.len();
             plan
         });
+        let plans = Vec::from_iter(plans);
+        let evictions = &plans[Trigger::Evict.index() * states.len()..];
         let handles = |state: StateId| {
             HandleFields::of(machine.states.get(state).map_or(&[], |it| &it.fields))
         };
@@ -426,6 +442,8 @@ impl CacheBinding {
             reserves_ways,
             transient,
             evictable,
+            droppable: set_of(&|state| evictions[state].shortcut == Shortcut::Drops),
+            first_evict_cell: evictions[0].cell,
             leaving: leaving_states(protocol, machine, transient, &queues),
             has_handles: set_of(&|state| {
                 let mut fields = machine.states[state].fields.iter();
@@ -435,7 +453,7 @@ impl CacheBinding {
             entries: lines,
             handles: Box::new(std::array::from_fn(handles)),
             variables: machine.variables.iter().enumerate().map(variable).collect(),
-            plans: plans.collect(),
+            plans,
             states: states.len(),
             first_node,
             nodes,

@@ -6,7 +6,7 @@
 
 use arrayvec::ArrayVec;
 use cohesim_protocols::ir::{Binary, BranchId, QueueId, StateId, StateSet, VariableId};
-use cohesim_protocols::{ClassSet, Word};
+use cohesim_protocols::{ClassSet, OpClass, OpKind, Word};
 
 use super::needs::Needs;
 
@@ -62,11 +62,14 @@ pub(crate) const EVERY_WORD: Register = (FIRST_VARIABLE + SHORT_VARIABLES) as Re
 pub(crate) enum Micro {
     Max(Register, Register, Register),
     Later(Register, Register, u64),
-    /// The data after an access. It checks that the access is a load or a store which may be performed.
+    Sender(Register),
+    /// The data after an access. It checks that the access is a load or a store which may be performed,
+    /// and if the path `completes` it, that it may be completed here.
     Performed {
         to: Register,
         op: Register,
         data: Register,
+        completes: bool,
     },
     Other(Register, Function),
     Require(Register, bool),
@@ -74,11 +77,8 @@ pub(crate) enum Micro {
     RequireClass(Register, bool, ClassSet),
     /// Checks that a register holds neither false nor `none`.
     Check(Register),
-    /// Checks that an operation may be completed here, given whether the path has performed it.
-    CheckCompletes {
-        op: Register,
-        is_performed: bool,
-    },
+    /// Checks that an operation which the path has not performed may be completed here.
+    CheckCompletes(Register),
     /// The rest of the rule has no planned form.
     Interpret,
 }
@@ -88,7 +88,6 @@ pub(crate) enum Micro {
 pub(crate) enum Function {
     Const(Word),
     Variable(VariableId),
-    Sender,
     Parent,
     Now,
     Min(Register, Register),
@@ -115,6 +114,8 @@ pub(crate) enum Function {
 /// It holds its short lists itself, since each other allocation would be one more cache miss.
 #[repr(align(64))]
 pub(crate) struct Path {
+    /// If the event is an operation, the classes that take the path.
+    pub classes: Classes,
     pub code: Box<[Micro]>,
     pub actions: Actions,
     pub ending: Ending,
@@ -122,6 +123,28 @@ pub(crate) struct Path {
     pub number: usize,
     /// The path's handler, and the arms of `if`s that it takes.
     pub branches: Box<[BranchId]>,
+}
+
+/// Some classes of one kind of operation, whose [indices](OpClass::index) differ modulo 64. An operation's packet
+/// has that index as its second field.
+#[derive(Clone, Copy)]
+pub(crate) struct Classes(u64);
+
+impl Classes {
+    pub const ALL: Self = Self(u64::MAX);
+
+    pub fn retain(&mut self, kind: OpKind, keeps: impl Fn(OpClass) -> bool) {
+        for class in (OpClass::all().chain(OpClass::reductions()))
+            .filter(|&it| it.kind == kind && !keeps(it))
+        {
+            self.0 &= !(1 << (class.index() % 64));
+        }
+    }
+
+    #[inline(always)]
+    pub fn contains(self, index: Word) -> bool {
+        self.0 >> (index % 64) & 1 == 1
+    }
 }
 
 /// What a path does to its controller, in this order.
@@ -181,7 +204,15 @@ pub(crate) enum Ending {
     Done,
     Stalls,
     Sends(Send),
-    Completes(Register),
+    Completes(Completion),
+}
+
+/// The completion of an operation, with those of the [`Actions`] that concern it.
+#[derive(Clone, Copy)]
+pub(crate) struct Completion {
+    pub op: Register,
+    pub performs: bool,
+    pub releases: bool,
 }
 
 #[derive(Clone)]

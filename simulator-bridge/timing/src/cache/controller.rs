@@ -15,15 +15,12 @@ use crate::binding::{Binding, CacheBinding, ControllerBinding, STATES};
 use crate::config::arrays::Atomics;
 use crate::config::interconnect::NodeId;
 use crate::error::Error;
-use crate::events::packet::PacketId;
+use crate::events::packet::{PacketId, Requester};
 use crate::events::server::Server;
 use crate::hash::GOLDEN_RATIO;
 use crate::stats::breakdown::Breakdown;
 use crate::storage::cache_array::{CacheArray, EntryId, Location, SetId};
 use crate::values::Values;
-
-/// The cache lines of the simulating computer that hold what most steps read of a controller.
-pub(crate) const HOT_LINES: usize = 5;
 
 /// What a step reads comes first, so that it fills few cache lines of the simulating computer.
 #[repr(C, align(64))]
@@ -120,6 +117,15 @@ impl<'a> Controller<'a> {
         self.cache
     }
 
+    #[inline(always)]
+    pub(super) fn requester(&self) -> Requester {
+        Requester {
+            controller: self.id(),
+            node: self.node(),
+            caches: self.cache.fills_from_memory,
+        }
+    }
+
     pub fn lines(&self) -> &CacheArray {
         &self.lines
     }
@@ -150,8 +156,8 @@ impl<'a> Controller<'a> {
     #[inline(always)]
     pub(super) fn may_retry(&self) -> bool {
         self.waiting.has_ready()
-            | self.waiting.has_retry() & self.has_free_mshr()
-            | self.front_end.may_release()
+            || self.waiting.has_retry() & self.has_free_mshr()
+            || self.front_end.may_release()
     }
 
     pub(super) fn free_mshrs(&self) -> i64 {

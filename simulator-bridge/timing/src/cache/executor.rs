@@ -16,11 +16,12 @@ use crate::binding::needs::Needs;
 use crate::binding::plan::{Ending, Path, Plan, Shortcut};
 use crate::events::Context;
 use crate::events::failure::{Failure, Fallible};
-use crate::events::packet::{PacketId, Phase};
+use crate::events::packet::{MemoryUse, Origin, PacketId, Phase};
 use crate::operation::{Op, OpId};
 use crate::stats::breakdown::{Breakdown, Cause, Served};
 use crate::storage::cache_array::Location;
 use crate::storage::pool::RefCounted;
+use crate::storage::table::Table;
 
 pub(super) struct Executor<'a> {
     binding: &'a Binding<'a>,
@@ -28,9 +29,10 @@ pub(super) struct Executor<'a> {
     effects: Effects,
     overlay: Overlay,
     /// How often each planned path has been taken, until [`Self::count_paths`].
-    taken_paths: Vec<u64>,
+    taken_paths: Table<u64>,
     /// Whether steps are observed or recorded.
     is_watched: bool,
+    records_steps: bool,
     /// Every step that did not stall, if steps are recorded for the checker to replay.
     recorded: Vec<Observed>,
 }
@@ -49,21 +51,23 @@ impl<'a> Executor<'a> {
                 ..Effects::default()
             },
             overlay: Overlay::default(),
-            taken_paths: vec![0; binding.paths],
+            taken_paths: Table::new(binding.paths),
+            records_steps,
             is_watched: records_steps || is_observed,
             recorded: Vec::new(),
         }
     }
 
     /// Whether a step whose effect is known may skip the interpreter. A recorded one may not.
+    #[inline(always)]
     pub fn allows_fast_paths(&self) -> bool {
-        self.effects.handlers.is_none()
+        !self.records_steps
     }
 
-    /// Counts a step that has taken the shortcut of its plan.
+    /// Counts a step that has taken the shortcut of its cell.
     #[inline(always)]
-    pub fn note_shortcut(&mut self, plan: &Plan, outcome: Outcome) {
-        self.effects.count(plan.cell, outcome);
+    pub fn note_shortcut(&mut self, cell: usize, outcome: Outcome) {
+        self.effects.count(cell, outcome);
     }
 
     /// Counts a handler that has fired on a fast path, in a cell of the protocol's tables.
@@ -101,7 +105,7 @@ impl<'a> Executor<'a> {
 
     #[inline(always)]
     pub fn note_path(&mut self, path: &Path) {
-        self.taken_paths[path.number] += 1;
+        self.taken_paths[path.number as u32] += 1;
     }
 
     /// Adds the planned paths and the shortcuts that have been taken to the counts and to the branches.
@@ -112,7 +116,7 @@ impl<'a> Executor<'a> {
             }
         }
         for (cell, path) in self.binding.machines.iter().flat_map(|it| it.paths()) {
-            let taken = std::mem::take(&mut self.taken_paths[path.number]);
+            let taken = std::mem::take(&mut self.taken_paths[path.number as u32]);
             self.effects.counts[cell][usize::from(matches!(path.ending, Ending::Stalls))] += taken;
             for &branch in &path.branches {
                 self.effects.fired[branch] |= taken != 0;
@@ -224,22 +228,27 @@ impl<'a> Executor<'a> {
             pace(binding, controller, &mut effects.sent, context);
         }
         for &(message, waits_for_memory) in &effects.sent {
+            let context = ports.context();
+            (context.credits).take_for_packet(&context.packets[message].breakdown);
             ports.send(message, waits_for_memory);
         }
         effects.sent.clear();
         if !effects.memory_uses.is_empty() {
-            for usage in &effects.memory_uses {
-                ports.request_memory(id, usage);
+            for (usage, breakdown) in &effects.memory_uses {
+                request_memory(controller, (usage, breakdown), ports);
             }
             effects.memory_uses.clear();
         }
         for (op, breakdown) in &effects.completed {
-            answer(
-                controller,
-                (*op, breakdown),
-                (delay, event.line.is_some()),
-                ports,
-            );
+            match delay + hit_latency(controller, breakdown, event.line.is_some()) {
+                0 => complete(controller, *op, breakdown, ports),
+                delay => {
+                    let context = ports.context();
+                    let id = context.packets.allocate();
+                    context.packets[id].breakdown = *breakdown;
+                    complete_later(controller, (*op, id), delay, context);
+                }
+            }
         }
         effects.completed.clear();
         Ok(outcome)
@@ -271,6 +280,16 @@ impl<'a> Executor<'a> {
                 .push(record(self.binding, id, event, handlers, context));
         }
     }
+}
+
+/// One copy of the request's code serves every interpreted step.
+#[inline(never)]
+pub(super) fn request_memory<'a>(
+    at: &Controller<'a>,
+    (usage, breakdown): (&MemoryUse, &Breakdown),
+    ports: &mut impl Ports<'a>,
+) {
+    ports.request_memory(at.requester(), *usage, Origin::Step(breakdown));
 }
 
 /// The operation that began the chain of events with this breakdown, unless that has completed.
@@ -339,26 +358,16 @@ fn delay_effects(
     for &(message, _) in effects.sent.iter().filter(|it| !it.1) {
         context.packets[message].breakdown.charge(cause, delay);
     }
-    for usage in &mut effects.memory_uses {
-        usage.breakdown.charge(cause, delay);
+    for (_, breakdown) in &mut effects.memory_uses {
+        breakdown.charge(cause, delay);
     }
     delay
 }
 
-/// Answers a warp after the `delay` of its step, and for a hit by an event that has a line, after
-/// the data array too.
+/// The cycles that the data array adds to an answer, if that is a hit by an event that has a line.
 #[inline(always)]
-pub(super) fn answer<'a>(
-    at: &mut Controller<'a>,
-    (op, breakdown): (OpId, &Breakdown),
-    (delay, has_line): (u64, bool),
-    ports: &mut impl Ports<'a>,
-) {
-    let is_hit = has_line && breakdown.served == Served::L1;
-    match delay + u64::from(is_hit) * at.cache().config.front_end.hit_latency {
-        0 => complete(at, op, breakdown, ports),
-        delay => complete_later(at, op, breakdown, delay, ports.context()),
-    }
+pub(super) fn hit_latency(at: &Controller<'_>, breakdown: &Breakdown, has_line: bool) -> u64 {
+    u64::from(has_line & (breakdown.served == Served::L1)) * at.cache().config.front_end.hit_latency
 }
 
 /// Answers a warp, and frees its access's place in the L1.
@@ -375,19 +384,19 @@ pub(super) fn complete<'a>(
     ports.complete(op, breakdown);
 }
 
-/// Schedules the answer to an operation, which its warp's reference keeps alive until then.
-#[inline(never)]
-fn complete_later(
+/// Schedules the answer to an operation, which its warp's reference keeps alive until then. The packet
+/// `id` has its breakdown.
+#[inline(always)]
+pub(super) fn complete_later(
     at: &Controller<'_>,
-    op: OpId,
-    breakdown: &Breakdown,
+    (op, id): (OpId, PacketId),
     delay: u64,
     context: &mut Context<'_>,
 ) {
-    let id = context.packets.allocate();
     let packet = &mut context.packets[id];
-    packet.reset(0, NO_LINE, breakdown, &[op.into()]);
-    (packet.from, packet.to, packet.phase) = (at.id(), at.id(), Phase::Answering);
+    packet.reuse(0, &[op.into()]);
+    (packet.line, packet.phase) = (NO_LINE, Phase::Answering);
+    (packet.from, packet.to) = (at.id(), at.id());
     packet.breakdown.charge(at.cache().cause, delay);
     context.schedule_arrival(id);
 }

@@ -36,7 +36,8 @@ pub(super) struct Effects {
     pub breakdown: Breakdown,
     /// The messages sent, each with whether it waits for memory.
     pub sent: Vec<(PacketId, bool)>,
-    pub memory_uses: Vec<MemoryUse>,
+    /// Each has the breakdown of the event that made it.
+    pub memory_uses: Vec<(MemoryUse, Breakdown)>,
     pub completed: Vec<(OpId, Breakdown)>,
     /// Whether the step has changed any line or variable.
     pub has_changed: bool,
@@ -180,15 +181,20 @@ impl<'s, 'a> HandlerContext<'s, 'a> {
     #[inline(always)]
     fn memory_use(&mut self, line: Line) -> &mut MemoryUse {
         let memory_uses = &mut self.effects.memory_uses;
-        if memory_uses.last().is_none_or(|usage| usage.line != line) {
-            memory_uses.push(MemoryUse {
-                line,
-                breakdown: self.effects.breakdown,
-                ..MemoryUse::default()
-            });
+        if memory_uses
+            .last()
+            .is_none_or(|(usage, _)| usage.line != line)
+        {
+            memory_uses.push((
+                MemoryUse {
+                    line,
+                    ..MemoryUse::default()
+                },
+                self.effects.breakdown,
+            ));
         }
         let last = memory_uses.len() - 1;
-        &mut memory_uses[last]
+        &mut memory_uses[last].0
     }
 
     #[inline(never)]
@@ -214,7 +220,7 @@ impl<'s, 'a> HandlerContext<'s, 'a> {
     /// follows a write to it. Gives whether it waits.
     #[inline(always)]
     fn wait_for_memory(&mut self, id: PacketId, line: Line, carried: u32) -> bool {
-        let Some(usage) = self.effects.memory_uses.last_mut() else {
+        let Some((usage, _)) = self.effects.memory_uses.last_mut() else {
             return false;
         };
         if line != NO_LINE && line != usage.line || carried | usage.written == 0 {
@@ -490,7 +496,7 @@ impl Environment for HandlerContext<'_, '_> {
         {
             self.effects.atomic_passes += pass.count(op.words) + u32::from(op.conflicts);
         }
-        if let Some(usage) = self.effects.memory_uses.last_mut() {
+        if let Some((usage, _)) = self.effects.memory_uses.last_mut() {
             usage.used |= u32::from(op.class.kind.reads()) * op.words;
         }
         if !op.has_payload {

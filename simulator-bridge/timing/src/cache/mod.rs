@@ -74,6 +74,7 @@ impl<'a> Caches<'a> {
         let context = ports.context();
         let (now, packet) = (context.now(), &mut context.packets[id]);
         let controller = &mut self.controllers[packet.to as usize];
+        context.values.ops.prefetch(packet.breakdown.op);
         if packet.phase == Phase::Arrived {
             let granted = controller.request_port(now);
             packet.phase = Phase::Granted;
@@ -91,7 +92,7 @@ impl<'a> Caches<'a> {
             return self.admission.retry_waiting(controller, ports);
         }
         let is_limited =
-            controller.front_end.is_limited() && packet.is_operation() && packet.line != NO_LINE;
+            packet.is_operation() && controller.front_end.is_limited() && packet.line != NO_LINE;
         if packet.follows && (!packet.is_operation() || ports.wait_for_hazard(id)) {
             ports.context().packets[id].phase = Phase::Behind;
             return Ok(());

@@ -7,20 +7,21 @@
 use cohesim_protocols::{Node, OpKind, UnitId, Word};
 
 use super::controller::Controller;
-use super::executor::{Executor, answer};
+use super::executor::{self, Executor};
 use super::handler_context::COUNT_LIMIT;
 use super::messages::{self, Contents, LongArgs};
 use super::ports::Ports;
 use crate::binding::Binding;
 use crate::binding::address::NO_LINE;
 use crate::binding::plan::{
-    Actions, EVERY_WORD, Ending, FIRST_ARG, FIRST_VARIABLE, Function, LineChange, MOST_FIELDS,
-    Micro, Path, Plan, Receiver, Register, SHORT_ARGS, SHORT_RECORD, SHORT_VARIABLES, Send,
+    Actions, Completion, EVERY_WORD, Ending, FIRST_ARG, FIRST_VARIABLE, Function, LineChange,
+    MOST_FIELDS, Micro, Path, Plan, Receiver, Register, SHORT_ARGS, SHORT_RECORD, SHORT_VARIABLES,
+    Send,
 };
 use crate::events::Context;
-use crate::events::packet::{MemoryUse, Packet, PacketId};
+use crate::events::packet::{MemoryUse, Origin, Packet, PacketId};
 use crate::hint::rarely;
-use crate::operation::OpId;
+use crate::operation::{Op, OpId};
 use crate::stats::breakdown::Breakdown;
 use crate::storage::cache_array::{EntryId, Location, copy_words};
 use crate::values::Values;
@@ -96,7 +97,9 @@ impl<'a> Planned<'a> {
     ) -> Option<&'a Path> {
         self.latest_time = 0;
         for path in paths {
-            if path.code.is_empty() || self.evaluate(&path.code, packet, at, values)? {
+            if path.classes.contains(packet.args[1])
+                && self.evaluate(&path.code, packet, at, values)?
+            {
                 return Some(path);
             }
         }
@@ -114,6 +117,7 @@ impl<'a> Planned<'a> {
     ) -> Option<bool> {
         for micro in code {
             let op_in = |register| &values.ops[self.op(register)];
+            let may_complete = |op: &Op| op.cu as usize == at.unit() && !op.completed;
             let (to, value) = match *micro {
                 Micro::Max(to, a, b) => (to, self.get(a).max(self.get(b))),
                 Micro::Later(to, time, by) => {
@@ -121,15 +125,27 @@ impl<'a> Planned<'a> {
                     self.latest_time = self.latest_time.max(later);
                     (to, later)
                 }
-                Micro::Performed { to, op, data } => {
+                Micro::Sender(to) => (
+                    to,
+                    Node::whole(self.binding.controllers[packet.from as usize].unit as UnitId),
+                ),
+                Micro::Performed {
+                    to,
+                    op,
+                    data,
+                    completes,
+                } => {
                     let (op, data) = (op_in(op), self.get(data));
                     let is_possible = match op.class.kind {
                         OpKind::Load => Word::from(op.words) & !data == 0,
                         OpKind::Store => true,
                         OpKind::Atomic | OpKind::Fence => false,
                     };
-                    (is_possible && op.line == packet.line && !op.performed)
-                        .then_some((to, data | Word::from(op.words)))?
+                    (is_possible
+                        && op.line == packet.line
+                        && !op.performed
+                        && (!completes || may_complete(op)))
+                    .then_some((to, data | Word::from(op.words)))?
                 }
                 Micro::RequireNotAfter(a, b, holds) if (self.get(a) <= self.get(b)) == holds => {
                     continue;
@@ -144,10 +160,10 @@ impl<'a> Planned<'a> {
                     return Some(false);
                 }
                 Micro::Check(value) if self.get(value) != 0 => continue,
-                Micro::CheckCompletes { op, is_performed } => {
+                Micro::CheckCompletes(op) => {
                     let op = op_in(op);
-                    let has_result = is_performed || op.performed || !op.class.returns();
-                    (has_result && op.cu as usize == at.unit() && !op.completed).then_some(())?;
+                    let has_result = op.performed || !op.class.returns();
+                    (has_result && may_complete(op)).then_some(())?;
                     continue;
                 }
                 Micro::Check(_) | Micro::Interpret => {
@@ -174,7 +190,6 @@ impl<'a> Planned<'a> {
         Some(match *function {
             Function::Const(value) => value,
             Function::Variable(id) => at.variable(id, None),
-            Function::Sender => Node::whole(self.sender(packet)),
             Function::Parent => at.parent(),
             Function::Now => packet.breakdown.time,
             Function::Min(a, b) => self.get(a).min(self.get(b)),
@@ -197,11 +212,6 @@ impl<'a> Planned<'a> {
                 (!at.any_parked_in((queue, line))).then_some(0)?
             }
         })
-    }
-
-    #[inline(always)]
-    fn sender(&self, packet: &Packet) -> UnitId {
-        self.binding.controllers[packet.from as usize].unit as UnitId
     }
 
     /// Does what is left of a chosen path that stalls.
@@ -248,7 +258,7 @@ impl<'a> Planned<'a> {
         }
         match &path.ending {
             Ending::Sends(send) => self.forward(send, id, at, executor.long_args_mut(), ports),
-            Ending::Completes(op) => complete(self.op(*op), id, at, ports),
+            Ending::Completes(it) => complete((self.op(it.op), *it), id, at, ports),
             Ending::Done | Ending::Stalls => {
                 let context = ports.context();
                 context
@@ -305,22 +315,29 @@ impl<'a> Planned<'a> {
         &self,
         send: &Send,
         id: PacketId,
-        at: &Controller<'_>,
+        at: &Controller<'a>,
         long_args: &mut LongArgs,
         ports: &mut impl Ports<'a>,
     ) {
         let Context {
-            packets, values, ..
+            packets,
+            values,
+            credits,
+            ..
         } = ports.context();
         let (binding, packet) = (self.binding, &mut packets[id]);
         let Breakdown { op: origin, cu, .. } = packet.breakdown;
         if packet.is_operation() {
             values.save_first_breakdown(&packet.breakdown);
         }
-        let unit = match send.to {
-            Receiver::Sender => self.sender(packet),
-            Receiver::Parent => Node::from_word(at.parent()).map_or(0, |it| it.unit),
-            Receiver::Node(node) => Node::from_word(self.get(node)).map_or(0, |it| it.unit),
+        let in_unit = |node: Word| {
+            binding.receiver(Node::from_word(node).map_or(0, |it| it.unit), packet.line)
+        };
+        let receiver = match send.to {
+            // A message about a line comes from the bank that has that line.
+            Receiver::Sender => binding.controllers[packet.from as usize],
+            Receiver::Parent => in_unit(at.parent()),
+            Receiver::Node(node) => in_unit(self.get(node)),
         };
         let kind = &binding.events[usize::from(send.event)];
         let (data, op) = (
@@ -336,13 +353,12 @@ impl<'a> Planned<'a> {
             rarely();
             long_args.keep(id, &send.args.map(|it| self.get(it))[..kind.arity]);
         }
-        messages::address(
-            packet,
-            (at, binding.receiver(unit, packet.line)),
-            (kind, contents),
-        );
+        messages::address(packet, (at, receiver), (kind, contents));
         match send.memory {
-            None => ports.send(id, false),
+            None => {
+                ports.send(id, false);
+                ports.context().pass_credit_on(origin, cu);
+            }
             Some(performed) => {
                 let op = performed.map(|it| &values.ops[self.op(it)]);
                 let words_if = |kind| {
@@ -353,36 +369,71 @@ impl<'a> Planned<'a> {
                 let waits = contents.carried | written != 0;
                 let usage = MemoryUse {
                     line: packet.line,
-                    breakdown: packet.breakdown,
                     read: true,
                     used: words_if(OpKind::Load) | contents.carried,
                     written,
-                    waiting: [if waits { id } else { 0 }; 2],
+                    waiting: [id; 2],
                 };
-                ports.send(id, waits);
-                ports.request_memory(at.id(), &usage);
+                credits.take_for_packet(&packet.breakdown);
+                if waits {
+                    ports.send(id, true);
+                    ports.request_memory(at.requester(), usage, Origin::Message(id));
+                } else {
+                    send_without_waiting(id, usage, at, ports);
+                }
+                ports.context().return_credit(origin, cu);
             }
         }
-        ports.context().return_credit(origin, cu);
     }
 }
 
-/// Completes an operation, and retires the event that has done so.
-#[inline(never)]
-fn complete<'a>(op: OpId, id: PacketId, at: &mut Controller<'a>, ports: &mut impl Ports<'a>) {
-    let Context {
-        packets, values, ..
-    } = ports.context();
-    let packet = &packets[id];
-    values.ops[op].completed = true;
-    if op != packet.breakdown.op {
-        rarely();
-        values.save_breakdown(&packet.breakdown);
-    }
-    let (breakdown, has_line) = (
-        values.breakdown_of(op, &packet.breakdown),
-        packet.line != NO_LINE,
+/// Sends a message whose step reads memory, but which carries none of it.
+#[cold]
+fn send_without_waiting<'a>(
+    id: PacketId,
+    usage: MemoryUse,
+    at: &Controller<'a>,
+    ports: &mut impl Ports<'a>,
+) {
+    let breakdown = ports.context().packets[id].breakdown;
+    ports.send(id, false);
+    executor::request_memory(
+        at,
+        (
+            &MemoryUse {
+                waiting: [0; 2],
+                ..usage
+            },
+            &breakdown,
+        ),
+        ports,
     );
-    answer(at, (op, &breakdown), (0, has_line), ports);
-    ports.context().retire(id);
+}
+
+/// Completes an operation, and so ends the event in packet `id`.
+#[inline(always)]
+fn complete<'a>(
+    (op, completion): (OpId, Completion),
+    id: PacketId,
+    at: &mut Controller<'a>,
+    ports: &mut impl Ports<'a>,
+) {
+    let context = ports.context();
+    let (packet, values) = (&mut context.packets[id], &mut context.values);
+    let Breakdown { op: origin, cu, .. } = packet.breakdown;
+    let record = &mut values.ops[op];
+    (record.performed, record.completed) = (record.performed | completion.performs, true);
+    if (op, record.issued as u32) != packet.breakdown.origin() {
+        values.switch_breakdown(op, &mut packet.breakdown);
+    }
+    values.ops.release_spare(op, completion.releases);
+    match executor::hit_latency(at, &packet.breakdown, packet.line != NO_LINE) {
+        0 => {
+            let breakdown = packet.breakdown;
+            context.packets.free(id);
+            executor::complete(at, op, &breakdown, ports);
+        }
+        delay => executor::complete_later(at, (op, id), delay, context),
+    }
+    ports.context().return_credit(origin, cu);
 }

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use cohesim_protocols::Line;
 
 use crate::events::Context;
-use crate::events::packet::{MemoryUse, PacketId};
+use crate::events::packet::{MemoryUse, Origin, PacketId, Requester};
 use crate::operation::OpId;
 use crate::stats::breakdown::Breakdown;
 
@@ -14,13 +14,13 @@ use crate::stats::breakdown::Breakdown;
 pub(crate) trait Ports<'a> {
     fn context(&mut self) -> &mut Context<'a>;
 
-    /// Hands a message to the network. One that `waits_for_memory` is released by its request.
+    /// Hands a message that has its credit to the network. One that `waits_for_memory` is released by its request.
     fn send(&mut self, message: PacketId, waits_for_memory: bool);
 
     /// Tells the network that a message has been handled, and gives any that waited behind it.
     fn acknowledge(&mut self, message: PacketId) -> Option<PacketId>;
 
-    fn request_memory(&mut self, controller: u32, usage: &MemoryUse);
+    fn request_memory(&mut self, requester: Requester, usage: MemoryUse, origin: Origin<'_>);
 
     /// Whether a controller holds a line whose data is still on its way from memory.
     fn is_filling(&self, controller: u32, line: Line) -> bool;

@@ -6,13 +6,13 @@
 use std::collections::VecDeque;
 
 use cohesim_protocols::Line;
-use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use crate::binding::needs::ReadSet;
 use crate::events::packet::{Packet, PacketId};
 use crate::hash::GOLDEN_RATIO;
 use crate::storage::cache_array::{Location, SetId};
+use crate::storage::keyed_pool::KeyedPool;
 use crate::storage::pool::Pool;
 
 /// A finite resource for which an event can be blocked.
@@ -91,7 +91,7 @@ struct Lists {
     /// The events that have been woken, and are to be retried in this cycle.
     ready: VecDeque<PacketId>,
     /// The stalled events of each line. Those with no line are under `NO_LINE`.
-    stalled: HashMap<Line, SmallVec<[PacketId; 6]>>,
+    stalled: KeyedPool<SmallVec<[PacketId; 6]>>,
     /// The sets that have a queue and in which a line has changed, so that a way may be free.
     sets_to_retry: VecDeque<SetId>,
     /// The queue of each set, up to the last that has ever had one.
@@ -136,11 +136,11 @@ impl WaitQueues {
 
     /// Stalls an event until its line changes, or any other state that it `reads`.
     pub fn stall(&mut self, id: PacketId, line: Line, reads: ReadSet) {
-        let packets = self.lists.stalled.entry(line).or_default();
-        if packets.is_empty() {
+        let entry = self.lists.stalled.find(line).unwrap_or_else(|| {
             (self.lists.line_counts).add(&mut self.stalled_lines, line_bit(line));
-        }
-        packets.push(id);
+            self.lists.stalled.insert(line)
+        });
+        self.lists.stalled[entry].push(id);
         if reads != 0 {
             self.reads |= reads;
             if self.lists.readers.last() != Some(&line) {
@@ -151,7 +151,7 @@ impl WaitQueues {
                 let Lists {
                     readers, stalled, ..
                 } = &mut *self.lists;
-                readers.retain(|line| stalled.contains_key(line));
+                readers.retain(|&line| stalled.find(line).is_some());
                 readers.sort_unstable();
                 readers.dedup();
             }
@@ -222,9 +222,13 @@ impl WaitQueues {
 
     #[inline(never)]
     fn wake_line(&mut self, line: Line) {
-        if let Some(packets) = self.lists.stalled.remove(&line) {
-            (self.lists.line_counts).remove(&mut self.stalled_lines, line_bit(line));
-            packets.iter().for_each(|&id| self.push_ready(id));
+        let lists = &mut *self.lists;
+        if let Some(entry) = lists.stalled.find(line) {
+            (lists.line_counts).remove(&mut self.stalled_lines, line_bit(line));
+            (lists.stalled[entry].iter()).for_each(|&id| lists.ready.push_back(id));
+            lists.stalled[entry].clear();
+            lists.stalled.remove(entry);
+            self.has_ready = true;
         }
     }
 

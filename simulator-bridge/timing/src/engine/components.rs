@@ -8,7 +8,7 @@ use crate::binding::address::NO_LINE;
 use crate::cache::ports::Ports;
 use crate::cpu::Cpu;
 use crate::events::Context;
-use crate::events::packet::{MemoryUse, PacketId};
+use crate::events::packet::{MemoryUse, Origin, PacketId, Requester};
 use crate::gpu::Gpus;
 use crate::hint::rarely;
 use crate::memory::Memory;
@@ -48,7 +48,7 @@ impl<'a> Ports<'a> for Components<'a> {
             is_held = self.memory.hold_behind_writes(message, &mut self.context);
         }
         if !is_held {
-            self.network.deliver(message, &mut self.context);
+            self.network.dispatch(message, &mut self.context);
         }
     }
 
@@ -57,11 +57,11 @@ impl<'a> Ports<'a> for Components<'a> {
         self.network.leave_fifo(message, &mut self.context.packets)
     }
 
-    #[inline(never)]
-    fn request_memory(&mut self, controller: u32, usage: &MemoryUse) {
+    #[inline(always)]
+    fn request_memory(&mut self, requester: Requester, usage: MemoryUse, origin: Origin<'_>) {
         let (network, context) = (&mut self.network, &mut self.context);
         self.memory
-            .request(controller, usage, &self.vm, network, context);
+            .request(requester, (usage, origin), &self.vm, network, context);
     }
 
     #[inline(always)]

@@ -48,11 +48,9 @@ impl<'a> Engine<'a> {
         records_steps: bool,
         probe: Option<Probe<'a>>,
     ) -> Self {
-        let caches = Caches::new(binding, options.seed, records_steps, probe.is_some());
         Self {
             binding,
-            prefetcher: Prefetcher::new(&caches),
-            caches,
+            caches: Caches::new(binding, options.seed, records_steps, probe.is_some()),
             components: Components {
                 context: Context {
                     calendar: Calendar::new(),
@@ -69,6 +67,7 @@ impl<'a> Engine<'a> {
                 memory: Memory::new(binding),
                 cpu: Cpu::new(binding),
             },
+            prefetcher: Prefetcher::new(binding),
             timers: Timers::new(binding),
             spins: SpinWatch::default(),
             options,
@@ -115,25 +114,28 @@ impl<'a> Engine<'a> {
 
     /// Runs the events of the present cycle, including those that they schedule in it.
     pub fn run_cycle(&mut self) -> Fallible {
-        let is_busy = self.components.context.calendar.due() >= BUSY_CYCLE;
-        while let Some(wakeup) = self.components.context.calendar.pop() {
+        let mut is_busy = false;
+        while let Some(batch) = self.components.context.calendar.take() {
+            is_busy |= batch.length >= BUSY_CYCLE;
             if is_busy {
-                self.prefetcher.step(&self.caches, &mut self.components);
+                self.prefetcher
+                    .prepare(&batch, &self.caches, &mut self.components);
             }
-            // Most wakeups are of these two kinds, and tests for them are predicted better than a jump table.
-            if let Wakeup::Arrival(id) = wakeup {
-                self.caches.arrive(id, &mut self.components)?;
-            } else if let Wakeup::Hop(id) = wakeup {
-                (self.components.network).deliver(id, &mut self.components.context);
-            } else {
-                self.dispatch(wakeup)?;
+            for index in 0..batch.length {
+                self.dispatch(self.components.context.calendar.events(&batch)[index])?;
             }
+            self.components.context.calendar.release(batch);
         }
+        if !is_busy {
+            self.prefetcher
+                .follow_latest(&self.caches, &mut self.components);
+        }
+        self.components.context.values.sweep();
         let probe = self.components.context.probe.as_mut();
         probe.map_or(Ok(()), |probe| Ok(probe.flush_if_full()?))
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn dispatch(&mut self, wakeup: Wakeup) -> Fallible {
         let Components {
             context,
@@ -144,20 +146,21 @@ impl<'a> Engine<'a> {
             cpu,
         } = &mut self.components;
         match wakeup {
-            Wakeup::Packet(id) | Wakeup::Arrival(id) | Wakeup::Hop(id) => {
-                return self.wake_packet(id);
-            }
+            Wakeup::Arrival(id) => return self.caches.arrive(id, &mut self.components),
+            Wakeup::Hop(id) => network.deliver(id, context),
+            Wakeup::Packet(id) => return self.wake_packet(id),
+            Wakeup::Bank(id) => memory.enter_bank(id, network, context),
             Wakeup::Warp(warp) => return gpus.run_warp(warp, vm, context),
             Wakeup::StallTimer(id) => return self.caches.expire_timer(id, &mut self.components),
             Wakeup::TlbMiss(id, stage) => vm.continue_tlb_miss(id, stage, context),
             Wakeup::Dispatcher(index) => gpus.dispatch(index, context),
             Wakeup::FaultBatch(gpu) => memory.invalidate_pages(vm.serve_faults(gpu, context)),
-            Wakeup::CpuCore => cpu.begin_load(network, context),
+            Wakeup::CpuCore(_) => cpu.begin_load(network, context),
         }
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn wake_packet(&mut self, id: PacketId) -> Fallible {
         let Components {
             context,
@@ -176,7 +179,7 @@ impl<'a> Engine<'a> {
             }
             (Consumer::Controller, Phase::Faulted) => gpus.replay_access(id, vm, context),
             (Consumer::Controller, Phase::Travelling) => network.deliver(id, context),
-            (Consumer::Controller, _) => return self.caches.arrive(id, &mut self.components),
+            (Consumer::Controller, _) => unreachable!("an event at its port wakes as an arrival"),
             (Consumer::Warp, _) => gpus.complete_forwarded(id, vm, context),
             (Consumer::CpuMemory | Consumer::Cpu, _) => {
                 cpu.wake(id, memory.dram(), network, context)

@@ -1,164 +1,177 @@
-//! Software-pipelined prefetching: loading what an event will touch while the few before it run.
+//! Group prefetching: loading what a batch of events will touch before the first of them runs.
 //!
 //! Thousands of requests are in flight, so each event finds that its packet, its set and its warp
-//! have left the simulating computer's caches. Each stage here follows what the one before has loaded,
-//! a few events later. Nothing here changes the simulation.
+//! have left the simulating computer's caches. Each pass here follows what the one before has loaded, in
+//! a loop so short that its misses overlap. Nothing here changes the simulation.
 
 use cohesim_protocols::Line;
 
 use super::components::Components;
+use crate::binding::{Binding, ControllerBinding};
 use crate::cache::Caches;
-use crate::cache::controller::HOT_LINES;
-use crate::events::packet::{Consumer, MemoryStage, PacketId, Phase};
+use crate::events::calendar::{BATCH, Batch};
 use crate::events::{Context, Wakeup};
 use crate::hint::rarely;
-use crate::operation::OpId;
 use crate::storage::cache_array::SetId;
-use crate::storage::prefetch::prefetch_start;
 
 /// A run with fewer events in a cycle has little in flight, and finds that in the cache.
-pub(super) const BUSY_CYCLE: usize = 4;
-/// How many events ahead the first and the second stage look.
-const DISTANCES: [usize; 2] = [6, 3];
-/// The bytes of the controllers' arrays from which the later stages save more time than they take.
-const LARGE_ARRAYS: usize = 2 << 20;
+pub(super) const BUSY_CYCLE: usize = 6;
 
-pub(super) struct Prefetcher {
-    has_later_stages: bool,
-    latest: Arrival,
+/// The lines of all controllers that no longer stay in the cache, at about 40 bytes each.
+const MANY_LINES: u64 = 50_000;
+
+/// Some items from a batch.
+struct List<T> {
+    items: [T; BATCH],
+    length: usize,
 }
 
-/// An arrival at a controller that has had the second stage, and awaits the third.
-#[derive(Default)]
-struct Arrival {
-    controller: u32,
-    set: SetId,
-    line: Line,
-    /// The operation that the arrival may complete, or 0.
-    op: OpId,
-    /// The waiting event for which it may make room, or 0.
-    next_in_line: PacketId,
+impl<T: Copy> List<T> {
+    #[inline(always)]
+    fn new(filler: T) -> Self {
+        Self {
+            items: [filler; BATCH],
+            length: 0,
+        }
+    }
+
+    /// Adds an item if it `belongs`, with no branch, which could not be predicted.
+    #[inline(always)]
+    fn add_if(&mut self, belongs: bool, item: T) {
+        self.items[self.length % BATCH] = item;
+        self.length += usize::from(belongs);
+    }
+
+    #[inline(always)]
+    fn iter(&self) -> impl Iterator<Item = T> {
+        self.items[..self.length.min(BATCH)].iter().copied()
+    }
+}
+
+pub(super) struct Prefetcher {
+    /// Whether the controllers have so many lines that loading those saves more time than it takes.
+    has_large_arrays: bool,
+    /// The controller, the set and the line whose tags [`Self::follow_latest`] has loaded, until it loads the record.
+    pending: Option<(u32, SetId, Line)>,
 }
 
 impl Prefetcher {
-    pub fn new(caches: &Caches<'_>) -> Self {
-        let arrays = caches.controllers().iter().map(|it| it.lines().bytes());
-        Self {
-            has_later_stages: arrays.sum::<usize>() >= LARGE_ARRAYS,
-            latest: Arrival::default(),
-        }
-    }
-
-    /// Moves the pipeline on by one event.
-    #[inline(always)]
-    pub fn step(&mut self, caches: &Caches<'_>, components: &mut Components<'_>) {
-        let Components {
-            context, gpus, vm, ..
-        } = components;
-        match context.calendar.ahead(DISTANCES[0]) {
-            Some(Wakeup::Warp(warp)) => gpus.prefetch_slot(warp),
-            // The other wakeups are few, and a wrong guess is cheaper than a test for them.
-            Some(
-                Wakeup::Packet(id)
-                | Wakeup::Arrival(id)
-                | Wakeup::Hop(id)
-                | Wakeup::TlbMiss(id, _)
-                | Wakeup::Dispatcher(id)
-                | Wakeup::StallTimer(id)
-                | Wakeup::FaultBatch(id),
-            ) => context.packets.prefetch(id),
-            Some(Wakeup::CpuCore) | None => {}
-        }
-        if !self.has_later_stages {
-            return;
-        }
-        match context.calendar.ahead(DISTANCES[1]) {
-            Some(Wakeup::Arrival(id)) => self.latest.follow_with(id, caches, components),
-            Some(Wakeup::Packet(id)) => memory_request(id, components),
-            Some(Wakeup::Warp(warp)) => {
-                let cu = gpus.prefetch_instruction(warp);
-                if let Some(probe) = &context.probe {
-                    probe.last_arrivals.prefetch(warp);
-                }
-                vm.mmu().inspect(|mmu| mmu.prefetch(cu));
-            }
-            Some(Wakeup::TlbMiss(id, _)) => {
-                let packet = &context.packets[id];
-                context.values.ops.prefetch(packet.breakdown.op);
-                vm.mmu().inspect(|mmu| mmu.prefetch(packet.to));
-            }
-            Some(
-                Wakeup::Hop(_)
-                | Wakeup::Dispatcher(_)
-                | Wakeup::StallTimer(_)
-                | Wakeup::FaultBatch(_)
-                | Wakeup::CpuCore,
-            )
-            | None => {}
-        }
-    }
-}
-
-impl Arrival {
-    /// Gives this arrival its third stage, and then becomes that of packet `id` and gives it its second.
-    #[inline(never)]
-    fn follow_with(&mut self, id: PacketId, caches: &Caches<'_>, components: &mut Components<'_>) {
-        let Context {
-            packets,
-            values,
-            probe,
-            ..
-        } = &mut components.context;
-        let controllers = caches.controllers();
-        let lines = controllers[self.controller as usize].lines();
-        lines.prefetch_way(self.set, self.line);
-        components.gpus.prefetch_scoreboard(&values.ops[self.op]);
-        if self.next_in_line != 0 {
-            let waiting = &packets[self.next_in_line];
-            lines.prefetch_set(lines.set_of(waiting.line));
-            values.ops.prefetch(waiting.breakdown.op);
-            values.prefetch_breakdown(waiting.breakdown.op);
-        }
-
-        let packet = &mut packets[id];
-        let (op, controller) = (packet.breakdown.op, &controllers[packet.to as usize]);
-        prefetch_start(controller, HOT_LINES);
-        let set = packet.set_in(controller.lines());
-        controller.lines().prefetch_tags(set);
-        values.ops.prefetch(op);
-        if let Some(probe) = probe {
-            rarely();
-            probe.prefetch(op, (controller.machine(), packet.to), packet.line);
-        }
-        // Masks take the place of branches, which could not be predicted.
-        let mask = |holds: bool| u32::from(holds).wrapping_neg();
-        let is_operation = packet.is_operation() & (packet.phase != Phase::Answering);
-        let is_l1 = controller.machine() == 0;
-        values.prefetch_breakdown(op & mask(is_operation));
-        *self = Self {
-            controller: packet.to,
-            set,
-            line: packet.line,
-            op: op & mask(is_l1),
-            next_in_line: controller.next_in_line() & mask(!is_operation),
+    pub fn new(binding: &Binding<'_>) -> Self {
+        let ways = |it: &ControllerBinding| {
+            let geometry = binding.machines[it.machine as usize].geometry;
+            geometry.sets * u64::from(geometry.ways)
         };
-        packets.prefetch(self.next_in_line);
+        Self {
+            has_large_arrays: binding.controllers.iter().map(ways).sum::<u64>() >= MANY_LINES,
+            pending: None,
+        }
+    }
+
+    /// Prefetches before a batch of a busy cycle.
+    #[inline(always)]
+    pub fn prepare(&self, batch: &Batch, caches: &Caches<'_>, components: &mut Components<'_>) {
+        if self.has_large_arrays {
+            return load_all(batch, caches, components);
+        }
+        let Context {
+            calendar, packets, ..
+        } = &components.context;
+        (calendar.upcoming().iter()).for_each(|wakeup| packets.prefetch(wakeup.subject()));
+    }
+
+    /// Prefetches after a cycle that had too few events for that. A message then spends several events
+    /// in its controller's lookup, so its set is loaded as soon as it has crossed its last link.
+    #[inline(always)]
+    pub fn follow_latest(&mut self, caches: &Caches<'_>, components: &mut Components<'_>) {
+        if self.has_large_arrays
+            && let Some(id) = components.network.take_latest_arrival()
+        {
+            let (controllers, packet) = (caches.controllers(), &mut components.context.packets[id]);
+            if let Some((controller, set, line)) = self.pending.take() {
+                controllers[controller as usize]
+                    .lines()
+                    .prefetch_way(set, line);
+            }
+            let lines = controllers[packet.to as usize].lines();
+            let set = packet.set_in(lines);
+            lines.prefetch_tags(set);
+            self.pending = Some((packet.to, set, packet.line));
+        }
     }
 }
 
-#[inline(always)]
-fn memory_request(
-    id: PacketId,
-    Components {
-        context, memory, ..
-    }: &Components<'_>,
-) {
-    let packet = &context.packets[id];
-    if let Consumer::Memory(MemoryStage::Lookup | MemoryStage::Refill) = packet.consumer
-        && packet.phase != Phase::Travelling
-    {
-        let lines = memory.l2_lines(packet.at);
+/// Loads all that the events of a batch are likely to touch.
+#[inline(never)]
+fn load_all(batch: &Batch, caches: &Caches<'_>, components: &mut Components<'_>) {
+    let Components {
+        context,
+        gpus,
+        vm,
+        network,
+        memory,
+        ..
+    } = components;
+    let Context {
+        calendar,
+        packets,
+        values,
+        probe,
+        ..
+    } = context;
+    let (batch, controllers) = (calendar.events(batch), caches.controllers());
+    for &wakeup in batch {
+        match wakeup {
+            Wakeup::Warp(warp) => gpus.prefetch_slot(warp),
+            // The wakeups that have no packet are few, and a wrong guess is cheaper than a test for them.
+            _ => packets.prefetch(wakeup.subject()),
+        }
+    }
+    let [mut arrivals, mut at_l1, mut waiting] = [0; 3].map(List::new);
+    for &wakeup in batch {
+        if let Wakeup::Arrival(id) = wakeup {
+            let packet = &mut packets[id];
+            let controller = &controllers[packet.to as usize];
+            values.ops.prefetch(packet.breakdown.op);
+            (controller.lines()).prefetch_tags(packet.set_in(controller.lines()));
+            arrivals.add_if(true, id);
+            at_l1.add_if(controller.machine() == 0, packet.breakdown.op);
+            let next = controller.next_in_line();
+            waiting.add_if((next != 0) & !packet.is_operation(), next);
+            if let Some(probe) = probe {
+                rarely();
+                probe.prefetch(
+                    packet.breakdown.op,
+                    (controller.machine(), packet.to),
+                    packet.line,
+                );
+            }
+        } else if let Wakeup::Hop(id) = wakeup {
+            network.prefetch_link(&packets[id]);
+        } else if let Wakeup::Bank(id) = wakeup {
+            let packet = &packets[id];
+            let lines = memory.l2_lines(packet.at);
+            lines.prefetch_set(lines.set_of(packet.line));
+            packets.prefetch(packet.next);
+        } else if let Wakeup::Warp(warp) = wakeup {
+            let cu = gpus.prefetch_instruction(warp);
+            vm.mmu().inspect(|mmu| mmu.prefetch(cu));
+            probe
+                .as_ref()
+                .inspect(|probe| probe.last_arrivals.prefetch(warp));
+        }
+    }
+    waiting.iter().for_each(|id| packets.prefetch(id));
+    for packet in arrivals.iter().map(|id| &packets[id]) {
+        (controllers[packet.to as usize].lines()).prefetch_way(packet.set, packet.line);
+    }
+    (at_l1.iter()).for_each(|op| gpus.prefetch_scoreboard(&values.ops[op]));
+    if let Some(probe) = probe {
+        at_l1.iter().for_each(|op| probe.prefetch_instruction(op));
+    }
+    for packet in waiting.iter().map(|id| &packets[id]) {
+        let lines = controllers[packet.to as usize].lines();
         lines.prefetch_set(lines.set_of(packet.line));
-        context.packets.prefetch(packet.next);
+        values.ops.prefetch(packet.breakdown.op);
+        values.prefetch_breakdown(packet.breakdown.op);
     }
 }

@@ -3,37 +3,56 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use crate::storage::huge_pages::{self, HugeVec};
+use crate::hint::rarely;
+use crate::storage::pool::Pool;
+use crate::storage::table::Table;
 
 const BUCKETS: usize = 1 << 14;
+
+/// The most events that are taken at once, and so those in a chunk.
+pub(crate) const BATCH: usize = 16;
+const CHUNK: u32 = BATCH as u32;
+
+/// The events of one cycle, as a linked list of chunks. Those are reused at once, so they stay in the
+/// simulating computer's cache however many or few events a cycle has.
+#[derive(Clone, Copy, Default)]
+struct Bucket {
+    first: u32,
+    /// The place after the latest event, counted over all chunks, or 0 if there is none.
+    end: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+struct Chunk<T>([T; BATCH]);
+
+/// Some events that are due, which stay in their chunk while they run.
+pub(crate) struct Batch {
+    chunk: u32,
+    pub length: usize,
+}
 
 /// Events come out by time, and those of one cycle in the order in which they went in.
 pub(crate) struct Calendar<T> {
     now: u64,
-    /// The events of the present cycle, of which the first `taken` have been popped.
-    current: HugeVec<T>,
-    taken: usize,
-    buckets: Box<[HugeVec<T>; BUCKETS]>,
+    chunks: Pool<Chunk<T>>,
+    /// For each chunk that is full, the next of its bucket.
+    links: Table<u32>,
+    buckets: Box<[Bucket; BUCKETS]>,
     occupied: [u64; BUCKETS / 64],
-    occupied_buckets: usize,
-    /// The storage of emptied buckets. Reusing it at once keeps it in the simulating computer's
-    /// cache.
-    spare: Vec<HugeVec<T>>,
     overflow: BinaryHeap<Reverse<(u64, u64, T)>>,
     overflow_serial: u64,
 }
 
-impl<T: Copy + Ord> Calendar<T> {
+impl<T: Copy + Default + Ord> Calendar<T> {
     pub fn new() -> Self {
         Self {
             now: 0,
-            current: huge_pages::empty(),
-            taken: 0,
-            buckets: (vec![huge_pages::empty(); BUCKETS].try_into().ok())
+            chunks: Pool::default(),
+            links: Table::default(),
+            buckets: (vec![Bucket::default(); BUCKETS].try_into().ok())
                 .expect("the length is right"),
             occupied: [0; BUCKETS / 64],
-            occupied_buckets: 0,
-            spare: Vec::new(),
             overflow: BinaryHeap::new(),
             overflow_serial: 0,
         }
@@ -44,97 +63,117 @@ impl<T: Copy + Ord> Calendar<T> {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.taken == self.current.len() && self.occupied_buckets == 0 && self.overflow.is_empty()
+        self.chunks.is_empty() && self.overflow.is_empty()
     }
 
     pub fn holds_at_most(&self, events: usize) -> bool {
-        let in_buckets = || self.buckets.iter().map(HugeVec::len).sum::<usize>();
-        self.occupied_buckets <= events
-            && self.current.len() - self.taken + self.overflow.len() + in_buckets() <= events
+        let unused = |bucket: &Bucket| (bucket.end.wrapping_neg() % CHUNK) as usize;
+        let in_buckets =
+            || self.chunks.len() * BATCH - self.buckets.iter().map(unused).sum::<usize>();
+        self.chunks.len() <= events && self.overflow.len() + in_buckets() <= events
     }
 
     #[inline(always)]
     pub fn schedule(&mut self, time: u64, event: T) {
         debug_assert!(time >= self.now);
-        // An unused bucket has no capacity, and the present cycle's is always unused. So one
-        // comparison sends both cases to the slow path.
         let bucket = &mut self.buckets[time as usize % BUCKETS];
-        if time - self.now < BUCKETS as u64 && bucket.len() < bucket.capacity() {
-            bucket.push(event);
-        } else {
-            self.schedule_slowly(time, event);
+        if time - self.now >= BUCKETS as u64 || bucket.end.is_multiple_of(CHUNK) {
+            return self.schedule_in_new_chunk(time, event);
         }
+        self.chunks[bucket.end / CHUNK].0[(bucket.end % CHUNK) as usize] = event;
+        bucket.end += 1;
     }
 
     #[inline(never)]
-    fn schedule_slowly(&mut self, time: u64, event: T) {
-        let index = time as usize % BUCKETS;
-        if time == self.now {
-            self.current.push(event);
-        } else if time - self.now >= BUCKETS as u64 {
-            self.schedule_far(time, event);
-        } else {
-            let bucket = &mut self.buckets[index];
-            if bucket.is_empty() {
-                if let Some(storage) = self.spare.pop() {
-                    // The bucket has no storage to free.
-                    std::mem::forget(std::mem::replace(bucket, storage));
-                }
-                self.occupied[index / 64] |= 1 << (index % 64);
-                self.occupied_buckets += 1;
-            }
-            bucket.push(event);
+    fn schedule_in_new_chunk(&mut self, time: u64, event: T) {
+        if time - self.now >= BUCKETS as u64 {
+            return self.schedule_far(time, event);
         }
+        let (index, id) = (time as usize % BUCKETS, self.chunks.allocate());
+        self.chunks[id].0[0] = event;
+        match std::mem::replace(&mut self.buckets[index].end, id * CHUNK + 1) {
+            0 => {
+                self.buckets[index].first = id;
+                self.occupied[index / 64] |= 1 << (index % 64);
+            }
+            end => self.link(end / CHUNK - 1, id),
+        }
+    }
+
+    #[inline(always)]
+    fn link(&mut self, full: u32, next: u32) {
+        if full > self.links.last_index() {
+            rarely();
+            self.links.grow_to(full as usize + 1);
+        }
+        self.links[full] = next;
     }
 
     #[cold]
     fn schedule_far(&mut self, time: u64, event: T) {
         self.overflow_serial += 1;
-        self.overflow
-            .push(Reverse((time, self.overflow_serial, event)));
+        (self.overflow).push(Reverse((time, self.overflow_serial, event)));
     }
 
-    /// How many events of the present cycle are left.
-    pub fn due(&self) -> usize {
-        self.current.len() - self.taken
-    }
-
-    /// The event that so many others come before, if it is scheduled for this cycle or the next.
+    /// Takes the first events of the present cycle, which must later be [released](Self::release).
     #[inline(always)]
-    pub fn ahead(&self, distance: usize) -> Option<T> {
-        let index = self.taken + distance;
-        let in_next_cycle =
-            || self.buckets[(self.now + 1) as usize % BUCKETS].get(index - self.current.len());
-        self.current.get(index).or_else(in_next_cycle).copied()
-    }
-
-    /// The next event of the present cycle.
-    pub fn pop(&mut self) -> Option<T> {
-        let event = *self.current.get(self.taken)?;
-        self.taken += 1;
-        Some(event)
-    }
-
-    /// Moves to the next cycle that has events, or to `limit`. The present cycle must have none
-    /// left. Gives the events of the new one, which the caller may reorder.
-    #[inline(always)]
-    pub fn advance(&mut self, limit: u64) -> &mut [T] {
-        debug_assert!(self.taken == self.current.len() && limit > self.now);
-        self.now = self.next_time().map_or(limit, |time| time.min(limit));
-        self.current.clear();
-        self.taken = 0;
+    pub fn take(&mut self) -> Option<Batch> {
         let index = self.now as usize % BUCKETS;
-        if !self.buckets[index].is_empty() {
-            let events = std::mem::replace(&mut self.buckets[index], huge_pages::empty());
-            self.spare
-                .push(std::mem::replace(&mut self.current, events));
-            self.occupied[index / 64] &= !(1 << (index % 64));
-            self.occupied_buckets -= 1;
+        let Bucket { first: chunk, end } = self.buckets[index];
+        let last = end.checked_sub(1)?;
+        if chunk != last / CHUNK {
+            self.buckets[index].first = self.links[chunk];
+            return Some(Batch {
+                chunk,
+                length: BATCH,
+            });
         }
+        self.buckets[index].end = 0;
+        self.occupied[index / 64] &= !(1 << (index % 64));
+        Some(Batch {
+            chunk,
+            length: last as usize % BATCH + 1,
+        })
+    }
+
+    #[inline(always)]
+    pub fn events(&self, batch: &Batch) -> &[T] {
+        &self.chunks[batch.chunk].0[..batch.length]
+    }
+
+    /// A hint of the events that the next batch will have. It may also have some that are past.
+    #[inline(always)]
+    pub fn upcoming(&self) -> &[T; BATCH] {
+        let [present, next] =
+            [self.now, self.now + 1].map(|it| self.buckets[it as usize % BUCKETS]);
+        &self.chunks[if present.end != 0 { present } else { next }.first].0
+    }
+
+    #[inline(always)]
+    pub fn release(&mut self, batch: Batch) {
+        self.chunks.free(batch.chunk);
+    }
+
+    /// Lets `reorder` permute the events of the present cycle.
+    #[cold]
+    pub fn reorder(&mut self, reorder: impl FnOnce(&mut [T])) {
+        let mut events = Vec::new();
+        while let Some(batch) = self.take() {
+            events.extend_from_slice(self.events(&batch));
+            self.release(batch);
+        }
+        reorder(&mut events);
+        (events.into_iter()).for_each(|event| self.schedule(self.now, event));
+    }
+
+    /// Moves to the next cycle that has events, or to `limit`. The present cycle must have none left.
+    #[inline(always)]
+    pub fn advance(&mut self, limit: u64) {
+        debug_assert!(self.buckets[self.now as usize % BUCKETS].end == 0 && limit > self.now);
+        self.now = self.next_time().map_or(limit, |time| time.min(limit));
         if !self.overflow.is_empty() {
             self.bring_near();
         }
-        &mut self.current
     }
 
     /// Moves the events that have come within reach of the ring out of the overflow heap.
@@ -150,7 +189,7 @@ impl<T: Copy + Ord> Calendar<T> {
 
     #[inline(always)]
     fn next_time(&self) -> Option<u64> {
-        if self.occupied_buckets == 0 {
+        if self.chunks.is_empty() {
             return self.overflow.peek().map(|first| first.0.0);
         }
         let mut time = self.now + 1;
@@ -187,21 +226,26 @@ mod tests {
             let mut calendar = Calendar::new();
             let mut delays = delays.into_iter().enumerate();
             let (mut expected, mut seen) = (Vec::new(), Vec::new());
+            let mut room = 2;
             loop {
-                for (id, delay) in delays.by_ref().take(2) {
+                for (id, delay) in delays.by_ref().take(room) {
                     expected.push((calendar.now() + delay, id));
                     calendar.schedule(calendar.now() + delay, id);
                 }
+                let waiting = expected.len() - seen.len();
+                prop_assert!(calendar.holds_at_most(waiting));
                 if calendar.is_empty() {
                     break;
                 }
-                let id = loop {
-                    match calendar.pop() {
-                        Some(id) => break id,
-                        None => _ = calendar.advance(calendar.now() + 30_000),
-                    }
+                prop_assert!(!calendar.holds_at_most(waiting - 1));
+                room = 0;
+                let Some(batch) = calendar.take() else {
+                    calendar.advance(calendar.now() + 30_000);
+                    continue;
                 };
-                seen.push((calendar.now(), id));
+                seen.extend(calendar.events(&batch).iter().map(|&id| (calendar.now(), id)));
+                room = 2 * batch.length;
+                calendar.release(batch);
             }
             expected.sort_unstable();
             prop_assert_eq!(seen, expected);

@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 
 use crate::config::spec::Spec;
 use crate::stats::breakdown::Breakdown;
+use crate::storage::table::Table;
 
 #[derive(Clone, Copy, Default)]
 #[repr(align(16))]
@@ -15,8 +16,8 @@ struct Account {
     ops: u32,
     /// The packets in flight that the CU's operations caused.
     packets: u32,
-    /// Whether any warp waits for a credit.
-    is_awaited: bool,
+    /// The limit while any warp waits for a credit, and otherwise 0.
+    wakes_below: u32,
 }
 
 impl Account {
@@ -27,7 +28,7 @@ impl Account {
 
 pub(crate) struct Credits {
     limit: u32,
-    accounts: Vec<Account>,
+    accounts: Table<Account>,
     /// For each CU, the warps that wait for a credit, oldest first.
     waiting: Vec<VecDeque<u32>>,
 }
@@ -36,7 +37,7 @@ impl Credits {
     pub fn new(spec: &Spec) -> Self {
         Self {
             limit: spec.cu.in_flight,
-            accounts: vec![Account::default(); spec.l1_count() as usize],
+            accounts: Table::new(spec.l1_count() as usize),
             waiting: vec![VecDeque::new(); spec.l1_count() as usize],
         }
     }
@@ -44,13 +45,13 @@ impl Credits {
     /// Takes credits for `count` operations of one instruction and for their packets, if the CU has any
     /// credit left. Otherwise queues the warp and gives `false`.
     pub fn take_for_ops(&mut self, cu: u32, warp: u32, count: u32) -> bool {
-        let account = &mut self.accounts[cu as usize];
+        let account = &mut self.accounts[cu];
         let has_credit = account.is_below(self.limit);
         if has_credit {
             account.ops += count;
             account.packets += count;
         } else {
-            account.is_awaited = true;
+            account.wakes_below = self.limit;
             self.waiting[cu as usize].push_back(warp);
         }
         has_credit
@@ -59,37 +60,40 @@ impl Credits {
     /// Counts a new packet against the CU whose operation caused it, if any did.
     #[inline(always)]
     pub fn take_for_packet(&mut self, breakdown: &Breakdown) {
-        self.accounts[usize::from(breakdown.cu)].packets += u32::from(breakdown.op != 0);
+        self.accounts[breakdown.cu.into()].packets += u32::from(breakdown.op != 0);
     }
 
     /// Returns an operation's credit, and gives the warp that may now try to issue.
     #[inline(always)]
     pub fn return_for_op(&mut self, cu: u32) -> Option<u32> {
-        self.accounts[cu as usize].ops -= 1;
+        self.accounts[cu].ops -= 1;
         self.next_warp(cu)
     }
 
     /// Returns a packet's credit, and gives the warp that may now try to issue.
     #[inline(always)]
     pub fn return_for_packet(&mut self, cu: u32) -> Option<u32> {
-        self.accounts[cu as usize].packets -= 1;
+        self.accounts[cu].packets -= 1;
         self.next_warp(cu)
     }
 
+    /// Gives the warp that may try to issue, if the CU has a credit for it.
     #[inline(always)]
-    fn next_warp(&mut self, cu: u32) -> Option<u32> {
-        let account = &self.accounts[cu as usize];
-        (account.is_awaited & account.is_below(self.limit)).then(|| self.take_waiting(cu))?
+    pub fn next_warp(&mut self, cu: u32) -> Option<u32> {
+        let account = &self.accounts[cu];
+        account
+            .is_below(account.wakes_below)
+            .then(|| self.take_waiting(cu))?
     }
 
     #[cold]
     fn take_waiting(&mut self, cu: u32) -> Option<u32> {
         let waiting = &mut self.waiting[cu as usize];
-        self.accounts[cu as usize].is_awaited = waiting.len() > 1;
+        self.accounts[cu].wakes_below *= u32::from(waiting.len() > 1);
         waiting.pop_front()
     }
 
     pub fn any_op_in_flight(&self) -> bool {
-        self.accounts.iter().any(|account| account.ops != 0)
+        self.accounts.items().iter().any(|account| account.ops != 0)
     }
 }

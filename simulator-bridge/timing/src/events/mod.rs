@@ -28,6 +28,8 @@ pub(crate) enum Wakeup {
     Arrival(PacketId),
     /// A message at a link on its way.
     Hop(PacketId),
+    /// A request to memory, or its data, at a bank of the memory-side L2.
+    Bank(PacketId),
     TlbMiss(PacketId, TlbStage),
     Warp(u32),
     Dispatcher(u32),
@@ -35,7 +37,33 @@ pub(crate) enum Wakeup {
     StallTimer(u32),
     /// The paging driver's next batch of faults for this GPU.
     FaultBatch(u32),
-    CpuCore,
+    /// The next load of one of the CPU's cores, which are all alike and so all numbered 0.
+    CpuCore(u32),
+}
+
+impl Default for Wakeup {
+    fn default() -> Self {
+        Self::Packet(0)
+    }
+}
+
+impl Wakeup {
+    /// The packet, warp or whatever else is due.
+    #[inline(always)]
+    pub fn subject(self) -> u32 {
+        match self {
+            Self::Packet(id)
+            | Self::Arrival(id)
+            | Self::Hop(id)
+            | Self::Bank(id)
+            | Self::TlbMiss(id, _)
+            | Self::Warp(id)
+            | Self::Dispatcher(id)
+            | Self::StallTimer(id)
+            | Self::FaultBatch(id)
+            | Self::CpuCore(id) => id,
+        }
+    }
 }
 
 /// The next stage of an access that has missed its CU's TLB.
@@ -69,7 +97,8 @@ impl Context<'_> {
     /// Moves to the next cycle that has events, or to `limit`.
     #[inline(always)]
     pub fn advance(&mut self, limit: u64) {
-        self.noise.break_ties(self.calendar.advance(limit));
+        self.calendar.advance(limit);
+        self.noise.break_ties(&mut self.calendar);
     }
 
     /// Schedules a wakeup in this cycle, after those that are already due.
@@ -97,6 +126,17 @@ impl Context<'_> {
         let Breakdown { op, cu, .. } = self.packets[id].breakdown;
         self.packets.free(id);
         self.return_credit(op, cu);
+    }
+
+    /// Hands the credit of an event on to the message that it sends, which may also let a warp issue.
+    #[inline(always)]
+    pub fn pass_credit_on(&mut self, op: OpId, cu: u16) {
+        if let Some(warp) = (op != 0)
+            .then(|| self.credits.next_warp(cu.into()))
+            .flatten()
+        {
+            self.wake_now(Wakeup::Warp(warp));
+        }
     }
 
     /// Returns the credit of a packet whose breakdown has this `op` and `cu`.

@@ -4,6 +4,8 @@
 
 use fastrand::Rng;
 
+use super::calendar::Calendar;
+
 /// The source of a run's accidents. With the seed 0 there are none.
 pub(crate) struct Noise(Option<Rng>);
 
@@ -12,11 +14,11 @@ impl Noise {
         Self((seed != 0).then(|| Rng::with_seed(seed)))
     }
 
-    /// Puts the events of one cycle in a random order, as if each arbiter broke its ties at random.
+    /// Puts the events of the present cycle in a random order, as if each arbiter broke its ties at random.
     #[inline(always)]
-    pub fn break_ties<T>(&mut self, events: &mut [T]) {
+    pub fn break_ties<T: Copy + Default + Ord>(&mut self, calendar: &mut Calendar<T>) {
         if let Some(rng) = &mut self.0 {
-            shuffle(rng, events);
+            calendar.reorder(|events| rng.shuffle(events));
         }
     }
 
@@ -29,11 +31,6 @@ impl Noise {
             _ => latency,
         }
     }
-}
-
-#[cold]
-fn shuffle<T>(rng: &mut Rng, events: &mut [T]) {
-    rng.shuffle(events);
 }
 
 #[cold]

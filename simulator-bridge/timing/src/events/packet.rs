@@ -89,9 +89,10 @@ pub(crate) struct Packet {
     pub at: NodeId,
     pub destination: NodeId,
     pub bytes: u16,
-    /// The switch buffer in which the packet has room, or 0.
+    /// The switch buffer in which the packet has room, or 0. A message that stands in for its read of
+    /// memory has the words of that here.
     pub buffer: u32,
-    /// The next message of the same FIFO.
+    /// The next message of the same FIFO. The last has a mark by which the network finds that FIFO.
     pub follower: PacketId,
     /// The link of an intrusive list: of the messages that wait for one memory request, which is
     /// itself the head, of the accesses that wait for one earlier access, or of the events that wait
@@ -149,11 +150,27 @@ impl Packet {
     }
 }
 
+/// The controller that makes a request to memory.
+#[derive(Clone, Copy)]
+pub(crate) struct Requester {
+    pub controller: u32,
+    pub node: NodeId,
+    /// Whether it keeps the lines that it reads.
+    pub caches: bool,
+}
+
+/// Where a request to memory finds the breakdown with which it begins.
+#[derive(Clone, Copy)]
+pub(crate) enum Origin<'b> {
+    Step(&'b Breakdown),
+    /// The one message that waits for it.
+    Message(PacketId),
+}
+
 /// One step's use of one line of `memory`, from which the memory system makes a request.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct MemoryUse {
     pub line: Line,
-    pub breakdown: Breakdown,
     pub read: bool,
     /// The words that were read and then loaded or sent, rather than only written back.
     pub used: u32,

@@ -3,7 +3,7 @@
 
 use cohesim_protocols::ir::Trigger;
 use cohesim_protocols::{Issue, OpClass, OpKind};
-use cohesim_workloads::Warp;
+use cohesim_workloads::{Request, Warp};
 
 use super::cores;
 use super::scoreboard::Scoreboard;
@@ -16,7 +16,7 @@ use crate::events::packet::{Consumer, PacketId, Phase};
 use crate::events::server::Server;
 use crate::events::{Context, Wakeup};
 use crate::observe::observer::Delay;
-use crate::operation::Op;
+use crate::operation::{Op, OpId};
 use crate::stats::breakdown::{Breakdown, Cause};
 use crate::vm::VirtualMemory;
 
@@ -84,7 +84,7 @@ impl<'a> LoadStoreUnit<'a> {
         }
         for request in pending.stream.requests() {
             let (line, words) = (vm.line_at(request.address, self.cu)?, request.words as u32);
-            if let Some(&mut store) = scoreboard.hazard(line, words, None)
+            if let Some(&mut store) = scoreboard.hazard(line, words)
                 && words & !store.words != 0
             {
                 scoreboard.block_on(store.op);
@@ -96,6 +96,7 @@ impl<'a> LoadStoreUnit<'a> {
 
     /// Issues an operation for each line of an access, or one for a fence. Gives `false` if the warp
     /// must wait, in which case a completion or a returned credit will wake it.
+    #[inline(never)]
     pub fn try_issue(
         &mut self,
         pending: &Pending<'_>,
@@ -105,8 +106,14 @@ impl<'a> LoadStoreUnit<'a> {
     ) -> Fallible<bool> {
         let Pending { warp, class, .. } = *pending;
         let (cu, kind, now) = (self.cu, class.kind, context.now());
-        let requests = (kind != OpKind::Fence).then(|| pending.stream.requests());
-        let count = requests.map_or(1, <[_]>::len);
+        let requests = match kind {
+            OpKind::Fence => &[Request {
+                address: 0,
+                words: 0,
+            }],
+            OpKind::Load | OpKind::Store | OpKind::Atomic => pending.stream.requests(),
+        };
+        let count = requests.len();
         if !self.may_issue(pending, scoreboard, vm)? {
             scoreboard.sleep();
             return Ok(false);
@@ -119,72 +126,117 @@ impl<'a> LoadStoreUnit<'a> {
         let is_buffered = self.is_buffered(kind);
         let instruction =
             scoreboard.begin_instruction((kind, pending.returns), count as u32, is_buffered);
-        for index in 0..count {
-            let request = requests.map(|requests| requests[index]);
-            let line = request.map_or(Ok(NO_LINE), |it| vm.line_at(it.address, cu))?;
-            let words = request.map_or(0, |request| request.words as u32);
-            let conflicts = match kind {
-                OpKind::Atomic => pending.stream.conflicts(index),
-                OpKind::Load | OpKind::Store | OpKind::Fence => 0,
+        if let Some(probe) = &mut context.probe {
+            probe.begin_issue((warp, pending.stream, pending.number), count as u32, now);
+        }
+        // Most accesses carry no values and meet no store buffer, and need none of the work for those.
+        let is_plain = !(pending.is_tracked
+            || pending.stream.executes()
+            || matches!(kind, OpKind::Atomic | OpKind::Fence)
+            || self.core.is_some()
+            || vm.relocates()
+            || self.rule == Issue::StoreBuffer
+            || context.values.audit.is_some());
+        for (index, request) in requests.iter().enumerate() {
+            let line = match kind {
+                OpKind::Fence => NO_LINE,
+                OpKind::Load | OpKind::Store | OpKind::Atomic => vm.line_at(request.address, cu)?,
             };
             // The warp holds the first reference to the operation, and its packet the second.
             let (op, record) = context.values.ops.allocate_retained(2);
             *record = Op {
                 line,
                 issued: now,
-                words,
+                words: request.words as u32,
                 warp,
                 cu,
                 instruction,
                 request: index as u16,
                 class,
                 returns: pending.returns,
-                conflicts,
                 ..Op::default()
             };
             if let Some(probe) = &mut context.probe {
-                probe.issued(op, &context.values.ops[op], pending.stream, pending.number);
+                probe.issued(op, record);
             }
-            let (id, breakdown) = (context.packets.allocate(), Breakdown::of(op, cu, now));
-            let (packet, values) = (&mut context.packets[id], &mut context.values);
-            packet.reset(Trigger::Op(kind).index(), line, &breakdown, &[op.into()]);
+            let id = context.packets.allocate();
+            let packet = &mut context.packets[id];
+            let args = [op.into(), class.index().into()];
+            packet.reset(
+                Trigger::Op(kind).index(),
+                line,
+                &Breakdown::of(op, cu, now),
+                &args,
+            );
             (packet.from, packet.to, packet.phase) = (cu, cu, Phase::Arrived);
-            if request.is_some() {
-                let mut forwarder = None;
-                let has_payload = pending.is_tracked || values.audit.is_some();
-                if self.rule.forwards(OpKind::Store, kind)
-                    && let Some(store) = scoreboard.hazard(line, words, None)
-                {
-                    (packet.consumer, forwarder) = (Consumer::Warp, Some(store.op));
+            if is_plain {
+                if self.rule == Issue::Relaxed {
+                    packet.follows = scoreboard.add_access(op, record);
                 }
-                if let Some(exchange) = pending.stream.exchange(index) {
-                    if exchange.is_progress {
-                        context.watchdog.note_progress();
-                    }
-                    values.give_words(op, exchange, forwarder);
-                } else if let Some(store) = forwarder.filter(|_| has_payload) {
-                    values.forward(store, op);
-                } else if has_payload {
-                    let update = pending.is_tracked.then(|| pending.stream.update(index));
-                    values.give_payload(op, update);
-                }
-                if is_buffered || self.rule == Issue::Relaxed {
-                    packet.follows = scoreboard.add_access(op, &mut values.ops[op]) && !is_buffered;
-                }
-            }
-            if is_buffered {
-                scoreboard.buffer_store(id);
-            } else if pending.is_barrier_fence {
-                // A barrier has no address to coalesce and no line to look up.
-                context.wake_now(Wakeup::Arrival(id));
+                self.send_access(id, vm, context);
             } else {
-                self.enter_pipeline(id, vm, context);
+                self.issue_in_full((op, id), pending, scoreboard, vm, context);
             }
         }
         if scoreboard.can_drain() {
             self.drain_store_buffer(scoreboard, vm, context);
         }
         Ok(true)
+    }
+
+    /// Goes on with a new operation and its packet, whatever they need.
+    #[inline(never)]
+    fn issue_in_full(
+        &mut self,
+        (op, id): (OpId, PacketId),
+        pending: &Pending<'_>,
+        scoreboard: &mut Scoreboard,
+        vm: &mut VirtualMemory<'_>,
+        context: &mut Context<'_>,
+    ) {
+        let (packet, values) = (&mut context.packets[id], &mut context.values);
+        let Op {
+            line,
+            words,
+            request,
+            ..
+        } = values.ops[op];
+        let (kind, index) = (pending.class.kind, usize::from(request));
+        let is_buffered = self.is_buffered(kind);
+        if kind == OpKind::Atomic {
+            values.ops[op].conflicts = pending.stream.conflicts(index);
+        }
+        if kind != OpKind::Fence {
+            let mut forwarder = None;
+            let has_payload = pending.is_tracked || values.audit.is_some();
+            if self.rule.forwards(OpKind::Store, kind)
+                && let Some(store) = scoreboard.hazard(line, words)
+            {
+                (packet.consumer, forwarder) = (Consumer::Warp, Some(store.op));
+            }
+            if let Some(exchange) = pending.stream.exchange(index) {
+                if exchange.is_progress {
+                    context.watchdog.note_progress();
+                }
+                values.give_words(op, exchange, forwarder);
+            } else if let Some(store) = forwarder.filter(|_| has_payload) {
+                values.forward(store, op);
+            } else if has_payload {
+                let update = pending.is_tracked.then(|| pending.stream.update(index));
+                values.give_payload(op, update);
+            }
+            if is_buffered || self.rule == Issue::Relaxed {
+                packet.follows = scoreboard.add_access(op, &mut values.ops[op]) && !is_buffered;
+            }
+        }
+        if is_buffered {
+            scoreboard.buffer_store(id);
+        } else if pending.is_barrier_fence {
+            // A barrier has no address to coalesce and no line to look up.
+            context.wake_now(Wakeup::Arrival(id));
+        } else {
+            self.enter_pipeline(id, vm, context);
+        }
     }
 
     /// Sends the oldest instruction in a warp's store buffer to the L1.
@@ -205,24 +257,37 @@ impl<'a> LoadStoreUnit<'a> {
         if let Some(core) = self.core {
             return cores::access(core, &mut self.pipeline, id, context);
         }
-        let (spec, packet) = (self.spec, &context.packets[id]);
-        let goes_to_l1 = packet.consumer == Consumer::Controller;
-        let has_address = goes_to_l1 && packet.line != NO_LINE;
-        if has_address && vm.relocates() && !vm.check_access(id, context) {
-            return;
-        }
-        let (start, _) = self.pipeline.serve(context.now(), spec.cu.rate);
-        let packet = &mut context.packets[id];
-        (packet.breakdown.time, packet.phase) = (start + spec.cu.pipeline, Phase::Arrived);
-        if has_address && let Some(mmu) = vm.mmu() {
-            return mmu.translate(id, context);
-        }
-        if goes_to_l1 {
-            let lookup = [spec.l1.fence_latency, spec.l1.latency][usize::from(has_address)];
-            packet.breakdown.charge(Cause::L1, lookup);
-            context.schedule_arrival(id);
-        } else {
+        let packet = &context.packets[id];
+        if packet.consumer != Consumer::Controller {
+            self.pass_pipeline(id, context);
             context.schedule_packet(id);
+        } else if packet.line == NO_LINE {
+            (self.pass_pipeline(id, context)).charge(Cause::L1, self.spec.l1.fence_latency);
+            context.schedule_arrival(id);
+        } else if !vm.relocates() || vm.check_access(id, context) {
+            self.send_access(id, vm, context);
         }
+    }
+
+    /// The same for a CU's access whose page is present.
+    #[inline(always)]
+    fn send_access(&mut self, id: PacketId, vm: &mut VirtualMemory, context: &mut Context) {
+        let breakdown = self.pass_pipeline(id, context);
+        match vm.mmu() {
+            Some(mmu) => mmu.translate(id, context),
+            None => {
+                breakdown.charge(Cause::L1, self.spec.l1.latency);
+                context.schedule_arrival(id);
+            }
+        }
+    }
+
+    /// Queues an operation for the pipeline, and gives its breakdown, which then has the time of its exit.
+    #[inline(always)]
+    fn pass_pipeline<'c>(&mut self, id: PacketId, context: &'c mut Context) -> &'c mut Breakdown {
+        let (start, _) = self.pipeline.serve(context.now(), self.spec.cu.rate);
+        let packet = &mut context.packets[id];
+        (packet.breakdown.time, packet.phase) = (start + self.spec.cu.pipeline, Phase::Arrived);
+        &mut packet.breakdown
     }
 }

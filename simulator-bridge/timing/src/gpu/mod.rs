@@ -134,7 +134,7 @@ impl<'a> Gpus<'a> {
         let packet = &mut context.packets[id];
         let op = &context.values.ops[packet.breakdown.op];
         let scoreboard = &mut self.slots[op.warp as usize].scoreboard;
-        let earlier = scoreboard.hazard(op.line, op.words, op.sequence);
+        let earlier = scoreboard.hazard_of(op);
         packet.follows = earlier.is_some();
         if let Some(earlier) = earlier {
             packet.next = std::mem::replace(&mut earlier.dependants, id);
@@ -153,23 +153,17 @@ impl<'a> Gpus<'a> {
     ) {
         let op = &context.values.ops[id];
         let (warp, cu, class) = (op.warp, op.cu, op.class);
-        let (cycles, served) = (context.now() - op.issued, breakdown.served);
-        let parts = breakdown.by_cause(cycles as u32, [op.translating, op.faulting]);
-        self.latencies[class.kind as usize].record(cycles, &parts, served);
+        let before = [op.translating, op.faulting];
+        self.latencies[class.kind as usize].record(context.now() - op.issued, before, breakdown);
         let slot = &mut self.slots[warp as usize];
         if let Some(probe) = &mut context.probe {
             let site = (op.line != NO_LINE).then(|| vm.site(op.line, cu));
-            probe.completed((id, op), site, (parts, served));
+            probe.completed((id, op), site, breakdown, context.calendar.now());
         }
-        if let Some(value) = context.values.tracked_result(id, op) {
-            slot.stream.deliver(op.request.into(), value);
-            self.has_delivered_values = true;
-        } else if let Some((ticket, words)) = context.values.words_found(id, op) {
-            slot.stream.deliver_line(ticket, op.request.into(), words);
-            self.has_delivered_values = true;
+        if op.has_payload {
+            self.has_delivered_values |= slot.deliver_values(id, &context.values);
         }
-        // A warp that executes code says itself which of its accesses are progress.
-        if !slot.scoreboard.may_spin() && !slot.stream.executes() {
+        if !slot.scoreboard.may_spin() {
             context.watchdog.note_progress();
         }
         let (wakes_warp, mut dependant) = slot.scoreboard.complete(id, op);
@@ -184,13 +178,14 @@ impl<'a> Gpus<'a> {
                     slot.is_held_by_rule(self.units[cu as usize].load_store.rule, class),
                 );
             }
+            prefetch(slot);
             context.wake_now(Wakeup::Warp(warp));
         }
         if slot.scoreboard.can_drain() {
             let load_store = &mut self.units[cu as usize].load_store;
             load_store.drain_store_buffer(&mut slot.scoreboard, vm, context);
         }
-        context.values.ops.release(id);
+        context.values.ops.release_between_steps(id);
         if let Some(waiting) = context.credits.return_for_op(cu) {
             context.wake_now(Wakeup::Warp(waiting));
         }

@@ -1,6 +1,6 @@
 //! A warp slot: the state machine that runs one warp's instructions in order.
 
-use cohesim_protocols::{Issue, OpClass, OpKind};
+use cohesim_protocols::{Issue, OpClass, OpKind, Order};
 use cohesim_workloads::{Barrier, BarrierRole, Instruction, Kernel, UNITS, Warp, Work};
 use smallvec::SmallVec;
 
@@ -12,6 +12,8 @@ use crate::error::Error;
 use crate::events::failure::Fallible;
 use crate::events::server::Server;
 use crate::events::{Context, Wakeup};
+use crate::operation::OpId;
+use crate::values::Values;
 use crate::vm::VirtualMemory;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -206,6 +208,20 @@ impl WarpSlot {
         }
     }
 
+    /// Gives the warp what a completed access with a payload has read, and says whether it wants any of that.
+    #[inline(never)]
+    pub fn deliver_values(&mut self, id: OpId, values: &Values) -> bool {
+        let op = &values.ops[id];
+        if let Some(value) = values.tracked_result(id, op) {
+            self.stream.deliver(op.request.into(), value);
+        } else if let Some((ticket, words)) = values.words_found(id, op) {
+            self.stream.deliver_line(ticket, op.request.into(), words);
+        } else {
+            return false;
+        }
+        true
+    }
+
     /// Whether the warp waits for an `earlier` operation that `relaxed` would let it overlap.
     pub fn is_held_by_rule(&self, rule: Issue, earlier: OpClass) -> bool {
         let may_overlap = |next: &OpClass| {
@@ -235,7 +251,12 @@ impl WarpSlot {
     ) -> Fallible<Option<u64>> {
         let (spec, load_store) = (binding.spec, &unit.load_store);
         self.stream.locate(self.cu, now);
-        match self.stream.advance().map_err(Error::from)? {
+        let instruction = self.stream.advance().map_err(Error::from)?;
+        // A warp that executes code says itself which of its accesses are progress.
+        if self.stream.executes() {
+            self.scoreboard.set_may_spin(true);
+        }
+        match instruction {
             Some(Instruction::Memory(access)) => {
                 counts.memory_instructions += 1;
                 counts.requests += self.stream.requests().len() as u64;
@@ -296,10 +317,12 @@ impl WarpSlot {
     fn begin_issue(&mut self, unit: &LoadStoreUnit<'_>, class: OpClass, is_tracked: bool) {
         let class = unit.core.map_or(class, |_| OpClass::of_core(class.kind));
         self.begun = self.begun.wrapping_add(1);
-        for class in unit.rule.split(class) {
+        if class.order > Order::Relaxed {
+            self.classes.extend(unit.rule.split(class));
+            self.classes.reverse();
+        } else {
             self.classes.push(class);
         }
-        self.classes.reverse();
         (self.state, self.is_tracked) = (State::Issue, is_tracked);
         if is_tracked {
             self.scoreboard.set_may_spin(true);

@@ -17,6 +17,7 @@ use crate::hash::scramble;
 use crate::stats::breakdown::{Breakdown, Cause, Served};
 
 pub(crate) struct Dram<'a> {
+    binding: &'a Binding<'a>,
     spec: &'a Spec,
     endpoints: Endpoints,
     bank_map: BankMap,
@@ -31,10 +32,11 @@ pub(crate) struct Dram<'a> {
 }
 
 impl<'a> Dram<'a> {
-    pub(super) fn new(binding: &Binding<'a>) -> Self {
+    pub(super) fn new(binding: &'a Binding<'a>) -> Self {
         let spec = binding.spec;
         let (banks, rows) = (spec.gpus * spec.dram.banks, spec.dram.rows);
         Self {
+            binding,
             spec,
             endpoints: binding.interconnect.endpoints,
             bank_map: BankMap::by_owner(spec, spec.dram.banks, spec.dram.banking, false),
@@ -84,7 +86,7 @@ impl<'a> Dram<'a> {
         let mut end = breakdown.time;
         for (words, activation) in [read, written].into_iter().zip(activations) {
             if words != 0 {
-                let work = (4 * words.count_ones(), activation);
+                let work = (self.binding.bytes_in(words), activation);
                 end = self.occupy(node, work, breakdown.time, false);
                 self.accesses += 1;
             }

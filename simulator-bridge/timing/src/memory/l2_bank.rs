@@ -38,9 +38,10 @@ pub(super) struct Writeback {
 
 /// What a bank does with a request.
 pub(super) enum Outcome {
-    Hit,
-    /// A hit whose answer waits in the merge queue.
-    Merging,
+    /// A hit, which has been applied, with the write-back that it needs.
+    Hit(Option<Writeback>),
+    /// Such a hit, whose answer waits in the merge queue.
+    Merging(Option<Writeback>),
     /// A primary miss, which lacks these words.
     Miss(u32),
     /// The bank keeps the request, to be looked up again.
@@ -117,6 +118,7 @@ impl L2Bank {
     }
 
     /// The line that must make way for the one at `location`, if it is dirty.
+    #[inline(always)]
     fn dirty_victim(&self, location: Location) -> Option<EntryId> {
         let is_full = location.entry.is_none() && !self.lines.has_room(location.set);
         let (_, victim) =
@@ -125,6 +127,7 @@ impl L2Bank {
     }
 
     /// The oldest dirty or partial line of a set, if a line with this field would be one too many.
+    #[inline(always)]
     fn over_limit(&self, location: Location, field: Word) -> Option<EntryId> {
         let (lines, set, state) = (&self.lines, location.set, self.state_for(field));
         let limit = match state {
@@ -137,21 +140,36 @@ impl L2Bank {
     }
 
     /// The line that must be written back first if a line is to have this field.
+    #[inline(always)]
     fn due_for_writeback(&self, location: Location, field: Word) -> Option<EntryId> {
-        (self.over_limit(location, field)).or_else(|| self.dirty_victim(location))
+        match self.over_limit(location, field) {
+            None => self.dirty_victim(location),
+            entry => entry,
+        }
+    }
+
+    /// Serves a read that only hits, as most requests do. Gives whether it has.
+    #[inline(always)]
+    pub fn read_at_once(&mut self, location: Location, request: &Request) -> bool {
+        let is_free = !self.is_held && self.merges.as_ref().is_none_or(MergeQueue::is_idle);
+        let hit = (location.entry).filter(|_| {
+            request.written | request.wanted & !(self.field(location) as u32) == 0 && is_free
+        });
+        hit.inspect(|&entry| self.lines.touch(location.set, entry))
+            .is_some()
     }
 
     /// Looks up a request. A miss is keyed by its line with the source as its owner, since a page may
     /// move while one is under way.
-    pub fn look_up(&mut self, id: PacketId, line: Line, request: &Request) -> Outcome {
+    #[inline(always)]
+    pub fn look_up(&mut self, id: PacketId, location: Location, request: &Request) -> Outcome {
         if self.is_held {
             self.held.push_back(id);
             return Outcome::Queued;
         }
-        let location = self.lines.find(line);
-        let valid = self.field(location) as u32;
+        let (line, valid) = (location.line, self.field(location) as u32);
         let field = self.field(location) | gained(0, request.written);
-        let to_complete = match self.policy.defers_fills {
+        let to_complete = match self.policy.defers_fills || request.written == 0 {
             true => 0,
             false => self.sector.partly(request.written),
         };
@@ -167,30 +185,32 @@ impl L2Bank {
             self.mshrs(is_copy).block(id);
             Outcome::Queued
         } else {
-            let written = (request.written != 0).then_some(field);
-            self.order_hit(id, location, written)
+            self.order_hit(id, (location, field), request.written != 0)
         }
     }
 
-    /// Keeps a hit in order with the completions that are under way. A write comes with the field
-    /// that it leaves.
-    fn order_hit(&mut self, id: PacketId, location: Location, written: Option<Word>) -> Outcome {
-        let leaves_partial = written.is_some_and(|it| self.state_for(it) == PARTIAL);
+    /// Keeps a hit, which leaves this field, in order with the completions that are under way.
+    fn order_hit(
+        &mut self,
+        id: PacketId,
+        (location, field): (Location, Word),
+        writes: bool,
+    ) -> Outcome {
+        let leaves_partial = writes && self.state_for(field) == PARTIAL;
         let Some(queue) = self.merges.as_mut().filter(|it| !it.is_idle()) else {
-            return Outcome::Hit;
+            return Outcome::Hit(self.set_field(location, field));
         };
-        let merges =
-            written.is_some() && location.state() == PARTIAL || queue.is_completing(location.line);
+        let merges = writes && location.state() == PARTIAL || queue.is_completing(location.line);
         let follows = leaves_partial && !queue.is_empty();
         if !merges && !follows {
-            Outcome::Hit
+            Outcome::Hit(self.set_field(location, field))
         } else if queue.is_full() {
             self.is_held = true;
             self.held.push_front(id);
             Outcome::Queued
         } else {
             queue.push(id, merges);
-            Outcome::Merging
+            Outcome::Merging(self.set_field(location, field))
         }
     }
 
@@ -198,7 +218,11 @@ impl L2Bank {
     /// this needs, for which the caller takes an MSHR.
     pub fn fill(&mut self, line: Line, fetched: u32, written: u32) -> Option<Writeback> {
         let location = self.lines.find(line);
-        let field = self.field(location) | gained(fetched, written);
+        self.set_field(location, self.field(location) | gained(fetched, written))
+    }
+
+    #[inline(always)]
+    fn set_field(&mut self, location: Location, field: Word) -> Option<Writeback> {
         let due = self.due_for_writeback(location, field);
         let writeback = due.map(|entry| self.write_back(entry, location));
         let state = self.state_for(field);
@@ -212,6 +236,7 @@ impl L2Bank {
     }
 
     /// Begins the write-back of an entry, for the sake of the line at `location`.
+    #[inline(never)]
     fn write_back(&mut self, entry: EntryId, location: Location) -> Writeback {
         let (line, field) = (self.lines.line(entry), self.lines.fields(entry)[0]);
         let written = self.sector.cover((field >> 32) as u32);

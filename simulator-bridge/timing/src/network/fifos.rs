@@ -2,113 +2,147 @@
 //!
 //! Order is enforced at the receiver. Each message links to the next of its FIFO, which waits there
 //! until the earlier one has been handled. So only each FIFO's last message has to be found. Most
-//! FIFOs have one message at a time, and a direct-mapped table finds that without comparing keys.
+//! FIFOs have one message at a time, and a table of fingerprints tells that without reading any other.
 
 use cohesim_protocols::Fifo;
-use foldhash::HashMap;
+use wide::u8x16;
 
 use crate::binding::Binding;
 use crate::events::packet::{Packet, PacketId, Phase};
 use crate::hash::GOLDEN_RATIO;
-use crate::storage::huge_pages::{self, HugeVec};
 use crate::storage::pool::Pool;
+use crate::storage::table::Table;
 
 /// A receiver, one of the protocol's networks, and a FIFO of that network.
 type Key = (u32, usize, Fifo);
 
-/// The table has about this many slots for each controller.
-const SLOTS_PER_CONTROLLER: usize = 64;
-
-#[derive(Clone, Copy, Default, PartialEq)]
-struct Slot {
-    /// The last message of a FIFO, or 0.
-    tail: PacketId,
-    /// How many other FIFOs map to this slot, and are in the overflow table.
-    overflowed: u32,
-}
+/// The slots of a bucket.
+const LANES: u32 = 16;
+/// The fingerprint of a slot that is free.
+const FREE: u8 = 0;
+/// Marks a [`Packet::follower`] as the slot of its FIFO, whose last message this is.
+const LAST: u32 = 1 << 31;
 
 pub(super) struct Fifos<'a> {
     binding: &'a Binding<'a>,
-    slots: HugeVec<Slot>,
-    /// The shift that turns a hash into the index of a slot.
-    shift: u32,
-    overflow: HashMap<Key, PacketId>,
+    /// For each bucket, a byte of the hash of each FIFO in it.
+    fingerprints: Table<[u8; LANES as usize]>,
+    /// For each slot that is in use, the last message of its FIFO.
+    tails: Table<PacketId>,
 }
 
 impl<'a> Fifos<'a> {
     pub fn new(binding: &'a Binding<'a>) -> Self {
-        let slots = (binding.controllers.len() * SLOTS_PER_CONTROLLER).next_power_of_two();
+        Self::with_buckets(binding, 1)
+    }
+
+    fn with_buckets(binding: &'a Binding<'a>, buckets: usize) -> Self {
         Self {
             binding,
-            slots: huge_pages::collect(std::iter::repeat_n(Slot::default(), slots)),
-            shift: u64::BITS - slots.ilog2(),
-            overflow: HashMap::default(),
+            fingerprints: Table::new(buckets),
+            tails: Table::new(buckets * LANES as usize),
         }
     }
 
     #[inline(always)]
-    fn fifo(packet: &Packet) -> Option<Fifo> {
-        packet.delivery?.fifo(packet.from as usize, packet.line())
-    }
-
     fn key(&self, packet: &Packet) -> Key {
         let network = self.binding.events[usize::from(packet.event)].network;
+        let fifo = (packet.delivery).and_then(|it| it.fifo(packet.from as usize, packet.line()));
         (
             packet.to,
             network,
-            Self::fifo(packet).expect("the network keeps an order"),
+            fifo.expect("the network keeps an order"),
         )
     }
 
+    /// The bucket and the fingerprint of a FIFO.
     #[inline(always)]
-    fn slot_of(&self, packet: &Packet) -> usize {
-        let mix = |fifo: Fifo| fifo.line.unwrap_or(0) ^ (fifo.sender.unwrap_or(0) as u64) << 40;
-        let key = Self::fifo(packet).map_or(0, mix) ^ u64::from(packet.to) << 28;
-        (key.wrapping_mul(GOLDEN_RATIO) >> self.shift) as usize
+    fn place(&self, (receiver, network, fifo): Key) -> (u32, u8) {
+        let ends = (fifo.sender.unwrap_or(0) as u64) << 32 | u64::from(receiver);
+        let mixed =
+            (fifo.line.unwrap_or(0) ^ (network as u64) << 40).wrapping_mul(GOLDEN_RATIO) ^ ends;
+        let hash = (mixed ^ mixed >> 32).wrapping_mul(GOLDEN_RATIO);
+        let bucket = (hash >> 28) as u32 & self.fingerprints.last_index();
+        (bucket, ((hash >> 56) as u8).max(FREE + 1))
+    }
+
+    #[inline(always)]
+    fn lanes_with(&self, bucket: u32, fingerprint: u8) -> u32 {
+        let fingerprints = u8x16::from(self.fingerprints[bucket]);
+        fingerprints.simd_eq(u8x16::splat(fingerprint)).to_bitmask()
     }
 
     /// Puts a message of an ordered network at the end of its FIFO.
     #[inline(always)]
     pub fn join(&mut self, id: PacketId, packets: &mut Pool<Packet>) {
-        let index = self.slot_of(&packets[id]);
-        match &mut self.slots[index] {
-            slot if *slot == Slot::default() => slot.tail = id,
-            _ => self.join_used_slot(index, id, packets),
+        let packet = &mut packets[id];
+        let (bucket, fingerprint) = self.place(self.key(packet));
+        match [fingerprint, FREE].map(|it| self.lanes_with(bucket, it)) {
+            [0, free @ (1..)] => self.begin((id, packet), (bucket, fingerprint), free),
+            _ => self.join_slowly(id, packets),
         }
     }
 
+    /// Gives a FIFO that has no slot the first of the `free` lanes of its bucket.
+    #[inline(always)]
+    fn begin(
+        &mut self,
+        (id, packet): (PacketId, &mut Packet),
+        (bucket, fingerprint): (u32, u8),
+        free: u32,
+    ) {
+        let lane = free.trailing_zeros() % LANES;
+        self.fingerprints[bucket][lane as usize] = fingerprint;
+        (self.tails[bucket * LANES + lane], packet.follower) = (id, LAST | (bucket * LANES + lane));
+    }
+
     #[inline(never)]
-    fn join_used_slot(&mut self, index: usize, id: PacketId, packets: &mut Pool<Packet>) {
-        let (key, tail) = (self.key(&packets[id]), self.slots[index].tail);
-        let earlier = match tail != 0 && self.key(&packets[tail]) == key {
-            true => Some(std::mem::replace(&mut self.slots[index].tail, id)),
-            false => self.overflow.insert(key, id),
-        };
-        match earlier {
-            Some(earlier) => (packets[earlier].follower, packets[id].follows) = (id, true),
-            None => self.slots[index].overflowed += 1,
+    fn join_slowly(&mut self, id: PacketId, packets: &mut Pool<Packet>) {
+        let key = self.key(&packets[id]);
+        let (bucket, fingerprint) = self.place(key);
+        let mut lanes = self.lanes_with(bucket, fingerprint);
+        while lanes != 0 {
+            let slot = bucket * LANES + lanes.trailing_zeros();
+            if self.key(&packets[self.tails[slot]]) == key {
+                packets[std::mem::replace(&mut self.tails[slot], id)].follower = id;
+                (packets[id].follower, packets[id].follows) = (LAST | slot, true);
+                return;
+            }
+            lanes &= lanes - 1;
+        }
+        match self.lanes_with(bucket, FREE) {
+            0 => {
+                self.double(packets);
+                self.join_slowly(id, packets);
+            }
+            free => self.begin((id, &mut packets[id]), (bucket, fingerprint), free),
+        }
+    }
+
+    #[cold]
+    fn double(&mut self, packets: &mut Pool<Packet>) {
+        let doubled = Self::with_buckets(self.binding, 2 * self.fingerprints.items().len());
+        let old = std::mem::replace(self, doubled);
+        let slots = old
+            .fingerprints
+            .items()
+            .as_flattened()
+            .iter()
+            .zip(old.tails.items());
+        for (_, &tail) in slots.filter(|it| *it.0 != FREE) {
+            self.join_slowly(tail, packets);
         }
     }
 
     /// Takes a handled message out of its FIFO, and gives the next one if that was waiting for it.
-    #[inline(never)]
+    #[inline(always)]
     pub fn leave(&mut self, id: PacketId, packets: &mut Pool<Packet>) -> Option<PacketId> {
-        let packet = &packets[id];
-        if let next @ 1.. = packet.follower {
-            packets[next].follows = false;
-            return (packets[next].phase == Phase::Behind).then_some(next);
+        let next = packets[id].follower;
+        if next & LAST != 0 {
+            self.fingerprints[(next ^ LAST) / LANES][(next % LANES) as usize] = FREE;
+            return None;
         }
-        let index = self.slot_of(packet);
-        match &mut self.slots[index] {
-            slot if slot.tail == id => slot.tail = 0,
-            _ => self.leave_overflow(index, packet),
-        }
-        None
-    }
-
-    #[cold]
-    fn leave_overflow(&mut self, index: usize, packet: &Packet) {
-        self.slots[index].overflowed -= 1;
-        self.overflow.remove(&self.key(packet));
+        packets[next].follows = false;
+        (packets[next].phase == Phase::Behind).then_some(next)
     }
 }

@@ -1,71 +1,22 @@
 //! Links with store-and-forward switching: each serialises packets in order of arrival.
 
 use std::collections::BTreeMap;
-use std::num::NonZeroU32;
 
 use super::buffers::Buffer;
-use super::forwarding::Forwarding;
+use super::forwarding::{Forwarding, NEAR_HOPS};
 use crate::binding::Binding;
-use crate::config::interconnect::{Link, NodeId};
-use crate::config::units::ServiceTime;
+use crate::config::interconnect::LinkId;
 use crate::events::Wakeup;
 use crate::events::calendar::Calendar;
-use crate::events::packet::{Consumer, MemoryStage, Packet, PacketId};
-use crate::events::server::Server;
+use crate::events::packet::{Consumer, MemoryStage, Packet, PacketId, Phase};
 use crate::hint::rarely;
 use crate::stats::breakdown::Cause;
 use crate::stats::run::{LinkUse, TrafficClass};
-use crate::storage::huge_pages::{self, HugeVec};
 use crate::storage::pool::Pool;
+use crate::storage::prefetch::prefetch_start;
 
 /// The virtual networks that come before the protocol's own: requests to memory, and its replies.
 const MEMORY_NETWORKS: usize = 2;
-
-/// The hops of a route whose buffers a [`Queue`] names itself.
-const NEAR_HOPS: usize = 6;
-
-/// What every packet needs to know of one direction of a link. It is small, so that those of all links
-/// stay in the simulating computer's cache.
-#[derive(Clone, Copy)]
-struct Hop {
-    to: NodeId,
-    latency: u32,
-    overhead: u16,
-    /// One less than the size of a flit.
-    padding: u16,
-    /// One more than the class of the link, or `None` if it has a bandwidth and so a [`Queue`].
-    unlimited: Option<NonZeroU32>,
-}
-
-impl Hop {
-    fn new(link: &Link) -> Self {
-        Self {
-            to: link.to,
-            latency: u32::try_from(link.latency).expect("a system's delays are limited"),
-            overhead: link.overhead,
-            padding: link.flit - 1,
-            unlimited: NonZeroU32::new(link.class + 1).filter(|_| link.byte_time.is_none()),
-        }
-    }
-
-    /// The bytes that a packet takes on the link.
-    #[inline(always)]
-    fn padded(&self, bytes: u16) -> u32 {
-        let padding = u32::from(self.padding);
-        (u32::from(bytes) + u32::from(self.overhead) + padding) & !padding
-    }
-}
-
-/// The state of one direction of a link that has a bandwidth.
-#[repr(align(64))]
-struct Queue {
-    byte_time: ServiceTime,
-    bytes: u64,
-    server: Server,
-    window: u32,
-    /// For each hop that has been used, the first of its buffers, of which each virtual network has one.
-    near_buffers: [u32; NEAR_HOPS],
-}
 
 /// What sets a packet apart from others on a link.
 #[derive(Clone, Copy)]
@@ -124,13 +75,9 @@ pub(crate) enum Progress {
 
 pub(super) struct Links<'a> {
     binding: &'a Binding<'a>,
-    hops: HugeVec<Hop>,
-    queues: HugeVec<Queue>,
-    /// The bytes that each class of link without a bandwidth has carried.
-    unlimited_bytes: Vec<u64>,
     forwarding: Forwarding<'a>,
     buffers: Pool<Buffer>,
-    /// As [`Queue::near_buffers`] for each link, and the later hops.
+    /// As [`Leg::near_buffers`](super::forwarding::Leg::near_buffers) for each link, and the later hops.
     far_buffers: Vec<Vec<u32>>,
     virtual_networks: usize,
     /// The bytes of each class that the links with a bandwidth have carried.
@@ -139,25 +86,29 @@ pub(super) struct Links<'a> {
 
 impl<'a> Links<'a> {
     pub fn new(binding: &'a Binding<'a>) -> Self {
-        let links = binding.interconnect.links.iter();
-        let queue = |link: &Link| Queue {
-            byte_time: link.byte_time.unwrap_or_default(),
-            window: link.window,
-            bytes: 0,
-            server: Server::default(),
-            near_buffers: [0; NEAR_HOPS],
-        };
         Self {
             binding,
-            hops: huge_pages::collect(links.clone().map(Hop::new)),
-            queues: huge_pages::collect(links.map(queue)),
-            unlimited_bytes: vec![0; binding.interconnect.classes.len()],
             forwarding: Forwarding::new(binding.interconnect),
             buffers: Pool::default(),
             far_buffers: vec![Vec::new(); binding.interconnect.links.len()],
             virtual_networks: MEMORY_NETWORKS + binding.protocol.networks.len(),
             by_class: Default::default(),
         }
+    }
+
+    /// Takes a packet that is leaving its sender to its destination, if no link on the way has a bandwidth.
+    /// Gives whether it has.
+    #[inline(always)]
+    pub fn coast(&mut self, packet: &mut Packet, now: u64) -> bool {
+        let entry = self.forwarding.known_leg(packet.at, packet.destination);
+        let coasts = entry.ends_route() && packet.breakdown.time >= now;
+        if coasts {
+            let leg = &mut self.forwarding.legs[entry.leg()];
+            leg.carry(packet.bytes);
+            packet.breakdown.charge(Cause::Link, leg.latency.into());
+            (packet.at, packet.phase) = (packet.destination, Phase::Arrived);
+        }
+        coasts
     }
 
     /// Moves a packet along its route as far as it can go in this cycle. It joins a link that has a
@@ -175,31 +126,36 @@ impl<'a> Links<'a> {
             packet.breakdown.charge_until(Cause::LinkQueue, now);
         }
         loop {
-            let link = self
-                .forwarding
-                .next_link(packet.at, destination, packet.line) as usize;
-            let hop = self.hops[link];
-            if let Some(class) = hop.unlimited {
-                self.unlimited_bytes[class.get() as usize - 1] +=
-                    u64::from(hop.padded(packet.bytes));
+            let entry = (self.forwarding).next_leg(packet.at, destination, packet.line);
+            let link = entry.leg();
+            if !entry.has_bandwidth() {
+                self.forwarding.legs[link].carry(packet.bytes);
                 if packet.buffer != 0 {
                     self.leave_switch(packet, calendar);
                 }
             } else if packet.breakdown.time > now {
                 return Progress::Travelling;
             } else {
-                let (bytes, kind) = (hop.padded(packet.bytes), kind(self.binding, packet));
-                if !self.transmit((id, packet), (link, bytes), kind, calendar) {
+                let kind = kind(self.binding, packet);
+                if !self.transmit((id, packet), link, kind, calendar) {
                     rarely();
                     return Progress::Waiting;
                 }
             }
-            packet.breakdown.charge(Cause::Link, hop.latency.into());
-            packet.at = hop.to;
-            if hop.to == destination {
+            let leg = &self.forwarding.legs[link];
+            packet.breakdown.charge(Cause::Link, leg.latency.into());
+            packet.at = leg.end(destination);
+            if packet.at == destination {
                 return Progress::Arrived;
             }
         }
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&mut self, packet: &Packet) {
+        let entry = (self.forwarding).next_leg(packet.at, packet.destination, packet.line);
+        self.forwarding.legs.prefetch(entry.leg());
+        prefetch_start(&self.buffers[packet.buffer], 1);
     }
 
     /// Frees a packet's room in a switch that it leaves by a link without a bandwidth.
@@ -209,17 +165,21 @@ impl<'a> Links<'a> {
         buffer.release(packet.bytes, packet.breakdown.time, calendar);
     }
 
-    /// Serialises a packet of so many bytes onto a link that has a bandwidth. Gives `false` if it waits
+    /// Serialises a packet onto a link that has a bandwidth. Gives `false` if it waits
     /// for room in the switch at the link's end.
     #[inline(always)]
     fn transmit(
         &mut self,
         (id, packet): (PacketId, &mut Packet),
-        (link, bytes): (usize, u32),
+        link: LinkId,
         kind: Kind,
         calendar: &mut Calendar<Wakeup>,
     ) -> bool {
-        let (queue, now, spec) = (&self.queues[link], calendar.now(), self.binding.spec);
+        let (queue, now, spec) = (
+            &self.forwarding.legs[link],
+            calendar.now(),
+            self.binding.spec,
+        );
         let mut buffer = 0;
         if queue.window != 0
             && let Some(network) = kind.virtual_network
@@ -235,7 +195,8 @@ impl<'a> Links<'a> {
                 return false;
             }
         }
-        let queue = &mut self.queues[link];
+        let queue = &mut self.forwarding.legs[link];
+        let bytes = queue.carry(packet.bytes);
         let work = queue.byte_time.times(bytes);
         let (start, end) = if kind.virtual_network.is_none() && spec.host.cpu.priority {
             rarely();
@@ -244,7 +205,6 @@ impl<'a> Links<'a> {
         } else {
             queue.server.serve(now, work)
         };
-        queue.bytes += u64::from(bytes);
         let has_data = u32::from(packet.bytes) > kind.control_bytes;
         let class = std::hint::select_unpredictable(has_data, TrafficClass::Data, kind.class);
         self.by_class[class as usize] += u64::from(bytes);
@@ -258,11 +218,11 @@ impl<'a> Links<'a> {
 
     /// The first of a link's buffers for one hop of a route, which are made on first use.
     #[cold]
-    fn find_buffers(&mut self, link: usize, hop: u16) -> u32 {
+    fn find_buffers(&mut self, link: LinkId, hop: u16) -> u32 {
         let first = match usize::from(hop).checked_sub(NEAR_HOPS) {
-            None => &mut self.queues[link].near_buffers[usize::from(hop)],
+            None => &mut self.forwarding.legs[link].near_buffers[usize::from(hop)],
             Some(index) => {
-                let far = &mut self.far_buffers[link];
+                let far = &mut self.far_buffers[link as usize];
                 far.resize(far.len().max(index + 1), 0);
                 &mut far[index]
             }
@@ -285,14 +245,17 @@ impl<'a> Links<'a> {
     /// What each class of link has carried, and its utilisation over `cycles`.
     pub fn usage(&self, cycles: u64) -> BTreeMap<String, LinkUse> {
         let mut classes = vec![None::<LinkUse>; self.binding.interconnect.classes.len()];
-        for (link, queue) in self.binding.interconnect.links.iter().zip(&self.queues) {
+        let (bytes, legs) = (
+            self.forwarding.bytes_by_link_class(),
+            self.forwarding.legs.items(),
+        );
+        for (link, leg) in self.binding.interconnect.links.iter().zip(legs) {
             let class = classes[link.class as usize].get_or_insert(LinkUse {
-                bytes: self.unlimited_bytes[link.class as usize],
+                bytes: bytes[link.class as usize],
                 utilisation: None,
             });
-            class.bytes += queue.bytes;
             if let Some(byte_time) = link.byte_time {
-                let share = byte_time.cycles(queue.bytes) / cycles.max(1) as f64;
+                let share = byte_time.cycles(leg.bytes) / cycles.max(1) as f64;
                 class.utilisation = Some(share.max(class.utilisation.unwrap_or(0.0)));
             }
         }

@@ -17,6 +17,7 @@ use crate::events::{Context, Wakeup};
 use crate::stats::breakdown::Served;
 use crate::stats::run::{LinkUse, Traffic, TrafficClass};
 use crate::storage::pool::Pool;
+use crate::storage::table::Table;
 use fifos::Fifos;
 pub(crate) use links::Progress;
 use links::{Kind, Links};
@@ -25,8 +26,11 @@ pub(crate) struct Network<'a> {
     binding: &'a Binding<'a>,
     links: Links<'a>,
     fifos: Fifos<'a>,
-    /// The traffic of each of the protocol's messages.
-    traffic: Vec<Traffic>,
+    entrances: Table<Entrance>,
+    /// The message that has last crossed its last link, or 0.
+    latest_arrival: PacketId,
+    /// The traffic of each of the protocol's messages, by its [`Trigger::index`].
+    traffic: Table<Traffic>,
 }
 
 impl<'a> Network<'a> {
@@ -35,7 +39,9 @@ impl<'a> Network<'a> {
             binding,
             links: Links::new(binding),
             fifos: Fifos::new(binding),
-            traffic: vec![Traffic::default(); binding.protocol.messages.len()],
+            latest_arrival: 0,
+            entrances: Table::of(binding.entrances.iter().copied()),
+            traffic: Table::new(binding.events.len()),
         }
     }
 
@@ -44,10 +50,9 @@ impl<'a> Network<'a> {
     #[inline(always)]
     pub fn inject(&mut self, id: PacketId, context: &mut Context<'_>) {
         let packet = &context.packets[id];
-        let traffic = &mut self.traffic[usize::from(packet.event) - Trigger::Message(0).index()];
+        let traffic = &mut self.traffic[packet.event.into()];
         traffic.count += 1;
         traffic.bytes += u64::from(packet.bytes);
-        context.credits.take_for_packet(&packet.breakdown);
         if packet.delivery.is_some_and(Delivery::keeps_order) {
             self.fifos.join(id, &mut context.packets);
         }
@@ -87,33 +92,62 @@ impl<'a> Network<'a> {
         progress
     }
 
+    /// As [`Self::deliver`], for a message that is leaving its sender.
+    #[inline(always)]
+    pub fn dispatch(&mut self, id: PacketId, context: &mut Context<'_>) {
+        match self
+            .links
+            .coast(&mut context.packets[id], context.calendar.now())
+        {
+            true => self.enter(id, context),
+            false => self.deliver(id, context),
+        }
+    }
+
     /// Moves a message towards its controller. It next wakes at a link, or after the lookup.
     #[inline(never)]
     pub fn deliver(&mut self, id: PacketId, context: &mut Context<'_>) {
         let packet = &mut context.packets[id];
-        let wakeup = match self.travel((id, packet), Kind::of_message, &mut context.calendar) {
-            Progress::Waiting => return,
-            Progress::Travelling => Wakeup::Hop(id),
-            Progress::Arrived => {
-                let Entrance { latency, cause } =
-                    self.binding.entrances[usize::from(packet.entrance)];
-                packet
-                    .breakdown
-                    .charge(cause, context.noise.jitter(latency));
-                packet.breakdown.reach(Served::L2);
-                if packet.delivery == Some(Delivery::FifoOnArrival) {
-                    return self.queue_on_arrival(id, context);
-                }
-                Wakeup::Arrival(id)
+        match self.travel((id, packet), Kind::of_message, &mut context.calendar) {
+            Progress::Waiting => {}
+            Progress::Travelling => {
+                (context.calendar).schedule(packet.breakdown.time, Wakeup::Hop(id))
             }
-        };
-        context.calendar.schedule(packet.breakdown.time, wakeup);
+            Progress::Arrived => self.enter(id, context),
+        }
+    }
+
+    /// Takes a message that has crossed its last link through its controller's lookup.
+    #[inline(always)]
+    fn enter(&mut self, id: PacketId, context: &mut Context<'_>) {
+        let packet = &mut context.packets[id];
+        let Entrance { latency, cause } = self.entrances[packet.entrance.into()];
+        self.latest_arrival = id;
+        let queues = packet.delivery == Some(Delivery::FifoOnArrival);
+        packet.breakdown.reach(Served::L2);
+        (packet.breakdown).charge(cause, context.noise.jitter(latency));
+        match queues {
+            true => self.queue_on_arrival(id, context),
+            false => (context.calendar).schedule(packet.breakdown.time, Wakeup::Arrival(id)),
+        }
     }
 
     #[cold]
     fn queue_on_arrival(&mut self, id: PacketId, context: &mut Context<'_>) {
         context.schedule_arrival(id);
         self.fifos.join(id, &mut context.packets);
+    }
+
+    /// The message that has last reached its controller's lookup, if that is new. It is only a hint.
+    #[inline(always)]
+    pub fn take_latest_arrival(&mut self) -> Option<PacketId> {
+        Some(std::mem::take(&mut self.latest_arrival)).filter(|&id| id != 0)
+    }
+
+    /// Hints that a packet is about to cross its next link.
+    #[inline(always)]
+    pub fn prefetch_link(&mut self, packet: &Packet) {
+        self.links.prefetch(packet);
     }
 
     pub fn link_bytes_by_class(&self) -> BTreeMap<TrafficClass, u64> {
@@ -126,6 +160,7 @@ impl<'a> Network<'a> {
 
     pub fn traffic(&self) -> BTreeMap<String, Traffic> {
         let names = self.binding.protocol.messages.iter().map(|it| &it.name);
-        names.cloned().zip(self.traffic.iter().cloned()).collect()
+        let traffic = &self.traffic.items()[Trigger::Message(0).index()..];
+        names.cloned().zip(traffic.iter().cloned()).collect()
     }
 }

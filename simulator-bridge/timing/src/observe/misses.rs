@@ -48,6 +48,7 @@ impl History {
     }
 
     /// Why a cache whose line is in `state` would miss.
+    #[inline(always)]
     fn miss(&self, controller: u32, line: Line, state: StateId, op: &Op) -> Miss {
         let is_weak_load = op.class.kind == OpKind::Load && op.class.order == Order::Weak;
         if !has(self.with_data, state) && !self.has_lost {
@@ -103,9 +104,9 @@ impl<'a> MissClassifier<'a> {
         }
     }
 
-    /// Why an access would miss in its L1, where its line is in `state`.
-    pub fn at_l1(&self, op: &Op, state: StateId) -> Miss {
-        let l1 = self.machines[self.binding.controllers[op.cu as usize].machine as usize].as_ref();
+    /// Why an access would miss in its L1, a controller of `machine`, where its line is in `state`.
+    pub fn at_l1(&self, op: &Op, machine: MachineId, state: StateId) -> Miss {
+        let l1 = self.machines[machine].as_ref();
         l1.map_or(Miss::Absent, |it| it.miss(op.cu, op.line, state, op))
     }
 

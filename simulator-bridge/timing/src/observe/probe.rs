@@ -1,7 +1,6 @@
 //! The probe that follows each request, and batches the completed ones for an [`Observer`].
 
 use std::io;
-use std::num::NonZeroU64;
 use std::rc::Rc;
 
 use cohesim_protocols::ir::{MachineId, StateId, Trigger};
@@ -13,33 +12,38 @@ use super::last_arrivals::{Edge, LastArrivals};
 use super::misses::MissClassifier;
 use super::observer::{Completed, Miss, Observer};
 use crate::binding::Binding;
-use crate::binding::address::{HOST, NO_LINE, Site, number};
+use crate::binding::address::{NO_LINE, Site, number};
 use crate::config::spec::Spec;
 use crate::error::Error;
+use crate::hint::rarely;
 use crate::operation::{Op, OpId};
-use crate::stats::breakdown::{CauseCycles, Served};
-use crate::storage::huge_pages::{self, HugeVec};
-use crate::storage::prefetch::prefetch_item;
+use crate::stats::breakdown::{Breakdown, Served};
+use crate::storage::pool::Pool;
+use crate::storage::table::Table;
 
 /// The number of requests after which a batch goes to the observer, at the end of the cycle.
 const BATCH: usize = 128;
 
-/// What the probe knows of an operation, beyond what the model needs.
+/// What the probe knows of an instruction that has operations in flight, beyond what the model needs.
 #[derive(Clone, Copy, Default)]
 #[repr(align(64))]
-struct Record {
+struct Instruction {
     block: u64,
-    /// The numbers of its warp in that block, of its instruction and of its source line.
+    /// The numbers of its warp in that block, of itself and of its source line.
     origin: [u32; 3],
+    edge: Edge,
+    incomplete_ops: u32,
+}
+
+/// The same for an operation. It is small, since each step of the operation may read it.
+#[derive(Clone, Copy, Default)]
+struct Record {
+    instruction: u32,
     /// Why it would miss in its L1.
     miss: Miss,
     shared_miss: Miss,
-    edge: Edge,
-    /// One more than its position in the order of completion, once it has completed.
-    position: Option<NonZeroU64>,
+    has_completed: bool,
 }
-
-const _: () = assert!(size_of::<Record>() == 64);
 
 pub(crate) struct Probe<'a> {
     spec: &'a Spec,
@@ -49,9 +53,16 @@ pub(crate) struct Probe<'a> {
     completed: u64,
     /// The positions of the polls in `batch` whose hand-offs are not written yet, with their writes.
     unresolved: Vec<(u64, Rc<Change>)>,
-    ops: HugeVec<Record>,
+    instructions: Pool<Instruction>,
+    /// The one of those that is being issued.
+    issuing: u32,
+    ops: Table<Record>,
+    /// For each operation with a payload that has completed, its position in the order of completion.
+    positions: Table<u64>,
     /// The GPU of each CU or core, and its number there.
     issuers: Vec<(u16, u16)>,
+    /// The GPU of each site but the host.
+    gpu_of_module: Vec<u16>,
     misses: MissClassifier<'a>,
     hand_offs: HandOffs,
     pub last_arrivals: LastArrivals,
@@ -71,8 +82,14 @@ impl<'a> Probe<'a> {
             batch: Vec::new(),
             completed: 0,
             unresolved: Vec::new(),
-            ops: huge_pages::empty(),
+            instructions: Pool::default(),
+            issuing: 0,
+            ops: Table::default(),
+            positions: Table::default(),
             issuers: (0..binding.l1_count).map(issuer).collect(),
+            gpu_of_module: (0..spec.all_modules())
+                .map(|it| (it / spec.modules) as u16)
+                .collect(),
             misses: MissClassifier::new(binding),
             hand_offs: HandOffs::new(warps),
             last_arrivals: LastArrivals::new(warps),
@@ -130,29 +147,40 @@ impl<'a> Probe<'a> {
         self.hand_offs.end_polling(warp);
     }
 
-    /// Notes an operation of the instruction with this `number` in a warp's `stream`.
+    /// Notes that a warp issues so many operations for the instruction with this `number` in its `stream`.
     #[inline(never)]
-    pub fn issued(&mut self, id: OpId, op: &Op, stream: &Warp, number: u32) {
-        let (block, warp) = stream.id();
-        if self.ops.len() <= id as usize {
-            self.ops.resize(id as usize + 1, Record::default());
-        }
-        self.ops[id as usize] = Record {
+    pub fn begin_issue(&mut self, (warp, stream, number): (u32, &Warp, u32), count: u32, now: u64) {
+        let (block, index) = stream.id();
+        self.issuing = self.instructions.insert(Instruction {
             block,
-            origin: [warp, number, stream.source()],
-            edge: self.last_arrivals.issue(op.warp, op.issued),
+            origin: [index, number, stream.source()],
+            edge: self.last_arrivals.issue(warp, now),
+            incomplete_ops: count,
+        });
+    }
+
+    /// Notes one of those operations.
+    #[inline(always)]
+    pub fn issued(&mut self, id: OpId, op: &Op) {
+        if id > self.ops.last_index() {
+            rarely();
+            self.ops.grow_to(id as usize + 1);
+        }
+        self.ops[id] = Record {
+            instruction: self.issuing,
             ..Record::default()
         };
-        if op.class.kind != OpKind::Fence && !op.returns {
+        if op.request == 0 && op.class.kind != OpKind::Fence && !op.returns {
             self.hand_offs.end_polling(op.warp);
         }
     }
 
-    /// Classifies an access that has reached its L1, where its line is in `state`.
-    pub fn arrived(&mut self, id: OpId, op: &Op, state: StateId) {
-        let record = &mut self.ops[id as usize];
+    /// Classifies an access that has reached its L1, a controller of `machine`, where its line is in `state`.
+    #[inline(never)]
+    pub fn arrived(&mut self, (id, op): (OpId, &Op), machine: MachineId, state: StateId) {
+        let record = &mut self.ops[id];
         if record.miss == Miss::None {
-            record.miss = self.misses.at_l1(op, state);
+            record.miss = self.misses.at_l1(op, machine, state);
         }
     }
 
@@ -165,8 +193,15 @@ impl<'a> Probe<'a> {
     /// Prefetches what the probe keeps of an operation, and of a line at a machine's controller.
     #[inline(always)]
     pub fn prefetch(&self, op: OpId, (machine, controller): (MachineId, u32), line: Line) {
-        prefetch_item(&self.ops, op as usize);
+        self.ops.prefetch(op);
         self.misses.prefetch(machine, controller, line);
+    }
+
+    /// Prefetches the instruction of an operation, which [`Self::prefetch`] has had.
+    #[inline(always)]
+    pub fn prefetch_instruction(&mut self, op: OpId) {
+        self.instructions
+            .prefetch(self.ops.wrapping(op).instruction);
     }
 
     /// Notes that a line has gone from one state to another, in a step that serves the operation `op`.
@@ -181,13 +216,13 @@ impl<'a> Probe<'a> {
         if let (Some(miss @ (Miss::Expired | Miss::Invalidated | Miss::Flushed)), Some((id, _))) =
             (miss, op)
         {
-            self.ops[id as usize].shared_miss = miss;
+            self.ops[id].shared_miss = miss;
         }
     }
 
     /// Notes that an access which carries values has taken effect.
     pub fn performed(&mut self, id: OpId, op: &Op, has_changed: bool) {
-        let position = self.ops[id as usize].position.map(|it| it.get() - 1);
+        let position = self.ops[id].has_completed.then(|| self.positions[id]);
         self.hand_offs.performed(id, op, has_changed, position);
     }
 
@@ -196,33 +231,40 @@ impl<'a> Probe<'a> {
         &mut self,
         (id, op): (OpId, &Op),
         site: Option<Site>,
-        (parts, served): (CauseCycles, Served),
+        breakdown: &Breakdown,
+        now: u64,
     ) {
-        let (spec, position, record) = (self.spec, self.completed, &mut self.ops[id as usize]);
-        (record.position, self.completed) = (NonZeroU64::new(position + 1), position + 1);
-        let ([warp, instruction, source], (gpu, cu)) =
-            (record.origin, self.issuers[op.cu as usize]);
-        let mut is_poll = false;
-        if op.has_payload
-            && let Some(involvement) = self.hand_offs.completed(id, position)
-        {
-            is_poll = involvement.is_poll;
-            (self.unresolved).extend(involvement.follows.map(|change| (position, change)));
+        let before = [op.translating, op.faulting];
+        let (parts, served) = (
+            breakdown.by_cause((now - op.issued) as u32, before),
+            breakdown.served,
+        );
+        let (spec, position, record) = (self.spec, self.completed, self.ops[id]);
+        self.completed += 1;
+        self.instructions[record.instruction].incomplete_ops -= 1;
+        let Instruction {
+            block,
+            origin: [warp, instruction, source],
+            edge,
+            incomplete_ops,
+        } = self.instructions[record.instruction];
+        if incomplete_ops == 0 {
+            self.instructions.free(record.instruction);
         }
+        let (gpu, cu) = self.issuers[op.cu as usize];
+        let is_poll = op.has_payload && self.end_hand_off(id, position);
         let line = Some(op.line).filter(|&line| line != NO_LINE);
         self.batch.push(Completed {
             issued: op.issued,
             address: line.map_or(0, |line| number(line) * spec.line),
-            block: record.block,
+            block,
             warp,
             instruction,
             source,
             words: op.words,
             gpu,
             cu,
-            owner: site
-                .filter(|&site| site != HOST)
-                .map(|site| (site / spec.modules) as u16),
+            owner: site.and_then(|site| self.gpu_of_module.get(site as usize).copied()),
             // A latency trace is alike under every protocol, so it has a reduction as an atomic.
             class: OpClass {
                 is_reduction: false,
@@ -236,10 +278,23 @@ impl<'a> Probe<'a> {
             },
             shared_miss: record.shared_miss,
             parts,
-            dependence: record.edge.seen_from(position),
+            dependence: edge.seen_from(position),
             is_poll,
             hand_off: 0,
         });
+    }
+
+    /// Notes the completion of an access that carries values, and gives whether it is a poll.
+    #[inline(never)]
+    fn end_hand_off(&mut self, id: OpId, position: u64) -> bool {
+        self.positions.grow_to(id as usize + 1);
+        (self.ops[id].has_completed, self.positions[id]) = (true, position);
+        self.hand_offs
+            .completed(id, position)
+            .is_some_and(|involvement| {
+                (self.unresolved).extend(involvement.follows.map(|change| (position, change)));
+                involvement.is_poll
+            })
     }
 
     /// Notes that the request which completed last has woken its warp.

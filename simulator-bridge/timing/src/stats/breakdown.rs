@@ -98,7 +98,7 @@ impl Served {
     ];
 }
 
-const BEFORE_L1: usize = Cause::L1 as usize;
+pub(crate) const BEFORE_L1: usize = Cause::L1 as usize;
 
 /// The cycles of one latency for each cause, in the order of [`Cause::ALL`].
 pub(crate) type CauseCycles = [u32; Cause::ALL.len()];
@@ -158,10 +158,16 @@ impl Breakdown {
         parts
     }
 
+    /// The cycles for each cause from [`Cause::L1`] on.
+    #[inline(always)]
+    pub fn parts(&self) -> [u32; Cause::ALL.len() - BEFORE_L1] {
+        self.parts
+    }
+
     pub fn charge(&mut self, cause: Cause, cycles: u64) {
+        self.time += cycles;
         let part = &mut self.parts[cause as usize - BEFORE_L1];
         *part = part.wrapping_add(cycles as u32);
-        self.time += cycles;
     }
 
     pub fn charge_until(&mut self, cause: Cause, time: u64) {

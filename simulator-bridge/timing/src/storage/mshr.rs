@@ -1,10 +1,10 @@
 //! A file of miss status holding registers (MSHRs), for the memory-side L2 and the TLBs.
 
 use std::collections::VecDeque;
-use std::collections::hash_map::Entry;
 
-use foldhash::HashMap;
 use smallvec::SmallVec;
+
+use super::keyed_pool::KeyedPool;
 
 /// The caller's id for a request.
 type Request = u32;
@@ -23,7 +23,7 @@ pub(crate) struct MshrFile {
     /// The MSHRs that are not in use.
     free: u32,
     /// The secondary misses of each line or page that is being fetched.
-    fetching: HashMap<u64, Requests>,
+    fetching: KeyedPool<Requests>,
     /// The requests that wait for an MSHR, oldest first.
     blocked: VecDeque<Request>,
 }
@@ -42,23 +42,41 @@ impl MshrFile {
 
     /// Merges a miss with an earlier one for the same `key`, or else gives it an MSHR. If none is
     /// free, it waits for one.
+    #[inline(always)]
     pub fn miss(&mut self, key: u64, request: Request) -> Lookup {
-        match self.fetching.entry(key) {
-            Entry::Occupied(secondary) => secondary.into_mut().push(request),
-            Entry::Vacant(_) if self.free == 0 => self.block(request),
-            Entry::Vacant(mshr) => {
-                self.free -= 1;
-                mshr.insert(Requests::new());
-                return Lookup::Miss;
-            }
+        match self.merges(key, request) {
+            true => Lookup::Queued,
+            false => self.primary_miss(key, request),
         }
-        Lookup::Queued
+    }
+
+    /// Merges a request with an earlier miss for the same `key`, and gives whether there is one.
+    #[inline(always)]
+    pub fn merges(&mut self, key: u64, request: Request) -> bool {
+        let mshr = self.fetching.find(key);
+        mshr.inspect(|&it| self.fetching[it].push(request))
+            .is_some()
+    }
+
+    /// As [`Self::miss`], for a request that merges with none.
+    #[inline(always)]
+    pub fn primary_miss(&mut self, key: u64, request: Request) -> Lookup {
+        if self.is_full() {
+            self.block(request);
+            return Lookup::Queued;
+        }
+        self.free -= 1;
+        self.fetching.insert(key);
+        Lookup::Miss
     }
 
     /// Frees the MSHR of a primary miss that has returned, and gives its secondary misses.
+    #[inline(always)]
     pub fn end_miss(&mut self, key: u64) -> Requests {
         self.free += 1;
-        self.fetching.remove(&key).unwrap_or_default()
+        let mshr = self.fetching.find(key).expect("a miss has an MSHR");
+        self.fetching.remove(mshr);
+        std::mem::take(&mut self.fetching[mshr])
     }
 
     pub fn begin_writeback(&mut self) {

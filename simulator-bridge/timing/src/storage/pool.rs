@@ -2,20 +2,25 @@
 
 use std::ops::{Index, IndexMut};
 
-use super::huge_pages::{self, HugeVec};
-use super::prefetch::prefetch_item;
+use super::table::Table;
 
 /// A pool of items, addressed by id. The id 0 is never allocated, so it can mean "none".
 pub(crate) struct Pool<T> {
-    items: HugeVec<T>,
-    free: Vec<u32>,
+    items: Table<T>,
+    /// A stack of the ids that have been freed, with room for all.
+    free: Table<u32>,
+    free_count: u32,
+    /// The highest id that has been allocated.
+    peak: u32,
 }
 
 impl<T: Default> Default for Pool<T> {
     fn default() -> Self {
         Self {
-            items: huge_pages::collect(std::iter::once(T::default())),
-            free: Vec::new(),
+            items: Table::new(1),
+            free: Table::new(1),
+            free_count: 0,
+            peak: 0,
         }
     }
 }
@@ -24,13 +29,19 @@ impl<T: Default> Pool<T> {
     /// Allocates an item without initialising it, so it holds whatever its last user left.
     #[inline(always)]
     pub fn allocate(&mut self) -> u32 {
-        self.free.pop().unwrap_or_else(|| self.grow())
+        if self.free_count == 0 {
+            return self.grow();
+        }
+        self.free_count -= 1;
+        self.free[self.free_count]
     }
 
     #[cold]
     fn grow(&mut self) -> u32 {
-        self.items.push(T::default());
-        self.items.len() as u32 - 1
+        self.peak += 1;
+        self.items.grow_to(self.peak() + 1);
+        self.free.grow_to(self.peak() + 1);
+        self.peak
     }
 
     pub fn insert(&mut self, item: T) -> u32 {
@@ -39,30 +50,40 @@ impl<T: Default> Pool<T> {
         id
     }
 
+    #[inline(always)]
     pub fn free(&mut self, id: u32) {
-        self.free.push(id);
+        self.free[self.free_count] = id;
+        self.free_count += 1;
     }
 
     #[inline(always)]
     pub fn prefetch(&self, id: u32) {
-        prefetch_item(&self.items, id as usize);
+        self.items.prefetch(id);
+    }
+
+    /// How many items are allocated.
+    pub fn len(&self) -> usize {
+        (self.peak - self.free_count) as usize
     }
 
     pub fn is_empty(&self) -> bool {
-        self.free.len() == self.peak()
+        self.len() == 0
     }
 
     /// The most items that have been allocated at once.
     pub fn peak(&self) -> usize {
-        self.items.len() - 1
+        self.peak as usize
     }
 
     pub fn live(&self) -> impl Iterator<Item = &T> {
-        let mut free = vec![false; self.items.len()];
-        for &id in self.free.iter().chain(&[0]) {
+        let mut free = vec![false; self.peak() + 1];
+        for &id in self.free.items()[..self.free_count as usize]
+            .iter()
+            .chain(&[0])
+        {
             free[id as usize] = true;
         }
-        let items = self.items.iter().zip(free);
+        let items = self.items.items().iter().zip(free);
         items.filter_map(|(item, free)| (!free).then_some(item))
     }
 }
@@ -70,14 +91,16 @@ impl<T: Default> Pool<T> {
 impl<T> Index<u32> for Pool<T> {
     type Output = T;
 
+    #[inline(always)]
     fn index(&self, id: u32) -> &T {
-        &self.items[id as usize]
+        &self.items[id]
     }
 }
 
 impl<T> IndexMut<u32> for Pool<T> {
+    #[inline(always)]
     fn index_mut(&mut self, id: u32) -> &mut T {
-        &mut self.items[id as usize]
+        &mut self.items[id]
     }
 }
 
@@ -130,6 +153,23 @@ impl<T: Default> RefCounted<T> {
         *references -= 1;
         if *references == 0 {
             self.zero_counts.push(id);
+        }
+    }
+
+    /// Drops a reference, if it `is_held`, that is known not to be the last.
+    #[inline(always)]
+    pub fn release_spare(&mut self, id: u32, is_held: bool) {
+        self.pool[id].0 -= u32::from(is_held);
+    }
+
+    /// Frees an item at once if this was its last reference, which is only right if no handler holds it.
+    #[inline(always)]
+    pub fn release_between_steps(&mut self, id: u32) {
+        let references = &mut self.pool[id].0;
+        *references -= 1;
+        if *references == 0 {
+            *references = FREED;
+            self.pool.free(id);
         }
     }
 

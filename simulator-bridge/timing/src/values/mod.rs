@@ -263,6 +263,13 @@ impl Values {
         breakdown
     }
 
+    /// Saves the breakdown of another operation's event, and replaces it by that of `op`.
+    #[cold]
+    pub fn switch_breakdown(&mut self, op: OpId, breakdown: &mut Breakdown) {
+        self.save_breakdown(breakdown);
+        self.resume_breakdown(op, breakdown);
+    }
+
     /// Replaces the breakdown of another operation's event by that of `op`, which has waited for it.
     #[inline(never)]
     fn resume_breakdown(&self, op: OpId, breakdown: &mut Breakdown) {

@@ -13,7 +13,7 @@ use crate::stats::breakdown::Cause;
 use crate::stats::run::TlbMisses;
 use crate::storage::huge_pages::{self, HugeVec};
 use crate::storage::mshr::Lookup;
-use crate::storage::prefetch::prefetch_item;
+use crate::storage::prefetch::prefetch_start;
 
 pub(crate) struct Mmu<'a> {
     binding: &'a Binding<'a>,
@@ -69,10 +69,10 @@ impl<'a> Mmu<'a> {
         context.schedule_arrival(id);
     }
 
-    /// Hints that the TLB of a CU is about to be searched.
+    /// Hints that the TLB of a CU is about to be searched. A core has none.
     #[inline(always)]
     pub fn prefetch(&self, cu: u32) {
-        prefetch_item(&self.l1, cu as usize);
+        (self.l1.get(cu as usize)).inspect(|tlb| prefetch_start(*tlb, 2));
     }
 
     /// Runs the next stage of a miss.

@@ -131,7 +131,15 @@ impl<'a> VirtualMemory<'a> {
     }
 
     /// Where `cu` finds a line's data.
+    #[inline(always)]
     pub fn site(&self, line: Line, cu: u32) -> Site {
+        match self.relocates {
+            true => self.relocated_site(line, cu),
+            false => owner(line),
+        }
+    }
+
+    fn relocated_site(&self, line: Line, cu: u32) -> Site {
         let page = self.binding.page_of(line);
         if self.is_pinned(page) {
             HOST

@@ -132,3 +132,14 @@ fn a_core_that_cannot_run_is_refused_with_the_fix() {
         "{error}"
     );
 }
+
+/// Such a run is large and busy enough to be prefetched, and a core has no TLB to load.
+#[test]
+fn cores_run_beside_cus_that_have_tlbs() {
+    let run = run(
+        "spandex",
+        &System::open("um").unwrap(),
+        &workload("cpu-queue", ""),
+    );
+    assert!(run.tlb_misses.is_some_and(|it| it.l1 > 0));
+}

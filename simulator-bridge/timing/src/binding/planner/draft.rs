@@ -8,8 +8,8 @@ use cohesim_protocols::ir::{
 
 use super::{MOST_PATHS, Planner, arity};
 use crate::binding::plan::{
-    Actions, EVERY_WORD, Ending, FIRST_ARG, FIRST_VARIABLE, LineChange, MOST_FIELDS, Micro, Path,
-    Register, SHORT_VARIABLES,
+    Actions, Classes, EVERY_WORD, Ending, FIRST_ARG, FIRST_VARIABLE, LineChange, MOST_FIELDS,
+    Micro, Path, Register, SHORT_VARIABLES,
 };
 
 /// Whether a line or a message with these fields fits in registers, and needs no heap.
@@ -33,6 +33,7 @@ pub(super) struct Draft<'a> {
     pub state: StateId,
     pub trigger: Trigger,
     pub branches: Vec<BranchId>,
+    pub classes: Classes,
     pub code: Vec<Micro>,
     pub actions: Actions,
     pub ending: Ending,
@@ -81,6 +82,7 @@ impl<'a> Draft<'a> {
             state,
             trigger,
             branches: vec![handler],
+            classes: Classes::ALL,
             code: Vec::new(),
             actions: Actions::default(),
             ending: Ending::Done,
@@ -152,6 +154,14 @@ impl<'a> Draft<'a> {
             let same = self.lost.iter().position(|it| it == register);
             same.map(|index| self.lost.remove(index)).is_none()
         });
+        if let Ending::Completes(completion) = &mut self.ending {
+            let lost = self.lost.iter().position(|&it| it == completion.op);
+            completion.releases = lost.map(|index| self.lost.remove(index)).is_some();
+            completion.performs = actions
+                .performed
+                .take_if(|it| *it == completion.op)
+                .is_some();
+        }
         let gained = self.gained.iter().map(|&it| (it, true));
         for reference in gained.chain(self.lost.iter().map(|&it| (it, false))) {
             if actions.references.try_push(reference).is_err() {
@@ -159,6 +169,7 @@ impl<'a> Draft<'a> {
             }
         }
         Path {
+            classes: self.classes,
             code: self.code.into(),
             actions: self.actions,
             ending: self.ending,

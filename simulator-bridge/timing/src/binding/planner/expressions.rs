@@ -1,9 +1,9 @@
 //! The planning of expressions and conditions, which become a path's micro-operations.
 
-use cohesim_protocols::ir::{Binary, Expr, Field, Type, Unary, VariableId};
+use cohesim_protocols::ir::{Binary, Expr, Field, Trigger, Type, Unary, VariableId};
 
 use super::draft::{Draft, is_plain};
-use crate::binding::plan::{EVERY_WORD, Function, Micro, Register};
+use crate::binding::plan::{EVERY_WORD, FIRST_ARG, Function, Micro, Register};
 
 impl Draft<'_> {
     /// Lets the path go on only if a condition `holds`, or only if it does not.
@@ -20,11 +20,16 @@ impl Draft<'_> {
         } else if let Expr::Binary(Binary::NotAfter, operands) = condition {
             Micro::RequireNotAfter(self.value(&operands[0])?, self.value(&operands[1])?, holds)
         } else if let Expr::Unary(Unary::OpTest(test), op) = condition {
-            Micro::RequireClass(
-                self.value(op)?,
-                holds,
-                self.planner.protocol.uses.op_tests[*test],
-            )
+            let (op, classes) = (self.value(op)?, self.planner.protocol.uses.op_tests[*test]);
+            if let Trigger::Op(kind) = self.trigger
+                && usize::from(op) == FIRST_ARG
+                && self.code.is_empty()
+            {
+                self.classes
+                    .retain(kind, |class| classes.contains(class) == holds);
+                return Some(());
+            }
+            Micro::RequireClass(op, holds, classes)
         } else {
             Micro::Require(self.value(condition)?, holds)
         };
@@ -85,7 +90,7 @@ impl Draft<'_> {
                 .planner
                 .protocol
                 .has_line(self.trigger)
-                .then(|| self.call(Function::Sender))?,
+                .then(|| self.compute(Micro::Sender))?,
             Expr::Parent => self.call(Function::Parent),
             Expr::Now => self.call(Function::Now),
             Expr::Unary(function, ref operand) => {

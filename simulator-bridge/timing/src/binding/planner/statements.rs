@@ -10,7 +10,8 @@ use super::draft::Draft;
 use super::expressions::makes_a_time;
 use crate::binding::handles::HandleFields;
 use crate::binding::plan::{
-    Ending, FIRST_ARG, Function, LineChange, Micro, Receiver, Register, Send, Transition,
+    Completion, Ending, FIRST_ARG, Function, LineChange, Micro, Receiver, Register, Send,
+    Transition,
 };
 
 impl Draft<'_> {
@@ -88,9 +89,21 @@ impl Draft<'_> {
             }
             Stmt::Complete(op) => {
                 let op = self.is_open().then(|| self.value(op))??;
-                let is_performed = self.actions.performed == Some(op);
-                self.code.push(Micro::CheckCompletes { op, is_performed });
-                self.ending = Ending::Completes(op);
+                let performing = self.code.iter_mut().find_map(|micro| match micro {
+                    Micro::Performed {
+                        op: it, completes, ..
+                    } if *it == op => Some(completes),
+                    _ => None,
+                });
+                match performing {
+                    Some(completes) => *completes = true,
+                    None => self.code.push(Micro::CheckCompletes(op)),
+                }
+                self.ending = Ending::Completes(Completion {
+                    op,
+                    performs: false,
+                    releases: false,
+                });
                 Some(())
             }
             Stmt::Goto(state, args) => {
@@ -136,7 +149,12 @@ impl Draft<'_> {
             Place::Memory => self.value(&Expr::Memory)?,
             Place::Local(_) | Place::Field(..) | Place::Variable(..) => self.named_data(on)?,
         };
-        let after = self.compute(|to| Micro::Performed { to, op, data })?;
+        let after = self.compute(|to| Micro::Performed {
+            to,
+            op,
+            data,
+            completes: false,
+        })?;
         self.actions.performed = Some(op);
         match on {
             Place::Memory => Some(()),

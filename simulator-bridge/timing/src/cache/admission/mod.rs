@@ -91,11 +91,10 @@ impl<'a> Admission<'a> {
         at: &mut Controller<'a>,
         ports: &mut impl Ports<'a>,
     ) -> Fallible {
-        if at.may_retry() {
-            self.retry_each(at, ports)?;
+        match at.may_retry() {
+            true => self.retry_each(at, ports),
+            false => Ok(()),
         }
-        ports.context().values.sweep();
-        Ok(())
     }
 
     #[inline(never)]
@@ -157,6 +156,9 @@ impl<'a> Admission<'a> {
     ) -> Fallible<Option<Resource>> {
         let (cache, context) = (at.cache(), ports.context());
         let (now, packet) = (context.now(), &mut context.packets[id]);
+        context
+            .values
+            .prefetch_breakdown(packet.breakdown.op * u32::from(packet.is_operation()));
         if packet.phase != Phase::Granted {
             end_wait(at, packet, now);
         }
@@ -166,6 +168,7 @@ impl<'a> Admission<'a> {
                 rarely();
                 Location::NONE
             }
+            _ if at.lines().is_void() => at.lines().absent_from(0, line),
             _ => at.lines().find_in(packet.set_in(at.lines()), line),
         };
         if let Some(probe) = &mut context.probe
@@ -174,11 +177,15 @@ impl<'a> Admission<'a> {
         {
             rarely();
             let op = packet.args[0] as OpId;
-            probe.arrived(op, &context.values.ops[op], location.state());
+            probe.arrived(
+                (op, &context.values.ops[op]),
+                at.machine(),
+                location.state(),
+            );
         }
         let plan = cache.plan(kind, location.state());
         if plan.shortcut == Shortcut::Stalls {
-            self.executor.note_shortcut(plan, Outcome::Stalled);
+            self.executor.note_shortcut(plan.cell, Outcome::Stalled);
             stall(at, id, packet, 0);
             return Ok(None);
         } else if cache.fills_from_memory && ports.is_filling(at.id(), line) {

@@ -5,7 +5,6 @@ use cohesim_protocols::ir::Trigger;
 
 use super::Admission;
 use crate::binding::Binding;
-use crate::binding::plan::Shortcut;
 use crate::cache::controller::Controller;
 use crate::cache::ports::Ports;
 use crate::cache::stall_timers::{Release, retry_time};
@@ -25,12 +24,10 @@ impl<'a> Admission<'a> {
         (set, way): (SetId, EntryId),
         context: &mut Context<'_>,
     ) -> bool {
-        let plan = at
-            .cache()
-            .plan(Trigger::Evict.index(), at.lines().state(way));
-        let is_clean = plan.shortcut == Shortcut::Drops && self.executor.allows_fast_paths();
+        let (cache, state) = (at.cache(), at.lines().state(way));
+        let is_clean = cache.droppable >> state & 1 == 1 && self.executor.allows_fast_paths();
         if is_clean {
-            self.executor.note_shortcut(plan, Outcome::Done);
+            (self.executor).note_shortcut(cache.first_evict_cell + state, Outcome::Done);
             at.drop_line(set, way, &mut context.values);
         }
         is_clean

@@ -1,4 +1,4 @@
-//! A set-associative array with LRU replacement, for caches, directories and TLBs.
+//! A set-associative array with LRU replacement, for caches and directories.
 //!
 //! Each entry has a tag and a record. Sets are padded so that one either lies within a group of tags
 //! or fills whole groups, and is then *wide*. A hash table beside the ways holds the lines that have
@@ -14,6 +14,7 @@ use foldhash::HashMap;
 
 use super::huge_pages::{self, HugeVec};
 use super::prefetch::prefetch_at;
+use super::table::Table;
 use crate::binding::address::{Geometry, NO_LINE, SetIndex};
 use crate::binding::plan::SHORT_RECORD;
 use recency::{FIRST_ORDER, Neighbours};
@@ -65,7 +66,7 @@ impl Location {
 /// It is small, since a run has hundreds and reads a different one in each step.
 #[repr(C)]
 pub(crate) struct CacheArray {
-    tags: HugeVec<TagGroup>,
+    tags: Table<TagGroup>,
     /// For each entry, its line and then its fields. A few spare words follow the last.
     records: HugeVec<Word>,
     /// Clears the bits in which the lines of one entry differ.
@@ -112,17 +113,15 @@ impl CacheArray {
                 false => NO_WAY,
             }),
             order: if is_wide { 0 } else { FIRST_ORDER },
-            ..TagGroup::OUTSIDE
+            ..TagGroup::default()
         };
         let pattern = Vec::from_iter((0..period).step_by(LANES as usize).map(group));
         let tags = (0..(array / LANES) as usize).map(|index| pattern[index % pattern.len()]);
         let listed = 0..u32::from(is_wide) * array;
-        // Growing would copy the whole array, so it has room for a few entries outside its ways.
+        // Growing would copy all the records, so there is room for a few entries outside its ways.
         let room = (array + SPARE_GROUPS * LANES) as usize;
-        let mut groups = HugeVec::with_capacity_in(room / LANES as usize, Default::default());
-        groups.extend(tags);
         Self {
-            tags: groups,
+            tags: Table::of(tags),
             records: huge_pages::zeros(room * (1 + width) + SHORT_RECORD),
             entry_mask: Line::MAX << geometry.bank_map.entry_shift,
             stride: 1 + width as u32,
@@ -167,7 +166,7 @@ impl CacheArray {
     #[inline(always)]
     fn lanes_with(&self, set: SetId, hash: u8) -> u32 {
         let first = self.first_way(set);
-        let group = &self.tags[(first / LANES) as usize];
+        let group = &self.tags[first / LANES];
         group.with_hash(hash) & u32::from(self.lanes) << (first % LANES)
     }
 
@@ -180,7 +179,7 @@ impl CacheArray {
             // The groups that fill a word are searched together, so that their loads overlap.
             let groups =
                 (base / LANES) as usize..end.min(base + u64::BITS).div_ceil(LANES) as usize;
-            let groups = self.tags[groups].iter().rev();
+            let groups = self.tags.items()[groups].iter().rev();
             let mut lanes = groups.fold(0, |all: u64, it| {
                 all << LANES | u64::from(it.with_hash(hash))
             });
@@ -199,9 +198,10 @@ impl CacheArray {
         None
     }
 
-    /// The size of the array in the simulating computer's memory.
-    pub fn bytes(&self) -> usize {
-        size_of_val(&self.tags[..]) + size_of_val(&self.records[..])
+    /// Whether it has no ways and no line outside them, as that of a machine with one state.
+    #[inline(always)]
+    pub fn is_void(&self) -> bool {
+        self.ways == 0 && !self.is_scattered
     }
 
     /// The most lines that have been outside the ways at once.
@@ -233,9 +233,14 @@ impl CacheArray {
     /// The location of a line that is known not to be in the array.
     #[inline(always)]
     pub fn absent(&self, line: Line) -> Location {
+        self.absent_from(self.set_of(line), line)
+    }
+
+    #[inline(always)]
+    pub fn absent_from(&self, set: SetId, line: Line) -> Location {
         Location {
             line: self.entry_of(line),
-            set: self.set_of(line),
+            set,
             ..Location::NONE
         }
     }
@@ -262,16 +267,10 @@ impl CacheArray {
         }
     }
 
-    /// The way that has a line, found by searching every way of its set that has its hash.
-    #[inline(always)]
-    pub fn way_of(&self, set: SetId, line: Line) -> Option<EntryId> {
-        self.way_with(set, hash(line), |way| self.line(way) == line)
-    }
-
     /// Searches the whole set, and then outside the ways.
     #[cold]
     fn search_further(&self, set: SetId, line: Line) -> Option<EntryId> {
-        let way = self.way_of(set, line);
+        let way = self.way_with(set, hash(line), |way| self.line(way) == line);
         way.or_else(|| (self.most_outside != 0).then(|| self.rest.outside.get(&line).copied())?)
     }
 
@@ -288,7 +287,7 @@ impl CacheArray {
 
     #[inline(always)]
     pub fn prefetch_tags(&self, set: SetId) {
-        prefetch_at(&self.tags, (self.first_way(set) / LANES) as usize);
+        self.tags.prefetch(self.first_way(set) / LANES);
     }
 
     /// Prefetches the tags of a set, and its records if those are few.
@@ -310,7 +309,7 @@ impl CacheArray {
     #[inline(always)]
     pub fn prefetch_way(&self, set: SetId, line: Line) {
         let (first, hits) = (self.first_way(set), self.lanes_with(set, hash(line)));
-        let oldest = self.tags[(first / LANES) as usize].lane_at(first + self.ways() + LANES - 1);
+        let oldest = self.tags[first / LANES].lane_at(first + self.ways() + LANES - 1);
         let lane = (hits | 1 << (LANES + oldest)).trailing_zeros() % LANES;
         let start = self.start_of(first / LANES * LANES + lane);
         prefetch_at(&self.records, start);
@@ -334,7 +333,7 @@ impl CacheArray {
 
     #[inline(always)]
     pub fn state(&self, entry: EntryId) -> StateId {
-        self.tags[(entry / LANES) as usize].states[(entry % LANES) as usize].into()
+        self.tags[entry / LANES].states[(entry % LANES) as usize].into()
     }
 
     pub fn state_of(&self, line: Line) -> StateId {
@@ -375,14 +374,15 @@ impl CacheArray {
     /// Changes the state of an entry, from and to one other than the first, and gives its fields.
     #[inline(always)]
     pub fn rewrite(&mut self, entry: EntryId, state: StateId) -> &mut [Word] {
-        self.tags[(entry / LANES) as usize].states[(entry % LANES) as usize] = state as u8;
+        self.tags[entry / LANES].states[(entry % LANES) as usize] = state as u8;
         let start = self.start_of(entry);
         &mut self.records[start + 1..start + self.stride as usize]
     }
 
     /// Calls `visit` with each line that has an entry in one of `states`, in the order of the entries.
     pub fn for_each_in(&self, states: StateSet, mut visit: impl FnMut(Line)) {
-        for (first, group) in (0..).step_by(LANES as usize).zip(self.tags.iter()) {
+        let firsts = (0..self.array + self.most_outside).step_by(LANES as usize);
+        for (first, group) in firsts.zip(self.tags.items()) {
             let mut held = !(group.with_hash(FREE) | group.with_hash(NO_WAY)) as u16;
             while held != 0 {
                 let lane = held.trailing_zeros() % LANES;

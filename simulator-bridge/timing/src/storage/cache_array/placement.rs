@@ -3,7 +3,7 @@
 use cohesim_protocols::ir::StateId;
 use cohesim_protocols::{Line, Word};
 
-use super::tags::{FREE, LANES, NO_WAY, TagGroup, hash};
+use super::tags::{FREE, LANES, NO_WAY, hash};
 use super::{CacheArray, EntryId, Location, SetId, copy_words};
 use crate::binding::plan::SHORT_RECORD;
 
@@ -46,6 +46,7 @@ impl CacheArray {
 
     /// Inserts an absent line, replacing the least recently used if its set is full. The array must
     /// never have lines outside the ways.
+    #[inline(always)]
     pub fn replace_oldest(&mut self, location: Location, state: StateId, fields: &[Word]) {
         let free = self.free_way(location.set);
         let way = free.unwrap_or_else(|| self.oldest_way(location.set));
@@ -135,10 +136,7 @@ impl CacheArray {
     /// Gives an entry this hash, and the first state.
     #[inline(always)]
     fn set_tag(&mut self, entry: EntryId, hash: u8) {
-        let (group, lane) = (
-            &mut self.tags[(entry / LANES) as usize],
-            (entry % LANES) as usize,
-        );
+        let (group, lane) = (&mut self.tags[entry / LANES], (entry % LANES) as usize);
         (group.hashes[lane], group.states[lane]) = (hash, 0);
     }
 
@@ -158,8 +156,9 @@ impl CacheArray {
     fn outside_entry(&mut self, line: Line) -> EntryId {
         let entry = self.rest.free_outside.pop().unwrap_or_else(|| {
             if self.most_outside.is_multiple_of(LANES) {
-                self.tags.push(TagGroup::OUTSIDE);
-                let words = self.start_of(self.tags.len() as u32 * LANES) + SHORT_RECORD;
+                let end = self.array + self.most_outside + LANES;
+                self.tags.grow_to((end / LANES) as usize);
+                let words = self.start_of(end) + SHORT_RECORD;
                 self.records.resize(words.max(self.records.len()), 0);
             }
             self.most_outside += 1;

@@ -61,7 +61,7 @@ impl CacheArray {
             self.touch_in_list(set, entry);
         } else {
             let first = self.first_way(set) % LANES;
-            self.tags[(entry / LANES) as usize].promote(entry % LANES, first);
+            self.tags[entry / LANES].promote(entry % LANES, first);
         }
     }
 
@@ -72,7 +72,7 @@ impl CacheArray {
             (entry - first) as usize,
             &mut self.rest.lists[first as usize..],
         );
-        let order = &mut self.tags[(first / LANES) as usize].order;
+        let order = &mut self.tags[first / LANES].order;
         let newest = std::mem::replace(order, way as u64) as usize;
         let (oldest, Neighbours { older, newer }) = (list[newest].newer, list[way]);
         // For the oldest way to become the newest, the circle need only turn.
@@ -92,7 +92,7 @@ impl CacheArray {
     #[inline(always)]
     pub(super) fn oldest_way(&self, set: SetId) -> EntryId {
         let first = self.first_way(set);
-        let group = &self.tags[(first / LANES) as usize];
+        let group = &self.tags[first / LANES];
         match self.is_wide() {
             true => self.newer_in_list(first, first + group.order as u32),
             false => first / LANES * LANES + group.lane_at(first + self.ways() - 1),
@@ -124,7 +124,7 @@ impl CacheArray {
             return self.oldest_in_list(set, below, accepts);
         }
         let first = self.first_way(set);
-        let group = &self.tags[(first / LANES) as usize];
+        let group = &self.tags[first / LANES];
         for rank in (0..below.min(self.ways())).rev() {
             let lane = group.lane_at(first + rank);
             let way = first / LANES * LANES + lane;

@@ -28,13 +28,18 @@ pub(super) struct TagGroup {
     pub order: u64,
 }
 
-impl TagGroup {
-    pub const OUTSIDE: Self = Self {
-        hashes: [NO_WAY; LANES as usize],
-        states: [0; LANES as usize],
-        order: 0,
-    };
+/// The tags of unused entries outside the ways.
+impl Default for TagGroup {
+    fn default() -> Self {
+        Self {
+            hashes: [NO_WAY; LANES as usize],
+            states: [0; LANES as usize],
+            order: 0,
+        }
+    }
+}
 
+impl TagGroup {
     /// The mask of the lanes that have this hash.
     #[inline(always)]
     pub fn with_hash(&self, hash: u8) -> u32 {
