@@ -7,6 +7,7 @@
 use cohesim_protocols::Line;
 
 use super::components::Components;
+use crate::binding::address::NO_LINE;
 use crate::binding::{Binding, ControllerBinding};
 use crate::cache::Caches;
 use crate::events::calendar::{BATCH, Batch};
@@ -17,34 +18,27 @@ use crate::storage::cache_array::SetId;
 /// A run with fewer events in a cycle has little in flight, and finds that in the cache.
 pub(super) const BUSY_CYCLE: usize = 6;
 
-/// The lines of all controllers that no longer stay in the cache, at about 40 bytes each.
+/// So many lines, over all controllers, are too many to stay in the cache at about 40 bytes each.
 const MANY_LINES: u64 = 50_000;
 
-/// Some items from a batch.
-struct List<T> {
-    items: [T; BATCH],
+/// Some ids from a batch.
+#[derive(Default)]
+struct List {
+    ids: [u32; BATCH],
     length: usize,
 }
 
-impl<T: Copy> List<T> {
+impl List {
+    /// Adds an id if it `belongs`, with no branch, which could not be predicted.
     #[inline(always)]
-    fn new(filler: T) -> Self {
-        Self {
-            items: [filler; BATCH],
-            length: 0,
-        }
-    }
-
-    /// Adds an item if it `belongs`, with no branch, which could not be predicted.
-    #[inline(always)]
-    fn add_if(&mut self, belongs: bool, item: T) {
-        self.items[self.length % BATCH] = item;
+    fn add_if(&mut self, belongs: bool, id: u32) {
+        self.ids[self.length % BATCH] = id;
         self.length += usize::from(belongs);
     }
 
     #[inline(always)]
-    fn iter(&self) -> impl Iterator<Item = T> {
-        self.items[..self.length.min(BATCH)].iter().copied()
+    fn iter(&self) -> impl Iterator<Item = u32> {
+        self.ids[..self.length.min(BATCH)].iter().copied()
     }
 }
 
@@ -126,14 +120,14 @@ fn load_all(batch: &Batch, caches: &Caches<'_>, components: &mut Components<'_>)
             _ => packets.prefetch(wakeup.subject()),
         }
     }
-    let [mut arrivals, mut at_l1, mut waiting] = [0; 3].map(List::new);
+    let [mut arrivals, mut at_l1, mut waiting] = <[List; 3]>::default();
     for &wakeup in batch {
         if let Wakeup::Arrival(id) = wakeup {
             let packet = &mut packets[id];
             let controller = &controllers[packet.to as usize];
             values.ops.prefetch(packet.breakdown.op);
             (controller.lines()).prefetch_tags(packet.set_in(controller.lines()));
-            arrivals.add_if(true, id);
+            arrivals.add_if(packet.line != NO_LINE, id);
             at_l1.add_if(controller.machine() == 0, packet.breakdown.op);
             let next = controller.next_in_line();
             waiting.add_if((next != 0) & !packet.is_operation(), next);

@@ -94,6 +94,7 @@ pub(super) struct Entry(u32);
 
 impl Entry {
     const HAS_BANDWIDTH: u32 = 1;
+    /// The leg is a run that reaches the destination.
     const ENDS_ROUTE: u32 = 2;
 
     fn new(leg: LegId, flags: u32) -> Self {
@@ -108,12 +109,6 @@ impl Entry {
     #[inline(always)]
     pub fn has_bandwidth(self) -> bool {
         self.0 & Self::HAS_BANDWIDTH != 0
-    }
-
-    /// Whether the leg is a run that reaches the destination.
-    #[inline(always)]
-    pub fn ends_route(self) -> bool {
-        self.0 & Self::ENDS_ROUTE != 0
     }
 }
 
@@ -175,15 +170,17 @@ impl<'a> Forwarding<'a> {
         (start + (destination & mask)) as usize
     }
 
-    /// The entry for the next leg of a route, which has no flags unless the table knows it.
+    /// The leg that is the whole route between two nodes, if the table knows that it is a run.
     #[inline(always)]
-    pub fn known_leg(&self, at: NodeId, destination: NodeId) -> Entry {
-        Entry(self.table[self.index(at, destination)])
+    pub fn whole_route(&self, at: NodeId, destination: NodeId) -> Option<LegId> {
+        let entry = Entry(self.table[self.index(at, destination)]);
+        // A leaf's row is also its siblings', which may have a route to it.
+        (entry.0 & Entry::ENDS_ROUTE != 0 && at != destination).then(|| entry.leg())
     }
 
     #[inline(always)]
     pub fn next_leg(&mut self, at: NodeId, destination: NodeId, line: Line) -> Entry {
-        match self.known_leg(at, destination) {
+        match Entry(self.table[self.index(at, destination)]) {
             Entry(0) => self.find(at, destination, line),
             entry => entry,
         }
@@ -264,6 +261,17 @@ impl<'a> Forwarding<'a> {
 mod tests {
     use super::*;
     use crate::config::System;
+
+    #[test]
+    fn a_leaf_does_not_take_its_siblings_route_to_itself() {
+        let system = System::open("tsm").unwrap();
+        let mut forwarding = Forwarding::new(&system.interconnect);
+        let leg = forwarding.next_leg(1, 0, 0).leg();
+        assert_eq!(
+            [2, 0].map(|cu| forwarding.whole_route(cu, 0)),
+            [Some(leg), None]
+        );
+    }
 
     /// A mesh has several quickest paths between its corners, among which the line chooses.
     #[test]

@@ -100,15 +100,15 @@ impl<'a> Links<'a> {
     /// Gives whether it has.
     #[inline(always)]
     pub fn coast(&mut self, packet: &mut Packet, now: u64) -> bool {
-        let entry = self.forwarding.known_leg(packet.at, packet.destination);
-        let coasts = entry.ends_route() && packet.breakdown.time >= now;
-        if coasts {
-            let leg = &mut self.forwarding.legs[entry.leg()];
+        let route = (self.forwarding).whole_route(packet.at, packet.destination);
+        let route = route.filter(|_| packet.breakdown.time >= now);
+        if let Some(leg) = route {
+            let leg = &mut self.forwarding.legs[leg];
             leg.carry(packet.bytes);
             packet.breakdown.charge(Cause::Link, leg.latency.into());
             (packet.at, packet.phase) = (packet.destination, Phase::Arrived);
         }
-        coasts
+        route.is_some()
     }
 
     /// Moves a packet along its route as far as it can go in this cycle. It joins a link that has a
