@@ -7,6 +7,7 @@ pub(crate) mod dram;
 mod l2_access;
 mod l2_bank;
 mod merge_queue;
+mod posted_writes;
 mod request;
 mod start;
 mod transport;
@@ -24,6 +25,7 @@ use crate::stats::breakdown::Cause;
 use crate::storage::cache_array::CacheArray;
 use dram::Dram;
 use l2_bank::L2Bank;
+use posted_writes::PostedWrites;
 use request::Request;
 
 /// A reply that its controller has received.
@@ -43,8 +45,8 @@ pub(crate) struct Memory<'a> {
     first_bank: NodeId,
     /// For each controller, the lines that it caches whose reads have yet to return, and how many.
     fills: Vec<HashMap<Line, u32>>,
-    /// For each controller, its latest posted write if that is still on its way, and otherwise 0.
-    last_posted: Vec<PacketId>,
+    /// For each controller, its posted writes that are on their way.
+    posted: Vec<PostedWrites>,
 }
 
 impl<'a> Memory<'a> {
@@ -58,7 +60,7 @@ impl<'a> Memory<'a> {
             banks: (0..spec.gpus * spec.l2.banks).filter_map(bank).collect(),
             first_bank: binding.interconnect.endpoints.l2,
             fills: vec![HashMap::default(); binding.controllers.len()],
-            last_posted: vec![0; binding.controllers.len()],
+            posted: Vec::from_iter(binding.controllers.iter().map(|_| PostedWrites::default())),
         }
     }
 
@@ -81,10 +83,10 @@ impl<'a> Memory<'a> {
         !fills.is_empty() && fills.contains_key(&line)
     }
 
-    /// Makes a message that has no line wait for its sender's latest posted write, as the answer to
-    /// a fence must. Gives whether there is one.
-    pub fn hold_behind_writes(&self, message: PacketId, context: &mut Context<'_>) -> bool {
-        let write = self.last_posted[context.packets[message].from as usize];
+    /// Makes a message that has no line wait for its sender's latest posted write that is due, as the
+    /// answer to a fence must. Gives whether there is one.
+    pub fn hold_behind_writes(&mut self, message: PacketId, context: &mut Context<'_>) -> bool {
+        let write = self.posted[context.packets[message].from as usize].due(context.now());
         if write != 0 {
             context.packets[message].next =
                 std::mem::replace(&mut context.packets[write].next, message);

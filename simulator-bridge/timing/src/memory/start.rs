@@ -111,7 +111,10 @@ impl Memory<'_> {
         packet.next = usage.waiting[0];
         context.credits.take_for_packet(&breakdown);
         if request.is_posted {
-            self.last_posted[controller as usize] = id;
+            let machine = self.binding.controllers[controller as usize].machine;
+            let config = &self.binding.machines[machine as usize].config;
+            let lead = config.fence_latency.saturating_sub(config.latency);
+            self.posted[controller as usize].begin(id, context.now(), lead);
         }
         self.send_any(id, stage, network, context);
     }

@@ -130,9 +130,8 @@ impl Memory<'_> {
     ) {
         let packet = &context.packets[id];
         let (breakdown, first) = (packet.breakdown, packet.next);
-        let last_posted = &mut self.last_posted[packet.to as usize];
-        if *last_posted == id {
-            *last_posted = 0;
+        if Request::unpack(&packet.args).is_posted {
+            self.posted[packet.to as usize].end(id);
         }
         context.retire(id);
         release_messages(first, &breakdown, network, context);
