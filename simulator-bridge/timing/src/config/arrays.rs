@@ -82,6 +82,8 @@ pub(crate) struct MemorySide {
 pub(crate) struct PartialLines {
     /// The most in a set. They do not count as dirty ways.
     pub ways: u32,
+    /// The most in a bank, beyond which only a set that has none takes one more.
+    pub lines: u32,
     /// The most requests that wait in a bank's merge queue.
     pub queue: u32,
 }
@@ -225,6 +227,8 @@ impl MemorySide {
         let defers_fills = (keys.optional("l2.partial_fill", choice(&moments))).unwrap_or(false);
         let partial = (!keys.children("l2.partial").is_empty()).then(|| PartialLines {
             ways: keys.required("l2.partial.ways", count(1..=1024)),
+            lines: (keys.optional("l2.partial.lines", count(1..=MOST_LINES as u32)))
+                .unwrap_or(u32::MAX),
             queue: keys.required("l2.partial.queue", count(1..=1 << 16)),
         });
         Self {

@@ -2,9 +2,9 @@
 //!
 //! A fetch and a write-back each hold an MSHR. The victim of a fetch takes over the fetch's MSHR.
 //!
-//! A set may have room to note the written words of only so many *partial* lines. One more makes the
-//! bank complete the oldest in DRAM. Writes that come back to partial lines meanwhile wait in the
-//! [`MergeQueue`], and when that is full they hold up the whole bank.
+//! A set, and the whole bank, may have room to note the written words of only so many *partial* lines.
+//! One more makes the bank complete that set's oldest in DRAM. Writes that come back to partial lines
+//! meanwhile wait in the [`MergeQueue`], and when that is full they hold up the whole bank.
 
 use std::collections::VecDeque;
 
@@ -58,6 +58,7 @@ pub(super) struct L2Bank {
     /// The MSHRs for the bank's own lines, and those for its copies of other modules'. A copy's miss
     /// waits for another bank's MSHR, so with one file two banks could wait for each other.
     mshrs: [MshrFile; 2],
+    partial_lines: u32,
     merges: Option<MergeQueue>,
     /// Whether a request has found the merge queue full, and the requests that wait with it.
     is_held: bool,
@@ -81,6 +82,7 @@ impl L2Bank {
             port: Server::default(),
             port_time: config.rate,
             mshrs: [config.mshrs - for_copies, for_copies].map(MshrFile::new),
+            partial_lines: 0,
             merges: policy.partial.map(|it| MergeQueue::new(it.queue)),
             is_held: false,
             held: VecDeque::new(),
@@ -132,6 +134,7 @@ impl L2Bank {
         let (lines, set, state) = (&self.lines, location.set, self.state_for(field));
         let limit = match state {
             DIRTY => self.policy.dirty_ways?,
+            PARTIAL if self.partial_lines >= self.policy.partial?.lines => 1,
             PARTIAL => self.policy.partial?.ways,
             _ => return None,
         };
@@ -226,13 +229,19 @@ impl L2Bank {
         let due = self.due_for_writeback(location, field);
         let writeback = due.map(|entry| self.write_back(entry, location));
         let state = self.state_for(field);
+        self.partial_lines += u32::from(state == PARTIAL);
         if let Some(entry) = location.entry {
             self.lines.touch(location.set, entry);
-            self.lines.rewrite(entry, state)[0] = field;
+            self.rewrite(entry, state, field);
         } else {
             self.lines.replace_oldest(location, state, &[field]);
         }
         writeback
+    }
+
+    fn rewrite(&mut self, entry: EntryId, state: StateId, field: Word) {
+        self.partial_lines -= u32::from(self.lines.state(entry) == PARTIAL);
+        self.lines.rewrite(entry, state)[0] = field;
     }
 
     /// Begins the write-back of an entry, for the sake of the line at `location`.
@@ -241,7 +250,7 @@ impl L2Bank {
         let (line, field) = (self.lines.line(entry), self.lines.fields(entry)[0]);
         let written = self.sector.cover((field >> 32) as u32);
         let read = self.sector.cover(self.lacking(field));
-        self.lines.rewrite(entry, CLEAN)[0] = (field as u32 | written).into();
+        self.rewrite(entry, CLEAN, (field as u32 | written).into());
         // There is one MSHR, so the entry gives up its way if the usual victim would need another.
         if self.dirty_victim(location).is_some() {
             self.invalidate(line);
@@ -278,6 +287,7 @@ impl L2Bank {
 
     pub fn invalidate(&mut self, line: Line) {
         let location = self.lines.find(line);
+        self.partial_lines -= u32::from(location.state() == PARTIAL);
         self.lines.put(location, 0, &[]);
     }
 }

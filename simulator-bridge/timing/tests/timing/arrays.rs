@@ -177,6 +177,21 @@ fn a_set_keeps_its_newest_partial_lines_and_completes_the_oldest() {
 }
 
 #[test]
+fn a_bank_keeps_fewer_partial_lines_than_its_sets_could() {
+    let accesses = |lines, rows: &str| {
+        dram_accesses(
+            &format!("{} l2.partial.lines={lines}", one_partial_set(8, 8)),
+            rows,
+        )
+    };
+    let eight = strided("store", 8, 64);
+    assert_eq!([8, 5].map(|lines| accesses(lines, &eight)), [0, 2 * 3]);
+    // A line whose sector becomes whole gives up its place.
+    let whole = "0,0,0,0,store,4096,16 0,0,0,0,store,4112,16 ";
+    assert_eq!(accesses(8, &(whole.to_owned() + &eight)), 0);
+}
+
+#[test]
 fn a_completed_line_gives_up_its_way_if_every_other_is_dirty() {
     let whole = (0..15).map(|line| format!("0,0,0,0,store,{},64 ", 64 * line));
     let rows = whole.collect::<String>() + "0,0,0,0,store,4096 0,0,0,0,store,8192";
