@@ -44,6 +44,37 @@ fn a_warp_does_not_wait_for_a_reduction() {
     assert!(time("reduction") < time("atomic") / 2.0);
 }
 
+/// The cycles of each step of a `step` under `software-posted`, whose banks are slow to answer a fence.
+fn step_cycles(settings: &str) -> f64 {
+    let system = fixture(&format!("{UNIT} home.fence_latency=400cycles"));
+    let time = |laps| {
+        let steps = workload(
+            "step",
+            &format!("size=8 order=acq_rel laps={laps} {settings}"),
+        );
+        run("software-posted", &system, &steps).nanoseconds
+    };
+    (time(5) - time(1)) / 32.0
+}
+
+#[test]
+fn a_release_does_not_wait_for_the_answer_to_a_posted_reduction() {
+    let [store, reduction] = ["op=store", "op=reduction"].map(step_cycles);
+    assert!(
+        (reduction / store - 1.0).abs() < 0.02,
+        "{reduction} {store}"
+    );
+}
+
+#[test]
+fn releases_overlap_and_do_not_wait_for_the_later_writes_of_others() {
+    let alone = step_cycles("op=store-fence");
+    for others in ["occupancy=2", "blocks=4"] {
+        let together = step_cycles(&format!("op=store-fence {others}"));
+        assert!(together < 1.02 * alone, "{others}: {together} {alone}");
+    }
+}
+
 /// Rows of `operation,address,order,scope` by one warp, under `software-posted`.
 fn posted(settings: &str, rows: &str) -> Run {
     let (_, file) = script("0,0,0,0,load,0", "");
