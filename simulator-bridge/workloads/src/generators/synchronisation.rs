@@ -19,6 +19,8 @@ const LINE_WORDS: u64 = 32;
 const LOOP: u32 = 4;
 const POLL: u32 = 2;
 const ROUND: u32 = 12;
+/// The cycles of the loop of `step` that form an address. The compiler drops them if there is no access.
+const ADDRESS: u64 = 8;
 const WARPS: Parameter = Parameter::number("occupancy", 1, [1, 256]).about("warps in each block");
 
 #[derive(Clone, Copy)]
@@ -61,7 +63,9 @@ pub(super) const STEP: Generator = Generator {
             .about("the order of its last operation; a load only acquires, and a store releases"),
         Parameter::choice("scope", &choice_names(&SCOPES)).about("the scope of that operation"),
         Parameter::number("laps", 3, [1, 1 << 20]).about("laps, after one that warms the L2"),
-        Parameter::number("pause", 31, [0, 1 << 20]).about("cycles of the loop around each step"),
+        Parameter::number("pause", 31, [0, 1 << 20]).about(
+            "cycles of the loop around each step; a lone fence saves the 8 that form an address",
+        ),
         Parameter::number("blocks", 1, [1, 1 << 16]).about("blocks"),
         WARPS,
     ],
@@ -97,6 +101,7 @@ fn step(settings: &Settings, mut host: HostProgram) -> Result<Steps, Error> {
     let [lines, laps, pause, blocks, warps] =
         settings.numbers(["size", "laps", "pause", "blocks", "occupancy"]);
     let step = settings.choice("op", &STEPS);
+    let pause = pause.saturating_sub(ADDRESS * u64::from(matches!(step, Step::Fence)));
     let ordering = (
         settings.choice("order", &ORDERS),
         settings.choice("scope", &SCOPES),
