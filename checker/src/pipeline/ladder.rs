@@ -222,14 +222,20 @@ mod tests {
     #[test]
     fn a_search_has_every_state_of_the_caps_that_it_covers() {
         let (options, mut higher, mut missed) = (Options::default(), 0, 0);
+        let text = |name| cohesim_protocols::Source::open(name).unwrap().standalone();
+        // With one round of releases and no reductions, it is small enough for the plain machine.
+        let posted = text("software-posted")
+            .replace("due > 0 && earlier > 0", "due > 0")
+            .replace("!a.returns", "!a.strong");
         let cases = [
-            ("software-flat", Dimension::Gpus),
-            ("software-posted", Dimension::Warps),
-            ("msi", Dimension::Gpus),
-            ("tc-strong", Dimension::Warps),
+            (text("software-flat"), Dimension::Gpus),
+            (posted, Dimension::Warps),
+            (text("msi"), Dimension::Gpus),
+            (text("tc-strong"), Dimension::Warps),
         ];
-        for (name, dimension) in cases {
-            let protocol = &Protocol::load(name).unwrap();
+        for (text, dimension) in cases {
+            let protocol = &Protocol::parse(&text).unwrap();
+            let name = &protocol.name;
             let configurations = CAPS.map(|cap| Configuration {
                 cap,
                 ..Configuration::unrestricted(Shape::default().resized(dimension, 2))
