@@ -22,7 +22,7 @@ fn each_fence_and_strong_access_costs_what_it_does_on_the_h100() {
     let folder = Folder::new();
     folder.write("m.toml", known.join("\n"));
     let report = &folder.json("validate h100 --measurements @m.toml --only step", 0)["systems"][0];
-    assert_eq!(report["rows"].as_array().unwrap().len(), 27);
+    assert_eq!(report["rows"].as_array().unwrap().len(), 28);
     assert_eq!(report["groups"][0]["name"], "synchronisation");
     // The shortest step is five cycles out.
     let rows = report["rows"].as_array().unwrap().iter();
@@ -204,7 +204,7 @@ fn a_yardstick_is_timed_unverified_and_is_no_protocol() {
 #[test]
 #[ignore = "slow"]
 fn h100_is_within_its_target_where_it_is_busiest() {
-    for rows in ["strided size=1M", "histogram", "contend", "op=store-fence"] {
+    for rows in ["strided size=1M", "histogram bins", "contend", "blocks=132 occupancy=8"] {
         assert_eq!(
             json(&["validate", "h100", "--only", rows], 0)["systems"][0]["passed"],
             true
