@@ -204,7 +204,12 @@ fn a_yardstick_is_timed_unverified_and_is_no_protocol() {
 #[test]
 #[ignore = "slow"]
 fn h100_is_within_its_target_where_it_is_busiest() {
-    for rows in ["strided size=1M", "histogram bins", "contend", "blocks=132 occupancy=8"] {
+    for rows in [
+        "strided size=1M",
+        "histogram bins",
+        "contend",
+        "blocks=132 occupancy=8",
+    ] {
         assert_eq!(
             json(&["validate", "h100", "--only", rows], 0)["systems"][0]["passed"],
             true
