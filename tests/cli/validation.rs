@@ -22,13 +22,19 @@ fn each_fence_and_strong_access_costs_what_it_does_on_the_h100() {
     let folder = Folder::new();
     folder.write("m.toml", known.join("\n"));
     let report = &folder.json("validate h100 --measurements @m.toml --only step", 0)["systems"][0];
-    assert_eq!(report["rows"].as_array().unwrap().len(), 28);
+    assert_eq!(report["rows"].as_array().unwrap().len(), 41);
     assert_eq!(report["groups"][0]["name"], "synchronisation");
-    // The shortest step is five cycles out.
+    // The shortest steps depend on their loops, by up to 14 cycles.
     let rows = report["rows"].as_array().unwrap().iter();
     let far = rows.filter(|row| number(&row["time"]["error"]).abs() >= 0.15);
     let far = Vec::from_iter(far.map(|row| &row["run"]));
-    assert_eq!(far, ["step op=fence order=sc scope=cta"]);
+    let expected = [
+        "step op=load order=acq_rel scope=cta",
+        "step op=store order=acq_rel scope=cta loop=serial",
+        "step op=reduction order=acq_rel scope=cta",
+        "step op=store order=acq_rel scope=cta",
+    ];
+    assert_eq!(far, expected);
 }
 
 /// A file with a row for each of these measured times of an empty kernel, which takes 3.1 us.
@@ -131,9 +137,11 @@ fn a_users_times_become_measurements_for_their_own_system() {
 }
 
 #[test]
-fn the_cuda_programs_are_given_every_row_of_the_h100() {
+fn the_cuda_programs_are_given_every_row_of_the_h100_that_they_can_take() {
     let rows = include_str!("../../specs/measurements/h100.toml").lines();
     let runs = rows.filter_map(|row| row.strip_prefix("  { run = \"")?.split('"').next());
+    // `measure.cu` has only the free loop.
+    let runs = runs.filter(|run| !run.contains("loop=serial"));
     let given = [
         include_str!("../../simulator-bridge/experiments/cuda/runs.txt"),
         include_str!("../../simulator-bridge/experiments/cuda/kernels.txt"),

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use cohesim_protocols::ir::Type;
-use cohesim_protocols::{ControllerId, Line, Node, Word};
+use cohesim_protocols::{ControllerId, Line, Node, OpKind, Word};
 
 use super::controller::Controller;
 use crate::binding::address::NO_LINE;
@@ -114,10 +114,10 @@ impl Contents {
     fn of_op(binding: &Binding<'_>, values: &Values, kind: &EventBinding, op: Word) -> Self {
         let (spec, op) = (binding.spec, &values.ops[op as OpId]);
         if !op.performed && op.class.kind.writes() {
-            let conflicts = u32::from(op.conflicts);
-            let bytes = match spec.sector < spec.line {
-                true => (binding.sector.count(op.words) + conflicts) * spec.sector as u32,
-                false => masked_bytes(binding, op.words) + 4 * conflicts,
+            // An atomic carries operands, which are not laid out in sectors as a store's data is.
+            let bytes = match spec.sector < spec.line && op.class.kind == OpKind::Store {
+                true => binding.sector.count(op.words) * spec.sector as u32,
+                false => masked_bytes(binding, op.words) + 4 * u32::from(op.conflicts),
             };
             Self { bytes, carried: 0 }
         } else if op.performed && op.returns && !op.completed && !kind.has_data {

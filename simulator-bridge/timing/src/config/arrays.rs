@@ -47,6 +47,8 @@ pub(crate) struct Cache {
     pub return_latency: u64,
     /// The lookup of an event from below that has no line.
     pub fence_latency: u64,
+    /// What a release takes before that lookup in an L1, for each step of its scope beyond `cta`.
+    pub release_latency: u64,
     /// The time that a handler takes to visit `each` line.
     pub flush_latency: u64,
     /// The time for which a way stays reserved once its line has left a transient state.
@@ -191,6 +193,10 @@ impl Cache {
         let mut delay = |name, least| keys.optional(&key(name), clock.cycles(least));
         Self {
             fence_latency: delay("fence_latency", 1).unwrap_or(latency),
+            release_latency: match section {
+                "l1" => delay("release_latency", 0).unwrap_or(0),
+                _ => 0,
+            },
             flush_latency: delay("flush_latency", 0).unwrap_or(0),
             fill_latency: delay("fill_latency", 0).unwrap_or(0),
             banks,

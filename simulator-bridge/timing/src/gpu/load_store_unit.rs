@@ -2,7 +2,7 @@
 //! them to the L1.
 
 use cohesim_protocols::ir::Trigger;
-use cohesim_protocols::{Issue, OpClass, OpKind};
+use cohesim_protocols::{Issue, OpClass, OpKind, Scope};
 use cohesim_workloads::{Request, Warp};
 
 use super::cores;
@@ -262,14 +262,26 @@ impl<'a> LoadStoreUnit<'a> {
             self.pass_pipeline(id, context);
             context.schedule_packet(id);
         } else if packet.line == NO_LINE {
-            (self.pass_pipeline(id, context)).charge(Cause::L1, self.spec.l1.fence_latency);
+            let latency = self.fence_latency(context.values.ops[packet.breakdown.op].class);
+            (self.pass_pipeline(id, context)).charge(Cause::L1, latency);
             context.schedule_arrival(id);
         } else if !vm.relocates() || vm.check_access(id, context) {
             self.send_access(id, vm, context);
         }
     }
 
-    /// The same for a CU's access whose page is present.
+    /// The time from the pipeline's exit until the L1 handles a fence.
+    fn fence_latency(&self, fence: OpClass) -> u64 {
+        let steps = match fence.scope {
+            Scope::Cta => 0,
+            Scope::Gpu => 1,
+            Scope::Sys => 2,
+        };
+        let l1 = &self.spec.l1;
+        l1.fence_latency + u64::from(fence.order.releases()) * steps * l1.release_latency
+    }
+
+    /// Like [`Self::enter_pipeline`], for a CU's access whose page is present.
     #[inline(always)]
     fn send_access(&mut self, id: PacketId, vm: &mut VirtualMemory, context: &mut Context) {
         let breakdown = self.pass_pipeline(id, context);

@@ -67,12 +67,24 @@ fn a_release_does_not_wait_for_the_answer_to_a_posted_reduction() {
 }
 
 #[test]
-fn releases_overlap_and_do_not_wait_for_the_later_writes_of_others() {
-    let alone = step_cycles("op=store-fence");
-    for others in ["occupancy=2", "blocks=4"] {
-        let together = step_cycles(&format!("op=store-fence {others}"));
-        assert!(together < 1.02 * alone, "{others}: {together} {alone}");
-    }
+fn a_release_does_not_wait_for_the_later_writes_of_other_cus() {
+    let [alone, together] = ["op=store-fence", "op=store-fence blocks=4"].map(step_cycles);
+    assert!(together < 1.02 * alone, "{together} {alone}");
+}
+
+#[test]
+fn the_releases_of_one_cu_take_two_rounds_however_many_they_are() {
+    let [one, two, four] = [1, 2, 4].map(|n| step_cycles(&format!("op=fence occupancy={n}")));
+    // A lone release also takes its lookups, which otherwise overlap the other round.
+    assert!((1.4..2.0).contains(&(two / one)), "{one} {two}");
+    assert!((four / two - 1.0).abs() < 0.02, "{two} {four}");
+}
+
+#[test]
+fn a_free_loop_hides_the_store_before_a_fence() {
+    let [free, serial] = ["free", "serial"]
+        .map(|form| step_cycles(&format!("op=store-fence scope=cta pause=200 loop={form}")));
+    assert!((serial - free - L1_HIT).abs() <= 2.0, "{free} {serial}");
 }
 
 /// Rows of `operation,address,order,scope` by one warp, under `software-posted`.
@@ -113,6 +125,31 @@ fn only_a_wide_release_waits_for_the_stores_before_it() {
     // The store of one word must fetch its line from DRAM, and the bank answers only then.
     let alone = posted("", "fence,0,release,gpu").latency.fence.mean;
     assert!(fence("gpu") > alone + 30.0);
+}
+
+#[test]
+fn a_release_takes_its_latency_for_each_step_of_scope() {
+    for (fence, steps) in [
+        ("release,cta", 0.0),
+        ("acquire,sys", 0.0),
+        ("release,gpu", 1.0),
+        ("sc,sys", 2.0),
+    ] {
+        let [with, without] = ["l1.release_latency=50cycles", ""]
+            .map(|it| posted(it, &format!("fence,0,{fence}")).latency.fence.mean);
+        assert_eq!(with - without, steps * 50.0, "{fence}");
+    }
+}
+
+#[test]
+fn an_atomic_carries_its_operand_and_a_store_its_sector() {
+    let sent = |settings, operation, message: &str| {
+        posted(settings, &format!("{operation},0,relaxed,gpu")).messages[message].bytes
+    };
+    let growth =
+        |operation, message| sent("sector=32B", operation, message) - sent("", operation, message);
+    assert_eq!(growth("atomic", "Access"), 0);
+    assert!(growth("store", "Write") > 0);
 }
 
 #[test]

@@ -19,7 +19,7 @@ const LINE_WORDS: u64 = 32;
 const LOOP: u32 = 4;
 const POLL: u32 = 2;
 const ROUND: u32 = 12;
-/// The cycles of the loop of `step` that form an address. The compiler drops them if there is no access.
+/// The cycles of the loop of `step` that form an address. A free loop with no access drops them.
 const ADDRESS: u64 = 8;
 const WARPS: Parameter = Parameter::number("occupancy", 1, [1, 256]).about("warps in each block");
 
@@ -53,6 +53,18 @@ const SCOPES: [(&str, Scope); 3] = [
     ("sys", Scope::Sys),
 ];
 
+/// How a step that returns nothing fits with the loop's own instructions.
+#[derive(Clone, Copy)]
+enum Loop {
+    /// As in `measure.cu`, where a store's way to the L1 is hidden behind the loop. A simulated fence
+    /// waits for that store, so the loop's cycles go between the two.
+    Free,
+    /// The loop follows the whole step, and always forms an address.
+    Serial,
+}
+
+const LOOPS: [(&str, Loop); 2] = [("free", Loop::Free), ("serial", Loop::Serial)];
+
 pub(super) const STEP: Generator = Generator {
     name: "step",
     summary: "microbenchmark: a thread goes round lines in the L2, each step waiting for the last",
@@ -63,9 +75,9 @@ pub(super) const STEP: Generator = Generator {
             .about("the order of its last operation; a load only acquires, and a store releases"),
         Parameter::choice("scope", &choice_names(&SCOPES)).about("the scope of that operation"),
         Parameter::number("laps", 3, [1, 1 << 20]).about("laps, after one that warms the L2"),
-        Parameter::number("pause", 31, [0, 1 << 20]).about(
-            "cycles of the loop around each step; a lone fence saves the 8 that form an address",
-        ),
+        Parameter::number("pause", 31, [0, 1 << 20]).about("cycles of the loop around each step"),
+        Parameter::choice("loop", &choice_names(&LOOPS))
+            .about("whether those hide a store before a fence, or follow the whole step"),
         Parameter::number("blocks", 1, [1, 1 << 16]).about("blocks"),
         WARPS,
     ],
@@ -73,9 +85,22 @@ pub(super) const STEP: Generator = Generator {
 };
 
 impl Step {
-    fn emit(self, address: u64, (order, scope): (Order, Scope), out: &mut Emitter) {
+    /// The cycles of a loop of `pause` that run before the step's last operation, and after it.
+    fn pauses(self, pause: u64, form: Loop) -> [u64; 2] {
+        match (form, self) {
+            (Loop::Free, Self::Fence) => [0, pause.saturating_sub(ADDRESS)],
+            (Loop::Free, Self::StoreThenFence) => [pause, 0],
+            (Loop::Free, Self::Access(_) | Self::Reduction | Self::StoreThenLoad)
+            | (Loop::Serial, _) => [0, pause],
+        }
+    }
+
+    fn emit(self, address: u64, (order, scope): (Order, Scope), pause: u64, out: &mut Emitter) {
         if let Self::StoreThenFence | Self::StoreThenLoad = self {
             out.span(address, WORD).store();
+        }
+        if pause > 0 {
+            out.push(Instruction::Idle(pause as u32));
         }
         match self {
             Self::Access(kind) => out.span(address, WORD).access(kind, order, scope),
@@ -101,7 +126,7 @@ fn step(settings: &Settings, mut host: HostProgram) -> Result<Steps, Error> {
     let [lines, laps, pause, blocks, warps] =
         settings.numbers(["size", "laps", "pause", "blocks", "occupancy"]);
     let step = settings.choice("op", &STEPS);
-    let pause = pause.saturating_sub(ADDRESS * u64::from(matches!(step, Step::Fence)));
+    let [within, after] = step.pauses(pause, settings.choice("loop", &LOOPS));
     let ordering = (
         settings.choice("order", &ORDERS),
         settings.choice("scope", &SCOPES),
@@ -120,10 +145,10 @@ fn step(settings: &Settings, mut host: HostProgram) -> Result<Steps, Error> {
             let first = (state.block * warps + u64::from(state.warp)) * lines;
             let address = data.at((first + state.iteration % lines) * LINE_WORDS);
             if state.iteration < lines {
-                Step::Access(OpKind::Load).emit(address, (Order::Relaxed, Scope::Gpu), out);
+                Step::Access(OpKind::Load).emit(address, (Order::Relaxed, Scope::Gpu), 0, out);
             } else {
-                step.emit(address, ordering, out);
-                out.push(Instruction::Idle(pause as u32));
+                step.emit(address, ordering, within, out);
+                out.push(Instruction::Idle(after as u32));
             }
             Flow::more_if(state.iteration + 1 < (laps + 1) * lines)
         },
