@@ -17,7 +17,7 @@ use crate::settings::Options;
 /// The version of the cached file. One of another version is ignored, and the check is run again.
 const FORMAT: u32 = 2;
 /// Rises whenever a check comes to mean more within one version of the crate.
-const REVISION: u32 = 9;
+const REVISION: u32 = 10;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Certificate {
