@@ -156,9 +156,6 @@ impl<'a> Admission<'a> {
     ) -> Fallible<Option<Resource>> {
         let (cache, context) = (at.cache(), ports.context());
         let (now, packet) = (context.now(), &mut context.packets[id]);
-        context
-            .values
-            .prefetch_breakdown(packet.breakdown.op * u32::from(packet.is_operation()));
         if packet.phase != Phase::Granted {
             end_wait(at, packet, now);
         }
