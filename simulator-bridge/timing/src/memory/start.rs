@@ -122,7 +122,7 @@ impl Memory<'_> {
     /// Lets a message stand in for the read that it waits for, at the L2 bank beside its sender. Most
     /// such reads hit, and so never need a packet of their own.
     #[inline(always)]
-    pub(super) fn lend(&self, message: PacketId, wanted: u32, context: &mut Context<'_>) {
+    fn lend(&self, message: PacketId, wanted: u32, context: &mut Context<'_>) {
         let packet = &mut context.packets[message];
         (packet.phase, packet.buffer) = (Phase::Arrived, wanted);
         packet
