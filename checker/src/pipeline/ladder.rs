@@ -223,9 +223,9 @@ mod tests {
     fn a_search_has_every_state_of_the_caps_that_it_covers() {
         let (options, mut higher, mut missed) = (Options::default(), 0, 0);
         let text = |name| cohesim_protocols::Source::open(name).unwrap().standalone();
-        // With one round of releases and no reductions, it is small enough for the plain machine.
+        // With one release at a time and no reductions, it is small enough for the plain machine.
         let posted = text("software-posted")
-            .replace("due > 0 && earlier > 0", "due > 0")
+            .replace("on fence(f) {\n", "on fence(f) {\n if due > 0 { stall }\n")
             .replace("!a.returns", "!a.strong");
         let cases = [
             (text("software-flat"), Dimension::Gpus),
