@@ -4,7 +4,7 @@ use cohesim_protocols::Dimension::{
     self, Banks, Cores, Cus, Gpus, Lines, Modules, Queue, Warps, Words,
 };
 use cohesim_protocols::ir::{Level, Machine, MachineId};
-use cohesim_protocols::{Delivery, Issue, OpClass, Protocol, Scope, Shape, Topology};
+use cohesim_protocols::{Delivery, Issue, Protocol, Scope, Shape, Topology};
 use itertools::Itertools;
 
 use crate::settings::Options;
@@ -97,10 +97,7 @@ fn asks_scopes(protocol: &Protocol) -> bool {
         .op_classes()
         .cartesian_product(&protocol.uses.op_tests);
     questions.any(|(class, test)| {
-        let widest = OpClass {
-            is_reduction: class.is_reduction,
-            ..OpClass::new(class.kind, class.order, Scope::Sys)
-        };
+        let widest = class.with_strength(class.order, Scope::Sys);
         test.contains(class) != test.contains(widest)
     })
 }

@@ -170,7 +170,7 @@ impl Propagation<'_> {
                 let known = self.value(operand, facts);
                 let is_possible =
                     |class: &OpClass| known.is_none_or(|it| it == Known::Operation(class.kind));
-                let classes = (OpClass::all().chain(OpClass::reductions())).filter(is_possible);
+                let classes = OpClass::with_reductions().filter(is_possible);
                 let mut answers = classes.map(|class| self.op_tests[test].contains(class));
                 let first = answers.next()?;
                 answers.all(|it| it == first).then_some(first.into())

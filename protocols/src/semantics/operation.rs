@@ -141,10 +141,23 @@ impl OpClass {
             .filter(|class| class.is_valid())
     }
 
+    /// [Every class](Self::all), and then every reduction.
+    pub fn with_reductions() -> impl Iterator<Item = Self> {
+        Self::all().chain(Self::reductions())
+    }
+
     /// Every class of reduction.
     pub fn reductions() -> impl Iterator<Item = Self> {
         let classes = Self::all().map(Self::without_result);
         classes.filter(|class| class.is_reduction)
+    }
+
+    /// The same operation with another order and scope. A reduction stays one.
+    pub fn with_strength(self, order: Order, scope: Scope) -> Self {
+        Self {
+            is_reduction: self.is_reduction,
+            ..Self::new(self.kind, order, scope)
+        }
     }
 
     /// The class of the same operation when nothing uses its result.
@@ -239,7 +252,7 @@ pub struct ClassSet(u128);
 impl ClassSet {
     /// The classes that pass a test.
     pub fn matching(test: impl Fn(OpClass) -> bool) -> Self {
-        let members = (OpClass::all().chain(OpClass::reductions())).filter(|&class| test(class));
+        let members = OpClass::with_reductions().filter(|&class| test(class));
         Self(members.fold(0, |bits, class| bits | 1 << class.index()))
     }
 
@@ -276,7 +289,7 @@ mod tests {
     #[test]
     fn every_reduction_has_an_index_of_its_own_and_can_be_told_apart() {
         assert_eq!(OpClass::reductions().count(), 6);
-        for class in OpClass::all().chain(OpClass::reductions()) {
+        for class in OpClass::with_reductions() {
             assert_eq!(OpClass::from_index(class.index()), class);
             let with_atomic = ClassSet::matching(|it| it.without_result() == class);
             assert!(!with_atomic.tells_reductions(), "{class}");

@@ -139,11 +139,7 @@ impl Item {
 
     fn styled(self, style: Style, scope: Scope, locations: usize) -> Vec<Self> {
         let wide = |like: OpClass, order, at| {
-            let class = OpClass {
-                is_reduction: like.is_reduction,
-                ..OpClass::new(like.kind, order, scope)
-            };
-            Self::Operation(class, at % locations)
+            Self::Operation(like.with_strength(order, scope), at % locations)
         };
         let fence = Self::Operation(OpClass::new(OpKind::Fence, Order::Sc, scope), 0);
         match (self, style) {
@@ -193,7 +189,7 @@ impl Item {
         };
         let kinds = [OpKind::Load, OpKind::Store].map(|kind| OpClass::new(kind, order, scope));
         let kinds = kinds.into_iter().filter(|_| kind == OpKind::Atomic);
-        let alike = (OpClass::all().chain(OpClass::reductions()))
+        let alike = OpClass::with_reductions()
             .filter(|other| (other.kind, other.is_reduction) == (kind, class.is_reduction));
         let weaker = alike.filter(|other| {
             let orders = other.order < order

@@ -134,9 +134,7 @@ impl Classes {
     pub const ALL: Self = Self(u64::MAX);
 
     pub fn retain(&mut self, kind: OpKind, keeps: impl Fn(OpClass) -> bool) {
-        for class in (OpClass::all().chain(OpClass::reductions()))
-            .filter(|&it| it.kind == kind && !keeps(it))
-        {
+        for class in OpClass::with_reductions().filter(|&it| it.kind == kind && !keeps(it)) {
             self.0 &= !(1 << (class.index() % 64));
         }
     }
